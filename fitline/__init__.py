@@ -1,0 +1,1 @@
+"""Fitline: from a table of data to a prediction API."""

@@ -1,0 +1,1 @@
+"""What the text in a cell means: numbers, dates, labels and missing values."""

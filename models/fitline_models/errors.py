@@ -1,0 +1,63 @@
+"""The errors that Fitline raises on purpose. Each message names the cause and the fix."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+
+MAX_FAULTS = 20
+
+
+class FitlineError(Exception):
+    """The root of the family."""
+
+
+class InputError(FitlineError, ValueError):
+    """The data or the options are wrong."""
+
+
+class UnreadableError(InputError):
+    """The bytes are not a table or a document at all."""
+
+
+class TooLargeError(InputError):
+    """The input is past a stated limit of size."""
+
+
+class DivergedError(InputError):
+    """A textbook optimizer's loss grew without bound."""
+
+
+class NotFoundError(FitlineError, LookupError):
+    """There is no such model, version or job."""
+
+
+class ConflictError(FitlineError):
+    """The store's present state does not allow this change."""
+
+
+class StoreError(FitlineError):
+    """The store cannot be read or written, or what it holds is damaged."""
+
+
+@dataclass(frozen=True)
+class Fault:
+    """One wrong value. `row` counts from 0, and is None for an option or a whole column."""
+
+    row: int | None
+    field: str
+    message: str
+
+    def __str__(self) -> str:
+        place = "" if self.row is None else f"row {self.row}, "
+        return f'{place}"{self.field}": {self.message}'
+
+
+class InvalidValuesError(InputError):
+    """Wrong values, each with its row and field. Only the first `MAX_FAULTS` are kept."""
+
+    def __init__(self, faults: Iterable[Fault], message: str | None = None) -> None:
+        self.faults = tuple(islice(faults, MAX_FAULTS))
+        super().__init__(message or str(self.faults[0]))
+
+    def __reduce__(self) -> tuple[type["InvalidValuesError"], tuple[tuple[Fault, ...], str]]:
+        return type(self), (self.faults, str(self))

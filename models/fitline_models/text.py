@@ -1,0 +1,44 @@
+"""Matching users' names and labels, and quoting them in messages."""
+
+import difflib
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+_LONGEST_QUOTE = 60
+_TURKISH_I = str.maketrans("İı", "ii")
+
+
+def fold(text: str) -> str:
+    """The form in which names and labels are compared: no outer spaces, letter case or Unicode variants."""
+    if text.isascii():
+        return text.strip().lower()
+    return unicodedata.normalize("NFKC", text).strip().translate(_TURKISH_I).casefold()
+
+
+def nearest(name: str, names: Iterable[str]) -> str | None:
+    """The one of `names` that `name` is most likely a misspelling of."""
+    by_fold = {fold(candidate): candidate for candidate in names}
+    close = difflib.get_close_matches(fold(name[:200]), by_fold, n=1, cutoff=0.5)
+    return by_fold[close[0]] if close else None
+
+
+def quote(text: str) -> str:
+    """Users' text as a message shows it: in quotes, cut short, and without control characters."""
+    shown = text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 1] + "…"
+    return '"' + "".join(c if c.isprintable() else repr(c)[1:-1] for c in shown) + '"'
+
+
+def listing(items: Sequence[str], most: int = 8) -> str:
+    """`a`, `a and b`, `a, b and c`, or `a, b and 7 more`."""
+    shown = [*items[:most], f"{len(items) - most:,} more"] if len(items) > most else list(items)
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def quoted(names: Iterable[str], most: int = 8) -> str:
+    """A listing of users' names."""
+    return listing([quote(name) for name in names], most)
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 row` or `1,200 rows`."""
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
