@@ -1,0 +1,28 @@
+"""How a route tells monitoring what it did. The note travels in the request's WSGI environment."""
+
+from wsgiref.types import WSGIEnvironment
+
+from fitline_models.prediction import Prediction
+from fitline_models.rows import Rows
+from fitline_models.version import Version
+
+ROUTE = "fitline.route"  # Set by whatever answers a request without Flask's routing, to the route's rule.
+REQUEST_ID = "fitline.request_id"
+VERSION = "fitline.version"
+ROWS = "fitline.rows"
+PREDICTED = "fitline.predicted"
+
+
+def note_version(environ: WSGIEnvironment, version: Version) -> None:
+    """Call as soon as the version is chosen, so that a refused request counts against it too."""
+    environ[VERSION] = version
+
+
+def note_scored(environ: WSGIEnvironment, rows: int) -> None:
+    environ[ROWS] = rows
+
+
+def note_predicted(environ: WSGIEnvironment, rows: Rows, prediction: Prediction) -> None:
+    """Call once for a request, or once for each piece of it. Neither argument may change afterwards."""
+    environ[ROWS] = environ.get(ROWS, 0) + len(rows.numbers)
+    environ.setdefault(PREDICTED, []).append((rows.numbers, prediction.codes, prediction.predictions))
