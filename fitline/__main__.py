@@ -1,0 +1,5 @@
+"""`python -m fitline`."""
+
+from fitline.cli import main
+
+main()

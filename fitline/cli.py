@@ -1,0 +1,106 @@
+"""The `fitline` command: finds a subcommand, runs it, and turns its ending into an exit code."""
+
+import io
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+from fitline_models.errors import ConflictError, FitlineError, InputError, NotFoundError
+from fitline_models.wording import printable
+
+DONE, FAILED, WRONG_INPUT, HELD = 0, 1, 2, 3
+
+# Listed here so that help imports no subcommand, and a subcommand imports no other.
+SECTIONS = {
+    "Train": {
+        "demo": "Train on a bundled table and serve the model.",
+        "train": "Fit a model to a table and store it as a new version.",
+        "retrain": "Fit new data with the options of the live version.",
+        "sweep": "Compare several values of one training option.",
+    },
+    "Use": {
+        "predict": "Add a prediction to each row of a table.",
+        "score": "Measure a model on rows whose target is known.",
+        "report": "Describe a version in one HTML page.",
+        "export": "Write a version as SQL, ONNX or joblib.",
+    },
+    "Manage": {
+        "models": "List the models, or show one model or version.",
+        "promote": "Make a version live.",
+        "rollback": "Go back to the version that was live before.",
+        "delete": "Remove a version that is not live.",
+    },
+    "Serve": {
+        "serve": "Answer predictions over HTTP.",
+        "worker": "Run uploaded training jobs.",
+        "token": "Print the admin token.",
+    },
+}
+
+
+class HeldError(FitlineError):
+    """A version was stored, but the gate kept it from going live."""
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for section in SECTIONS.values() for name in section]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = import_module(f"fitline.commands.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, section in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(f"{name:8}", summary) for name, summary in section.items()])
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="fitline", message="fitline %(version)s")
+def group() -> None:
+    """From a table of data to a prediction API.
+
+    \b
+      fitline train homes.csv --target price
+      fitline serve
+    """
+
+
+def run(arguments: Sequence[str] | None = None) -> int:
+    """Runs one command line. Every exit code is decided here; only a bug earns a traceback."""
+    try:
+        return int(group.main(arguments, "fitline", standalone_mode=False) or DONE)
+    except click.exceptions.NoArgsIsHelpError as error:
+        return _say(error.format_message(), WRONG_INPUT)
+    except click.UsageError as error:
+        hint = f"\nSee `{error.ctx.command_path} --help`." if error.ctx else ""
+        return _say(f"Error: {error.format_message()}{hint}", WRONG_INPUT)
+    except HeldError as held:
+        return _say(str(held), HELD)
+    except (InputError, NotFoundError, ConflictError) as error:
+        return _say(f"Error: {error}", WRONG_INPUT)
+    except (FitlineError, click.ClickException, OSError) as error:  # click itself keeps a closed pipe quiet.
+        return _say(f"Error: {error}", FAILED)
+    except MemoryError:
+        return _say("Error: Out of memory. Use fewer columns or terms, or a larger machine.", FAILED)
+    except (click.Abort, KeyboardInterrupt):
+        return _say("Interrupted.", FAILED)
+
+
+def _say(message: str, code: int) -> int:
+    click.echo("\n".join(map(printable, message.split("\n"))), err=True)
+    return code
+
+
+def main() -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(
+            errors="replace"
+        )  # A terminal may lack "²", or the letters of a column's name.
+    sys.exit(run())

@@ -1,0 +1,135 @@
+"""The arguments and options that several commands share."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from fitline_models.errors import InputError, InvalidValuesError
+from fitline_models.recipe import OPTIONS, Option, Recipe, flag
+from fitline_models.text import quote
+
+Decorated = TypeVar("Decorated", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Address:
+    """NAME[:VERSION]. No number means the live version."""
+
+    name: str
+    number: int | None = None
+
+
+class AddressType(click.ParamType[Address]):
+    name = "NAME[:VERSION]"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> Address:
+        name, colon, number = value.partition(":")
+        if colon and not (number.isascii() and number.isdigit() and len(number) < 10):
+            raise InputError(
+                f"{quote(number)} is not a version's number. Write NAME:VERSION, such as price:3."
+            )
+        return Address(name, int(number) if colon else None)
+
+
+OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
+
+address_argument = click.argument("address", type=AddressType(), metavar=AddressType.name)
+data_argument = click.argument("data", nargs=-1, required=True, type=click.Path(readable=False))
+store_option = click.option(
+    "--store",
+    "location",
+    envvar="FITLINE_STORE",
+    metavar="PATH_OR_URL",
+    help="Where models are kept. Default: FITLINE_STORE, or ./models/artifacts.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+promote_option = click.option(
+    "--promote",
+    type=click.Choice(["auto", "always", "never"]),
+    default="auto",
+    help="Whether the version goes live. auto, the default, holds back one that is broken or worse.",
+)
+scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Train on this Dask cluster.")
+unknown_option = click.option(
+    "--unknown",
+    type=click.Choice(["error", "average"]),
+    default="error",
+    help="What a category that training never saw is: an error (the default), or the average.",
+)
+
+
+class RecipeOption(click.Option):
+    """One field of the recipe. Its value stays text, for `load_recipe` to check as it does a job's."""
+
+    def __init__(self, declarations: tuple[str, ...], **settings: Any) -> None:
+        self.group: str = settings.pop("group")
+        super().__init__(declarations, **settings)
+
+
+class GroupedCommand(click.Command):
+    """A command whose help lists the recipe's options under their groups."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        options = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
+        options.sort(key=lambda each: isinstance(each, RecipeOption))
+        for title, members in groupby(options, lambda each: getattr(each, "group", "options")):
+            with formatter.section(title.capitalize()):
+                formatter.write_dl([line for each in members if (line := each.get_help_record(ctx))], 24)
+
+
+def recipe_options(names: Collection[str] = OPTIONS) -> Callable[[Decorated], Decorated]:
+    """Adds the recipe's options, or those in `names`. The command takes them as `**options`."""
+
+    def decorate(command: Decorated) -> Decorated:
+        for name in reversed([name for name in OPTIONS if name in names]):
+            option, default = OPTIONS[name], getattr(Recipe, name, None)
+            command = click.option(
+                flag(name),
+                cls=RecipeOption,
+                group=option.group,
+                help=option.help
+                + (f" Default: {default}." if default else "")
+                + (" Repeatable." if option.type == "texts" else ""),
+                metavar=_metavar(option),
+                is_flag=option.type == "flag",
+                multiple=option.type == "texts",
+                required=name == "target",
+            )(command)
+        return command
+
+    return decorate
+
+
+def _metavar(option: Option) -> str:
+    if option.choices:
+        return f"[{'|'.join(option.choices)}]"
+    text = "COL" if option.group == "columns" else "TEXT"
+    return {"number": "X", "integer": "N"}.get(option.type, text) + ("|auto" if option.auto else "")
+
+
+def given(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The recipe's options that the command line holds."""
+    return {
+        name: list(value) if isinstance(value, tuple) else value
+        for name, value in options.items()
+        if value not in (None, False, ())
+    }
+
+
+def recipe_from(options: Mapping[str, Any]) -> Recipe:
+    """The checked recipe, with any error spelt as flags."""
+    from fitline_models.recipe_schema import load_recipe  # marshmallow is slow to import.
+
+    try:
+        return load_recipe(given(options))
+    except InvalidValuesError as error:
+        raise InputError(
+            "\n".join(
+                each.message if flag(each.field) in each.message else f"{flag(each.field)}: {each.message}"
+                for each in error.faults
+            )
+        ) from None

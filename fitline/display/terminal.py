@@ -1,0 +1,66 @@
+"""Printing. Users' text is never markup or an escape here, and never more than one word of a command."""
+
+import shlex
+from collections.abc import Iterable, Sequence
+
+import click
+import orjson
+from click.core import ParameterSource
+from rich import box
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from fitline_models.wording import printable
+
+
+def console(stderr: bool = False) -> Console:
+    return _Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise  # Rich would pick an exit code of its own.
+
+
+def text(words: str, style: str = "") -> Text:
+    return Text(printable(words), style)
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[str]], left: Sequence[int] = (0,)) -> Table:
+    """The `left` columns hold words, and wrap. The others hold figures, which are never cut."""
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for index, header in enumerate(headers):
+        wordy = index in left
+        grid.add_column(
+            text(header), justify="left" if wordy else "right", no_wrap=not wordy, overflow="fold"
+        )
+    for row in rows:
+        grid.add_row(*map(text, row))
+    return grid
+
+
+def show(*blocks: RenderableType | None) -> None:
+    """Prints results, with a blank line between them."""
+    out = console()
+    for index, block in enumerate(block for block in blocks if block is not None):
+        if index:
+            out.print()
+        out.print(block)
+
+
+def show_json(document: object) -> None:
+    click.echo(orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_INDENT_2))
+
+
+def say(message: str) -> None:
+    """Prints a message, which is no part of the result."""
+    click.echo(printable(message), err=True)
+
+
+def command_line(*words: str) -> str:
+    """A `fitline` command to copy. It names the store if the running command did."""
+    context = click.get_current_context()
+    if context.get_parameter_source("location") is ParameterSource.COMMANDLINE:
+        words += ("--store", context.params["location"])
+    return shlex.join(["fitline", *words])

@@ -1,0 +1,119 @@
+"""A version in plain words, for the terminal and the web page alike. Everything here is plain text."""
+
+import math
+from datetime import date, timedelta
+
+from fitline_models.record import Record
+from fitline_models.text import counted, listing
+
+UNDEFINED = "–"
+_JOINERS = "\u200c\u200d"  # Unprintable, but part of how Persian and Indic words are spelt.
+_GRADES = ((0.9, "A very close fit"), (0.7, "A good fit"), (0.4, "A moderate fit"), (0.1, "A weak fit"))
+_DOUBTS = {
+    "not_converged": "the descent stopped short of the best fit",
+    "leakage": "a feature may give the answer away",
+    "overfitting": "it fits its training rows far better than new ones",
+}
+
+
+def printable(text: str) -> str:
+    """Users' text with its control characters spelt out."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c in _JOINERS else repr(c)[1:-1] for c in text)
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    """`digits` significant digits, and all those before the point: 0.01235, 256.9, 23,849 or 1.7e+12."""
+    if value is None or not math.isfinite(value):
+        return UNDEFINED
+    if value == 0:
+        return "0"
+    if not 1e-4 <= abs(value) < 1e10:
+        return f"{value:.{digits}g}"
+    decimals = max(0, digits - 1 - math.floor(math.log10(abs(value))))
+    spelt = f"{value:,.{decimals}f}"
+    return spelt.rstrip("0").rstrip(".") if decimals else spelt
+
+
+def ratio(value: float | None, decimals: int = 3) -> str:
+    """R², Pearson's r or an effect: figures near 1, which line up best with fixed decimals."""
+    return number(value, 3) if value is None or abs(value) >= 100 else f"{value:z.{decimals}f}"
+
+
+def p_value(value: float | None) -> str:
+    return "<0.001" if value is not None and value < 0.001 else ratio(value)
+
+
+def day(days: float) -> str:
+    """A date feature's value, which counts days since 1970-01-01."""
+    return (date(1970, 1, 1) + timedelta(days=days)).isoformat()
+
+
+def verdict(record: Record) -> str:
+    """How far the model deserves trust, in a few sentences."""
+    scores, target = record.metrics, record.target.name
+    metrics = scores.test or scores.train
+    rows = "held-out rows" if scores.test else "the rows it was fitted to"
+    misses = f"misses by {number(metrics.mae, 3)} on average"
+    if scores.baseline:
+        misses += f", where a constant guess misses by {number(scores.baseline.mae, 3)}"
+
+    if record.recipe.loss == "quantile" and record.recipe.quantile not in (None, 0.5):
+        # Such a line runs off-centre on purpose, so R² cannot grade it.
+        sentences = [
+            f"It predicts the {record.recipe.quantile:g} quantile of {target}, not its typical value, "
+            "so R² and the errors understate it."
+        ]
+    elif metrics.r2 is None:
+        sentences = [f"R² is undefined, as {target} does not vary on {rows}. It {misses}."]
+    elif grade := next((words for least, words in _GRADES if metrics.r2 >= least), None):
+        share = f"{metrics.r2:.0%}" if metrics.r2 < 0.995 else "over 99%"
+        sentences = [f"{grade}: on {rows} it explains {share} of the variation in {target} and {misses}."]
+    else:
+        sentences = [
+            f"A poor fit: on {rows} it explains next to none of the variation in {target} and {misses}."
+        ]
+
+    if not scores.test:
+        sentences.append("No rows were held out, so it may do worse on new ones.")
+    elif record.rows.held_out < 30:
+        sentences.append(f"That rests on only {counted(record.rows.held_out, 'row')}.")
+    latest = scores.latest.r2 if scores.latest else None
+    if latest is not None and metrics.r2 is not None and latest < metrics.r2 - 0.1:
+        sentences.append(f"As a forecast it does worse: R² is {ratio(latest, 2)} on the latest rows.")
+    codes = {finding.code for finding in record.findings}
+    if doubts := [words for code, words in _DOUBTS.items() if code in codes]:
+        sentences.append(f"Take care: {listing(doubts)}.")
+    return " ".join(sentences)
+
+
+def equation_parts(record: Record, most: int = 12) -> list[str]:
+    """The equation in the pieces between which a line may break: `y =`, `1.5`, `+ 2 × x`, …"""
+    terms = [(name, value) for name, value in record.coefficients.items() if value]
+    dates = {feature.name for feature in record.features if feature.kind == "date"}
+    parts = [] if record.recipe.no_intercept and terms else [number(record.intercept, 6)]
+    for name, value in terms[:most]:
+        product = f"{number(abs(value), 6)} × {f'days({name})' if name in dates else name}"
+        parts.append(f"{'-' if value < 0 else '+'} {product}" if parts else f"{'-' * (value < 0)}{product}")
+    if len(terms) > most:
+        parts.append(f"+ {counted(len(terms) - most, 'more term')}")
+    target = record.target.name
+    return [f"log({target}) =" if record.recipe.log_target else f"{target} =", *parts]
+
+
+def equation(record: Record, most: int = 12) -> str:
+    """Such as `price = 1,200.5 + 31.2 × area - 840 × city=Rome`, cut short after `most` terms."""
+    return " ".join(equation_parts(record, most))
+
+
+def equation_notes(record: Record) -> list[str]:
+    """What a reader must know to use the equation."""
+    notes = []
+    if any(feature.kind == "category" for feature in record.features):
+        notes.append("A term such as column=value is 1 in rows with that value, and 0 in the others.")
+    if any(feature.kind == "date" for feature in record.features):
+        notes.append("A date counts days since 1970-01-01, so its coefficient is per day.")
+    if record.recipe.log_target:
+        notes.append("The logarithm is natural: a coefficient of 0.01 adds about 1% for each unit.")
+    return notes
