@@ -1,0 +1,63 @@
+"""A job, and the objects that the store keeps of it."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+from fitline_models.recipe import Recipe
+
+State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+Promotion = Literal["auto", "always", "never"]
+
+STATES: tuple[State, ...] = get_args(State)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    id: str
+    model: str
+    file: str  # The upload's name, for messages and for its format. It is never a path.
+    media_type: str | None
+    recipe: Recipe | None  # None retrains with the live version's.
+    promote: Promotion
+    after: int  # The model's last version number when the job was submitted.
+    created_at: str
+
+    state: State = "queued"
+    progress: float = 0.0
+    stage: str | None = None
+    attempts: int = 0
+    version: int | None = None
+    live: bool | None = None  # Whether the version went live.
+    held: str | None = None
+    error: str | None = None
+    ended_at: str | None = None
+
+    def document(self) -> dict[str, Any]:
+        """What `/jobs/ID` answers."""
+        return {key: getattr(self, key) for key in _SHOWN}
+
+
+_SHOWN = (
+    *("id", "state", "progress", "stage", "model", "version", "live", "held", "error"),
+    *("file", "attempts", "created_at", "ended_at"),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lease:
+    """A worker's right to a job. Creating the next attempt's lease takes the job; its holder renews it."""
+
+    attempt: int
+    holder: str
+    expires: float  # Seconds since 1970.
+    failures: int  # Among the attempts so far. This one counts, unless it is handed back.
+    progress: float = 0.0
+    stage: str | None = None
+    problem: str | None = None  # What stopped this attempt, if its worker lived to tell.
+
+
+@dataclass(frozen=True)
+class Fate:
+    """Created once, by whichever comes first: a cancellation, or a worker that is about to publish."""
+
+    cancelled: bool
