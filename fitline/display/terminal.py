@@ -7,7 +7,8 @@ import click
 import orjson
 from click.core import ParameterSource
 from rich import box
-from rich.console import Console, RenderableType
+from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
@@ -40,13 +41,23 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[str]], left: Sequence[
     return grid
 
 
+def section(title: str, lines: Iterable[RenderableType]) -> Group:
+    return Group(text(title, "bold"), Padding.indent(Group(*lines), 2))
+
+
+def commands(title: str, *lines: str) -> Group:
+    """Commands to copy. Each stays on one line, however narrow the terminal."""
+    unbroken = (Text(f"  {printable(line)}", no_wrap=True, overflow="ignore") for line in lines)
+    return Group(text(title, "bold"), *unbroken)
+
+
 def show(*blocks: RenderableType | None) -> None:
     """Prints results, with a blank line between them."""
     out = console()
     for index, block in enumerate(block for block in blocks if block is not None):
         if index:
             out.print()
-        out.print(block)
+        out.print(block, crop=False)
 
 
 def show_json(document: object) -> None:

@@ -91,10 +91,12 @@ def verdict(record: Record) -> str:
 def equation_parts(record: Record, most: int = 12) -> list[str]:
     """The equation in the pieces between which a line may break: `y =`, `1.5`, `+ 2 × x`, …"""
     terms = [(name, value) for name, value in record.coefficients.items() if value]
-    dates = {feature.name for feature in record.features if feature.kind == "date"}
+    if len(terms) > most:
+        effects = {feature.name: abs(feature.effect or 0) for feature in record.features}
+        terms.sort(key=lambda term: -effects.get(term[0], 0))
     parts = [] if record.recipe.no_intercept and terms else [number(record.intercept, 6)]
     for name, value in terms[:most]:
-        product = f"{number(abs(value), 6)} × {f'days({name})' if name in dates else name}"
+        product = f"{number(abs(value), 6)} × {name}"
         parts.append(f"{'-' if value < 0 else '+'} {product}" if parts else f"{'-' * (value < 0)}{product}")
     if len(terms) > most:
         parts.append(f"+ {counted(len(terms) - most, 'more term')}")
@@ -103,7 +105,7 @@ def equation_parts(record: Record, most: int = 12) -> list[str]:
 
 
 def equation(record: Record, most: int = 12) -> str:
-    """Such as `price = 1,200.5 + 31.2 × area - 840 × city=Rome`, cut short after `most` terms."""
+    """Such as `price = 1,200.5 + 31.2 × area - 840 × city=Rome`, cut down to `most` terms, strong numbers first."""
     return " ".join(equation_parts(record, most))
 
 
@@ -112,8 +114,8 @@ def equation_notes(record: Record) -> list[str]:
     notes = []
     if any(feature.kind == "category" for feature in record.features):
         notes.append("A term such as column=value is 1 in rows with that value, and 0 in the others.")
-    if any(feature.kind == "date" for feature in record.features):
-        notes.append("A date counts days since 1970-01-01, so its coefficient is per day.")
+    if dates := [feature.name for feature in record.features if feature.kind == "date"]:
+        notes.append(f"For {listing(dates)}, use the number of days since 1970-01-01.")
     if record.recipe.log_target:
         notes.append("The logarithm is natural: a coefficient of 0.01 adds about 1% for each unit.")
     return notes

@@ -1,0 +1,71 @@
+"""The table of coefficients, with each feature's terms together."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from rich.console import Group
+
+from fitline.display.terminal import table, text
+from fitline_models.encoder import Encoder
+from fitline_models.record import FeatureSummary, Record
+from fitline_models.text import counted
+from fitline_models.version import Fit
+from fitline_models.wording import number, p_value, ratio
+
+_FEW_TERMS = 30  # More than these are cut down to the three limits below.
+_FEATURES, _TERMS_EACH, _PRODUCTS = 12, 3, 5
+
+
+def coefficient_table(fit: Fit, whole: bool) -> Group:
+    record = fit.record
+    terms = _terms_by_feature(fit.model.encoder)
+    cut = not whole and len(record.coefficients) > _FEW_TERMS
+    features: Sequence[FeatureSummary] = record.features
+    if cut:
+        features = sorted(features, key=lambda each: -abs(each.effect or 0))[:_FEATURES]
+
+    rows = [] if record.recipe.no_intercept else [["(intercept)", *_figures(record, None), "", ""]]
+    for feature in features:
+        rows += _feature_rows(record, feature, terms[feature.name], _TERMS_EACH if cut else None)
+    rows += [[term, *_figures(record, term), "", ""] for term in terms[None][: _PRODUCTS if cut else None]]
+
+    inference = ["95% interval", "p-value"] if record.estimates else []
+    notes = ["r is Pearson's, with the target. Effect is in standard deviations of the target."]
+    if cut:
+        notes.insert(0, f"These are the strongest features' share of {counted(len(record.coefficients), 'term')}.")
+    return Group(table(["Term", "Coefficient", *inference, "r", "Effect"], rows), *(text(n, "dim") for n in notes))
+
+
+def _terms_by_feature(encoder: Encoder) -> dict[str | None, list[str]]:
+    """The products of two features are under None."""
+    terms: dict[str | None, list[str]] = defaultdict(list)
+    for group in encoder.groups:
+        first, *second = encoder.features_of(group)
+        terms[None if second else first.name] += encoder.term_names[group.terms]
+    return terms
+
+
+def _feature_rows(
+    record: Record, feature: FeatureSummary, terms: list[str], most: int | None
+) -> Iterator[list[str]]:
+    own = ["" if feature.kind == "category" else ratio(feature.pearson_r, 2), ratio(feature.effect, 2)]
+    if len(terms) == 1:
+        yield [terms[0], *_figures(record, terms[0]), *own]
+        return
+    blank = [""] * len(_figures(record, None))
+    yield [feature.name, *blank, *own]
+    for term in terms[:most]:
+        yield [f"  {term.removeprefix(f'{feature.name}=')}", *_figures(record, term), "", ""]
+    if most and len(terms) > most:
+        yield [f"  and {len(terms) - most:,} more", *blank, "", ""]
+
+
+def _figures(record: Record, term: str | None) -> list[str]:
+    """A term's coefficient, or the intercept for None, and what least squares knows about it."""
+    value = number(record.intercept if term is None else record.coefficients[term])
+    estimate = record.intercept_estimate if term is None else record.estimates.get(term)
+    if not record.estimates:
+        return [value]
+    if estimate is None or estimate.low is None:
+        return [value, "undetermined", p_value(None)]
+    return [value, f"{number(estimate.low, 3)} to {number(estimate.high, 3)}", p_value(estimate.p_value)]

@@ -1,0 +1,112 @@
+"""A version, as a person wants to read it."""
+
+from collections.abc import Iterator, Mapping
+
+from rich.cells import cell_len
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from fitline.display.coefficients import coefficient_table
+from fitline.display.terminal import console, section, table, text
+from fitline_models import wording
+from fitline_models.metrics import Metrics
+from fitline_models.record import Record
+from fitline_models.text import counted, listing, quoted
+from fitline_models.version import Version
+
+_ABOUT_THE_DATA = ("column_skipped", "rows_dropped", "missing_values")
+
+
+def summary(version: Version, live: bool, whole: bool = False) -> Iterator[RenderableType]:
+    """`whole` lists every coefficient, however many there are."""
+    record = version.fit.record
+    yield headline(version, live)
+    yield text(wording.verdict(record))
+    yield _equation(record)
+    yield _scores(record)
+    yield coefficient_table(version.fit, whole)
+    yield section("Training", map(text, _training(record)))
+    yield from findings(record)
+
+
+def headline(version: Version, live: bool) -> Text:
+    record = version.fit.record
+    return Text.assemble(
+        text(f"{version.name}:{version.number}", "bold"),
+        text(" is live", "green") if live else text(" is not live", "yellow"),
+        text(
+            f". It predicts {record.target.name} from {counted(len(record.features), 'feature')}, "
+            f"fitted to {counted(record.rows.used, 'row')}."
+        ),
+    )
+
+
+def score_table(columns: Mapping[str, Metrics | None]) -> Table:
+    """Scores side by side. A column without any is left out."""
+    present = {title: metrics for title, metrics in columns.items() if metrics}
+    return table(
+        ["Score", *present],
+        [
+            ["R²", *(wording.ratio(each.r2) for each in present.values())],
+            ["RMSE", *(wording.number(each.rmse) for each in present.values())],
+            ["MAE", *(wording.number(each.mae) for each in present.values())],
+            ["MSE", *(wording.number(each.mse) for each in present.values())],
+        ],
+    )
+
+
+def findings(record: Record) -> Iterator[RenderableType]:
+    for title, about_data in (("Skipped or filled in", True), ("Findings", False)):
+        grid = Table.grid(padding=(0, 2))
+        grid.add_column(no_wrap=True, style="dim" if about_data else "yellow")
+        grid.add_column(overflow="fold")
+        for finding in record.findings:
+            if (finding.code in _ABOUT_THE_DATA) == about_data:
+                grid.add_row(text(finding.code), text(finding.message))
+        if grid.row_count:
+            yield section(title, [grid])
+
+
+def _equation(record: Record) -> Group:
+    """Its lines break between terms, never inside one."""
+    first, *parts = map(wording.printable, wording.equation_parts(record))
+    lines, width = [f"  {first}"], console().width
+    for part in parts:
+        if cell_len(f"{lines[-1]} {part}") > width:
+            lines.append("     ")
+        lines[-1] += f" {part}"
+    notes = [text(f"  {note}", "dim") for note in wording.equation_notes(record)]
+    return Group(*(text(line, "cyan") for line in lines), *notes)
+
+
+def _scores(record: Record) -> Group:
+    scores = record.metrics
+    columns = {
+        "Training": scores.train,
+        "Held out": scores.test,
+        "Baseline": scores.baseline,
+        "Latest rows": scores.latest,
+        "Their baseline": scores.latest_baseline,
+    }
+    notes = []
+    if scores.test:
+        which = "the last " if record.recipe.split == "last" else ""
+        rows = counted(record.rows.held_out, "row")
+        notes.append(f"Held out: {which}{rows}, unseen by the fit they score. Baseline: a constant.")
+    return Group(score_table(columns), *(text(note, "dim") for note in notes))
+
+
+def _training(record: Record) -> Iterator[str]:
+    recipe, training = record.recipe, record.training
+    ending = "converged in" if training.converged else "had not converged after"
+    rate = f" at learning rate {wording.number(training.learning_rate)}" if training.learning_rate else ""
+    yield (
+        f"{recipe.loss.capitalize()} loss. The {training.optimizer} optimizer {ending} "
+        f"{counted(training.epochs, 'epoch')}{rate}."
+    )
+    values = {name: f"--{name} {getattr(training, name):.4g}" for name in ("degree", "l1", "l2")}
+    if chosen := [value for name, value in values.items() if getattr(recipe, name) == "auto"]:
+        yield f"Cross-validation chose {listing(chosen)}."
+    if record.droppable:
+        yield f"The lasso gave no effect to {quoted(record.droppable, 12)}, which you could --exclude."
