@@ -148,11 +148,14 @@ class Jobs:
         ended = self._ended_ids()
         for job_id, parts in self.open_parts().items():
             if job_id in ended or ("job" not in parts and is_abandoned(job_id)):
-                for part in sorted(parts, reverse=True):  # The upload goes first.
-                    self._objects.delete(open_key(job_id, part))
+                self.clear(job_id, parts)
         for job_id in ended[:-KEPT_JOBS]:
             self._objects.delete(f"jobs/ended/{job_id}.job")
             self._ended.pop(job_id, None)
+
+    def clear(self, job_id: str, parts: Parts) -> None:
+        for part in sorted(parts, reverse=True):  # The upload goes first.
+            self._objects.delete(open_key(job_id, part))
 
     def open_parts(self) -> dict[str, Parts]:
         """By job, oldest first."""

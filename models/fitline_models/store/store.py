@@ -37,6 +37,11 @@ class Store(Catalogue):
     def __init__(self, location: str | os.PathLike[str] | None = None) -> None:
         super().__init__(*_open(os.fspath(location or os.environ.get("FITLINE_STORE") or DEFAULT_LOCATION)))
 
+    @property
+    def folder(self) -> Path | None:
+        """None for a store on S3."""
+        return Path(self.location) if isinstance(self.objects, FolderObjects) else None
+
     def publish(
         self,
         name: str,
