@@ -1,0 +1,194 @@
+"""What a column's cells say about its spelling. Evidence is small, and that of two pieces adds up."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import polars as pl
+
+from fitline_models.arrays import Ints
+from fitline_models.cells import dates, numbers
+from fitline_models.cells.dates import ORDERS, Order
+from fitline_models.cells.numbers import Mark
+from fitline_models.cells.parsing import as_text, split_numbers
+from fitline_models.cells.spelling import Spelling
+
+# "." and "," are digits that only this decimal mark explains; "1.234" and "1,234" could have either.
+# "typed" cells came as numbers, so their spelling was not seen.
+Sign = Mark | Order | Literal[
+    "filled", "typed", "bare", "zero", "1.234", "1,234", "accounting", "date", "either order", "formatted"
+]  # fmt: skip
+MAX_UNITS = 16
+_SAMPLE = 16
+_NUMBER_LIKE = f"^[^0-9]*{numbers.DIGITS}[^0-9]*[23]?[^0-9]*$"
+_DASH_OR_INFINITY = f"(?i)^.?(?:inf|∞)|^[{numbers.DASHES}]|[{numbers.DASHES}]$"
+
+
+@dataclass(frozen=True)
+class Witness:
+    """How many cells are of some sort, and the first of them."""
+
+    count: int
+    file: str
+    line: int
+    text: str
+
+    def __add__(self, later: "Witness") -> "Witness":
+        return replace(self, count=self.count + later.count)
+
+
+@dataclass
+class Evidence:
+    signs: dict[Sign, Witness] = field(default_factory=dict)
+    units: dict[str, Witness] = field(default_factory=dict)  # By the unit as written.
+
+    def count(self, *signs: Sign) -> int:
+        return sum(self.signs[sign].count for sign in signs if sign in self.signs)
+
+    def note(self, sign: Sign, witness: Witness) -> None:
+        self.signs[sign] = self.signs[sign] + witness if sign in self.signs else witness
+
+    def note_unit(self, unit: str, witness: Witness) -> None:
+        self.units[unit] = self.units[unit] + witness if unit in self.units else witness
+        if len(self.units) > 2 * MAX_UNITS:  # Only a unit that most cells share will matter.
+            self.units = dict(sorted(self.units.items(), key=lambda each: -each[1].count)[:MAX_UNITS])
+
+    def absorb(self, later: "Evidence") -> None:
+        for sign, witness in later.signs.items():
+            self.note(sign, witness)
+        for unit, witness in later.units.items():
+            self.note_unit(unit, witness)
+
+    @property
+    def marks(self) -> list[Mark]:
+        """The decimal marks that some cell proves."""
+        return [mark for mark in numbers.OTHER_MARK if mark in self.signs]
+
+    @property
+    def orders(self) -> list[Order]:
+        """The orders of day and month that some cell proves."""
+        return [order for order in ORDERS if order in self.signs]
+
+
+def gather(cells: pl.Series, file: str, lines: Ints, spelling: Spelling) -> Evidence:
+    """The evidence of one piece of a column. Of `spelling`, only the missing values and date format count."""
+    evidence = Evidence()
+    filled = len(cells) - cells.null_count()
+    if not filled:
+        return evidence
+    if cells.dtype.is_numeric() or cells.dtype in (pl.Date, pl.Datetime):
+        sample = cells.head(_SAMPLE).to_list()
+        row = next((row for row, value in enumerate(sample) if value), None)
+        if row is None:
+            row = (cells.to_physical() != 0).arg_max() or 0
+        witness = Witness(filled, file, int(lines[row]), str(cells[row]).removesuffix(".0"))
+        signs: list[Sign] = ["typed", "bare" if cells[row] else "zero"]
+        if not cells.dtype.is_numeric():
+            signs = ["date"]
+        elif any(value and not _could_be_grouped(float(value)) for value in sample):
+            signs.append(".")
+        return Evidence(dict.fromkeys(["filled", *signs], witness))
+
+    text = as_text(cells)
+    frame = pl.DataFrame({"text": text.str.strip_chars()}).with_row_index("row")
+    frame = frame.filter(~pl.col("text").str.to_lowercase().is_in(list(spelling.missing_quantities)))
+
+    def witness_of(count: int, row: int) -> Witness:
+        return Witness(count, file, int(lines[row]), text[row].strip()[: numbers.LONGEST])
+
+    if len(frame):
+        evidence.note("filled", witness_of(len(frame), frame["row"][0]))
+    if (padded := text.str.contains("^ +- +$")).any():  # How the accounting format writes zero.
+        evidence.note("accounting", witness_of(1, padded.arg_max() or 0))
+    short = frame.filter(pl.col("text").str.len_bytes() <= numbers.LONGEST)
+    for signs, unit, count, row in (*_number_signs(short), *_date_signs(short, spelling.date_format)):
+        witness = witness_of(count, row)
+        for sign in signs:
+            evidence.note(sign, witness)
+        if unit:
+            evidence.note_unit(unit, witness)
+    return evidence
+
+
+def _could_be_grouped(value: float) -> bool:
+    """Whether the text of this value might be a whole number, with or without a point for thousands."""
+    return value != value or value.is_integer() or (1 <= abs(value) < 1000 and round(value, 3) == value)
+
+
+Sort = tuple[list[Sign], str, int, int]  # The signs and unit of some cells, their count, and the first's row.
+
+
+def _sorts(frame: pl.DataFrame, **keys: pl.Series) -> pl.DataFrame:
+    """The distinct keys, each with its count and first row, in the order of those rows."""
+    grouped = frame.select("row", **keys).group_by(list(keys))
+    return grouped.agg(pl.len(), pl.col("row").min()).sort("row")
+
+
+def _number_signs(frame: pl.DataFrame) -> Iterator[Sort]:
+    likely = frame["text"].str.contains(_NUMBER_LIKE)
+    wordy = frame.filter(~likely & frame["text"].str.contains(_DASH_OR_INFINITY))
+    for text, count, row in _sorts(wordy, text=wordy["text"]).iter_rows():
+        if unit := numbers.dash_unit(text):
+            yield ["accounting"], unit, count, row
+        elif numbers.is_infinity(text):
+            yield ["bare"], "", count, row
+    frame = frame.filter(likely)
+    if frame.is_empty():
+        return
+    digits, templates = split_numbers(frame["text"])
+    sorts = _sorts(
+        frame,
+        template=templates,
+        point=digits.str.contains(numbers.WELL_FORMED["."]),
+        comma=digits.str.contains(numbers.WELL_FORMED[","]),
+        has_point=digits.str.contains(".", literal=True),
+        has_comma=digits.str.contains(",", literal=True),
+        nonzero=digits.str.contains("[1-9]"),
+    )
+    for text, point, comma, has_point, has_comma, nonzero, count, row in sorts.iter_rows():
+        template = numbers.read_template(text)
+        if template is None or not (point or comma):
+            continue
+        signs: list[Sign] = [] if template.unit else ["bare" if nonzero else "zero"]
+        if point != comma:
+            signs.append("." if point else ",")
+        elif has_point or has_comma:
+            signs.append("1.234" if has_point else "1,234")
+        if template.bracketed:
+            signs.append("accounting")
+        yield signs, template.unit, count, row
+
+
+def _date_signs(frame: pl.DataFrame, date_format: str | None) -> Iterator[Sort]:
+    frame = frame.filter(pl.col("text").str.len_chars() <= dates.LONGEST)
+    if date_format:
+        fitting = frame.filter(frame["text"].str.contains(_outline(date_format)))
+        sorts = _sorts(fitting, text=fitting["text"])
+        follows = [dates.formatted(text, date_format) is not None for text in sorts["text"]]
+        sorts = sorts.filter(pl.Series(follows, dtype=pl.Boolean))
+        if len(sorts):
+            yield ["date", "formatted"], "", int(sorts["len"].sum()), sorts["row"][0]
+            frame = frame.filter(~pl.col("text").is_in(sorts["text"].implode()))
+    frame = frame.filter(frame["text"].str.contains(dates.OUTLINE))
+    days = frame["text"].str.replace(dates.CLOCK, "")
+    found: dict[Sign, tuple[int, int]] = {}
+    for day, count, row in _sorts(frame, day=days).iter_rows():
+        day_first, month_first = dates.day_readings(day)
+        if day_first is None and month_first is None:
+            continue
+        sign: Sign = "date" if day_first == month_first else "either order"
+        if day_first is None or month_first is None:
+            sign = "month first" if day_first is None else "day first"
+        earlier, first = found.get(sign, (0, row))
+        found[sign] = earlier + count, first
+    for sign, (count, row) in found.items():
+        yield list(dict.fromkeys([sign, "date"])), "", count, row
+
+
+def _outline(date_format: str) -> str:
+    """A pattern that spares strptime the cells which cannot follow its format."""
+    pattern = ""
+    for part in re.findall("%.|.", date_format):
+        pattern += "[0-9]+" if part[1:] in set("dmyYHIMSjf") else ".+" if part[0] == "%" else "[^0-9]+"
+    return f"^{pattern}$"

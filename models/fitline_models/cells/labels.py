@@ -1,0 +1,30 @@
+"""Category labels that arrive in more than one form: numerals, and yes or no."""
+
+import re
+from decimal import Context
+
+TRUTH_PAIRS = (
+    ("false", "true"), ("no", "yes"), ("n", "y"), ("f", "t"), ("0", "1"), ("off", "on"),
+    ("falsch", "wahr"), ("nein", "ja"), ("nee", "ja"), ("nej", "ja"), ("faux", "vrai"), ("non", "oui"),
+    ("falso", "verdadero"), ("falso", "vero"), ("no", "sí"), ("no", "si"), ("não", "sim"),
+    ("hayir", "evet"), ("ложь", "истина"), ("нет", "да"),
+)  # fmt: skip
+TRUTH_WORDS = {"false": False, "no": False, "true": True, "yes": True}
+
+_NUMERAL = re.compile(r"[-+]?(?:[0-9]{1,40}(?:\.[0-9]{0,40})?|\.[0-9]{1,40})(?:[eE][-+]?[0-9]{1,2})?")
+_WHOLE = re.compile(r"(-?[0-9]+)\.0+")
+_EXACT = Context(prec=80)
+
+
+def trimmed(text: str) -> str:
+    """Without outer spaces, or the `.0` that a whole number gains in a column of floats."""
+    text = text.strip()
+    whole = _WHOLE.fullmatch(text)
+    return whole[1] if whole else text
+
+
+def plain_numeral(text: str) -> str | None:
+    """The shortest spelling of a numeral, such as `20` for `020`. None for any other text."""
+    if not _NUMERAL.fullmatch(text):
+        return None
+    return format(_EXACT.normalize(_EXACT.create_decimal(text)), "f")

@@ -1,0 +1,102 @@
+"""A table's rows, read as a version's columns were in training."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fitline_models.arrays import Floats, Ints
+from fitline_models.cells.evidence import Evidence, gather
+from fitline_models.cells.names import find_columns, place
+from fitline_models.cells.parsing import complaint, read_labels, read_quantities
+from fitline_models.errors import MAX_FAULTS, Fault, InvalidValuesError
+from fitline_models.features import Column
+from fitline_models.rows import Rows
+from fitline_models.tables.table import Piece, Table
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_DOUBTFUL = {
+    "number": r"(?:^|[^0-9.,])[1-9][0-9]{0,2}[.,][0-9]{3}(?:$|[^0-9.,])",
+    "date": r"(?:^|[^0-9])[0-9]{1,2}[-/.] ?[0-9]{1,2}[-/.] ?[0-9]{2}",
+}
+
+
+@dataclass(frozen=True)
+class ReadPiece:
+    piece: Piece
+    rows: Rows
+    lines: Ints  # Where each row starts in its file.
+    start: int  # How many of the table's rows come before these.
+
+    def located(self, error: InvalidValuesError) -> InvalidValuesError:
+        """The faults of these rows, counted over the whole table, with the first one's file and line."""
+        first = error.faults[0]
+        if first.row is None:
+            return error
+        message = f"{place(self.piece.file, int(self.lines[first.row]), first.field)}: {first.message}"
+        faults = (
+            each if each.row is None else replace(each, row=each.row + self.start) for each in error.faults
+        )
+        return InvalidValuesError(faults, message)
+
+
+def read_rows(table: Table, features: Sequence[Column], target: Column | None = None) -> Iterator[ReadPiece]:
+    """Every row, piece by piece. A missing number or target is NaN; a cell that cannot be read is an error."""
+    columns = [*features, target] if target else list(features)
+    keys = find_columns(table, [column.name for column in columns])
+    readers = [_ColumnReader(table, key, column) for key, column in zip(keys, columns, strict=True)]
+    spelt = [reader.key for reader in readers if reader.needs_text]
+    quantities = [reader for reader in readers if reader.column.kind != "category"]
+    categories = [reader for reader in readers if reader.column.kind == "category"]
+    start = 0
+    for piece in table.pieces:
+        cells = piece.read(keys, spelt)
+        frame = cells.frame
+        values = np.empty((len(frame), len(quantities)), order="F")
+        for index, reader in enumerate(quantities):
+            values[:, index] = reader.read(frame[reader.key])
+        labels = tuple(read_labels(frame[reader.key], reader.column.spelling) for reader in categories)
+        rows = Rows(values[:, :-1], labels, values[:, -1]) if target else Rows(values, labels)
+        read = ReadPiece(piece, rows, cells.lines, start)
+        if (bad := np.isinf(values)).any():
+            places = np.argwhere(bad)[:MAX_FAULTS].tolist()
+            raise read.located(InvalidValuesError(quantities[at].fault(frame, row) for row, at in places))
+        if len(rows):
+            yield read
+        start += len(rows)
+
+
+class _ColumnReader:
+    """Follows the version's spelling, unless the column itself settles a cell that could be read two ways."""
+
+    def __init__(self, table: Table, key: str, column: Column) -> None:
+        self._table, self.key, self.column = table, key, column
+        self._settled = column.spelling.date_order is not None
+
+    @property
+    def needs_text(self) -> bool:
+        other_mark = self.column.spelling.decimal != "."
+        return self._table.delimiter is not None and (self.column.kind != "number" or other_mark)
+
+    def read(self, cells: "pl.Series") -> Floats:
+        doubtful = _DOUBTFUL[self.column.kind]
+        if not self._settled and cells.dtype.to_python() is str and cells.str.contains(doubtful).any():
+            self._settle()
+        return read_quantities(cells, self.column)
+
+    def fault(self, frame: "pl.DataFrame", row: int) -> Fault:
+        return Fault(row, self.column.name, complaint(frame[self.key], row, self.column)[1])
+
+    def _settle(self) -> None:
+        spelling, evidence = self.column.spelling, Evidence()
+        for piece in self._table.pieces:
+            cells = piece.read([self.key], [self.key] if self._table.delimiter else [])
+            evidence.absorb(gather(cells.frame[self.key], piece.file, cells.lines, spelling))
+        if len(evidence.marks) == 1:
+            spelling = replace(spelling, decimal=evidence.marks[0])
+        if len(evidence.orders) == 1:
+            spelling = replace(spelling, date_order=evidence.orders[0])
+        self.column, self._settled = Column(self.column.name, self.column.kind, spelling), True
