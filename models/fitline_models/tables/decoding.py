@@ -1,0 +1,117 @@
+"""From packed or legacy-encoded bytes to UTF-8."""
+
+import codecs
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
+
+from fitline_models.errors import InputError, UnreadableError
+from fitline_models.tables import limits
+from fitline_models.tables.blobs import Blob, MemoryBlob, blocks, spool
+from fitline_models.text import quote
+
+# What spreadsheets write: Unicode, and the Windows code pages.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257"),
+    *("cp874", "cp932", "cp949", "gb18030", "big5hkscs"),
+)
+_SAMPLE_BYTES = 100_000
+
+
+class NotUtf8Error(UnreadableError):
+    """The text needs `as_utf8` first."""
+
+
+def check_utf8(name: str, text: bytes) -> None:
+    """Zero bytes are valid UTF-8, but in a table they mean UTF-16 or no text at all."""
+    try:
+        if b"\0" not in text and (text.isascii() or text.decode()):
+            return
+    except UnicodeDecodeError:
+        pass
+    raise NotUtf8Error(
+        f"{name} is not a table that Fitline can read. Save it as CSV, Parquet, xlsx or JSON, "
+        "or if it is text, name its encoding with --encoding."
+    )
+
+
+def as_utf8(blob: Blob, encoding: str | None, cleanup: ExitStack) -> Blob:
+    encoding = encoding or _detected(blob)
+    if encoding is None:
+        return blob
+    try:
+        "".encode(encoding)
+    except (LookupError, ValueError):
+        raise InputError(
+            f"--encoding {quote(encoding)} is not a text encoding. Try utf-8, utf-16 or cp1252."
+        ) from None
+    return spool(blob.name, _transcoded(blob, encoding), cleanup)
+
+
+def _detected(blob: Blob) -> str | None:
+    import chardet
+
+    return chardet.detect(_sample(blob), include_encodings=_ENCODINGS, compat_names=False)["encoding"]
+
+
+def _sample(blob: Blob) -> bytes:
+    """The cells that are not ASCII, however late they come: digits say nothing about a code page."""
+    head = blob.read(0, _SAMPLE_BYTES)
+    if b"\0" in head or head.startswith(codecs.BOM_UTF8):
+        return head
+    cells: list[bytes] = []
+    for block in blocks(blob):
+        if not block.isascii():
+            cells += (cell for cell in re.split(rb"[\r\n\t,;]", block) if not cell.isascii())
+        if sum(map(len, cells)) > _SAMPLE_BYTES:
+            break
+    return b"\n".join(cells[:_SAMPLE_BYTES]) + b"\n"
+
+
+def _transcoded(blob: Blob, encoding: str) -> Iterator[bytes]:
+    decoder, line = codecs.getincrementaldecoder(encoding)(), 1
+    try:
+        for block in blocks(blob):
+            text = decoder.decode(block).encode()
+            line += text.count(b"\n")
+            yield text
+        yield decoder.decode(b"", final=True).encode()
+    except UnicodeError as error:
+        if isinstance(error, UnicodeDecodeError):
+            line += error.object[: error.start].count(b"\n")
+        raise UnreadableError(
+            f"{blob.name}, line {line}: this is not {encoding} text. Name the encoding with --encoding, "
+            "or save the file as UTF-8."
+        ) from None
+
+
+def gunzipped(blob: Blob, cleanup: ExitStack) -> Blob:
+    most = limits.MAX_HELD_BYTES
+    if not isinstance(blob, MemoryBlob):
+        most = min(max(most, limits.MAX_EXPANSION * blob.size), limits.MAX_FILE_BYTES)
+    try:
+        with gzip.open(io.BufferedReader(_Stream(blob), limits.MB)) as file:
+            return spool(blob.name, iter(partial(file.read, limits.MB), b""), cleanup, most)
+    except (EOFError, gzip.BadGzipFile, zlib.error):
+        raise UnreadableError(
+            f"{blob.name} is a gzip file that is cut short or damaged. Copy or compress it again."
+        ) from None
+
+
+class _Stream(io.RawIOBase):
+    def __init__(self, blob: Blob) -> None:
+        self._blob, self._position = blob, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        found = self._blob.read(self._position, self._position + len(buffer))
+        buffer[: len(found)] = found
+        self._position += len(found)
+        return len(found)

@@ -1,0 +1,84 @@
+"""The reader's front door. A file's format is told by its first bytes, never by its name."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+
+from fitline_models.errors import InputError, TooLargeError, UnreadableError
+from fitline_models.recipe import Recipe
+from fitline_models.tables import limits
+from fitline_models.tables.blobs import Blob
+from fitline_models.tables.columnar import open_arrow, open_parquet
+from fitline_models.tables.cutting import text_start
+from fitline_models.tables.decoding import NotUtf8Error, as_utf8, gunzipped
+from fitline_models.tables.delimited import open_delimited
+from fitline_models.tables.frames import open_frame
+from fitline_models.tables.joining import joined
+from fitline_models.tables.json_records import open_json_lines, open_json_list
+from fitline_models.tables.sources import Source, Upload, blobs_of
+from fitline_models.tables.table import Table
+
+_HEAD_BYTES = 4096
+_JSON_LIST = re.compile(rb"\s*\[\s*[\[{\]]")
+_JSON_LINES = re.compile(rb'\s*\{\s*["}]')
+_MARKUP = re.compile(rb"\s*(<(\?xml|!doctype|html|table)|%PDF-)", re.IGNORECASE)
+
+
+@contextmanager
+def open_table(sources: Sequence[Source], recipe: Recipe, expected: Sequence[str] = ()) -> Iterator[Table]:
+    """The rows of all `sources` as one table, whose pieces can be read until the context ends.
+
+    `expected` are column names that tell the header from titles above it, and the right sheet from others.
+    """
+    if not sources:
+        raise InputError("There is no data. Name a file, a folder or a glob.")
+    with ExitStack() as cleanup:
+        tables = []
+        for source in sources:
+            if isinstance(source, str | os.PathLike | Upload):
+                encoding = recipe.encoding or (source.charset if isinstance(source, Upload) else None)
+                tables += [
+                    _open(blob, recipe, encoding, expected, cleanup) for blob in blobs_of(source, cleanup)
+                ]
+            else:
+                tables.append(open_frame(source, expected))
+        yield joined(tables)
+
+
+def _open(
+    blob: Blob, recipe: Recipe, encoding: str | None, expected: Sequence[str], cleanup: ExitStack
+) -> Table:
+    if blob.size > limits.MAX_FILE_BYTES:
+        raise TooLargeError(
+            f"{blob.name} is over the limit of {limits.size_text(limits.MAX_FILE_BYTES)}. Split it."
+        )
+    if (head := blob.read(0, _HEAD_BYTES)).startswith(b"\x1f\x8b"):
+        blob = gunzipped(blob, cleanup)
+        head = blob.read(0, _HEAD_BYTES)
+    if head.startswith(b"PAR1") and not head[4:5].isalnum() and head[4:5] not in b",;\t|_ ":
+        return open_parquet(blob)
+    if head.startswith((b"\xff\xff\xff\xff", b"ARROW1\0\0")):
+        return open_arrow(blob)
+    if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        from fitline_models.tables.workbook import open_workbook
+
+        return open_workbook(blob, recipe.sheet, expected)
+    if encoding is None:
+        with suppress(NotUtf8Error):
+            return _open_text(blob, recipe, expected)
+    return _open_text(as_utf8(blob, encoding, cleanup), recipe, expected)
+
+
+def _open_text(blob: Blob, recipe: Recipe, expected: Sequence[str]) -> Table:
+    head = blob.read(0, _HEAD_BYTES)
+    start = text_start(head)
+    if _JSON_LIST.match(head, start):
+        return open_json_list(blob, start)
+    if _JSON_LINES.match(head, start):
+        return open_json_lines(blob, start)
+    if _MARKUP.match(head, start):
+        raise UnreadableError(
+            f"{blob.name} is a web page or a document, not a table. Save it as CSV or xlsx."
+        )
+    return open_delimited(blob, recipe.delimiter, expected)

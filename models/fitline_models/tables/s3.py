@@ -1,0 +1,99 @@
+"""Tables on S3. The endpoint and the credentials come from the usual AWS_* variables."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from fnmatch import fnmatchcase
+from functools import lru_cache
+
+from obstore.exceptions import BaseError, PreconditionError
+from obstore.store import S3Store
+
+from fitline_models.errors import InputError
+from fitline_models.tables.blobs import changed
+
+
+@dataclass(frozen=True)
+class S3Blob:
+    bucket: str
+    key: str
+    size: int
+    e_tag: str | None
+
+    @property
+    def name(self) -> str:
+        return f"s3://{self.bucket}/{self.key}"
+
+    def read(self, start: int, stop: int) -> bytes:
+        if start >= (stop := min(stop, self.size)):
+            return b""
+        with _explained(self.name):
+            found = _client(self.bucket).get(
+                self.key, options={"range": (start, stop), "if_match": self.e_tag}
+            )
+            return bytes(found.bytes())
+
+
+def find_object(url: str) -> S3Blob | None:
+    bucket, key = _split(url)
+    if not key or key.endswith("/"):
+        return None
+    with _explained(url):
+        try:
+            found = _client(bucket).head(key)
+        except FileNotFoundError:
+            return None
+    # Some servers answer for a folder as if it were an empty object.
+    return S3Blob(bucket, key, found["size"], found["e_tag"]) if found["size"] else None
+
+
+def list_objects(url: str) -> list[S3Blob]:
+    """The objects that match a glob, or that lie directly under a prefix."""
+    bucket, pattern = _split(url)
+    if not re.search(r"[*?\[]", pattern):
+        pattern = f"{pattern.rstrip('/')}/*".lstrip("/")
+    prefix = re.split(r"[*?\[]", pattern)[0].rpartition("/")[0]
+    with _explained(url):
+        return [
+            S3Blob(bucket, each["path"], each["size"], each["e_tag"])
+            for page in _client(bucket).list(prefix or None)
+            for each in page
+            if fnmatchcase(each["path"], pattern.replace("**/", "*"))
+            and ("**" in pattern or each["path"].count("/") == pattern.count("/"))
+        ]
+
+
+def _split(url: str) -> tuple[str, str]:
+    bucket, _, key = url.removeprefix("s3://").partition("/")
+    return bucket, key
+
+
+def _client(bucket: str) -> S3Store:
+    return _connect(bucket, frozenset(item for item in os.environ.items() if item[0].startswith("AWS_")))
+
+
+@lru_cache(maxsize=8)
+def _connect(bucket: str, settings: frozenset[tuple[str, str]]) -> S3Store:
+    """A client, kept for its connections for as long as the settings stay the same."""
+    plain = any(name.startswith("AWS_ENDPOINT") and value.startswith("http://") for name, value in settings)
+    return S3Store(
+        bucket,
+        client_options={"allow_http": plain},
+        retry_config={"max_retries": 4, "retry_timeout": timedelta(seconds=30)},
+    )
+
+
+@contextmanager
+def _explained(url: str) -> Iterator[None]:
+    try:
+        yield
+    except PreconditionError:
+        raise changed(url) from None
+    except (BaseError, OSError, ValueError) as error:
+        raise InputError(
+            f"{url} cannot be read. Check the address, AWS_ENDPOINT_URL, AWS_REGION and the credentials. "
+            f"S3 said: {str(error).splitlines()[0][:300]}"
+        ) from None

@@ -1,0 +1,124 @@
+"""What a table can be read from, and which files each source names."""
+
+import glob
+import os
+import re
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from email.message import Message
+from functools import partial
+from pathlib import Path, PurePath
+from typing import Any, BinaryIO, Protocol, TypeAlias
+
+from fitline_models.errors import InputError
+from fitline_models.tables import limits
+from fitline_models.tables.blobs import Blob, FileBlob, MemoryBlob, spool, unopened
+from fitline_models.text import nearest, quote
+
+_TABLE_SUFFIXES = {
+    *(".csv", ".tsv", ".tab", ".psv", ".json", ".jsonl", ".ndjson"),
+    *(".parquet", ".pq", ".arrow", ".arrows", ".feather", ".xlsx", ".xlsm", ".xls", ".ods"),
+}
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A request body or a job's file. Its name is only shown: it is never opened, globbed or fetched."""
+
+    name: str
+    content: bytes | Path
+    media_type: str | None = None
+
+    @property
+    def charset(self) -> str | None:
+        if not self.media_type or ";" not in self.media_type:
+            return None
+        header = Message()
+        header["Content-Type"] = self.media_type
+        return header.get_content_charset()
+
+
+class Frame(Protocol):
+    """A pandas or Polars frame."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
+Source: TypeAlias = str | os.PathLike[str] | Frame | Upload
+
+
+def blobs_of(source: str | os.PathLike[str] | Upload, cleanup: ExitStack) -> Sequence[Blob]:
+    """The files that a source names, in order."""
+    if isinstance(source, Upload):
+        if isinstance(source.content, Path):
+            return [_file(source.name, source.content, cleanup, private=True)]
+        return [MemoryBlob(source.name, source.content)]
+    name = os.fspath(source)
+    if name == "-":
+        return [_stream("standard input", sys.stdin.buffer, cleanup)]
+    if name.startswith("s3://"):
+        return _on_s3(name)
+    if re.match(r"\w+://", name):
+        raise InputError(f"{name} is not a file or an s3:// address. Download it first.")
+    return [_file(each, Path(each), cleanup) for each in _on_disk(os.path.expanduser(name))]  # noqa: PTH111
+
+
+def _on_disk(name: str) -> list[str]:
+    if os.path.isdir(name):  # noqa: PTH112 - Unlike Path's, these checks never raise.
+        inside = glob.glob(f"{glob.escape(name.rstrip('/'))}/*")  # noqa: PTH207
+        return _tables_among(name, list(filter(os.path.isfile, inside)))
+    if os.path.exists(name):  # noqa: PTH110
+        return [name]
+    if matches := list(filter(os.path.isfile, glob.glob(name, recursive=True))):  # noqa: PTH207
+        return sorted(matches, key=_natural_order)
+    folder = PurePath(name).parent
+    guess = nearest(PurePath(name).name, glob.glob("*", root_dir=folder))  # noqa: PTH207
+    advice = f"Did you mean {quote(str(folder / guess))}?" if guess else "Check the path."
+    raise InputError(f"There is no file {name}. {advice}")
+
+
+def _on_s3(url: str) -> Sequence[Blob]:
+    from fitline_models.tables import s3
+
+    if single := s3.find_object(url):
+        return [single]
+    found = {blob.name: blob for blob in s3.list_objects(url)}
+    if not found:
+        raise InputError(f"There is nothing at {url}. Check the address.")
+    names = (
+        sorted(found, key=_natural_order) if re.search(r"[*?\[]", url) else _tables_among(url, list(found))
+    )
+    return [found[name] for name in names]
+
+
+def _tables_among(folder: str, names: list[str]) -> list[str]:
+    """Leaves out markers such as _SUCCESS, Excel's lock files, and notes that lie beside the tables."""
+    shown = [name for name in names if not PurePath(name).name.startswith((".", "_", "~$"))]
+    for suffixes in (_TABLE_SUFFIXES, {".txt", ".dat", ""}):
+        if tables := [
+            name for name in shown if PurePath(name.lower().removesuffix(".gz")).suffix in suffixes
+        ]:
+            return sorted(tables, key=_natural_order)
+    raise InputError(f"{folder} holds no tables. To look in its subfolders, give a glob such as **/*.csv.")
+
+
+def _natural_order(name: str) -> tuple[str, str]:
+    """Puts part-2 before part-10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name
+
+
+def _file(name: str, path: Path, cleanup: ExitStack, private: bool = False) -> Blob:
+    try:
+        if path.is_file():
+            return FileBlob(name, path.absolute(), path.stat().st_size, private)
+        with path.open("rb") as pipe:
+            return _stream(name, pipe, cleanup)
+    except OSError as error:
+        raise unopened(name, error) from None
+
+
+def _stream(name: str, stream: BinaryIO, cleanup: ExitStack) -> Blob:
+    return spool(name, iter(partial(stream.read, limits.MB), b""), cleanup)

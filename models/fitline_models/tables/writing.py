@@ -1,0 +1,82 @@
+"""Writing rows out, as CSV that is safe to open in a spreadsheet or as an Arrow stream."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO, Literal
+
+from fitline_models.errors import InputError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Form = Literal["csv", "arrow"]
+
+_FORMULA = r"^(?:\s*[=+\-@＝＋－＠]|[\t\r])"
+# A signed amount, such as -1.5e3, -$1,200 or -4 °C, or a lone dash. None of these can call anything.
+_AMOUNT = r"^\s*[+\-]\s*(?:\p{Sc}?\s*[.,]?\d[\d.,'’\s]*(?:[eE][+\-]?\d+)?\s*[\p{L}\p{Sc}%°²³]*\s*)?$"
+
+
+def write_frames(
+    frames: Iterable["pl.DataFrame"], out: BinaryIO, form: Form = "csv", headers: Sequence[str] | None = None
+) -> None:
+    """Writes one or more frames with the same columns. CSV streams, and takes `headers` for the names."""
+    import polars as pl
+
+    if form == "arrow":
+        whole = pl.concat(frames, how="vertical_relaxed")
+        whole.write_ipc_stream(out, compat_level=pl.CompatLevel.oldest())
+        return
+    for index, frame in enumerate(frames):
+        if index == 0:
+            names = _inert(pl.Series([name or None for name in headers or frame.columns], dtype=pl.String))
+            out.write(names.to_frame().transpose().write_csv(include_header=False).encode())
+        safe = pl.DataFrame([_inert(column) for column in frame.get_columns()])
+        # Written here and not by Polars, so that a full disk or a closed pipe raises what Python would.
+        out.write(safe.write_csv(include_header=False).encode())
+
+
+def _inert(column: "pl.Series") -> "pl.Series":
+    """Puts an apostrophe before text that a spreadsheet would run as a formula."""
+    import polars as pl
+
+    if column.dtype != pl.String:
+        return column
+    cell = pl.first()
+    risky = cell.str.contains(_FORMULA) & ~cell.str.contains(_AMOUNT)
+    return (
+        column.to_frame()
+        .select(pl.when(risky).then("'" + cell).otherwise(cell))
+        .to_series()
+        .alias(column.name)
+    )
+
+
+@contextmanager
+def whole_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A file that appears at `path` only if the block ends well. Until then, any file there is untouched."""
+    named = Path(path)
+    try:
+        direct = named.exists() and not named.is_file()  # A pipe or a device cannot be replaced.
+        target = named.resolve()
+        draft = target.with_name(f".fitline-{secrets.token_hex(8)}.part") if not direct else named
+        file = draft.open("wb")
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}. Choose another --output.") from None
+    if direct:
+        with file:
+            yield file
+        return
+    try:
+        with file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
