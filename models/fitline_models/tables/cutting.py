@@ -50,6 +50,6 @@ def cut(
 
 def _too_long(blob: Blob, line: int) -> TooLargeError:
     return TooLargeError(
-        f"{blob.name}, line {line}: this row is longer than the limit of {limits.size_text(limits.PIECE_BYTES)}. "
+        f"{blob.name}, line {line}: this row is over the limit of {limits.size_text(limits.PIECE_BYTES)}. "
         "Look for a quote that is never closed."
     )

@@ -129,8 +129,8 @@ class _Rows:
 
     def _too_many(self, row: int) -> InputError:
         return InputError(
-            f"{self._piece.file}, line {self.lines[row]}: this row has {self._widths[row]} cells, but the header "
-            f"names {len(self._layout.keys)}. Put quotes around any cell that holds "
+            f"{self._piece.file}, line {self.lines[row]}: this row has {self._widths[row]} cells, but the "
+            f"header names {len(self._layout.keys)}. Put quotes around any cell that holds "
             f"{self._layout.dialect.delimiter!r}, or pass --delimiter."
         )
 

@@ -26,7 +26,7 @@ def matches(row: Sequence[str], expected: Sequence[str]) -> int:
 
 
 def find_header(rows: Sequence[Sequence[str]], expected: Sequence[str]) -> int:
-    """The first row with the most expected names, or failing that the first that is about as wide as the rest.
+    """The first row with the most expected names, or else the first that is about as wide as the rest.
 
     A title may hold an expected name too, but it is narrower than the table.
     """

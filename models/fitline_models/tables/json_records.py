@@ -114,12 +114,12 @@ def _record(file: str, text: str, start: int, line: int) -> tuple[dict[str, Any]
 
 def _malformed(file: str, line: int, problem: str) -> InputError:
     return UnreadableError(
-        f'{file}, line {line}: {problem}. Write a list of records such as {{"area": 80}}, or one record a line.'
+        f'{file}, line {line}: {problem}. Write a list of records such as {{"area": 80}}, or one a line.'
     )
 
 
 def _columns(file: str, records: Iterable[Record]) -> tuple[tuple[str, ...], tuple[str, ...], dict[str, str]]:
-    """The headers, the keys, and the key for each name. "Area" and "area" differ only if one record has both."""
+    """The headers, the keys, and each name's key. "Area" and "area" differ only if a record has both."""
     names: dict[str, str] = {}
     distinct: set[str] = set()
     for _, record in records:

@@ -61,7 +61,7 @@ class Table:
         return groups
 
     def find(self, name: str) -> str | None:
-        """The key of the column called `name`. Spelling must be exact only where two columns would collide."""
+        """The key of the column called `name`. Spelling must be exact only where two would collide."""
         alike = self._by_fold.get(fold(name), [])
         if len(alike) < 2:
             return alike[0] if alike else None

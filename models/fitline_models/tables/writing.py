@@ -3,7 +3,7 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, Literal
@@ -21,9 +21,9 @@ _AMOUNT = r"^\s*[+\-]\s*(?:\p{Sc}?\s*[.,]?\d[\d.,'’\s]*(?:[eE][+\-]?\d+)?\s*[\
 
 
 def write_frames(
-    frames: Iterable["pl.DataFrame"], out: BinaryIO, form: Form = "csv", headers: Sequence[str] | None = None
+    frames: Iterable["pl.DataFrame"], out: BinaryIO, form: Form = "csv", unnamed: Collection[str] = ()
 ) -> None:
-    """Writes one or more frames with the same columns. CSV streams, and takes `headers` for the names."""
+    """Writes one or more frames with the same columns. CSV streams, and leaves `unnamed` out of its header."""
     import polars as pl
 
     if form == "arrow":
@@ -32,7 +32,9 @@ def write_frames(
         return
     for index, frame in enumerate(frames):
         if index == 0:
-            names = _inert(pl.Series([name or None for name in headers or frame.columns], dtype=pl.String))
+            names = _inert(
+                pl.Series([None if name in unnamed else name for name in frame.columns], dtype=pl.String)
+            )
             out.write(names.to_frame().transpose().write_csv(include_header=False).encode())
         safe = pl.DataFrame([_inert(column) for column in frame.get_columns()])
         # Written here and not by Polars, so that a full disk or a closed pipe raises what Python would.
