@@ -1,1 +1,73 @@
-"""Fitline: from a table of data to a prediction API."""
+"""Fitline: from a table of data to a prediction API.
+
+fitline.train("homes.csv", target="price", name="price")
+fitline.load("price").predict([{"area": 80, "city": "Oslo"}])
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from fitline_models.errors import (
+    ConflictError,
+    DivergedError,
+    FitlineError,
+    InputError,
+    InvalidValuesError,
+    NotFoundError,
+    StoreError,
+    TooLargeError,
+    UnreadableError,
+)
+
+__all__ = [
+    "ConflictError",
+    "DivergedError",
+    "FitlineError",
+    "FitlineWarning",
+    "GradientDescentRegressor",
+    "InputError",
+    "InvalidValuesError",
+    "NotFoundError",
+    "Predictions",
+    "Scored",
+    "StoreError",
+    "StoredModel",
+    "TooLargeError",
+    "UnreadableError",
+    "__version__",
+    "load",
+    "retrain",
+    "train",
+]
+
+# These names load on first use: every command imports this package, and most need few of them.
+_HOMES = {
+    "FitlineWarning": "fitline.results",
+    "GradientDescentRegressor": "fitline_trainer.estimator",
+    "Predictions": "fitline.results",
+    "Scored": "fitline.results",
+    "StoredModel": "fitline.stored_model",
+    "load": "fitline.stored_model",
+    "retrain": "fitline.training",
+    "train": "fitline.training",
+}
+
+if TYPE_CHECKING:
+    from fitline_trainer.estimator import GradientDescentRegressor
+
+    from fitline.results import FitlineWarning, Predictions, Scored
+    from fitline.stored_model import StoredModel, load
+    from fitline.training import retrain, train
+
+    __version__: str
+else:
+
+    def __getattr__(name: str) -> object:
+        if name == "__version__":
+            return import_module("importlib.metadata").version("fitline")
+        if name in _HOMES:
+            return getattr(import_module(_HOMES[name]), name)
+        raise AttributeError(f"module 'fitline' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -26,8 +26,13 @@ class Address:
 class AddressType(click.ParamType[Address]):
     name = "NAME[:VERSION]"
 
+    def __init__(self, numbered: bool = False) -> None:
+        self._numbered = numbered
+
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> Address:
         name, colon, number = value.partition(":")
+        if self._numbered and not colon:
+            raise InputError(f"Say which version of {quote(name)}: write NAME:VERSION, such as price:3.")
         if colon and not (number.isascii() and number.isdigit() and len(number) < 10):
             raise InputError(
                 f"{quote(number)} is not a version's number. Write NAME:VERSION, such as price:3."
@@ -35,9 +40,11 @@ class AddressType(click.ParamType[Address]):
         return Address(name, int(number) if colon else None)
 
 
+FILE_OPTIONS = ("sheet", "encoding", "delimiter")  # Those that describe a file, and not its cells.
 OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
 
 address_argument = click.argument("address", type=AddressType(), metavar=AddressType.name)
+numbered_argument = click.argument("address", type=AddressType(numbered=True), metavar="NAME:VERSION")
 data_argument = click.argument("data", nargs=-1, required=True, type=click.Path(readable=False))
 store_option = click.option(
     "--store",
@@ -53,6 +60,7 @@ promote_option = click.option(
     default="auto",
     help="Whether the version goes live. auto, the default, holds back one that is broken or worse.",
 )
+reason_option = click.option("--reason", help="Why, for the model's history.")
 scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Train on this Dask cluster.")
 unknown_option = click.option(
     "--unknown",

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from rich.console import Group
 
-from fitline.display.terminal import table, text
+from fitline.display.terminal import table
 from fitline_models.encoder import Encoder
 from fitline_models.record import FeatureSummary, Record
 from fitline_models.text import counted
@@ -32,8 +32,10 @@ def coefficient_table(fit: Fit, whole: bool) -> Group:
     inference = ["95% interval", "p-value"] if record.estimates else []
     notes = ["r is Pearson's, with the target. Effect is in standard deviations of the target."]
     if cut:
-        notes.insert(0, f"These are the strongest features' share of {counted(len(record.coefficients), 'term')}.")
-    return Group(table(["Term", "Coefficient", *inference, "r", "Effect"], rows), *(text(n, "dim") for n in notes))
+        notes.insert(
+            0, f"These are the strongest features' share of {counted(len(record.coefficients), 'term')}."
+        )
+    return table(["Term", "Coefficient", *inference, "r", "Effect"], rows, notes=notes)
 
 
 def _terms_by_feature(encoder: Encoder) -> dict[str | None, list[str]]:

@@ -1,15 +1,18 @@
 """Progress on standard error: a bar on a terminal, and the lines of `--log-every` anywhere."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
 
 import rich.progress
 from rich.console import RenderableType
 
 from fitline.display.terminal import console
+from fitline_models.tables.table import Cells, Piece, Table
 from fitline_models.version import Step
-from fitline_models.wording import printable
+from fitline_models.wording import printable, step_line
 from fitline_trainer.progress import Progress
 
 _QUIET_SECONDS = 0.5  # Work that ends sooner shows no bar.
@@ -44,13 +47,33 @@ class _TerminalProgress(Progress):
         self._bar.update(self._task, description=printable(stage[:1].upper() + stage[1:]), completed=done)
 
     def log(self, step: Step) -> None:
-        weights = " ".join(f"{weight:.9g}" for weight in step.weights)
-        label = "weight" if len(step.weights) == 1 else "weights"
-        line = f"epoch {step.epoch}  loss {step.loss:.9g}  bias {step.bias:.9g}  {label} {weights}"
-        self._bar.console.print(line, soft_wrap=True)
+        self._bar.console.print(step_line(step), soft_wrap=True)
 
 
 @contextmanager
 def terminal_progress() -> Iterator[Progress]:
     with _Bar() as bar:
         yield _TerminalProgress(bar)
+
+
+@dataclass(frozen=True)
+class _TrackedPiece:
+    piece: Piece
+    reached: Callable[[], None]
+
+    @property
+    def file(self) -> str:
+        return self.piece.file
+
+    def read(self, keys: Sequence[str], as_text: Collection[str] = ()) -> Cells:
+        self.reached()
+        return self.piece.read(keys, as_text)
+
+
+def tracked(table: Table, progress: Progress, stage: str) -> Table:
+    """The same table, which advances `progress` as its pieces are read."""
+    pieces = (
+        _TrackedPiece(piece, partial(progress.advance, stage, index / len(table.pieces)))
+        for index, piece in enumerate(table.pieces)
+    )
+    return replace(table, pieces=tuple(pieces))

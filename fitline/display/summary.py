@@ -1,6 +1,6 @@
 """A version, as a person wants to read it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from rich.cells import cell_len
 from rich.console import Group, RenderableType
@@ -21,18 +21,16 @@ _ABOUT_THE_DATA = ("column_skipped", "rows_dropped", "missing_values")
 def summary(version: Version, live: bool, whole: bool = False) -> Iterator[RenderableType]:
     """`whole` lists every coefficient, however many there are."""
     record = version.fit.record
-    yield headline(version, live)
-    yield text(wording.verdict(record))
-    yield _equation(record)
+    yield from opening(version, live)
     yield _scores(record)
     yield coefficient_table(version.fit, whole)
     yield section("Training", map(text, _training(record)))
     yield from findings(record)
 
 
-def headline(version: Version, live: bool) -> Text:
+def opening(version: Version, live: bool) -> Iterator[RenderableType]:
     record = version.fit.record
-    return Text.assemble(
+    yield Text.assemble(
         text(f"{version.name}:{version.number}", "bold"),
         text(" is live", "green") if live else text(" is not live", "yellow"),
         text(
@@ -40,9 +38,11 @@ def headline(version: Version, live: bool) -> Text:
             f"fitted to {counted(record.rows.used, 'row')}."
         ),
     )
+    yield text(wording.verdict(record))
+    yield _equation(record)
 
 
-def score_table(columns: Mapping[str, Metrics | None]) -> Table:
+def score_table(columns: Mapping[str, Metrics | None], notes: Iterable[str]) -> Group:
     """Scores side by side. A column without any is left out."""
     present = {title: metrics for title, metrics in columns.items() if metrics}
     return table(
@@ -53,6 +53,7 @@ def score_table(columns: Mapping[str, Metrics | None]) -> Table:
             ["MAE", *(wording.number(each.mae) for each in present.values())],
             ["MSE", *(wording.number(each.mse) for each in present.values())],
         ],
+        notes=notes,
     )
 
 
@@ -94,7 +95,7 @@ def _scores(record: Record) -> Group:
         which = "the last " if record.recipe.split == "last" else ""
         rows = counted(record.rows.held_out, "row")
         notes.append(f"Held out: {which}{rows}, unseen by the fit they score. Baseline: a constant.")
-    return Group(score_table(columns), *(text(note, "dim") for note in notes))
+    return score_table(columns, notes)
 
 
 def _training(record: Record) -> Iterator[str]:

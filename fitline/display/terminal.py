@@ -28,7 +28,12 @@ def text(words: str, style: str = "") -> Text:
     return Text(printable(words), style)
 
 
-def table(headers: Sequence[str], rows: Iterable[Sequence[str]], left: Sequence[int] = (0,)) -> Table:
+def table(
+    headers: Sequence[str],
+    rows: Iterable[Sequence[str]],
+    left: Sequence[int] = (0,),
+    notes: Iterable[str] = (),
+) -> Group:
     """The `left` columns hold words, and wrap. The others hold figures, which are never cut."""
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for index, header in enumerate(headers):
@@ -38,7 +43,7 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[str]], left: Sequence[
         )
     for row in rows:
         grid.add_row(*map(text, row))
-    return grid
+    return Group(grid, *(text(note, "dim") for note in notes))
 
 
 def section(title: str, lines: Iterable[RenderableType]) -> Group:
@@ -60,8 +65,14 @@ def show(*blocks: RenderableType | None) -> None:
         out.print(block, crop=False)
 
 
+def json_bytes(document: object) -> bytes:
+    return orjson.dumps(
+        document, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
+    )
+
+
 def show_json(document: object) -> None:
-    click.echo(orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_INDENT_2))
+    click.echo(json_bytes(document), nl=False)
 
 
 def say(message: str) -> None:

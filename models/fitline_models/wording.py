@@ -5,6 +5,7 @@ from datetime import date, timedelta
 
 from fitline_models.record import Record
 from fitline_models.text import counted, listing
+from fitline_models.version import Step
 
 UNDEFINED = "–"
 _JOINERS = "\u200c\u200d"  # Unprintable, but part of how Persian and Indic words are spelt.
@@ -48,6 +49,13 @@ def p_value(value: float | None) -> str:
 def day(days: float) -> str:
     """A date feature's value, which counts days since 1970-01-01."""
     return (date(1970, 1, 1) + timedelta(days=days)).isoformat()
+
+
+def step_line(step: Step) -> str:
+    """A line of `--log-every`."""
+    label = "weight" if len(step.weights) == 1 else "weights"
+    weights = " ".join(f"{weight:.9g}" for weight in step.weights)
+    return f"epoch {step.epoch}  loss {step.loss:.9g}  bias {step.bias:.9g}  {label} {weights}"
 
 
 def verdict(record: Record) -> str:

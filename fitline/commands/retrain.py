@@ -1,0 +1,35 @@
+"""`fitline retrain`."""
+
+import click
+
+from fitline.commands import options
+from fitline.display.outcome import report
+from fitline.display.progress import terminal_progress
+from fitline_models.jobs import Promotion
+from fitline_models.store import Store
+from fitline_trainer.training import retrain
+
+
+@click.command("retrain")
+@click.argument("name")
+@options.data_argument
+@options.promote_option
+@options.scheduler_option
+@options.store_option
+@options.json_option
+def command(
+    name: str,
+    data: tuple[str, ...],
+    promote: Promotion,
+    scheduler: str | None,
+    location: str | None,
+    as_json: bool,
+) -> None:
+    """Fit DATA with the options and features of NAME's live version.
+
+    The new version accepts every request that the live one does. It goes live unless the gate holds it
+    back, and then the exit code is 3.
+    """
+    with terminal_progress() as progress:
+        outcome = retrain(Store(location), name, data, promote, scheduler, progress)
+    report(outcome, data, as_json, retrained=True)

@@ -1,0 +1,64 @@
+"""What `train` and `retrain` print."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from rich.console import RenderableType
+
+from fitline.cli import HeldError
+from fitline.commands.options import FILE_OPTIONS
+from fitline.display.comparison import coefficient_changes, score_changes
+from fitline.display.summary import findings, opening, summary
+from fitline.display.terminal import command_line, commands, show, show_json, text
+from fitline_models.recipe import flag
+from fitline_models.store.documents import version_document
+from fitline_models.text import quoted
+from fitline_trainer.training import Outcome
+
+
+def report(outcome: Outcome, data: Sequence[str], as_json: bool, retrained: bool = False) -> None:
+    """Raises `HeldError`, after printing, if the gate held the version back."""
+    version = outcome.version
+    if as_json:
+        show_json(version_document(version, outcome.live, outcome.held))
+    else:
+        show(*(_retraining(outcome) if retrained else _training(outcome)), _next(outcome, data))
+    if outcome.held:
+        address = f"{version.name}:{version.number}"
+        raise HeldError(
+            f"\n{address} was stored, but is not live. {outcome.held}\n"
+            f"To make it live anyway, run:\n  {command_line('promote', address)}"
+        )
+
+
+def _training(outcome: Outcome) -> Iterator[RenderableType]:
+    yield from summary(outcome.version, outcome.live)
+    if outcome.previous and outcome.previous.fit.record.target.name == outcome.version.fit.record.target.name:
+        yield score_changes(outcome.previous, outcome.version, outcome.comparison)
+
+
+def _retraining(outcome: Outcome) -> Iterator[RenderableType]:
+    yield from opening(outcome.version, outcome.live)
+    if outcome.previous:
+        yield score_changes(outcome.previous, outcome.version, outcome.comparison)
+        yield coefficient_changes(outcome.previous, outcome.version)
+    if outcome.new_columns:
+        yield text(f"New columns, left out: {quoted(outcome.new_columns)}. To use them, run `fitline train`.")
+    yield from findings(outcome.version.fit.record)
+
+
+def _next(outcome: Outcome, data: Sequence[str]) -> RenderableType | None:
+    if outcome.held:
+        return None
+    version, recipe = outcome.version, outcome.version.fit.record.recipe
+    address = version.name if outcome.live else f"{version.name}:{version.number}"
+    rows = data[0] if Path(data[0]).is_file() else "rows.csv"
+    layout = [
+        word for name in FILE_OPTIONS if (value := getattr(recipe, name)) for word in (flag(name), value)
+    ]
+    return commands(
+        "Next",
+        command_line("predict", address, rows, *layout),
+        command_line("report", address, "--output", f"{version.name}.html"),
+        command_line("serve") if outcome.live else command_line("promote", address),
+    )

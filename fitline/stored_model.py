@@ -1,0 +1,107 @@
+"""`fitline.load`, and the model that it returns."""
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from fitline.inputs import Unknown, asked_for, table_for
+from fitline.results import FitlineWarning, Predictions, Scored
+from fitline_models import wording
+from fitline_models.features import Column
+from fitline_models.prediction import Predictor
+from fitline_models.record import Finding, Scores
+from fitline_models.records import read_records
+from fitline_models.rows import Rows
+from fitline_models.store import Store
+from fitline_models.store.documents import version_document
+from fitline_models.tables.sources import Source
+from fitline_models.version import Version
+
+Location: TypeAlias = str | os.PathLike[str] | None
+Records: TypeAlias = Mapping[str, Any] | Sequence[Mapping[str, Any]] | Sequence[Sequence[Any]]
+
+
+class StoredModel:
+    """One version, as it stood when it was loaded or trained. It never changes, so threads may share it."""
+
+    def __init__(self, version: Version, live: bool, held: str | None) -> None:
+        record = version.fit.record
+        self.name: str = version.name
+        self.version: int = version.number
+        self.live: bool = live
+        self.held: str | None = held  # Why the gate kept it from going live.
+        self.target: str = record.target.name
+        self.features: list[str] = [feature.name for feature in record.features]
+        self.intercept: float = record.intercept
+        self.coefficients: dict[str, float] = dict(record.coefficients)
+        self.metrics: Scores = record.metrics
+        self.findings: tuple[Finding, ...] = record.findings
+        self._version = version
+        self._predictor = Predictor(version)
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """The version record, as `fitline train --json` prints it."""
+        return version_document(self._version, self.live, self.held)
+
+    def predict(
+        self,
+        rows: Records | Source,
+        *,
+        columns: Sequence[str] | None = None,
+        interval: float | None = None,
+        explain: bool = False,
+        unknown: Unknown = "error",
+    ) -> Predictions:
+        """Takes dictionaries, lists beside `columns`, a pandas or Polars frame, or a path."""
+        asked = asked_for(interval, explain, unknown)
+        if isinstance(rows, Mapping | list | tuple | np.ndarray):
+            prediction = self._predictor.predict(self._read(rows, columns), asked)
+        else:
+            from fitline_models.table_prediction import predict_table
+
+            with table_for(self._version, [rows], {}) as table:
+                prediction = predict_table(self._predictor, table, asked)
+        predictions = Predictions(prediction)
+        for warning in predictions.warnings:
+            warnings.warn(warning, FitlineWarning, stacklevel=2)
+        return predictions
+
+    def score(
+        self, rows: Records | Source, *, columns: Sequence[str] | None = None, unknown: Unknown = "error"
+    ) -> Scored:
+        """Takes what `predict` does, with the target in each row."""
+        asked = asked_for(unknown=unknown)
+        if isinstance(rows, Mapping | list | tuple | np.ndarray):
+            score = self._predictor.score(self._read(rows, columns, self._version.fit.record.target), asked)
+        else:
+            from fitline_models.table_prediction import score_table
+
+            with table_for(self._version, [rows], {}, scoring=True) as table:
+                score = score_table(self._predictor, table, asked)
+        answer: dict[str, Any] = score.document()
+        return Scored(**answer)
+
+    def _read(self, rows: Any, columns: Sequence[str] | None, target: Column | None = None) -> Rows:
+        records = [rows] if isinstance(rows, Mapping) else rows
+        return read_records(self._predictor.model.features, records, columns, target)
+
+    def __repr__(self) -> str:
+        equation = wording.printable(wording.equation(self._version.fit.record, most=4))
+        return f"<StoredModel {self.name}:{self.version}, {'live' if self.live else 'not live'}: {equation}>"
+
+    def __str__(self) -> str:
+        record = self._version.fit.record
+        lines = [f"{self.name}:{self.version}", wording.verdict(record), wording.equation(record)]
+        return "\n".join(map(wording.printable, lines + [finding.message for finding in self.findings]))
+
+
+def load(name: str, version: int | None = None, *, store: Location = None) -> StoredModel:
+    """The live version of a model, unless another is asked for."""
+    opened = Store(store)
+    state = opened.state(name)
+    number = state.number(version)
+    return StoredModel(opened.load(name, number), number == state.live, opened.held(state, number))

@@ -1,0 +1,64 @@
+"""`fitline.train` and `fitline.retrain`."""
+
+import warnings
+from typing import Any
+
+from fitline.results import FitlineWarning
+from fitline.stored_model import Location, StoredModel
+from fitline_models.jobs import Promotion
+from fitline_models.recipe_schema import load_recipe
+from fitline_models.store import Store
+from fitline_models.tables.sources import Source
+from fitline_models.version import Step
+from fitline_models.wording import step_line
+from fitline_trainer import training
+from fitline_trainer.progress import Progress
+
+
+class _Printing(Progress):
+    def log(self, step: Step) -> None:
+        print(step_line(step))
+
+
+def train(
+    data: Source | list[Source],
+    target: str,
+    *,
+    name: str | None = None,
+    store: Location = None,
+    promote: Promotion = "auto",
+    scheduler: str | None = None,
+    **recipe: Any,
+) -> StoredModel:
+    """Fits a path, a frame or a list of those, and stores a new version.
+
+    `recipe` takes the options of `fitline train`, with underscores: `l2="auto"`, `log_target=True`.
+    """
+    checked = load_recipe({**recipe, "target": target})
+    return _model(
+        training.train(Store(store), _sources(data), checked, name, promote, scheduler, _Printing())
+    )
+
+
+def retrain(
+    name: str,
+    data: Source | list[Source],
+    *,
+    store: Location = None,
+    promote: Promotion = "auto",
+    scheduler: str | None = None,
+) -> StoredModel:
+    """Fits new data with the options and features of the live version."""
+    return _model(training.retrain(Store(store), name, _sources(data), promote, scheduler, _Printing()))
+
+
+def _sources(data: Source | list[Source]) -> list[Source]:
+    return list(data) if isinstance(data, list | tuple) else [data]
+
+
+def _model(outcome: training.Outcome) -> StoredModel:
+    model = StoredModel(outcome.version, outcome.live, outcome.held)
+    if model.held:
+        message = f"{model.name}:{model.version} was stored, but is not live. {model.held}"
+        warnings.warn(message, FitlineWarning, stacklevel=3)
+    return model
