@@ -1,0 +1,1 @@
+"""Locust scenarios, and the runner behind `make load-test`."""

@@ -1,0 +1,1 @@
+"""What the load tests, the benchmarks and CI share."""
