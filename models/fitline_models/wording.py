@@ -113,7 +113,7 @@ def equation_parts(record: Record, most: int = 12) -> list[str]:
 
 
 def equation(record: Record, most: int = 12) -> str:
-    """Such as `price = 1,200.5 + 31.2 × area - 840 × city=Rome`, cut down to `most` terms, strong numbers first."""
+    """Such as `price = 1,200.5 + 31.2 × area - 840 × city=Rome`. Past `most` terms, it keeps strong ones."""
     return " ".join(equation_parts(record, most))
 
 

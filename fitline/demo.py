@@ -1,0 +1,48 @@
+"""The demo's model, and a request that it answers."""
+
+import csv
+import json
+import os
+import shlex
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+
+from fitline_models.recipe import Recipe
+from fitline_models.store import Store
+from fitline_models.version import Version
+
+TABLE = Path(__file__).parent / "data" / "diabetes.csv"
+CREDIT = "The demo's table: 442 diabetes patients, from Efron, Hastie, Johnstone and Tibshirani (2004)."
+_RECIPE = Recipe(target="Y")
+
+
+def demo_version(store: Store) -> Version:
+    """The live version that an earlier demo left, or else a new model. No other model is touched."""
+    from fitline_trainer.training import fit_sources, train  # The process that serves must not load Polars.
+
+    fingerprint = fit_sources([TABLE], _RECIPE).record.fingerprint
+    names = _names()
+    while (state := store.look_up(name := next(names))).exists:
+        if state.manifest and state.manifest.target == _RECIPE.target:
+            version = store.load(name)
+            if (version.fit.record.fingerprint, version.fit.record.recipe) == (fingerprint, _RECIPE):
+                return version
+    return train(store, [TABLE], _RECIPE, name).version
+
+
+def _names() -> Iterator[str]:
+    yield from ("diabetes", "diabetes-demo")
+    yield from (f"diabetes-demo-{number}" for number in count(2))
+
+
+def curl_command(address: str, name: str) -> str:
+    """Asks for the table's first row."""
+    with TABLE.open(encoding="utf-8") as file:
+        first = next(csv.DictReader(file))
+    row = {column: json.loads(cell) for column, cell in first.items() if column != _RECIPE.target}
+    body = json.dumps({"model": name, "rows": [row], "interval": 0.95}, separators=(",", ":"))
+    command = shlex.join(["curl", f"{address}/predict", "-H", "Content-Type: application/json", "-d", body])
+    if os.environ.get("FITLINE_READ_TOKEN"):
+        command += ' -H "Authorization: Bearer $FITLINE_READ_TOKEN"'  # By name, so that it is not printed.
+    return command
