@@ -140,3 +140,8 @@ def order_of(date_format: str) -> Order | None:
     """The order that a strptime format implies for dates that end in the year."""
     fields = "".join(re.findall("%([dmyY])", date_format)).lower()
     return "day first" if fields == "dmy" else "month first" if fields == "mdy" else None
+
+
+def is_all_digits(date_format: str | None) -> bool:
+    """Whether dates in this format pass for numbers, as those in %Y%m%d do."""
+    return re.fullmatch("(%[dmyYHMSj])+", date_format or "") is not None

@@ -2,40 +2,28 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
 import polars as pl
 
-from fitline_models.arrays import Ints
 from fitline_models.cells import dates, numbers
 from fitline_models.cells.dates import ORDERS, Order
 from fitline_models.cells.numbers import Mark
 from fitline_models.cells.parsing import as_text, split_numbers
+from fitline_models.cells.places import Places, Witness, note
 from fitline_models.cells.spelling import Spelling
 
 # "." and "," are digits that only this decimal mark explains; "1.234" and "1,234" could have either.
-# "typed" cells came as numbers, so their spelling was not seen.
+# "unseen" cells were judged by their values, without a look at their text. Of those, the "typed" came
+# without any text.
 Sign = Mark | Order | Literal[
-    "filled", "typed", "bare", "zero", "1.234", "1,234", "accounting", "date", "either order", "formatted"
+    "filled", "typed", "unseen", "bare", "zero", "1.234", "1,234", "accounting", "date", "either order", "formatted"
 ]  # fmt: skip
-MAX_UNITS = 16
+MAX_UNITS = 64
 _SAMPLE = 16
 _NUMBER_LIKE = f"^[^0-9]*{numbers.DIGITS}[^0-9]*[23]?[^0-9]*$"
 _DASH_OR_INFINITY = f"(?i)^.?(?:inf|∞)|^[{numbers.DASHES}]|[{numbers.DASHES}]$"
-
-
-@dataclass(frozen=True)
-class Witness:
-    """How many cells are of some sort, and the first of them."""
-
-    count: int
-    file: str
-    line: int
-    text: str
-
-    def __add__(self, later: "Witness") -> "Witness":
-        return replace(self, count=self.count + later.count)
 
 
 @dataclass
@@ -46,19 +34,13 @@ class Evidence:
     def count(self, *signs: Sign) -> int:
         return sum(self.signs[sign].count for sign in signs if sign in self.signs)
 
-    def note(self, sign: Sign, witness: Witness) -> None:
-        self.signs[sign] = self.signs[sign] + witness if sign in self.signs else witness
-
-    def note_unit(self, unit: str, witness: Witness) -> None:
-        self.units[unit] = self.units[unit] + witness if unit in self.units else witness
-        if len(self.units) > 2 * MAX_UNITS:  # Only a unit that most cells share will matter.
-            self.units = dict(sorted(self.units.items(), key=lambda each: -each[1].count)[:MAX_UNITS])
-
     def absorb(self, later: "Evidence") -> None:
         for sign, witness in later.signs.items():
-            self.note(sign, witness)
+            note(self.signs, sign, witness)
         for unit, witness in later.units.items():
-            self.note_unit(unit, witness)
+            note(self.units, unit, witness)
+        if len(self.units) > MAX_UNITS:  # Only a unit that most cells share will matter.
+            self.units = dict(sorted(self.units.items(), key=lambda each: -each[1].count)[:MAX_UNITS])
 
     @property
     def marks(self) -> list[Mark]:
@@ -71,49 +53,64 @@ class Evidence:
         return [order for order in ORDERS if order in self.signs]
 
 
-def gather(cells: pl.Series, file: str, lines: Ints, spelling: Spelling) -> Evidence:
-    """The evidence of one piece of a column. Of `spelling`, only the missing values and date format count."""
-    evidence = Evidence()
+def gather(cells: pl.Series, places: Places, spelling: Spelling, closely: bool = True) -> Evidence:
+    """The evidence of one piece of a column. Of `spelling`, only the missing values and date format count.
+
+    Unless `closely`, plain numbers are judged by their values, which is far quicker than by their text.
+    """
+    if cells.dtype.is_integer() and dates.is_all_digits(spelling.date_format):
+        cells = as_text(cells)
+    if cells.dtype.is_numeric() or cells.dtype in (pl.Date, pl.Datetime):
+        evidence = _typed(cells, places, closely)
+        if "unseen" in evidence.signs:
+            evidence.signs["typed"] = evidence.signs["unseen"]
+        return evidence
+    text = as_text(cells)
+    evidence, frame = Evidence(), pl.DataFrame({"text": text}).with_row_index("row")
+    if not closely:
+        plain = text.cast(pl.Float64, strict=False).fill_nan(None)
+        evidence, frame = _typed(plain, places, closely), frame.filter(plain.is_null())
+
+    def witness(count: int, row: int) -> Witness:
+        return Witness(count, places[row], text[row].strip()[: numbers.LONGEST])
+
+    padded = frame.filter(frame["text"].str.contains("^ +- +$"))  # How the accounting format writes zero.
+    if len(padded):
+        note(evidence.signs, "accounting", witness(len(padded), padded["row"][0]))
+    frame = frame.with_columns(frame["text"].str.strip_chars())
+    frame = frame.filter(~frame["text"].str.to_lowercase().is_in(list(spelling.missing_quantities)))
+    if frame.is_empty():
+        return evidence
+    note(evidence.signs, "filled", witness(len(frame), frame["row"][0]))
+    frame = frame.filter(frame["text"].str.len_bytes() <= numbers.LONGEST)
+    for signs, unit, count, row in (*_number_signs(frame), *_date_signs(frame, spelling.date_format)):
+        for sign in signs:
+            note(evidence.signs, sign, witness(count, row))
+        if unit:
+            note(evidence.units, unit, witness(count, row))
+    return evidence
+
+
+def _typed(cells: pl.Series, places: Places, closely: bool) -> Evidence:
     filled = len(cells) - cells.null_count()
     if not filled:
-        return evidence
-    if cells.dtype.is_numeric() or cells.dtype in (pl.Date, pl.Datetime):
-        sample = cells.head(_SAMPLE).to_list()
-        row = next((row for row, value in enumerate(sample) if value), None)
-        if row is None:
-            row = (cells.to_physical() != 0).arg_max() or 0
-        witness = Witness(filled, file, int(lines[row]), str(cells[row]).removesuffix(".0"))
-        signs: list[Sign] = ["typed", "bare" if cells[row] else "zero"]
-        if not cells.dtype.is_numeric():
-            signs = ["date"]
-        elif any(value and not _could_be_grouped(float(value)) for value in sample):
+        return Evidence()
+    values = cells.to_physical()
+    sample = values.head(_SAMPLE).to_list()
+    row = 0 if sample[0] else (values != 0).arg_max() or 0
+    signs: list[Sign] = ["filled", "bare" if values[row] else "zero"]
+    if not cells.dtype.is_numeric():
+        signs = ["filled", "date"]
+    elif not closely:
+        signs.append("unseen")
+        if any(value and not _could_be_grouped(float(value)) for value in sample):
             signs.append(".")
-        return Evidence(dict.fromkeys(["filled", *signs], witness))
-
-    text = as_text(cells)
-    frame = pl.DataFrame({"text": text.str.strip_chars()}).with_row_index("row")
-    frame = frame.filter(~pl.col("text").str.to_lowercase().is_in(list(spelling.missing_quantities)))
-
-    def witness_of(count: int, row: int) -> Witness:
-        return Witness(count, file, int(lines[row]), text[row].strip()[: numbers.LONGEST])
-
-    if len(frame):
-        evidence.note("filled", witness_of(len(frame), frame["row"][0]))
-    if (padded := text.str.contains("^ +- +$")).any():  # How the accounting format writes zero.
-        evidence.note("accounting", witness_of(1, padded.arg_max() or 0))
-    short = frame.filter(pl.col("text").str.len_bytes() <= numbers.LONGEST)
-    for signs, unit, count, row in (*_number_signs(short), *_date_signs(short, spelling.date_format)):
-        witness = witness_of(count, row)
-        for sign in signs:
-            evidence.note(sign, witness)
-        if unit:
-            evidence.note_unit(unit, witness)
-    return evidence
+    return Evidence(dict.fromkeys(signs, Witness(filled, places[row], str(values[row]).removesuffix(".0"))))
 
 
 def _could_be_grouped(value: float) -> bool:
     """Whether the text of this value might be a whole number, with or without a point for thousands."""
-    return value != value or value.is_integer() or (1 <= abs(value) < 1000 and round(value, 3) == value)
+    return value.is_integer() or (1 <= abs(value) < 1000 and round(value, 3) == value)
 
 
 Sort = tuple[list[Sign], str, int, int]  # The signs and unit of some cells, their count, and the first's row.

@@ -34,8 +34,14 @@ def read_quantities(cells: pl.Series, column: Column) -> Floats:
     if cells.dtype.is_numeric():
         return without_codes(cells.cast(pl.Float64).to_numpy(), spelling)
     text = as_text(cells)
-    values = without_codes(_well_formed_numbers(text, spelling), spelling) if len(text) > FEW else None
-    return _completed(values, text, spelling.number)
+    if len(text) <= FEW:
+        return _completed(None, text, spelling.number)
+    values = np.full(len(text), np.nan)
+    if spelling.decimal == ".":
+        values[:] = text.cast(pl.Float64, strict=False).to_numpy()
+    if len(rest := np.flatnonzero(np.isnan(values))):
+        values[rest] = _well_formed_numbers(text.gather(rest), spelling)
+    return _completed(without_codes(values, spelling), text, spelling.number)
 
 
 def without_codes(values: Floats, spelling: Spelling) -> Floats:

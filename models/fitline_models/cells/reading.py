@@ -8,12 +8,13 @@ import numpy as np
 
 from fitline_models.arrays import Floats, Ints
 from fitline_models.cells.evidence import Evidence, gather
-from fitline_models.cells.names import find_columns, place
 from fitline_models.cells.parsing import complaint, read_labels, read_quantities
+from fitline_models.cells.places import Places
 from fitline_models.errors import MAX_FAULTS, Fault, InvalidValuesError
 from fitline_models.features import Column
 from fitline_models.rows import Rows
 from fitline_models.tables.table import Piece, Table
+from fitline_models.text import quote, quoted
 
 if TYPE_CHECKING:
     import polars as pl
@@ -36,7 +37,7 @@ class ReadPiece:
         first = error.faults[0]
         if first.row is None:
             return error
-        message = f"{place(self.piece.file, int(self.lines[first.row]), first.field)}: {first.message}"
+        message = f"{Places(self.piece, self.lines)[first.row].at(first.field)}: {first.message}"
         faults = (
             each if each.row is None else replace(each, row=each.row + self.start) for each in error.faults
         )
@@ -44,9 +45,9 @@ class ReadPiece:
 
 
 def read_rows(table: Table, features: Sequence[Column], target: Column | None = None) -> Iterator[ReadPiece]:
-    """Every row, piece by piece. A missing number or target is NaN; a cell that cannot be read is an error."""
+    """Every row, piece by piece. A missing number or target is NaN; an unreadable cell is an error."""
     columns = [*features, target] if target else list(features)
-    keys = find_columns(table, [column.name for column in columns])
+    keys = find_columns(table, columns)
     readers = [_ColumnReader(table, key, column) for key, column in zip(keys, columns, strict=True)]
     spelt = [reader.key for reader in readers if reader.needs_text]
     quantities = [reader for reader in readers if reader.column.kind != "category"]
@@ -69,6 +70,25 @@ def read_rows(table: Table, features: Sequence[Column], target: Column | None = 
         start += len(rows)
 
 
+def find_columns(table: Table, columns: Sequence[Column]) -> list[str]:
+    """The key of each of a version's columns. The error names all that are absent."""
+    keys: list[str] = []
+    faults: list[Fault] = []
+    names = {column.name for column in columns}
+    for column in columns:
+        try:
+            keys.append(table.require(column.name))
+        except InvalidValuesError as error:
+            faults += error.faults
+            continue
+        if keys[-1] != column.name and keys[-1] in names:  # "a" cannot stand in for "A" if both are wanted.
+            faults.append(Fault(None, column.name, f"{table.name} has no column {quote(column.name)}."))
+    if faults:
+        more = f" It also lacks {quoted(each.field for each in faults[1:])}." if faults[1:] else ""
+        raise InvalidValuesError(faults, faults[0].message + more)
+    return keys
+
+
 class _ColumnReader:
     """Follows the version's spelling, unless the column itself settles a cell that could be read two ways."""
 
@@ -78,8 +98,7 @@ class _ColumnReader:
 
     @property
     def needs_text(self) -> bool:
-        other_mark = self.column.spelling.decimal != "."
-        return self._table.delimiter is not None and (self.column.kind != "number" or other_mark)
+        return self.column.kind != "number" or self.column.spelling.decimal != "."
 
     def read(self, cells: "pl.Series") -> Floats:
         doubtful = _DOUBTFUL[self.column.kind]
@@ -93,8 +112,8 @@ class _ColumnReader:
     def _settle(self) -> None:
         spelling, evidence = self.column.spelling, Evidence()
         for piece in self._table.pieces:
-            cells = piece.read([self.key], [self.key] if self._table.delimiter else [])
-            evidence.absorb(gather(cells.frame[self.key], piece.file, cells.lines, spelling))
+            cells = piece.read([self.key], [self.key])
+            evidence.absorb(gather(cells.frame[self.key], Places(piece, cells.lines), spelling))
         if len(evidence.marks) == 1:
             spelling = replace(spelling, decimal=evidence.marks[0])
         if len(evidence.orders) == 1:

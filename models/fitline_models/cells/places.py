@@ -1,0 +1,52 @@
+"""Where a cell is, as messages give it."""
+
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from fitline_models.arrays import Ints
+from fitline_models.tables.table import Piece
+from fitline_models.text import quote
+
+Key = TypeVar("Key")
+
+
+@dataclass(frozen=True)
+class Place:
+    file: str
+    unit: str
+    number: int
+
+    @property
+    def line(self) -> str:
+        return f"{self.unit} {self.number}"
+
+    def at(self, column: str) -> str:
+        """How a message about a cell begins."""
+        return f"{self.file}, {self.line}, column {quote(column)}"
+
+
+@dataclass(frozen=True)
+class Places:
+    """Where each of some rows of a piece is."""
+
+    piece: Piece
+    lines: Ints
+
+    def __getitem__(self, row: int) -> Place:
+        return Place(self.piece.file, self.piece.unit, int(self.lines[row]))
+
+
+@dataclass(frozen=True)
+class Witness:
+    """How many cells or rows are of some sort, and the first of them."""
+
+    count: int
+    place: Place
+    text: str = ""
+
+    def __add__(self, later: "Witness") -> "Witness":
+        return replace(self, count=self.count + later.count)
+
+
+def note(witnesses: dict[Key, Witness], key: Key, later: Witness) -> None:
+    witnesses[key] = witnesses[key] + later if key in witnesses else later

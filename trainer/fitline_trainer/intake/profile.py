@@ -1,0 +1,161 @@
+"""The second pass: read each segment as decided, and sum up its values, faults and dropped rows."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from fitline_models.arrays import Floats, Mask
+from fitline_models.cells.parsing import as_text, complaint
+from fitline_models.cells.places import Place, Places, Witness, note
+from fitline_models.features import Column
+from fitline_trainer.intake.segments import OpenSegment, Segment
+from fitline_trainer.intake.spread import (
+    Distinctness,
+    Span,
+    Texts,
+    distinctness_of,
+    span_of,
+    texts_of,
+    written,
+)
+
+Event = Literal[
+    "no target", "zero weight", "total row", "no weight", "negative weight", "target not positive"
+]
+MOST_SHOWN = 5
+_TOTAL = re.compile(
+    r"\W*((grand |overall )?(total(s|e|en|t|es)?|sum|summe|summa|somme|suma|gesamt\w*|insgesamt"
+    r"|totaal|(genel )?toplam|razem|итого|всего|합계|총계|合計|合计|总计)|סה.?כ)\b",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class BadCell:
+    place: Place
+    text: str
+    problem: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How each column is read. Their names are their keys."""
+
+    candidates: tuple[Column, ...]
+    target: Column
+    weight: Column | None
+    maybe_identifiers: frozenset[str]
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        return (*self.candidates, self.target, *([self.weight] if self.weight else []))
+
+
+@dataclass
+class Profile:
+    """Of some rows. Only `read`, `events` and `sums` count those that are not usable."""
+
+    read: int = 0
+    used: int = 0
+    events: dict[Event, Witness] = field(default_factory=dict)
+    sums: dict[str, float] = field(default_factory=dict)  # Of number columns that have a value.
+    spans: dict[str, Span] = field(default_factory=dict)
+    distinctness: dict[str, Distinctness] = field(default_factory=dict)
+    texts: dict[str, Texts] = field(default_factory=dict)
+    bad_counts: dict[str, int] = field(default_factory=dict)
+    bad_cells: dict[str, list[BadCell]] = field(default_factory=dict)  # The first few.
+
+    def absorb(self, later: "Profile") -> None:
+        self.read += later.read
+        self.used += later.used
+        for event, witness in later.events.items():
+            note(self.events, event, witness)
+        for key, total in later.sums.items():
+            self.sums[key] = self.sums.get(key, 0.0) + total
+        for key, span in later.spans.items():
+            self.spans.setdefault(key, Span()).absorb(span)
+        for key, distinctness in later.distinctness.items():
+            self.distinctness.setdefault(key, Distinctness(np.empty(0, np.uint64))).absorb(distinctness)
+        for key, texts in later.texts.items():
+            self.texts.setdefault(key, Texts()).absorb(texts)
+        for key, count in later.bad_counts.items():
+            self.bad_counts[key] = self.bad_counts.get(key, 0) + count
+            self.bad_cells[key] = (self.bad_cells.get(key, []) + later.bad_cells[key])[:MOST_SHOWN]
+
+
+@dataclass(frozen=True)
+class LastRow:
+    """A file's last row is profiled alone, because it may be a total."""
+
+    profile: Profile
+    place: Place
+    says_total: bool
+    has_gap: bool
+
+
+def profile_segment(plan: Plan, segment: Segment) -> tuple[Profile, LastRow | None]:
+    cells, rows = segment.open(), segment.stop - segment.start
+    if not segment.ends_file:
+        return _profile(plan, cells, slice(0, rows)), None
+    last = _profile(plan, cells, slice(rows - 1, rows))
+    texts = [as_text(cells.cells(key).tail(1)).item() for key in cells.text_keys]
+    says_total = any(_TOTAL.match(text) for text in texts if text)
+    has_gap = None in texts or any(
+        each.kind == "number" and each.name not in last.sums for each in plan.columns
+    )
+    return _profile(plan, cells, slice(0, rows - 1)), LastRow(
+        last, cells.places[rows - 1], says_total, has_gap
+    )
+
+
+def _profile(plan: Plan, cells: OpenSegment, rows: slice) -> Profile:
+    usable = cells.usable(plan.target, plan.weight)[rows]
+    every = Places(cells.places.piece, cells.places.lines[rows])
+    profile = Profile(len(usable), int(usable.sum()))
+    chosen = slice(None) if profile.used == profile.read else usable
+    places = Places(every.piece, every.lines[chosen])
+
+    def count(event: Event, where: Mask, values: Floats) -> None:
+        if where.any():
+            row = int(where.argmax())
+            profile.events[event] = Witness(int(where.sum()), every[row], written(float(values[row])))
+
+    target = cells.quantities(plan.target)[rows]
+    count("no target", np.isnan(target), target)
+    count("target not positive", usable & (target <= 0), target)
+    if plan.weight:
+        weights = cells.quantities(plan.weight)[rows]
+        count("zero weight", ~usable & ~np.isnan(target), weights)
+        count("no weight", usable & np.isnan(weights), weights)
+        count("negative weight", usable & (weights < 0), weights)
+
+    for column in plan.columns:
+        key = column.name
+        if column.kind == "category":
+            profile.texts[key] = texts_of(cells.cells(key)[rows].filter(pl.Series(usable)))
+            continue
+        values = cells.quantities(column)[rows]
+        if column.kind == "number" and (total := _sum(values)) is not None:
+            profile.sums[key] = total
+        profile.spans[key] = span = span_of(values[chosen], places)
+        if span.low == -np.inf or span.high == np.inf:
+            bad = np.flatnonzero(np.isinf(values) & usable).tolist()
+            texts = cells.cells(key)[rows]
+            profile.bad_counts[key] = len(bad)
+            profile.bad_cells[key] = [
+                BadCell(every[row], *complaint(texts, row, column)) for row in bad[:MOST_SHOWN]
+            ]
+        if key in plan.maybe_identifiers:
+            profile.distinctness[key] = distinctness_of(values[chosen])
+    return profile
+
+
+def _sum(values: Floats) -> float | None:
+    with np.errstate(over="ignore", invalid="ignore"):
+        if not np.isfinite(total := values.sum()):
+            values = values[np.isfinite(values)]
+            total = values.sum()
+    return float(total) if len(values) else None
