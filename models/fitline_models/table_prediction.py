@@ -46,7 +46,7 @@ def predict_table(
 
 def score_table(predictor: Predictor, table: Table, asked: Asked) -> Score:
     scores = []
-    for read in read_rows(table, predictor.model.features, predictor.model.target):
+    for read in read_rows(table, predictor.model.features, predictor.version.fit.record.target):
         with _located(read):
             scores.append(predictor.score(read.rows, asked))
     if not scores:

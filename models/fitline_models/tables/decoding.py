@@ -14,13 +14,16 @@ from fitline_models.tables import limits
 from fitline_models.tables.blobs import Blob, MemoryBlob, blocks, spool
 from fitline_models.text import quote
 
-# What spreadsheets write: Unicode, and the Windows code pages.
+# What spreadsheets write: Unicode, and the Windows code pages. The Baltic one is left to --encoding,
+# because Danish and Norwegian text is mistaken for it.
 _ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256"),
     *("cp874", "cp932", "cp949", "gb18030", "big5hkscs"),
 )
 _SAMPLE_BYTES = 100_000
+_CELLS_TO_LINES = bytes.maketrans(b"\r\t,;", b"\n" * 4)
+_WORD = re.compile(rb"[\x80-\xff][A-Za-z\x80-\xff]|[A-Za-z][\x80-\xff]")
 
 
 class NotUtf8Error(UnreadableError):
@@ -56,21 +59,28 @@ def as_utf8(blob: Blob, encoding: str | None, cleanup: ExitStack) -> Blob:
 def _detected(blob: Blob) -> str | None:
     import chardet
 
-    return chardet.detect(_sample(blob), include_encodings=_ENCODINGS, compat_names=False)["encoding"]
+    found = chardet.detect(
+        _sample(blob), include_encodings=_ENCODINGS, empty_input_encoding="cp1252", compat_names=False
+    )
+    return found["encoding"]
 
 
 def _sample(blob: Blob) -> bytes:
-    """The cells that are not ASCII, however late they come: digits say nothing about a code page."""
+    """The first line and the words that are not ASCII, however late they come.
+
+    Digits, repeats and lone signs such as £ say nothing about a language, and mislead the detector.
+    """
     head = blob.read(0, _SAMPLE_BYTES)
     if b"\0" in head or head.startswith(codecs.BOM_UTF8):
         return head
-    cells: list[bytes] = []
+    words: dict[bytes, None] = {}
     for block in blocks(blob):
         if not block.isascii():
-            cells += (cell for cell in re.split(rb"[\r\n\t,;]", block) if not cell.isascii())
-        if sum(map(len, cells)) > _SAMPLE_BYTES:
+            cells = dict.fromkeys(block.translate(_CELLS_TO_LINES).split(b"\n"))
+            words |= {cell: None for cell in cells if not cell.isascii() and _WORD.search(cell)}
+        if sum(map(len, words)) > _SAMPLE_BYTES:
             break
-    return b"\n".join(cells[:_SAMPLE_BYTES]) + b"\n"
+    return b" ".join([*head.splitlines()[:1], *words, b""]) if words else b""
 
 
 def _transcoded(blob: Blob, encoding: str) -> Iterator[bytes]:

@@ -72,12 +72,13 @@ def _split(url: str) -> tuple[str, str]:
 
 
 def _client(bucket: str) -> S3Store:
-    return _connect(bucket, frozenset(item for item in os.environ.items() if item[0].startswith("AWS_")))
+    settings = frozenset(item for item in os.environ.items() if item[0].startswith("AWS_"))
+    return _connect(bucket, settings, os.getpid())
 
 
 @lru_cache(maxsize=8)
-def _connect(bucket: str, settings: frozenset[tuple[str, str]]) -> S3Store:
-    """A client, kept for its connections for as long as the settings stay the same."""
+def _connect(bucket: str, settings: frozenset[tuple[str, str]], process: int) -> S3Store:
+    """A client, kept for its connections for as long as the settings and the process stay the same."""
     plain = any(name.startswith("AWS_ENDPOINT") and value.startswith("http://") for name, value in settings)
     return S3Store(
         bucket,

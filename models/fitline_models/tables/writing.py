@@ -23,7 +23,7 @@ _AMOUNT = r"^\s*[+\-]\s*(?:\p{Sc}?\s*[.,]?\d[\d.,'’\s]*(?:[eE][+\-]?\d+)?\s*[\
 def write_frames(
     frames: Iterable["pl.DataFrame"], out: BinaryIO, form: Form = "csv", unnamed: Collection[str] = ()
 ) -> None:
-    """Writes one or more frames with the same columns. CSV streams, and leaves `unnamed` out of its header."""
+    """Writes frames with the same columns. CSV streams, and leaves `unnamed` out of its header."""
     import polars as pl
 
     if form == "arrow":
