@@ -1,0 +1,97 @@
+"""`fitline serve`."""
+
+import os
+import sys
+from collections.abc import Callable
+
+import click
+
+from fitline.commands.options import store_option
+
+HOST, PORT = "127.0.0.1", 8000
+_MOST_DEFAULT_WORKERS = 4
+
+
+def serve(
+    store: str | None = None,
+    *,
+    host: str = HOST,
+    port: int = PORT,
+    workers: int | None = None,
+    default_model: str | None = None,
+    trainer: bool = True,
+    on_ready: Callable[[str], None] | None = None,
+) -> None:
+    """Serves until stopped. `on_ready` gets the address."""
+    from fitline_models.store import Store, check_name
+    from fitline_service import console, monitoring
+    from fitline_service.server import master
+    from fitline_service.server.trainer import Trainer
+    from fitline_service.settings import read_settings
+    from fitline_service.tokens import admin_token
+
+    opened = Store(store)
+    settings = read_settings(
+        store=opened.location,
+        host=host,
+        default_model=check_name(default_model) if default_model else None,
+        token=admin_token(opened),
+    )
+
+    def announce(address: str) -> None:
+        click.echo(f"Serving {opened.location} at {address}", err=True)
+        if not settings.token:
+            click.echo("Writes are off: there is nowhere to keep a token. Set FITLINE_TOKEN.", err=True)
+        elif _is_watched():
+            click.echo(
+                f"Open the console, signed in: {console.sign_in_link(address, settings.token)}", err=True
+            )
+        if on_ready:
+            on_ready(address)
+
+    monitoring.configure_logging()
+    # -P keeps a fitline.py in the working folder from being run in our place.
+    beside = Trainer([sys.executable, "-P", "-m", "fitline", "worker", "--store", opened.location])
+    master.run(settings, port, workers or _default_workers(), beside if trainer else None, announce)
+
+
+def _is_watched() -> bool:
+    """A container's first process may have a terminal too, but all that it prints is kept as the log."""
+    return sys.stderr.isatty() and os.getpid() != 1
+
+
+def _default_workers() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, _MOST_DEFAULT_WORKERS)
+
+
+@click.command()
+@click.option("--host", default=HOST, envvar="FITLINE_HOST", show_default=True, help="The address to bind.")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=PORT, envvar="FITLINE_PORT", show_default=True,
+    metavar="PORT", help="0 picks a free one.",
+)  # fmt: skip
+@click.option(
+    "--workers", type=click.IntRange(1, 256), envvar="FITLINE_WORKERS", metavar="N",
+    help=f"Web processes. Default: one a core, up to {_MOST_DEFAULT_WORKERS}.",
+)  # fmt: skip
+@click.option(
+    "--default-model", envvar="FITLINE_DEFAULT_MODEL", metavar="NAME", help="For requests that name none."
+)
+@click.option("--no-trainer", is_flag=True, help="Leave uploaded jobs to a `fitline worker` elsewhere.")
+@store_option
+def command(
+    host: str,
+    port: int,
+    workers: int | None,
+    default_model: str | None,
+    no_trainer: bool,
+    location: str | None,
+) -> None:
+    """Answer predictions over HTTP, for every model in the store.
+
+    On any address but loopback, reads need a token too. `fitline token` prints it.
+    """
+    serve(
+        location, host=host, port=port, workers=workers, default_model=default_model, trainer=not no_trainer
+    )

@@ -1,0 +1,73 @@
+"""Every error becomes a status here, and an RFC 9457 problem document."""
+
+import logging
+import traceback
+from dataclasses import dataclass
+from http import HTTPStatus
+
+import orjson
+from werkzeug.exceptions import HTTPException
+
+from fitline_models import errors
+from fitline_models.errors import Fault
+
+MEDIA_TYPE = "application/problem+json"
+
+log = logging.getLogger(__name__)
+
+_STATUSES: tuple[tuple[type[Exception], int], ...] = (
+    (errors.UnreadableError, 400),
+    (errors.TooLargeError, 413),
+    (errors.InputError, 422),
+    (errors.NotFoundError, 404),
+    (errors.ConflictError, 409),
+    (errors.StoreError, 503),
+)
+
+
+@dataclass(frozen=True)
+class Problem:
+    status: int
+    detail: str
+    faults: tuple[Fault, ...] = ()
+    headers: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def title(self) -> str:
+        return HTTPStatus(self.status).phrase
+
+    def body(self) -> bytes:
+        document = {
+            "type": "about:blank",
+            "title": self.title,
+            "status": self.status,
+            "detail": _encodable(self.detail),
+        }
+        if self.faults:
+            document["errors"] = [
+                {"row": each.row, "field": _encodable(each.field[:200]), "message": _encodable(each.message)}
+                for each in self.faults
+            ]
+        return orjson.dumps(document)
+
+
+def problem_of(error: Exception) -> Problem:
+    if isinstance(error, HTTPException):
+        headers = [header for header in error.get_headers() if header[0] == "Allow"]
+        if error.code == 401:
+            headers.append(("WWW-Authenticate", 'Bearer realm="fitline"'))
+        return Problem(error.code or 500, error.description or error.name, headers=tuple(headers))
+    for kind, status in _STATUSES:
+        if isinstance(error, kind):
+            faults = error.faults if isinstance(error, errors.InvalidValuesError) else ()
+            return Problem(status, str(error), faults, (("Retry-After", "5"),) if status == 503 else ())
+    # An exception's message may quote users' rows, so only its kind and place are logged.
+    log.error("%s at\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+    if isinstance(error, OSError | MemoryError):
+        cause = getattr(error, "strerror", None) or "out of memory"
+        return Problem(503, f"The server cannot do this now: {cause}. Try again later.")
+    return Problem(500, "Fitline has a bug. The server's log says where.")
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="replace").decode()

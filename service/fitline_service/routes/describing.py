@@ -1,0 +1,44 @@
+"""The API's description, and an explorer for it that loads nothing from other hosts."""
+
+from importlib.resources import files
+from pathlib import Path
+
+from flask import Blueprint, Response, current_app, send_file
+
+from fitline_service import openapi
+from fitline_service.access import public
+from fitline_service.answers import json_response
+from fitline_service.service import current_service
+
+blueprint = Blueprint("describing", __name__)
+
+_PAGE = Path(__file__).parent.parent / "explorer"
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
+    "connect-src 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+
+
+@blueprint.get("/openapi.json")
+def description() -> Response:
+    return json_response(openapi.document(current_app, current_service().access.reads_are_open))
+
+
+@blueprint.get("/docs")
+@public  # The page holds no data, and must load before it can ask for a token.
+def explorer() -> Response:
+    response = send_file(_PAGE / "index.html")
+    response.headers["Content-Security-Policy"] = _POLICY
+    return response
+
+
+@blueprint.get("/docs/explorer.js")
+@public
+def explorer_script() -> Response:
+    return send_file(_PAGE / "explorer.js")
+
+
+@blueprint.get("/docs/<any('swagger-ui-bundle.js', 'swagger-ui.css', 'favicon-32x32.png'):name>")
+@public
+def explorer_asset(name: str) -> Response:
+    return send_file(str(files("flask_swagger_ui") / "dist" / name))

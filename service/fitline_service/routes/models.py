@@ -1,0 +1,70 @@
+"""Looking at models, and changing what is live."""
+
+from flask import Blueprint, Response
+
+from fitline_models.store.documents import model_document, models_document, stored_version_document
+from fitline_service.answer_schemas import Model, Models, VersionRecord
+from fitline_service.answers import json_response
+from fitline_service.bodies import json_body, loaded, require_json
+from fitline_service.openapi import described
+from fitline_service.schemas import PromoteRequest
+from fitline_service.service import current_service
+
+blueprint = Blueprint("models", __name__, url_prefix="/models")
+
+
+@blueprint.get("")
+@described("List the models", answer=Models)
+def list_models() -> Response:
+    """From memory, so that it still answers when the store does not."""
+    catalog = current_service().catalog
+    catalog.catch_up()
+    document = models_document(catalog.states().values(), catalog.problems())
+    if trouble := catalog.store_error or catalog.write_error:
+        document["store_error"] = trouble
+    return json_response(document)
+
+
+@blueprint.get("/<name>")
+@described("A model's versions and history", answer=Model, errors=(404,))
+def show_model(name: str) -> Response:
+    service = current_service()
+    document = model_document(service.store, name)
+    document["error"] = document["error"] or service.catalog.problems().get(name)
+    return json_response(document)
+
+
+@blueprint.get("/<name>/versions/<int:number>")
+@described("A version's record", answer=VersionRecord, errors=(404,))
+def show_version(name: str, number: int) -> Response:
+    return json_response(stored_version_document(current_service().store, name, number))
+
+
+@blueprint.delete("/<name>/versions/<int:number>")
+@described("Remove a version that is not live", status=204, errors=(404, 409))
+def delete_version(name: str, number: int) -> Response:
+    service = current_service()
+    with service.catalog.changing():
+        service.store.delete(name, number)
+    response = Response(status=204)
+    del response.content_type
+    return response
+
+
+@blueprint.put("/<name>/live")
+@described("Make a version live", body=PromoteRequest, answer=Model, errors=(404, 409))
+def promote(name: str) -> Response:
+    require_json()
+    service, asked = current_service(), loaded(PromoteRequest(), json_body())
+    with service.catalog.changing():
+        service.store.promote(name, asked["version"], asked.get("reason"))
+    return show_model(name)
+
+
+@blueprint.post("/<name>/rollback")
+@described("Go back to the version that was live before", answer=Model, errors=(404, 409))
+def roll_back(name: str) -> Response:
+    service = current_service()
+    with service.catalog.changing():
+        service.store.rollback(name)
+    return show_model(name)

@@ -1,0 +1,1 @@
+"""The service as processes: gunicorn, the worker class that it runs, and the trainer beside them."""

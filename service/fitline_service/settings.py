@@ -1,0 +1,65 @@
+"""What an operator can set. Each field is also the environment variable FITLINE_ and its name."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from marshmallow import EXCLUDE, Schema, ValidationError, fields, validate
+
+from fitline_models.errors import InputError
+from fitline_models.recipe_schema import first_message
+
+MB = 1 << 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    store: str | os.PathLike[str] | None = None
+    host: str = "127.0.0.1"  # The address that is bound. It decides whether reads are open.
+    default_model: str | None = None
+    token: str | None = field(default=None, repr=False)  # None refuses every write.
+    read_token: str | None = field(default=None, repr=False)
+    open_reads: bool = False
+    allowed_hosts: tuple[str, ...] = ()
+    max_body: int = 32 * MB
+    max_upload: int = 1024 * MB
+    max_rows: int = 1_000_000
+    client_timeout: float = 30.0  # Seconds that a client may stall in the middle of a request or answer.
+    drift: bool = True
+    access_log: bool = True
+    scratch: Path | None = None  # A private folder where one server's workers meet.
+
+
+class _Megabytes(fields.Float):
+    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> int:
+        return int(super()._deserialize(value, attr, data, **kwargs) * MB)
+
+
+class _Names(fields.Field[tuple[str, ...]]):
+    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> tuple[str, ...]:
+        return tuple(value.lower().replace(",", " ").split())
+
+
+_POSITIVE = validate.Range(0, min_inclusive=False)
+
+
+class _Environment(Schema):
+    read_token = fields.String(data_key="FITLINE_READ_TOKEN")
+    open_reads = fields.Boolean(data_key="FITLINE_OPEN_READS")
+    allowed_hosts = _Names(data_key="FITLINE_ALLOWED_HOSTS")
+    max_body = _Megabytes(data_key="FITLINE_MAX_BODY_MB", validate=_POSITIVE)
+    max_upload = _Megabytes(data_key="FITLINE_MAX_UPLOAD_MB", validate=_POSITIVE)
+    max_rows = fields.Integer(data_key="FITLINE_MAX_ROWS", validate=_POSITIVE)
+    client_timeout = fields.Float(data_key="FITLINE_CLIENT_TIMEOUT", validate=_POSITIVE)
+    drift = fields.Boolean(data_key="FITLINE_DRIFT")
+    access_log = fields.Boolean(data_key="FITLINE_ACCESS_LOG")
+
+
+def read_settings(**given: Any) -> Settings:
+    """The environment's settings, beside those that the command line has `given`."""
+    try:
+        return Settings(**_Environment().load(dict(os.environ), unknown=EXCLUDE), **given)
+    except ValidationError as error:
+        name, messages = next(iter(error.messages_dict.items()))
+        raise InputError(f"{name}: {first_message(messages)}") from None

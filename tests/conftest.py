@@ -1,0 +1,57 @@
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+from flask import Flask
+from flask.testing import FlaskClient
+
+from fitline_models.store import Store
+from tests.serving import TOKEN
+
+
+@pytest.fixture(autouse=True)
+def _own_settings(monkeypatch: pytest.MonkeyPatch) -> None:
+    """No test sees the store or the tokens of whoever runs it."""
+    for name in list(os.environ):
+        if name.startswith("FITLINE_") and name != "FITLINE_REFERENCE_DATA":
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def reference_data() -> Path:
+    """The folder that holds `tables/` and `nist/`."""
+    if not (folder := os.environ.get("FITLINE_REFERENCE_DATA")):
+        pytest.skip("Set FITLINE_REFERENCE_DATA to the folder of reference tables.")
+    return Path(folder)
+
+
+@pytest.fixture
+def store(tmp_path: Path) -> Store:
+    return Store(tmp_path / "store")
+
+
+@pytest.fixture
+def app(store: Store, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Flask]:
+    from fitline_service.app import create_app
+    from fitline_service.service import service_of
+    from fitline_service.settings import Settings
+
+    scratch = tmp_path_factory.mktemp("scratch")
+    app = create_app(Settings(store=store.location, token=TOKEN, access_log=False, scratch=scratch))
+    yield app
+    for stop in service_of(app).on_stop:
+        stop()
+
+
+@pytest.fixture
+def client(app: Flask) -> FlaskClient:
+    """Anonymous, on loopback."""
+    return app.test_client()
+
+
+@pytest.fixture
+def admin(app: Flask) -> FlaskClient:
+    client = app.test_client()
+    client.environ_base["HTTP_AUTHORIZATION"] = f"Bearer {TOKEN}"
+    return client
