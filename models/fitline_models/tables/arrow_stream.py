@@ -11,6 +11,14 @@ _CONTINUATION = -1
 _SCHEMA, _DICTIONARY_BATCH, _RECORD_BATCH = 1, 2, 3
 
 
+def first_batch(content: bytes) -> int:
+    """An Arrow file holds a stream, and its footer says where that stream's batches begin."""
+    start = len(content) - 10 - number_at(content, "<I", len(content) - 10)
+    footer = FlatTable(content, start + number_at(content, "<I", start))
+    lists = [footer.table(field).start + 4 for field in (2, 3) if footer.length(field)]
+    return min((number_at(content, "<Q", at) for at in lists), default=len(content))
+
+
 def check_stream(file: str, content: bytes, start: int) -> None:
     """Raises `EOFError` if the stream points past its own end, and `TooLargeError` past a limit."""
     cells = unpacked = 0

@@ -11,7 +11,7 @@ import polars as pl
 
 from fitline_models.errors import UnreadableError
 from fitline_models.tables import header, limits
-from fitline_models.tables.arrow_stream import check_stream
+from fitline_models.tables.arrow_stream import check_stream, first_batch
 from fitline_models.tables.blobs import Blob, FileBlob, MemoryBlob, is_private
 from fitline_models.tables.frames import FramePiece, row_ranges, table_of
 from fitline_models.tables.table import Cells, Table, Unit
@@ -64,11 +64,10 @@ def open_parquet(blob: Blob) -> Table:
 
 def open_arrow(blob: Blob) -> Table:
     limits.check_held_bytes(blob.name, blob.size)
-    # An Arrow file is a stream between a magic word and an index.
     content = blob.read(0, blob.size)
     is_file = content.startswith(b"ARROW1")
     with _explained(blob.name, "Arrow"):
-        check_stream(blob.name, content, 8 if is_file else 0)
+        check_stream(blob.name, content, first_batch(content) if is_file else 0)
         frame = (pl.read_ipc if is_file else pl.read_ipc_stream)(io.BytesIO(content))
     return table_of(blob.name, _shown(frame.columns), frame.get_columns())
 

@@ -86,7 +86,7 @@ def without_empty_text(column: pl.Series) -> pl.Series:
 def check_cell_lengths(piece: Piece, frame: pl.DataFrame, lines: Ints) -> None:
     for column in frame.get_columns():
         if column.dtype == pl.String and column.estimated_size() > limits.MAX_CELL_BYTES:
-            long = (column.str.len_bytes() > limits.MAX_CELL_BYTES).arg_true()
+            long = (column.alias("").str.len_bytes() > limits.MAX_CELL_BYTES).arg_true()
             if len(long):
                 raise TooLargeError(
                     f"{piece.file}, {piece.unit} {lines[long[0]]}, column {quote(column.name)}: the cell is "

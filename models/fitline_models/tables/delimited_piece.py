@@ -46,12 +46,13 @@ class DelimitedPiece:
             rows.refuse(~_blank(columns[named:]))
         short = rows.short(filled) if columns[named - 1].has_nulls() else rows.lines[:0]
 
-        by_key = dict(zip(self.layout.keys, columns, strict=False))
-        frame = pl.DataFrame([_typed(by_key[key], key in numeric).alias(key) for key in keys])
-        check_cell_lengths(self, frame, rows.lines)
-        if filled.all():
-            return Cells(frame, rows.lines, short)
-        return Cells(frame.filter(filled) if keys else frame, rows.lines[filled], short)
+        by_key, lines = dict(zip(self.layout.keys, columns, strict=False)), rows.lines[filled]
+        wanted = {
+            key: by_key[key] if len(lines) == len(filled) else by_key[key].filter(filled) for key in keys
+        }
+        frame = pl.DataFrame({key: _typed(column, key in numeric) for key, column in wanted.items()})
+        check_cell_lengths(self, frame, lines)
+        return Cells(frame, lines, short)
 
 
 class _Rows:

@@ -24,7 +24,8 @@ class FramePiece:
     unit: Unit = "row"
 
     def read(self, keys: Sequence[str], as_text: Collection[str] = ()) -> Cells:
-        frame = pl.DataFrame([tidy(self.frame.get_column(key)) for key in keys])
+        # Columns are worked on without their names, some of which Polars would take for patterns.
+        frame = pl.DataFrame({key: tidy(self.frame.get_column(key).alias("")) for key in keys})
         check_cell_lengths(self, frame, self.lines)
         return Cells(frame, self.lines)
 

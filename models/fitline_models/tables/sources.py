@@ -15,7 +15,7 @@ from typing import Any, BinaryIO, Protocol, TypeAlias
 from fitline_models.errors import InputError
 from fitline_models.tables import limits
 from fitline_models.tables.blobs import Blob, FileBlob, MemoryBlob, spool, unopened
-from fitline_models.text import nearest, quote
+from fitline_models.text import nearest
 
 _TABLE_SUFFIXES = {
     *(".csv", ".tsv", ".tab", ".psv", ".json", ".jsonl", ".ndjson"),
@@ -76,7 +76,7 @@ def _on_disk(name: str) -> list[str]:
         return sorted(matches, key=_natural_order)
     folder = PurePath(name).parent
     guess = nearest(PurePath(name).name, glob.glob("*", root_dir=folder))  # noqa: PTH207
-    advice = f"Did you mean {quote(str(folder / guess))}?" if guess else "Check the path."
+    advice = f"Did you mean {folder / guess}?" if guess else "Check the path."
     raise InputError(f"There is no file {name}. {advice}")
 
 

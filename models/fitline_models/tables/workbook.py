@@ -88,7 +88,7 @@ def _choose(file: str, book: CalamineWorkbook, name: str | None, expected: Seque
         )
     best, most, tied = None, -1, []
     for each in names:
-        if sheet := _with_header(book.get_sheet_by_name(each), expected):
+        if sheet := _with_header(book.get_sheet_by_name(each, load_merged_cells=False), expected):
             count = header.matches(sheet.names, expected)
             if count > most:
                 best, most, tied = sheet, count, []
