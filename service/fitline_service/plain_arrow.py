@@ -6,9 +6,9 @@ Field numbers are those of Arrow's Message.fbs and Schema.fbs.
 from functools import lru_cache
 
 import numpy as np
-from fitline_models.tables.flatbuffers import FlatTable, number_at
 
 from fitline_models.rows import Rows
+from fitline_models.tables.flatbuffers import FlatTable, number_at
 
 _MARK = b"\xff\xff\xff\xff"
 _END = _MARK + bytes(4)

@@ -14,6 +14,7 @@ from fitline_service.bodies import refuse_crowded
 from fitline_service.envelope import clean_envelope
 from fitline_service.monitoring import served
 from fitline_service.negotiation import answer_type, read_query
+from fitline_service.plain_arrow import read_numbers
 from fitline_service.schemas import PREDICT_QUERY
 from fitline_service.service import Service
 from fitline_service.table_bodies import results_table, table_headers
@@ -72,8 +73,6 @@ class Shortcut:
         return self._service.predict(model, rows, envelope.asked, environ) if rows else None
 
     def _from_arrow(self, environ: WSGIEnvironment, body: bytes, media_type: str) -> Prediction | None:
-        from fitline_service.plain_arrow import read_numbers
-
         options = read_query(PREDICT_QUERY, environ.get("QUERY_STRING", "")).options
         model = self._service.choose(environ, options)
         # A CSV answer repeats the table's columns, which takes the whole reader.
