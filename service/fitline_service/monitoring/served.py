@@ -6,11 +6,15 @@ from fitline_models.prediction import Prediction
 from fitline_models.rows import Rows
 from fitline_models.version import Version
 
-ROUTE = "fitline.route"  # Set by whatever answers a request without Flask's routing, to the route's rule.
+ROUTE = "fitline.route"  # The rule that matched, such as /models/<name>.
 REQUEST_ID = "fitline.request_id"
 VERSION = "fitline.version"
 ROWS = "fitline.rows"
 PREDICTED = "fitline.predicted"
+
+# Route, method, status, model, version, rows, seconds taken, time of day, request id and path.
+# A plain tuple, because every request makes one.
+Answer = tuple[str, str, int, str | None, int | None, int, float, float, str, str]
 
 
 def note_version(environ: WSGIEnvironment, version: Version) -> None:

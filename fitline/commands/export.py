@@ -1,0 +1,51 @@
+"""`fitline export`"""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import IO
+
+import click
+
+from fitline.commands.options import OUTPUT_FILE, Address, address_argument, store_option
+from fitline.whole_file import whole_file
+from fitline_models.errors import InputError
+from fitline_models.store import Store
+from fitline_models.version import Version
+
+
+@click.command("export")
+@address_argument
+@click.option(
+    "--format", "form", type=click.Choice(["sql", "onnx", "joblib"]), required=True, help="What to write."
+)
+@click.option(
+    "--output", type=OUTPUT_FILE, required=True, help="The file to write, or - for standard output."
+)
+@click.option("--table", metavar="NAME", help="The table that the SQL reads. Default: data.")
+@store_option
+def command(address: Address, form: str, output: Path, table: str | None, location: str | None) -> None:
+    """Write a model as SQL, ONNX or joblib, for use without Fitline."""
+    if table is not None and form != "sql":
+        raise InputError("--table is for --format sql. Leave it out.")
+    if form == "onnx" and not find_spec("onnx"):
+        raise InputError("ONNX export needs an extra: pip install 'fitline[onnx]'")
+    version = Store(location).load(address.name, address.number)
+    with whole_file(output) as file:
+        _write(version, form, "data" if table is None else table, file)
+    if output != Path("-"):
+        click.echo(f"Wrote {version.name}:{version.number} to {click.format_filename(output)}.", err=True)
+
+
+def _write(version: Version, form: str, table: str, file: IO[bytes]) -> None:
+    if form == "sql":
+        from fitline_models.export.sql import to_sql
+
+        file.write(to_sql(version, table).encode(errors="surrogateescape"))
+    elif form == "onnx":
+        from fitline_models.export.onnx_graph import to_onnx
+
+        file.write(to_onnx(version).SerializeToString())
+    else:
+        from fitline_models.export.joblib_file import write_joblib
+
+        write_joblib(version, file)

@@ -1,0 +1,1 @@
+"""A version in forms that run without Fitline: SQL, ONNX and joblib."""

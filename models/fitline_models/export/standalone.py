@@ -1,0 +1,140 @@
+"""The object in a joblib export. This file, and those that it imports, travel inside the export as source.
+
+So they may import nothing but each other, NumPy and the standard library.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from fitline_models.arrays import Floats
+from fitline_models.cells.spelling import Spelling
+from fitline_models.encoder import Encoder
+from fitline_models.errors import Fault, InputError, InvalidValuesError
+from fitline_models.features import CategoryFeature, Feature, NumberFeature
+from fitline_models.model import Model
+from fitline_models.rows import Labels, Rows
+from fitline_models.screening import Screen
+from fitline_models.text import fold, quoted
+
+_UNPACK = "exec(unpacking) or unpack(parcel)"
+
+
+def plain(model: Model) -> dict[str, Any]:
+    """A model in Python's own types, whose pickles every release reads."""
+    return asdict(model) | {"intercept": float(model.intercept), "coefficients": model.coefficients.tolist()}
+
+
+class ExportedModel:
+    """A Fitline model. Call `predict`."""
+
+    def __init__(self, parcel: dict[str, Any]) -> None:
+        self._parcel = parcel
+        self.name: str = parcel["name"]
+        self.version: int = parcel["version"]
+        state = parcel["model"]
+        features = tuple(map(_feature, state["encoder"]["features"]))
+        encoder = Encoder(**state["encoder"] | {"features": features})
+        self._model = Model(**state | {"encoder": encoder, "coefficients": np.array(state["coefficients"])})
+        self._screen = Screen(encoder)
+        self.feature_names_in_ = np.array([each.name for each in features], object)
+        self.n_features_in_ = len(features)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return eval, (_UNPACK, {"unpacking": self._parcel["unpacking"], "parcel": self._parcel})
+
+    def __repr__(self) -> str:
+        return f"<Fitline model {self.name}:{self.version}>"
+
+    def predict(self, X: Any, unknown: str = "error") -> Floats:
+        """Takes a list of dictionaries, a dictionary of columns, a pandas or Polars frame, or an array
+        with columns in the order of `feature_names_in_`. Raises ValueError for what `/predict` refuses.
+        """
+        if unknown not in ("error", "average"):
+            raise InputError('`unknown` is "error" or "average".')
+        model, encoder = self._model, self._model.encoder
+        columns = self._columns(X)
+        count = len(next(iter(columns.values())))
+        if any(len(each) != count for each in columns.values()):
+            raise InputError("The columns must be of one length.")
+        numbers = np.array([_numbers(each, columns[each.name]) for each in encoder.numbers], np.float64)
+        labels = tuple(_labels(each, columns[each.name]) for each in encoder.categories)
+        rows = Rows(numbers.reshape(len(encoder.numbers), count).T, labels)
+        with np.errstate(over="ignore", invalid="ignore"):
+            scaled, codes, _ = self._screen.admit(rows, any_label=unknown == "average")
+            predictions = model.in_target_units(model.linear(scaled, codes))
+        if not np.isfinite(predictions).all():
+            row = np.isfinite(predictions).argmin()
+            raise InputError(f"row {row}: A value is so large that the prediction overflows.")
+        return predictions
+
+    def _columns(self, table: Any) -> dict[str, Sequence[Any]]:
+        names = self.feature_names_in_.tolist()
+        if isinstance(table, Mapping) or hasattr(table, "columns"):
+            given = list(table if isinstance(table, Mapping) else table.columns)
+            return {name: _column(table[_key(name, given, None)], name) for name in names}
+        if isinstance(table, list | tuple) and all(isinstance(row, Mapping) for row in table):
+            return {name: [row[_key(name, row, at)] for at, row in enumerate(table)] for name in names}
+        array = table if isinstance(table, np.ndarray) else np.array(table, object)
+        if array.ndim != 2 or array.shape[1] != len(names):
+            raise InputError(f"An array needs a row for each prediction, and the columns {quoted(names)}.")
+        return dict(zip(names, array.T, strict=True))
+
+
+def _feature(state: dict[str, Any]) -> Feature:
+    kind = CategoryFeature if state["kind"] == "category" else NumberFeature
+    return kind(**state | {"spelling": Spelling(**state["spelling"])})
+
+
+def _key(name: str, given: Any, row: int | None) -> Any:
+    """An exact name wins. Failing that, letter case and outer spaces are ignored."""
+    alike = [name] if name in given else [key for key in given if fold(str(key)) == fold(name)]
+    if len(alike) != 1:
+        raise InvalidValuesError([Fault(row, name, "Give this feature exactly once.")])
+    return alike[0]
+
+
+def _column(values: Any, name: str) -> Any:
+    array = np.array(values, object) if isinstance(values, list | tuple) else np.asarray(values)
+    if array.ndim != 1:
+        raise InvalidValuesError([Fault(None, name, "Must be one column of values.")])
+    return array
+
+
+def _numbers(feature: NumberFeature, values: Sequence[Any]) -> Floats:
+    if feature.kind == "number" and isinstance(values, np.ndarray) and values.dtype.kind in "iuf":
+        numbers = values.astype(np.float64)
+    else:
+        numbers = np.empty(len(values))
+        for row, value in enumerate(values):
+            try:
+                numbers[row] = _number(feature, value)
+            except (ValueError, OverflowError) as error:
+                raise InvalidValuesError([Fault(row, feature.name, str(error))]) from None
+    if feature.kind == "number":
+        numbers[np.isin(numbers, feature.spelling.missing_numbers)] = np.nan
+    return numbers
+
+
+def _number(feature: NumberFeature, value: Any) -> float:
+    if feature.kind == "date":
+        return feature.spelling.days(_text(value))
+    if isinstance(value, Real | Decimal) and not isinstance(value, bool):
+        return float(value)
+    return feature.spelling.number(_text(value))
+
+
+def _labels(feature: CategoryFeature, values: Sequence[Any]) -> Labels:
+    places: dict[str, int] = {}
+    codes = [places.setdefault(_text(value), len(places)) for value in values]
+    return Labels(np.array(codes, np.int32), tuple(map(feature.spelling.label, places)))
+
+
+def _text(value: Any) -> str:
+    missing = value is None or (isinstance(value, float | np.floating) and math.isnan(value))
+    return "" if missing else str(value)

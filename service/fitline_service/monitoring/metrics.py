@@ -1,0 +1,117 @@
+"""What `/metrics` says. prometheus_client loads with this file, at the first scrape."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import accumulate
+from sqlite3 import Connection
+
+from prometheus_client import generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+
+from fitline_models.errors import StoreError
+from fitline_service.monitoring.drift import Drift
+from fitline_service.monitoring.traffic import BUCKETS
+from fitline_service.service import Service
+
+
+@dataclass(frozen=True)
+class _Collector:
+    families: Sequence[Metric]
+
+    def collect(self) -> Iterable[Metric]:
+        return self.families
+
+
+def exposition(families: Sequence[Metric]) -> bytes:
+    return generate_latest(_Collector(families))
+
+
+def traffic_metrics(database: Connection) -> list[Metric]:
+    answered: Counter[tuple[str, ...]] = Counter()
+    failed: Counter[tuple[str, ...]] = Counter()
+    rows: Counter[tuple[str, ...]] = Counter()
+    seconds: defaultdict[tuple[str, ...], float] = defaultdict(float)
+    buckets: defaultdict[tuple[str, ...], list[int]] = defaultdict(lambda: [0] * (len(BUCKETS) + 1))
+    for route, method, status, model, version, bucket, *sums in database.execute("SELECT * FROM requests"):
+        place = route, model, version
+        answered[*place, method, status] += sums[0]
+        failed[*place, status] += sums[0] if int(status) >= 400 else 0
+        buckets[place][bucket] += sums[0]
+        seconds[place] += sums[1]
+        rows[place] += sums[2]
+
+    labels = ["route", "model", "version"]
+    latency = HistogramMetricFamily(
+        "fitline_request_duration_seconds", "Time taken to answer.", labels=labels
+    )
+    for place, counts in buckets.items():
+        cumulative = zip([*map(str, BUCKETS), "+Inf"], accumulate(counts), strict=True)
+        latency.add_metric(place, list(cumulative), seconds[place])
+    return [
+        _counter("fitline_requests", "Requests answered.", [*labels, "method", "status"], answered),
+        _counter(
+            "fitline_errors", "Requests answered with a status of 400 or more.", [*labels, "status"], failed
+        ),
+        _counter("fitline_rows", "Rows predicted or scored.", labels, rows),
+        latency,
+    ]
+
+
+def store_metrics(service: Service) -> Iterator[Metric]:
+    """A store that is out of reach is a figure to report, not a reason for the scrape to fail."""
+    live, problems = service.catalog.live_versions(), service.catalog.problems()
+    jobs = None
+    if not service.catalog.store_error:
+        with suppress(StoreError):
+            jobs = service.jobs.counts()
+    yield _gauge("fitline_store_up", "1 if the store can be read.", [], [([], jobs is not None)])
+    yield _gauge(
+        "fitline_jobs", "Training jobs.", ["state"], [([state], n) for state, n in (jobs or {}).items()]
+    )
+    yield _gauge(
+        "fitline_live_version",
+        "The version that is served.",
+        ["model"],
+        [([name], n) for name, n in live.items()],
+    )
+    failing = [([name], name in problems) for name in {**live, **problems}]
+    yield _gauge("fitline_model_failing", "1 if the live version cannot be loaded.", ["model"], failing)
+
+
+def drift_metrics(drifts: Sequence[Drift]) -> Iterator[Metric]:
+    places = [([drift.version.name, str(drift.version.number)], drift) for drift in drifts]
+    rows = [(place, drift.rows) for place, drift in places]
+    yield _gauge("fitline_drift_rows", "Rows predicted in the last day.", ["model", "version"], rows)
+    judged = [(place, drift) for place, drift in places if drift.enough_rows]
+    features = [
+        ([*place, feature.name, feature.kind], drift.features[feature.name])
+        for place, drift in judged
+        for feature in drift.version.fit.model.features
+    ]
+    for subject, labels, verdicts in (
+        ("feature", ["model", "version", "feature", "kind"], features),
+        ("prediction", ["model", "version"], [(place, drift.prediction) for place, drift in judged]),
+    ):
+        for field, help_ in (
+            ("psi", "Population stability index against training."),
+            ("threshold", "The index above which it has drifted."),
+            ("drifted", "1 if it has drifted."),
+        ):
+            values = [(place, getattr(verdict, field)) for place, verdict in verdicts]
+            yield _gauge(f"fitline_drift_{subject}_{field}", help_, labels, values)
+
+
+def _gauge(name: str, help_: str, labels: list[str], values: Iterable[tuple[Sequence[str], float]]) -> Metric:
+    family = GaugeMetricFamily(name, help_, labels=labels)
+    for place, value in values:
+        family.add_metric(place, value)
+    return family
+
+
+def _counter(name: str, help_: str, labels: list[str], counts: Counter[tuple[str, ...]]) -> Metric:
+    family = CounterMetricFamily(name, help_, labels=labels)
+    for values, count in (+counts).items():
+        family.add_metric(values, count)
+    return family

@@ -1,0 +1,135 @@
+"""A request only appends to a list. A timer then counts and logs the whole batch, off the request's path."""
+
+import logging
+import re
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from random import getrandbits
+from time import perf_counter, time
+from typing import Any
+from weakref import WeakSet
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+from fitline_models.version import Version
+from fitline_service.monitoring.ledger import PATIENCE_SECONDS, Ledger
+from fitline_service.monitoring.logs import log_answers
+from fitline_service.monitoring.sampling import Sampler
+from fitline_service.monitoring.served import PREDICTED, REQUEST_ID, ROUTE, ROWS, VERSION, Answer
+from fitline_service.monitoring.traffic import add_traffic, summed
+from fitline_service.monitoring.windows import Counted, add_counts, forget_old_counts
+from fitline_service.settings import Settings
+
+FLUSH_SECONDS = 0.25
+NO_ROUTE = "unmatched"
+_is_request_id = re.compile(r"[\w.:/=+@;-]{1,128}", re.ASCII).fullmatch
+_log = logging.getLogger("fitline.monitoring")
+
+
+@dataclass
+class _Batch:
+    marker: Path | None
+    answers: list[Answer] = field(default_factory=list)
+    samplers: dict[Version, Sampler] = field(default_factory=dict)
+
+
+class Recorder:
+    """WSGI middleware. It gives each request an id, and records how the request was answered."""
+
+    def __init__(self, app: WSGIApplication, settings: Settings) -> None:
+        self._app, self._drift, self._access_log = app, settings.drift, settings.access_log
+        self._ledger = Ledger(settings.scratch)
+        self._batch: _Batch | None = None
+        self._adding = threading.Lock()
+        self._flushing = threading.Lock()
+        self._stopping = threading.Event()
+        self._timers: WeakSet[threading.Thread] = WeakSet()
+
+    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        started = perf_counter()
+        request_id = environ.get("HTTP_X_REQUEST_ID")
+        if not (request_id and _is_request_id(request_id)):
+            request_id = f"{getrandbits(64):016x}"
+        environ[REQUEST_ID] = request_id
+
+        def start(status: str, headers: list[tuple[str, str]], *error: Any) -> Any:
+            self._record(environ, int(status[:3]), perf_counter() - started)
+            return start_response(status, [*headers, ("X-Request-ID", request_id)], *error)
+
+        return self._app(environ, start)
+
+    def _record(self, environ: WSGIEnvironment, status: int, seconds: float) -> None:
+        version, now, succeeded = environ.get(VERSION), time(), status < 400
+        answer = (
+            environ.get(ROUTE, NO_ROUTE),  # Never the path: a client must not be able to create a label.
+            environ["REQUEST_METHOD"],
+            status,
+            version and version.name,
+            version and version.number,
+            environ.get(ROWS, 0) if succeeded else 0,
+            seconds,
+            now,
+            environ[REQUEST_ID],
+            environ.get("PATH_INFO", ""),
+        )
+        with self._adding:
+            batch = self._batch or self._begin()
+            batch.answers.append(answer)
+            if self._drift and succeeded and version:
+                for numbers, codes, predictions in environ.get(PREDICTED, ()):
+                    sampler = batch.samplers.get(version) or batch.samplers.setdefault(version, Sampler())
+                    sampler.add(numbers, codes, predictions, now)
+
+    def _begin(self) -> _Batch:
+        batch = _Batch(self._ledger.announce_batch())
+        timer = threading.Thread(target=self._finish, args=[batch], name="monitoring")
+        timer.start()
+        self._timers.add(timer)
+        self._batch = batch
+        return batch
+
+    def _finish(self, batch: _Batch) -> None:
+        self._stopping.wait(FLUSH_SECONDS)
+        self._flush()
+        if self._access_log:
+            log_answers(batch.answers)
+
+    def stop(self) -> None:
+        """A worker that is about to exit still counts and logs its last requests."""
+        self._stopping.set()
+        with self._adding:
+            timers = list(self._timers)
+        for timer in timers:
+            timer.join(PATIENCE_SECONDS)
+
+    def settled_ledger(self) -> Ledger:
+        """The ledger, once it holds every request that any worker had answered."""
+        self._flush()
+        self._ledger.await_batches()
+        return self._ledger
+
+    def _flush(self) -> None:
+        with self._flushing:
+            with self._adding:
+                batch, self._batch = self._batch, None
+            if batch is None:
+                return
+            try:
+                self._write(batch)
+            except Exception:
+                _log.exception("The counts of %d requests were lost.", len(batch.answers))
+            if batch.marker:
+                batch.marker.unlink(missing_ok=True)
+
+    def _write(self, batch: _Batch) -> None:
+        traffic, now = summed(batch.answers), time()
+        counts = [
+            Counted.of(version, sampler) for version, sampler in batch.samplers.items() if sampler.latest
+        ]
+        batch.samplers.clear()
+        with self._ledger.transaction() as database:
+            add_traffic(database, traffic)
+            forget_old_counts(database, now)
+            for counted in counts:
+                add_counts(database, counted, now)

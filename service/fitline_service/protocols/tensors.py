@@ -1,0 +1,119 @@
+"""The Open Inference Protocol's input tensors become rows."""
+
+import struct
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fitline_models.errors import Fault, InputError, InvalidValuesError
+from fitline_models.rows import Rows
+from fitline_models.text import counted, fold, quoted
+from fitline_service.loaded import LoadedModel
+from fitline_service.protocols.adapting import names_by_position
+from fitline_service.protocols.schemas import DATATYPES
+from fitline_service.service import Service
+
+_LENGTH = struct.Struct("<I")
+
+Values = list[Any] | NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Tensor:
+    name: str
+    width: int
+    values: Values  # Flat, row by row.
+
+
+def read_tensors(
+    service: Service, model: LoadedModel, inputs: Sequence[Mapping[str, Any]], binary: memoryview
+) -> Rows:
+    """One tensor for each feature, by name; or one [rows, features] tensor under any name."""
+    counts = {each["shape"][0] if each["shape"] else 1 for each in inputs}
+    if len(counts) != 1 or 0 in counts:
+        raise InputError("Send at least one row, and the same number of rows in every tensor.")
+    service.check_size(model, counts.pop())
+    columns = _columns(model, list(_tensors(inputs, binary)))
+    names, values = [name for name, _ in columns], [each for _, each in columns]
+    if model.plain_numbers and sorted(names) == sorted(model.plain_numbers) and all(map(_is_numeric, values)):
+        by_name = dict(columns)
+        with np.errstate(invalid="ignore"):  # A signalling NaN is as missing as any other.
+            return Rows(np.array([by_name[name] for name in model.plain_numbers], np.float64).T)
+    lists = (each if isinstance(each, list) else each.tolist() for each in values)
+    return service.read(model, list(zip(*lists, strict=True)), names)
+
+
+def _is_numeric(values: Values) -> bool:
+    return isinstance(values, np.ndarray) and values.dtype.kind in "iuf"
+
+
+def _columns(model: LoadedModel, tensors: list[Tensor]) -> list[tuple[str, Values]]:
+    first, *others = tensors
+    if not others and (
+        first.width > 1 or all(fold(each.name) != fold(first.name) for each in model.model.features)
+    ):
+        names = names_by_position(model)
+        if first.width != len(names):
+            raise _wrong(first.name, f"Its shape must be [rows, {len(names)}], for {quoted(names)}.")
+        return [(name, first.values[at :: first.width]) for at, name in enumerate(names)]
+    for tensor in tensors:
+        if tensor.width != 1:
+            raise _wrong(tensor.name, "A feature's shape must be [rows] or [rows, 1].")
+    return [(tensor.name, tensor.values) for tensor in tensors]
+
+
+def _tensors(inputs: Sequence[Mapping[str, Any]], binary: memoryview) -> Iterator[Tensor]:
+    for each in inputs:
+        name, shape = each["name"], each["shape"]
+        size = (each.get("parameters") or {}).get("binary_data_size")
+        if size is None:
+            values: Values = _flat(each.get("data") or [])
+        elif size > len(binary):
+            raise _wrong(name, "The body ends before its binary_data_size does.")
+        else:
+            values, binary = _decoded(name, each["datatype"], binary[:size], prod(shape)), binary[size:]
+        if len(values) != prod(shape):
+            raise _wrong(
+                name, f"Its shape, {shape}, needs {counted(prod(shape), 'value')}, not {len(values):,}."
+            )
+        yield Tensor(name, prod(shape[1:]), values)
+    if binary:
+        raise InputError(
+            f"No tensor's binary_data_size accounts for the last {counted(len(binary), 'byte')}."
+        )
+
+
+def _flat(data: list[Any]) -> list[Any]:
+    """Rows of unequal length stay nested, and so are refused."""
+    nested = data and all(isinstance(row, list) and len(row) == len(data[0]) for row in data)
+    return list(chain.from_iterable(data)) if nested else data
+
+
+def _decoded(name: str, datatype: str, binary: memoryview, count: int) -> Values:
+    try:
+        return (
+            list(_texts(binary, count)) if datatype == "BYTES" else np.frombuffer(binary, DATATYPES[datatype])
+        )
+    except UnicodeDecodeError:
+        raise _wrong(name, "Its text must be in UTF-8.") from None
+    except (ValueError, struct.error):
+        raise _wrong(name, f"Its bytes are not {counted(count, 'value')} of the type {datatype}.") from None
+
+
+def _texts(binary: memoryview, count: int) -> Iterator[str]:
+    end = 0
+    for _ in range(count):
+        start = end + _LENGTH.size
+        end = start + _LENGTH.unpack_from(binary, end)[0]
+        yield str(binary[start:end], "utf-8")
+    if end != len(binary):
+        raise ValueError
+
+
+def _wrong(name: str, message: str) -> InvalidValuesError:
+    return InvalidValuesError([Fault(None, name[:200], message)])
