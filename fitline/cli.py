@@ -1,6 +1,7 @@
 """The `fitline` command: finds a subcommand, runs it, and turns its ending into an exit code."""
 
 import io
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -9,7 +10,6 @@ from typing import NoReturn
 import click
 
 from fitline_models.errors import ConflictError, FitlineError, InputError, NotFoundError
-from fitline_models.wording import printable
 
 DONE, FAILED, WRONG_INPUT, HELD = 0, 1, 2, 3
 
@@ -51,7 +51,9 @@ class LazyGroup(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
-            return None
+            if ctx.resilient_parsing:
+                return None
+            raise click.NoSuchCommand(cmd_name, possibilities=self.list_commands(ctx), ctx=ctx)
         command: click.Command = import_module(f"fitline.commands.{cmd_name}").command
         return command
 
@@ -85,8 +87,11 @@ def run(arguments: Sequence[str] | None = None) -> int:
         return _say(str(held), HELD)
     except (InputError, NotFoundError, ConflictError) as error:
         return _say(f"Error: {error}", WRONG_INPUT)
-    except (FitlineError, click.ClickException, OSError) as error:  # click itself keeps a closed pipe quiet.
+    except (FitlineError, click.ClickException) as error:
         return _say(f"Error: {error}", FAILED)
+    except OSError as error:  # Not a closed pipe: click itself ends on that, quietly and with FAILED.
+        where = f"{error.filename}: " if error.filename else ""
+        return _say(f"Error: {where}{error.strerror or error}.", FAILED)
     except MemoryError:
         return _say("Error: Out of memory. Use fewer columns or terms, or a larger machine.", FAILED)
     except (click.Abort, KeyboardInterrupt):
@@ -94,6 +99,8 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 
 def _say(message: str, code: int) -> int:
+    from fitline_models.wording import printable  # It brings NumPy, which help should not wait for.
+
     click.echo("\n".join(map(printable, message.split("\n"))), err=True)
     return code
 
@@ -103,4 +110,10 @@ def main() -> NoReturn:
         sys.stdout.reconfigure(
             errors="replace"
         )  # A terminal may lack "²", or the letters of a column's name.
-    sys.exit(run())
+    code = run()
+    try:
+        sys.stdout.flush()
+    except OSError:  # Output that was refused once would be tried, and reported, again as Python exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = code or FAILED
+    sys.exit(code)

@@ -10,6 +10,7 @@ import numpy as np
 from fitline.inputs import Unknown, asked_for, table_for
 from fitline.results import FitlineWarning, Predictions, Scored
 from fitline_models import wording
+from fitline_models.errors import InputError
 from fitline_models.features import Column
 from fitline_models.prediction import Predictor
 from fitline_models.record import Finding, Scores
@@ -101,6 +102,8 @@ class StoredModel:
 
 def load(name: str, version: int | None = None, *, store: Location = None) -> StoredModel:
     """The live version of a model, unless another is asked for."""
+    if not isinstance(version, int | None):
+        raise InputError(f"The version cannot be {version!r}. Give a whole number, or None for the live one.")
     opened = Store(store)
     state = opened.state(name)
     number = state.number(version)

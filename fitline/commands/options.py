@@ -103,7 +103,7 @@ def recipe_options(names: Collection[str] = OPTIONS) -> Callable[[Decorated], De
                 + (f" Default: {default}." if default else "")
                 + (" Repeatable." if option.type == "texts" else ""),
                 metavar=_metavar(option),
-                is_flag=option.type == "flag",
+                is_flag=option.type == "flag" or None,  # With False, click takes -999 for an option.
                 multiple=option.type == "texts",
                 required=name == "target",
             )(command)

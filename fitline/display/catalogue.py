@@ -47,7 +47,7 @@ def version_list(document: Document) -> Iterator[RenderableType]:
     if problems := dict.fromkeys(each["error"] for each in (document, *versions) if each["error"]):
         yield section("Problems", map(text, problems))
     if history := [[_time(each["at"]), str(each["version"]), each["reason"]] for each in document["history"]]:
-        yield table(["Went live (UTC)", "Version", "Why"], history, left=(2,))
+        yield table(["Went live (UTC)", "Version", "Why"], history, left=(0, 2))
 
 
 def show_change(store: Store, name: str, sentence: str, as_json: bool) -> None:

@@ -8,18 +8,17 @@ from rich.console import Group
 from fitline.display.terminal import table
 from fitline_models.encoder import Encoder
 from fitline_models.record import FeatureSummary, Record
-from fitline_models.text import counted
 from fitline_models.version import Fit
 from fitline_models.wording import number, p_value, ratio
 
-_FEW_TERMS = 30  # More than these are cut down to the three limits below.
+FEW_TERMS = 40  # More than these are cut down to the three limits below.
 _FEATURES, _TERMS_EACH, _PRODUCTS = 12, 3, 5
 
 
 def coefficient_table(fit: Fit, whole: bool) -> Group:
     record = fit.record
     terms = _terms_by_feature(fit.model.encoder)
-    cut = not whole and len(record.coefficients) > _FEW_TERMS
+    cut = not whole and len(record.coefficients) > FEW_TERMS
     features: Sequence[FeatureSummary] = record.features
     if cut:
         features = sorted(features, key=lambda each: -abs(each.effect or 0))[:_FEATURES]
@@ -33,7 +32,7 @@ def coefficient_table(fit: Fit, whole: bool) -> Group:
     notes = ["r is Pearson's, with the target. Effect is in standard deviations of the target."]
     if cut:
         notes.insert(
-            0, f"These are the strongest features' share of {counted(len(record.coefficients), 'term')}."
+            0, f"Only the strongest features are shown. There are {len(record.coefficients):,} terms."
         )
     return table(["Term", "Coefficient", *inference, "r", "Effect"], rows, notes=notes)
 
@@ -56,6 +55,8 @@ def _feature_rows(
         return
     blank = [""] * len(_figures(record, None))
     yield [feature.name, *blank, *own]
+    if most and feature.kind == "category":
+        terms = sorted(terms, key=lambda term: -abs(record.coefficients[term]))
     for term in terms[:most]:
         yield [f"  {term.removeprefix(f'{feature.name}=')}", *_figures(record, term), "", ""]
     if most and len(terms) > most:

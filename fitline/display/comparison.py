@@ -2,14 +2,13 @@
 
 from rich.console import Group
 
+from fitline.display.coefficients import FEW_TERMS
 from fitline.display.terminal import table
 from fitline_models.metrics import Metrics
 from fitline_models.text import counted
 from fitline_models.version import Version
 from fitline_models.wording import UNDEFINED, number, ratio
 from fitline_trainer.comparison import Comparison
-
-_MOST_TERMS = 30
 
 
 def score_changes(old: Version, new: Version, comparison: Comparison | None) -> Group:
@@ -33,18 +32,18 @@ def coefficient_changes(old: Version, new: Version) -> Group:
     )
     terms = list(after | before)
     effects = {feature.name: abs(feature.effect or 0) for feature in new.fit.record.features}
-    if len(terms) > _MOST_TERMS:
+    if len(terms) > FEW_TERMS:
         terms[1:] = sorted(terms[1:], key=lambda term: -effects.get(term, 0))
     rows = [
         [term, number(before.get(term)), number(after.get(term)), _change(before.get(term), after.get(term))]
-        for term in terms[:_MOST_TERMS]
+        for term in terms[:FEW_TERMS]
     ]
     rest = [f"And {counted(len(terms) - len(rows), 'more term')}."] if len(terms) > len(rows) else []
     return table(["Term", *_titles(old, new), "Change"], rows, notes=rest)
 
 
 def _titles(old: Version, new: Version) -> list[str]:
-    return [f"Old ({old.number})", f"New ({new.number})"]
+    return [f"Old (v{old.number})", f"New (v{new.number})"]
 
 
 def _scores(rows: str, old: Metrics | None, new: Metrics | None) -> list[list[str]]:

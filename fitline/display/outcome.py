@@ -7,6 +7,7 @@ from rich.console import RenderableType
 
 from fitline.cli import HeldError
 from fitline.commands.options import FILE_OPTIONS
+from fitline.display.coefficients import FEW_TERMS
 from fitline.display.comparison import coefficient_changes, score_changes
 from fitline.display.summary import findings, opening, summary
 from fitline.display.terminal import command_line, commands, show, show_json, text
@@ -51,13 +52,15 @@ def _next(outcome: Outcome, data: Sequence[str]) -> RenderableType | None:
     if outcome.held:
         return None
     version, recipe = outcome.version, outcome.version.fit.record.recipe
-    address = version.name if outcome.live else f"{version.name}:{version.number}"
+    numbered = f"{version.name}:{version.number}"
+    address = version.name if outcome.live else numbered
     rows = data[0] if Path(data[0]).is_file() else "rows.csv"
     layout = [
         word for name in FILE_OPTIONS if (value := getattr(recipe, name)) for word in (flag(name), value)
     ]
     return commands(
         "Next",
+        *([command_line("models", numbered)] if len(version.fit.record.coefficients) > FEW_TERMS else []),
         command_line("predict", address, rows, *layout),
         command_line("report", address, "--output", f"{version.name}.html"),
         command_line("serve") if outcome.live else command_line("promote", address),

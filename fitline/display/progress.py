@@ -10,7 +10,7 @@ import rich.progress
 from rich.console import RenderableType
 
 from fitline.display.terminal import console
-from fitline_models.tables.table import Cells, Piece, Table
+from fitline_models.tables.table import Cells, Piece, Table, Unit
 from fitline_models.version import Step
 from fitline_models.wording import printable, step_line
 from fitline_trainer.progress import Progress
@@ -64,6 +64,10 @@ class _TrackedPiece:
     @property
     def file(self) -> str:
         return self.piece.file
+
+    @property
+    def unit(self) -> Unit:
+        return self.piece.unit
 
     def read(self, keys: Sequence[str], as_text: Collection[str] = ()) -> Cells:
         self.reached()

@@ -9,7 +9,8 @@ from fitline_models.version import Step
 
 UNDEFINED = "–"
 _JOINERS = "\u200c\u200d"  # Unprintable, but part of how Persian and Indic words are spelt.
-_GRADES = ((0.9, "A very close fit"), (0.7, "A good fit"), (0.4, "A moderate fit"), (0.1, "A weak fit"))
+_ROUNDING = 1e-14  # A part of the fit this much smaller than the rest is only rounding error.
+_GRADES = ((0.9, "A close fit"), (0.7, "A good fit"), (0.4, "A moderate fit"), (0.1, "A weak fit"))
 _DOUBTS = {
     "not_converged": "the descent stopped short of the best fit",
     "leakage": "a feature may give the answer away",
@@ -30,7 +31,7 @@ def number(value: float | None, digits: int = 4) -> str:
         return UNDEFINED
     if value == 0:
         return "0"
-    if not 1e-4 <= abs(value) < 1e10:
+    if not 1e-5 <= abs(value) < 1e12:
         return f"{value:.{digits}g}"
     decimals = max(0, digits - 1 - math.floor(math.log10(abs(value))))
     spelt = f"{value:,.{decimals}f}"
@@ -83,6 +84,8 @@ def verdict(record: Record) -> str:
             f"A poor fit: on {rows} it explains next to none of the variation in {target} and {misses}."
         ]
 
+    if metrics.rmse and metrics.mae and metrics.rmse > 3 * metrics.mae and (metrics.r2 or 0) < 0.9:
+        sentences.append("A few very large misses weigh on that.")
     if not scores.test:
         sentences.append("No rows were held out, so it may do worse on new ones.")
     elif record.rows.held_out < 30:
@@ -98,11 +101,15 @@ def verdict(record: Record) -> str:
 
 def equation_parts(record: Record, most: int = 12) -> list[str]:
     """The equation in the pieces between which a line may break: `y =`, `1.5`, `+ 2 × x`, …"""
-    terms = [(name, value) for name, value in record.coefficients.items() if value]
+    idle = {each.name for each in record.features if each.effect is not None and abs(each.effect) < _ROUNDING}
+    if record.recipe.interactions or record.recipe.no_intercept:
+        idle.clear()  # There a term may matter though its feature, alone, adds no variation.
+    terms = [(name, value) for name, value in record.coefficients.items() if value and name not in idle]
+    typical = sum(abs(record.coefficients.get(each.name, 0) * (each.mean or 0)) for each in record.features)
     if len(terms) > most:
         effects = {feature.name: abs(feature.effect or 0) for feature in record.features}
         terms.sort(key=lambda term: -effects.get(term[0], 0))
-    parts = [] if record.recipe.no_intercept and terms else [number(record.intercept, 6)]
+    parts = [] if terms and abs(record.intercept) <= _ROUNDING * typical else [number(record.intercept, 6)]
     for name, value in terms[:most]:
         product = f"{number(abs(value), 6)} × {name}"
         parts.append(f"{'-' if value < 0 else '+'} {product}" if parts else f"{'-' * (value < 0)}{product}")

@@ -1,0 +1,39 @@
+import pytest
+
+
+@pytest.fixture
+def _three_versions(fitline):
+    for _ in range(3):
+        fitline("train homes.csv --target price")
+
+
+def test_an_empty_store_says_how_to_start(fitline):
+    assert "fitline demo --store nothing" in fitline("models --store nothing").out
+
+
+@pytest.mark.usefixtures("_three_versions")
+def test_rollbacks_walk_back_and_the_history_says_why(fitline):
+    assert fitline("rollback homes").out == "homes:2 is live again.\n"
+    assert fitline("rollback homes --json").json["live_version"] == 1
+    assert "no earlier live version" in fitline("rollback homes", code=2).err
+    fitline("promote homes:3 --reason '[b]Checked[/b] by the team.'")
+    listing = fitline("models homes").prose
+    assert "homes:3 live price 240" in listing
+    assert listing.endswith("3 [b]Checked[/b] by the team.")
+    assert "homes price 3 3 240" in fitline("models").prose
+
+
+@pytest.mark.usefixtures("_three_versions")
+def test_only_a_named_version_that_is_not_live_is_deleted(fitline):
+    assert "NAME:VERSION" in fitline("delete homes", code=2).err
+    assert "is live" in fitline("delete homes:3", code=2).err
+    assert [each["version"] for each in fitline("delete homes:2 --json").json["versions"]] == [1, 3]
+    assert "was deleted" in fitline("promote homes:2", code=2).err
+
+
+def test_a_damaged_version_is_listed_and_fails_with_exit_1(fitline, homes, tmp_path):
+    [manifest] = tmp_path.glob("**/version-1.json")
+    manifest.write_text("{")
+    for listing in ("models", "models homes"):
+        assert "Problems" in fitline(listing).out
+    assert fitline("predict homes homes.csv", code=1).err.startswith('Error: Version 1 of "homes"')

@@ -1,0 +1,108 @@
+import io
+import os
+import stat
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from fitline_models.store import Store
+
+pytestmark = pytest.mark.usefixtures("homes")
+
+
+@pytest.fixture
+def store(fitline):
+    """The default store, so that `client` serves what the commands train."""
+    return Store()
+
+
+def spoil_the_last_row():
+    Path("bad.csv").write_text(Path("homes.csv").read_text() + "80,3,Paris,2025-01-01,1\n")
+
+
+def test_every_row_comes_back_with_its_results(fitline):
+    ran = fitline("predict homes homes.csv --interval 0.9 --explain")
+    given = Path("homes.csv").read_text().splitlines()
+    assert all(line.startswith(f"{row},") for row, line in zip(given, ran.out.splitlines(), strict=True))
+    rows = pl.read_csv(ran.out.encode())
+    assert (rows["lower"] < rows["prediction"]).all()
+    assert (rows["prediction"] < rows["upper"]).all()
+    parts = rows.select("base", "^contribution_.*$").sum_horizontal()
+    assert parts.to_list() == pytest.approx(rows["prediction"].to_list())
+
+
+def test_json_is_what_the_routes_answer(fitline, client):
+    body = {"model": "homes", "rows": pl.read_csv("homes.csv").to_dicts()}
+    served = client.post("/predict", json={**body, "interval": 0.9, "explain": True})
+    assert fitline("predict homes homes.csv --json --interval 0.9 --explain").json == served.json
+    scored, served = fitline("score homes homes.csv --json").json, client.post("/score", json=body).json
+    assert scored == {**served, **{key: pytest.approx(served[key]) for key in ("metrics", "baseline")}}
+    for address, route in [("", ""), ("homes", "/homes"), ("homes:1", "/homes/versions/1")]:
+        assert fitline(f"models {address} --json").json == client.get(f"/models{route}").json
+
+
+def test_a_version_can_be_named_and_rows_piped(fitline, monkeypatch):
+    first = fitline("predict homes homes.csv").out
+    fitline("train homes.csv --target price --l2 1 --promote always")
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(Path("homes.csv").read_bytes())))
+    assert fitline("predict homes:1 -").out == first != fitline("predict homes homes.csv").out
+
+
+def test_output_may_be_the_input_and_stays_private(fitline):
+    expected = fitline("predict homes homes.csv").out
+    Path("homes.csv").chmod(0o600)
+    assert fitline("predict homes homes.csv --output homes.csv").out == ""
+    assert Path("homes.csv").read_text() == expected
+    assert stat.S_IMODE(Path("homes.csv").stat().st_mode) == 0o600
+
+
+@pytest.mark.parametrize("options", ["", "--json", "--output new.csv", "--output bad.csv"])
+def test_a_bad_row_in_a_later_file_leaves_no_half_result(fitline, options):
+    spoil_the_last_row()
+    before = {path: path.read_bytes() for path in Path().iterdir() if path.is_file()}
+    ran = fitline(f"predict homes homes.csv bad.csv {options}", code=2)
+    assert all(part in ran.err for part in ("bad.csv, line 242", '"city"', '"Paris"'))
+    assert ran.out == ""
+    assert {path: path.read_bytes() for path in Path().iterdir() if path.is_file()} == before
+
+
+def test_a_named_pipe_gets_nothing_of_a_failed_run(fitline):
+    Path("one.csv").write_text("area,rooms,city,sold\n80,3,Oslo,2025-01-01\n")
+    Path("two.csv").write_text("area,rooms,city,sold\n80,3,Paris,2025-01-01\n")
+    os.mkfifo("pipe")
+    with os.fdopen(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as pipe:
+        fitline("predict homes one.csv two.csv --output pipe", code=2)
+        assert pipe.read() == b""
+        fitline("predict homes one.csv --output pipe")
+        assert pipe.read().decode() == fitline("predict homes one.csv").out
+
+
+def test_unknown_average_warns_on_standard_error(fitline):
+    spoil_the_last_row()
+    ran = fitline("predict homes bad.csv --unknown average")
+    assert len(ran.out.splitlines()) == 242
+    assert ran.err.startswith('Warning: "city", in 1 row ("Paris")')
+    assert fitline("score homes bad.csv --unknown average --json").json["rows"] == 241
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("predict homes homes.csv --interval 95", "between 0 and 1"),
+        ("predict homes homes.csv --interval nan", "between 0 and 1"),
+        ("predict homes homes.csv --output nowhere/out.csv", "--output"),
+        ("predict homes:latest homes.csv", "NAME:VERSION"),
+        ("predict homes:7 homes.csv", "does not exist"),
+        ("predict home homes.csv", 'Did you mean "homes"?'),
+        ("score homes absent.csv", "absent.csv"),
+    ],
+)
+def test_wrong_input_is_named(fitline, line, said):
+    assert said in fitline(line, code=2).err
+
+
+def test_score_stands_beside_the_baseline(fitline, homes):
+    ran = fitline("score homes homes.csv")
+    assert "homes:1, scored on 240 rows." in ran.out
+    assert f"R² {homes['metrics']['train']['r2']:.3f} 0.000" in ran.prose
