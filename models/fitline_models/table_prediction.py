@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import reduce
 from operator import add
 from typing import BinaryIO
@@ -11,7 +12,7 @@ import polars as pl
 
 from fitline_models.arrays import Floats
 from fitline_models.cells.reading import ReadPiece, read_rows
-from fitline_models.errors import InputError, InvalidValuesError
+from fitline_models.errors import MAX_FAULTS, InputError, InvalidValuesError
 from fitline_models.prediction import Asked, Prediction, Predictor, Score
 from fitline_models.rows import Rows
 from fitline_models.screening import Notice
@@ -102,9 +103,16 @@ def _predictions(
             prediction = predictor.predict(read.rows, asked)
         if observe:
             observe(read.rows, prediction)
-        yield read, prediction
+        yield read, replace(prediction, notices=[*prediction.notices, *_short_rows(read)])
     if read is None:
         raise _no_rows(table)
+
+
+def _short_rows(read: ReadPiece) -> Iterator[Notice]:
+    if count := len(read.short_lines):
+        lines = tuple(f"line {line}" for line in read.short_lines[:MAX_FAULTS])
+        problem = "fewer cells than the header, so the last columns were read as empty."
+        yield Notice(read.piece.file, problem, count, lines)
 
 
 @contextmanager

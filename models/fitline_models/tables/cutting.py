@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterator
 
 from fitline_models.errors import TooLargeError
 from fitline_models.tables import limits
-from fitline_models.tables.blobs import Blob, Region
+from fitline_models.tables.blobs import Blob, FileBlob, Region
 from fitline_models.tables.decoding import check_utf8
-from fitline_models.tables.dialect import line_ends
+from fitline_models.tables.dialect import CACHED_BYTES, line_ends
+
+RowEnd = Callable[[bytes], int]  # How many bytes of some whole lines are whole rows.
 
 
 def text_start(head: bytes) -> int:
@@ -18,38 +20,32 @@ def text_start(head: bytes) -> int:
     return start
 
 
-def whole_lines(blob: Blob, start: int, line: int) -> bytes:
-    """About one piece of UTF-8 text from `start`, up to a line break or the end."""
-    text = blob.read(start, start + limits.PIECE_BYTES)
-    if start + len(text) < blob.size:
-        # A final CR may be half of a CRLF.
-        feed = text.rfind(b"\n")
-        if not (end := max(feed, text.rfind(b"\r", feed + 1, -1)) + 1):
-            check_utf8(blob.name, text.decode(errors="ignore").encode())
-            raise _too_long(blob, line)
-        text = text[:end]
-    if text:
-        check_utf8(blob.name, text)
-    return text
-
-
-def cut(
-    blob: Blob, start: int, line: int, row_end: Callable[[bytes], int] = len
-) -> Iterator[tuple[Region, int]]:
-    """At least one region of whole rows, each with the number of its first line."""
-    while True:
-        text = whole_lines(blob, start, line)
+def whole_rows(blob: Blob, start: int, line: int, row_end: RowEnd = len, step: int | None = None) -> bytes:
+    """UTF-8 text from `start` to the end of a row: about `step` bytes, or a piece if that holds no row."""
+    for size in filter(None, (step, limits.PIECE_BYTES)):
+        text = blob.read(start, start + size)
         if start + len(text) >= blob.size:
-            yield Region(blob, start, blob.size), line
-            return
-        if not (size := row_end(text)):
-            raise _too_long(blob, line)
-        yield Region(blob, start, start + size), line
-        start, line = start + size, line + len(line_ends(text[:size]))
-
-
-def _too_long(blob: Blob, line: int) -> TooLargeError:
-    return TooLargeError(
+            check_utf8(blob.name, text)
+            return text
+        feed = text.rfind(b"\n")
+        lines = text[: max(feed, text.rfind(b"\r", feed + 1, -1)) + 1]  # A final CR may be half of a CRLF.
+        check_utf8(blob.name, lines)
+        if end := row_end(lines):
+            return lines[:end]
+    raise TooLargeError(
         f"{blob.name}, line {line}: this row is over the limit of {limits.size_text(limits.PIECE_BYTES)}. "
         "Look for a quote that is never closed."
     )
+
+
+def cut(blob: Blob, start: int, line: int, row_end: RowEnd = len) -> Iterator[tuple[Region, int]]:
+    """At least one region of whole rows, each with the number of its first line."""
+    # Small reads of a file are scanned while still in the processor's cache. From S3, each is a request.
+    step = min(CACHED_BYTES, limits.PIECE_BYTES) if isinstance(blob, FileBlob) else None
+    stop, next_line = start, line
+    while (stop := stop + len(text := whole_rows(blob, stop, next_line, row_end, step))) < blob.size:
+        next_line += len(line_ends(text))
+        if step is None or stop - start + step > limits.PIECE_BYTES:
+            yield Region(blob, start, stop), line
+            start, line = stop, next_line
+    yield Region(blob, start, stop), line

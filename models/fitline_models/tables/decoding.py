@@ -6,7 +6,7 @@ import io
 import re
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 
 from fitline_models.errors import InputError, UnreadableError
@@ -32,11 +32,9 @@ class NotUtf8Error(UnreadableError):
 
 def check_utf8(name: str, text: bytes) -> None:
     """Zero bytes are valid UTF-8, but in a table they mean UTF-16 or no text at all."""
-    try:
+    with suppress(UnicodeDecodeError):
         if b"\0" not in text and (text.isascii() or text.decode()):
             return
-    except UnicodeDecodeError:
-        pass
     raise NotUtf8Error(
         f"{name} is not a table that Fitline can read. Save it as CSV, Parquet, xlsx or JSON, "
         "or if it is text, name its encoding with --encoding."

@@ -8,7 +8,7 @@ from itertools import islice
 from fitline_models.errors import InputError
 from fitline_models.tables import header, limits
 from fitline_models.tables.blobs import Blob
-from fitline_models.tables.cutting import cut, text_start, whole_lines
+from fitline_models.tables.cutting import cut, text_start, whole_rows
 from fitline_models.tables.delimited_piece import DelimitedPiece, Layout
 from fitline_models.tables.dialect import Dialect, line_ends
 from fitline_models.tables.table import Table
@@ -36,7 +36,7 @@ class _Sample:
 
 
 def open_delimited(blob: Blob, delimiter: str | None, expected: Sequence[str]) -> Table:
-    head = whole_lines(blob, 0, 1)
+    head = whole_rows(blob, 0, 1)
     start = text_start(head)
     if declared := _DECLARATION.match(head, start):
         start, delimiter = declared.end(), delimiter or declared[1].decode()
@@ -69,7 +69,7 @@ def _candidates(delimiter: str | None, head: bytes) -> list[Dialect]:
 
 
 def _sample(dialect: Dialect, head: bytes, start: int, expected: Sequence[str]) -> _Sample | None:
-    filled = (row for row in dialect.rows(head, start) if header.extent(row[0]))
+    filled = (row for row in dialect.rows(head, start) if any(map(str.strip, row[0])))
     if not (found := list(islice(filled, header.SAMPLE_ROWS))):
         return None
     rows = [cells for cells, _ in found]

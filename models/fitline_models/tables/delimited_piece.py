@@ -1,6 +1,7 @@
 """Reading one piece of delimited text. Polars parses it, once its quotes and line ends are regular."""
 
 import math
+import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ from fitline_models.tables.blobs import Region
 from fitline_models.tables.columns import check_cell_lengths, without_empty_text
 from fitline_models.tables.dialect import Dialect, line_ends, positions, unquoted
 from fitline_models.tables.table import Cells, Unit
+
+_NUMERIC_LINE = re.compile(rb'[-0-9][^"\n]*+\n')
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,7 @@ class _Rows:
         with suppress(pl.exceptions.ComputeError):
             return self._parsed(())
         delimiter, starts = self._layout.dialect.delimiter.encode(), np.concatenate([[0], self._ends + 1])
-        for row in np.flatnonzero(self._widths > self._layout.width):
+        for row in np.flatnonzero(self._widths > self._layout.width).tolist():
             if self._text[starts[row] : starts[row + 1]].strip(delimiter + b' \t\r\n"'):
                 raise self._too_many(row)
         return self._parsed((), truncate=True)
@@ -99,10 +102,14 @@ class _Rows:
         types += [pl.String] * (layout.width - len(types))
         schema = {f"c{index}": each for index, each in enumerate(types)}
         # Polars takes the width from the first line, and would unpack text that starts like a zlib stream.
+        # A header of our own settles both, but costs a copy that a plain row of numbers can do without.
+        delimiter, first = layout.dialect.delimiter, _NUMERIC_LINE.match(self._text)
+        bare = first is not None and first[0].count(ord(delimiter)) == layout.width - 1
         frame = pl.read_csv(
-            layout.dialect.delimiter.join(schema).encode() + b"\n" + self._text,
+            self._text if bare else delimiter.join(schema).encode() + b"\n" + self._text,
+            has_header=not bare,
             schema=schema,
-            separator=layout.dialect.delimiter,
+            separator=delimiter,
             quote_char='"' if len(self._quotes) else None,
             truncate_ragged_lines=truncate,
         )

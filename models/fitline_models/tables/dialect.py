@@ -17,15 +17,15 @@ from fitline_models.tables import limits
 _QUOTE, _LF, _CR = b'"\n\r'
 _INSIDE = rb'(?:[^"]++|"")*+'
 _PLAIN_LINE = re.compile(rb'([^"\r\n]*+)(?:\r\n?|\n|\Z)')
-_STRIDE = 2**18  # Comparing this many bytes at a time stays in the processor's cache.
+CACHED_BYTES = 2**19  # Working on this many bytes at a time stays in the processor's cache.
 
 
 def positions(text: bytes, byte: int) -> Ints:
     if byte not in text:
         return np.empty(0, np.int64)
     codes = np.frombuffer(text, np.uint8)
-    starts = range(0, len(codes), _STRIDE)
-    return np.concatenate([(codes[at : at + _STRIDE] == byte).nonzero()[0] + at for at in starts])
+    starts = range(0, len(codes), CACHED_BYTES)
+    return np.concatenate([(codes[at : at + CACHED_BYTES] == byte).nonzero()[0] + at for at in starts])
 
 
 def line_ends(text: bytes) -> Ints:
@@ -59,7 +59,7 @@ class Dialect:
     @cached_property
     def _cell_with_quotes(self) -> re.Pattern[bytes]:
         return self._pattern(
-            rb'(?<![^STOP])(?:PAD(?P<quoted>"INSIDE")PAD(?![^STOP])'
+            rb'(?:PAD(?P<quoted>"INSIDE")PAD(?![^STOP])'
             rb'|PAD(?P<unfinished>"INSIDE\Z)|(?P<literal>[^STOP"]*+"[^STOP]*+))'
         )
 
@@ -82,7 +82,7 @@ class Dialect:
         """How many bytes of `text`, which ends with a line break, are whole rows."""
         quotes = positions(text, _QUOTE)
         if not self._is_strict(text, quotes):
-            cells = self._cell_with_quotes.finditer(text)
+            cells = self._cells_with_quotes(text)
             spans = [cell.span() for cell in cells if cell.lastgroup != "literal"]
             quotes = np.array(spans, np.int64).ravel()
         elif len(quotes) % 2 == 0:
@@ -99,7 +99,7 @@ class Dialect:
         if self._is_strict(text, quotes):
             return text, quotes
         parts, done = [], 0
-        for cell in self._cell_with_quotes.finditer(text):
+        for cell in self._cells_with_quotes(text):
             parts.append(text[done : cell.start()])
             done, spelt = cell.end(), cell[0].strip(b" ")
             if cell.lastgroup == "quoted":
@@ -113,6 +113,17 @@ class Dialect:
             parts.append(text[done:])
         text = b"".join(parts)
         return text, positions(text, _QUOTE)
+
+    def _cells_with_quotes(self, text: bytes) -> Iterator[re.Match[bytes]]:
+        """Jumps from quote to quote, which is many times faster than a search by pattern."""
+        delimiter, find_last, done = ord(self.delimiter), text.rfind, 0
+        while (quote := text.find(_QUOTE, done)) >= 0:
+            start = max(done, find_last(delimiter, done, quote) + 1)
+            start = max(start, find_last(_LF, start, quote) + 1, find_last(_CR, start, quote) + 1)
+            cell = self._cell_with_quotes.match(text, start)
+            assert cell is not None
+            yield cell
+            done = cell.end()
 
     def _is_strict(self, text: bytes, quotes: Ints) -> bool:
         """Whether every quote opens a cell, closes one, or is doubled inside one."""

@@ -86,7 +86,7 @@ def _choose(file: str, book: CalamineWorkbook, name: str | None, expected: Seque
         raise InputError(
             f"{file} has no sheet {quote(name)}. Pass --sheet with one of {quoted(book.sheet_names)}."
         )
-    best, most, tied = None, -1, []
+    best, most, tied = None, -1, list[str]()
     for each in names:
         if sheet := _with_header(book.get_sheet_by_name(each, load_merged_cells=False), expected):
             count = header.matches(sheet.names, expected)

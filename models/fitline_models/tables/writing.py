@@ -50,7 +50,7 @@ def _inert(column: "pl.Series") -> "pl.Series":
     cell = pl.first()
     risky = cell.str.contains(_FORMULA) & ~cell.str.contains(_AMOUNT)
     return (
-        column.to_frame()
+        column.to_frame("cell")
         .select(pl.when(risky).then("'" + cell).otherwise(cell))
         .to_series()
         .alias(column.name)
