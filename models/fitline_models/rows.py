@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from fitline_models.arrays import Floats, Ints, Mask
 
 
@@ -25,8 +27,10 @@ class Rows:
         return len(self.numbers)
 
     def take(self, which: Ints | Mask | slice) -> "Rows":
+        by_column = self.numbers.flags.f_contiguous and not isinstance(which, slice)
         return Rows(
-            self.numbers[which],
+            # Plain indexing would walk across the columns of a column-major array, several times slower.
+            self.numbers.T.take(np.arange(len(self))[which], axis=1).T if by_column else self.numbers[which],
             tuple(Labels(column.codes[which], column.values) for column in self.labels),
             None if self.target is None else self.target[which],
         )

@@ -1,0 +1,78 @@
+"""Huber's loss, whose bend follows the size of the residuals that it leaves."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from fitline_models.arrays import Floats
+from fitline_trainer.batch import Batch
+from fitline_trainer.descent.losses import Huber
+from fitline_trainer.descent.objective import Objective, Solution
+from fitline_trainer.descent.pinball import fit_pinball
+from fitline_trainer.descent.problem import Problem
+from fitline_trainer.descent.quantiles import Values, quantile
+from fitline_trainer.descent.smooth import Descent
+from fitline_trainer.descent.trace import Trace
+
+_NO_BEND = 1e-14  # Of the scaled target: most rows are on the line.
+_MAX_ROUNDS = 100
+
+
+def _sizes(theta: Floats, batch: Batch) -> Values:
+    return np.abs(batch.residuals(theta)), batch.weights
+
+
+def bend_at(problem: Problem, theta: Floats) -> float:
+    median = quantile(problem.total, problem.rows, partial(_sizes, theta), 0.5)
+    return max(Huber.BEND_IN_MEDIANS * median, _NO_BEND)
+
+
+def fit_huber(
+    problem: Problem, objective: Objective, start: Floats, trace: Trace, digits: float = 1e-10
+) -> Solution:
+    """Finds the bend that its own fit gives back."""
+    descent, theta, bend = Descent(problem, objective, trace), start, bend_at(problem, start)
+    broad = problem.rows > max(5_000, 50 * len(start))
+    low, high, previous = 0.0, np.inf, None
+    for _ in range(_MAX_ROUNDS):
+        here = descent.at(Huber(bend), theta)
+        if trace.epoch < 0:
+            descent.record(here)
+        error = (
+            digits
+            if previous is None and not broad
+            else max(digits, 1e-3 * abs((previous or (0, 1))[1]) / bend)
+        )
+        here, converged = descent.minimise(Huber(bend), here, (min(error, 1e-3) * bend) ** 2 + 1e-31, broad)
+        theta, gap = here.theta, bend_at(problem, here.theta) - bend
+        if abs(gap) <= 10 * digits * bend + _NO_BEND and error <= 100 * digits + _NO_BEND / bend:
+            return Solution(theta, here.value, converged, bend=bend)
+        if abs(gap) > 10 * min(error, 1e-3) * bend:  # Otherwise its sign is not to be trusted.
+            low, high = (bend, high) if gap > 0 else (low, bend)
+        bend, previous = _next_bend(bend, gap, previous, low, high), (bend, gap)
+    return Solution(theta, here.value, False, bend=bend)
+
+
+def _next_bend(
+    bend: float, gap: float, previous: tuple[float, float] | None, low: float, high: float
+) -> float:
+    """Where the line through the last two gaps reaches 0, if that is the way that the gap points."""
+    guess = bend + gap
+    if previous and previous[0] != bend and (slope := (gap - previous[1]) / (bend - previous[0])) < 0:
+        guess = min(max(bend - gap / slope, bend * 1e-3, _NO_BEND), bend * 10 + gap)
+    return guess if low < guess < high else (low + min(high, 2 * bend)) / 2
+
+
+def exact_majority(problem: Problem, objective: Objective, solution: Solution) -> bool:
+    """Whether most rows lie on one line that this solution missed, as many one-sided outliers can make it.
+
+    The bend is then 0, where Huber's loss is the absolute loss.
+    """
+    if objective.l1 or objective.l2 or (solution.bend or 0) <= 2 * _NO_BEND:
+        return False
+    rows = max(200, 6 * len(solution.theta))
+    some = Problem(problem.subset.holding(problem.subset.sample(rows)), problem.basis)
+    theta = fit_pinball(some, replace(objective, loss="absolute"), solution.theta, Trace(), 1e-6).theta
+    on_line = some.total(lambda batch: int((_sizes(theta, batch)[0] <= 1e-4 * (solution.bend or 0)).sum()))
+    return 2 * on_line > some.rows + len(theta)  # Any absolute fit passes through one row for each parameter.

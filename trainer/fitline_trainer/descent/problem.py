@@ -1,0 +1,105 @@
+"""Some rows in some basis: what an optimizer is given."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from fitline_models.arrays import Floats
+from fitline_models.errors import InputError
+from fitline_trainer.basis import Basis
+from fitline_trainer.batch import Batch
+from fitline_trainer.descent.summary import Bowl, Standard, Summary
+from fitline_trainer.descent.whitening import Whitening, whiten
+from fitline_trainer.subset import Subset, join, total_of
+
+Result = TypeVar("Result")
+HELD_CELLS = 2_000_000  # Fewer encoded cells than this stay in memory between passes.
+
+
+class Batches(Protocol):
+    @property
+    def rows(self) -> int: ...
+
+    def total(self, work: Callable[[Batch], Result]) -> Result:
+        """One pass over the rows."""
+
+
+class Held:
+    """One batch in memory."""
+
+    def __init__(self, batch: Batch, tick: Callable[[], None]) -> None:
+        self.batch, self.rows, self._tick = batch, len(batch), tick
+
+    def total(self, work: Callable[[Batch], Result]) -> Result:
+        self._tick()
+        with np.errstate(all="ignore"):
+            return work(self.batch)
+
+
+class Problem:
+    def __init__(self, subset: Subset, basis: Basis, summary: Summary | None = None) -> None:
+        self.subset, self.basis, self.rows = subset, basis, subset.rows
+        self._summary = summary
+
+    @cached_property
+    def _held(self) -> Held | None:
+        if self.rows * self.basis.cells_in_row > HELD_CELLS:
+            return None
+        with np.errstate(all="ignore"):
+            return Held(self.basis.encode(join(self.subset.total(lambda block: [block]))), self.subset.tick)
+
+    def total(self, work: Callable[[Batch], Result]) -> Result:
+        if self._held:
+            return self._held.total(work)
+        basis = self.basis
+        return self.subset.total(lambda block: total_of(map(work, basis.batches(block))))
+
+    def in_turn(self, shuffle: np.random.Generator | None) -> Iterator[Batch]:
+        """Every row once. Rows too many to hold are shuffled part by part."""
+        parts = len(self.subset.parts)
+        blocks = self.subset.blocks(shuffle.permutation(parts) if shuffle else range(parts))
+        for batch in [self._held.batch] if self._held else map(self.basis.encode, blocks):
+            yield batch.take(shuffle.permutation(len(batch))) if shuffle else batch
+
+    @cached_property
+    def summary(self) -> Summary:
+        summary = self._summary or self.total(Summary.of)
+        if not np.isfinite(summary.products).all():
+            raise InputError("The data holds NaN, infinity, or values so large that their squares overflow.")
+        return summary
+
+    @cached_property
+    def standard(self) -> Standard:
+        return Standard.of(self.summary, self.basis.encoder.intercept)
+
+    @cached_property
+    def bowl(self) -> Bowl:
+        """The curvature of squared loss."""
+        return Bowl(self.standard, self.summary.moments[1:, 1:])
+
+    @cached_property
+    def whitening(self) -> Whitening:
+        return self.whitening_with(0.0)
+
+    def whitening_with(self, l2: float) -> Whitening:
+        encoder = self.basis.encoder
+        offsets = np.zeros(
+            encoder.size
+        )  # A double keeps fewer digits of a value's spread the further it is from 0.
+        offsets[: len(encoder.numbers)] = np.abs(encoder.centres) * encoder.inverse_scales
+        noise = np.finfo(float).eps * offsets[self.standard.used] / self.standard.spread
+        return whiten(self.bowl, l2, self._remeasure, noise)
+
+    def _remeasure(self, directions: Floats) -> tuple[Floats, Floats]:
+        mixes = np.insert(self.bowl.lift(directions), 0, 0.0, axis=0)
+
+        def measure(batch: Batch) -> tuple[Floats, Floats]:
+            along = batch.times(mixes)
+            weighted = batch.weighted(along.T).T
+            return batch.summed(weighted)[1:], along.T @ weighted
+
+        pushed, inner = self.total(measure)
+        slopes = np.array([self.bowl.slope(column) for column in pushed.T]).T
+        return slopes / self.summary.weight, inner / self.summary.weight

@@ -1,0 +1,125 @@
+"""Preconditioned descent on any smooth loss, with the gradient taken from the rows."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from fitline_models.arrays import Floats
+from fitline_trainer.batch import Batch
+from fitline_trainer.descent.lasso import Lasso, newton_move
+from fitline_trainer.descent.losses import Loss
+from fitline_trainer.descent.objective import Objective
+from fitline_trainer.descent.problem import Batches, Problem
+from fitline_trainer.descent.summary import Bowl
+from fitline_trainer.descent.trace import Trace
+
+_MAX_STEPS = 200
+_MAX_TRIALS = 40
+_FAST = 0.05  # A preconditioner is kept while each step leaves at most this share of the way.
+
+
+@dataclass(frozen=True)
+class Point:
+    theta: Floats
+    value: float  # Of the whole objective.
+    gradient: Floats  # Of the loss alone.
+    curvature: float  # The loss's mean second derivative.
+
+
+def loss_sums(loss: Loss, theta: Floats, batch: Batch) -> tuple[float, Floats, float]:
+    value, slope, curvature = map(batch.weighted, loss(batch.residuals(theta)))
+    return value.sum(), -batch.summed(slope)[1:], curvature.sum()
+
+
+def _curvature(loss: Loss, theta: Floats, batch: Batch) -> Floats:
+    return batch.cross_products(batch.weighted(loss(batch.residuals(theta))[2]))[1:, 1:]
+
+
+class Descent:
+    def __init__(
+        self, problem: Problem, objective: Objective, trace: Trace, batches: Batches | None = None
+    ) -> None:
+        """`batches` may stand in for the problem's rows, with the same total weight."""
+        self.batches = batches or problem
+        self._objective, self._trace = objective, trace
+        self._standard, self._weight = problem.standard, problem.summary.weight
+        self._shape = problem.summary.moments[1:, 1:]  # The preconditioner, over the mean curvature.
+
+    def at(self, loss: Loss, theta: Floats) -> Point:
+        value, gradient, curvature = self.batches.total(partial(loss_sums, loss, theta))
+        penalty = self._objective.penalty(self._standard.coordinates(theta))
+        return Point(theta, value / self._weight + penalty, gradient / self._weight, curvature / self._weight)
+
+    def record(self, point: Point) -> None:
+        self._trace.record(point.value, point.theta)
+
+    def minimise(self, loss: Loss, here: Point, tolerance: float, broad: bool) -> tuple[Point, bool]:
+        """Until the best step promises less than `tolerance`.
+
+        A loss is `broad` when it curves at very many rows. Its curvature then has the shape of squared
+        loss's, and is measured again only if the descent slows.
+        """
+        promised, measure = np.inf, not broad
+        for _ in range(_MAX_STEPS):
+            if measure:
+                curvature = self.batches.total(partial(_curvature, loss, here.theta))
+                self._shape = curvature / curvature[0, 0]
+            step, promise = self._step(here)
+            if promise <= tolerance:
+                return self._with_exact_zeros(loss, here, step), True
+            there = self._search(loss, here, step, promise)
+            if there is None and measure:  # Rounding hides whatever is left.
+                return here, promise <= 1e-10 * abs(here.value) + 1e-15
+            measure = not broad or there is None or promise > _FAST * promised
+            if there is not None:
+                here, promised = there, promise
+                self.record(here)
+        return here, False
+
+    def _step(self, here: Point) -> tuple[Floats, float]:
+        """The step to the lowest point of the local quadratic, and how steeply the objective falls along it."""
+        l1, l2 = self._objective.l1, self._objective.l2
+        bowl, z = Bowl(self._standard, self._shape * here.curvature), self._standard.coordinates(here.theta)
+        matrix, slope = bowl.matrix + l2 * np.eye(len(z)), bowl.slope(here.gradient) + l2 * z
+        move = Lasso(matrix, slope, z, l1).solve()[0] - z if l1 else newton_move(matrix, slope)
+        step = bowl.step(move, here.gradient)
+        dropped = 1 + np.flatnonzero(self._standard.used)[z + move == 0]
+        step[dropped] = -here.theta[dropped]
+        shrinking = l1 * np.where(z * (z + move) > 0, np.sign(z) * move, np.abs(z + move) - np.abs(z)).sum()
+        return step, -float(here.gradient @ step + l2 * z @ move + shrinking)
+
+    def _slope_along(self, point: Point, step: Floats) -> float:
+        z, move = self._standard.coordinates(point.theta), self._standard.coordinates(step)
+        arriving = np.where(z == 0, -np.abs(move), np.sign(z) * move).sum()
+        return float(point.gradient @ step + self._objective.l2 * z @ move + self._objective.l1 * arriving)
+
+    def _search(self, loss: Loss, here: Point, step: Floats, promise: float) -> Point | None:
+        """The whole step if it descends, or else a point near the lowest along it.
+
+        Slopes guide the search: close to the optimum they keep their digits, and values do not.
+        """
+        short, short_slope, long, long_slope = 0.0, -promise, 1.0, np.inf
+        length, best = 1.0, None
+        for _ in range(_MAX_TRIALS):
+            there = self.at(loss, here.theta + length * step)
+            slope = self._slope_along(there, step)
+            if slope <= 0:
+                best, short, short_slope = there, length, slope
+                if length == 1 or slope >= -0.3 * promise:
+                    break
+            elif slope <= 0.3 * promise and there.value <= here.value + 1e-15 * abs(here.value):
+                return there
+            else:
+                long, long_slope = length, slope
+            share = short_slope / (short_slope - long_slope) if np.isfinite(long_slope) else 0.0
+            length = short + (long - short) * min(max(share, 0.1), 0.9 if short else 0.5)
+        return None if best is None or np.array_equal(best.theta, here.theta) else best
+
+    def _with_exact_zeros(self, loss: Loss, here: Point, step: Floats) -> Point:
+        """A shortened step leaves a trace of each coefficient that the lasso drops."""
+        theta = np.where(here.theta + step == 0, 0.0, here.theta)
+        if np.array_equal(theta, here.theta):
+            return here
+        there = self.at(loss, theta)
+        return there if there.value <= here.value + 1e-10 * abs(here.value) else here

@@ -1,0 +1,197 @@
+"""Batch, minibatch and stochastic gradient descent, doing just what they are told:
+
+parameters -= learning rate · the mean gradient over the batch
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from fitline_models.arrays import Floats
+from fitline_models.errors import DivergedError
+from fitline_models.recipe import Recipe
+from fitline_trainer.batch import Batch
+from fitline_trainer.descent.auto import solve
+from fitline_trainer.descent.huber import bend_at
+from fitline_trainer.descent.losses import Huber, Loss, Squared
+from fitline_trainer.descent.momentum import shrink
+from fitline_trainer.descent.objective import Objective, Solution
+from fitline_trainer.descent.problem import Problem
+from fitline_trainer.descent.smooth import Descent, loss_sums
+from fitline_trainer.descent.trace import Trace
+
+EPOCHS = 100
+BATCH_SIZE = 32
+CLOSE_ENOUGH = 1e-3  # A run has converged when its objective is within this share of the optimum's.
+_SGD_BLOCK = 64
+
+
+@dataclass(frozen=True)
+class _Frame:
+    """The textbook's own variables: inputs [1, (term - shift) / stretch], and the target in its own units."""
+
+    shift: Floats
+    stretch: Floats
+    free: Floats  # 0 for a parameter that stays at 0.
+    centre: float
+    scale: float
+
+    @staticmethod
+    def of(problem: Problem, scaled: bool) -> "_Frame":
+        encoder, standard, target = problem.basis.encoder, problem.standard, problem.basis.target
+        shift, stretch, free = (
+            np.zeros(1 + encoder.size),
+            np.ones(1 + encoder.size),
+            np.ones(1 + encoder.size),
+        )
+        if scaled:
+            shift[1:][standard.used], stretch[1:][standard.used] = problem.bowl.means, standard.spread
+            free[1:] = standard.used
+        else:
+            plain = slice(1, 1 + len(encoder.numbers))
+            shift[plain], stretch[plain] = -encoder.centres * encoder.inverse_scales, encoder.inverse_scales
+        free[0] = encoder.intercept
+        return _Frame(shift, stretch, free, target.centre, target.scale)
+
+    def theta(self, parameters: Floats) -> Floats:
+        theta = parameters / self.stretch
+        theta[0] -= theta @ self.shift + self.centre
+        return theta / self.scale
+
+    def inputs(self, columns: Floats) -> Floats:
+        """From rows of [1, terms], or from weighted sums of such rows."""
+        return (columns - columns[..., :1] * self.shift) / self.stretch * self.free
+
+    def largest_row(self, batch: Batch) -> list[float]:
+        pieces = (batch.take(slice(start, start + 4096)) for start in range(0, len(batch), 4096))
+        return [
+            each.weighted(np.square(self.inputs(each.to_array()[:, 1:])).sum(axis=1)).max() for each in pieces
+        ]
+
+
+class Textbook:
+    def __init__(self, problem: Problem, objective: Objective, recipe: Recipe) -> None:
+        self._problem, self._objective, self._recipe = problem, objective, recipe
+        self._frame = frame = _Frame.of(problem, scaled=not recipe.no_scale)
+        self._size = {"sgd": 1, "minibatch": recipe.batch_size or BATCH_SIZE}.get(
+            recipe.optimizer, problem.rows
+        )
+        self._mean_weight = problem.summary.weight / problem.rows
+        spread = np.zeros_like(frame.stretch)  # The penalty is on standardised terms, whatever the frame.
+        spread[1:][problem.standard.used] = problem.standard.spread
+        spread /= frame.stretch
+        in_units = objective.for_target_over(1 / frame.scale)
+        self._l1, self._l2 = in_units.l1 * spread, in_units.l2 * spread**2
+        with np.errstate(all="ignore"):
+            self._limit = self._stable_limit()
+        self._safe_rate = float(f"{self._limit / (2 if recipe.optimizer == 'batch' else 4):.2g}")
+        if (
+            objective.pinball
+        ):  # Its slope does not shrink with the residual, so a step must be small beside them.
+            self._safe_rate = float(f"{self._safe_rate * frame.scale / 20:.2g}")
+        self._rate = recipe.learning_rate or self._safe_rate
+
+    def _stable_limit(self) -> float:
+        """2 over the largest curvature that one batch can have."""
+        frame, problem = self._frame, self._problem
+        moments = frame.inputs(frame.inputs(problem.summary.moments[1:, 1:]).T)
+        if not np.isfinite(moments).all():
+            raise DivergedError("The features are too large for --no-scale: their squares overflow. Drop it.")
+        largest = float(np.linalg.eigvalsh(moments)[-1])
+        if self._size < problem.rows:
+            largest += max(problem.total(frame.largest_row)) / self._mean_weight / self._size
+        return 2 / ((largest + self._l2.max()) or 1.0)
+
+    def run(self, trace: Trace) -> Solution:
+        recipe, frame = self._recipe, self._frame
+        parameters = (
+            np.append(recipe.init_bias, np.full(len(frame.free) - 1, recipe.init_weight)) * frame.free
+        )
+        shuffle = None if recipe.no_shuffle else np.random.default_rng(recipe.seed)
+        descent = Descent(self._problem, self._objective, trace)
+        optimum = solve(self._problem, self._objective, Trace())
+        judged = Huber(optimum.bend) if optimum.bend else self._objective.pinball or Squared()
+        with np.errstate(all="ignore"):
+            here = descent.at(judged, frame.theta(parameters))
+            guess = descent.at(judged, np.zeros_like(parameters)).value
+            worst = max(here.value, guess, 1e-20)
+            for epoch in range(recipe.epochs or EPOCHS):
+                descent.record(here)
+                loss = Huber(bend_at(self._problem, here.theta) * frame.scale) if optimum.bend else judged
+                parameters = self._epoch(loss, parameters, shuffle)
+                before, here = here, descent.at(judged, frame.theta(parameters))
+                # On a quadratic, a stable full-batch step never raises the loss.
+                rose = (
+                    self._size >= self._problem.rows
+                    and loss == Squared()
+                    and here.value > before.value + 1e-20
+                )
+                if not here.value < 1e6 * worst or (rose and self._rate > self._limit):
+                    raise self._diverged(epoch + 1)
+        if here.value > 10 * worst and self._rate > self._safe_rate:
+            raise self._diverged(recipe.epochs or EPOCHS)
+        descent.record(here)
+        converged = here.value - optimum.objective <= CLOSE_ENOUGH * optimum.objective + 1e-9 * guess + 1e-20
+        return Solution(here.theta, here.value, bool(converged), bend=optimum.bend, learning_rate=self._rate)
+
+    def _epoch(self, loss: Loss, parameters: Floats, shuffle: np.random.Generator | None) -> Floats:
+        frame, problem = self._frame, self._problem
+        if self._size >= problem.rows:
+            scaled = replace(loss, bend=loss.bend / frame.scale) if isinstance(loss, Huber) else loss
+            _, gradient, _ = problem.total(partial(loss_sums, scaled, frame.theta(parameters)))
+            units = 1.0 if self._objective.pinball else frame.scale
+            return self._update(parameters, frame.inputs(gradient) * units / problem.summary.weight)
+        if self._size == 1 and self._objective.is_least_squares:
+            return self._sgd_by_blocks(parameters, self._pieces(shuffle, _SGD_BLOCK))
+
+        gradient, count = np.zeros_like(parameters), 0
+        for inputs, target, weights in self._pieces(shuffle, 4096):
+            start = 0
+            while start < len(target):  # A batch may straddle two pieces.
+                rows = slice(start, min(start + self._size - count, len(target)))
+                gradient -= (weights[rows] * loss(target[rows] - inputs[rows] @ parameters)[1]) @ inputs[rows]
+                start, count = rows.stop, count + rows.stop - rows.start
+                if count == self._size:
+                    parameters, gradient, count = self._update(parameters, gradient / count), 0 * gradient, 0
+        return self._update(parameters, gradient / count) if count else parameters
+
+    def _update(self, parameters: Floats, gradient: Floats) -> Floats:
+        return shrink(parameters - self._rate * (gradient + self._l2 * parameters), self._rate * self._l1)
+
+    def _sgd_by_blocks(self, parameters: Floats, pieces: Iterable[tuple[Floats, Floats, Floats]]) -> Floats:
+        """Row i's error is its first one, less what the rows before it have since corrected:
+
+            eᵢ + rate · Σ_{j<i} wⱼ·(xᵢ·xⱼ)·eⱼ = yᵢ - xᵢ·parameters
+
+        That is a triangular system, so a block of updates needs no Python loop.
+        """
+        from scipy.linalg import solve_triangular
+
+        for inputs, target, weights in pieces:
+            steps = self._rate * weights[:, None] * inputs
+            first = target - inputs @ parameters
+            errors = solve_triangular(
+                inputs @ steps.T, first, lower=True, unit_diagonal=True, check_finite=False
+            )
+            parameters = parameters + errors @ steps
+        return parameters
+
+    def _pieces(
+        self, shuffle: np.random.Generator | None, size: int
+    ) -> Iterator[tuple[Floats, Floats, Floats]]:
+        frame = self._frame
+        for batch in self._problem.in_turn(shuffle):
+            for start in range(0, len(batch), size):
+                piece = batch.take(slice(start, start + size))
+                columns = piece.to_array()
+                target = columns[:, 0] * frame.scale + frame.centre
+                yield frame.inputs(columns[:, 1:]), target, piece.row_weights / self._mean_weight
+
+    def _diverged(self, epoch: int) -> DivergedError:
+        stable = "" if self._objective.pinball else f"Rates below {self._limit:.3g} are stable here. "
+        return DivergedError(
+            f"The descent diverged by epoch {epoch:,}: a learning rate of {self._rate:g} is too large. "
+            f"{stable}Try --learning-rate {self._safe_rate:g}, or --optimizer auto, which needs none."
+        )

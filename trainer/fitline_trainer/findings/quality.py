@@ -1,0 +1,101 @@
+"""Whether the model fits too little, too much, or not all the way."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fitline_models.metrics import Errors
+from fitline_models.recipe import Recipe
+from fitline_models.record import Finding
+from fitline_models.text import counted, quote, quoted
+from fitline_trainer.descent.textbook import EPOCHS
+from fitline_trainer.inference import rank
+from fitline_trainer.learning import Learned
+from fitline_trainer.review import Review
+
+LITTLE = 0.1  # Of the target's variation explained.
+FALSE_ALARMS = 0.005
+
+
+def underfitting_findings(learned: Learned, review: Review) -> Iterator[Finding]:
+    problem, objective = learned.problem, learned.choice.objective
+    variance, freedom = problem.summary.covariance[0, 0], problem.rows - rank(problem)
+    if not variance or freedom < 10 or not learned.solution.converged:
+        return
+    explained = 1 - review.mean_square / variance * (problem.rows - 1) / freedom
+    if objective.loss != "squared":  # These ignore outliers or sit off centre on purpose, so compare medians.
+        batch = problem.basis.encode(review.sample)
+        target, residuals = batch.dense[:, 0], batch.residuals(learned.solution.theta)
+        before, after = (np.median(np.abs(each - np.median(each))) for each in (target, residuals))
+        explained = max(explained, 1 - (after / before) ** 2 if before else 1.0)
+    if explained < LITTLE:
+        names = tuple(feature.name for feature in problem.basis.encoder.features)
+        weaker = ", or weaken the penalty" if objective.l1 or objective.l2 else ""
+        yield Finding(
+            "underfitting",
+            f"The fit on {quoted(names, 4)} explains {max(explained, 0):.0%} of the variation in "
+            f"{quote(problem.basis.target.name)}, little more than a constant would. Add features, or add terms "
+            f"with --degree auto or --interactions{weaker}.",
+            names,
+        )
+
+
+def overfitting_findings(learned: Learned, train: Errors, test: Errors) -> Iterator[Finding]:
+    from scipy.special import fdtri
+
+    terms = learned.problem.basis.encoder.size
+    if not train.spread or not test.rmse > 1.5 * train.rmse:
+        return
+    ratio, loss = np.square(
+        np.array([test.rmse / (train.rmse or 1e-150), min(test.rmse / train.spread, 1e150)])
+    )
+    crowded = 3 * terms >= train.rows - test.rows and terms > 3
+    beyond_chance = ratio > fdtri(test.rows, max(train.rows - terms - 1, 1), 1 - FALSE_ALARMS) * (
+        1 + terms / train.rows
+    )
+    if loss * (1 - 1 / ratio) > 0.05 and (crowded or beyond_chance):
+        names = [feature.name for feature in learned.problem.basis.encoder.features]
+        yield Finding(
+            "overfitting",
+            f"The error is {test.rmse:.4g} on held-out rows but {train.rmse:.4g} on training rows: the "
+            f"{counted(terms, 'term')} of {quoted(names, 4)} may be following the noise. Add rows, use fewer "
+            "features or a lower --degree, or try --l2 auto.",
+        )
+
+
+def forced_ridge_finding(learned: Learned) -> Finding:
+    return Finding(
+        "overfitting",
+        f"There are {counted(learned.problem.basis.encoder.size, 'term')} and only "
+        f"{counted(learned.problem.rows, 'row')}, so many fits would be perfect. This is a ridge fit instead, "
+        f"with --l2 {learned.choice.objective.l2:.3g} chosen by cross-validation. Add rows, or use fewer features.",
+    )
+
+
+def convergence_findings(learned: Learned, recipe: Recipe) -> Iterator[Finding]:
+    if learned.solution.converged:
+        return
+    if recipe.optimizer == "auto":
+        message = (
+            "The descent stopped short of the optimum, as terms nearly repeat each other. Try --l2 auto."
+        )
+    else:
+        scale = "drop --no-scale, " if recipe.no_scale else ""
+        message = (
+            f"The descent stopped short of the optimum after {counted(recipe.epochs or EPOCHS, 'epoch')} at a "
+            f"learning rate of {learned.solution.learning_rate:g}. Raise --epochs, change --learning-rate, "
+            f"{scale}or use --optimizer auto."
+        )
+    yield Finding("not_converged", message)
+
+
+def negative_findings(learned: Learned, review: Review, lowest_target: float) -> Iterator[Finding]:
+    if review.negatives and lowest_target >= 0:
+        name = learned.problem.basis.target.name
+        condition = "" if lowest_target else " on the rows where it is above 0"
+        yield Finding(
+            "negative_predictions",
+            f"{quote(name)} is never negative, but the prediction is for {counted(review.negatives, 'row')}. "
+            f"Try --log-target{condition}.",
+            (name,),
+        )

@@ -1,0 +1,75 @@
+"""What unpenalised least squares knows about its own error."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fitline_models.arrays import Floats
+from fitline_models.intervals import StudentT
+from fitline_models.metrics import finite
+from fitline_models.record import Estimate
+from fitline_trainer.descent.problem import Problem
+from fitline_trainer.units import Units
+
+UNDETERMINED = Estimate(None, None, None, None)
+
+
+def rank(problem: Problem) -> int:
+    """How many parameters the rows determine."""
+    return int(problem.whitening.factor.shape[1]) + problem.standard.intercept
+
+
+def covariance_factor(problem: Problem) -> Floats:
+    """F such that F·Fᵀ·σ² is the covariance of the parameters, where σ is the noise in a row of mean weight."""
+    factor = problem.bowl.lift(problem.whitening.factor)
+    if problem.standard.intercept:
+        factor = np.hstack([np.eye(len(factor), 1), factor])
+    return factor / np.sqrt(problem.rows)
+
+
+@dataclass(frozen=True)
+class Inference:
+    problem: Problem
+    sigma: float  # In the basis.
+    freedom: int
+    factor: Floats
+
+    @staticmethod
+    def of(problem: Problem, mean_square: float) -> "Inference | None":
+        """None when the fit has used up every row, and leaves none to measure the noise."""
+        freedom = problem.rows - rank(problem)
+        if freedom < 1:
+            return None
+        return Inference(
+            problem, np.sqrt(mean_square * problem.rows / freedom), freedom, covariance_factor(problem)
+        )
+
+    @property
+    def uncertainty(self) -> StudentT:
+        return StudentT(float(self.sigma * self.problem.basis.target.scale), self.freedom, self.factor)
+
+    def estimates(self, units: Units, coefficients: Floats) -> list[Estimate]:
+        """For [intercept, coefficients] in the data's own units."""
+        from scipy.special import stdtr, stdtrit
+
+        errors = self.sigma * np.hypot.reduce(units.of_changes(self.factor), axis=1, initial=0.0)
+        with np.errstate(all="ignore"):
+            p_values = 2 * stdtr(self.freedom, -np.abs(coefficients / errors))
+            half = stdtrit(self.freedom, 0.975) * errors
+        figures = zip(errors, coefficients - half, coefficients + half, p_values, strict=True)
+        return [
+            UNDETERMINED if unknown else Estimate(*map(finite, each))
+            for each, unknown in zip(figures, self._undetermined(units), strict=True)
+        ]
+
+    def _undetermined(self, units: Units) -> list[bool]:
+        """A coefficient is undetermined if it can move without changing any fitted value."""
+        problem, standard = self.problem, self.problem.standard
+        flat = np.where(np.abs(problem.whitening.flat) > 1e-7, problem.whitening.flat, 0.0)
+        moves = problem.bowl.lift(flat)
+        sizes = np.abs(moves)
+        sizes[0] = np.abs(problem.summary.moments[1, 2:]) @ sizes[1:]
+        moved = (np.abs(units.of_changes(moves)) > 1e-7 * units.of_changes(sizes, absolute=True)).any(axis=1)
+        moved[1:] |= ~standard.used
+        moved[0] |= not standard.intercept
+        return list(moved.tolist())
