@@ -54,10 +54,17 @@ class S3Server:
             self.process.send_signal(signal.SIGCONT)
 
 
+_SERVER = pytest.StashKey[S3Server]()
+
+
 @pytest.fixture(scope="session")
-def s3_server() -> Iterator[S3Server]:
-    with running_s3() as server:
-        yield server
+def s3_server(pytestconfig: pytest.Config) -> S3Server:
+    """One server for the whole run, however many modules import this fixture."""
+    if _SERVER not in pytestconfig.stash:
+        stack = ExitStack()
+        pytestconfig.stash[_SERVER] = stack.enter_context(running_s3())
+        pytestconfig.add_cleanup(stack.close)
+    return pytestconfig.stash[_SERVER]
 
 
 @pytest.fixture

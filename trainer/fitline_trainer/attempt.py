@@ -83,7 +83,7 @@ def _die_with_worker(scratch: Path) -> None:
 
 def main(location: str, job_id: str, attempt: str, scratch: str) -> None:
     threading.Thread(target=_die_with_worker, args=(Path(scratch),), daemon=True).start()
-    # The reports get the pipe to themselves. It stays open until the process ends, which the worker waits for.
+    # The reports get the pipe to themselves. It closes when the process ends, which the worker waits for.
     reporter = _Reporter(open(os.dup(sys.stdout.fileno()), "w", closefd=False))  # noqa: SIM115
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     jobs = Jobs(Store(location))

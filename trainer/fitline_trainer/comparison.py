@@ -148,7 +148,7 @@ def _select(rows: Rows, columns: Sequence[Column], wanted: Sequence[Column]) -> 
 def _blocks(
     live: Sequence[Column], table: Table, dataset: Dataset, recipe: Recipe
 ) -> tuple[Sequence[Column], Iterator[Block]]:
-    """The usable rows with both versions' features. The table is read again only if the dataset lacks some."""
+    """The usable rows with both versions' features. The table is read again if the dataset lacks some."""
     known = {_identity(each) for each in dataset.features}
     if lacking := [each for each in live if _identity(each) not in known]:
         return (*dataset.features, *lacking), _widened(table, dataset, lacking, recipe)

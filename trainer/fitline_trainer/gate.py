@@ -10,7 +10,12 @@ from fitline_models.text import counted, fold, listing, quote, quoted
 from fitline_models.version import Fit
 from fitline_trainer.comparison import Comparison, quantile_of
 
-CONFIDENCE = 0.99  # One-sided, in each of the two statistical rules.
+# A lucky live version stays live and meets every later retraining, so noise has to be very unlikely to
+# trip a rule. The drops are in standard errors.
+CONFIDENCE = 0.999
+PLAIN_DROP = 5.0  # On the held-out rows, by itself.
+CONFIRMING_DROP = 4.0  # On all the rows, when the held-out ones show a drop of more than one.
+FEWEST_HELD_OUT = 8  # Fewer rows cannot show a plain drop.
 SMALLEST_DROP = 0.01  # In R². Among near-perfect fits, a smaller one can be significant but means nothing.
 
 
@@ -55,17 +60,23 @@ def _losses(old: Feature | None, new: Feature) -> Iterator[str]:
     else:
         if old.nullable and not new.nullable:
             yield f"{name} may no longer be null"
+        if not new.spelling.accepts(old.spelling.unit):
+            yield f"{name} no longer takes the unit {quote(old.spelling.unit)}"
+        dates = [(each.spelling.date_order, each.spelling.date_format) for each in (old, new)]
+        if old.kind == "date" and any(was and was != now for was, now in zip(*dates, strict=True)):
+            yield f"{name} reads dates another way"
         if isinstance(old, CategoryFeature) and isinstance(new, CategoryFeature) and not new.accepts_unseen:
+            labels = (*old.levels, *old.pooled, *old.retired)
             if old.accepts_unseen:
                 yield f"{name} no longer takes unseen categories"
-            elif gone := [
-                each for each in (*old.levels, *old.pooled, *old.retired) if new.code_of(each) is None
-            ]:
+            elif gone := [label for label in labels if new.code_of(new.spelling.label(label)) is None]:
                 yield f"{name} no longer takes {quoted(gone, 3)}"
 
 
 def _clearly_worse(comparison: Comparison | None) -> str | None:
-    if comparison is None or comparison.excess <= _critical(comparison.rows):
+    from scipy.special import stdtrit  # Slow to import, and a model's first version needs none of it.
+
+    if comparison is None or comparison.excess <= stdtrit(comparison.rows - 1, CONFIDENCE):
         return None
     return (
         f"It is clearly worse: on {counted(comparison.rows, 'row')} that neither saw, its {comparison.loss} "
@@ -78,49 +89,60 @@ class _Skill:
     """R² on new rows. Its noise is skewed, but that of log(1 - R²) is near normal."""
 
     r2: float
-    error: float  # The standard error of log(1 - R²).
     rows: int
+    noise: float  # The standard error of log(1 - R²), were there one row.
 
-    @property
-    def log_unexplained(self) -> float:
-        return math.log(max(1 - self.r2, 1e-12))
+    def drop_to(self, other: "_Skill") -> float:
+        """In standard errors of the difference."""
+        if self.r2 - other.r2 <= SMALLEST_DROP:
+            return 0.0
+        error = math.hypot(*(each.noise / math.sqrt(each.rows) for each in (self, other)))
+        return math.log(_unexplained(other.r2) / _unexplained(self.r2)) / error if error else math.inf
 
 
 def _lost_its_signal(live: Fit, new: Fit) -> str | None:
     """Catches shuffled or corrupt labels, on which the live version does no better than the new one."""
-    before, after = _skill(live), _skill(new)
-    if quantile_of(live.record.recipe) != quantile_of(new.record.recipe) or not (before and after):
-        return (
-            None  # A fit of another quantile is meant to sit elsewhere, and R² would count that against it.
-        )
-    noise = _critical(min(before.rows, after.rows)) * math.hypot(before.error, after.error)
-    if before.r2 - after.r2 <= SMALLEST_DROP or after.log_unexplained - before.log_unexplained <= noise:
+    if new.record.metrics.train.r2 is None and live.record.metrics.train.r2 is not None:
+        return "Its target has one value in every row, and the live version's varied. Check the column."
+    if quantile_of(live.record.recipe) != quantile_of(new.record.recipe):
+        return None  # A fit of another quantile is meant to sit elsewhere, which R² would count against it.
+    before, after = _overall(live), _overall(new)
+    confirmed = before and after and before.drop_to(after) > CONFIRMING_DROP
+    if (tested := _held_out(live)) and (retested := _held_out(new)):
+        drop, kind, before, after = tested.drop_to(retested), "held-out", tested, retested
+        plain = drop > PLAIN_DROP and min(tested.rows, retested.rows) >= FEWEST_HELD_OUT
+        lost = plain or (confirmed and drop > 1)
+    else:
+        lost, kind = confirmed, "expected"
+    if not (lost and before and after):
         return None
-    kind = "held-out" if live.evaluation and new.evaluation else "expected"
     return (
         f"Its {kind} R² is {after.r2:.3f}, and the live version's was {before.r2:.3f}. That is more than "
-        "sampling error: check the target's values, which may be shuffled or corrupt."
+        "sampling error: check the features, and whether the target's values are shuffled or corrupt."
     )
 
 
-def _skill(fit: Fit) -> _Skill | None:
-    scores, rows, terms = fit.record.metrics, fit.record.rows, fit.model.encoder.size + 1
-    if scores.test and fit.evaluation:
-        r2, count, measured = scores.test.r2, rows.held_out, fit.evaluation.r2_error
-    elif scores.train.r2 is not None and rows.used > 2 * terms:
-        # With no held-out rows, Akaike's final prediction error takes the optimism out of the training R².
-        r2 = 1 - (1 - scores.train.r2) * (rows.used + terms) / (rows.used - terms)
-        count, measured = rows.used - terms, 2 * (1 - r2) / math.sqrt(rows.used / 2)
-    else:
+def _held_out(fit: Fit) -> _Skill | None:
+    test, rows = fit.record.metrics.test, fit.record.rows.held_out
+    if not (test and fit.evaluation) or test.r2 is None or fit.evaluation.r2_error is None:
         return None
-    if r2 is None or measured is None or count < 2:
+    measured = fit.evaluation.r2_error * math.sqrt(rows) / _unexplained(test.r2)
+    return _Skill(test.r2, rows, max(measured, _normal_noise(test.r2)))
+
+
+def _overall(fit: Fit) -> _Skill | None:
+    """From all the rows. Akaike's final prediction error takes the optimism out of the training R²."""
+    trained, rows, terms = fit.record.metrics.train.r2, fit.record.rows.used, fit.model.encoder.size + 1
+    if trained is None or rows <= 2 * terms:
         return None
-    # A few rows often understate their own noise, so it is never taken as less than normal data would give.
-    normal = 2 * math.sqrt(max(r2, 0) / count)
-    return _Skill(r2, max(normal, measured / max(1 - r2, 1e-12)), count)
+    r2, tested = 1 - (1 - trained) * (rows + terms) / (rows - terms), _held_out(fit)
+    return _Skill(r2, rows - terms, max(tested.noise if tested else 1.0, _normal_noise(r2)))
 
 
-def _critical(rows: int) -> float:
-    from scipy.special import stdtrit  # Slow to import, and a model's first version needs none of it.
+def _normal_noise(r2: float) -> float:
+    """A few rows often understate their own noise, so it is never taken as less than normal data's."""
+    return 2 * math.sqrt(max(r2, 0))
 
-    return float(stdtrit(rows - 1, CONFIDENCE))
+
+def _unexplained(r2: float) -> float:
+    return max(1 - r2, 1e-12)

@@ -141,17 +141,18 @@ class Jobs:
         if not self._objects.create(f"jobs/ended/{job.id}.job", encode(job)):
             job = self.ended(job.id) or job
         self.tidy()
+        for job_id in self._ended_ids()[:-KEPT_JOBS]:
+            if job_id != job.id:  # A long job may be the oldest, and someone is waiting to see how it ended.
+                self._objects.delete(f"jobs/ended/{job_id}.job")
+                self._ended.pop(job_id, None)
         return job
 
     def tidy(self) -> None:
-        """Removes what ended jobs and interrupted submissions left, and the oldest ended jobs."""
+        """Removes what ended jobs and interrupted submissions left."""
         ended = self._ended_ids()
         for job_id, parts in self.open_parts().items():
             if job_id in ended or ("job" not in parts and is_abandoned(job_id)):
                 self.clear(job_id, parts)
-        for job_id in ended[:-KEPT_JOBS]:
-            self._objects.delete(f"jobs/ended/{job_id}.job")
-            self._ended.pop(job_id, None)
 
     def clear(self, job_id: str, parts: Parts) -> None:
         for part in sorted(parts, reverse=True):  # The upload goes first.

@@ -8,10 +8,17 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from fitline_models.errors import NotFoundError, StoreError
-from fitline_models.store.codec import Content, DamagedError, UnusableError, checksum, decode
+from fitline_models.store.codec import (
+    Content,
+    DamagedError,
+    NewerFormatError,
+    UnusableError,
+    checksum,
+    decode,
+)
 from fitline_models.store.entries import Hold, LogEntry, Manifest, numbers_in
 from fitline_models.store.names import folder_of, is_name, name_in
-from fitline_models.store.objects import Objects
+from fitline_models.store.objects import ForbiddenError, Objects
 from fitline_models.text import listing, nearest, quote, quoted
 from fitline_models.version import Fit, Version
 
@@ -35,6 +42,7 @@ class ModelState:
     held: frozenset[int] = frozenset()
     fit_ids: frozenset[str] = frozenset()
     log_length: int = 0
+    newer_log: bool = False  # A later release has written to the log, so this one must not.
 
     @property
     def last_number(self) -> int:
@@ -86,7 +94,18 @@ class Catalogue:
         return names
 
     def models(self) -> list[ModelState]:
-        return [state for state in self.objects.map(self.look_up, self.names()) if state.exists]
+        return [state for state in self.survey(self.names()) if state.exists]
+
+    def survey(self, names: Iterable[str]) -> Sequence[ModelState]:
+        """The states of many models. One that may not be read does not hide the others."""
+
+        def look_up(name: str) -> ModelState:
+            try:
+                return self.look_up(name)
+            except ForbiddenError as error:
+                return ModelState(name, error=str(error))
+
+        return self.objects.map(look_up, names)
 
     def state(self, name: str) -> ModelState:
         """Raises `NotFoundError` unless the model has a version."""
@@ -148,11 +167,14 @@ class Catalogue:
     def _logged_state(self, name: str) -> ModelState:
         files = self._files(name)
         length = max(map(int, files["log"]), default=0)
-        live, deleted, problem = None, frozenset[int](), None
+        live, deleted, problem, newer = None, frozenset[int](), None, False
         for position in sorted(map(int, files["log"]), reverse=True):
             try:
                 entry = self._log_entry(name, position)
-            except UnusableError as error:
+            except NewerFormatError as error:
+                problem, newer = str(error), True
+                break
+            except DamagedError as error:
                 problem = problem or f"{error} To choose what is live, run: fitline promote {name}:VERSION"
             else:
                 live, deleted = entry.live, numbers_in(entry.deleted)
@@ -165,6 +187,7 @@ class Catalogue:
             live=None if problem else live,
             versions=tuple(sorted(numbers - deleted)),
             error=problem,
+            newer_log=newer,
             deleted=deleted,
             held=frozenset(map(int, files["held"])),
             fit_ids=frozenset(files["fit"]),

@@ -30,7 +30,7 @@ class UnusableError(StoreError):
 
 class DamagedError(UnusableError):
     def __init__(self, what: str, problem: str = "its checksum does not match") -> None:
-        super().__init__(f"{what} is damaged: {problem}. Restore it from a backup, or use another version.")
+        super().__init__(f"{what} is damaged: {problem}. Restore it from a backup, or replace it.")
 
 
 class NewerFormatError(UnusableError):

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from fitline_models.errors import StoreError
-from fitline_models.store.objects import Item, Result, is_abandoned, unique_id
+from fitline_models.store.objects import ForbiddenError, Item, Result, is_abandoned, unique_id
 
 _CHUNK = 1 << 20
 _DRAFTS = ".drafts"
@@ -39,10 +39,14 @@ class FolderObjects:
                 yield chunk
 
     def list(self, folder: str) -> Sequence[str]:
-        with self._trying("read"), suppress(FileNotFoundError):
-            names = os.listdir(self._root / folder)  # noqa: PTH208 - Making a Path of each is ten times slower.
-            return sorted(name for name in names if not name.startswith("."))
-        return []
+        with self._trying("read"):
+            try:
+                names = os.listdir(self._root / folder)  # noqa: PTH208 - Making a Path of each is far slower.
+            except (FileNotFoundError, NotADirectoryError):
+                if self._root.is_file():
+                    raise
+                return []
+        return sorted(name for name in names if not name.startswith("."))
 
     def delete(self, key: str) -> None:
         with self._trying("written"):
@@ -77,7 +81,7 @@ class FolderObjects:
         try:
             yield
         except OSError as error:
-            raise StoreError(
+            raise (ForbiddenError if isinstance(error, PermissionError) else StoreError)(
                 f"The store {self._root} cannot be {verb}: {error.strerror or error}. "
                 "Check that it is a folder, and its permissions and free space."
             ) from error

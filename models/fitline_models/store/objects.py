@@ -6,10 +6,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Protocol, TypeVar
 
+from fitline_models.errors import StoreError
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 ABANDONED_AFTER = 24 * 3600  # Seconds after which a half-finished write cannot still be going on.
+
+
+class ForbiddenError(StoreError):
+    """The store is there, but permissions keep this process from a part of it."""
 
 
 class Objects(Protocol):

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from datetime import timedelta
 from itertools import chain
 
-from obstore.exceptions import AlreadyExistsError, BaseError
+from obstore.exceptions import AlreadyExistsError, BaseError, GenericError
 from obstore.store import S3Store
 
 from fitline_models.errors import StoreError
@@ -29,15 +29,18 @@ class S3Objects:
 
     def create(self, key: str, content: bytes) -> bool:
         with self._trying("written"):
-            for _ in range(_CREATE_TRIES):
-                with suppress(AlreadyExistsError):
+            for tries_left in reversed(range(_CREATE_TRIES)):
+                try:
                     self._client(len(content) > _LARGE_BYTES).put(key, content, mode="create")
-                    return True
-                # A write whose answer was lost is refused when it is retried, and S3 may refuse a
-                # write because of a rival that then fails. What is there now settles both.
-                if (found := self.get(key)) is not None:
-                    return found == content
-        raise StoreError(f"The store {self._url} keeps refusing to create {key}. Try again.")
+                    break
+                except (AlreadyExistsError, GenericError) as error:
+                    # An answer can be lost or wait behind rivals, and S3 may refuse a write because
+                    # of a rival that then fails. What is there now settles all three.
+                    if (found := self.get(key)) is not None:
+                        return found == content
+                    if not (tries_left and isinstance(error, AlreadyExistsError)):
+                        raise
+        return True
 
     def put(self, key: str, chunks: Iterable[bytes]) -> None:
         chunks, start = iter(chunks), bytearray()

@@ -125,6 +125,8 @@ class Store(Catalogue):
         return state
 
     def _append(self, state: ModelState, action: Action, number: int, reason: str) -> bool:
+        if state.newer_log:
+            raise UnusableError(state.error)
         live, deleted = (
             (state.live, state.deleted | {number}) if action == "delete" else (number, state.deleted)
         )
@@ -147,7 +149,7 @@ def _open(location: str) -> tuple[Objects, str]:
     if not is_url:
         folder = Path(location).expanduser().absolute()
         return FolderObjects(folder), str(folder)
-    if scheme != "s3" or not rest.partition("/")[0]:
+    if scheme != "s3" or {"", ".", ".."} & set(rest.rstrip("/").split("/")) or {"?", "#"} & set(rest):
         raise InputError(f"{quote(location)} cannot be a store. Give a folder, or s3://BUCKET/PREFIX.")
     from fitline_models.store.s3 import S3Objects  # A folder needs no S3 client.
 

@@ -27,7 +27,7 @@ def announce(objects: Objects, name: str) -> None:
         notes = _notes(objects)
         position = int(notes[-1][1]) + 1 if notes else 1
         objects.put(f"changes/{position:012}-{unique_id()}-{folder_of(name)}", [])
-        for note in notes[: -KEPT_NOTES + 1]:
+        for note in notes[: 1 - KEPT_NOTES]:
             objects.delete(f"changes/{note[0]}")
 
 
@@ -53,10 +53,11 @@ class Watcher:
         else:
             names = {name for note, name in notes.items() if name and note not in self._seen}
             names |= self._next_in_round()
-        states = self._store.objects.map(self._store.look_up, names)
+        states = self._store.survey(names)
         changed = {s.name: s for s in states if self.models.get(s.name) != (s if s.exists else None)}
         if not all(state.exists for state in changed.values()):
-            self._store.names()  # Raises if it is the whole store that went.
+            self._seen = None
+            self._store.names()  # Raises if it is the whole store that went, and so will the next poll.
         if changed:
             self.models = {name: s for name, s in sorted({**self.models, **changed}.items()) if s.exists}
         self._seen = set(notes)
