@@ -63,12 +63,10 @@ class Cluster:
         return dict(workers)
 
     def _result(self, future: Any) -> Any:
-        from distributed import wait
-
         with self._explained():
             while not future.done():
                 try:
-                    wait([future], timeout=5)
+                    future.exception(timeout=5)
                 except TimeoutError:
                     self._workers()  # Dask would wait for ever for a new one.
             return future.result()
@@ -78,7 +76,7 @@ class Cluster:
         from concurrent.futures import CancelledError
 
         from distributed import KilledWorker
-        from distributed.comm import CommClosedError
+        from distributed.comm.core import CommClosedError
 
         try:
             yield
@@ -116,7 +114,7 @@ def open_pool(scheduler: str | None) -> Iterator[Pool]:
     except ImportError:
         raise InputError("--scheduler needs Dask. Install it with: pip install 'fitline[dask]'") from None
     try:
-        client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+        client: Any = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError):
         raise InputError(
             f"Cannot reach a Dask scheduler at {quote(scheduler)}. "

@@ -66,7 +66,7 @@ _FORMS = tuple(
 # Every date holds this, and little else does. It spares Python the cells of a column that are no dates.
 OUTLINE = (
     r"(?:^| )(?:[0-9]{4}[-/. 年년]+[0-9]{1,2}[-/.月월]|[0-9]{1,2}[-/.] ?[0-9]{1,2}[-/.] ?[0-9]{2})"
-    r"|^(?:[0-9]{4}[-/][0-9]{2}|[0-9]{1,2}/[0-9]{4})(?:$|[ T])"
+    r"|(?:^| )(?:[0-9]{4}[-/][0-9]{2}|[0-9]{1,2}/[0-9]{4})(?:$|[ T])"
     rf"|(?i:(?:^|[-/., 0-9])(?:{'|'.join(sorted({name[:3] for name in _MONTHS}))})[^0-9]*[0-9])"
 )
 

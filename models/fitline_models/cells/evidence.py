@@ -15,10 +15,11 @@ from fitline_models.cells.places import Places, Witness, note
 from fitline_models.cells.spelling import Spelling
 
 # "." and "," are digits that only this decimal mark explains; "1.234" and "1,234" could have either.
-# "unseen" cells were judged by their values, without a look at their text. Of those, the "typed" came
-# without any text.
+# "unseen" cells were judged by their values, without a look at their text.
+# Of those, the "typed" ones came without any text.
 Sign = Mark | Order | Literal[
-    "filled", "typed", "unseen", "bare", "zero", "1.234", "1,234", "accounting", "date", "either order", "formatted"
+    "filled", "typed", "unseen", "bare", "zero", "1.234", "1,234", "accounting",
+    "date", "either order", "formatted"
 ]  # fmt: skip
 MAX_UNITS = 64
 _SAMPLE = 16
@@ -123,6 +124,8 @@ def _sorts(frame: pl.DataFrame, **keys: pl.Series) -> pl.DataFrame:
 
 
 def _number_signs(frame: pl.DataFrame) -> Iterator[Sort]:
+    if frame["text"].str.contains(f"[{''.join(numbers.TO_ASCII)}]").any():
+        frame = frame.with_columns(frame["text"].str.replace_many(numbers.TO_ASCII))
     likely = frame["text"].str.contains(_NUMBER_LIKE)
     wordy = frame.filter(~likely & frame["text"].str.contains(_DASH_OR_INFINITY))
     for text, count, row in _sorts(wordy, text=wordy["text"]).iter_rows():

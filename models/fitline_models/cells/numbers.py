@@ -19,6 +19,11 @@ SLOT = "□"
 DASHES = "-−–—"
 LONGEST = 400  # Characters. The largest double has 309 digits.
 
+# Full-width, Arabic and Persian digits and marks.
+TO_ASCII = dict(
+    zip("０１２３４５６７８９٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹．，－％٫٬", "0123456789" * 3 + ".,-%.,", strict=True)
+)
+
 _EXPONENT = "[eE][-+−]?[0-9]+"
 DIGITS = rf"(?:[0-9]+(?:[.,{SPACERS}][0-9]+)*\.?|[.,][0-9]+)(?:{_EXPONENT})?"
 
@@ -40,6 +45,7 @@ _CURRENCY = re.compile(
 _SAME_CURRENCY = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£"}
 _UNIT = re.compile(r"""(?:[^\W\d_]|[%‰°"″'′/])(?:[^\W\d_]|[ ./°·]){0,18}[23]?""")
 _INFINITY = re.compile(r"[-+−]?(?:inf|infinity|∞)")
+_to_ascii = str.maketrans(TO_ASCII)
 _digits = re.compile(DIGITS)
 _well_formed_as = {mark: re.compile(pattern) for mark, pattern in WELL_FORMED.items()}
 _to_plain = {mark: str.maketrans(mark + "−", ".-", other + SPACERS) for mark, other in OTHER_MARK.items()}
@@ -86,6 +92,7 @@ def read_template(template: str) -> Template | None:
 
 def split(text: str) -> tuple[str, Template] | None:
     """A number's digits and template."""
+    text = text if text.isascii() else text.translate(_to_ascii)
     found = _digits.search(text) if len(text) <= LONGEST else None
     if found is None:
         return None

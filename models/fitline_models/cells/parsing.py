@@ -127,4 +127,5 @@ def _iso_days(text: pl.Series) -> Floats:
 
 
 def _days(moments: pl.Series) -> Floats:
-    return moments.dt.epoch("us").cast(pl.Float64).to_numpy() / MICROSECONDS_A_DAY
+    microseconds: Floats = moments.dt.epoch("us").cast(pl.Float64).to_numpy()
+    return microseconds / MICROSECONDS_A_DAY

@@ -30,6 +30,7 @@ class ReadPiece:
     piece: Piece
     rows: Rows
     lines: Ints  # Where each row starts in its file.
+    short_lines: Ints  # Those with fewer cells than the header.
     start: int  # How many of the table's rows come before these.
 
     def located(self, error: InvalidValuesError) -> InvalidValuesError:
@@ -61,7 +62,7 @@ def read_rows(table: Table, features: Sequence[Column], target: Column | None = 
             values[:, index] = reader.read(frame[reader.key])
         labels = tuple(read_labels(frame[reader.key], reader.column.spelling) for reader in categories)
         rows = Rows(values[:, :-1], labels, values[:, -1]) if target else Rows(values, labels)
-        read = ReadPiece(piece, rows, cells.lines, start)
+        read = ReadPiece(piece, rows, cells.lines, cells.short_lines, start)
         if (bad := np.isinf(values)).any():
             places = np.argwhere(bad)[:MAX_FAULTS].tolist()
             raise read.located(InvalidValuesError(quantities[at].fault(frame, row) for row, at in places))

@@ -87,9 +87,11 @@ class ShelvedPart:
             usable = cells.usable(layout.target, layout.weight)
             for into, column in zip(values, columns, strict=True):
                 into[here] = cells.quantities(column)[slice(None) if used == len(usable) else usable]
-            for into, (column, known) in zip(codes, layout.categories, strict=True):
+            for coded, (column, known) in zip(codes, layout.categories, strict=True):
                 labels = read_labels(cells.cells(column.name).filter(pl.Series(usable)), column.spelling)
-                into[here] = np.array([known[label and fold(label)] for label in labels.values])[labels.codes]
+                coded[here] = np.array([known[label and fold(label)] for label in labels.values])[
+                    labels.codes
+                ]
             start += used
         numbers, target, weights = values[: len(copied)], values[len(copied)], values[len(copied) + 1 :]
         keys = row_keys(layout.features, self._rows(numbers.T if view is None else view, codes, target))
