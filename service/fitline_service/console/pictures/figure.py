@@ -1,0 +1,61 @@
+"""A picture as data."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from fitline_models.arrays import Floats
+
+Tone = Literal["data", "fit", "alert", "guide"] | int  # A number picks from the palette for groups.
+PALETTE_SIZE = 8
+
+
+@dataclass(frozen=True)
+class Axis:
+    title: str
+    kind: Literal["number", "integer", "log", "date", "category"] = "number"
+    labels: tuple[str, ...] = ()  # A category's names, which stand at 0, 1, 2 and so on.
+    span: tuple[float, float] | None = None  # What lies outside is cut off. None shows everything.
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """NaN breaks a line. Series with one label share an entry in the legend; those with none have none."""
+
+    mark: Literal["points", "crosses", "diamonds", "line", "dashes", "path", "rings", "band", "mesh"]
+    tone: Tone
+    label: str
+    x: Floats
+    y: Floats
+    z: Floats | None = None  # The top of a band, or the height in a picture with three axes.
+    # In a replay, a trail is drawn as far as the chosen step, and frames hold a `y` for each step.
+    trail: bool = False
+    frames: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Figure:
+    title: str
+    caption: str  # Says what there is to see, also to those who cannot see it.
+    x: Axis
+    y: Axis
+    series: Sequence[Series]
+    z: Axis | None = None
+
+
+def span_of(values: Iterable[Floats], margin: float = 0.06) -> tuple[float, float] | None:
+    """A little more than the range of the finite values."""
+    everything = np.concatenate([np.ravel(each) for each in values])
+    known = everything[np.isfinite(everything)]
+    if not len(known):
+        return None
+    low, high = float(known.min()), float(known.max())
+    room = margin * (high - low) or abs(high) * margin or 1.0
+    return low - room, high + room
+
+
+def joined(strokes: Floats) -> Floats:
+    """Each row as one stroke of a single broken line."""
+    return np.column_stack([strokes, np.full(len(strokes), np.nan)]).ravel()

@@ -1,0 +1,41 @@
+"""How far the predictions are from the truth."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fitline_models.text import counted
+from fitline_models.version import Fit
+from fitline_service.console.pictures.figure import Axis, Figure, Series, span_of
+from fitline_service.console.pictures.fitted import target_axis
+from fitline_service.console.pictures.sample import sample_note, scatter
+
+
+def miss_figures(fit: Fit) -> list[Figure]:
+    """Predicted against actual, and the residuals. Both need the sample of points."""
+    if not (points := fit.points):
+        return []
+    actual, predicted, target = np.array(points.actual), np.array(points.predicted), target_axis(fit)
+    span = span_of([actual, predicted])
+    diagonal, level = np.array(span), np.array([predicted.min(), predicted.max()])
+    outliers = sum(points.outlier)
+    return [
+        Figure(
+            "Predicted against actual",
+            "The closer the points lie to the diagonal, the better the predictions." + sample_note(fit),
+            replace(target, title=f"Actual {target.title}", span=span),
+            replace(target, title=f"Predicted {target.title}", span=span),
+            [*scatter(points, actual, predicted), Series("dashes", "guide", "Perfect", diagonal, diagonal)],
+        ),
+        Figure(
+            "Residuals",
+            "An even cloud around zero is healthy. A bend means a missing curve; a funnel, errors that grow. "
+            + (f"Crosses mark {counted(outliers, 'outlier')}." if outliers else "No point is an outlier."),
+            replace(target, title=f"Predicted {target.title}"),
+            Axis("Actual − predicted"),
+            [
+                *scatter(points, predicted, actual - predicted),
+                Series("dashes", "guide", "", level, 0 * level),
+            ],
+        ),
+    ]

@@ -1,0 +1,135 @@
+"""The descent, step by step. Every step shown is one that the optimizer recorded."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fitline_models.arrays import Floats
+from fitline_models.text import counted
+from fitline_models.version import Fit, Step
+from fitline_models.wording import number
+from fitline_service.console.pictures.contours import Contours, contours
+from fitline_service.console.pictures.figure import PALETTE_SIZE, Axis, Figure, Series, joined, span_of
+from fitline_service.console.pictures.fitted import prediction_series, target_axis
+from fitline_service.console.pictures.probing import Grid, Probe
+from fitline_service.console.pictures.sample import against
+
+MOST_STEPS = 150
+
+
+@dataclass(frozen=True)
+class Replay:
+    readouts: list[str]  # One for each stop of the slider.
+    figures: list[Figure]
+
+
+def replay_of(fit: Fit) -> Replay | None:
+    if not (steps := thinned(fit.history)):
+        return None
+    weights, biases = np.array([step.weights for step in steps]), np.array([step.bias for step in steps])
+    figures = []
+    if len(fit.model.features) == 1 and weights.shape[1] == fit.model.encoder.size:
+        figures.append(_settling(fit, weights, biases))
+    if weights.size:
+        path = np.column_stack([weights[:, 0], biases])
+        found = contours(fit, path)
+        figures.append(_weights(fit, steps, found) if isinstance(found, str) else _path(fit, path, found))
+    return Replay([_readout(step) for step in steps], [*figures, _loss(steps)])
+
+
+def thinned(history: Sequence[Step]) -> list[Step]:
+    """At most `MOST_STEPS`, closest together at the start, where most happens. Both ends are kept."""
+    if len(history) <= MOST_STEPS:
+        return list(history)
+    ranks = np.arange(MOST_STEPS)
+    skipped = (len(history) - MOST_STEPS) * ranks**3 // (MOST_STEPS - 1) ** 3
+    return [history[index] for index in ranks + skipped]
+
+
+def loss_axis(losses: Floats) -> Axis:
+    """Logarithmic when the losses differ by orders of magnitude."""
+    positive = losses[np.isfinite(losses) & (losses > 0)]
+    steep = len(positive) and positive.min() < positive.max() / 50 and losses.min() > 0
+    return Axis("Loss (log scale)", "log") if steep else Axis("Loss")
+
+
+def epochs_and_losses(steps: Sequence[Step]) -> tuple[Floats, Floats]:
+    return np.array([step.epoch for step in steps], float), np.array([step.loss for step in steps], float)
+
+
+def _readout(step: Step) -> str:
+    weight = f", weight {number(step.weights[0], 6)}" if len(step.weights) == 1 else ""
+    return f"Epoch {step.epoch:,}: loss {number(step.loss, 6)}{weight}, bias {number(step.bias, 6)}"
+
+
+def _settling(fit: Fit, weights: Floats, biases: Floats) -> Figure:
+    straight = fit.model.encoder.size == 1 and not fit.model.log_target
+    grid = Grid.of(fit.model.features[0], 2 if straight else 41)
+    terms = Probe(fit, {grid.feature.name: grid.values}).raw_terms()
+    frames = fit.model.in_target_units(weights @ terms.T + biases[:, None])
+    final, points = prediction_series(fit, grid, label="At this step"), against(grid, fit.points)
+    heights = [final.y, *(each.y for each in points)]
+    # The start is in view if that leaves the data a fair part of the picture.
+    near, wide = span_of(heights), span_of([*heights, frames[0]])
+    span = wide if near and wide and np.ptp(wide) < 3 * np.ptp(near) else near
+    return Figure(
+        "The fit settling",
+        "What the model predicted after the chosen epoch.",
+        grid.axis,
+        replace(target_axis(fit), span=span),
+        [replace(final, frames=frames), *points],
+    )
+
+
+def _path(fit: Fit, path: Floats, found: Contours) -> Figure:
+    view = np.concatenate(
+        [path, found.rings[3]]
+    )  # An inner ring, so that the bowl shows around a short path.
+    return Figure(
+        "The path over the loss",
+        f"Each contour joins equal values of the {fit.record.recipe.loss} loss. {found.source}",
+        Axis("Weight", span=span_of([view[:, 0]], 0.1)),
+        Axis("Bias", span=span_of([view[:, 1]], 0.1)),
+        [
+            Series("path", "fit", "Steps taken", path[:, 0], path[:, 1], trail=True),
+            Series("crosses", "alert", "Lowest loss", found.lowest[:1], found.lowest[1:]),
+            Series("rings", "guide", "", joined(found.rings[..., 0]), joined(found.rings[..., 1])),
+        ],
+    )
+
+
+def _weights(fit: Fit, steps: Sequence[Step], why_no_contours: str) -> Figure:
+    epochs, _ = epochs_and_losses(steps)
+    encoder, weights = fit.model.encoder, np.array([step.weights for step in steps])
+    widths = np.ones(encoder.size)
+    for group in encoder.groups:
+        widths[group.terms] = np.prod(
+            [encoder.numbers[i].high - encoder.numbers[i].low for i in group.numbers]
+        )
+    courses = (weights * widths[: weights.shape[1]]).T
+    largest = np.argsort(-np.abs(courses[:, -1]), kind="stable")[:PALETTE_SIZE]
+    series = [
+        Series("path", tone, encoder.term_names[term], epochs, courses[term], trail=True)
+        for tone, term in enumerate(largest)
+    ]
+    which = "Each weight" if len(series) == encoder.size else f"Each of {len(series)} of the weights"
+    return Figure(
+        "The weights settling",
+        f"{which}, times its feature's range, so that they can be compared. {why_no_contours}",
+        Axis("Epoch", "integer"),
+        Axis("Weight × range"),
+        series,
+    )
+
+
+def _loss(steps: Sequence[Step]) -> Figure:
+    epochs, losses = epochs_and_losses(steps)
+    first, last = steps[0], steps[-1]
+    return Figure(
+        "Loss by epoch",
+        f"The loss went from {number(first.loss)} to {number(last.loss)} in {counted(last.epoch, 'epoch')}.",
+        Axis("Epoch", "integer"),
+        loss_axis(losses),
+        [Series("path", "fit", "", epochs, losses, trail=True)],
+    )

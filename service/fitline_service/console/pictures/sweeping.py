@@ -1,0 +1,94 @@
+"""The fits of a sweep, side by side."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fitline_models.recipe import flag
+from fitline_models.trials import Sweep
+from fitline_models.version import Fit
+from fitline_service.console.pictures.figure import PALETTE_SIZE, Axis, Figure, Series, span_of
+from fitline_service.console.pictures.fitted import by_effect, prediction_series, target_axis
+from fitline_service.console.pictures.probing import Grid
+from fitline_service.console.pictures.replay import epochs_and_losses, loss_axis, thinned
+from fitline_service.console.pictures.sample import against, sample_note
+
+
+def sweep_figures(sweep: Sweep) -> list[Figure]:
+    fits = [(index, trial.fit) for index, trial in enumerate(sweep.trials) if trial.fit]
+    curves = [_curves(sweep, fits), _errors(sweep)] if fits else []
+    figures = [_losses(sweep), *curves] if sweep.about_descent else [*curves, _sizes(sweep, fits)]
+    return [figure for figure in figures if figure]
+
+
+def _values(sweep: Sweep) -> Axis:
+    return Axis(flag(sweep.option), "category", tuple(trial.value for trial in sweep.trials))
+
+
+def _curves(sweep: Sweep, fits: list[tuple[int, Fit]]) -> Figure | None:
+    first = fits[0][1]
+    features = {feature.name: feature for feature in first.model.features}
+    if not features:
+        return None
+    grid = Grid.of(features[by_effect(first.record)[0].name], 241)
+    series = [prediction_series(fit, grid, index, sweep.trials[index].value) for index, fit in fits]
+    height, caption = target_axis(first), f"The prediction for each value of {flag(sweep.option)}."
+    if len(features) > 1:
+        caption += f" The strongest feature, {grid.feature.name}, moves; the others stay at their averages."
+    elif points := against(grid, first.points):
+        # A wild curve may leave the picture, so that it does not flatten the data.
+        middles = np.array([np.median(each.y) for each in series])
+        height = replace(height, span=span_of([middles, *(each.y for each in points)], 0.15))
+        series, caption = series + points, caption + sample_note(first)
+    return Figure("The fits", caption + grid.omission, grid.axis, height, series)
+
+
+def _errors(sweep: Sweep) -> Figure:
+    scores = [trial.fit.record.metrics if trial.fit else None for trial in sweep.trials]
+    places = np.arange(len(scores), dtype=float)
+    train = np.array([each.train.rmse if each else None for each in scores], dtype=float)
+    test = np.array([each.test.rmse if each and each.test else None for each in scores], dtype=float)
+    series, caption = [Series("path", "data", "Training rows", places, train)], "Lower is better."
+    if np.isfinite(test).any():
+        series.append(Series("path", "fit", "Held-out rows", places, test))
+        caption += " Where the training error falls and the held-out error rises, the model is overfitting."
+    kind = loss_axis(np.concatenate([each.y[np.isfinite(each.y)] for each in series])).kind
+    height = Axis("RMSE (log scale)" if kind == "log" else "RMSE", kind)
+    return Figure("The errors", caption, _values(sweep), height, series)
+
+
+def _losses(sweep: Sweep) -> Figure | None:
+    series = [
+        Series(
+            "line" if trial.fit else "dashes",
+            index,
+            trial.value if trial.fit else f"{trial.value} (diverged)",
+            *epochs_and_losses(thinned(trial.history)),
+        )
+        for index, trial in enumerate(sweep.trials)
+        if trial.history
+    ]
+    if not series:
+        return None
+    # A diverging loss leaves by the top, so that it does not flatten the others.
+    shown = np.concatenate([each.y if each.mark == "line" else each.y[:1] for each in series])
+    height = loss_axis(shown)
+    if any(each.mark == "dashes" for each in series):
+        low, high = float(shown.min()), float(shown.max())
+        height = replace(height, span=(low / 1.5, high * 5) if height.kind == "log" else (0, high * 1.5))
+    caption = "A good setting falls fast and levels off. A slow one is still falling; a diverging one climbs."
+    return Figure("Loss by epoch", caption, Axis("Epoch", "integer"), height, series)
+
+
+def _sizes(sweep: Sweep, fits: list[tuple[int, Fit]]) -> Figure | None:
+    if not fits or len(fits[0][1].record.features) < 2:
+        return None
+    places = np.array([index for index, _ in fits], dtype=float)
+    effects = [{each.name: each.effect for each in fit.record.features} for _, fit in fits]
+    names = [each.name for each in by_effect(fits[0][1].record)[:PALETTE_SIZE]]
+    series = [
+        Series("path", tone, name, places, np.array([each.get(name) for each in effects], dtype=float))
+        for tone, name in enumerate(names)
+    ]
+    caption = "How much each of the strongest features moves the prediction, beside the target's own spread."
+    return Figure("The effects", caption, _values(sweep), Axis("Effect"), series)

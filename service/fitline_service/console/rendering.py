@@ -1,0 +1,98 @@
+"""Templates become HTML here. Everything is escaped unless this file marks it safe."""
+
+import base64
+import hashlib
+import re
+from pathlib import Path
+from typing import Any
+
+import orjson
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from fitline_models import wording
+from fitline_models.recipe import flag
+from fitline_models.text import counted
+
+_FOLDER = Path(__file__).parent
+_RTL = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]"
+_SET_APART = re.compile(
+    r'"(?P<quoted>[^"]*)"'
+    rf"|(?P<right_to_left>{_RTL}(?:[\w ().-]*{_RTL})?(?: ?\([^()a-z]*\))?)"  # With a unit, if one follows.
+    r"|(?<![\w-])(?P<option>--[a-z][a-z0-9-]*)"
+)
+
+
+def name(text: str) -> Markup:
+    """One piece of users' text, which keeps its own direction and cannot disturb its neighbours'."""
+    return Markup("<bdi>{}</bdi>").format(wording.printable(text))
+
+
+def prose(text: str) -> Markup:
+    """An English sentence or formula that may hold users' text. Right-to-left parts are set apart."""
+    parts, done, text = [], 0, wording.printable(text)
+    for match in _SET_APART.finditer(text):
+        start, end = match.span(match.lastindex or 0)
+        tag = Markup("<code>{}</code>" if match["option"] else "<bdi>{}</bdi>")
+        parts += [escape(text[done:start]), tag.format(text[start:end])]
+        done = end
+    return Markup().join([*parts, escape(text[done:])])
+
+
+def _script_json(value: object) -> Markup:
+    """JSON for a data block. With no "<" in it, nothing can end the block early."""
+    text = orjson.dumps(value, default=lambda array: array.tolist()).decode()
+    return Markup(text.replace("<", "\\u003c"))
+
+
+def _moment(stamp: str) -> Markup:
+    return Markup('<time datetime="{}">{} {} UTC</time>').format(stamp, stamp[:10], stamp[11:16])
+
+
+_templates = Environment(
+    loader=FileSystemLoader(_FOLDER / "templates"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.filters.update(
+    name=name,
+    prose=prose,
+    script_json=_script_json,
+    moment=_moment,
+    counted=counted,
+    flag=flag,
+    number=wording.number,
+    ratio=wording.ratio,
+    p_value=wording.p_value,
+    day=wording.day,
+)
+_templates.globals.update(wording=wording)
+
+
+def render(template: str, **context: Any) -> str:
+    return _templates.get_template(template).render(context)
+
+
+def render_alone(template: str, **context: Any) -> str:
+    """A file that needs nothing else. Its policy runs only its own scripts, and lets it fetch nothing."""
+    style = _asset("page.css")
+    scripts = [_asset("vendor/chart.umd.min.js"), _asset("charts.js") + "drawFigures(document);\n"]
+    policy = (
+        f"default-src 'none'; script-src {' '.join(map(_hash_source, scripts))}; "
+        f"style-src {_hash_source(style)}; img-src data:; base-uri 'none'; form-action 'none'"
+    )
+    icon = base64.b64encode(_asset("icon.svg").encode()).decode()
+    return render(
+        template, policy=policy, style=Markup(style), scripts=list(map(Markup, scripts)), icon=icon, **context
+    )
+
+
+def _asset(path: str) -> str:
+    return (_FOLDER / "static" / path).read_text(encoding="utf-8")
+
+
+def _hash_source(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"

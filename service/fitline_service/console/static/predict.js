@@ -1,0 +1,150 @@
+// Predictions for one row, and for a file.
+
+import { call, callJson } from "./api.js";
+import { spell } from "./charts.js";
+import { clearErrors, element, isolated, markField, notice, onFile, prose, save, tell } from "./elements.js";
+
+const MOST_CONTRIBUTIONS = 8;
+
+export function predictRow(form) {
+  const panel = document.querySelector("[data-answer]");
+  const fields = new Map([...form.querySelectorAll("[data-feature]")].map((each) => [JSON.parse(each.dataset.feature), each]));
+  let asking = new AbortController();
+
+  /** Resolves to the first control at fault, if any is. */
+  async function predict() {
+    asking.abort();
+    const { signal } = (asking = new AbortController());
+    clearErrors(form);
+    const unfit = [...fields.values()].filter((field) => !controlOf(field).validity.valid);
+    if (unfit.length) {
+      panel.classList.add("stale");
+      return unfit.map((field) => markField(field, controlOf(field).validationMessage))[0];
+    }
+    const request = {
+      model: form.dataset.model,
+      version: Number(form.dataset.version),
+      rows: [Object.fromEntries([...fields].map(([name, field]) => [name, valueOf(controlOf(field))]))],
+      interval: Number(form.querySelector("[data-level]").value),
+      explain: true,
+    };
+    try {
+      showAnswer(panel, request, await ask(request, signal), "needsToken" in form.dataset);
+    } catch (error) {
+      if (signal.aborted) return;
+      panel.classList.add("stale");
+      const faults = (error.errors ?? []).filter(({ field }) => fields.has(field));
+      if (!faults.length) tell(form.querySelector(":scope > .error"), error);
+      return faults.map(({ field, message }) => markField(fields.get(field), message))[0];
+    }
+  }
+
+  form.onchange = predict;
+  form.onsubmit = async (event) => {
+    event.preventDefault();
+    const wrong = await predict();
+    if (wrong) wrong.focus();
+    else panel.querySelector("[data-prediction]").scrollIntoView({ block: "nearest" });
+  };
+  panel.querySelector("[data-copy]").onclick = ({ target }) => copy(panel.querySelector("[data-curl]"), target);
+  predict();
+}
+
+const controlOf = (field) => field.querySelector("input, select");
+
+function valueOf(control) {
+  if (control.type === "select-one") return JSON.parse(control.value);
+  if (control.value === "") return null;
+  return control.type === "number" ? control.valueAsNumber : control.value;
+}
+
+/** A version that cannot give this interval still gives a prediction, and says why it has no interval. */
+async function ask(request, signal) {
+  try {
+    return await callJson("POST", "predict", { body: request, signal });
+  } catch (error) {
+    const refusal = error.errors?.find(({ field, row }) => field === "interval" && row === null);
+    if (!refusal) throw error;
+    delete request.interval;
+    return { ...(await callJson("POST", "predict", { body: request, signal })), noInterval: refusal.message };
+  }
+}
+
+function showAnswer(panel, request, answer, needsToken) {
+  const part = (name) => panel.querySelector(`[data-${name}]`);
+  panel.classList.remove("stale");
+  part("prediction").textContent = spell(answer.predictions[0]);
+  part("interval").textContent =
+    answer.noInterval ??
+    `${Math.round(100 * request.interval)}% of such rows should fall between ${spell(answer.lower[0])} and ${spell(answer.upper[0])}.`;
+  part("warnings").replaceChildren(...answer.warnings.map(notice));
+  part("curl").replaceChildren(...prose(curl(request, needsToken)));
+  showContributions(panel, answer);
+}
+
+function showContributions(panel, { base, contributions, predictions }) {
+  const parts = Object.entries(contributions[0]).sort(([, a], [, b]) => Math.abs(b) - Math.abs(a));
+  if (parts.length > MOST_CONTRIBUTIONS + 1) {
+    const rest = parts.splice(MOST_CONTRIBUTIONS);
+    parts.push([`${rest.length} other features`, rest.reduce((sum, [, value]) => sum + value, 0)]);
+  }
+  const largest = Math.max(...parts.map(([, value]) => Math.abs(value))) || 1;
+  const row = (label, figure, value = null) => {
+    const made = panel.querySelector("template").content.firstElementChild.cloneNode(true);
+    const width = (50 * Math.abs(value)) / largest;
+    made.cells[0].append(isolated(label));
+    made.cells[2].append(figure);
+    made.classList.toggle("total", value === null);
+    made.querySelector("svg").classList.toggle("alert", value < 0);
+    made.querySelector("rect").setAttribute("x", `${value < 0 ? 50 - width : 50}%`);
+    made.querySelector("rect").setAttribute("width", `${width}%`);
+    return made;
+  };
+  panel.querySelector("tbody").replaceChildren(
+    row("An average row", spell(base)),
+    ...parts.map(([name, value]) => row(name, `${value > 0 ? "+" : ""}${spell(value)}`, value)),
+    row("This row", spell(predictions[0])),
+  );
+}
+
+/** Users' text stays inside single quotes, where a shell does nothing to it. The token itself never appears. */
+function curl(request, needsToken) {
+  const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
+  const invisible = /[\u007f-\u009f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/g;
+  const json = JSON.stringify(request).replace(invisible, (each) => `\\u${each.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  return [
+    `curl ${quoted(new URL("predict", location.href).href)}`,
+    ...(needsToken ? ['-H "Authorization: Bearer $FITLINE_TOKEN"'] : []),
+    "-H 'Content-Type: application/json'",
+    `-d ${quoted(json)}`,
+  ].join(" \\\n  ");
+}
+
+async function copy(source, button) {
+  getSelection().selectAllChildren(source);
+  // Browsers offer the clipboard only on HTTPS and localhost. Elsewhere the text is left selected.
+  const copied = await navigator.clipboard?.writeText(source.textContent).then(() => true, () => false);
+  button.textContent = copied ? "Copied" : "Selected";
+  setTimeout(() => (button.textContent = "Copy"), 1500);
+}
+
+export function predictFile(form, signal) {
+  const status = form.querySelector("[role=status]");
+  onFile(form.querySelector(".drop"), async (file) => {
+    const query = new URLSearchParams([...form.querySelectorAll(":checked")].map((box) => [box.name, box.value]));
+    const body = new FormData();
+    body.append("file", file);
+    clearErrors(form);
+    status.replaceChildren("Predicting…");
+    try {
+      const answer = await call("POST", `${form.dataset.predictFile}&${query}`, { body, signal });
+      const name = `${file.name.replace(/\.[^.]*$/, "")}-predictions.csv`;
+      const warnings = JSON.parse(answer.getResponseHeader("Fitline-Warnings") ?? "[]");
+      save(answer.response, name);
+      status.replaceChildren(element("p", "", "Saved ", isolated(name), "."), ...warnings.map(notice));
+    } catch (error) {
+      status.replaceChildren();
+      tell(form.querySelector(".error"), error);
+    }
+  });
+}
