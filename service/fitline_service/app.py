@@ -33,10 +33,11 @@ def create_app(settings: Settings) -> Flask:
 def _admit() -> None:
     """Access first, then size, and both before any of the body is read."""
     access, environ = current_service().access, request.environ
-    if rule := request.url_rule:
-        environ[served.ROUTE] = rule.rule
-        if not rule.endpoint.endswith(".static"):
-            access.check(environ, level_of(current_app.view_functions[rule.endpoint], request.method))
+    if not (rule := request.url_rule):
+        return
+    environ[served.ROUTE] = rule.rule
+    if not rule.endpoint.endswith(".static"):
+        access.check(environ, level_of(current_app.view_functions[rule.endpoint], request.method))
     request.max_content_length = limit = access.body_limit(environ)
     if (request.content_length or 0) > limit:
         raise RequestEntityTooLarge(

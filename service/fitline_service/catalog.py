@@ -18,7 +18,7 @@ from fitline_service.problems import problem_of
 
 POLL_SECONDS = 0.25
 RETRY_SECONDS = 2.0
-PINNED_VERSIONS = 64  # Versions that are not live stay loaded while they are among the last asked for.
+PINNED_VERSIONS = 64  # Versions that are not live stay loaded until this many others have been.
 
 log = logging.getLogger(__name__)
 
@@ -110,7 +110,8 @@ class Catalog:
 
     def report(self, error: StoreError) -> None:
         """Logs a cause the first time that it is met."""
-        self._log_once("%s", str(error))
+        if not self.store_error:
+            self._log_once("%s", str(error))
 
     def _reached(self, polls: int) -> bool:
         if self._polls < polls:
@@ -164,6 +165,7 @@ class Catalog:
             return
         if self.store_error:
             log.info("The store can be read again.")
+            self.write_error = None
         self.store_error, self._listed = None, True
         for key in [key for key in list(self._pinned) if key[0] in changed]:
             self._pinned.pop(key, None)

@@ -17,6 +17,7 @@ from fitline_service.schemas import LAST_VERSION
 
 Content = type[Schema] | str | Mapping[str, type[Schema] | None] | None  # JSON, a media type, or several.
 
+_PROBLEM = {problems.MEDIA_TYPE: Problem}
 _PARAMETER = re.compile(r"<(?:(\w+)[^:>]*:)?(\w+)>")
 
 
@@ -28,6 +29,7 @@ class Description:
     status: int
     body: Content
     query: type[Schema] | None
+    refusal: Content
 
 
 def described(
@@ -38,11 +40,12 @@ def described(
     status: int = 200,
     body: Content = None,
     query: type[Schema] | None = None,
+    refusal: Content = _PROBLEM,
 ) -> Callable[[View], View]:
     """Puts a view in /openapi.json. `errors` are those beyond access and the store."""
 
     def mark(view: View) -> View:
-        vars(view)["description"] = Description(summary, answer, errors, status, body, query)
+        vars(view)["description"] = Description(summary, answer, errors, status, body, query, refusal)
         return view
 
     return mark
@@ -83,8 +86,7 @@ def _operation(description: Description, level: Level, reads_are_open: bool) -> 
     if description.body:
         operation["requestBody"] = {"required": True, **_content(description.body)}
         errors |= {400, 413, 415, 422}
-    refusal: Content = {problems.MEDIA_TYPE: Problem}
-    answers = {description.status: description.answer} | dict.fromkeys(sorted(errors), refusal)
+    answers = {description.status: description.answer} | dict.fromkeys(sorted(errors), description.refusal)
     operation["responses"] = {
         str(status): {"description": HTTPStatus(status).phrase, **_content(content)}
         for status, content in answers.items()

@@ -11,7 +11,7 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 from fitline_models.prediction import Prediction
 from fitline_service.answers import ARROW, JSON, json_bytes, problem_response
 from fitline_service.bodies import refuse_crowded
-from fitline_service.envelope import clean_envelope
+from fitline_service.envelope import clean_envelope, numbers_envelope
 from fitline_service.monitoring import served
 from fitline_service.negotiation import answer_type, read_query
 from fitline_service.plain_arrow import read_numbers
@@ -19,6 +19,7 @@ from fitline_service.schemas import PREDICT_QUERY
 from fitline_service.service import Service
 from fitline_service.table_bodies import results_table, table_headers
 
+_SHORT = 4096  # A second pass over this many bytes costs less than a first one that fails.
 _JSON_TYPES = frozenset({JSON, f"{JSON}; charset=utf-8", f"{JSON};charset=utf-8"})
 
 
@@ -66,6 +67,10 @@ class Shortcut:
 
     def _from_json(self, environ: WSGIEnvironment, body: bytes) -> Prediction | None:
         refuse_crowded(body, self._service.settings.max_rows)
+        if len(body) > _SHORT and (lists := numbers_envelope(body)) and lists.columns:
+            model = self._service.choose(environ, lists)
+            if rows := model.reader.read_numbers(lists.rows, lists.columns):
+                return self._service.predict(model, rows, lists.asked, environ)
         if (envelope := clean_envelope(body)) is None:
             return None
         model = self._service.choose(environ, envelope)

@@ -3,13 +3,16 @@
 import io
 import json
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
+import numpy as np
 from flask import Response
 
+from fitline_models.arrays import Floats
 from fitline_models.prediction import Asked, Prediction, Predictor, Score
 from fitline_models.recipe import Recipe
 from fitline_models.rows import Rows
@@ -17,8 +20,9 @@ from fitline_models.screening import Notice
 from fitline_models.tables.table import Table
 from fitline_models.version import Version
 from fitline_service import pace
-from fitline_service.answers import CSV, JSON, json_response
+from fitline_service.answers import ARROW, CSV, JSON, json_response
 from fitline_service.loaded import LoadedModel
+from fitline_service.plain_arrow import values_start
 from fitline_service.service import current_service
 
 if TYPE_CHECKING:
@@ -95,15 +99,31 @@ def answer(prediction: Prediction, media_type: str) -> Response:
 
 
 def results_table(prediction: Prediction, media_type: str) -> bytes:
-    if "fitline_models.table_prediction" not in sys.modules or "polars" not in sys.modules:
+    if "fitline_models.table_prediction" not in sys.modules:
         pace.may_be_slow()
+    from fitline_models.table_prediction import result_columns
+
+    columns = result_columns(prediction)
+    if media_type == ARROW and len(columns) == 1:
+        before, after = _around_predictions(len(prediction.predictions))
+        return b"".join([before, prediction.predictions.tobytes(), after])
+    return _written(columns, media_type)
+
+
+@lru_cache(maxsize=256)
+def _around_predictions(rows: int) -> tuple[bytes, bytes]:
+    """The rest of an Arrow stream depends only on how many values it holds, and is slow to write."""
+    stream = _written({"prediction": np.zeros(rows)}, ARROW)
+    start = values_start(stream)
+    return stream[:start], stream[start + 8 * rows :]
+
+
+def _written(columns: Mapping[str, Floats], media_type: str) -> bytes:
     import polars as pl
 
-    from fitline_models.table_prediction import result_columns
     from fitline_models.tables.writing import write_frames
 
-    out = io.BytesIO()
-    write_frames([pl.DataFrame(result_columns(prediction))], out, "csv" if media_type == CSV else "arrow")
+    write_frames([pl.DataFrame(columns)], out := io.BytesIO(), "csv" if media_type == CSV else "arrow")
     return out.getvalue()
 
 

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -34,6 +35,12 @@ def serves(server, version, model="line"):
 
 def models(server):
     return server.request("GET", "/models").json
+
+
+def is_running(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def upload(server, content, **form):
@@ -119,7 +126,7 @@ def test_a_vanished_store(lined, tmp_path):
     with serving(lined) as server:
         assert serves(server, 3)
         lined.folder.rename(tmp_path / "away")
-        assert "vanished" in eventually(lambda: models(server).get("store_error"))
+        assert "has vanished" in eventually(lambda: models(server).get("store_error"))
         assert serves(server, 3)
         assert (predict(server, version=1).status, server.request("GET", "/readyz").status) == (503, 200)
         assert upload(server, b"x,y\n", target="y").status_code == 503
@@ -127,7 +134,7 @@ def test_a_vanished_store(lined, tmp_path):
         lined.rollback("line")
         eventually(lambda: serves(server, 2))
         assert "store_error" not in models(server)
-        assert server.log().count("vanished") == 1
+        assert server.log().count("has vanished") == 1
 
 
 def test_a_disk_that_takes_no_more(lined):
@@ -177,6 +184,14 @@ def test_the_trainer_is_started_again_and_stops_with_the_service(store):
         server.process.terminate()
         assert server.process.wait(60) == 0
         assert not psutil.pid_exists(trainers()[-1])
+
+
+def test_a_killed_service_leaves_nothing_running(store):
+    with serving(store, trainer=True) as server:
+        eventually(lambda: "trainer worker has pid" in server.log())
+        children = psutil.Process(server.pid).children()
+        server.process.kill()
+        eventually(lambda: not any(map(is_running, children)))
 
 
 def test_only_a_terminal_is_shown_the_generated_token(store):

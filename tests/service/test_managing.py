@@ -87,6 +87,12 @@ def test_an_upload_has_its_own_limit(store):
     assert submit(admin, content=b"1" * 5001, target="y").status_code == 413
 
 
+@pytest.mark.parametrize("path", ["/predict", "/score"])
+def test_the_descriptions_examples_work(priced, client, path):
+    body = client.get("/openapi.json").json["paths"][path]["post"]["requestBody"]["content"]
+    assert client.post(path, json=body["application/json"]["example"]).status_code == 200
+
+
 def test_the_explorer_loads_only_its_own_files(client):
     with client.get("/docs") as page:
         assert "default-src 'none'" in page.headers["Content-Security-Policy"]

@@ -64,6 +64,17 @@ def test_every_form_gives_the_same_bits(priced, client):
         assert (as_csv.mimetype, as_arrow.mimetype, as_arrow.headers["Fitline-Version"]) == (CSV, ARROW, "1")
 
 
+def test_a_batch_of_lists_equals_its_rows_alone(lined, client):
+    rows = [[place, place / 77] for place in range(999)]
+    body = {"columns": ["id", "x"], "rows": rows}
+    batch = client.post("/predict", json=body).json["predictions"]
+    assert batch[500:501] == client.post("/predict", json={"rows": [{"x": rows[500][1]}]}).json["predictions"]
+    as_arrow = client.post("/predict", json=body, headers={"Accept": ARROW}).data
+    assert pa.ipc.open_stream(as_arrow).read_all()["prediction"].to_pylist() == batch
+    rows[700].append(1)
+    assert client.post("/predict", json=body).json["errors"][0]["row"] == 700
+
+
 def test_intervals_and_explanations(priced, client):
     answer = client.post("/predict", json={"rows": ROWS, "interval": 0.9, "explain": True}).json
     assert answer["lower"][1] < answer["predictions"][1] < answer["upper"][1]

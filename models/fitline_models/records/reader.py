@@ -54,6 +54,12 @@ class RecordReader:
         """A JSON list of rows, straight from its bytes; None if it needs the schema."""
         return self._clean(lambda decoder: decoder.decode(document), header)
 
+    def read_numbers(self, rows: list[tuple[float, ...]], header: Sequence[str]) -> Rows | None:
+        """Rows that are known to hold only finite floats; None if that is not all that they need."""
+        if self._categories or self._dates or set(map(len, rows)) != {len(header)}:
+            return None
+        return self._clean(lambda _: rows, header)
+
     def read_by_schema(self, rows: Sequence[Any], header: Sequence[str] | None = None) -> Rows:
         loaded = self._schema.load(rows, header)
         numbers = np.array([[row[at] for at in self._numbers] for row in loaded], np.float64)

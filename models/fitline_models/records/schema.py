@@ -66,6 +66,7 @@ class Cell(fields.Field[Value]):
 class RowSchema:
     def __init__(self, columns: Sequence[Column]) -> None:
         self._names = [column.name for column in columns]
+        self._known = frozenset(self._names)
         # Fields are numbered, because marshmallow gives a meaning to names such as "a.b" and "Meta".
         cells: dict[str, fields.Field[Any]] = {str(at): Cell(each) for at, each in enumerate(columns)}
         self._schema = Schema.from_dict(cells, name="Row")(unknown=EXCLUDE)
@@ -82,7 +83,7 @@ class RowSchema:
         for name in self._names:
             # A name that is exactly another column's belongs to that one.
             found = [at for at in alike.get(fold(name), ()) if header[at] == name] or [
-                at for at in alike.get(fold(name), ()) if header[at] not in self._names
+                at for at in alike.get(fold(name), ()) if header[at] not in self._known
             ]
             if len(found) == 1:
                 places += found
@@ -119,7 +120,7 @@ class RowSchema:
         if len(cells) == len(self._names):
             return cells
         alike: dict[str, list[object]] = {}
-        for key in row.keys() - set(self._names):
+        for key in row.keys() - self._known:
             alike.setdefault(fold(str(key)), []).append(key)
         for at, name in enumerate(self._names):
             keys = [] if name in row else alike.get(fold(name), [])

@@ -1,13 +1,16 @@
 """The API's description, and an explorer for it that loads nothing from other hosts."""
 
+from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 
 from flask import Blueprint, Response, current_app, send_file
 
+from fitline_models.errors import FitlineError
 from fitline_service import openapi
 from fitline_service.access import public
-from fitline_service.answers import json_response
+from fitline_service.answers import JSON, json_response
+from fitline_service.examples import example_request
 from fitline_service.service import current_service
 
 blueprint = Blueprint("describing", __name__)
@@ -21,7 +24,15 @@ _POLICY = (
 
 @blueprint.get("/openapi.json")
 def description() -> Response:
-    return json_response(openapi.document(current_app, current_service().access.reads_are_open))
+    service = current_service()
+    document = openapi.document(current_app, service.access.reads_are_open)
+    with suppress(FitlineError):  # With no model to serve, there is no example.
+        name = service.settings.default_model or min(service.catalog.live_versions(), default=None)
+        version = service.catalog.predictor(name).version
+        for path in ("/predict", "/score"):
+            body = document["paths"][path]["post"]["requestBody"]["content"][JSON]
+            body["example"] = example_request(version, with_target=path == "/score")
+    return json_response(document)
 
 
 @blueprint.get("/docs")

@@ -46,6 +46,11 @@ class Connection:
         waiting = self.busy or self._unsent or self._parser.ready or self._parser.midway
         return self._draining or not waiting
 
+    @property
+    def unread(self) -> int:
+        """Bytes of its answer that wait in our memory."""
+        return len(self._unsent)
+
     def on_ready(self) -> None:
         try:
             if self._events == EVENT_READ:

@@ -95,7 +95,10 @@ def run(
         gc.freeze()  # The collector then leaves alone the pages that the workers share.
         arbiter.run()
     except SystemExit as end:
-        if end.code or os.getpid() != master:  # A forked worker must not return into its parent's code.
+        if os.getpid() != master:
+            # A forked worker must not return into its parent's code, nor wait for a stuck thread.
+            os._exit(end.code if isinstance(end.code, int) else 1)
+        if end.code:
             raise
     finally:
         if os.getpid() == master:

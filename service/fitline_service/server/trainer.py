@@ -1,5 +1,6 @@
 """The trainer worker that runs beside the service, and is started again whenever it ends."""
 
+import ctypes
 import logging
 import os
 import signal
@@ -10,6 +11,7 @@ from contextlib import suppress
 
 LONGEST_PAUSE = 30.0
 STOP_SECONDS = 3.0
+_PR_SET_PDEATHSIG = 1
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +35,11 @@ class Trainer:
         if not self._process and now >= self._next_start:
             environment = {name: value for name, value in os.environ.items() if not _is_token(name)}
             self._process = subprocess.Popen(
-                self._command, stdin=subprocess.DEVNULL, stdout=sys.stderr, env=environment
+                self._command,
+                stdin=subprocess.DEVNULL,
+                stdout=sys.stderr,
+                env=environment,
+                preexec_fn=_end_with_parent,
             )
             log.info("The trainer worker has pid %d.", self._process.pid)
 
@@ -48,6 +54,12 @@ class Trainer:
                 self._process.wait(STOP_SECONDS)
             self._process.kill()
             self._process.wait()
+
+
+def _end_with_parent() -> None:
+    """Even a service that is killed outright then leaves no trainer behind."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
 
 
 def _is_token(name: str) -> bool:

@@ -4,10 +4,12 @@ The app sees a request only once all of it has come, so a slow client holds a so
 Small predictions run on the loop itself. Everything else, and whatever `pace` sends back, runs on threads.
 """
 
+import gc
 import os
 import re
 import resource
 import selectors
+import shutil
 import socket
 import sys
 import time
@@ -24,10 +26,12 @@ from fitline_service.server.connection import Connection, Loop
 from fitline_service.server.requests import IN_MEMORY, Request, RequestParser
 from fitline_service.server.responses import refusal, respond
 from fitline_service.service import service_of
+from fitline_service.settings import MB
 
 MAX_CONNECTIONS = 2000
+MAX_UNREAD = 256 * MB  # Of answers. Past it, the clients that stopped reading theirs first are dropped.
 DRAIN_SECONDS = 25
-_QUIET_SECONDS = 0.5  # When stopping, a client that was active this recently may have a request on its way.
+_QUIET_SECONDS = 0.5  # A client that was active this recently may well have more on its way.
 _PREDICTING = re.compile(r"/(predict|invocations|healthz|readyz|ping|v2/health/\w+|v2/models/.*/infer)")
 
 
@@ -49,6 +53,7 @@ class LoopWorker(Worker):  # type: ignore[misc]
             listener.setblocking(False)
             self._selector.register(listener, selectors.EVENT_READ, partial(self._accept, listener))
         sys.setswitchinterval(0.001)  # The loop waits this long for a busy thread after each system call.
+        gc.set_threshold(20_000)  # A batch's rows are freed without the collector, so should not set it off.
         for start in service.on_start:
             start()
         pace.this_thread.is_the_loop = True
@@ -61,7 +66,8 @@ class LoopWorker(Worker):  # type: ignore[misc]
             for stop in service.on_stop:
                 stop()
             sys.stderr.flush()
-        os._exit(0)  # A thread may be stuck on the store, and a plain exit would wait for it.
+            if self.ppid != os.getppid() and service.settings.scratch:  # The master was killed outright.
+                shutil.rmtree(service.settings.scratch, ignore_errors=True)
 
     def _turn(self, seconds: float) -> None:
         """Serves for a while, then tells gunicorn that it lives and drops clients that are out of time."""
@@ -71,8 +77,12 @@ class LoopWorker(Worker):  # type: ignore[misc]
                 key.data()
         self.notify()
         now = time.monotonic()
-        for connection in [each for each in self._connections if each.deadline < now and not each.busy]:
-            connection.expire()
+        room = MAX_UNREAD
+        for connection in sorted(self._connections, key=lambda each: -each.active):
+            room -= connection.unread
+            hoards = room < 0 and connection.unread and connection.active < now - _QUIET_SECONDS
+            if hoards or (connection.deadline < now and not connection.busy):
+                connection.expire()
 
     def _finish(self) -> None:
         """Takes no more clients, and answers every request that has begun."""
