@@ -2,6 +2,7 @@
 
 import io
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -110,6 +111,7 @@ def main() -> NoReturn:
         sys.stdout.reconfigure(
             errors="replace"
         )  # A terminal may lack "²", or the letters of a column's name.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that temporary files go, as on Ctrl-C.
     code = run()
     try:
         sys.stdout.flush()

@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 
@@ -59,7 +59,7 @@ class StoredModel:
     ) -> Predictions:
         """Takes dictionaries, lists beside `columns`, a pandas or Polars frame, or a path."""
         asked = asked_for(interval, explain, unknown)
-        if isinstance(rows, Mapping | list | tuple | np.ndarray):
+        if not _is_table(rows):
             prediction = self._predictor.predict(self._read(rows, columns), asked)
         else:
             from fitline_models.table_prediction import predict_table
@@ -76,7 +76,7 @@ class StoredModel:
     ) -> Scored:
         """Takes what `predict` does, with the target in each row."""
         asked = asked_for(unknown=unknown)
-        if isinstance(rows, Mapping | list | tuple | np.ndarray):
+        if not _is_table(rows):
             score = self._predictor.score(self._read(rows, columns, self._version.fit.record.target), asked)
         else:
             from fitline_models.table_prediction import score_table
@@ -98,6 +98,10 @@ class StoredModel:
         record = self._version.fit.record
         lines = [f"{self.name}:{self.version}", wording.verdict(record), wording.equation(record)]
         return "\n".join(map(wording.printable, lines + [finding.message for finding in self.findings]))
+
+
+def _is_table(rows: Records | Source) -> TypeGuard[Source]:
+    return not isinstance(rows, Mapping | list | tuple | np.ndarray)
 
 
 def load(name: str, version: int | None = None, *, store: Location = None) -> StoredModel:

@@ -69,6 +69,12 @@ def _figures(record: Record, term: str | None) -> list[str]:
     estimate = record.intercept_estimate if term is None else record.estimates.get(term)
     if not record.estimates:
         return [value]
-    if estimate is None or estimate.low is None:
+    if estimate is None or estimate.low is None or estimate.high is None:
         return [value, "undetermined", p_value(None)]
-    return [value, f"{number(estimate.low, 3)} to {number(estimate.high, 3)}", p_value(estimate.p_value)]
+    return [value, _interval(estimate.low, estimate.high), p_value(estimate.p_value)]
+
+
+def _interval(low: float, high: float) -> str:
+    """A narrow interval gets the digits that tell its ends apart."""
+    digits = next((each for each in range(3, 9) if high - low >= abs(high) * 10.0 ** (1.5 - each)), 3)
+    return f"{number(low, digits)} to {number(high, digits)}"

@@ -14,6 +14,9 @@ from rich.text import Text
 
 from fitline_models.wording import printable
 
+_NARROWEST_WORDS = 12
+_GAP = 2  # Between columns.
+
 
 def console(stderr: bool = False) -> Console:
     return _Console(stderr=stderr, markup=False, emoji=False, highlight=False)
@@ -36,13 +39,18 @@ def table(
 ) -> Group:
     """The `left` columns hold words, and wrap. The others hold figures, which are never cut."""
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for index, header in enumerate(headers):
-        wordy = index in left
-        grid.add_column(
-            text(header), justify="left" if wordy else "right", no_wrap=not wordy, overflow="fold"
-        )
-    for row in rows:
-        grid.add_row(*map(text, row))
+    titles, *body = [[text(cell) for cell in row] for row in (headers, *rows)]
+    for index, title in enumerate(titles):
+        widest = max(row[index].cell_len for row in (titles, *body))
+        if index in left:
+            grid.add_column(title, overflow="fold", min_width=min(widest, _NARROWEST_WORDS))
+        else:
+            grid.add_column(title, justify="right", no_wrap=True, min_width=widest)
+    least = sum((column.min_width or 0) + _GAP for column in grid.columns) - _GAP
+    if least > console().width:
+        grid.width = least  # Rich would drop whole columns to fit.
+    for row in body:
+        grid.add_row(*row)
     return Group(grid, *(text(note, "dim") for note in notes))
 
 

@@ -14,7 +14,7 @@ _GRADES = ((0.9, "A close fit"), (0.7, "A good fit"), (0.4, "A moderate fit"), (
 _DOUBTS = {
     "not_converged": "the descent stopped short of the best fit",
     "leakage": "a feature may give the answer away",
-    "overfitting": "it fits its training rows far better than new ones",
+    "overfitting": "it may be following the noise in its training rows",
 }
 
 
@@ -133,4 +133,8 @@ def equation_notes(record: Record) -> list[str]:
         notes.append(f"For {listing(dates)}, use the number of days since 1970-01-01.")
     if record.recipe.log_target:
         notes.append("The logarithm is natural: a coefficient of 0.01 adds about 1% for each unit.")
+    slopes = [(record.coefficients.get(each.name, 0), each) for each in record.features]
+    reach = max((abs(slope * ((each.high or 0) - (each.low or 0))) for slope, each in slopes), default=0)
+    if 0 < 1000 * reach < abs(record.intercept):
+        notes.append("Six digits are too few here: compute with the version record's coefficients.")
     return notes

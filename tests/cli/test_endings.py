@@ -28,6 +28,7 @@ def test_a_store_that_cannot_be_written_is_exit_1(fitline):
     assert "homes.csv/store" in ran.err
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("homes")
 @pytest.mark.parametrize("words", [["predict", "homes", "homes.csv"], ["models"], ["models", "--json"]])
 def test_a_closed_pipe_is_quiet(words):
@@ -38,6 +39,7 @@ def test_a_closed_pipe_is_quiet(words):
     assert (ran.returncode, ran.stderr) == (1, b"")
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("homes")
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="There is no /dev/full to stand for a full disk.")
 def test_a_full_disk_is_one_message():
@@ -48,7 +50,9 @@ def test_a_full_disk_is_one_message():
     assert (ran.returncode, ran.stderr) == (1, "Error: No space left on device.\n")
 
 
-def test_ctrl_c_stores_nothing_and_shows_no_traceback(fitline):
+@pytest.mark.slow
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_training_stores_nothing_and_shows_no_traceback(fitline, stop):
     slow = "train homes.csv --target price --optimizer sgd --epochs 1000000 --log-every 1"
     with subprocess.Popen(
         [*FITLINE, *slow.split()],
@@ -57,7 +61,7 @@ def test_ctrl_c_stores_nothing_and_shows_no_traceback(fitline):
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         assert process.stderr.readline().startswith("epoch ")
-        process.send_signal(signal.SIGINT)
+        process.send_signal(stop)
         said = process.stderr.read()
     assert process.returncode == 1
     assert said.endswith("\nInterrupted.\n")
@@ -65,6 +69,7 @@ def test_ctrl_c_stores_nothing_and_shows_no_traceback(fitline):
     assert fitline("models --json").json == {"models": []}
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("homes")
 def test_a_terminal_without_unicode_still_gets_the_summary():
     environment = {**os.environ, "PYTHONIOENCODING": "ascii"}

@@ -1,3 +1,4 @@
+import re
 import shlex
 from pathlib import Path
 
@@ -152,3 +153,22 @@ def test_promote_never_is_no_failure(fitline, homes):
     ran = fitline("train homes.csv --target price --promote never")
     assert ran.out.startswith("homes:2 is not live.")
     assert printed_commands(ran.out)[-1] == "promote homes:2"
+
+
+def test_a_narrow_terminal_cuts_no_figure(fitline, homes, monkeypatch):
+    def figures():
+        return re.findall(r"\d[\d,.]*", fitline("models homes:1").out.partition("Score")[2])
+
+    wide = figures()
+    monkeypatch.setenv("COLUMNS", "40")
+    assert figures() == wide
+
+
+def test_large_offsets_and_narrow_intervals_keep_their_meaning(fitline):
+    ticks = np.arange(200.0)
+    noise = np.random.default_rng(0).normal(size=200)
+    pl.DataFrame({"t": 1.7e12 + ticks, "y": 100 * ticks + noise}).write_csv("ticks.csv")
+    ran = fitline("train ticks.csv --target y")
+    low, high = re.search(r" t \S+ (\S+) to (\S+)", ran.prose.partition("Term")[2]).groups()
+    assert float(low) < float(high)
+    assert "Six digits are too few" in ran.prose
