@@ -13,20 +13,22 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import obstore  # noqa: F401 - Imported once, not by each victim.
+
 _WRITERS = ("store/store.py", "store/folder.py", "store/s3.py", "store/watching.py", "jobs/queue.py")
 
 
 @contextmanager
 def victims(work):
-    """Gives `run(location, name, kill_at)`: None if the victim was killed, or else how many lines it ran."""
+    """Gives `run(location, kill_at)`: None if the victim was killed, or else how many lines it ran."""
     command = [sys.executable, "-m", "tests.killing", work]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with TemporaryDirectory() as scratch:
         environment = {**os.environ, "TMPDIR": scratch}
         with subprocess.Popen(command, cwd=Path(__file__).parents[1], env=environment, **pipes) as helper:
 
-            def run(location, name, kill_at=None):
-                print(json.dumps([location, name, kill_at]), file=helper.stdin, flush=True)
+            def run(location, kill_at=None):
+                print(json.dumps([location, kill_at]), file=helper.stdin, flush=True)
                 return json.loads(helper.stdout.readline())
 
             yield run
@@ -37,7 +39,7 @@ def _publishing():
     from tests.stores import some_fit
 
     fit = some_fit(1)
-    return lambda location, name: Store(location).publish(name, fit)
+    return lambda location: Store(location).publish("price", fit)
 
 
 def _working():
@@ -50,7 +52,7 @@ def _working():
     from fitline_trainer.attempt import run_job
     from fitline_trainer.progress import Progress
 
-    def work(location, name):
+    def work(location):
         jobs = Jobs(Store(location))
         with TemporaryDirectory() as scratch:
             run_job(jobs, claim_next(jobs, seconds=0).job, Path(scratch), Progress())
@@ -58,7 +60,7 @@ def _working():
     return work
 
 
-def _run_until(kill_at, work, *arguments):
+def _run_until(kill_at, work, location):
     lines = 0
 
     def count(frame, event, _):
@@ -72,19 +74,19 @@ def _run_until(kill_at, work, *arguments):
         return count
 
     sys.settrace(count)
-    work(*arguments)
+    work(location)
     return lines
 
 
 def _serve(work):
     for request in sys.stdin:
-        *arguments, kill_at = json.loads(request)
+        location, kill_at = json.loads(request)
         if victim := os.fork():
             if status := os.waitstatus_to_exitcode(os.waitpid(victim, 0)[1]):
                 print("null" if status == -signal.SIGKILL else "It failed.", flush=True)
             continue
         try:
-            print(_run_until(kill_at, work, *arguments), flush=True)
+            print(_run_until(kill_at, work, location), flush=True)
         except BaseException:
             traceback.print_exc()
             os._exit(1)

@@ -139,16 +139,16 @@ def test_a_job_picked_up_again_does_not_undo_a_rollback(jobs, table, tmp_path, m
 
 @pytest.mark.slow
 def test_a_kill_at_any_point_of_a_job_yields_exactly_one_version(store, table, tmp_path):
-    jobs, stored_before_the_kill = Jobs(store), set()
+    stored_before_the_kill = set()
     with victims("working") as run:
-        submit(jobs, table)
-        lines = run(store.location, "homes")
-        for index, point in enumerate(np.linspace(1, 0.9 * lines, 16).astype(int).tolist()):
-            job = submit(jobs, table, name=f"m{index}")
-            assert run(store.location, job.model, point) is None
-            stored_before_the_kill.add(store.look_up(job.model).versions)
+        submit(Jobs(Store(f"{store.location}/whole")), table)
+        lines = run(f"{store.location}/whole")
+        for point in np.linspace(1, lines, 16).astype(int).tolist():
+            job = submit(jobs := Jobs(Store(f"{store.location}/{point}")), table)
+            assert run(jobs.store.location, point) is None
+            stored_before_the_kill.add(jobs.store.look_up("homes").versions)
             work(jobs, tmp_path)
-            done, state = jobs.get(job.id), store.state(job.model)
+            done, state = jobs.get(job.id), jobs.store.state("homes")
             assert (done.state, done.version, state.versions, state.live) == ("succeeded", 1, (1,), 1)
             assert jobs.open_parts() == {}
     assert stored_before_the_kill == {(), (1,)}

@@ -44,15 +44,16 @@ store.publish("price", fit)
 def test_after_a_kill_at_any_of_50_points_a_version_is_whole_or_absent(store):
     outcomes = Counter()
     with victims("publishing") as run:
-        lines = run(store.location, "first")
-        for index, point in enumerate(np.linspace(1, 0.9 * lines, 50).astype(int).tolist()):
-            store.publish(name := f"m{index}", some_fit(0))
-            assert run(store.location, name, point) is None
-            reopened = Store(store.location)
-            state = reopened.state(name)
-            assert all(reopened.load(name, n).fit.record == some_fit(n - 1).record for n in state.versions)
-            assert documents.model_document(reopened, name)["error"] is None
-            assert reopened.publish(name, some_fit(), live=False).number == len(state.versions) + 1
+        publish(Store(f"{store.location}/whole"), 1)
+        lines = run(f"{store.location}/whole")
+        for point in np.linspace(1, lines, 50).astype(int).tolist():
+            publish(Store(location := f"{store.location}/{point}"), 1)
+            assert run(location, point) is None
+            reopened = Store(location)
+            (state,) = reopened.models()
+            assert all(reopened.load("price", n).fit.record == some_fit(n - 1).record for n in state.versions)
+            assert documents.model_document(reopened, "price")["error"] is None
+            assert reopened.publish("price", some_fit(), live=False).number == len(state.versions) + 1
             outcomes[state.versions, state.live] += 1
     assert set(outcomes) == {((1,), 1), ((1, 2), 1), ((1, 2), 2)}
 

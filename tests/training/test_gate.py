@@ -61,6 +61,7 @@ def test_a_held_version_is_stored_with_its_reason(store, after):
         (HOMES, {"l2": 1.0}, "clearly worse"),
         (HOMES, {"l2": 1.0, "split": "last"}, "more than sampling error|clearly worse"),
         (HOMES, {"exclude": ("area",)}, "more than sampling error|clearly worse"),
+        (changed(price=np.zeros(500)), {}, "one value in every row|clearly worse"),
         (shuffled(HOMES), {}, "held-out R²"),
         (shuffled(HOMES), {"test_size": 0}, "expected R²"),
         (shuffled(HOMES), {"seed": 1, "loss": "huber"}, "held-out R²"),
@@ -94,7 +95,6 @@ def test_values_that_only_the_live_version_accepts_hold_the_new_one(after, colum
         ({}, {}),
         ({}, {"seed": 5}),
         ({}, {"loss": "absolute"}),
-        ({}, {"loss": "quantile", "quantile": 0.95}),
         ({"loss": "quantile", "quantile": 0.95}, {}),
         ({"log_target": True}, {}),
         ({}, {"split": "last"}),
@@ -108,14 +108,10 @@ def test_other_options_alone_hold_nothing_back(after, live, new):
 
 
 def test_the_new_versions_loss_decides(after):
-    spoilt = changed(price=HOMES["price"] + 3000 * (np.arange(500) % 12 == 0))
-    outcome = after(spoilt, {"loss": "huber"}, spoilt)
-    assert outcome.comparison.new.mse > outcome.comparison.live.mse
-    assert (outcome.comparison.loss, outcome.comparison.loss_ratio < 1, outcome.live) == (
-        "absolute",
-        True,
-        True,
-    )
+    outcome = after(HOMES, {"loss": "quantile", "quantile": 0.95})
+    assert outcome.comparison.new.mse > 2 * outcome.comparison.live.mse
+    assert outcome.comparison.loss_ratio < 0.5
+    assert outcome.live
 
 
 def test_a_feature_that_only_the_live_version_has_is_read_for_it(after):

@@ -45,9 +45,15 @@ def test_wrong_input_stores_nothing(store, file, wrong):
 
 @pytest.mark.parametrize(
     ("source", "name"),
-    [("a/homes.csv.gz", "homes"), ("sales/*.csv", "sales"), ("sales/", "sales"), ("s3://bucket/rents.parquet", "rents"),
-     (Upload("up.csv", b""), "up"), ("-", "price"), ("*.csv", "price"), (".", "price"), (object(), "price")],
-)  # fmt: skip
+    [
+        ("a/homes.csv.gz", "homes"),
+        ("sales/*.csv", "sales"),
+        ("sales/", "sales"),
+        ("s3://bucket/rents.parquet", "rents"),
+        (Upload("up.csv", b""), "up"),
+        *((nameless, "price") for nameless in ("-", "*.csv", ".", object())),
+    ],
+)
 def test_the_default_name(source, name):
     assert default_name([source], PRICE) == name
 
