@@ -1,8 +1,8 @@
 """A version as an ONNX graph in doubles. A refused value becomes NaN, which carries through to the output."""
 
 import re
-from collections.abc import Sequence
-from functools import reduce
+from collections.abc import Iterable, Sequence
+from functools import partial, reduce
 from math import inf, nan
 from typing import Any
 
@@ -17,6 +17,7 @@ from fitline_models.text import fold
 from fitline_models.version import Version
 
 OPSET, IR_VERSION = 20, 9  # The first with RegexFullMatch: ONNX Runtime 1.17.
+_PATTERNS_A_NODE = 100  # RE2 gives each expression a fixed amount of memory.
 
 _MEANING = {
     "number": "A number. NaN is missing.",
@@ -47,6 +48,9 @@ class _Graph:
         self.nodes.append(helper.make_node(operator, inputs, [output], **attributes))
         return output
 
+    def fold(self, operator: str, inputs: Iterable[str]) -> str:
+        return reduce(partial(self, operator), inputs)
+
 
 def to_onnx(version: Version) -> ModelProto:
     model, encoder = version.fit.model, version.fit.model.encoder
@@ -58,9 +62,7 @@ def to_onnx(version: Version) -> ModelProto:
     for group, table in model.linear.tables:
         term = _lookup(graph, table, [codes[index] for index in group.categories])
         if group.numbers:
-            product = reduce(
-                lambda left, right: graph("Mul", left, right), (scaled[i] for i in group.numbers)
-            )
+            product = graph.fold("Mul", (scaled[index] for index in group.numbers))
             term = graph("Mul", term, product)
         terms.append(term)
     total = graph("Sum", *terms, graph.constant(model.intercept))
@@ -119,21 +121,31 @@ def _codes(graph: _Graph, feature: CategoryFeature) -> str:
     place = {code: index for index, code in enumerate(outcomes)}
     digits = []
     for weight in (1 << bit for bit in range((len(outcomes) - 1).bit_length())):
-        either = "|".join(pattern for pattern, code in patterns.items() if place[code] & weight)
-        matched = graph("RegexFullMatch", feature.name, pattern=rf"(?i)[\s\p{{Z}}]*(?:{either})[\s\p{{Z}}]*")
+        matched = _matches(
+            graph, feature.name, [each for each, code in patterns.items() if place[code] & weight]
+        )
         digits.append(
             graph("Mul", graph("Cast", matched, to=TensorProto.INT64), graph.constant(weight, np.int64))
         )
     codes = np.array([feature.average + 1 if code is None else code for code in outcomes])
-    index = reduce(lambda left, right: graph("Add", left, right), digits)
-    return graph("Gather", graph.constant(codes, np.int64), index)
+    return graph("Gather", graph.constant(codes, np.int64), graph.fold("Add", digits))
+
+
+def _matches(graph: _Graph, texts: str, patterns: Sequence[str]) -> str:
+    """Whether each text matches any of the patterns, whatever its letter case and outer spaces."""
+    matches = []
+    for start in range(0, len(patterns), _PATTERNS_A_NODE):
+        either = "|".join(patterns[start : start + _PATTERNS_A_NODE])
+        matches.append(graph("RegexFullMatch", texts, pattern=rf"(?i)[\s\p{{Z}}]*(?:{either})[\s\p{{Z}}]*"))
+    return graph.fold("Or", matches)
 
 
 def _patterns(feature: CategoryFeature) -> dict[str, int | None]:
     """No text matches two patterns of different codes."""
     patterns = {}
     for text, code in listed_texts(feature).items():
-        patterns |= {_escaped(form): code for form in (text, fold(text), text.upper())}
+        forms = {form.lower(): form for form in (text.upper(), fold(text), text)}
+        patterns |= {_escaped(form): code for form in forms.values()}
         if (numeral := plain_numeral(text)) is None:
             continue
         if not feature.spelling.numerals:  # Then 2, 2.0 and 02 are one label.

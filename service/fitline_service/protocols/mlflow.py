@@ -27,7 +27,7 @@ from fitline_service.service import current_service
 from fitline_service.table_bodies import predict_upload, table_headers
 
 blueprint = Blueprint("mlflow", __name__)
-described = partial(openapi.described)  # refusal=schemas.InvocationError
+described = partial(openapi.described, refusal=schemas.InvocationError)
 
 _FORMATS = ("dataframe_split", "dataframe_records", "instances", "inputs")
 _REQUEST = schemas.Invocation()

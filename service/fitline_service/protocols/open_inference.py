@@ -19,7 +19,7 @@ from fitline_service.routes.probes import readiness
 from fitline_service.service import current_service
 
 blueprint = Blueprint("open_inference", __name__, url_prefix="/v2")
-described = partial(openapi.described)  # refusal=schemas.InferError
+described = partial(openapi.described, refusal=schemas.InferError)
 
 _MODEL, _VERSION = "/models/<name>", "/models/<name>/versions/<int:number>"
 _HEADER_LENGTH = "Inference-Header-Content-Length"
@@ -126,7 +126,7 @@ def version_infer(name: str, number: int | None) -> Response:
 
 
 def _split_body() -> tuple[bytes, memoryview]:
-    """The JSON, and the tensors' bytes after it. Triton's client sets no content type, so none is asked for."""
+    """The JSON, and the tensors' bytes after it. Any content type will do: Triton's client sets none."""
     body = plain_body()
     if len(body) > _QUICK_BYTES:
         pace.may_be_slow()

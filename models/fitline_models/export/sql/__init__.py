@@ -44,6 +44,7 @@ def to_sql(version: Version, table: str = "data") -> str:
         + ",\n  ".join(_stage(at, each) for at, each in enumerate(stages))
         + f"\n  SELECT CASE WHEN total - total = 0 THEN total END FROM stage{len(stages) - 1} -- If finite.\n"
         + f") AS prediction, source.*\nFROM {'.'.join(map(identifier, parts))} AS source\n"
+        + "ORDER BY row_number() OVER () -- The table's own order, which DuckDB would not keep.\n"
     )
 
 

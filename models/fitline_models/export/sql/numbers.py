@@ -32,7 +32,8 @@ def _to_plain(spelling: Spelling, value: str) -> list[str]:
     plain = case(
         [(_is_grouped(value, spelling), f"replace({value}, '{OTHER_MARK[spelling.decimal]}', '')")], value
     )
-    marks = f"replace({plain}, ',', '.')"
+    dangling = f"({value} || ' ') GLOB '*,[ e%]*'"
+    marks = case([(dangling, value)], f"replace({plain}, ',', '.')")
     if spelling.unit == "%":
         return [marks, _without_suffix(value, "%", " || 'e-2'")]
     if not spelling.unit:
@@ -40,7 +41,8 @@ def _to_plain(spelling: Spelling, value: str) -> list[str]:
     unit, rest = f"lower({text(spelling.unit)})", _without_suffix(value, spelling.unit)
     if is_currency(spelling.unit):
         size = len(spelling.unit)
-        rest = case([(f"substr({value}, 1, {size}) = {unit}", f"ltrim(substr({value}, {size + 1}))")], rest)
+        starts = f"length({value}) > {size} AND substr({value}, 1, {size}) = {unit}"
+        rest = case([(starts, f"ltrim(substr({value}, {size + 1}))")], rest)
     return [rest, marks]
 
 

@@ -53,11 +53,14 @@ def is_text(cell: str) -> str:
 
 def is_numeral(value: str) -> str:
     """Whether lower-case text is such as -1.5e3. SQLite would read 8o as 8, and DuckDB would stop at it."""
-    return (
-        f"rtrim(ltrim(ltrim({value}, '+-'), '{DIGITS}.'), '{DIGITS}') IN ('', 'e', 'e+', 'e-')"
-        f" AND ltrim({value}, '+-.') GLOB '[0-9]*' AND rtrim({value}, '.') GLOB '*[0-9]'"
-        f" AND NOT ({value} GLOB '*.*.*' OR {value} GLOB '[+-][+-]*')"
-    )
+    exponent = f"rtrim(ltrim(ltrim({value}, '+-'), '{DIGITS}.'), '{DIGITS}')"
+    # As ANDs, these would take DuckDB a time to plan that grows with the square of the number of features.
+    return case([
+        (f"{value} GLOB '*.*.*'", "NULL"),
+        (f"{value} GLOB '[+-][+-]*'", "NULL"),
+        (f"NOT rtrim({value}, '.') GLOB '*[0-9]'", "NULL"),
+        (f"ltrim({value}, '+-.') GLOB '[0-9]*'", one_of(exponent, ("", "e", "e+", "e-"))),
+    ])  # fmt: skip
 
 
 def if_missing(feature: NumberFeature, value: str) -> list[tuple[str, str]]:
