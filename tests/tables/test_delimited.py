@@ -109,6 +109,7 @@ def test_an_unnamed_column_gets_a_key_of_its_own():
         ("1,1\n3,4\n", "line 1: there are numbers where the column names should be"),
         ("\n,,\n", "homes.csv is empty"),
         (b"", "homes.csv is empty"),
+        (HOMES_CSV + "1,Ro\0me,3\n", "line 4 holds bytes that are not text"),
         ("<!DOCTYPE html>\n<p>Sign in", "is a web page"),
     ],
 )

@@ -25,11 +25,11 @@ def whole_rows(blob: Blob, start: int, line: int, row_end: RowEnd = len, step: i
     for size in filter(None, (step, limits.PIECE_BYTES)):
         text = blob.read(start, start + size)
         if start + len(text) >= blob.size:
-            check_utf8(blob.name, text)
+            check_utf8(blob.name, text, line)
             return text
         feed = text.rfind(b"\n")
         lines = text[: max(feed, text.rfind(b"\r", feed + 1, -1)) + 1]  # A final CR may be half of a CRLF.
-        check_utf8(blob.name, lines)
+        check_utf8(blob.name, lines, line)
         if end := row_end(lines):
             return lines[:end]
     raise TooLargeError(

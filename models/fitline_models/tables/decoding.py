@@ -6,7 +6,7 @@ import io
 import re
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial
 
 from fitline_models.errors import InputError, UnreadableError
@@ -30,15 +30,20 @@ class NotUtf8Error(UnreadableError):
     """The text needs `as_utf8` first."""
 
 
-def check_utf8(name: str, text: bytes) -> None:
+def check_utf8(name: str, text: bytes, line: int = 1) -> None:
     """Zero bytes are valid UTF-8, but in a table they mean UTF-16 or no text at all."""
-    with suppress(UnicodeDecodeError):
-        if b"\0" not in text and (text.isascii() or text.decode()):
-            return
-    raise NotUtf8Error(
-        f"{name} is not a table that Fitline can read. Save it as CSV, Parquet, xlsx or JSON, "
-        "or if it is text, name its encoding with --encoding."
-    )
+    try:
+        if not text.isascii():
+            text.decode()
+        wrong = text.find(0)
+    except UnicodeDecodeError as error:
+        wrong = error.start
+    if wrong >= 0:
+        line += text.count(b"\n", 0, wrong)
+        raise NotUtf8Error(
+            f"{name} is not a table that Fitline can read: line {line} holds bytes that are not text. "
+            "Save it as CSV, Parquet, xlsx or JSON, or name its encoding with --encoding."
+        )
 
 
 def as_utf8(blob: Blob, encoding: str | None, cleanup: ExitStack) -> Blob:
