@@ -65,6 +65,14 @@ def test_numbers_agree(spelling):
     )
 
 
+def test_a_column_of_bare_numbers_agrees():
+    spelling = Spelling(decimal=",")
+    cells = cells_from([["", "-"], ["0", "12", "1234"], *NUMBER_PARTS[2:3], ["", ",5", ".5"]], 300)
+    cells = [text for text in cells if text is None or "_" not in text]
+    values = read_quantities(pl.Series(cells), Column("x", "number", spelling))
+    np.testing.assert_array_equal(values, [alone(spelling.number, text) for text in cells])
+
+
 @pytest.mark.parametrize(
     "spelling", [Spelling(), Spelling(date_order="day first"), Spelling(date_format="%d/%m/%y")]
 )

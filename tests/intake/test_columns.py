@@ -114,3 +114,8 @@ def test_retraining_keeps_the_live_features():
     assert [each.columns for each in taken.dataset.findings] == [("extra",)]
     with pytest.raises(InputError, match='no column "Code"'):
         take(table_of(id=[1, 2]), earlier=earlier)
+
+
+def test_names_are_never_patterns():
+    taken = take(table_of(**{"*": ["1,5", "2,5"], "^a$": ["b", "c"]}))
+    assert (taken["*"], taken["^a$"]) == ([1.5, 2.5], ["b", "c"])

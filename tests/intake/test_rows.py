@@ -96,6 +96,7 @@ def test_a_total_row_is_dropped(name, x, y):
     "columns",
     [
         {"x": [1, 2, 3], "y": [2, 4, 6]},
+        {"x": [1, 2, None], "y": [1, 2, 3]},
         {"x": [1, 2, 3, 4, 5], "y": [1, 2, 3, 4, 10]},
         {"x": [0, 0, 0, 1, 1], "y": [0, 0, 0, 1, 1]},
         {"x": [1, 2, 3, 4, 5], "firm": ["BP", "Eni", "BP", "Eni", "Total"]},
@@ -103,6 +104,11 @@ def test_a_total_row_is_dropped(name, x, y):
 )
 def test_what_is_no_total(columns):
     assert take(table_of(**columns))["x"] == columns["x"]
+
+
+def test_a_total_above_a_footnote_is_dropped():
+    taken = take(table_of(x=[1, 4, 9, 7, 5, "Total", "Source: a survey"], y=[2, 3, 7, 1, 2, 15, ""]))
+    assert (taken.target, taken.dataset.rows_read) == ([2, 3, 7, 1, 2], 7)
 
 
 def test_each_file_may_have_a_total():
@@ -142,8 +148,7 @@ def test_a_clean_table_is_parsed_once_and_again_only_where_it_was_lost(monkeypat
         with prepare(table, recipe, pool, Progress()) as dataset:
             blocks = [part.load() for part in dataset.parts]
             assert len(reads) == len(table.pieces)
-            (run,) = shelf._shelves
-            shelf.discard(run)
+            shelf._shelves.clear()
             again = pickle.loads(pickle.dumps(dataset.parts[3])).load()
             np.testing.assert_array_equal(again.rows.numbers, blocks[3].rows.numbers)
             assert len(reads) > len(table.pieces)

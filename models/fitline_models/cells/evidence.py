@@ -23,7 +23,8 @@ Sign = Mark | Order | Literal[
 ]  # fmt: skip
 MAX_UNITS = 64
 _SAMPLE = 16
-_NUMBER_LIKE = f"^[^0-9]*{numbers.DIGITS}[^0-9]*[23]?[^0-9]*$"
+_SIGNS = rf"[{numbers.DASHES}+(%\s]*"
+_NUMBER_LIKE = f"^{_SIGNS}(?:{numbers.CURRENCY})?{_SIGNS}{numbers.DIGITS}[^0-9]*[23]?[^0-9]*$"
 _DASH_OR_INFINITY = f"(?i)^.?(?:inf|∞)|^[{numbers.DASHES}]|[{numbers.DASHES}]$"
 
 
@@ -96,17 +97,17 @@ def _typed(cells: pl.Series, places: Places, closely: bool) -> Evidence:
     filled = len(cells) - cells.null_count()
     if not filled:
         return Evidence()
-    values = cells.to_physical()
-    sample = values.head(_SAMPLE).to_list()
-    row = 0 if sample[0] else (values != 0).arg_max() or 0
-    signs: list[Sign] = ["filled", "bare" if values[row] else "zero"]
-    if not cells.dtype.is_numeric():
-        signs = ["filled", "date"]
-    elif not closely:
+    if cells.dtype.is_temporal():
+        return Evidence(dict.fromkeys(("filled", "date"), Witness(filled, places[0])))
+    sample = cells.head(_SAMPLE).to_list()
+    row = 0 if sample[0] else (cells != 0).arg_max() or 0
+    value = cells[row] if row else sample[0]
+    signs: list[Sign] = ["filled", "bare" if value else "zero"]
+    if not closely:
         signs.append("unseen")
-        if any(value and not _could_be_grouped(float(value)) for value in sample):
+        if any(each and not _could_be_grouped(float(each)) for each in sample):
             signs.append(".")
-    return Evidence(dict.fromkeys(signs, Witness(filled, places[row], str(values[row]).removesuffix(".0"))))
+    return Evidence(dict.fromkeys(signs, Witness(filled, places[row], str(value).removesuffix(".0"))))
 
 
 def _could_be_grouped(value: float) -> bool:

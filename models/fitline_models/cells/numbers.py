@@ -38,13 +38,14 @@ def _well_formed(mark: Mark) -> str:
 
 WELL_FORMED: dict[Mark, str] = {mark: _well_formed(mark) for mark in OTHER_MARK}
 
-_CURRENCY = re.compile(
+CURRENCY = (
     r"(?:[A-Z]{1,2})?[$¢-¥֏฿₠-₿￥￦]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|TRY|RUB"
     r"|BRL|MXN|ZAR|KRW|ILS|TL|zł|Kč|Ft|руб\.?|원|円|元|(?:kr|Rs|Fr)\.?"
 )
 _SAME_CURRENCY = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£"}
 _UNIT = re.compile(r"""(?:[^\W\d_]|[%‰°"″'′/])(?:[^\W\d_]|[ ./°·]){0,18}[23]?""")
 _INFINITY = re.compile(r"[-+−]?(?:inf|infinity|∞)")
+_currency = re.compile(CURRENCY)
 _to_ascii = str.maketrans(TO_ASCII)
 _digits = re.compile(DIGITS)
 _well_formed_as = {mark: re.compile(pattern) for mark, pattern in WELL_FORMED.items()}
@@ -59,7 +60,7 @@ class Template:
 
 
 def is_currency(unit: str) -> bool:
-    return _CURRENCY.fullmatch(unit) is not None
+    return _currency.fullmatch(unit) is not None
 
 
 def unit_key(unit: str) -> str:

@@ -22,6 +22,11 @@ _ISO_DAY = "[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}"
 _ISO_MOMENT = rf"^({_ISO_DAY}[T ][0-9]{{2}}:[0-9]{{2}}:[0-5][0-9](?:\.[0-9]{{1,6}})?)(?:Z|\+00:00)?$"
 
 
+def cells_of(frame: pl.DataFrame, key: str) -> pl.Series:
+    """A column without its name, which Polars would take for a pattern if it were `*` or `^a$`."""
+    return frame.get_column(key).alias("cells")
+
+
 def read_quantities(cells: pl.Series, column: Column) -> Floats:
     """Numbers or days. A missing cell is NaN, and one that cannot be read is infinite."""
     spelling = column.spelling
@@ -76,6 +81,9 @@ def as_text(cells: pl.Series) -> pl.Series:
 
 def split_numbers(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     """Each cell's digits and template, as `numbers.split` finds them."""
+    if text.str.contains(f"^-?{numbers.DIGITS}$").all():  # Testing a pattern is far quicker than finding it.
+        signs = text.str.starts_with("-").cast(pl.UInt32)
+        return text.str.strip_prefix("-"), pl.Series([numbers.SLOT, "-" + numbers.SLOT]).gather(signs)
     return text.str.extract(numbers.DIGITS, 0), text.str.replace(numbers.DIGITS, numbers.SLOT)
 
 

@@ -1,6 +1,6 @@
 """Where a cell is, as messages give it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TypeVar
 
 from fitline_models.arrays import Ints
@@ -45,7 +45,7 @@ class Witness:
     text: str = ""
 
     def __add__(self, later: "Witness") -> "Witness":
-        return replace(self, count=self.count + later.count)
+        return Witness(self.count + later.count, self.place, self.text)
 
 
 def note(witnesses: dict[Key, Witness], key: Key, later: Witness) -> None:

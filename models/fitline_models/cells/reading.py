@@ -8,7 +8,7 @@ import numpy as np
 
 from fitline_models.arrays import Floats, Ints
 from fitline_models.cells.evidence import Evidence, gather
-from fitline_models.cells.parsing import complaint, read_labels, read_quantities
+from fitline_models.cells.parsing import cells_of, complaint, read_labels, read_quantities
 from fitline_models.cells.places import Places
 from fitline_models.errors import MAX_FAULTS, Fault, InvalidValuesError
 from fitline_models.features import Column
@@ -59,8 +59,10 @@ def read_rows(table: Table, features: Sequence[Column], target: Column | None = 
         frame = cells.frame
         values = np.empty((len(frame), len(quantities)), order="F")
         for index, reader in enumerate(quantities):
-            values[:, index] = reader.read(frame[reader.key])
-        labels = tuple(read_labels(frame[reader.key], reader.column.spelling) for reader in categories)
+            values[:, index] = reader.read(cells_of(frame, reader.key))
+        labels = tuple(
+            read_labels(cells_of(frame, reader.key), reader.column.spelling) for reader in categories
+        )
         rows = Rows(values[:, :-1], labels, values[:, -1]) if target else Rows(values, labels)
         read = ReadPiece(piece, rows, cells.lines, cells.short_lines, start)
         if (bad := np.isinf(values)).any():
@@ -108,13 +110,13 @@ class _ColumnReader:
         return read_quantities(cells, self.column)
 
     def fault(self, frame: "pl.DataFrame", row: int) -> Fault:
-        return Fault(row, self.column.name, complaint(frame[self.key], row, self.column)[1])
+        return Fault(row, self.column.name, complaint(cells_of(frame, self.key), row, self.column)[1])
 
     def _settle(self) -> None:
         spelling, evidence = self.column.spelling, Evidence()
         for piece in self._table.pieces:
             cells = piece.read([self.key], [self.key])
-            evidence.absorb(gather(cells.frame[self.key], Places(piece, cells.lines), spelling))
+            evidence.absorb(gather(cells_of(cells.frame, self.key), Places(piece, cells.lines), spelling))
         if len(evidence.marks) == 1:
             spelling = replace(spelling, decimal=evidence.marks[0])
         if len(evidence.orders) == 1:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import zip_longest
 
-from fitline_models.cells.places import Witness
 from fitline_trainer.intake.profile import Plan, Profile, profile_segment
 from fitline_trainer.intake.segments import Segment
 from fitline_trainer.intake.totals import is_total
@@ -32,8 +31,8 @@ def take_census(
         used = profile.used
         if last is not None:
             if is_total(last, file, plan.target.name):
-                file.absorb(Profile(read=1, events={"total row": Witness(1, last.place)}))
-                segment = replace(segment, stop=segment.stop - 1)
+                file.absorb(last.as_total)
+                segment = replace(segment, stop=segment.stop - last.profile.read)
             else:
                 file.absorb(last.profile)
                 used += last.profile.used

@@ -88,27 +88,35 @@ class Profile:
 
 @dataclass(frozen=True)
 class LastRow:
-    """A file's last row is profiled alone, because it may be a total."""
+    """A file's last row with a target may be a total, so it is profiled apart, with any notes below it."""
 
     profile: Profile
     place: Place
     says_total: bool
     has_gap: bool
 
+    @property
+    def as_total(self) -> Profile:
+        """These rows, all dropped."""
+        events: dict[Event, Witness] = {"total row": Witness(1, self.place)}
+        if notes := self.profile.events.get("no target"):
+            events["no target"] = notes
+        return Profile(read=self.profile.read, events=events)
+
 
 def profile_segment(plan: Plan, segment: Segment) -> tuple[Profile, LastRow | None]:
     cells, rows = segment.open(), segment.stop - segment.start
     if not segment.ends_file:
         return _profile(plan, cells, slice(0, rows)), None
-    last = _profile(plan, cells, slice(rows - 1, rows))
-    texts = [as_text(cells.cells(key).tail(1)).item() for key in cells.text_keys]
+    with_target = np.flatnonzero(~np.isnan(cells.quantities(plan.target)))
+    row = int(with_target[-1]) if len(with_target) else rows - 1
+    last = _profile(plan, cells, slice(row, rows))
+    texts = [as_text(cells.cells(key).slice(row, 1)).item() for key in cells.text_keys]
     says_total = any(_TOTAL.match(text) for text in texts if text)
     has_gap = None in texts or any(
         each.kind == "number" and each.name not in last.sums for each in plan.columns
     )
-    return _profile(plan, cells, slice(0, rows - 1)), LastRow(
-        last, cells.places[rows - 1], says_total, has_gap
-    )
+    return _profile(plan, cells, slice(0, row)), LastRow(last, cells.places[row], says_total, has_gap)
 
 
 def _profile(plan: Plan, cells: OpenSegment, rows: slice) -> Profile:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from fitline_models.arrays import Floats, Mask
-from fitline_models.cells.parsing import read_quantities, without_codes
+from fitline_models.cells.parsing import cells_of, read_quantities, without_codes
 from fitline_models.cells.places import Places
 from fitline_models.features import Column
 from fitline_models.tables.table import Cells, Piece
@@ -54,11 +54,12 @@ def shelve(reading: Reading, index: int, piece: Piece) -> tuple[Cells, list[Segm
     edges = np.linspace(0, rows, -(-rows // MOST_ROWS) + 1).astype(int).tolist()
     segments = [Segment(reading, piece, index, start, stop) for start, stop in pairwise(edges)]
     for segment in segments:
-        columns = cells.frame[segment.start : segment.stop].get_columns()
+        frame = cells.frame.slice(segment.start, segment.stop - segment.start)
+        columns = [cells_of(frame, key) for key in reading.keys]
         typed = np.array([_is_double(column) for column in columns])
         numbers = np.empty((typed.sum(), segment.stop - segment.start))
         for row, at in zip(numbers, np.flatnonzero(typed), strict=True):
-            _copy(columns[at], row)
+            row[:] = columns[at].to_numpy()
         others = [_packed(columns[at]) for at in np.flatnonzero(~typed)]
         lines = cells.lines[segment.start : segment.stop]
         shelf_of(reading.run).put(segment.key, [lines, typed, numbers, *others])
@@ -72,13 +73,9 @@ def _is_double(column: pl.Series) -> bool:
     return column.dtype.is_float()
 
 
-def _copy(column: pl.Series, into: Floats) -> None:
-    np.concatenate([chunk.to_numpy() for chunk in column.get_chunks()], out=into)
-
-
 def _packed(column: pl.Series) -> "np.ndarray[tuple[int], np.dtype[np.uint8]]":
     packed = io.BytesIO()
-    column.rename("cells").to_frame().write_ipc_stream(packed, compat_level=pl.CompatLevel.oldest())
+    column.to_frame().write_ipc_stream(packed, compat_level=pl.CompatLevel.oldest())
     return np.frombuffer(packed.getvalue(), np.uint8)
 
 

@@ -5,6 +5,8 @@ import os
 import tempfile
 import threading
 import time
+import weakref
+from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import IO, Any
@@ -73,7 +75,9 @@ class Shelf:
             layouts.append((each.shape, each.dtype, start))
             size = max(size, start + each.nbytes)
         with self._lock:
-            self._file = self._file or tempfile.TemporaryFile(prefix="fitline-")  # noqa: SIM115
+            if self._file is None:
+                self._file = tempfile.TemporaryFile(prefix="fitline-")  # noqa: SIM115
+                weakref.finalize(self, self._file.close)  # Not sooner: after an error, tasks run on.
             offset = self._on_disk
             self._on_disk += _rounded_up(size, mmap.ALLOCATIONGRANULARITY)
         for each, (_, _, start) in zip(arrays, layouts, strict=True):
@@ -82,17 +86,13 @@ class Shelf:
                 written += os.pwrite(self._file.fileno(), content[written:], offset + start + written)
         return _Spilled(offset, size, tuple(layouts))
 
-    def close(self) -> None:
-        self._entries.clear()
-        if self._file is not None:
-            self._file.close()
-
 
 def _rounded_up(size: int, step: int) -> int:
     return -(-size // step) * step
 
 
 _shelves: dict[str, Shelf] = {}
+_ended: deque[str] = deque(maxlen=100)
 _shelves_lock = threading.Lock()
 
 
@@ -101,10 +101,12 @@ def shelf_of(run: str) -> Shelf:
     now = time.monotonic()
     with _shelves_lock:
         if run not in _shelves:
+            if run in _ended:
+                raise RuntimeError("This training has ended.")
             for old in [
                 each for each, shelf in _shelves.items() if now - shelf.last_used > ABANDONED_SECONDS
             ]:
-                del _shelves[old]  # Not closed: a very long pass may still be using it.
+                del _shelves[old]
             _shelves[run] = Shelf()
         _shelves[run].last_used = now
         return _shelves[run]
@@ -112,6 +114,5 @@ def shelf_of(run: str) -> Shelf:
 
 def discard(run: str) -> None:
     with _shelves_lock:
-        shelf = _shelves.pop(run, None)
-    if shelf is not None:
-        shelf.close()
+        _shelves.pop(run, None)
+        _ended.append(run)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from fitline_models.cells.evidence import Evidence, gather
+from fitline_models.cells.parsing import cells_of
 from fitline_models.cells.places import Places, Witness
 from fitline_models.cells.spelling import Spelling
 from fitline_models.tables.table import Piece, Table
@@ -47,7 +48,7 @@ def _survey_piece(reading: Reading, spellings: dict[str, Spelling], numbered: tu
     cells, segments = shelve(reading, index, piece)
     places, short = Places(piece, cells.lines), cells.short_lines
     evidence = {
-        key: gather(cells.frame[key], places, spelling, closely=key in reading.as_text)
+        key: gather(cells_of(cells.frame, key), places, spelling, closely=key in reading.as_text)
         for key, spelling in spellings.items()
     }
     return Survey(evidence, segments, Witness(len(short), Places(piece, short)[0]) if len(short) else None)

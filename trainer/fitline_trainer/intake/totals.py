@@ -13,13 +13,12 @@ def is_total(last: LastRow, others: Profile, target: str) -> bool:
     values = last.profile.sums
     matches = [key for key, value in values.items() if _adds_up(value, key, others)]
     if last.says_total:
-        return others.read >= 2 and (bool(matches) or last.has_gap)
+        return others.read >= 2 and bool(matches) and last.profile.used > 0
     # A column with one value that is not zero would match any row that repeats it.
     if target not in matches or values[target] in others.spans[target].ends:
         return False
-    if last.has_gap:
-        return 2 * len(matches) >= len(values)
-    return others.read >= _FEWEST_ROWS and len(matches) >= max(2, len(values) / 2)
+    clues = len(matches) + last.has_gap
+    return others.read >= _FEWEST_ROWS and clues >= 2 and 2 * len(matches) >= len(values)
 
 
 def _adds_up(value: float, key: str, others: Profile) -> bool:
