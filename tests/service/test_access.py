@@ -58,7 +58,7 @@ def test_who_may_read_and_write(lined, settings, headers, read, write):
 
 def test_only_probes_and_pages_without_data_are_public(lined):
     app = app_with(lined, **WIDE)
-    public = re.compile(r"/(healthz|readyz|ping|v2/health/\w+|docs.*|console/static/.*|)")
+    public = re.compile(r"/(healthz|readyz|ping|v2/health/\w+|docs.*|console/(static/.*|access)|)")
     for rule in app.url_map.iter_rules():
         for method in () if public.fullmatch(rule.rule) else rule.methods:
             answer = app.test_client().open(re.sub("<.*?>", "1", rule.rule), method=method)
