@@ -3,8 +3,8 @@
 from typing import Any
 
 from fitline_models.features import CategoryFeature, Feature
-from fitline_models.screening import show
 from fitline_models.version import Version
+from fitline_models.wording import day
 
 
 def example_request(version: Version, with_target: bool) -> dict[str, Any]:
@@ -19,7 +19,7 @@ def example_request(version: Version, with_target: bool) -> dict[str, Any]:
 def _usual(feature: Feature) -> float | str | None:
     if isinstance(feature, CategoryFeature):
         return next(iter(feature.levels + feature.pooled), None)
-    return show(feature, feature.mean) if feature.kind == "date" else _rounded(feature.mean)
+    return day(feature.mean) if feature.kind == "date" else _rounded(feature.mean)
 
 
 def _rounded(value: float) -> float:
