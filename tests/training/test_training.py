@@ -77,6 +77,13 @@ def test_retraining_keeps_accepting_what_was_accepted_and_reports_new_columns(st
     assert "average category" in str(notice)
 
 
+def test_retraining_keeps_the_names_that_clients_use(store, file):
+    train(store, file(homes()), PRICE)
+    outcome = retrain(store, "homes", file({name.upper(): values for name, values in homes(1).items()}))
+    record = outcome.version.fit.record
+    assert (outcome.live, record.target.name, record.features[0].name) == (True, "price", "area")
+
+
 def test_retraining_needs_a_live_version(store, file):
     with pytest.raises(NotFoundError):
         retrain(store, "homes", file(homes()))

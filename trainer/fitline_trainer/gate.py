@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from fitline_models.features import CategoryFeature, Feature
 from fitline_models.intervals import NoInterval
-from fitline_models.text import counted, fold, listing, quote, quoted
+from fitline_models.text import counted, listing, quote, quoted
 from fitline_models.version import Fit
 from fitline_trainer.comparison import Comparison, quantile_of
 
@@ -36,7 +36,7 @@ def not_converged(new: Fit) -> str | None:
 
 def other_target(live_target: str, new: Fit) -> str | None:
     target = new.record.target.name
-    if fold(target) == fold(live_target):
+    if target == live_target:
         return None
     return f"It predicts {quote(target)}, and the live version predicts {quote(live_target)}."
 

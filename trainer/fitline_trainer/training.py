@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import get_args
 
 from fitline_models.errors import InputError
-from fitline_models.features import Feature
 from fitline_models.jobs import Promotion
 from fitline_models.recipe import Recipe
 from fitline_models.store import ModelState, Store, check_name, name_from
@@ -66,7 +65,7 @@ def fit_sources(
     sources: Sequence[Source], recipe: Recipe, scheduler: str | None = None, progress: Progress = _SILENT
 ) -> Fit:
     """Fits without storing."""
-    with _fitted(sources, recipe, scheduler, progress, ()) as fitted:
+    with _fitted(sources, recipe, scheduler, progress) as fitted:
         return fitted.fit
 
 
@@ -84,7 +83,7 @@ def train(
     name = default_name(sources, recipe) if name is None else check_name(name)
     _check_promotion(promote)
     store.look_up(name)  # A store that is out of reach should fail now, not after the fit.
-    with _fitted(sources, recipe, scheduler, progress, ()) as fitted:
+    with _fitted(sources, recipe, scheduler, progress) as fitted:
         return _release(store, name, fitted, promote, progress, job)
 
 
@@ -102,7 +101,7 @@ def retrain(
     live = store.load(name)
     known = {fold(column) for column in store.manifest(name, live.number).columns}
     known |= {fold(column.name) for column in (*live.fit.model.features, live.fit.record.target)}
-    with _fitted(sources, live.fit.record.recipe, scheduler, progress, live.fit.model.features) as fitted:
+    with _fitted(sources, live.fit.record.recipe, scheduler, progress, live.fit) as fitted:
         outcome = _release(store, name, fitted, promote, progress, job)
         return replace(outcome, new_columns=tuple(key for key in fitted.table.keys if fold(key) not in known))
 
@@ -131,14 +130,17 @@ def _fitted(
     recipe: Recipe,
     scheduler: str | None,
     progress: Progress,
-    earlier: Sequence[Feature],
+    live: Fit | None = None,
 ) -> Iterator[_Fitted]:
+    earlier = live.model.features if live else ()
     expected = [recipe.target, *recipe.feature, *(feature.name for feature in earlier)]
     with (
         open_table(sources, recipe, expected) as table,
         open_pool(scheduler) as pool,
         prepare(table, recipe, pool, progress, earlier) as dataset,
     ):
+        if live:  # Requests to score name the target exactly, however this table's header spells it.
+            dataset = replace(dataset, target=replace(dataset.target, name=live.record.target.name))
         yield _Fitted(fit_dataset(dataset, recipe, pool, progress, earlier), table, dataset)
 
 
