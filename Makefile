@@ -5,6 +5,9 @@ PORT ?= 8000
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile -c constraints.txt
 
+# Bytecode is written on first import, which is quicker than compiling every package at install.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: help install demo test test-slow lint load-test bench screenshot constraints
 
 help: ## List the targets.
@@ -31,6 +34,7 @@ load-test: .venv/.installed-load ## Put a server under load with Locust. ARGS="-
 	$(BIN)/python -m load_tests $(ARGS)
 
 bench: .venv/.installed-bench ## Compare Fitline with its peers. ONLY=serving,training SMOKE=1
+	$(BIN)/python -m compileall -q fitline models/fitline_models service trainer
 	$(BIN)/python -m benchmarks $(if $(ONLY),--only $(ONLY)) $(if $(SMOKE),--smoke)
 
 screenshot: .venv/.installed-test ## Retake the README's picture of the console.

@@ -1,0 +1,1 @@
+"""Fitline beside its peers. docs/performance.md gives the method."""

@@ -1,0 +1,74 @@
+"""Ratios beside their bars, and the check that contenders gave the same answers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+class DisagreementError(Exception):
+    """A figure means nothing if the work behind it was wrong."""
+
+
+def require_within(what: str, gap: float, tolerance: float) -> None:
+    if not gap <= tolerance:
+        raise DisagreementError(f"{what} is off by {gap:.3g}; {tolerance:.3g} is allowed.")
+
+
+def require_agreement(what: str, ours: Sequence[float], theirs: Sequence[float], tolerance: float) -> None:
+    for one, other in zip(ours, theirs, strict=True):
+        require_within(what, abs(one - other), tolerance)
+
+
+@dataclass(frozen=True)
+class Goal:
+    """Bounds on a ratio, or with `unit` on Fitline's own figure."""
+
+    bar: float
+    aim: float | None = None
+    at_most: bool = False
+    unit: str = "×"
+
+    def reaches(self, value: float, bound: float | None) -> bool:
+        return bound is not None and (value <= bound if self.at_most else value >= bound)
+
+    def spell(self, bound: float | None) -> str:
+        return "" if bound is None else f"{'≤' if self.at_most else '≥'} {bound:g}{self.unit}"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    work: str
+    unit: str
+    ours: float
+    against: str
+    theirs: float
+    goal: Goal | None = None
+    speedup: bool = False  # The figures are times, and the ratio is theirs over ours.
+
+    @property
+    def ratio(self) -> float:
+        return self.theirs / self.ours if self.speedup else self.ours / self.theirs
+
+    def judgement(self) -> tuple[str, str, str]:
+        if (goal := self.goal) is None:
+            return "", "", ""
+        value = self.ratio if goal.unit == "×" else self.ours
+        met = "aim" if goal.reaches(value, goal.aim) else "bar" if goal.reaches(value, goal.bar) else "MISSED"
+        return goal.spell(goal.bar), goal.spell(goal.aim), met
+
+    def cells(self) -> tuple[str, ...]:
+        ours, theirs = (f"{_round(value)} {self.unit}" for value in (self.ours, self.theirs))
+        ratio = f"{self.ratio:.2f}×" if self.theirs else ""
+        return self.work, ours, self.against, theirs, ratio, *self.judgement()
+
+
+def _round(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def markdown(comparisons: Sequence[Comparison]) -> str:
+    """A table that is padded, so that it reads in a terminal too."""
+    headings = ("work", "Fitline", "against", "its figure", "ratio", "bar", "aim", "met")
+    lines = [headings, *(comparison.cells() for comparison in comparisons)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, tuple("-" * width for width in widths))
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
