@@ -39,7 +39,7 @@ class StudentT:
         for start in range(0, len(scaled), step):
             some = slice(start, start + step)
             leverage[some] = np.square(project(scaled[some], [each[some] for each in codes])).sum(axis=1)
-        half = -stdtrit(self.freedom, (1 - level) / 2) * self.sigma * np.sqrt(1 + leverage)
+        half = -float(stdtrit(self.freedom, (1 - level) / 2)) * self.sigma * np.sqrt(1 + leverage)
         return -half, half
 
 

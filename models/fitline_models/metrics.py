@@ -47,7 +47,7 @@ class Errors:
             misses = np.abs(actual - predicted)
             spread = root_mean_square(actual - mean, shares)
             return Errors(
-                len(actual), weight, mean, spread, root_mean_square(misses, shares), shares @ misses
+                len(actual), weight, mean, spread, root_mean_square(misses, shares), float(shares @ misses)
             )
 
     def __add__(self, other: "Errors") -> "Errors":

@@ -83,7 +83,7 @@ class Predictor:
         self.model = version.fit.model
         self._screen = Screen(self.model.encoder)
 
-    def predict(self, rows: Rows, asked: Asked = Asked()) -> Prediction:  # noqa: B008 - Asked is frozen.
+    def predict(self, rows: Rows, asked: Asked = Asked()) -> Prediction:
         """Raises `InvalidValuesError` for rows that this version does not accept."""
         model, bounds, explanation = self.model, None, None
         with np.errstate(over="ignore", invalid="ignore"):
@@ -105,7 +105,7 @@ class Predictor:
                 raise InvalidValuesError(self._overflows(result, scaled))
         return Prediction(self.version, predictions, notices, codes, bounds, explanation)
 
-    def score(self, rows: Rows, asked: Asked = Asked()) -> Score:  # noqa: B008
+    def score(self, rows: Rows, asked: Asked = Asked()) -> Score:
         """Scores the rows that have a target, beside the constant that training would have guessed."""
         assert rows.target is not None
         predictions = self.predict(rows, Asked(unknown=asked.unknown)).predictions

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import date, timedelta
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from fitline_models.errors import MAX_FAULTS, Fault, InvalidValuesError
 from fitline_models.features import CategoryFeature, NumberFeature
 from fitline_models.rows import Labels, Rows
 from fitline_models.text import counted, quote, quoted
+from fitline_models.wording import day
 
 FAR = 0.5  # A number is far outside the training range when it is past it by this share of its width.
 NOT_NULLABLE = "A value is needed: this feature had no missing values in training."
@@ -36,8 +36,7 @@ class Notice:
 
 
 def show(feature: NumberFeature, value: float) -> str:
-    """A value as people read it."""
-    return str(date(1970, 1, 1) + timedelta(days=value)) if feature.kind == "date" else f"{value:.12g}"
+    return day(value) if feature.kind == "date" else f"{value:.12g}"
 
 
 class Screen:
@@ -82,7 +81,8 @@ def _unusual_labels(feature: CategoryFeature, labels: Labels, any_label: bool) -
     codes = [feature.code_of(label) for label in labels.values]
     if None not in codes and feature.average not in codes:
         return
-    unseen, missing = np.equal(np.array(codes), None), np.array([label is None for label in labels.values])  # type: ignore[call-overload]
+    unseen = np.array([code is None for code in codes])
+    missing = np.array([label is None for label in labels.values])
     refused = unseen & missing if any_label or feature.accepts_unseen else unseen
     for row in np.flatnonzero(refused[labels.codes])[:MAX_FAULTS]:
         label = labels.values[labels.codes[row]]
@@ -103,5 +103,5 @@ def _unusual_labels(feature: CategoryFeature, labels: Labels, any_label: bool) -
 def _unknown(feature: CategoryFeature, label: str) -> str:
     return (
         f"{quote(label)} was not seen in training, which had {quoted(feature.levels)}. "
-        'Use one of those, or set "unknown" to "average".'
+        'Use one of those, or set "unknown" to "average" (--unknown average).'
     )

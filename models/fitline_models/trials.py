@@ -80,13 +80,9 @@ class Sweep:
         }
         # These options change what is held out or what is predicted, so their errors are not rivals.
         if len(errors) > 1 and self.option not in ("test_size", "split", "seed", "quantile"):
-            for index, name in enumerate(("RMSE", "MAE")):
-                lowest = number(min(each[index] or 0 for each in errors.values()))
-                ties = [value for value, each in errors.items() if number(each[index]) == lowest]
-                where = (
-                    "the same in every fit" if len(ties) == len(errors) else f"lowest with {listing(ties)}"
-                )
-                sentences.append(f"The held-out {name} is {where}.")
+            rmse, mae = (_lowest({value: each[index] for value, each in errors.items()}) for index in (0, 1))
+            said = f"error is {rmse}" if rmse == mae else f"RMSE is {rmse}, and the MAE is {mae}"
+            sentences.append(f"The held-out {said}.")
         return " ".join(sentences)
 
     def _figures(self, fit: Fit | None) -> dict[str, str]:
@@ -101,3 +97,10 @@ class Sweep:
         rows, scores = ("Held-out", test) if test else ("Training", record.metrics.train)
         figures |= {f"{rows} RMSE": number(scores.rmse), f"{rows} MAE": number(scores.mae)}
         return figures if self.only_term else figures | {f"{rows} R²": ratio(scores.r2)}
+
+
+def _lowest(errors: dict[str, float | None]) -> str:
+    """Errors that the table shows as equal are a tie."""
+    lowest = number(min(error or 0 for error in errors.values()))
+    ties = [value for value, error in errors.items() if number(error) == lowest]
+    return "the same in every fit" if len(ties) == len(errors) else f"lowest with {listing(ties)}"

@@ -92,9 +92,7 @@ def fit_dataset(
         *dataset.findings,
     )
     inference = Inference.of(problem, reviewed.mean_square) if learned.is_exact_least_squares else None
-    raw = units.exactly(
-        solution.theta, 0 * solution.theta if solution.remainder is None else solution.remainder
-    )
+    raw = units.exactly(solution)
     estimates = inference.estimates(units, raw) if inference else []
     objective = choice.objective.in_target_units(solution.objective, problem.basis.target.scale)
 
@@ -144,7 +142,7 @@ def _learn_aloud(
 ) -> tuple[Learned, tuple[Step, ...]]:
     def step(epoch: int, loss: float, theta: Floats) -> Step:
         bias, *weights = units.roughly(theta)[: 1 + MAX_STEP_WEIGHTS].tolist()
-        loss = choice.objective.in_target_units(float(loss), problem.basis.target.scale)
+        loss = choice.objective.in_target_units(loss, problem.basis.target.scale)
         return Step(epoch, min(loss, float(np.finfo(float).max)), bias, tuple(weights))
 
     def on_step(epoch: int, loss: float, theta: Floats) -> None:

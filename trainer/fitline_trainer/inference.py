@@ -1,5 +1,6 @@
 """What unpenalised least squares knows about its own error."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,7 +25,7 @@ def covariance_factor(problem: Problem) -> Floats:
     factor = problem.bowl.lift(problem.whitening.factor)
     if problem.standard.intercept:
         factor = np.hstack([np.eye(len(factor), 1), factor])
-    return factor / np.sqrt(problem.rows)
+    return factor / math.sqrt(problem.rows)
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class Inference:
         moves = problem.bowl.lift(flat)
         sizes = np.abs(moves)
         sizes[0] = np.abs(problem.summary.moments[1, 2:]) @ sizes[1:]
-        moved = (np.abs(units.of_changes(moves)) > 1e-7 * units.of_changes(sizes, absolute=True)).any(axis=1)
+        moved = np.any(np.abs(units.of_changes(moves)) > 1e-7 * units.of_changes(sizes, absolute=True), axis=1)
         moved[1:] |= ~standard.used
         moved[0] |= not standard.intercept
         return list(moved.tolist())

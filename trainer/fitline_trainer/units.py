@@ -12,6 +12,7 @@ from fitline_models.arrays import Floats
 from fitline_models.encoder import Group
 from fitline_models.errors import InputError
 from fitline_trainer.basis import Basis
+from fitline_trainer.descent.objective import Solution
 
 
 class Units:
@@ -51,12 +52,11 @@ class Units:
                 Fraction(prod(part for _, part in choice)),
             )
 
-    def exactly(self, theta: Floats, remainder: Floats) -> Floats:
-        """[intercept, coefficients] for the parameters theta + remainder, rounded once."""
-        exact = [
-            Fraction(high) + Fraction(low)
-            for high, low in zip(theta.tolist(), remainder.tolist(), strict=True)
-        ]
+    def exactly(self, solution: Solution) -> Floats:
+        """[intercept, coefficients], rounded once."""
+        theta = solution.theta
+        remainder = np.zeros_like(theta) if solution.remainder is None else solution.remainder
+        exact = [Fraction(high) + Fraction(low) for high, low in zip(theta, remainder, strict=True)]
         sums = [Fraction(self._basis.target.centre)] + [Fraction(0)] * (len(theta) - 1)
         for source, place, factor in self._moves:
             sums[place] += factor * exact[source]

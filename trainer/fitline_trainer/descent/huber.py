@@ -34,22 +34,19 @@ def fit_huber(
     """Finds the bend that its own fit gives back."""
     descent, theta, bend = Descent(problem, objective, trace), start, bend_at(problem, start)
     broad = problem.rows > max(5_000, 50 * len(start))
-    low, high, previous = 0.0, np.inf, None
+    low, high, previous, error = 0.0, np.inf, None, 1e-3
     for _ in range(_MAX_ROUNDS):
         here = descent.at(Huber(bend), theta)
         if trace.epoch < 0:
             descent.record(here)
-        error = (
-            digits
-            if previous is None and not broad
-            else max(digits, 1e-3 * abs((previous or (0, 1))[1]) / bend)
-        )
-        here, converged = descent.minimise(Huber(bend), here, (min(error, 1e-3) * bend) ** 2 + 1e-31, broad)
+        here, converged = descent.minimise(Huber(bend), here, (error * bend) ** 2 + 1e-31, broad)
         theta, gap = here.theta, bend_at(problem, here.theta) - bend
-        if abs(gap) <= 10 * digits * bend + _NO_BEND and error <= 100 * digits + _NO_BEND / bend:
+        if error <= digits and abs(gap) <= 10 * digits * bend + _NO_BEND:
             return Solution(theta, here.value, converged, bend=bend)
-        if abs(gap) > 10 * min(error, 1e-3) * bend:  # Otherwise its sign is not to be trusted.
+        if abs(gap) > 100 * error * bend:  # Otherwise its sign is not to be trusted.
             low, high = (bend, high) if gap > 0 else (low, bend)
+        # While the bend is still moving, a rough fit serves as well as an exact one.
+        error = max(digits, min(error / 10, 1e-4 * abs(gap) / bend))
         bend, previous = _next_bend(bend, gap, previous, low, high), (bend, gap)
     return Solution(theta, here.value, False, bend=bend)
 

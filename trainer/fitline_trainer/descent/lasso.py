@@ -10,7 +10,6 @@ from fitline_models.arrays import Floats
 from fitline_trainer.descent.momentum import descend
 
 _DAMPING = 1e-13  # Keeps a step finite along directions in which terms repeat each other.
-_ROUNDS = 300
 _STEPS_IN_ROUND = 20
 
 
@@ -19,7 +18,7 @@ def newton_move(matrix: Floats, slope: Floats) -> Floats:
     size = np.sqrt(np.maximum(matrix.diagonal(), _DAMPING**2 * matrix.diagonal().max(initial=0.0)) + 1e-300)
     scaled = matrix / np.outer(size, size)
     np.fill_diagonal(scaled, 1 + _DAMPING)
-    return -np.linalg.solve(scaled, slope / size) / size
+    return np.asarray(-np.linalg.solve(scaled, slope / size) / size)
 
 
 class Lasso:
@@ -39,10 +38,12 @@ class Lasso:
         change = (np.abs(z) - np.abs(self._start)).sum()
         return float((self._slope + self.slope(z)) @ (z - self._start) / 2 + self._l1 * change)
 
-    def solve(self, on_round: Callable[[Floats], None] = lambda z: None) -> tuple[Floats, bool]:
+    def solve(
+        self, rounds: int = 300, on_round: Callable[[Floats], None] = lambda z: None
+    ) -> tuple[Floats, bool]:
         z, sizes = self._start, np.abs(self._matrix)
         rate = 1 / np.maximum(sizes.sum(axis=1), 1e-300)  # Gershgorin's bound on the curvature.
-        for _ in range(_ROUNDS):
+        for _ in range(rounds):
             z = deque(islice(descend(self.slope, z, rate, self._l1), _STEPS_IN_ROUND), maxlen=1)[0]
             z = self._settle(z)
             on_round(z)

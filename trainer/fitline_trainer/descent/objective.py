@@ -31,7 +31,7 @@ class Objective:
         return replace(self, l2=self.l2 * scale) if self.pinball else replace(self, l1=self.l1 / scale)
 
     def in_target_units(self, value: float, scale: float) -> float:
-        return value * scale if self.pinball else value * scale * scale
+        return float(value) * scale * (1.0 if self.pinball else scale)
 
     def penalty(self, standardised: Floats) -> float:
         return float(self.l1 * np.abs(standardised).sum() + 0.5 * self.l2 * standardised @ standardised)

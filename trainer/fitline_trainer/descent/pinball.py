@@ -14,7 +14,7 @@ from fitline_trainer.descent.problem import Held, Problem
 from fitline_trainer.descent.smooth import Descent
 from fitline_trainer.descent.trace import Trace
 
-# Smoothing is measured in mean absolute residuals.
+# Smoothing is measured against the mean absolute residual, plus any penalty.
 FINEST = 1e-11
 _BROAD = 0.008
 _SHARPEN = 0.1
@@ -33,14 +33,11 @@ def fit_pinball(
     theta, smoothing, converged = _sharpen(descent, loss, start, np.inf, max(finest, _BROAD * many), many)
     if many and finest < _BROAD:
         shortcut = _finish_on_near_rows(problem, objective, theta, smoothing, finest, trace)
-        theta, _, converged = shortcut or _sharpen(descent, loss, theta, smoothing, finest, False)
+        theta, smoothing, converged = shortcut or _sharpen(descent, loss, theta, smoothing, finest, False)
     end = descent.at(loss, theta)
+    end = descent.without(loss, end, np.abs(theta) < 1e-7 * end.value)
     descent.record(end)
-    return Solution(theta, end.value, converged)
-
-
-def _mean_size(theta: Floats, batch: Batch) -> tuple[float, float]:
-    return batch.weighted(np.abs(batch.residuals(theta))).sum(), batch.row_weights.sum()
+    return Solution(end.theta, end.value, converged)
 
 
 def _sharpen(
@@ -49,10 +46,11 @@ def _sharpen(
     """Follows the optimum as the smoothing falls to `finest`."""
     before, converged = None, True
     while True:
-        total, weight = descent.batches.total(partial(_mean_size, theta))
-        if smoothing <= 1.5 * max(finest * total / weight, _ROUNDING) or total <= _ROUNDING * weight:
+        size = descent.at(Pinball(1.0, 1.0), theta).value
+        last = max(finest * size, _ROUNDING)
+        if smoothing <= 1.5 * last or size <= 1e3 * _ROUNDING:
             return theta, smoothing, converged
-        smoothing = max(min(smoothing * _SHARPEN, 0.5 * total / weight), finest * total / weight, _ROUNDING)
+        smoothing = max(min(smoothing * _SHARPEN, size / 2), last)
         rounded = replace(loss, smoothing=smoothing)
         here = descent.at(rounded, theta)
         if before is not None and not broad:  # Late on, the optimum moves in proportion to the smoothing.

@@ -63,4 +63,5 @@ def _bracketed(some: Values, low: float, high: float) -> tuple[float, float, lis
     below, above = values < low, values > high
     inside = ~(below | above)
     distinct, which = np.unique(values[inside], return_inverse=True)  # Ties must not pile up.
-    return weights @ below, weights @ above, [(distinct, np.bincount(which, weights[inside]).astype(float))]
+    near = distinct, np.bincount(which, weights[inside]).astype(float)
+    return float(weights @ below), float(weights @ above), [near]

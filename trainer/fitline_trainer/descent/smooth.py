@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from fitline_models.arrays import Floats
+from fitline_models.arrays import Floats, Mask
 from fitline_trainer.batch import Batch
 from fitline_trainer.descent.lasso import Lasso, newton_move
 from fitline_trainer.descent.losses import Loss
@@ -16,6 +16,7 @@ from fitline_trainer.descent.trace import Trace
 
 _MAX_STEPS = 200
 _MAX_TRIALS = 40
+_LASSO_ROUNDS = 4  # The next step carries on where these stop.
 _FAST = 0.05  # A preconditioner is kept while each step leaves at most this share of the way.
 
 
@@ -44,6 +45,8 @@ class Descent:
         self.batches = batches or problem
         self._objective, self._trace = objective, trace
         self._standard, self._weight = problem.standard, problem.summary.weight
+        # Where terms repeat each other, only the lasso has a reason to trade one for another.
+        self._flat = np.zeros((len(self._standard.spread), 0)) if objective.l1 else problem.whitening.flat
         self._shape = problem.summary.moments[1:, 1:]  # The preconditioner, over the mean curvature.
 
     def at(self, loss: Loss, theta: Floats) -> Point:
@@ -66,12 +69,13 @@ class Descent:
                 curvature = self.batches.total(partial(_curvature, loss, here.theta))
                 self._shape = curvature / curvature[0, 0]
             step, promise = self._step(here)
-            if promise <= tolerance:
-                return self._with_exact_zeros(loss, here, step), True
+            slow = promise > _FAST * promised
+            if promise <= tolerance or (measure and slow and promise <= 1e-13 * here.value):
+                return self.without(loss, here, here.theta + step == 0), True
             there = self._search(loss, here, step, promise)
             if there is None and measure:  # Rounding hides whatever is left.
                 return here, promise <= 1e-10 * abs(here.value) + 1e-15
-            measure = not broad or there is None or promise > _FAST * promised
+            measure = not broad or there is None or slow
             if there is not None:
                 here, promised = there, promise
                 self.record(here)
@@ -81,8 +85,13 @@ class Descent:
         """The step to the lowest point of the local quadratic, and how steeply the objective falls along it."""
         l1, l2 = self._objective.l1, self._objective.l2
         bowl, z = Bowl(self._standard, self._shape * here.curvature), self._standard.coordinates(here.theta)
-        matrix, slope = bowl.matrix + l2 * np.eye(len(z)), bowl.slope(here.gradient) + l2 * z
-        move = Lasso(matrix, slope, z, l1).solve()[0] - z if l1 else newton_move(matrix, slope)
+        floor = 1e-14 * here.curvature  # Centring can cancel a term's curvature to nothing, or below.
+        matrix, slope = bowl.matrix + (l2 + floor) * np.eye(len(z)), bowl.slope(here.gradient) + l2 * z
+        if l1:
+            move = Lasso(matrix, slope, z, l1).solve(_LASSO_ROUNDS)[0] - z
+        else:
+            move = newton_move(matrix + here.curvature * self._flat @ self._flat.T, slope)
+            move -= self._flat @ (self._flat.T @ move)
         step = bowl.step(move, here.gradient)
         dropped = 1 + np.flatnonzero(self._standard.used)[z + move == 0]
         step[dropped] = -here.theta[dropped]
@@ -104,22 +113,21 @@ class Descent:
         for _ in range(_MAX_TRIALS):
             there = self.at(loss, here.theta + length * step)
             slope = self._slope_along(there, step)
-            if slope <= 0:
+            if slope <= 0 and there.value <= here.value * (1 + 1e-9) + 1e-15:
                 best, short, short_slope = there, length, slope
                 if length == 1 or slope >= -0.3 * promise:
                     break
             elif slope <= 0.3 * promise and there.value <= here.value + 1e-15 * abs(here.value):
                 return there
             else:
-                long, long_slope = length, slope
+                long, long_slope = length, slope if slope > 0 else np.inf
             share = short_slope / (short_slope - long_slope) if np.isfinite(long_slope) else 0.0
             length = short + (long - short) * min(max(share, 0.1), 0.9 if short else 0.5)
         return None if best is None or np.array_equal(best.theta, here.theta) else best
 
-    def _with_exact_zeros(self, loss: Loss, here: Point, step: Floats) -> Point:
-        """A shortened step leaves a trace of each coefficient that the lasso drops."""
-        theta = np.where(here.theta + step == 0, 0.0, here.theta)
-        if np.array_equal(theta, here.theta):
+    def without(self, loss: Loss, here: Point, traces: Mask) -> Point:
+        """Smoothing and shortened steps leave traces of coefficients that the lasso drops. Makes them exactly 0."""
+        if not self._objective.l1 or not here.theta[traces].any():
             return here
-        there = self.at(loss, theta)
-        return there if there.value <= here.value + 1e-10 * abs(here.value) else here
+        there = self.at(loss, np.where(traces, 0.0, here.theta))
+        return there if there.value <= here.value + 1e-8 * abs(here.value) else here

@@ -85,4 +85,6 @@ def fit_roughly(problem: Problem, objective: Objective, start: Floats | None, tr
         return quadratic.solution(whiten(problem.bowl, objective.l2).move(quadratic.slope_at_zero), True)
     quadratic.record(z)
     matrix = problem.bowl.matrix + objective.l2 * np.eye(len(z))
-    return quadratic.solution(*Lasso(matrix, quadratic.slope(z), z, objective.l1).solve(quadratic.record))
+    return quadratic.solution(
+        *Lasso(matrix, quadratic.slope(z), z, objective.l1).solve(on_round=quadratic.record)
+    )

@@ -39,7 +39,7 @@ class Summary:
     @cached_property
     def covariance(self) -> Floats:
         """Of [target, 1, terms]. A constant column's row and column are exactly 0."""
-        covariance = self.moments - np.outer(self.moments[1], self.moments[1])
+        covariance: Floats = self.moments - np.outer(self.moments[1], self.moments[1])
         varies = covariance.diagonal() > _ROUNDING * self.moments.diagonal()
         covariance *= np.outer(varies, varies)
         return covariance

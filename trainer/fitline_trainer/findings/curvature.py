@@ -50,7 +50,7 @@ def curvature_findings(learned: Learned, sample: Block, positive_target: bool) -
     if bent:
         yield Finding(
             "nonlinear",
-            f"The target curves with {quoted(bent, 5)}: higher powers would remove at least {max(gains):.0%} "
+            f"The target curves with {quoted(bent, 5)}: higher powers would remove {max(gains):.0%} "
             f"of the remaining squared error. Try --degree auto{log}.",
             bent,
         )

@@ -8,6 +8,7 @@ from fitline_models.metrics import Errors
 from fitline_models.recipe import Recipe
 from fitline_models.record import Finding
 from fitline_models.text import counted, quote, quoted
+from fitline_models.wording import number
 from fitline_trainer.descent.textbook import EPOCHS
 from fitline_trainer.inference import rank
 from fitline_trainer.learning import Learned
@@ -43,23 +44,22 @@ def underfitting_findings(learned: Learned, review: Review) -> Iterator[Finding]
 def overfitting_findings(learned: Learned, train: Errors, test: Errors) -> Iterator[Finding]:
     from scipy.special import fdtri
 
-    terms = learned.problem.basis.encoder.size
-    if not train.spread or not test.rmse > 1.5 * train.rmse:
+    encoder, objective = learned.problem.basis.encoder, learned.choice.objective
+    # With few terms or many rows there is no room to overfit, and a gap is a few odd held-out rows.
+    if encoder.size < max(3, train.rows / 25) or not test.rmse > 1.5 * train.rmse or not train.spread:
         return
-    ratio, loss = np.square(
-        np.array([test.rmse / (train.rmse or 1e-150), min(test.rmse / train.spread, 1e150)])
-    )
-    crowded = 3 * terms >= train.rows - test.rows and terms > 3
-    beyond_chance = ratio > fdtri(test.rows, max(train.rows - terms - 1, 1), 1 - FALSE_ALARMS) * (
-        1 + terms / train.rows
-    )
-    if loss * (1 - 1 / ratio) > 0.05 and (crowded or beyond_chance):
-        names = [feature.name for feature in learned.problem.basis.encoder.features]
+    kept = (train.rmse / test.rmse) ** 2  # The share of the held-out squared error that training shows too.
+    crowded = 3 * encoder.size >= train.rows - test.rows
+    chance = fdtri(test.rows, max(train.rows - encoder.size - 1, 1), 1 - FALSE_ALARMS)
+    beyond_chance = kept * chance * (1 + encoder.size / train.rows) < 1
+    if test.rmse * np.sqrt(1 - kept) > 0.2 * train.spread and (crowded or beyond_chance):
+        fixes = ["add rows", "use fewer features"] + ["lower --degree"] * (encoder.degree > 1)
+        fixes += ["strengthen the penalty" if objective.l1 or objective.l2 else "try --l2 auto"]
         yield Finding(
             "overfitting",
-            f"The error is {test.rmse:.4g} on held-out rows but {train.rmse:.4g} on training rows: the "
-            f"{counted(terms, 'term')} of {quoted(names, 4)} may be following the noise. Add rows, use fewer "
-            "features or a lower --degree, or try --l2 auto.",
+            f"RMSE is {number(test.rmse)} on held-out rows but {number(train.rmse)} on training rows: the "
+            f"{counted(encoder.size, 'term')} of {quoted([each.name for each in encoder.features], 4)} may be "
+            f"following the noise. To curb that, {', '.join(fixes[:-1])} or {fixes[-1]}.",
         )
 
 
@@ -95,7 +95,7 @@ def negative_findings(learned: Learned, review: Review, lowest_target: float) ->
         condition = "" if lowest_target else " on the rows where it is above 0"
         yield Finding(
             "negative_predictions",
-            f"{quote(name)} is never negative, but the prediction is for {counted(review.negatives, 'row')}. "
+            f"{quote(name)} is never negative, but the model predicts below 0 for {counted(review.negatives, 'row')}. "
             f"Try --log-target{condition}.",
             (name,),
         )

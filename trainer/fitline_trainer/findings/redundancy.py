@@ -26,12 +26,9 @@ def collinear_findings(learned: Learned) -> Iterator[Finding]:
     exact = np.zeros_like(problem.standard.used)
     exact[problem.standard.used] = np.linalg.norm(problem.whitening.flat, axis=1) > 1e-5
     if names := _features_in(problem, exact):
-        cause = (
-            "repeat each other exactly"
-            if len(names) > 1
-            else "has too few distinct values for its terms, which repeat each other"
-        )
-        advice = advice if len(names) > 1 else "Lower --degree."
+        cause = "repeat each other exactly"
+        if len(names) == 1:
+            cause, advice = "has too few distinct values for so many powers", "Lower --degree."
         message = (
             f"{quoted(names)} {cause}. Predictions are sound, but those coefficients are not determined."
         )
