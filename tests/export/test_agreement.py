@@ -136,6 +136,7 @@ def wide():
     return version_of(columns, "x0", test_size=0, interactions=True, l2=1.0), records(columns)
 
 
+@pytest.mark.slow
 def test_more_terms_than_sqlite_can_nest(run):
     version, rows = wide()
     assert version.fit.model.encoder.size > 1000

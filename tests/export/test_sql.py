@@ -72,6 +72,7 @@ def test_a_columns_own_spelling(run, spelling, accepted, refused):
 
 @in_both
 @pytest.mark.parametrize("spelling", [Spelling(), Spelling(decimal=","), Spelling(unit="%")])
+@pytest.mark.slow
 def test_no_text_is_read_as_the_wrong_number(run, spelling):
     pieces = ["1", "0", "234", ".", ",", "e", "-", "+", "%", " "]
     texts = ["".join(each) for size in (1, 2, 3) for each in itertools.product(pieces, repeat=size)]

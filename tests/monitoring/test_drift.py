@@ -1,3 +1,4 @@
+import random
 import struct
 import time
 
@@ -6,7 +7,7 @@ import pytest
 
 from fitline_service.app import create_app
 from fitline_service.monitoring import recorder, routes
-from fitline_service.monitoring.sampling import DRAWN_ROWS, WHOLE_ROWS, Sampler
+from fitline_service.monitoring.sampling import Sampler
 from fitline_service.monitoring.windows import WINDOW_SECONDS
 from fitline_service.service import service_of
 from fitline_service.settings import Settings
@@ -49,6 +50,7 @@ def flagged(client):
 
 @pytest.fixture
 def rng():
+    random.seed(0)  # The service draws its samples with this.
     return np.random.default_rng(0)
 
 
@@ -112,9 +114,8 @@ def test_a_worker_holds_few_of_the_rows_that_it_has_yet_to_count():
     sampler = Sampler()
     for at in range(100):
         sampler.add(np.zeros((10_000, 1)), [], np.zeros(10_000), at)
-    assert (
-        sum(len(each[0]) for each in [*sampler.earlier, *sampler.latest]) <= 2 * WHOLE_ROWS + 100 * DRAWN_ROWS
-    )
+    assert sum(len(each[0]) for each in [*sampler.earlier, *sampler.latest]) < 5000
+    assert sum(each[3] for each in [*sampler.earlier, *sampler.latest]) == 1_000_000
 
 
 def test_too_few_rows_say_so(client, store, rng):

@@ -137,7 +137,8 @@ def test_counts_are_exact_across_workers_and_their_restarts(store, line):
             return set(map(int, listed.stdout.split()))
 
         assert send_and_scrape() == (100, 1000)
-        assert len(killed := workers()) == 2
+        killed = workers()
+        assert len(killed) == 2
         for pid in killed:
             os.kill(pid, signal.SIGKILL)
         eventually(lambda: len(workers() - killed) == 2)

@@ -142,7 +142,7 @@ def _matches(graph: _Graph, texts: str, patterns: Sequence[str]) -> str:
 
 def _patterns(feature: CategoryFeature) -> dict[str, int | None]:
     """No text matches two patterns of different codes."""
-    patterns = {}
+    patterns: dict[str, int | None] = {}
     for text, code in listed_texts(feature).items():
         forms = {form.lower(): form for form in (text.upper(), fold(text), text)}
         patterns |= {_escaped(form): code for form in forms.values()}

@@ -88,7 +88,8 @@ class ExportedModel:
 
 def _feature(state: dict[str, Any]) -> Feature:
     kind = CategoryFeature if state["kind"] == "category" else NumberFeature
-    return kind(**state | {"spelling": Spelling(**state["spelling"])})
+    fields: dict[str, Any] = state | {"spelling": Spelling(**state["spelling"])}
+    return kind(**fields)
 
 
 def _key(name: str, given: Any, row: int | None) -> Any:

@@ -16,6 +16,6 @@ def install(app: Flask) -> None:
 
     service = service_of(app)
     app.extensions["recorder"] = recorder = Recorder(app.wsgi_app, service.settings)
-    app.wsgi_app = recorder  # type: ignore[assignment]
+    app.wsgi_app = recorder  # type: ignore[method-assign]
     service.on_stop.append(recorder.stop)
     app.register_blueprint(blueprint)

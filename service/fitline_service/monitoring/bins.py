@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -72,7 +73,7 @@ class Bins:
         block = np.repeat(np.arange(len(blocks)), [len(each) for each in blocks])
         places = np.array(columns) + self._starts[:-1, None] + np.repeat(block * size, held)
         weights = np.tile(np.repeat(rows / held, held), len(columns))
-        counts = np.bincount(places.ravel(), weights, len(blocks) * size).reshape(len(blocks), size)
+        counts: Any = np.bincount(places.ravel(), weights, len(blocks) * size).reshape(len(blocks), size)
         return list(
             map(Tally, np.bincount(block, rows).tolist(), np.bincount(block, variance).tolist(), counts)
         )

@@ -35,7 +35,7 @@ def traffic_metrics(database: Connection) -> list[Metric]:
     seconds: defaultdict[tuple[str, ...], float] = defaultdict(float)
     buckets: defaultdict[tuple[str, ...], list[int]] = defaultdict(lambda: [0] * (len(BUCKETS) + 1))
     for route, method, status, model, version, bucket, *sums in database.execute("SELECT * FROM requests"):
-        place = route, model, version
+        place: tuple[str, ...] = route, model, version
         answered[*place, method, status] += sums[0]
         failed[*place, status] += sums[0] if int(status) >= 400 else 0
         buckets[place][bucket] += sums[0]

@@ -21,7 +21,7 @@ from fitline_service.monitoring.traffic import add_traffic, summed
 from fitline_service.monitoring.windows import Counted, add_counts, forget_old_counts
 from fitline_service.settings import Settings
 
-FLUSH_SECONDS = 0.25
+FLUSH_SECONDS = 0.5
 NO_ROUTE = "unmatched"
 _is_request_id = re.compile(r"[\w.:/=+@;-]{1,128}", re.ASCII).fullmatch
 _log = logging.getLogger("fitline.monitoring")

@@ -1,4 +1,4 @@
-"""What one version was asked since the last flush, held in bounded memory until it is counted."""
+"""What one version was asked since the last flush, thinned out and held until it is counted."""
 
 import random
 from collections import deque
@@ -8,8 +8,9 @@ import numpy as np
 from fitline_models.arrays import Floats, Ints
 
 LATEST_ROWS = 500  # The newest rows are judged apart, so that a sudden change is not diluted.
-WHOLE_ROWS = 2048  # Of the earlier rows, this many are all counted.
-DRAWN_ROWS = 32  # Past that, this many stand for each request.
+MOST_ROWS = 2048  # Of one request.
+WHOLE_ROWS = 400  # Of the earlier rows, this many are all counted. The nth then has a chance of this over n.
+FEW_ROWS = 32  # Counting this many costs about as much as one draw.
 
 # Numbers, category codes and predictions; how many rows they stand for; and when they came.
 # A plain tuple, because every request makes one.
@@ -20,28 +21,41 @@ class Sampler:
     def __init__(self) -> None:
         self.earlier: list[Sample] = []
         self.latest: deque[Sample] = deque()
-        self._latest_rows = 0
-        self._room = WHOLE_ROWS
+        self._earlier_rows = self._latest_rows = self._last_draw = 0
+        self._credit = 0.0  # How many more rows the last draw took than were due.
 
     def add(self, numbers: Floats, codes: list[Ints], predictions: Floats, at: float) -> None:
         rows, latest = len(predictions), self.latest
         if not rows:
             return
         sample = (numbers, codes, predictions, rows, at)
-        latest.append(sample if rows <= WHOLE_ROWS else _drawn(sample, WHOLE_ROWS))
+        latest.append(sample if rows <= MOST_ROWS else _drawn(sample, MOST_ROWS))
         self._latest_rows += rows
         while self._latest_rows - latest[0][3] >= LATEST_ROWS:
-            oldest = latest.popleft()
-            held = len(oldest[2])
-            self._latest_rows -= oldest[3]
-            self._room -= held
-            self.earlier.append(
-                oldest if held <= DRAWN_ROWS or self._room >= 0 else _drawn(oldest, DRAWN_ROWS)
-            )
+            sample = latest.popleft()
+            rows = sample[3]
+            self._latest_rows -= rows
+            self._earlier_rows += rows
+            if rows <= FEW_ROWS or self._earlier_rows <= WHOLE_ROWS:
+                self.earlier.append(sample)
+            else:
+                self._thin(sample, rows * WHOLE_ROWS / self._earlier_rows)
+
+    def _thin(self, sample: Sample, due: float) -> None:
+        """When a request is due less than a draw's worth of rows, the last draw stands for it too."""
+        if self._credit >= due:
+            self._credit -= due
+            numbers, codes, predictions, rows, at = self.earlier[self._last_draw]
+            self.earlier[self._last_draw] = numbers, codes, predictions, rows + sample[3], at
+        else:
+            count = max(FEW_ROWS, int(due))
+            self._credit, self._last_draw = count - due, len(self.earlier)
+            self.earlier.append(_drawn(sample, count))
 
 
 def _drawn(sample: Sample, count: int) -> Sample:
     """Rows at random rather than at a stride, which could fall in step with a pattern in the request."""
     numbers, codes, predictions, rows, at = sample
-    chosen = np.frombuffer(random.randbytes(4 * count), np.uint32) % len(predictions)
-    return numbers.take(chosen, 0), [each.take(chosen) for each in codes], predictions.take(chosen), rows, at
+    chosen = np.frombuffer(random.randbytes(8 * count), np.int64) % len(predictions)
+    # Indexing, unlike `take`, does not first copy an array that is laid out by column.
+    return numbers[chosen], [each[chosen] for each in codes], predictions[chosen], rows, at

@@ -51,7 +51,7 @@ def _count(**options: Any) -> fields.Integer:
 
 
 class ScoringParameters(_Lenient):
-    unknown = fields.String(validate=validate.OneOf(["error", "average"]), metadata=about("As for /predict."))
+    unknown = fields.String(validate=validate.OneOf(["error", "average"]))  # type: ignore[assignment]
 
 
 class InferParameters(ScoringParameters):
