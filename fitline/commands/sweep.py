@@ -95,7 +95,7 @@ def _recipes(given: Mapping[str, Any]) -> tuple[str, dict[str, Recipe]]:
 
 
 def _completed(given: dict[str, Any], option: str) -> dict[str, Any]:
-    """With the optimizer or loss that the other options imply, and without those that this value cannot use."""
+    """With the optimizer or loss that the options imply, and without those that this value cannot use."""
     if "batch_size" in given:
         given.setdefault("optimizer", "minibatch")
     if given.keys() & set(TEXTBOOK_OPTIONS):

@@ -34,7 +34,7 @@ def field_of(feature: Feature) -> Field:
     # The mean, to a hundredth or so of the range. Whole bounds suggest a count, so it is whole too.
     decimals = 2 - math.floor(math.log10(high - low)) if 0 < high - low < math.inf else 12
     typical = round(mean, min(decimals, 0) if low.is_integer() and high.is_integer() else decimals)
-    hint = f"{number(low, 6)} to {number(high, 6)}{blank}"
+    hint = f"{number(low, 6)} to {number(high, 6)}{blank}".replace(",", "")  # As they are typed.
     return Field(feature.name, "number", f"{typical:.15g}", hint, required)
 
 

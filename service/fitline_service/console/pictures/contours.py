@@ -71,7 +71,8 @@ def _from_points(fit: Fit, points: Points, path: Floats) -> Contours | None:
         return None
     mean, spread = x.mean(), np.ptp(x) * np.std((x - x.mean()) / np.ptp(x))
     standard = np.column_stack([path[:, 0] * spread, path[:, 1] + path[:, 0] * mean])
-    objective = _objective(fit, (x - mean) / spread, y, standard[-1])
+    (slope,) = fit.record.coefficients.values()
+    objective = _objective(fit, (x - mean) / spread, y, y - fit.record.intercept - slope * x)
 
     size = np.ptp(y) or 1.0
     simplex = np.array([0, np.median(y)]) + size * np.array([[0, 0], [1, 0], [0, 1]])
@@ -85,10 +86,10 @@ def _from_points(fit: Fit, points: Points, path: Floats) -> Contours | None:
     return Contours(rings @ to_raw, lowest @ to_raw, source)
 
 
-def _objective(fit: Fit, x: Floats, y: Floats, final: Floats) -> Callable[[Floats], Floats]:
+def _objective(fit: Fit, x: Floats, y: Floats, misses: Floats) -> Callable[[Floats], Floats]:
     """The version's loss and penalties at [..., (weight, bias)]. Huber's bend stays where the fit left it."""
     recipe, training = fit.record.recipe, fit.record.training
-    bend = _HUBER_BEND * np.median(np.abs(y - final[0] * x - final[1]))
+    bend = _HUBER_BEND * np.median(np.abs(misses))
     quantile = recipe.quantile or 0.5
 
     def loss(residuals: Floats) -> Floats:
@@ -117,7 +118,7 @@ def _trace(objective: Callable[[Floats], Floats], lowest: Floats, farthest: Floa
         return np.log(np.maximum(objective(lowest + offsets) - floor, np.finfo(float).tiny))
 
     levels = log_rise(_RINGS[:, None] * farthest)
-    radii = np.hypot(*farthest) * np.geomspace(_RINGS[0] / 100, _RINGS[-1] * 100, 80)
+    radii = np.hypot(*farthest) * np.geomspace(_RINGS[0] / 100, _RINGS[-1] * 100, 120)
     crossings = [np.interp(levels, log_rise(radii[:, None] * ray), np.log(radii)) for ray in _RAYS]
     rings: Floats = lowest + np.exp(crossings).T[..., None] * _RAYS
     return rings

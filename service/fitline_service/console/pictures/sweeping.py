@@ -51,6 +51,7 @@ def _errors(sweep: Sweep) -> Figure:
     series, caption = [Series("path", "data", "Training rows", places, train)], "Lower is better."
     if np.isfinite(test).any():
         series.append(Series("path", "fit", "Held-out rows", places, test))
+    if len(series) > 1 and not sweep.about_descent:
         caption += " Where the training error falls and the held-out error rises, the model is overfitting."
     kind = loss_axis(np.concatenate([each.y[np.isfinite(each.y)] for each in series])).kind
     height = Axis("RMSE (log scale)" if kind == "log" else "RMSE", kind)

@@ -29,9 +29,10 @@ function draw(element) {
   const figure = JSON.parse(element.querySelector("script").textContent);
   const small = element.matches(".multiples:not(.large) > *");
   const labels = figure.series.map((series) => series.label);
+  const few = figure.series.flatMap((series) => (series.mark === "points" ? series.x : [])).length <= 60;
   const chart = new Chart(element.querySelector("canvas"), {
     type: "scatter",
-    data: { datasets: figure.series.flatMap(datasetsOf) },
+    data: { datasets: figure.series.flatMap((series) => datasetsOf(series, few)) },
     options: {
       animation: false,
       maintainAspectRatio: false,
@@ -73,12 +74,11 @@ function isolated(text, most = 40) {
   return `\u2068${letters.length > most ? `${letters.slice(0, most - 1).join("")}…` : letters.join("")}\u2069`;
 }
 
-function datasetsOf(series) {
+function datasetsOf(series, few) {
   const palette = property("palette").split(/\s+/);
   const grouped = typeof series.tone === "number";
   const colour = grouped ? palette[series.tone % palette.length] : property(series.tone);
   const pairs = (heights) => series.x.map((x, index) => ({ x: x ?? NaN, y: heights[index] ?? NaN }));
-  const few = series.x.length <= 60;
   const line = { showLine: true, pointRadius: 0, pointHoverRadius: 3, pointStyle: "line", borderWidth: 2.5 };
   if (grouped && series.tone >= palette.length) line.borderDash = series.tone < 2 * palette.length ? [9, 3] : [2, 3];
   const looks = {

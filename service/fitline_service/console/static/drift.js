@@ -35,7 +35,7 @@ function show(panel, drift) {
     const made = panel.querySelector("template").content.firstElementChild.cloneNode(true);
     made.cells[0].append(label);
     made.querySelector("svg").classList.toggle("alert", verdict.drifted);
-    made.querySelector("rect").setAttribute("width", `${Math.min(100, 50 * excess(verdict))}%`);
+    made.querySelector("rect:not(.track)").setAttribute("width", `${Math.min(100, 50 * excess(verdict))}%`);
     made.cells[2].append(verdict.psi?.toFixed(3) ?? "–");
     made.cells[3].append(verdict.threshold?.toFixed(3) ?? "–");
     judge(made.querySelector(".badge"), verdict.drifted);

@@ -89,6 +89,8 @@ function showContributions(panel, { base, contributions, predictions }) {
     parts.push([`${rest.length} other features`, rest.reduce((sum, [, value]) => sum + value, 0)]);
   }
   const largest = Math.max(...parts.map(([, value]) => Math.abs(value))) || 1;
+  const decimals = Math.max(0, 3 - Math.floor(Math.log10(largest))); // Finer digits would only be clutter.
+  const signed = (value) => spell(decimals > 20 ? value : Number(value.toFixed(decimals))).replace(/^(?!-|0$)/, "+");
   const row = (label, figure, value = null) => {
     const made = panel.querySelector("template").content.firstElementChild.cloneNode(true);
     const width = (50 * Math.abs(value)) / largest;
@@ -102,7 +104,7 @@ function showContributions(panel, { base, contributions, predictions }) {
   };
   panel.querySelector("tbody").replaceChildren(
     row("An average row", spell(base)),
-    ...parts.map(([name, value]) => row(name, `${value > 0 ? "+" : ""}${spell(value)}`, value)),
+    ...parts.map(([name, value]) => row(name, signed(value), value)),
     row("This row", spell(predictions[0])),
   );
 }

@@ -19,10 +19,6 @@ export function trainForm(form, leaving) {
     const { signal } = (reading = new AbortController());
     const hint = (words) => (part("file-hint").textContent = words);
     const chosen = { target: form.elements.target?.value, uses: new Map(usesOf(form)) };
-    clearErrors(form);
-    form.querySelector(".drop").classList.add("filled");
-    part("file-name").replaceChildren(isolated(file.name));
-    part("start").hidden = true;
     try {
       if (file.size > form.dataset.maxUpload) {
         const limit = megabytes(form.dataset.maxUpload);
@@ -36,10 +32,13 @@ export function trainForm(form, leaving) {
         part("columns").innerHTML = await columnsOf(form, file, { signal, onUpload });
         wireColumns(form, chosen);
       }
+      clearErrors(form);
       part("start").hidden = false;
     } catch (error) {
       if (signal.aborted) return;
+      clearErrors(form);
       part("columns").replaceChildren();
+      part("start").hidden = true;
       showProblem(form, error, "file");
     }
     hint(`${megabytes(file.size)}. Drop or choose another file to replace it.`);
@@ -49,11 +48,15 @@ export function trainForm(form, leaving) {
   onFile(form.querySelector(".drop"), async (taken) => {
     if (!(await beAdmin(NEEDS_ADMIN))) return;
     file = taken;
+    form.querySelector(".drop").classList.add("filled");
+    part("file-name").replaceChildren(isolated(file.name));
+    part("start").hidden = true;
     await showColumns();
     form.elements.target?.focus();
   });
-  form.querySelector('[data-group="reading"]').onchange = showColumns;
-  form.elements.retrain?.addEventListener("change", () => file && showColumns());
+  for (const name of ["sheet", "encoding", "delimiter", "retrain"]) {
+    form.elements[name]?.addEventListener("change", () => file && showColumns());
+  }
 
   form.onsubmit = async (event) => {
     event.preventDefault();
@@ -167,6 +170,6 @@ function causeOf(form, message) {
   const given = bodyOf(form.querySelector("[data-options]"), new Blob(), "");
   const option = flagged.find((name) => given.has(name));
   if (option && !isRetrain(form)) return option;
-  if (/\bline \d/.test(message)) return "file";
-  return message.includes(`"${form.elements.target?.value}"`) ? "target" : null;
+  if (flagged.includes("target") && !isRetrain(form)) return "target";
+  return /\bline \d/.test(message) ? "file" : null;
 }
