@@ -64,7 +64,7 @@ class Sweep:
             {flag(self.option): trial.value, "Outcome": trial.outcome, **self._figures(trial.fit)}
             for trial in self.trials
         ]
-        headers = list(max(rows, key=len))
+        headers = list(dict.fromkeys(header for row in rows for header in row))
         return headers, [[row.get(header, UNDEFINED) for header in headers] for row in rows]
 
     def summary(self) -> str:

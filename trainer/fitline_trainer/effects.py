@@ -1,5 +1,7 @@
 """What each feature has to do with the target, alone and in the model."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 
 from fitline_models.features import CategoryFeature, Feature
@@ -10,7 +12,7 @@ from fitline_trainer.learning import Learned
 from fitline_trainer.profile import Profile
 
 
-def effects(learned: Learned) -> dict[str, float | None]:
+def _effects(learned: Learned) -> dict[str, float | None]:
     """The spread of what each feature's own terms add to the fit, over the target's. A lone slope keeps its sign."""
     encoder, covariance = learned.problem.basis.encoder, learned.problem.summary.covariance
     own: dict[str, list[int]] = {feature.name: [] for feature in encoder.features}
@@ -54,7 +56,14 @@ def correlations(problem: Problem, profile: Profile) -> dict[str, float]:
     }
 
 
-def summarise(feature: Feature, pearson_r: float | None, effect: float | None) -> FeatureSummary:
+def summaries(
+    features: Sequence[Feature], learned: Learned, correlations: Mapping[str, float]
+) -> tuple[FeatureSummary, ...]:
+    effects = _effects(learned)
+    return tuple(_summary(each, correlations.get(each.name), effects[each.name]) for each in features)
+
+
+def _summary(feature: Feature, pearson_r: float | None, effect: float | None) -> FeatureSummary:
     shared = feature.name, feature.kind, feature.nullable, pearson_r, effect
     if isinstance(feature, CategoryFeature):
         return FeatureSummary(*shared, levels=feature.levels)

@@ -42,7 +42,7 @@ class Trial:
     calibrated: Calibrated
 
 
-def date_index(dataset: Dataset) -> int | None:
+def _date_index(dataset: Dataset) -> int | None:
     """The first date feature's place among the numbers."""
     kinds = [each.kind for each in dataset.features if each.kind != "category"]
     return kinds.index("date") if "date" in kinds else None
@@ -63,7 +63,7 @@ def split(dataset: Dataset, everything: Subset, recipe: Recipe, latest: bool) ->
     earlier = everything.rows - round(recipe.test_size * everything.rows)
     if not latest:
         holdout = Holdout("hash", recipe.test_size, recipe.seed)
-    elif (index := date_index(dataset)) is None:
+    elif (index := _date_index(dataset)) is None:
         holdout = Holdout("position", float(earlier))
     else:
         cut = quantile(
@@ -93,6 +93,16 @@ def evaluate(split: Split, recipe: Recipe) -> Trial:
         r2_error = _r2_error(model, unseen, errors)
     calibrated = Calibrated(centre, np.sort(np.nan_to_num(distances, nan=np.finfo(float).max)))
     return Trial(Evaluation(model, split.holdout, r2_error), errors, baseline, calibrated)
+
+
+def evaluate_latest(dataset: Dataset, everything: Subset, recipe: Recipe, main: Trial | None) -> Trial | None:
+    """A random split flatters a forecast, so a model with a date is always tried on its latest rows too."""
+    if _date_index(dataset) is None:
+        return None
+    if recipe.split == "last":
+        return main
+    sides = split(dataset, everything, recipe, latest=True)
+    return evaluate(sides, recipe) if sides else None
 
 
 def _errors(model: Model, constant: float, block: Block) -> tuple[Errors, Errors]:

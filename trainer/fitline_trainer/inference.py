@@ -10,6 +10,7 @@ from fitline_models.intervals import StudentT
 from fitline_models.metrics import finite
 from fitline_models.record import Estimate
 from fitline_trainer.descent.problem import Problem
+from fitline_trainer.learning import Learned
 from fitline_trainer.units import Units
 
 UNDETERMINED = Estimate(None, None, None, None)
@@ -36,10 +37,10 @@ class Inference:
     factor: Floats
 
     @staticmethod
-    def of(problem: Problem, mean_square: float) -> "Inference | None":
-        """None when the fit has used up every row, and leaves none to measure the noise."""
-        freedom = problem.rows - rank(problem)
-        if freedom < 1:
+    def of(learned: Learned, mean_square: float) -> "Inference | None":
+        """None for any other fit, and for one that leaves no row over to measure the noise."""
+        problem = learned.problem
+        if not learned.is_exact_least_squares or (freedom := problem.rows - rank(problem)) < 1:
             return None
         return Inference(
             problem, np.sqrt(mean_square * problem.rows / freedom), freedom, covariance_factor(problem)
@@ -70,7 +71,9 @@ class Inference:
         moves = problem.bowl.lift(flat)
         sizes = np.abs(moves)
         sizes[0] = np.abs(problem.summary.moments[1, 2:]) @ sizes[1:]
-        moved = np.any(np.abs(units.of_changes(moves)) > 1e-7 * units.of_changes(sizes, absolute=True), axis=1)
+        moved = np.any(
+            np.abs(units.of_changes(moves)) > 1e-7 * units.of_changes(sizes, absolute=True), axis=1
+        )
         moved[1:] |= ~standard.used
         moved[0] |= not standard.intercept
         return list(moved.tolist())

@@ -11,3 +11,20 @@ class Progress:
 
     def log(self, step: Step) -> None:
         """Called every `--log-every` epochs of the published fit."""
+
+
+class Stages:
+    """The fit's half of the progress. A stage's passes are not known beforehand, so it slows near its end."""
+
+    def __init__(self, progress: Progress, parts: int) -> None:
+        self._progress, self._parts = progress, parts
+        self._stage, self._start, self._end, self._ticks = "", 0.5, 0.5, 0
+
+    def begin(self, stage: str, end: float) -> None:
+        self._stage, self._start, self._end, self._ticks = stage, self._end, end, 0
+        self._progress.advance(stage, self._start)
+
+    def tick(self) -> None:
+        self._ticks += 1
+        share = self._ticks / (self._ticks + 2 * self._parts)
+        self._progress.advance(self._stage, self._start + share * (self._end - self._start))

@@ -37,11 +37,13 @@ def name_from(file: str) -> str:
 
 
 def _made_valid(text: str) -> str:
-    """Text that has to change gets a mark made from it, so that two files never share a model by accident."""
+    """Text that loses letters gets a mark made from it, so that two files do not share a model by accident."""
     if is_name(text):
         return text
     text = unicodedata.normalize("NFD", text)  # Splits off accents, and is the same on every system.
     words = re.findall("[A-Za-z0-9]+", "".join(c for c in text if not unicodedata.combining(c)))
+    if not any(c.isalnum() and not c.isascii() for c in text) and is_name("-".join(words)):
+        return "-".join(words)
     mark = hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:_MARK_LENGTH]
     return f"{'-'.join(words)[: MAX_NAME_LENGTH - _MARK_LENGTH - 1] or 'model'}-{mark}"
 

@@ -10,6 +10,7 @@ from fitline_models.record import Finding
 from fitline_models.text import counted, quote, quoted
 from fitline_models.wording import number
 from fitline_trainer.descent.textbook import EPOCHS
+from fitline_trainer.evaluation import Trial
 from fitline_trainer.inference import rank
 from fitline_trainer.learning import Learned
 from fitline_trainer.review import Review
@@ -41,7 +42,16 @@ def underfitting_findings(learned: Learned, review: Review) -> Iterator[Finding]
         )
 
 
-def overfitting_findings(learned: Learned, train: Errors, test: Errors) -> Iterator[Finding]:
+def overfitting_findings(
+    learned: Learned, review: Review, trial: Trial | None, forced_ridge: bool
+) -> Iterator[Finding]:
+    if forced_ridge:
+        yield _forced_ridge(learned)
+    elif trial:
+        yield from _gap_findings(learned, review.errors, trial.errors)
+
+
+def _gap_findings(learned: Learned, train: Errors, test: Errors) -> Iterator[Finding]:
     from scipy.special import fdtri
 
     encoder, objective = learned.problem.basis.encoder, learned.choice.objective
@@ -63,7 +73,7 @@ def overfitting_findings(learned: Learned, train: Errors, test: Errors) -> Itera
         )
 
 
-def forced_ridge_finding(learned: Learned) -> Finding:
+def _forced_ridge(learned: Learned) -> Finding:
     return Finding(
         "overfitting",
         f"There are {counted(learned.problem.basis.encoder.size, 'term')} and only "
