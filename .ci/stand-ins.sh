@@ -2,7 +2,7 @@
 set -a -e -o pipefail
 
 # A person takes a second between commands, and notices an error status.
-curl() { sleep 1 && command curl --silent --show-error --fail-with-body "$@"; }
+curl() { sleep 1 && command curl --silent --show-error --fail "$@"; }
 
 # Commands that stay in the foreground must start and keep running. Port 8000 is taken.
 fitline() {

@@ -43,7 +43,8 @@ class Container:
         self.name, self.service, self.volumes = name, SERVICES[name], volumes
         image = f"localhost/{self.service['build']['target']}"
         self.config = json.loads(output(*BUILDAH, "inspect", "--type", "image", image))["Docker"]["config"]
-        self.id = output(*BUILDAH, "from", "--pull-never", image)
+        hosts = (f"--add-host={host}:127.0.0.1" for host in SERVICES)
+        self.id = output(*BUILDAH, "from", "--pull-never", *hosts, image)
         self.root = Path(output(*BUILDAH, "mount", self.id))
 
     def _mount(self, volume: dict[str, Any]) -> str:
@@ -57,7 +58,6 @@ class Container:
         settings = self.service.get("environment", {})
         return [
             *(*BUILDAH, "run", "--isolation", "chroot", "--cap-drop", "all"),
-            *(f"--add-host={name}:127.0.0.1" for name in SERVICES),
             *(f"--env={name}={value}" for name, value in settings.items() if value is not None),
             *map(self._mount, self.service["volumes"]),
             *(self.id, "--", *command),
