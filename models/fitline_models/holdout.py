@@ -12,6 +12,8 @@ from fitline_models.features import Column
 from fitline_models.rows import Rows
 from fitline_models.text import fold
 
+_CELLS_IN_CACHE = 50_000
+
 
 def _mix(keys: Keys) -> Keys:
     """SplitMix64's finaliser, in place. Stored versions depend on every bit of it."""
@@ -38,15 +40,16 @@ def row_keys(features: Sequence[Column], rows: Rows) -> Keys:
     """A hash of each row's features and target, whatever the order of the columns."""
     assert rows.target is not None
     keys = _mix(_bits(rows.target))
-    numbers, categories = iter(rows.numbers.T), iter(rows.labels)
-    for feature in features:
-        if feature.kind == "category":
-            labels = next(categories)
-            cells = np.array([_text_key(label or "") for label in labels.values], np.uint64)[labels.codes]
-        else:
-            cells = _bits(next(numbers))
-        cells ^= _text_key(feature.name)
-        keys += _mix(cells)
+    salts = np.array([_text_key(each.name) for each in features if each.kind != "category"], np.uint64)
+    step = max(1_000, _CELLS_IN_CACHE // max(1, len(salts)))
+    for start in range(0, len(rows), step):
+        cells = _bits(rows.numbers[start : start + step])
+        cells ^= salts
+        keys[start : start + step] += _mix(cells).sum(axis=1)
+    categories = (each for each in features if each.kind == "category")
+    for feature, labels in zip(categories, rows.labels, strict=True):
+        cells = np.array([_text_key(label or "") for label in labels.values], np.uint64)
+        keys += _mix(cells ^ _text_key(feature.name))[labels.codes]
     return keys
 
 

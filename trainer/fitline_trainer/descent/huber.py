@@ -23,6 +23,10 @@ def _sizes(theta: Floats, batch: Batch) -> Values:
     return np.abs(batch.residuals(theta)), batch.weights
 
 
+def _count_within(distance: float, theta: Floats, batch: Batch) -> int:
+    return int((np.abs(batch.residuals(theta)) <= distance).sum())
+
+
 def bend_at(problem: Problem, theta: Floats) -> float:
     median = quantile(problem.total, problem.rows, partial(_sizes, theta), 0.5)
     return max(Huber.BEND_IN_MEDIANS * median, _NO_BEND)
@@ -70,6 +74,10 @@ def exact_majority(problem: Problem, objective: Objective, solution: Solution) -
         return False
     rows = max(200, 6 * len(solution.theta))
     some = Problem(problem.subset.holding(problem.subset.sample(rows)), problem.basis)
-    theta = fit_pinball(some, replace(objective, loss="absolute"), solution.theta, Trace(), 1e-6).theta
-    on_line = some.total(lambda batch: int((_sizes(theta, batch)[0] <= 1e-4 * (solution.bend or 0)).sum()))
-    return 2 * on_line > some.rows + len(theta)  # Any absolute fit passes through one row for each parameter.
+    theta, absolute = solution.theta, replace(objective, loss="absolute")
+    for smoothing, near in (0.01, 0.1), (1e-6, 1e-4):  # Nearly always, the rough look is enough to say no.
+        theta = fit_pinball(some, absolute, theta, Trace(), smoothing).theta
+        on_line = some.total(partial(_count_within, near * (solution.bend or 0), theta))
+        if 2 * on_line <= some.rows + len(theta):  # Any absolute fit passes through a row for each parameter.
+            return False
+    return True

@@ -43,8 +43,9 @@ class Lasso:
     ) -> tuple[Floats, bool]:
         z, sizes = self._start, np.abs(self._matrix)
         rate = 1 / np.maximum(sizes.sum(axis=1), 1e-300)  # Gershgorin's bound on the curvature.
-        for _ in range(rounds):
-            z = deque(islice(descend(self.slope, z, rate, self._l1), _STEPS_IN_ROUND), maxlen=1)[0]
+        for count in range(rounds):
+            steps = 1 if count == 0 and z.any() else _STEPS_IN_ROUND  # A warm start has most signs right.
+            z = deque(islice(descend(self.slope, z, rate, self._l1), steps), maxlen=1)[0]
             z = self._settle(z)
             on_round(z)
             # Optimal: no coordinate that is 0 is pulled harder than the penalty holds it.

@@ -28,4 +28,4 @@ def descend(
 
 def shrink(z: Floats, by: float | Floats) -> Floats:
     """The lasso's proximal step: towards 0, stopping there exactly."""
-    return z - np.clip(z, -by, by)
+    return z - np.minimum(np.maximum(z, -by), by)
