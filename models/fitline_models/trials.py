@@ -100,7 +100,7 @@ class Sweep:
 
 
 def _lowest(errors: dict[str, float | None]) -> str:
-    """Errors that the table shows as equal are a tie."""
-    lowest = number(min(error or 0 for error in errors.values()))
-    ties = [value for value, error in errors.items() if number(error) == lowest]
-    return "the same in every fit" if len(ties) == len(errors) else f"lowest with {listing(ties)}"
+    """Errors within a thousandth of each other are a tie."""
+    lowest = min(error or 0 for error in errors.values())
+    ties = [value for value, error in errors.items() if (error or 0) <= 1.001 * lowest]
+    return "about the same in every fit" if len(ties) == len(errors) else f"lowest with {listing(ties)}"

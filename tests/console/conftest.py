@@ -26,7 +26,7 @@ def homes():
 
 @pytest.fixture(scope="session")
 def awkward():
-    """Names and labels in several scripts, and some that look like markup or like shell. The last is the target."""
+    """Text in several scripts, and some that looks like markup or shell. The last column is the target."""
     random = np.random.default_rng(3)
     labels = ["서울", "Москва", "İzmir", "תל אביב", "<img src=x onerror=alert(1)>", "it's `id` $HOME"]
     area, city = random.uniform(20, 200, 240).round(1), random.choice(labels, 240).tolist()
@@ -60,7 +60,7 @@ def shapes(homes):
         "surface": (some("sold", area=gappy), {"degree": 2, "interactions": True, "log_target": True}),
         "groups": (some("city", "area"), {"interactions": True}),
         "categories": (some("city", size=[f"{each} rooms" for each in homes["rooms"]]), {}),
-        "many-levels": (some(street=[f"street {index % 40}" for index in range(150)]), {}),
+        "all-rare": (some(street=[f"street {index % 40}" for index in range(150)]), {}),
         "mixed": (homes, {"degree": 2, "interactions": True, "l2": 0.1}),
         "wide": ({**{f"x{index}": each for index, each in enumerate(wide)}, "price": wide[:5].sum(0)}, {}),
         "weighted": (some("area", "rooms"), {"weight": "rooms", "loss": "quantile", "quantile": 0.9}),

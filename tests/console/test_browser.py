@@ -34,7 +34,8 @@ DRAWN = """() => [...document.querySelectorAll("canvas")].map((canvas) => {
     const chart = Chart.getChart(canvas);
     const { left, right, top, bottom } = chart.chartArea;
     const inside = ({ x, y }) => x >= left && x <= right && y >= top && y <= bottom;
-    return Boolean(canvas.ariaLabel) && chart.data.datasets.some((_, at) => chart.getDatasetMeta(at).data.some(inside));
+    const shown = chart.data.datasets.some((_, at) => chart.getDatasetMeta(at).data.some(inside));
+    return shown && Boolean(canvas.ariaLabel);
 })"""
 
 

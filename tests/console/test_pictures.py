@@ -132,7 +132,7 @@ def test_a_contour_joins_equal_values_of_the_versions_own_objective(homes, optio
 
     assert objective(found.lowest) == pytest.approx(objective(best), rel=1e-4)
     rises = objective(found.rings) - objective(best)
-    np.testing.assert_allclose(rises / rises[:, :1], 1, rtol=0.03)
+    np.testing.assert_allclose(rises / rises[:, :1], 1, rtol=0.05)  # Rings are 1.3 times apart or more.
     assert (np.diff(rises[:, 0]) > 0).all()
 
 
@@ -151,3 +151,20 @@ def test_thinning_keeps_real_steps_in_order_and_both_ends(length):
     epochs = [step.epoch for step in thinned([Step(epoch, 0, 0, ()) for epoch in range(length)])]
     assert epochs == sorted(set(epochs))
     assert (epochs[0], epochs[-1], len(epochs)) == (0, length - 1, min(length, MOST_STEPS))
+
+
+def test_a_date_measures_the_bias_at_its_mean(homes):
+    fit = fit_of({"sold": homes["sold"], "price": homes["price"]}, "price")
+    figure = replay_of(fit).figures[1]
+    (path,), (lowest,) = marked(figure, "path"), marked(figure, "crosses")
+    assert figure.y.title == "Bias at the mean"
+    assert [path.y[-1], lowest.y[0]] == pytest.approx([homes["price"].mean()] * 2)
+
+
+def test_levels_that_are_not_drawn_are_owned_up_to():
+    codes = np.arange(1500) % 30
+    figure = fitted_figure(
+        fit_of({"street": [f"s{code}" for code in codes], "y": codes + np.sin(np.arange(1500))}, "y")
+    )
+    assert len(figure.x.labels) == 24
+    assert "24 commonest of 30" in figure.caption

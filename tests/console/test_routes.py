@@ -110,7 +110,8 @@ def test_a_file_gets_the_predictions_of_the_api(client, homes, tmp_path):
 
 def test_starting_the_service_loads_no_template_or_picture(tmp_path):
     script = (
-        "import sys; from fitline_service.app import create_app; from fitline_service.settings import Settings;"
+        "import sys; from fitline_service.app import create_app;"
+        "from fitline_service.settings import Settings;"
         "create_app(Settings(store='store')); print(*sorted(m for m in sys.modules if '.console.' in m))"
     )
     done = subprocess.run(

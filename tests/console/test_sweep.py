@@ -33,9 +33,10 @@ def test_learning_rates_are_slow_good_and_diverged(sweep, tmp_path):
 
 
 @pytest.mark.parametrize("option", ["--init-weight", "--init-bias"])
-def test_every_start_reaches_the_same_fit(sweep, option):
+def test_every_start_reaches_the_same_fit(sweep, option, tmp_path):
     _, trials = sweep(option, "-50,0,900", "--json")
     assert [trial["value"] for trial in trials] == [-50, 0, 900]
+    assert "The paths over the loss" in (tmp_path / "sweep.html").read_text(encoding="utf-8")
     assert [trial["intercept"] for trial in trials] == pytest.approx([trials[1]["intercept"]] * 3, rel=1e-3)
 
 

@@ -65,8 +65,8 @@ def _course(grid: Grid, curve: Series) -> str:
         ends = [int(curve.y.argmin()), int(curve.y.argmax())]
         places = [f'for "{grid.axis.labels[end]}"' for end in ends]
     else:
-        ends = [0, -1]
-        places = [f"at {(day if grid.axis.kind == 'date' else number)(curve.x[end])}" for end in ends]
+        ends, digits = [0, -1], 4 if number(curve.x[0]) != number(curve.x[-1]) else 15
+        places = [f"at {day(x) if grid.axis.kind == 'date' else number(x, digits)}" for x in curve.x[ends]]
     first, last = (f"{number(curve.y[end])} {place}" for end, place in zip(ends, places, strict=True))
     return f"from {first} to {last}"
 

@@ -9,9 +9,9 @@ from fitline_models.arrays import Floats
 from fitline_models.text import counted
 from fitline_models.version import Fit, Step
 from fitline_models.wording import number
-from fitline_service.console.pictures.contours import Contours, contours
-from fitline_service.console.pictures.figure import PALETTE_SIZE, Axis, Figure, Series, joined, span_of
+from fitline_service.console.pictures.figure import PALETTE_SIZE, Axis, Figure, Series, span_of
 from fitline_service.console.pictures.fitted import prediction_series, target_axis
+from fitline_service.console.pictures.paths import path_series, paths_figure
 from fitline_service.console.pictures.probing import Grid, Probe
 from fitline_service.console.pictures.sample import against
 
@@ -32,10 +32,9 @@ def replay_of(fit: Fit) -> Replay | None:
     if len(fit.model.features) == 1 and weights.shape[1] == fit.model.encoder.size:
         figures.append(_settling(fit, weights, biases))
     if weights.size:
-        path = np.column_stack([weights[:, 0], biases])
-        found = contours(fit, path)
-        figures.append(_weights(fit, steps, found) if isinstance(found, str) else _path(fit, path, found))
-    return Replay([_readout(step) for step in steps], [*figures, _loss(steps)])
+        path = paths_figure(fit, [path_series(steps, "fit", "Steps taken", trail=True)])
+        figures.append(_weights(fit, steps, path) if isinstance(path, str) else path)
+    return Replay([_readout(step) for step in steps], [*figures, _loss(fit, steps)])
 
 
 def thinned(history: Sequence[Step]) -> list[Step]:
@@ -82,23 +81,6 @@ def _settling(fit: Fit, weights: Floats, biases: Floats) -> Figure:
     )
 
 
-def _path(fit: Fit, path: Floats, found: Contours) -> Figure:
-    view = np.concatenate(
-        [path, found.rings[3]]
-    )  # An inner ring, so that the bowl shows around a short path.
-    return Figure(
-        "The path over the loss",
-        f"Each contour joins equal values of the {fit.record.recipe.loss} loss. {found.source}",
-        Axis("Weight", span=span_of([view[:, 0]], 0.1)),
-        Axis("Bias", span=span_of([view[:, 1]], 0.1)),
-        [
-            Series("path", "fit", "Steps taken", path[:, 0], path[:, 1], trail=True),
-            Series("crosses", "alert", "Lowest loss", found.lowest[:1], found.lowest[1:]),
-            Series("rings", "guide", "", joined(found.rings[..., 0]), joined(found.rings[..., 1])),
-        ],
-    )
-
-
 def _weights(fit: Fit, steps: Sequence[Step], why_no_contours: str) -> Figure:
     epochs, _ = epochs_and_losses(steps)
     encoder, weights = fit.model.encoder, np.array([step.weights for step in steps])
@@ -123,12 +105,18 @@ def _weights(fit: Fit, steps: Sequence[Step], why_no_contours: str) -> Figure:
     )
 
 
-def _loss(steps: Sequence[Step]) -> Figure:
+def _loss(fit: Fit, steps: Sequence[Step]) -> Figure:
     epochs, losses = epochs_and_losses(steps)
     first, last = steps[0], steps[-1]
+    caption = (
+        f"The loss went from {number(first.loss)} to {number(last.loss)} in {counted(last.epoch, 'epoch')}."
+    )
+    recipe = fit.record.recipe
+    if recipe.optimizer == "auto" and recipe.loss != "squared" and (np.diff(losses) > 0).any():
+        caption += " It can rise, because the optimizer adjusts the shape of this loss as it goes."
     return Figure(
         "Loss by epoch",
-        f"The loss went from {number(first.loss)} to {number(last.loss)} in {counted(last.epoch, 'epoch')}.",
+        caption,
         Axis("Epoch", "integer"),
         loss_axis(losses),
         [Series("path", "fit", "", epochs, losses, trail=True)],

@@ -9,6 +9,7 @@ from fitline_models.trials import Sweep
 from fitline_models.version import Fit
 from fitline_service.console.pictures.figure import PALETTE_SIZE, Axis, Figure, Series, span_of
 from fitline_service.console.pictures.fitted import by_effect, prediction_series, target_axis
+from fitline_service.console.pictures.paths import path_series, paths_figure
 from fitline_service.console.pictures.probing import Grid
 from fitline_service.console.pictures.replay import epochs_and_losses, loss_axis, thinned
 from fitline_service.console.pictures.sample import against, sample_note
@@ -17,7 +18,11 @@ from fitline_service.console.pictures.sample import against, sample_note
 def sweep_figures(sweep: Sweep) -> list[Figure]:
     fits = [(index, trial.fit) for index, trial in enumerate(sweep.trials) if trial.fit]
     curves = [_curves(sweep, fits), _errors(sweep)] if fits else []
-    figures = [_losses(sweep), *curves] if sweep.about_descent else [*curves, _sizes(sweep, fits)]
+    figures = (
+        [_losses(sweep), _paths(sweep, fits), *curves]
+        if sweep.about_descent
+        else [*curves, _sizes(sweep, fits)]
+    )
     return [figure for figure in figures if figure]
 
 
@@ -79,6 +84,16 @@ def _losses(sweep: Sweep) -> Figure | None:
         height = replace(height, span=(low / 1.5, high * 5) if height.kind == "log" else (0, high * 1.5))
     caption = "A good setting falls fast and levels off. A slow one is still falling; a diverging one climbs."
     return Figure("Loss by epoch", caption, Axis("Epoch", "integer"), height, series)
+
+
+def _paths(sweep: Sweep, fits: list[tuple[int, Fit]]) -> Figure | None:
+    """An option of the descent leaves the objective as it is, so the fits share their contours."""
+    if not sweep.only_term:
+        return None
+    paths = [path_series(thinned(fit.history), index, sweep.trials[index].value) for index, fit in fits]
+    best = min((fit for _, fit in fits), key=lambda fit: fit.history[-1].loss)
+    figure = paths_figure(best, paths)
+    return None if isinstance(figure, str) else figure
 
 
 def _sizes(sweep: Sweep, fits: list[tuple[int, Fit]]) -> Figure | None:

@@ -214,7 +214,7 @@ function solid(figure, slider) {
         dataset.data = dataset.series.x.map((_, index) => project(inBox(dataset.series, index)));
       }
     },
-    beforeDatasetsDraw({ ctx, scales }) {
+    beforeDatasetsDraw({ ctx, scales, width }) {
       const pixel = (place) => keys.slice(0, 2).map((key) => scales[key].getPixelForValue(project(place)[key]));
       const outline = (corners, stroke, fill = "transparent") => {
         ctx.beginPath();
@@ -226,9 +226,11 @@ function solid(figure, slider) {
       };
       const write = (text, place, align, weight = 400, drop = 0) => {
         const [x, y] = pixel(place);
-        Object.assign(ctx, { fillStyle: property("muted"), textAlign: align, textBaseline: "middle" });
+        Object.assign(ctx, { fillStyle: property("muted"), textAlign: "left", textBaseline: "middle" });
         ctx.font = `${weight} 12px ${Chart.defaults.font.family}`;
-        ctx.fillText(text, x + { left: 6, center: 0, right: -6 }[align], y + drop);
+        const length = ctx.measureText(text).width;
+        const start = x + { left: 6, center: -length / 2, right: -length - 6 }[align];
+        ctx.fillText(text, Math.max(0, Math.min(start, width - length)), y + drop);
       };
       const tick = (axis, at) => {
         const [low, high] = ranges[axis];
