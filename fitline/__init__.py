@@ -53,11 +53,10 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
-    from fitline_trainer.estimator import GradientDescentRegressor
-
     from fitline.results import FitlineWarning, Predictions, Scored
     from fitline.stored_model import StoredModel, load
     from fitline.training import retrain, train
+    from fitline_trainer.estimator import GradientDescentRegressor
 
     __version__: str
 else:

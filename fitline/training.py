@@ -47,9 +47,15 @@ def retrain(
     store: Location = None,
     promote: Promotion = "auto",
     scheduler: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    delimiter: str | None = None,
 ) -> StoredModel:
-    """Fits new data with the options and features of the live version."""
-    return _model(training.retrain(Store(store), name, _sources(data), promote, scheduler, _Printing()))
+    """Fits new data with the options and features of the live version. Its file may be laid out anew."""
+    reading = {"sheet": sheet, "encoding": encoding, "delimiter": delimiter}
+    return _model(
+        training.retrain(Store(store), name, _sources(data), promote, scheduler, _Printing(), reading=reading)
+    )
 
 
 def _sources(data: Source | list[Source]) -> list[Source]:

@@ -1,14 +1,16 @@
 """A command's output, which appears whole or not at all even on a pipe."""
 
+import os
+import secrets
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import BinaryIO, cast
 
-from fitline_models.tables import writing
+from fitline_models.errors import InputError
 
 _SPOOL_BYTES = 16 << 20
 
@@ -16,14 +18,40 @@ _SPOOL_BYTES = 16 << 20
 @contextmanager
 def whole_file(path: Path | None) -> Iterator[BinaryIO]:
     """What is written reaches `path`, or standard output for None or "-", only if the block ends well."""
-    path = None if path == Path("-") else path
-    with writing.whole_file(path) if path else nullcontext(sys.stdout.buffer) as out:
-        if path and (path.is_file() or not path.exists()):
-            yield out
-            return
-        # What a pipe has taken cannot be taken back, so the bytes wait until all of them are there.
-        with SpooledTemporaryFile(_SPOOL_BYTES) as spool:
-            yield cast(BinaryIO, spool)
-            spool.seek(0)
-            shutil.copyfileobj(spool, out)
-            out.flush()
+    with ExitStack() as stack:
+        try:
+            if path is None or path == Path("-"):
+                writer = _withheld(sys.stdout.buffer)
+            elif path.exists() and not path.is_file():  # A pipe or a device cannot be replaced.
+                writer = _withheld(stack.enter_context(path.open("wb")))
+            else:
+                writer = _replacing(path.resolve())
+            out = stack.enter_context(writer)
+        except OSError as error:
+            raise InputError(f"{path} cannot be written: {error.strerror}. Choose another --output.") from None
+        yield out
+
+
+@contextmanager
+def _withheld(pipe: BinaryIO) -> Iterator[BinaryIO]:
+    """What a pipe has taken cannot be taken back, so the bytes wait until all of them are there."""
+    with SpooledTemporaryFile(_SPOOL_BYTES) as spool:
+        yield cast(BinaryIO, spool)
+        spool.seek(0)
+        shutil.copyfileobj(spool, pipe)
+        pipe.flush()
+
+
+@contextmanager
+def _replacing(target: Path) -> Iterator[BinaryIO]:
+    draft = target.with_name(f".fitline-{secrets.token_hex(8)}.part")
+    try:
+        with draft.open("wb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from fitline_models.errors import InputError, InvalidValuesError
+from fitline_models.file_options import FILE_OPTIONS
 from fitline_models.recipe import OPTIONS, Option, Recipe, flag
 from fitline_models.text import quote
 
@@ -40,7 +41,6 @@ class AddressType(click.ParamType[Address]):
         return Address(name, int(number) if colon else None)
 
 
-FILE_OPTIONS = ("sheet", "encoding", "delimiter")  # Those that describe a file, and not its cells.
 OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
 
 address_argument = click.argument("address", type=AddressType(), metavar=AddressType.name)
@@ -110,6 +110,9 @@ def recipe_options(names: Collection[str] = OPTIONS) -> Callable[[Decorated], De
         return command
 
     return decorate
+
+
+file_options = recipe_options(FILE_OPTIONS)
 
 
 def _metavar(option: Option) -> str:

@@ -26,7 +26,7 @@ from fitline_models.table_prediction import predict_table, write_predictions
 @click.option("--output", "-o", type=options.OUTPUT_FILE, help="Write this file, not standard output.")
 @options.store_option
 @options.json_option
-@options.recipe_options(options.FILE_OPTIONS)
+@options.file_options
 def command(
     address: options.Address,
     data: tuple[str, ...],

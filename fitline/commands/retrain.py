@@ -10,13 +10,14 @@ from fitline_models.store import Store
 from fitline_trainer.training import retrain
 
 
-@click.command("retrain")
+@click.command("retrain", cls=options.GroupedCommand)
 @click.argument("name")
 @options.data_argument
 @options.promote_option
 @options.scheduler_option
 @options.store_option
 @options.json_option
+@options.file_options
 def command(
     name: str,
     data: tuple[str, ...],
@@ -24,6 +25,7 @@ def command(
     scheduler: str | None,
     location: str | None,
     as_json: bool,
+    **reading: str | None,
 ) -> None:
     """Fit DATA with the options and features of NAME's live version.
 
@@ -31,5 +33,5 @@ def command(
     back, and then the exit code is 3.
     """
     with terminal_progress() as progress:
-        outcome = retrain(Store(location), name, data, promote, scheduler, progress)
+        outcome = retrain(Store(location), name, data, promote, scheduler, progress, reading=reading)
     report(outcome, data, as_json, retrained=True)

@@ -21,7 +21,7 @@ from fitline_models.text import counted
 @options.unknown_option
 @options.store_option
 @options.json_option
-@options.recipe_options(options.FILE_OPTIONS)
+@options.file_options
 def command(
     address: options.Address,
     data: tuple[str, ...],

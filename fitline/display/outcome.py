@@ -6,11 +6,11 @@ from pathlib import Path
 from rich.console import RenderableType
 
 from fitline.cli import HeldError
-from fitline.commands.options import FILE_OPTIONS
 from fitline.display.coefficients import FEW_TERMS
 from fitline.display.comparison import coefficient_changes, score_changes
 from fitline.display.summary import findings, opening, summary
 from fitline.display.terminal import command_line, commands, show, show_json, text
+from fitline_models.file_options import FILE_OPTIONS
 from fitline_models.recipe import flag
 from fitline_models.store.documents import version_document
 from fitline_models.text import quoted

@@ -106,7 +106,7 @@ class JobOptions(Schema):
     name = fields.String(metadata=about("The model. The file's stem, if left out."))
     promote = fields.String(load_default="auto", validate=validate.OneOf(get_args(Promotion)))
     retrain = fields.Boolean(
-        load_default=False, metadata=about("Reuse the live recipe of `name`, in place of any options.")
+        load_default=False, metadata=about("Reuse the live recipe of `name`, in place of all but a file's options.")
     )
 
 

@@ -20,10 +20,10 @@ def numbers(cells, kind="number", **spelling):
 
 
 def test_columns_are_found_by_name():
-    source = table_of(y=[1, ""], other=[0, 0], **{" CITY": ["Oslo", "02"], "Area ": [80, ""]})
+    source = table_of(y=[1, 2], other=[0, 0], **{" CITY": ["Oslo", "02"], "Area ": [80, ""]})
     (piece,) = read([source], Column("area"), Column("city", "category"), target=Column("y"))
     np.testing.assert_array_equal(piece.rows.numbers, [[80], [np.nan]])
-    np.testing.assert_array_equal(piece.rows.target, [1, np.nan])
+    np.testing.assert_array_equal(piece.rows.target, [1, 2])
     assert piece.rows.labels[0].values == ("Oslo", "2")
 
 

@@ -139,6 +139,15 @@ def test_retrain_shows_old_beside_new(fitline, homes):
     assert 'New columns, left out: "agent"' in ran.prose
 
 
+def test_retrain_reads_a_file_that_is_laid_out_anew(fitline):
+    fitline("train homes.csv --target price --delimiter , --encoding utf-8")
+    pl.read_csv("homes.csv").write_csv("piped.csv", separator="|")
+    fitline("retrain homes piped.csv", code=2)
+    recipe = fitline("retrain homes piped.csv --delimiter '|' --json").json["recipe"]
+    assert (recipe["delimiter"], recipe["encoding"]) == ("|", "utf-8")
+    assert fitline("retrain homes homes.csv --delimiter '' --json").json["recipe"]["delimiter"] is None
+
+
 def test_a_held_version_exits_3_with_the_command_that_promotes_it(fitline):
     fitline("train homes.csv --target price --store 'a b'")
     pl.read_csv("homes.csv").with_columns(pl.col("price").shuffle(1)).write_csv("shuffled.csv")

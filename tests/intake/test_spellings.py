@@ -132,3 +132,35 @@ def test_a_late_cell_settles_the_whole_column():
     assert take(table_of(x=cells))["x"] == cells
     with pytest.raises(InputError, match=r'line 602, column "x": "8o" is not a number'):
         take(table_of(x=[*range(600), "8o"]))
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "cells"),
+    [("\t", ["1.200", "950", "2.450"]), (",", ["1.234 €", "2.345 €"]), (";", ["$1.234", "$2.345"])],
+)
+def test_points_that_may_group_thousands_are_asked_about(delimiter, cells):
+    source = table_of(delimiter, x=cells)
+    with pytest.raises(InputError, match=r"line 2.*--decimal"):
+        take(source)
+    assert take(source, decimal=",")["x"][0] in (1200, 1234)
+
+
+@pytest.mark.parametrize("cells", [["1.2", "950", "2.45"], ["1.234", "950"], ["1.200", "950.000"]])
+def test_plain_decimals_are_not_asked_about(cells):
+    assert take(table_of(x=cells))["x"] == list(map(float, cells))
+
+
+def test_direction_marks_are_ignored():
+    assert take(table_of(x=["\u200f1,200.5 ₪", "\u200f\u200e-950 ₪"] * 20))["x"] == [1200.5, -950] * 20
+
+
+def test_dates_that_may_start_with_a_short_year_are_asked_about():
+    source = table_of(x=["24-03-15", "24-03-16", "23-12-01"])
+    with pytest.raises(InputError, match=r"year first or last\. Pass --date-format %y-%m-%d"):
+        take(source)
+    assert take(source, date_format="%y-%m-%d")["x"] == [19797, 19798, 19692]
+    assert take(table_of(x=["15-03-24", "16-03-24", "01-12-23"]))["x"] == [19797, 19798, 19692]
+
+
+def test_r_row_names_are_skipped():
+    assert take(table_of(**{"...1": [1, 2, 3], "x": [4, 9, 5]})).names == ["x"]

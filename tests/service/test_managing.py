@@ -2,8 +2,12 @@ import io
 
 import pytest
 
+from fitline_models.jobs import Jobs
+from fitline_models.jobs.claims import claim_next
 from fitline_service.app import create_app
 from fitline_service.settings import Settings
+from fitline_trainer.attempt import run_job
+from fitline_trainer.progress import Progress
 from tests.serving import TOKEN
 
 
@@ -77,6 +81,15 @@ def test_a_job_is_queued_and_cancelled(admin, store):
 def test_a_wrong_recipe_is_refused_at_once(admin, form, field):
     assert submit(admin, **form).json["errors"][0]["field"] == field
     assert admin.get("/jobs").json == {"jobs": []}
+
+
+def test_a_retraining_job_takes_its_files_own_options(lined, admin, tmp_path):
+    table = "x|y\n" + "".join(f"{x}|{3 * x}\n" for x in range(20))
+    answer = submit(admin, "line.csv", table.encode("utf-16-le"), retrain="true", encoding="utf-16-le")
+    jobs = Jobs(lined)
+    run_job(jobs, claim_next(jobs).job, tmp_path, Progress())
+    assert admin.get(answer.location).json["version"] == 4
+    assert lined.load("line", 4).fit.record.recipe.encoding == "utf-16-le"
 
 
 def test_an_upload_has_its_own_limit(store):

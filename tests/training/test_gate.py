@@ -140,6 +140,8 @@ def test_the_comparison_is_a_paired_t_test_on_rows_that_neither_saw():
     assert (found.rows, found.live.mse) == (len(rows), pytest.approx(old.mean()))
     assert found.loss_ratio == pytest.approx(fresh.mean() / old.mean())
     assert found.excess == pytest.approx(stats.ttest_rel(fresh, (1 + MARGIN) * old).statistic)
+    predicted = live.evaluation.model.predict(rows_of(columns, live.model.features, "price"))
+    assert found.agreement == pytest.approx(stats.spearmanr(predicted, columns["price"])[0] * 1999**0.5)
 
 
 @pytest.mark.parametrize("unit", [1e-150, 1.0, 1e150])
@@ -150,11 +152,21 @@ def test_perfect_fits_in_any_units_pass(after, unit):
     ).live
 
 
+def verdict(live, columns):
+    new = fit_of(columns, "price", earlier=live.model.features)
+    return new, judge(live, new, compare(live, new, None, dataset_of(columns, "price"), Progress()))
+
+
+def skewed(seed, rows, noise):
+    *features, errors = np.random.default_rng(seed).lognormal(size=(4, rows))
+    return {**dict(zip("abc", features, strict=True)), "price": np.dot([3, 2, 1], features) + noise * errors}
+
+
 def held_of_100(draw):
     live, held = fit_of(draw(0), "price"), 0
     for seed in range(1, 101):
-        new = fit_of(columns := draw(seed), "price", earlier=live.model.features)
-        if judge(live, new, compare(live, new, None, dataset_of(columns, "price"), Progress())):
+        new, reason = verdict(live, draw(seed))
+        if reason:
             held += 1
         else:
             live = new
@@ -170,12 +182,15 @@ def test_noise_holds_back_at_most_5_retrainings_in_100(rows, noise):
     assert held_of_100(draw) <= 5
 
 
+@pytest.mark.parametrize("noise", [1.0, pytest.param(3.0, marks=pytest.mark.slow)])
+def test_skewed_noise_holds_back_at_most_5_retrainings_in_100(noise):
+    assert held_of_100(lambda seed: skewed(seed, 50, noise)) <= 5
+
+
 @pytest.mark.parametrize(("rows", "noise"), [(50, 10.0), (500, 100.0)])
 def test_shuffled_labels_are_held(rows, noise):
     live = fit_of(homes(0, rows, noise), "price")
-    assert all(
-        judge(live, fit_of(shuffled(homes(seed, rows, noise)), "price"), None) for seed in range(1, 11)
-    )
+    assert all(verdict(live, shuffled(homes(seed, rows, noise)))[1] for seed in range(1, 11))
 
 
 @pytest.mark.slow

@@ -70,7 +70,7 @@ def _train(jobs: Jobs, job: Job, scratch: Path, progress: Progress) -> Outcome:
     sources = [Upload(job.file, copy, job.media_type)]
     terms = JobTerms(Origin(job.id, job.after), before_publishing)
     if job.recipe is None:
-        return retrain(jobs.store, job.model, sources, job.promote, progress=progress, job=terms)
+        return retrain(jobs.store, job.model, sources, job.promote, progress=progress, job=terms, reading=job.reading)
     return train(jobs.store, sources, job.recipe, job.model, job.promote, progress=progress, job=terms)
 
 

@@ -13,6 +13,7 @@ from fitline_models.errors import InputError
 from fitline_models.features import Column
 from fitline_models.holdout import row_keys
 from fitline_models.metrics import Errors, Metrics
+from fitline_models.model import Model
 from fitline_models.recipe import Recipe
 from fitline_models.rows import Rows
 from fitline_models.tables.table import Table
@@ -24,6 +25,7 @@ from fitline_trainer.progress import Progress
 MARGIN = 0.05  # A loss within this share of the live version's is as good, however many rows show it.
 _ROUNDING = 1e-6  # Residuals below this, against the target's spread, are all equally perfect.
 _FARTHEST = 1e50  # Caps a residual on the same scale, so that its square can be squared.
+_RANKED_ROWS = 5000
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Comparison:
     loss: str  # The new version's, which is what its user asked to have small.
     loss_ratio: float  # New over live.
     excess: float  # How many standard errors the new loss is above the live one and its margin.
+    agreement: float  # How many standard errors above chance the live version ranks this table's targets.
 
 
 def quantile_of(recipe: Recipe) -> float:
@@ -57,8 +60,11 @@ def _compare(
     assert new.evaluation
     loss_name, loss = _loss_of(new)
     live_errors, new_errors, paired = Errors(), Errors(), _Paired()
+    ranked = _Ranked()
     for block in blocks:
         progress.advance("Comparing with the live version", 1.0)
+        if ranked.room:
+            ranked.add(live.model, _select(block.rows, columns, live.model.features))
         block = block.take(_held_out(new.evaluation, columns, block))
         block = block.take(_held_out(live, columns, block))
         with np.errstate(over="ignore", invalid="ignore"):
@@ -71,9 +77,32 @@ def _compare(
             paired.add(loss(block.target, old), loss(block.target, fresh), block.weights)
     if new_errors.rows < 2:
         return None
-    return Comparison(
-        new_errors.rows, live_errors.metrics, new_errors.metrics, loss_name, paired.ratio, paired.excess
-    )
+    scores = live_errors.metrics, new_errors.metrics
+    return Comparison(new_errors.rows, *scores, loss_name, paired.ratio, paired.excess, ranked.agreement)
+
+
+class _Ranked:
+    """Spearman's test of predictions against targets, on the first rows. A few wild values barely move it."""
+
+    def __init__(self) -> None:
+        self._pairs = np.empty((2, 0))
+
+    @property
+    def room(self) -> int:
+        return int(_RANKED_ROWS - self._pairs.shape[1])
+
+    def add(self, model: Model, rows: Rows) -> None:
+        rows = rows.take(np.arange(len(rows)) < self.room)
+        assert rows.target is not None
+        with np.errstate(over="ignore", invalid="ignore"):
+            self._pairs = np.hstack([self._pairs, [rows.target, model.predict(rows)]])
+
+    @property
+    def agreement(self) -> float:
+        ranks = np.array([np.searchsorted(np.sort(values), values) for values in self._pairs])
+        if not ranks.any(axis=1).all():  # One side is constant.
+            return 0.0
+        return float(np.corrcoef(ranks)[0, 1] * math.sqrt(ranks.shape[1] - 1))
 
 
 class _Paired:

@@ -17,6 +17,10 @@ PLAIN_DROP = 5.0  # On the held-out rows, by itself.
 CONFIRMING_DROP = 4.0  # On all the rows, when the held-out ones show a drop of more than one.
 FEWEST_HELD_OUT = 8  # Fewer rows cannot show a plain drop.
 SMALLEST_DROP = 0.01  # In R². Among near-perfect fits, a smaller one can be significant but means nothing.
+# With skewed data, one wild row can sink R² as a shuffle would. But only a shuffle spoils the targets' order,
+# so while the live version still ranks them well, a drop has to be larger.
+CLEAR_AGREEMENT = 3.0
+BENEFIT_OF_DOUBT = 1.75
 
 
 def judge(live: Fit, new: Fit, comparison: Comparison | None) -> str | None:
@@ -25,7 +29,7 @@ def judge(live: Fit, new: Fit, comparison: Comparison | None) -> str | None:
         or other_target(live.record.target.name, new)
         or _refuses_more(live, new)
         or _clearly_worse(comparison)
-        or _lost_its_signal(live, new)
+        or _lost_its_signal(live, new, comparison)
     )
 
 
@@ -100,17 +104,18 @@ class _Skill:
         return math.log(_unexplained(other.r2) / _unexplained(self.r2)) / error if error else math.inf
 
 
-def _lost_its_signal(live: Fit, new: Fit) -> str | None:
+def _lost_its_signal(live: Fit, new: Fit, comparison: Comparison | None) -> str | None:
     """Catches shuffled or corrupt labels, on which the live version does no better than the new one."""
     if new.record.metrics.train.r2 is None and live.record.metrics.train.r2 is not None:
         return "Its target has one value in every row, and the live version's varied. Check the column."
     if quantile_of(live.record.recipe) != quantile_of(new.record.recipe):
         return None  # A fit of another quantile is meant to sit elsewhere, which R² would count against it.
+    doubt = BENEFIT_OF_DOUBT if comparison and comparison.agreement > CLEAR_AGREEMENT else 1.0
     before, after = _overall(live), _overall(new)
-    confirmed = before and after and before.drop_to(after) > CONFIRMING_DROP
+    confirmed = before and after and before.drop_to(after) > doubt * CONFIRMING_DROP
     if (tested := _held_out(live)) and (retested := _held_out(new)):
         drop, kind, before, after = tested.drop_to(retested), "held-out", tested, retested
-        plain = drop > PLAIN_DROP and min(tested.rows, retested.rows) >= FEWEST_HELD_OUT
+        plain = drop > doubt * PLAIN_DROP and min(tested.rows, retested.rows) >= FEWEST_HELD_OUT
         lost = plain or (confirmed and drop > 1)
     else:
         lost, kind = confirmed, "expected"

@@ -1,12 +1,13 @@
 """From sources to a stored version: read, fit, judge, publish. Commands, Python and jobs all come here."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import get_args
 
 from fitline_models.errors import InputError
+from fitline_models.file_options import for_another_file
 from fitline_models.jobs import Promotion
 from fitline_models.recipe import Recipe
 from fitline_models.store import ModelState, Store, check_name, name_from
@@ -95,13 +96,15 @@ def retrain(
     scheduler: str | None = None,
     progress: Progress = _SILENT,
     job: JobTerms | None = None,
+    reading: Mapping[str, str | None] | None = None,
 ) -> Outcome:
     """Trains with the live version's recipe and features, and keeps accepting whatever it accepts."""
     _check_promotion(promote)
     live = store.load(name)
     known = {fold(column) for column in store.manifest(name, live.number).columns}
     known |= {fold(column.name) for column in (*live.fit.model.features, live.fit.record.target)}
-    with _fitted(sources, live.fit.record.recipe, scheduler, progress, live.fit) as fitted:
+    recipe = for_another_file(live.fit.record.recipe, reading or {})
+    with _fitted(sources, recipe, scheduler, progress, live.fit) as fitted:
         outcome = _release(store, name, fitted, promote, progress, job)
         return replace(outcome, new_columns=tuple(key for key in fitted.table.keys if fold(key) not in known))
 

@@ -63,6 +63,7 @@ _FORMS = tuple(
         r"(?P<month>[0-9]{1,2})/(?P<year>(?:19|20)[0-9]{2})",
     )
 )
+_TWO_DIGIT_PARTS = re.compile("([0-9]{2})[-/.]([0-9]{1,2})[-/.]([0-9]{2})")
 # Every date holds this, and little else does. It spares Python the cells of a column that are no dates.
 OUTLINE = (
     r"(?:^| )(?:[0-9]{4}[-/. 年년]+[0-9]{1,2}[-/.月월]|[0-9]{1,2}[-/.] ?[0-9]{1,2}[-/.] ?[0-9]{2})"
@@ -93,6 +94,12 @@ def day_readings(text: str) -> tuple[int | None, int | None]:
             day = _day_number(parts["year"], parts["month"], parts.get("day") or "1")
             return day, day
     return None, None
+
+
+def year_first(text: str) -> int | None:
+    """Days since 1970 of a date such as 24-03-15, if it can start with its year."""
+    found = _TWO_DIGIT_PARTS.fullmatch(text)
+    return _day_number(*found.groups()) if found else None
 
 
 def _time_of_day(clock: re.Match[str]) -> int | None:

@@ -17,9 +17,10 @@ from fitline_models.cells.spelling import Spelling
 # "." and "," are digits that only this decimal mark explains; "1.234" and "1,234" could have either.
 # "unseen" cells were judged by their values, without a look at their text.
 # Of those, the "typed" ones came without any text.
+# "whole" (950) beside "padded" (1.200) is no way to write decimals. "uneven" values might be written so.
 Sign = Mark | Order | Literal[
     "filled", "typed", "unseen", "bare", "zero", "1.234", "1,234", "accounting",
-    "date", "either order", "formatted"
+    "whole", "padded", "uneven", "date", "either order", "formatted", "not year first"
 ]  # fmt: skip
 MAX_UNITS = 64
 _SAMPLE = 16
@@ -32,6 +33,7 @@ _DASH_OR_INFINITY = f"(?i)^.?(?:inf|∞)|^[{numbers.DASHES}]|[{numbers.DASHES}]$
 class Evidence:
     signs: dict[Sign, Witness] = field(default_factory=dict)
     units: dict[str, Witness] = field(default_factory=dict)  # By the unit as written.
+    outer_parts: set[tuple[str, str]] = field(default_factory=set)  # Of dates such as 24-03-15.
 
     def count(self, *signs: Sign) -> int:
         return sum(self.signs[sign].count for sign in signs if sign in self.signs)
@@ -41,6 +43,7 @@ class Evidence:
             note(self.signs, sign, witness)
         for unit, witness in later.units.items():
             note(self.units, unit, witness)
+        self.outer_parts |= later.outer_parts
         if len(self.units) > MAX_UNITS:  # Only a unit that most cells share will matter.
             self.units = dict(sorted(self.units.items(), key=lambda each: -each[1].count)[:MAX_UNITS])
 
@@ -53,6 +56,12 @@ class Evidence:
     def orders(self) -> list[Order]:
         """The orders of day and month that some cell proves."""
         return [order for order in ORDERS if order in self.signs]
+
+    @property
+    def suggests_year_first(self) -> bool:
+        """Whether every date could start with its year, and its first part varies less than its last."""
+        firsts, lasts = ({each[end] for each in self.outer_parts} for end in (0, 1))
+        return not self.count("not year first") and len(firsts) < len(lasts)
 
 
 def gather(cells: pl.Series, places: Places, spelling: Spelling, closely: bool = True) -> Evidence:
@@ -85,7 +94,8 @@ def gather(cells: pl.Series, places: Places, spelling: Spelling, closely: bool =
         return evidence
     note(evidence.signs, "filled", witness(len(frame), frame["row"][0]))
     frame = frame.filter(frame["text"].str.len_bytes() <= numbers.LONGEST)
-    for signs, unit, count, row in (*_number_signs(frame), *_date_signs(frame, spelling.date_format)):
+    date_signs = _date_signs(frame, spelling.date_format, evidence.outer_parts)
+    for signs, unit, count, row in (*_number_signs(frame), *date_signs):
         for sign in signs:
             note(evidence.signs, sign, witness(count, row))
         if unit:
@@ -107,12 +117,20 @@ def _typed(cells: pl.Series, places: Places, closely: bool) -> Evidence:
         signs.append("unseen")
         if any(each and not _could_be_grouped(float(each)) for each in sample):
             signs.append(".")
+        elif _is_uneven([abs(float(each)) for each in sample if each]):
+            signs.append("uneven")
     return Evidence(dict.fromkeys(signs, Witness(filled, places[row], str(value).removesuffix(".0"))))
 
 
 def _could_be_grouped(value: float) -> bool:
     """Whether the text of this value might be a whole number, with or without a point for thousands."""
     return value.is_integer() or (1 <= abs(value) < 1000 and round(value, 3) == value)
+
+
+def _is_uneven(values: list[float]) -> bool:
+    """As 950, 1.200 and 2.400 are, once they have been parsed with a decimal point."""
+    fractions = [each for each in values if not each.is_integer()]
+    return bool(fractions) and max(fractions) < 100 <= max(values)
 
 
 Sort = tuple[list[Sign], str, int, int]  # The signs and unit of some cells, their count, and the first's row.
@@ -146,8 +164,9 @@ def _number_signs(frame: pl.DataFrame) -> Iterator[Sort]:
         has_point=digits.str.contains(".", literal=True),
         has_comma=digits.str.contains(",", literal=True),
         nonzero=digits.str.contains("[1-9]"),
+        padded=digits.str.ends_with("0"),
     )
-    for text, point, comma, has_point, has_comma, nonzero, count, row in sorts.iter_rows():
+    for text, point, comma, has_point, has_comma, nonzero, padded, count, row in sorts.iter_rows():
         template = numbers.read_template(text)
         if template is None or not (point or comma):
             continue
@@ -156,12 +175,18 @@ def _number_signs(frame: pl.DataFrame) -> Iterator[Sort]:
             signs.append("." if point else ",")
         elif has_point or has_comma:
             signs.append("1.234" if has_point else "1,234")
+            signs += ["padded"] if padded else []
+        elif nonzero:
+            signs.append("whole")
         if template.bracketed:
             signs.append("accounting")
         yield signs, template.unit, count, row
 
 
-def _date_signs(frame: pl.DataFrame, date_format: str | None) -> Iterator[Sort]:
+def _date_signs(
+    frame: pl.DataFrame, date_format: str | None, outer_parts: set[tuple[str, str]]
+) -> Iterator[Sort]:
+    """Also adds to `outer_parts`."""
     frame = frame.filter(pl.col("text").str.len_chars() <= dates.LONGEST)
     if date_format:
         fitting = frame.filter(frame["text"].str.contains(_outline(date_format)))
@@ -181,10 +206,16 @@ def _date_signs(frame: pl.DataFrame, date_format: str | None) -> Iterator[Sort]:
         sign: Sign = "date" if day_first == month_first else "either order"
         if day_first is None or month_first is None:
             sign = "month first" if day_first is None else "day first"
-        earlier, first = found.get(sign, (0, row))
-        found[sign] = earlier + count, first
+        signs: set[Sign] = {sign, "date"}
+        if dates.year_first(day) is None:
+            signs.add("not year first")
+        else:
+            outer_parts.add((day[:2], day[-2:]))
+        for each in signs:
+            earlier, first = found.get(each, (0, row))
+            found[each] = earlier + count, first
     for sign, (count, row) in found.items():
-        yield list(dict.fromkeys([sign, "date"])), "", count, row
+        yield [sign], "", count, row
 
 
 def _outline(date_format: str) -> str:

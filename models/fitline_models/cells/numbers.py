@@ -19,10 +19,10 @@ SLOT = "□"
 DASHES = "-−–—"
 LONGEST = 400  # Characters. The largest double has 309 digits.
 
-# Full-width, Arabic and Persian digits and marks.
+# Full-width, Arabic and Persian digits and marks. Hebrew and Arabic formats add unseen direction marks.
 TO_ASCII = dict(
     zip("０１２３４５６７８９٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹．，－％٫٬", "0123456789" * 3 + ".,-%.,", strict=True)
-)
+) | dict.fromkeys("\u200e\u200f\u061c\u202a\u202b\u202c", "")
 
 _EXPONENT = "[eE][-+−]?[0-9]+"
 DIGITS = rf"(?:[0-9]+(?:[.,{SPACERS}][0-9]+)*\.?|[.,][0-9]+)(?:{_EXPONENT})?"

@@ -2,22 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from itertools import zip_longest
 
 import numpy as np
+import polars as pl
 
 from fitline_models.arrays import Floats, Ints
 from fitline_models.cells.evidence import Evidence, gather
 from fitline_models.cells.parsing import cells_of, complaint, read_labels, read_quantities
 from fitline_models.cells.places import Places
-from fitline_models.errors import MAX_FAULTS, Fault, InvalidValuesError
+from fitline_models.cells.scored_rows import ScoredRows
+from fitline_models.errors import MAX_FAULTS, Fault, InputError, InvalidValuesError
 from fitline_models.features import Column
 from fitline_models.rows import Rows
 from fitline_models.tables.table import Piece, Table
 from fitline_models.text import quote, quoted
-
-if TYPE_CHECKING:
-    import polars as pl
 
 _DOUBTFUL = {
     "number": r"(?:^|[^0-9.,])[1-9][0-9]{0,2}[.,][0-9]{3}(?:$|[^0-9.,])",
@@ -31,7 +30,7 @@ class ReadPiece:
     rows: Rows
     lines: Ints  # Where each row starts in its file.
     short_lines: Ints  # Those with fewer cells than the header.
-    start: int  # How many of the table's rows come before these.
+    positions: Ints  # How many of the table's rows come before each.
 
     def located(self, error: InvalidValuesError) -> InvalidValuesError:
         """The faults of these rows, counted over the whole table, with the first one's file and line."""
@@ -40,37 +39,61 @@ class ReadPiece:
             return error
         message = f"{Places(self.piece, self.lines)[first.row].at(first.field)}: {first.message}"
         faults = (
-            each if each.row is None else replace(each, row=each.row + self.start) for each in error.faults
+            each if each.row is None else replace(each, row=int(self.positions[each.row]))
+            for each in error.faults
         )
         return InvalidValuesError(faults, message)
 
 
 def read_rows(table: Table, features: Sequence[Column], target: Column | None = None) -> Iterator[ReadPiece]:
-    """Every row, piece by piece. A missing number or target is NaN; an unreadable cell is an error."""
+    """Every row, piece by piece, or with a `target` those that can be scored.
+
+    A missing number is NaN, and an unreadable cell is an error.
+    """
     columns = [*features, target] if target else list(features)
     keys = find_columns(table, columns)
     readers = [_ColumnReader(table, key, column) for key, column in zip(keys, columns, strict=True)]
     spelt = [reader.key for reader in readers if reader.needs_text]
     quantities = [reader for reader in readers if reader.column.kind != "category"]
     categories = [reader for reader in readers if reader.column.kind == "category"]
-    start = 0
-    for piece in table.pieces:
-        cells = piece.read(keys, spelt)
-        frame = cells.frame
+    wanted = list(dict.fromkeys([*keys, table.keys[0]])) if target else keys  # A total's label comes first.
+    start, used, scored = 0, 0, None
+    for piece, following in zip_longest(table.pieces, table.pieces[1:]):
+        cells = piece.read(wanted, spelt)
+        frame, lines, positions = cells.frame, cells.lines, start + np.arange(len(cells.lines))
+        start += len(lines)
         values = np.empty((len(frame), len(quantities)), order="F")
         for index, reader in enumerate(quantities):
             values[:, index] = reader.read(cells_of(frame, reader.key))
+        if target:
+            scored, ends_file = (
+                scored or ScoredRows(target),
+                following is None or following.file != piece.file,
+            )
+            numbers = {
+                reader.column.name: values[:, index]
+                for index, reader in enumerate(quantities)
+                if reader.column.kind == "number"
+            }
+            texts = [cells_of(frame, key) for key, kind in frame.schema.items() if kind == pl.String]
+            chosen = scored.choose(numbers, texts, Places(piece, lines), ends_file)
+            scored = None if ends_file else scored
+            if not chosen.all():
+                frame = frame.filter(pl.Series(chosen))
+                values, lines, positions = values[chosen], lines[chosen], positions[chosen]
         labels = tuple(
             read_labels(cells_of(frame, reader.key), reader.column.spelling) for reader in categories
         )
         rows = Rows(values[:, :-1], labels, values[:, -1]) if target else Rows(values, labels)
-        read = ReadPiece(piece, rows, cells.lines, cells.short_lines, start)
+        read = ReadPiece(piece, rows, lines, cells.short_lines, positions)
         if (bad := np.isinf(values)).any():
             places = np.argwhere(bad)[:MAX_FAULTS].tolist()
             raise read.located(InvalidValuesError(quantities[at].fault(frame, row) for row, at in places))
         if len(rows):
             yield read
-        start += len(rows)
+        used += len(rows)
+    if target and start and not used:
+        raise InputError(f"{table.name} has no row with a target to score: {quote(target.name)} is empty.")
 
 
 def find_columns(table: Table, columns: Sequence[Column]) -> list[str]:
@@ -103,13 +126,13 @@ class _ColumnReader:
     def needs_text(self) -> bool:
         return self.column.kind != "number" or self.column.spelling.decimal != "."
 
-    def read(self, cells: "pl.Series") -> Floats:
+    def read(self, cells: pl.Series) -> Floats:
         doubtful = _DOUBTFUL[self.column.kind]
-        if not self._settled and cells.dtype.to_python() is str and cells.str.contains(doubtful).any():
+        if not self._settled and cells.dtype == pl.String and cells.str.contains(doubtful).any():
             self._settle()
         return read_quantities(cells, self.column)
 
-    def fault(self, frame: "pl.DataFrame", row: int) -> Fault:
+    def fault(self, frame: pl.DataFrame, row: int) -> Fault:
         return Fault(row, self.column.name, complaint(cells_of(frame, self.key), row, self.column)[1])
 
     def _settle(self) -> None:

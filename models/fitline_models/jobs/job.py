@@ -1,6 +1,6 @@
 """A job, and the objects that the store keeps of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
 from fitline_models.recipe import Recipe
@@ -18,6 +18,7 @@ class Job:
     file: str  # The upload's name, for messages and for its format. It is never a path.
     media_type: str | None
     recipe: Recipe | None  # None retrains with the live version's.
+    reading: dict[str, str] = field(default_factory=dict)  # A retraining's own `FILE_OPTIONS`.
     promote: Promotion
     after: int  # The model's last version number when the job was submitted.
     created_at: str

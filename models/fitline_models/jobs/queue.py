@@ -7,7 +7,7 @@
 import re
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import IO, Any
@@ -60,6 +60,7 @@ class Jobs:
         name: str | None = None,
         promote: Promotion = "auto",
         media_type: str | None = None,
+        reading: Mapping[str, str] | None = None,
     ) -> Job:
         """Streams the upload to the store. With no recipe, the job retrains the model `name`."""
         file = re.split(r"[/\\]", file)[-1][-_LONGEST_FILE_NAME:] or "upload"
@@ -71,7 +72,7 @@ class Jobs:
         job_id, after = unique_id(), self.store.look_up(model).last_number
         job = Job(
             id=job_id, model=model, file=file, media_type=media_type, recipe=recipe, promote=promote,
-            after=after, created_at=now(),
+            reading=dict(reading or {}), after=after, created_at=now(),
         )  # fmt: skip
         self._objects.put(open_key(job_id, "upload"), self._chunks(upload))
         try:

@@ -1,14 +1,7 @@
 """Writing rows out, as CSV that is safe to open in a spreadsheet or as an Arrow stream."""
 
-import os
-import secrets
-import shutil
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, BinaryIO, Literal
-
-from fitline_models.errors import InputError
 
 if TYPE_CHECKING:
     import polars as pl
@@ -55,30 +48,3 @@ def _inert(column: "pl.Series") -> "pl.Series":
         .to_series()
         .alias(column.name)
     )
-
-
-@contextmanager
-def whole_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A file that appears at `path` only if the block ends well. Until then, any file there is untouched."""
-    named = Path(path)
-    try:
-        direct = named.exists() and not named.is_file()  # A pipe or a device cannot be replaced.
-        target = named.resolve()
-        draft = target.with_name(f".fitline-{secrets.token_hex(8)}.part") if not direct else named
-        file = draft.open("wb")
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror}. Choose another --output.") from None
-    if direct:
-        with file:
-            yield file
-        return
-    try:
-        with file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -5,6 +5,7 @@ from typing import Any
 from flask import Blueprint, Response, request
 
 from fitline_models.errors import Fault, InvalidValuesError
+from fitline_models.file_options import FILE_OPTIONS
 from fitline_models.recipe import OPTIONS, Recipe
 from fitline_models.recipe_schema import load_recipe
 from fitline_service.answer_schemas import Job, Jobs
@@ -23,6 +24,7 @@ def submit_job() -> Response:
     service, file, schema = current_service(), uploaded_file(), JobOptions()
     form = _form()
     options = loaded(schema, {name: form.pop(name) for name in schema.fields if name in form})
+    reading = {name: form.pop(name) for name in FILE_OPTIONS if options["retrain"] and name in form}
     recipe = _recipe(form, options)
     with service.catalog.changing():
         job = service.jobs.submit(
@@ -32,6 +34,7 @@ def submit_job() -> Response:
             options.get("name"),
             options["promote"],
             file.mimetype or None,
+            reading,
         )
     response = json_response(job.document(), 202)
     response.location = f"/jobs/{job.id}"

@@ -7,7 +7,6 @@ from itertools import zip_longest
 
 from fitline_trainer.intake.profile import Plan, Profile, profile_segment
 from fitline_trainer.intake.segments import Segment
-from fitline_trainer.intake.totals import is_total
 from fitline_trainer.parallel import Pool
 
 
@@ -30,12 +29,14 @@ def take_census(
         file.absorb(profile)
         used = profile.used
         if last is not None:
-            if is_total(last, file, plan.target.name):
+            target = plan.target.name
+            if last.profile.used and last.row.totals(file.sums, file.read, target, file.spans[target].ends):
                 file.absorb(last.as_total)
                 segment = replace(segment, stop=segment.stop - last.profile.read)
             else:
                 file.absorb(last.profile)
                 used += last.profile.used
+            file.tally.refuse_summaries(plan.target)
             whole.absorb(file)
             file = Profile()
         if used:

@@ -95,6 +95,8 @@ class Decider:
             return True
         if self._kinds[key] != "number":
             return evidence.count("typed") > 0
+        if evidence.count("uneven") and not self._table_marks and self._delimiter:
+            return True
         return "," in evidence.marks or ((commas_suspected or given.decimal == ",") and not evidence.marks)
 
     def column(self, key: str) -> Column:
@@ -127,12 +129,16 @@ class Decider:
             )
         if key in self._roles.earlier:
             return self._given[key].decimal
-        if self._table_marks == {"."} or (unit in ("$", "£") and "," not in self._table_marks):
+        english = unit in ("$", "£") and "," not in self._table_marks
+        if self._table_marks == {"."} or (english and "1.234" not in doubts):
             return "."
         # Between commas, a column of points may be plain numbers beside a quoted one that was typed by hand.
         if self._table_marks == {","} and (self._delimiter != "," or "1.234" not in doubts):
             return ","
-        plain = self._delimiter != ";" and self._table_marks != {","}
+        grouped = (is_currency(unit) and not english) or (
+            evidence.count("whole") and evidence.count("padded")
+        )
+        plain = self._delimiter != ";" and self._table_marks != {","} and not grouped
         if not doubts or (doubts == ["1.234"] and plain):
             return "."
         doubt = evidence.signs[doubts[0]]
@@ -171,6 +177,13 @@ class Decider:
         order = dates.order_of(given.date_format or "")
         if order and (evidence.count("formatted") or not evidence.orders):
             return order
+        if evidence.suggests_year_first and not given.date_order:
+            witness = evidence.signs["date"]
+            gap = witness.text[2]
+            raise InputError(
+                f"{_cell(witness, key)} could have the year first or last. "
+                f"Pass --date-format %y{gap}%m{gap}%d or --date-format %d{gap}%m{gap}%y."
+            )
         if evidence.orders:  # With both, the cells of the rarer order are then reported as bad.
             return max(evidence.orders, key=evidence.count)
         if given.date_order or not evidence.count("either order"):

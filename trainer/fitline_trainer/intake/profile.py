@@ -1,6 +1,5 @@
 """The second pass: read each segment as decided, and sum up its values, faults and dropped rows."""
 
-import re
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -8,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from fitline_models.arrays import Floats, Mask
-from fitline_models.cells.parsing import as_text, complaint
+from fitline_models.cells.parsing import complaint
 from fitline_models.cells.places import Place, Places, Witness, note
+from fitline_models.cells.totals import LastRow, Tally, finite_sum, tally_of
 from fitline_models.features import Column
 from fitline_trainer.intake.segments import OpenSegment, Segment
 from fitline_trainer.intake.spread import (
@@ -26,11 +26,6 @@ Event = Literal[
     "no target", "zero weight", "total row", "no weight", "negative weight", "target not positive"
 ]
 MOST_SHOWN = 5
-_TOTAL = re.compile(
-    r"\W*((grand |overall )?(total(s|e|en|t|es)?|sum|summe|summa|somme|suma|gesamt\w*|insgesamt"
-    r"|totaal|(genel )?toplam|razem|итого|всего|합계|총계|合計|合计|总计)|סה.?כ)\b",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -56,12 +51,13 @@ class Plan:
 
 @dataclass
 class Profile:
-    """Of some rows. Only `read`, `events` and `sums` count those that are not usable."""
+    """Of some rows. Only `read`, `events`, `sums` and `tally` count those that are not usable."""
 
     read: int = 0
     used: int = 0
     events: dict[Event, Witness] = field(default_factory=dict)
     sums: dict[str, float] = field(default_factory=dict)  # Of number columns that have a value.
+    tally: Tally = field(default_factory=Tally)
     spans: dict[str, Span] = field(default_factory=dict)
     distinctness: dict[str, Distinctness] = field(default_factory=dict)
     texts: dict[str, Texts] = field(default_factory=dict)
@@ -71,6 +67,7 @@ class Profile:
     def absorb(self, later: "Profile") -> None:
         self.read += later.read
         self.used += later.used
+        self.tally.absorb(later.tally)
         for event, witness in later.events.items():
             note(self.events, event, witness)
         for key, total in later.sums.items():
@@ -87,13 +84,12 @@ class Profile:
 
 
 @dataclass(frozen=True)
-class LastRow:
+class Tail:
     """A file's last row with a target may be a total, so it is profiled apart, with any notes below it."""
 
     profile: Profile
     place: Place
-    says_total: bool
-    has_gap: bool
+    row: LastRow
 
     @property
     def as_total(self) -> Profile:
@@ -104,19 +100,18 @@ class LastRow:
         return Profile(read=self.profile.read, events=events)
 
 
-def profile_segment(plan: Plan, segment: Segment) -> tuple[Profile, LastRow | None]:
+def profile_segment(plan: Plan, segment: Segment) -> tuple[Profile, Tail | None]:
     cells, rows = segment.open(), segment.stop - segment.start
     if not segment.ends_file:
         return _profile(plan, cells, slice(0, rows)), None
     with_target = np.flatnonzero(~np.isnan(cells.quantities(plan.target)))
     row = int(with_target[-1]) if len(with_target) else rows - 1
     last = _profile(plan, cells, slice(row, rows))
-    texts = [as_text(cells.cells(key).slice(row, 1)).item() for key in cells.text_keys]
-    says_total = any(_TOTAL.match(text) for text in texts if text)
-    has_gap = None in texts or any(
+    has_gap = any(cells.cells(key)[row] is None for key in cells.text_keys) or any(
         each.kind == "number" and each.name not in last.sums for each in plan.columns
     )
-    return _profile(plan, cells, slice(0, row)), LastRow(last, cells.places[row], says_total, has_gap)
+    tail = Tail(last, cells.places[row], LastRow(last.sums, bool(last.tally.labelled), has_gap))
+    return _profile(plan, cells, slice(0, row)), tail
 
 
 def _profile(plan: Plan, cells: OpenSegment, rows: slice) -> Profile:
@@ -132,6 +127,8 @@ def _profile(plan: Plan, cells: OpenSegment, rows: slice) -> Profile:
             profile.events[event] = Witness(int(where.sum()), every[row], written(float(values[row])))
 
     target = cells.quantities(plan.target)[rows]
+    labels = (cells.cells(key)[rows] for key in cells.text_keys)
+    profile.tally = tally_of(labels, target, every, plan.target.spelling.keep)
     count("no target", np.isnan(target), target)
     count("target not positive", usable & (target <= 0), target)
     if plan.weight:
@@ -146,7 +143,7 @@ def _profile(plan: Plan, cells: OpenSegment, rows: slice) -> Profile:
             profile.texts[key] = texts_of(cells.cells(key)[rows].filter(pl.Series(usable)))
             continue
         values = cells.quantities(column)[rows]
-        if column.kind == "number" and (total := _sum(values)) is not None:
+        if column.kind == "number" and (total := finite_sum(values)) is not None:
             profile.sums[key] = total
         profile.spans[key] = span = span_of(values[chosen], places)
         if span.low == -np.inf or span.high == np.inf:
@@ -159,11 +156,3 @@ def _profile(plan: Plan, cells: OpenSegment, rows: slice) -> Profile:
         if key in plan.maybe_identifiers:
             profile.distinctness[key] = distinctness_of(values[chosen])
     return profile
-
-
-def _sum(values: Floats) -> float | None:
-    with np.errstate(over="ignore", invalid="ignore"):
-        if not np.isfinite(total := values.sum()):
-            values = values[np.isfinite(values)]
-            total = values.sum()
-    return float(total) if len(values) else None

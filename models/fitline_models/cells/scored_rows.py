@@ -1,0 +1,55 @@
+"""Which rows of a file are scored: those that training would have used."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from fitline_models.arrays import Floats, Mask
+from fitline_models.cells.places import Places
+from fitline_models.cells.totals import LastRow, Tally, finite_sum, tally_of
+from fitline_models.features import Column
+
+
+class ScoredRows:
+    """Takes the pieces of one file, in order."""
+
+    def __init__(self, target: Column) -> None:
+        self._target, self._tally = target, Tally()
+        self._sums: dict[str, float] = defaultdict(float)
+        self._rows, self._ends = 0, (math.inf, -math.inf)
+
+    def choose(
+        self, numbers: Mapping[str, Floats], texts: Sequence[pl.Series], places: Places, ends_file: bool
+    ) -> Mask:
+        """The rows with a target, except a last one that totals the others."""
+        targets = numbers[self._target.name]
+        chosen: Mask = ~np.isnan(targets)
+        stop = int(np.flatnonzero(chosen)[-1]) if ends_file and chosen.any() else len(targets)
+
+        def tally(rows: slice) -> Tally:
+            here = Places(places.piece, places.lines[rows])
+            return tally_of([each[rows] for each in texts], targets[rows], here, self._target.spelling.keep)
+
+        self._tally.absorb(tally(slice(stop)))
+        self._rows += stop
+        self._ends = (
+            np.nanmin(targets[:stop], initial=self._ends[0]),
+            np.nanmax(targets[:stop], initial=self._ends[1]),
+        )
+        for name, values in numbers.items():
+            self._sums[name] += finite_sum(values[:stop]) or 0.0
+        if stop < len(targets):
+            last = tally(slice(stop, stop + 1))
+            filled = {name: values[stop] for name, values in numbers.items() if math.isfinite(values[stop])}
+            has_gap = len(filled) < len(numbers) or any(each[stop] is None for each in texts)
+            row = LastRow(filled, bool(last.labelled), has_gap)
+            if row.totals(self._sums, self._rows, self._target.name, self._ends):
+                chosen[stop] = False
+            else:
+                self._tally.absorb(last)
+        if ends_file:
+            self._tally.refuse_summaries(self._target)
+        return chosen
