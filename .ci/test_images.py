@@ -28,9 +28,7 @@ TRAIN = ("train", "/data/homes.csv", "--target", "price", "--json")
 
 def output(*command: object) -> str:
     arguments = [str(part) for part in command]
-    return subprocess.check_output(
-        arguments, cwd=ROOT, env=plain_environment(), text=True, timeout=600
-    ).strip()
+    return subprocess.check_output(arguments, cwd=ROOT, env=plain_environment(), text=True, timeout=600).strip()
 
 
 SERVICES = json.loads(output("docker-compose", "--profile", "*", "config", "--format", "json"))["services"]

@@ -54,9 +54,7 @@ def test_an_installed_fitline_trains_and_serves(how: str, tmp_path: Path) -> Non
         older = rows[0] | {"age": rows[0]["age"] + 1}
         before, after = fetch_json(f"{url}/predict", {"rows": [rows[0], older]})["predictions"]
         assert after - before == pytest.approx(256.856353, abs=1e-6)
-        assert fetch_json(f"{url}/score", {"rows": rows})["metrics"]["r2"] == pytest.approx(
-            0.750913, abs=1e-6
-        )
+        assert fetch_json(f"{url}/score", {"rows": rows})["metrics"]["r2"] == pytest.approx(0.750913, abs=1e-6)
 
         for page in ("/", "/docs"):
             assets = re.findall(r'(?:src|href)="([^"#:]+\.(?:js|css))', fetch(url + page).decode())

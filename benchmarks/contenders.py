@@ -56,9 +56,7 @@ def sample_of(plan: Plan, source: Path = DIABETES, models: int = 1, versions: in
         plan.folder / "stores" / f"{source.stem}-{models}x{versions}",
         lambda path: call(OURS, "stores.fill", path=path, source=source, target=target, **sizes),
     )
-    record = json.loads(
-        subprocess.check_output([FITLINE, "models", f"{MODEL}:1", "--json", "--store", store])
-    )
+    record = json.loads(subprocess.check_output([FITLINE, "models", f"{MODEL}:1", "--json", "--store", store]))
     kinds = {each["name"]: float if each["kind"] == "number" else str for each in record["features"]}
     rows = [{name: kind(line[name]) for name, kind in kinds.items()} for line in lines]
     return Sample(store, target, rows, [_evaluate(record, row) for row in rows])
@@ -70,9 +68,7 @@ def _compact(document: object) -> bytes:
 
 def _predict(name: str, sample: Sample, rows: Sequence[object], **more: object) -> Load:
     body = _compact({"model": MODEL, "rows": rows, **more})
-    return Load(
-        name, "/predict", body, sample.expected[: len(rows)], lambda raw: json.loads(raw)["predictions"]
-    )
+    return Load(name, "/predict", body, sample.expected[: len(rows)], lambda raw: json.loads(raw)["predictions"])
 
 
 def one_row(sample: Sample) -> Load:

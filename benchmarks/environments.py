@@ -57,7 +57,5 @@ def generated_csv(plan: Plan, rows: int, columns: int, levels: int = 0) -> Path:
 
 
 def releases(environment: Path, *names: str) -> str:
-    listed = json.loads(
-        subprocess.check_output([environment / "python", "-m", "pip", "list", "--format=json"])
-    )
+    listed = json.loads(subprocess.check_output([environment / "python", "-m", "pip", "list", "--format=json"]))
     return ", ".join(f"{each['name']} {each['version']}" for each in listed if each["name"].lower() in names)

@@ -59,16 +59,10 @@ def compare_scale(plan: Plan) -> Iterator[Comparison | str]:
     size = generated_csv(plan, 10 * rows, COLUMNS).stat().st_size
     yield f"{COLUMNS} features; the larger CSV is {size / 1e6:,.0f} MB. Each figure is one whole process."
     for loss, options in LOSSES.items():
-        yield from _growth(
-            f"train, {loss}", rows, _train(plan, rows, *options), _train(plan, 10 * rows, *options)
-        )
+        yield from _growth(f"train, {loss}", rows, _train(plan, rows, *options), _train(plan, 10 * rows, *options))
     yield from _growth("predict", rows, _predict(plan, rows), _predict(plan, 10 * rows))
 
     plain, wide = _train(plan, rows), _train(plan, rows, levels=plan.levels)
     dense_mb = rows * plan.levels * 8 / 1e6
-    yield Comparison(
-        f"train, {plan.levels:,} levels, {rows:,} rows", "s", wide.seconds, "no category", plain.seconds
-    )
-    yield Comparison(
-        "its peak memory", "MB", wide.peak_mb, "a dense matrix", dense_mb, Goal(0.1, at_most=True)
-    )
+    yield Comparison(f"train, {plan.levels:,} levels, {rows:,} rows", "s", wide.seconds, "no category", plain.seconds)
+    yield Comparison("its peak memory", "MB", wide.peak_mb, "a dense matrix", dense_mb, Goal(0.1, at_most=True))

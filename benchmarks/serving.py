@@ -47,12 +47,8 @@ def compare_serving(plan: Plan) -> Iterator[Comparison | str]:
             yield Comparison(work, "ms", ours[key], name, theirs[key], Goal(1, 0.5, at_most=True))
     yield _batches(NAMED_ROWS, ours[NAMED], "FastAPI", fastapi[NAMED], Goal(3, 5))
     tensor = mlserver["lists per_second"]
-    yield _batches(
-        f"{BATCH_ROWS:,} rows as lists", ours["lists per_second"], "MLServer", tensor, Goal(1.2, 2)
-    )
-    yield _batches(
-        f"{BATCH_ROWS:,} rows as Arrow", ours["arrow per_second"], "MLServer, JSON", tensor, Goal(2.5, 10)
-    )
+    yield _batches(f"{BATCH_ROWS:,} rows as lists", ours["lists per_second"], "MLServer", tensor, Goal(1.2, 2))
+    yield _batches(f"{BATCH_ROWS:,} rows as Arrow", ours["arrow per_second"], "MLServer, JSON", tensor, Goal(2.5, 10))
     start, memory = Goal(0.5, 0.25, at_most=True), Goal(0.75, 0.5, at_most=True)
     yield Comparison("start to first prediction", "s", ours["start"], "FastAPI", fastapi["start"], start)
     yield Comparison("memory (PSS)", "MB", ours["memory"], "FastAPI", fastapi["memory"], memory)
@@ -72,9 +68,7 @@ def compare_store(plan: Plan) -> Iterator[Comparison | str]:
     servers = [replace(fitline(sample, one_row(sample)), watch_idle=True) for sample in samples]
     many, one = measure(plan, servers, plan.rounds)
     yield Comparison(ONE_ROW, "req/s", many[ONE], "one model", one[ONE], Goal(0.95))
-    yield Comparison(
-        "idle, of one core", "%", many["idle"], "one model", one["idle"], Goal(2, at_most=True, unit="%")
-    )
+    yield Comparison("idle, of one core", "%", many["idle"], "one model", one["idle"], Goal(2, at_most=True, unit="%"))
     yield Comparison("start to first prediction", "s", many["start"], "one model", one["start"])
     yield Comparison("memory (PSS)", "MB", many["memory"], "one model", one["memory"])
 

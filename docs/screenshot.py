@@ -16,9 +16,7 @@ DOCS = Path(__file__).parent
 def main() -> None:
     program = shutil.which("chromium") or sys.exit("chromium is not on PATH.")
     with TemporaryDirectory() as store:
-        fitline.train(
-            DOCS.parent / "examples/homes.csv", target="price", feature=["area", "city"], store=store
-        )
+        fitline.train(DOCS.parent / "examples/homes.csv", target="price", feature=["area", "city"], store=store)
         with (
             serving(store) as server,
             chromium(program) as browser,

@@ -108,9 +108,7 @@ def _say(message: str, code: int) -> int:
 
 def main() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(
-            errors="replace"
-        )  # A terminal may lack "²", or the letters of a column's name.
+        sys.stdout.reconfigure(errors="replace")  # A terminal may lack "²", or the letters of a column's name.
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that temporary files go, as on Ctrl-C.
     code = run()
     try:

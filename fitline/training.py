@@ -35,9 +35,7 @@ def train(
     `recipe` takes the options of `fitline train`, with underscores: `l2="auto"`, `log_target=True`.
     """
     checked = load_recipe({**recipe, "target": target})
-    return _model(
-        training.train(Store(store), _sources(data), checked, name, promote, scheduler, _Printing())
-    )
+    return _model(training.train(Store(store), _sources(data), checked, name, promote, scheduler, _Printing()))
 
 
 def retrain(

@@ -85,9 +85,7 @@ def main(
             *("--html", report, "--csv", output / "locust"),
             *("--model", model, "--batch-rows", batch_rows, *(SCENARIOS[name] for name in scenario)),
         ]
-        locust = subprocess.run(
-            list(map(str, command)), capture_output=True, text=True, timeout=seconds + 120
-        )
+        locust = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=seconds + 120)
     if not statistics.exists():
         sys.exit(locust.stderr)
     lines: list[Figures] = list(csv.DictReader(statistics.read_text().splitlines()))

@@ -43,22 +43,16 @@ def rows_of(columns, features, target=None):
     count = len(next(iter(columns.values())))
     numbers = [_numbers(columns[each.name]) for each in features if each.kind != "category"]
     labels = tuple(_labels(list(columns[each.name])) for each in features if each.kind == "category")
-    return Rows(
-        np.array(numbers).reshape(len(numbers), count).T, labels, target and _numbers(columns[target])
-    )
+    return Rows(np.array(numbers).reshape(len(numbers), count).T, labels, target and _numbers(columns[target]))
 
 
 def dataset_of(columns, target, weight=None, parts=1):
-    features = tuple(
-        Column(name, _kind(values)) for name, values in columns.items() if name not in (target, weight)
-    )
+    features = tuple(Column(name, _kind(values)) for name, values in columns.items() if name not in (target, weight))
     rows = rows_of(columns, features, target)
     weights = _numbers(columns[weight]) if weight else None
     block = Block(rows, weights, row_keys(features, rows), np.arange(len(rows)))
     held = tuple(HeldPart(block.take(each)) for each in np.array_split(block.positions, parts))
-    return Dataset(
-        features, Column(target), held, len(rows), len(rows), (), lambda position: f"line {position + 2}"
-    )
+    return Dataset(features, Column(target), held, len(rows), len(rows), (), lambda position: f"line {position + 2}")
 
 
 def fit_of(columns, target, earlier=(), parts=1, progress=None, **recipe):
@@ -75,7 +69,5 @@ def write_csv(path, columns):
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         writer.writerow(columns)
-        writer.writerows(
-            zip(*(getattr(each, "tolist", lambda e=each: e)() for each in columns.values()), strict=True)
-        )
+        writer.writerows(zip(*(getattr(each, "tolist", lambda e=each: e)() for each in columns.values()), strict=True))
     return path

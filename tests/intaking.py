@@ -39,19 +39,11 @@ class Taken:
     def __getitem__(self, name):
         """A feature's values, with None for a missing one."""
         is_category = self.feature(name).kind == "category"
-        at = [each.name for each in self.dataset.features if (each.kind == "category") == is_category].index(
-            name
-        )
+        at = [each.name for each in self.dataset.features if (each.kind == "category") == is_category].index(name)
         if is_category:
-            return [
-                each.rows.labels[at].values[code]
-                for each in self.blocks
-                for code in each.rows.labels[at].codes
-            ]
+            return [each.rows.labels[at].values[code] for each in self.blocks for code in each.rows.labels[at].codes]
         return [
-            None if np.isnan(value) else value
-            for each in self.blocks
-            for value in each.rows.numbers[:, at].tolist()
+            None if np.isnan(value) else value for each in self.blocks for value in each.rows.numbers[:, at].tolist()
         ]
 
     @property

@@ -107,8 +107,7 @@ def running_s3() -> Iterator[S3Server]:
 def _free_ports() -> dict[str, int]:
     with ExitStack() as stack:
         return {
-            option: stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
-            for option in _PORTS
+            option: stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for option in _PORTS
         }
 
 

@@ -28,9 +28,7 @@ def _sklearn(name: str, scaled: bool = False, **options: object) -> Fit:
     from sklearn import linear_model, pipeline, preprocessing
 
     estimator = getattr(linear_model, name)(**options)
-    return _estimator(
-        pipeline.make_pipeline(preprocessing.StandardScaler(), estimator) if scaled else estimator
-    )
+    return _estimator(pipeline.make_pipeline(preprocessing.StandardScaler(), estimator) if scaled else estimator)
 
 
 def _glum() -> Fit:

@@ -15,12 +15,8 @@ from fitline_models.version import Version
 
 @click.command("export")
 @address_argument
-@click.option(
-    "--format", "form", type=click.Choice(["sql", "onnx", "joblib"]), required=True, help="What to write."
-)
-@click.option(
-    "--output", type=OUTPUT_FILE, required=True, help="The file to write, or - for standard output."
-)
+@click.option("--format", "form", type=click.Choice(["sql", "onnx", "joblib"]), required=True, help="What to write.")
+@click.option("--output", type=OUTPUT_FILE, required=True, help="The file to write, or - for standard output.")
 @click.option("--table", metavar="NAME", help="The table that the SQL reads. Default: data.")
 @store_option
 def command(address: Address, form: str, output: Path, table: str | None, location: str | None) -> None:

@@ -35,9 +35,7 @@ class AddressType(click.ParamType[Address]):
         if self._numbered and not colon:
             raise InputError(f"Say which version of {quote(name)}: write NAME:VERSION, such as price:3.")
         if colon and not (number.isascii() and number.isdigit() and len(number) < 10):
-            raise InputError(
-                f"{quote(number)} is not a version's number. Write NAME:VERSION, such as price:3."
-            )
+            raise InputError(f"{quote(number)} is not a version's number. Write NAME:VERSION, such as price:3.")
         return Address(name, int(number) if colon else None)
 
 

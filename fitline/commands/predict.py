@@ -18,9 +18,7 @@ from fitline_models.table_prediction import predict_table, write_predictions
 @click.command("predict", cls=options.GroupedCommand)
 @options.address_argument
 @options.data_argument
-@click.option(
-    "--interval", type=float, metavar="LEVEL", help="Add lower and upper bounds, at a level such as 0.95."
-)
+@click.option("--interval", type=float, metavar="LEVEL", help="Add lower and upper bounds, at a level such as 0.95.")
 @click.option("--explain", is_flag=True, help="Add a base and each feature's contribution.")
 @options.unknown_option
 @click.option("--output", "-o", type=options.OUTPUT_FILE, help="Write this file, not standard output.")

@@ -43,9 +43,7 @@ def serve(
         if not settings.token:
             click.echo("Writes are off: there is nowhere to keep a token. Set FITLINE_TOKEN.", err=True)
         elif _is_watched():
-            click.echo(
-                f"Open the console, signed in: {console.sign_in_link(address, settings.token)}", err=True
-            )
+            click.echo(f"Open the console, signed in: {console.sign_in_link(address, settings.token)}", err=True)
         if on_ready:
             on_ready(address)
 
@@ -75,9 +73,7 @@ def _default_workers() -> int:
     "--workers", type=click.IntRange(1, 256), envvar="FITLINE_WORKERS", metavar="N",
     help=f"Web processes. Default: one a core, up to {_MOST_DEFAULT_WORKERS}.",
 )  # fmt: skip
-@click.option(
-    "--default-model", envvar="FITLINE_DEFAULT_MODEL", metavar="NAME", help="For requests that name none."
-)
+@click.option("--default-model", envvar="FITLINE_DEFAULT_MODEL", metavar="NAME", help="For requests that name none.")
 @click.option("--no-trainer", is_flag=True, help="Leave uploaded jobs to a `fitline worker` elsewhere.")
 @store_option
 def command(
@@ -92,6 +88,4 @@ def command(
 
     On any address but loopback, reads need a token too. `fitline token` prints it.
     """
-    serve(
-        location, host=host, port=port, workers=workers, default_model=default_model, trainer=not no_trainer
-    )
+    serve(location, host=host, port=port, workers=workers, default_model=default_model, trainer=not no_trainer)

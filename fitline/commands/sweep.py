@@ -18,9 +18,7 @@ if TYPE_CHECKING:
 MAX_VALUES = 24
 _OFFERED = [name for name in OPTIONS if name != "log_every"]  # The page shows every loss.
 _SWEPT = [
-    name
-    for name in _OFFERED
-    if OPTIONS[name].group not in ("columns", "reading") and OPTIONS[name].type != "flag"
+    name for name in _OFFERED if OPTIONS[name].group not in ("columns", "reading") and OPTIONS[name].type != "flag"
 ]
 
 
@@ -30,9 +28,7 @@ _SWEPT = [
 @shared.json_option
 @shared.scheduler_option
 @shared.recipe_options(_OFFERED)
-def command(
-    data: tuple[str, ...], output: Path | None, as_json: bool, scheduler: str | None, **options: Any
-) -> None:
+def command(data: tuple[str, ...], output: Path | None, as_json: bool, scheduler: str | None, **options: Any) -> None:
     """Compare values of one option, and store nothing.
 
     Give that option its values with commas between them, as in --degree 1,2,3 or --loss squared,huber.
@@ -83,15 +79,11 @@ def _recipes(given: Mapping[str, Any]) -> tuple[str, dict[str, Recipe]]:
         )
     option, *others = listed
     if others:
-        raise InputError(
-            f"{listing([flag(name) for name in listed])} have several values. Sweep one at a time."
-        )
+        raise InputError(f"{listing([flag(name) for name in listed])} have several values. Sweep one at a time.")
     values = list(dict.fromkeys(filter(None, map(str.strip, given[option].split(",")))))
     if not 2 <= len(values) <= MAX_VALUES:
         raise InputError(f"{flag(option)} needs 2 to {MAX_VALUES} different values, and has {len(values)}.")
-    return option, {
-        value: shared.recipe_from(_completed({**given, option: value}, option)) for value in values
-    }
+    return option, {value: shared.recipe_from(_completed({**given, option: value}, option)) for value in values}
 
 
 def _completed(given: dict[str, Any], option: str) -> dict[str, Any]:

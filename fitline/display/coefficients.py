@@ -31,9 +31,7 @@ def coefficient_table(fit: Fit, whole: bool) -> Group:
     inference = ["95% interval", "p-value"] if record.estimates else []
     notes = ["r is Pearson's, with the target. Effect is in standard deviations of the target."]
     if cut:
-        notes.insert(
-            0, f"Only the strongest features are shown. There are {len(record.coefficients):,} terms."
-        )
+        notes.insert(0, f"Only the strongest features are shown. There are {len(record.coefficients):,} terms.")
     return table(["Term", "Coefficient", *inference, "r", "Effect"], rows, notes=notes)
 
 
@@ -46,9 +44,7 @@ def _terms_by_feature(encoder: Encoder) -> dict[str | None, list[str]]:
     return terms
 
 
-def _feature_rows(
-    record: Record, feature: FeatureSummary, terms: list[str], most: int | None
-) -> Iterator[list[str]]:
+def _feature_rows(record: Record, feature: FeatureSummary, terms: list[str], most: int | None) -> Iterator[list[str]]:
     own = ["" if feature.kind == "category" else ratio(feature.pearson_r, 2), ratio(feature.effect, 2)]
     if len(terms) == 1:
         yield [terms[0], *_figures(record, terms[0]), *own]

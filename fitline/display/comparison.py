@@ -27,9 +27,7 @@ def score_changes(old: Version, new: Version, comparison: Comparison | None) -> 
 
 
 def coefficient_changes(old: Version, new: Version) -> Group:
-    before, after = (
-        {"(intercept)": each.fit.record.intercept, **each.fit.record.coefficients} for each in (old, new)
-    )
+    before, after = ({"(intercept)": each.fit.record.intercept, **each.fit.record.coefficients} for each in (old, new))
     terms = list(after | before)
     effects = {feature.name: abs(feature.effect or 0) for feature in new.fit.record.features}
     if len(terms) > FEW_TERMS:

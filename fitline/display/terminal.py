@@ -74,9 +74,7 @@ def show(*blocks: RenderableType | None) -> None:
 
 
 def json_bytes(document: object) -> bytes:
-    return orjson.dumps(
-        document, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
-    )
+    return orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
 
 
 def show_json(document: object) -> None:

@@ -91,9 +91,7 @@ class Encoder:
             powers = [(self.numbers[i].name, group.numbers.count(i)) for i in dict.fromkeys(group.numbers)]
             numbers = [name if power == 1 else f"{name}^{power}" for name, power in powers]
             categories = [self.categories[index] for index in group.categories]
-            levels = [
-                [f"{each.name}={level}" for level in each.code_names[group.first :]] for each in categories
-            ]
+            levels = [[f"{each.name}={level}" for level in each.code_names[group.first :]] for each in categories]
             for combination in product(*levels):
                 name = "*".join([*numbers, *combination])
                 while name in names:  # A column may itself be called "area^2".

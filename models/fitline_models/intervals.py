@@ -28,9 +28,7 @@ class StudentT:
     freedom: int
     factor: Floats  # factor · factorᵀ · sigma² is the covariance of [intercept, coefficients].
 
-    def offsets(
-        self, level: float, encoder: Encoder, scaled: Floats, codes: Sequence[Ints]
-    ) -> tuple[Floats, Floats]:
+    def offsets(self, level: float, encoder: Encoder, scaled: Floats, codes: Sequence[Ints]) -> tuple[Floats, Floats]:
         from scipy.special import stdtrit  # Slow to import, and most requests need no interval.
 
         project = LinearMap(encoder, self.factor[0], self.factor[1:])
@@ -51,9 +49,7 @@ class Calibrated:
     centre: float  # The median training residual, which is not 0 for a quantile.
     distances: Floats  # Sorted.
 
-    def offsets(
-        self, level: float, encoder: Encoder, scaled: Floats, codes: Sequence[Ints]
-    ) -> tuple[Floats, Floats]:
+    def offsets(self, level: float, encoder: Encoder, scaled: Floats, codes: Sequence[Ints]) -> tuple[Floats, Floats]:
         count = len(self.distances)
         rank = level * (count + 1)  # A new distance falls below the i-th of n with chance i / (n + 1).
         if rank > count + 1e-9:
@@ -72,9 +68,7 @@ class NoInterval:
     method: ClassVar[str] = "none"
     reason: str
 
-    def offsets(
-        self, level: float, encoder: Encoder, scaled: Floats, codes: Sequence[Ints]
-    ) -> tuple[Floats, Floats]:
+    def offsets(self, level: float, encoder: Encoder, scaled: Floats, codes: Sequence[Ints]) -> tuple[Floats, Floats]:
         raise _refusal(self.reason)
 
 

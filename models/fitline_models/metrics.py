@@ -46,9 +46,7 @@ class Errors:
             mean = float(actual[0] + shares @ (actual - actual[0]))  # Exact for a constant target.
             misses = np.abs(actual - predicted)
             spread = root_mean_square(actual - mean, shares)
-            return Errors(
-                len(actual), weight, mean, spread, root_mean_square(misses, shares), float(shares @ misses)
-            )
+            return Errors(len(actual), weight, mean, spread, root_mean_square(misses, shares), float(shares @ misses))
 
     def __add__(self, other: "Errors") -> "Errors":
         if not (self.rows and other.rows):
@@ -68,9 +66,7 @@ class Errors:
     @property
     def metrics(self) -> Metrics:
         ratio = self.rmse / self.spread if self.spread else math.nan
-        return Metrics(
-            finite(1 - ratio * ratio), finite(self.rmse * self.rmse), finite(self.rmse), finite(self.mae)
-        )
+        return Metrics(finite(1 - ratio * ratio), finite(self.rmse * self.rmse), finite(self.rmse), finite(self.mae))
 
 
 def root_mean_square(values: Floats, shares: Floats) -> float:

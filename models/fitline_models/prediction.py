@@ -92,9 +92,7 @@ class Predictor:
             predictions = model.in_target_units(linear)
             results = [predictions]
             if asked.interval is not None:
-                below, above = self.version.fit.uncertainty.offsets(
-                    asked.interval, model.encoder, scaled, codes
-                )
+                below, above = self.version.fit.uncertainty.offsets(asked.interval, model.encoder, scaled, codes)
                 bounds = model.in_target_units(linear + below), model.in_target_units(linear + above)
                 results += bounds
             if asked.explain:
@@ -111,9 +109,7 @@ class Predictor:
         predictions = self.predict(rows, Asked(unknown=asked.unknown)).predictions
         known = ~np.isnan(rows.target)
         actual = rows.target[known]
-        return Score(
-            self.version, Errors.of(actual, predictions[known]), Errors.of(actual, self.version.fit.constant)
-        )
+        return Score(self.version, Errors.of(actual, predictions[known]), Errors.of(actual, self.version.fit.constant))
 
     def _overflows(self, result: Floats, scaled: Floats) -> Iterator[Fault]:
         for row in np.flatnonzero(~np.isfinite(result)):

@@ -75,9 +75,7 @@ class Recipe:
         None, "descent", "integer", "A textbook method's passes over the rows; 100 if not given.",
         low=1, high=MAX_EPOCHS,
     )  # fmt: skip
-    batch_size: int | None = _option(
-        None, "descent", "integer", "Rows in a minibatch; 32 if not given.", low=1
-    )
+    batch_size: int | None = _option(None, "descent", "integer", "Rows in a minibatch; 32 if not given.", low=1)
     init_weight: float = _option(0.0, "descent", "number", "Where a textbook method starts every weight.")
     init_bias: float = _option(0.0, "descent", "number", "Where a textbook method starts the bias.")
     no_scale: bool = _option(False, "descent", "flag", "Run a textbook method in the data's own units.")
@@ -114,9 +112,7 @@ class Recipe:
         if self.optimizer == "auto":
             for name in TEXTBOOK_OPTIONS:
                 if getattr(self, name):
-                    advice = (
-                        "--optimizer auto tunes itself. Drop it, or pass --optimizer batch, minibatch or sgd."
-                    )
+                    advice = "--optimizer auto tunes itself. Drop it, or pass --optimizer batch, minibatch or sgd."
                     yield Fault(None, name, f"{flag(name)} is for the textbook methods; {advice}")
 
 

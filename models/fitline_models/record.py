@@ -35,9 +35,7 @@ class FeatureSummary:
     kind: Kind
     nullable: bool
     pearson_r: float | None  # With the target. None for a category or a constant.
-    effect: (
-        float | None
-    )  # Standard deviation of what it adds to the fit, over the target's. Signed for a slope.
+    effect: float | None  # Standard deviation of what it adds to the fit, over the target's. Signed for a slope.
     levels: tuple[str, ...] | None = None
     mean: float | None = None  # For a date, these three are days since 1970-01-01.
     low: float | None = None

@@ -24,9 +24,7 @@ from fitline_models.text import fold
 Observer = Callable[[Rows, Prediction], None]  # Called once for each piece.
 
 
-def predict_table(
-    predictor: Predictor, table: Table, asked: Asked, observe: Observer | None = None
-) -> Prediction:
+def predict_table(predictor: Predictor, table: Table, asked: Asked, observe: Observer | None = None) -> Prediction:
     """The predictions for every row. Only they are held, never the rows."""
     parts = [prediction for _, prediction in _predictions(predictor, table, asked, observe)]
     if len(parts) == 1:
@@ -38,9 +36,7 @@ def predict_table(
         np.concatenate([part.predictions for part in parts]),
         _merged(notice for part in parts for notice in part.notices),
         [np.concatenate(codes) for codes in zip(*(part.codes for part in parts), strict=True)],
-        (np.concatenate([low for low, _ in bounds]), np.concatenate([high for _, high in bounds]))
-        if bounds
-        else None,
+        (np.concatenate([low for low, _ in bounds]), np.concatenate([high for _, high in bounds])) if bounds else None,
         (explanations[0][0], np.concatenate([each for _, each in explanations])) if explanations else None,
     )
 

@@ -41,9 +41,7 @@ class Histogram:
     shares: tuple[float, ...]  # One for each of the len(edges) + 1 bins, then one for missing values.
 
     def bins(self, values: Floats) -> Ints:
-        return np.where(
-            np.isnan(values), len(self.edges) + 1, np.searchsorted(self.edges, values, side="right")
-        )
+        return np.where(np.isnan(values), len(self.edges) + 1, np.searchsorted(self.edges, values, side="right"))
 
 
 @dataclass(frozen=True)

@@ -80,9 +80,7 @@ def verdict(record: Record) -> str:
         share = f"{metrics.r2:.0%}" if metrics.r2 < 0.995 else "over 99%"
         sentences = [f"{grade}: on {rows} it explains {share} of the variation in {target} and {misses}."]
     else:
-        sentences = [
-            f"A poor fit: on {rows} it explains next to none of the variation in {target} and {misses}."
-        ]
+        sentences = [f"A poor fit: on {rows} it explains next to none of the variation in {target} and {misses}."]
 
     if metrics.rmse and metrics.mae and metrics.rmse > 3 * metrics.mae and (metrics.r2 or 0) < 0.9:
         sentences.append("A few very large misses weigh on that.")

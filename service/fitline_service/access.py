@@ -66,11 +66,7 @@ class Access:
         """The most that a request may send: a file for the admin, and next to nothing for a stranger."""
         if environ.get("CONTENT_TYPE", "").lower().startswith("multipart/") and self.is_admin(environ):
             return self._settings.max_upload
-        return (
-            min(4096, self._settings.max_body)
-            if self._refusal(environ, "reader")
-            else self._settings.max_body
-        )
+        return min(4096, self._settings.max_body) if self._refusal(environ, "reader") else self._settings.max_body
 
     def _refusal(self, environ: WSGIEnvironment, level: Level) -> HTTPException | None:
         if (token := _bearer(environ)) is not None:
@@ -78,11 +74,7 @@ class Access:
                 return None
             if not _matches(token, self._reader):
                 return Unauthorized("The token is wrong. `fitline token` prints the admin token.")
-            return (
-                None
-                if level == "reader"
-                else Forbidden("The read token cannot do this. Use the admin token.")
-            )
+            return None if level == "reader" else Forbidden("The read token cannot do this. Use the admin token.")
         if level == "admin":
             if not self._admin:
                 return Unauthorized("This server has no admin token. Start it with FITLINE_TOKEN set.")

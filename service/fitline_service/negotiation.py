@@ -15,9 +15,7 @@ from fitline_service.answers import ARROW, CSV, JSON
 from fitline_service.bodies import loaded
 from fitline_service.envelope import Options
 
-_OFFERS = {kind: kind for kind in (JSON, CSV, ARROW)} | {
-    f"{kind}; charset=utf-8": kind for kind in (JSON, CSV)
-}
+_OFFERS = {kind: kind for kind in (JSON, CSV, ARROW)} | {f"{kind}; charset=utf-8": kind for kind in (JSON, CSV)}
 
 
 @dataclass(frozen=True)

@@ -103,7 +103,5 @@ def _content(content: Content) -> dict[str, Any]:
 
 
 def _parameter(kind: str, name: str) -> dict[str, Any]:
-    schema = (
-        {"type": "integer", "minimum": 1, "maximum": LAST_VERSION} if kind == "int" else {"type": "string"}
-    )
+    schema = {"type": "integer", "minimum": 1, "maximum": LAST_VERSION} if kind == "int" else {"type": "string"}
     return {"name": name, "in": "path", "required": True, "schema": schema}

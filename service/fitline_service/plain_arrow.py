@@ -42,15 +42,9 @@ def read_numbers(body: bytes, names: tuple[str, ...] | None) -> Rows | None:
         layout = _layout(body[:start], names)
     except (EOFError, ValueError):
         return None
-    if (
-        layout.end > len(body)
-        or body[layout.end :] not in (_END, b"")
-        or layout.rows * len(names) > len(body)
-    ):
+    if layout.end > len(body) or body[layout.end :] not in (_END, b"") or layout.rows * len(names) > len(body):
         return None
-    numbers = np.array(
-        [np.frombuffer(body, kind, layout.rows, at) for kind, at in layout.columns], np.float64
-    )
+    numbers = np.array([np.frombuffer(body, kind, layout.rows, at) for kind, at in layout.columns], np.float64)
     return Rows(numbers.T) if np.isfinite(numbers).all() else None
 
 
@@ -66,9 +60,7 @@ def _layout(head: bytes, names: tuple[str, ...]) -> _Layout:
     for place, kind in wanted:
         offset, length = values[place]
         _require(nodes[place] == (rows, 0) and rows * kind.itemsize <= length <= size - offset)
-    return _Layout(
-        rows, tuple((kind, len(head) + values[place][0]) for place, kind in wanted), len(head) + size
-    )
+    return _Layout(rows, tuple((kind, len(head) + values[place][0]) for place, kind in wanted), len(head) + size)
 
 
 @lru_cache(maxsize=32)

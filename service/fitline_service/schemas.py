@@ -58,7 +58,7 @@ _EXPLAIN = about("Adds `base` and `contributions`, which sum to each prediction.
 
 class _Choice(Schema):
     model = fields.String(allow_none=True, metadata=about("May be left out if there is one, or a default."))
-    unknown = fields.String(
+    unknown = fields.String(  # type: ignore[assignment]  # marshmallow keeps fields apart from its own `unknown`.
         load_default="error",
         validate=validate.OneOf(["error", "average"]),
         metadata=about("What becomes of a category that training never saw."),

@@ -53,17 +53,13 @@ class Shortcut:
             return None
         media_type = answer_type(environ.get("HTTP_ACCEPT"))
         body = environ["wsgi.input"].read(int(length))
-        prediction = (
-            self._from_json(environ, body) if is_json else self._from_arrow(environ, body, media_type)
-        )
+        prediction = self._from_json(environ, body) if is_json else self._from_arrow(environ, body, media_type)
         if prediction is None:
             environ["wsgi.input"] = io.BytesIO(body)
             return None
         if media_type == JSON:
             return json_bytes(prediction.document()), [("Content-Type", JSON)]
-        return results_table(prediction, media_type), table_headers(
-            media_type, prediction.version, prediction.notices
-        )
+        return results_table(prediction, media_type), table_headers(media_type, prediction.version, prediction.notices)
 
     def _from_json(self, environ: WSGIEnvironment, body: bytes) -> Prediction | None:
         refuse_crowded(body, self._service.settings.max_rows)

@@ -61,9 +61,7 @@ def _opened(model: LoadedModel, upload: "Upload", reading: Recipe | None) -> Ite
         yield table
 
 
-def predict_upload(
-    model: LoadedModel, upload: "Upload", asked: Asked, reading: Recipe | None = None
-) -> Prediction:
+def predict_upload(model: LoadedModel, upload: "Upload", asked: Asked, reading: Recipe | None = None) -> Prediction:
     """`reading` holds the encoding and the delimiter, if the client gave them."""
     with _opened(model, upload, reading) as table:
         from fitline_models.table_prediction import predict_table

@@ -60,9 +60,7 @@ def test_numbers_agree(spelling):
     cells = cells_from(NUMBER_PARTS, 15_000)
     expected = np.array([alone(spelling.number, text) for text in cells])
     assert np.isfinite(expected).sum() > 500
-    np.testing.assert_array_equal(
-        read_quantities(pl.Series(cells), Column("x", "number", spelling)), expected
-    )
+    np.testing.assert_array_equal(read_quantities(pl.Series(cells), Column("x", "number", spelling)), expected)
 
 
 def test_a_column_of_bare_numbers_agrees():
@@ -73,9 +71,7 @@ def test_a_column_of_bare_numbers_agrees():
     np.testing.assert_array_equal(values, [alone(spelling.number, text) for text in cells])
 
 
-@pytest.mark.parametrize(
-    "spelling", [Spelling(), Spelling(date_order="day first"), Spelling(date_format="%d/%m/%y")]
-)
+@pytest.mark.parametrize("spelling", [Spelling(), Spelling(date_order="day first"), Spelling(date_format="%d/%m/%y")])
 def test_dates_agree(spelling):
     cells = cells_from(DATE_PARTS, 4000)
     expected = np.array([alone(spelling.days, text) for text in cells])
@@ -85,13 +81,9 @@ def test_dates_agree(spelling):
 
 def test_the_evidence_counts_every_date_that_can_be_read():
     spelling = Spelling(date_order="day first")
-    cells = pl.Series(
-        [text for text in cells_from(DATE_PARTS, 2000) if np.isfinite(alone(spelling.days, text))]
-    )
+    cells = pl.Series([text for text in cells_from(DATE_PARTS, 2000) if np.isfinite(alone(spelling.days, text))])
     lines = np.arange(len(cells))
-    assert gather(cells, Places(FramePiece("t", cells.to_frame(), lines), lines), spelling).count(
-        "date"
-    ) == len(cells)
+    assert gather(cells, Places(FramePiece("t", cells.to_frame(), lines), lines), spelling).count("date") == len(cells)
 
 
 def test_typed_dates_are_those_of_their_text():

@@ -27,9 +27,7 @@ def test_numbers(text, spelling, value):
     assert Spelling(**spelling).number(text) == value
 
 
-@pytest.mark.parametrize(
-    "text", ["", " ", "NA", "n/a", "NaN", "null", "None", "?", "-", "#DIV/0!", "-999.0", "TBD"]
-)
+@pytest.mark.parametrize("text", ["", " ", "NA", "n/a", "NaN", "null", "None", "?", "-", "#DIV/0!", "-999.0", "TBD"])
 def test_missing_numbers_and_dates(text):
     spelling = Spelling(na=("-999", "tbd"))
     assert math.isnan(spelling.number(text))

@@ -30,9 +30,7 @@ def test_a_second_demo_adds_no_version(store):
     assert store.models() == before
 
 
-@pytest.mark.parametrize(
-    "own", ["homes.csv --target price", "table.csv --target Y --l1 1", "some.csv --target Y"]
-)
+@pytest.mark.parametrize("own", ["homes.csv --target price", "table.csv --target Y --l1 1", "some.csv --target Y"])
 def test_a_users_model_of_the_same_name_is_left_alone(fitline, store, tmp_path, own):
     (tmp_path / "table.csv").write_text(TABLE.read_text())
     (tmp_path / "some.csv").write_text("\n".join(TABLE.read_text().splitlines()[:300]))
@@ -56,9 +54,7 @@ def test_the_printed_request_works(store):
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as demo:
         try:
             curl = next(line for line in demo.stdout if line.startswith("curl "))
-            answer = json.loads(
-                subprocess.check_output(f"{curl.strip()} --noproxy '*'", shell=True, timeout=120)
-            )
+            answer = json.loads(subprocess.check_output(f"{curl.strip()} --noproxy '*'", shell=True, timeout=120))
         finally:
             demo.terminate()
     figures = answer["predictions"] + answer["lower"] + answer["upper"]

@@ -44,9 +44,7 @@ def test_a_closed_pipe_is_quiet(words):
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="There is no /dev/full to stand for a full disk.")
 def test_a_full_disk_is_one_message():
     with Path("/dev/full").open("wb") as full:
-        ran = subprocess.run(
-            [*FITLINE, "models"], stdout=full, stderr=subprocess.PIPE, text=True, timeout=120
-        )
+        ran = subprocess.run([*FITLINE, "models"], stdout=full, stderr=subprocess.PIPE, text=True, timeout=120)
     assert (ran.returncode, ran.stderr) == (1, "Error: No space left on device.\n")
 
 

@@ -17,21 +17,15 @@ def write_random(path, columns, rows=200, slopes=None):
 
 
 def printed_commands(text):
-    return [
-        line.strip().removeprefix("fitline ") for line in text.splitlines() if line.startswith("  fitline ")
-    ]
+    return [line.strip().removeprefix("fitline ") for line in text.splitlines() if line.startswith("  fitline ")]
 
 
 def test_the_summary_tells_the_record_within_80_columns(fitline):
     ran = fitline("train homes.csv --target price")
     record = fitline("models homes:1 --json").json
-    scores = " ".join(
-        f"{record['metrics'][rows]['r2']:z.3f}" for rows in ("train", "test", "baseline", "latest")
-    )
+    scores = " ".join(f"{record['metrics'][rows]['r2']:z.3f}" for rows in ("train", "test", "baseline", "latest"))
 
-    assert ran.prose.startswith(
-        "homes:1 is live. It predicts price from 4 features, fitted to 240 rows. A close fit"
-    )
+    assert ran.prose.startswith("homes:1 is live. It predicts price from 4 features, fitted to 240 rows. A close fit")
     assert f"+ {record['coefficients']['area']:,.6g} × area" in ran.prose
     assert f"R² {scores}" in ran.prose
     assert "area 2,632 2,496 to 2,769 <0.001 0.86 0.85" in ran.prose

@@ -77,9 +77,7 @@ def run_curl(page, **variables):
     require("curl")
     command = page.locator("[data-curl]").text_content()
     environment = {**os.environ, "no_proxy": "127.0.0.1", **variables}
-    return json.loads(
-        subprocess.run(["sh", "-c", command], env=environment, capture_output=True, check=True).stdout
-    )
+    return json.loads(subprocess.run(["sh", "-c", command], env=environment, capture_output=True, check=True).stdout)
 
 
 def test_from_a_file_to_predictions(visit, server, awkward, tmp_path):
@@ -139,9 +137,7 @@ def test_a_large_file_and_a_bad_cell(visit, server, tmp_path):
     cells = [*x[:70_000].tolist(), "8o", *x[70_001:].tolist()]
     page.goto(f"{server.url}/#/train")
     expect(page.locator("h1")).to_have_text("Train a model")
-    page.locator("input[type=file]").set_input_files(
-        write_csv(tmp_path / "big.csv", {"x": cells, "y": 2 * x})
-    )
+    page.locator("input[type=file]").set_input_files(write_csv(tmp_path / "big.csv", {"x": cells, "y": 2 * x}))
     page.get_by_label("Which column").select_option("y")
     click(page, "Train")
     expect(page.locator("[data-field=file] .error")).to_contain_text(re.compile("line 70,?002"))
@@ -212,9 +208,7 @@ def test_drift_names_the_feature_that_moved(visit, server, store, homes):
 
 def test_a_closed_server_takes_a_pasted_token(browser, tmp_path, homes):
     store = Store(tmp_path)
-    store.publish(
-        "price", fit_of({"area": homes["area"], "price": homes["price"]}, "price", loss="huber", test_size=0)
-    )
+    store.publish("price", fit_of({"area": homes["area"], "price": homes["price"]}, "price", loss="huber", test_size=0))
     with (
         serving(store, env={"FITLINE_READ_TOKEN": READ_TOKEN}) as server,
         visiting(browser, server.url + "/") as visit,
@@ -251,9 +245,7 @@ def test_a_closed_server_takes_a_pasted_token(browser, tmp_path, homes):
 
         # This server has no trainer, so a dropped file's job waits until it is cancelled.
         page.get_by_role("link", name="Train", exact=True).click()
-        page.locator("[data-train] .drop").dispatch_event(
-            "drop", {"dataTransfer": page.evaluate_handle(DRAGGED)}
-        )
+        page.locator("[data-train] .drop").dispatch_event("drop", {"dataTransfer": page.evaluate_handle(DRAGGED)})
         page.get_by_label("Which column").select_option("y")
         click(page, "Train")
         expect(page.locator("#stage")).to_contain_text(re.compile("waiting", re.IGNORECASE))
@@ -299,9 +291,7 @@ def test_the_replay_works_by_keyboard(browser, shapes, tmp_path):
         line = page.evaluate(
             "() => Chart.getChart(document.querySelector('[data-replay] canvas')).data.datasets[0].data"
         )
-        assert [end["y"] for end in line] == pytest.approx(
-            [step.bias + step.weights[0] * end["x"] for end in line]
-        )
+        assert [end["y"] for end in line] == pytest.approx([step.bias + step.weights[0] * end["x"] for end in line])
         page.keyboard.press("Shift+Tab")
         page.keyboard.press("Enter")
         expect(page.locator("output")).not_to_contain_text(f"Epoch {step.epoch}:")

@@ -35,9 +35,7 @@ def test_the_curve_and_its_band_are_what_predict_answers(homes, options):
 def test_the_plane_is_the_model(homes):
     fit = fit_of({name: homes[name] for name in ("area", "rooms", "price")}, "price")
     (mesh,), weights = marked(fitted_figure(fit), "mesh"), fit.record.coefficients
-    np.testing.assert_allclose(
-        mesh.z, fit.record.intercept + weights["area"] * mesh.x + weights["rooms"] * mesh.y
-    )
+    np.testing.assert_allclose(mesh.z, fit.record.intercept + weights["area"] * mesh.x + weights["rooms"] * mesh.y)
 
 
 def test_each_category_gets_its_own_line_and_points(homes):

@@ -45,9 +45,7 @@ def test_a_closed_server_shows_only_the_empty_shell(store):
         assert "Set-Cookie" not in answer.headers
     assert client.post("/console/predictions").status_code == 401
     assert client.post("/console/columns", headers=bearer(READ_TOKEN)).status_code == 403
-    roles = [
-        client.get("/console/access", headers=bearer(each)).json["role"] for each in (TOKEN, READ_TOKEN, "x")
-    ]
+    roles = [client.get("/console/access", headers=bearer(each)).json["role"] for each in (TOKEN, READ_TOKEN, "x")]
     assert roles == ["admin", "reader", None]
 
 
@@ -114,7 +112,5 @@ def test_starting_the_service_loads_no_template_or_picture(tmp_path):
         "from fitline_service.settings import Settings;"
         "create_app(Settings(store='store')); print(*sorted(m for m in sys.modules if '.console.' in m))"
     )
-    done = subprocess.run(
-        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True
-    )
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True)
     assert done.stdout.split() == ["fitline_service.console.routes"]

@@ -14,9 +14,7 @@ from tests.building import fit_of
 def export(store, tmp_path):
     for slope in (2, 3):
         store.publish("line", fit_of({"x": [1, 2, 3], "y": [slope, 2 * slope, 3 * slope]}, "y", test_size=0))
-    return lambda *words: run(
-        ["export", *words, "--store", store.location, "--output", str(tmp_path / "out")]
-    )
+    return lambda *words: run(["export", *words, "--store", store.location, "--output", str(tmp_path / "out")])
 
 
 def test_each_format(export, tmp_path):
@@ -28,9 +26,7 @@ def test_each_format(export, tmp_path):
     assert export("line:1", "--format", "joblib") == 0
     assert joblib.load(out).predict([[10]]) == pytest.approx([20])
     assert export("line", "--format", "onnx") == 0
-    assert onnxruntime.InferenceSession(out).run(["prediction"], {"x": np.array([10.0])})[0] == pytest.approx(
-        [30]
-    )
+    assert onnxruntime.InferenceSession(out).run(["prediction"], {"x": np.array([10.0])})[0] == pytest.approx([30])
 
 
 @pytest.mark.parametrize(

@@ -77,9 +77,7 @@ def test_no_text_is_read_as_the_wrong_number(run, spelling):
     pieces = ["1", "0", "234", ".", ",", "e", "-", "+", "%", " "]
     texts = ["".join(each) for size in (1, 2, 3) for each in itertools.product(pieces, repeat=size)]
     rng = random.Random(0)
-    texts += [
-        "".join(rng.choices(pieces, [3, 1, 5, 2, 2, 1, 1, 1, 1, 1], k=rng.randint(4, 6))) for _ in range(1500)
-    ]
+    texts += ["".join(rng.choices(pieces, [3, 1, 5, 2, 2, 1, 1, 1, 1, 1], k=rng.randint(4, 6))) for _ in range(1500)]
     assert_right_or_null(run, one_feature(NUMBERS, spelling=spelling), texts)
 
 
@@ -95,9 +93,7 @@ def test_dates_as_text(run):
         "2020/01/03",
         "NaT",
     ]
-    accepted += [
-        f"2020-01-03{time}" for time in (" 10:30", "T10:30:15", "T10:30:15.25Z", " 23:59:59.1234567 UTC")
-    ]
+    accepted += [f"2020-01-03{time}" for time in (" 10:30", "T10:30:15", "T10:30:15.25Z", " 23:59:59.1234567 UTC")]
     accepted += [f"2020-01-03 10:30:00{zone}" for zone in ("+02", "-0530", "+05:45")]
     refused = [
         "2021-02-29",
@@ -109,9 +105,7 @@ def test_dates_as_text(run):
         "now",
         "18000",
     ]
-    refused += [
-        f"2020-01-03{tail}" for tail in ("x", "T", " 25:00", " 10:60", " 10:30:15.", " 10:30 soon", "0")
-    ]
+    refused += [f"2020-01-03{tail}" for tail in ("x", "T", " 25:00", " 10:60", " 10:30:15.", " 10:30 soon", "0")]
     check(run, one_feature(DATES, nullable=True), accepted, [*refused, "03/04/2020"])
 
 
@@ -151,9 +145,7 @@ def test_no_text_is_read_as_the_wrong_date(run):
 
 def test_the_table_is_named_and_its_columns_are_kept():
     with closing(sqlite3.connect(":memory:")) as database:
-        database.executescript(
-            """CREATE TABLE "my ""homes" (id, X); INSERT INTO "my ""homes" VALUES (7, 2)"""
-        )
+        database.executescript("""CREATE TABLE "my ""homes" (id, X); INSERT INTO "my ""homes" VALUES (7, 2)""")
         cursor = database.execute(to_sql(one_feature(NUMBERS), 'main.my "homes'))
         assert [each[0] for each in cursor.description] == ["prediction", "id", "X"]
         assert cursor.fetchone()[1:] == (7, 2)

@@ -59,9 +59,7 @@ def dask(tmp_path):
 
         def start(*arguments):
             command = [sys.executable, "-m", "dask", *arguments, *common]
-            process = stack.enter_context(
-                subprocess.Popen(command, env=os.environ | {"TMPDIR": str(tmp_path)})
-            )
+            process = stack.enter_context(subprocess.Popen(command, env=os.environ | {"TMPDIR": str(tmp_path)}))
             stack.callback(process.kill)
             return process
 
@@ -103,8 +101,5 @@ def test_a_cluster_fits_as_one_machine_does(dask, tmp_path, monkeypatch):
     with pytest.raises(InputError, match='line 3, column "x"'):
         fit_sources([table_of(x=[1, "8o", 3])], RECIPE, scheduler=address)
 
-    assert (
-        fit_sources([path], RECIPE, scheduler=address, progress=Killer(workers[0])).record.coefficients
-        == local
-    )
+    assert fit_sources([path], RECIPE, scheduler=address, progress=Killer(workers[0])).record.coefficients == local
     assert workers[0].wait(timeout=30) < 0

@@ -10,9 +10,7 @@ from tests.intaking import table_of, take
 X = [3.5, 1.5, 4.5, 1.25, 5.5, 9.5]
 
 
-@pytest.mark.parametrize(
-    "header", ["", "id", "PID", "Index", "No.", "Order", "row_number", "CustomerID", "Unnamed: 0"]
-)
+@pytest.mark.parametrize("header", ["", "id", "PID", "Index", "No.", "Order", "row_number", "CustomerID", "Unnamed: 0"])
 def test_an_identifier_is_skipped(header):
     taken = take(table_of(**{header: [7, 3, 90, 4, 5, 6]}, x=X))
     assert taken.names == ["x"]

@@ -66,9 +66,7 @@ def test_refusals(columns, options, message):
 @pytest.mark.parametrize("code", [-999, 9999, -99.9, -200])
 def test_a_repeated_code_is_an_error(code):
     source = table_of(x=[*RADIO, code, code, 20])
-    with pytest.raises(
-        InputError, match=f'line 9, column "x": {code} is in 2 cells.*--na {code}.*--keep {code}'
-    ):
+    with pytest.raises(InputError, match=f'line 9, column "x": {code} is in 2 cells.*--na {code}.*--keep {code}'):
         take(source)
     assert take(source, na=(str(code),))["x"][7:] == [None, None, 20]
     assert take(source, keep=(str(code),))["x"][7:] == [code, code, 20]

@@ -66,9 +66,7 @@ def test_rows_like_the_training_rows_raise_no_flag(client, store, rng, rows, num
 
 @pytest.mark.parametrize("name", ["x0", "x1", "x2", "x3"])
 @pytest.mark.parametrize(("sign", "batch"), [(1, 1000), (-1, 50)])
-def test_a_shift_of_one_deviation_shows_in_1000_rows_however_many_came_before(
-    client, store, rng, name, sign, batch
-):
+def test_a_shift_of_one_deviation_shows_in_1000_rows_however_many_came_before(client, store, rng, name, sign, batch):
     training = train(store, rng, 400)
     send(client, population(rng, 10_000))
     shifted = population(rng, 1000)

@@ -46,7 +46,5 @@ def test_other_messages_are_json_and_carry_the_request_id(app):
         record = logging.LogRecord("fitline", logging.ERROR, "", 0, "In %s", ("\udcff",), sys.exc_info())
     with app.test_request_context(environ_base={REQUEST_ID: "abc"}):
         (line,) = JsonFormatter().format(record).splitlines()
-    assert (
-        json.loads(line).items() >= {"level": "error", "message": "In \\udcff", "request_id": "abc"}.items()
-    )
+    assert json.loads(line).items() >= {"level": "error", "message": "In \\udcff", "request_id": "abc"}.items()
     assert "ValueError" in json.loads(line)["exception"]

@@ -26,9 +26,7 @@ def samples(text):
 
 
 def total(text, name, **labels):
-    return sum(
-        each.value for each in samples(text) if each.name == name and labels.items() <= each.labels.items()
-    )
+    return sum(each.value for each in samples(text) if each.name == name and labels.items() <= each.labels.items())
 
 
 def rows(count, start=0):
@@ -44,11 +42,7 @@ def test_requests_errors_latency_and_rows(client, line):
     text = client.get("/metrics").text
     predict = {"route": "/predict", "model": "line", "version": "1"}
     assert total(text, "fitline_requests_total", **predict, status="200") == 2
-    assert (
-        total(text, "fitline_errors_total")
-        == total(text, "fitline_errors_total", **predict, status="422")
-        == 1
-    )
+    assert total(text, "fitline_errors_total") == total(text, "fitline_errors_total", **predict, status="422") == 1
     assert total(text, "fitline_rows_total", **predict) == 5
     assert total(text, "fitline_rows_total", model="line") == 7
     assert total(text, "fitline_request_duration_seconds_count", **predict) == 3
@@ -58,10 +52,7 @@ def test_requests_errors_latency_and_rows(client, line):
 
 def test_the_live_version_and_jobs(admin, store, line):
     store.publish("line", line.fit)
-    assert (
-        admin.post("/jobs", data={"file": (BytesIO(b"x,y\n1,2\n"), "a.csv"), "target": "y"}).status_code
-        == 202
-    )
+    assert admin.post("/jobs", data={"file": (BytesIO(b"x,y\n1,2\n"), "a.csv"), "target": "y"}).status_code == 202
     text = admin.get("/metrics").text
     assert total(text, "fitline_live_version", model="line") == 2
     jobs = {each.labels["state"]: each.value for each in samples(text) if each.name == "fitline_jobs"}
@@ -113,9 +104,7 @@ def test_promtool_accepts_the_output_and_the_alerts(client, store):
 
 @pytest.mark.slow
 def test_each_alert_fires_when_it_should():
-    subprocess.run(
-        [require("promtool"), "test", "rules", Path(__file__).with_name("alert_cases.yml")], check=True
-    )
+    subprocess.run([require("promtool"), "test", "rules", Path(__file__).with_name("alert_cases.yml")], check=True)
 
 
 @pytest.mark.slow
@@ -124,9 +113,7 @@ def test_counts_are_exact_across_workers_and_their_restarts(store, line):
 
         def send_and_scrape():
             with ThreadPoolExecutor(8) as pool:
-                replies = list(
-                    pool.map(lambda _: server.request("POST", "/predict", json=rows(10)), range(100))
-                )
+                replies = list(pool.map(lambda _: server.request("POST", "/predict", json=rows(10)), range(100)))
             assert {reply.status for reply in replies} == {200}
             text = server.request("GET", "/metrics").body.decode()
             drift = server.request("GET", "/models/line/drift").json

@@ -47,9 +47,7 @@ def refusal(reply, status=400):
 def test_tritons_client(store, plane, homes, predicted):
     with serving(store) as server:
         program = Path(__file__).with_name("triton_client.py")
-        printed = subprocess.check_output(
-            [sys.executable, program, f"127.0.0.1:{server.port}", json.dumps(homes)]
-        )
+        printed = subprocess.check_output([sys.executable, program, f"127.0.0.1:{server.port}", json.dumps(homes)])
     assert json.loads(printed) == {
         "up": [True, True],
         "ready": [True, True, False, False],
@@ -76,21 +74,15 @@ def test_health_and_metadata(client, store, homes, fits):
 
 
 def test_named_tensors_with_an_interval(client, homes, predicted):
-    inputs = [
-        tensor(name, values, [2, 1], "FP64" if name == "área" else "BYTES") for name, values in homes.items()
-    ]
+    inputs = [tensor(name, values, [2, 1], "FP64" if name == "área" else "BYTES") for name, values in homes.items()]
     body = {"id": "7", "inputs": inputs, "parameters": {"interval": 0.9, "binary_data_output": True}}
     answer = InferResponse().load(client.post("/v2/models/homes/versions/1/infer", json=body).json)
     assert (answer["model_name"], answer["model_version"], answer["id"]) == ("homes", "1", "7")
-    assert [each["data"] for each in answer["outputs"]] == [
-        predicted[key] for key in ("predictions", "lower", "upper")
-    ]
+    assert [each["data"] for each in answer["outputs"]] == [predicted[key] for key in ("predictions", "lower", "upper")]
 
 
 def test_an_unknown_label_is_refused_or_warned_of(client, homes):
-    body = {
-        "inputs": [tensor(name, values) for name, values in (homes | {"city": ["Paris", "Bern"]}).items()]
-    }
+    body = {"inputs": [tensor(name, values) for name, values in (homes | {"city": ["Paris", "Bern"]}).items()]}
     assert 'row 1, "city": "Bern"' in refusal(client.post("/v2/models/homes/infer", json=body))
     reply = client.post("/v2/models/homes/infer", json=body | {"parameters": {"unknown": "average"}})
     assert "Paris" in reply.json["parameters"]["warnings"]
@@ -104,9 +96,7 @@ def test_a_matrix_flat_or_nested(client, plane, data):
 @pytest.mark.parametrize("datatype", sorted(DATATYPES.keys() - {"BOOL", "BYTES"}))
 def test_binary_tensors_go_by_name(client, plane, datatype):
     a, b = (np.array(each, DATATYPES[datatype]).tobytes() for each in ([2, 4], [1, 3]))
-    assert output(
-        post_binary(client, [("a", [2], datatype, a), ("b", [2, 1], datatype, b)])
-    ) == pytest.approx([12, 34])
+    assert output(post_binary(client, [("a", [2], datatype, a), ("b", [2, 1], datatype, b)])) == pytest.approx([12, 34])
 
 
 @pytest.mark.parametrize(
@@ -137,9 +127,7 @@ def test_wrong_bytes(client, plane):
     assert "BYTES" in refusal(post_binary(client, [("a", [1], "BYTES", b"\xff\0\0\0a")]))
     assert "UTF-8" in refusal(post_binary(client, [("a", [1], "BYTES", b"\1\0\0\0\xff")]))
     for length in ("-1", "99", "x", ""):
-        assert "Length" in refusal(
-            client.post(INFER, data="{}", headers={"Inference-Header-Content-Length": length})
-        )
+        assert "Length" in refusal(client.post(INFER, data="{}", headers={"Inference-Header-Content-Length": length}))
 
 
 def test_a_model_with_categories_takes_no_matrix(client, homes):

@@ -52,9 +52,7 @@ def test_access(store, plane, path, body, key):
     refused = client.post(path, json=body(1))
     assert (refused.status_code, refused.www_authenticate.type) == (401, "bearer")
     assert "token" in refused.json[key]
-    assert (
-        client.post(path, json=body(1), headers={"Authorization": f"Bearer {READ_TOKEN}"}).status_code == 200
-    )
+    assert client.post(path, json=body(1), headers={"Authorization": f"Bearer {READ_TOKEN}"}).status_code == 200
     looks = [
         "/ping",
         "/v2/health/live",

@@ -22,10 +22,7 @@ def predictions(*arguments, **options):
 
 
 def named(**options):
-    return [
-        tensor(name, values, float if name == "área" else object, **options)
-        for name, values in columns.items()
-    ]
+    return [tensor(name, values, float if name == "área" else object, **options) for name, values in columns.items()]
 
 
 client, columns = InferenceServerClient(sys.argv[1]), json.loads(sys.argv[2])

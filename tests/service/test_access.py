@@ -66,9 +66,7 @@ def test_only_probes_and_pages_without_data_are_public(lined):
             assert answer.headers["WWW-Authenticate"].startswith("Bearer")
 
 
-@pytest.mark.parametrize(
-    "settings", [{"token": ""}, {"token": "short"}, {"read_token": ""}, {"read_token": TOKEN}]
-)
+@pytest.mark.parametrize("settings", [{"token": ""}, {"token": "short"}, {"read_token": ""}, {"read_token": TOKEN}])
 def test_weak_tokens_are_refused(store, settings):
     with pytest.raises(InputError, match="TOKEN"):
         app_with(store, **settings)

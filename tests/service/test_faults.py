@@ -75,16 +75,12 @@ def test_200_promotions_and_rollbacks_under_load(lined, tmp_path):
         with subprocess.Popen(command, stdin=subprocess.PIPE) as load:
             eventually(lambda: "/predict" in server.log())
             for turn in range(100):
-                promoted = server.request(
-                    "PUT", "/models/line/live", json={"version": 1 + turn % 2}, token=TOKEN
-                )
+                promoted = server.request("PUT", "/models/line/live", json={"version": 1 + turn % 2}, token=TOKEN)
                 assert promoted.json["live_version"] == 1 + turn % 2
                 assert server.request("POST", "/models/line/rollback", token=TOKEN).json["live_version"] == 3
             assert load.poll() is None
         assert load.returncode == 0
-    stats = {
-        row["Name"]: row for row in csv.DictReader((tmp_path / "load_stats.csv").read_text().splitlines())
-    }
+    stats = {row["Name"]: row for row in csv.DictReader((tmp_path / "load_stats.csv").read_text().splitlines())}
     assert stats.keys() == {"version 1", "version 2", "version 3", "Aggregated"}
     assert stats["Aggregated"]["Failure Count"] == "0"
 
@@ -105,13 +101,9 @@ def test_a_corrupt_or_newer_version_leaves_the_old_one_serving(store, lines, tmp
             fit = store.folder / "models" / name / f"fit-{store.manifest(name, 2).fit_id}.json"
             whole = fit.read_text()
             fit.write_text(spoil(whole))
-            assert (
-                server.request("PUT", f"/models/{name}/live", json={"version": 2}, token=TOKEN).status == 409
-            )
+            assert server.request("PUT", f"/models/{name}/live", json={"version": 2}, token=TOKEN).status == 409
             store.promote_from(store.state(name), 2, "Without the check that it loads.")
-            shown = eventually(
-                lambda n=name: {each["name"]: each for each in models(server)["models"]}[n]["error"]
-            )
+            shown = eventually(lambda n=name: {each["name"]: each for each in models(server)["models"]}[n]["error"])
             assert cause in shown
             assert serves(server, 1, name)
             assert predict(server, name, version=2).status == 503

@@ -78,13 +78,9 @@ def test_a_batch_of_lists_equals_its_rows_alone(lined, client):
 def test_intervals_and_explanations(priced, client):
     answer = client.post("/predict", json={"rows": ROWS, "interval": 0.9, "explain": True}).json
     assert answer["lower"][1] < answer["predictions"][1] < answer["upper"][1]
-    assert answer["base"] + sum(answer["contributions"][1].values()) == pytest.approx(
-        answer["predictions"][1]
-    )
+    assert answer["base"] + sum(answer["contributions"][1].values()) == pytest.approx(answer["predictions"][1])
     assert client.post("/predict?interval=0.9&explain=true", data=TABLE, content_type=CSV).json == answer
-    table = client.post(
-        "/predict", json={"rows": ROWS, "interval": 0.9, "explain": True}, headers={"Accept": ARROW}
-    )
+    table = client.post("/predict", json={"rows": ROWS, "interval": 0.9, "explain": True}, headers={"Accept": ARROW})
     columns = pa.ipc.open_stream(table.data).read_all().to_pydict()
     assert columns["upper"] == answer["upper"]
     assert columns["contribution_city"] == [row["city"] for row in answer["contributions"]]
@@ -163,9 +159,7 @@ def test_choosing_a_model(store, client, lines):
 
 
 def test_limits(lined):
-    client = create_app(
-        Settings(store=lined.location, max_body=9000, max_rows=3, access_log=False)
-    ).test_client()
+    client = create_app(Settings(store=lined.location, max_body=9000, max_rows=3, access_log=False)).test_client()
     assert client.post("/predict", json={"rows": [{"x": 1}] * 3}).status_code == 200
     assert client.post("/predict", json={"rows": [{"x": 1}] * 4}).status_code == 413
     assert client.post("/predict", data="x\n1\n2\n3\n4\n", content_type=CSV).status_code == 413
@@ -181,14 +175,10 @@ def test_a_small_body_cannot_buy_a_huge_answer(store, client):
     assert client.post("/predict", json=body | {"explain": True}).status_code == 413
 
 
-VALUES = st.sampled_from(
-    [None, True, False, 0, 1, 2, 1.0, 0.5, -0.5, 10**9, "1", "0.5", "average", [], ["a"], [1]]
-)
+VALUES = st.sampled_from([None, True, False, 0, 1, 2, 1.0, 0.5, -0.5, 10**9, "1", "0.5", "average", [], ["a"], [1]])
 
 
-@given(
-    st.dictionaries(st.sampled_from([*PREDICT_REQUEST.fields.keys() - {"rows"}, "other"]), VALUES, max_size=2)
-)
+@given(st.dictionaries(st.sampled_from([*PREDICT_REQUEST.fields.keys() - {"rows"}, "other"]), VALUES, max_size=2))
 @settings(max_examples=500, derandomize=True, deadline=None, database=None)
 def test_the_compiled_envelope_and_the_schema_agree(options):
     document = {"rows": [{}], **options}
@@ -216,9 +206,7 @@ def test_other_arrow_is_left_to_the_reader(lined, client):
         arrow(plain.rename_columns(["X"])),
     ):
         assert read_numbers(body, ("x",)) is None
-        assert client.post("/predict", data=body, content_type=ARROW).json["predictions"] == pytest.approx(
-            [3, 6]
-        )
+        assert client.post("/predict", data=body, content_type=ARROW).json["predictions"] == pytest.approx([3, 6])
     assert read_numbers(arrow(pa.table({"x": [1.0, None]})), ("x",)) is None
 
 

@@ -52,8 +52,7 @@ def server(tmp_path_factory, lines):
         whole(),
         whole(BODY + b" " * 900_000),
         whole(BODY, "Connection: Upgrade, HTTP2-Settings", "Upgrade: h2c", "HTTP2-Settings: AA"),
-        head("Transfer-Encoding: chunked")
-        + b"4\r\n%s\r\n10\r\n%s\r\n0\r\nVia: a\r\n\r\n" % (BODY[:4], BODY[4:]),
+        head("Transfer-Encoding: chunked") + b"4\r\n%s\r\n10\r\n%s\r\n0\r\nVia: a\r\n\r\n" % (BODY[:4], BODY[4:]),
         whole().replace(b"HTTP/1.1", b"HTTP/1.0"),
         whole().replace(b"/predict", b"http://localhost/pr%65dict"),
     ],
@@ -88,9 +87,7 @@ def test_refusals_are_json_and_wait_for_no_body(server, sent, status):
 
 
 def test_pipelined_answers_keep_their_order_between_loop_and_threads(server):
-    asked = [
-        {"rows": [{"x": x}], "version": 1 + x % 2, "interval": 0.5 if x == 7 else None} for x in range(50)
-    ]
+    asked = [{"rows": [{"x": x}], "version": 1 + x % 2, "interval": 0.5 if x == 7 else None} for x in range(50)]
     with server.connect() as client, client.makefile("rb") as stream:
         client.sendall(b"".join(whole(json.dumps(each).encode()) for each in asked))
         answers = [read_reply(stream)[1]["predictions"][0] for _ in asked]

@@ -32,9 +32,7 @@ def bits(value):
             return tuple(map(bits, value))
         case dict():
             return [(key, bits(each)) for key, each in value.items()]
-    return (
-        (type(value), [bits(getattr(value, f.name)) for f in fields(value)]) if is_dataclass(value) else value
-    )
+    return (type(value), [bits(getattr(value, f.name)) for f in fields(value)]) if is_dataclass(value) else value
 
 
 def sealed(content):

@@ -98,9 +98,7 @@ def test_of_a_promotion_and_a_deletion_only_one_wins(store):
     publish(store, 1)
     for _ in range(5):
         number = store.publish("price", some_fit(), live=False).number
-        promoted, deleted = at_once(
-            *(partial(call, "price", number) for call in (store.promote, store.delete))
-        )
+        promoted, deleted = at_once(*(partial(call, "price", number) for call in (store.promote, store.delete)))
         assert (type(promoted), type(deleted)) in [(type(None), ConflictError), (NotFoundError, type(None))]
         assert (store.load("price").number == number) == (promoted is None)
 

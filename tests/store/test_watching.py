@@ -13,9 +13,7 @@ def counting(store, monkeypatch):
     requests = Counter()
     for verb in ("get", "list"):
         call = getattr(store.objects, verb)
-        monkeypatch.setattr(
-            store.objects, verb, lambda key, v=verb, call=call: (requests.update([v]), call(key))[1]
-        )
+        monkeypatch.setattr(store.objects, verb, lambda key, v=verb, call=call: (requests.update([v]), call(key))[1])
     return requests
 
 

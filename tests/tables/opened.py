@@ -22,9 +22,7 @@ class Opened:
 
 def opened(*sources, expected=("price",), as_text=False, **options) -> Opened:
     """Bytes, and text with a line break, are a file's content. Anything else is a source."""
-    sources = [
-        each.encode() if isinstance(each, str) and {"\n", "\r"} & set(each) else each for each in sources
-    ]
+    sources = [each.encode() if isinstance(each, str) and {"\n", "\r"} & set(each) else each for each in sources]
     sources = [Upload("homes.csv", each) if isinstance(each, bytes) else each for each in sources]
     with open_table(sources, Recipe(target="price", **options), expected) as table:
         parts = [piece.read(table.keys, table.keys if as_text else ()) for piece in table.pieces]

@@ -162,9 +162,7 @@ def test_pieces_of_any_size_give_what_the_csv_module_reads(rows, ending, piece_b
     ends, cells = zip(*((reader.line_num, row) for row in reader), strict=True)
     with patch.object(limits, "PIECE_BYTES", piece_bytes):
         found = opened(text, as_text=True)
-    assert [[cell or "" for cell in row] for row in zip(*found.columns.values(), strict=True)] == list(
-        cells[1:]
-    )
+    assert [[cell or "" for cell in row] for row in zip(*found.columns.values(), strict=True)] == list(cells[1:])
     assert found.lines == [end + 1 for end in ends[:-1]]
 
 
@@ -181,9 +179,7 @@ def test_any_text_is_read_or_refused_clearly(text, start):
 
 def test_a_file_scanned_in_small_steps_keeps_rows_that_are_longer_than_a_step(tmp_path):
     notes = ["x\n" * (row % 40) + "é" for row in range(200)]
-    (path := tmp_path / "notes.csv").write_bytes(
-        ("note,price\n" + "".join(f'"{n}",1\n' for n in notes)).encode()
-    )
+    (path := tmp_path / "notes.csv").write_bytes(("note,price\n" + "".join(f'"{n}",1\n' for n in notes)).encode())
     with patch.object(limits, "PIECE_BYTES", 1000), patch("fitline_models.tables.cutting.CACHED_BYTES", 50):
         found = opened(path)
     assert len(found.table.pieces) > 1

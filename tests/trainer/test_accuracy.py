@@ -37,16 +37,12 @@ def fitted(reference_data):
 @pytest.mark.parametrize("name", NIST)
 def test_nist_has_thirteen_digits(name, reference_data, tmp_path):
     lines = (reference_data / "nist" / f"{name}.dat").read_text().splitlines()
-    certified, errors = np.array(
-        [line.split()[1:] for line in lines if re.match(r"\s+B\d+\s", line)], float
-    ).T
+    certified, errors = np.array([line.split()[1:] for line in lines if re.match(r"\s+B\d+\s", line)], float).T
     rows = [line.split() for line in lines[60:] if line.strip()]
     header = ["y", *(f"x{index}" for index in range(1, len(rows[0])))]
     (tmp_path / "nist.csv").write_text("\n".join(",".join(row) for row in [header, *rows]))
     intercept = not name.startswith("NoInt")
-    options = (
-        ["--degree", str((len(certified) - 1) // (len(header) - 1))] if intercept else ["--no-intercept"]
-    )
+    options = ["--degree", str((len(certified) - 1) // (len(header) - 1))] if intercept else ["--no-intercept"]
 
     arguments = [
         str(tmp_path / "nist.csv"),
@@ -119,9 +115,7 @@ def test_anscombes_quartet_differs_only_in_its_findings(reference_data, name, co
     ],
 )
 def test_sgd_follows_the_textbook(reference_data, rows, epochs, expected):
-    bmi, y = np.loadtxt(reference_data / "tables" / "diabetes_bmi_scaled.csv", delimiter=",", skiprows=1)[
-        :rows
-    ].T
+    bmi, y = np.loadtxt(reference_data / "tables" / "diabetes_bmi_scaled.csv", delimiter=",", skiprows=1)[:rows].T
     options = {
         "learning_rate": 1.0,
         "init_weight": 1.0,

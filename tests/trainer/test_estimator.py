@@ -55,12 +55,8 @@ def test_is_the_same_engine_as_training(options):
     x, y = data()
     frame = pd.DataFrame(x, columns=["a", "b", "c"])
     estimator = GradientDescentRegressor(**options).fit(frame, y)
-    record = fit_of(
-        {name: frame[name].to_numpy() for name in frame} | {"y": y}, "y", test_size=0, **options
-    ).record
-    assert dict(zip(estimator.term_names_, estimator.coef_, strict=True)) == pytest.approx(
-        record.coefficients
-    )
+    record = fit_of({name: frame[name].to_numpy() for name in frame} | {"y": y}, "y", test_size=0, **options).record
+    assert dict(zip(estimator.term_names_, estimator.coef_, strict=True)) == pytest.approx(record.coefficients)
     assert estimator.predict(frame[["c", "a", "b"]]) == pytest.approx(estimator.predict(x))
 
 

@@ -32,9 +32,7 @@ def test_the_evaluation_fit_is_a_fit_on_the_other_rows_alone(recipe):
     columns["city"][:30] = [f"town {index}" for index in range(30)]
     fit = fit_of(columns, "y", **recipe)
     held = held_out(fit, columns)
-    seen, unseen = (
-        {name: np.array(each)[side].tolist() for name, each in columns.items()} for side in (~held, held)
-    )
+    seen, unseen = ({name: np.array(each)[side].tolist() for name, each in columns.items()} for side in (~held, held))
     alone = fit_of(seen, "y", test_size=0, **recipe)
     misses = np.array(unseen["y"]) - alone.model.predict(rows_of(unseen, alone.model.features))
     constant = (np.median if "loss" in recipe else np.mean)(seen["y"])
@@ -81,9 +79,7 @@ def test_without_a_date_the_last_rows_are_the_latest():
 
 
 def test_degree_auto_finds_a_cubic():
-    assert (
-        sum(fit_of(cubic(seed), "y", degree="auto").record.training.degree == 3 for seed in range(20)) >= 16
-    )
+    assert sum(fit_of(cubic(seed), "y", degree="auto").record.training.degree == 3 for seed in range(20)) >= 16
 
 
 def test_degree_14_flatters_the_training_score():
@@ -97,13 +93,8 @@ def test_degree_14_flatters_the_training_score():
 def test_an_auto_penalty_helps_where_terms_crowd_the_rows(recipe):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(45, 80))
-    columns = {f"x{index}": each for index, each in enumerate(x)} | {
-        "y": x[:3].sum(axis=0) + 2 * rng.normal(size=80)
-    }
-    assert (
-        fit_of(columns, "y", **recipe).record.metrics.test.mse
-        < 0.7 * fit_of(columns, "y").record.metrics.test.mse
-    )
+    columns = {f"x{index}": each for index, each in enumerate(x)} | {"y": x[:3].sum(axis=0) + 2 * rng.normal(size=80)}
+    assert fit_of(columns, "y", **recipe).record.metrics.test.mse < 0.7 * fit_of(columns, "y").record.metrics.test.mse
 
 
 def test_a_log_target_is_scored_in_its_own_units():

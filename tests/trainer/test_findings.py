@@ -69,9 +69,7 @@ def test_leakage_names_the_parts_of_the_target(recipe):
         "part",
         "rest",
     )
-    assert found(columns | {"gross": (columns["y"] * 1.19).round(2)}, **recipe)["leakage"].columns == (
-        "gross",
-    )
+    assert found(columns | {"gross": (columns["y"] * 1.19).round(2)}, **recipe)["leakage"].columns == ("gross",)
 
 
 def test_negative_predictions_go_with_a_log_target():

@@ -53,9 +53,7 @@ def test_gradients_match_finite_differences(loss):
     rng = np.random.default_rng(0)
     sparse = scipy.sparse.random_array((40, 3), density=0.3, rng=rng, format="csr")
     batch, theta = Batch(rng.normal(size=(40, 4)), sparse, rng.random(40)), rng.normal(size=6)
-    rises = [
-        loss_sums(loss, theta + h, batch)[0] - loss_sums(loss, theta - h, batch)[0] for h in 1e-6 * np.eye(6)
-    ]
+    rises = [loss_sums(loss, theta + h, batch)[0] - loss_sums(loss, theta - h, batch)[0] for h in 1e-6 * np.eye(6)]
     assert loss_sums(loss, theta, batch)[1] == pytest.approx(np.array(rises) / 2e-6, rel=1e-6)
 
 
@@ -85,9 +83,7 @@ def test_huber_meets_its_optimality_condition(seed):
     bend = 1.345 * np.median(np.abs(r)) / 0.6744897501960817
     pull = np.clip(r, -bend, bend) @ (x / spread) / len(y) - l2 * fit.coef_ * spread
     assert np.clip(r, -bend, bend).mean() == pytest.approx(0, abs=1e-7)
-    assert pull == pytest.approx(
-        np.where(fit.coef_ == 0, pull.clip(-l1, l1), l1 * np.sign(fit.coef_)), abs=1e-7
-    )
+    assert pull == pytest.approx(np.where(fit.coef_ == 0, pull.clip(-l1, l1), l1 * np.sign(fit.coef_)), abs=1e-7)
 
 
 @pytest.mark.parametrize("seed", range(0, 24, 3))

@@ -76,8 +76,7 @@ def test_contributions_add_up_and_a_row_is_the_same_alone(recipe):
     assert base + parts.sum(axis=1) == pytest.approx(answer.predictions, rel=1e-12)
     assert parts[0, 1] == pytest.approx(0, abs=1e-9)
     alone = [
-        ask(version, {name: each[row : row + 1] for name, each in new.items()}, unknown="average")
-        for row in range(37)
+        ask(version, {name: each[row : row + 1] for name, each in new.items()}, unknown="average") for row in range(37)
     ]
     assert [each.predictions[0] for each in alone] == list(answer.predictions)
 

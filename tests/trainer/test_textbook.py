@@ -41,9 +41,7 @@ def test_the_rate_named_by_a_divergence_works(optimizer):
     assert fit_of(noisy(), "y", optimizer=optimizer, learning_rate=rate).record.metrics.train.r2 > 0.85
 
 
-@pytest.mark.parametrize(
-    ("optimizer", "size"), [("sgd", 1), ("minibatch", 7), ("minibatch", 64), ("batch", 150)]
-)
+@pytest.mark.parametrize(("optimizer", "size"), [("sgd", 1), ("minibatch", 7), ("minibatch", 64), ("batch", 150)])
 @pytest.mark.parametrize(("loss", "slope"), [("squared", lambda r: r), ("absolute", np.sign)])
 def test_updates_equal_a_plain_loop(optimizer, size, loss, slope, monkeypatch):
     monkeypatch.setattr(problem, "HELD_CELLS", 0)
@@ -51,9 +49,7 @@ def test_updates_equal_a_plain_loop(optimizer, size, loss, slope, monkeypatch):
     x, expected = np.column_stack([np.ones(150), columns["a"], columns["b"]]), np.array([0.0, 1, 1])
     for start in list(range(0, 150, size)) * 3:
         rows = slice(start, start + size)
-        expected += (
-            0.01 * (weights[rows] * slope(columns["y"][rows] - x[rows] @ expected)) @ x[rows] / len(x[rows])
-        )
+        expected += 0.01 * (weights[rows] * slope(columns["y"][rows] - x[rows] @ expected)) @ x[rows] / len(x[rows])
     options = {"batch_size": size} if optimizer == "minibatch" else {}
     options |= {"optimizer": optimizer, "loss": loss, "learning_rate": 0.01, "epochs": 3, "weight": "w"}
     record = fit_of(columns | {"w": weights}, "y", parts=4, **options, **AS_TOLD).record
@@ -63,8 +59,7 @@ def test_updates_equal_a_plain_loop(optimizer, size, loss, slope, monkeypatch):
 @pytest.mark.parametrize("recipe", [{}, {"l1": 0.5, "l2": 0.2}, {"loss": "huber"}, {"no_intercept": True}])
 def test_batch_arrives_where_auto_does(recipe):
     slow, quick = (
-        fit_of(noisy(), "y", **options, **recipe).record
-        for options in ({"optimizer": "batch", "epochs": 400}, {})
+        fit_of(noisy(), "y", **options, **recipe).record for options in ({"optimizer": "batch", "epochs": 400}, {})
     )
     assert slow.coefficients == pytest.approx(quick.coefficients, rel=1e-6)
     assert slow.training.converged

@@ -147,9 +147,7 @@ def test_the_comparison_is_a_paired_t_test_on_rows_that_neither_saw():
 @pytest.mark.parametrize("unit", [1e-150, 1.0, 1e150])
 def test_perfect_fits_in_any_units_pass(after, unit):
     x = np.arange(100.0) ** 1.5
-    assert after(
-        {"x": x + 1, "price": unit * (2 * x + 3)}, live_columns={"x": x, "price": unit * (2 * x + 1)}
-    ).live
+    assert after({"x": x + 1, "price": unit * (2 * x + 3)}, live_columns={"x": x, "price": unit * (2 * x + 1)}).live
 
 
 def verdict(live, columns):

@@ -34,9 +34,7 @@ def test_promote_overrides_the_gate_both_ways(store, file):
     assert [entry.version for entry in store.log(store.state("homes"))] == [2, 3]
 
 
-@pytest.mark.parametrize(
-    "wrong", [{"name": "../up"}, {"promote": "maybe"}, {"recipe": Recipe(target="absent")}]
-)
+@pytest.mark.parametrize("wrong", [{"name": "../up"}, {"promote": "maybe"}, {"recipe": Recipe(target="absent")}])
 def test_wrong_input_stores_nothing(store, file, wrong):
     with pytest.raises(InputError):
         train(store, file(homes()), **{"recipe": PRICE, **wrong})
@@ -69,9 +67,7 @@ def test_retraining_keeps_accepting_what_was_accepted_and_reports_new_columns(st
     assert (second.live, second.previous.number, second.new_columns) == (True, 1, ("rooms",))
     assert second.version.fit.record.recipe == first.version.fit.record.recipe
     features = second.version.fit.model.features
-    assert [(f.name, f.kind) for f in features] == [
-        (f.name, f.kind) for f in first.version.fit.model.features
-    ]
+    assert [(f.name, f.kind) for f in features] == [(f.name, f.kind) for f in first.version.fit.model.features]
     row = rows_of({"area": [80.0], "age": [None], "city": ["Lima"], "sold": before["sold"][:1]}, features)
     (notice,) = Predictor(second.version).predict(row).notices
     assert "average category" in str(notice)

@@ -34,9 +34,7 @@ def _floats(values: ArrayLike) -> Floats:
 def matrix_of(x: ArrayLike) -> Floats:
     matrix = _floats(x)
     if matrix.ndim != 2:
-        raise InputError(
-            f"X must be 2D, not {matrix.ndim}D. Reshape your data: X.reshape(-1, 1) is one feature."
-        )
+        raise InputError(f"X must be 2D, not {matrix.ndim}D. Reshape your data: X.reshape(-1, 1) is one feature.")
     for count, noun in zip(matrix.shape, ("sample", "feature"), strict=True):
         if not count:
             raise InputError(f"X has 0 {noun}(s) (shape={matrix.shape}) while a minimum of 1 is required.")
@@ -52,9 +50,7 @@ def target_of(y: ArrayLike | None, rows: int) -> Floats:
         warnings.warn(message, DataConversionWarning, stacklevel=3)
         target = target[:, 0]
     if target.shape != (rows,):
-        raise InputError(
-            f"y needs one value for each of the {rows:,} rows of X, but has shape {target.shape}."
-        )
+        raise InputError(f"y needs one value for each of the {rows:,} rows of X, but has shape {target.shape}.")
     if not np.isfinite(target).all():
         raise InputError(NOT_FINITE)
     return target
@@ -65,9 +61,7 @@ def weights_of(sample_weight: ArrayLike | None, rows: int) -> Floats | None:
         return None
     weights = _floats(sample_weight)
     if weights.shape not in ((), (rows,)):
-        raise InputError(
-            f"sample_weight needs one value for each of {rows:,} rows, but has shape {weights.shape}."
-        )
+        raise InputError(f"sample_weight needs one value for each of {rows:,} rows, but has shape {weights.shape}.")
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
         raise InputError("Each sample weight must be finite and not negative, and not all may be zero.")
     return np.broadcast_to(weights, rows)
@@ -83,9 +77,7 @@ def subset_of(columns: list[Column], rows: Rows, weights: Floats | None, keyed: 
         some = rows.take(slice(start, start + size))
         keys = row_keys(columns, some) if keyed else np.broadcast_to(np.uint64(0), len(some))
         positions = np.arange(start, start + len(some))
-        return HeldPart(
-            Block(some, None if weights is None else weights[start : start + size], keys, positions)
-        )
+        return HeldPart(Block(some, None if weights is None else weights[start : start + size], keys, positions))
 
     return Subset(tuple(pool.map(part, range(0, len(rows), size))), pool, len(rows))
 
@@ -96,13 +88,9 @@ def quick_profile(subset: Subset, columns: list[Column], rows: Rows) -> Profile 
     block = Block(glance, None, np.zeros(len(glance), np.uint64), np.arange(len(glance)))
     found = full_profile(subset.holding(block), columns)
     numbers = [each for each in found.features if isinstance(each, NumberFeature)]
-    if any(
-        each.low == each.high for each in (*numbers, found.target)
-    ):  # The glance missed its spread, if any.
+    if any(each.low == each.high for each in (*numbers, found.target)):  # The glance missed its spread, if any.
         return None
-    if all(
-        1e-30 < each.scale < 1e30 for each in numbers
-    ):  # No square can overflow, so save the multiplication.
+    if all(1e-30 < each.scale < 1e30 for each in numbers):  # No square can overflow, so save the multiplication.
         return replace(found, features=tuple(replace(each, scale=1.0) for each in numbers))
     return found
 

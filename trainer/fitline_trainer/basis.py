@@ -40,9 +40,7 @@ class Basis:
         assert target is not None, "Intake refuses a log target that is not positive."
         features = profile.features
         if not intercept:  # Centring would bring the intercept back.
-            features = tuple(
-                _uncentred(each) if isinstance(each, NumberFeature) else each for each in features
-            )
+            features = tuple(_uncentred(each) if isinstance(each, NumberFeature) else each for each in features)
             target = _uncentred(target)
         return Basis(Encoder(features, degree, interactions, intercept), target, log)
 

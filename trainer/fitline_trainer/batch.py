@@ -56,9 +56,7 @@ class Batch:
         return np.block([[dense.T @ dense, mixed.T], [mixed, (sparse.T @ sparse).toarray()]])
 
     def squared(self) -> "Batch":
-        return Batch(
-            np.square(self.dense), None if self.sparse is None else self.sparse.power(2), self.weights
-        )
+        return Batch(np.square(self.dense), None if self.sparse is None else self.sparse.power(2), self.weights)
 
     def to_array(self) -> Floats:
         return self.dense if self.sparse is None else np.hstack([self.dense, self.sparse.toarray()])

@@ -32,9 +32,7 @@ class Cluster:
             for index, item in enumerate(items):
                 preferred = [names[getattr(item, "home", index) % len(names)]]
                 task = _Task(work, item)
-                waiting.append(
-                    self._client.submit(task, pure=False, workers=preferred, allow_other_workers=True)
-                )
+                waiting.append(self._client.submit(task, pure=False, workers=preferred, allow_other_workers=True))
                 if len(waiting) > most:
                     yield self._result(waiting.popleft())
             while waiting:
@@ -85,9 +83,7 @@ class Cluster:
                 f"Several workers of {self._address} died on the same task. Check their logs and memory."
             ) from None
         except (CancelledError, CommClosedError):
-            raise FitlineError(
-                f"Lost the Dask scheduler at {self._address}. Train again once it is back."
-            ) from None
+            raise FitlineError(f"Lost the Dask scheduler at {self._address}. Train again once it is back.") from None
 
 
 class _Task:

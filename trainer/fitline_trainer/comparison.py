@@ -69,8 +69,7 @@ def _compare(
         block = block.take(_held_out(live, columns, block))
         with np.errstate(over="ignore", invalid="ignore"):
             old, fresh = (
-                each.model.predict(_select(block.rows, columns, each.model.features))
-                for each in (live, new.evaluation)
+                each.model.predict(_select(block.rows, columns, each.model.features)) for each in (live, new.evaluation)
             )
             live_errors += Errors.of(block.target, old, block.weights)
             new_errors += Errors.of(block.target, fresh, block.weights)

@@ -43,6 +43,4 @@ class Dataset:
     rows_read: int
     rows_used: int
     findings: tuple[Finding, ...]  # missing_values, column_skipped and rows_dropped.
-    locate: Callable[
-        [int], str
-    ]  # Where a position's row is: "line 14", or "b.csv line 14" among several files.
+    locate: Callable[[int], str]  # Where a position's row is: "line 14", or "b.csv line 14" among several files.

@@ -25,9 +25,7 @@ def _effects(learned: Learned) -> dict[str, float | None]:
         coefficients = learned.solution.theta[1:][terms]
         variance = max(coefficients @ covariance[np.ix_(2 + terms, 2 + terms)] @ coefficients, 0.0)
         falls = len(terms) == 1 and feature.kind != "category" and coefficients[0] < 0
-        return (
-            float(np.sqrt(variance / covariance[0, 0])) * (-1 if falls else 1) if covariance[0, 0] else None
-        )
+        return float(np.sqrt(variance / covariance[0, 0])) * (-1 if falls else 1) if covariance[0, 0] else None
 
     return {feature.name: effect(feature) for feature in encoder.features}
 
@@ -37,9 +35,7 @@ def droppable(learned: Learned) -> tuple[str, ...]:
     encoder, coefficients = learned.problem.basis.encoder, learned.solution.theta[1:]
     groups = (group for group in encoder.groups if coefficients[group.terms].any())
     kept = {feature.name for group in groups for feature in encoder.features_of(group)}
-    return tuple(
-        each.name for each in encoder.features if learned.choice.objective.l1 and each.name not in kept
-    )
+    return tuple(each.name for each in encoder.features if learned.choice.objective.l1 and each.name not in kept)
 
 
 def correlations(problem: Problem, profile: Profile) -> dict[str, float]:
@@ -48,9 +44,7 @@ def correlations(problem: Problem, profile: Profile) -> dict[str, float]:
         problem = Problem(problem.subset, Basis.of(profile))
     covariance = problem.summary.covariance
     return {
-        feature.name: float(
-            np.clip(covariance[0, at] / np.sqrt(covariance[0, 0] * covariance[at, at]), -1, 1)
-        )
+        feature.name: float(np.clip(covariance[0, at] / np.sqrt(covariance[0, 0] * covariance[at, at]), -1, 1))
         for at, feature in enumerate(problem.basis.encoder.numbers, 2)
         if covariance[0, 0] and covariance[at, at]
     }

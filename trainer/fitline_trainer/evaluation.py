@@ -66,9 +66,7 @@ def split(dataset: Dataset, everything: Subset, recipe: Recipe, latest: bool) ->
     elif (index := _date_index(dataset)) is None:
         holdout = Holdout("position", float(earlier))
     else:
-        cut = quantile(
-            everything.total, everything.rows, partial(_dates, index), (earlier + 0.5) / everything.rows
-        )
+        cut = quantile(everything.total, everything.rows, partial(_dates, index), (earlier + 0.5) / everything.rows)
         holdout = Holdout("date", cut, date_index=index)
     fitted, held_out = (everything.where(partial(_on_side, holdout, held)) for held in (False, True))
     if min(fitted.rows, held_out.rows) < 2:
@@ -87,9 +85,7 @@ def evaluate(split: Split, recipe: Recipe) -> Trial:
     mean_weight = errors.weight / errors.rows
     with np.errstate(all="ignore"):
         centre = float(np.median(_residuals(model, seen))) if recipe.loss == "quantile" else 0.0
-        distances = np.abs(_residuals(model, unseen) - centre) * np.sqrt(
-            _relative_weights(unseen, mean_weight)
-        )
+        distances = np.abs(_residuals(model, unseen) - centre) * np.sqrt(_relative_weights(unseen, mean_weight))
         r2_error = _r2_error(model, unseen, errors)
     calibrated = Calibrated(centre, np.sort(np.nan_to_num(distances, nan=np.finfo(float).max)))
     return Trial(Evaluation(model, split.holdout, r2_error), errors, baseline, calibrated)

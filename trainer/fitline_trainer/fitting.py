@@ -104,9 +104,7 @@ def _widened(model: Model, earlier: Sequence[Feature]) -> Model:
 
 
 def _scores(reviewed: Review, trial: Trial | None, latest: Trial | None) -> Scores:
-    pairs = [
-        (each.errors.metrics, each.baseline.metrics) if each else (None, None) for each in (trial, latest)
-    ]
+    pairs = [(each.errors.metrics, each.baseline.metrics) if each else (None, None) for each in (trial, latest)]
     return Scores(reviewed.errors.metrics, *pairs[0], *pairs[1])
 
 
@@ -133,9 +131,7 @@ def _uncertainty(learned: Learned, inference: Inference | None, trial: Trial | N
     if inference:
         return inference.uncertainty
     if learned.is_exact_least_squares:
-        return NoInterval(
-            "This version has a parameter for every row, so nothing measures its noise. Add rows."
-        )
+        return NoInterval("This version has a parameter for every row, so nothing measures its noise. Add rows.")
     if trial:
         return trial.calibrated
     return NoInterval(

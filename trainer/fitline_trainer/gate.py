@@ -50,9 +50,7 @@ def _refuses_more(live: Fit, new: Fit) -> str | None:
     losses = [loss for feature in new.model.features for loss in _losses(accepted.get(feature.name), feature)]
     if isinstance(new.uncertainty, NoInterval) and not isinstance(live.uncertainty, NoInterval):
         losses.append("it gives no intervals")
-    return (
-        f"It would refuse requests that the live version accepts: {listing(losses, 4)}." if losses else None
-    )
+    return f"It would refuse requests that the live version accepts: {listing(losses, 4)}." if losses else None
 
 
 def _losses(old: Feature | None, new: Feature) -> Iterator[str]:

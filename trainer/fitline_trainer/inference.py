@@ -42,9 +42,7 @@ class Inference:
         problem = learned.problem
         if not learned.is_exact_least_squares or (freedom := problem.rows - rank(problem)) < 1:
             return None
-        return Inference(
-            problem, np.sqrt(mean_square * problem.rows / freedom), freedom, covariance_factor(problem)
-        )
+        return Inference(problem, np.sqrt(mean_square * problem.rows / freedom), freedom, covariance_factor(problem))
 
     @property
     def uncertainty(self) -> StudentT:
@@ -71,9 +69,7 @@ class Inference:
         moves = problem.bowl.lift(flat)
         sizes = np.abs(moves)
         sizes[0] = np.abs(problem.summary.moments[1, 2:]) @ sizes[1:]
-        moved = np.any(
-            np.abs(units.of_changes(moves)) > 1e-7 * units.of_changes(sizes, absolute=True), axis=1
-        )
+        moved = np.any(np.abs(units.of_changes(moves)) > 1e-7 * units.of_changes(sizes, absolute=True), axis=1)
         moved[1:] |= ~standard.used
         moved[0] |= not standard.intercept
         return list(moved.tolist())

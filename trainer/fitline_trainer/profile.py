@@ -106,9 +106,7 @@ def profile(subset: Subset, features: Sequence[Column], target: Column) -> Profi
     numbers, categories = iter(range(len(spans.mean))), iter(tallies)
     return Profile(
         tuple(
-            next(categories).feature(column)
-            if column.kind == "category"
-            else spans.feature(next(numbers), column)
+            next(categories).feature(column) if column.kind == "category" else spans.feature(next(numbers), column)
             for column in features
         ),
         targets.feature(0, target),
@@ -141,7 +139,5 @@ def widen(feature: Feature, earlier: Sequence[Feature]) -> Feature:
     if isinstance(feature, CategoryFeature) and isinstance(before, CategoryFeature):
         accepted = (*before.levels, *before.pooled, *before.retired)
         retired = tuple(label for label in accepted if feature.code_of(label) is None)
-        return replace(
-            feature, retired=retired, accepts_unseen=feature.accepts_unseen or before.accepts_unseen
-        )
+        return replace(feature, retired=retired, accepts_unseen=feature.accepts_unseen or before.accepts_unseen)
     return feature

@@ -11,9 +11,7 @@ MAX_TERMS = 2_500
 
 def check_terms(encoder: Encoder) -> None:
     """Counts without building them, since the pairs of thousands of features are millions."""
-    own = {each.name: 1 for each in encoder.numbers} | {
-        each.name: each.average - 1 for each in encoder.categories
-    }
+    own = {each.name: 1 for each in encoder.numbers} | {each.name: each.average - 1 for each in encoder.categories}
     plain = sum(own.values())
     terms = Counter(own)
     terms.update({each.name: encoder.degree - 1 for each in encoder.numbers})

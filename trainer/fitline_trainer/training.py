@@ -155,9 +155,7 @@ def _release(
     progress.advance("Storing", 1.0)
     if job:
         job.before_publishing()
-    version = store.publish(
-        name, fitted.fit, live=False, columns=fitted.table.keys, origin=job.origin if job else None
-    )
+    version = store.publish(name, fitted.fit, live=False, columns=fitted.table.keys, origin=job.origin if job else None)
     live, held = False, None
     while promote != "never" and not (live or held):
         state = store.state(name)

@@ -63,9 +63,7 @@ def _simplest(tried: list[tuple[Choice, Floats]]) -> int:
     """The first whose loss is within one standard error of the best, or within rounding of it."""
     best = min((losses for _, losses in tried), key=np.mean)
     error = best.std(ddof=1) / np.sqrt(len(best)) if len(best) > 1 else 0.0
-    return next(
-        index for index, (_, losses) in enumerate(tried) if losses.mean() <= best.mean() + error + 1e-14
-    )
+    return next(index for index, (_, losses) in enumerate(tried) if losses.mean() <= best.mean() + error + 1e-14)
 
 
 def _fold_of(count: int, seed: int, block: Block) -> Ints:
@@ -85,9 +83,7 @@ def _summaries(count: int, seed: int, basis: Basis, block: Block) -> tuple[Summa
 class _Folds:
     """One pass summarises every fold. For squared loss, no candidate then needs the rows again."""
 
-    def __init__(
-        self, subset: Subset, basis: Basis, objective: Objective, seed: int, judge: Loss | None
-    ) -> None:
+    def __init__(self, subset: Subset, basis: Basis, objective: Objective, seed: int, judge: Loss | None) -> None:
         count = 10 if subset.rows < 500 and objective.loss == "squared" else 5
         summaries = subset.total(partial(_summaries, count, seed, basis))
         filled = {fold: summary for fold, summary in enumerate(summaries) if summary}
@@ -99,9 +95,7 @@ class _Folds:
 
         self._objective, self._tick = objective, subset.tick
         self._whole = whole = Problem(subset, basis, total_of(filled.values()))
-        self._pairs = [(side(fold, False), side(fold, True)) for fold in filled if len(filled) > 1] or [
-            (whole, whole)
-        ]
+        self._pairs = [(side(fold, False), side(fold, True)) for fold in filled if len(filled) > 1] or [(whole, whole)]
         # Every candidate is scored by one loss, so Huber's bend is fixed for scoring.
         if judge is None and objective.loss == "huber":
             judge = Huber(bend_at(whole, solve_roughly(whole, objective, None)))

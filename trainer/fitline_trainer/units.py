@@ -24,9 +24,7 @@ class Units:
     def __init__(self, basis: Basis) -> None:
         self._basis = basis
         encoder, scale = basis.encoder, Fraction(basis.target.scale)
-        starts = {(group.numbers, group.categories): 1 + group.start for group in encoder.groups} | {
-            ((), ()): 0
-        }
+        starts = {(group.numbers, group.categories): 1 + group.start for group in encoder.groups} | {((), ()): 0}
         # (from, to, factor): so much of one parameter goes into one coefficient. Index 0 is the intercept.
         self._moves = [(0, 0, scale)] + [
             (1 + term, starts[numbers, group.categories] + term - group.start, factor * scale)
@@ -43,9 +41,7 @@ class Units:
             feature, power = self._basis.encoder.numbers[index], group.numbers.count(index)
             shift, scale = -Fraction(feature.centre), Fraction(feature.scale)
             kept = range(power + 1)
-            choices.append(
-                [((index,) * n, comb(power, n) * shift ** (power - n) / scale**power) for n in kept]
-            )
+            choices.append([((index,) * n, comb(power, n) * shift ** (power - n) / scale**power) for n in kept])
         for choice in product(*choices):
             yield (
                 tuple(i for numbers, _ in choice for i in numbers),

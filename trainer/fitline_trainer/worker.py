@@ -29,9 +29,7 @@ POLL_SECONDS = 0.5
 log = logging.getLogger("fitline.worker")
 
 
-def run_worker(
-    store: Store, stop: threading.Event | None = None, lease_seconds: float = LEASE_SECONDS
-) -> None:
+def run_worker(store: Store, stop: threading.Event | None = None, lease_seconds: float = LEASE_SECONDS) -> None:
     """Works until `stop` is set; with no `stop`, until SIGTERM or SIGINT. A running job is handed back."""
     worker = _Worker(Jobs(store), stop or _stop_on_signals(), lease_seconds)
     log.info("Waiting for jobs in %s.", store.location)

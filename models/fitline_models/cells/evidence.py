@@ -183,9 +183,7 @@ def _number_signs(frame: pl.DataFrame) -> Iterator[Sort]:
         yield signs, template.unit, count, row
 
 
-def _date_signs(
-    frame: pl.DataFrame, date_format: str | None, outer_parts: set[tuple[str, str]]
-) -> Iterator[Sort]:
+def _date_signs(frame: pl.DataFrame, date_format: str | None, outer_parts: set[tuple[str, str]]) -> Iterator[Sort]:
     """Also adds to `outer_parts`."""
     frame = frame.filter(pl.col("text").str.len_chars() <= dates.LONGEST)
     if date_format:

@@ -39,8 +39,7 @@ class ReadPiece:
             return error
         message = f"{Places(self.piece, self.lines)[first.row].at(first.field)}: {first.message}"
         faults = (
-            each if each.row is None else replace(each, row=int(self.positions[each.row]))
-            for each in error.faults
+            each if each.row is None else replace(each, row=int(self.positions[each.row])) for each in error.faults
         )
         return InvalidValuesError(faults, message)
 
@@ -81,9 +80,7 @@ def read_rows(table: Table, features: Sequence[Column], target: Column | None = 
             if not chosen.all():
                 frame = frame.filter(pl.Series(chosen))
                 values, lines, positions = values[chosen], lines[chosen], positions[chosen]
-        labels = tuple(
-            read_labels(cells_of(frame, reader.key), reader.column.spelling) for reader in categories
-        )
+        labels = tuple(read_labels(cells_of(frame, reader.key), reader.column.spelling) for reader in categories)
         rows = Rows(values[:, :-1], labels, values[:, -1]) if target else Rows(values, labels)
         read = ReadPiece(piece, rows, lines, cells.short_lines, positions)
         if (bad := np.isinf(values)).any():

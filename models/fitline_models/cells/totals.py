@@ -94,8 +94,7 @@ def _sums_up(row: Labelled, edges: set[tuple[float, int]], whole: tuple[float, i
     after = min((each for each in edges if each[1] > rows), key=lambda each: each[1], default=row.above)
     groups = (total - before[0], rows - before[1]), (after[0] - total, after[1] - rows), row.above, whole
     return any(
-        count > 1 and (_agree(row.target, value) or _agree(row.target, value / count))
-        for value, count in groups
+        count > 1 and (_agree(row.target, value) or _agree(row.target, value / count)) for value, count in groups
     )
 
 

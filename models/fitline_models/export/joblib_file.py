@@ -29,9 +29,7 @@ def write_joblib(version: Version, file: IO[bytes]) -> None:
         "name": version.name,
         "version": version.number,
         "model": standalone.plain(version.fit.model),
-        "modules": {
-            name.replace(_PACKAGE, package): text.replace(_PACKAGE, package) for name, text in sources.items()
-        },
+        "modules": {name.replace(_PACKAGE, package): text.replace(_PACKAGE, package) for name, text in sources.items()},
         "entry": standalone.__name__.replace(_PACKAGE, package),
         "unpacking": inspect.getsource(unpacking),
     }

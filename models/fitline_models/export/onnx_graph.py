@@ -91,13 +91,9 @@ def _scaled(graph: _Graph, feature: NumberFeature) -> str:
     for marker in feature.spelling.missing_numbers if feature.kind == "number" else ():
         if abs(marker) < inf:
             value = graph("Where", graph("Equal", value, graph.constant(marker)), graph.constant(nan), value)
-    value = graph(
-        "Where", graph("IsNaN", value), graph.constant(feature.mean if feature.nullable else nan), value
-    )
+    value = graph("Where", graph("IsNaN", value), graph.constant(feature.mean if feature.nullable else nan), value)
     value = graph("Where", graph("IsInf", value), graph.constant(nan), value)  # Or else e^-∞ would pass as 0.
-    return graph(
-        "Mul", graph("Sub", value, graph.constant(feature.centre)), graph.constant(1 / feature.scale)
-    )
+    return graph("Mul", graph("Sub", value, graph.constant(feature.centre)), graph.constant(1 / feature.scale))
 
 
 def _lookup(graph: _Graph, table: Floats, codes: Sequence[str]) -> str:
@@ -121,12 +117,8 @@ def _codes(graph: _Graph, feature: CategoryFeature) -> str:
     place = {code: index for index, code in enumerate(outcomes)}
     digits = []
     for weight in (1 << bit for bit in range((len(outcomes) - 1).bit_length())):
-        matched = _matches(
-            graph, feature.name, [each for each, code in patterns.items() if place[code] & weight]
-        )
-        digits.append(
-            graph("Mul", graph("Cast", matched, to=TensorProto.INT64), graph.constant(weight, np.int64))
-        )
+        matched = _matches(graph, feature.name, [each for each, code in patterns.items() if place[code] & weight])
+        digits.append(graph("Mul", graph("Cast", matched, to=TensorProto.INT64), graph.constant(weight, np.int64)))
     codes = np.array([feature.average + 1 if code is None else code for code in outcomes])
     return graph("Gather", graph.constant(codes, np.int64), graph.fold("Add", digits))
 

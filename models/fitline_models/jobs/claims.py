@@ -83,9 +83,7 @@ def _claim(jobs: Jobs, job_id: str, parts: Parts, seconds: float) -> Claim | Non
     if last and failures >= MAX_TRIES:
         fail(jobs, job, f"The job was tried {failures} times. The last time, {last.problem or _VANISHED}.")
         return None
-    lease = Lease(
-        attempt=attempts + 1, holder=unique_id(), expires=time.time() + seconds, failures=failures + 1
-    )
+    lease = Lease(attempt=attempts + 1, holder=unique_id(), expires=time.time() + seconds, failures=failures + 1)
     if not jobs.store.objects.create(open_key(job_id, f"lease-{lease.attempt}"), encode(lease)):
         return None
     claim = Claim(jobs, replace(job, attempts=lease.attempt), lease, seconds)

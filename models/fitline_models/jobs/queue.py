@@ -45,9 +45,7 @@ def last_attempt(parts: Parts) -> int:
 
 
 class Jobs:
-    def __init__(
-        self, store: Store, max_upload_bytes: int = MAX_UPLOAD_BYTES, max_queued: int = MAX_QUEUED
-    ) -> None:
+    def __init__(self, store: Store, max_upload_bytes: int = MAX_UPLOAD_BYTES, max_queued: int = MAX_QUEUED) -> None:
         self.store, self._objects = store, store.objects
         self._max_upload_bytes, self._max_queued = max_upload_bytes, max_queued
         self._ended: dict[str, Job] = {}  # They never change.
@@ -176,9 +174,7 @@ class Jobs:
         if (ended := self.ended(job_id)) or not job:
             return ended
         if lease and lease.expires > time.time():
-            return replace(
-                job, state="running", progress=lease.progress, stage=lease.stage, attempts=lease.attempt
-            )
+            return replace(job, state="running", progress=lease.progress, stage=lease.stage, attempts=lease.attempt)
         return replace(job, attempts=last_attempt(parts))
 
     def _check_room(self) -> None:

@@ -44,9 +44,7 @@ class RecordReader:
     def read(self, rows: Sequence[Any], header: Sequence[str] | None = None) -> Rows:
         """Python's objects. Raises `InvalidValuesError`, naming rows and fields."""
         clean = self._clean(lambda decoder: msgspec.convert(rows, decoder.type), header)
-        if clean is None or any(
-            np.isinf(each).any() for each in (clean.numbers, clean.target) if each is not None
-        ):
+        if clean is None or any(np.isinf(each).any() for each in (clean.numbers, clean.target) if each is not None):
             return self.read_by_schema(rows, header)
         return clean
 

@@ -88,8 +88,7 @@ class Catalogue:
         names = sorted(filter(None, map(name_in, self.objects.list("models"))))
         if self._had_models and not names:
             raise StoreError(
-                f"The store {self.location} has vanished: it held models, and now holds none. "
-                "Mount or restore it."
+                f"The store {self.location} has vanished: it held models, and now holds none. Mount or restore it."
             )
         return names
 

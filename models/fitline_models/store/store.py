@@ -97,9 +97,7 @@ class Store(Catalogue):
                     f"To choose one, run: fitline promote {name}:VERSION"
                 )
             self.load(name, earlier[-1])
-            if self._append(
-                state, "rollback", earlier[-1], reason or f"Rolled back from version {state.live}."
-            ):
+            if self._append(state, "rollback", earlier[-1], reason or f"Rolled back from version {state.live}."):
                 return earlier[-1]
 
     def delete(self, name: str, number: int) -> None:
@@ -127,9 +125,7 @@ class Store(Catalogue):
     def _append(self, state: ModelState, action: Action, number: int, reason: str) -> bool:
         if state.newer_log:
             raise UnusableError(state.error)
-        live, deleted = (
-            (state.live, state.deleted | {number}) if action == "delete" else (number, state.deleted)
-        )
+        live, deleted = (state.live, state.deleted | {number}) if action == "delete" else (number, state.deleted)
         entry = LogEntry(action, number, reason, live, spans_of(deleted))
         if won := self.objects.create(key_of(state.name, "log", state.log_length + 1), encode(entry)):
             announce(self.objects, state.name)

@@ -40,8 +40,6 @@ def check_stream(file: str, content: bytes, start: int) -> None:
             if any(body + offset + length > start for offset, length in buffers):
                 raise EOFError
             if batch.has(3):  # Compressed: each buffer starts with its full size.
-                unpacked += sum(
-                    max(0, number_at(content, "<q", body + at)) for at, length in buffers if length
-                )
+                unpacked += sum(max(0, number_at(content, "<q", body + at)) for at, length in buffers if length)
             limits.check_held_cells(file, cells)
             limits.check_held_bytes(file, unpacked)

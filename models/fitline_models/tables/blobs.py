@@ -96,8 +96,7 @@ def spool(name: str, chunks: Iterable[bytes], cleanup: ExitStack, most: int = li
         size += len(chunk)
         if size > most:
             raise TooLargeError(
-                f"{name} unpacks to more than its limit of {limits.size_text(most)}. "
-                "Unpack it yourself, or split it."
+                f"{name} unpacks to more than its limit of {limits.size_text(most)}. Unpack it yourself, or split it."
             )
         held.append(chunk)
         if size > limits.PIECE_BYTES:

@@ -90,6 +90,5 @@ def _explained(file: str, form: str) -> Iterator[None]:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, EOFError) as error:
         raise UnreadableError(
-            f"{file} cannot be read as {form}: it is cut short or damaged, or repeats a column name. "
-            "Write it again."
+            f"{file} cannot be read as {form}: it is cut short or damaged, or repeats a column name. Write it again."
         ) from error

@@ -53,9 +53,7 @@ def as_utf8(blob: Blob, encoding: str | None, cleanup: ExitStack) -> Blob:
     try:
         "".encode(encoding)
     except (LookupError, ValueError):
-        raise InputError(
-            f"--encoding {quote(encoding)} is not a text encoding. Try utf-8, utf-16 or cp1252."
-        ) from None
+        raise InputError(f"--encoding {quote(encoding)} is not a text encoding. Try utf-8, utf-16 or cp1252.") from None
     return spool(blob.name, _transcoded(blob, encoding), cleanup)
 
 

@@ -50,9 +50,7 @@ class DelimitedPiece:
         short = rows.short(filled) if columns[named - 1].has_nulls() else rows.lines[:0]
 
         by_key, lines = dict(zip(self.layout.keys, columns, strict=False)), rows.lines[filled]
-        wanted = {
-            key: by_key[key] if len(lines) == len(filled) else by_key[key].filter(filled) for key in keys
-        }
+        wanted = {key: by_key[key] if len(lines) == len(filled) else by_key[key].filter(filled) for key in keys}
         frame = pl.DataFrame({key: _typed(column, key in numeric) for key, column in wanted.items()})
         check_cell_lengths(self, frame, lines)
         return Cells(frame, lines, short)

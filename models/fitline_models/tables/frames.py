@@ -56,9 +56,7 @@ def open_frame(frame: Any, expected: Sequence[str]) -> Table:
     if not (hasattr(frame, "iloc") and hasattr(frame, "columns")):
         raise InputError(f"The data is a {type(frame).__name__}. Pass a path, or a pandas or Polars frame.")
     # The index is a column only if it is asked for by name.
-    levels = [
-        name for name in frame.index.names if name not in frame and header.matches([str(name)], expected)
-    ]
+    levels = [name for name in frame.index.names if name not in frame and header.matches([str(name)], expected)]
     frame = frame.reset_index(levels) if levels else frame
     return table_of(_NAME, list(map(str, frame.columns)), [_from_pandas(each) for _, each in frame.items()])
 

@@ -40,9 +40,7 @@ def joined(tables: Sequence[Table]) -> Table:
         same = all(key == each for key, each in own.items())
         pieces += table.pieces if same else (RenamedPiece(piece, own) for piece in table.pieces)
     delimiter = first.delimiter if all(table.delimiter == first.delimiter for table in others) else None
-    return replace(
-        first, name=f"{first.name} (and {len(others):,} more)", pieces=tuple(pieces), delimiter=delimiter
-    )
+    return replace(first, name=f"{first.name} (and {len(others):,} more)", pieces=tuple(pieces), delimiter=delimiter)
 
 
 def _own_keys(first: Table, table: Table) -> dict[str, str]:

@@ -132,9 +132,7 @@ def _columns(file: str, records: Iterable[Record]) -> tuple[tuple[str, ...], tup
     if not names:
         raise header.empty(file)
     first: dict[str, str] = {}
-    column = {
-        name: name if each in distinct else first.setdefault(each, name) for name, each in names.items()
-    }
+    column = {name: name if each in distinct else first.setdefault(each, name) for name, each in names.items()}
     order = list(dict.fromkeys(column.values()))
     headers, keys = header.name_columns(file, list(map(spelt, order)))
     key_of = dict(zip(order, keys, strict=True))

@@ -38,21 +38,15 @@ def open_table(sources: Sequence[Source], recipe: Recipe, expected: Sequence[str
         for source in sources:
             if isinstance(source, str | os.PathLike | Upload):
                 encoding = recipe.encoding or (source.charset if isinstance(source, Upload) else None)
-                tables += [
-                    _open(blob, recipe, encoding, expected, cleanup) for blob in blobs_of(source, cleanup)
-                ]
+                tables += [_open(blob, recipe, encoding, expected, cleanup) for blob in blobs_of(source, cleanup)]
             else:
                 tables.append(open_frame(source, expected))
         yield joined(tables)
 
 
-def _open(
-    blob: Blob, recipe: Recipe, encoding: str | None, expected: Sequence[str], cleanup: ExitStack
-) -> Table:
+def _open(blob: Blob, recipe: Recipe, encoding: str | None, expected: Sequence[str], cleanup: ExitStack) -> Table:
     if blob.size > limits.MAX_FILE_BYTES:
-        raise TooLargeError(
-            f"{blob.name} is over the limit of {limits.size_text(limits.MAX_FILE_BYTES)}. Split it."
-        )
+        raise TooLargeError(f"{blob.name} is over the limit of {limits.size_text(limits.MAX_FILE_BYTES)}. Split it.")
     if (head := blob.read(0, _HEAD_BYTES)).startswith(b"\x1f\x8b"):
         blob = gunzipped(blob, cleanup)
         head = blob.read(0, _HEAD_BYTES)
@@ -78,7 +72,5 @@ def _open_text(blob: Blob, recipe: Recipe, expected: Sequence[str]) -> Table:
     if _JSON_LINES.match(head, start):
         return open_json_lines(blob, start)
     if _MARKUP.match(head, start):
-        raise UnreadableError(
-            f"{blob.name} is a web page or a document, not a table. Save it as CSV or xlsx."
-        )
+        raise UnreadableError(f"{blob.name} is a web page or a document, not a table. Save it as CSV or xlsx.")
     return open_delimited(blob, recipe.delimiter, expected)

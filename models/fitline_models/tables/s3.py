@@ -31,9 +31,7 @@ class S3Blob:
         if start >= (stop := min(stop, self.size)):
             return b""
         with _explained(self.name):
-            found = _client(self.bucket).get(
-                self.key, options={"range": (start, stop), "if_match": self.e_tag}
-            )
+            found = _client(self.bucket).get(self.key, options={"range": (start, stop), "if_match": self.e_tag})
             return bytes(found.bytes())
 
 

@@ -88,9 +88,7 @@ def _on_s3(url: str) -> Sequence[Blob]:
     found = {blob.name: blob for blob in s3.list_objects(url)}
     if not found:
         raise InputError(f"There is nothing at {url}. Check the address.")
-    names = (
-        sorted(found, key=_natural_order) if re.search(r"[*?\[]", url) else _tables_among(url, list(found))
-    )
+    names = sorted(found, key=_natural_order) if re.search(r"[*?\[]", url) else _tables_among(url, list(found))
     return [found[name] for name in names]
 
 
@@ -98,9 +96,7 @@ def _tables_among(folder: str, names: list[str]) -> list[str]:
     """Leaves out markers such as _SUCCESS, Excel's lock files, and notes that lie beside the tables."""
     shown = [name for name in names if not PurePath(name).name.startswith((".", "_", "~$"))]
     for suffixes in (_TABLE_SUFFIXES, {".txt", ".dat", ""}):
-        if tables := [
-            name for name in shown if PurePath(name.lower().removesuffix(".gz")).suffix in suffixes
-        ]:
+        if tables := [name for name in shown if PurePath(name.lower().removesuffix(".gz")).suffix in suffixes]:
             return sorted(tables, key=_natural_order)
     raise InputError(f"{folder} holds no tables. To look in its subfolders, give a glob such as **/*.csv.")
 

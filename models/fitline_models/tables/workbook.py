@@ -52,9 +52,7 @@ def open_workbook(blob: Blob, sheet: str | None, expected: Sequence[str]) -> Tab
             f"{blob.name} cannot be read as a workbook. If it is a zip archive, unpack it. "
             "If it has a password, remove that. Otherwise save it again."
         ) from None
-    return _table(
-        f"{blob.name}, sheet {quote(chosen.cells.name)}" if several else blob.name, chosen, expected
-    )
+    return _table(f"{blob.name}, sheet {quote(chosen.cells.name)}" if several else blob.name, chosen, expected)
 
 
 def _check_size(file: str, content: bytes) -> None:
@@ -69,9 +67,7 @@ def _check_size(file: str, content: bytes) -> None:
                 while chunk := stream.read(limits.MB):
                     if "worksheets/" in member.filename and (found := _FILLED_CELL.findall(tail + chunk)):
                         rows = max(rows, *(int(row) for _, row in found))
-                        letters = max(
-                            {letters, *(each for each, _ in found)}, key=lambda each: (len(each), each)
-                        )
+                        letters = max({letters, *(each for each, _ in found)}, key=lambda each: (len(each), each))
                     tail = chunk[-200:]
             columns = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
             limits.check_held_cells(f"{file}, up to cell {letters.decode()}{rows},", rows * columns)
@@ -83,9 +79,7 @@ def _choose(file: str, book: CalamineWorkbook, name: str | None, expected: Seque
     if name is None:
         names = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
     elif not (names := [each.name for each in sheets if fold(each.name) == fold(name)]):
-        raise InputError(
-            f"{file} has no sheet {quote(name)}. Pass --sheet with one of {quoted(book.sheet_names)}."
-        )
+        raise InputError(f"{file} has no sheet {quote(name)}. Pass --sheet with one of {quoted(book.sheet_names)}.")
     best, most, tied = None, -1, list[str]()
     for each in names:
         if sheet := _with_header(book.get_sheet_by_name(each, load_merged_cells=False), expected):
@@ -125,9 +119,7 @@ def _table(file: str, sheet: _Sheet, expected: Sequence[str]) -> Table:
     pieces = []
     for batch in chain([next(batches, [])], batches):
         columns = [_column(key, [row[index] for _, row in batch]) for index, key in enumerate(keys)]
-        pieces.append(
-            FramePiece(file, pl.DataFrame(columns), np.array([number for number, _ in batch], np.int64))
-        )
+        pieces.append(FramePiece(file, pl.DataFrame(columns), np.array([number for number, _ in batch], np.int64)))
     used = [
         (name, key)
         for name, key in zip(headers, keys, strict=True)

@@ -25,9 +25,7 @@ def write_frames(
         return
     for index, frame in enumerate(frames):
         if index == 0:
-            names = _inert(
-                pl.Series([None if name in unnamed else name for name in frame.columns], dtype=pl.String)
-            )
+            names = _inert(pl.Series([None if name in unnamed else name for name in frame.columns], dtype=pl.String))
             out.write(names.to_frame().transpose().write_csv(include_header=False).encode())
         safe = pl.DataFrame([_inert(column) for column in frame.get_columns()])
         # Written here and not by Polars, so that a full disk or a closed pipe raises what Python would.
@@ -43,8 +41,5 @@ def _inert(column: "pl.Series") -> "pl.Series":
     cell = pl.first()
     risky = cell.str.contains(_FORMULA) & ~cell.str.contains(_AMOUNT)
     return (
-        column.to_frame("cell")
-        .select(pl.when(risky).then("'" + cell).otherwise(cell))
-        .to_series()
-        .alias(column.name)
+        column.to_frame("cell").select(pl.when(risky).then("'" + cell).otherwise(cell)).to_series().alias(column.name)
     )

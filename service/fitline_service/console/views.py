@@ -43,9 +43,7 @@ def columns(upload: Upload) -> str:
     from fitline_service.console.preview import columns_of  # Polars loads only if a file comes.
 
     form, reading = request.form, (name for name, option in OPTIONS.items() if option.group == "reading")
-    options = {
-        name: form.getlist(name) if OPTIONS[name].type == "texts" else form.get(name) for name in reading
-    }
+    options = {name: form.getlist(name) if OPTIONS[name].type == "texts" else form.get(name) for name in reading}
     recipe = load_recipe({**options, "target": "not chosen yet"})
     return render("columns.html", columns=columns_of(upload, recipe), name=name_from(upload.name))
 
@@ -61,18 +59,14 @@ def versions(name: str) -> str:
 def fit(name: str, number: int | None = None) -> str:
     service, frame = current_service(), _frame(name, number)
     version = service.store.load(name, frame["number"])
-    return render(
-        "version.html", **frame, **version_context(version, service.access.is_admin(request.environ))
-    )
+    return render("version.html", **frame, **version_context(version, service.access.is_admin(request.environ)))
 
 
 def predict(name: str, number: int) -> str:
     service, frame = current_service(), _frame(name, number)
     fit = service.store.load(name, frame["number"]).fit
     form = [field_of(feature) for feature in fit.model.features]
-    return render(
-        "predict.html", **frame, record=fit.record, form=form, needs_token=not service.access.reads_are_open
-    )
+    return render("predict.html", **frame, record=fit.record, form=form, needs_token=not service.access.reads_are_open)
 
 
 def drift(name: str, number: int) -> str:

@@ -74,9 +74,7 @@ class Bins:
         places = np.array(columns) + self._starts[:-1, None] + np.repeat(block * size, held)
         weights = np.tile(np.repeat(rows / held, held), len(columns))
         counts: Any = np.bincount(places.ravel(), weights, len(blocks) * size).reshape(len(blocks), size)
-        return list(
-            map(Tally, np.bincount(block, rows).tolist(), np.bincount(block, variance).tolist(), counts)
-        )
+        return list(map(Tally, np.bincount(block, rows).tolist(), np.bincount(block, variance).tolist(), counts))
 
 
 def _number_bins(feature: NumberFeature, histogram: Histogram, values: Floats) -> Ints:

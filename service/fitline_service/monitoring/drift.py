@@ -51,9 +51,7 @@ class Drift:
             "minimum_rows": MINIMUM_ROWS,
             "enough_rows": self.enough_rows,
             "drifted": any(each.drifted for each in [*self.features.values(), self.prediction]),
-            "message": self._message()
-            if enabled
-            else "Drift is turned off. Unset FITLINE_DRIFT to count it.",
+            "message": self._message() if enabled else "Drift is turned off. Unset FITLINE_DRIFT to count it.",
             "features": {name: asdict(verdict) for name, verdict in self.features.items()},
             "prediction": asdict(self.prediction),
         }
@@ -87,9 +85,7 @@ def judge(version: Version, windows: Mapping[str, Tally]) -> Drift:
                 if worst[column] < 0 or psi / threshold > max(worst[column], 1):
                     worst[column] = psi / threshold
                     verdicts[column] = Verdict(psi, threshold, psi > threshold, window)
-    by_name = dict(
-        zip((each.name for each in (*encoder.numbers, *encoder.categories)), verdicts, strict=False)
-    )
+    by_name = dict(zip((each.name for each in (*encoder.numbers, *encoder.categories)), verdicts, strict=False))
     return Drift(version, rows, {each.name: by_name[each.name] for each in encoder.features}, verdicts[-1])
 
 

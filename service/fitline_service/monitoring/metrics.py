@@ -43,17 +43,13 @@ def traffic_metrics(database: Connection) -> list[Metric]:
         rows[place] += sums[2]
 
     labels = ["route", "model", "version"]
-    latency = HistogramMetricFamily(
-        "fitline_request_duration_seconds", "Time taken to answer.", labels=labels
-    )
+    latency = HistogramMetricFamily("fitline_request_duration_seconds", "Time taken to answer.", labels=labels)
     for place, counts in buckets.items():
         cumulative = zip([*map(str, BUCKETS), "+Inf"], accumulate(counts), strict=True)
         latency.add_metric(place, list(cumulative), seconds[place])
     return [
         _counter("fitline_requests", "Requests answered.", [*labels, "method", "status"], answered),
-        _counter(
-            "fitline_errors", "Requests answered with a status of 400 or more.", [*labels, "status"], failed
-        ),
+        _counter("fitline_errors", "Requests answered with a status of 400 or more.", [*labels, "status"], failed),
         _counter("fitline_rows", "Rows predicted or scored.", labels, rows),
         latency,
     ]
@@ -67,9 +63,7 @@ def store_metrics(service: Service) -> Iterator[Metric]:
         with suppress(StoreError):
             jobs = service.jobs.counts()
     yield _gauge("fitline_store_up", "1 if the store can be read.", [], [([], jobs is not None)])
-    yield _gauge(
-        "fitline_jobs", "Training jobs.", ["state"], [([state], n) for state, n in (jobs or {}).items()]
-    )
+    yield _gauge("fitline_jobs", "Training jobs.", ["state"], [([state], n) for state, n in (jobs or {}).items()])
     yield _gauge(
         "fitline_live_version",
         "The version that is served.",

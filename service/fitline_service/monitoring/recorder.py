@@ -124,9 +124,7 @@ class Recorder:
 
     def _write(self, batch: _Batch) -> None:
         traffic, now = summed(batch.answers), time()
-        counts = [
-            Counted.of(version, sampler) for version, sampler in batch.samplers.items() if sampler.latest
-        ]
+        counts = [Counted.of(version, sampler) for version, sampler in batch.samplers.items() if sampler.latest]
         batch.samplers.clear()
         with self._ledger.transaction() as database:
             add_traffic(database, traffic)

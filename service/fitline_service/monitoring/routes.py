@@ -24,9 +24,7 @@ blueprint = Blueprint("monitoring", __name__)
 
 
 class DriftQuery(Schema):
-    version = fields.Integer(
-        validate=validate.Range(1, LAST_VERSION), metadata=about("Default: the live one.")
-    )
+    version = fields.Integer(validate=validate.Range(1, LAST_VERSION), metadata=about("Default: the live one."))
 
 
 class DriftVerdict(Answer):
@@ -51,9 +49,7 @@ class DriftReport(Answer):
 
 
 @blueprint.get("/models/<name>/drift")
-@described(
-    "Recent inputs and predictions against training", query=DriftQuery, answer=DriftReport, errors=(404, 422)
-)
+@described("Recent inputs and predictions against training", query=DriftQuery, answer=DriftReport, errors=(404, 422))
 def show_drift(name: str) -> Response:
     service, asked = current_service(), loaded(DriftQuery(), request.args)
     version = service.catalog.predictor(name, asked.get("version")).version

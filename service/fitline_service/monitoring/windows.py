@@ -34,16 +34,12 @@ class Counted:
             blocks[-1].append(sample)
             rows += sample[3]
         earlier, *latest = Bins(version.fit).count([sampler.earlier, *blocks])
-        return cls(
-            version, sum(latest, earlier), list(zip((each[-1][4] for each in blocks), latest, strict=True))
-        )
+        return cls(version, sum(latest, earlier), list(zip((each[-1][4] for each in blocks), latest, strict=True)))
 
 
 def add_counts(database: Connection, counted: Counted, now: float) -> None:
     key, hour = _key(counted.version), now // HOUR * HOUR
-    stored = _tallies(
-        database.execute("SELECT at, tally FROM hours WHERE version = ? AND at = ?", (key, hour))
-    )
+    stored = _tallies(database.execute("SELECT at, tally FROM hours WHERE version = ? AND at = ?", (key, hour)))
     total = sum((tally for _, tally in stored), counted.total)
     database.execute("REPLACE INTO hours VALUES (?, ?, ?)", (key, hour, bytes(total)))
 

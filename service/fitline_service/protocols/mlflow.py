@@ -42,9 +42,7 @@ _ERROR_CODES = {
 
 @blueprint.errorhandler(Exception)
 def _refuse(error: Exception) -> Response:
-    return refusal(
-        error, lambda status, text: {"error_code": _ERROR_CODES.get(status, "BAD_REQUEST"), "message": text}
-    )
+    return refusal(error, lambda status, text: {"error_code": _ERROR_CODES.get(status, "BAD_REQUEST"), "message": text})
 
 
 @blueprint.get("/ping")
@@ -94,9 +92,7 @@ def _from_json(model: LoadedModel) -> Prediction:
         columns = names_by_position(model)
         if len(columns) == 1 and not isinstance(rows[0], list):
             rows = list(zip(rows))
-    return service.predict(
-        model, service.read(model, rows, columns or None), Asked(**asked.get("params") or {})
-    )
+    return service.predict(model, service.read(model, rows, columns or None), Asked(**asked.get("params") or {}))
 
 
 def _from_columns(model: LoadedModel, data: dict[str, Any]) -> tuple[list[Any], list[str] | None]:

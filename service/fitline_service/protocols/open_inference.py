@@ -45,9 +45,7 @@ def _refuse_unrouted() -> Response | None:
 def server_metadata() -> Response:
     from importlib.metadata import version
 
-    return json_response(
-        {"name": "fitline", "version": version("fitline"), "extensions": ["binary_tensor_data"]}
-    )
+    return json_response({"name": "fitline", "version": version("fitline"), "extensions": ["binary_tensor_data"]})
 
 
 @blueprint.get("/health/live")
@@ -62,9 +60,7 @@ def server_live() -> Response:
 @described("Whether the store has been read", answer=schemas.Health, errors=(503,))
 def server_ready() -> Response:
     readiness()
-    return json_response(
-        {"live": True, "ready": True}
-    )  # The specification has one key, KServe's client the other.
+    return json_response({"live": True, "ready": True})  # The specification has one key, KServe's client the other.
 
 
 @blueprint.get(_MODEL)
@@ -101,9 +97,7 @@ def model_ready(name: str) -> Response:
 @blueprint.get(f"{_VERSION}/ready")
 @described("Whether a version can answer", answer=schemas.Health, errors=(404,))
 def version_ready(name: str, number: int | None) -> Response:
-    return json_response(
-        {"name": current_service().catalog.predictor(name, number).version.name, "ready": True}
-    )
+    return json_response({"name": current_service().catalog.predictor(name, number).version.name, "ready": True})
 
 
 @blueprint.post(f"{_MODEL}/infer")
@@ -132,9 +126,7 @@ def _split_body() -> tuple[bytes, memoryview]:
         pace.may_be_slow()
     length = request.headers.get(_HEADER_LENGTH, str(len(body)))
     if not (length.isdecimal() and len(length) < 20 and int(length) <= len(body)):
-        raise UnreadableError(
-            f"{_HEADER_LENGTH} must be the length in bytes of the JSON that starts the body."
-        )
+        raise UnreadableError(f"{_HEADER_LENGTH} must be the length in bytes of the JSON that starts the body.")
     return body[: int(length)], memoryview(body)[int(length) :]
 
 
@@ -152,8 +144,7 @@ def _answer(prediction: Prediction, asked: dict[str, Any]) -> dict[str, Any]:
         "model_name": prediction.version.name,
         "model_version": str(prediction.version.number),
         "outputs": [
-            {"name": name, "datatype": "FP64", "shape": outputs[name].shape, "data": outputs[name]}
-            for name in names
+            {"name": name, "datatype": "FP64", "shape": outputs[name].shape, "data": outputs[name]} for name in names
         ],
     }
     if asked.get("id") is not None:

@@ -30,9 +30,7 @@ class Tensor:
     values: Values  # Flat, row by row.
 
 
-def read_tensors(
-    service: Service, model: LoadedModel, inputs: Sequence[Mapping[str, Any]], binary: memoryview
-) -> Rows:
+def read_tensors(service: Service, model: LoadedModel, inputs: Sequence[Mapping[str, Any]], binary: memoryview) -> Rows:
     """One tensor for each feature, by name; or one [rows, features] tensor under any name."""
     counts = {each["shape"][0] if each["shape"] else 1 for each in inputs}
     if len(counts) != 1 or 0 in counts:
@@ -54,9 +52,7 @@ def _is_numeric(values: Values) -> bool:
 
 def _columns(model: LoadedModel, tensors: list[Tensor]) -> list[tuple[str, Values]]:
     first, *others = tensors
-    if not others and (
-        first.width > 1 or all(fold(each.name) != fold(first.name) for each in model.model.features)
-    ):
+    if not others and (first.width > 1 or all(fold(each.name) != fold(first.name) for each in model.model.features)):
         names = names_by_position(model)
         if first.width != len(names):
             raise _wrong(first.name, f"Its shape must be [rows, {len(names)}], for {quoted(names)}.")
@@ -78,14 +74,10 @@ def _tensors(inputs: Sequence[Mapping[str, Any]], binary: memoryview) -> Iterato
         else:
             values, binary = _decoded(name, each["datatype"], binary[:size], prod(shape)), binary[size:]
         if len(values) != prod(shape):
-            raise _wrong(
-                name, f"Its shape, {shape}, needs {counted(prod(shape), 'value')}, not {len(values):,}."
-            )
+            raise _wrong(name, f"Its shape, {shape}, needs {counted(prod(shape), 'value')}, not {len(values):,}.")
         yield Tensor(name, prod(shape[1:]), values)
     if binary:
-        raise InputError(
-            f"No tensor's binary_data_size accounts for the last {counted(len(binary), 'byte')}."
-        )
+        raise InputError(f"No tensor's binary_data_size accounts for the last {counted(len(binary), 'byte')}.")
 
 
 def _flat(data: list[Any]) -> list[Any]:
@@ -96,9 +88,7 @@ def _flat(data: list[Any]) -> list[Any]:
 
 def _decoded(name: str, datatype: str, binary: memoryview, count: int) -> Values:
     try:
-        return (
-            list(_texts(binary, count)) if datatype == "BYTES" else np.frombuffer(binary, DATATYPES[datatype])
-        )
+        return list(_texts(binary, count)) if datatype == "BYTES" else np.frombuffer(binary, DATATYPES[datatype])
     except UnicodeDecodeError:
         raise _wrong(name, "Its text must be in UTF-8.") from None
     except (ValueError, struct.error):

@@ -50,9 +50,7 @@ def predict() -> Response:
         return answer_table(model, upload, query.options.asked, media_type, query.reading)
     options, rows = checked_envelope(PREDICT_REQUEST, json_body(), query.given)
     model = service.choose(request.environ, options)
-    return answer(
-        service.predict(model, service.read(model, rows, options.columns), options.asked), media_type
-    )
+    return answer(service.predict(model, service.read(model, rows, options.columns), options.asked), media_type)
 
 
 @blueprint.post("/score")

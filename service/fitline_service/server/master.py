@@ -69,9 +69,7 @@ class _Master(Arbiter):  # type: ignore[misc]
         """gunicorn would run the command line again, which would find its port taken."""
 
 
-def run(
-    settings: Settings, port: int, workers: int, trainer: Trainer | None, on_ready: Callable[[str], None]
-) -> None:
+def run(settings: Settings, port: int, workers: int, trainer: Trainer | None, on_ready: Callable[[str], None]) -> None:
     """Serves until a signal stops it. `on_ready` gets the address once connections are being taken."""
     master = os.getpid()
     scratch = Path(tempfile.mkdtemp(prefix="fitline-", dir=_MEMORY if os.access(_MEMORY, os.W_OK) else None))
@@ -111,13 +109,9 @@ def _listen(host: str, port: int) -> socket.socket:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
-            raise InputError(
-                f"Port {port} is in use. Stop what is using it, or pass another --port."
-            ) from None
+            raise InputError(f"Port {port} is in use. Stop what is using it, or pass another --port.") from None
         cause = (error.strerror or str(error)).partition(" (while")[0]
-        raise InputError(
-            f"Cannot listen on {quote(host)}, port {port}: {cause}. Check --host and --port."
-        ) from None
+        raise InputError(f"Cannot listen on {quote(host)}, port {port}: {cause}. Check --host and --port.") from None
 
 
 def _address(listener: socket.socket) -> str:

@@ -18,9 +18,7 @@ IN_MEMORY = 512 * 1024  # A larger body waits in a temporary file.
 MAX_HEAD = 32 * 1024
 MAX_HEADERS = 100
 
-_HEAD_TOO_LARGE = Problem(
-    431, f"A request may have {MAX_HEADERS} headers, of {MAX_HEAD // 1024} KB with its URL."
-)
+_HEAD_TOO_LARGE = Problem(431, f"A request may have {MAX_HEADERS} headers, of {MAX_HEAD // 1024} KB with its URL.")
 
 
 @dataclass(slots=True)

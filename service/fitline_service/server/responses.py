@@ -15,9 +15,7 @@ def respond(app: WSGIApplication, request: Request) -> bytes:
     """The app's responses all state their length, so none needs chunking."""
     parts = [b""]
 
-    def start_response(
-        status: str, headers: list[tuple[str, str]], exc_info: Any = None
-    ) -> Callable[[bytes], None]:
+    def start_response(status: str, headers: list[tuple[str, str]], exc_info: Any = None) -> Callable[[bytes], None]:
         parts[0] = _head(status, headers, request.keep_alive)
         return parts.append
 

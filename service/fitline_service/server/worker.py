@@ -40,9 +40,7 @@ class LoopWorker(Worker):  # type: ignore[misc]
         self._service = service = service_of(self.wsgi)
         self._selector = selectors.DefaultSelector()
         self._connections: set[Connection] = set()
-        self._loop = Loop(
-            self._selector, self._answer, self._connections.discard, service.settings.client_timeout
-        )
+        self._loop = Loop(self._selector, self._answer, self._connections.discard, service.settings.client_timeout)
         self._finished: deque[tuple[Connection, Request, Future[bytes]]] = deque()
         # Apart, so that requests that wait on a silent store leave threads for predictions.
         self._predicting = ThreadPoolExecutor(4, "predicting")

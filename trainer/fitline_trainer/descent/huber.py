@@ -32,9 +32,7 @@ def bend_at(problem: Problem, theta: Floats) -> float:
     return max(Huber.BEND_IN_MEDIANS * median, _NO_BEND)
 
 
-def fit_huber(
-    problem: Problem, objective: Objective, start: Floats, trace: Trace, digits: float = 1e-10
-) -> Solution:
+def fit_huber(problem: Problem, objective: Objective, start: Floats, trace: Trace, digits: float = 1e-10) -> Solution:
     """Finds the bend that its own fit gives back."""
     descent, theta, bend = Descent(problem, objective, trace), start, bend_at(problem, start)
     broad = problem.rows > max(5_000, 50 * len(start))
@@ -55,9 +53,7 @@ def fit_huber(
     return Solution(theta, here.value, False, bend=bend)
 
 
-def _next_bend(
-    bend: float, gap: float, previous: tuple[float, float] | None, low: float, high: float
-) -> float:
+def _next_bend(bend: float, gap: float, previous: tuple[float, float] | None, low: float, high: float) -> float:
     """Where the line through the last two gaps reaches 0, if that is the way that the gap points."""
     guess = bend + gap
     if previous and previous[0] != bend and (slope := (gap - previous[1]) / (bend - previous[0])) < 0:

@@ -38,9 +38,7 @@ class Lasso:
         change = (np.abs(z) - np.abs(self._start)).sum()
         return float((self._slope + self.slope(z)) @ (z - self._start) / 2 + self._l1 * change)
 
-    def solve(
-        self, rounds: int = 300, on_round: Callable[[Floats], None] = lambda z: None
-    ) -> tuple[Floats, bool]:
+    def solve(self, rounds: int = 300, on_round: Callable[[Floats], None] = lambda z: None) -> tuple[Floats, bool]:
         z, sizes = self._start, np.abs(self._matrix)
         rate = 1 / np.maximum(sizes.sum(axis=1), 1e-300)  # Gershgorin's bound on the curvature.
         for count in range(rounds):
@@ -58,9 +56,7 @@ class Lasso:
         """The lowest point that changes no sign. Coordinates may go to 0 on the way."""
         while (free := np.flatnonzero(z)).size:
             move, signs = np.zeros_like(z), np.sign(z)
-            move[free] = newton_move(
-                self._matrix[np.ix_(free, free)], (self.slope(z) + self._l1 * signs)[free]
-            )
+            move[free] = newton_move(self._matrix[np.ix_(free, free)], (self.slope(z) + self._l1 * signs)[free])
             crossing = np.flatnonzero((z + move) * signs < 0)
             if not crossing.size:
                 return z + move

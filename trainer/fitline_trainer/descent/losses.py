@@ -25,9 +25,7 @@ class Squared:
 class Huber:
     """½r² up to the bend, and a straight line from there."""
 
-    BEND_IN_MEDIANS: ClassVar[float] = (
-        1.345 / 0.6744897501960817
-    )  # The median of |r| is 0.674σ for normal noise.
+    BEND_IN_MEDIANS: ClassVar[float] = 1.345 / 0.6744897501960817  # The median of |r| is 0.674σ for normal noise.
     bend: float
 
     def __call__(self, r: Floats) -> tuple[Floats, Floats, Floats]:

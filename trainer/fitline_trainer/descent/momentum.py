@@ -7,9 +7,7 @@ import numpy as np
 from fitline_models.arrays import Floats
 
 
-def descend(
-    slope: Callable[[Floats], Floats], z: Floats, rate: float | Floats, l1: float
-) -> Iterator[Floats]:
+def descend(slope: Callable[[Floats], Floats], z: Floats, rate: float | Floats, l1: float) -> Iterator[Floats]:
     """Nesterov's method, without end. `rate` is 1 over the largest curvature, so that no step overshoots.
 
         ahead = z + momentum · (z - previous z)

@@ -86,9 +86,7 @@ def _finish_on_near_rows(
             return None
         near, sums = problem.total(partial(_divide, theta, near_of))
         far = sums[sums[:, 1] > 0]
-        held = Held(
-            near[0].extended([*near[1:], Batch(far / far[:, [1]], None, far[:, 1])]), problem.subset.tick
-        )
+        held = Held(near[0].extended([*near[1:], Batch(far / far[:, [1]], None, far[:, 1])]), problem.subset.tick)
         descent = Descent(problem, objective, trace, held)
         result = _sharpen(descent, loss, theta, smoothing, finest, False)
         whole = Descent(problem, objective, trace).at(loss, result[0]).value

@@ -28,9 +28,7 @@ class _Sums:
         return _Sums(add(self.pull, other.pull), self.squares + other.squares)
 
 
-def polish(
-    problem: Problem, objective: Objective, whitening: Whitening, start: Floats, trace: Trace
-) -> Solution:
+def polish(problem: Problem, objective: Objective, whitening: Whitening, start: Floats, trace: Trace) -> Solution:
     theta, weight, previous = (start, np.zeros_like(start)), problem.summary.weight, np.inf
     small = problem.rows * len(start) <= _CELLS_AT_ONCE
     for count in range(_MAX_STEPS):
@@ -59,7 +57,5 @@ def _sums(columns: Pair, weights: Floats | None, theta: Pair) -> _Sums:
     high, low = multiply(columns, (np.append(1.0, -theta[0]), np.append(0.0, -theta[1])))
     residuals = sum_rows((high.T, low.T))
     weighted = residuals if weights is None else multiply(residuals, (weights, np.zeros_like(weights)))
-    pull = sum_rows(
-        multiply((columns[0][:, 1:], columns[1][:, 1:]), (weighted[0][:, None], weighted[1][:, None]))
-    )
+    pull = sum_rows(multiply((columns[0][:, 1:], columns[1][:, 1:]), (weighted[0][:, None], weighted[1][:, None])))
     return _Sums(pull, float(weighted[0] @ residuals[0]))

@@ -85,9 +85,7 @@ class Problem:
 
     def whitening_with(self, l2: float) -> Whitening:
         encoder = self.basis.encoder
-        offsets = np.zeros(
-            encoder.size
-        )  # A double keeps fewer digits of a value's spread the further it is from 0.
+        offsets = np.zeros(encoder.size)  # A double keeps fewer digits of a value's spread the further it is from 0.
         offsets[: len(encoder.numbers)] = np.abs(encoder.centres) * encoder.inverse_scales
         noise = np.finfo(float).eps * offsets[self.standard.used] / self.standard.spread
         return whiten(self.bowl, l2, self._remeasure, noise)

@@ -38,9 +38,7 @@ def _curvature(loss: Loss, theta: Floats, batch: Batch) -> Floats:
 
 
 class Descent:
-    def __init__(
-        self, problem: Problem, objective: Objective, trace: Trace, batches: Batches | None = None
-    ) -> None:
+    def __init__(self, problem: Problem, objective: Objective, trace: Trace, batches: Batches | None = None) -> None:
         """`batches` may stand in for the problem's rows, with the same total weight."""
         self.batches = batches or problem
         self._objective, self._trace = objective, trace

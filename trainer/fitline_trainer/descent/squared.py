@@ -33,9 +33,7 @@ class _Quadratic:
 
     def solution(self, z: Floats, converged: bool) -> Solution:
         theta = self._problem.bowl.step(z, self._gradient)
-        return Solution(
-            theta, self._problem.summary.mean_square(theta) / 2 + self._objective.penalty(z), converged
-        )
+        return Solution(theta, self._problem.summary.mean_square(theta) / 2 + self._objective.penalty(z), converged)
 
     def record(self, z: Floats) -> None:
         here = self.solution(z, False)
@@ -85,6 +83,4 @@ def fit_roughly(problem: Problem, objective: Objective, start: Floats | None, tr
         return quadratic.solution(whiten(problem.bowl, objective.l2).move(quadratic.slope_at_zero), True)
     quadratic.record(z)
     matrix = problem.bowl.matrix + objective.l2 * np.eye(len(z))
-    return quadratic.solution(
-        *Lasso(matrix, quadratic.slope(z), z, objective.l1).solve(on_round=quadratic.record)
-    )
+    return quadratic.solution(*Lasso(matrix, quadratic.slope(z), z, objective.l1).solve(on_round=quadratic.record))

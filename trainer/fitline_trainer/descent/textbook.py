@@ -66,18 +66,14 @@ class _Frame:
 
     def largest_row(self, batch: Batch) -> list[float]:
         pieces = (batch.take(slice(start, start + 4096)) for start in range(0, len(batch), 4096))
-        return [
-            each.weighted(np.square(self.inputs(each.to_array()[:, 1:])).sum(axis=1)).max() for each in pieces
-        ]
+        return [each.weighted(np.square(self.inputs(each.to_array()[:, 1:])).sum(axis=1)).max() for each in pieces]
 
 
 class Textbook:
     def __init__(self, problem: Problem, objective: Objective, recipe: Recipe) -> None:
         self._problem, self._objective, self._recipe = problem, objective, recipe
         self._frame = frame = _Frame.of(problem, scaled=not recipe.no_scale)
-        self._size = {"sgd": 1, "minibatch": recipe.batch_size or BATCH_SIZE}.get(
-            recipe.optimizer, problem.rows
-        )
+        self._size = {"sgd": 1, "minibatch": recipe.batch_size or BATCH_SIZE}.get(recipe.optimizer, problem.rows)
         self._mean_weight = problem.summary.weight / problem.rows
         spread = np.zeros_like(frame.stretch)  # The penalty is on standardised terms, whatever the frame.
         spread[1:][problem.standard.used] = problem.standard.spread
@@ -87,9 +83,7 @@ class Textbook:
         with np.errstate(all="ignore"):
             self._limit = self._stable_limit()
         self._safe_rate = float(f"{self._limit / (2 if recipe.optimizer == 'batch' else 4):.2g}")
-        if (
-            objective.pinball
-        ):  # Its slope does not shrink with the residual, so a step must be small beside them.
+        if objective.pinball:  # Its slope does not shrink with the residual, so a step must be small beside them.
             self._safe_rate = float(f"{self._safe_rate * frame.scale / 20:.2g}")
         self._rate = recipe.learning_rate or self._safe_rate
 
@@ -106,9 +100,7 @@ class Textbook:
 
     def run(self, trace: Trace) -> Solution:
         recipe, frame = self._recipe, self._frame
-        parameters = (
-            np.append(recipe.init_bias, np.full(len(frame.free) - 1, recipe.init_weight)) * frame.free
-        )
+        parameters = np.append(recipe.init_bias, np.full(len(frame.free) - 1, recipe.init_weight)) * frame.free
         shuffle = None if recipe.no_shuffle else np.random.default_rng(recipe.seed)
         descent = Descent(self._problem, self._objective, trace)
         optimum = solve(self._problem, self._objective, Trace())
@@ -123,11 +115,7 @@ class Textbook:
                 parameters = self._epoch(loss, parameters, shuffle)
                 before, here = here, descent.at(judged, frame.theta(parameters))
                 # On a quadratic, a stable full-batch step never raises the loss.
-                rose = (
-                    self._size >= self._problem.rows
-                    and loss == Squared()
-                    and here.value > before.value + 1e-20
-                )
+                rose = self._size >= self._problem.rows and loss == Squared() and here.value > before.value + 1e-20
                 if not here.value < 1e6 * worst or (rose and self._rate > self._limit):
                     raise self._diverged(epoch + 1)
         if here.value > 10 * worst and self._rate > self._safe_rate:
@@ -172,15 +160,11 @@ class Textbook:
         for inputs, target, weights in pieces:
             steps = self._rate * weights[:, None] * inputs
             first = target - inputs @ parameters
-            errors = solve_triangular(
-                inputs @ steps.T, first, lower=True, unit_diagonal=True, check_finite=False
-            )
+            errors = solve_triangular(inputs @ steps.T, first, lower=True, unit_diagonal=True, check_finite=False)
             parameters = parameters + errors @ steps
         return parameters
 
-    def _pieces(
-        self, shuffle: np.random.Generator | None, size: int
-    ) -> Iterator[tuple[Floats, Floats, Floats]]:
+    def _pieces(self, shuffle: np.random.Generator | None, size: int) -> Iterator[tuple[Floats, Floats, Floats]]:
         frame = self._frame
         for batch in self._problem.in_turn(shuffle):
             for start in range(0, len(batch), size):

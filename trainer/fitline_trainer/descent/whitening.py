@@ -32,9 +32,7 @@ class Whitening:
         return -self.factor @ (self.factor.T @ slope)
 
 
-def whiten(
-    bowl: Bowl, l2: float = 0.0, remeasure: Remeasure | None = None, noise: Floats | None = None
-) -> Whitening:
+def whiten(bowl: Bowl, l2: float = 0.0, remeasure: Remeasure | None = None, noise: Floats | None = None) -> Whitening:
     """`noise` is how far rounding alone may have moved each term, in its standard deviations."""
     curvatures, axes = bowl.axes
     curvatures = curvatures + l2

@@ -30,9 +30,7 @@ def curvature_findings(learned: Learned, sample: Block, positive_target: bool) -
         weighted = columns * roots
         left = weighted - spanned @ (spanned.T @ weighted)
         left -= spanned @ (spanned.T @ left)
-        return np.asarray(
-            left * (np.linalg.norm(left, axis=0) > 10 * ROUNDING * np.linalg.norm(weighted, axis=0))
-        )
+        return np.asarray(left * (np.linalg.norm(left, axis=0) > 10 * ROUNDING * np.linalg.norm(weighted, axis=0)))
 
     residuals = unexplained(batch.dense[:, :1])[:, 0]
     freedom = len(batch) - spanned.shape[1]

@@ -86,9 +86,7 @@ def convergence_findings(learned: Learned, recipe: Recipe) -> Iterator[Finding]:
     if learned.solution.converged:
         return
     if recipe.optimizer == "auto":
-        message = (
-            "The descent stopped short of the optimum, as terms nearly repeat each other. Try --l2 auto."
-        )
+        message = "The descent stopped short of the optimum, as terms nearly repeat each other. Try --l2 auto."
     else:
         scale = "drop --no-scale, " if recipe.no_scale else ""
         message = (

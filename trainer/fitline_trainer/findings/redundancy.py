@@ -29,12 +29,12 @@ def collinear_findings(learned: Learned) -> Iterator[Finding]:
         cause = "repeat each other exactly"
         if len(names) == 1:
             cause, advice = "has too few distinct values for so many powers", "Lower --degree."
-        message = (
-            f"{quoted(names)} {cause}. Predictions are sound, but those coefficients are not determined."
-        )
+        message = f"{quoted(names)} {cause}. Predictions are sound, but those coefficients are not determined."
         yield Finding("collinear", f"{message} {advice}", names)
     elif len(names := _features_in(problem, _inflated(problem))) > 1:
-        message = f"{quoted(names)} nearly repeat each other. Predictions are sound, but those coefficients are unstable."
+        message = (
+            f"{quoted(names)} nearly repeat each other. Predictions are sound, but those coefficients are unstable."
+        )
         yield Finding("collinear", f"{message} {advice}", names)
 
 
@@ -52,12 +52,7 @@ def _inflated(problem: Problem) -> Mask:
 
 def _features_in(problem: Problem, terms: Mask) -> tuple[str, ...]:
     encoder = problem.basis.encoder
-    named = {
-        each.name
-        for group in encoder.groups
-        if terms[group.terms].any()
-        for each in encoder.features_of(group)
-    }
+    named = {each.name for group in encoder.groups if terms[group.terms].any() for each in encoder.features_of(group)}
     return tuple(feature.name for feature in encoder.features if feature.name in named)
 
 

@@ -16,9 +16,7 @@ class Census:
     segments: list[tuple[Segment, int]]  # Those with usable rows, and how many each has.
 
 
-def take_census(
-    plan: Plan, segments: Sequence[Segment], pool: Pool, advance: Callable[[float], None]
-) -> Census:
+def take_census(plan: Plan, segments: Sequence[Segment], pool: Pool, advance: Callable[[float], None]) -> Census:
     tasks = [
         replace(segment, ends_file=following is None or following.piece.file != segment.piece.file)
         for segment, following in zip_longest(segments, segments[1:])

@@ -120,9 +120,7 @@ class Decider:
         if option:
             return "," if option == "," else "."
         if evidence.marks and (self._delimiter or doubts):  # A workbook's true numbers come with a point.
-            usual, odd = sorted(
-                (evidence.signs[mark] for mark in evidence.marks), key=lambda each: -each.count
-            )
+            usual, odd = sorted((evidence.signs[mark] for mark in evidence.marks), key=lambda each: -each.count)
             raise InputError(
                 f"{_cell(odd, key)} and {_other(usual)} have different decimal marks. "
                 "Fix the cell, or pass --decimal . or --decimal , to say which is usual."
@@ -135,9 +133,7 @@ class Decider:
         # Between commas, a column of points may be plain numbers beside a quoted one that was typed by hand.
         if self._table_marks == {","} and (self._delimiter != "," or "1.234" not in doubts):
             return ","
-        grouped = (is_currency(unit) and not english) or (
-            evidence.count("whole") and evidence.count("padded")
-        )
+        grouped = (is_currency(unit) and not english) or (evidence.count("whole") and evidence.count("padded"))
         plain = self._delimiter != ";" and self._table_marks != {","} and not grouped
         if not doubts or (doubts == ["1.234"] and plain):
             return "."
@@ -162,9 +158,7 @@ class Decider:
             unit = written
         too_many = not money and unit and bare > (1 - NEARLY_ALL) * evidence.count("filled")
         if bare and (written == "%" or unit_key(unit) in _SCALES or (too_many and not self._roles.earlier)):
-            usual, odd = sorted(
-                (evidence.signs["bare"], evidence.units[written]), key=lambda each: -each.count
-            )
+            usual, odd = sorted((evidence.signs["bare"], evidence.units[written]), key=lambda each: -each.count)
             advice = ", or pass --categorical if they are labels" if key in self._roles.candidates else ""
             raise InputError(
                 f"{_cell(odd, key)} and {_other(usual)} may not be in the same unit. "

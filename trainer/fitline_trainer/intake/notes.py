@@ -30,9 +30,7 @@ class Narrator:
             "zero weight": "with a weight of 0",
             "total row": "holding the total of the others",
         }
-        if found := [
-            self._rows(profile.events[each], what) for each, what in causes.items() if each in profile.events
-        ]:
+        if found := [self._rows(profile.events[each], what) for each, what in causes.items() if each in profile.events]:
             yield Finding("rows_dropped", f"Dropped {listing(found)}.")
 
     def missing_values(
@@ -50,9 +48,7 @@ class Narrator:
             ]
             sentences += [f"{treatment} {listing(counts, _MOST_NAMED)}."] if counts else []
         if absent := profile.events.get("no target"):
-            sentences.append(
-                f"The target {quote(target)} is missing in {counted(absent.count, 'row')}, not used."
-            )
+            sentences.append(f"The target {quote(target)} is missing in {counted(absent.count, 'row')}, not used.")
             columns.append(target)
         if short_rows:
             sentences.append(f"Check {self._rows(short_rows, 'with fewer cells than the header')}.")

@@ -63,9 +63,7 @@ class ShelvedPart:
         numbers = copied.T if len(copied) == len(self.layout.quantities) else self._view(first.open())
         assert numbers is not None
         positions = np.arange(self.start, self.start + len(keys))
-        return Block(
-            self._rows(numbers, codes, target), weights if self.layout.weight else None, keys, positions
-        )
+        return Block(self._rows(numbers, codes, target), weights if self.layout.weight else None, keys, positions)
 
     def _rows(self, numbers: Floats, codes: Ints, target: Floats) -> Rows:
         return Rows(numbers, tuple(map(Labels, codes, self.layout.values)), target)
@@ -89,9 +87,7 @@ class ShelvedPart:
                 into[here] = cells.quantities(column)[slice(None) if used == len(usable) else usable]
             for coded, (column, known) in zip(codes, layout.categories, strict=True):
                 labels = read_labels(cells.cells(column.name).filter(pl.Series(usable)), column.spelling)
-                coded[here] = np.array([known[label and fold(label)] for label in labels.values])[
-                    labels.codes
-                ]
+                coded[here] = np.array([known[label and fold(label)] for label in labels.values])[labels.codes]
             start += used
         numbers, target, weights = values[: len(copied)], values[len(copied)], values[len(copied) + 1 :]
         keys = row_keys(layout.features, self._rows(numbers.T if view is None else view, codes, target))
@@ -102,9 +98,7 @@ class ShelvedPart:
         for segment, used in self.segments:
             if row < used:
                 cells = segment.open()
-                return cells.places[
-                    int(np.flatnonzero(cells.usable(self.layout.target, self.layout.weight))[row])
-                ]
+                return cells.places[int(np.flatnonzero(cells.usable(self.layout.target, self.layout.weight))[row])]
             row -= used
         raise IndexError(position)
 

@@ -69,9 +69,7 @@ class _Intake:
             for column in plan.candidates
             if column.kind == "category" and (texts := profile.texts[column.name].counts) is not None
         }
-        skipped = Selector(self._recipe, self._headers, profile, vocabularies).skipped(
-            table.name, plan, roles
-        )
+        skipped = Selector(self._recipe, self._headers, profile, vocabularies).skipped(table.name, plan, roles)
         read_as, missing, values = [], [], []
         for column in (each for each in plan.candidates if each.name not in skipped):
             refuse_codes(column, profile)
@@ -116,11 +114,7 @@ class _Intake:
         if unsure := decider.unsure():
             surveyed, decider = read(as_text | unsure, 0.35, 0.4)
         candidates = tuple(map(decider.column, roles.candidates))
-        hinted = (
-            each.name
-            for each in candidates
-            if each.kind == "number" and header_hint(self._headers[each.name])
-        )
+        hinted = (each.name for each in candidates if each.kind == "number" and header_hint(self._headers[each.name]))
         weight = decider.column(roles.weight) if roles.weight else None
         return Plan(candidates, decider.column(roles.target), weight, frozenset(hinted)), surveyed
 
@@ -130,7 +124,5 @@ def _remembered(column: Column, earlier: Feature | None) -> Column:
     if earlier is None:
         return column
     was = earlier.spelling
-    spelling = replace(
-        column.spelling, decimal=was.decimal, date_order=was.date_order or column.spelling.date_order
-    )
+    spelling = replace(column.spelling, decimal=was.decimal, date_order=was.date_order or column.spelling.date_order)
     return Column(earlier.name, column.kind, spelling)

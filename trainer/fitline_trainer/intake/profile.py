@@ -22,9 +22,7 @@ from fitline_trainer.intake.spread import (
     written,
 )
 
-Event = Literal[
-    "no target", "zero weight", "total row", "no weight", "negative weight", "target not positive"
-]
+Event = Literal["no target", "zero weight", "total row", "no weight", "negative weight", "target not positive"]
 MOST_SHOWN = 5
 
 
@@ -150,9 +148,7 @@ def _profile(plan: Plan, cells: OpenSegment, rows: slice) -> Profile:
             bad = np.flatnonzero(np.isinf(values) & usable).tolist()
             texts = cells.cells(key)[rows]
             profile.bad_counts[key] = len(bad)
-            profile.bad_cells[key] = [
-                BadCell(every[row], *complaint(texts, row, column)) for row in bad[:MOST_SHOWN]
-            ]
+            profile.bad_cells[key] = [BadCell(every[row], *complaint(texts, row, column)) for row in bad[:MOST_SHOWN]]
         if key in plan.maybe_identifiers:
             profile.distinctness[key] = distinctness_of(values[chosen])
     return profile

@@ -19,9 +19,7 @@ def refuse_bad_rows(table: str, plan: Plan, profile: Profile, recipe: Recipe, re
             raise InputError(_bad_cells(column, profile, plan, retraining))
     weight = plan.weight.name if plan.weight else ""
     _refuse(profile, "no weight", weight, "the weight is missing{more}. Fill it in; 0 leaves a row out.")
-    _refuse(
-        profile, "negative weight", weight, "the weight {text} is negative{more}. Weights must be 0 or more."
-    )
+    _refuse(profile, "negative weight", weight, "the weight {text} is negative{more}. Weights must be 0 or more.")
     if not profile.used:
         reason = "it has a header and nothing else"
         if "zero weight" in profile.events:
@@ -49,9 +47,7 @@ def _bad_cells(column: Column, profile: Profile, plan: Plan, retraining: bool) -
         return f"{message} Most of this column's cells are not, and {role} must name a column of numbers."
     if others:
         shown = listing([f"{quote(cell.text)} on {cell.place.line}" for cell in others])
-        message += (
-            f" In all, {count:,} cells cannot be read; the next {'are' if others[1:] else 'is'} {shown}."
-        )
+        message += f" In all, {count:,} cells cannot be read; the next {'are' if others[1:] else 'is'} {shown}."
     message += f" Fix the cell{'s' if others else ''}, or pass {_option('--na', first.text)}."
     if column.kind == "date":
         message += " If the dates are right, describe them with --date-format."

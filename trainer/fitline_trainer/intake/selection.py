@@ -33,9 +33,7 @@ def header_hint(header: str) -> Literal["identifier", "counter"] | None:
     """What a header says it is. A `price index` is taken for an identifier only if it counts the rows."""
     words = [word.lower() for word in _WORDS.findall(header)]
     telling = [word for word in words if word not in _FILLERS]
-    if _UNNAMED.fullmatch(header) or (
-        telling and all(word in _NAMES_A_THING | _NAMES_A_POSITION for word in telling)
-    ):
+    if _UNNAMED.fullmatch(header) or (telling and all(word in _NAMES_A_THING | _NAMES_A_POSITION for word in telling)):
         return "identifier"
     if telling and (telling[-1] in _NAMES_A_THING or telling[0] == "id"):
         return "identifier"
@@ -60,8 +58,7 @@ class Selector:
             for key, reason in reasons.items():
                 if reason == "too many labels" or (reason == "empty" and not roles.earlier):
                     raise InputError(
-                        f"{table}, column {quote(key)} cannot be a feature: it holds {REASONS[reason]}. "
-                        "Leave it out."
+                        f"{table}, column {quote(key)} cannot be a feature: it holds {REASONS[reason]}. Leave it out."
                     )
             return {}
         if len(reasons) < len(plan.candidates):

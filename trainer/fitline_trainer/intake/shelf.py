@@ -103,9 +103,7 @@ def shelf_of(run: str) -> Shelf:
         if run not in _shelves:
             if run in _ended:
                 raise RuntimeError("This training has ended.")
-            for old in [
-                each for each, shelf in _shelves.items() if now - shelf.last_used > ABANDONED_SECONDS
-            ]:
+            for old in [each for each, shelf in _shelves.items() if now - shelf.last_used > ABANDONED_SECONDS]:
                 del _shelves[old]
             _shelves[run] = Shelf()
         _shelves[run].last_used = now

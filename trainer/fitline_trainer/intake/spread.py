@@ -82,9 +82,7 @@ def distinctness_of(values: Floats) -> Distinctness:
     values = values[np.abs(values) < 2.0**53]  # Longer identifiers lose their last digits as doubles.
     if (values != np.trunc(values)).any():
         return Distinctness(None)
-    return Distinctness(
-        _sorted_if_distinct(values.astype(np.int64).view(np.uint64) * np.uint64(0x9E3779B97F4A7C15))
-    )
+    return Distinctness(_sorted_if_distinct(values.astype(np.int64).view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)))
 
 
 def _sorted_if_distinct(hashes: Keys) -> Keys | None:

@@ -62,6 +62,4 @@ def _keeping(spelling: Spelling, texts: Counter[str], words: list[str]) -> Spell
     written, settled = set(map(fold, texts)), set(map(fold, spelling.keep + spelling.na))
     if all(spelling.label(text) is None for text in texts):  # Nothing but NA is an empty column.
         return spelling
-    return replace(
-        spelling, keep=(*spelling.keep, *(each for each in words if fold(each) in written - settled))
-    )
+    return replace(spelling, keep=(*spelling.keep, *(each for each in words if fold(each) in written - settled)))

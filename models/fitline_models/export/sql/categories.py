@@ -27,9 +27,7 @@ def category_stages(feature: CategoryFeature, cell: str, column: str) -> Stages:
     letters = _letters(texts.keys() - feature.spelling.missing_labels)
     for at in range(0, len(letters), _REPLACEMENTS_A_STAGE):
         some = letters[at : at + _REPLACEMENTS_A_STAGE]
-        steps.append(
-            reduce(lambda value, each: f"replace({value}, {text(each)}, {text(fold(each))})", some, column)
-        )
+        steps.append(reduce(lambda value, each: f"replace({value}, {text(each)}, {text(fold(each))})", some, column))
     steps[-1] = f"lower({steps[-1]})"
 
     keys: dict[str, int | None] = {}

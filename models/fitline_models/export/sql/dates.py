@@ -38,9 +38,7 @@ def date_stages(feature: NumberFeature, cell: str, column: str) -> Stages:
     )
     whole_day = double(MICROSECONDS_A_DAY)
     is_a_day = f"{year} > 0 AND {day} BETWEEN 1 AND {_by_month(month, lengths)}"
-    value = case(
-        [*syntax.if_missing(feature, written), (is_a_day, f"(({days}) * {whole_day} + {time}) / {whole_day}")]
-    )
+    value = case([*syntax.if_missing(feature, written), (is_a_day, f"(({days}) * {whole_day} + {time}) / {whole_day}")])
     return [
         {column: written},
         {column: case([(typed, column), *_as_iso(feature.spelling, column)])},
@@ -66,9 +64,7 @@ def _as_iso(spelling: Spelling, value: str) -> list[tuple[str, str]]:
         sample = layout.replace("YYYY", "1970").replace("MM", "02").replace("DD", "03")
         if _reads_as(spelling, sample, 33):
             pattern = re.sub("[YMD]", "[0-9]", layout) + "*" * _reads_as(spelling, f"{sample} 12:00", 33.5)
-            parts = [
-                f"substr({value}, {layout.index(part) + 1}, {len(part)})" for part in ("YYYY", "MM", "DD")
-            ]
+            parts = [f"substr({value}, {layout.index(part) + 1}, {len(part)})" for part in ("YYYY", "MM", "DD")]
             iso = " || '-' || ".join(parts) + f" || substr({value}, {len(layout) + 1})"
             branches.append((f"{value} GLOB '{pattern}'", value if layout == "YYYY-MM-DD" else iso))
     return branches

@@ -29,9 +29,7 @@ def number_stages(feature: NumberFeature, cell: str, column: str) -> Stages:
 
 def _to_plain(spelling: Spelling, value: str) -> list[str]:
     """Steps that take off the column's unit and thousands marks, and make its decimal mark a point."""
-    plain = case(
-        [(_is_grouped(value, spelling), f"replace({value}, '{OTHER_MARK[spelling.decimal]}', '')")], value
-    )
+    plain = case([(_is_grouped(value, spelling), f"replace({value}, '{OTHER_MARK[spelling.decimal]}', '')")], value)
     dangling = f"({value} || ' ') GLOB '*,[ e%]*'"
     marks = case([(dangling, value)], f"replace({plain}, ',', '.')")
     if spelling.unit == "%":

@@ -28,9 +28,7 @@ def by_effect(record: Record) -> list[FeatureSummary]:
 
 def prediction_series(fit: Fit, grid: Grid, tone: Tone = "fit", label: str = "Prediction") -> Series:
     predictions = Probe(fit, {grid.feature.name: grid.values}).predictions
-    return Series(
-        "diamonds" if grid.axis.kind == "category" else "line", tone, label, grid.places, predictions
-    )
+    return Series("diamonds" if grid.axis.kind == "category" else "line", tone, label, grid.places, predictions)
 
 
 def fitted_figure(fit: Fit) -> Figure | None:
@@ -96,9 +94,7 @@ def _curves_by_group(fit: Fit, feature: Feature, category: CategoryFeature) -> F
         shift = width * (index - (len(groups.values) - 1) / 2)
         probe = Probe(fit, {feature.name: grid.values, category.name: np.full(len(grid.values), code)})
         series.append(
-            Series(
-                "diamonds" if side_by_side else "line", index, label, grid.places + shift, probe.predictions
-            )
+            Series("diamonds" if side_by_side else "line", index, label, grid.places + shift, probe.predictions)
         )
         if points := fit.points:
             member = groups.place(points.values[category.name]) == index

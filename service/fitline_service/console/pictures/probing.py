@@ -63,8 +63,7 @@ class Probe:
             self._numbers[:, index] = values.get(feature.name, feature.mean)
         self._scaled = self._encoder.scaled(self._numbers)
         self._codes: list[Ints] = [
-            np.full(count, values.get(each.name, each.average)).astype(int)
-            for each in self._encoder.categories
+            np.full(count, values.get(each.name, each.average)).astype(int) for each in self._encoder.categories
         ]
         self._linear = fit.model.linear(self._scaled, self._codes)
 

@@ -86,9 +86,7 @@ def _weights(fit: Fit, steps: Sequence[Step], why_no_contours: str) -> Figure:
     encoder, weights = fit.model.encoder, np.array([step.weights for step in steps])
     widths = np.ones(encoder.size)
     for group in encoder.groups:
-        widths[group.terms] = np.prod(
-            [encoder.numbers[i].high - encoder.numbers[i].low for i in group.numbers]
-        )
+        widths[group.terms] = np.prod([encoder.numbers[i].high - encoder.numbers[i].low for i in group.numbers])
     courses = (weights * widths[: weights.shape[1]]).T
     largest = np.argsort(-np.abs(courses[:, -1]), kind="stable")[:PALETTE_SIZE]
     series = [
@@ -108,9 +106,7 @@ def _weights(fit: Fit, steps: Sequence[Step], why_no_contours: str) -> Figure:
 def _loss(fit: Fit, steps: Sequence[Step]) -> Figure:
     epochs, losses = epochs_and_losses(steps)
     first, last = steps[0], steps[-1]
-    caption = (
-        f"The loss went from {number(first.loss)} to {number(last.loss)} in {counted(last.epoch, 'epoch')}."
-    )
+    caption = f"The loss went from {number(first.loss)} to {number(last.loss)} in {counted(last.epoch, 'epoch')}."
     recipe = fit.record.recipe
     if recipe.optimizer == "auto" and recipe.loss != "squared" and (np.diff(losses) > 0).any():
         caption += " It can rise, because the optimizer adjusts the shape of this loss as it goes."

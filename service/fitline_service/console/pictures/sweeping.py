@@ -18,11 +18,7 @@ from fitline_service.console.pictures.sample import against, sample_note
 def sweep_figures(sweep: Sweep) -> list[Figure]:
     fits = [(index, trial.fit) for index, trial in enumerate(sweep.trials) if trial.fit]
     curves = [_curves(sweep, fits), _errors(sweep)] if fits else []
-    figures = (
-        [_losses(sweep), _paths(sweep, fits), *curves]
-        if sweep.about_descent
-        else [*curves, _sizes(sweep, fits)]
-    )
+    figures = [_losses(sweep), _paths(sweep, fits), *curves] if sweep.about_descent else [*curves, _sizes(sweep, fits)]
     return [figure for figure in figures if figure]
 
 
