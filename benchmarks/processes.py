@@ -31,7 +31,8 @@ def _anonymous_kib(pid: int) -> int:
     return sum(map(int, re.findall(r"Rss(?:Anon|Shmem):\s+(\d+)", status)))
 
 
-def run(command: Sequence[object], **settings: str) -> Run:
+def run(command: Sequence[object], sampled: bool, **settings: str) -> Run:
+    """Anonymous memory is known only if it is `sampled`, which takes a little from a process that fills the cores."""
     samples, ended = [0], threading.Event()
     environment = plain_environment(**NO_TELEMETRY, **settings)
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as messages:
@@ -39,7 +40,7 @@ def run(command: Sequence[object], **settings: str) -> Run:
         process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=messages, env=environment)
 
         def sample() -> None:
-            while not ended.wait(SAMPLE_SECONDS):
+            while sampled and not ended.wait(SAMPLE_SECONDS):
                 samples.append(_anonymous_kib(process.pid))
 
         sampler = threading.Thread(target=sample, daemon=True)
@@ -62,9 +63,9 @@ def scratch(plan: Plan) -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(prefix="scratch-", dir=plan.folder)
 
 
-def run_fitline(folder: str, *arguments: object) -> Run:
-    return run([FITLINE, *arguments], FITLINE_STORE=f"{folder}/store", TMPDIR=folder)
+def run_fitline(folder: str, *arguments: object, sampled: bool = True) -> Run:
+    return run([FITLINE, *arguments], sampled, FITLINE_STORE=f"{folder}/store", TMPDIR=folder)
 
 
-def train(folder: str, source: Path, *options: str) -> Run:
-    return run_fitline(folder, "train", source, "--target", "y", "--name", "model", "--json", *options)
+def train(folder: str, source: Path, *options: str, sampled: bool = True) -> Run:
+    return run_fitline(folder, "train", source, "--target", "y", "--name", "model", "--json", *options, sampled=sampled)

@@ -69,10 +69,10 @@ def _equation(run: processes.Run) -> list[float]:
 def _whole_process(plan: Plan) -> Iterator[Comparison]:
     source = generated_csv(plan, plan.large_rows, COLUMNS)
     ours, theirs = [], []
-    for _ in range(plan.rounds):
-        theirs.append(processes.run([peer("training") / "python", PEERS / "pandas_script.py", source]))
+    for _ in range(2 * plan.rounds - 1):
+        theirs.append(processes.run([peer("training") / "python", PEERS / "pandas_script.py", source], sampled=False))
         with processes.scratch(plan) as folder:
-            ours.append(processes.train(folder, source))
+            ours.append(processes.train(folder, source, sampled=False))
         require_agreement("The pandas script", _equation(ours[-1]), _equation(theirs[-1]), EXACT)
 
     def compare(work: str, unit: str, field: str, goal: Goal | None) -> Comparison:
@@ -81,7 +81,6 @@ def _whole_process(plan: Plan) -> Iterator[Comparison]:
 
     yield compare(f"fitline train, {source.stat().st_size / 1e6:,.0f} MB CSV", "s", "seconds", Goal(2, 3.5))
     yield compare("its peak memory", "MB", "peak_mb", Goal(700, 400, at_most=True, unit=" MB"))
-    yield compare("the same, mapped pages aside", "MB", "anonymous_mb", None)
 
 
 def compare_training(plan: Plan) -> Iterator[Comparison | str]:

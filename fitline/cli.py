@@ -1,5 +1,6 @@
 """The `fitline` command: finds a subcommand, runs it, and turns its ending into an exit code."""
 
+import gc
 import io
 import os
 import signal
@@ -110,10 +111,13 @@ def main() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A terminal may lack "²", or the letters of a column's name.
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that temporary files go, as on Ctrl-C.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Our own threads and workers fill the cores.
+    gc.set_threshold(200_000)  # Imports make no garbage, and would otherwise set off a thousand collections.
     code = run()
     try:
         sys.stdout.flush()
     except OSError:  # Output that was refused once would be tried, and reported, again as Python exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = code or FAILED
+    gc.freeze()  # Or Python would search every module for cycles as it exits.
     sys.exit(code)

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Literal
 
 import numpy as np
@@ -12,7 +13,8 @@ from fitline_models.features import Column
 from fitline_models.rows import Rows
 from fitline_models.text import fold
 
-_CELLS_IN_CACHE = 50_000
+_CELLS_IN_CACHE = 80_000
+_TALL_TILE_COLUMNS = 4
 
 
 def _mix(keys: Keys) -> Keys:
@@ -41,11 +43,13 @@ def row_keys(features: Sequence[Column], rows: Rows) -> Keys:
     assert rows.target is not None
     keys = _mix(_bits(rows.target))
     salts = np.array([_text_key(each.name) for each in features if each.kind != "category"], np.uint64)
-    step = max(1_000, _CELLS_IN_CACHE // max(1, len(salts)))
-    for start in range(0, len(rows), step):
-        cells = _bits(rows.numbers[start : start + step])
-        cells ^= salts
-        keys[start : start + step] += _mix(cells).sum(axis=1)
+    # In tiles that fit the processor's cache and run the way that the numbers lie in memory.
+    width = _TALL_TILE_COLUMNS if rows.by_column else max(1, len(salts))
+    height = max(1, _CELLS_IN_CACHE // width)
+    for top, left in product(range(0, len(rows), height), range(0, len(salts), width)):
+        cells = _bits(rows.numbers[top : top + height, left : left + width])
+        cells ^= salts[left : left + width]
+        keys[top : top + height] += _mix(cells).sum(axis=1)
     categories = (each for each in features if each.kind == "category")
     for feature, labels in zip(categories, rows.labels, strict=True):
         cells = np.array([_text_key(label or "") for label in labels.values], np.uint64)

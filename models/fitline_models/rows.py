@@ -26,11 +26,19 @@ class Rows:
     def __len__(self) -> int:
         return len(self.numbers)
 
+    @property
+    def by_column(self) -> bool:
+        """Whether each column's numbers lie side by side in memory."""
+        return self.numbers.strides[0] <= self.numbers.strides[1]
+
     def take(self, which: Ints | Mask | slice) -> "Rows":
-        by_column = self.numbers.flags.f_contiguous and not isinstance(which, slice)
+        if self.numbers.flags.f_contiguous and not isinstance(which, slice):
+            # Plain indexing would walk across the columns, several times slower. "clip" skips a second check.
+            numbers = self.numbers.T.take(np.arange(len(self))[which], axis=1, mode="clip").T
+        else:
+            numbers = self.numbers[which]
         return Rows(
-            # Plain indexing would walk across the columns of a column-major array, several times slower.
-            self.numbers.T.take(np.arange(len(self))[which], axis=1).T if by_column else self.numbers[which],
+            numbers,
             tuple(Labels(column.codes[which], column.values) for column in self.labels),
             None if self.target is None else self.target[which],
         )

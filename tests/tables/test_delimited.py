@@ -177,10 +177,10 @@ def test_any_text_is_read_or_refused_clearly(text, start):
         assert {len(column) for column in found.columns.values()} == {len(found.lines)}
 
 
-def test_a_file_scanned_in_small_steps_keeps_rows_that_are_longer_than_a_step(tmp_path):
+def test_a_line_break_inside_quotes_never_ends_a_piece(tmp_path):
     notes = ["x\n" * (row % 40) + "é" for row in range(200)]
     (path := tmp_path / "notes.csv").write_bytes(("note,price\n" + "".join(f'"{n}",1\n' for n in notes)).encode())
-    with patch.object(limits, "PIECE_BYTES", 1000), patch("fitline_models.tables.cutting.CACHED_BYTES", 50):
+    with patch.object(limits, "PIECE_BYTES", 1000), patch("fitline_models.tables.cutting._PEEK_BYTES", 50):
         found = opened(path)
     assert len(found.table.pieces) > 1
     assert found.columns["note"] == notes

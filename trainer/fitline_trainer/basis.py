@@ -16,7 +16,7 @@ from fitline_trainer.dataset import Block
 from fitline_trainer.descent.compensated import Pair, multiply, two_sum
 from fitline_trainer.profile import Profile, power_of_two
 
-CELLS_IN_BATCH = 100_000  # Small enough to stay in the processor's cache between encoding and use.
+CELLS_IN_BATCH = 400_000  # Small enough to stay in the processor's cache between encoding and use.
 DENSE_CATEGORY_TERMS = 48  # With more, category terms are held sparsely.
 
 
@@ -70,8 +70,7 @@ class Basis:
 
     def encode(self, block: Block) -> Batch:
         encoder, numbers = self.encoder, block.rows.numbers
-        by_column = numbers.strides[0] <= numbers.strides[1]
-        dense = np.empty((len(numbers), 2 + self._dense_terms), order="F" if by_column else "C")
+        dense = np.empty((len(numbers), 2 + self._dense_terms), order="F" if block.rows.by_column else "C")
         dense[:, 0] = (self.fitted_target(block) - self.target.centre) / self.target.scale
         dense[:, 1] = 1.0
         terms, count = dense[:, 2:], numbers.shape[1]

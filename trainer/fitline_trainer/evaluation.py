@@ -48,8 +48,8 @@ def _date_index(dataset: Dataset) -> int | None:
     return kinds.index("date") if "date" in kinds else None
 
 
-def _on_side(holdout: Holdout, held: bool, block: Block) -> Mask:
-    return np.asarray(holdout.holds(block.rows, block.keys, block.positions) == held)
+def _is_held(holdout: Holdout, block: Block) -> Mask:
+    return holdout.holds(block.rows, block.keys, block.positions)
 
 
 def _dates(index: int, block: Block) -> Values:
@@ -68,7 +68,7 @@ def split(dataset: Dataset, everything: Subset, recipe: Recipe, latest: bool) ->
     else:
         cut = quantile(everything.total, everything.rows, partial(_dates, index), (earlier + 0.5) / everything.rows)
         holdout = Holdout("date", cut, date_index=index)
-    fitted, held_out = (everything.where(partial(_on_side, holdout, held)) for held in (False, True))
+    fitted, held_out = everything.divide(partial(_is_held, holdout))
     if min(fitted.rows, held_out.rows) < 2:
         return None
     learned = profile(fitted, dataset.features, dataset.target)
@@ -79,12 +79,12 @@ def evaluate(split: Split, recipe: Recipe) -> Trial:
     basis = basis_for(split.profile, recipe, split.choice.degree)
     model = learn(Problem(split.fitted, basis), split.choice, recipe, Trace()).model
     constant = best_constant(split.fitted, split.profile, split.choice.objective)
-    errors, baseline = split.held_out.total(partial(_errors, model, constant))
+    (errors, baseline), unseen = split.held_out.total_and_sample(partial(_errors, model, constant), CALIBRATION_ROWS)
 
-    seen, unseen = split.fitted.sample(CALIBRATION_ROWS), split.held_out.sample(CALIBRATION_ROWS)
-    mean_weight = errors.weight / errors.rows
+    mean_weight, centre = errors.weight / errors.rows, 0.0
     with np.errstate(all="ignore"):
-        centre = float(np.median(_residuals(model, seen))) if recipe.loss == "quantile" else 0.0
+        if recipe.loss == "quantile":
+            centre = float(np.median(_residuals(model, split.fitted.sample(CALIBRATION_ROWS))))
         distances = np.abs(_residuals(model, unseen) - centre) * np.sqrt(_relative_weights(unseen, mean_weight))
         r2_error = _r2_error(model, unseen, errors)
     calibrated = Calibrated(centre, np.sort(np.nan_to_num(distances, nan=np.finfo(float).max)))

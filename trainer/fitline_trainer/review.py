@@ -30,14 +30,14 @@ def review(learned: Learned) -> Review:
     problem, subset = learned.problem, learned.problem.subset
     variances = problem.summary.covariance.diagonal()[2 : 2 + len(problem.basis.encoder.numbers)]
     precisions = np.divide(1, variances, out=np.zeros_like(variances), where=variances > 0)
-    errors, squares, negatives, suspects, keys = subset.total(
-        partial(_review_block, problem.basis, learned.solution.theta, precisions)
+    (errors, squares, negatives, suspects, keys), sample = subset.total_and_sample(
+        partial(_review_block, problem.basis, learned.solution.theta, precisions), SAMPLE_ROWS
     )
     mean_square = squares / problem.summary.weight
     if learned.solution.remainder is not None and learned.choice.objective.is_least_squares:
         mean_square = 2 * learned.solution.objective  # From the polish, which had more digits.
     fingerprint = f"{problem.rows}-{keys % 2**64:016x}"
-    return Review(errors, mean_square, negatives, join(suspects), subset.sample(SAMPLE_ROWS), fingerprint)
+    return Review(errors, mean_square, negatives, join(suspects), sample, fingerprint)
 
 
 def _review_block(

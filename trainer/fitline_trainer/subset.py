@@ -46,10 +46,11 @@ class Subset:
     filters: tuple[Filter, ...] = ()
     tick: Callable[[], None] = lambda: None  # Called after each part, to show progress or to stop.
 
-    def where(self, keep: Filter) -> "Subset":
-        narrower = replace(self, filters=(*self.filters, keep))
-        counts = self.pool.map(partial(_count, narrower.filters), self.parts)
-        return replace(narrower, rows=sum(counts))
+    def divide(self, chosen: Filter) -> tuple["Subset", "Subset"]:
+        """The rows that are not chosen, and those that are."""
+        inside, outside = (*self.filters, chosen), (*self.filters, partial(_opposite, chosen))
+        count = sum(self.pool.map(partial(_count, inside), self.parts))
+        return replace(self, filters=outside, rows=self.rows - count), replace(self, filters=inside, rows=count)
 
     def total(self, work: Callable[[Block], Result]) -> Result:
         """One pass. `work` may run on another machine, so it must not refer to this object."""
@@ -68,16 +69,26 @@ class Subset:
 
     def sample(self, size: int) -> Block:
         """About `size` rows at random, or all of them if they are no more than that."""
-        share = size / self.rows
+        filters = (*self.filters, partial(_sampled, size / self.rows))
+        return join(replace(self, filters=filters).total(lambda block: [block]))
 
-        def chosen(block: Block) -> Mask:
-            return draws(block.positions.astype(np.uint64), 0, "sample") < share
-
-        return join(replace(self, filters=(*self.filters, chosen)).total(lambda block: [block]))
+    def total_and_sample(self, work: Callable[[Block], Result], size: int) -> tuple[Result, Block]:
+        """Both in one pass."""
+        chosen = partial(_sampled, size / self.rows)
+        total, blocks = self.total(lambda block: (work(block), [block.take(np.flatnonzero(chosen(block)))]))
+        return total, join(blocks)
 
     def holding(self, block: Block) -> "Subset":
         """Other rows, held in memory."""
         return replace(self, parts=(HeldPart(block),), rows=len(block.rows), filters=())
+
+
+def _sampled(share: float, block: Block) -> Mask:
+    return draws(block.positions.astype(np.uint64), 0, "sample") < share
+
+
+def _opposite(keep: Filter, block: Block) -> Mask:
+    return ~keep(block)
 
 
 def _kept(filters: tuple[Filter, ...], block: Block) -> Mask:
@@ -91,8 +102,9 @@ def _count(filters: tuple[Filter, ...], part: Part) -> int:
 def _apply(work: Callable[[Block], Result], filters: tuple[Filter, ...], part: Part) -> Result | None:
     block = part.load()
     if filters:
-        block = block.take(_kept(filters, block))
+        block = block.take(np.flatnonzero(_kept(filters, block)))
     with np.errstate(all="ignore"):  # An overflow shows in the result, where it is dealt with.
+        np.setbufsize(256)  # Until the block ends. NumPy would copy every column shorter than its buffer.
         return work(block) if len(block.rows) else None
 
 

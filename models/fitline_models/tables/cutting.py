@@ -1,15 +1,22 @@
 """The one scan that a text file gets when it is opened: it checks the encoding and finds the pieces."""
 
 import codecs
+import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import takewhile
 
 from fitline_models.errors import TooLargeError
 from fitline_models.tables import limits
-from fitline_models.tables.blobs import Blob, FileBlob, Region
-from fitline_models.tables.decoding import check_utf8
-from fitline_models.tables.dialect import CACHED_BYTES, line_ends
+from fitline_models.tables.blobs import Blob, Region
+from fitline_models.tables.decoding import NotUtf8Error, check_utf8
+from fitline_models.tables.dialect import count_lines
 
 RowEnd = Callable[[bytes], int]  # How many bytes of some whole lines are whole rows.
+_HEAD_BYTES, _HEAD_LINES = 2**21, 2_000
+_PEEK_BYTES = 2**16
+_MOST_THREADS = 4
 
 
 def text_start(head: bytes) -> int:
@@ -20,32 +27,59 @@ def text_start(head: bytes) -> int:
     return start
 
 
-def whole_rows(blob: Blob, start: int, line: int, row_end: RowEnd = len, step: int | None = None) -> bytes:
-    """UTF-8 text from `start` to the end of a row: about `step` bytes, or a piece if that holds no row."""
-    for size in filter(None, (step, limits.PIECE_BYTES)):
-        text = blob.read(start, start + size)
-        if start + len(text) >= blob.size:
-            check_utf8(blob.name, text, line)
-            return text
-        feed = text.rfind(b"\n")
-        lines = text[: max(feed, text.rfind(b"\r", feed + 1, -1)) + 1]  # A final CR may be half of a CRLF.
-        check_utf8(blob.name, lines, line)
-        if end := row_end(lines):
-            return lines[:end]
+def whole_rows(blob: Blob, start: int, line: int, row_end: RowEnd = len) -> bytes:
+    """UTF-8 text from `start` to the end of a row, up to a piece long."""
+    text = blob.read(start, start + limits.PIECE_BYTES)
+    if start + len(text) >= blob.size:
+        check_utf8(blob.name, text, line)
+        return text
+    lines = _whole_lines(text)
+    check_utf8(blob.name, lines, line)
+    if end := row_end(lines):
+        return lines[:end]
     raise TooLargeError(
         f"{blob.name}, line {line}: this row is over the limit of {limits.size_text(limits.PIECE_BYTES)}. "
         "Look for a quote that is never closed."
     )
 
 
+def first_rows(blob: Blob) -> bytes:
+    """UTF-8 text that is enough to find the header in."""
+    if count_lines(lines := _whole_lines(blob.read(0, _HEAD_BYTES))) < _HEAD_LINES or blob.size <= _HEAD_BYTES:
+        return whole_rows(blob, 0, 1)
+    check_utf8(blob.name, lines)
+    return lines
+
+
+def _whole_lines(text: bytes) -> bytes:
+    feed = text.rfind(b"\n")
+    return text[: max(feed, text.rfind(b"\r", feed + 1, -1)) + 1]  # A final CR may be half of a CRLF.
+
+
 def cut(blob: Blob, start: int, line: int, row_end: RowEnd = len) -> Iterator[tuple[Region, int]]:
     """At least one region of whole rows, each with the number of its first line."""
-    # Small reads of a file are scanned while still in the processor's cache. From S3, each is a request.
-    step = min(CACHED_BYTES, limits.PIECE_BYTES) if isinstance(blob, FileBlob) else None
-    stop, next_line = start, line
-    while (stop := stop + len(text := whole_rows(blob, stop, next_line, row_end, step))) < blob.size:
-        next_line += len(line_ends(text))
-        if step is None or stop - start + step > limits.PIECE_BYTES:
-            yield Region(blob, start, stop), line
-            start, line = stop, next_line
+    for region, lines in _cut_at_line_feeds(blob, start, row_end):
+        yield region, line
+        start, line = region.stop, line + lines
+    while (stop := start + len(text := whole_rows(blob, start, line, row_end))) < blob.size:
+        yield Region(blob, start, stop), line
+        start, line = stop, line + count_lines(text)
     yield Region(blob, start, stop), line
+
+
+def _cut_at_line_feeds(blob: Blob, start: int, row_end: RowEnd) -> Iterator[tuple[Region, int]]:
+    """Guesses that each line ends a row, so that regions can be checked side by side. Stops at a wrong guess."""
+    regions, peek = [], min(_PEEK_BYTES, limits.PIECE_BYTES)
+    while (end := start + limits.PIECE_BYTES) < blob.size and (feed := blob.read(end - peek, end).rfind(b"\n")) >= 0:
+        regions.append(Region(blob, start, start := end - peek + feed + 1))
+
+    def lines_in(region: Region) -> int:
+        with suppress(NotUtf8Error):
+            check_utf8(blob.name, text := region.read())
+            if row_end(text) == len(text):
+                return count_lines(text)
+        return 0
+
+    with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as threads:
+        # Dropping the results early cancels the rest.
+        yield from zip(regions, takewhile(bool, threads.map(lines_in, regions)), strict=False)

@@ -8,9 +8,9 @@ from itertools import islice
 from fitline_models.errors import InputError
 from fitline_models.tables import header, limits
 from fitline_models.tables.blobs import Blob
-from fitline_models.tables.cutting import cut, text_start, whole_rows
+from fitline_models.tables.cutting import cut, first_rows, text_start
 from fitline_models.tables.delimited_piece import DelimitedPiece, Layout
-from fitline_models.tables.dialect import Dialect, line_ends
+from fitline_models.tables.dialect import Dialect, count_lines
 from fitline_models.tables.table import Table
 from fitline_models.text import quote
 
@@ -36,7 +36,7 @@ class _Sample:
 
 
 def open_delimited(blob: Blob, delimiter: str | None, expected: Sequence[str]) -> Table:
-    head = whole_rows(blob, 0, 1)
+    head = first_rows(blob)
     start = text_start(head)
     if declared := _DECLARATION.match(head, start):
         start, delimiter = declared.end(), delimiter or declared[1].decode()
@@ -45,7 +45,7 @@ def open_delimited(blob: Blob, delimiter: str | None, expected: Sequence[str]) -
         raise header.empty(blob.name)
     sample = max(filter(None, samples), key=lambda each: each.rank(expected))
 
-    line = 1 + len(line_ends(head[: sample.end].rstrip(b"\r\n")))
+    line = 1 + count_lines(head[: sample.end].rstrip(b"\r\n"))
     place = f"{blob.name}, line {line - sum(name.count(chr(10)) for name in sample.names)}"
     header.check_header(place, sample.names, expected)
     used = min(len(sample.names), max(map(header.extent, [sample.names, *sample.body])))

@@ -14,7 +14,7 @@ from fitline_models.arrays import Ints, Mask
 from fitline_models.errors import InputError, UnreadableError
 from fitline_models.tables.blobs import Region
 from fitline_models.tables.columns import check_cell_lengths, without_empty_text
-from fitline_models.tables.dialect import Dialect, line_ends, positions, unquoted
+from fitline_models.tables.dialect import Dialect, count_lines, line_ends, positions, unquoted
 from fitline_models.tables.table import Cells, Unit
 
 _NUMERIC_LINE = re.compile(rb'[-0-9][^"\n]*+\n')
@@ -64,6 +64,9 @@ class _Rows:
         text, self._quotes = self._layout.dialect.strict(piece.region.read())
         self._finished = text.endswith((b"\n", b"\r")) or not text
         self._text = text if self._finished else text + b"\n"
+        if not len(self._quotes) and b"\r" not in self._text:  # Every line is a row, and ends as Polars expects.
+            self.lines: Ints = piece.first_line + np.arange(count_lines(self._text))
+            return
         breaks = line_ends(self._text)
         self._ends = unquoted(breaks, self._quotes)
         lines = piece.first_line + np.concatenate([[0], np.searchsorted(breaks, self._ends) + 1])
@@ -72,7 +75,7 @@ class _Rows:
                 f"{piece.file}, line {lines[-1]}: a quote opens a cell and is never closed. "
                 "Close or remove it, and check that the file is complete."
             )
-        self.lines: Ints = lines[:-1]
+        self.lines = lines[:-1]
         codes = np.frombuffer(self._text, np.uint8)
         if (codes[self._ends] != ord("\n")).any():
             codes = codes.copy()
@@ -112,6 +115,10 @@ class _Rows:
             truncate_ragged_lines=truncate,
         )
         return frame.get_columns()
+
+    @cached_property
+    def _ends(self) -> Ints:
+        return line_ends(self._text)
 
     @cached_property
     def _widths(self) -> Ints:

@@ -37,6 +37,14 @@ def line_ends(text: bytes) -> Ints:
     return np.sort(np.concatenate([feeds, alone])) if len(alone) else feeds
 
 
+def count_lines(text: bytes) -> int:
+    """How many line breaks there are."""
+    if _CR in text:
+        return len(line_ends(text))
+    codes, starts = np.frombuffer(text, np.uint8), range(0, len(text), CACHED_BYTES)
+    return sum(int(np.count_nonzero(codes[at : at + CACHED_BYTES] == _LF)) for at in starts)
+
+
 def unquoted(places: Ints, quotes: Ints) -> Ints:
     """Those of `places` that come after an even number of `quotes`."""
     return places[np.searchsorted(quotes, places) % 2 == 0] if len(quotes) else places

@@ -4,7 +4,7 @@ from fitline_models.errors import TooLargeError
 
 MB = 2**20
 
-PIECE_BYTES = 8 * MB  # Also the longest row, because a piece holds whole rows.
+PIECE_BYTES = 16 * MB  # Also the longest row, because a piece holds whole rows.
 PIECE_CELLS = 1_000_000  # The same amount of a typed table.
 
 MAX_FILE_BYTES = 2**40

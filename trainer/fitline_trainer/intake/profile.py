@@ -135,15 +135,19 @@ def _profile(plan: Plan, cells: OpenSegment, rows: slice) -> Profile:
         count("no weight", usable & np.isnan(weights), weights)
         count("negative weight", usable & (weights < 0), weights)
 
+    outlines = cells.outlines(rows) if profile.used == profile.read else {}
     for column in plan.columns:
         key = column.name
         if column.kind == "category":
             profile.texts[key] = texts_of(cells.cells(key)[rows].filter(pl.Series(usable)))
             continue
         values = cells.quantities(column)[rows]
-        if column.kind == "number" and (total := finite_sum(values)) is not None:
+        ends = None
+        if key in outlines and column.kind == "number" and not column.spelling.missing_numbers:
+            ends, profile.sums[key] = outlines[key][:2], outlines[key][2]
+        elif column.kind == "number" and (total := finite_sum(values)) is not None:
             profile.sums[key] = total
-        profile.spans[key] = span = span_of(values[chosen], places)
+        profile.spans[key] = span = span_of(values[chosen], places, ends)
         if span.low == -np.inf or span.high == np.inf:
             bad = np.flatnonzero(np.isinf(values) & usable).tolist()
             texts = cells.cells(key)[rows]

@@ -1,8 +1,11 @@
 """A piece is parsed once. Its cells then wait on the shelf, in segments of a handy length."""
 
 import io
+import math
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import lru_cache
+from itertools import compress, pairwise
+from operator import not_
 
 import numpy as np
 import polars as pl
@@ -79,6 +82,13 @@ def _packed(column: pl.Series) -> "np.ndarray[tuple[int], np.dtype[np.uint8]]":
     return np.frombuffer(packed.getvalue(), np.uint8)
 
 
+@lru_cache(maxsize=16)
+def _sorted_keys(keys: tuple[str, ...], typed: bytes) -> tuple[dict[str, int], list[str]]:
+    """The place of each column of doubles, and the other columns. Most segments of a table agree on them."""
+    doubles = list(compress(keys, typed))
+    return {key: index for index, key in enumerate(doubles)}, list(compress(keys, map(not_, typed)))
+
+
 class OpenSegment:
     """A segment's cells, by column key."""
 
@@ -87,9 +97,8 @@ class OpenSegment:
         self._segment, self._rows = segment, segment.stop - segment.start  # It may have lost a total row.
         self.places = Places(segment.piece, lines[: self._rows])
         self._numbers: Floats = numbers[:, : self._rows]
-        keys = segment.reading.keys
-        self._typed = {keys[at]: index for index, at in enumerate(np.flatnonzero(typed))}
-        self._others = dict(zip((keys[at] for at in np.flatnonzero(~typed)), others, strict=True))
+        self._typed, text_keys = _sorted_keys(segment.reading.keys, typed.tobytes())
+        self._others = dict(zip(text_keys, others, strict=True))
 
     @property
     def text_keys(self) -> list[str]:
@@ -108,6 +117,14 @@ class OpenSegment:
             (self._segment.key, column.name), lambda: [read_quantities(self.cells(column.name), column)]
         )[0]
         return values[: self._rows]
+
+    def outlines(self, rows: slice) -> dict[str, tuple[float, float, float]]:
+        """The lowest value, the highest and the sum of each column of doubles that has no gap, all at once."""
+        numbers = self._numbers[:, rows]
+        with np.errstate(over="ignore", invalid="ignore"):
+            found = numbers.min(axis=1, initial=np.inf), numbers.max(axis=1, initial=-np.inf), numbers.sum(axis=1)
+        outlines = zip(self._typed, np.transpose(found).tolist(), strict=True)
+        return {key: tuple(outline) for key, outline in outlines if all(map(math.isfinite, outline))}
 
     def view(self, columns: list[Column]) -> Floats | None:
         """These columns without a copy, if they were parsed side by side and need no work."""

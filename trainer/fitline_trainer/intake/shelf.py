@@ -80,10 +80,11 @@ class Shelf:
                 weakref.finalize(self, self._file.close)  # Not sooner: after an error, tasks run on.
             offset = self._on_disk
             self._on_disk += _rounded_up(size, mmap.ALLOCATIONGRANULARITY)
-        for each, (_, _, start) in zip(arrays, layouts, strict=True):
-            content, written = each.reshape(-1).view(np.uint8).data, 0
-            while written < len(content):
-                written += os.pwrite(self._file.fileno(), content[written:], offset + start + written)
+            # Still under the lock: a second writer would only spin in the kernel until the first is done.
+            for each, (_, _, start) in zip(arrays, layouts, strict=True):
+                content, written = each.reshape(-1).view(np.uint8).data, 0
+                while written < len(content):
+                    written += os.pwrite(self._file.fileno(), content[written:], offset + start + written)
         return _Spilled(offset, size, tuple(layouts))
 
 

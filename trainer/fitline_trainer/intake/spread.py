@@ -42,21 +42,23 @@ class Span:
             note(self.codes, code, witness)
 
 
-def span_of(values: Floats, places: Places) -> Span:
-    span, rest = Span(), values
-    if len(values) and math.isnan(values.min()):
-        rest = values[~np.isnan(values)]
-        span.missing = len(values) - len(rest)
-    for turn in range(_MOST_CODES + 1):
-        span.low, span.high = float(rest.min(initial=math.inf)), float(rest.max(initial=-math.inf))
-        codes = [end for end in {span.low, span.high} if _CODE.fullmatch(written(end))]
-        if not codes or turn == _MOST_CODES:
+def span_of(values: Floats, places: Places, ends: tuple[float, float] | None = None) -> Span:
+    """`ends` are the lowest and highest value, if they are known and none is missing."""
+    rest = values if ends else values[~np.isnan(values)]
+    span = Span(len(values) - len(rest), *(ends or _ends_of(rest)))
+    for _ in range(_MOST_CODES):
+        if not (codes := [end for end in {span.low, span.high} if _CODE.fullmatch(written(end))]):
             break
         for code in codes:
             where = values == code
             span.codes[code] = Witness(int(where.sum()), places[int(where.argmax())])
             rest = rest[rest != code]
+        span.low, span.high = _ends_of(rest)
     return span
+
+
+def _ends_of(values: Floats) -> tuple[float, float]:
+    return float(values.min(initial=math.inf)), float(values.max(initial=-math.inf))
 
 
 def written(value: float) -> str:
