@@ -20,6 +20,7 @@ from benchmarks.results import require_agreement, require_within
 from scripts.servers import fetch, first_answer, free_port, plain_environment, running
 
 IDLE_SECONDS = 3
+LOADING_SECONDS = 60
 WARM_UP_SECONDS = 0.2
 TOLERANCE = 1e-7
 
@@ -46,7 +47,7 @@ class Server:
     command: Callable[[int], Sequence[object]]  # Given the port.
     loads: Sequence[Load]  # Memory is read after the first.
     settings: Mapping[str, str] = field(default_factory=dict)
-    watch_idle: bool = False
+    watch_idle: bool = False  # Also measure it once it has loaded every model.
 
 
 def _cores() -> tuple[int, int]:
@@ -70,13 +71,17 @@ def _wrk(plan: Plan, url: str, load: Load) -> dict[str, float]:
     return figures
 
 
-def _idle_percent(family: Sequence[psutil.Process]) -> float:
+def _busy_percent(family: Sequence[psutil.Process], seconds: float) -> float:
     def used() -> float:
         return sum(sum(process.cpu_times()[:2]) for process in family)
 
     before = used()
-    time.sleep(IDLE_SECONDS)
-    return 100 * (used() - before) / IDLE_SECONDS
+    time.sleep(seconds)
+    return 100 * (used() - before) / seconds
+
+
+def _memory_mb(family: Sequence[psutil.Process]) -> float:
+    return sum(member.memory_full_info().pss for member in family) / 1e6
 
 
 def _round(plan: Plan, server: Server) -> Iterator[tuple[str, float]]:
@@ -98,9 +103,14 @@ def _round(plan: Plan, server: Server) -> Iterator[tuple[str, float]]:
             answer = load.predictions(load.send(url))
             require_agreement(f"{server.name} ({load.name})", load.expected, answer, TOLERANCE)
             if load is server.loads[0]:
-                yield "memory", sum(member.memory_full_info().pss for member in family) / 1e6
+                yield "memory", _memory_mb(family)
         if server.watch_idle:
-            yield "idle", _idle_percent(family)
+            while _busy_percent(family, 0.5) > 10 and time.perf_counter() < started + LOADING_SECONDS:
+                pass
+            yield "loaded", time.perf_counter() - started
+            yield "loaded per_second", _wrk(plan, url, server.loads[0])["per_second"]
+            yield "loaded memory", _memory_mb(family)
+            yield "idle", _busy_percent(family, IDLE_SECONDS)
 
 
 def measure(plan: Plan, servers: Sequence[Server], rounds: int) -> list[dict[str, float]]:

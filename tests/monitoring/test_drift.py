@@ -65,7 +65,7 @@ def test_rows_like_the_training_rows_raise_no_flag(client, store, rng, rows, num
 
 
 @pytest.mark.parametrize("name", ["x0", "x1", "x2", "x3"])
-@pytest.mark.parametrize(("sign", "batch"), [(1, 1000), (-1, 50)])
+@pytest.mark.parametrize(("sign", "batch"), [(1, 1000), (-1, 50), (1, 7)])
 def test_a_shift_of_one_deviation_shows_in_1000_rows_however_many_came_before(client, store, rng, name, sign, batch):
     training = train(store, rng, 400)
     send(client, population(rng, 10_000))
@@ -108,12 +108,13 @@ def test_a_sample_stands_for_a_large_patterned_batch(client, store):
     assert drift(client)["features"]["city"]["psi"] < 0.05
 
 
-def test_a_worker_holds_few_of_the_rows_that_it_has_yet_to_count():
+@pytest.mark.parametrize(("requests", "rows"), [(100, 10_000), (20_000, 1)])
+def test_a_worker_holds_few_of_the_rows_that_it_has_yet_to_count(requests, rows):
     sampler = Sampler()
-    for at in range(100):
-        sampler.add(np.zeros((10_000, 1)), [], np.zeros(10_000), at)
+    for at in range(requests):
+        sampler.add(np.zeros((rows, 1)), [], np.zeros(rows), at)
     assert sum(len(each[0]) for each in [*sampler.earlier, *sampler.latest]) < 5000
-    assert sum(each[3] for each in [*sampler.earlier, *sampler.latest]) == 1_000_000
+    assert sum(each[3] for each in [*sampler.earlier, *sampler.latest]) == requests * rows
 
 
 def test_too_few_rows_say_so(client, store, rng):

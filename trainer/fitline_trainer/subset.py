@@ -48,9 +48,12 @@ class Subset:
 
     def divide(self, chosen: Filter) -> tuple["Subset", "Subset"]:
         """The rows that are not chosen, and those that are."""
-        inside, outside = (*self.filters, chosen), (*self.filters, partial(_opposite, chosen))
-        count = sum(self.pool.map(partial(_count, inside), self.parts))
-        return replace(self, filters=outside, rows=self.rows - count), replace(self, filters=inside, rows=count)
+        count = sum(self.pool.map(partial(_count, (*self.filters, chosen)), self.parts))
+        return self.where(partial(_opposite, chosen), self.rows - count), self.where(chosen, count)
+
+    def where(self, keep: Filter, rows: int) -> "Subset":
+        """`rows` is how many it keeps."""
+        return replace(self, filters=(*self.filters, keep), rows=rows)
 
     def total(self, work: Callable[[Block], Result]) -> Result:
         """One pass. `work` may run on another machine, so it must not refer to this object."""
@@ -69,8 +72,7 @@ class Subset:
 
     def sample(self, size: int) -> Block:
         """About `size` rows at random, or all of them if they are no more than that."""
-        filters = (*self.filters, partial(_sampled, size / self.rows))
-        return join(replace(self, filters=filters).total(lambda block: [block]))
+        return join(self.where(partial(_sampled, size / self.rows), size).total(lambda block: [block]))
 
     def total_and_sample(self, work: Callable[[Block], Result], size: int) -> tuple[Result, Block]:
         """Both in one pass."""

@@ -19,7 +19,7 @@ from fitline_trainer.descent.problem import Problem
 from fitline_trainer.descent.smooth import loss_sums
 from fitline_trainer.descent.summary import Summary
 from fitline_trainer.profile import Profile
-from fitline_trainer.subset import Filter, Subset, total_of
+from fitline_trainer.subset import Subset, total_of
 from fitline_trainer.term_limit import MAX_TERMS
 
 HIGHEST_DEGREE = 10
@@ -90,8 +90,7 @@ class _Folds:
 
         def side(fold: int, inside: bool) -> Problem:
             summary = total_of(each for other, each in filled.items() if (other == fold) == inside)
-            filters: tuple[Filter, ...] = (*subset.filters, partial(_on_side, count, seed, fold, inside))
-            return Problem(replace(subset, rows=summary.rows, filters=filters), basis, summary)
+            return Problem(subset.where(partial(_on_side, count, seed, fold, inside), summary.rows), basis, summary)
 
         self._objective, self._tick = objective, subset.tick
         self._whole = whole = Problem(subset, basis, total_of(filled.values()))

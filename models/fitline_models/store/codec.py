@@ -20,6 +20,7 @@ from fitline_models.errors import StoreError
 
 FORMAT = 1
 _TAG = "@"
+_NESTED = (list, dict)  # Most values are neither, and are spared a call.
 
 Content = TypeVar("Content")
 
@@ -88,11 +89,11 @@ def _plain(value: Any) -> Any:
 
 def _built(value: Any, classes: Mapping[str, Any], what: str) -> Any:
     if isinstance(value, list):
-        return tuple([_built(each, classes, what) for each in value])
+        return tuple([_built(each, classes, what) if type(each) in _NESTED else each for each in value])
     if not isinstance(value, dict):
         return value
     tag = value.pop(_TAG)
-    parts = {name: _built(each, classes, what) for name, each in value.items()}
+    parts = {name: _built(each, classes, what) if type(each) in _NESTED else each for name, each in value.items()}
     match tag:
         case "float":
             return float(parts["value"])

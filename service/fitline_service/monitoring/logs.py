@@ -3,14 +3,14 @@
 import logging
 import sys
 import threading
-from collections.abc import Iterable
 from datetime import UTC, datetime
 from select import PIPE_BUF
+from wsgiref.types import WSGIEnvironment
 
 import orjson
 from flask import has_request_context, request
 
-from fitline_service.monitoring.served import REQUEST_ID, Answer
+from fitline_service.monitoring.served import REQUEST_ID, Kind
 
 _OPTIONS = orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z
 _LONGEST_PATH = 200
@@ -45,42 +45,41 @@ def _encodable(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-def log_answers(answers: Iterable[Answer]) -> None:
-    """The access log. If nothing is reading it, lines are dropped rather than piled up in memory."""
-    if not _writing.acquire(timeout=1):
-        return
-    try:
+class AccessLines:
+    """Lines of the access log, waiting to be written."""
+
+    def __init__(self) -> None:
         # A pipe keeps a write of up to PIPE_BUF bytes whole, so workers' lines never interleave.
-        chunk = bytearray()
-        for line in map(_line, answers):
-            if len(chunk) + len(line) > PIPE_BUF:
-                _write(chunk)
-            chunk += line
-        _write(chunk)
-    finally:
-        _writing.release()
+        self._chunks = [bytearray()]
 
+    def add(self, environ: WSGIEnvironment, kind: Kind, rows: int, seconds: float) -> None:
+        route, method, status, model, version = kind
+        entry = {
+            "time": datetime.now(UTC),
+            "level": "info" if status < 500 else "error",
+            "logger": "fitline.access",
+            "request_id": environ[REQUEST_ID],
+            "method": method,
+            "path": environ.get("PATH_INFO", "")[:_LONGEST_PATH],
+            "route": route,
+            "status": status,
+            "duration_ms": int(seconds * 1e6) / 1e3,
+            "model": model,
+            "version": version,
+            "rows": rows,
+        }
+        line = orjson.dumps(entry, option=_OPTIONS)
+        if len(self._chunks[-1]) + len(line) > PIPE_BUF:
+            self._chunks.append(bytearray())
+        self._chunks[-1] += line
 
-def _write(chunk: bytearray) -> None:
-    sys.stderr.write(chunk.decode())
-    sys.stderr.flush()
-    chunk.clear()
-
-
-def _line(answer: Answer) -> bytes:
-    route, method, status, model, version, rows, seconds, at, request_id, path = answer
-    entry = {
-        "time": datetime.fromtimestamp(at, UTC),
-        "level": "info" if status < 500 else "error",
-        "logger": "fitline.access",
-        "request_id": request_id,
-        "method": method,
-        "path": path[:_LONGEST_PATH],
-        "route": route,
-        "status": status,
-        "duration_ms": int(seconds * 1e6) / 1e3,
-        "model": model,
-        "version": version,
-        "rows": rows,
-    }
-    return orjson.dumps(entry, option=_OPTIONS)
+    def write(self) -> None:
+        """If nothing is reading the log, lines are dropped rather than piled up in memory."""
+        if not _writing.acquire(timeout=1):
+            return
+        try:
+            for chunk in filter(None, self._chunks):
+                sys.stderr.write(chunk.decode())
+                sys.stderr.flush()
+        finally:
+            _writing.release()

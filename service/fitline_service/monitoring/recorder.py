@@ -1,4 +1,4 @@
-"""A request only appends to a list. A timer then counts and logs the whole batch, off the request's path."""
+"""A request adds itself to a batch in memory. A timer writes the batch, so that no request waits on a file."""
 
 import logging
 import re
@@ -14,10 +14,10 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from fitline_models.version import Version
 from fitline_service.monitoring.ledger import PATIENCE_SECONDS, Ledger
-from fitline_service.monitoring.logs import log_answers
+from fitline_service.monitoring.logs import AccessLines
 from fitline_service.monitoring.sampling import Sampler
-from fitline_service.monitoring.served import PREDICTED, REQUEST_ID, ROUTE, ROWS, VERSION, Answer
-from fitline_service.monitoring.traffic import add_traffic, summed
+from fitline_service.monitoring.served import PREDICTED, REQUEST_ID, ROUTE, ROWS, VERSION
+from fitline_service.monitoring.traffic import Traffic
 from fitline_service.monitoring.windows import Counted, add_counts, forget_old_counts
 from fitline_service.settings import Settings
 
@@ -30,7 +30,8 @@ _log = logging.getLogger("fitline.monitoring")
 @dataclass
 class _Batch:
     marker: Path | None
-    answers: list[Answer] = field(default_factory=list)
+    traffic: Traffic = field(default_factory=Traffic)
+    lines: AccessLines = field(default_factory=AccessLines)
     samplers: dict[Version, Sampler] = field(default_factory=dict)
 
 
@@ -60,26 +61,19 @@ class Recorder:
         return self._app(environ, start)
 
     def _record(self, environ: WSGIEnvironment, status: int, seconds: float) -> None:
-        version, now, succeeded = environ.get(VERSION), time(), status < 400
-        answer = (
-            environ.get(ROUTE, NO_ROUTE),  # Never the path: a client must not be able to create a label.
-            environ["REQUEST_METHOD"],
-            status,
-            version and version.name,
-            version and version.number,
-            environ.get(ROWS, 0) if succeeded else 0,
-            seconds,
-            now,
-            environ[REQUEST_ID],
-            environ.get("PATH_INFO", ""),
-        )
+        version, succeeded = environ.get(VERSION), status < 400
+        route = environ.get(ROUTE, NO_ROUTE)  # Never the path: a client must not be able to create a label.
+        kind = route, environ["REQUEST_METHOD"], status, version and version.name, version and version.number
+        rows = environ.get(ROWS, 0) if succeeded else 0
         with self._adding:
             batch = self._batch or self._begin()
-            batch.answers.append(answer)
+            batch.traffic.add(kind, rows, seconds)
+            if self._access_log:
+                batch.lines.add(environ, kind, rows, seconds)
             if self._drift and succeeded and version:
                 for numbers, codes, predictions in environ.get(PREDICTED, ()):
                     sampler = batch.samplers.get(version) or batch.samplers.setdefault(version, Sampler())
-                    sampler.add(numbers, codes, predictions, now)
+                    sampler.add(numbers, codes, predictions, time())
 
     def _begin(self) -> _Batch:
         batch = _Batch(self._ledger.announce_batch())
@@ -92,8 +86,7 @@ class Recorder:
     def _finish(self, batch: _Batch) -> None:
         self._stopping.wait(FLUSH_SECONDS)
         self._flush()
-        if self._access_log:
-            log_answers(batch.answers)
+        batch.lines.write()
 
     def stop(self) -> None:
         """A worker that is about to exit still counts and logs its last requests."""
@@ -118,16 +111,16 @@ class Recorder:
             try:
                 self._write(batch)
             except Exception:
-                _log.exception("The counts of %d requests were lost.", len(batch.answers))
+                _log.exception("The counts of the latest requests were lost.")
             if batch.marker:
                 batch.marker.unlink(missing_ok=True)
 
     def _write(self, batch: _Batch) -> None:
-        traffic, now = summed(batch.answers), time()
-        counts = [Counted.of(version, sampler) for version, sampler in batch.samplers.items() if sampler.latest]
+        now = time()
+        counts = [Counted.of(version, sampler) for version, sampler in batch.samplers.items()]
         batch.samplers.clear()
         with self._ledger.transaction() as database:
-            add_traffic(database, traffic)
+            batch.traffic.write(database)
             forget_old_counts(database, now)
             for counted in counts:
                 add_counts(database, counted, now)

@@ -8,6 +8,7 @@ import numpy as np
 from fitline_models.arrays import Floats, Ints
 
 LATEST_ROWS = 500  # The newest rows are judged apart, so that a sudden change is not diluted.
+BLOCK_ROWS = 100  # They are kept, and forgotten, in blocks of about this many.
 MOST_ROWS = 2048  # Of one request.
 WHOLE_ROWS = 400  # Of the earlier rows, this many are all counted. The nth then has a chance of this over n.
 FEW_ROWS = 32  # Counting this many costs about as much as one draw.
@@ -21,14 +22,31 @@ class Sampler:
     def __init__(self) -> None:
         self.earlier: list[Sample] = []
         self.latest: deque[Sample] = deque()
-        self._earlier_rows = self._latest_rows = self._last_draw = 0
+        self._small: list[Sample] = []
+        self._small_rows = self._earlier_rows = self._latest_rows = self._last_draw = 0
         self._credit = 0.0  # How many more rows the last draw took than were due.
 
     def add(self, numbers: Floats, codes: list[Ints], predictions: Floats, at: float) -> None:
-        rows, latest = len(predictions), self.latest
-        if not rows:
-            return
-        sample = (numbers, codes, predictions, rows, at)
+        rows = len(predictions)
+        if rows > FEW_ROWS:
+            self.settle()
+            self._keep((numbers, codes, predictions, rows, at))
+        else:
+            self._small.append((numbers, codes, predictions, rows, at))
+            self._small_rows += rows
+            if self._small_rows >= BLOCK_ROWS:
+                self.settle()
+
+    def settle(self) -> None:
+        """Joins the small requests that wait. Thousands of them at a flush would hold up the next request."""
+        if self._small:
+            numbers, codes, predictions, _, times = zip(*self._small, strict=True)
+            joined = np.concatenate(numbers), list(map(np.concatenate, zip(*codes, strict=True)))
+            self._keep((*joined, np.concatenate(predictions), self._small_rows, times[-1]))
+            self._small, self._small_rows = [], 0
+
+    def _keep(self, sample: Sample) -> None:
+        rows, latest = sample[3], self.latest
         latest.append(sample if rows <= MOST_ROWS else _drawn(sample, MOST_ROWS))
         self._latest_rows += rows
         while self._latest_rows - latest[0][3] >= LATEST_ROWS:

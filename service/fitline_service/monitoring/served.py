@@ -12,9 +12,8 @@ VERSION = "fitline.version"
 ROWS = "fitline.rows"
 PREDICTED = "fitline.predicted"
 
-# Route, method, status, model, version, rows, seconds taken, time of day, request id and path.
-# A plain tuple, because every request makes one.
-Answer = tuple[str, str, int, str | None, int | None, int, float, float, str, str]
+# Route, method, status, model and version. A plain tuple, because every request makes one.
+Kind = tuple[str, str, int, str | None, int | None]
 
 
 def note_version(environ: WSGIEnvironment, version: Version) -> None:
@@ -28,5 +27,6 @@ def note_scored(environ: WSGIEnvironment, rows: int) -> None:
 
 def note_predicted(environ: WSGIEnvironment, rows: Rows, prediction: Prediction) -> None:
     """Call once for a request, or once for each piece of it. Neither argument may change afterwards."""
-    environ[ROWS] = environ.get(ROWS, 0) + len(rows.numbers)
-    environ.setdefault(PREDICTED, []).append((rows.numbers, prediction.codes, prediction.predictions))
+    if count := len(rows.numbers):
+        environ[ROWS] = environ.get(ROWS, 0) + count
+        environ.setdefault(PREDICTED, []).append((rows.numbers, prediction.codes, prediction.predictions))

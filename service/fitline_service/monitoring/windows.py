@@ -8,11 +8,10 @@ from sqlite3 import Connection
 
 from fitline_models.version import Version
 from fitline_service.monitoring.bins import Bins, Tally
-from fitline_service.monitoring.sampling import LATEST_ROWS, Sample, Sampler
+from fitline_service.monitoring.sampling import BLOCK_ROWS, LATEST_ROWS, Sample, Sampler
 
 HOUR = 3600
 WINDOW_SECONDS = 24 * HOUR
-BLOCK_ROWS = 100  # The latest rows are kept, and forgotten, in blocks of about this many.
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,7 @@ class Counted:
 
     @classmethod
     def of(cls, version: Version, sampler: Sampler) -> "Counted":
+        sampler.settle()
         blocks: list[list[Sample]] = []
         rows = BLOCK_ROWS
         for sample in sampler.latest:
