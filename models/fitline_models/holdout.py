@@ -34,7 +34,8 @@ def _text_key(text: str) -> np.uint64:
 
 def _bits(values: Floats) -> Keys:
     canonical = values + 0.0  # Turns -0.0 into 0.0.
-    canonical[np.isnan(canonical)] = np.inf  # NaN has many bit patterns.
+    if np.isnan(canonical.min(initial=0.0)):
+        canonical[np.isnan(canonical)] = np.inf  # NaN has many bit patterns.
     return canonical.view(np.uint64)
 
 

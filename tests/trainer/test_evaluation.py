@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 from fitline_models.holdout import row_keys
+from fitline_trainer import evaluation
+from fitline_trainer.descent import problem
+from fitline_trainer.remainder import remainder
 from fitline_trainer.sampling import MAX_POINTS
 from tests.building import fit_of, rows_of
 
@@ -43,6 +46,28 @@ def test_the_evaluation_fit_is_a_fit_on_the_other_rows_alone(recipe):
         (np.mean(misses**2), np.abs(misses).mean()), rel=1e-5
     )
     assert fit.record.metrics.baseline.mae == pytest.approx(np.abs(unseen["y"] - constant).mean())
+
+
+@pytest.mark.parametrize(
+    "recipe", [{}, {"no_intercept": True}, {"l2": "auto"}, {"loss": "huber"}, {"weight": "w"}, {"split": "last"}]
+)
+@pytest.mark.parametrize("wild", [False, True])
+def test_subtracting_the_held_out_rows_gives_the_fit_on_the_others(monkeypatch, recipe, wild):
+    rng = np.random.default_rng(0)
+    x, w = rng.normal(1, 1, 500), rng.uniform(1, 5, 500)
+    columns = {"x": x, "w": w, "y": 3 * x + w + rng.exponential(size=500)}
+    if wild:  # One held-out row has nearly all of a column's spread.
+        x[-1], recipe = 1e12, recipe | {"split": "last"}
+    direct = fit_of(columns, "y", **recipe)
+    found = []
+    monkeypatch.setattr(problem, "HELD_CELLS", 0)
+    monkeypatch.setattr(evaluation, "remainder", lambda *given: found.append(remainder(*given)) or found[-1])
+    subtracted = fit_of(columns, "y", parts=3, **recipe)
+
+    assert [each is None for each in found] == [wild]
+    rows = rows_of(columns, direct.model.features)
+    assert subtracted.evaluation.model.predict(rows) == pytest.approx(direct.evaluation.model.predict(rows), rel=1e-8)
+    assert subtracted.record.metrics.baseline.mse == pytest.approx(direct.record.metrics.baseline.mse, rel=1e-8)
 
 
 def test_a_row_keeps_its_side_when_rows_are_appended_or_repeated():

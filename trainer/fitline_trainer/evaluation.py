@@ -15,9 +15,11 @@ from fitline_models.version import Evaluation
 from fitline_trainer.dataset import Block, Dataset
 from fitline_trainer.descent.problem import Problem
 from fitline_trainer.descent.quantiles import Values, quantile
+from fitline_trainer.descent.summary import Summary
 from fitline_trainer.descent.trace import Trace
 from fitline_trainer.learning import best_constant, learn
 from fitline_trainer.profile import Profile, profile
+from fitline_trainer.remainder import remainder
 from fitline_trainer.subset import Subset
 from fitline_trainer.tuning import Choice, basis_for, choose
 
@@ -31,6 +33,7 @@ class Split:
     fitted: Subset
     held_out: Subset
     profile: Profile
+    summary: Summary | None  # Of the fitted rows, if it is known already.
     choice: Choice
 
 
@@ -56,8 +59,9 @@ def _dates(index: int, block: Block) -> Values:
     return np.nan_to_num(block.rows.numbers[:, index], nan=-1e9), None  # A missing date is never the latest.
 
 
-def split(dataset: Dataset, everything: Subset, recipe: Recipe, latest: bool) -> Split | None:
-    """None when a side would have too few rows."""
+def split(dataset: Dataset, columns: Profile, whole: Problem, recipe: Recipe, latest: bool) -> Split | None:
+    """None when a side would have too few rows. `columns` and `whole` describe all the rows."""
+    everything = whole.subset
     if not recipe.test_size or everything.rows < FEWEST_ROWS:
         return None
     earlier = everything.rows - round(recipe.test_size * everything.rows)
@@ -71,13 +75,14 @@ def split(dataset: Dataset, everything: Subset, recipe: Recipe, latest: bool) ->
     fitted, held_out = everything.divide(partial(_is_held, holdout))
     if min(fitted.rows, held_out.rows) < 2:
         return None
-    learned = profile(fitted, dataset.features, dataset.target)
-    return Split(holdout, fitted, held_out, learned, choose(fitted, learned, recipe))
+    known = remainder(whole, columns, held_out) if recipe.degree == 1 else None
+    learned, summary = known or (profile(fitted, dataset.features, dataset.target), None)
+    return Split(holdout, fitted, held_out, learned, summary, choose(fitted, learned, recipe))
 
 
 def evaluate(split: Split, recipe: Recipe) -> Trial:
     basis = basis_for(split.profile, recipe, split.choice.degree)
-    model = learn(Problem(split.fitted, basis), split.choice, recipe, Trace()).model
+    model = learn(Problem(split.fitted, basis, split.summary), split.choice, recipe, Trace()).model
     constant = best_constant(split.fitted, split.profile, split.choice.objective)
     (errors, baseline), unseen = split.held_out.total_and_sample(partial(_errors, model, constant), CALIBRATION_ROWS)
 
@@ -91,13 +96,15 @@ def evaluate(split: Split, recipe: Recipe) -> Trial:
     return Trial(Evaluation(model, split.holdout, r2_error), errors, baseline, calibrated)
 
 
-def evaluate_latest(dataset: Dataset, everything: Subset, recipe: Recipe, main: Trial | None) -> Trial | None:
+def evaluate_latest(
+    dataset: Dataset, columns: Profile, whole: Problem, recipe: Recipe, main: Trial | None
+) -> Trial | None:
     """A random split flatters a forecast, so a model with a date is always tried on its latest rows too."""
     if _date_index(dataset) is None:
         return None
     if recipe.split == "last":
         return main
-    sides = split(dataset, everything, recipe, latest=True)
+    sides = split(dataset, columns, whole, recipe, latest=True)
     return evaluate(sides, recipe) if sides else None
 
 

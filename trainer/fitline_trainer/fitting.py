@@ -41,18 +41,20 @@ def fit_dataset(
     columns = profile(everything, dataset.features, dataset.target)
     forced_ridge = outnumbers_rows(columns, recipe, everything.rows)
     plan = replace(recipe, l2="auto") if forced_ridge else recipe
-    sides = split(dataset, everything, plan, latest=recipe.split == "last")
+    whole = Problem(everything, basis_for(columns, recipe, 1))
+    sides = split(dataset, columns, whole, plan, latest=recipe.split == "last")
     choice = sides.choice if sides else choose(everything, columns, plan)
 
     stages.begin("Fitting", 0.78)
-    basis = basis_for(columns, recipe, choice.degree)
-    history = History(basis, choice.objective, recipe.log_every, progress)
-    learned = learn(Problem(everything, basis), choice, recipe, history)
+    if choice.degree > 1:
+        whole = Problem(everything, basis_for(columns, recipe, choice.degree))
+    history = History(whole.basis, choice.objective, recipe.log_every, progress)
+    learned = learn(whole, choice, recipe, history)
     model = _widened(learned.model, earlier)
 
     stages.begin("Scoring", 0.9)
     trial = evaluate(sides, plan) if sides else None
-    latest = evaluate_latest(dataset, everything, plan, trial)
+    latest = evaluate_latest(dataset, columns, whole, plan, trial)
 
     stages.begin("Checking", 0.99)
     reviewed = review(learned)
@@ -68,7 +70,7 @@ def fit_dataset(
         *outlier_findings(outliers, learned, dataset.locate),
         *dataset.findings,
     )
-    units, names = Units(basis), model.encoder.term_names
+    units, names = Units(whole.basis), model.encoder.term_names
     raw, inference = units.exactly(learned.solution), Inference.of(learned, reviewed.mean_square)
     estimates = inference.estimates(units, raw) if inference else []
     record = Record(

@@ -43,9 +43,13 @@ class Problem:
         self.subset, self.basis, self.rows = subset, basis, subset.rows
         self._summary = summary
 
+    @property
+    def fits_in_memory(self) -> bool:
+        return self.rows * self.basis.cells_in_row <= HELD_CELLS
+
     @cached_property
     def _held(self) -> Held | None:
-        if self.rows * self.basis.cells_in_row > HELD_CELLS:
+        if not self.fits_in_memory:
             return None
         with np.errstate(all="ignore"):
             return Held(self.basis.encode(join(self.subset.total(lambda block: [block]))), self.subset.tick)

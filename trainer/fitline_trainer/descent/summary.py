@@ -28,6 +28,9 @@ class Summary:
     def __add__(self, other: "Summary") -> "Summary":
         return Summary(self.products + other.products, self.rows + other.rows)
 
+    def __sub__(self, part: "Summary") -> "Summary":
+        return Summary(self.products - part.products, self.rows - part.rows)
+
     @property
     def weight(self) -> float:
         return float(self.products[1, 1])
