@@ -78,5 +78,5 @@ def compare_drift(plan: Plan) -> Iterator[Comparison | str]:
     sample = sample_of(plan)
     counting = fitline(sample, one_row(sample), named_rows(sample))
     servers = [counting, replace(counting, settings={"FITLINE_DRIFT": "0"})]
-    on, off = measure(plan, servers, 2 * plan.rounds - 1)  # A gap of 5% takes more rounds to see.
+    on, off = measure(replace(plan, load_seconds=1), servers, 5 * plan.rounds)  # A gap of 5% takes many rounds to see.
     yield from _throughput(on, "FITLINE_DRIFT=0", off, Goal(0.95))
