@@ -84,3 +84,31 @@ def test_a_fault_after_a_row_without_a_target_keeps_its_place():
 def test_scoring_needs_a_target():
     with pytest.raises(InputError, match="no row with a target"):
         scored(file_of("N,1,\n"))
+
+
+@both
+def test_a_rounded_mean_is_refused(targets):
+    with pytest.raises(InputError, match='line 6, .* "Average"'):
+        targets(file_of("N,1,4\nS,5,2\nN,6,6\nS,9,3\nAverage,5.3,3.8\n"))
+
+
+@both
+@pytest.mark.parametrize(
+    ("kinds", "x", "y"),
+    [
+        (["Good", "Poor", "Good", "Average", "Poor", "Good"], [1, 5, 2, 8, 3, 4], [4, 2, 3, 3, 1, 5]),
+        (["Good", "Poor", "Average", "Good", "Poor"], [1, 5, 2, 8, 3], [1, 3, 4, 5, 2]),
+        (["Good", "Poor", "Good", "Poor", "Average"], [1, 0, 2, 0, 3], [4, 2, 3, 3, 9]),
+        (["BP", "Eni", "BP", "Eni", "Total"], [1, 0, 0, 0, 1], [4, 2, 3, 3, 9]),
+    ],
+)
+def test_a_real_row_that_adds_up_by_chance_is_kept(targets, kinds, x, y):
+    assert targets(table_of(kind=kinds, x=x, y=y)) == y
+
+
+@pytest.mark.parametrize("options", [{"feature": ("x",)}, {"exclude": ("region",)}])
+def test_a_label_counts_in_a_first_column_that_is_no_feature(options, small_pieces):
+    numbered = "7,1,10\n8,2,23\n" * 100
+    with pytest.raises(InputError, match='line 202, .* "Subtotal"'):
+        take(file_of(f"{numbered}Subtotal,300,3300\n{SOUTH}"), **options)
+    assert take(file_of(numbered + SOUTH), **options)["x"] == [1, 2] * 100 + [5, 7, 8]

@@ -49,47 +49,13 @@ def read_rows(table: Table, features: Sequence[Column], target: Column | None = 
 
     A missing number is NaN, and an unreadable cell is an error.
     """
-    columns = [*features, target] if target else list(features)
-    keys = find_columns(table, columns)
-    readers = [_ColumnReader(table, key, column) for key, column in zip(keys, columns, strict=True)]
-    spelt = [reader.key for reader in readers if reader.needs_text]
-    quantities = [reader for reader in readers if reader.column.kind != "category"]
-    categories = [reader for reader in readers if reader.column.kind == "category"]
-    wanted = list(dict.fromkeys([*keys, table.keys[0]])) if target else keys  # A total's label comes first.
-    start, used, scored = 0, 0, None
+    reader, used = _TableReader(table, features, target), 0
     for piece, following in zip_longest(table.pieces, table.pieces[1:]):
-        cells = piece.read(wanted, spelt)
-        frame, lines, positions = cells.frame, cells.lines, start + np.arange(len(cells.lines))
-        start += len(lines)
-        values = np.empty((len(frame), len(quantities)), order="F")
-        for index, reader in enumerate(quantities):
-            values[:, index] = reader.read(cells_of(frame, reader.key))
-        if target:
-            scored, ends_file = (
-                scored or ScoredRows(target),
-                following is None or following.file != piece.file,
-            )
-            numbers = {
-                reader.column.name: values[:, index]
-                for index, reader in enumerate(quantities)
-                if reader.column.kind == "number"
-            }
-            texts = [cells_of(frame, key) for key, kind in frame.schema.items() if kind == pl.String]
-            chosen = scored.choose(numbers, texts, Places(piece, lines), ends_file)
-            scored = None if ends_file else scored
-            if not chosen.all():
-                frame = frame.filter(pl.Series(chosen))
-                values, lines, positions = values[chosen], lines[chosen], positions[chosen]
-        labels = tuple(read_labels(cells_of(frame, reader.key), reader.column.spelling) for reader in categories)
-        rows = Rows(values[:, :-1], labels, values[:, -1]) if target else Rows(values, labels)
-        read = ReadPiece(piece, rows, lines, cells.short_lines, positions)
-        if (bad := np.isinf(values)).any():
-            places = np.argwhere(bad)[:MAX_FAULTS].tolist()
-            raise read.located(InvalidValuesError(quantities[at].fault(frame, row) for row, at in places))
-        if len(rows):
+        read = reader.read(piece, ends_file=following is None or following.file != piece.file)
+        if len(read.rows):
             yield read
-        used += len(rows)
-    if target and start and not used:
+        used += len(read.rows)
+    if target and reader.rows_read and not used:
         raise InputError(f"{table.name} has no row with a target to score: {quote(target.name)} is empty.")
 
 
@@ -110,6 +76,48 @@ def find_columns(table: Table, columns: Sequence[Column]) -> list[str]:
         more = f" It also lacks {quoted(each.field for each in faults[1:])}." if faults[1:] else ""
         raise InvalidValuesError(faults, faults[0].message + more)
     return keys
+
+
+class _TableReader:
+    """Takes the pieces of a table, in order."""
+
+    def __init__(self, table: Table, features: Sequence[Column], target: Column | None) -> None:
+        columns = [*features, target] if target else features
+        keys = find_columns(table, columns)
+        readers = [_ColumnReader(table, key, column) for key, column in zip(keys, columns, strict=True)]
+        self._quantities = [each for each in readers if each.column.kind != "category"]
+        self._categories = [each for each in readers if each.column.kind == "category"]
+        self._spelt = [each.key for each in readers if each.needs_text]
+        self._keys = list(dict.fromkeys([*keys, table.keys[0]])) if target else keys  # A total's label comes first.
+        self._scored = ScoredRows(target) if target else None
+        self.rows_read = 0
+
+    def read(self, piece: Piece, ends_file: bool) -> ReadPiece:
+        cells = piece.read(self._keys, self._spelt)
+        frame, lines, positions = cells.frame, cells.lines, self.rows_read + np.arange(len(cells.lines))
+        self.rows_read += len(lines)
+        values = np.empty((len(frame), len(self._quantities)), order="F")
+        for index, reader in enumerate(self._quantities):
+            values[:, index] = reader.read(cells_of(frame, reader.key))
+        if self._scored:
+            texts = [cells_of(frame, key) for key, kind in frame.schema.items() if kind == pl.String]
+            chosen = self._scored.choose(self._numbers(values), texts, Places(piece, lines), ends_file)
+            if not chosen.all():
+                frame = frame.filter(pl.Series(chosen))
+                values, lines, positions = values[chosen], lines[chosen], positions[chosen]
+        read = ReadPiece(piece, self._rows(frame, values), lines, cells.short_lines, positions)
+        if (bad := np.isinf(values)).any():
+            places = np.argwhere(bad)[:MAX_FAULTS].tolist()
+            raise read.located(InvalidValuesError(self._quantities[at].fault(frame, row) for row, at in places))
+        return read
+
+    def _numbers(self, values: Floats) -> dict[str, Floats]:
+        columns = (each.column for each in self._quantities)
+        return {column.name: values[:, at] for at, column in enumerate(columns) if column.kind == "number"}
+
+    def _rows(self, frame: pl.DataFrame, values: Floats) -> Rows:
+        labels = tuple(read_labels(cells_of(frame, each.key), each.column.spelling) for each in self._categories)
+        return Rows(values[:, :-1], labels, values[:, -1]) if self._scored else Rows(values, labels)
 
 
 class _ColumnReader:

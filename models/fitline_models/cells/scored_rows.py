@@ -14,12 +14,15 @@ from fitline_models.features import Column
 
 
 class ScoredRows:
-    """Takes the pieces of one file, in order."""
+    """Takes the pieces of a table, in order."""
 
     def __init__(self, target: Column) -> None:
-        self._target, self._tally = target, Tally()
+        self._target = target
+        self._start_file()
+
+    def _start_file(self) -> None:
+        self._tally, self._rows, self._ends = Tally(), 0, (math.inf, -math.inf)
         self._sums: dict[str, float] = defaultdict(float)
-        self._rows, self._ends = 0, (math.inf, -math.inf)
 
     def choose(
         self, numbers: Mapping[str, Floats], texts: Sequence[pl.Series], places: Places, ends_file: bool
@@ -31,7 +34,8 @@ class ScoredRows:
 
         def tally(rows: slice) -> Tally:
             here = Places(places.piece, places.lines[rows])
-            return tally_of([each[rows] for each in texts], targets[rows], here, self._target.spelling.keep)
+            others = [values[rows] for name, values in numbers.items() if name != self._target.name]
+            return tally_of([each[rows] for each in texts], targets[rows], others, here, self._target.spelling.keep)
 
         self._tally.absorb(tally(slice(stop)))
         self._rows += stop
@@ -45,11 +49,12 @@ class ScoredRows:
             last = tally(slice(stop, stop + 1))
             filled = {name: values[stop] for name, values in numbers.items() if math.isfinite(values[stop])}
             has_gap = len(filled) < len(numbers) or any(each[stop] is None for each in texts)
-            row = LastRow(filled, bool(last.labelled), has_gap)
+            row = LastRow(filled, last.says_total, has_gap)
             if row.totals(self._sums, self._rows, self._target.name, self._ends):
                 chosen[stop] = False
             else:
                 self._tally.absorb(last)
         if ends_file:
             self._tally.refuse_summaries(self._target)
+            self._start_file()
         return chosen

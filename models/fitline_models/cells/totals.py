@@ -2,59 +2,83 @@
 
 import math
 import shlex
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
-from fitline_models.arrays import Floats
+from fitline_models.arrays import Floats, Mask
 from fitline_models.cells.places import Place, Places
 from fitline_models.errors import InputError
 from fitline_models.features import Column
 from fitline_models.text import fold, quote
 
-_WORDS = (
+_SUM_WORDS = (
     r"(?:grand |overall |sub-?|sous-)?total(?:s|e|en|t|es)?|sum|(?:zwischen)?summe|summa|somme|suma"
     r"|gesamt[a-z]*|insgesamt|(?:teil)?ergebnis|(?:sub|eind)?totaal|(?:genel |ara )?toplam|razem|итого?|всего"
     r"|합계|총계|소계|合計|小計|合计|总计|小计|סה.?כ"
-    r"|average|avg|mean|mittelwert|durchschnitt|moyenne|promedio|m[eé]dia|gemiddelde|ortalama|среднее|평균|平均"
 )
-_LABEL = rf"(?i)^[ *=]*(?:{_WORDS})(?:$|[ :.,(*-])| (?:{_WORDS})[ :]*$"
+_MEAN_WORDS = (
+    r"average|avg|mean|mittelwert|durchschnitt|moyenne|promedio|m[eé]dia|gemiddelde|ortalama|среднее|평균|平均"
+)
+_LABEL = r"(?i)^[ *=]*(?:{0})(?:$|[ :.,(*-])| (?:{0})[ :]*$"
+_SUM_LABEL, _ANY_LABEL = _LABEL.format(_SUM_WORDS), _LABEL.format(f"{_SUM_WORDS}|{_MEAN_WORDS}")
 _ROUNDING = 1e-3  # A spreadsheet adds up the unrounded values of the cells that it shows.
 _FEWEST_ROWS = 4  # Without a label: in x = 1, 2, 3 the last is the sum of the others.
 _MOST_LABELLED = 100
+_TALLIED = 4  # The target, and a few other number columns to bear it out.
+
+# The sums of the tallied columns over some rows, and below them the counts of values. The target is first.
+# A sum is NaN if it was not taken.
+Sums = Floats
 
 
 @dataclass(frozen=True)
 class Labelled:
-    """A row with a cell such as Subtotal, and the sum and count of the plain rows' targets above it."""
+    """A row with a cell such as Subtotal."""
 
     place: Place
     label: str
-    target: float
-    above: tuple[float, int]
+    says_total: bool  # Or else it says Average.
+    numbers: Floats
+    above: Sums
+
+    def sums_up(self, group: Sums) -> bool:
+        """A mean lies among the other values, so real rows often hold one. It needs other columns to agree."""
+        (total, *totals), (rows, *counts), (target, *others) = *group.tolist(), self.numbers.tolist()
+        if rows < 2:
+            return False
+        if self.says_total and _agree(target, total):
+            return True
+        agreeing = [
+            (self.says_total and _agree(value, whole)) or _is_mean(value, whole / count)
+            for value, whole, count in zip(others, totals, counts, strict=True)
+            if value and count and math.isfinite(value + whole)
+        ]
+        return _is_mean(target, total / rows) and 2 * sum(agreeing) >= len(agreeing)
 
 
 @dataclass
 class Tally:
-    """The targets of consecutive rows of a file."""
+    """Consecutive rows of a file. The sums leave out those that are labelled or have no target."""
 
-    total: float = 0.0
-    rows: int = 0  # Neither counts the labelled rows.
+    sums: Sums = field(default_factory=lambda: np.zeros((2, _TALLIED)))
     labelled: list[Labelled] = field(default_factory=list)
 
+    @property
+    def says_total(self) -> bool:
+        return any(each.says_total for each in self.labelled)
+
+    @np.errstate(over="ignore", invalid="ignore")
     def absorb(self, later: "Tally") -> None:
-        self.labelled += [
-            replace(each, above=(self.total + each.above[0], self.rows + each.above[1]))
-            for each in later.labelled[: _MOST_LABELLED - len(self.labelled)]
-        ]
-        self.total, self.rows = self.total + later.total, self.rows + later.rows
+        room = _MOST_LABELLED - len(self.labelled)
+        self.labelled += [replace(each, above=self.sums + each.above) for each in later.labelled[:room]]
+        self.sums = self.sums + later.sums
 
     def refuse_summaries(self, target: Column) -> None:
         """Most labelled rows must add up: in a level that is called Average, a few will by chance."""
-        edges = {(0.0, 0), (self.total, self.rows), *(each.above for each in self.labelled)}
-        found = [each for each in self.labelled if _sums_up(each, edges, (self.total, self.rows))]
+        found = [each for each in self.labelled if any(map(each.sums_up, self._groups(each.above)))]
         if 2 * len(found) > len(self.labelled):
             first, more = found[0], ", and others like it" if found[1:] else ""
             raise InputError(
@@ -63,39 +87,49 @@ class Tally:
                 "if it is real."
             )
 
+    @np.errstate(over="ignore", invalid="ignore")
+    def _groups(self, above: Sums) -> list[Sums]:
+        """What a row may sum up: the group above it, the group below it, all rows above it, or the whole file."""
+        edges = [np.zeros_like(above), *(each.above for each in self.labelled), self.sums]
+        before = next((each for each in reversed(edges) if each[1, 0] < above[1, 0]), above)
+        after = next((each for each in edges if each[1, 0] > above[1, 0]), above)
+        return [above - before, after - above, above, self.sums]
 
-def tally_of(texts: Iterable[pl.Series], targets: Floats, places: Places, keep: Collection[str]) -> Tally:
-    """`texts` are the columns that may hold a label. A label that is in `keep` is none."""
-    plain = np.isfinite(targets)
-    labels: dict[int, str] = {}
+
+@np.errstate(over="ignore", invalid="ignore")
+def tally_of(
+    texts: Sequence[pl.Series], targets: Floats, others: Sequence[Floats], places: Places, keep: Collection[str]
+) -> Tally:
+    """`texts` are the columns that may hold a label, and `others` the number columns beside the target."""
+    texts = [each for each in texts if each.dtype == pl.String]
+    labels, plain = _labels(texts, np.isfinite(targets), keep)
+    # Counters and years tend to come first. A table without text has no label to check.
+    columns = [targets, *(others[1 - _TALLIED :] if texts else ())]
+    rows = sorted(labels)[:_MOST_LABELLED]
+    sums, above = np.full((2, _TALLIED), np.nan), np.full((len(rows), 2, _TALLIED), np.nan)
+    numbers = np.full((len(rows), _TALLIED), np.nan)
+    for at, values in enumerate(columns):
+        counted = plain & np.isfinite(values) if at else plain
+        sums[:, at] = values.sum(where=counted), np.count_nonzero(counted)
+        if rows:
+            above[:, 0, at], above[:, 1, at] = np.where(counted, values, 0).cumsum()[rows], counted.cumsum()[rows]
+            numbers[:, at] = values[rows]
+    return Tally(sums, [Labelled(places[row], *labels[row], numbers[at], above[at]) for at, row in enumerate(rows)])
+
+
+def _labels(texts: Sequence[pl.Series], plain: Mask, keep: Collection[str]) -> tuple[dict[int, tuple[str, bool]], Mask]:
+    """The first labels by row, with whether each says Total, and which of the `plain` rows have none."""
+    labels: dict[int, tuple[str, bool]] = {}
     kept = set(map(fold, keep))
-    for text in (each for each in texts if each.dtype == pl.String):
-        says = text.str.contains(_LABEL).fill_null(False).to_numpy() & plain
-        rows = np.flatnonzero(says)[:_MOST_LABELLED]
-        found = dict(zip(rows.tolist(), text.gather(rows).str.strip_chars(), strict=True))
-        if kept.isdisjoint(map(fold, found.values())):
-            labels |= found
-            plain &= ~says
-    with np.errstate(over="ignore", invalid="ignore"):
-        tally = Tally(float(targets.sum(where=plain)), int(plain.sum()))
-        if labels:
-            sums, counts = np.where(plain, targets, 0).cumsum(), plain.cumsum()
-            tally.labelled = [
-                Labelled(places[row], labels[row], float(targets[row]), (float(sums[row]), int(counts[row])))
-                for row in sorted(labels)[:_MOST_LABELLED]
-            ]
-    return tally
-
-
-def _sums_up(row: Labelled, edges: set[tuple[float, int]], whole: tuple[float, int]) -> bool:
-    """Whether it sums up the group above it, the group below it, all rows above it, or the whole file."""
-    total, rows = row.above
-    before = max((each for each in edges if each[1] < rows), key=lambda each: each[1], default=row.above)
-    after = min((each for each in edges if each[1] > rows), key=lambda each: each[1], default=row.above)
-    groups = (total - before[0], rows - before[1]), (after[0] - total, after[1] - rows), row.above, whole
-    return any(
-        count > 1 and (_agree(row.target, value) or _agree(row.target, value / count)) for value, count in groups
-    )
+    for text in texts:
+        says = text.str.contains(_ANY_LABEL).fill_null(False).to_numpy() & plain
+        if not len(rows := np.flatnonzero(says)[:_MOST_LABELLED]):
+            continue
+        found = text.gather(rows).str.strip_chars()
+        if kept.isdisjoint(map(fold, found)):
+            labels |= zip(rows.tolist(), zip(found, found.str.contains(_SUM_LABEL), strict=True), strict=True)
+            plain = plain & ~says
+    return labels, plain
 
 
 @dataclass(frozen=True)
@@ -110,7 +144,8 @@ class LastRow:
         """Whether it totals the file's other `rows`, which have these `sums` and these extreme targets."""
         matches = [key for key, value in self.numbers.items() if _agree(value, sums.get(key, 0.0))]
         if self.says_total:
-            return rows >= 2 and bool(matches)
+            # Any row with a 1 would match a column of flags that has one other.
+            return rows >= 2 and any(key == target or self.numbers[key] != 1 for key in matches)
         # A column with one value that is not zero would match any row that repeats it.
         if target not in matches or self.numbers[target] in ends:
             return False
@@ -129,3 +164,9 @@ def finite_sum(values: Floats) -> float | None:
 
 def _agree(value: float, total: float) -> bool:
     return value != 0 and math.isclose(value, total, rel_tol=_ROUNDING)
+
+
+def _is_mean(value: float, mean: float) -> bool:
+    """A mean is often shown with one or two decimals."""
+    places = next((each for each in range(3) if round(value, each) == value), 0)
+    return _agree(value, mean) or (places > 0 and abs(value - mean) <= 0.501 * 10**-places)

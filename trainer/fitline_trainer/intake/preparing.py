@@ -8,6 +8,7 @@ from functools import partial
 
 from fitline_models.features import Column, Feature
 from fitline_models.recipe import Recipe
+from fitline_models.tables.columnar import ParquetPiece
 from fitline_models.tables.table import Table
 from fitline_trainer.cluster import Cluster
 from fitline_trainer.dataset import Dataset
@@ -43,13 +44,8 @@ def prepare(
 
 class _Intake:
     def __init__(self, table: Table, recipe: Recipe, roles: Roles, pool: Pool, progress: Progress) -> None:
-        self._table, self._recipe, self._roles, self._pool, self._progress = (
-            table,
-            recipe,
-            roles,
-            pool,
-            progress,
-        )
+        self._table, self._recipe, self._roles = table, recipe, roles
+        self._pool, self._progress = pool, progress
         self._headers = dict(zip(table.keys, table.headers, strict=True))
         self.run = uuid.uuid4().hex
 
@@ -102,9 +98,11 @@ class _Intake:
         table, roles = self._table, self._roles
         given = given_spellings(self._recipe, roles)
         open_to_doubt = {key: spelling for key, spelling in given.items() if key not in roles.categorical}
+        # In Parquet, which no spreadsheet writes, one more column would cost a read of its own.
+        row_labels = None if table.keys[0] in roles.keys or isinstance(table.pieces[0], ParquetPiece) else table.keys[0]
 
         def read(as_text: frozenset[str], start: float, stop: float) -> tuple[Survey, Decider]:
-            reading = Reading(self.run, roles.keys, as_text)
+            reading = Reading(self.run, roles.keys, as_text, row_labels)
             surveyed = survey(table, reading, open_to_doubt, self._pool, self._stage("Reading", start, stop))
             return surveyed, Decider(self._recipe, roles, table.delimiter, given, surveyed.evidence)
 

@@ -108,7 +108,7 @@ def profile_segment(plan: Plan, segment: Segment) -> tuple[Profile, Tail | None]
     has_gap = any(cells.cells(key)[row] is None for key in cells.text_keys) or any(
         each.kind == "number" and each.name not in last.sums for each in plan.columns
     )
-    tail = Tail(last, cells.places[row], LastRow(last.sums, bool(last.tally.labelled), has_gap))
+    tail = Tail(last, cells.places[row], LastRow(last.sums, last.tally.says_total, has_gap))
     return _profile(plan, cells, slice(0, row)), tail
 
 
@@ -125,8 +125,9 @@ def _profile(plan: Plan, cells: OpenSegment, rows: slice) -> Profile:
             profile.events[event] = Witness(int(where.sum()), every[row], written(float(values[row])))
 
     target = cells.quantities(plan.target)[rows]
-    labels = (cells.cells(key)[rows] for key in cells.text_keys)
-    profile.tally = tally_of(labels, target, every, plan.target.spelling.keep)
+    labels = [cells.cells(key)[rows] for key in cells.text_keys]
+    others = [cells.quantities(each)[rows] for each in plan.candidates if labels and each.kind == "number"]
+    profile.tally = tally_of(labels, target, others, every, plan.target.spelling.keep)
     count("no target", np.isnan(target), target)
     count("target not positive", usable & (target <= 0), target)
     if plan.weight:

@@ -27,6 +27,11 @@ class Reading:
     run: str
     keys: tuple[str, ...]
     as_text: frozenset[str]
+    row_labels: str | None = None  # A column beyond `keys` that may say Subtotal. It is kept only where it is text.
+
+    @property
+    def all_keys(self) -> tuple[str, ...]:
+        return (*self.keys, self.row_labels) if self.row_labels else self.keys
 
 
 @dataclass(frozen=True)
@@ -52,13 +57,15 @@ class Segment:
 
 
 def shelve(reading: Reading, index: int, piece: Piece) -> tuple[Cells, list[Segment]]:
-    cells = piece.read(reading.keys, reading.as_text)
+    cells = piece.read(reading.all_keys, reading.as_text)
+    has_labels = reading.row_labels and cells.frame.get_column(reading.row_labels).dtype == pl.String
+    keys = reading.all_keys if has_labels else reading.keys
     rows = len(cells.lines)
     edges = np.linspace(0, rows, -(-rows // MOST_ROWS) + 1).astype(int).tolist()
     segments = [Segment(reading, piece, index, start, stop) for start, stop in pairwise(edges)]
     for segment in segments:
         frame = cells.frame.slice(segment.start, segment.stop - segment.start)
-        columns = [cells_of(frame, key) for key in reading.keys]
+        columns = [cells_of(frame, key) for key in keys]
         typed = np.array([_is_double(column) for column in columns])
         numbers = np.empty((typed.sum(), segment.stop - segment.start))
         for row, at in zip(numbers, np.flatnonzero(typed), strict=True):
@@ -97,7 +104,7 @@ class OpenSegment:
         self._segment, self._rows = segment, segment.stop - segment.start  # It may have lost a total row.
         self.places = Places(segment.piece, lines[: self._rows])
         self._numbers: Floats = numbers[:, : self._rows]
-        self._typed, text_keys = _sorted_keys(segment.reading.keys, typed.tobytes())
+        self._typed, text_keys = _sorted_keys(segment.reading.all_keys, typed.tobytes())
         self._others = dict(zip(text_keys, others, strict=True))
 
     @property
