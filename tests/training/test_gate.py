@@ -89,6 +89,49 @@ def test_values_that_only_the_live_version_accepts_hold_the_new_one(after, colum
     assert reason in after(HOMES, live_columns=changed(**column)).held
 
 
+def with_age(first):
+    return changed(age=[first, *HOMES["age"][1:].tolist()])
+
+
+def with_lift(*labels):
+    return changed(lift=[labels[row % len(labels)] for row in range(500)])
+
+
+@pytest.mark.parametrize(
+    ("live_columns", "live", "columns", "loss"),
+    [
+        (with_age(-999), {"na": ("-999",)}, with_age(None), '"age" no longer reads "-999" as missing'),
+        (with_age("-"), {"keep": ("-",)}, HOMES, '"age" no longer reads a dash as 0'),
+        (
+            HOMES,
+            {},
+            changed(area=[f"{area:.2f}".replace(".", ",") for area in HOMES["area"]]),
+            '"area" reads "," as its decimal mark, not "."',
+        ),
+        (with_lift("a", "b", "none"), {"na": ("none",)}, with_lift("a", "b", ""), '"lift" no longer takes "none"'),
+        (with_lift("yes", "no"), {}, with_lift("yes", "no", "soon"), '"lift" no longer takes "false" and "true"'),
+    ],
+)
+def test_cells_that_would_be_read_otherwise_hold_a_training_but_not_a_retraining(
+    after, store, tmp_path, live_columns, live, columns, loss
+):
+    assert loss in after(columns, None, live_columns, live).held
+    assert retrain(store, "homes", [tmp_path / "homes.csv"]).held is None
+
+
+def test_a_header_in_other_letter_case_holds_nothing_back(after):
+    outcome = after({name if name == "price" else name.upper(): values for name, values in HOMES.items()})
+    assert (outcome.held, outcome.comparison.loss_ratio) == (None, pytest.approx(1))
+    assert outcome.comparison.rows == outcome.version.fit.record.rows.held_out
+
+
+def test_features_that_differ_only_in_letter_case_stay_apart(after):
+    both = changed(AREA=np.arange(500) % 7)
+    outcome = after(both, live_columns=both)
+    assert outcome.comparison.live.mse == pytest.approx(outcome.previous.fit.record.metrics.test.mse)
+    assert 'needs the new feature "AREA"' in after(both).held
+
+
 @pytest.mark.parametrize(
     ("live", "new"),
     [

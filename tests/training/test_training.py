@@ -80,6 +80,14 @@ def test_retraining_keeps_the_names_that_clients_use(store, file):
     assert (outcome.live, record.target.name, record.features[0].name) == (True, "price", "area")
 
 
+@pytest.mark.parametrize(("name", "value"), [("age", None), ("age", 7), ("city", None), ("sold", None)])
+def test_retraining_reports_a_feature_that_has_gone_blank(store, file, name, value):
+    train(store, file(homes()), PRICE)
+    for columns, expected in ((homes(1), []), ({**homes(1), name: [value] * 200}, [(name,)])):
+        findings = retrain(store, "homes", file(columns), "never").version.fit.record.findings
+        assert [each.columns for each in findings if each.code == "column_skipped"] == expected
+
+
 def test_retraining_needs_a_live_version(store, file):
     with pytest.raises(NotFoundError):
         retrain(store, "homes", file(homes()))

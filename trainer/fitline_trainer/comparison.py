@@ -3,14 +3,14 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fitline_models.arrays import Floats, Mask
 from fitline_models.cells.reading import read_rows
 from fitline_models.errors import InputError
-from fitline_models.features import Column
+from fitline_models.features import Column, Feature
 from fitline_models.holdout import row_keys
 from fitline_models.metrics import Errors, Metrics
 from fitline_models.model import Model
@@ -44,13 +44,24 @@ def quantile_of(recipe: Recipe) -> float:
     return 0.5 if recipe.quantile is None else recipe.quantile
 
 
+def named_as(features: Sequence[Feature], others: Sequence[Column]) -> tuple[Feature, ...]:
+    """The features, each under its name among `others`. As in a request, an exact name wins over letter case."""
+    own, theirs = ({each.name for each in columns} for columns in (features, others))
+    spare = {fold(each.name): each.name for each in others if each.name not in own}
+    return tuple(
+        each if each.name in theirs else replace(each, name=spare.pop(fold(each.name), each.name)) for each in features
+    )
+
+
 def compare(live: Fit, new: Fit, table: Table, dataset: Dataset, progress: Progress) -> Comparison | None:
     """None if either holds out no rows, or this table cannot give the live version its features."""
     if not (live.evaluation and new.evaluation):
         return None
+    model = live.evaluation.model
+    model = replace(model, encoder=replace(model.encoder, features=named_as(model.features, dataset.features)))
     with suppress(InputError):
-        columns, blocks = _blocks(live.evaluation.model.features, table, dataset, new.record.recipe)
-        return _compare(live.evaluation, new, columns, blocks, progress)
+        columns, blocks = _blocks(model.features, table, dataset, new.record.recipe)
+        return _compare(replace(live.evaluation, model=model), new, columns, blocks, progress)
     return None
 
 
@@ -158,7 +169,7 @@ def _held_out(evaluation: Evaluation, columns: Sequence[Column], block: Block) -
 
 
 def _identity(column: Column) -> tuple[str, str]:
-    return fold(column.name), column.kind
+    return column.name, column.kind
 
 
 def _select(rows: Rows, columns: Sequence[Column], wanted: Sequence[Column]) -> Rows:

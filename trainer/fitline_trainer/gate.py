@@ -4,11 +4,12 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from fitline_models.export.labels import code_of_text, listed_texts
 from fitline_models.features import CategoryFeature, Feature
 from fitline_models.intervals import NoInterval
 from fitline_models.text import counted, listing, quote, quoted
 from fitline_models.version import Fit
-from fitline_trainer.comparison import Comparison, quantile_of
+from fitline_trainer.comparison import Comparison, named_as, quantile_of
 
 # A lucky live version stays live and meets every later retraining, so noise has to be very unlikely to
 # trip a rule. The drops are in standard errors.
@@ -46,7 +47,7 @@ def other_target(live_target: str, new: Fit) -> str | None:
 
 
 def _refuses_more(live: Fit, new: Fit) -> str | None:
-    accepted = {feature.name: feature for feature in live.model.features}
+    accepted = {feature.name: feature for feature in named_as(live.model.features, new.model.features)}
     losses = [loss for feature in new.model.features for loss in _losses(accepted.get(feature.name), feature)]
     if isinstance(new.uncertainty, NoInterval) and not isinstance(live.uncertainty, NoInterval):
         losses.append("it gives no intervals")
@@ -59,20 +60,36 @@ def _losses(old: Feature | None, new: Feature) -> Iterator[str]:
         yield f"it needs the new feature {name}"
     elif old.kind != new.kind:
         yield f"{name} was a {old.kind} and is now a {new.kind}"
+    elif old.nullable and not new.nullable:
+        yield f"{name} may no longer be null"
+    elif isinstance(old, CategoryFeature) and isinstance(new, CategoryFeature):
+        yield from (f"{name} {loss}" for loss in _lost_labels(old, new))
     else:
-        if old.nullable and not new.nullable:
-            yield f"{name} may no longer be null"
-        if not new.spelling.accepts(old.spelling.unit):
-            yield f"{name} no longer takes the unit {quote(old.spelling.unit)}"
-        dates = [(each.spelling.date_order, each.spelling.date_format) for each in (old, new)]
-        if old.kind == "date" and any(was and was != now for was, now in zip(*dates, strict=True)):
-            yield f"{name} reads dates another way"
-        if isinstance(old, CategoryFeature) and isinstance(new, CategoryFeature) and not new.accepts_unseen:
-            labels = (*old.levels, *old.pooled, *old.retired)
-            if old.accepts_unseen:
-                yield f"{name} no longer takes unseen categories"
-            elif gone := [label for label in labels if new.code_of(new.spelling.label(label)) is None]:
-                yield f"{name} no longer takes {quoted(gone, 3)}"
+        yield from (f"{name} {loss}" for loss in _lost_spellings(old, new))
+
+
+def _lost_labels(old: CategoryFeature, new: CategoryFeature) -> Iterator[str]:
+    accepted = [text for text, code in listed_texts(old).items() if code is not None]
+    if old.accepts_unseen and not new.accepts_unseen:
+        yield "no longer takes unseen categories"
+    elif gone := [text for text in accepted if code_of_text(new, text) is None]:
+        yield f"no longer takes {quoted(gone, 3)}"
+
+
+def _lost_spellings(old: Feature, new: Feature) -> Iterator[str]:
+    """A cell that would be read as another value counts too, since its client would get no error."""
+    was, now = old.spelling, new.spelling
+    if not now.accepts(was.unit):
+        yield f"no longer takes the unit {quote(was.unit)}"
+    if old.nullable and (gone := sorted(was.missing_quantities - now.missing_quantities)):
+        yield f"no longer reads {quoted(gone, 3)} as missing"
+    if old.kind == "date":
+        if was.date_order not in (None, now.date_order) or was.date_format not in (None, now.date_format):
+            yield "reads dates another way"
+    elif was.decimal != now.decimal:
+        yield f"reads {quote(now.decimal)} as its decimal mark, not {quote(was.decimal)}"
+    if was.dash_is_zero and not now.dash_is_zero:
+        yield "no longer reads a dash as 0"
 
 
 def _clearly_worse(comparison: Comparison | None) -> str | None:

@@ -7,16 +7,18 @@ from dataclasses import dataclass, replace
 from typing import get_args
 
 from fitline_models.errors import InputError
+from fitline_models.features import CategoryFeature, Feature
 from fitline_models.file_options import for_another_file
 from fitline_models.jobs import Promotion
 from fitline_models.recipe import Recipe
+from fitline_models.record import Finding
 from fitline_models.store import ModelState, Store, check_name, name_from
 from fitline_models.store.codec import DamagedError, UnusableError
 from fitline_models.store.store import Origin
 from fitline_models.tables.opening import open_table
 from fitline_models.tables.sources import Source, Upload
 from fitline_models.tables.table import Table
-from fitline_models.text import fold, quote
+from fitline_models.text import fold, quote, quoted
 from fitline_models.version import Fit, Version
 from fitline_trainer import gate
 from fitline_trainer.cluster import open_pool
@@ -142,9 +144,28 @@ def _fitted(
         open_pool(scheduler) as pool,
         prepare(table, recipe, pool, progress, earlier) as dataset,
     ):
-        if live:  # Requests to score name the target exactly, however this table's header spells it.
+        if live:  # The record keeps its names, however this table's header spells them.
             dataset = replace(dataset, target=replace(dataset.target, name=live.record.target.name))
-        yield _Fitted(fit_dataset(dataset, recipe, pool, progress, earlier), table, dataset)
+        fit = fit_dataset(dataset, recipe, pool, progress, earlier)
+        yield _Fitted(_noting_idle_features(fit, earlier), table, dataset)
+
+
+def _noting_idle_features(fit: Fit, earlier: Sequence[Feature]) -> Fit:
+    """A column that has gone blank hides from the gate's comparison, where the live version lacks it too."""
+    varied = {feature.name for feature in earlier if _varies(feature)}
+    idle = tuple(feature.name for feature in fit.model.features if feature.name in varied and not _varies(feature))
+    if not idle:
+        return fit
+    message = (
+        f"Nothing was learned from {quoted(idle)}: empty or constant here, unlike in the live version's rows. "
+        "Requests are accepted as before, but their values there tell this version nothing. Check the data's source."
+    )
+    findings = (Finding("column_skipped", message, idle), *fit.record.findings)
+    return replace(fit, record=replace(fit.record, findings=findings))
+
+
+def _varies(feature: Feature) -> bool:
+    return len(feature.shares) > 1 if isinstance(feature, CategoryFeature) else feature.low < feature.high
 
 
 def _release(

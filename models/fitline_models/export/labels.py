@@ -1,4 +1,4 @@
-"""A category's reading, listed out for the formats that cannot run Fitline's own code."""
+"""A category's reading, listed out for the gate and for formats that cannot run Fitline's own code."""
 
 import unicodedata
 
