@@ -3,12 +3,13 @@ from io import BytesIO
 
 import pytest
 
-from fitline_models.errors import ConflictError, InvalidValuesError, NotFoundError, TooLargeError
+from fitline_models.errors import ConflictError, InvalidValuesError, NotFoundError, StoreError, TooLargeError
 from fitline_models.jobs import Jobs, QueueFullError, queue
 from fitline_models.jobs.claims import MAX_TRIES, claim_next
 from fitline_models.jobs.job import Fate
 from fitline_models.jobs.queue import open_key
 from fitline_models.recipe import Recipe
+from fitline_models.store import Store
 from fitline_models.store.store import Origin
 from tests.stores import at_once, some_fit
 
@@ -80,6 +81,28 @@ def test_a_queue_that_fills_during_an_upload_refuses_it(store):
     with pytest.raises(QueueFullError):
         jobs.submit(Slow(), "homes.csv", RECIPE)
     assert len(jobs.open_parts()) == 1
+
+
+def test_a_rival_cannot_slip_in_between_an_upload_and_its_job(store, monkeypatch):
+    jobs, create = Jobs(store, max_queued=1), store.objects.create
+
+    def after_a_rival(key, content):
+        monkeypatch.undo()
+        with pytest.raises(QueueFullError):
+            submit(jobs)
+        return create(key, content)
+
+    monkeypatch.setattr(store.objects, "create", after_a_rival)
+    assert [submit(jobs)] == jobs.list()
+
+
+def test_a_vanished_store_is_not_an_empty_queue(tmp_path):
+    (store := Store(tmp_path / "store")).publish("homes", some_fit())
+    job = submit(jobs := Jobs(store))
+    store.folder.rename(store.folder.with_name("elsewhere"))
+    for look in (jobs.list, partial(jobs.get, job.id)):
+        with pytest.raises(StoreError, match="vanished"):
+            look()
 
 
 def test_one_of_many_workers_gets_a_job(jobs):

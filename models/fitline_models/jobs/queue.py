@@ -66,15 +66,15 @@ class Jobs:
         if recipe is None:
             self.store.state(model).number(None)
         self.store.names()  # Refuses to start a new store where one has vanished.
-        self._check_room()
         job_id, after = unique_id(), self.store.look_up(model).last_number
+        self._check_room(job_id)
         job = Job(
             id=job_id, model=model, file=file, media_type=media_type, recipe=recipe, promote=promote,
             reading=dict(reading or {}), after=after, created_at=now(),
         )  # fmt: skip
         self._objects.put(open_key(job_id, "upload"), self._chunks(upload))
         try:
-            self._check_room()  # Others may have filled the queue during a long upload.
+            self._check_room(job_id)  # Others may have filled the queue during a long upload.
             self._objects.create(open_key(job_id, "job"), encode(job))
         except (QueueFullError, StoreError):
             with suppress(StoreError):
@@ -85,11 +85,14 @@ class Jobs:
     def get(self, job_id: str) -> Job:
         if re.fullmatch(_ID, job_id) and (job := self._find(job_id, self.open_parts().get(job_id, ()))):
             return job
+        self.store.names()  # Raises if it is the whole store that has gone.
         raise NotFoundError(f"There is no job {quote(job_id)}. The last {KEPT_JOBS} that ended are kept.")
 
     def list(self) -> Sequence[Job]:
         """Newest first."""
         parts, ended, known = self.open_parts(), self._ended_ids(), self._ended
+        if not (parts or ended):
+            self.store.names()  # A store that has vanished is not an empty queue.
         self._ended = {job_id: known[job_id] for job_id in ended if job_id in known}
 
         def find(job_id: str) -> Job | None:
@@ -177,8 +180,13 @@ class Jobs:
             return replace(job, state="running", progress=lease.progress, stage=lease.stage, attempts=lease.attempt)
         return replace(job, attempts=last_attempt(parts))
 
-    def _check_room(self) -> None:
-        if sum("job" in parts for parts in self.open_parts().values()) >= self._max_queued:
+    def _check_room(self, own: str) -> None:
+        """An upload holds a place before its job exists, so that rivals for the last place see each other."""
+        taken = sum(
+            job_id != own and ("job" in parts or ("upload" in parts and not is_abandoned(job_id)))
+            for job_id, parts in self.open_parts().items()
+        )
+        if taken >= self._max_queued:
             raise QueueFullError(
                 f"The queue is full: it takes {self._max_queued:,} jobs. Wait for one to end, or cancel one."
             )
