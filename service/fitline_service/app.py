@@ -1,7 +1,7 @@
 """The Flask app factory."""
 
 from flask import Flask, Response, current_app, request
-from werkzeug.exceptions import NotFound, RequestEntityTooLarge
+from werkzeug.exceptions import RequestEntityTooLarge
 
 from fitline_models.errors import StoreError
 from fitline_service import console, monitoring, protocols
@@ -47,8 +47,6 @@ def _admit() -> None:
 
 
 def _answer_error(error: Exception) -> Response:
-    if isinstance(error, NotFound):
-        error = NotFound("There is no such route. /docs lists them.")
-    elif isinstance(error, StoreError):
+    if isinstance(error, StoreError):
         current_service().catalog.report(error)
     return problem_response(error)

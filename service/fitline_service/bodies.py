@@ -1,7 +1,8 @@
 """Reading a request's body, and checking it with a schema."""
 
+import re
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from flask import request
@@ -9,20 +10,44 @@ from marshmallow import Schema, ValidationError
 from werkzeug.datastructures import FileStorage
 from werkzeug.exceptions import UnsupportedMediaType
 
-from fitline_models.errors import Fault, InvalidValuesError, TooLargeError, UnreadableError
+from fitline_models.errors import Fault, InputError, InvalidValuesError, TooLargeError, UnreadableError
 from fitline_models.recipe_schema import first_message
 from fitline_service import pace
 from fitline_service.service import current_service
+
+if TYPE_CHECKING:
+    from fitline_models.tables.sources import Upload
 
 MULTIPART = "multipart/form-data"
 
 _MOST_FORM_PARTS = 10_000  # A wide table may have a `feature` part for each column.
 _QUICK_BYTES = 16 * 1024  # marshmallow takes a few milliseconds over this much.
 _DECODER = msgspec.json.Decoder(float_hook=float)  # 1e999 is then refused by row and field, as infinite.
+_NOT_FINITE = re.compile(rb"[:,\[] ?(?:NaN|-?Infinity)")
+_ONE_LINE = re.compile(rb"[^\x00-\x08\x0a-\x1f]++")  # Text alone: a compressed table has control bytes.
+
+
+def plain_body() -> bytes:
+    if request.headers.get("Content-Encoding", "identity").lower() != "identity":
+        raise UnsupportedMediaType("Send the body without compression.")
+    return request.get_data()
 
 
 def json_body() -> Any:
-    return parse_json(request.get_data(), current_service().settings.max_rows)
+    return parse_json(plain_body(), current_service().settings.max_rows)
+
+
+def table_body() -> "Upload":
+    """A compressed table is known by its first bytes, as a file is."""
+    from fitline_models.tables.sources import Upload
+
+    body = request.get_data()
+    if request.mimetype.startswith("text/") and _ONE_LINE.fullmatch(body):
+        raise InputError(
+            "The body is one line, but a table needs a line of names and then rows. "
+            "With curl, use --data-binary: -d removes line breaks."
+        )
+    return Upload("The body", body, request.content_type)
 
 
 def require_json() -> None:
@@ -45,13 +70,16 @@ def uploaded_file() -> FileStorage:
 def parse_json(body: bytes, max_rows: int) -> Any:
     if len(body) > _QUICK_BYTES:
         pace.may_be_slow()
+    if not body:
+        raise UnreadableError("The body is empty. Send a JSON object.")
     refuse_crowded(body, max_rows)
     try:
         return _DECODER.decode(body.decode("utf-8-sig"))
     except RecursionError:
         raise UnreadableError("The body is nested too deeply.") from None
     except (msgspec.DecodeError, ValueError) as error:
-        raise UnreadableError(f"The body is not JSON in UTF-8: {error}.") from None
+        advice = " JSON has no NaN or Infinity: send null for a missing value." if _NOT_FINITE.search(body) else ""
+        raise UnreadableError(f"The body is not JSON in UTF-8: {error}.{advice}") from None
 
 
 def refuse_crowded(body: bytes, max_rows: int) -> None:

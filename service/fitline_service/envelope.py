@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from marshmallow import Schema
 
+from fitline_models.errors import Fault, InvalidValuesError
 from fitline_models.prediction import Asked
 from fitline_service.bodies import loaded
 from fitline_service.schemas import LAST_VERSION, MAX_COLUMNS
@@ -60,6 +61,8 @@ def clean_envelope(body: bytes) -> CleanEnvelope | None:
 
 def checked_envelope(schema: Schema, document: Any, query: Mapping[str, Any]) -> tuple[Options, list[Any]]:
     """The query string's options stand in for those that the body leaves out."""
-    values = loaded(schema, {**query, **document} if isinstance(document, dict) else document)
+    if not (isinstance(document, dict) and "rows" in document):
+        raise InvalidValuesError([Fault(None, "rows", 'Send an object that lists them: {"rows": [{...}, {...}]}.')])
+    values = loaded(schema, {**query, **document})
     rows = values.pop("rows")
     return Options(**values), rows

@@ -28,6 +28,7 @@ class Description:
     errors: Sequence[int]
     status: int
     body: Content
+    needs_body: bool
     query: type[Schema] | None
     refusal: Content
 
@@ -39,13 +40,14 @@ def described(
     errors: Sequence[int] = (),
     status: int = 200,
     body: Content = None,
+    needs_body: bool = True,
     query: type[Schema] | None = None,
     refusal: Content = _PROBLEM,
 ) -> Callable[[View], View]:
     """Puts a view in /openapi.json. `errors` are those beyond access and the store."""
 
     def mark(view: View) -> View:
-        vars(view)["description"] = Description(summary, answer, errors, status, body, query, refusal)
+        vars(view)["description"] = Description(summary, answer, errors, status, body, needs_body, query, refusal)
         return view
 
     return mark
@@ -84,7 +86,7 @@ def _operation(description: Description, level: Level, reads_are_open: bool) -> 
     if description.query:
         operation["parameters"] = [{"in": "query", "schema": description.query}]
     if description.body:
-        operation["requestBody"] = {"required": True, **_content(description.body)}
+        operation["requestBody"] = {"required": description.needs_body, **_content(description.body)}
         errors |= {400, 413, 415, 422}
     answers = {description.status: description.answer} | dict.fromkeys(sorted(errors), description.refusal)
     operation["responses"] = {

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from http import HTTPStatus
 
 import orjson
-from werkzeug.exceptions import HTTPException
+from werkzeug.exceptions import HTTPException, MethodNotAllowed, NotFound, RequestEntityTooLarge
 
 from fitline_models import errors
 from fitline_models.errors import Fault
+from fitline_models.text import listing
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -41,11 +42,11 @@ class Problem:
             "type": "about:blank",
             "title": self.title,
             "status": self.status,
-            "detail": _encodable(self.detail),
+            "detail": encodable(self.detail),
         }
         if self.faults:
             document["errors"] = [
-                {"row": each.row, "field": _encodable(each.field[:200]), "message": _encodable(each.message)}
+                {"row": each.row, "field": encodable(each.field[:200]), "message": encodable(each.message)}
                 for each in self.faults
             ]
         return orjson.dumps(document)
@@ -56,7 +57,7 @@ def problem_of(error: Exception) -> Problem:
         headers = [header for header in error.get_headers() if header[0] == "Allow"]
         if error.code == 401:
             headers.append(("WWW-Authenticate", 'Bearer realm="fitline"'))
-        return Problem(error.code or 500, error.description or error.name, headers=tuple(headers))
+        return Problem(error.code or 500, _detail(error), headers=tuple(headers))
     for kind, status in _STATUSES:
         if isinstance(error, kind):
             faults = error.faults if isinstance(error, errors.InvalidValuesError) else ()
@@ -69,5 +70,17 @@ def problem_of(error: Exception) -> Problem:
     return Problem(500, "Fitline has a bug. The server's log says where.")
 
 
-def _encodable(text: str) -> str:
+def _detail(error: HTTPException) -> str:
+    """Werkzeug's own wording names no fix."""
+    if isinstance(error, NotFound):
+        return "There is no such route. /docs lists them."
+    if isinstance(error, MethodNotAllowed):
+        return f"This route takes {listing(sorted(set(error.valid_methods or ()) - {'HEAD', 'OPTIONS'}))}."
+    if error.description == RequestEntityTooLarge.description:
+        return "The body, or a form field in it, is too large. Send a table as a file, as `curl -F file=@` does."
+    return error.description or error.name
+
+
+def encodable(text: str) -> str:
+    """Python's JSON parser lets half of a surrogate pair through."""
     return text.encode(errors="replace").decode()

@@ -97,9 +97,12 @@ class PredictRequest(ScoreRequest):
     explain = _Flag(metadata=_EXPLAIN)
 
 
-class PromoteRequest(Schema):
-    version = fields.Integer(strict=True, required=True, validate=_VERSIONS)
+class RollbackRequest(Schema):
     reason = fields.String(validate=validate.Length(max=500), metadata=about("Kept in the history."))
+
+
+class PromoteRequest(RollbackRequest):
+    version = fields.Integer(strict=True, required=True, validate=_VERSIONS)
 
 
 class JobOptions(Schema):

@@ -70,4 +70,4 @@ def test_it_needs_a_default_model_and_a_content_type(client, store, fits):
     assert client.post("/invocations", data="{}").status_code == 415
     for name, fit in fits.items():
         store.publish(name, fit)
-    assert "--default-model" in client.post("/invocations", json={"inputs": [[1, 2]]}).json["message"]
+    assert "serve --default-model NAME" in client.post("/invocations", json={"inputs": [[1, 2]]}).json["message"]

@@ -1,6 +1,7 @@
 import io
 
 import pytest
+from werkzeug.test import encode_multipart
 
 from fitline_models.jobs import Jobs
 from fitline_models.jobs.claims import claim_next
@@ -34,6 +35,18 @@ def test_promote_roll_back_and_delete(lined, admin):
     assert [each["version"] for each in history[-2:]] == [1, 3]
     assert history[-2]["reason"] == "Safer."
     assert served_version(admin) == admin.get("/models").json["models"][0]["live_version"] == 3
+
+
+def test_a_rollback_keeps_its_reason(lined, admin):
+    assert admin.post("/models/line/rollback", json={"version": 1}).status_code == 422
+    entry = admin.post("/models/line/rollback", json={"reason": "A bad feed."}).json["history"][-1]
+    assert (entry["version"], entry["reason"]) == (2, "A bad feed.")
+
+
+def test_a_table_sent_as_a_form_field_is_refused_with_the_fix(admin):
+    boundary, body = encode_multipart({"file": "1,2\n" * 150_000})
+    answer = admin.post("/jobs", data=body, content_type=f"multipart/form-data; boundary={boundary}")
+    assert (answer.status_code, "as a file" in answer.json["detail"]) == (413, True)
 
 
 @pytest.mark.parametrize(

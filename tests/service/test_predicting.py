@@ -1,4 +1,5 @@
 import csv
+import gzip
 import io
 import json
 
@@ -145,6 +146,35 @@ def test_only_the_first_twenty_faults_are_listed(priced, client):
 def test_bad_requests_get_problem_documents(lined, client, body, media_type, status):
     answer = client.post("/predict", data=body, content_type=media_type)
     assert (answer.status_code, answer.json["status"]) == (status, status)
+
+
+@pytest.mark.parametrize("path", ["/predict", "/score"])
+@pytest.mark.parametrize(
+    ("how", "status", "advice"),
+    [
+        ({"json": {"x": 1}}, 422, '{"rows": ['),
+        ({"json": [{"x": 1}]}, 422, '{"rows": ['),
+        ({"json": {"rows": [{"x": float("nan")}]}}, 400, "send null"),
+        ({"data": "", "content_type": JSON}, 400, "is empty"),
+        ({"data": "x,y1,23,2", "content_type": CSV}, 422, "--data-binary"),
+        (
+            {"data": gzip.compress(b"{}"), "content_type": JSON, "headers": {"Content-Encoding": "gzip"}},
+            415,
+            "without compression",
+        ),
+        ({"method": "GET"}, 405, "takes POST."),
+    ],
+)
+def test_a_common_slip_is_answered_with_its_fix(lined, client, path, how, status, advice):
+    answer = client.open(path, **{"method": "POST", **how})
+    assert answer.status_code == status
+    assert advice in answer.json["detail"]
+
+
+def test_a_table_may_be_compressed(lined, client):
+    body, headers = gzip.compress(b"x\n2\n", mtime=0), {"Content-Encoding": "gzip"}
+    answer = client.post("/predict", data=body, content_type=CSV, headers=headers)
+    assert answer.json["predictions"] == pytest.approx([6])
 
 
 def test_choosing_a_model(store, client, lines):

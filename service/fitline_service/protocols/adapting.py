@@ -5,24 +5,17 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from flask import Response, request
+from flask import Response
 from marshmallow import Schema, ValidationError
 from marshmallow.exceptions import SCHEMA
-from werkzeug.exceptions import UnsupportedMediaType
 
 from fitline_models.errors import Fault, InputError, InvalidValuesError, StoreError, UnreadableError
 from fitline_models.text import quoted
 from fitline_service.answers import json_response
 from fitline_service.bodies import parse_json
 from fitline_service.loaded import LoadedModel
-from fitline_service.problems import problem_of
+from fitline_service.problems import encodable, problem_of
 from fitline_service.service import current_service
-
-
-def plain_body() -> bytes:
-    if request.headers.get("Content-Encoding", "identity").lower() != "identity":
-        raise UnsupportedMediaType("Send the body without compression.")
-    return request.get_data()
 
 
 def parse_python_json(body: bytes) -> Any:
@@ -56,11 +49,6 @@ def names_by_position(model: LoadedModel) -> list[str]:
     if any(each.kind != "number" for each in features):
         raise InputError(f"This model has a category or a date, so its features go by name: {quoted(names)}.")
     return names
-
-
-def encodable(text: str) -> str:
-    """Python's JSON parser lets half of a surrogate pair through."""
-    return text.encode(errors="replace").decode()
 
 
 def refusal(error: Exception, shape: Callable[[int, str], dict[str, str]]) -> Response:

@@ -6,22 +6,17 @@ from typing import Any
 from flask import Blueprint, Response, request
 from werkzeug.exceptions import UnsupportedMediaType
 
-from fitline_models.errors import InputError
+from fitline_models.errors import InputError, InvalidValuesError
 from fitline_models.prediction import Asked, Prediction
 from fitline_models.text import quoted
 from fitline_service import openapi
 from fitline_service.access import public, reader
 from fitline_service.answers import CSV, JSON, json_bytes
+from fitline_service.bodies import plain_body, table_body
 from fitline_service.envelope import Options
 from fitline_service.loaded import LoadedModel
 from fitline_service.protocols import schemas
-from fitline_service.protocols.adapting import (
-    checked,
-    names_by_position,
-    parse_python_json,
-    plain_body,
-    refusal,
-)
+from fitline_service.protocols.adapting import checked, names_by_position, parse_python_json, refusal
 from fitline_service.routes.probes import readiness
 from fitline_service.service import current_service
 from fitline_service.table_bodies import predict_upload, table_headers
@@ -64,16 +59,17 @@ def ping() -> Response:
 def invocations() -> Response:
     if not request.is_json and request.mimetype != CSV:
         raise UnsupportedMediaType(f"Set Content-Type to {JSON} or {CSV}.")
-    model = current_service().choose(request.environ, Options())
-    prediction = _from_json(model) if request.is_json else _from_csv(model)
+    model = _default_model()
+    prediction = _from_json(model) if request.is_json else predict_upload(model, table_body(), Asked())
     headers = table_headers(JSON, prediction.version, prediction.notices)
     return Response(json_bytes({"predictions": prediction.predictions}), headers=headers)
 
 
-def _from_csv(model: LoadedModel) -> Prediction:
-    from fitline_models.tables.sources import Upload
-
-    return predict_upload(model, Upload("The body", plain_body(), request.content_type), Asked())
+def _default_model() -> LoadedModel:
+    try:
+        return current_service().choose(request.environ, Options())
+    except InvalidValuesError:  # Its advice is to name a model, which this protocol cannot.
+        raise InputError("The store has several models. Choose one with: fitline serve --default-model NAME") from None
 
 
 def _from_json(model: LoadedModel) -> Prediction:

@@ -11,9 +11,11 @@ from fitline_models.text import quote
 from fitline_service import openapi, pace
 from fitline_service.access import public, reader
 from fitline_service.answers import JSON, json_response
+from fitline_service.bodies import plain_body
 from fitline_service.envelope import Options
+from fitline_service.problems import encodable
 from fitline_service.protocols import schemas
-from fitline_service.protocols.adapting import checked, encodable, parse_python_json, plain_body, refusal
+from fitline_service.protocols.adapting import checked, parse_python_json, refusal
 from fitline_service.protocols.tensors import read_tensors
 from fitline_service.routes.probes import readiness
 from fitline_service.service import current_service

@@ -1,13 +1,16 @@
 """Looking at models, and changing what is live."""
 
-from flask import Blueprint, Response
+from typing import Any
+
+from flask import Blueprint, Response, request
+from marshmallow import Schema
 
 from fitline_models.store.documents import model_document, models_document, stored_version_document
 from fitline_service.answer_schemas import Model, Models, VersionRecord
 from fitline_service.answers import json_response
 from fitline_service.bodies import json_body, loaded, require_json
 from fitline_service.openapi import described
-from fitline_service.schemas import PromoteRequest
+from fitline_service.schemas import PromoteRequest, RollbackRequest
 from fitline_service.service import current_service
 
 blueprint = Blueprint("models", __name__, url_prefix="/models")
@@ -54,17 +57,27 @@ def delete_version(name: str, number: int) -> Response:
 @blueprint.put("/<name>/live")
 @described("Make a version live", body=PromoteRequest, answer=Model, errors=(404, 409))
 def promote(name: str) -> Response:
-    require_json()
-    service, asked = current_service(), loaded(PromoteRequest(), json_body())
+    service, asked = current_service(), _asked(PromoteRequest())
     with service.catalog.changing():
         service.store.promote(name, asked["version"], asked.get("reason"))
     return show_model(name)
 
 
 @blueprint.post("/<name>/rollback")
-@described("Go back to the version that was live before", answer=Model, errors=(404, 409))
+@described(
+    "Go back to the version that was live before",
+    body=RollbackRequest,
+    needs_body=False,
+    answer=Model,
+    errors=(404, 409),
+)
 def roll_back(name: str) -> Response:
-    service = current_service()
+    service, asked = current_service(), _asked(RollbackRequest()) if request.get_data() else {}
     with service.catalog.changing():
-        service.store.rollback(name)
+        service.store.rollback(name, asked.get("reason"))
     return show_model(name)
+
+
+def _asked(schema: Schema) -> dict[str, Any]:
+    require_json()
+    return loaded(schema, json_body())

@@ -8,7 +8,7 @@ from werkzeug.exceptions import UnsupportedMediaType
 from fitline_service.access import reader
 from fitline_service.answer_schemas import Predictions, Score
 from fitline_service.answers import ARROW, CSV, JSON, json_response
-from fitline_service.bodies import json_body
+from fitline_service.bodies import json_body, table_body
 from fitline_service.envelope import checked_envelope
 from fitline_service.negotiation import answer_type, read_query
 from fitline_service.openapi import described
@@ -76,8 +76,6 @@ def score() -> Response:
 
 
 def _upload() -> "Upload":
-    from fitline_models.tables.sources import Upload
-
     if request.mimetype not in _TABLES:
         raise UnsupportedMediaType(f"Set Content-Type to {JSON}, {CSV} or {ARROW}.")
-    return Upload("The body", request.get_data(), request.content_type)
+    return table_body()
