@@ -129,7 +129,7 @@ def test_a_bad_delimiter_is_refused():
 
 
 def test_limits_on_columns_cells_and_rows():
-    with pytest.raises(TooLargeError, match="the limit is 10,000"):
+    with pytest.raises(TooLargeError, match="the limit of 10,000 columns"):
         opened(",".join(f"c{n}" for n in range(limits.MAX_COLUMNS + 1)) + "\n")
     with pytest.raises(TooLargeError, match='line 4, column "city": the cell is longer'):
         opened(HOMES_CSV + f"1,{'x' * (limits.MAX_CELL_BYTES + 1)},2\n")
@@ -185,3 +185,9 @@ def test_a_line_break_inside_quotes_never_ends_a_piece(tmp_path):
     assert len(found.table.pieces) > 1
     assert found.columns["note"] == notes
     assert np.diff(found.lines).tolist() == [1 + note.count("\n") for note in notes[:-1]]
+
+
+def test_blank_lines_under_a_wide_header_cannot_fill_the_memory():
+    names = ",".join(f"c{each}" for each in range(2000))
+    with pytest.raises(TooLargeError, match="lines 2 to 20002 are blank or have fewer cells"):
+        opened(f"{names},price\n" + "1," * 2000 + "1\n" + "\n" * 20_000)

@@ -89,3 +89,8 @@ def test_size_is_checked_before_loading():
     book["Homes"]["XFD1048576"] = "stray"
     with pytest.raises(TooLargeError, match="XFD1048576"):
         opened(saved(book))
+
+
+def test_names_that_polars_takes_for_patterns():
+    rows = [["^a$", "*", "price"], [1, 2.5, 3], [4, None, 6]]
+    assert opened(saved(book_of(Homes=rows))).columns == {"^a$": [1, 4], "*": [2.5, None], "price": [3, 6]}

@@ -20,23 +20,26 @@ _LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 _EXACT_INTEGERS = 2**53
 
 
-def column_of(name: str, values: Sequence[object]) -> pl.Series:
-    """Values of one type keep it. A mixture becomes text, so that no value is coerced or lost."""
+def column_of(values: Sequence[object]) -> pl.Series:
+    """Values of one type keep it. A mixture becomes text, so that no value is coerced or lost.
+
+    The column has no name yet, because Polars takes some names for patterns.
+    """
     kinds = set(map(type, values)) - {type(None)}
     if kinds <= {int, float, Decimal}:
         try:
             if kinds == {int}:
-                return pl.Series(name, values, pl.Int64)
-            return tidy(pl.Series(name, np.array(values, float)))
+                return pl.Series("", values, pl.Int64)
+            return tidy(pl.Series("", np.array(values, float)))
         except (OverflowError, TypeError):
             pass  # An integer too long for any number type.
     elif kinds == {bool}:
-        return pl.Series(name, values, pl.Boolean)
+        return pl.Series("", values, pl.Boolean)
     elif kinds == {date}:
-        return pl.Series(name, values, pl.Date)
+        return pl.Series("", values, pl.Date)
     elif all(issubclass(kind, date) for kind in kinds):
-        return pl.Series(name, [_moment(each) if isinstance(each, date) else None for each in values])
-    return pl.Series(name, [spelt(each) or None for each in values], pl.String)
+        return pl.Series("", [_moment(each) if isinstance(each, date) else None for each in values])
+    return pl.Series("", [spelt(each) or None for each in values], pl.String)
 
 
 def _moment(value: date) -> datetime:
@@ -75,7 +78,7 @@ def tidy(column: pl.Series) -> pl.Series:
         return column.cast(pl.String).cast(pl.Float64)
     if kind in (pl.String, pl.Categorical, pl.Enum):
         return without_empty_text(column.cast(pl.String))
-    return column_of(column.name, column.to_list())
+    return column_of(column.to_list())
 
 
 def without_empty_text(column: pl.Series) -> pl.Series:

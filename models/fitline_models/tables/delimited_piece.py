@@ -11,7 +11,8 @@ import numpy as np
 import polars as pl
 
 from fitline_models.arrays import Ints, Mask
-from fitline_models.errors import InputError, UnreadableError
+from fitline_models.errors import InputError, TooLargeError, UnreadableError
+from fitline_models.tables import limits
 from fitline_models.tables.blobs import Region
 from fitline_models.tables.columns import check_cell_lengths, without_empty_text
 from fitline_models.tables.dialect import Dialect, count_lines, line_ends, positions, unquoted
@@ -84,6 +85,11 @@ class _Rows:
 
     def parse(self, numbers: Collection[str]) -> list[pl.Series]:
         """Every column: as Float64 if all of `numbers` turn out to be finite numbers, and else as String."""
+        if len(self.lines) * self._layout.width > limits.MAX_HELD_CELLS:  # Full rows never reach it in one piece.
+            raise TooLargeError(
+                f"{self._piece.file}: too many of the lines {self.lines[0]} to {self.lines[-1]} are blank or have "
+                f"fewer cells than the header's {self._layout.width:,}. Remove or complete them."
+            )
         with suppress(pl.exceptions.ComputeError):
             columns = self._parsed(numbers)
             # A sum is the cheapest way to learn that a column holds no "nan" or "inf".

@@ -69,4 +69,4 @@ def _from_pandas(column: Any) -> pl.Series:
         return pl.Series(column.to_numpy("datetime64[us]"))
     values = column.to_numpy(object, copy=True)
     values[column.isna().to_numpy()] = None
-    return column_of("", [each.item() if isinstance(each, np.generic) else each for each in values])
+    return column_of([each.item() if isinstance(each, np.generic) else each for each in values])

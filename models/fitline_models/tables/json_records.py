@@ -146,5 +146,5 @@ def _piece(file: str, records: list[Record], key_of: Mapping[str, str], keys: Se
         for name, value in record.items():
             if (column := values.get(key_of[name])) is not None:
                 column[row] = value
-    frame = pl.DataFrame([column_of(key, column) for key, column in values.items()])
+    frame = pl.DataFrame([column_of(column).alias(key) for key, column in values.items()])
     return FramePiece(file, frame, np.array([line for line, _ in records], np.int64), "line")

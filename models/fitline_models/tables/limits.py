@@ -22,9 +22,7 @@ def size_text(size: int) -> str:
 
 def check_columns(file: str, count: int) -> None:
     if count > MAX_COLUMNS:
-        raise TooLargeError(
-            f"{file} has {count:,} columns, and the limit is {MAX_COLUMNS:,}. Remove those you do not need."
-        )
+        raise TooLargeError(f"{file} has more than the limit of {MAX_COLUMNS:,} columns. Remove those you do not need.")
 
 
 def check_held_cells(file: str, count: int) -> None:

@@ -118,7 +118,7 @@ def _table(file: str, sheet: _Sheet, expected: Sequence[str]) -> Table:
     batches = iter(lambda: list(islice(body, max(1, limits.PIECE_CELLS // len(keys)))), [])
     pieces = []
     for batch in chain([next(batches, [])], batches):
-        columns = [_column(key, [row[index] for _, row in batch]) for index, key in enumerate(keys)]
+        columns = [_column([row[index] for _, row in batch]).alias(key) for index, key in enumerate(keys)]
         pieces.append(FramePiece(file, pl.DataFrame(columns), np.array([number for number, _ in batch], np.int64)))
     used = [
         (name, key)
@@ -128,8 +128,8 @@ def _table(file: str, sheet: _Sheet, expected: Sequence[str]) -> Table:
     return Table(file, tuple(name for name, _ in used), tuple(key for _, key in used), tuple(pieces))
 
 
-def _column(key: str, values: list[object]) -> pl.Series:
-    column = column_of(key, [None if each == "" else each for each in values])
+def _column(values: list[object]) -> pl.Series:
+    column = column_of([None if each == "" else each for each in values])
     # A workbook has no integers, but 3 should not come back as 3.0.
     if column.dtype == pl.Float64 and ((column == column.round()) & (column.abs() < 2**53)).all():
         return column.cast(pl.Int64)
