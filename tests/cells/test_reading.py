@@ -1,9 +1,12 @@
+from datetime import date
+
 import numpy as np
+import pandas as pd
 import pytest
 
 from fitline_models.cells.reading import read_rows
 from fitline_models.cells.spelling import Spelling
-from fitline_models.errors import InvalidValuesError
+from fitline_models.errors import InputError, InvalidValuesError
 from fitline_models.features import Column
 from fitline_models.recipe import Recipe
 from fitline_models.tables.opening import open_table
@@ -49,3 +52,35 @@ def test_a_bad_cell_is_placed_in_its_file_and_counted_over_the_table():
     with pytest.raises(InvalidValuesError, match=r'b\.csv, line 3, column "x": "1TB" is in "TB"') as caught:
         read(sources, Column("x", spelling=Spelling(unit="GB")))
     assert [(fault.row, fault.field) for fault in caught.value.faults] == [(3, "x")]
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "decimal", "cell", "other", "value"),
+    [
+        (";", ".", "1.200", "2,5", 1200),
+        (";", ".", "1,200", "2,5", 1.2),
+        (",", ",", "1.200", "2.5", 1.2),
+        (";", ".", "1.200", "2,500", 1.2),
+        (",", ".", "1.200", "2,5", 1.2),
+    ],
+)
+def test_other_columns_that_prove_a_mark_are_believed(delimiter, decimal, cell, other, value):
+    features = (Column(name, spelling=Spelling(decimal=decimal)) for name in "xz")
+    assert read([table_of(delimiter, x=[cell], z=[other])], *features)[0].rows.numbers[0, 0] == value
+
+
+def test_dates_that_may_start_with_a_short_year_need_the_versions_word():
+    with pytest.raises(InvalidValuesError, match=r"line 2.* year first or last"):
+        numbers(["24-03-15", "24-03-16"], "date")
+    assert numbers(["24-03-15", "24-03-16"], "date", date_format="%y-%m-%d") == [19797, 19798]
+
+
+def test_half_converted_dates_are_refused_whatever_the_version_says():
+    cells = [date(1970, 5, 1), date(1970, 9, 1), "13/01/1970", date(1970, 3, 2)]
+    with pytest.raises(InputError, match="day and month swapped"):
+        read([pd.DataFrame({"x": cells})], Column("x", "date", Spelling(date_order="day first")))
+
+
+def test_a_spreadsheets_day_number_is_named():
+    with pytest.raises(InvalidValuesError, match="spreadsheet's day number"):
+        numbers([45292], "date")

@@ -136,7 +136,12 @@ def test_a_late_cell_settles_the_whole_column():
 
 @pytest.mark.parametrize(
     ("delimiter", "cells"),
-    [("\t", ["1.200", "950", "2.450"]), (",", ["1.234 €", "2.345 €"]), (";", ["$1.234", "$2.345"])],
+    [
+        ("\t", ["1.200", "950", "2.450"]),
+        (",", ["1.234", "950", "12.345"]),
+        (",", ["1.234 €", "2.345 €"]),
+        (";", ["$1.234", "$2.345"]),
+    ],
 )
 def test_points_that_may_group_thousands_are_asked_about(delimiter, cells):
     source = table_of(delimiter, x=cells)
@@ -145,9 +150,20 @@ def test_points_that_may_group_thousands_are_asked_about(delimiter, cells):
     assert take(source, decimal=",")["x"][0] in (1200, 1234)
 
 
-@pytest.mark.parametrize("cells", [["1.2", "950", "2.45"], ["1.234", "950"], ["1.200", "950.000"]])
+@pytest.mark.parametrize("cells", [["1.2", "950", "2.45"], ["1.234", "95"], ["1.200", "950.000"]])
 def test_plain_decimals_are_not_asked_about(cells):
     assert take(table_of(x=cells))["x"] == list(map(float, cells))
+
+
+def test_thousands_are_noticed_at_the_end_of_a_sorted_column():
+    source = table_of(x=[*range(500, 1000, 5), "1.050", "1.200"])
+    with pytest.raises(InputError, match=r"line 102.*--decimal"):
+        take(source)
+    assert take(source, decimal=",")["x"][-3:] == [995, 1050, 1200]
+
+
+def test_fixed_decimals_beside_a_small_whole_number_are_not_asked_about():
+    assert take(table_of(x=["1.200 kg", "2.500 kg", "3 kg"]))["x"] == [1.2, 2.5, 3]
 
 
 def test_direction_marks_are_ignored():
@@ -160,6 +176,29 @@ def test_dates_that_may_start_with_a_short_year_are_asked_about():
         take(source)
     assert take(source, date_format="%y-%m-%d")["x"] == [19797, 19798, 19692]
     assert take(table_of(x=["15-03-24", "16-03-24", "01-12-23"]))["x"] == [19797, 19798, 19692]
+
+
+def test_months_that_may_start_with_a_short_year_are_asked_about():
+    with pytest.raises(InputError, match="year first or last"):
+        take(table_of(x=["24-01-01", "24-02-01", "24-03-01"]))
+
+
+def test_the_question_about_the_year_offers_every_order_that_fits():
+    with pytest.raises(InputError, match="--date-format %y/%m/%d or --date-format %d/%m/%y or --date-format %m/%d/%y"):
+        take(table_of(x=["03/05/21", "03/07/22", "03/06/23"]))
+
+
+def test_year_ends_are_not_taken_for_days_of_one_month():
+    days = [(date(year, 12, 31) - date(1970, 1, 1)).days for year in (2021, 2022, 2023)]
+    assert take(table_of(x=["31/12/21", "31/12/22", "31/12/23"]))["x"] == days
+
+
+def test_dates_that_a_spreadsheet_half_converted_are_refused():
+    cells = ["1970-05-01", "1970-09-01", "13/01/1970", "1970-03-02"]
+    with pytest.raises(InputError, match=r'line 2.* swapped.*"13/01/1970" on line 4'):
+        take(table_of(x=cells))
+    assert take(table_of(x=cells), date_format="%d/%m/%Y")["x"] == [120, 243, 12, 60]
+    assert take(table_of(x=[*cells, "1970-01-20"]))["x"] == [120, 243, 12, 60, 19]
 
 
 def test_r_row_names_are_skipped():

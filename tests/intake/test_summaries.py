@@ -88,7 +88,7 @@ def test_scoring_needs_a_target():
 
 @both
 def test_a_rounded_mean_is_refused(targets):
-    with pytest.raises(InputError, match='line 6, .* "Average"'):
+    with pytest.raises(InputError, match=r'line 6, .* "Average"'):
         targets(file_of("N,1,4\nS,5,2\nN,6,6\nS,9,3\nAverage,5.3,3.8\n"))
 
 
@@ -109,6 +109,6 @@ def test_a_real_row_that_adds_up_by_chance_is_kept(targets, kinds, x, y):
 @pytest.mark.parametrize("options", [{"feature": ("x",)}, {"exclude": ("region",)}])
 def test_a_label_counts_in_a_first_column_that_is_no_feature(options, small_pieces):
     numbered = "7,1,10\n8,2,23\n" * 100
-    with pytest.raises(InputError, match='line 202, .* "Subtotal"'):
+    with pytest.raises(InputError, match=r'line 202, .* "Subtotal"'):
         take(file_of(f"{numbered}Subtotal,300,3300\n{SOUTH}"), **options)
     assert take(file_of(numbered + SOUTH), **options)["x"] == [1, 2] * 100 + [5, 7, 8]

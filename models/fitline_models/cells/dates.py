@@ -1,6 +1,7 @@
 """The spellings of a date, with or without a time. Times with a zone are moved to UTC."""
 
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
@@ -96,10 +97,26 @@ def day_readings(text: str) -> tuple[int | None, int | None]:
     return None, None
 
 
-def year_first(text: str) -> int | None:
-    """Days since 1970 of a date such as 24-03-15, if it can start with its year."""
+def may_start_with_year(text: str) -> bool:
+    """As 24-03-15 may."""
     found = _TWO_DIGIT_PARTS.fullmatch(text)
-    return _day_number(*found.groups()) if found else None
+    return found is not None and _day_number(*found.groups()) is not None
+
+
+def likely_start_with_year(texts: Collection[str]) -> bool:
+    """For distinct dates that all may. Years vary less than days, except in monthly and yearly series."""
+    if all(any(map(_starts_or_ends_month, day_readings(text))) for text in texts):
+        return False
+    firsts, months, lasts = ({text[part] for text in texts} for part in (slice(2), slice(3, -3), slice(-2, None)))
+    return len(firsts) < len(months if lasts == {"01"} else lasts)
+
+
+def _starts_or_ends_month(day: int | None) -> bool:
+    return day is not None and 1 in (date_of(day).day, date_of(day + 1).day)
+
+
+def date_of(day: int) -> date:
+    return _EPOCH.date() + timedelta(day)
 
 
 def _time_of_day(clock: re.Match[str]) -> int | None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
 import polars as pl
 
 from fitline_models.cells import dates, numbers
@@ -13,17 +14,21 @@ from fitline_models.cells.numbers import Mark
 from fitline_models.cells.parsing import as_text, split_numbers
 from fitline_models.cells.places import Places, Witness, note
 from fitline_models.cells.spelling import Spelling
+from fitline_models.errors import InputError
+from fitline_models.text import quote
 
 # "." and "," are digits that only this decimal mark explains; "1.234" and "1,234" could have either.
 # "unseen" cells were judged by their values, without a look at their text.
 # Of those, the "typed" ones came without any text.
-# "whole" (950) beside "padded" (1.200) is no way to write decimals. "uneven" values might be written so.
+# "hundreds" (950) beside only such cells as 1.200 is no way to write decimals. "uneven" values might be written so.
+# "early day" and "late day" are dates that spell out their order, with a day up to 12 or above.
 Sign = Mark | Order | Literal[
     "filled", "typed", "unseen", "bare", "zero", "1.234", "1,234", "accounting",
-    "whole", "padded", "uneven", "date", "either order", "formatted", "not year first"
+    "hundreds", "uneven", "date", "either order", "formatted", "not year first", "early day", "late day"
 ]  # fmt: skip
 MAX_UNITS = 64
-_SAMPLE = 16
+_SAMPLE, _WIDE_SAMPLE = 16, 1000
+_FEWEST_EARLY_DAYS = 3
 _SIGNS = rf"[{numbers.DASHES}+(%\s]*"
 _NUMBER_LIKE = f"^{_SIGNS}(?:{numbers.CURRENCY})?{_SIGNS}{numbers.DIGITS}[^0-9]*[23]?[^0-9]*$"
 _DASH_OR_INFINITY = f"(?i)^.?(?:inf|∞)|^[{numbers.DASHES}]|[{numbers.DASHES}]$"
@@ -33,7 +38,7 @@ _DASH_OR_INFINITY = f"(?i)^.?(?:inf|∞)|^[{numbers.DASHES}]|[{numbers.DASHES}]$
 class Evidence:
     signs: dict[Sign, Witness] = field(default_factory=dict)
     units: dict[str, Witness] = field(default_factory=dict)  # By the unit as written.
-    outer_parts: set[tuple[str, str]] = field(default_factory=set)  # Of dates such as 24-03-15.
+    short_dates: set[str] = field(default_factory=set)  # Those such as 24-03-15, which may start with the year.
 
     def count(self, *signs: Sign) -> int:
         return sum(self.signs[sign].count for sign in signs if sign in self.signs)
@@ -43,7 +48,7 @@ class Evidence:
             note(self.signs, sign, witness)
         for unit, witness in later.units.items():
             note(self.units, unit, witness)
-        self.outer_parts |= later.outer_parts
+        self.short_dates |= later.short_dates
         if len(self.units) > MAX_UNITS:  # Only a unit that most cells share will matter.
             self.units = dict(sorted(self.units.items(), key=lambda each: -each[1].count)[:MAX_UNITS])
 
@@ -59,9 +64,17 @@ class Evidence:
 
     @property
     def suggests_year_first(self) -> bool:
-        """Whether every date could start with its year, and its first part varies less than its last."""
-        firsts, lasts = ({each[end] for each in self.outer_parts} for end in (0, 1))
-        return not self.count("not year first") and len(firsts) < len(lasts)
+        return not self.count("not year first") and dates.likely_start_with_year(self.short_dates)
+
+    def refuse_half_converted_dates(self, column: str, advice: str = "") -> None:
+        """A spreadsheet that expects the other order converts 05/01/2024 wrongly, and leaves 13/01/2024 as text."""
+        if self.orders and self.count("early day") >= _FEWEST_EARLY_DAYS and not self.count("late day", "either order"):
+            early, late = self.signs["early day"], self.signs[self.orders[0]]
+            raise InputError(
+                f"{early.place.at(column)}: {quote(early.text)} may have its day and month swapped. A spreadsheet "
+                f"seems to have converted only the dates with a day up to 12, and not {quote(late.text)} on "
+                f"{late.place.line}. Import the original again with the {self.orders[0]}{advice}."
+            )
 
 
 def gather(cells: pl.Series, places: Places, spelling: Spelling, closely: bool = True) -> Evidence:
@@ -94,7 +107,7 @@ def gather(cells: pl.Series, places: Places, spelling: Spelling, closely: bool =
         return evidence
     note(evidence.signs, "filled", witness(len(frame), frame["row"][0]))
     frame = frame.filter(frame["text"].str.len_bytes() <= numbers.LONGEST)
-    date_signs = _date_signs(frame, spelling.date_format, evidence.outer_parts)
+    date_signs = _date_signs(frame, spelling.date_format, evidence.short_dates)
     for signs, unit, count, row in (*_number_signs(frame), *date_signs):
         for sign in signs:
             note(evidence.signs, sign, witness(count, row))
@@ -117,7 +130,7 @@ def _typed(cells: pl.Series, places: Places, closely: bool) -> Evidence:
         signs.append("unseen")
         if any(each and not _could_be_grouped(float(each)) for each in sample):
             signs.append(".")
-        elif _is_uneven([abs(float(each)) for each in sample if each]):
+        elif cells.dtype.is_float() and _is_uneven(cells):
             signs.append("uneven")
     return Evidence(dict.fromkeys(signs, Witness(filled, places[row], str(value).removesuffix(".0"))))
 
@@ -127,10 +140,13 @@ def _could_be_grouped(value: float) -> bool:
     return value.is_integer() or (1 <= abs(value) < 1000 and round(value, 3) == value)
 
 
-def _is_uneven(values: list[float]) -> bool:
-    """As 950, 1.200 and 2.400 are, once they have been parsed with a decimal point."""
-    fractions = [each for each in values if not each.is_integer()]
-    return bool(fractions) and max(fractions) < 100 <= max(values)
+def _is_uneven(cells: pl.Series) -> bool:
+    """As 950, 1.200 and 2.400 are, once parsed with a decimal point. The sample is spread, for sorted columns."""
+    sizes = np.abs(cells.to_numpy()[:: len(cells) // _WIDE_SAMPLE + 1])
+    if not (fractional := sizes > np.floor(sizes)).any():
+        return False
+    among_hundreds = fractional[(sizes >= 100) & (sizes < 1000)]
+    return 3 * int(np.count_nonzero(among_hundreds)) < len(among_hundreds)
 
 
 Sort = tuple[list[Sign], str, int, int]  # The signs and unit of some cells, their count, and the first's row.
@@ -164,9 +180,9 @@ def _number_signs(frame: pl.DataFrame) -> Iterator[Sort]:
         has_point=digits.str.contains(".", literal=True),
         has_comma=digits.str.contains(",", literal=True),
         nonzero=digits.str.contains("[1-9]"),
-        padded=digits.str.ends_with("0"),
+        hundreds=digits.str.len_bytes() == 3,
     )
-    for text, point, comma, has_point, has_comma, nonzero, padded, count, row in sorts.iter_rows():
+    for text, point, comma, has_point, has_comma, nonzero, hundreds, count, row in sorts.iter_rows():
         template = numbers.read_template(text)
         if template is None or not (point or comma):
             continue
@@ -175,16 +191,15 @@ def _number_signs(frame: pl.DataFrame) -> Iterator[Sort]:
             signs.append("." if point else ",")
         elif has_point or has_comma:
             signs.append("1.234" if has_point else "1,234")
-            signs += ["padded"] if padded else []
-        elif nonzero:
-            signs.append("whole")
+        elif hundreds:
+            signs.append("hundreds")
         if template.bracketed:
             signs.append("accounting")
         yield signs, template.unit, count, row
 
 
-def _date_signs(frame: pl.DataFrame, date_format: str | None, outer_parts: set[tuple[str, str]]) -> Iterator[Sort]:
-    """Also adds to `outer_parts`."""
+def _date_signs(frame: pl.DataFrame, date_format: str | None, short_dates: set[str]) -> Iterator[Sort]:
+    """Also adds to `short_dates`."""
     frame = frame.filter(pl.col("text").str.len_chars() <= dates.LONGEST)
     if date_format:
         fitting = frame.filter(frame["text"].str.contains(_outline(date_format)))
@@ -205,10 +220,12 @@ def _date_signs(frame: pl.DataFrame, date_format: str | None, outer_parts: set[t
         if day_first is None or month_first is None:
             sign = "month first" if day_first is None else "day first"
         signs: set[Sign] = {sign, "date"}
-        if dates.year_first(day) is None:
-            signs.add("not year first")
+        if sign == "date" and day_first is not None and (read := dates.date_of(day_first)).day != read.month:
+            signs.add("early day" if read.day <= 12 else "late day")
+        if dates.may_start_with_year(day):
+            short_dates.add(day)
         else:
-            outer_parts.add((day[:2], day[-2:]))
+            signs.add("not year first")
         for each in signs:
             earlier, first = found.get(each, (0, row))
             found[each] = earlier + count, first

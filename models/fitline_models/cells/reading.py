@@ -8,20 +8,24 @@ import numpy as np
 import polars as pl
 
 from fitline_models.arrays import Floats, Ints
+from fitline_models.cells.dates import Order
 from fitline_models.cells.evidence import Evidence, gather
+from fitline_models.cells.numbers import OTHER_MARK, Mark
 from fitline_models.cells.parsing import cells_of, complaint, read_labels, read_quantities
 from fitline_models.cells.places import Places
 from fitline_models.cells.scored_rows import ScoredRows
+from fitline_models.cells.spelling import Spelling
 from fitline_models.errors import MAX_FAULTS, Fault, InputError, InvalidValuesError
 from fitline_models.features import Column
 from fitline_models.rows import Rows
-from fitline_models.tables.table import Piece, Table
+from fitline_models.tables.table import Cells, Piece, Table
 from fitline_models.text import quote, quoted
 
 _DOUBTFUL = {
     "number": r"(?:^|[^0-9.,])[1-9][0-9]{0,2}[.,][0-9]{3}(?:$|[^0-9.,])",
     "date": r"(?:^|[^0-9])[0-9]{1,2}[-/.] ?[0-9]{1,2}[-/.] ?[0-9]{2}",
 }
+_ROWS_FOR_MARK = 1000
 
 
 @dataclass(frozen=True)
@@ -87,13 +91,17 @@ class _TableReader:
         readers = [_ColumnReader(table, key, column) for key, column in zip(keys, columns, strict=True)]
         self._quantities = [each for each in readers if each.column.kind != "category"]
         self._categories = [each for each in readers if each.column.kind == "category"]
-        self._spelt = [each.key for each in readers if each.needs_text]
+        self._delimiter = table.delimiter
         self._keys = list(dict.fromkeys([*keys, table.keys[0]])) if target else keys  # A total's label comes first.
         self._scored = ScoredRows(target) if target else None
         self.rows_read = 0
 
     def read(self, piece: Piece, ends_file: bool) -> ReadPiece:
-        cells = piece.read(self._keys, self._spelt)
+        cells = self._cells(piece)
+        if not self.rows_read and (mark := self._other_mark(piece, cells.frame)):
+            for reader in self._quantities:
+                reader.assume(mark)
+            cells = self._cells(piece)
         frame, lines, positions = cells.frame, cells.lines, self.rows_read + np.arange(len(cells.lines))
         self.rows_read += len(lines)
         values = np.empty((len(frame), len(self._quantities)), order="F")
@@ -111,6 +119,24 @@ class _TableReader:
             raise read.located(InvalidValuesError(self._quantities[at].fault(frame, row) for row, at in places))
         return read
 
+    def _cells(self, piece: Piece) -> Cells:
+        return piece.read(self._keys, [each.key for each in (*self._quantities, *self._categories) if each.needs_text])
+
+    def _other_mark(self, piece: Piece, frame: pl.DataFrame) -> Mark | None:
+        """The decimal mark, if the first rows of the number columns agree on one that is not the version's."""
+        spellings = {each.key: each.column.spelling for each in self._quantities if each.column.kind == "number"}
+        texts = (
+            (cells_of(frame, key), spellings[key]) for key in spellings if frame.get_column(key).dtype == pl.String
+        )
+        others = (text.head(_ROWS_FOR_MARK).str.contains(f"[{OTHER_MARK[each.decimal]}][0-9]") for text, each in texts)
+        if not self._delimiter or len(spellings) < 2 or not any(each.any() for each in others):
+            return None
+        cells = piece.read(list(spellings), spellings)
+        first, places = cells.frame.head(_ROWS_FOR_MARK), Places(piece, cells.lines)
+        marks = {mark for key, each in spellings.items() for mark in gather(cells_of(first, key), places, each).marks}
+        # Between commas, a quoted 1,5 may have been typed by hand beside plain numbers.
+        return next(iter(marks)) if len(marks) == 1 and marks != {self._delimiter} else None
+
     def _numbers(self, values: Floats) -> dict[str, Floats]:
         columns = (each.column for each in self._quantities)
         return {column.name: values[:, at] for at, column in enumerate(columns) if column.kind == "number"}
@@ -125,11 +151,18 @@ class _ColumnReader:
 
     def __init__(self, table: Table, key: str, column: Column) -> None:
         self._table, self.key, self.column = table, key, column
-        self._settled = column.spelling.date_order is not None
+        # Only in a workbook can dates of a known order have been converted wrongly.
+        self._settled = column.spelling.date_order is not None and table.delimiter is not None
 
     @property
     def needs_text(self) -> bool:
         return self.column.kind != "number" or self.column.spelling.decimal != "."
+
+    def assume(self, mark: Mark) -> None:
+        self._respell(replace(self.column.spelling, decimal=mark))
+
+    def _respell(self, spelling: Spelling) -> None:
+        self.column = Column(self.column.name, self.column.kind, spelling)
 
     def read(self, cells: pl.Series) -> Floats:
         doubtful = _DOUBTFUL[self.column.kind]
@@ -147,6 +180,17 @@ class _ColumnReader:
             evidence.absorb(gather(cells_of(cells.frame, self.key), Places(piece, cells.lines), spelling))
         if len(evidence.marks) == 1:
             spelling = replace(spelling, decimal=evidence.marks[0])
-        if len(evidence.orders) == 1:
-            spelling = replace(spelling, date_order=evidence.orders[0])
-        self.column, self._settled = Column(self.column.name, self.column.kind, spelling), True
+        if self.column.kind == "date":
+            evidence.refuse_half_converted_dates(self.key)
+            spelling = replace(spelling, date_order=spelling.date_order or self._order(evidence))
+        self._respell(spelling)
+        self._settled = True
+
+    def _order(self, evidence: Evidence) -> Order | None:
+        if evidence.suggests_year_first:
+            witness = evidence.signs["date"]
+            message = f"{quote(witness.text)} could have the year first or last. Write it as YYYY-MM-DD."
+            raise InvalidValuesError(
+                [Fault(None, self.column.name, message)], f"{witness.place.at(self.key)}: {message}"
+            )
+        return evidence.orders[0] if len(evidence.orders) == 1 else None

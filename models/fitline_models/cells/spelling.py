@@ -1,6 +1,7 @@
 """How one column's cells are written."""
 
 import math
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,6 +20,9 @@ MISSING = frozenset(
     ("", "na", "n/a", "n.a.", "<na>", "nan", "null", "\\n", "?", "--", *numbers.DASHES, *_SPREADSHEET_ERRORS)
 )
 MISSING_QUANTITY = frozenset(("none", "nat", "."))  # Missing as a number or a date, but fine as a label.
+_DAY_NUMBER = re.compile(
+    r"[1-6][0-9]{4}(?:[.,][0-9]+)?"
+)  # Excel counts from 1900 or 1904, and a cell does not say which.
 
 
 @dataclass(frozen=True)
@@ -102,7 +106,8 @@ class Spelling:
         if self.date_order in found:
             return found[self.date_order]
         if not found:
-            raise ValueError(f"{quote(text)} is not a date, such as 2024-12-31.")
+            hint = " If it is a spreadsheet's day number, format it as a date." if _DAY_NUMBER.fullmatch(text) else ""
+            raise ValueError(f"{quote(text)} is not a date, such as 2024-12-31.{hint}")
         if self.date_order:
             raise ValueError(f"{quote(text)} is not a date with the {self.date_order}, as this column's are.")
         if len(set(found.values())) > 1:

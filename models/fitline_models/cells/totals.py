@@ -46,14 +46,14 @@ class Labelled:
 
     def sums_up(self, group: Sums) -> bool:
         """A mean lies among the other values, so real rows often hold one. It needs other columns to agree."""
-        (total, *totals), (rows, *counts), (target, *others) = *group.tolist(), self.numbers.tolist()
+        (target, total, rows), *others = np.vstack([self.numbers, group]).T.tolist()
         if rows < 2:
             return False
         if self.says_total and _agree(target, total):
             return True
         agreeing = [
             (self.says_total and _agree(value, whole)) or _is_mean(value, whole / count)
-            for value, whole, count in zip(others, totals, counts, strict=True)
+            for value, whole, count in others
             if value and count and math.isfinite(value + whole)
         ]
         return _is_mean(target, total / rows) and 2 * sum(agreeing) >= len(agreeing)

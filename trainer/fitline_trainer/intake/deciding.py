@@ -133,7 +133,7 @@ class Decider:
         # Between commas, a column of points may be plain numbers beside a quoted one that was typed by hand.
         if self._table_marks == {","} and (self._delimiter != "," or "1.234" not in doubts):
             return ","
-        grouped = (is_currency(unit) and not english) or (evidence.count("whole") and evidence.count("padded"))
+        grouped = (is_currency(unit) and not english) or evidence.count("hundreds")
         plain = self._delimiter != ";" and self._table_marks != {","} and not grouped
         if not doubts or (doubts == ["1.234"] and plain):
             return "."
@@ -171,13 +171,12 @@ class Decider:
         order = dates.order_of(given.date_format or "")
         if order and (evidence.count("formatted") or not evidence.orders):
             return order
+        evidence.refuse_half_converted_dates(key, ", or pass --date-format if the dates are right")
         if evidence.suggests_year_first and not given.date_order:
             witness = evidence.signs["date"]
-            gap = witness.text[2]
-            raise InputError(
-                f"{_cell(witness, key)} could have the year first or last. "
-                f"Pass --date-format %y{gap}%m{gap}%d or --date-format %d{gap}%m{gap}%y."
-            )
+            orders = ("ymd", "dmy") if evidence.orders else ("ymd", "dmy", "mdy")
+            options = " or ".join(f"--date-format %{f'{witness.text[2]}%'.join(each)}" for each in orders)
+            raise InputError(f"{_cell(witness, key)} could have the year first or last. Pass {options}.")
         if evidence.orders:  # With both, the cells of the rarer order are then reported as bad.
             return max(evidence.orders, key=evidence.count)
         if given.date_order or not evidence.count("either order"):

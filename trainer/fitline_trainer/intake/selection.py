@@ -16,7 +16,7 @@ from fitline_trainer.intake.vocabulary import Vocabulary
 Reason = Literal["empty", "constant", "identifier", "free text", "too many labels"]
 REASONS: dict[Reason, str] = {
     "empty": "no values",
-    "constant": "the same value in every row",
+    "constant": "only one value",
     "identifier": "a row counter or identifier",
     "free text": "free text, different in most rows",
     "too many labels": f"text with more than {MAX_LABELS:,} different values",
