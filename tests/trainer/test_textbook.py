@@ -91,3 +91,40 @@ def test_history_is_bounded_and_the_log_is_not():
 def test_auto_refuses_a_learning_rate():
     with pytest.raises(InputError, match="--learning-rate is for the textbook methods"):
         fit_of(FIVE, "y", learning_rate=0.1)
+
+
+@pytest.mark.parametrize("optimizer", ["batch", "minibatch", "sgd"])
+def test_the_default_rate_settles(optimizer):
+    assert fit_of(noisy(), "y", optimizer=optimizer).record.training.converged
+
+
+def test_the_default_rate_is_stable_under_a_ridge():
+    columns = noisy() | {"y": 1e4 * noisy()["y"]}
+    record = fit_of(columns, "y", optimizer="batch", loss="absolute", l2=1.0).record
+    assert abs(record.coefficients["a"]) < 2
+
+
+@pytest.mark.parametrize(("optimizer", "rate"), [("sgd", 0.02), ("batch", 1e-4)])
+def test_the_advice_of_not_converged_works(optimizer, rate):
+    (finding,) = (
+        each
+        for each in fit_of(noisy(), "y", optimizer=optimizer, learning_rate=rate).record.findings
+        if each.code == "not_converged"
+    )
+    rate, epochs = re.search(r"try --learning-rate ([\d.e-]+)(?: --epochs (\d+))?", finding.message).groups("100")
+    assert fit_of(
+        noisy(), "y", optimizer=optimizer, learning_rate=float(rate), epochs=int(epochs)
+    ).record.training.converged
+
+
+def test_a_start_that_overflows_is_not_blamed_on_the_rate():
+    with pytest.raises(DivergedError, match="smaller --init-weight"):
+        fit_of(FIVE, "y", optimizer="batch", init_weight=1e300)
+
+
+def test_p_values_need_the_optimum_itself():
+    near, there = (
+        fit_of(noisy(5_000), "y", optimizer="batch", learning_rate=0.1, epochs=epochs).record for epochs in (60, 200)
+    )
+    assert (near.training.converged, near.estimates) == (True, {})
+    assert there.estimates["a"].low == pytest.approx(fit_of(noisy(5_000), "y").record.estimates["a"].low)

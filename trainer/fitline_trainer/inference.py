@@ -10,6 +10,7 @@ from fitline_models.intervals import StudentT
 from fitline_models.metrics import finite
 from fitline_models.record import Estimate
 from fitline_trainer.descent.problem import Problem
+from fitline_trainer.descent.textbook import Run
 from fitline_trainer.learning import Learned
 from fitline_trainer.units import Units
 
@@ -35,6 +36,7 @@ class Inference:
     sigma: float  # In the basis.
     freedom: int
     factor: Floats
+    on_optimum: bool  # To within a tenth of a standard error.
 
     @staticmethod
     def of(learned: Learned, mean_square: float) -> "Inference | None":
@@ -42,16 +44,21 @@ class Inference:
         problem = learned.problem
         if not learned.is_exact_least_squares or (freedom := problem.rows - rank(problem)) < 1:
             return None
-        return Inference(problem, np.sqrt(mean_square * problem.rows / freedom), freedom, covariance_factor(problem))
+        # A textbook method's 0.1% from the least loss is many standard errors when the rows are many.
+        excess = learned.solution.excess if isinstance(learned.solution, Run) else 0.0
+        sigma = np.sqrt(mean_square * problem.rows / freedom)
+        return Inference(problem, sigma, freedom, covariance_factor(problem), excess * freedom <= 0.01)
 
     @property
     def uncertainty(self) -> StudentT:
         return StudentT(float(self.sigma * self.problem.basis.target.scale), self.freedom, self.factor)
 
     def estimates(self, units: Units, coefficients: Floats) -> list[Estimate]:
-        """For [intercept, coefficients] in the data's own units."""
+        """For [intercept, coefficients] in the data's own units. Empty for a fit that is only near least squares'."""
         from scipy.special import stdtr, stdtrit
 
+        if not self.on_optimum:
+            return []
         errors = self.sigma * np.hypot.reduce(units.of_changes(self.factor), axis=1, initial=0.0)
         with np.errstate(all="ignore"):
             p_values = 2 * stdtr(self.freedom, -np.abs(coefficients / errors))

@@ -29,6 +29,15 @@ _SGD_BLOCK = 64
 
 
 @dataclass(frozen=True)
+class Run(Solution):
+    """Where a textbook method ended."""
+
+    excess: float = 0.0  # How far its objective is above the optimum's, as a share of that.
+    bouncing: bool = False  # Whether the loss had stopped falling, and went up and down instead.
+    default_rate: float = 0.0
+
+
+@dataclass(frozen=True)
 class _Frame:
     """The textbook's own variables: inputs [1, (term - shift) / stretch], and the target in its own units."""
 
@@ -81,22 +90,37 @@ class Textbook:
         in_units = objective.for_target_over(1 / frame.scale)
         self._l1, self._l2 = in_units.l1 * spread, in_units.l2 * spread**2
         with np.errstate(all="ignore"):
-            self._limit = self._stable_limit()
-        self._safe_rate = float(f"{self._limit / (2 if recipe.optimizer == 'batch' else 4):.2g}")
-        if objective.pinball:  # Its slope does not shrink with the residual, so a step must be small beside them.
-            self._safe_rate = float(f"{self._safe_rate * frame.scale / 20:.2g}")
+            curvatures = self._curvatures()
+            self._limit = self._stable_limit(float(curvatures[-1]))
+        self._safe_rate = float(f"{self._default_rate(curvatures):.2g}")
         self._rate = recipe.learning_rate or self._safe_rate
 
-    def _stable_limit(self) -> float:
-        """2 over the largest curvature that one batch can have."""
-        frame, problem = self._frame, self._problem
-        moments = frame.inputs(frame.inputs(problem.summary.moments[1:, 1:]).T)
+    def _curvatures(self) -> Floats:
+        """Of squared loss along its principal axes, in rising order."""
+        moments = self._frame.inputs(self._frame.inputs(self._problem.summary.moments[1:, 1:]).T)
         if not np.isfinite(moments).all():
             raise DivergedError("The features are too large for --no-scale: their squares overflow. Drop it.")
-        largest = float(np.linalg.eigvalsh(moments)[-1])
-        if self._size < problem.rows:
-            largest += max(problem.total(frame.largest_row)) / self._mean_weight / self._size
-        return 2 / ((largest + self._l2.max()) or 1.0)
+        return np.asarray(np.linalg.eigvalsh(moments))
+
+    def _stable_limit(self, largest: float) -> float:
+        """2 over the largest curvature that one batch can have."""
+        if self._size < self._problem.rows:
+            largest += max(self._problem.total(self._frame.largest_row)) / self._mean_weight / self._size
+        return float(2 / ((largest + self._l2.max()) or 1.0))
+
+    def _default_rate(self, curvatures: Floats) -> float:
+        rate = self._limit / (2 if self._recipe.optimizer == "batch" else 4)
+        if self._objective.pinball:  # Its slope does not shrink with the residual, so a step must be small beside them.
+            rate *= self._frame.scale / 20
+            return min(rate, 1 / float(self._l2.max())) if self._l2.any() else rate
+        if self._size >= self._problem.rows or not curvatures.any():
+            return rate
+        # Small batches jitter about the optimum in proportion to the rate. Go as slowly as settling needs,
+        # if the epochs leave time to cross the flattest axis.
+        steps = min(self._recipe.epochs or EPOCHS, EPOCHS) * self._problem.rows / self._size
+        settles = CLOSE_ENOUGH * self._size / curvatures.sum() / 2
+        arrives = 10 / (steps * curvatures[curvatures > 1e-12 * curvatures[-1]][0])
+        return min(rate, float(max(settles, arrives)))
 
     def run(self, trace: Trace) -> Solution:
         recipe, frame = self._recipe, self._frame
@@ -107,22 +131,35 @@ class Textbook:
         judged = Huber(optimum.bend) if optimum.bend else self._objective.pinball or Squared()
         with np.errstate(all="ignore"):
             here = descent.at(judged, frame.theta(parameters))
+            if not np.isfinite(here.value):
+                raise DivergedError("The loss overflows at the start. Try a smaller --init-weight and --init-bias.")
             guess = descent.at(judged, np.zeros_like(parameters)).value
             worst = max(here.value, guess, 1e-20)
-            for epoch in range(recipe.epochs or EPOCHS):
+            epochs, late_rises = recipe.epochs or EPOCHS, 0
+            for epoch in range(epochs):
                 descent.record(here)
                 loss = Huber(bend_at(self._problem, here.theta) * frame.scale) if optimum.bend else judged
                 parameters = self._epoch(loss, parameters, shuffle)
                 before, here = here, descent.at(judged, frame.theta(parameters))
+                late_rises += 2 * epoch >= epochs and here.value > before.value
                 # On a quadratic, a stable full-batch step never raises the loss.
                 rose = self._size >= self._problem.rows and loss == Squared() and here.value > before.value + 1e-20
                 if not here.value < 1e6 * worst or (rose and self._rate > self._limit):
                     raise self._diverged(epoch + 1)
         if here.value > 10 * worst and self._rate > self._safe_rate:
-            raise self._diverged(recipe.epochs or EPOCHS)
+            raise self._diverged(epochs)
         descent.record(here)
         converged = here.value - optimum.objective <= CLOSE_ENOUGH * optimum.objective + 1e-9 * guess + 1e-20
-        return Solution(here.theta, here.value, bool(converged), bend=optimum.bend, learning_rate=self._rate)
+        return Run(
+            here.theta,
+            here.value,
+            bool(converged),
+            bend=optimum.bend,
+            learning_rate=self._rate,
+            excess=float((here.value - optimum.objective) / max(optimum.objective, 1e-9 * guess, 1e-20)),
+            bouncing=bool(8 * late_rises >= epochs),
+            default_rate=self._safe_rate,
+        )
 
     def _epoch(self, loss: Loss, parameters: Floats, shuffle: np.random.Generator | None) -> Floats:
         frame, problem = self._frame, self._problem

@@ -9,7 +9,9 @@ from fitline_models.recipe import Recipe
 from fitline_models.record import Finding
 from fitline_models.text import counted, quote, quoted
 from fitline_models.wording import number
-from fitline_trainer.descent.textbook import EPOCHS
+from fitline_trainer.dataset import Block
+from fitline_trainer.descent.problem import Problem
+from fitline_trainer.descent.textbook import EPOCHS, Run
 from fitline_trainer.evaluation import Trial
 from fitline_trainer.inference import rank
 from fitline_trainer.learning import Learned
@@ -31,15 +33,28 @@ def underfitting_findings(learned: Learned, review: Review) -> Iterator[Finding]
         before, after = (np.median(np.abs(each - np.median(each))) for each in (target, residuals))
         explained = max(explained, 1 - (after / before) ** 2 if before else 1.0)
     if explained < LITTLE:
-        names = tuple(feature.name for feature in problem.basis.encoder.features)
-        weaker = ", or weaken the penalty" if objective.l1 or objective.l2 else ""
+        encoder = problem.basis.encoder
+        names = tuple(feature.name for feature in encoder.features)
+        fixes = ["drop --no-intercept"] * (not encoder.intercept)
+        fixes += ["weaken the penalty"] * (_best_share(problem) >= LITTLE and bool(objective.l1 or objective.l2))
+        terms = ["a higher --degree"] * bool(encoder.numbers)
+        terms += ["--interactions"] * (len(names) > 1 and not encoder.interactions)
+        fixes += ["add features"] + [f"add terms with {' or '.join(terms)}"] * bool(terms)
+        advice = ", or ".join(fixes)
         yield Finding(
             "underfitting",
             f"The fit on {quoted(names, 4)} explains {max(explained, 0):.0%} of the variation in "
-            f"{quote(problem.basis.target.name)}, little more than a constant would. Add features, or add terms "
-            f"with --degree auto or --interactions{weaker}.",
+            f"{quote(problem.basis.target.name)}, little more than a constant would. {advice[0].upper()}{advice[1:]}.",
             names,
         )
+
+
+def _best_share(problem: Problem) -> float:
+    """The adjusted R² that the same terms would have without a penalty."""
+    gradient = -problem.summary.moments[1:, 0]
+    theta = problem.bowl.step(problem.whitening.move(problem.bowl.slope(gradient)), gradient)
+    left = problem.summary.mean_square(theta) / problem.summary.covariance[0, 0]
+    return float(1 - left * (problem.rows - 1) / (problem.rows - rank(problem)))
 
 
 def overfitting_findings(
@@ -47,8 +62,19 @@ def overfitting_findings(
 ) -> Iterator[Finding]:
     if forced_ridge:
         yield _forced_ridge(learned)
-    elif trial:
+    elif trial and _gains_from_seeing(learned, review.sample, trial):
         yield from _gap_findings(learned, review.errors, trial.errors)
+
+
+def _gains_from_seeing(learned: Learned, sample: Block, trial: Trial) -> bool:
+    """Whether the held-out rows are fitted much better once they are seen. An outlier among them is not."""
+    held = sample.take(np.flatnonzero(trial.evaluation.holdout.holds(sample.rows, sample.keys, sample.positions)))
+    with np.errstate(all="ignore"):
+        seen, unseen = (
+            Errors.of(held.target, model.predict(held.rows), held.weights).rmse
+            for model in (learned.model, trial.evaluation.model)
+        )
+    return unseen > 1.2 * seen
 
 
 def _gap_findings(learned: Learned, train: Errors, test: Errors) -> Iterator[Finding]:
@@ -64,6 +90,7 @@ def _gap_findings(learned: Learned, train: Errors, test: Errors) -> Iterator[Fin
     beyond_chance = kept * chance * (1 + encoder.size / train.rows) < 1
     if test.rmse * np.sqrt(1 - kept) > 0.2 * train.spread and (crowded or beyond_chance):
         fixes = ["add rows", "use fewer features"] + ["lower --degree"] * (encoder.degree > 1)
+        fixes += ["drop --interactions"] * encoder.interactions
         fixes += ["strengthen the penalty" if objective.l1 or objective.l2 else "try --l2 auto"]
         yield Finding(
             "overfitting",
@@ -85,22 +112,30 @@ def _forced_ridge(learned: Learned) -> Finding:
 def convergence_findings(learned: Learned, recipe: Recipe) -> Iterator[Finding]:
     if learned.solution.converged:
         return
-    if recipe.optimizer == "auto":
+    run = learned.solution
+    if not isinstance(run, Run):
         message = "The descent stopped short of the optimum, as terms nearly repeat each other. Try --l2 auto."
+        yield Finding("not_converged", message)
+        return
+    rate, epochs = run.learning_rate or 0.0, recipe.epochs or EPOCHS
+    gap = f", with a loss {number(100 * run.excess, 2)}% above the least possible" if run.excess < 10 else ""
+    if run.bouncing:
+        advice = f"Its steps are too long to settle: try --learning-rate {rate / 5:.2g} --epochs {5 * epochs}"
     else:
-        scale = "drop --no-scale, " if recipe.no_scale else ""
-        message = (
-            f"The descent stopped short of the optimum after {counted(recipe.epochs or EPOCHS, 'epoch')} at a "
-            f"learning rate of {learned.solution.learning_rate:g}. Raise --epochs, change --learning-rate, "
-            f"{scale}or use --optimizer auto."
-        )
-    yield Finding("not_converged", message)
+        fixes = ["drop --no-scale"] * recipe.no_scale
+        fixes += [f"try --learning-rate {run.default_rate:g}"] * (2 * rate < run.default_rate) + ["raise --epochs"]
+        advice = f"It was still on its way: {', '.join(fixes)}"
+    yield Finding(
+        "not_converged",
+        f"The descent stopped short of the optimum after {counted(epochs, 'epoch')} at a learning rate of "
+        f"{rate:g}{gap}. {advice}, or use --optimizer auto.",
+    )
 
 
 def negative_findings(learned: Learned, review: Review, lowest_target: float) -> Iterator[Finding]:
     if review.negatives and lowest_target >= 0:
         name = learned.problem.basis.target.name
-        condition = "" if lowest_target else " on the rows where it is above 0"
+        condition = "" if lowest_target else ", after adding 1 to the column or removing its rows of 0"
         yield Finding(
             "negative_predictions",
             f"{quote(name)} is never negative, but the model predicts below 0 for {counted(review.negatives, 'row')}. "

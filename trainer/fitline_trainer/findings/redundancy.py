@@ -1,10 +1,11 @@
 """Features that repeat each other, or repeat the target."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
-from fitline_models.arrays import Mask
+from fitline_models.arrays import Floats, Mask
 from fitline_models.record import Finding
 from fitline_models.text import quote, quoted
 from fitline_trainer.descent.problem import Problem
@@ -12,6 +13,7 @@ from fitline_trainer.descent.summary import Bowl, Standard, Summary
 from fitline_trainer.descent.whitening import whiten
 from fitline_trainer.inference import rank
 from fitline_trainer.learning import Learned
+from fitline_trainer.review import SAMPLE_ROWS
 
 INFLATION = 100  # The variance inflation factor past which a number is nearly a mix of the others.
 PERFECT = 1e-6  # Of the target's variance left unexplained.
@@ -22,20 +24,45 @@ def collinear_findings(learned: Learned) -> Iterator[Finding]:
     problem = learned.problem
     if problem.rows <= problem.standard.used.sum():  # Then any terms repeat each other.
         return
-    advice = "Leave one out with --exclude" + ("." if learned.choice.objective.l2 else ", or try --l2 auto.")
-    exact = np.zeros_like(problem.standard.used)
-    exact[problem.standard.used] = np.linalg.norm(problem.whitening.flat, axis=1) > 1e-5
-    if names := _features_in(problem, exact):
-        cause = "repeat each other exactly"
-        if len(names) == 1:
-            cause, advice = "has too few distinct values for so many powers", "Lower --degree."
-        message = f"{quoted(names)} {cause}. Predictions are sound, but those coefficients are not determined."
-        yield Finding("collinear", f"{message} {advice}", names)
+    ridge = bool(learned.choice.objective.l2)
+
+    def repeating(names: tuple[str, ...], cause: str, state: str, how_many: str) -> Finding:
+        outcome = "the penalty shares their effect among them" if ridge else f"those coefficients are {state}"
+        advice = f"Leave {how_many} out with --exclude{'' if ridge else ', or try --l2 auto'}."
+        message = f"{quoted(names)} {cause}. Predictions for rows like these are sound, but {outcome}. {advice}"
+        return Finding("collinear", message, names)
+
+    plain = _flat_among_plain_terms(problem)
+    if len(names := _features_along(problem, plain)) > 1:
+        yield repeating(names, "repeat each other exactly", "not determined", "one" if plain.shape[1] == 1 else "some")
     elif len(names := _features_in(problem, _inflated(problem))) > 1:
-        message = (
-            f"{quoted(names)} nearly repeat each other. Predictions are sound, but those coefficients are unstable."
+        yield repeating(names, "nearly repeat each other", "unstable", "one")
+    elif not ridge and (names := _features_along(problem, problem.whitening.flat)):
+        encoder = problem.basis.encoder
+        fixes = ["a lower --degree"] * (encoder.degree > 1) + ["no --interactions"] * encoder.interactions
+        yield Finding(
+            "collinear",
+            f"There are too few distinct values of {quoted(names)} for so many terms. Predictions for rows like these "
+            f"are sound, but some coefficients are not determined. Try {', or '.join([*fixes, '--l2 auto'])}.",
+            names,
         )
-        yield Finding("collinear", f"{message} {advice}", names)
+
+
+def _flat_among_plain_terms(problem: Problem) -> Floats:
+    """The undetermined directions that involve no power or product. Only these mean that columns repeat."""
+    derived = np.zeros_like(problem.standard.used)
+    for group in problem.basis.encoder.groups:
+        derived[group.terms] = len(group.numbers) + len(group.categories) > 1
+    flat = problem.whitening.flat
+    along = flat[derived[problem.standard.used]]
+    sizes, turn = np.linalg.eigh(along.T @ along)
+    return np.asarray(flat @ turn[:, sizes < 1e-10])
+
+
+def _features_along(problem: Problem, directions: Floats) -> tuple[str, ...]:
+    terms = np.zeros_like(problem.standard.used)
+    terms[problem.standard.used] = np.linalg.norm(directions, axis=1) > 1e-5
+    return _features_in(problem, terms)
 
 
 def _inflated(problem: Problem) -> Mask:
@@ -59,16 +86,11 @@ def _features_in(problem: Problem, terms: Mask) -> tuple[str, ...]:
 def leakage_findings(learned: Learned, correlations: Mapping[str, float]) -> Iterator[Finding]:
     """Judged by plain least squares, so that a penalty or an unfinished descent cannot hide a leak."""
     problem, target = learned.problem, learned.problem.basis.target
-    variance = problem.summary.covariance[0, 0]
-    if problem.rows - rank(problem) < 5 or not variance:
+    if problem.rows - rank(problem) < 5 or not problem.summary.covariance[0, 0]:
         return
-    gradient = -problem.summary.moments[1:, 0]
-    z = problem.whitening.move(problem.bowl.slope(gradient))
-    names = tuple(name for name, r in correlations.items() if abs(r) >= NEAR_COPY)
-    if problem.summary.mean_square(problem.bowl.step(z, gradient)) <= PERFECT * variance:
-        needed = np.zeros_like(problem.standard.used)
-        needed[problem.standard.used] = np.abs(z) > 0.01 * np.sqrt(variance)
-        names = names or _features_in(problem, needed)
+    names = tuple(name for name, r in correlations.items() if abs(r) >= NEAR_COPY) or _exact_givers(problem)
+    if not names and problem.basis.log_target:
+        names = _exact_givers(_without_logarithm(problem))
     if names and len(problem.basis.encoder.features) > 1:  # With one feature, an exact line is the point.
         one = len(names) == 1
         yield Finding(
@@ -77,3 +99,21 @@ def leakage_findings(learned: Learned, correlations: Mapping[str, float]) -> Ite
             f"of it would. If {'it is' if one else 'they are'} not known before the target is, use --exclude.",
             names,
         )
+
+
+def _exact_givers(problem: Problem) -> tuple[str, ...]:
+    """The features that together leave next to nothing of the target, if any do."""
+    variance, gradient = problem.summary.covariance[0, 0], -problem.summary.moments[1:, 0]
+    z = problem.whitening.move(problem.bowl.slope(gradient))
+    if not variance or problem.summary.mean_square(problem.bowl.step(z, gradient)) > PERFECT * variance:
+        return ()
+    needed = np.zeros_like(problem.standard.used)
+    needed[problem.standard.used] = np.abs(z) > 0.01 * np.sqrt(variance)
+    return _features_in(problem, needed)
+
+
+def _without_logarithm(problem: Problem) -> Problem:
+    """Parts add up to the target itself. A sample shows that as well as all the rows would."""
+    sample = problem.subset.sample(max(SAMPLE_ROWS, 4 * problem.basis.encoder.size))
+    target = replace(problem.basis.target, centre=0.0, scale=float(sample.target.max()))
+    return Problem(problem.subset.holding(sample), replace(problem.basis, target=target, log_target=False))
