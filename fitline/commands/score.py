@@ -45,7 +45,10 @@ def command(
         "Baseline": score.baseline_errors.metrics,
         "Held out": version.fit.record.metrics.test,
     }
+    notes = ["Baseline: a constant, on these rows. Held out: as recorded in training."]
+    if weight := version.fit.record.recipe.weight:
+        notes.append(f"These rows count equally, but the held-out ones were weighted by {weight}.")
     show(
         text(f"{version.name}:{version.number}, scored on {counted(score.errors.rows, 'row')}."),
-        score_table(columns, ["Baseline: a constant, on these rows. Held out: as recorded in training."]),
+        score_table(columns, notes),
     )

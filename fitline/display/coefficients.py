@@ -13,11 +13,13 @@ from fitline_models.wording import number, p_value, ratio
 
 FEW_TERMS = 40  # More than these are cut down to the three limits below.
 _FEATURES, _TERMS_EACH, _PRODUCTS = 12, 3, 5
+_LONG_PRODUCT = 20
 
 
 def coefficient_table(fit: Fit, whole: bool) -> Group:
     record = fit.record
     terms = _terms_by_feature(fit.model.encoder)
+    references = _reference_levels(fit.model.encoder)
     cut = not whole and len(record.coefficients) > FEW_TERMS
     features: Sequence[FeatureSummary] = record.features
     if cut:
@@ -25,14 +27,24 @@ def coefficient_table(fit: Fit, whole: bool) -> Group:
 
     rows = [] if record.recipe.no_intercept else [["(intercept)", *_figures(record, None), "", ""]]
     for feature in features:
-        rows += _feature_rows(record, feature, terms[feature.name], _TERMS_EACH if cut else None)
-    rows += [[term, *_figures(record, term), "", ""] for term in terms[None][: _PRODUCTS if cut else None]]
+        most = _TERMS_EACH if cut else None
+        rows += _feature_rows(record, feature, terms[feature.name], references.get(feature.name), most)
+    products = terms[None][: _PRODUCTS if cut else None]
+    rows += [[_breakable(term), *_figures(record, term), "", ""] for term in products]
 
     inference = ["95% interval", "p-value"] if record.estimates else []
-    notes = ["r is Pearson's, with the target. Effect is in standard deviations of the target."]
+    scale = "its log" if record.recipe.log_target else "the target"
+    notes = [f"r is Pearson's, with the target. Effect is in standard deviations of {scale}."]
+    if terms[None]:
+        notes.append("An effect leaves out the products that its feature is in.")
     if cut:
         notes.insert(0, f"Only the strongest features are shown. There are {len(record.coefficients):,} terms.")
     return table(["Term", "Coefficient", *inference, "r", "Effect"], rows, notes=notes)
+
+
+def _breakable(product: str) -> str:
+    """A long product gets a space to wrap at, between its factors."""
+    return product.replace("*", " * ") if len(product) > _LONG_PRODUCT else product
 
 
 def _terms_by_feature(encoder: Encoder) -> dict[str | None, list[str]]:
@@ -44,13 +56,23 @@ def _terms_by_feature(encoder: Encoder) -> dict[str | None, list[str]]:
     return terms
 
 
-def _feature_rows(record: Record, feature: FeatureSummary, terms: list[str], most: int | None) -> Iterator[list[str]]:
+def _reference_levels(encoder: Encoder) -> dict[str, str]:
+    """The level that each category's coefficients are measured from."""
+    alone = (group for group in encoder.groups if group.first and len(group.categories) == 1 and not group.numbers)
+    return {each.name: each.code_names[0] for each in (encoder.categories[group.categories[0]] for group in alone)}
+
+
+def _feature_rows(
+    record: Record, feature: FeatureSummary, terms: list[str], reference: str | None, most: int | None
+) -> Iterator[list[str]]:
     own = ["" if feature.kind == "category" else ratio(feature.pearson_r, 2), ratio(feature.effect, 2)]
     if len(terms) == 1:
         yield [terms[0], *_figures(record, terms[0]), *own]
         return
     blank = [""] * len(_figures(record, None))
     yield [feature.name, *blank, *own]
+    if reference is not None:
+        yield [f"  {reference}", "reference", *blank[1:], "", ""]
     if most and feature.kind == "category":
         terms = sorted(terms, key=lambda term: -abs(record.coefficients[term]))
     for term in terms[:most]:

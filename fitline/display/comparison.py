@@ -7,7 +7,7 @@ from fitline.display.terminal import table
 from fitline_models.metrics import Metrics
 from fitline_models.text import counted
 from fitline_models.version import Version
-from fitline_models.wording import UNDEFINED, number, ratio
+from fitline_models.wording import UNDEFINED, number, ratio, term_effects
 from fitline_trainer.comparison import Comparison
 
 
@@ -29,7 +29,7 @@ def score_changes(old: Version, new: Version, comparison: Comparison | None) -> 
 def coefficient_changes(old: Version, new: Version) -> Group:
     before, after = ({"(intercept)": each.fit.record.intercept, **each.fit.record.coefficients} for each in (old, new))
     terms = list(after | before)
-    effects = {feature.name: abs(feature.effect or 0) for feature in new.fit.record.features}
+    effects = term_effects(new.fit.record)
     if len(terms) > FEW_TERMS:
         terms[1:] = sorted(terms[1:], key=lambda term: -effects.get(term, 0))
     rows = [

@@ -87,14 +87,16 @@ def _scores(record: Record) -> Group:
         "Training": scores.train,
         "Held out": scores.test,
         "Baseline": scores.baseline,
-        "Latest rows": scores.latest,
-        "Their baseline": scores.latest_baseline,
     }
+    if record.recipe.split != "last":  # There the held-out rows are the latest.
+        columns |= {"Latest rows": scores.latest, "Their baseline": scores.latest_baseline}
     notes = []
     if scores.test:
         which = "the last " if record.recipe.split == "last" else ""
         rows = counted(record.rows.held_out, "row")
         notes.append(f"Held out: {which}{rows}, unseen by the fit they score. Baseline: a constant.")
+    if record.recipe.weight:
+        notes.append(f"Rows are weighted by {record.recipe.weight}.")
     return score_table(columns, notes)
 
 
@@ -106,8 +108,14 @@ def _training(record: Record) -> Iterator[str]:
         f"{recipe.loss.capitalize()} loss. The {training.optimizer} optimizer {ending} "
         f"{counted(training.epochs, 'epoch')}{rate}."
     )
+    if given := [f"--{name} {value:g}" for name in ("l1", "l2") if (value := getattr(recipe, name)) not in (0, "auto")]:
+        yield f"Penalised with {listing(given)}."
     values = {name: f"--{name} {getattr(training, name):.4g}" for name in ("degree", "l1", "l2")}
     if chosen := [value for name, value in values.items() if getattr(recipe, name) == "auto"]:
         yield f"Cross-validation chose {listing(chosen)}."
     if record.droppable:
-        yield f"The lasso gave no effect to {quoted(record.droppable, 12)}, which you could --exclude."
+        if len(record.droppable) == len(record.features):
+            weaker = "" if recipe.l1 == "auto" else " Try a lower --l1, or --l1 auto."
+            yield f"The lasso gave no effect to {quoted(record.droppable, 12)}, so the model is a constant.{weaker}"
+        else:
+            yield f"The lasso gave no effect to {quoted(record.droppable, 12)}, which you could --exclude."

@@ -63,7 +63,8 @@ def verdict(record: Record) -> str:
     """How far the model deserves trust, in a few sentences."""
     scores, target = record.metrics, record.target.name
     metrics = scores.test or scores.train
-    rows = "held-out rows" if scores.test else "the rows it was fitted to"
+    held_out = "the last rows, held out," if record.recipe.split == "last" else "held-out rows"
+    rows = held_out if scores.test else "the rows it was fitted to"
     misses = f"misses by {number(metrics.mae, 3)} on average"
     if scores.baseline:
         misses += f", where a constant guess misses by {number(scores.baseline.mae, 3)}"
@@ -72,17 +73,18 @@ def verdict(record: Record) -> str:
         # Such a line runs off-centre on purpose, so R² cannot grade it.
         sentences = [
             f"It predicts the {record.recipe.quantile:g} quantile of {target}, not its typical value, "
-            "so R² and the errors understate it."
+            "so it misses to one side on purpose, and R² and the errors make it look worse than it is."
         ]
     elif metrics.r2 is None:
-        sentences = [f"R² is undefined, as {target} does not vary on {rows}. It {misses}."]
+        sentences = [f"R² is undefined, as {target} does not vary on {rows.rstrip(',')}. It {misses}."]
     elif grade := next((words for least, words in _GRADES if metrics.r2 >= least), None):
         share = f"{metrics.r2:.0%}" if metrics.r2 < 0.995 else "over 99%"
         sentences = [f"{grade}: on {rows} it explains {share} of the variation in {target} and {misses}."]
     else:
         sentences = [f"A poor fit: on {rows} it explains next to none of the variation in {target} and {misses}."]
 
-    if metrics.rmse and metrics.mae and metrics.rmse > 3 * metrics.mae and (metrics.r2 or 0) < 0.9:
+    uneven = metrics.rmse and metrics.mae and metrics.rmse > 3 * metrics.mae
+    if uneven and (metrics.r2 or 0) < 0.9 and (record.rows.held_out or record.rows.used) >= 10:
         sentences.append("A few very large misses weigh on that.")
     if not scores.test:
         sentences.append("No rows were held out, so it may do worse on new ones.")
@@ -97,6 +99,16 @@ def verdict(record: Record) -> str:
     return " ".join(sentences)
 
 
+def term_effects(record: Record) -> dict[str, float]:
+    """How strong each plain term is, for choosing which to show. A category's effect goes to its furthest level."""
+    effects = {}
+    for feature in record.features:
+        own = (name for name in record.coefficients if name.startswith(f"{feature.name}=")) if feature.levels else ()
+        term = max(own, key=lambda name: abs(record.coefficients[name]), default=feature.name)
+        effects[term] = abs(feature.effect or 0)
+    return effects
+
+
 def equation_parts(record: Record, most: int = 12) -> list[str]:
     """The equation in the pieces between which a line may break: `y =`, `1.5`, `+ 2 × x`, …"""
     idle = {each.name for each in record.features if each.effect is not None and abs(each.effect) < _ROUNDING}
@@ -105,7 +117,7 @@ def equation_parts(record: Record, most: int = 12) -> list[str]:
     terms = [(name, value) for name, value in record.coefficients.items() if value and name not in idle]
     typical = sum(abs(record.coefficients.get(each.name, 0) * (each.mean or 0)) for each in record.features)
     if len(terms) > most:
-        effects = {feature.name: abs(feature.effect or 0) for feature in record.features}
+        effects = term_effects(record)
         terms.sort(key=lambda term: -effects.get(term[0], 0))
     parts = [] if terms and abs(record.intercept) <= _ROUNDING * typical else [number(record.intercept, 6)]
     for name, value in terms[:most]:
@@ -131,6 +143,8 @@ def equation_notes(record: Record) -> list[str]:
         notes.append(f"For {listing(dates)}, use the number of days since 1970-01-01.")
     if record.recipe.log_target:
         notes.append("The logarithm is natural: a coefficient of 0.01 adds about 1% for each unit.")
+        if record.recipe.loss == "squared":
+            notes.append("Predictions are typical values, so their total tends to fall short.")
     slopes = [(record.coefficients.get(each.name, 0), each) for each in record.features]
     reach = max((abs(slope * ((each.high or 0) - (each.low or 0))) for slope, each in slopes), default=0)
     if 0 < 1000 * reach < abs(record.intercept):

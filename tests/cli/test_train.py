@@ -175,3 +175,17 @@ def test_large_offsets_and_narrow_intervals_keep_their_meaning(fitline):
     low, high = re.search(r" t \S+ (\S+) to (\S+)", ran.prose.partition("Term")[2]).groups()
     assert float(low) < float(high)
     assert "Six digits are too few" in ran.prose
+
+
+def test_the_summary_names_the_reference_level_the_weights_and_the_penalty(fitline):
+    prose = fitline("train homes.csv --target price --weight area --l2 0.5 --split last").prose
+    assert re.search(r"city [\d.]+ Lisbon reference Madrid", prose)
+    assert "Rows are weighted by area." in prose
+    assert "Penalised with --l2 0.5." in prose
+    assert "Latest rows" not in prose
+    assert "These rows count equally" in fitline("score homes homes.csv").prose
+    assert "reference" not in fitline("train homes.csv --target price --name origin --no-intercept").prose
+
+
+def test_a_lasso_that_drops_everything_does_not_advise_excluding_everything(fitline):
+    assert "so the model is a constant. Try a lower --l1" in fitline("train homes.csv --target price --l1 1e9").prose

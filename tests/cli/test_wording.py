@@ -56,3 +56,8 @@ def test_equations(y, recipe, equation):
 )
 def test_verdicts(y, recipe, words):
     assert words in wording.verdict(record_of(y, **recipe))
+
+
+def test_a_short_equation_keeps_a_strong_category():
+    columns = {"x": X, "z": NOISE, "kind": ["a", "b"] * 100, "y": X + NOISE + 1_000 * (X % 2 == 0)}
+    assert wording.equation(fit_of(columns, "y").record, most=1).endswith(" 1,000 × kind=b + 2 more terms")
