@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
@@ -87,8 +87,11 @@ class StoredModel:
         return Scored(**answer)
 
     def _read(self, rows: Any, columns: Sequence[str] | None, target: Column | None = None) -> Rows:
-        records = [rows] if isinstance(rows, Mapping) else rows
-        return read_records(self._predictor.model.features, records, columns, target)
+        if _is_series(rows):
+            rows = rows.to_dict()
+        records = [rows] if isinstance(rows, Mapping) else list(rows) if isinstance(rows, Iterator) else rows
+        names = None if columns is None else list(columns)
+        return read_records(self._predictor.model.features, records, names, target)
 
     def __repr__(self) -> str:
         equation = wording.printable(wording.equation(self._version.fit.record, most=4))
@@ -101,14 +104,22 @@ class StoredModel:
 
 
 def _is_table(rows: Records | Source) -> TypeGuard[Source]:
-    return not isinstance(rows, Mapping | list | tuple | np.ndarray)
+    lazy_records = isinstance(rows, Iterator) and not hasattr(rows, "read")  # An open file is an iterator too.
+    return not (isinstance(rows, Mapping | list | tuple | np.ndarray) or lazy_records or _is_series(rows))
+
+
+def _is_series(rows: object) -> bool:
+    """One row of a pandas frame, which is told without importing pandas."""
+    return getattr(rows, "ndim", None) == 1 and hasattr(rows, "to_dict")
 
 
 def load(name: str, version: int | None = None, *, store: Location = None) -> StoredModel:
     """The live version of a model, unless another is asked for."""
-    if not isinstance(version, int | None):
+    if not isinstance(name, str):
+        raise InputError(f"The name cannot be {name!r}. Give the model's name as text.")
+    if isinstance(version, bool) or not isinstance(version, int | np.integer | None):
         raise InputError(f"The version cannot be {version!r}. Give a whole number, or None for the live one.")
     opened = Store(store)
     state = opened.state(name)
-    number = state.number(version)
+    number = state.number(None if version is None else int(version))
     return StoredModel(opened.load(name, number), number == state.live, opened.held(state, number))

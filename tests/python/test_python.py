@@ -34,6 +34,8 @@ def test_a_prediction_is_a_number_and_follows_the_coefficients(model):
     [
         ROW,
         (ROW,),
+        pd.Series(ROW),
+        iter([ROW]),
         [{**ROW, "area": np.float32(80), "rooms": np.int64(3), "city": np.str_("Oslo")}],
         [{**ROW, "sold": date(2025, 6, 1)}],
         [{**ROW, "sold": pd.Timestamp("2025-06-01")}],
@@ -105,3 +107,15 @@ def test_mistakes_are_named(model, call, error, said):
 def test_every_public_name_loads():
     assert [name for name in fitline.__all__ if not hasattr(fitline, name)] == []
     assert not hasattr(fitline, "trian")
+
+
+def test_columns_may_be_a_frames_own(model):
+    frame = pd.DataFrame([ROW])
+    assert model.predict(frame.to_numpy(), columns=frame.columns) == model.predict(ROW)
+
+
+def test_a_version_is_any_whole_number_and_nothing_else(model):
+    assert fitline.load("price", np.int64(1)).version == 1
+    for arguments in ("price", True), (3,):
+        with pytest.raises(fitline.InputError, match="cannot be"):
+            fitline.load(*arguments)
