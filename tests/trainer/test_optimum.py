@@ -57,6 +57,19 @@ def test_gradients_match_finite_differences(loss):
     assert loss_sums(loss, theta, batch)[1] == pytest.approx(np.array(rises) / 2e-6, rel=1e-6)
 
 
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("intercept", [True, False])
+def test_robust_losses_arrive_when_terms_nearly_repeat_each_other(seed, intercept):
+    rng = np.random.default_rng(seed)
+    plain = rng.normal(size=(20, 5))
+    y = plain @ rng.normal(size=5) + rng.normal(size=20)
+    x = np.column_stack([plain[:, :4], plain[:, 0] + 1e-7 * plain[:, 4]])
+    for loss in ("absolute", "huber"):
+        hard, easy = (GradientDescentRegressor(loss=loss, fit_intercept=intercept).fit(each, y) for each in (x, plain))
+        assert hard.converged_
+        assert hard.predict(x) == pytest.approx(easy.predict(plain), abs=1e-6)
+
+
 @pytest.mark.parametrize("seed", range(24))
 def test_quantile_loss_matches_the_linear_program(seed):
     x, y, rng = awkward(seed)

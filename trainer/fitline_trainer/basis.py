@@ -49,16 +49,16 @@ class Basis:
         return sum(not group.categories for group in self.encoder.groups)
 
     @cached_property
-    def _is_sparse(self) -> bool:
+    def is_sparse(self) -> bool:
         return self.encoder.size - self._number_terms > DENSE_CATEGORY_TERMS
 
     @cached_property
     def _dense_terms(self) -> int:
-        return self._number_terms if self._is_sparse else self.encoder.size
+        return self._number_terms if self.is_sparse else self.encoder.size
 
     @property
     def cells_in_row(self) -> int:
-        return 2 + (len(self.encoder.groups) if self._is_sparse else self.encoder.size)
+        return 2 + (len(self.encoder.groups) if self.is_sparse else self.encoder.size)
 
     def cut(self, block: Block) -> Iterator[Block]:
         """Into pieces of the size that is quickest to encode and use."""
@@ -85,7 +85,7 @@ class Basis:
             return Batch(dense, None, block.weights)
 
         rows, columns, values = self._category_cells(block, scaled)
-        if not self._is_sparse:
+        if not self.is_sparse:
             terms[:, self._number_terms :] = 0.0
             terms[rows, columns] = values
             return Batch(dense, None, block.weights)

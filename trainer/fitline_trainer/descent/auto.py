@@ -9,11 +9,22 @@ from fitline_trainer.descent.pinball import fit_pinball
 from fitline_trainer.descent.problem import Problem
 from fitline_trainer.descent.squared import fit_roughly, fit_squared
 from fitline_trainer.descent.trace import Trace
+from fitline_trainer.descent.unmixing import unmixed
+
+UNMIX_ABOVE = 1e6  # A condition number. A penalty needs the terms themselves, and mixes of sparse ones are dense.
 
 
 def solve(problem: Problem, objective: Objective, trace: Trace) -> Solution:
     if objective.loss == "squared":
         return fit_squared(problem, objective, trace)
+    if objective.l1 or objective.l2 or problem.basis.is_sparse or problem.whitening.condition <= UNMIX_ABOVE:
+        return _fit_robustly(problem, objective, trace)
+    problem, trace, lift = unmixed(problem, trace)
+    solution = _fit_robustly(problem, objective, trace)
+    return replace(solution, theta=lift @ solution.theta)
+
+
+def _fit_robustly(problem: Problem, objective: Objective, trace: Trace) -> Solution:
     start = _least_squares(problem, objective)
     if objective.pinball:
         return fit_pinball(problem, objective, start, trace)
