@@ -23,7 +23,8 @@ def command(address: Address, output: Path, no_points: bool, location: str | Non
     version = Store(location).load(address.name, address.number)
     with whole_file(output) as file:
         file.write(report(version, with_points=not no_points).encode())
-    message = f"Wrote the report on {version.name}:{version.number} to {output}."
+    place = "standard output" if output == Path("-") else output
+    message = f"Wrote the report on {version.name}:{version.number} to {place}."
     if version.fit.points and not no_points:
         rows = counted(len(version.fit.points.actual), "training row")
         message += f" It holds the plotted values of {rows}; --no-points leaves them out."

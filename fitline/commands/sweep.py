@@ -53,7 +53,8 @@ def command(data: tuple[str, ...], output: Path | None, as_json: bool, scheduler
     elif output != Path("-"):
         show(_table(*result.table()), text(result.summary()) or None)
         if output:
-            say(f"Wrote {output}.")
+            plotted = any(each.fit and each.fit.points and len(each.fit.model.features) == 1 for each in result.trials)
+            say(f"Wrote {output}." + " It plots training rows; --no-points leaves them out." * plotted)
 
 
 def _table(headers: list[str], rows: list[list[str]]) -> "Table":

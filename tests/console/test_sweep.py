@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -38,6 +39,24 @@ def test_every_start_reaches_the_same_fit(sweep, option, tmp_path):
     assert [trial["value"] for trial in trials] == [-50, 0, 900]
     assert "The paths over the loss" in (tmp_path / "sweep.html").read_text(encoding="utf-8")
     assert [trial["intercept"] for trial in trials] == pytest.approx([trials[1]["intercept"]] * 3, rel=1e-3)
+
+
+def drawn(page, title):
+    blocks = re.findall(r'<script type="application/json">(.*?)</script>', page.read_text(encoding="utf-8"))
+    return next(figure for figure in map(json.loads, blocks) if figure["title"] == title)
+
+
+def test_a_descent_that_arrives_at_once_is_not_squeezed_against_the_axis(sweep, tmp_path):
+    sweep("--init-bias", "-50,900")
+    assert drawn(tmp_path / "sweep.html", "Loss by epoch")["x"]["span"][1] < 10
+
+
+def test_a_diverging_loss_leaves_the_picture_for_good(sweep, tmp_path):
+    sweep("--batch-size", "100", "--learning-rate", "0.01,2.1,1e9")
+    figure = drawn(tmp_path / "sweep.html", "Loss by epoch")
+    *inside, last = figure["series"][1]["y"]
+    assert max(inside) <= figure["y"]["span"][1] < last
+    assert "With 1e9 it diverged at once" in figure["caption"]
 
 
 def test_each_trial_is_the_fit_that_training_would_give(sweep, homes):

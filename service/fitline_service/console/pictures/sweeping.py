@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fitline_models.recipe import flag
+from fitline_models.text import listing
 from fitline_models.trials import Sweep
 from fitline_models.version import Fit
 from fitline_service.console.pictures.figure import PALETTE_SIZE, Axis, Figure, Series, span_of
@@ -38,8 +39,9 @@ def _curves(sweep: Sweep, fits: list[tuple[int, Fit]]) -> Figure | None:
         caption += f" The strongest feature, {grid.feature.name}, moves; the others stay at their averages."
     elif points := against(grid, first.points):
         # A wild curve may leave the picture, so that it does not flatten the data.
-        middles = np.array([np.median(each.y) for each in series])
-        height = replace(height, span=span_of([middles, *(each.y for each in points)], 0.15))
+        rows = np.concatenate([each.y for each in points])
+        shown = [each.y if np.ptp(each.y) < 1.5 * np.ptp(rows) else np.median(each.y, keepdims=True) for each in series]
+        height = replace(height, span=span_of([rows, *shown], 0.1))
         series, caption = series + points, caption + sample_note(first)
     return Figure("The fits", caption + grid.omission, grid.axis, height, series)
 
@@ -49,10 +51,10 @@ def _errors(sweep: Sweep) -> Figure:
     places = np.arange(len(scores), dtype=float)
     train = np.array([each.train.rmse if each else None for each in scores], dtype=float)
     test = np.array([each.test.rmse if each and each.test else None for each in scores], dtype=float)
-    series, caption = [Series("path", "data", "Training rows", places, train)], "Lower is better."
+    series, caption = [Series("path", "guide", "Training rows", places, train)], "Lower is better."
     if np.isfinite(test).any():
         series.append(Series("path", "fit", "Held-out rows", places, test))
-    if len(series) > 1 and not sweep.about_descent:
+    if len(series) > 1 and sweep.option in ("degree", "l1", "l2"):
         caption += " Where the training error falls and the held-out error rises, the model is overfitting."
     kind = loss_axis(np.concatenate([each.y[np.isfinite(each.y)] for each in series])).kind
     height = Axis("RMSE (log scale)" if kind == "log" else "RMSE", kind)
@@ -72,14 +74,30 @@ def _losses(sweep: Sweep) -> Figure | None:
     ]
     if not series:
         return None
-    # A diverging loss leaves by the top, so that it does not flatten the others.
+    # A diverging loss leaves by the top for good, so that it neither flattens the others nor scribbles on them.
     shown = np.concatenate([each.y if each.mark == "line" else each.y[:1] for each in series])
     height = loss_axis(shown)
     if any(each.mark == "dashes" for each in series):
         low, high = float(shown.min()), float(shown.max())
-        height = replace(height, span=(low / 1.5, high * 5) if height.kind == "log" else (0, high * 1.5))
+        span = (low / 1.5, high * 5) if height.kind == "log" else (0, high * 1.5)
+        height, series = replace(height, span=span), [_until_above(each, span[1]) for each in series]
     caption = "A good setting falls fast and levels off. A slow one is still falling; a diverging one climbs."
-    return Figure("Loss by epoch", caption, Axis("Epoch", "integer"), height, series)
+    if at_once := [trial.value for trial in sweep.trials if len(trial.history) < 2 and not trial.fit]:
+        caption += f" With {listing(at_once)} it diverged at once, so there is no curve."
+    epochs, last = Axis("Epoch", "integer"), 2 * max(map(_last_move, series)) + 2
+    if last < max(each.x[-1] for each in series):
+        epochs, caption = replace(epochs, span=(0, last)), f"{caption} Later epochs change little, and are not shown."
+    return Figure("Loss by epoch", caption, epochs, height, series)
+
+
+def _until_above(loss: Series, top: float) -> Series:
+    above = np.flatnonzero(loss.y > top)
+    return replace(loss, x=loss.x[: above[0] + 1], y=loss.y[: above[0] + 1]) if len(above) else loss
+
+
+def _last_move(loss: Series) -> float:
+    """The last epoch whose loss is more than a hundredth away from the final one."""
+    return float(loss.x[np.abs(loss.y - loss.y[-1]) > 0.01 * loss.y[-1]].max(initial=0))
 
 
 def _paths(sweep: Sweep, fits: list[tuple[int, Fit]]) -> Figure | None:
@@ -89,7 +107,12 @@ def _paths(sweep: Sweep, fits: list[tuple[int, Fit]]) -> Figure | None:
     paths = [path_series(thinned(fit.history), index, sweep.trials[index].value) for index, fit in fits]
     best = min((fit for _, fit in fits), key=lambda fit: fit.history[-1].loss)
     figure = paths_figure(best, paths)
-    return None if isinstance(figure, str) else figure
+    if isinstance(figure, str):
+        return None
+    if sweep.option in ("init_weight", "init_bias") and not best.record.recipe.no_scale:
+        units = " The starts were given for standardised columns, and are drawn in the data's own units."
+        return replace(figure, caption=figure.caption + units)
+    return figure
 
 
 def _sizes(sweep: Sweep, fits: list[tuple[int, Fit]]) -> Figure | None:
