@@ -57,6 +57,22 @@ def test_effects_come_strongest_first_with_the_slope_of_their_coefficient(homes)
     np.testing.assert_allclose(np.diff(area.y) / np.diff(area.x), fit.record.coefficients["area"])
 
 
+def test_a_rare_level_is_told_of_but_does_not_flatten_the_effects(homes):
+    columns = {name: np.tile(homes[name], 10) for name in ("area", "rooms", "city", "price")}
+    columns["city"][:12], columns["price"][:12] = "Bern", 1e6
+    figures = {
+        each.title: each for each in effect_figures(fit_of(columns | {"city": columns["city"].tolist()}, "price"))
+    }
+    assert figures["city"].x.labels == ("Lima", "Oslo", "Rome")
+    assert 'for "Bern"' in figures["city"].caption
+    assert figures["area"].y.span[1] < 50_000
+
+
+def test_years_are_written_without_a_comma():
+    figure = fitted_figure(fit_of({"year": [1990, 1995, 2003, 2020], "y": [1.0, 2, 4, 5]}, "y"))
+    assert "as year goes from 1990 to 2020" in figure.caption
+
+
 def test_an_outlier_is_marked_among_the_residuals(homes):
     price = homes["price"].copy()
     price[4] += 20_000

@@ -14,12 +14,12 @@ from fitline_service.console.pictures.sample import against, along, sample_note,
 
 MOST_EFFECTS = 12
 _MESH = 11
+_RARE = 0.01  # A level with a row or two can have a wild coefficient, which would flatten every other curve.
 _INTERVAL = f"{LEVEL:.0%} interval for a new row"
 
 
 def target_axis(fit: Fit) -> Axis:
-    target = fit.record.target
-    return Axis(target.name, "date" if target.kind == "date" else "number")
+    return Axis(fit.record.target.name)
 
 
 def by_effect(record: Record) -> list[FeatureSummary]:
@@ -48,32 +48,38 @@ def effect_figures(fit: Fit) -> list[Figure]:
     features = {feature.name: feature for feature in fit.model.features}
     if len(features) < 3:
         return []
-    grids = [Grid.of(features[each.name], 31, 10) for each in by_effect(fit.record)[:MOST_EFFECTS]]
+    grids = [Grid.of(features[each.name], 31, 10, _RARE) for each in by_effect(fit.record)[:MOST_EFFECTS]]
     curves = [prediction_series(fit, grid, label="") for grid in grids]
     height = replace(target_axis(fit), span=span_of((curve.y for curve in curves), 0.1))
     return [
-        Figure(grid.feature.name, f"Goes {_course(grid, curve)}.{grid.omission}", grid.axis, height, [curve])
+        Figure(grid.feature.name, _effect_caption(fit, grid), grid.axis, height, [curve])
         for grid, curve in zip(grids, curves, strict=True)
     ]
 
 
-def _course(grid: Grid, curve: Series) -> str:
-    """The curve in words, such as "from 3 at 10 to 7 at 20"."""
+def _effect_caption(fit: Fit, grid: Grid) -> str:
+    """It covers the levels that are not drawn too, as they may be why the feature is strong."""
+    whole = Grid.of(grid.feature, most_levels=None)
+    return f"Predicts {_course(whole, prediction_series(fit, whole), 'it')}.{grid.omission}"
+
+
+def _course(grid: Grid, curve: Series, subject: str) -> str:
+    """The curve in words, such as "from 3 to 7 as area goes from 10 to 20"."""
     if grid.axis.kind == "category":
-        ends = [int(curve.y.argmin()), int(curve.y.argmax())]
-        places = [f'for "{grid.axis.labels[end]}"' for end in ends]
-    else:
-        ends, digits = [0, -1], 4 if number(curve.x[0]) != number(curve.x[-1]) else 15
-        places = [f"at {day(x) if grid.axis.kind == 'date' else number(x, digits)}" for x in curve.x[ends]]
-    first, last = (f"{number(curve.y[end])} {place}" for end, place in zip(ends, places, strict=True))
-    return f"from {first} to {last}"
+        ends = int(curve.y.argmin()), int(curve.y.argmax())
+        return "from " + " to ".join(f'{number(curve.y[end])} for "{grid.axis.labels[end]}"' for end in ends)
+    digits = 4 if number(curve.x[0]) != number(curve.x[-1]) else 15
+    low, high = (day(x) if grid.axis.kind == "date" else number(x, digits) for x in curve.x[[0, -1]])
+    if np.abs(curve.x).max() < 10_000:  # They may be years.
+        low, high = low.replace(",", ""), high.replace(",", "")
+    return f"from {number(curve.y[0])} to {number(curve.y[-1])} as {subject} goes from {low} to {high}"
 
 
 def _curve(fit: Fit, feature: Feature) -> Figure:
     grid = Grid.of(feature, 121)
     curve = prediction_series(fit, grid)
     series = [curve, *against(grid, fit.points)]
-    caption = f"The prediction goes {_course(grid, curve)}.{grid.omission}{sample_note(fit)}"
+    caption = f"The prediction runs {_course(grid, curve, feature.name)}.{grid.omission}{sample_note(fit)}"
     if bounds := Probe(fit, {feature.name: grid.values}).bounds():
         places, (low, high) = grid.places, bounds
         if grid.axis.kind == "category":  # A box for each level, since nothing lies between two levels.

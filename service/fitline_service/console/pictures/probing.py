@@ -26,12 +26,14 @@ class Grid:
     places: Floats  # Where they stand on the axis.
 
     @staticmethod
-    def of(feature: Feature, steps: int = 61, most_levels: int = MOST_LEVELS) -> "Grid":
-        """A number's training range, or a category's commonest levels."""
+    def of(feature: Feature, steps: int = 61, most_levels: int | None = MOST_LEVELS, least_share: float = 0) -> "Grid":
+        """A number's training range, or a category's commonest levels. Two of those are kept however rare."""
         if isinstance(feature, NumberFeature):
             values = np.linspace(feature.low, feature.high, steps)
             return Grid(feature, Axis(feature.name, feature.kind), values, values)
-        codes = np.sort(np.argsort(-np.array(feature.shares), kind="stable")[:most_levels])
+        shares = np.array(feature.shares)
+        common = np.argsort(-shares, kind="stable")[: max(2, int((shares >= least_share).sum()))]
+        codes = np.sort(common[:most_levels])
         axis = Axis(feature.name, "category", tuple(feature.code_names[code] for code in codes))
         return Grid(feature, axis, codes.astype(float), np.arange(len(codes), dtype=float))
 
@@ -40,7 +42,7 @@ class Grid:
         """A sentence for the caption, if some levels are not drawn."""
         feature, shown = self.feature, len(self.values)
         if isinstance(feature, CategoryFeature) and shown < feature.average:
-            return f" The {shown} commonest of {feature.average:,} categories of {feature.name} are shown."
+            return f" The {shown} commonest of {feature.average:,} values of {feature.name} are shown."
         return ""
 
     def place(self, sampled: Sequence[float | str | None]) -> Floats:
