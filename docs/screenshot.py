@@ -20,7 +20,7 @@ def main() -> None:
         with (
             serving(store) as server,
             chromium(program) as browser,
-            visiting(browser, server.url, viewport={"width": 1200, "height": 1152}) as visit,
+            visiting(browser, server.url, viewport={"width": 1200, "height": 1182}) as visit,
         ):
             visit.page.goto(sign_in_link(server.url, TOKEN))
             visit.page.get_by_role("link", name="homes").click()

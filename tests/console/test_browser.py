@@ -1,5 +1,6 @@
 """The whole path in Chromium. `visiting` fails a test on any console error or outside request."""
 
+import codecs
 import csv
 import json
 import os
@@ -7,11 +8,13 @@ import re
 import subprocess
 
 import numpy as np
+import openpyxl
 import pytest
 from playwright.sync_api import expect
 
 from fitline.cli import run
 from fitline_models.jobs import Jobs
+from fitline_models.recipe import Recipe
 from fitline_models.store import Store
 from fitline_models.wording import number
 from fitline_service.console import sign_in_link
@@ -67,6 +70,12 @@ def open_tab(page, name):
     expect(page.locator(".tabs [aria-current]")).to_have_text(name)
 
 
+def choose_file(page, path):
+    page.get_by_role("link", name="Train", exact=True).click()
+    expect(page.locator("h1")).to_have_text("Train a model")
+    page.locator("input[type=file]").set_input_files(path)
+
+
 def check_layout(page):
     """Every picture has something in view and a text alternative, and nothing pokes out sideways."""
     assert all(page.evaluate(DRAWN))
@@ -83,9 +92,7 @@ def run_curl(page, **variables):
 def test_from_a_file_to_predictions(visit, server, awkward, tmp_path):
     page, (area, city, *_, target) = visit.page, awkward
     assert TOKEN not in page.url
-    page.get_by_role("link", name="Train", exact=True).click()
-    expect(page.locator("h1")).to_have_text("Train a model")
-    page.locator("input[type=file]").set_input_files(write_csv(tmp_path / "דירות <i>.csv", awkward))
+    choose_file(page, write_csv(tmp_path / "דירות <i>.csv", awkward))
     expect(page.locator("[data-column] th")).to_have_text(list(awkward))
     expect(page.locator("[data-file-name]")).to_have_text("דירות <i>.csv")
     expect(page.get_by_label("Degree")).to_be_hidden()
@@ -125,6 +132,7 @@ def test_from_a_file_to_predictions(visit, server, awkward, tmp_path):
     page.get_by_label("Add a 95% interval").check()
     with page.expect_download() as download:
         page.locator("input[type=file]").set_input_files(tmp_path / "דירות <i>.csv")
+    assert download.value.path().read_bytes().startswith(codecs.BOM_UTF8)  # Or Excel garbles it.
     with download.value.path().open(encoding="utf-8-sig") as file:
         rows = list(csv.DictReader(file))
     assert len(rows) == 240
@@ -132,12 +140,10 @@ def test_from_a_file_to_predictions(visit, server, awkward, tmp_path):
     assert TOKEN not in server.log()
 
 
-def test_a_large_file_and_a_bad_cell(visit, server, tmp_path):
+def test_a_large_file_and_a_bad_cell(visit, tmp_path):
     page, x = visit.page, np.random.default_rng(0).normal(size=80_000)
     cells = [*x[:70_000].tolist(), "8o", *x[70_001:].tolist()]
-    page.goto(f"{server.url}/#/train")
-    expect(page.locator("h1")).to_have_text("Train a model")
-    page.locator("input[type=file]").set_input_files(write_csv(tmp_path / "big.csv", {"x": cells, "y": 2 * x}))
+    choose_file(page, write_csv(tmp_path / "big.csv", {"x": cells, "y": 2 * x}))
     page.get_by_label("Which column").select_option("y")
     click(page, "Train")
     expect(page.locator("[data-field=file] .error")).to_contain_text(re.compile("line 70,?002"))
@@ -148,18 +154,89 @@ def test_a_large_file_and_a_bad_cell(visit, server, tmp_path):
     expect(page.locator(".tiles")).to_contain_text("80,000")
 
 
+def test_a_file_that_is_mended_after_its_error_must_be_chosen_again(visit, tmp_path):
+    page, path = visit.page, write_csv(tmp_path / "mended.csv", {"x": [], "y": []})
+    choose_file(page, path)
+    page.get_by_label("Which column").select_option("y")
+    click(page, "Train")
+    expect(page.locator("[data-field=file] .error")).to_contain_text("no usable rows")
+
+    write_csv(path, {"x": [1.5, 2, 4], "y": [2, 5, 7]})
+    os.utime(path, (0, path.stat().st_mtime + 60))
+    click(page, "Train")
+    expect(page.locator("[data-field=file] .error")).to_contain_text("changed or moved")
+    page.locator("input[type=file]").set_input_files(path)
+    click(page, "Train")
+    expect(page.locator("h1")).to_have_text("mended version 1")
+
+
+def test_a_workbook_with_two_tables_asks_for_the_sheet(visit, tmp_path):
+    page, book = visit.page, openpyxl.Workbook()
+    for sheet, names in ((book.active, ["a", "b"]), (book.create_sheet("Sales"), ["x", "y"])):
+        sheet.append(names)
+        sheet.append([1, 2])
+    book.save(tmp_path / "two.xlsx")
+    choose_file(page, tmp_path / "two.xlsx")
+    expect(page.get_by_label("Sheet")).to_be_focused()
+    visit.expect_refusal(422)
+    page.keyboard.type("Sales\n")
+    expect(page.locator("[data-column] th")).to_have_text(["x", "y"])
+    expect(page.get_by_label("Which column")).to_be_focused()
+
+
+def test_two_of_eighty_columns_are_chosen_by_keyboard(visit, store, shapes, tmp_path):
+    page = visit.page
+    choose_file(page, write_csv(tmp_path / "narrowed.csv", shapes["wide"][0]))
+    expect(page.get_by_label("Which column")).to_be_focused()
+    leave_all_out, into_the_list, use = ["Tab", "Enter"], ["Tab"] * 4, ["Home"]
+    back_to_skip, skip_and_train = ["Shift+Tab"] * 3, ["Enter", "Tab", "Enter"]
+    for key in ["End", *leave_all_out, *into_the_list, *use, "Tab", *use, *back_to_skip, *skip_and_train]:
+        page.keyboard.press(key)
+    expect(page.locator(".verdict")).to_be_visible()
+    assert list(store.load("narrowed").fit.record.coefficients) == ["x0", "x1"]
+
+
+def test_a_long_form_leads_with_the_strongest_features(visit, server, store, shapes):
+    page, (columns, _) = visit.page, shapes["wide"]
+    store.publish("wide", fit_of({**columns, "price": columns["price"] + 9 * columns["x70"]}, "price"))
+    page.goto(f"{server.url}/#/models/wide/versions/1/predict")
+    expect(page.locator("[data-feature]:visible")).to_have_count(12)
+    expect(page.locator("[data-feature] label").first).to_have_text("x70")
+    expect(page.locator("[data-curl]")).to_contain_text("x79")
+    assert len(run_curl(page)["contributions"][0]) == 80
+
+
+def test_a_new_version_starts_from_the_live_options(visit, server, store, homes, tmp_path):
+    page, options = visit.page, {"exclude": ("sold",), "categorical": ("rooms",), "loss": "huber", "log_target": True}
+    store.publish("tuned", fit_of(homes, "price", **options))
+    page.goto(f"{server.url}/#/train?name=tuned")
+    page.get_by_label("options of the live version").uncheck()
+    page.locator("input[type=file]").set_input_files(write_csv(tmp_path / "new.csv", homes))
+    page.get_by_label("Degree").fill("2")
+    click(page, "Train")
+    expect(page.locator("h1")).to_have_text("tuned version 2")
+    assert store.load("tuned", 2).fit.record.recipe == Recipe(target="price", degree=2, **options)
+
+
+def test_an_old_link_says_that_it_did_not_sign_in(visit, server):
+    visit.page.goto(sign_in_link(server.url, "an-old-token"))
+    expect(visit.page.get_by_role("dialog", name="Sign in")).to_contain_text("That link")
+
+
+def test_the_api_explorer_needs_no_other_host(visit):
+    page = visit.page
+    page.get_by_role("link", name="API").click()
+    operation = page.locator(".opblock-get", has=page.locator('[data-path="/models"]'))
+    operation.locator(".opblock-summary-control").click()
+    operation.get_by_role("button", name="Execute").click()
+    expect(operation.locator(".live-responses-table tbody .response-col_status")).to_have_text("200")
+    page.get_by_role("link", name="Back to the console").click()
+    expect(page.locator("#role")).to_have_text("Admin")
+
+
 def test_holding_comparing_promoting_and_rolling_back(visit, server, store, homes, tmp_path):
     page, shuffled = visit.page, {**homes, "price": homes["price"][::-1]}
-    run(
-        [
-            "train",
-            str(write_csv(tmp_path / "homes.csv", homes)),
-            "--target",
-            "price",
-            "--store",
-            store.location,
-        ]
-    )
+    run(["train", str(write_csv(tmp_path / "homes.csv", homes)), "--target", "price", "--store", store.location])
     page.goto(f"{server.url}/#/models/homes")
     page.get_by_role("link", name="Train a new version").click()
     expect(page.get_by_label("options of the live version")).to_be_checked()
@@ -168,8 +245,13 @@ def test_holding_comparing_promoting_and_rolling_back(visit, server, store, home
     expect(page.locator(".notice.warn")).to_contain_text("held back, and version 1 is live")
 
     open_tab(page, "Versions")
-    expect(page.locator("th.version small")).to_have_text(store.held(store.state("homes"), 2))
+    reason = store.held(store.state("homes"), 2)
+    expect(page.locator("th.version small")).to_have_text(reason)
     click(page, "Compare")
+    expect(page.locator(".notice.warn")).to_contain_text(reason)
+    click(page, "Promote")
+    expect(page.locator("#confirm")).to_contain_text(reason)
+    page.keyboard.press("Escape")
     expect(page.locator("[aria-label=Scores] tbody tr").first).to_contain_text(re.compile(r"R²\s+0\.9"))
     open_tab(page, "Versions")
     for action, live in (("Promote", 2), ("Roll back", 1)):
@@ -251,6 +333,7 @@ def test_a_closed_server_takes_a_pasted_token(browser, tmp_path, homes):
         expect(page.locator("#stage")).to_contain_text(re.compile("waiting", re.IGNORECASE))
         click(page, "Cancel")
         expect(page.locator(".working")).to_be_hidden()
+        expect(page.get_by_role("button", name="Train", exact=True)).to_be_focused()
         assert [job.state for job in Jobs(store).list()] == ["cancelled"]
 
         page.get_by_role("button", name="Sign out").click()

@@ -2,6 +2,7 @@ import re
 from html import unescape
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -59,3 +60,21 @@ def test_prose_adds_only_its_own_tags_and_loses_no_text(text):
     bare = re.sub("</?(bdi|code)>", "", prose(text))
     assert not set(bare) & set("<>\"'\u202e")
     assert unescape(bare) == printable(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "html"),
+    [
+        ("+ 15 × קומה 2", "+ 15 × <bdi>קומה 2</bdi>"),
+        ("Try --loss huber, or --l2 0.5.", "Try <code>--loss huber</code>, or <code>--l2 0.5</code>."),
+        ("Use --exclude instead", "Use <code>--exclude</code> instead"),
+    ],
+)
+def test_names_and_options_are_set_apart_whole(text, html):
+    assert prose(text) == html
+
+
+def test_the_level_that_the_others_are_measured_from_is_named(homes):
+    columns = {"city": homes["city"], "price": homes["price"]}
+    assert "<bdi>city</bdi>=<bdi>Lima</bdi>." in report(version_of(columns, "price"))
+    assert "measured from" not in report(version_of(columns, "price", no_intercept=True))

@@ -1,11 +1,13 @@
 """The version page, which is also the report, and the sweep's page."""
 
-from dataclasses import fields, replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
+from fitline_models.encoder import Encoder
 from fitline_models.recipe import Recipe
+from fitline_models.text import listing
 from fitline_models.trials import Sweep
 from fitline_models.version import Version
 from fitline_service.console.pictures.fitted import by_effect, effect_figures, fitted_figure
@@ -33,6 +35,7 @@ def version_context(version: Version, with_points: bool) -> dict[str, Any]:
         "record": fit.record,
         "withheld": version.fit.points is not None and not with_points,
         "options": chosen_options(fit.record.recipe),
+        "base_levels": base_levels(fit.model.encoder),
         "strongest": by_effect(fit.record),
         "fitted": fitted_figure(fit),
         "effects": effect_figures(fit),
@@ -41,11 +44,20 @@ def version_context(version: Version, with_points: bool) -> dict[str, Any]:
     }
 
 
+def base_levels(encoder: Encoder) -> dict[str, str]:
+    """Each category's level that has no term, from which its other levels are measured."""
+    alone = (group for group in encoder.groups if group.first and len(group.categories) == 1 and not group.numbers)
+    return {each.name: each.code_names[0] for each in (encoder.categories[group.categories[0]] for group in alone)}
+
+
+def changed_options(recipe: Recipe) -> dict[str, Any]:
+    """The options that are not at their defaults."""
+    return {name: value for name, value in asdict(recipe).items() if value != getattr(Recipe, name, None)}
+
+
 def chosen_options(recipe: Recipe) -> dict[str, str]:
-    """The options that are not at their defaults, in words."""
-    values = {each.name: getattr(recipe, each.name) for each in fields(recipe)}
+    """`changed_options`, in words."""
     return {
-        name: "yes" if value is True else ", ".join(value) if isinstance(value, tuple) else str(value)
-        for name, value in values.items()
-        if value != getattr(Recipe, name, None)
+        name: "yes" if value is True else listing(value, 12) if isinstance(value, tuple) else str(value)
+        for name, value in changed_options(recipe).items()
     }

@@ -6,8 +6,11 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from fitline_models.features import CategoryFeature, Feature
+from fitline_models.version import Fit
 from fitline_models.wording import day, number, printable
+from fitline_service.console.pictures.fitted import by_effect
 
+_MOST_IN_VIEW = 12
 _SHORT_SPAN = 7  # Dates that span fewer days than this need the time of day.
 
 
@@ -21,7 +24,15 @@ class Field:
     choices: tuple[tuple[str | None, str], ...] = ()  # What is sent, and what is shown.
 
 
-def field_of(feature: Feature) -> Field:
+def form_of(fit: Fit) -> tuple[list[Field], list[Field]]:
+    """The fields in view, and those folded away. A long form leads with the strongest features."""
+    fields = {feature.name: _field(feature) for feature in fit.model.features}
+    if len(fields) <= _MOST_IN_VIEW + 3:
+        return list(fields.values()), []
+    return [fields.pop(each.name) for each in by_effect(fit.record)[:_MOST_IN_VIEW]], list(fields.values())
+
+
+def _field(feature: Feature) -> Field:
     if isinstance(feature, CategoryFeature):
         return _choice(feature)
     required, blank = not feature.nullable, "; may be blank" if feature.nullable else ""

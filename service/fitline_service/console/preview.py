@@ -18,8 +18,6 @@ class ColumnPreview:
 def columns_of(upload: Upload, recipe: Recipe) -> list[ColumnPreview]:
     """Reads only the first piece, however large the file is."""
     with open_table([upload], recipe) as table:
-        if not table.pieces:
-            return [ColumnPreview(key, []) for key in table.keys]
         frame = table.pieces[0].read(table.keys, as_text=table.keys).frame.head(_ROWS)
     return [ColumnPreview(key, _examples(frame[key].to_list())) for key in table.keys]
 

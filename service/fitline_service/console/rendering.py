@@ -11,15 +11,23 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from fitline_models import wording
-from fitline_models.recipe import flag
+from fitline_models.recipe import OPTIONS, flag
 from fitline_models.text import counted
 
 _FOLDER = Path(__file__).parent
 _RTL = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]"
+_SUFFIX = r"(?:[ _]?\d+\b(?![.,]\d))?(?: ?\([^()a-z]*\))?"  # A name may end with a number, and with a unit.
+_VALUE = "|".join(
+    [
+        r"\d+(?:\.\d+)?(?:e-?\d+)?",
+        "auto",
+        *(each for option in OPTIONS.values() for each in option.choices if each.isalpha()),
+    ]
+)
 _SET_APART = re.compile(
     r'"(?P<quoted>[^"]*)"'
-    rf"|(?P<right_to_left>{_RTL}(?:[\w ().-]*{_RTL})?(?: ?\([^()a-z]*\))?)"  # With a unit, if one follows.
-    r"|(?<![\w-])(?P<option>--[a-z][a-z0-9-]*)"
+    rf"|(?P<right_to_left>{_RTL}(?:[\w ().-]*{_RTL})?{_SUFFIX})"
+    rf"|(?<![\w-])(?P<option>--[a-z][a-z0-9-]*(?: (?:{_VALUE})\b)?)"
 )
 
 

@@ -1,9 +1,11 @@
 """What each of the console's pages shows. They are fragments, which `static/console.js` puts in place."""
 
+from contextlib import suppress
 from typing import Any
 
 from flask import request
 
+from fitline_models.errors import FitlineError
 from fitline_models.recipe import OPTIONS, Recipe
 from fitline_models.recipe_schema import load_recipe
 from fitline_models.store import name_from
@@ -11,8 +13,8 @@ from fitline_models.store.documents import model_document, models_document
 from fitline_models.store.entries import trail
 from fitline_models.store.names import MAX_NAME_LENGTH
 from fitline_models.tables.sources import Upload
-from fitline_service.console.pages import chosen_options, version_context
-from fitline_service.console.prediction_form import field_of
+from fitline_service.console.pages import changed_options, chosen_options, version_context
+from fitline_service.console.prediction_form import form_of
 from fitline_service.console.rendering import render
 from fitline_service.service import current_service
 
@@ -26,12 +28,16 @@ def models() -> str:
 
 
 def train(first: bool = False) -> str:
-    model = request.args.get("name", "")
+    store, model = current_service().store, request.args.get("name", "")
+    live, recipe = store.state(model).live if model else None, None
+    with suppress(FitlineError):  # A damaged version must not stand in the way of its replacement.
+        recipe = store.load(model, live).fit.record.recipe if live else None
     return render(
         "train.html",
         first=first,
         model=model,
-        live=current_service().store.state(model).live if model else None,
+        live=live,
+        chosen=changed_options(recipe) if recipe else {},
         options={name: option for name, option in OPTIONS.items() if name not in _NOT_IN_FORM},
         defaults={name: getattr(Recipe, name, None) for name in OPTIONS},
         longest_name=MAX_NAME_LENGTH,
@@ -65,8 +71,8 @@ def fit(name: str, number: int | None = None) -> str:
 def predict(name: str, number: int) -> str:
     service, frame = current_service(), _frame(name, number)
     fit = service.store.load(name, frame["number"]).fit
-    form = [field_of(feature) for feature in fit.model.features]
-    return render("predict.html", **frame, record=fit.record, form=form, needs_token=not service.access.reads_are_open)
+    needs_token = not service.access.reads_are_open
+    return render("predict.html", **frame, record=fit.record, form=form_of(fit), needs_token=needs_token)
 
 
 def drift(name: str, number: int) -> str:
@@ -74,16 +80,18 @@ def drift(name: str, number: int) -> str:
 
 
 def compare(name: str, first: int, second: int) -> str:
-    pair = [current_service().store.load(name, number) for number in (first, second)]
+    store, frame = current_service().store, _frame(name)
+    pair = [store.load(name, number) for number in (first, second)]
     records = [version.fit.record for version in pair]
-    options = [chosen_options(record.recipe) for record in records]
+    recipes = [record.recipe for record in records]
     return render(
         "compare.html",
-        **_frame(name),
+        **frame,
         pair=pair,
+        reasons=[store.held(frame["state"], version.number) for version in pair],
         records=records,
-        options=options,
-        differing=[each for each in OPTIONS if options[0].get(each) != options[1].get(each)],
+        options=[chosen_options(recipe) for recipe in recipes],
+        differing=[each for each in OPTIONS if getattr(recipes[0], each) != getattr(recipes[1], each)],
         terms=list(records[0].coefficients | records[1].coefficients),
     )
 

@@ -7,6 +7,7 @@ async function open() {
   const token = sessionStorage.getItem(KEY);
   const response = await fetch("openapi.json", { headers: token ? { Authorization: `Bearer ${token}` } : {} });
   form.hidden = response.ok;
+  form.querySelector("[role=alert]").textContent = token && !response.ok ? "That is not this server's token." : "";
   if (!response.ok) return;
   const explorer = SwaggerUIBundle({
     spec: await response.json(),

@@ -7,7 +7,7 @@ const drawn = new Map(); // Each <figure>'s chart.
 export function spell(value, digits = 4) {
   const size = Math.abs(value);
   if (size === 0) return "0";
-  if (size < 1e-4 || size >= 1e10) return Number(value.toPrecision(digits)).toExponential();
+  if (size < 1e-5 || size >= 1e12) return Number(value.toPrecision(digits)).toExponential();
   const decimals = Math.max(0, digits - 1 - Math.floor(Math.log10(size)));
   return value.toLocaleString("en-US", { maximumFractionDigits: decimals });
 }
@@ -30,6 +30,9 @@ function draw(element) {
   const small = element.matches(".multiples:not(.large) > *");
   const labels = figure.series.map((series) => series.label);
   const few = figure.series.flatMap((series) => (series.mark === "points" ? series.x : [])).length <= 60;
+  const x = scaleOf({ ...figure.x, span: figure.x.span ?? spanOf(figure, "x", 0.03) }, small);
+  // Small pictures share a scale, so slanted labels must not take height from some of them.
+  if (small) x.afterFit = (scale) => (scale.height = 52);
   const chart = new Chart(element.querySelector("canvas"), {
     type: "scatter",
     data: { datasets: figure.series.flatMap((series) => datasetsOf(series, few)) },
@@ -37,7 +40,7 @@ function draw(element) {
       animation: false,
       maintainAspectRatio: false,
       interaction: { mode: "nearest", intersect: false },
-      scales: { x: scaleOf({ ...figure.x, span: figure.x.span ?? spanOf(figure, "x", 0.03) }, small), y: scaleOf(figure.y, small) },
+      scales: { x, y: scaleOf(figure.y, small) },
       plugins: {
         legend: {
           display: labels.some(Boolean),
@@ -153,7 +156,7 @@ function scaleOf(axis, small) {
   if (axis.kind === "category") {
     Object.assign(scale, { min: -0.5, max: axis.labels.length - 0.5, grid: { display: false } });
     scale.afterBuildTicks = (built) => (built.ticks = axis.labels.map((_, value) => ({ value })));
-    scale.ticks = { autoSkip: false, maxRotation: 60, callback: (value) => isolated(axis.labels[value], small ? 10 : 18) };
+    scale.ticks = { autoSkip: false, maxRotation: small ? 45 : 60, callback: (value) => isolated(axis.labels[value], small ? 8 : 18) };
   }
   return scale;
 }
@@ -163,7 +166,8 @@ function numberTick(value, index, ticks) {
   const gap = Math.abs((ticks[index + 1] ?? ticks[index - 1] ?? { value: 0 }).value - value) || 1;
   const digits = Math.min(15, Math.max(3, Math.ceil(Math.log10(Math.abs(value) / gap)) + 2));
   const largest = Math.max(Math.abs(ticks[0].value), Math.abs(ticks.at(-1).value));
-  if (largest < 1e4 || Math.abs(value) < 1 || Math.abs(value) >= 1e15) return spell(value, digits);
+  if (largest < 1e4) return spell(value, digits).replace(",", ""); // It may be a year.
+  if (Math.abs(value) < 1 || Math.abs(value) >= 1e15) return spell(value, digits);
   return value.toLocaleString("en-US", { notation: "compact", maximumSignificantDigits: digits });
 }
 
@@ -232,12 +236,13 @@ function solid(figure, slider) {
         const start = x + { left: 6, center: -length / 2, right: -length - 6 }[align];
         ctx.fillText(text, Math.max(0, Math.min(start, width - length)), y + drop);
       };
-      const tick = (axis, at) => {
+      /** The text and place of the round value nearest to `near`. */
+      const tick = (axis, near) => {
         const [low, high] = ranges[axis];
-        const value = low + ((at + 1) / 2) * (high - low);
-        const digits = Math.min(12, 3 + Math.max(0, Math.floor(Math.log10(Math.abs(value) / (high - low)))));
-        const dated = figure[keys[axis]].kind === "date" && high - low > 7;
-        return valueOn(figure[keys[axis]], dated ? Math.round(value) : Number(value.toPrecision(digits)), digits);
+        const power = 10 ** Math.floor(Math.log10((high - low) / 5));
+        const step = power * [5, 2, 1].find((each) => each === 1 || each * power <= (high - low) / 5);
+        const value = step * Math.round((low + ((near + 1) / 2) * (high - low)) / step);
+        return [valueOn(figure[keys[axis]], value, 12), (2 * (value - low)) / (high - low) - 1];
       };
 
       ctx.save();
@@ -249,10 +254,10 @@ function solid(figure, slider) {
       outline([[-1, -nearY, -1], [1, -nearY, -1], [1, -nearY, 1], [-1, -nearY, 1]], property("line"));
       [(at) => [at, nearY, -1], (at) => [nearX, at, -1]].forEach((edge, axis) => {
         const align = project(edge(0)).x < 0 ? "right" : "left";
-        for (const at of [-0.8, 0.8]) write(tick(axis, at), edge(at), align, 400, 10);
+        for (const [text, at] of [-0.75, 0.75].map((near) => tick(axis, near))) write(text, edge(at), align, 400, 10);
         write(isolated(figure[keys[axis]].title, 20), edge(0), align, 700, 14);
       });
-      for (const at of [-0.8, 0, 0.8]) write(tick(2, at), [leftX, leftY, at], "right");
+      for (const [text, at] of [-0.7, 0, 0.7].map((near) => tick(2, near))) write(text, [leftX, leftY, at], "right");
       write(isolated(figure.z.title, 20), [leftX, leftY, 1], "center", 700, -12);
 
       const [mesh] = figure.series;

@@ -4,7 +4,7 @@ import { access, answerOf, beAdmin, checkAccess, signIn } from "./account.js";
 import { Problem, call, callText, token } from "./api.js";
 import { drawFigures } from "./charts.js";
 import { watchDrift } from "./drift.js";
-import { save, tell } from "./elements.js";
+import { prose, save, tell } from "./elements.js";
 import { predictFile, predictRow } from "./predict.js";
 import { trainForm } from "./train.js";
 
@@ -17,7 +17,7 @@ const BEHAVIOURS = {
   "[data-drift]": watchDrift,
   "[data-method]": (button) => (button.onclick = () => reporting(change(button))),
   "[data-download]": (button) => (button.onclick = () => reporting(download(button))),
-  "[data-sign-in]": (button) => (button.onclick = signInAndShow),
+  "[data-sign-in]": (button) => (button.onclick = () => signInAndShow()),
   "[data-compare]": (form) => (form.onsubmit = compare),
 };
 let visit = new AbortController(); // Leaving a page stops its requests.
@@ -25,7 +25,8 @@ let visit = new AbortController(); // Leaving a page stops its requests.
 async function show({ focus = true } = {}) {
   visit.abort();
   const { signal } = (visit = new AbortController());
-  if (location.hash.startsWith("#token=")) {
+  const linked = location.hash.startsWith("#token=");
+  if (linked) {
     token.set(new URLSearchParams(location.hash.slice(1)).get("token"));
     history.replaceState(null, "", "#/");
   }
@@ -50,6 +51,7 @@ async function show({ focus = true } = {}) {
     for (const each of main.querySelectorAll(selector)) behave(each, signal);
   }
   if (focus) main.focus({ preventScroll: true });
+  if (linked && !token.get()) signInAndShow("That link does not hold this server's token. It may be an old one.");
 }
 
 function showTrouble(error) {
@@ -60,8 +62,8 @@ function showTrouble(error) {
   tell(main.querySelector("[role=alert]"), error);
 }
 
-async function signInAndShow() {
-  if (await signIn("The admin token allows everything. A read token allows looking and predicting.")) show();
+async function signInAndShow(reason = "The admin token allows everything. A read token allows looking and predicting.") {
+  if (await signIn(reason)) show();
 }
 
 async function reporting(action) {
@@ -79,8 +81,9 @@ async function change(button) {
   if (!(await beAdmin("Changing a model needs the admin token."))) return;
   const dialog = document.querySelector("#confirm");
   dialog.querySelector("h2").textContent = question;
-  dialog.querySelector("[data-reason]").textContent = reason;
+  dialog.querySelector("[data-reason]").replaceChildren(...prose(reason));
   dialog.querySelector(".primary").textContent = button.textContent;
+  dialog.classList.toggle("danger", method === "DELETE");
   if (!(await answerOf(dialog))) return;
   await call(method, url, { body: body && JSON.parse(body) });
   if (method === "DELETE" && main.querySelectorAll("th.version").length === 1) location.hash = "#/";

@@ -142,7 +142,8 @@ export function predictFile(form, signal) {
       const answer = await call("POST", `${form.dataset.predictFile}&${query}`, { body, signal });
       const name = `${file.name.replace(/\.[^.]*$/, "")}-predictions.csv`;
       const warnings = JSON.parse(answer.getResponseHeader("Fitline-Warnings") ?? "[]");
-      save(answer.response, name);
+      // Without a byte order mark, Excel takes UTF-8 for the local code page and garbles it.
+      save(new Blob(["\ufeff", answer.response], { type: "text/csv" }), name);
       status.replaceChildren(element("p", "", "Saved ", isolated(name), "."), ...warnings.map(notice));
     } catch (error) {
       status.replaceChildren();

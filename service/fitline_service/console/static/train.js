@@ -13,12 +13,14 @@ export function trainForm(form, leaving) {
   const part = (name) => form.querySelector(`[data-${name}]`);
   let file = null;
   let reading = new AbortController();
+  let chosen = startFrom(form, JSON.parse(form.dataset.chosen));
 
   async function showColumns() {
     reading.abort();
     const { signal } = (reading = new AbortController());
     const hint = (words) => (part("file-hint").textContent = words);
-    const chosen = { target: form.elements.target?.value, uses: new Map(usesOf(form)) };
+    if (form.elements.target) chosen = { target: form.elements.target.value, uses: new Map(usesOf(form)) };
+    part("options").hidden = isRetrain(form);
     try {
       if (file.size > form.dataset.maxUpload) {
         const limit = megabytes(form.dataset.maxUpload);
@@ -28,6 +30,7 @@ export function trainForm(form, leaving) {
         part("columns").replaceChildren();
       } else {
         hint("Reading…");
+        await checkUnchanged(file);
         const onUpload = (share) => hint(`Reading… ${Math.round(100 * share)}%`);
         part("columns").innerHTML = await columnsOf(form, file, { signal, onUpload });
         wireColumns(form, chosen);
@@ -39,10 +42,9 @@ export function trainForm(form, leaving) {
       clearErrors(form);
       part("columns").replaceChildren();
       part("start").hidden = true;
-      showProblem(form, error, "file");
+      showProblem(form, error, /--sheet\b/.test(error.message) ? "sheet" : "file");
     }
     hint(`${megabytes(file.size)}. Drop or choose another file to replace it.`);
-    part("options").hidden = isRetrain(form);
   }
 
   onFile(form.querySelector(".drop"), async (taken) => {
@@ -55,7 +57,11 @@ export function trainForm(form, leaving) {
     form.elements.target?.focus();
   });
   for (const name of ["sheet", "encoding", "delimiter", "retrain"]) {
-    form.elements[name]?.addEventListener("change", () => file && showColumns());
+    form.elements[name]?.addEventListener("change", async () => {
+      const blocked = part("start").hidden;
+      if (file) await showColumns();
+      if (blocked) form.elements.target?.focus();
+    });
   }
 
   form.onsubmit = async (event) => {
@@ -68,13 +74,16 @@ export function trainForm(form, leaving) {
     [button.disabled, working.hidden] = [true, false];
     part("cancel").focus();
     try {
+      await checkUnchanged(file);
       const job = await runJob(form, file, leaving);
       if (job.state === "failed") throw new Problem({ detail: job.error });
       if (job.state === "succeeded") location.hash = `#/models/${job.model}/versions/${job.version}`;
     } catch (error) {
       showProblem(form, error);
     }
-    [button.disabled, working.hidden] = [false, true];
+    button.disabled = false;
+    if (working.contains(document.activeElement)) button.focus();
+    working.hidden = true;
   };
 }
 
@@ -82,6 +91,24 @@ const isRetrain = (form) => Boolean(form.elements.retrain?.checked);
 const megabytes = (bytes) => (bytes < 1 << 20 ? `${spell(bytes / 1024, 2)} KiB` : `${spell(bytes / 2 ** 20, 2)} MiB`);
 const fieldOf = (form, name) => [...form.querySelectorAll("[data-field]")].find((each) => each.dataset.field.split(" ").includes(name));
 const usesOf = (form) => [...form.querySelectorAll("[data-column]")].map((row) => [row.dataset.column, row.querySelector("select").value]);
+
+/** Fills in the options of an earlier version, and returns its choices for the table of columns. */
+function startFrom(form, { target, exclude = [], categorical = [], ...options }) {
+  for (const [name, value] of Object.entries(options)) {
+    const control = form.elements[name];
+    if (control?.type === "checkbox") control.checked = value;
+    else if (control) control.value = [value].flat().join("\n");
+  }
+  form.querySelector("[data-options]").open = Object.keys(options).length > 0;
+  return { target, uses: new Map([...categorical.map((name) => [name, "categorical"]), ...exclude.map((name) => [name, "exclude"])]) };
+}
+
+/** A browser will not read a file that was saved since it was chosen, and reports its upload as a network failure. */
+async function checkUnchanged(file) {
+  await file.slice(0, 1).arrayBuffer().catch(() => {
+    throw new Problem({ errors: [{ field: "file", message: "The file has changed or moved since you chose it. Choose it again." }] });
+  });
+}
 
 /** The named controls under `root` that are filled in, then the file. Each line of a list is one value. */
 function bodyOf(root, content, name, more = []) {
@@ -124,6 +151,14 @@ function wireColumns(form, chosen) {
     markTarget();
   };
   markTarget();
+  for (const button of form.querySelectorAll("[data-use-all]")) {
+    button.onclick = () => {
+      for (const use of rows.map((row) => row.querySelector("select"))) {
+        if (button.dataset.useAll || use.value === "exclude") use.value = button.dataset.useAll;
+      }
+    };
+  }
+  form.querySelector("[data-skip]").onclick = () => form.querySelector("summary").focus();
 }
 
 /** Uploads, then follows the job to its end. Leaving the page does not stop it; Cancel does. */
@@ -171,5 +206,5 @@ function causeOf(form, message) {
   const option = flagged.find((name) => given.has(name));
   if (option && !isRetrain(form)) return option;
   if (flagged.includes("target") && !isRetrain(form)) return "target";
-  return /\bline \d/.test(message) ? "file" : null;
+  return message.startsWith(form.querySelector("[data-file-name]").textContent) || /\bline \d/.test(message) ? "file" : null;
 }
