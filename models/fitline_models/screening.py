@@ -69,8 +69,13 @@ class Screen:
             if not feature.nullable:
                 yield from _faults(np.isnan(values), feature.name, NOT_NULLABLE)
             if far[index]:
-                span = f"{show(feature, feature.low)} to {show(feature, feature.high)}"
-                yield Notice(feature.name, f"far outside the training range, {span}.", int(far[index]))
+                yield Notice(feature.name, _far_from(feature), int(far[index]))
+
+
+def _far_from(feature: NumberFeature) -> str:
+    if feature.low == feature.high:
+        return "this feature did not vary in training, so the model knows nothing of such values."
+    return f"far outside the training range, {show(feature, feature.low)} to {show(feature, feature.high)}."
 
 
 def _faults(wrong: Mask, field: str, message: str) -> Iterator[Fault]:
@@ -86,7 +91,7 @@ def _unusual_labels(feature: CategoryFeature, labels: Labels, any_label: bool) -
     refused = unseen & missing if any_label or feature.accepts_unseen else unseen
     for row in np.flatnonzero(refused[labels.codes])[:MAX_FAULTS]:
         label = labels.values[labels.codes[row]]
-        yield Fault(int(row), feature.name, NOT_NULLABLE if label is None else _unknown(feature, label))
+        yield Fault(int(row), feature.name, _no_label(feature) if label is None else _unknown(feature, label))
     stand_in = "the rare categories" if feature.pooled else "the average category"
     for chosen, problem in (
         (unseen, f"not seen in training, so predicted as {stand_in}."),
@@ -98,6 +103,14 @@ def _unusual_labels(feature: CategoryFeature, labels: Labels, any_label: bool) -
         if len(used := labels.codes[chosen[labels.codes]]):
             names = tuple(labels.values[index] or "" for index in np.unique(used)[:MAX_FAULTS])
             yield Notice(feature.name, problem, len(used), names)
+
+
+def _no_label(feature: CategoryFeature) -> str:
+    """pandas reads these words as missing, and so sends null for them."""
+    for word in ("NA", "None"):
+        if feature.code_of(word) is not None:
+            return f'{NOT_NULLABLE} It had the category "{word}": send that text, or train with --na {word}.'
+    return NOT_NULLABLE
 
 
 def _unknown(feature: CategoryFeature, label: str) -> str:

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from fitline_models.errors import InputError
-from tests.building import fit_of, rows_of
+from fitline_models.errors import InputError, InvalidValuesError
+from fitline_models.prediction import Predictor
+from tests.building import fit_of, rows_of, version_of
 
 LOSSES = ["squared", "absolute", "huber", "quantile"]
 
@@ -146,3 +147,21 @@ def test_too_many_terms_name_their_columns():
     }
     with pytest.raises(InputError, match=r'3,718 terms.*2,500.*"shop".*"item".*drop --interactions'):
         fit_of(columns, "y", interactions=True)
+
+
+def test_a_feature_inherits_from_its_exact_namesake():
+    earlier = fit_of({"x": [1.0, 2, 3, 5], "X": [4.0, None, 1, 2], "y": [1, 3, 2, 5]}, "y").model.features
+    later = fit_of({"x": [1.0, 2, 3, 5], "X": [4.0, 3, 1, 2], "y": [1, 3, 2, 5]}, "y", earlier=earlier)
+    assert [each.nullable for each in later.model.features] == [False, True]
+
+
+def test_a_feature_that_was_empty_has_no_range_to_quote():
+    version = version_of({"x": [1.0, 2, 3, 5], "z": [np.nan] * 4, "y": [1, 3, 2, 5]}, "y")
+    [notice] = Predictor(version).predict(rows_of({"x": [2.0], "z": [7.0]}, version.fit.model.features)).notices
+    assert (notice.field, "did not vary in training" in notice.problem) == ("z", True)
+
+
+def test_a_null_for_the_category_na_is_refused_with_the_fix():
+    version = version_of({"alley": ["NA", "Paved"] * 2, "y": [1, 3, 2, 5]}, "y")
+    with pytest.raises(InvalidValuesError, match="send that text, or train with --na NA"):
+        Predictor(version).predict(rows_of({"alley": [None]}, version.fit.model.features))

@@ -134,7 +134,8 @@ def power_of_two(size: float) -> float:
 
 def widen(feature: Feature, earlier: Sequence[Feature]) -> Feature:
     """The feature, also accepting every null and label that its namesake in an earlier version did."""
-    before = next((each for each in earlier if fold(each.name) == fold(feature.name)), feature)
+    namesakes = (each for each in earlier if fold(each.name) == fold(feature.name))
+    before = max(namesakes, key=lambda each: each.name == feature.name, default=feature)
     feature = replace(feature, nullable=feature.nullable or before.nullable)
     if isinstance(feature, CategoryFeature) and isinstance(before, CategoryFeature):
         accepted = (*before.levels, *before.pooled, *before.retired)
