@@ -128,3 +128,12 @@ def test_p_values_need_the_optimum_itself():
     )
     assert (near.training.converged, near.estimates) == (True, {})
     assert there.estimates["a"].low == pytest.approx(fit_of(noisy(5_000), "y").record.estimates["a"].low)
+
+
+@pytest.mark.parametrize("recipe", [{"loss": "huber"}, {"loss": "quantile", "quantile": 0.8}, {"l1": 0.5, "l2": 0.2}])
+def test_sgd_takes_the_step_of_a_batch_of_copies_of_its_row(recipe):
+    options = recipe | AS_TOLD | {"learning_rate": 0.01, "epochs": 2}
+    doubled = {name: np.repeat(each, 2) for name, each in noisy().items()}
+    single = fit_of(noisy(), "y", optimizer="sgd", **options).record
+    paired = fit_of(doubled, "y", optimizer="minibatch", batch_size=2, **options).record
+    assert single.coefficients == pytest.approx(paired.coefficients, rel=1e-9)

@@ -3,7 +3,7 @@
 parameters -= learning rate · the mean gradient over the batch
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -15,7 +15,7 @@ from fitline_models.recipe import Recipe
 from fitline_trainer.batch import Batch
 from fitline_trainer.descent.auto import solve
 from fitline_trainer.descent.huber import bend_at
-from fitline_trainer.descent.losses import Huber, Loss, Squared
+from fitline_trainer.descent.losses import Huber, Loss, Pinball, Squared
 from fitline_trainer.descent.momentum import shrink
 from fitline_trainer.descent.objective import Objective, Solution
 from fitline_trainer.descent.problem import Problem
@@ -76,6 +76,15 @@ class _Frame:
     def largest_row(self, batch: Batch) -> list[float]:
         pieces = (batch.take(slice(start, start + 4096)) for start in range(0, len(batch), 4096))
         return [each.weighted(np.square(self.inputs(each.to_array()[:, 1:])).sum(axis=1)).max() for each in pieces]
+
+
+def _slope_of(loss: Loss) -> Callable[[float], float]:
+    """The loss's derivative at a single residual."""
+    if isinstance(loss, Huber):
+        return lambda r: min(max(r, -loss.bend), loss.bend)
+    if isinstance(loss, Pinball):
+        return lambda r: loss.above if r > 0 else -loss.below if r < 0 else (loss.above - loss.below) / 2
+    return float
 
 
 class Textbook:
@@ -170,6 +179,8 @@ class Textbook:
             return self._update(parameters, frame.inputs(gradient) * units / problem.summary.weight)
         if self._size == 1 and self._objective.is_least_squares:
             return self._sgd_by_blocks(parameters, self._pieces(shuffle, _SGD_BLOCK))
+        if self._size == 1:
+            return self._sgd_by_rows(_slope_of(loss), parameters, self._pieces(shuffle, 4096))
 
         gradient, count = np.zeros_like(parameters), 0
         for inputs, target, weights in self._pieces(shuffle, 4096):
@@ -184,6 +195,20 @@ class Textbook:
 
     def _update(self, parameters: Floats, gradient: Floats) -> Floats:
         return shrink(parameters - self._rate * (gradient + self._l2 * parameters), self._rate * self._l1)
+
+    def _sgd_by_rows(
+        self, slope: Callable[[float], float], parameters: Floats, pieces: Iterable[tuple[Floats, Floats, Floats]]
+    ) -> Floats:
+        """`_update` for one row at a time. NumPy's calls cost more than their work here, so it makes few."""
+        decay, threshold = 1 - self._rate * self._l2, self._rate * self._l1
+        ridge, lasso = self._l2.any(), self._l1.any()
+        for inputs, target, weights in pieces:
+            for row, wanted, rate in zip(inputs, target.tolist(), (self._rate * weights).tolist(), strict=True):
+                step = row * (rate * slope(wanted - float(row.dot(parameters))))
+                parameters = (parameters * decay if ridge else parameters) + step
+                if lasso:
+                    parameters = shrink(parameters, threshold)
+        return parameters
 
     def _sgd_by_blocks(self, parameters: Floats, pieces: Iterable[tuple[Floats, Floats, Floats]]) -> Floats:
         """Row i's error is its first one, less what the rows before it have since corrected:
