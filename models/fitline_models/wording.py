@@ -65,6 +65,7 @@ def verdict(record: Record) -> str:
     metrics = scores.test or scores.train
     held_out = "the last rows, held out," if record.recipe.split == "last" else "held-out rows"
     rows = held_out if scores.test else "the rows it was fitted to"
+    parameters = sum(map(bool, record.coefficients.values())) + (not record.recipe.no_intercept)
     misses = f"misses by {number(metrics.mae, 3)} on average"
     if scores.baseline:
         misses += f", where a constant guess misses by {number(scores.baseline.mae, 3)}"
@@ -77,6 +78,8 @@ def verdict(record: Record) -> str:
         ]
     elif metrics.r2 is None:
         sentences = [f"R² is undefined, as {target} does not vary on {rows.rstrip(',')}. It {misses}."]
+    elif not scores.test and metrics.r2 > 1 - 1e-9 and record.rows.used <= parameters:
+        sentences = ["It passes through every row, as it would whatever they held: it has a parameter for each."]
     elif grade := next((words for least, words in _GRADES if metrics.r2 >= least), None):
         share = f"{metrics.r2:.0%}" if metrics.r2 < 0.995 else "over 99%"
         sentences = [f"{grade}: on {rows} it explains {share} of the variation in {target} and {misses}."]

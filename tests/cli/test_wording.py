@@ -61,3 +61,7 @@ def test_verdicts(y, recipe, words):
 def test_a_short_equation_keeps_a_strong_category():
     columns = {"x": X, "z": NOISE, "kind": ["a", "b"] * 100, "y": X + NOISE + 1_000 * (X % 2 == 0)}
     assert wording.equation(fit_of(columns, "y").record, most=1).endswith(" 1,000 × kind=b + 2 more terms")
+
+
+def test_a_line_through_two_rows_is_not_praised():
+    assert wording.verdict(fit_of({"x": [1, 2], "y": [2, 5]}, "y").record).startswith("It passes through every row")

@@ -101,11 +101,14 @@ def _gap_findings(learned: Learned, train: Errors, test: Errors) -> Iterator[Fin
 
 
 def _forced_ridge(learned: Learned) -> Finding:
+    encoder = learned.problem.basis.encoder
+    fewer = "lower --degree" if encoder.degree > 1 else "use fewer features"
     return Finding(
         "overfitting",
-        f"There are {counted(learned.problem.basis.encoder.size, 'term')} and only "
+        f"There are {counted(encoder.size, 'term')} and only "
         f"{counted(learned.problem.rows, 'row')}, so many fits would be perfect. This is a ridge fit instead, "
-        f"with --l2 {learned.choice.objective.l2:.3g} chosen by cross-validation. Add rows, or use fewer features.",
+        f"with --l2 {learned.choice.objective.l2:.3g} chosen by cross-validation. "
+        f"Add rows, or {'drop --interactions' if encoder.interactions else fewer}.",
     )
 
 
