@@ -1,5 +1,7 @@
 """A sweep: one option at several values, and what came of each. The trainer makes it and pages show it."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -73,17 +75,23 @@ class Sweep:
         if recipe.optimizer != "auto" and self.option != "optimizer":
             units = "the data's own units" if recipe.no_scale else "standardised columns"
             sentences.append(f"Each fit used --optimizer {recipe.optimizer} on {units}.")
-        errors = {
-            trial.value: (test.rmse, test.mae)
-            for trial in self.trials
-            if trial.fit and (test := trial.fit.record.metrics.test) and test.rmse is not None
-        }
+        return " ".join([*sentences, *self._ranking()])
+
+    def _ranking(self) -> Iterator[str]:
+        records = {trial.value: trial.fit.record for trial in self.trials if trial.fit}
         # These options change what is held out or what is predicted, so their errors are not rivals.
-        if len(errors) > 1 and self.option not in ("test_size", "split", "seed", "quantile"):
-            rmse, mae = (_lowest({value: each[index] for value, each in errors.items()}) for index in (0, 1))
+        if len(records) < 2 or self.option in ("test_size", "split", "seed", "quantile"):
+            return
+        if self.about_descent:  # All seek one optimum. One that stopped short may still be lucky on held-out rows.
+            losses = {value: record.training.objective for value, record in records.items()}
+            yield f"The final training loss is {_lowest(losses)}."
+            return
+        tests = {value: test for value, record in records.items() if (test := record.metrics.test)}
+        if len(tests) > 1:
+            rmse = _lowest({value: test.rmse for value, test in tests.items()})
+            mae = _lowest({value: test.mae for value, test in tests.items()})
             said = f"error is {rmse}" if rmse == mae else f"RMSE is {rmse}, and the MAE is {mae}"
-            sentences.append(f"The held-out {said}.")
-        return " ".join(sentences)
+            yield f"The held-out {said}."
 
     def _figures(self, fit: Fit | None) -> dict[str, str]:
         if fit is None:
@@ -101,6 +109,6 @@ class Sweep:
 
 def _lowest(errors: dict[str, float | None]) -> str:
     """Errors within a thousandth of each other are a tie."""
-    lowest = min(error or 0 for error in errors.values())
-    ties = [value for value, error in errors.items() if (error or 0) <= 1.001 * lowest]
+    sizes = {value: math.inf if error is None else error for value, error in errors.items()}
+    ties = [value for value, size in sizes.items() if size <= 1.001 * min(sizes.values())]
     return "about the same in every fit" if len(ties) == len(errors) else f"lowest with {listing(ties)}"

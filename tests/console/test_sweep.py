@@ -89,7 +89,7 @@ def test_the_table_fits_a_terminal(sweep, monkeypatch):
     _, out = sweep("--learning-rate", "0.0001,0.01,1")
     rows = [line.split() for line in out.splitlines()[3:6]]
     assert [row[0] for row in rows] == ["0.0001", "0.01", "1"]
-    assert "lowest with 0.01" in " ".join(out.split())
+    assert "training loss is lowest with 0.01" in " ".join(out.split())
 
 
 @pytest.mark.parametrize(
