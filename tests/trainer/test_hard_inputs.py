@@ -165,3 +165,11 @@ def test_a_null_for_the_category_na_is_refused_with_the_fix():
     version = version_of({"alley": ["NA", "Paved"] * 2, "y": [1, 3, 2, 5]}, "y")
     with pytest.raises(InvalidValuesError, match="send that text, or train with --na NA"):
         Predictor(version).predict(rows_of({"alley": [None]}, version.fit.model.features))
+
+
+@pytest.mark.parametrize("recipe", [{}, {"l2": 1.0}, {"loss": "absolute"}])
+@pytest.mark.parametrize("offset", [0.0, 0.3, 1000.1])
+def test_a_level_whose_rows_sit_at_a_numbers_mean_gets_no_slope_of_its_own(recipe, offset):
+    x = np.array([0.1, 0.3, 0.0, 0.4, 0.1, 0.3, 0.2, 0.2, 0.2]) + offset
+    columns = {"x": x, "g": ["a"] * 6 + ["b"] * 3, "y": [1, 3, 0, 5, 2, 3, 7, 8, 6]}
+    assert fit_of(columns, "y", interactions=True, **recipe).record.coefficients["x*g=b"] == 0

@@ -60,6 +60,20 @@ class Basis:
     def cells_in_row(self) -> int:
         return 2 + (len(self.encoder.groups) if self.is_sparse else self.encoder.size)
 
+    @property
+    def offsets(self) -> Floats:
+        """How far each number is from 0, in its scale. The further, the fewer digits of its spread a double keeps."""
+        return np.abs(self.encoder.centres) * self.encoder.inverse_scales
+
+    @property
+    def product_noise(self) -> Floats:
+        """By term: what rounding leaves of a product in rows where one of its numbers is at its mean."""
+        noise, offsets = np.zeros(self.encoder.size), self.offsets
+        for group in self.encoder.groups:
+            if group.numbers and len(self.encoder.features_of(group)) > 1:
+                noise[group.terms] = 1e-14 * (1 + offsets[list(group.numbers)].max())
+        return noise
+
     def cut(self, block: Block) -> Iterator[Block]:
         """Into pieces of the size that is quickest to encode and use."""
         size = max(CELLS_IN_BATCH // self.cells_in_row, 8 * self.encoder.size)

@@ -76,7 +76,7 @@ class Problem:
 
     @cached_property
     def standard(self) -> Standard:
-        return Standard.of(self.summary, self.basis.encoder.intercept)
+        return Standard.of(self.summary, self.basis.encoder.intercept, self.basis.product_noise)
 
     @cached_property
     def bowl(self) -> Bowl:
@@ -88,9 +88,7 @@ class Problem:
         return self.whitening_with(0.0)
 
     def whitening_with(self, l2: float) -> Whitening:
-        encoder = self.basis.encoder
-        offsets = np.zeros(encoder.size)  # A double keeps fewer digits of a value's spread the further it is from 0.
-        offsets[: len(encoder.numbers)] = np.abs(encoder.centres) * encoder.inverse_scales
+        offsets = np.pad(self.basis.offsets, (0, self.basis.encoder.size - len(self.basis.offsets)))
         noise = np.finfo(float).eps * offsets[self.standard.used] / self.standard.spread
         return whiten(self.bowl, l2, self._remeasure, noise)
 

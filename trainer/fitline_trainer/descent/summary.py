@@ -65,11 +65,13 @@ class Standard:
     spread: Floats  # Of the used terms.
 
     @staticmethod
-    def of(summary: Summary, intercept: bool) -> "Standard":
+    def of(summary: Summary, intercept: bool, noise: Floats | float = 0.0) -> "Standard":
+        """A term that spreads no more than its `noise` does not count as varying."""
         variance = summary.covariance.diagonal()[2:]
         if not intercept:  # A constant is then a term like any other, with its size for a spread.
             variance = np.where(variance > 0, variance, summary.moments.diagonal()[2:])
-        return Standard(intercept, variance > 0, np.sqrt(variance[variance > 0]))
+        used = variance > noise**2
+        return Standard(intercept, used, np.sqrt(variance[used]))
 
     def coordinates(self, theta: Floats) -> Floats:
         return theta[1:][self.used] * self.spread
