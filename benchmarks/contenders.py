@@ -135,11 +135,7 @@ def _infer(name: str, sample: Sample, count: int) -> Load:
 
 def mlserver(plan: Plan, sample: Sample) -> Server:
     model = _peer_model(plan, "mlserver")
-    described = {
-        "name": MODEL,
-        "implementation": "mlserver_sklearn.SKLearnModel",
-        "parameters": {"uri": str(model)},
-    }
+    described = {"name": MODEL, "implementation": "mlserver_sklearn.SKLearnModel", "parameters": {"uri": str(model)}}
     model.with_name("model-settings.json").write_text(json.dumps(described))
 
     def command(port: int) -> list[object]:

@@ -31,12 +31,5 @@ FULL = Plan(
     versions=20,
 )
 SMOKE = Plan(
-    BUILD / "smoke",
-    rounds=1,
-    load_seconds=1,
-    large_rows=10_000,
-    robust_rows=5000,
-    levels=50,
-    models=10,
-    versions=2,
+    BUILD / "smoke", rounds=1, load_seconds=1, large_rows=10_000, robust_rows=5000, levels=50, models=10, versions=2
 )

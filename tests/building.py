@@ -30,10 +30,7 @@ def _numbers(values):
 
 
 def _labels(values):
-    distinct = (
-        *sorted({value for value in values if value is not None}, key=fold),
-        *[None] * (None in values),
-    )
+    distinct = (*sorted({value for value in values if value is not None}, key=fold), *[None] * (None in values))
     codes = {label: code for code, label in enumerate(distinct)}
     return Labels(np.array([codes[value] for value in values], np.int32), distinct)
 

@@ -77,12 +77,7 @@ def _default_workers() -> int:
 @click.option("--no-trainer", is_flag=True, help="Leave uploaded jobs to a `fitline worker` elsewhere.")
 @store_option
 def command(
-    host: str,
-    port: int,
-    workers: int | None,
-    default_model: str | None,
-    no_trainer: bool,
-    location: str | None,
+    host: str, port: int, workers: int | None, default_model: str | None, no_trainer: bool, location: str | None
 ) -> None:
     """Answer predictions over HTTP, for every model in the store.
 

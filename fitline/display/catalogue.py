@@ -33,12 +33,7 @@ def model_list(document: Document) -> Iterator[RenderableType]:
 def version_list(document: Document) -> Iterator[RenderableType]:
     versions = document["versions"]
     rows = [
-        [
-            f"{document['name']}:{each['version']}",
-            _standing(each),
-            each["target"] or UNDEFINED,
-            *_figures(each),
-        ]
+        [f"{document['name']}:{each['version']}", _standing(each), each["target"] or UNDEFINED, *_figures(each)]
         for each in versions
     ]
     yield table(["Version", "State", "Target", *_FIGURES], rows, left=(0, 1, 2), notes=[_R2_NOTE])

@@ -83,11 +83,7 @@ def _equation(record: Record) -> Group:
 
 def _scores(record: Record) -> Group:
     scores = record.metrics
-    columns = {
-        "Training": scores.train,
-        "Held out": scores.test,
-        "Baseline": scores.baseline,
-    }
+    columns = {"Training": scores.train, "Held out": scores.test, "Baseline": scores.baseline}
     if record.recipe.split != "last":  # There the held-out rows are the latest.
         columns |= {"Latest rows": scores.latest, "Their baseline": scores.latest_baseline}
     notes = []

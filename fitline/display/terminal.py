@@ -32,10 +32,7 @@ def text(words: str, style: str = "") -> Text:
 
 
 def table(
-    headers: Sequence[str],
-    rows: Iterable[Sequence[str]],
-    left: Sequence[int] = (0,),
-    notes: Iterable[str] = (),
+    headers: Sequence[str], rows: Iterable[Sequence[str]], left: Sequence[int] = (0,), notes: Iterable[str] = ()
 ) -> Group:
     """The `left` columns hold words, and wrap. The others hold figures, which are never cut."""
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)

@@ -34,10 +34,7 @@ def explain(model: Model, scaled: Floats, codes: Sequence[Ints]) -> tuple[float,
         parts[:, place[first.name]] += (both + lead) / 2
         parts[:, place[second[0].name]] += (both - lead) / 2
 
-    average_row = (
-        encoder.scaled(encoder.means[None]),
-        [np.array([each.average]) for each in encoder.categories],
-    )
+    average_row = (encoder.scaled(encoder.means[None]), [np.array([each.average]) for each in encoder.categories])
     base = float(model.in_target_units(model.linear(*average_row))[0])
     if model.log_target:
         # The parts multiply. Scale them alike, so that they add up to base · (e^total - 1).

@@ -95,10 +95,7 @@ def _unusual_labels(feature: CategoryFeature, labels: Labels, any_label: bool) -
     stand_in = "the rare categories" if feature.pooled else "the average category"
     for chosen, problem in (
         (unseen, f"not seen in training, so predicted as {stand_in}."),
-        (
-            np.array(codes) == feature.average,
-            "no longer in the training data, so predicted as the average category.",
-        ),
+        (np.array(codes) == feature.average, "no longer in the training data, so predicted as the average category."),
     ):
         if len(used := labels.codes[chosen[labels.codes]]):
             names = tuple(labels.values[index] or "" for index in np.unique(used)[:MAX_FAULTS])

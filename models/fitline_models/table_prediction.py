@@ -52,12 +52,7 @@ def score_table(predictor: Predictor, table: Table, asked: Asked) -> Score:
 
 
 def write_predictions(
-    predictor: Predictor,
-    table: Table,
-    asked: Asked,
-    out: BinaryIO,
-    form: Form = "csv",
-    observe: Observer | None = None,
+    predictor: Predictor, table: Table, asked: Asked, out: BinaryIO, form: Form = "csv", observe: Observer | None = None
 ) -> list[Notice]:
     """Writes every row as it came, with its results after it, and returns the warnings.
 

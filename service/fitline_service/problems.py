@@ -38,12 +38,7 @@ class Problem:
         return HTTPStatus(self.status).phrase
 
     def body(self) -> bytes:
-        document = {
-            "type": "about:blank",
-            "title": self.title,
-            "status": self.status,
-            "detail": encodable(self.detail),
-        }
+        document = {"type": "about:blank", "title": self.title, "status": self.status, "detail": encodable(self.detail)}
         if self.faults:
             document["errors"] = [
                 {"row": each.row, "field": encodable(each.field[:200]), "message": encodable(each.message)}

@@ -291,10 +291,7 @@ def test_drift_names_the_feature_that_moved(visit, server, store, homes):
 def test_a_closed_server_takes_a_pasted_token(browser, tmp_path, homes):
     store = Store(tmp_path)
     store.publish("price", fit_of({"area": homes["area"], "price": homes["price"]}, "price", loss="huber", test_size=0))
-    with (
-        serving(store, env={"FITLINE_READ_TOKEN": READ_TOKEN}) as server,
-        visiting(browser, server.url + "/") as visit,
-    ):
+    with serving(store, env={"FITLINE_READ_TOKEN": READ_TOKEN}) as server, visiting(browser, server.url + "/") as visit:
         page = visit.page
 
         def paste(token):

@@ -83,13 +83,7 @@ def test_an_outlier_is_marked_among_the_residuals(homes):
 
 def test_the_replay_shows_the_textbook_steps():
     columns = {"x": [1.0, 2, 3, 4, 5], "y": [2.0, 4, 5, 4, 5]}
-    options = {
-        "optimizer": "batch",
-        "learning_rate": 0.01,
-        "init_weight": 1,
-        "no_scale": True,
-        "test_size": 0,
-    }
+    options = {"optimizer": "batch", "learning_rate": 0.01, "init_weight": 1, "no_scale": True, "test_size": 0}
     replay = replay_of(fit_of(columns, "y", **options))
     settling, path, _ = replay.figures
     (steps,) = marked(path, "path")

@@ -8,16 +8,7 @@ import pytest
 
 from fitline_models.cells.spelling import Spelling
 from tests.building import version_of
-from tests.exporting import (
-    assert_agrees,
-    homes,
-    in_duckdb,
-    in_joblib,
-    in_onnx,
-    in_sqlite,
-    one_feature,
-    records,
-)
+from tests.exporting import assert_agrees, homes, in_duckdb, in_joblib, in_onnx, in_sqlite, one_feature, records
 
 pytestmark = pytest.mark.parametrize("run", [in_sqlite, in_duckdb, in_onnx, in_joblib])
 
@@ -69,10 +60,7 @@ def test_letter_case_spaces_and_accents(run, accepts_unseen):
     labels = ["Москва", "İzmir", "Straße", "ΟΔΟΣ", "São Paulo", "東京", "서울", "None", "a.c", "Đà Nẵng"]
     forms = [str, str.upper, str.lower, str.swapcase, "\t{}\u00a0".format]
     texts = [form(label) for label in labels for form in forms if "\u0307" not in form(label)]
-    texts += [unicodedata.normalize("NFD", label) for label in labels if label != "İzmir"] + [
-        "izmir",
-        "strasse",
-    ]
+    texts += [unicodedata.normalize("NFD", label) for label in labels if label != "İzmir"] + ["izmir", "strasse"]
     version = one_feature(labels, accepts_unseen=accepts_unseen)
     rows = rows_of([*texts, "abc", "Sao Paulo", "", "#Н/Д"])
     assert_agrees(run, version, rows, refused=2 if accepts_unseen else 4)
@@ -110,17 +98,7 @@ def test_a_number_that_stands_for_missing(run, nullable):
 def test_names_and_labels_stay_text(run):
     labels = ["O'Brien", "'); DROP TABLE data; --", 'say "hi"', "a\\", "100%", "(a|b)*", "two\nlines", "?1"]
     rng = np.random.default_rng(0)
-    names = [
-        'a"; DROP TABLE data; --',
-        "select",
-        "prediction",
-        "x0",
-        "c0",
-        "total",
-        "source",
-        "constant0",
-        "a.b",
-    ]
+    names = ['a"; DROP TABLE data; --', "select", "prediction", "x0", "c0", "total", "source", "constant0", "a.b"]
     columns = {name: rng.normal(size=40).tolist() for name in [*names, "y"]} | {"it's": labels * 5}
     assert_agrees(run, version_of(columns, "y", test_size=0), records(columns), refused=0)
 

@@ -36,21 +36,7 @@ def assert_right_or_null(run, version, texts):
 @in_both
 def test_text_in_a_number_column(run):
     accepted = ["3", " -1.5e-3 ", "+.5", "5.", "1E2", "", "NA", "?", "none", None]
-    refused = [
-        "8o",
-        "abc",
-        "1.2.3",
-        "--1",
-        "1e",
-        "e5",
-        "1e5.",
-        "1_000",
-        "0x10",
-        "inf",
-        "1e999",
-        "1-2",
-        "true",
-    ]
+    refused = ["8o", "abc", "1.2.3", "--1", "1e", "e5", "1e5.", "1_000", "0x10", "inf", "1e999", "1-2", "true"]
     check(run, one_feature(NUMBERS, nullable=True), accepted, refused)
 
 
@@ -83,28 +69,10 @@ def test_no_text_is_read_as_the_wrong_number(run, spelling):
 
 @in_both
 def test_dates_as_text(run):
-    accepted = [
-        "2020-02-29",
-        "2000-02-29",
-        "1900-03-01",
-        "1969-12-31",
-        "0001-01-01",
-        "9999-12-31",
-        "2020/01/03",
-        "NaT",
-    ]
+    accepted = ["2020-02-29", "2000-02-29", "1900-03-01", "1969-12-31", "0001-01-01", "9999-12-31", "2020/01/03", "NaT"]
     accepted += [f"2020-01-03{time}" for time in (" 10:30", "T10:30:15", "T10:30:15.25Z", " 23:59:59.1234567 UTC")]
     accepted += [f"2020-01-03 10:30:00{zone}" for zone in ("+02", "-0530", "+05:45")]
-    refused = [
-        "2021-02-29",
-        "1900-02-29",
-        "2020-04-31",
-        "2020-13-01",
-        "2020-00-10",
-        "0000-01-01",
-        "now",
-        "18000",
-    ]
+    refused = ["2021-02-29", "1900-02-29", "2020-04-31", "2020-13-01", "2020-00-10", "0000-01-01", "now", "18000"]
     refused += [f"2020-01-03{tail}" for tail in ("x", "T", " 25:00", " 10:60", " 10:30:15.", " 10:30 soon", "0")]
     check(run, one_feature(DATES, nullable=True), accepted, [*refused, "03/04/2020"])
 

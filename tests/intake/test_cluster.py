@@ -46,15 +46,7 @@ def dask(tmp_path):
     from distributed import Client
 
     note = tmp_path / "scheduler.json"
-    common = [
-        "--host",
-        "127.0.0.1",
-        "--no-dashboard",
-        "--dashboard-address",
-        "127.0.0.1:0",
-        "--scheduler-file",
-        note,
-    ]
+    common = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--scheduler-file", note]
     with ExitStack() as stack:
 
         def start(*arguments):

@@ -40,10 +40,7 @@ def test_short_rows_are_reported():
 def test_rows_that_weigh_nothing_are_dropped():
     taken = take(table_of(x=[1, 2, 4], w=[2, 0, 0.5]), weight="w", locate=[1])
     assert (taken.names, taken["x"], taken.blocks[0].weights.tolist()) == (["x"], [1, 4], [2, 0.5])
-    assert (taken.finding("rows_dropped"), taken.places) == (
-        "Dropped 1 row with a weight of 0 (line 3).",
-        ["line 4"],
-    )
+    assert (taken.finding("rows_dropped"), taken.places) == ("Dropped 1 row with a weight of 0 (line 3).", ["line 4"])
 
 
 @pytest.mark.parametrize(
@@ -73,16 +70,14 @@ def test_a_repeated_code_is_an_error(code):
 
 
 @pytest.mark.parametrize(
-    "cells",
-    [[*RADIO, -999], [*RADIO, 99, 99], [*range(1000, 1007), 0, 0], [0] * 6 + [999] * 2, [*RADIO, -1, -1]],
+    "cells", [[*RADIO, -999], [*RADIO, 99, 99], [*range(1000, 1007), 0, 0], [0] * 6 + [999] * 2, [*RADIO, -1, -1]]
 )
 def test_what_is_no_code(cells):
     assert take(table_of(x=cells))["x"] == cells
 
 
 @pytest.mark.parametrize(
-    ("name", "x", "y"),
-    [("Total", 21, 45), ("Grand total", "", 45), ("", "", 45), ("e", 21, 45), ("a", "Sum", 45)],
+    ("name", "x", "y"), [("Total", 21, 45), ("Grand total", "", 45), ("", "", 45), ("e", 21, 45), ("a", "Sum", 45)]
 )
 def test_a_total_row_is_dropped(name, x, y):
     taken = take(table_of(city=[*"abab", name], x=[1, 4, 7, 9, x], y=[5, 10, 12, 18, y]))

@@ -37,10 +37,7 @@ def test_numbers(cells, values):
     ("cells", "message"),
     [
         (["7", "1,234", "2,345"], r'line 3, column "x": "1,234" could have .* --decimal'),
-        (
-            ["1.5", "2.5", "3,5"],
-            r'line 4, column "x": "3,5" and "1.5" on line 2 have different decimal marks',
-        ),
+        (["1.5", "2.5", "3,5"], r'line 4, column "x": "3,5" and "1.5" on line 2 have different decimal marks'),
         (["1", "8o", "3"], r'line 3, column "x": "8o" is not a number.* --na 8o.* --categorical x'),
         (["1", "inf", "3"], r'line 3, column "x": "inf" is not a finite number'),
         (["5%", "6%", "7"], r'line 4, column "x": "7" and "5%" on line 2 may not be in the same unit'),
@@ -59,13 +56,7 @@ def test_doubt_is_an_error(cells, message):
 
 @pytest.mark.parametrize(
     "cells",
-    [
-        ["512GB", "1TB", "256GB"],
-        ["1Fam"] * 8 + ["Duplex", "Twnhs"],
-        ["Q1", "Q2"],
-        ["1st", "2nd"],
-        ["1.2.10", "1.3.11"],
-    ],
+    [["512GB", "1TB", "256GB"], ["1Fam"] * 8 + ["Duplex", "Twnhs"], ["Q1", "Q2"], ["1st", "2nd"], ["1.2.10", "1.3.11"]],
 )
 def test_labels_with_digits_are_categories(cells):
     assert take(table_of(x=cells))["x"] == cells
@@ -118,11 +109,7 @@ def test_dates(cells):
 
 
 def test_typed_dates():
-    assert take(pl.DataFrame({"x": [date(1970, 1, 2), None, date(1970, 1, 4)], "y": [1, 2, 4]}))["x"] == [
-        1,
-        None,
-        3,
-    ]
+    assert take(pl.DataFrame({"x": [date(1970, 1, 2), None, date(1970, 1, 4)], "y": [1, 2, 4]}))["x"] == [1, None, 3]
 
 
 @pytest.mark.usefixtures("small_pieces")

@@ -49,10 +49,7 @@ def start_worker(tmp_path):
 
     def start(store):
         with (tmp_path / "log").open("a") as log:
-            command, environment = (
-                [sys.executable, "-c", WORKER, store.location],
-                {**os.environ, "TMPDIR": scratch},
-            )
+            command, environment = ([sys.executable, "-c", WORKER, store.location], {**os.environ, "TMPDIR": scratch})
             workers.append(subprocess.Popen(command, stderr=log, env=environment))
         return workers[-1]
 

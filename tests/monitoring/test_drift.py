@@ -16,12 +16,7 @@ from tests.building import fit_of
 
 def population(rng, count, numbers=4):
     """Bell-shaped, skewed, yes-or-no and counted numbers in turn, and a category."""
-    kinds = (
-        rng.normal,
-        rng.lognormal,
-        lambda size: rng.random(size) < 0.3,
-        lambda size: rng.poisson(3, size),
-    )
+    kinds = (rng.normal, rng.lognormal, lambda size: rng.random(size) < 0.3, lambda size: rng.poisson(3, size))
     columns = {f"x{at}": kinds[at % 4](size=count).astype(float).tolist() for at in range(numbers)}
     return columns | {"city": rng.choice(["Oslo", "Rome", "Bern"], count, p=[0.5, 0.3, 0.2]).tolist()}
 

@@ -35,11 +35,7 @@ def output(reply):
 
 
 def refusal(reply, status=400):
-    assert (reply.status_code, reply.content_type, list(reply.json)) == (
-        status,
-        "application/json",
-        ["error"],
-    )
+    assert (reply.status_code, reply.content_type, list(reply.json)) == (status, "application/json", ["error"])
     return reply.json["error"]
 
 
@@ -137,12 +133,7 @@ def test_a_model_with_categories_takes_no_matrix(client, homes):
 
 
 def test_every_error_has_the_protocols_shape(client, plane):
-    for path in (
-        "models/none",
-        "models/plane/versions/0",
-        f"models/plane/versions/{'9' * 400}/ready",
-        "nothing",
-    ):
+    for path in ("models/none", "models/plane/versions/0", f"models/plane/versions/{'9' * 400}/ready", "nothing"):
         refusal(client.get(f"/v2/{path}"), 404)
     refusal(client.get(INFER), 405)
     refusal(client.post(INFER, data="{", headers={"Content-Encoding": "gzip"}), 415)
@@ -156,12 +147,7 @@ def test_no_bytes_earn_a_server_error(client, plane):
     for _ in range(300):
         shape = rng.choice([[], [1], [2], [1, 2], [2, 2], [1, 0]])
         tensors = [
-            (
-                name,
-                shape,
-                rng.choice(list(DATATYPES)),
-                bytes(rng.choices([0, 1, 127, 255], k=rng.choice([2, 4, 8]))),
-            )
+            (name, shape, rng.choice(list(DATATYPES)), bytes(rng.choices([0, 1, 127, 255], k=rng.choice([2, 4, 8]))))
             for name in rng.choice(["x", "a", "ab"])
         ]
         statuses.add(post_binary(client, tensors).status_code)

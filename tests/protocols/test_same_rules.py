@@ -14,19 +14,11 @@ READ_TOKEN = "a-read-token-for-tests"
 
 def infer(rows):
     inputs = [{"name": name, "shape": [rows], "datatype": "FP64", "data": [1] * rows} for name in "ab"]
-    return {
-        "id": "1",
-        "inputs": inputs,
-        "outputs": [{"name": "prediction"}],
-        "parameters": {"unknown": "error"},
-    }
+    return {"id": "1", "inputs": inputs, "outputs": [{"name": "prediction"}], "parameters": {"unknown": "error"}}
 
 
 def split(rows):
-    return {
-        "dataframe_split": {"columns": ["a", "b"], "data": [[1, 2]] * rows},
-        "params": {"unknown": "error"},
-    }
+    return {"dataframe_split": {"columns": ["a", "b"], "data": [[1, 2]] * rows}, "params": {"unknown": "error"}}
 
 
 def columns(rows):
@@ -53,14 +45,7 @@ def test_access(store, plane, path, body, key):
     assert (refused.status_code, refused.www_authenticate.type) == (401, "bearer")
     assert "token" in refused.json[key]
     assert client.post(path, json=body(1), headers={"Authorization": f"Bearer {READ_TOKEN}"}).status_code == 200
-    looks = [
-        "/ping",
-        "/v2/health/live",
-        "/v2/health/ready",
-        "/v2",
-        "/v2/models/plane",
-        "/v2/models/plane/ready",
-    ]
+    looks = ["/ping", "/v2/health/live", "/v2/health/ready", "/v2", "/v2/models/plane", "/v2/models/plane/ready"]
     assert [client.get(each).status_code for each in looks] == [200] * 3 + [401] * 3
 
 
@@ -101,10 +86,7 @@ def test_no_document_earns_a_server_error(client, plane, path, body, key):
         for _ in range(rng.randint(1, 2)):
             parent, place = document, 0
             while isinstance(child := parent[place], dict | list) and child and rng.random() < 0.85:
-                parent, place = (
-                    child,
-                    rng.choice(list(child) if isinstance(child, dict) else range(len(child))),
-                )
+                parent, place = (child, rng.choice(list(child) if isinstance(child, dict) else range(len(child))))
             parent[place] = copy.deepcopy(rng.choice(odd))
         reply = client.post(path, data=json.dumps(document[0]), content_type="application/json")
         assert reply.status_code == 200 or key in reply.json

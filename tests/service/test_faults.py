@@ -192,17 +192,7 @@ def test_only_a_terminal_is_shown_the_generated_token(store):
         assert server.request("POST", "/models/none/rollback", token=token).status == 404
         assert token not in server.log()
     ours, theirs = pty.openpty()
-    command = [
-        sys.executable,
-        "-m",
-        "fitline",
-        "serve",
-        "--store",
-        store.location,
-        "--port",
-        "0",
-        "--no-trainer",
-    ]
+    command = [sys.executable, "-m", "fitline", "serve", "--store", store.location, "--port", "0", "--no-trainer"]
     with subprocess.Popen(command, stderr=theirs) as process, os.fdopen(ours) as terminal:
         os.close(theirs)
         try:
@@ -218,16 +208,7 @@ def test_schemathesis_finds_no_5xx_and_no_answer_off_its_schema(lined, homes, tm
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
     with serving(lined, "--default-model", "line") as server:
         command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json"]
-        command += [
-            "--seed",
-            "1",
-            "--max-examples",
-            "15",
-            "--checks",
-            checks,
-            "--generation-database",
-            "none",
-        ]
+        command += ["--seed", "1", "--max-examples", "15", "--checks", checks, "--generation-database", "none"]
         command += ["--phases", "examples,coverage,fuzzing", "-H", f"Authorization: Bearer {TOKEN}"]
         ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=600)
     assert ended.returncode == 0, ended.stdout[-6000:]

@@ -37,12 +37,7 @@ def test_a_prediction_follows_the_published_equation(priced, client):
     slope = record["coefficients"]
     expected = record["intercept"] + slope["area"] * 80.5 + slope["age"] * 3 + slope["sold"] * 20513
     answer = client.post("/predict", json={"rows": ROWS[:1]}).json
-    assert answer == {
-        "model": "price",
-        "version": 1,
-        "predictions": [pytest.approx(expected)],
-        "warnings": [],
-    }
+    assert answer == {"model": "price", "version": 1, "predictions": [pytest.approx(expected)], "warnings": []}
 
 
 def test_every_form_gives_the_same_bits(priced, client):

@@ -124,16 +124,7 @@ def test_tokens_and_rows_stay_out_of_the_log(server):
 
 
 def test_a_busy_port_is_explained(server, store):
-    command = [
-        sys.executable,
-        "-m",
-        "fitline",
-        "serve",
-        "--store",
-        store.location,
-        "--port",
-        str(server.port),
-    ]
+    command = [sys.executable, "-m", "fitline", "serve", "--store", store.location, "--port", str(server.port)]
     ended = subprocess.run(command, capture_output=True, text=True, timeout=90, env=os.environ)
     assert (ended.returncode, ended.stderr.count("\n")) == (2, 1)
     assert "--port" in ended.stderr
@@ -142,10 +133,7 @@ def test_a_busy_port_is_explained(server, store):
 @pytest.mark.slow
 def test_a_stalled_client_is_dropped_and_a_full_server_makes_room(lined):
     few_files = ["sh", "-c", 'ulimit -n 200; exec "$@"', "sh"]
-    with (
-        serving(lined, env={"FITLINE_CLIENT_TIMEOUT": "2"}, wrapper=few_files) as server,
-        ExitStack() as stack,
-    ):
+    with serving(lined, env={"FITLINE_CLIENT_TIMEOUT": "2"}, wrapper=few_files) as server, ExitStack() as stack:
         assert exchange(server, whole()[:-5])[0] == 408
         for _ in range(210):
             client = stack.enter_context(server.connect())

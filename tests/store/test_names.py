@@ -11,24 +11,7 @@ from tests.stores import some_fit
 
 
 @pytest.mark.parametrize(
-    "name",
-    [
-        "",
-        ".",
-        "..",
-        "../up",
-        "a/b",
-        "a\\b",
-        "/root",
-        "a:1",
-        "-flag",
-        "a.",
-        "a b",
-        "a\n",
-        "a\0",
-        "é",
-        "a" * 65,
-    ],
+    "name", ["", ".", "..", "../up", "a/b", "a\\b", "/root", "a:1", "-flag", "a.", "a b", "a\n", "a\0", "é", "a" * 65]
 )
 def test_a_name_is_never_a_path(tmp_path, name):
     store = Store(tmp_path / "store")

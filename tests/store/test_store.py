@@ -54,10 +54,7 @@ def test_rollbacks_walk_further_back_past_deleted_versions(store):
     assert store.rollback("price") == 1
     history = documents.model_document(store, "price")["history"]
     assert [entry["version"] for entry in history] == [1, 2, 3, 4, 3, 1, 4, 1]
-    assert [entry["reason"] for entry in history[-2:]] == [
-        "It was fine after all.",
-        "Rolled back from version 4.",
-    ]
+    assert [entry["reason"] for entry in history[-2:]] == ["It was fine after all.", "Rolled back from version 4."]
 
 
 def test_a_deleted_version_leaves_its_number_and_no_data(store):
@@ -113,12 +110,7 @@ def test_a_promotion_from_a_stale_state_does_nothing(store):
 
 @pytest.mark.parametrize(
     ("content", "error"),
-    [
-        (b"", DamagedError),
-        (None, DamagedError),
-        ("swapped", DamagedError),
-        (b'{"format": 2}', NewerFormatError),
-    ],
+    [(b"", DamagedError), (None, DamagedError), ("swapped", DamagedError), (b'{"format": 2}', NewerFormatError)],
 )
 def test_a_version_that_does_not_load_never_goes_live(store, content, error):
     publish(store, 2)
@@ -126,11 +118,7 @@ def test_a_version_that_does_not_load_never_goes_live(store, content, error):
         store.objects.delete(fit_key(store, 1))
     else:
         store.objects.put(fit_key(store, 1), [encode(some_fit(5)) if content == "swapped" else content])
-    for call in (
-        partial(store.load, "price", 1),
-        partial(store.promote, "price", 1),
-        partial(store.rollback, "price"),
-    ):
+    for call in (partial(store.load, "price", 1), partial(store.promote, "price", 1), partial(store.rollback, "price")):
         with pytest.raises(error, match='Version 1 of "price"'):
             call()
     assert store.load("price").number == 2
@@ -143,10 +131,7 @@ def test_a_damaged_manifest_is_shown_and_can_be_left_behind(store):
     store.objects.put(key_of("price", "version", 2), [b"{"])
     price, rent = documents.models_document(store.models())["models"]
     assert ("damaged" in price["error"], price["live_version"], rent["error"]) == (True, 2, None)
-    assert [bool(each["error"]) for each in documents.model_document(store, "price")["versions"]] == [
-        False,
-        True,
-    ]
+    assert [bool(each["error"]) for each in documents.model_document(store, "price")["versions"]] == [False, True]
     assert store.rollback("price") == 1
     store.delete("price", 2)
     assert store.state("price").error is None
@@ -155,11 +140,7 @@ def test_a_damaged_manifest_is_shown_and_can_be_left_behind(store):
 def test_a_damaged_log_is_not_guessed_at_and_a_promotion_mends_it(store):
     publish(store, 2)
     store.objects.put(key_of("price", "log", 2), [b"\0" * 50])
-    for call in (
-        partial(store.load, "price"),
-        partial(store.delete, "price", 2),
-        partial(store.rollback, "price"),
-    ):
+    for call in (partial(store.load, "price"), partial(store.delete, "price", 2), partial(store.rollback, "price")):
         with pytest.raises(UnusableError, match="fitline promote price:VERSION"):
             call()
     store.promote("price", 1)
@@ -225,20 +206,12 @@ def test_the_version_record_is_strict_json_without_rows(store):
     record, fit = documents.stored_version_document(store, "price", 2), some_fit(1)
     text = json.dumps(record, allow_nan=False)
     assert json.loads(text) == record
-    assert (record["model"], record["version"], record["live"], record["held"]) == (
-        "price",
-        2,
-        False,
-        "It is worse.",
-    )
+    assert (record["model"], record["version"], record["live"], record["held"]) == ("price", 2, False, "It is worse.")
     assert record["coefficients"] == fit.record.coefficients
     assert record["standard_errors"]["area"] == fit.record.estimates["area"].standard_error
     low, high = record["confidence_intervals"]["area"]
     assert low < record["coefficients"]["area"] < high
-    assert [("levels" in each, "mean" in each) for each in record["features"][1:3]] == [
-        (False, True),
-        (True, False),
-    ]
+    assert [("levels" in each, "mean" in each) for each in record["features"][1:3]] == [(False, True), (True, False)]
     assert not any(repr(actual) in text for actual in fit.points.actual)
     store.promote("price", 2)
     assert documents.stored_version_document(store, "price")["held"] is None

@@ -78,8 +78,5 @@ def test_a_truncated_gzip_is_refused():
 def test_unpacking_stops_at_the_limit(tmp_path):
     path = tmp_path / "blank.csv.gz"
     path.write_bytes(gzip.compress(b"\n" * 4 * limits.MB))
-    with (
-        patch.object(limits, "MAX_HELD_BYTES", limits.MB),
-        pytest.raises(TooLargeError, match="limit of 1 MB"),
-    ):
+    with patch.object(limits, "MAX_HELD_BYTES", limits.MB), pytest.raises(TooLargeError, match="limit of 1 MB"):
         opened(path)

@@ -133,10 +133,7 @@ def test_limits_on_columns_cells_and_rows():
         opened(",".join(f"c{n}" for n in range(limits.MAX_COLUMNS + 1)) + "\n")
     with pytest.raises(TooLargeError, match='line 4, column "city": the cell is longer'):
         opened(HOMES_CSV + f"1,{'x' * (limits.MAX_CELL_BYTES + 1)},2\n")
-    with (
-        patch.object(limits, "PIECE_BYTES", 100),
-        pytest.raises(TooLargeError, match="line 4: this row is over"),
-    ):
+    with patch.object(limits, "PIECE_BYTES", 100), pytest.raises(TooLargeError, match="line 4: this row is over"):
         opened(HOMES_CSV + '1,"Rome,3\n' + "4,Oslo,5\n" * 50)
 
 

@@ -71,11 +71,7 @@ def test_pickled_pieces_carry_their_rows_only_if_others_cannot_reach_them(method
     (scratch := tmp_path / "scratch").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
     monkeypatch.setattr(limits, "PIECE_BYTES", 3000)
-    frame, plain, packed = (
-        pl.DataFrame({"price": range(0, 10**9, 333_333)}),
-        tmp_path / "a",
-        tmp_path / "a.gz",
-    )
+    frame, plain, packed = (pl.DataFrame({"price": range(0, 10**9, 333_333)}), tmp_path / "a", tmp_path / "a.gz")
     getattr(frame, method)(plain)
     packed.write_bytes(gzip.compress(plain.read_bytes()))
     sizes = []
@@ -101,15 +97,7 @@ def test_tables_on_s3(s3_url):  # noqa: F811
     bucket.put("all homes.parquet", parquet.getvalue())
     bucket.put("homes.csv", HOMES_CSV.encode())
     with patch.object(limits, "PIECE_BYTES", 20):
-        for source in (
-            "parts",
-            "parts/",
-            "parts/part-*",
-            "**/part-*",
-            "*.csv",
-            "homes.csv",
-            "all homes.parquet",
-        ):
+        for source in ("parts", "parts/", "parts/part-*", "**/part-*", "*.csv", "homes.csv", "all homes.parquet"):
             assert opened(f"{s3_url}/{source}").columns == HOMES
     with pytest.raises(InputError, match="There is nothing at"):
         opened(f"{s3_url}/absent.csv")

@@ -10,8 +10,7 @@ def table():
 
 
 @pytest.mark.parametrize(
-    ("name", "key"),
-    [("GRÖSSE", "Größe"), ("cafe\u0301 ", "Café"), ("MW", "MW"), ("mw", "mw"), ("cafe", None)],
+    ("name", "key"), [("GRÖSSE", "Größe"), ("cafe\u0301 ", "Café"), ("MW", "MW"), ("mw", "mw"), ("cafe", None)]
 )
 def test_names_match_whatever_their_spaces_case_and_normal_form(table, name, key):
     assert table.find(name) == key

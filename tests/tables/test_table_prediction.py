@@ -67,12 +67,7 @@ def test_scores_cover_the_rows_with_a_target(run):
 
 
 def test_rows_come_back_as_they_were_spelt(run):
-    run(
-        write_predictions,
-        ",Area,city,Prediction,note\n007,1.50,oslo ,-3,=A1\n",
-        out := io.BytesIO(),
-        interval=0.9,
-    )
+    run(write_predictions, ",Area,city,Prediction,note\n007,1.50,oslo ,-3,=A1\n", out := io.BytesIO(), interval=0.9)
     header, row = csv.reader(out.getvalue().decode().splitlines())
     assert header == ["", "Area", "city", "Prediction_input", "note", "prediction", "lower", "upper"]
     assert (row[:5], float(row[5])) == (["007", "1.50", "oslo ", "-3", "'=A1"], pytest.approx(3))

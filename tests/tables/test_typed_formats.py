@@ -141,12 +141,7 @@ def test_something_that_is_no_frame_is_refused():
 
 def test_json_keeps_mixed_types_apart_and_finds_late_keys():
     found = opened('{"a": 1, "b": true, "c": NaN}\n\n{"A": "NA", "b": 1, "c": 0.1, "price": {"x": 1}}\n')
-    assert found.columns == {
-        "a": ["1", "NA"],
-        "b": ["true", "1"],
-        "c": [None, 0.1],
-        "price": [None, '{"x": 1}'],
-    }
+    assert found.columns == {"a": ["1", "NA"], "b": ["true", "1"], "c": [None, 0.1], "price": [None, '{"x": 1}']}
     assert found.lines == [1, 3]
 
 

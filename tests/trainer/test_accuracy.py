@@ -44,15 +44,7 @@ def test_nist_has_thirteen_digits(name, reference_data, tmp_path):
     intercept = not name.startswith("NoInt")
     options = ["--degree", str((len(certified) - 1) // (len(header) - 1))] if intercept else ["--no-intercept"]
 
-    arguments = [
-        str(tmp_path / "nist.csv"),
-        "--target",
-        "y",
-        "--json",
-        "--store",
-        str(tmp_path / "store"),
-        *options,
-    ]
+    arguments = [str(tmp_path / "nist.csv"), "--target", "y", "--json", "--store", str(tmp_path / "store"), *options]
     record = json.loads(CliRunner().invoke(train, arguments, catch_exceptions=False).stdout)
 
     assert record["training"]["converged"]
@@ -116,13 +108,7 @@ def test_anscombes_quartet_differs_only_in_its_findings(reference_data, name, co
 )
 def test_sgd_follows_the_textbook(reference_data, rows, epochs, expected):
     bmi, y = np.loadtxt(reference_data / "tables" / "diabetes_bmi_scaled.csv", delimiter=",", skiprows=1)[:rows].T
-    options = {
-        "learning_rate": 1.0,
-        "init_weight": 1.0,
-        "init_bias": 1.0,
-        "no_scale": True,
-        "no_shuffle": True,
-    }
+    options = {"learning_rate": 1.0, "init_weight": 1.0, "init_bias": 1.0, "no_scale": True, "no_shuffle": True}
     record = fit_of({"bmi": bmi, "y": y}, "y", optimizer="sgd", epochs=epochs, test_size=0, **options).record
     assert parameters(record) == six(expected)
     assert [finding.code for finding in record.findings] == ["not_converged"]

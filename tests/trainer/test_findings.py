@@ -65,10 +65,7 @@ def test_near_collinearity():
 def test_leakage_names_the_parts_of_the_target(recipe):
     columns = clean(1, 300, 3)
     columns["part"] = np.random.default_rng(9).normal(size=300)
-    assert found(columns | {"rest": columns["y"] - columns["part"]}, **recipe)["leakage"].columns == (
-        "part",
-        "rest",
-    )
+    assert found(columns | {"rest": columns["y"] - columns["part"]}, **recipe)["leakage"].columns == ("part", "rest")
     assert found(columns | {"gross": (columns["y"] * 1.19).round(2)}, **recipe)["leakage"].columns == ("gross",)
 
 

@@ -52,10 +52,7 @@ def test_a_features_units_do_not_matter(power, recipe):
 @pytest.mark.parametrize("power", [-250, 250])
 def test_the_targets_units_do_not_matter(power, loss):
     plain = noisy()
-    ours, theirs = (
-        fit_of(plain | {"y": plain["y"] * 10.0**power}, "y", loss=loss),
-        fit_of(plain, "y", loss=loss),
-    )
+    ours, theirs = (fit_of(plain | {"y": plain["y"] * 10.0**power}, "y", loss=loss), fit_of(plain, "y", loss=loss))
     assert predicted(ours, plain) / 10.0**power == pytest.approx(predicted(theirs, plain), rel=1e-7)
     assert ours.record.metrics.train.r2 == pytest.approx(theirs.record.metrics.train.r2)
 

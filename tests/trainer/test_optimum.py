@@ -39,12 +39,7 @@ def mixed(rows=300, levels=4, seed=0):
         rng.integers(3, size=rows),
     )
     y = 50 + a + 0.3 * a * b + np.sin(level) + (kind == 1) * b + rng.normal(size=rows)
-    columns = {
-        "a": a,
-        "c": np.array([f"c{i:03}" for i in level]),
-        "b": b,
-        "d": np.array([f"d{i}" for i in kind]),
-    }
+    columns = {"a": a, "c": np.array([f"c{i:03}" for i in level]), "b": b, "d": np.array([f"d{i}" for i in kind])}
     return columns | {"y": y}
 
 

@@ -61,12 +61,7 @@ def test_no_honest_interval(columns, recipe, reason):
 
 @pytest.mark.parametrize(
     "recipe",
-    [
-        {},
-        {"degree": 3, "interactions": True},
-        {"log_target": True},
-        {"no_intercept": True, "interactions": True},
-    ],
+    [{}, {"degree": 3, "interactions": True}, {"log_target": True}, {"no_intercept": True, "interactions": True}],
 )
 def test_contributions_add_up_and_a_row_is_the_same_alone(recipe):
     version, new = version_of(homes(), "y", **recipe), homes(37, seed=1)
@@ -91,12 +86,7 @@ def test_a_contribution_is_the_slope_times_the_distance_from_the_mean():
 
 
 def test_refusals_name_row_and_field():
-    new = {
-        "area": [80, None, 80],
-        "city": [" OSLO", "Rome", "Lima"],
-        "age": [1, 1, 1],
-        "heat": [None, "gas", "gas"],
-    }
+    new = {"area": [80, None, 80], "city": [" OSLO", "Rome", "Lima"], "age": [1, 1, 1], "heat": [None, "gas", "gas"]}
     with pytest.raises(InvalidValuesError) as caught:
         ask(version_of(homes(), "y"), new)
     assert [(each.row, each.field) for each in caught.value.faults] == [(0, "heat"), (1, "area"), (2, "city")]

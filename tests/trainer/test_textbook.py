@@ -73,14 +73,7 @@ def test_history_is_bounded_and_the_log_is_not():
             logged.append(step.epoch)
 
     fit = fit_of(
-        FIVE,
-        "y",
-        optimizer="batch",
-        learning_rate=0.01,
-        epochs=1_001,
-        log_every=250,
-        progress=Log(),
-        **AS_TOLD,
+        FIVE, "y", optimizer="batch", learning_rate=0.01, epochs=1_001, log_every=250, progress=Log(), **AS_TOLD
     )
     assert logged == [250, 500, 750, 1_000]
     assert len(fit.history) <= MAX_STEPS

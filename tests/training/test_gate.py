@@ -38,10 +38,7 @@ def after(store, tmp_path):
 
 def test_a_held_version_is_stored_with_its_reason(store, after):
     outcome = after(HOMES, {"target": "area"})
-    assert (outcome.live, outcome.held) == (
-        False,
-        'It predicts "area", and the live version predicts "price".',
-    )
+    assert (outcome.live, outcome.held) == (False, 'It predicts "area", and the live version predicts "price".')
     assert documents.stored_version_document(store, "homes", 2)["held"] == outcome.held
     assert store.load("homes").number == 1
 
@@ -52,11 +49,7 @@ def test_a_held_version_is_stored_with_its_reason(store, after):
         (HOMES, {"optimizer": "batch", "epochs": 2}, "did not converge"),
         (changed(rooms=np.arange(500) % 7), {}, 'needs the new feature "rooms"'),
         (changed(age=(HOMES["age"] // 20).astype(int)), {"categorical": ("age",)}, "is now a category"),
-        (
-            changed(city=[city.replace("Lima", "Rome") for city in HOMES["city"]]),
-            {},
-            'no longer takes "Lima"',
-        ),
+        (changed(city=[city.replace("Lima", "Rome") for city in HOMES["city"]]), {}, 'no longer takes "Lima"'),
         (HOMES, {"l2": 0.001, "test_size": 0}, "gives no intervals"),
         (HOMES, {"l2": 1.0}, "clearly worse"),
         (HOMES, {"l2": 1.0, "split": "last"}, "more than sampling error|clearly worse"),
@@ -65,11 +58,7 @@ def test_a_held_version_is_stored_with_its_reason(store, after):
         (shuffled(HOMES), {}, "held-out R²"),
         (shuffled(HOMES), {"test_size": 0}, "expected R²"),
         (shuffled(HOMES), {"seed": 1, "loss": "huber"}, "held-out R²"),
-        (
-            changed(price=np.where(np.arange(500) % 10, 1, 100) * HOMES["price"]),
-            {},
-            "held-out R²|clearly worse",
-        ),
+        (changed(price=np.where(np.arange(500) % 10, 1, 100) * HOMES["price"]), {}, "held-out R²|clearly worse"),
     ],
 )
 def test_what_is_held(after, columns, options, reason):

@@ -30,11 +30,7 @@ class Basis:
 
     @staticmethod
     def of(
-        profile: Profile,
-        degree: int = 1,
-        interactions: bool = False,
-        intercept: bool = True,
-        log: bool = False,
+        profile: Profile, degree: int = 1, interactions: bool = False, intercept: bool = True, log: bool = False
     ) -> "Basis":
         target = profile.log_target if log else profile.target
         assert target is not None, "Intake refuses a log target that is not positive."

@@ -20,11 +20,7 @@ _MOST_STEPS = 1_000
 
 
 def sweep(
-    sources: Sequence[Source],
-    option: str,
-    recipes: Mapping[str, Recipe],
-    scheduler: str | None,
-    progress: Progress,
+    sources: Sequence[Source], option: str, recipes: Mapping[str, Recipe], scheduler: str | None, progress: Progress
 ) -> Sweep:
     """`recipes` are by value as typed, and differ only in `option`. The data is read once."""
     first = next(iter(recipes.values()))

@@ -131,11 +131,7 @@ def _check_promotion(promote: str) -> None:
 
 @contextmanager
 def _fitted(
-    sources: Sequence[Source],
-    recipe: Recipe,
-    scheduler: str | None,
-    progress: Progress,
-    live: Fit | None = None,
+    sources: Sequence[Source], recipe: Recipe, scheduler: str | None, progress: Progress, live: Fit | None = None
 ) -> Iterator[_Fitted]:
     earlier = live.model.features if live else ()
     expected = [recipe.target, *recipe.feature, *(feature.name for feature in earlier)]

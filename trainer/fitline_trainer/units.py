@@ -43,10 +43,7 @@ class Units:
             kept = range(power + 1)
             choices.append([((index,) * n, comb(power, n) * shift ** (power - n) / scale**power) for n in kept])
         for choice in product(*choices):
-            yield (
-                tuple(i for numbers, _ in choice for i in numbers),
-                Fraction(prod(part for _, part in choice)),
-            )
+            yield (tuple(i for numbers, _ in choice for i in numbers), Fraction(prod(part for _, part in choice)))
 
     def exactly(self, solution: Solution) -> Floats:
         """[intercept, coefficients], rounded once."""

@@ -16,11 +16,7 @@ from fitline_models.features import Column
 from fitline_models.records.schema import RowSchema
 from fitline_models.rows import Labels, Rows
 
-_CLEAN: dict[str, Any] = {
-    "number": float | None,
-    "date": str | None,
-    "category": str | int | float | bool | None,
-}
+_CLEAN: dict[str, Any] = {"number": float | None, "date": str | None, "category": str | int | float | bool | None}
 _NOT_CLEAN = (msgspec.MsgspecError, ValueError, OverflowError, RecursionError)
 
 
@@ -141,10 +137,7 @@ def _labels(values: list[Any], label: Callable[[Any], str | None]) -> Labels:
 
 
 def read_records(
-    features: Sequence[Column],
-    rows: Sequence[Any],
-    columns: Sequence[str] | None = None,
-    target: Column | None = None,
+    features: Sequence[Column], rows: Sequence[Any], columns: Sequence[str] | None = None, target: Column | None = None
 ) -> Rows:
     """Rows that are mappings, or lists beside `columns`. Values are matched to features by name."""
     if not isinstance(rows, list | tuple | np.ndarray):

@@ -8,14 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from fitline_models.errors import NotFoundError, StoreError
-from fitline_models.store.codec import (
-    Content,
-    DamagedError,
-    NewerFormatError,
-    UnusableError,
-    checksum,
-    decode,
-)
+from fitline_models.store.codec import Content, DamagedError, NewerFormatError, UnusableError, checksum, decode
 from fitline_models.store.entries import Hold, LogEntry, Manifest, numbers_in
 from fitline_models.store.names import folder_of, is_name, name_in
 from fitline_models.store.objects import ForbiddenError, Objects

@@ -43,13 +43,7 @@ class Store(Catalogue):
         return Path(self.location) if isinstance(self.objects, FolderObjects) else None
 
     def publish(
-        self,
-        name: str,
-        fit: Fit,
-        *,
-        live: bool = True,
-        columns: Sequence[str] = (),
-        origin: Origin | None = None,
+        self, name: str, fit: Fit, *, live: bool = True, columns: Sequence[str] = (), origin: Origin | None = None
     ) -> Version:
         """Stores the next version. It knows no gate: `live` promotes it whatever it is like."""
         state, fit_id, stored, record = self.look_up(name), unique_id(), encode(fit), fit.record

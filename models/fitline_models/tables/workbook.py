@@ -21,14 +21,7 @@ from fitline_models.tables.table import Table
 from fitline_models.text import fold, quote, quoted
 
 _FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d{1,9})"[^<>/]*+>')
-_DAMAGE = (
-    CalamineError,
-    zipfile.BadZipFile,
-    zlib.error,
-    EOFError,
-    RuntimeError,
-    pl.exceptions.PanicException,
-)
+_DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, pl.exceptions.PanicException)
 
 
 @dataclass(frozen=True)

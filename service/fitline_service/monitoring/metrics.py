@@ -65,10 +65,7 @@ def store_metrics(service: Service) -> Iterator[Metric]:
     yield _gauge("fitline_store_up", "1 if the store can be read.", [], [([], jobs is not None)])
     yield _gauge("fitline_jobs", "Training jobs.", ["state"], [([state], n) for state, n in (jobs or {}).items()])
     yield _gauge(
-        "fitline_live_version",
-        "The version that is served.",
-        ["model"],
-        [([name], n) for name, n in live.items()],
+        "fitline_live_version", "The version that is served.", ["model"], [([name], n) for name, n in live.items()]
     )
     failing = [([name], name in problems) for name in {**live, **problems}]
     yield _gauge("fitline_model_failing", "1 if the live version cannot be loaded.", ["model"], failing)

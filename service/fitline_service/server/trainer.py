@@ -35,11 +35,7 @@ class Trainer:
         if not self._process and now >= self._next_start:
             environment = {name: value for name, value in os.environ.items() if not _is_token(name)}
             self._process = subprocess.Popen(
-                self._command,
-                stdin=subprocess.DEVNULL,
-                stdout=sys.stderr,
-                env=environment,
-                preexec_fn=_end_with_parent,
+                self._command, stdin=subprocess.DEVNULL, stdout=sys.stderr, env=environment, preexec_fn=_end_with_parent
             )
             log.info("The trainer worker has pid %d.", self._process.pid)
 

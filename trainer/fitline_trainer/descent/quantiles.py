@@ -14,10 +14,7 @@ GATHER_ROWS = 250_000
 
 
 def quantile(
-    total: Callable[[Callable[[Chunk], Any]], Any],
-    rows: int,
-    values_of: Callable[[Chunk], Values],
-    share: float,
+    total: Callable[[Callable[[Chunk], Any]], Any], rows: int, values_of: Callable[[Chunk], Values], share: float
 ) -> float:
     """`total` makes a pass over the rows. A sample brackets the answer, and a second pass gathers that bracket."""
     stride = ceil(rows / GATHER_ROWS)

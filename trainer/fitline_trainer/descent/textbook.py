@@ -50,11 +50,7 @@ class _Frame:
     @staticmethod
     def of(problem: Problem, scaled: bool) -> "_Frame":
         encoder, standard, target = problem.basis.encoder, problem.standard, problem.basis.target
-        shift, stretch, free = (
-            np.zeros(1 + encoder.size),
-            np.ones(1 + encoder.size),
-            np.ones(1 + encoder.size),
-        )
+        shift, stretch, free = (np.zeros(1 + encoder.size), np.ones(1 + encoder.size), np.ones(1 + encoder.size))
         if scaled:
             shift[1:][standard.used], stretch[1:][standard.used] = problem.bowl.means, standard.spread
             free[1:] = standard.used

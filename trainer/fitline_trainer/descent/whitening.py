@@ -38,11 +38,7 @@ def whiten(bowl: Bowl, l2: float = 0.0, remeasure: Remeasure | None = None, nois
     curvatures = curvatures + l2
     steepest = float(curvatures.max(initial=0.0)) or 1.0
     strong = curvatures > (_WEAK if remeasure else _LOST) * steepest
-    factor, flat, curvatures = (
-        axes[:, strong] / np.sqrt(curvatures[strong]),
-        axes[:, ~strong],
-        curvatures[strong],
-    )
+    factor, flat, curvatures = (axes[:, strong] / np.sqrt(curvatures[strong]), axes[:, ~strong], curvatures[strong])
 
     if remeasure and flat.size:
         # Cross-products square the condition number. Along the few weak axes, measure the rows themselves,

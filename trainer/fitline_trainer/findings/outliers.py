@@ -62,10 +62,7 @@ def _sizes(learned: Learned, review: Review, rows: Block) -> Floats:
     if freedom < 3:
         return np.zeros(len(rows.rows))
     batch, sampled = problem.basis.encode(rows), np.isin(rows.positions, review.sample.positions)
-    weights, residuals = (
-        batch.row_weights * count / problem.summary.weight,
-        batch.residuals(learned.solution.theta),
-    )
+    weights, residuals = (batch.row_weights * count / problem.summary.weight, batch.residuals(learned.solution.theta))
     squares, unexplained = review.mean_square * count, np.ones(len(batch))
     if learned.is_exact_least_squares:
         # A row draws the line towards itself by its leverage, which hides that much of its residual.
@@ -108,10 +105,7 @@ def _number_leverage(learned: Learned, rows: Block) -> Floats:
     if not measures or problem.rows < 5 * (len(kept) - 1):
         return np.zeros(len(rows.rows))
     summary = Summary(problem.summary.products[np.ix_(kept, kept)], problem.rows)
-    bowl, batch = (
-        Bowl(Standard.of(summary, intercept=True), summary.moments[1:, 1:]),
-        problem.basis.encode(rows),
-    )
+    bowl, batch = (Bowl(Standard.of(summary, intercept=True), summary.moments[1:, 1:]), problem.basis.encode(rows))
     distances = np.square(batch.dense[:, kept[1:]] @ bowl.lift(whiten(bowl).factor)).sum(axis=1)
     return np.asarray(batch.weighted(1 + distances) / summary.weight)
 

@@ -12,15 +12,7 @@ from fitline_models.cells.places import Place, Places, Witness, note
 from fitline_models.cells.totals import LastRow, Tally, finite_sum, tally_of
 from fitline_models.features import Column
 from fitline_trainer.intake.segments import OpenSegment, Segment
-from fitline_trainer.intake.spread import (
-    Distinctness,
-    Span,
-    Texts,
-    distinctness_of,
-    span_of,
-    texts_of,
-    written,
-)
+from fitline_trainer.intake.spread import Distinctness, Span, Texts, distinctness_of, span_of, texts_of, written
 
 Event = Literal["no target", "zero weight", "total row", "no weight", "negative weight", "target not positive"]
 MOST_SHOWN = 5

@@ -42,11 +42,7 @@ def header_hint(header: str) -> Literal["identifier", "counter"] | None:
 
 class Selector:
     def __init__(
-        self,
-        recipe: Recipe,
-        headers: Mapping[str, str],
-        profile: Profile,
-        vocabularies: Mapping[str, Vocabulary],
+        self, recipe: Recipe, headers: Mapping[str, str], profile: Profile, vocabularies: Mapping[str, Vocabulary]
     ) -> None:
         self._recipe, self._headers = recipe, headers
         self._profile, self._vocabularies = profile, vocabularies

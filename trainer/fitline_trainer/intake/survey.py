@@ -28,11 +28,7 @@ class Survey:
 
 
 def survey(
-    table: Table,
-    reading: Reading,
-    spellings: dict[str, Spelling],
-    pool: Pool,
-    advance: Callable[[float], None],
+    table: Table, reading: Reading, spellings: dict[str, Spelling], pool: Pool, advance: Callable[[float], None]
 ) -> Survey:
     """Gathers evidence on the columns that `spellings` names."""
     whole = Survey({key: Evidence() for key in spellings})

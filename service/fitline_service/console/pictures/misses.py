@@ -33,9 +33,6 @@ def miss_figures(fit: Fit) -> list[Figure]:
             + (f"Crosses mark {counted(outliers, 'outlier')}." if outliers else "No point is an outlier."),
             replace(target, title=f"Predicted {target.title}"),
             Axis("Actual − predicted"),
-            [
-                *scatter(points, predicted, actual - predicted),
-                Series("dashes", "guide", "", level, 0 * level),
-            ],
+            [*scatter(points, predicted, actual - predicted), Series("dashes", "guide", "", level, 0 * level)],
         ),
     ]
