@@ -113,8 +113,9 @@ class Encoder:
 
     def scaled(self, numbers: Floats) -> Floats:
         """(value - centre) / scale, with the training mean where a value is missing."""
-        scaled: Floats = np.where(np.isnan(numbers), self.means, numbers)
-        scaled -= self.centres
+        scaled: Floats = numbers - self.centres
+        if np.isnan(scaled.min(initial=0.0)):
+            np.copyto(scaled, self.means - self.centres, where=np.isnan(numbers))
         scaled *= self.inverse_scales
         return scaled
 

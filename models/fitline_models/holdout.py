@@ -13,8 +13,8 @@ from fitline_models.features import Column
 from fitline_models.rows import Rows
 from fitline_models.text import fold
 
-_CELLS_IN_CACHE = 80_000
-_TALL_TILE_COLUMNS = 4
+_CELLS_IN_CACHE = 400_000
+_TALL_TILE_COLUMNS = 10
 
 
 def _mix(keys: Keys) -> Keys:
