@@ -107,7 +107,6 @@ def _round(plan: Plan, server: Server) -> Iterator[tuple[str, float]]:
         if server.watch_idle:
             while _busy_percent(family, 0.5) > 10 and time.perf_counter() < started + LOADING_SECONDS:
                 pass
-            yield "loaded", time.perf_counter() - started
             yield "loaded per_second", _wrk(plan, url, server.loads[0])["per_second"]
             yield "loaded memory", _memory_mb(family)
             yield "idle", _busy_percent(family, IDLE_SECONDS)

@@ -68,7 +68,7 @@ def compare_store(plan: Plan) -> Iterator[Comparison | str]:
     servers = [replace(fitline(sample, one_row(sample)), watch_idle=True) for sample in samples]
     many, one = measure(plan, servers, plan.rounds)
     yield Comparison(ONE_ROW, "req/s", many["loaded per_second"], "one model", one["loaded per_second"], Goal(0.95))
-    yield Comparison(f"the same, in the first {many['loaded']:.0f} s", "req/s", many[ONE], "one model", one[ONE])
+    yield Comparison("the same, just after the start", "req/s", many[ONE], "one model", one[ONE])
     yield Comparison("idle, of one core", "%", many["idle"], "one model", one["idle"], Goal(2, at_most=True, unit="%"))
     yield Comparison("start to first prediction", "s", many["start"], "one model", one["start"])
     yield Comparison("memory (PSS)", "MB", many["loaded memory"], "one model", one["loaded memory"])

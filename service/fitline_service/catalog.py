@@ -36,7 +36,7 @@ class Catalog:
         self._errors: dict[str, str] = {}
         self._polled, self._wake = threading.Condition(), threading.Event()
         self._polls = 0
-        self._watching = self._listed = False
+        self._watching = self._listed = self._asked = False
         self._log_once = lru_cache(maxsize=1024)(log.error)
         self.store_error: str | None = None
         self.write_error: str | None = None  # Of this worker's last write, if it failed.
@@ -68,6 +68,7 @@ class Catalog:
     def predictor(self, name: str | None, number: int | None = None) -> LoadedModel:
         """The default model and the live version, unless others are named."""
         self._look_if_unwatched()
+        self._asked = True
         if name is None:
             name = self._default_model or self._only_name()
         live = self._live.get(name)
@@ -171,10 +172,11 @@ class Catalog:
             self._pinned.pop(key, None)
         self._due |= dict.fromkeys(changed, 0.0)
         # A large store loads a little at each poll, models in use first, so that it holds up no promotion.
-        now = time.monotonic()
+        # While requests are coming it loads very little, and a request fetches any model that it needs.
+        now, share, self._asked = time.monotonic(), 0.02 if self._asked and self._watching else 0.5, False
         due = [name for name, when in self._due.items() if when <= now]
         for name in sorted(due, key=lambda name: name not in self._live):
-            if name not in self._live and time.monotonic() > now + POLL_SECONDS / 2:
+            if name not in self._live and time.monotonic() > now + share * POLL_SECONDS:
                 break
             self._swap(name)
 
