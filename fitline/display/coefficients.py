@@ -19,7 +19,7 @@ _LONG_PRODUCT = 20
 def coefficient_table(fit: Fit, whole: bool) -> Group:
     record = fit.record
     terms = _terms_by_feature(fit.model.encoder)
-    references = _reference_levels(fit.model.encoder)
+    references = fit.model.encoder.reference_levels
     cut = not whole and len(record.coefficients) > FEW_TERMS
     features: Sequence[FeatureSummary] = record.features
     if cut:
@@ -54,12 +54,6 @@ def _terms_by_feature(encoder: Encoder) -> dict[str | None, list[str]]:
         first, *second = encoder.features_of(group)
         terms[None if second else first.name] += encoder.term_names[group.terms]
     return terms
-
-
-def _reference_levels(encoder: Encoder) -> dict[str, str]:
-    """The level that each category's coefficients are measured from."""
-    alone = (group for group in encoder.groups if group.first and len(group.categories) == 1 and not group.numbers)
-    return {each.name: each.code_names[0] for each in (encoder.categories[group.categories[0]] for group in alone)}
 
 
 def _feature_rows(

@@ -7,7 +7,7 @@ from fitline.display.terminal import table
 from fitline_models.metrics import Metrics
 from fitline_models.text import counted
 from fitline_models.version import Version
-from fitline_models.wording import UNDEFINED, number, ratio, term_effects
+from fitline_models.wording import UNDEFINED, moved_references, number, ratio, term_effects
 from fitline_trainer.comparison import Comparison
 
 
@@ -36,8 +36,9 @@ def coefficient_changes(old: Version, new: Version) -> Group:
         [term, number(before.get(term)), number(after.get(term)), _change(before.get(term), after.get(term))]
         for term in terms[:FEW_TERMS]
     ]
+    moved = moved_references(old.fit.model.encoder, new.fit.model.encoder)
     rest = [f"And {counted(len(terms) - len(rows), 'more term')}."] if len(terms) > len(rows) else []
-    return table(["Term", *_titles(old, new), "Change"], rows, notes=rest)
+    return table(["Term", *_titles(old, new), "Change"], rows, notes=rest + moved)
 
 
 def _titles(old: Version, new: Version) -> list[str]:

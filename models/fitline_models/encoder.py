@@ -99,6 +99,12 @@ class Encoder:
                 names[name] = None
         return tuple(names)
 
+    @property
+    def reference_levels(self) -> dict[str, str]:
+        """By feature: the level that has no term, from which the others are measured."""
+        alone = (group for group in self.groups if group.first and len(group.categories) == 1 and not group.numbers)
+        return {each.name: each.code_names[0] for each in (self.categories[group.categories[0]] for group in alone)}
+
     @cached_property
     def centres(self) -> Floats:
         return np.array([each.centre for each in self.numbers])

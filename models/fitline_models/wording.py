@@ -3,8 +3,9 @@
 import math
 from datetime import date, timedelta
 
+from fitline_models.encoder import Encoder
 from fitline_models.record import Record
-from fitline_models.text import counted, listing
+from fitline_models.text import counted, fold, listing, quote
 from fitline_models.version import Step
 
 UNDEFINED = "–"
@@ -153,3 +154,14 @@ def equation_notes(record: Record) -> list[str]:
     if 0 < 1000 * reach < abs(record.intercept):
         notes.append("Six digits are too few here: compute with the version record's coefficients.")
     return notes
+
+
+def moved_references(old: Encoder, new: Encoder) -> list[str]:
+    """Why a category's coefficients may differ between two versions that predict alike."""
+    before = old.reference_levels
+    return [
+        f"{quote(name)} is measured from {quote(before[name])} in one and {quote(level)} in the other, "
+        "which shifts its terms and the intercept."
+        for name, level in new.reference_levels.items()
+        if fold(before.get(name, level)) != fold(level)
+    ]

@@ -133,6 +133,12 @@ def test_retrain_shows_old_beside_new(fitline, homes):
     assert 'New columns, left out: "agent"' in ran.prose
 
 
+def test_retrain_says_when_a_category_is_measured_from_another_level(fitline, homes):
+    assert "measured from" not in fitline("retrain homes homes.csv").prose
+    pl.read_csv("homes.csv").filter(pl.col("city") != "Lisbon").write_csv("fewer.csv")
+    assert '"city" is measured from "Lisbon" in one and "Madrid"' in fitline("retrain homes fewer.csv").prose
+
+
 def test_retrain_reads_a_file_that_is_laid_out_anew(fitline):
     fitline("train homes.csv --target price --delimiter , --encoding utf-8")
     pl.read_csv("homes.csv").write_csv("piped.csv", separator="|")

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from fitline_models.encoder import Encoder
 from fitline_models.recipe import Recipe
 from fitline_models.text import listing
 from fitline_models.trials import Sweep
@@ -35,19 +34,13 @@ def version_context(version: Version, with_points: bool) -> dict[str, Any]:
         "record": fit.record,
         "withheld": version.fit.points is not None and not with_points,
         "options": chosen_options(fit.record.recipe),
-        "base_levels": base_levels(fit.model.encoder),
+        "reference_levels": fit.model.encoder.reference_levels,
         "strongest": by_effect(fit.record),
         "fitted": fitted_figure(fit),
         "effects": effect_figures(fit),
         "misses": miss_figures(fit),
         "replay": replay_of(fit),
     }
-
-
-def base_levels(encoder: Encoder) -> dict[str, str]:
-    """Each category's level that has no term, from which its other levels are measured."""
-    alone = (group for group in encoder.groups if group.first and len(group.categories) == 1 and not group.numbers)
-    return {each.name: each.code_names[0] for each in (encoder.categories[group.categories[0]] for group in alone)}
 
 
 def changed_options(recipe: Recipe) -> dict[str, Any]:
