@@ -135,6 +135,8 @@ def _fitted(
 ) -> Iterator[_Fitted]:
     earlier = live.model.features if live else ()
     expected = [recipe.target, *recipe.feature, *(feature.name for feature in earlier)]
+    # Once glibc has freed a block this large, it reuses smaller ones instead of mapping fresh pages for each.
+    bytes(31 * 2**20)
     with (
         open_table(sources, recipe, expected) as table,
         open_pool(scheduler) as pool,
