@@ -87,6 +87,12 @@ class Problem:
     def whitening(self) -> Whitening:
         return self.whitening_with(0.0)
 
+    @cached_property
+    def least_squares(self) -> Floats:
+        """The plain fit's parameters, from the summary in one step. Enough to judge by, not to publish."""
+        gradient = -self.summary.moments[1:, 0]
+        return self.bowl.step(self.whitening.move(self.bowl.slope(gradient)), gradient)
+
     def whitening_with(self, l2: float) -> Whitening:
         offsets = np.pad(self.basis.offsets, (0, self.basis.encoder.size - len(self.basis.offsets)))
         noise = np.finfo(float).eps * offsets[self.standard.used] / self.standard.spread

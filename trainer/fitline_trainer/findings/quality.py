@@ -51,9 +51,7 @@ def underfitting_findings(learned: Learned, review: Review) -> Iterator[Finding]
 
 def _best_share(problem: Problem) -> float:
     """The adjusted R² that the same terms would have without a penalty."""
-    gradient = -problem.summary.moments[1:, 0]
-    theta = problem.bowl.step(problem.whitening.move(problem.bowl.slope(gradient)), gradient)
-    left = problem.summary.mean_square(theta) / problem.summary.covariance[0, 0]
+    left = problem.summary.mean_square(problem.least_squares) / problem.summary.covariance[0, 0]
     return float(1 - left * (problem.rows - 1) / (problem.rows - rank(problem)))
 
 

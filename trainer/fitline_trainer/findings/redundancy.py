@@ -103,12 +103,11 @@ def leakage_findings(learned: Learned, correlations: Mapping[str, float]) -> Ite
 
 def _exact_givers(problem: Problem) -> tuple[str, ...]:
     """The features that together leave next to nothing of the target, if any do."""
-    variance, gradient = problem.summary.covariance[0, 0], -problem.summary.moments[1:, 0]
-    z = problem.whitening.move(problem.bowl.slope(gradient))
-    if not variance or problem.summary.mean_square(problem.bowl.step(z, gradient)) > PERFECT * variance:
+    variance, theta = problem.summary.covariance[0, 0], problem.least_squares
+    if not variance or problem.summary.mean_square(theta) > PERFECT * variance:
         return ()
     needed = np.zeros_like(problem.standard.used)
-    needed[problem.standard.used] = np.abs(z) > 0.01 * np.sqrt(variance)
+    needed[problem.standard.used] = np.abs(problem.standard.coordinates(theta)) > 0.01 * np.sqrt(variance)
     return _features_in(problem, needed)
 
 
