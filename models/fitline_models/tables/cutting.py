@@ -45,7 +45,7 @@ def whole_rows(blob: Blob, start: int, line: int, row_end: RowEnd = len) -> byte
 
 def first_rows(blob: Blob) -> bytes:
     """UTF-8 text that is enough to find the header in."""
-    if count_lines(lines := _whole_lines(blob.read(0, _HEAD_BYTES))) < _HEAD_LINES or blob.size <= _HEAD_BYTES:
+    if blob.size <= _HEAD_BYTES or count_lines(lines := _whole_lines(blob.read(0, _HEAD_BYTES))) < _HEAD_LINES:
         return whole_rows(blob, 0, 1)
     check_utf8(blob.name, lines)
     return lines
