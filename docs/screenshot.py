@@ -7,8 +7,8 @@ from tempfile import TemporaryDirectory
 
 import fitline
 from fitline_service.console import sign_in_link
-from tests.browsing import chromium, visiting
-from tests.serving import TOKEN, serving
+from tests.support.browsing import chromium, visiting
+from tests.support.serving import TOKEN, serving
 
 DOCS = Path(__file__).parent
 

@@ -43,7 +43,7 @@ __all__ = [
 # These names load on first use: every command imports this package, and most need few of them.
 _HOMES = {
     "FitlineWarning": "fitline.results",
-    "GradientDescentRegressor": "fitline_trainer.estimator",
+    "GradientDescentRegressor": "fitline_trainer.estimator.regressor",
     "Predictions": "fitline.results",
     "Scored": "fitline.results",
     "StoredModel": "fitline.stored_model",
@@ -56,7 +56,7 @@ if TYPE_CHECKING:
     from fitline.results import FitlineWarning, Predictions, Scored
     from fitline.stored_model import StoredModel, load
     from fitline.training import retrain, train
-    from fitline_trainer.estimator import GradientDescentRegressor
+    from fitline_trainer.estimator.regressor import GradientDescentRegressor
 
     __version__: str
 else:

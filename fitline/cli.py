@@ -25,6 +25,7 @@ SECTIONS = {
     },
     "Use": {
         "predict": "Add a prediction to each row of a table.",
+        "forecast": "Predict the next dates of a series.",
         "score": "Measure a model on rows whose target is known.",
         "report": "Describe a version in one HTML page.",
         "export": "Write a version as SQL, ONNX or joblib.",
@@ -33,7 +34,14 @@ SECTIONS = {
         "models": "List the models, or show one model or version.",
         "promote": "Make a version live.",
         "rollback": "Go back to the version that was live before.",
-        "delete": "Remove a version that is not live.",
+        "delete": "Remove a version that is not live, or a whole model.",
+        "prune": "Remove a model's old versions.",
+        "copy": "Add a version to another store.",
+    },
+    "Watch": {
+        "candidate": "Try a version beside the live one.",
+        "actuals": "Send the true values of rows that were predicted.",
+        "accuracy": "Show how accurate the predictions turned out to be.",
     },
     "Serve": {
         "serve": "Answer predictions over HTTP.",
@@ -101,7 +109,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 
 def _say(message: str, code: int) -> int:
-    from fitline_models.wording import printable  # It brings NumPy, which help should not wait for.
+    from fitline_models.summary.wording import printable  # It brings NumPy, which help should not wait for.
 
     click.echo("\n".join(map(printable, message.split("\n"))), err=True)
     return code

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 
-from fitline_models.recipe import Recipe
 from fitline_models.store import Store
-from fitline_models.version import Version
+from fitline_models.version.recipe import Recipe
+from fitline_models.version.version import Version
 
 TABLE = Path(__file__).parent / "data" / "diabetes.csv"
 CREDIT = "The demo's table: 442 diabetes patients, from Efron, Hastie, Johnstone and Tibshirani (2004)."

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from fitline_models.metrics import Metrics
-from fitline_models.prediction import Prediction
+from fitline_models.predict.prediction import Prediction
 
 
 class FitlineWarning(UserWarning):

@@ -9,17 +9,17 @@ import numpy as np
 
 from fitline.inputs import Unknown, asked_for, table_for
 from fitline.results import FitlineWarning, Predictions, Scored
-from fitline_models import wording
 from fitline_models.errors import InputError
-from fitline_models.features import Column
-from fitline_models.prediction import Predictor
-from fitline_models.record import Finding, Scores
-from fitline_models.records import read_records
+from fitline_models.predict.prediction import Predictor
+from fitline_models.predict.records import read_records
 from fitline_models.rows import Rows
 from fitline_models.store import Store
 from fitline_models.store.documents import version_document
+from fitline_models.summary import wording
 from fitline_models.tables.sources import Source
-from fitline_models.version import Version
+from fitline_models.terms.features import Column
+from fitline_models.version.record import Finding, Scores
+from fitline_models.version.version import Version
 
 Location: TypeAlias = str | os.PathLike[str] | None
 Records: TypeAlias = Mapping[str, Any] | Sequence[Mapping[str, Any]] | Sequence[Sequence[Any]]
@@ -62,7 +62,7 @@ class StoredModel:
         if not _is_table(rows):
             prediction = self._predictor.predict(self._read(rows, columns), asked)
         else:
-            from fitline_models.table_prediction import predict_table
+            from fitline_models.predict.table_prediction import predict_table
 
             with table_for(self._version, [rows], {}) as table:
                 prediction = predict_table(self._predictor, table, asked)
@@ -79,7 +79,7 @@ class StoredModel:
         if not _is_table(rows):
             score = self._predictor.score(self._read(rows, columns, self._version.fit.record.target), asked)
         else:
-            from fitline_models.table_prediction import score_table
+            from fitline_models.predict.table_prediction import score_table
 
             with table_for(self._version, [rows], {}, scoring=True) as table:
                 score = score_table(self._predictor, table, asked)

@@ -6,11 +6,11 @@ from typing import Any
 from fitline.results import FitlineWarning
 from fitline.stored_model import Location, StoredModel
 from fitline_models.jobs import Promotion
-from fitline_models.recipe_schema import load_recipe
 from fitline_models.store import Store
+from fitline_models.summary.wording import step_line
 from fitline_models.tables.sources import Source
-from fitline_models.version import Step
-from fitline_models.wording import step_line
+from fitline_models.version.recipe_schema import load_recipe
+from fitline_models.version.version import Step
 from fitline_trainer import training
 from fitline_trainer.progress import Progress
 

@@ -7,7 +7,7 @@ from flask import Flask
 from flask.testing import FlaskClient
 
 from fitline_models.store import Store
-from tests.serving import TOKEN
+from tests.support.serving import TOKEN
 
 
 @pytest.fixture(autouse=True)
@@ -34,7 +34,7 @@ def store(tmp_path: Path) -> Store:
 @pytest.fixture
 def app(store: Store, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Flask]:
     from fitline_service.app import create_app
-    from fitline_service.service import service_of
+    from fitline_service.serving.service import service_of
     from fitline_service.settings import Settings
 
     scratch = tmp_path_factory.mktemp("scratch")

@@ -2,8 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from fitline_models.recipe import Recipe
 from fitline_models.store import Store
+from fitline_models.version.recipe import Recipe
 from fitline_trainer.training import fit_sources
 
 

@@ -10,7 +10,7 @@ from fitline.commands.options import OUTPUT_FILE, Address, address_argument, sto
 from fitline.whole_file import whole_file
 from fitline_models.errors import InputError
 from fitline_models.store import Store
-from fitline_models.version import Version
+from fitline_models.version.version import Version
 
 
 @click.command("export")

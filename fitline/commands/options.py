@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 import click
 
 from fitline_models.errors import InputError, InvalidValuesError
-from fitline_models.file_options import FILE_OPTIONS
-from fitline_models.recipe import OPTIONS, Option, Recipe, flag
 from fitline_models.text import quote
+from fitline_models.version.file_options import FILE_OPTIONS
+from fitline_models.version.recipe import OPTIONS, Option, Recipe, flag
 
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 
@@ -131,7 +131,7 @@ def given(options: Mapping[str, Any]) -> dict[str, Any]:
 
 def recipe_from(options: Mapping[str, Any]) -> Recipe:
     """The checked recipe, with any error spelt as flags."""
-    from fitline_models.recipe_schema import load_recipe  # marshmallow is slow to import.
+    from fitline_models.version.recipe_schema import load_recipe  # marshmallow is slow to import.
 
     try:
         return load_recipe(given(options))

@@ -10,9 +10,9 @@ from fitline.display.progress import terminal_progress, tracked
 from fitline.display.terminal import json_bytes, say
 from fitline.inputs import Unknown, asked_for, table_for
 from fitline.whole_file import whole_file
-from fitline_models.prediction import Predictor
+from fitline_models.predict.prediction import Predictor
+from fitline_models.predict.table_prediction import predict_table, write_predictions
 from fitline_models.store import Store
-from fitline_models.table_prediction import predict_table, write_predictions
 
 
 @click.command("predict", cls=options.GroupedCommand)

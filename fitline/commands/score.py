@@ -9,8 +9,8 @@ from fitline.display.progress import terminal_progress, tracked
 from fitline.display.summary import score_table
 from fitline.display.terminal import show, show_json, text
 from fitline.inputs import Unknown, asked_for, table_for
-from fitline_models import table_prediction
-from fitline_models.prediction import Predictor
+from fitline_models.predict import table_prediction
+from fitline_models.predict.prediction import Predictor
 from fitline_models.store import Store
 from fitline_models.text import counted
 

@@ -25,10 +25,10 @@ def serve(
     """Serves until stopped. `on_ready` gets the address."""
     from fitline_models.store import Store, check_name
     from fitline_service import console, monitoring
+    from fitline_service.http.tokens import admin_token
     from fitline_service.server import master
     from fitline_service.server.trainer import Trainer
     from fitline_service.settings import read_settings
-    from fitline_service.tokens import admin_token
 
     opened = Store(store)
     settings = read_settings(

@@ -7,7 +7,7 @@ import click
 from fitline.commands import options
 from fitline_models.store import Store
 from fitline_service.monitoring.logs import JsonFormatter
-from fitline_trainer.worker import run_worker
+from fitline_trainer.jobs.worker import run_worker
 
 
 @click.command("worker")

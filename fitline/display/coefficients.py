@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from rich.console import Group
 
 from fitline.display.terminal import table
-from fitline_models.encoder import Encoder
-from fitline_models.record import FeatureSummary, Record
-from fitline_models.version import Fit
-from fitline_models.wording import number, p_value, ratio
+from fitline_models.summary.wording import number, p_value, ratio
+from fitline_models.terms.encoder import Encoder
+from fitline_models.version.record import FeatureSummary, Record
+from fitline_models.version.version import Fit
 
 FEW_TERMS = 40  # More than these are cut down to the three limits below.
 _FEATURES, _TERMS_EACH, _PRODUCTS = 12, 3, 5

@@ -5,10 +5,10 @@ from rich.console import Group
 from fitline.display.coefficients import FEW_TERMS
 from fitline.display.terminal import table
 from fitline_models.metrics import Metrics
+from fitline_models.summary.wording import UNDEFINED, moved_references, number, ratio, term_effects
 from fitline_models.text import counted
-from fitline_models.version import Version
-from fitline_models.wording import UNDEFINED, moved_references, number, ratio, term_effects
-from fitline_trainer.comparison import Comparison
+from fitline_models.version.version import Version
+from fitline_trainer.release.comparison import Comparison
 
 
 def score_changes(old: Version, new: Version, comparison: Comparison | None) -> Group:

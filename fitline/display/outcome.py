@@ -10,10 +10,10 @@ from fitline.display.coefficients import FEW_TERMS
 from fitline.display.comparison import coefficient_changes, score_changes
 from fitline.display.summary import findings, opening, summary
 from fitline.display.terminal import command_line, commands, show, show_json, text
-from fitline_models.file_options import FILE_OPTIONS
-from fitline_models.recipe import flag
 from fitline_models.store.documents import version_document
 from fitline_models.text import quoted
+from fitline_models.version.file_options import FILE_OPTIONS
+from fitline_models.version.recipe import flag
 from fitline_trainer.training import Outcome
 
 

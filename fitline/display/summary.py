@@ -9,11 +9,11 @@ from rich.text import Text
 
 from fitline.display.coefficients import coefficient_table
 from fitline.display.terminal import console, section, table, text
-from fitline_models import wording
 from fitline_models.metrics import Metrics
-from fitline_models.record import Record
+from fitline_models.summary import wording
 from fitline_models.text import counted, listing, quoted
-from fitline_models.version import Version
+from fitline_models.version.record import Record
+from fitline_models.version.version import Version
 
 _ABOUT_THE_DATA = ("column_skipped", "rows_dropped", "missing_values")
 

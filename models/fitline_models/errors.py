@@ -3,12 +3,30 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any, Self
+
+from fitline_models.tags import stored_as
 
 MAX_FAULTS = 20
 
 
+@stored_as("Remedy")
+@dataclass(frozen=True)
+class Remedy:
+    """A way out that a front end can offer: give this option this value. A flag's value is "true"."""
+
+    option: str
+    value: str
+
+
 class FitlineError(Exception):
     """The root of the family."""
+
+    remedies: tuple[Remedy, ...] = ()  # Alternatives: any one of them would do.
+
+    def offering(self, *remedies: Remedy) -> Self:
+        self.remedies = remedies
+        return self
 
 
 class InputError(FitlineError, ValueError):
@@ -59,5 +77,5 @@ class InvalidValuesError(InputError):
         self.faults = tuple(islice(faults, MAX_FAULTS))
         super().__init__(message or str(self.faults[0]))
 
-    def __reduce__(self) -> tuple[type["InvalidValuesError"], tuple[tuple[Fault, ...], str]]:
-        return type(self), (self.faults, str(self))
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.faults, str(self)), vars(self)

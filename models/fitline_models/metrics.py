@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitline_models.arrays import Floats
+from fitline_models.tags import stored_as
 
 
+@stored_as("Metrics")
 @dataclass(frozen=True)
 class Metrics:
     """None is a figure that is undefined, or too large for a double."""

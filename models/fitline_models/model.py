@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from fitline_models.arrays import Floats, Ints
-from fitline_models.encoder import Encoder, Group
-from fitline_models.features import Feature
 from fitline_models.rows import Rows
+from fitline_models.tags import stored_as
+from fitline_models.terms.encoder import Encoder, Group
+from fitline_models.terms.features import Feature
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +52,7 @@ class LinearMap:
         return picked * (product if self.coefficients.ndim == 1 else product[:, None])
 
 
+@stored_as("Model")
 @dataclass(frozen=True, eq=False)
 class Model:
     """Predicts from parsed rows and refuses nothing: `prediction.predict` checks the rows first."""

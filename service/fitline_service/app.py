@@ -5,13 +5,13 @@ from werkzeug.exceptions import RequestEntityTooLarge
 
 from fitline_models.errors import StoreError
 from fitline_service import console, monitoring, protocols
-from fitline_service.access import level_of
-from fitline_service.answers import problem_response
+from fitline_service.http.access import level_of
+from fitline_service.http.answers import problem_response
+from fitline_service.http.shortcut import Shortcut
 from fitline_service.monitoring import served
 from fitline_service.routes import describing, jobs, models, predicting, probes
-from fitline_service.service import Service, current_service
+from fitline_service.serving.service import Service, current_service
 from fitline_service.settings import MB, Settings
-from fitline_service.shortcut import Shortcut
 
 
 def create_app(settings: Settings) -> Flask:

@@ -3,31 +3,31 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from fitline_models.features import Feature
-from fitline_models.intervals import NoInterval, Uncertainty
 from fitline_models.metrics import finite
 from fitline_models.model import Model
-from fitline_models.recipe import Recipe
-from fitline_models.record import Record, RowCounts, Scores, Training
-from fitline_models.version import Fit
-from fitline_trainer import effects, sampling
-from fitline_trainer.dataset import Dataset
+from fitline_models.predict.intervals import NoInterval, Uncertainty
+from fitline_models.terms.features import Feature
+from fitline_models.version.recipe import Recipe
+from fitline_models.version.record import Record, RowCounts, Scores, Training
+from fitline_models.version.version import Fit
+from fitline_trainer.data.dataset import Dataset
+from fitline_trainer.data.parallel import Pool
+from fitline_trainer.data.profile import profile, widen
+from fitline_trainer.data.subset import Subset
+from fitline_trainer.data.units import Units
+from fitline_trainer.descent.history import History
+from fitline_trainer.descent.learning import Learned, best_constant, learn, outnumbers_rows
 from fitline_trainer.descent.problem import Problem
-from fitline_trainer.evaluation import Trial, evaluate, evaluate_latest, split
-from fitline_trainer.findings import quality
-from fitline_trainer.findings.curvature import curvature_findings
-from fitline_trainer.findings.outliers import find_outliers, outlier_findings
-from fitline_trainer.findings.redundancy import collinear_findings, leakage_findings
-from fitline_trainer.history import History
-from fitline_trainer.inference import Inference
-from fitline_trainer.learning import Learned, best_constant, learn, outnumbers_rows
-from fitline_trainer.parallel import Pool
-from fitline_trainer.profile import profile, widen
+from fitline_trainer.evaluation import effects, sampling
+from fitline_trainer.evaluation.findings import quality
+from fitline_trainer.evaluation.findings.curvature import curvature_findings
+from fitline_trainer.evaluation.findings.outliers import find_outliers, outlier_findings
+from fitline_trainer.evaluation.findings.redundancy import collinear_findings, leakage_findings
+from fitline_trainer.evaluation.inference import Inference
+from fitline_trainer.evaluation.review import Review, review
+from fitline_trainer.evaluation.scoring import HoldoutScore, evaluate, evaluate_latest, split
 from fitline_trainer.progress import Progress, Stages
-from fitline_trainer.review import Review, review
-from fitline_trainer.subset import Subset
-from fitline_trainer.tuning import basis_for, choose
-from fitline_trainer.units import Units
+from fitline_trainer.selection.tuning import basis_for, choose
 
 
 def fit_dataset(
@@ -105,12 +105,12 @@ def _widened(model: Model, earlier: Sequence[Feature]) -> Model:
     return replace(model, encoder=replace(model.encoder, features=features))
 
 
-def _scores(reviewed: Review, trial: Trial | None, latest: Trial | None) -> Scores:
+def _scores(reviewed: Review, trial: HoldoutScore | None, latest: HoldoutScore | None) -> Scores:
     pairs = [(each.errors.metrics, each.baseline.metrics) if each else (None, None) for each in (trial, latest)]
     return Scores(reviewed.errors.metrics, *pairs[0], *pairs[1])
 
 
-def _row_counts(dataset: Dataset, trial: Trial | None) -> RowCounts:
+def _row_counts(dataset: Dataset, trial: HoldoutScore | None) -> RowCounts:
     read, used = dataset.rows_read, dataset.rows_used
     return RowCounts(read, used, dropped=read - used, held_out=trial.errors.rows if trial else 0)
 
@@ -129,7 +129,7 @@ def _training(learned: Learned, recipe: Recipe, epochs: int) -> Training:
     )
 
 
-def _uncertainty(learned: Learned, inference: Inference | None, trial: Trial | None) -> Uncertainty:
+def _uncertainty(learned: Learned, inference: Inference | None, trial: HoldoutScore | None) -> Uncertainty:
     if inference:
         return inference.uncertainty
     if learned.is_exact_least_squares:

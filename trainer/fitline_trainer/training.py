@@ -7,26 +7,26 @@ from dataclasses import dataclass, replace
 from typing import get_args
 
 from fitline_models.errors import InputError
-from fitline_models.features import CategoryFeature, Feature
-from fitline_models.file_options import for_another_file
 from fitline_models.jobs import Promotion
-from fitline_models.recipe import Recipe
-from fitline_models.record import Finding
 from fitline_models.store import ModelState, Store, check_name, name_from
 from fitline_models.store.codec import DamagedError, UnusableError
 from fitline_models.store.store import Origin
 from fitline_models.tables.opening import open_table
 from fitline_models.tables.sources import Source, Upload
 from fitline_models.tables.table import Table
+from fitline_models.terms.features import CategoryFeature, Feature
 from fitline_models.text import fold, quote, quoted
-from fitline_models.version import Fit, Version
-from fitline_trainer import gate
-from fitline_trainer.cluster import open_pool
-from fitline_trainer.comparison import Comparison, compare
-from fitline_trainer.dataset import Dataset
+from fitline_models.version.file_options import for_another_file
+from fitline_models.version.recipe import Recipe
+from fitline_models.version.record import Finding
+from fitline_models.version.version import Fit, Version
+from fitline_trainer.data.cluster import open_pool
+from fitline_trainer.data.dataset import Dataset
 from fitline_trainer.fitting import fit_dataset
 from fitline_trainer.intake import prepare
 from fitline_trainer.progress import Progress
+from fitline_trainer.release import gate
+from fitline_trainer.release.comparison import Comparison, compare
 
 _SILENT = Progress()
 

@@ -13,8 +13,8 @@ from fitline_models.arrays import Floats, Ints
 from fitline_models.cells import numbers
 from fitline_models.cells.dates import MICROSECONDS_A_DAY
 from fitline_models.cells.spelling import Spelling
-from fitline_models.features import Column
 from fitline_models.rows import Labels
+from fitline_models.terms.features import Column
 
 BAD = np.inf  # Marks a cell that cannot be read. No cell that can is infinite.
 FEW = 32  # Up to this many cells, Python is quicker than starting Polars' kernels.

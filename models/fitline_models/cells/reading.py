@@ -16,9 +16,9 @@ from fitline_models.cells.places import Places
 from fitline_models.cells.scored_rows import ScoredRows
 from fitline_models.cells.spelling import Spelling
 from fitline_models.errors import MAX_FAULTS, Fault, InputError, InvalidValuesError
-from fitline_models.features import Column
 from fitline_models.rows import Rows
 from fitline_models.tables.table import Cells, Piece, Table
+from fitline_models.terms.features import Column
 from fitline_models.text import quote, quoted
 
 _DOUBTFUL = {

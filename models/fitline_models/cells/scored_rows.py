@@ -10,7 +10,7 @@ import polars as pl
 from fitline_models.arrays import Floats, Mask
 from fitline_models.cells.places import Places
 from fitline_models.cells.totals import LastRow, Tally, finite_sum, tally_of
-from fitline_models.features import Column
+from fitline_models.terms.features import Column
 
 
 class ScoredRows:

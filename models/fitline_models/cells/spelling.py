@@ -10,6 +10,7 @@ from fitline_models.cells import dates, numbers
 from fitline_models.cells.dates import Order
 from fitline_models.cells.labels import TRUTH_WORDS, plain_numeral, trimmed
 from fitline_models.cells.numbers import OTHER_MARK, Mark
+from fitline_models.tags import stored_as
 from fitline_models.text import fold, quote
 
 _SPREADSHEET_ERRORS = (
@@ -25,6 +26,7 @@ _DAY_NUMBER = re.compile(
 )  # Excel counts from 1900 or 1904, and a cell does not say which.
 
 
+@stored_as("Spelling")
 @dataclass(frozen=True)
 class Spelling:
     """The defaults are those of a clean file."""

@@ -11,7 +11,7 @@ import polars as pl
 from fitline_models.arrays import Floats, Mask
 from fitline_models.cells.places import Place, Places
 from fitline_models.errors import InputError
-from fitline_models.features import Column
+from fitline_models.terms.features import Column
 from fitline_models.text import fold, quote
 
 _SUM_WORDS = (

@@ -3,7 +3,7 @@
 import unicodedata
 
 from fitline_models.cells.labels import TRUTH_WORDS
-from fitline_models.features import CategoryFeature
+from fitline_models.terms.features import CategoryFeature
 
 
 def code_of_text(feature: CategoryFeature, text: str) -> int | None:

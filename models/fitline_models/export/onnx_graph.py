@@ -12,9 +12,9 @@ from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, num
 from fitline_models.arrays import Floats
 from fitline_models.cells.labels import plain_numeral
 from fitline_models.export.labels import code_of_text, listed_texts, other_code
-from fitline_models.features import CategoryFeature, Feature, NumberFeature
+from fitline_models.terms.features import CategoryFeature, Feature, NumberFeature
 from fitline_models.text import fold
-from fitline_models.version import Version
+from fitline_models.version.version import Version
 
 OPSET, IR_VERSION = 20, 9  # The first with RegexFullMatch: ONNX Runtime 1.17.
 _PATTERNS_A_NODE = 100  # RE2 gives each expression a fixed amount of memory.

@@ -14,12 +14,12 @@ import numpy as np
 
 from fitline_models.arrays import Floats
 from fitline_models.cells.spelling import Spelling
-from fitline_models.encoder import Encoder
 from fitline_models.errors import Fault, InputError, InvalidValuesError
-from fitline_models.features import CategoryFeature, Feature, NumberFeature
 from fitline_models.model import Model
+from fitline_models.predict.screening import Screen
 from fitline_models.rows import Labels, Rows
-from fitline_models.screening import Screen
+from fitline_models.terms.encoder import Encoder
+from fitline_models.terms.features import CategoryFeature, Feature, NumberFeature
 from fitline_models.text import fold, quoted
 
 _UNPACK = "exec(unpacking) or unpack(parcel)"

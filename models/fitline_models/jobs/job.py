@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
-from fitline_models.recipe import Recipe
+from fitline_models.tags import stored_as
+from fitline_models.version.recipe import Recipe
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Promotion = Literal["auto", "always", "never"]
@@ -11,6 +12,7 @@ Promotion = Literal["auto", "always", "never"]
 STATES: tuple[State, ...] = get_args(State)
 
 
+@stored_as("Job")
 @dataclass(frozen=True, kw_only=True)
 class Job:
     id: str
@@ -44,6 +46,7 @@ _SHOWN = (
 )
 
 
+@stored_as("Lease")
 @dataclass(frozen=True, kw_only=True)
 class Lease:
     """A worker's right to a job. Creating the next attempt's lease takes the job; its holder renews it."""
@@ -57,6 +60,7 @@ class Lease:
     problem: str | None = None  # What stopped this attempt, if its worker lived to tell.
 
 
+@stored_as("Fate")
 @dataclass(frozen=True)
 class Fate:
     """Created once, by whichever comes first: a cancellation, or a worker that is about to publish."""

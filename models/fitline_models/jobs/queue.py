@@ -14,11 +14,11 @@ from typing import IO, Any
 
 from fitline_models.errors import ConflictError, NotFoundError, StoreError, TooLargeError
 from fitline_models.jobs.job import STATES, Fate, Job, Lease, Promotion, State
-from fitline_models.recipe import Recipe
 from fitline_models.store import Store, check_name, name_from
 from fitline_models.store.codec import Content, UnusableError, decode, encode
 from fitline_models.store.objects import is_abandoned, now, unique_id
 from fitline_models.text import quote
+from fitline_models.version.recipe import Recipe
 
 MAX_UPLOAD_BYTES = 1 << 30
 MAX_QUEUED = 100

@@ -13,7 +13,7 @@ from fitline_models.store.entries import Hold, LogEntry, Manifest, numbers_in
 from fitline_models.store.names import folder_of, is_name, name_in
 from fitline_models.store.objects import ForbiddenError, Objects
 from fitline_models.text import listing, nearest, quote, quoted
-from fitline_models.version import Fit, Version
+from fitline_models.version.version import Fit, Version
 
 _FILE = re.compile(r"(version|log|held)-([1-9][0-9]*)\.json|(fit)-([0-9a-f]+)\.json")
 

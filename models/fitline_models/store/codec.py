@@ -1,7 +1,7 @@
 """Format 1: frozen dataclasses as checksummed JSON, bit for bit.
 
 Reading builds only the dataclasses that the expected type is made of, so a file cannot run code.
-The names of those classes and of their fields are part of the format. A new field needs a default.
+The tags of those classes and the names of their fields are part of the format. A new field needs a default.
 """
 
 import base64
@@ -17,6 +17,7 @@ from typing import Any, TypeVar, get_args, get_type_hints
 import numpy as np
 
 from fitline_models.errors import StoreError
+from fitline_models.tags import tag_of
 
 FORMAT = 1
 _TAG = "@"
@@ -84,7 +85,7 @@ def _plain(value: Any) -> Any:
             np.save(npy := io.BytesIO(), value, allow_pickle=False)
             return {_TAG: "array", "value": base64.b64encode(npy.getvalue()).decode()}
     stored = {each.name: _plain(getattr(value, each.name)) for each in fields(value) if each.init}
-    return {_TAG: type(value).__name__, **stored}
+    return {_TAG: tag_of(type(value)), **stored}
 
 
 def _built(value: Any, classes: Mapping[str, Any], what: str) -> Any:
@@ -112,14 +113,14 @@ def _built(value: Any, classes: Mapping[str, Any], what: str) -> Any:
 
 @cache
 def _classes_in(kind: type) -> Mapping[str, type]:
-    """Every dataclass that a `kind` can hold, by name."""
+    """Every dataclass that a `kind` can hold, by tag."""
     classes: dict[str, type] = {}
     waiting: list[Any] = [kind]
     while waiting:
         hint = waiting.pop()
         if not (isinstance(hint, type) and is_dataclass(hint)):
             waiting += get_args(hint)
-        elif hint.__name__ not in classes:
-            classes[hint.__name__] = hint
+        elif tag_of(hint) not in classes:
+            classes[tag_of(hint)] = hint
             waiting += get_type_hints(hint).values()
     return classes

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from fitline_models.metrics import finite
-from fitline_models.record import Estimate, FeatureSummary
 from fitline_models.store.catalogue import Catalogue, ModelState
 from fitline_models.store.codec import UnusableError
 from fitline_models.store.entries import Manifest
-from fitline_models.version import Version
+from fitline_models.version.record import Estimate, FeatureSummary
+from fitline_models.version.version import Version
 
 Document = dict[str, Any]
 
@@ -95,6 +95,7 @@ def version_document(version: Version, live: bool, held: str | None = None) -> D
             "findings": record.findings,
             "recipe": record.recipe,
             "fingerprint": record.fingerprint,
+            "provenance": record.provenance,
         }
     )
     return document

@@ -5,13 +5,15 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Literal
 
-from fitline_models.record import RowCounts, Scores
 from fitline_models.store.objects import now, unique_id
+from fitline_models.tags import stored_as
+from fitline_models.version.record import RowCounts, Scores
 
 Action = Literal["promote", "rollback", "delete"]
 Spans = tuple[tuple[int, int], ...]
 
 
+@stored_as("Manifest")
 @dataclass(frozen=True)
 class Manifest:
     """A version exists once this does. It outlasts a deletion, which keeps the number taken."""
@@ -27,6 +29,7 @@ class Manifest:
     job: str | None
 
 
+@stored_as("Hold")
 @dataclass(frozen=True)
 class Hold:
     """Why the gate kept a version from going live."""
@@ -34,6 +37,7 @@ class Hold:
     reason: str
 
 
+@stored_as("LogEntry")
 @dataclass(frozen=True)
 class LogEntry:
     """One change, and the state that it leaves, so that readers need only the last entry."""

@@ -14,7 +14,7 @@ from fitline_models.store.folder import FolderObjects
 from fitline_models.store.objects import Objects, is_abandoned, now, unique_id
 from fitline_models.store.watching import announce
 from fitline_models.text import quote
-from fitline_models.version import Fit, Version
+from fitline_models.version.version import Fit, Version
 
 DEFAULT_LOCATION = "./models/artifacts"
 BY_REQUEST = "Promoted on request."

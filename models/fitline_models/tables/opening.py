@@ -6,18 +6,18 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 
 from fitline_models.errors import InputError, TooLargeError, UnreadableError
-from fitline_models.recipe import Recipe
 from fitline_models.tables import limits
 from fitline_models.tables.blobs import Blob
-from fitline_models.tables.columnar import open_arrow, open_parquet
-from fitline_models.tables.cutting import text_start
-from fitline_models.tables.decoding import NotUtf8Error, as_utf8, gunzipped
-from fitline_models.tables.delimited import open_delimited
-from fitline_models.tables.frames import open_frame
 from fitline_models.tables.joining import joined
-from fitline_models.tables.json_records import open_json_lines, open_json_list
 from fitline_models.tables.sources import Source, Upload, blobs_of
 from fitline_models.tables.table import Table
+from fitline_models.tables.text.cutting import text_start
+from fitline_models.tables.text.decoding import NotUtf8Error, as_utf8, gunzipped
+from fitline_models.tables.text.delimited import open_delimited
+from fitline_models.tables.text.json_records import open_json_lines, open_json_list
+from fitline_models.tables.typed.columnar import open_arrow, open_parquet
+from fitline_models.tables.typed.frames import open_frame
+from fitline_models.version.recipe import Recipe
 
 _HEAD_BYTES = 4096
 _JSON_LIST = re.compile(rb"\s*\[\s*[\[{\]]")
@@ -55,7 +55,7 @@ def _open(blob: Blob, recipe: Recipe, encoding: str | None, expected: Sequence[s
     if head.startswith((b"\xff\xff\xff\xff", b"ARROW1\0\0")):
         return open_arrow(blob)
     if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        from fitline_models.tables.workbook import open_workbook
+        from fitline_models.tables.typed.workbook import open_workbook
 
         return open_workbook(blob, recipe.sheet, expected)
     if encoding is None:

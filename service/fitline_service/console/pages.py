@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from fitline_models.recipe import Recipe
+from fitline_models.summary.trials import Sweep
 from fitline_models.text import listing
-from fitline_models.trials import Sweep
-from fitline_models.version import Version
+from fitline_models.version.recipe import Recipe
+from fitline_models.version.version import Version
 from fitline_service.console.pictures.fitted import by_effect, effect_figures, fitted_figure
 from fitline_service.console.pictures.misses import miss_figures
 from fitline_service.console.pictures.replay import replay_of

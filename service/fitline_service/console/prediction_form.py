@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
-from fitline_models.features import CategoryFeature, Feature
-from fitline_models.version import Fit
-from fitline_models.wording import day, number, printable
+from fitline_models.summary.wording import day, number, printable
+from fitline_models.terms.features import CategoryFeature, Feature
+from fitline_models.version.version import Fit
 from fitline_service.console.pictures.fitted import by_effect
 
 _MOST_IN_VIEW = 12

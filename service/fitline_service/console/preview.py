@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from fitline_models.recipe import Recipe
 from fitline_models.tables.opening import open_table
 from fitline_models.tables.sources import Upload
+from fitline_models.version.recipe import Recipe
 
 _ROWS, _EXAMPLES, _LONGEST = 200, 4, 40
 

@@ -10,9 +10,9 @@ import orjson
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from fitline_models import wording
-from fitline_models.recipe import OPTIONS, flag
+from fitline_models.summary import wording
 from fitline_models.text import counted
+from fitline_models.version.recipe import OPTIONS, flag
 
 _FOLDER = Path(__file__).parent
 _RTL = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]"

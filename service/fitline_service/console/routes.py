@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 from flask import Blueprint, Response, request
 from werkzeug.exceptions import HTTPException
 
-from fitline_service.access import public, reader
-from fitline_service.answers import CSV, json_response
-from fitline_service.bodies import uploaded_file
-from fitline_service.negotiation import read_query
-from fitline_service.schemas import PREDICT_QUERY
-from fitline_service.service import current_service
-from fitline_service.table_bodies import answer_table
+from fitline_service.http.access import public, reader
+from fitline_service.http.answers import CSV, json_response
+from fitline_service.http.bodies import uploaded_file
+from fitline_service.http.negotiation import read_query
+from fitline_service.http.schemas import PREDICT_QUERY
+from fitline_service.http.table_bodies import answer_table
+from fitline_service.serving.service import current_service
 
 if TYPE_CHECKING:
     from fitline_models.tables.sources import Upload

@@ -6,17 +6,17 @@ from typing import Any
 from flask import request
 
 from fitline_models.errors import FitlineError
-from fitline_models.recipe import OPTIONS, Recipe
-from fitline_models.recipe_schema import load_recipe
 from fitline_models.store import name_from
 from fitline_models.store.documents import model_document, models_document
 from fitline_models.store.entries import trail
 from fitline_models.store.names import MAX_NAME_LENGTH
 from fitline_models.tables.sources import Upload
+from fitline_models.version.recipe import OPTIONS, Recipe
+from fitline_models.version.recipe_schema import load_recipe
 from fitline_service.console.pages import changed_options, chosen_options, version_context
 from fitline_service.console.prediction_form import form_of
 from fitline_service.console.rendering import render
-from fitline_service.service import current_service
+from fitline_service.serving.service import current_service
 
 # The table of columns sets the first three, and a job has no terminal for the last.
 _NOT_IN_FORM = ("target", "exclude", "categorical", "log_every")

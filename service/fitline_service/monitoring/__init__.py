@@ -12,7 +12,7 @@ def install(app: Flask) -> None:
     # Imported here because the service itself imports `served` from this package.
     from fitline_service.monitoring.recorder import Recorder
     from fitline_service.monitoring.routes import blueprint
-    from fitline_service.service import service_of
+    from fitline_service.serving.service import service_of
 
     service = service_of(app)
     app.extensions["recorder"] = recorder = Recorder(app.wsgi_app, service.settings)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from fitline_models.arrays import Floats, Ints
-from fitline_models.features import NumberFeature
-from fitline_models.version import Fit, Histogram
+from fitline_models.terms.features import NumberFeature
+from fitline_models.version.version import Fit, Histogram
 from fitline_service.monitoring.sampling import Sample
 
 

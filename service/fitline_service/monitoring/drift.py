@@ -9,7 +9,7 @@ import numpy as np
 
 from fitline_models.arrays import Floats
 from fitline_models.text import counted, quoted
-from fitline_models.version import Version
+from fitline_models.version.version import Version
 from fitline_service.monitoring.bins import Bins, Tally
 from fitline_service.monitoring.windows import WINDOW_SECONDS
 

@@ -13,7 +13,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from fitline_models.errors import StoreError
 from fitline_service.monitoring.drift import Drift
 from fitline_service.monitoring.traffic import BUCKETS
-from fitline_service.service import Service
+from fitline_service.serving.service import Service
 
 
 @dataclass(frozen=True)

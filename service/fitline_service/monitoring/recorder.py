@@ -12,7 +12,7 @@ from typing import Any
 from weakref import WeakSet
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from fitline_models.version import Version
+from fitline_models.version.version import Version
 from fitline_service.monitoring.ledger import PATIENCE_SECONDS, Ledger
 from fitline_service.monitoring.logs import AccessLines
 from fitline_service.monitoring.sampling import Sampler

@@ -8,17 +8,17 @@ from flask import Blueprint, Response, current_app, request
 from marshmallow import Schema, fields, validate
 
 from fitline_models.errors import FitlineError
-from fitline_models.version import Version
-from fitline_service.answer_schemas import Answer
-from fitline_service.answers import json_response
-from fitline_service.bodies import loaded
+from fitline_models.version.version import Version
+from fitline_service.http.answer_schemas import Answer
+from fitline_service.http.answers import json_response
+from fitline_service.http.bodies import loaded
+from fitline_service.http.openapi import described
+from fitline_service.http.schemas import LAST_VERSION, about
 from fitline_service.monitoring.drift import Drift, judge
 from fitline_service.monitoring.ledger import Ledger
 from fitline_service.monitoring.recorder import Recorder
 from fitline_service.monitoring.windows import counted_versions, read_windows
-from fitline_service.openapi import described
-from fitline_service.schemas import LAST_VERSION, about
-from fitline_service.service import current_service
+from fitline_service.serving.service import current_service
 
 blueprint = Blueprint("monitoring", __name__)
 

@@ -2,9 +2,9 @@
 
 from wsgiref.types import WSGIEnvironment
 
-from fitline_models.prediction import Prediction
+from fitline_models.predict.prediction import Prediction
 from fitline_models.rows import Rows
-from fitline_models.version import Version
+from fitline_models.version.version import Version
 
 ROUTE = "fitline.route"  # The rule that matched, such as /models/<name>.
 REQUEST_ID = "fitline.request_id"

@@ -6,7 +6,7 @@ from functools import reduce
 from operator import add, itemgetter
 from sqlite3 import Connection
 
-from fitline_models.version import Version
+from fitline_models.version.version import Version
 from fitline_service.monitoring.bins import Bins, Tally
 from fitline_service.monitoring.sampling import BLOCK_ROWS, LATEST_ROWS, Sample, Sampler
 

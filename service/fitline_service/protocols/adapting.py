@@ -11,11 +11,11 @@ from marshmallow.exceptions import SCHEMA
 
 from fitline_models.errors import Fault, InputError, InvalidValuesError, StoreError, UnreadableError
 from fitline_models.text import quoted
-from fitline_service.answers import json_response
-from fitline_service.bodies import parse_json
-from fitline_service.loaded import LoadedModel
-from fitline_service.problems import encodable, problem_of
-from fitline_service.service import current_service
+from fitline_service.http.answers import json_response
+from fitline_service.http.bodies import parse_json
+from fitline_service.http.problems import encodable, problem_of
+from fitline_service.serving.loaded import LoadedModel
+from fitline_service.serving.service import current_service
 
 
 def parse_python_json(body: bytes) -> Any:

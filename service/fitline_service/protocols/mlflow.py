@@ -7,19 +7,19 @@ from flask import Blueprint, Response, request
 from werkzeug.exceptions import UnsupportedMediaType
 
 from fitline_models.errors import InputError, InvalidValuesError
-from fitline_models.prediction import Asked, Prediction
+from fitline_models.predict.prediction import Prediction, PredictOptions
 from fitline_models.text import quoted
-from fitline_service import openapi
-from fitline_service.access import public, reader
-from fitline_service.answers import CSV, JSON, json_bytes
-from fitline_service.bodies import plain_body, table_body
-from fitline_service.envelope import Options
-from fitline_service.loaded import LoadedModel
+from fitline_service.http import openapi
+from fitline_service.http.access import public, reader
+from fitline_service.http.answers import CSV, JSON, json_bytes
+from fitline_service.http.bodies import plain_body, table_body
+from fitline_service.http.envelope import Options
+from fitline_service.http.table_bodies import predict_upload, table_headers
 from fitline_service.protocols import schemas
 from fitline_service.protocols.adapting import checked, names_by_position, parse_python_json, refusal
 from fitline_service.routes.probes import readiness
-from fitline_service.service import current_service
-from fitline_service.table_bodies import predict_upload, table_headers
+from fitline_service.serving.loaded import LoadedModel
+from fitline_service.serving.service import current_service
 
 blueprint = Blueprint("mlflow", __name__)
 described = partial(openapi.described, refusal=schemas.InvocationError)
@@ -60,7 +60,7 @@ def invocations() -> Response:
     if not request.is_json and request.mimetype != CSV:
         raise UnsupportedMediaType(f"Set Content-Type to {JSON} or {CSV}.")
     model = _default_model()
-    prediction = _from_json(model) if request.is_json else predict_upload(model, table_body(), Asked())
+    prediction = _from_json(model) if request.is_json else predict_upload(model, table_body(), PredictOptions())
     headers = table_headers(JSON, prediction.version, prediction.notices)
     return Response(json_bytes({"predictions": prediction.predictions}), headers=headers)
 
@@ -88,7 +88,9 @@ def _from_json(model: LoadedModel) -> Prediction:
         columns = names_by_position(model)
         if len(columns) == 1 and not isinstance(rows[0], list):
             rows = list(zip(rows))
-    return service.predict(model, service.read(model, rows, columns or None), Asked(**asked.get("params") or {}))
+    return service.predict(
+        model, service.read(model, rows, columns or None), PredictOptions(**asked.get("params") or {})
+    )
 
 
 def _from_columns(model: LoadedModel, data: dict[str, Any]) -> tuple[list[Any], list[str] | None]:

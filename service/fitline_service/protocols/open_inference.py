@@ -6,19 +6,19 @@ from typing import Any
 from flask import Blueprint, Response, request
 
 from fitline_models.errors import InputError, UnreadableError
-from fitline_models.prediction import Asked, Prediction
+from fitline_models.predict.prediction import Prediction, PredictOptions
 from fitline_models.text import quote
-from fitline_service import openapi, pace
-from fitline_service.access import public, reader
-from fitline_service.answers import JSON, json_response
-from fitline_service.bodies import plain_body
-from fitline_service.envelope import Options
-from fitline_service.problems import encodable
+from fitline_service.http import openapi, pace
+from fitline_service.http.access import public, reader
+from fitline_service.http.answers import JSON, json_response
+from fitline_service.http.bodies import plain_body
+from fitline_service.http.envelope import Options
+from fitline_service.http.problems import encodable
 from fitline_service.protocols import schemas
 from fitline_service.protocols.adapting import checked, parse_python_json, refusal
 from fitline_service.protocols.tensors import read_tensors
 from fitline_service.routes.probes import readiness
-from fitline_service.service import current_service
+from fitline_service.serving.service import current_service
 
 blueprint = Blueprint("open_inference", __name__, url_prefix="/v2")
 described = partial(openapi.described, refusal=schemas.InferError)
@@ -118,7 +118,7 @@ def version_infer(name: str, number: int | None) -> Response:
     header, binary = _split_body()
     asked = checked(_REQUEST, parse_python_json(header))
     rows = read_tensors(service, model, asked["inputs"], binary)
-    return json_response(_answer(service.predict(model, rows, Asked(**asked.get("parameters") or {})), asked))
+    return json_response(_answer(service.predict(model, rows, PredictOptions(**asked.get("parameters") or {})), asked))
 
 
 def _split_body() -> tuple[bytes, memoryview]:

@@ -4,8 +4,8 @@ from typing import Any
 
 from marshmallow import EXCLUDE, Schema, fields, validate
 
-from fitline_service.answer_schemas import Answer
-from fitline_service.schemas import MAX_COLUMNS, about
+from fitline_service.http.answer_schemas import Answer
+from fitline_service.http.schemas import MAX_COLUMNS, about
 
 # The NumPy type of each binary element. BYTES are texts, each after its length.
 DATATYPES = {

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from fitline_models.errors import Fault, InputError, InvalidValuesError
 from fitline_models.rows import Rows
 from fitline_models.text import counted, fold, quoted
-from fitline_service.loaded import LoadedModel
 from fitline_service.protocols.adapting import names_by_position
 from fitline_service.protocols.schemas import DATATYPES
-from fitline_service.service import Service
+from fitline_service.serving.loaded import LoadedModel
+from fitline_service.serving.service import Service
 
 _LENGTH = struct.Struct("<I")
 

@@ -7,11 +7,11 @@ from pathlib import Path
 from flask import Blueprint, Response, current_app, send_file
 
 from fitline_models.errors import FitlineError
-from fitline_service import openapi
-from fitline_service.access import public
-from fitline_service.answers import JSON, json_response
-from fitline_service.examples import example_request
-from fitline_service.service import current_service
+from fitline_service.http import openapi
+from fitline_service.http.access import public
+from fitline_service.http.answers import JSON, json_response
+from fitline_service.http.examples import example_request
+from fitline_service.serving.service import current_service
 
 blueprint = Blueprint("describing", __name__)
 

@@ -5,15 +5,15 @@ from typing import Any
 from flask import Blueprint, Response, request
 
 from fitline_models.errors import Fault, InvalidValuesError
-from fitline_models.file_options import FILE_OPTIONS
-from fitline_models.recipe import OPTIONS, Recipe
-from fitline_models.recipe_schema import load_recipe
-from fitline_service.answer_schemas import Job, Jobs
-from fitline_service.answers import json_response
-from fitline_service.bodies import MULTIPART, loaded, uploaded_file
-from fitline_service.openapi import described
-from fitline_service.schemas import JobForm, JobOptions
-from fitline_service.service import current_service
+from fitline_models.version.file_options import FILE_OPTIONS
+from fitline_models.version.recipe import OPTIONS, Recipe
+from fitline_models.version.recipe_schema import load_recipe
+from fitline_service.http.answer_schemas import Job, Jobs
+from fitline_service.http.answers import json_response
+from fitline_service.http.bodies import MULTIPART, loaded, uploaded_file
+from fitline_service.http.openapi import described
+from fitline_service.http.schemas import JobForm, JobOptions
+from fitline_service.serving.service import current_service
 
 blueprint = Blueprint("jobs", __name__, url_prefix="/jobs")
 

@@ -6,12 +6,12 @@ from flask import Blueprint, Response, request
 from marshmallow import Schema
 
 from fitline_models.store.documents import model_document, models_document, stored_version_document
-from fitline_service.answer_schemas import Model, Models, VersionRecord
-from fitline_service.answers import json_response
-from fitline_service.bodies import json_body, loaded, require_json
-from fitline_service.openapi import described
-from fitline_service.schemas import PromoteRequest, RollbackRequest
-from fitline_service.service import current_service
+from fitline_service.http.answer_schemas import Model, Models, VersionRecord
+from fitline_service.http.answers import json_response
+from fitline_service.http.bodies import json_body, loaded, require_json
+from fitline_service.http.openapi import described
+from fitline_service.http.schemas import PromoteRequest, RollbackRequest
+from fitline_service.serving.service import current_service
 
 blueprint = Blueprint("models", __name__, url_prefix="/models")
 

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 from flask import Blueprint, Response, request
 from werkzeug.exceptions import UnsupportedMediaType
 
-from fitline_service.access import reader
-from fitline_service.answer_schemas import Predictions, Score
-from fitline_service.answers import ARROW, CSV, JSON, json_response
-from fitline_service.bodies import json_body, table_body
-from fitline_service.envelope import checked_envelope
-from fitline_service.negotiation import answer_type, read_query
-from fitline_service.openapi import described
-from fitline_service.schemas import (
+from fitline_service.http.access import reader
+from fitline_service.http.answer_schemas import Predictions, Score
+from fitline_service.http.answers import ARROW, CSV, JSON, json_response
+from fitline_service.http.bodies import json_body, table_body
+from fitline_service.http.envelope import checked_envelope
+from fitline_service.http.negotiation import answer_type, read_query
+from fitline_service.http.openapi import described
+from fitline_service.http.schemas import (
     PREDICT_QUERY,
     PREDICT_REQUEST,
     SCORE_QUERY,
@@ -22,8 +22,8 @@ from fitline_service.schemas import (
     ScoreQuery,
     ScoreRequest,
 )
-from fitline_service.service import current_service
-from fitline_service.table_bodies import answer, answer_table, score_upload
+from fitline_service.http.table_bodies import answer, answer_table, score_upload
+from fitline_service.serving.service import current_service
 
 if TYPE_CHECKING:
     from fitline_models.tables.sources import Upload

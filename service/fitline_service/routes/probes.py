@@ -3,11 +3,11 @@
 from flask import Blueprint, Response
 from werkzeug.exceptions import ServiceUnavailable
 
-from fitline_service.access import public
-from fitline_service.answer_schemas import Status
-from fitline_service.answers import json_response
-from fitline_service.openapi import described
-from fitline_service.service import current_service
+from fitline_service.http.access import public
+from fitline_service.http.answer_schemas import Status
+from fitline_service.http.answers import json_response
+from fitline_service.http.openapi import described
+from fitline_service.serving.service import current_service
 
 blueprint = Blueprint("probes", __name__)
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from selectors import EVENT_READ, EVENT_WRITE
 
-from fitline_service.problems import Problem
+from fitline_service.http.problems import Problem
 from fitline_service.server.requests import Request, RequestParser, discard
 from fitline_service.server.responses import refusal
 

@@ -12,7 +12,7 @@ from wsgiref.types import WSGIEnvironment
 
 import httptools
 
-from fitline_service.problems import Problem
+from fitline_service.http.problems import Problem
 
 IN_MEMORY = 512 * 1024  # A larger body waits in a temporary file.
 MAX_HEAD = 32 * 1024

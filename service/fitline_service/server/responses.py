@@ -7,7 +7,7 @@ from typing import Any
 from wsgiref.handlers import format_date_time
 from wsgiref.types import WSGIApplication
 
-from fitline_service.problems import MEDIA_TYPE, Problem, problem_of
+from fitline_service.http.problems import MEDIA_TYPE, Problem, problem_of
 from fitline_service.server.requests import Request
 
 

@@ -20,12 +20,12 @@ from functools import partial
 
 from gunicorn.workers.base import Worker
 
-from fitline_service import pace
-from fitline_service.problems import Problem
+from fitline_service.http import pace
+from fitline_service.http.problems import Problem
 from fitline_service.server.connection import Connection, Loop
 from fitline_service.server.requests import IN_MEMORY, Request, RequestParser
 from fitline_service.server.responses import refusal, respond
-from fitline_service.service import service_of
+from fitline_service.serving.service import service_of
 from fitline_service.settings import MB
 
 MAX_CONNECTIONS = 2000

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from fitline_models.arrays import Floats
-from fitline_trainer.batch import Batch
+from fitline_trainer.data.batch import Batch
 from fitline_trainer.descent.losses import Huber
 from fitline_trainer.descent.objective import Objective, Solution
 from fitline_trainer.descent.pinball import fit_pinball

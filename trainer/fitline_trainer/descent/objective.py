@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitline_models.arrays import Floats
-from fitline_models.recipe import LossName
+from fitline_models.version.recipe import LossName
 from fitline_trainer.descent.losses import Pinball
 
 

@@ -7,7 +7,7 @@ from math import ceil, sqrt
 import numpy as np
 
 from fitline_models.arrays import Floats, Mask
-from fitline_trainer.batch import Batch
+from fitline_trainer.data.batch import Batch
 from fitline_trainer.descent.losses import Pinball
 from fitline_trainer.descent.objective import Objective, Solution
 from fitline_trainer.descent.problem import Held, Problem

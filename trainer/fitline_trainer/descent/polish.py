@@ -6,14 +6,14 @@ from functools import partial
 import numpy as np
 
 from fitline_models.arrays import Floats
-from fitline_trainer.basis import Basis
-from fitline_trainer.dataset import Block
+from fitline_trainer.data.basis import Basis
+from fitline_trainer.data.dataset import Block
+from fitline_trainer.data.subset import total_of
 from fitline_trainer.descent.compensated import Pair, add, multiply, sum_rows
 from fitline_trainer.descent.objective import Objective, Solution
 from fitline_trainer.descent.problem import Problem
 from fitline_trainer.descent.trace import Trace
 from fitline_trainer.descent.whitening import Whitening
-from fitline_trainer.subset import total_of
 
 _MAX_STEPS = 12
 _CELLS_AT_ONCE = 30_000
@@ -37,7 +37,7 @@ def polish(problem: Problem, objective: Objective, whitening: Whitening, start: 
         value = sums.squares / weight / 2 + objective.penalty(z)
         if count:
             trace.record(value, theta[0])
-        step = problem.bowl.step(whitening.move(problem.bowl.slope(gradient) + objective.l2 * z), gradient)
+        step = problem.hessian.step(whitening.move(problem.hessian.slope(gradient) + objective.l2 * z), gradient)
         theta = add(theta, (step, np.zeros_like(step)))
         size = np.abs(step).max() / (np.abs(theta[0]).max() or 1.0)
         # Digits beyond a double's still count, as converting to raw units cancels some. Take them when cheap.

@@ -8,11 +8,11 @@ import numpy as np
 
 from fitline_models.arrays import Floats
 from fitline_models.errors import InputError
-from fitline_trainer.basis import Basis
-from fitline_trainer.batch import Batch
-from fitline_trainer.descent.summary import Bowl, Standard, Summary
+from fitline_trainer.data.basis import Basis
+from fitline_trainer.data.batch import Batch
+from fitline_trainer.data.subset import Subset, join, total_of
+from fitline_trainer.descent.summary import Hessian, Standard, Summary
 from fitline_trainer.descent.whitening import Whitening, whiten
-from fitline_trainer.subset import Subset, join, total_of
 
 Result = TypeVar("Result")
 HELD_CELLS = 2_000_000  # Fewer encoded cells than this stay in memory between passes.
@@ -79,9 +79,9 @@ class Problem:
         return Standard.of(self.summary, self.basis.encoder.intercept, self.basis.product_noise)
 
     @cached_property
-    def bowl(self) -> Bowl:
+    def hessian(self) -> Hessian:
         """The curvature of squared loss."""
-        return Bowl(self.standard, self.summary.moments[1:, 1:])
+        return Hessian(self.standard, self.summary.moments[1:, 1:])
 
     @cached_property
     def whitening(self) -> Whitening:
@@ -91,15 +91,15 @@ class Problem:
     def least_squares(self) -> Floats:
         """The plain fit's parameters, from the summary in one step. Enough to judge by, not to publish."""
         gradient = -self.summary.moments[1:, 0]
-        return self.bowl.step(self.whitening.move(self.bowl.slope(gradient)), gradient)
+        return self.hessian.step(self.whitening.move(self.hessian.slope(gradient)), gradient)
 
     def whitening_with(self, l2: float) -> Whitening:
         offsets = np.pad(self.basis.offsets, (0, self.basis.encoder.size - len(self.basis.offsets)))
         noise = np.finfo(float).eps * offsets[self.standard.used] / self.standard.spread
-        return whiten(self.bowl, l2, self._remeasure, noise)
+        return whiten(self.hessian, l2, self._remeasure, noise)
 
     def _remeasure(self, directions: Floats) -> tuple[Floats, Floats]:
-        mixes = np.insert(self.bowl.lift(directions), 0, 0.0, axis=0)
+        mixes = np.insert(self.hessian.lift(directions), 0, 0.0, axis=0)
 
         def measure(batch: Batch) -> tuple[Floats, Floats]:
             along = batch.times(mixes)
@@ -107,5 +107,5 @@ class Problem:
             return batch.summed(weighted)[1:], along.T @ weighted
 
         pushed, inner = self.total(measure)
-        slopes = np.array([self.bowl.slope(column) for column in pushed.T]).T
+        slopes = np.array([self.hessian.slope(column) for column in pushed.T]).T
         return slopes / self.summary.weight, inner / self.summary.weight

@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 
 from fitline_models.arrays import Floats, Mask
-from fitline_trainer.batch import Batch
+from fitline_trainer.data.batch import Batch
 from fitline_trainer.descent.lasso import Lasso, newton_move
 from fitline_trainer.descent.losses import Loss
 from fitline_trainer.descent.objective import Objective
 from fitline_trainer.descent.problem import Batches, Problem
-from fitline_trainer.descent.summary import Bowl
+from fitline_trainer.descent.summary import Hessian
 from fitline_trainer.descent.trace import Trace
 
 _MAX_STEPS = 200
@@ -82,15 +82,15 @@ class Descent:
     def _step(self, here: Point) -> tuple[Floats, float]:
         """The step to the lowest point of the local quadratic, and how steeply the objective falls along it."""
         l1, l2 = self._objective.l1, self._objective.l2
-        bowl, z = Bowl(self._standard, self._shape * here.curvature), self._standard.coordinates(here.theta)
+        hessian, z = Hessian(self._standard, self._shape * here.curvature), self._standard.coordinates(here.theta)
         floor = 1e-14 * here.curvature  # Centring can cancel a term's curvature to nothing, or below.
-        matrix, slope = bowl.matrix + (l2 + floor) * np.eye(len(z)), bowl.slope(here.gradient) + l2 * z
+        matrix, slope = hessian.matrix + (l2 + floor) * np.eye(len(z)), hessian.slope(here.gradient) + l2 * z
         if l1:
             move = Lasso(matrix, slope, z, l1).solve(_LASSO_ROUNDS)[0] - z
         else:
             move = newton_move(matrix + here.curvature * self._flat @ self._flat.T, slope)
             move -= self._flat @ (self._flat.T @ move)
-        step = bowl.step(move, here.gradient)
+        step = hessian.step(move, here.gradient)
         dropped = 1 + np.flatnonzero(self._standard.used)[z + move == 0]
         step[dropped] = -here.theta[dropped]
         shrinking = l1 * np.where(z * (z + move) > 0, np.sign(z) * move, np.abs(z + move) - np.abs(z)).sum()

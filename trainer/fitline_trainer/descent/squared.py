@@ -26,13 +26,13 @@ class _Quadratic:
     def __init__(self, problem: Problem, objective: Objective, trace: Trace) -> None:
         self._problem, self._objective, self._trace = problem, objective, trace
         self._gradient = -problem.summary.moments[1:, 0]  # Where every parameter is 0.
-        self.slope_at_zero = problem.bowl.slope(self._gradient)
+        self.slope_at_zero = problem.hessian.slope(self._gradient)
 
     def slope(self, z: Floats) -> Floats:
-        return self.slope_at_zero + self._problem.bowl.matrix @ z + self._objective.l2 * z
+        return self.slope_at_zero + self._problem.hessian.matrix @ z + self._objective.l2 * z
 
     def solution(self, z: Floats, converged: bool) -> Solution:
-        theta = self._problem.bowl.step(z, self._gradient)
+        theta = self._problem.hessian.step(z, self._gradient)
         return Solution(theta, self._problem.summary.mean_square(theta) / 2 + self._objective.penalty(z), converged)
 
     def record(self, z: Floats) -> None:
@@ -80,7 +80,7 @@ def fit_roughly(problem: Problem, objective: Objective, start: Floats | None, tr
     quadratic = _Quadratic(problem, objective, trace)
     z = np.zeros_like(quadratic.slope_at_zero) if start is None else problem.standard.coordinates(start)
     if not objective.l1:
-        return quadratic.solution(whiten(problem.bowl, objective.l2).move(quadratic.slope_at_zero), True)
+        return quadratic.solution(whiten(problem.hessian, objective.l2).move(quadratic.slope_at_zero), True)
     quadratic.record(z)
-    matrix = problem.bowl.matrix + objective.l2 * np.eye(len(z))
+    matrix = problem.hessian.matrix + objective.l2 * np.eye(len(z))
     return quadratic.solution(*Lasso(matrix, quadratic.slope(z), z, objective.l1).solve(on_round=quadratic.record))

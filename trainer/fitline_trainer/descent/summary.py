@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from fitline_models.arrays import Floats, Mask
-from fitline_trainer.batch import Batch
+from fitline_trainer.data.batch import Batch
 
 _ROUNDING = 1e-13  # A variance this small beside the mean square is what rounding leaves of a constant.
 
@@ -77,7 +77,7 @@ class Standard:
         return theta[1:][self.used] * self.spread
 
 
-class Bowl:
+class Hessian:
     """The quadratic ½·stepᵀ·curvature·step in [intercept, coefficients], seen in standardised coordinates."""
 
     def __init__(self, standard: Standard, curvature: Floats) -> None:

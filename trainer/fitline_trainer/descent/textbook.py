@@ -11,8 +11,8 @@ import numpy as np
 
 from fitline_models.arrays import Floats
 from fitline_models.errors import DivergedError
-from fitline_models.recipe import Recipe
-from fitline_trainer.batch import Batch
+from fitline_models.version.recipe import Recipe
+from fitline_trainer.data.batch import Batch
 from fitline_trainer.descent.auto import solve
 from fitline_trainer.descent.huber import bend_at
 from fitline_trainer.descent.losses import Huber, Loss, Pinball, Squared
@@ -52,7 +52,7 @@ class _Frame:
         encoder, standard, target = problem.basis.encoder, problem.standard, problem.basis.target
         shift, stretch, free = (np.zeros(1 + encoder.size), np.ones(1 + encoder.size), np.ones(1 + encoder.size))
         if scaled:
-            shift[1:][standard.used], stretch[1:][standard.used] = problem.bowl.means, standard.spread
+            shift[1:][standard.used], stretch[1:][standard.used] = problem.hessian.means, standard.spread
             free[1:] = standard.used
         else:
             plain = slice(1, 1 + len(encoder.numbers))

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitline_models.arrays import Floats
-from fitline_trainer.basis import Basis
-from fitline_trainer.batch import Batch
-from fitline_trainer.dataset import Block
+from fitline_trainer.data.basis import Basis
+from fitline_trainer.data.batch import Batch
+from fitline_trainer.data.dataset import Block
 from fitline_trainer.descent.problem import Problem
 from fitline_trainer.descent.trace import Trace
 
@@ -39,6 +39,6 @@ def unmixed(problem: Problem, trace: Trace) -> tuple[Problem, Trace, Floats]:
     basis, factor = problem.basis, problem.whitening.factor
     mix = np.zeros((2 + basis.encoder.size,) * 2)
     mix[0, 0] = mix[1, 1] = 1.0
-    mix[1:, 2 : 2 + factor.shape[1]] = problem.bowl.lift(factor)
+    mix[1:, 2 : 2 + factor.shape[1]] = problem.hessian.lift(factor)
     mixed = _MixedBasis(basis.encoder, basis.target, basis.log_target, mix=mix)
     return Problem(problem.subset, mixed), _LiftedTrace(trace, mix[1:, 1:]), mix[1:, 1:]

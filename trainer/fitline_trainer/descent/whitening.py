@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitline_models.arrays import Floats
-from fitline_trainer.descent.summary import Bowl
+from fitline_trainer.descent.summary import Hessian
 
 _WEAK = 1e-8  # Cross-products give a curvature this far below the largest to only 8 digits.
 _LOST = 1e-13  # And one this far below to next to none.
@@ -32,9 +32,11 @@ class Whitening:
         return -self.factor @ (self.factor.T @ slope)
 
 
-def whiten(bowl: Bowl, l2: float = 0.0, remeasure: Remeasure | None = None, noise: Floats | None = None) -> Whitening:
+def whiten(
+    hessian: Hessian, l2: float = 0.0, remeasure: Remeasure | None = None, noise: Floats | None = None
+) -> Whitening:
     """`noise` is how far rounding alone may have moved each term, in its standard deviations."""
-    curvatures, axes = bowl.axes
+    curvatures, axes = hessian.axes
     curvatures = curvatures + l2
     steepest = float(curvatures.max(initial=0.0)) or 1.0
     strong = curvatures > (_WEAK if remeasure else _LOST) * steepest

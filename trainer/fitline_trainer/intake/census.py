@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import zip_longest
 
+from fitline_trainer.data.parallel import Pool
 from fitline_trainer.intake.profile import Plan, Profile, profile_segment
 from fitline_trainer.intake.segments import Segment
-from fitline_trainer.parallel import Pool
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from fitline_models.cells.numbers import DASHES, Mark, is_currency, unit_key
 from fitline_models.cells.places import Witness
 from fitline_models.cells.spelling import Spelling
 from fitline_models.errors import InputError
-from fitline_models.features import Column, Kind
-from fitline_models.recipe import Recipe
+from fitline_models.terms.features import Column, Kind
 from fitline_models.text import quote
+from fitline_models.version.recipe import Recipe
 from fitline_trainer.intake.roles import Roles
 
 NEARLY_ALL = 0.9

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from fitline_models.cells.places import Place, Witness
-from fitline_models.features import Column
-from fitline_models.record import Finding
+from fitline_models.terms.features import Column
 from fitline_models.text import counted, listing, quote, quoted
+from fitline_models.version.record import Finding
 from fitline_trainer.intake.profile import Event, Profile
 from fitline_trainer.intake.selection import REASONS, Reason
 

@@ -11,14 +11,14 @@ import polars as pl
 from fitline_models.arrays import Floats, Ints
 from fitline_models.cells.parsing import read_labels
 from fitline_models.cells.places import Place
-from fitline_models.features import Column
-from fitline_models.holdout import row_keys
 from fitline_models.rows import Labels, Rows
+from fitline_models.terms.features import Column
 from fitline_models.text import fold
-from fitline_trainer.dataset import Block
+from fitline_models.version.holdout import row_keys
+from fitline_trainer.data.dataset import Block
+from fitline_trainer.data.parallel import Pool
 from fitline_trainer.intake.segments import OpenSegment, Segment
 from fitline_trainer.intake.shelf import Arrays, shelf_of
-from fitline_trainer.parallel import Pool
 
 FEWEST_ROWS = 10_000
 ENOUGH_CELLS = 400_000  # A wide table's part is worth a task with fewer rows.

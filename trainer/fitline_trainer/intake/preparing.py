@@ -6,12 +6,13 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
-from fitline_models.features import Column, Feature
-from fitline_models.recipe import Recipe
-from fitline_models.tables.columnar import ParquetPiece
 from fitline_models.tables.table import Table
-from fitline_trainer.cluster import Cluster
-from fitline_trainer.dataset import Dataset
+from fitline_models.tables.typed.columnar import ParquetPiece
+from fitline_models.terms.features import Column, Feature
+from fitline_models.version.recipe import Recipe
+from fitline_trainer.data.cluster import Cluster
+from fitline_trainer.data.dataset import Dataset
+from fitline_trainer.data.parallel import Pool
 from fitline_trainer.intake.census import take_census
 from fitline_trainer.intake.deciding import Decider, given_spellings
 from fitline_trainer.intake.notes import Narrator, columns_skipped
@@ -24,7 +25,6 @@ from fitline_trainer.intake.selection import Selector, header_hint
 from fitline_trainer.intake.shelf import discard
 from fitline_trainer.intake.survey import Survey, survey
 from fitline_trainer.intake.vocabulary import learn_vocabulary
-from fitline_trainer.parallel import Pool
 from fitline_trainer.progress import Progress
 
 

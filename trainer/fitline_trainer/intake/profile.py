@@ -10,7 +10,7 @@ from fitline_models.arrays import Floats, Mask
 from fitline_models.cells.parsing import complaint
 from fitline_models.cells.places import Place, Places, Witness, note
 from fitline_models.cells.totals import LastRow, Tally, finite_sum, tally_of
-from fitline_models.features import Column
+from fitline_models.terms.features import Column
 from fitline_trainer.intake.segments import OpenSegment, Segment
 from fitline_trainer.intake.spread import Distinctness, Span, Texts, distinctness_of, span_of, texts_of, written
 

@@ -3,9 +3,9 @@
 import shlex
 
 from fitline_models.errors import InputError
-from fitline_models.features import Column
-from fitline_models.recipe import Recipe
+from fitline_models.terms.features import Column
 from fitline_models.text import counted, listing, quote
+from fitline_models.version.recipe import Recipe
 from fitline_trainer.intake.profile import Event, Plan, Profile
 from fitline_trainer.intake.spread import Span, written
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from fitline_models.cells.reading import find_columns
 from fitline_models.errors import InputError
-from fitline_models.features import Feature
-from fitline_models.recipe import Recipe
 from fitline_models.tables.table import Table
+from fitline_models.terms.features import Feature
 from fitline_models.text import quote
+from fitline_models.version.recipe import Recipe
 
 
 @dataclass(frozen=True)

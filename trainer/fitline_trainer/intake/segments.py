@@ -13,8 +13,8 @@ import polars as pl
 from fitline_models.arrays import Floats, Mask
 from fitline_models.cells.parsing import cells_of, read_quantities, without_codes
 from fitline_models.cells.places import Places
-from fitline_models.features import Column
 from fitline_models.tables.table import Cells, Piece
+from fitline_models.terms.features import Column
 from fitline_trainer.intake.shelf import Arrays, shelf_of
 
 MOST_ROWS = 60_000

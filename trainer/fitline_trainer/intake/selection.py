@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from typing import Literal
 
 from fitline_models.errors import InputError
-from fitline_models.features import Column
-from fitline_models.recipe import Recipe
+from fitline_models.terms.features import Column
 from fitline_models.text import listing, quote
+from fitline_models.version.recipe import Recipe
 from fitline_trainer.intake.profile import Plan, Profile
 from fitline_trainer.intake.roles import Roles
 from fitline_trainer.intake.spread import MAX_LABELS

@@ -9,8 +9,8 @@ from fitline_models.cells.parsing import cells_of
 from fitline_models.cells.places import Places, Witness
 from fitline_models.cells.spelling import Spelling
 from fitline_models.tables.table import Piece, Table
+from fitline_trainer.data.parallel import Pool
 from fitline_trainer.intake.segments import Reading, Segment, shelve
-from fitline_trainer.parallel import Pool
 
 
 @dataclass

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from fitline_models.cells.labels import TRUTH_PAIRS, plain_numeral, trimmed
 from fitline_models.cells.spelling import Spelling
-from fitline_models.features import CategoryFeature, Feature
+from fitline_models.terms.features import CategoryFeature, Feature
 from fitline_models.text import fold
 
 

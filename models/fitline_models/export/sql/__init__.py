@@ -7,15 +7,15 @@ becomes NULL, which carries through the arithmetic to the prediction.
 from collections.abc import Iterator, Sequence
 
 from fitline_models.arrays import Floats
-from fitline_models.encoder import Group
 from fitline_models.errors import InputError
 from fitline_models.export.sql.categories import category_stages
 from fitline_models.export.sql.dates import date_stages
 from fitline_models.export.sql.numbers import number_stages
 from fitline_models.export.sql.syntax import Stages, case, double, identifier
-from fitline_models.features import CategoryFeature, Feature
 from fitline_models.model import Model
-from fitline_models.version import Version
+from fitline_models.terms.encoder import Group
+from fitline_models.terms.features import CategoryFeature, Feature
+from fitline_models.version.version import Version
 
 _LONGEST_SUM = 50  # SQLite nests an expression 1,000 deep at most, and a + b + c counts as nested.
 

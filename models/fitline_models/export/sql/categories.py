@@ -9,7 +9,7 @@ from fitline_models.cells.labels import plain_numeral
 from fitline_models.export.labels import code_of_text, listed_texts, other_code
 from fitline_models.export.sql import syntax
 from fitline_models.export.sql.syntax import Stages, case, double, one_of, text
-from fitline_models.features import CategoryFeature
+from fitline_models.terms.features import CategoryFeature
 from fitline_models.text import fold
 
 _REPLACEMENTS_A_STAGE = 12  # SQLite's parser has a short stack.

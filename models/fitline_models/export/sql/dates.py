@@ -8,7 +8,7 @@ from fitline_models.cells.dates import MICROSECONDS_A_DAY
 from fitline_models.cells.spelling import Spelling
 from fitline_models.export.sql import syntax
 from fitline_models.export.sql.syntax import DIGITS, Stages, case, double
-from fitline_models.features import NumberFeature
+from fitline_models.terms.features import NumberFeature
 
 _LAYOUTS = (
     "YYYY-MM-DD", "YYYY/MM/DD", "YYYY-DD-MM", "YYYYMMDD",

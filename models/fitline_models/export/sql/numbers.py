@@ -4,7 +4,7 @@ from fitline_models.cells.numbers import DASHES, OTHER_MARK, is_currency
 from fitline_models.cells.spelling import Spelling
 from fitline_models.export.sql import syntax
 from fitline_models.export.sql.syntax import Stages, case, double, is_text, one_of, text
-from fitline_models.features import NumberFeature
+from fitline_models.terms.features import NumberFeature
 
 
 def number_stages(feature: NumberFeature, cell: str, column: str) -> Stages:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from fitline_models.errors import InputError
-from fitline_models.features import NumberFeature
+from fitline_models.terms.features import NumberFeature
 from fitline_models.text import quote
 
 # What one feature computes in each stage, by column name. A stage reads the columns of the one before.

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitline_models.arrays import Floats
-from fitline_models.features import NumberFeature
-from fitline_models.intervals import StudentT
-from fitline_models.version import Fit, Points
+from fitline_models.predict.intervals import StudentT
+from fitline_models.terms.features import NumberFeature
+from fitline_models.version.version import Fit, Points
 from fitline_service.console.pictures.probing import Grid, Probe
 from fitline_service.console.pictures.sample import sample_note
 

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from fitline_models.features import CategoryFeature, Feature, NumberFeature
-from fitline_models.record import FeatureSummary, Record
-from fitline_models.version import Fit
-from fitline_models.wording import day, number
+from fitline_models.summary.wording import day, number
+from fitline_models.terms.features import CategoryFeature, Feature, NumberFeature
+from fitline_models.version.record import FeatureSummary, Record
+from fitline_models.version.version import Fit
 from fitline_service.console.pictures.figure import PALETTE_SIZE, Axis, Figure, Series, Tone, joined, span_of
 from fitline_service.console.pictures.probing import LEVEL, Grid, Probe
 from fitline_service.console.pictures.sample import against, along, sample_note, scatter

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fitline_models.text import counted
-from fitline_models.version import Fit
+from fitline_models.version.version import Fit
 from fitline_service.console.pictures.figure import Axis, Figure, Series, span_of
 from fitline_service.console.pictures.fitted import target_axis
 from fitline_service.console.pictures.sample import sample_note, scatter

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from fitline_models.arrays import Floats
-from fitline_models.features import NumberFeature
-from fitline_models.version import Fit, Step
+from fitline_models.terms.features import NumberFeature
+from fitline_models.version.version import Fit, Step
 from fitline_service.console.pictures.contours import contours
 from fitline_service.console.pictures.figure import Axis, Figure, Series, Tone, joined, span_of
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from fitline_models.arrays import Floats, Ints
 from fitline_models.errors import InvalidValuesError
-from fitline_models.features import CategoryFeature, Feature, NumberFeature
 from fitline_models.model import LinearMap
-from fitline_models.version import Fit
+from fitline_models.terms.features import CategoryFeature, Feature, NumberFeature
+from fitline_models.version.version import Fit
 from fitline_service.console.pictures.figure import Axis
 
 LEVEL = 0.95

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitline_models.arrays import Floats
+from fitline_models.summary.wording import number
 from fitline_models.text import counted
-from fitline_models.version import Fit, Step
-from fitline_models.wording import number
+from fitline_models.version.version import Fit, Step
 from fitline_service.console.pictures.figure import PALETTE_SIZE, Axis, Figure, Series, span_of
 from fitline_service.console.pictures.fitted import prediction_series, target_axis
 from fitline_service.console.pictures.paths import path_series, paths_figure

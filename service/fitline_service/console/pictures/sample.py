@@ -3,7 +3,7 @@
 import numpy as np
 
 from fitline_models.arrays import Floats
-from fitline_models.version import Fit, Points
+from fitline_models.version.version import Fit, Points
 from fitline_service.console.pictures.figure import Series, Tone
 from fitline_service.console.pictures.probing import Grid
 

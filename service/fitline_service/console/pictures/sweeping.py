@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from fitline_models.recipe import flag
+from fitline_models.summary.trials import Sweep
 from fitline_models.text import listing
-from fitline_models.trials import Sweep
-from fitline_models.version import Fit
+from fitline_models.version.recipe import flag
+from fitline_models.version.version import Fit
 from fitline_service.console.pictures.figure import PALETTE_SIZE, Axis, Figure, Series, span_of
 from fitline_service.console.pictures.fitted import by_effect, prediction_series, target_axis
 from fitline_service.console.pictures.paths import path_series, paths_figure

@@ -1,0 +1,1 @@
+"""From rows to answers: screening, predictions, intervals and contributions."""

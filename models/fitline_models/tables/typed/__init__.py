@@ -1,0 +1,1 @@
+"""Formats that declare their columns' types: Parquet, Arrow, workbooks and data frames."""

@@ -1,0 +1,1 @@
+"""Features, and the terms that are built from them."""

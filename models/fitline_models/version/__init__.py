@@ -1,0 +1,1 @@
+"""What a stored version is made of."""

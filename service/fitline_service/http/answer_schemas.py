@@ -1,0 +1,171 @@
+"""What the routes answer, for the API's description. The tests hold real answers to it."""
+
+from typing import Any
+
+from marshmallow import INCLUDE, Schema, fields, validate
+
+from fitline_models.jobs import STATES
+from fitline_service.http.schemas import about
+
+_NULLABLE: dict[str, Any] = {"required": True, "allow_none": True}
+
+
+class Answer(Schema):
+    """Later releases may add keys."""
+
+    class Meta:
+        unknown = INCLUDE
+
+
+class FaultDetail(Answer):
+    row = fields.Integer(**_NULLABLE, metadata=about("Counts from 0. Null for an option or a whole column."))
+    field = fields.String(required=True)
+    message = fields.String(required=True)
+
+
+class Problem(Answer):
+    type = fields.String(required=True)
+    title = fields.String(required=True)
+    status = fields.Integer(required=True)
+    detail = fields.String(required=True)
+    errors = fields.List(fields.Nested(FaultDetail), metadata=about("The first 20."))
+
+
+class Metrics(Answer):
+    r2 = fields.Float(**_NULLABLE)
+    mse = fields.Float(**_NULLABLE)
+    rmse = fields.Float(**_NULLABLE)
+    mae = fields.Float(**_NULLABLE)
+
+
+class Scores(Answer):
+    train = fields.Nested(Metrics, required=True)
+    test = fields.Nested(Metrics, **_NULLABLE)
+    baseline = fields.Nested(Metrics, **_NULLABLE)
+
+
+class RowCounts(Answer):
+    read = fields.Integer(required=True)
+    used = fields.Integer(required=True)
+    dropped = fields.Integer(required=True)
+    held_out = fields.Integer(required=True)
+
+
+class _OfVersion(Answer):
+    model = fields.String(required=True)
+    version = fields.Integer(required=True)
+
+
+class Predictions(_OfVersion):
+    predictions = fields.List(fields.Float(), required=True)
+    warnings = fields.List(fields.String(), required=True)
+    lower = fields.List(fields.Float())
+    upper = fields.List(fields.Float())
+    interval_method = fields.String(validate=validate.OneOf(["student_t", "calibrated"]))
+    base = fields.Float()
+    contributions = fields.List(fields.Dict(fields.String(), fields.Float()))
+
+
+class Score(_OfVersion):
+    rows = fields.Integer(required=True)
+    metrics = fields.Nested(Metrics, required=True)
+    baseline = fields.Nested(Metrics, required=True, metadata=about("Of training's best constant."))
+
+
+class _Summary(Answer):
+    created_at = fields.String(**_NULLABLE)
+    target = fields.String(**_NULLABLE)
+    metrics = fields.Nested(Scores, **_NULLABLE)
+    rows = fields.Nested(RowCounts, **_NULLABLE)
+    error = fields.String(**_NULLABLE, metadata=about("Why it cannot be loaded."))
+
+
+class ModelSummary(_Summary):
+    name = fields.String(required=True)
+    live_version = fields.Integer(**_NULLABLE)
+    latest_version = fields.Integer(**_NULLABLE)
+    version_count = fields.Integer(required=True)
+
+
+class Models(Answer):
+    models = fields.List(fields.Nested(ModelSummary), required=True)
+    store_error = fields.String(metadata=about("Only while the store cannot be read or written."))
+
+
+class VersionSummary(_Summary):
+    version = fields.Integer(required=True)
+    live = fields.Boolean(required=True)
+    held = fields.String(**_NULLABLE, metadata=about("Why the gate kept it from going live."))
+
+
+class Change(Answer):
+    version = fields.Integer(required=True)
+    action = fields.String(required=True)
+    at = fields.String(required=True)
+    reason = fields.String(required=True)
+
+
+class Model(Answer):
+    name = fields.String(required=True)
+    live_version = fields.Integer(**_NULLABLE)
+    versions = fields.List(fields.Nested(VersionSummary), required=True)
+    history = fields.List(fields.Nested(Change), required=True)
+    error = fields.String(**_NULLABLE)
+
+
+class Feature(Answer):
+    name = fields.String(required=True)
+    kind = fields.String(required=True, validate=validate.OneOf(["number", "category", "date"]))
+    nullable = fields.Boolean(required=True)
+    levels = fields.List(fields.String())
+
+
+class Finding(Answer):
+    code = fields.String(required=True)
+    message = fields.String(required=True)
+
+
+class Training(Answer):
+    optimizer = fields.String(required=True)
+    epochs = fields.Integer(required=True)
+    converged = fields.Boolean(required=True)
+
+
+class VersionRecord(_OfVersion):
+    live = fields.Boolean(required=True)
+    held = fields.String(**_NULLABLE)
+    created_at = fields.String(required=True)
+    target = fields.String(required=True)
+    features = fields.List(fields.Nested(Feature), required=True)
+    intercept = fields.Float(**_NULLABLE)
+    coefficients = fields.Dict(fields.String(), fields.Float(allow_none=True), required=True)
+    standard_errors = fields.Dict(fields.String(), fields.Float(allow_none=True), required=True)
+    metrics = fields.Nested(Scores, required=True)
+    rows = fields.Nested(RowCounts, required=True)
+    training = fields.Nested(Training, required=True)
+    findings = fields.List(fields.Nested(Finding), required=True)
+    recipe = fields.Dict(required=True)
+
+
+class Job(Answer):
+    id = fields.String(required=True)
+    state = fields.String(required=True, validate=validate.OneOf(STATES))
+    progress = fields.Float(required=True, validate=validate.Range(0, 1))
+    stage = fields.String(**_NULLABLE)
+    model = fields.String(required=True)
+    version = fields.Integer(**_NULLABLE)
+    live = fields.Boolean(**_NULLABLE)
+    held = fields.String(**_NULLABLE)
+    error = fields.String(**_NULLABLE)
+    file = fields.String(required=True)
+    attempts = fields.Integer(required=True)
+    created_at = fields.String(required=True)
+    ended_at = fields.String(**_NULLABLE)
+
+
+class Jobs(Answer):
+    jobs = fields.List(fields.Nested(Job), required=True)
+
+
+class Status(Answer):
+    status = fields.String(required=True)

@@ -1,0 +1,68 @@
+"""A JSON request to predict or score: which model, what is asked, and the rows.
+
+A clean body is checked whole by compiled decoders. Any other goes to the marshmallow schemas, which
+decide, and word the errors. A property test holds that the two agree.
+"""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+import msgspec
+from marshmallow import Schema
+
+from fitline_models.errors import Fault, InvalidValuesError
+from fitline_models.predict.prediction import PredictOptions
+from fitline_service.http.bodies import loaded
+from fitline_service.http.schemas import LAST_VERSION, MAX_COLUMNS
+
+
+class Options(msgspec.Struct, frozen=True, gc=False, forbid_unknown_fields=True, kw_only=True):
+    model: str | None = None
+    version: Annotated[int, msgspec.Meta(ge=1, le=LAST_VERSION)] | None = None
+    unknown: Literal["error", "average"] = "error"
+    interval: Annotated[float, msgspec.Meta(gt=0, lt=1)] | None = None
+    explain: bool = False
+    columns: Annotated[list[str], msgspec.Meta(max_length=MAX_COLUMNS)] | None = None
+
+    @property
+    def asked(self) -> PredictOptions:
+        return PredictOptions(self.interval, self.explain, self.unknown)
+
+
+class CleanEnvelope(Options, frozen=True, kw_only=True):
+    rows: msgspec.Raw
+
+
+class NumbersEnvelope(Options, frozen=True, kw_only=True):
+    rows: list[tuple[float, ...]]
+
+
+_DECODER = msgspec.json.Decoder(CleanEnvelope)
+_NUMBERS_DECODER = msgspec.json.Decoder(NumbersEnvelope)
+
+
+def numbers_envelope(body: bytes) -> NumbersEnvelope | None:
+    """Rows that are lists of numbers can be decoded before their model is known, which saves a pass."""
+    try:
+        return _NUMBERS_DECODER.decode(body)
+    except (msgspec.DecodeError, ValueError):
+        return None
+
+
+def clean_envelope(body: bytes) -> CleanEnvelope | None:
+    """A request to predict, with its rows still as bytes; None if it needs the schema."""
+    try:
+        if not body.isascii():
+            body.decode()  # The decoders pass over the text of ignored columns.
+        return _DECODER.decode(body)
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        return None
+
+
+def checked_envelope(schema: Schema, document: Any, query: Mapping[str, Any]) -> tuple[Options, list[Any]]:
+    """The query string's options stand in for those that the body leaves out."""
+    if not (isinstance(document, dict) and "rows" in document):
+        raise InvalidValuesError([Fault(None, "rows", 'Send an object that lists them: {"rows": [{...}, {...}]}.')])
+    values = loaded(schema, {**query, **document})
+    rows = values.pop("rows")
+    return Options(**values), rows

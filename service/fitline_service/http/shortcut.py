@@ -1,0 +1,81 @@
+"""Answers a clean `POST /predict` without setting up Flask's request context.
+
+That set-up costs more than everything else in a one-row request. The access rules, the limits and the
+prediction path are the route's own, and whatever is not plainly clean goes on to the route.
+"""
+
+import io
+from collections.abc import Iterable
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+from fitline_models.predict.prediction import Prediction
+from fitline_service.http.answers import ARROW, JSON, json_bytes, problem_response
+from fitline_service.http.bodies import refuse_crowded
+from fitline_service.http.envelope import clean_envelope, numbers_envelope
+from fitline_service.http.negotiation import answer_type, read_query
+from fitline_service.http.plain_arrow import read_numbers
+from fitline_service.http.schemas import PREDICT_QUERY
+from fitline_service.http.table_bodies import results_table, table_headers
+from fitline_service.monitoring import served
+from fitline_service.serving.service import Service
+
+_SHORT = 4096  # A second pass over this many bytes costs less than a first one that fails.
+_JSON_TYPES = frozenset({JSON, f"{JSON}; charset=utf-8", f"{JSON};charset=utf-8"})
+
+
+class Shortcut:
+    """WSGI middleware, for `app.wsgi_app`."""
+
+    def __init__(self, routes: WSGIApplication, service: Service) -> None:
+        self._routes, self._service = routes, service
+
+    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        if environ["PATH_INFO"] != "/predict" or environ["REQUEST_METHOD"] != "POST":
+            return self._routes(environ, start_response)
+        environ[served.ROUTE] = "/predict"
+        try:
+            answer = self._answer(environ)
+        except Exception as error:
+            return problem_response(error)(environ, start_response)
+        if answer is None:
+            return self._routes(environ, start_response)
+        body, headers = answer
+        start_response("200 OK", [*headers, ("Content-Length", str(len(body)))])
+        return [body]
+
+    def _answer(self, environ: WSGIEnvironment) -> tuple[bytes, list[tuple[str, str]]] | None:
+        self._service.access.check(environ, "reader")
+        kind, length = environ.get("CONTENT_TYPE", "").lower(), environ.get("CONTENT_LENGTH", "")
+        is_json = kind in _JSON_TYPES and not environ.get("QUERY_STRING")
+        if not (is_json or kind == ARROW) or not length.isdecimal():
+            return None
+        if int(length) > self._service.settings.max_body:
+            return None
+        media_type = answer_type(environ.get("HTTP_ACCEPT"))
+        body = environ["wsgi.input"].read(int(length))
+        prediction = self._from_json(environ, body) if is_json else self._from_arrow(environ, body, media_type)
+        if prediction is None:
+            environ["wsgi.input"] = io.BytesIO(body)
+            return None
+        if media_type == JSON:
+            return json_bytes(prediction.document()), [("Content-Type", JSON)]
+        return results_table(prediction, media_type), table_headers(media_type, prediction.version, prediction.notices)
+
+    def _from_json(self, environ: WSGIEnvironment, body: bytes) -> Prediction | None:
+        refuse_crowded(body, self._service.settings.max_rows)
+        if len(body) > _SHORT and (lists := numbers_envelope(body)) and lists.columns:
+            model = self._service.choose(environ, lists)
+            if rows := model.reader.read_numbers(lists.rows, lists.columns):
+                return self._service.predict(model, rows, lists.asked, environ)
+        if (envelope := clean_envelope(body)) is None:
+            return None
+        model = self._service.choose(environ, envelope)
+        rows = model.reader.read_clean(envelope.rows, envelope.columns)
+        return self._service.predict(model, rows, envelope.asked, environ) if rows else None
+
+    def _from_arrow(self, environ: WSGIEnvironment, body: bytes, media_type: str) -> Prediction | None:
+        options = read_query(PREDICT_QUERY, environ.get("QUERY_STRING", "")).options
+        model = self._service.choose(environ, options)
+        # A CSV answer repeats the table's columns, which takes the whole reader.
+        rows = read_numbers(body, model.plain_numbers) if media_type in (JSON, ARROW) else None
+        return self._service.predict(model, rows, options.asked, environ) if rows else None

@@ -1,0 +1,98 @@
+"""What every route shares, and the one function through which each prediction passes."""
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+from wsgiref.types import WSGIEnvironment
+
+from flask import Flask, current_app, request
+
+from fitline_models.errors import TooLargeError
+from fitline_models.jobs import Jobs
+from fitline_models.predict.prediction import Prediction, PredictOptions, Score
+from fitline_models.rows import Rows
+from fitline_models.store import Store
+from fitline_service.http import pace
+from fitline_service.http.access import Access
+from fitline_service.monitoring import served
+from fitline_service.serving.catalog import Catalog
+from fitline_service.serving.loaded import LoadedModel
+from fitline_service.settings import MB, Settings
+
+if TYPE_CHECKING:
+    from fitline_service.http.envelope import Options
+
+MAX_WORK = 500_000_000  # Multiplications in one request: a few seconds at worst.
+MAX_EXPLANATION = 64 * MB
+_QUICK_WORK = 1_000_000
+_SET_UP_ROWS = 1000  # Calling NumPy for a step costs about as much as that step over this many rows.
+_QUICK_EXPLANATION = 256 * 1024
+
+
+class Service:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.access = Access(settings)
+        self.store = Store(settings.store)
+        self.jobs = Jobs(self.store, settings.max_upload)
+        self.catalog = Catalog(self.store, settings.default_model)
+        # The app is built once and then forked. These run in each worker.
+        self.on_start: list[Callable[[], None]] = [self.catalog.start]
+        self.on_stop: list[Callable[[], None]] = []
+
+    def choose(self, environ: WSGIEnvironment, options: "Options") -> LoadedModel:
+        """From here on, even a refusal counts against the version."""
+        model = self.catalog.predictor(options.model, options.version)
+        served.note_version(environ, model.version)
+        return model
+
+    def read(self, model: LoadedModel, rows: Sequence[Any], columns: Sequence[str] | None = None) -> Rows:
+        self.check_size(model, len(rows))
+        return model.reader.read(rows, columns)
+
+    def predict(
+        self,
+        model: LoadedModel,
+        rows: Rows,
+        asked: PredictOptions = PredictOptions(),  # noqa: B008 - Asked is frozen.
+        environ: WSGIEnvironment | None = None,
+    ) -> Prediction:
+        """Monitoring finds the outcome in `environ`, which is that of Flask's request unless given."""
+        environ = environ or request.environ
+        served.note_version(environ, model.version)
+        self.check_size(model, len(rows), asked)
+        prediction = model.predict(rows, asked)
+        served.note_predicted(environ, rows, prediction)
+        return prediction
+
+    def score(self, model: LoadedModel, rows: Rows, asked: PredictOptions) -> Score:
+        served.note_version(request.environ, model.version)
+        self.check_size(model, len(rows))
+        score = model.score(rows, asked)
+        served.note_scored(request.environ, len(rows))
+        return score
+
+    def check_size(self, model: LoadedModel, rows: int, asked: PredictOptions = PredictOptions()) -> None:  # noqa: B008
+        """A short row may stand for much work and a long answer, so the body's size is not limit enough."""
+        work = model.work_for_a_row(asked)
+        most = min(self.settings.max_rows, max(1, MAX_WORK // work))
+        slow = (rows + _SET_UP_ROWS) * work > _QUICK_WORK
+        if asked.explain:
+            most = min(most, MAX_EXPLANATION // max(1, model.explanation_bytes))
+            slow |= rows * model.explanation_bytes > _QUICK_EXPLANATION
+        if rows > most:
+            raise TooLargeError(
+                f"A request of this kind may hold {most:,} rows for this model. "
+                "Send them in several requests, or use: fitline predict"
+            )
+        if slow or (asked.interval is not None and "scipy.special" not in sys.modules):
+            pace.may_be_slow()
+
+
+def service_of(app: Flask) -> Service:
+    service: Service = app.extensions["fitline"]
+    return service
+
+
+def current_service() -> Service:
+    return service_of(current_app)

@@ -1,0 +1,137 @@
+"""Cells as a database holds them: often text, and sometimes wrong."""
+
+import itertools
+import random
+import sqlite3
+from contextlib import closing
+from datetime import UTC, date, datetime, timedelta, timezone
+
+import duckdb
+import numpy as np
+import pytest
+
+from fitline_models.cells.spelling import Spelling
+from fitline_models.errors import InputError
+from fitline_models.export.sql import to_sql
+from tests.support.exporting import assert_agrees, in_duckdb, in_fitline, in_sqlite, one_feature
+
+in_both = pytest.mark.parametrize("run", [in_sqlite, in_duckdb])
+NUMBERS = [1.0, 2.0, 4.0]
+DATES = [date(2020, 1, 1), date(2020, 1, 2), date(2020, 1, 5)]
+
+
+def check(run, version, accepted, refused):
+    assert_agrees(run, version, [{"x": each} for each in [*accepted, *refused]], len(refused))
+
+
+def assert_right_or_null(run, version, texts):
+    """SQL reads fewer spellings than Fitline does, but none differently."""
+    rows = [{"x": each} for each in texts]
+    found, expected = run(version, rows), in_fitline(version, rows)
+    wrong = ~(np.isnan(found) | np.isclose(found, expected, rtol=1e-11, atol=1e-11))
+    assert not [texts[at] for at in np.flatnonzero(wrong)]
+    assert np.isfinite(found).sum() > 20
+
+
+@in_both
+def test_text_in_a_number_column(run):
+    accepted = ["3", " -1.5e-3 ", "+.5", "5.", "1E2", "", "NA", "?", "none", None]
+    refused = ["8o", "abc", "1.2.3", "--1", "1e", "e5", "1e5.", "1_000", "0x10", "inf", "1e999", "1-2", "true"]
+    check(run, one_feature(NUMBERS, nullable=True), accepted, refused)
+
+
+@in_both
+@pytest.mark.parametrize(
+    ("spelling", "accepted", "refused"),
+    [
+        (Spelling(decimal=","), ["1,5", "1.234", "1.234,5", "1.5", "-12.345.678", "n.a."], ["1,2,3"]),
+        (Spelling(decimal=","), [1.234, 1000.5], []),
+        (Spelling(unit="GB"), ["8GB", "8 gb", "8", "1,024GB"], ["8kg", "GB"]),
+        (Spelling(unit="$"), ["$1,200.50", "$ 3", "3$"], ["$", "€3"]),
+        (Spelling(unit="%"), ["5.1%", "0.3", "1,200%"], ["5%3", "%"]),
+        (Spelling(dash_is_zero=True), ["-", "—", "2"], []),
+    ],
+)
+def test_a_columns_own_spelling(run, spelling, accepted, refused):
+    check(run, one_feature(NUMBERS, spelling=spelling, nullable=True), accepted, refused)
+
+
+@in_both
+@pytest.mark.parametrize("spelling", [Spelling(), Spelling(decimal=","), Spelling(unit="%")])
+@pytest.mark.slow
+def test_no_text_is_read_as_the_wrong_number(run, spelling):
+    pieces = ["1", "0", "234", ".", ",", "e", "-", "+", "%", " "]
+    texts = ["".join(each) for size in (1, 2, 3) for each in itertools.product(pieces, repeat=size)]
+    rng = random.Random(0)
+    texts += ["".join(rng.choices(pieces, [3, 1, 5, 2, 2, 1, 1, 1, 1, 1], k=rng.randint(4, 6))) for _ in range(1500)]
+    assert_right_or_null(run, one_feature(NUMBERS, spelling=spelling), texts)
+
+
+@in_both
+def test_dates_as_text(run):
+    accepted = ["2020-02-29", "2000-02-29", "1900-03-01", "1969-12-31", "0001-01-01", "9999-12-31", "2020/01/03", "NaT"]
+    accepted += [f"2020-01-03{time}" for time in (" 10:30", "T10:30:15", "T10:30:15.25Z", " 23:59:59.1234567 UTC")]
+    accepted += [f"2020-01-03 10:30:00{zone}" for zone in ("+02", "-0530", "+05:45")]
+    refused = ["2021-02-29", "1900-02-29", "2020-04-31", "2020-13-01", "2020-00-10", "0000-01-01", "now", "18000"]
+    refused += [f"2020-01-03{tail}" for tail in ("x", "T", " 25:00", " 10:60", " 10:30:15.", " 10:30 soon", "0")]
+    check(run, one_feature(DATES, nullable=True), accepted, [*refused, "03/04/2020"])
+
+
+@in_both
+@pytest.mark.parametrize(
+    ("spelling", "accepted", "refused"),
+    [
+        (Spelling(date_order="day first"), ["03/04/2020", "31.12.2020 08:15", "2020-03-04"], ["12/31/2020"]),
+        (Spelling(date_order="month first"), ["03/04/2020", "12-31-2020"], ["31/12/2020"]),
+        (Spelling(date_format="%Y%m%d"), [20200304], [20201304]),
+        (Spelling(date_format="%Y-%d-%m"), ["2020-03-04"], []),
+    ],
+)
+def test_a_columns_own_date_layout(run, spelling, accepted, refused):
+    check(run, one_feature(DATES, spelling=spelling), accepted, refused)
+
+
+@in_both
+@pytest.mark.parametrize("zone", [None, UTC, timezone(timedelta(hours=-7))])
+def test_timestamps(run, zone):
+    rng = random.Random(0)
+    start = datetime(1890, 1, 1, tzinfo=zone)
+    check(run, one_feature(DATES), [start + timedelta(days=rng.uniform(0, 90_000)) for _ in range(300)], [])
+
+
+@in_both
+def test_no_text_is_read_as_the_wrong_date(run):
+    rng = random.Random(0)
+    texts = []
+    for _ in range(1500):
+        letters = list(rng.choice(["2020-02-28", "2021-11-30T10:30:15.25+05:30", "2020-12-31 23:59"]))
+        at = rng.randrange(len(letters))
+        letters[at : at + rng.randint(0, 2)] = rng.choices("0123456789-:.+ TZ", k=rng.randint(0, 2))
+        texts.append("".join(letters))
+    assert_right_or_null(run, one_feature(DATES), texts)
+
+
+def test_the_table_is_named_and_its_columns_are_kept():
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.executescript("""CREATE TABLE "my ""homes" (id, X); INSERT INTO "my ""homes" VALUES (7, 2)""")
+        cursor = database.execute(to_sql(one_feature(NUMBERS), 'main.my "homes'))
+        assert [each[0] for each in cursor.description] == ["prediction", "id", "X"]
+        assert cursor.fetchone()[1:] == (7, 2)
+
+
+def test_duckdb_keeps_the_tables_order():
+    with duckdb.connect() as database:
+        database.execute("CREATE TABLE data AS SELECT range AS id, range % 9000 AS x FROM range(30000)")
+        assert database.sql(to_sql(one_feature(NUMBERS))).fetchnumpy()["id"].tolist() == list(range(30000))
+
+
+def test_an_absent_column_is_an_error_and_not_a_label():
+    with pytest.raises(sqlite3.OperationalError, match="no such column"):
+        in_sqlite(one_feature(["a", "b"], accepts_unseen=True), [{"other": "a"}])
+
+
+def test_what_sql_cannot_say_is_refused():
+    with pytest.raises(InputError, match="NUL"):
+        to_sql(one_feature(["a\0b", "c"]))
+    with pytest.raises(InputError, match="--table"):
+        to_sql(one_feature(NUMBERS), "")

@@ -1,0 +1,103 @@
+import json
+from datetime import date
+from decimal import Decimal
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fitline_models.cells.spelling import Spelling
+from fitline_models.errors import InvalidValuesError
+from fitline_models.predict.records import RecordReader, read_records
+from fitline_models.terms.features import Column
+from fitline_service.http.envelope import numbers_envelope
+
+AREA, CITY, SOLD = Column("area"), Column("city", "category"), Column("sold", "date")
+COLUMNS = [AREA, CITY, SOLD, Column("a.b", spelling=Spelling(na=("-999",))), Column("Meta"), Column('x"\\y')]
+
+NUMBERS = st.floats(allow_nan=False, allow_infinity=False) | st.integers() | st.just(-999)
+LIKELY = {
+    "number": NUMBERS,
+    "category": st.sampled_from(["Oslo", " oslo", "1", 1, 1.0, True, 0, False, "", "NA", 2.5, 2**70]),
+    "date": st.dates().map(str),
+}
+ANYTHING = st.none() | st.booleans() | NUMBERS | st.sampled_from(["", "12", "x", "inf", [], {}, [1], 10**400])
+
+
+def plain(rows):
+    labels = [[column.values[code] for code in column.codes] for column in rows.labels]
+    return repr((rows.numbers.tolist(), labels, None if rows.target is None else rows.target.tolist()))
+
+
+def outcome(read, *arguments):
+    try:
+        return plain(read(*arguments))
+    except InvalidValuesError as error:
+        return error.faults
+
+
+@st.composite
+def requests(draw):
+    columns = draw(st.lists(st.sampled_from(COLUMNS), min_size=1, max_size=4, unique=True))
+    target = draw(st.sampled_from([None, Column("price")]))
+    sent = draw(st.permutations([*columns, *filter(None, [target]), *[Column("id")] * draw(st.booleans())]))
+    header = [each.name for each in sent]
+    rows = draw(st.lists(st.tuples(*(LIKELY[each.kind] for each in sent)).map(list), min_size=1, max_size=3))
+    place = draw(st.integers(0, len(sent) - 1))
+    match draw(st.sampled_from(["none", "none", "value", "value", "name", "short"])):
+        case "value":
+            rows[-1][place] = draw(ANYTHING)
+        case "name":
+            header[place] = draw(st.sampled_from([header[place].upper(), header[0], "other"]))
+        case "short":
+            rows[-1].pop()
+    if draw(st.booleans()):
+        return RecordReader(columns, target), rows, header
+    return RecordReader(columns, target), [dict(zip(header, row, strict=False)) for row in rows], None
+
+
+@given(requests())
+@settings(max_examples=400, derandomize=True, deadline=None, database=None)
+def test_the_compiled_check_and_the_schema_agree(request):
+    reader, rows, header = request
+    expected = outcome(reader.read_by_schema, rows, header)
+    assert outcome(reader.read, rows, header) == expected
+    if (clean := reader.read_clean(json.dumps(rows).encode(), header)) is not None:
+        assert plain(clean) == expected
+    lists = numbers_envelope(json.dumps({"rows": rows}).encode())
+    if lists and (clean := reader.read_numbers(lists.rows, header)) is not None:
+        assert plain(clean) == expected
+
+
+def test_ordinary_rows_take_the_compiled_check():
+    reader = RecordReader([AREA, CITY, SOLD])
+    named = reader.read_clean(b'[{"id": 7, "sold": "1970-01-03", "city": "Oslo", "area": null}]')
+    listed = reader.read_clean(b'[["Oslo", 7, null, "1970-01-03"]]', ["city", "id", "area", "sold"])
+    assert plain(named) == plain(listed) == "([[nan, 2.0]], [['Oslo']], None)"
+
+
+def test_pythons_own_values_are_welcome():
+    rows = [
+        {"area": np.float32(1.5), "city": np.int64(2), "sold": date(1970, 1, 2)},
+        {" AREA": Decimal("2.5"), "city": float("nan"), "sold": np.datetime64("1970-01-03T00:00", "ns")},
+    ]
+    assert plain(read_records([AREA, CITY, SOLD], rows)) == "([[1.5, 1.0], [2.5, 2.0]], [['2', None]], None)"
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "row", "field"),
+    [
+        ([{"area": 1}, {"area": True}], None, 1, "area"),
+        ([{"area": float("inf")}], None, 0, "area"),
+        ([{"Area": 1, "AREA": 2}], None, 0, "area"),
+        ([[1]], None, 0, "rows"),
+        ([[1], [1, 2]], ["area"], 1, "rows"),
+        ([[1, 2]], ["area", "area"], None, "area"),
+        ({"area": 1}, None, None, "rows"),
+    ],
+)
+def test_a_fault_names_its_row_and_field(rows, columns, row, field):
+    with pytest.raises(InvalidValuesError) as caught:
+        read_records([AREA], rows, columns)
+    assert [(each.row, each.field) for each in caught.value.faults] == [(row, field)]

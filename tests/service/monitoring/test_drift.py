@@ -1,0 +1,160 @@
+import random
+import struct
+import time
+
+import numpy as np
+import pytest
+
+from fitline_service.app import create_app
+from fitline_service.monitoring import recorder, routes
+from fitline_service.monitoring.sampling import Sampler
+from fitline_service.monitoring.windows import WINDOW_SECONDS
+from fitline_service.serving.service import service_of
+from fitline_service.settings import Settings
+from tests.support.building import fit_of
+
+
+def population(rng, count, numbers=4):
+    """Bell-shaped, skewed, yes-or-no and counted numbers in turn, and a category."""
+    kinds = (rng.normal, rng.lognormal, lambda size: rng.random(size) < 0.3, lambda size: rng.poisson(3, size))
+    columns = {f"x{at}": kinds[at % 4](size=count).astype(float).tolist() for at in range(numbers)}
+    return columns | {"city": rng.choice(["Oslo", "Rome", "Bern"], count, p=[0.5, 0.3, 0.2]).tolist()}
+
+
+def train(store, rng, count, numbers=4):
+    columns = population(rng, count, numbers)
+    columns["y"] = (np.array(columns["x0"]) + rng.normal(size=count)).tolist()
+    store.publish("m", fit_of(columns, "y", test_size=0, l2=0.1))
+    return columns
+
+
+def send(client, columns, batch=1000, **more):
+    rows = list(zip(*columns.values(), strict=True))
+    for start in range(0, len(rows), batch):
+        body = {"columns": list(columns), "rows": rows[start : start + batch], **more}
+        assert client.post("/predict", json=body).status_code == 200
+
+
+def drift(client, query=""):
+    return client.get(f"/models/m/drift{query}").json
+
+
+def flagged(client):
+    return [name for name, each in drift(client)["features"].items() if each["drifted"]]
+
+
+@pytest.fixture
+def rng():
+    random.seed(0)  # The service draws its samples with this.
+    return np.random.default_rng(0)
+
+
+@pytest.mark.parametrize(("rows", "numbers"), [(50, 4), (50, 80), (2000, 80)])
+def test_rows_like_the_training_rows_raise_no_flag(client, store, rng, rows, numbers):
+    train(store, rng, rows, numbers)
+    for count in (100, 100, 300, 1500):
+        send(client, population(rng, count, numbers))
+        assert drift(client)["enough_rows"]
+        assert not drift(client)["drifted"]
+    assert drift(client)["rows"] == 2000
+
+
+@pytest.mark.parametrize("name", ["x0", "x1", "x2", "x3"])
+@pytest.mark.parametrize(("sign", "batch"), [(1, 1000), (-1, 50), (1, 7)])
+def test_a_shift_of_one_deviation_shows_in_1000_rows_however_many_came_before(client, store, rng, name, sign, batch):
+    training = train(store, rng, 400)
+    send(client, population(rng, 10_000))
+    shifted = population(rng, 1000)
+    shifted[name] = (shifted[name] + sign * np.std(training[name])).tolist()
+    send(client, shifted, batch)
+    assert flagged(client) == [name]
+    assert drift(client)["prediction"]["drifted"] or name != "x0"
+    assert f'"{name}"' in drift(client)["message"]
+
+
+def test_single_rows_count(client, store, rng):
+    train(store, rng, 400)
+    send(client, population(rng, 150) | {"city": ["Bern"] * 150}, batch=1)
+    assert drift(client)["rows"] == 150
+    assert flagged(client) == ["city"]
+
+
+def test_unseen_labels_and_missing_values_are_drift(client, store, rng):
+    columns = population(rng, 400)
+    columns["x0"][0] = None
+    store.publish("m", fit_of(columns | {"y": rng.normal(size=400)}, "y", test_size=0))
+    rows = population(rng, 400)
+    rows["city"][::4], rows["x0"][::4] = ["Paris"] * 100, [None] * 100
+    send(client, rows, unknown="average")
+    assert flagged(client) == ["x0", "city"]
+
+
+def test_the_index_is_the_textbooks_when_rows_are_many(client, store):
+    store.publish("m", fit_of({"city": ["a", "b"] * 2000, "y": [1, 2] * 2000}, "y", test_size=0))
+    send(client, {"city": ["a", "a", "a", "a", "b"] * 400}, batch=2000)
+    textbook = 0.3 * np.log(0.8 / 0.5) - 0.3 * np.log(0.2 / 0.5)
+    assert drift(client)["features"]["city"]["psi"] == pytest.approx(textbook, rel=0.01)
+
+
+def test_a_sample_stands_for_a_large_patterned_batch(client, store):
+    store.publish("m", fit_of({"city": ["a", "b"] * 200, "y": [1, 2] * 200}, "y", test_size=0))
+    send(client, {"city": ["a", "b"] * 32_768}, batch=16_384)
+    assert drift(client)["rows"] == 65_536
+    assert drift(client)["features"]["city"]["psi"] < 0.05
+
+
+@pytest.mark.parametrize(("requests", "rows"), [(100, 10_000), (20_000, 1)])
+def test_a_worker_holds_few_of_the_rows_that_it_has_yet_to_count(requests, rows):
+    sampler = Sampler()
+    for at in range(requests):
+        sampler.add(np.zeros((rows, 1)), [], np.zeros(rows), at)
+    assert sum(len(each[0]) for each in [*sampler.earlier, *sampler.latest]) < 5000
+    assert sum(each[3] for each in [*sampler.earlier, *sampler.latest]) == requests * rows
+
+
+def test_too_few_rows_say_so(client, store, rng):
+    train(store, rng, 400)
+    assert drift(client)["rows"] == 0
+    send(client, population(rng, 20) | {"x0": [99.0] * 20})
+    assert client.post("/predict", json={"rows": [{"x0": 1}] * 200}).status_code == 422
+    document = drift(client)
+    assert (document["rows"], document["enough_rows"], document["drifted"]) == (20, False, False)
+    assert document["features"]["x0"]["psi"] is None
+    assert "Too few rows" in document["message"]
+
+
+def test_each_version_has_its_own_counts(client, store, rng):
+    train(store, rng, 400)
+    send(client, population(rng, 120))
+    train(store, rng, 400)
+    assert (drift(client)["version"], drift(client)["rows"]) == (2, 0)
+    assert drift(client, "?version=1")["rows"] == 120
+    assert [drift(client, f"?version={each}")["status"] for each in (3, "x")] == [404, 422]
+
+
+def test_old_rows_are_forgotten(client, store, rng, monkeypatch):
+    train(store, rng, 400)
+    send(client, population(rng, 200) | {"x0": [99.0] * 200})
+    assert flagged(client) == ["x0"]
+    for module in (recorder, routes):
+        monkeypatch.setattr(module, "time", lambda: time.time() + WINDOW_SECONDS + 1)
+    assert drift(client)["rows"] == 0
+    send(client, population(rng, 150))
+    assert (drift(client)["rows"], flagged(client)) == (150, [])
+
+
+def test_no_value_reaches_the_disk(app, client, store, rng):
+    train(store, rng, 400)
+    send(client, population(rng, 1) | {"x0": [0.123456789], "city": ["Private"]}, unknown="average")
+    assert drift(client)["rows"] == 1
+    written = b"".join(each.read_bytes() for each in service_of(app).settings.scratch.glob("counts.*"))
+    assert b"/predict" in written
+    for value in (b"0.123456789", struct.pack("<d", 0.123456789), struct.pack(">d", 0.123456789), b"Private"):
+        assert value not in written
+
+
+def test_drift_can_be_turned_off(store, rng):
+    train(store, rng, 400)
+    client = create_app(Settings(store=store.location, drift=False, access_log=False)).test_client()
+    send(client, population(rng, 200))
+    assert (drift(client)["enabled"], drift(client)["rows"]) == (False, 0)

@@ -1,2 +1,0 @@
-from tests.s3 import s3_server, s3_url  # noqa: F401
-from tests.stores import store  # noqa: F401

@@ -1,0 +1,70 @@
+"""Real fits from columns in memory, for tests that are not about reading files or the store."""
+
+import csv
+from datetime import date
+
+import numpy as np
+
+from fitline_models.rows import Labels, Rows
+from fitline_models.terms.features import Column
+from fitline_models.text import fold
+from fitline_models.version.holdout import row_keys
+from fitline_models.version.recipe import Recipe
+from fitline_models.version.version import Version
+from fitline_trainer.data.dataset import Block, Dataset
+from fitline_trainer.data.parallel import threads
+from fitline_trainer.data.subset import HeldPart
+from fitline_trainer.fitting import fit_dataset
+from fitline_trainer.progress import Progress
+
+
+def _kind(values):
+    first = next((value for value in values if value is not None), 0.0)
+    return "category" if isinstance(first, str) else "date" if isinstance(first, date) else "number"
+
+
+def _numbers(values):
+    if isinstance(values, np.ndarray):
+        return values.astype(float)
+    return np.array([(v - date(1970, 1, 1)).days if isinstance(v, date) else v for v in values], float)
+
+
+def _labels(values):
+    distinct = (*sorted({value for value in values if value is not None}, key=fold), *[None] * (None in values))
+    codes = {label: code for code, label in enumerate(distinct)}
+    return Labels(np.array([codes[value] for value in values], np.int32), distinct)
+
+
+def rows_of(columns, features, target=None):
+    """Strings are categories, `datetime.date` values are dates, and None is missing."""
+    count = len(next(iter(columns.values())))
+    numbers = [_numbers(columns[each.name]) for each in features if each.kind != "category"]
+    labels = tuple(_labels(list(columns[each.name])) for each in features if each.kind == "category")
+    return Rows(np.array(numbers).reshape(len(numbers), count).T, labels, target and _numbers(columns[target]))
+
+
+def dataset_of(columns, target, weight=None, parts=1):
+    features = tuple(Column(name, _kind(values)) for name, values in columns.items() if name not in (target, weight))
+    rows = rows_of(columns, features, target)
+    weights = _numbers(columns[weight]) if weight else None
+    block = Block(rows, weights, row_keys(features, rows), np.arange(len(rows)))
+    held = tuple(HeldPart(block.take(each)) for each in np.array_split(block.positions, parts))
+    return Dataset(features, Column(target), held, len(rows), len(rows), (), lambda position: f"line {position + 2}")
+
+
+def fit_of(columns, target, earlier=(), parts=1, progress=None, **recipe):
+    dataset = dataset_of(columns, target, recipe.get("weight"), parts)
+    with threads() as pool:
+        return fit_dataset(dataset, Recipe(target=target, **recipe), pool, progress or Progress(), earlier)
+
+
+def version_of(columns, target, name="price", number=1, **recipe):
+    return Version(name, number, "2027-01-05T09:30:00Z", fit_of(columns, target, **recipe))
+
+
+def write_csv(path, columns):
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(columns)
+        writer.writerows(zip(*(getattr(each, "tolist", lambda e=each: e)() for each in columns.values()), strict=True))
+    return path

@@ -1,0 +1,68 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from fitline import GradientDescentRegressor
+from tests.support.building import fit_of
+
+
+def data(rows=200):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(rows, 3)) * [1, 1e3, 1e-3] + [0, 1e6, 5]
+    return x, x @ [2, 0.003, 500] + rng.normal(size=rows)
+
+
+@parametrize_with_checks([GradientDescentRegressor()])
+def test_passes_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def test_works_in_a_pipeline_and_a_grid_search():
+    pipeline = make_pipeline(StandardScaler(), GradientDescentRegressor())
+    search = GridSearchCV(pipeline, {"gradientdescentregressor__l2": np.array([100.0, 0.001])}).fit(*data())
+    assert search.best_params_ == {"gradientdescentregressor__l2": 0.001}
+    assert search.best_score_ > 0.9
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_many_rows_agree_with_a_direct_solver(order):
+    x, y = data(700_000)
+    ours = GradientDescentRegressor().fit(np.asarray(x, order=order), y)
+    spread = x.std(axis=0)
+    theirs = LinearRegression().fit(x / spread, y)
+    assert ours.coef_ == pytest.approx(theirs.coef_ / spread, rel=1e-9)
+    assert ours.score(x, y) == pytest.approx(theirs.score(x / spread, y))
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_refuses_a_bad_value_deep_in_a_large_array(bad):
+    x, y = data(50_000)
+    x[33_333, 1] = bad
+    with pytest.raises(ValueError, match="NaN"):
+        GradientDescentRegressor().fit(x, y)
+
+
+@pytest.mark.parametrize("options", [{"loss": "huber", "l1": 0.1}, {"degree": 2, "l2": 0.1}, {"l1": "auto"}])
+def test_is_the_same_engine_as_training(options):
+    x, y = data()
+    frame = pd.DataFrame(x, columns=["a", "b", "c"])
+    estimator = GradientDescentRegressor(**options).fit(frame, y)
+    record = fit_of({name: frame[name].to_numpy() for name in frame} | {"y": y}, "y", test_size=0, **options).record
+    assert dict(zip(estimator.term_names_, estimator.coef_, strict=True)) == pytest.approx(record.coefficients)
+    assert estimator.predict(frame[["c", "a", "b"]]) == pytest.approx(estimator.predict(x))
+
+
+def test_works_without_scikit_learn():
+    code = (
+        "import sys; sys.modules['sklearn'] = None; import fitline;"
+        "print(fitline.GradientDescentRegressor().fit([[1], [2], [3]], [3, 5, 7]).predict([[10]])[0])"
+    )
+    assert float(subprocess.check_output([sys.executable, "-c", code])) == pytest.approx(21)

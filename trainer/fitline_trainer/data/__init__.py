@@ -1,0 +1,1 @@
+"""The dataset, its batches of terms, and where passes over them run."""

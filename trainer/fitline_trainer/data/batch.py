@@ -1,0 +1,81 @@
+"""Encoded rows, as the optimizers see them.
+
+The columns are [target, 1, terms...]. With θ = [intercept, coefficients...], the residuals are
+columns · [1, -θ], and one matrix of cross-products holds all that least squares needs.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fitline_models.arrays import Floats, Ints, Mask
+
+TARGET, ONE, FIRST_TERM = 0, 1, 2  # Places among the columns.
+PARAMETERS, TERMS = slice(ONE, None), slice(FIRST_TERM, None)
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    dense: Floats
+    sparse: Any | None  # The last columns, as a CSR array, when categories make them many and mostly 0.
+    weights: Floats | None
+
+    def __len__(self) -> int:
+        return len(self.dense)
+
+    @property
+    def row_weights(self) -> Floats:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    def weighted(self, values: Floats) -> Floats:
+        return values if self.weights is None else values * self.weights
+
+    def times(self, by_column: Floats) -> Floats:
+        """columns · by_column"""
+        if self.sparse is None:
+            return self.dense @ by_column
+        width = self.dense.shape[1]
+        product: Floats = self.dense @ by_column[:width] + self.sparse @ by_column[width:]
+        return product
+
+    def summed(self, by_row: Floats) -> Floats:
+        """columnsᵀ · by_row"""
+        sums = self.dense.T @ by_row
+        return sums if self.sparse is None else np.concatenate([sums, self.sparse.T @ by_row])
+
+    def residuals(self, theta: Floats) -> Floats:
+        return self.times(np.concatenate([[1.0], -theta]))
+
+    def cross_products(self, weights: Floats | None) -> Floats:
+        """columnsᵀ · diag(weights) · columns"""
+        roots = None if weights is None else np.sqrt(weights)[:, None]
+        dense = self.dense if roots is None else self.dense * roots
+        if self.sparse is None:
+            return dense.T @ dense
+        sparse = self.sparse if roots is None else self.sparse.multiply(roots).tocsr()
+        mixed = sparse.T @ dense
+        return np.block([[dense.T @ dense, mixed.T], [mixed, (sparse.T @ sparse).toarray()]])
+
+    def squared(self) -> "Batch":
+        return Batch(np.square(self.dense), None if self.sparse is None else self.sparse.power(2), self.weights)
+
+    def to_array(self) -> Floats:
+        return self.dense if self.sparse is None else np.hstack([self.dense, self.sparse.toarray()])
+
+    def take(self, which: Ints | Mask | slice) -> "Batch":
+        sparse = None if self.sparse is None else self.sparse[which]
+        return Batch(self.dense[which], sparse, None if self.weights is None else self.weights[which])
+
+    def extended(self, others: Sequence["Batch"]) -> "Batch":
+        """These rows and then those of `others`, whose columns may be split elsewhere if all are dense."""
+        batches, width = [self, *others], self.dense.shape[1]
+        dense = np.concatenate([each.dense[:, :width] for each in batches])
+        weights = np.concatenate([each.row_weights for each in batches])
+        if self.sparse is None:
+            return Batch(dense, None, weights)
+        from scipy.sparse import csr_array, vstack
+
+        rest = [csr_array(each.dense[:, width:]) if each.sparse is None else each.sparse for each in batches]
+        return Batch(dense, vstack(rest, format="csr"), weights)

@@ -1,0 +1,1 @@
+"""The regressor for arrays, by scikit-learn's conventions."""

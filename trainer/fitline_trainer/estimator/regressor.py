@@ -1,0 +1,123 @@
+"""The regressor, for arrays, by scikit-learn's conventions."""
+
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fitline_models.arrays import Floats
+from fitline_models.errors import InputError
+from fitline_models.metrics import Errors
+from fitline_models.rows import Rows
+from fitline_models.terms.features import Column
+from fitline_models.version.recipe import Auto, LossName, OptimizerName, Recipe
+from fitline_models.version.recipe_schema import load_recipe
+from fitline_trainer.data.parallel import threads
+from fitline_trainer.data.term_limit import check_terms
+from fitline_trainer.data.units import Units
+from fitline_trainer.descent.learning import learn
+from fitline_trainer.descent.problem import Problem
+from fitline_trainer.descent.trace import Trace
+from fitline_trainer.estimator import array_input
+from fitline_trainer.estimator.sklearn_base import NotFittedError, Regressor
+from fitline_trainer.selection.tuning import basis_for, choose
+
+_ROWS_AT_ONCE = 8_192
+_OPPOSITES = {"fit_intercept": "no_intercept", "scale": "no_scale", "shuffle": "no_shuffle"}
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class GradientDescentRegressor(Regressor):
+    """Linear regression by gradient descent that needs no tuning. The parameters are those of `fitline train`.
+
+    `fit` sets `coef_` and `intercept_` in the data's own units, `term_names_`, `n_iter_`, `converged_`, and
+    the values `degree_`, `l1_` and `l2_` that any "auto" came to.
+    """
+
+    loss: LossName = "squared"
+    quantile: float | None = None
+    l1: float | Auto = 0.0
+    l2: float | Auto = 0.0
+    degree: int | Auto = 1
+    interactions: bool = False
+    fit_intercept: bool = True
+    optimizer: OptimizerName = "auto"
+    learning_rate: float | None = None
+    epochs: int | None = None
+    batch_size: int | None = None
+    init_weight: float = 0.0
+    init_bias: float = 0.0
+    scale: bool = True
+    shuffle: bool = True
+    seed: int = 0
+
+    def _recipe(self) -> Recipe:
+        options: dict[str, Any] = {"target": "y"}
+        for name, value in ((each.name, getattr(self, each.name)) for each in fields(self)):
+            if name in _OPPOSITES:
+                options[_OPPOSITES[name]] = not value
+            elif value is not None:
+                options[name] = value.item() if isinstance(value, np.generic) else value
+        return load_recipe(options)
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        recipe, matrix, names = self._recipe(), array_input.matrix_of(X), _names_of(X)
+        rows = Rows(matrix, (), array_input.target_of(y, len(matrix)))
+        weights = array_input.weights_of(sample_weight, len(matrix))
+        columns = [Column(name) for name in names or [f"x{index}" for index in range(matrix.shape[1])]]
+        plain = recipe.degree == 1 and not recipe.interactions and weights is None
+
+        with threads() as pool:
+            keyed = "auto" in (recipe.degree, recipe.l1, recipe.l2)
+            subset = array_input.subset_of(columns, rows, weights, keyed, pool)
+            profile = array_input.quick_profile(subset, columns, rows) if plain else None
+            profile = profile or array_input.full_profile(subset, columns)
+            check_terms(basis_for(profile, recipe, 1 if recipe.degree == "auto" else recipe.degree).encoder)
+            choice, trace = choose(subset, profile, recipe), Trace()
+            learned = learn(Problem(subset, basis_for(profile, recipe, choice.degree)), choice, recipe, trace)
+
+        raw = Units(learned.problem.basis).exactly(learned.solution)
+        self.model_, self.term_names_ = learned.model, learned.model.encoder.term_names
+        self.intercept_, self.coef_ = float(raw[0]), raw[1:]
+        self.degree_, self.l1_, self.l2_ = choice.degree, choice.objective.l1, choice.objective.l2
+        self.n_iter_, self.converged_ = trace.epoch, learned.solution.converged
+        self.n_features_in_ = matrix.shape[1]
+        vars(self).pop("feature_names_in_", None)
+        if names:
+            self.feature_names_in_ = np.array(names, object)
+        return self
+
+    def predict(self, X: ArrayLike) -> Floats:
+        """A frame's columns are matched by name, if `fit` had names too."""
+        if not hasattr(self, "model_"):
+            raise NotFittedError("This GradientDescentRegressor is not fitted yet. Call fit first.")
+        matrix, names = array_input.matrix_of(X), _names_of(X)
+        if names and hasattr(self, "feature_names_in_"):
+            if missing := [name for name in self.feature_names_in_ if name not in names]:
+                raise InputError(f"X lacks the features {missing}, which fit had.")
+            matrix = matrix[:, [names.index(name) for name in self.feature_names_in_]]
+        if matrix.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"X has {matrix.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        if not np.isfinite(matrix).all():
+            raise InputError(array_input.NOT_FINITE)
+        starts = range(0, len(matrix), _ROWS_AT_ONCE)
+        return np.concatenate([self.model_.predict(Rows(matrix[at : at + _ROWS_AT_ONCE])) for at in starts])
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """R². NaN where it is undefined, as for a constant target."""
+        predicted = self.predict(X)
+        target, weights = (
+            array_input.target_of(y, len(predicted)),
+            array_input.weights_of(sample_weight, len(predicted)),
+        )
+        r2 = Errors.of(target, predicted, weights).metrics.r2
+        return np.nan if r2 is None else r2
+
+
+def _names_of(x: object) -> list[str]:
+    names = list(getattr(x, "columns", ()))
+    return names if all(isinstance(name, str) for name in names) and len(set(names)) == len(names) else []

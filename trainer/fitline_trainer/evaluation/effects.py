@@ -1,0 +1,64 @@
+"""What each feature has to do with the target, alone and in the model."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from fitline_models.terms.features import CategoryFeature, Feature
+from fitline_models.version.record import FeatureSummary
+from fitline_trainer.data.basis import Basis
+from fitline_trainer.data.profile import Profile
+from fitline_trainer.descent.learning import Learned
+from fitline_trainer.descent.problem import Problem
+
+
+def _effects(learned: Learned) -> dict[str, float | None]:
+    """The spread of what each feature's own terms add to the fit, over the target's. A lone slope keeps its sign."""
+    encoder, covariance = learned.problem.basis.encoder, learned.problem.summary.covariance
+    own: dict[str, list[int]] = {feature.name: [] for feature in encoder.features}
+    for group in encoder.groups:
+        if len(features := encoder.features_of(group)) == 1:
+            own[features[0].name] += range(group.terms.start, group.terms.stop)
+
+    def effect(feature: Feature) -> float | None:
+        terms = np.array(own[feature.name], int)
+        coefficients = learned.solution.theta[1:][terms]
+        variance = max(coefficients @ covariance[np.ix_(2 + terms, 2 + terms)] @ coefficients, 0.0)
+        falls = len(terms) == 1 and feature.kind != "category" and coefficients[0] < 0
+        return float(np.sqrt(variance / covariance[0, 0])) * (-1 if falls else 1) if covariance[0, 0] else None
+
+    return {feature.name: effect(feature) for feature in encoder.features}
+
+
+def droppable(learned: Learned) -> tuple[str, ...]:
+    """The features that the lasso left out of every term."""
+    encoder, coefficients = learned.problem.basis.encoder, learned.solution.theta[1:]
+    groups = (group for group in encoder.groups if coefficients[group.terms].any())
+    kept = {feature.name for group in groups for feature in encoder.features_of(group)}
+    return tuple(each.name for each in encoder.features if learned.choice.objective.l1 and each.name not in kept)
+
+
+def correlations(problem: Problem, profile: Profile) -> dict[str, float]:
+    """Pearson's r of each number that varies with the target itself, never its logarithm."""
+    if problem.basis.log_target or not problem.basis.encoder.intercept:
+        problem = Problem(problem.subset, Basis.of(profile))
+    covariance = problem.summary.covariance
+    return {
+        feature.name: float(np.clip(covariance[0, at] / np.sqrt(covariance[0, 0] * covariance[at, at]), -1, 1))
+        for at, feature in enumerate(problem.basis.encoder.numbers, 2)
+        if covariance[0, 0] and covariance[at, at]
+    }
+
+
+def summaries(
+    features: Sequence[Feature], learned: Learned, correlations: Mapping[str, float]
+) -> tuple[FeatureSummary, ...]:
+    effects = _effects(learned)
+    return tuple(_summary(each, correlations.get(each.name), effects[each.name]) for each in features)
+
+
+def _summary(feature: Feature, pearson_r: float | None, effect: float | None) -> FeatureSummary:
+    shared = feature.name, feature.kind, feature.nullable, pearson_r, effect
+    if isinstance(feature, CategoryFeature):
+        return FeatureSummary(*shared, levels=feature.levels)
+    return FeatureSummary(*shared, mean=feature.mean, low=feature.low, high=feature.high)

@@ -1,0 +1,141 @@
+"""Rows far from the line, and rows that pull it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from fitline_models.arrays import Floats, Ints
+from fitline_models.terms.features import NumberFeature
+from fitline_models.text import listing
+from fitline_models.version.record import Finding
+from fitline_trainer.data.dataset import Block
+from fitline_trainer.data.subset import join
+from fitline_trainer.descent.learning import Learned
+from fitline_trainer.descent.summary import Hessian, Standard, Summary
+from fitline_trainer.descent.whitening import whiten
+from fitline_trainer.evaluation.inference import covariance_factor, rank
+from fitline_trainer.evaluation.review import Review
+
+FALSE_ALARMS = 0.005  # The chance that normal noise puts any row of a table past the cut.
+PULLING_LEVERAGE = 0.95
+ROUNDING = 1e-9  # A residual this small beside the target's range is no residual.
+
+
+@dataclass(frozen=True)
+class Outliers:
+    rows: Block  # The worst first.
+    far: Ints  # Positions.
+    pulling: Ints
+    complete: bool  # Whether every row was looked at, not only a sample and the suspects.
+    fanning: bool  # Whether the noise grows with the prediction, which makes large rows look like outliers.
+
+
+def find_outliers(learned: Learned, review: Review) -> Outliers:
+    rows = join([review.suspects, review.sample])
+    rows = rows.take(np.unique(rows.positions, return_index=True)[1])
+    sizes = _sizes(learned, review, rows)
+    pulling = _number_leverage(learned, rows) > PULLING_LEVERAGE
+    order = np.argsort(-np.where(pulling, np.inf, sizes), kind="stable")
+    marked = order[(pulling | (sizes > 1))[order]]
+    far = rows.positions[marked[~pulling[marked]]]
+    complete, fanning = len(rows.rows) == learned.problem.rows, len(far) > 0 and _fans_out(learned, review.sample)
+    return Outliers(rows.take(marked), far, rows.positions[pulling], complete, fanning)
+
+
+def _fans_out(learned: Learned, sample: Block) -> bool:
+    """Whether the third of the rows with the highest predictions has twice the noise of the lowest third."""
+    batch = learned.problem.basis.encode(sample)
+    if len(batch) < 60:
+        return False
+    residuals = batch.residuals(learned.solution.theta)
+    low, _, high = np.array_split(residuals[np.argsort(batch.dense[:, 0] - residuals)], 3)
+    return bool(np.median(np.abs(high - np.median(high))) > 2 * np.median(np.abs(low - np.median(low))))
+
+
+def _sizes(learned: Learned, review: Review, rows: Block) -> Floats:
+    """Each row's studentised residual, over the largest that chance would give among so many rows."""
+    from scipy.special import stdtrit
+
+    problem, count = learned.problem, learned.problem.rows
+    freedom = count - rank(problem) - 1
+    if freedom < 3:
+        return np.zeros(len(rows.rows))
+    batch, sampled = problem.basis.encode(rows), np.isin(rows.positions, review.sample.positions)
+    weights, residuals = (batch.row_weights * count / problem.summary.weight, batch.residuals(learned.solution.theta))
+    squares, unexplained = review.mean_square * count, np.ones(len(batch))
+    if learned.is_exact_least_squares:
+        # A row draws the line towards itself by its leverage, which hides that much of its residual.
+        factor = np.insert(covariance_factor(problem), 0, 0.0, axis=0)
+        unexplained = np.maximum(1 - weights * np.square(batch.times(factor)).sum(axis=1), 1e-6)
+    else:
+        residuals -= np.median(residuals[sampled])
+    misses = np.where(np.abs(residuals) > ROUNDING, np.abs(residuals) / np.sqrt(unexplained), 0.0)
+    doubt = _doubt_of_fills(learned, rows)
+
+    def studentised(weights: Floats, squares: float) -> Floats:
+        sizes = misses * np.sqrt(weights)
+        noise = np.sqrt(np.maximum(squares - sizes**2, 0.0) / freedom)  # Without the row itself.
+        if freedom >= max(15, 3 * rank(problem)):
+            # Several outliers hide each other in a mean square, but not in a median. Allow for its own error.
+            robust = np.median(sizes[sampled]) / 0.6745 * (1 + 3 / np.sqrt(min(freedom, sampled.sum()))) * 1.1
+            noise = np.minimum(noise, robust)
+        return np.asarray(sizes / np.maximum(np.sqrt(noise**2 + weights * doubt), ROUNDING))
+
+    sizes = studentised(weights, squares)
+    if batch.weights is not None:
+        # Weights may be precisions, or only say how much rows matter. An outlier is far on both readings.
+        sizes = np.minimum(sizes, studentised(np.ones(len(batch)), np.square(misses[sampled]).mean() * count))
+    return np.asarray(sizes / -stdtrit(freedom, FALSE_ALARMS / (2 * count)))
+
+
+def _doubt_of_fills(learned: Learned, rows: Block) -> Floats:
+    """The variance that a row's prediction lacks because means stand in for its missing numbers."""
+    count = len(learned.problem.basis.encoder.numbers)
+    variances = learned.problem.summary.covariance.diagonal()[2 : 2 + count]
+    return np.asarray(np.isnan(rows.rows.numbers) @ (learned.solution.theta[1 : 1 + count] ** 2 * variances))
+
+
+def _number_leverage(learned: Learned, rows: Block) -> Floats:
+    """Among the plain numbers only: a rare category or a high power always rests on a few rows."""
+    problem = learned.problem
+    variances = problem.summary.covariance.diagonal()
+    measures = [at for at, each in enumerate(problem.basis.encoder.numbers, 2) if not _is_flag(each, variances[at])]
+    kept = [0, 1, *measures]
+    if not measures or problem.rows < 5 * (len(kept) - 1):
+        return np.zeros(len(rows.rows))
+    summary = Summary(problem.summary.products[np.ix_(kept, kept)], problem.rows)
+    hessian, batch = (
+        Hessian(Standard.of(summary, intercept=True), summary.moments[1:, 1:]),
+        problem.basis.encode(rows),
+    )
+    distances = np.square(batch.dense[:, kept[1:]] @ hessian.lift(whiten(hessian).factor)).sum(axis=1)
+    return np.asarray(batch.weighted(1 + distances) / summary.weight)
+
+
+def _is_flag(feature: NumberFeature, scaled_variance: float) -> bool:
+    """Whether it holds only 0 and 1, which makes it a category in all but name. Nothing else varies so much."""
+    if (feature.low, feature.high) != (0, 1):
+        return False
+    return bool(scaled_variance * feature.scale**2 > (1 - 1e-6) * feature.mean * (1 - feature.mean))
+
+
+def outlier_findings(outliers: Outliers, learned: Learned, locate: Callable[[int], str]) -> Iterator[Finding]:
+    def named(positions: Ints) -> str:
+        places = [locate(int(position)) for position in positions[:5]]
+        more = f"{'' if outliers.complete else 'at least '}{len(positions) - 5:,} more"
+        return listing(places + [more] * (len(positions) > 5))
+
+    parts = []
+    if len(outliers.far):
+        parts.append(f"Far from the fitted line: {named(outliers.far)}.")
+    if len(outliers.pulling):
+        parts.append(f"So far from the other rows that the line must pass there: {named(outliers.pulling)}.")
+    if not parts:
+        return
+    rows = "that row" if len(outliers.far) + len(outliers.pulling) == 1 else "those rows"
+    robust = len(outliers.far) and learned.choice.objective.loss == "squared"
+    parts.append(f"Check {rows} for mistakes{', or try --loss huber, which resists outliers' if robust else ''}.")
+    if outliers.fanning:
+        parts.append("The errors grow with the prediction, so a far row may only be a large one.")
+    yield Finding("outliers", " ".join(parts))

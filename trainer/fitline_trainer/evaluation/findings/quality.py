@@ -1,0 +1,145 @@
+"""Whether the model fits too little, too much, or not all the way."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fitline_models.metrics import Errors
+from fitline_models.summary.wording import number
+from fitline_models.text import counted, quote, quoted
+from fitline_models.version.recipe import Recipe
+from fitline_models.version.record import Finding
+from fitline_trainer.data.dataset import Block
+from fitline_trainer.descent.learning import Learned
+from fitline_trainer.descent.problem import Problem
+from fitline_trainer.descent.textbook import EPOCHS, Run
+from fitline_trainer.evaluation.inference import rank
+from fitline_trainer.evaluation.review import Review
+from fitline_trainer.evaluation.scoring import HoldoutScore
+
+LITTLE = 0.1  # Of the target's variation explained.
+FALSE_ALARMS = 0.005
+
+
+def underfitting_findings(learned: Learned, review: Review) -> Iterator[Finding]:
+    problem, objective = learned.problem, learned.choice.objective
+    variance, freedom = problem.summary.covariance[0, 0], problem.rows - rank(problem)
+    if not variance or freedom < 10 or not learned.solution.converged:
+        return
+    explained = 1 - review.mean_square / variance * (problem.rows - 1) / freedom
+    if objective.loss != "squared":  # These ignore outliers or sit off centre on purpose, so compare medians.
+        batch = problem.basis.encode(review.sample)
+        target, residuals = batch.dense[:, 0], batch.residuals(learned.solution.theta)
+        before, after = (np.median(np.abs(each - np.median(each))) for each in (target, residuals))
+        explained = max(explained, 1 - (after / before) ** 2 if before else 1.0)
+    if explained < LITTLE:
+        encoder = problem.basis.encoder
+        names = tuple(feature.name for feature in encoder.features)
+        fixes = ["drop --no-intercept"] * (not encoder.intercept)
+        fixes += ["weaken the penalty"] * (_best_share(problem) >= LITTLE and bool(objective.l1 or objective.l2))
+        terms = ["a higher --degree"] * bool(encoder.numbers)
+        terms += ["--interactions"] * (len(names) > 1 and not encoder.interactions)
+        fixes += ["add features"] + [f"add terms with {' or '.join(terms)}"] * bool(terms)
+        advice = ", or ".join(fixes)
+        yield Finding(
+            "underfitting",
+            f"The fit on {quoted(names, 4)} explains {max(explained, 0):.0%} of the variation in "
+            f"{quote(problem.basis.target.name)}, little more than a constant would. {advice[0].upper()}{advice[1:]}.",
+            names,
+        )
+
+
+def _best_share(problem: Problem) -> float:
+    """The adjusted R² that the same terms would have without a penalty."""
+    left = problem.summary.mean_square(problem.least_squares) / problem.summary.covariance[0, 0]
+    return float(1 - left * (problem.rows - 1) / (problem.rows - rank(problem)))
+
+
+def overfitting_findings(
+    learned: Learned, review: Review, trial: HoldoutScore | None, forced_ridge: bool
+) -> Iterator[Finding]:
+    if forced_ridge:
+        yield _forced_ridge(learned)
+    elif trial and _gains_from_seeing(learned, review.sample, trial):
+        yield from _gap_findings(learned, review.errors, trial.errors)
+
+
+def _gains_from_seeing(learned: Learned, sample: Block, trial: HoldoutScore) -> bool:
+    """Whether the held-out rows are fitted much better once they are seen. An outlier among them is not."""
+    held = sample.take(np.flatnonzero(trial.evaluation.holdout.holds(sample.rows, sample.keys, sample.positions)))
+    with np.errstate(all="ignore"):
+        seen, unseen = (
+            Errors.of(held.target, model.predict(held.rows), held.weights).rmse
+            for model in (learned.model, trial.evaluation.model)
+        )
+    return unseen > 1.2 * seen
+
+
+def _gap_findings(learned: Learned, train: Errors, test: Errors) -> Iterator[Finding]:
+    from scipy.special import fdtri
+
+    encoder, objective = learned.problem.basis.encoder, learned.choice.objective
+    # With few terms or many rows there is no room to overfit, and a gap is a few odd held-out rows.
+    if encoder.size < max(3, train.rows / 25) or not test.rmse > 1.5 * train.rmse or not train.spread:
+        return
+    kept = (train.rmse / test.rmse) ** 2  # The share of the held-out squared error that training shows too.
+    crowded = 3 * encoder.size >= train.rows - test.rows
+    chance = fdtri(test.rows, max(train.rows - encoder.size - 1, 1), 1 - FALSE_ALARMS)
+    beyond_chance = kept * chance * (1 + encoder.size / train.rows) < 1
+    if test.rmse * np.sqrt(1 - kept) > 0.2 * train.spread and (crowded or beyond_chance):
+        fixes = ["add rows", "use fewer features"] + ["lower --degree"] * (encoder.degree > 1)
+        fixes += ["drop --interactions"] * encoder.interactions
+        fixes += ["strengthen the penalty" if objective.l1 or objective.l2 else "try --l2 auto"]
+        yield Finding(
+            "overfitting",
+            f"RMSE is {number(test.rmse)} on held-out rows but {number(train.rmse)} on training rows: the "
+            f"{counted(encoder.size, 'term')} of {quoted([each.name for each in encoder.features], 4)} may be "
+            f"following the noise. To curb that, {', '.join(fixes[:-1])} or {fixes[-1]}.",
+        )
+
+
+def _forced_ridge(learned: Learned) -> Finding:
+    encoder = learned.problem.basis.encoder
+    fewer = "lower --degree" if encoder.degree > 1 else "use fewer features"
+    return Finding(
+        "overfitting",
+        f"There are {counted(encoder.size, 'term')} and only "
+        f"{counted(learned.problem.rows, 'row')}, so many fits would be perfect. This is a ridge fit instead, "
+        f"with --l2 {learned.choice.objective.l2:.3g} chosen by cross-validation. "
+        f"Add rows, or {'drop --interactions' if encoder.interactions else fewer}.",
+    )
+
+
+def convergence_findings(learned: Learned, recipe: Recipe) -> Iterator[Finding]:
+    if learned.solution.converged:
+        return
+    run = learned.solution
+    if not isinstance(run, Run):
+        message = "The descent stopped short of the optimum, as terms nearly repeat each other. Try --l2 auto."
+        yield Finding("not_converged", message)
+        return
+    rate, epochs = run.learning_rate or 0.0, recipe.epochs or EPOCHS
+    gap = f", with a loss {number(100 * run.excess, 2)}% above the least possible" if run.excess < 10 else ""
+    if run.bouncing:
+        advice = f"Its steps are too long to settle: try --learning-rate {rate / 5:.2g} --epochs {5 * epochs}"
+    else:
+        fixes = ["drop --no-scale"] * recipe.no_scale
+        fixes += [f"try --learning-rate {run.default_rate:g}"] * (2 * rate < run.default_rate) + ["raise --epochs"]
+        advice = f"It was still on its way: {', '.join(fixes)}"
+    yield Finding(
+        "not_converged",
+        f"The descent stopped short of the optimum after {counted(epochs, 'epoch')} at a learning rate of "
+        f"{rate:g}{gap}. {advice}, or use --optimizer auto.",
+    )
+
+
+def negative_findings(learned: Learned, review: Review, lowest_target: float) -> Iterator[Finding]:
+    if review.negatives and lowest_target >= 0:
+        name = learned.problem.basis.target.name
+        condition = "" if lowest_target else ", after adding 1 to the column or removing its rows of 0"
+        yield Finding(
+            "negative_predictions",
+            f"{quote(name)} is never negative, but the model predicts below 0 for {counted(review.negatives, 'row')}. "
+            f"Try --log-target{condition}.",
+            (name,),
+        )

@@ -1,0 +1,118 @@
+"""Features that repeat each other, or repeat the target."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from fitline_models.arrays import Floats, Mask
+from fitline_models.text import quote, quoted
+from fitline_models.version.record import Finding
+from fitline_trainer.descent.learning import Learned
+from fitline_trainer.descent.problem import Problem
+from fitline_trainer.descent.summary import Hessian, Standard, Summary
+from fitline_trainer.descent.whitening import whiten
+from fitline_trainer.evaluation.inference import rank
+from fitline_trainer.evaluation.review import SAMPLE_ROWS
+
+INFLATION = 100  # The variance inflation factor past which a number is nearly a mix of the others.
+PERFECT = 1e-6  # Of the target's variance left unexplained.
+NEAR_COPY = 0.9999  # Pearson's r.
+
+
+def collinear_findings(learned: Learned) -> Iterator[Finding]:
+    problem = learned.problem
+    if problem.rows <= problem.standard.used.sum():  # Then any terms repeat each other.
+        return
+    ridge = bool(learned.choice.objective.l2)
+
+    def repeating(names: tuple[str, ...], cause: str, state: str, how_many: str) -> Finding:
+        outcome = "the penalty shares their effect among them" if ridge else f"those coefficients are {state}"
+        advice = f"Leave {how_many} out with --exclude{'' if ridge else ', or try --l2 auto'}."
+        message = f"{quoted(names)} {cause}. Predictions for rows like these are sound, but {outcome}. {advice}"
+        return Finding("collinear", message, names)
+
+    plain = _flat_among_plain_terms(problem)
+    if len(names := _features_along(problem, plain)) > 1:
+        yield repeating(names, "repeat each other exactly", "not determined", "one" if plain.shape[1] == 1 else "some")
+    elif len(names := _features_in(problem, _inflated(problem))) > 1:
+        yield repeating(names, "nearly repeat each other", "unstable", "one")
+    elif not ridge and (names := _features_along(problem, problem.whitening.flat)):
+        encoder = problem.basis.encoder
+        fixes = ["a lower --degree"] * (encoder.degree > 1) + ["no --interactions"] * encoder.interactions
+        yield Finding(
+            "collinear",
+            f"There are too few distinct values of {quoted(names)} for so many terms. Predictions for rows like these "
+            f"are sound, but some coefficients are not determined. Try {', or '.join([*fixes, '--l2 auto'])}.",
+            names,
+        )
+
+
+def _flat_among_plain_terms(problem: Problem) -> Floats:
+    """The undetermined directions that involve no power or product. Only these mean that columns repeat."""
+    derived = np.zeros_like(problem.standard.used)
+    for group in problem.basis.encoder.groups:
+        derived[group.terms] = len(group.numbers) + len(group.categories) > 1
+    flat = problem.whitening.flat
+    along = flat[derived[problem.standard.used]]
+    sizes, turn = np.linalg.eigh(along.T @ along)
+    return np.asarray(flat @ turn[:, sizes < 1e-10])
+
+
+def _features_along(problem: Problem, directions: Floats) -> tuple[str, ...]:
+    terms = np.zeros_like(problem.standard.used)
+    terms[problem.standard.used] = np.linalg.norm(directions, axis=1) > 1e-5
+    return _features_in(problem, terms)
+
+
+def _inflated(problem: Problem) -> Mask:
+    """Among the plain numbers: powers and products are correlated by their nature."""
+    count = len(problem.basis.encoder.numbers)
+    inflated = np.zeros_like(problem.standard.used)
+    if problem.rows >= 3 * count + 5:
+        summary = Summary(problem.summary.products[: 2 + count, : 2 + count], problem.rows)
+        standard = Standard.of(summary, intercept=True)
+        factor = whiten(Hessian(standard, summary.moments[1:, 1:])).factor
+        inflated[:count][standard.used] = np.square(factor).sum(axis=1) > INFLATION
+    return inflated
+
+
+def _features_in(problem: Problem, terms: Mask) -> tuple[str, ...]:
+    encoder = problem.basis.encoder
+    named = {each.name for group in encoder.groups if terms[group.terms].any() for each in encoder.features_of(group)}
+    return tuple(feature.name for feature in encoder.features if feature.name in named)
+
+
+def leakage_findings(learned: Learned, correlations: Mapping[str, float]) -> Iterator[Finding]:
+    """Judged by plain least squares, so that a penalty or an unfinished descent cannot hide a leak."""
+    problem, target = learned.problem, learned.problem.basis.target
+    if problem.rows - rank(problem) < 5 or not problem.summary.covariance[0, 0]:
+        return
+    names = tuple(name for name, r in correlations.items() if abs(r) >= NEAR_COPY) or _exact_givers(problem)
+    if not names and problem.basis.log_target:
+        names = _exact_givers(_without_logarithm(problem))
+    if names and len(problem.basis.encoder.features) > 1:  # With one feature, an exact line is the point.
+        one = len(names) == 1
+        yield Finding(
+            "leakage",
+            f"{quoted(names)} {'gives' if one else 'give'} {quote(target.name)} almost exactly, as a copy or a part "
+            f"of it would. If {'it is' if one else 'they are'} not known before the target is, use --exclude.",
+            names,
+        )
+
+
+def _exact_givers(problem: Problem) -> tuple[str, ...]:
+    """The features that together leave next to nothing of the target, if any do."""
+    variance, theta = problem.summary.covariance[0, 0], problem.least_squares
+    if not variance or problem.summary.mean_square(theta) > PERFECT * variance:
+        return ()
+    needed = np.zeros_like(problem.standard.used)
+    needed[problem.standard.used] = np.abs(problem.standard.coordinates(theta)) > 0.01 * np.sqrt(variance)
+    return _features_in(problem, needed)
+
+
+def _without_logarithm(problem: Problem) -> Problem:
+    """Parts add up to the target itself. A sample shows that as well as all the rows would."""
+    sample = problem.subset.sample(max(SAMPLE_ROWS, 4 * problem.basis.encoder.size))
+    target = replace(problem.basis.target, centre=0.0, scale=float(sample.target.max()))
+    return Problem(problem.subset.holding(sample), replace(problem.basis, target=target, log_target=False))

@@ -1,0 +1,1 @@
+"""Everything that `auto` chooses: penalties, the degree and terms."""
