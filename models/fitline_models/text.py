@@ -2,7 +2,7 @@
 
 import difflib
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 _LONGEST_QUOTE = 60
 _TURKISH_I = str.maketrans("İı", "ii")
@@ -13,6 +13,32 @@ def fold(text: str) -> str:
     if text.isascii():
         return text.strip().lower()
     return unicodedata.normalize("NFKC", text).strip().translate(_TURKISH_I).casefold()
+
+
+class Names:
+    """The names that a header, a record or a version has. An exact name wins; failing that, the folded forms count.
+
+    A lookup gives every candidate, so none means that the name is absent, and several that it is ambiguous.
+    """
+
+    def __init__(self, names: Iterable[object]) -> None:
+        self._names = list(map(str, names))
+        self._by_fold: dict[str, list[int]] = {}
+        for place, name in enumerate(self._names):
+            self._by_fold.setdefault(fold(name), []).append(place)
+
+    def places(self, name: str, wanted: Container[str] = ()) -> list[int]:
+        """`wanted` are all the names being looked up: "a" cannot stand in for "A" if both are."""
+        alike = self._by_fold.get(fold(name), ())
+        for spelling in (name, name.strip()):
+            exact = [place for place in alike if self._names[place] == spelling]
+            if exact and (spelling == name or spelling not in wanted):
+                return exact
+        return [place for place in alike if self._names[place] not in wanted]
+
+    def matching(self, name: str, wanted: Container[str] = ()) -> list[str]:
+        """The names at those places."""
+        return [self._names[place] for place in self.places(name, wanted)]
 
 
 def nearest(name: str, names: Iterable[str]) -> str | None:
