@@ -1,4 +1,4 @@
-"""The spellings of a date, with or without a time. Times with a zone are moved to UTC."""
+"""The spellings of a date, with or without a time. Unless `local`, times with a zone are moved to UTC."""
 
 import re
 from collections.abc import Collection
@@ -119,7 +119,7 @@ def date_of(day: int) -> date:
     return _EPOCH.date() + timedelta(day)
 
 
-def _time_of_day(clock: re.Match[str]) -> int | None:
+def _time_of_day(clock: re.Match[str], local: bool) -> int | None:
     """In microseconds."""
     hours, minutes, seconds, fraction, half, sign, zone_hours, zone_minutes = clock.groups("")
     hour, minute, second = int(hours), int(minutes), int(seconds or 0)
@@ -127,17 +127,17 @@ def _time_of_day(clock: re.Match[str]) -> int | None:
         return None
     if half:
         hour = hour % 12 + (12 if half in "Pp" else 0)
-    if sign:
+    if sign and not local:
         minute -= int(sign + "1") * (60 * int(zone_hours) + int(zone_minutes or 0))
     return ((hour * 60 + minute) * 60 + second) * 1_000_000 + int(fraction[:6].ljust(6, "0"))
 
 
-def readings(text: str) -> dict[Order, float]:
+def readings(text: str, local: bool = False) -> dict[Order, float]:
     """Days since 1970, for each order in which the text is a date."""
     if len(text) > LONGEST:
         return {}
     clock = _clock.search(text)
-    time = _time_of_day(clock) if clock else 0
+    time = _time_of_day(clock, local) if clock else 0
     if time is None:
         return {}
     days = day_readings(text[: clock.start()] if clock else text)
@@ -149,13 +149,13 @@ def readings(text: str) -> dict[Order, float]:
 
 
 @lru_cache(maxsize=32_768)
-def formatted(text: str, date_format: str) -> float | None:
+def formatted(text: str, date_format: str, local: bool = False) -> float | None:
     """Days since 1970, if the text follows a strptime format."""
     with suppress(ValueError, OverflowError):
         moment = datetime.strptime(text, date_format)
         if text.isdecimal() and moment.strftime(date_format) != text:  # 202415 would pass for %Y%m%d.
             return None
-        since = moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH
+        since = moment.replace(tzinfo=UTC if local else moment.tzinfo or UTC) - _EPOCH
         return float(since // timedelta(microseconds=1)) / MICROSECONDS_A_DAY
     return None
 

@@ -32,7 +32,7 @@ def read_quantities(cells: pl.Series, column: Column) -> Floats:
     spelling = column.spelling
     if column.kind == "date":
         if cells.dtype in (pl.Date, pl.Datetime):
-            return _days(cells)
+            return _days(cells.dt.replace_time_zone(None) if spelling.local_time and cells.dtype != pl.Date else cells)
         text = as_text(cells)
         quick = len(text) > FEW and not (spelling.na or spelling.date_format)
         return _completed(_iso_days(text) if quick else None, text, spelling.days)

@@ -40,6 +40,7 @@ class Spelling:
     keep: tuple[str, ...] = ()  # Usual words that are real here.
     truth: tuple[str, ...] = ()  # The labels for false and true, in a yes/no column.
     numerals: tuple[str, ...] = ()  # Labels such as 020 that stay as written, and that 20 stands for.
+    local_time: bool = False  # A time with a zone keeps its clock as written, and is not moved to UTC.
 
     @cached_property
     def missing_labels(self) -> frozenset[str]:
@@ -101,10 +102,10 @@ class Spelling:
             return math.nan
         text = text.strip()
         if self.date_format and len(text) <= dates.LONGEST:
-            days = dates.formatted(text, self.date_format)
+            days = dates.formatted(text, self.date_format, self.local_time)
             if days is not None:
                 return days
-        found = dates.readings(text)
+        found = dates.readings(text, self.local_time)
         if self.date_order in found:
             return found[self.date_order]
         if not found:

@@ -2,20 +2,21 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 from typing import Literal
 
 import numpy as np
 
 from fitline_models.arrays import Floats, Ints, Keys, Mask
-from fitline_models.rows import Rows
+from fitline_models.rows import Labels, Rows
 from fitline_models.tags import stored_as
 from fitline_models.terms.features import Column
 from fitline_models.text import fold
 
 _CELLS_IN_CACHE = 400_000
 _TALL_TILE_COLUMNS = 10
+_DIGESTS = 2**24  # Few rows share one by chance, yet it is too short to give a row away.
 
 
 def _mix(keys: Keys) -> Keys:
@@ -54,14 +55,38 @@ def row_keys(features: Sequence[Column], rows: Rows) -> Keys:
         keys[top : top + height] += _mix(cells).sum(axis=1)
     categories = (each for each in features if each.kind == "category")
     for feature, labels in zip(categories, rows.labels, strict=True):
-        cells = np.array([_text_key(label or "") for label in labels.values], np.uint64)
-        keys += _mix(cells ^ _text_key(feature.name))[labels.codes]
+        keys += label_keys(feature.name, labels)
     return keys
+
+
+def label_keys(name: str, labels: Labels) -> Keys:
+    """A hash of each row's label in the column called `name`."""
+    cells = np.array([_text_key(label or "") for label in labels.values], np.uint64)
+    return _mix(cells ^ _text_key(name))[labels.codes]
 
 
 def draws(keys: Keys, seed: int, purpose: str) -> Floats:
     """A number in [0, 1) for each row, independent of those drawn for another seed or purpose."""
     return (_mix(keys ^ _text_key(f"{purpose} {seed}")) >> np.uint64(11)) * 2.0**-53
+
+
+def digests(keys: Keys, share: float) -> Ints:
+    """A short form of each key, for this share of all keys. The others get -1."""
+    drawn = draws(keys, 0, "digest") / share
+    return np.where(drawn < 1, drawn * _DIGESTS, -1).astype(np.int32)
+
+
+@stored_as("SeenRows")
+@dataclass(frozen=True)
+class SeenRows:
+    """The rows that a fit saw, by the digests of their features and target. Of a large table, only a share."""
+
+    share: float
+    digests: Ints = field(compare=False, repr=False)
+
+    def lack(self, keys: Keys) -> Mask:
+        found = digests(keys, self.share)
+        return (found >= 0) & ~np.isin(found, self.digests)
 
 
 @stored_as("Holdout")
@@ -73,10 +98,18 @@ class Holdout:
     cut: float
     seed: int = 0
     date_index: int = 0  # The date's column in `Rows.numbers`.
+    seen: SeenRows | None = (
+        None  # Where the hash took in other columns than the features, which a later table may lack.
+    )
 
     def holds(self, rows: Rows, keys: Keys, positions: Ints) -> Mask:
-        """`positions` count a table's usable rows from 0."""
+        """For the table that was split, with its dataset's keys. `positions` count its usable rows from 0."""
         if self.by == "hash":
             return draws(keys, self.seed, "split") < self.cut
         order = rows.numbers[:, self.date_index] if self.by == "date" else positions
         return np.asarray(order >= self.cut)
+
+    def unseen(self, features: Sequence[Column], rows: Rows, positions: Ints) -> Mask:
+        """For any later table: the rows, given by the version's own features, that its evaluation did not fit."""
+        keys = row_keys(features, rows)
+        return self.seen.lack(keys) if self.seen else self.holds(rows, keys, positions)

@@ -16,8 +16,9 @@ class Block:
 
     rows: Rows  # Each category's `values` are the whole dataset's: sorted by folded label, then None if any is missing.
     weights: Floats | None
-    keys: Keys  # `holdout.row_keys` of the rows.
+    keys: Keys  # `holdout.row_keys` of the columns that training with no options would use, so every recipe agrees.
     positions: Ints  # Count the dataset's usable rows from 0.
+    clusters: Keys | None = None  # With --cluster: equal where two rows share that column's value, or both lack one.
 
     @property
     def target(self) -> Floats:
@@ -26,7 +27,8 @@ class Block:
 
     def take(self, which: Ints | Mask | slice) -> "Block":
         weights = None if self.weights is None else self.weights[which]
-        return Block(self.rows.take(which), weights, self.keys[which], self.positions[which])
+        clusters = None if self.clusters is None else self.clusters[which]
+        return Block(self.rows.take(which), weights, self.keys[which], self.positions[which], clusters)
 
 
 class Part(Protocol):
@@ -44,3 +46,5 @@ class Dataset:
     rows_used: int
     findings: tuple[Finding, ...]  # missing_values, column_skipped and rows_dropped.
     locate: Callable[[int], str]  # Where a position's row is: "line 14", or "b.csv line 14" among several files.
+    weight: Column | None = None  # The --weight column, and how to read it.
+    keyed_by_features: bool = True  # Whether the blocks' keys are those of this recipe's features.

@@ -68,7 +68,7 @@ class Decider:
         if key in self._roles.earlier:
             return self._roles.earlier[key].kind
         if key not in self._roles.candidates:
-            return "number"
+            return "number" if key in (self._roles.target, self._roles.weight) else "category"
         if key in self._roles.categorical:
             return "category"
         evidence = self._evidence[key]
@@ -103,7 +103,7 @@ class Decider:
         """How to read this table's column. Its name is the key."""
         kind, spelling = self._kinds[key], self._given[key]
         if kind == "date":
-            return Column(key, kind, replace(spelling, date_order=self._order(key)))
+            return Column(key, kind, replace(spelling, date_order=self._order(key), local_time=bool(self._recipe.term)))
         spelling = replace(spelling, date_format=None)
         if kind == "number":
             unit, options = self._unit(key), self._recipe

@@ -14,7 +14,7 @@ from fitline_models.cells.places import Place
 from fitline_models.rows import Labels, Rows
 from fitline_models.terms.features import Column
 from fitline_models.text import fold
-from fitline_models.version.holdout import row_keys
+from fitline_models.version.holdout import label_keys, row_keys
 from fitline_trainer.data.dataset import Block
 from fitline_trainer.data.parallel import Pool
 from fitline_trainer.intake.segments import OpenSegment, Segment
@@ -33,6 +33,7 @@ class Layout:
     values: tuple[tuple[str | None, ...], ...]  # Of each category.
     target: Column
     weight: Column | None
+    cluster: Column | None
 
     @cached_property
     def quantities(self) -> list[Column]:
@@ -59,11 +60,12 @@ class ShelvedPart:
     def load(self) -> Block:
         first = self.segments[0][0]
         arrays = shelf_of(first.reading.run).remember(("part", self.start), self._build)
-        keys, target, weights, codes, copied = arrays
+        keys, target, weights, codes, copied, clusters = arrays
         numbers = copied.T if len(copied) == len(self.layout.quantities) else self._view(first.open())
         assert numbers is not None
         positions = np.arange(self.start, self.start + len(keys))
-        return Block(self._rows(numbers, codes, target), weights if self.layout.weight else None, keys, positions)
+        weighed, clustered = weights if self.layout.weight else None, clusters if self.layout.cluster else None
+        return Block(self._rows(numbers, codes, target), weighed, keys, positions, clustered)
 
     def _rows(self, numbers: Floats, codes: Ints, target: Floats) -> Rows:
         return Rows(numbers, tuple(map(Labels, codes, self.layout.values)), target)
@@ -79,7 +81,7 @@ class ShelvedPart:
         copied = layout.quantities if view is None else []
         columns = [*copied, layout.target, *([layout.weight] if layout.weight else [])]
         values, codes = np.empty((len(columns), rows)), np.empty((len(layout.values), rows), np.int32)
-        start = 0
+        start, clusters = 0, np.empty(rows if layout.cluster else 0, np.uint64)
         for segment, used in self.segments:
             cells, here = segment.open(), slice(start, start + used)
             usable = cells.usable(layout.target, layout.weight)
@@ -88,10 +90,12 @@ class ShelvedPart:
             for coded, (column, known) in zip(codes, layout.categories, strict=True):
                 labels = read_labels(cells.cells(column.name).filter(pl.Series(usable)), column.spelling)
                 coded[here] = np.array([known[label and fold(label)] for label in labels.values])[labels.codes]
+            if cluster := layout.cluster:
+                clusters[here] = label_keys("", read_labels(cells.cells(cluster.name), cluster.spelling))[usable]
             start += used
         numbers, target, weights = values[: len(copied)], values[len(copied)], values[len(copied) + 1 :]
         keys = row_keys(layout.features, self._rows(numbers.T if view is None else view, codes, target))
-        return keys, target, weights.reshape(-1), codes, numbers
+        return keys, target, weights.reshape(-1), codes, numbers, clusters
 
     def place(self, position: int) -> Place:
         row = position - self.start

@@ -75,7 +75,8 @@ class _Intake:
             missing.append((vocabulary or profile.spans[column.name]).missing)
         features = tuple(_remembered(column, roles.earlier.get(column.name)) for column in read_as)
 
-        layout = Layout(tuple(read_as), features, tuple(values), plan.target, plan.weight)
+        cluster = Column(roles.cluster, "category") if roles.cluster else None
+        layout = Layout(tuple(read_as), features, tuple(values), plan.target, plan.weight, cluster)
         parts, advance = tuple(cut_parts(layout, census.segments)), self._stage("Checking", 0.45, 0.5)
         for done, _ in enumerate(pool.map(build, parts), 1):
             advance(done / len(parts))
@@ -92,7 +93,7 @@ class _Intake:
         def locate(position: int) -> str:
             return narrator.where(place_of(position, parts, pool))
 
-        return Dataset(features, plan.target, parts, profile.read, profile.used, findings, locate)
+        return Dataset(features, plan.target, parts, profile.read, profile.used, findings, locate, plan.weight)
 
     def _plan(self) -> tuple[Plan, Survey]:
         table, roles = self._table, self._roles

@@ -22,23 +22,27 @@ class Roles:
     named: bool  # The candidates were asked for by name, so none is skipped.
     earlier: Mapping[str, Feature]
     new: tuple[str, ...] = ()  # Left out, because the live version does not have them.
+    cluster: str | None = None
 
     @property
     def keys(self) -> tuple[str, ...]:
         """The columns to read. Features come first, so that their numbers lie side by side."""
-        return (*self.candidates, self.target, *([self.weight] if self.weight else []))
+        return tuple(dict.fromkeys(filter(None, (*self.candidates, self.target, self.weight, self.cluster))))
 
 
 def assign_roles(table: Table, recipe: Recipe, earlier: Sequence[Feature]) -> Roles:
     target = table.require(recipe.target, "--target")
     weight = table.require(recipe.weight, "--weight") if recipe.weight else None
+    cluster = table.require(recipe.cluster, "--cluster") if recipe.cluster else None
+    identifier = recipe.id and (table.find(recipe.id) if earlier else table.require(recipe.id, "--id"))
+    _refuse_two_roles({"--target": [target], "--cluster": [cluster]})
     if earlier:
         live = dict(zip(find_columns(table, earlier), earlier, strict=True))
         _refuse_two_roles({"--target": [target], "--weight": [weight], "a live feature": list(live)})
-        known = {target, weight, *live, *map(table.find, recipe.exclude)}
+        known = {target, weight, cluster, identifier, *live, *map(table.find, recipe.exclude)}
         new = () if recipe.feature else tuple(key for key in table.keys if key not in known)
         categorical = frozenset(key for key, feature in live.items() if feature.kind == "category")
-        return Roles(target, weight, tuple(live), categorical, True, live, new)
+        return Roles(target, weight, tuple(live), categorical, True, live, new, cluster)
 
     features = [table.require(name, "--feature") for name in recipe.feature]
     excluded = [table.require(name, "--exclude") for name in recipe.exclude]
@@ -46,7 +50,9 @@ def assign_roles(table: Table, recipe: Recipe, earlier: Sequence[Feature]) -> Ro
     _refuse_two_roles({"--target": [target], "--weight": [weight], "--feature": features})
     _refuse_two_roles({"--target": [target], "--exclude": excluded, "--feature": features})
     _refuse_two_roles({"--target": [target], "--weight": [weight], "--categorical": categories})
-    wanted = set(features or table.keys) - {target, weight, *excluded}
+    _refuse_two_roles({"--id": [identifier], "--target": [target], "--weight": [weight], "--feature": features})
+    _refuse_two_roles({"--id": [identifier], "--categorical": categories})
+    wanted = set(features or table.keys) - {target, weight, identifier, *excluded}
     candidates = tuple(key for key in table.keys if key in wanted)
     if not candidates:
         raise InputError(
@@ -56,7 +62,7 @@ def assign_roles(table: Table, recipe: Recipe, earlier: Sequence[Feature]) -> Ro
     for key in categories:
         if key not in wanted and key not in excluded:
             raise InputError(f"{quote(key)} is --categorical but not a --feature. Name it with both.")
-    return Roles(target, weight, candidates, frozenset(categories) & wanted, bool(features), {})
+    return Roles(target, weight, candidates, frozenset(categories) & wanted, bool(features), {}, cluster=cluster)
 
 
 def _refuse_two_roles(roles: Mapping[str, Sequence[str | None]]) -> None:
