@@ -23,12 +23,21 @@ class FaultDetail(Answer):
     message = fields.String(required=True)
 
 
+class Remedy(Answer):
+    option = fields.String(required=True)
+    value = fields.String(required=True, metadata=about("A flag's is `true`."))
+
+
+_REMEDIES = about("Options that would mend it. Any one will do.")
+
+
 class Problem(Answer):
     type = fields.String(required=True)
     title = fields.String(required=True)
     status = fields.Integer(required=True)
     detail = fields.String(required=True)
     errors = fields.List(fields.Nested(FaultDetail), metadata=about("The first 20."))
+    remedies = fields.List(fields.Nested(Remedy), metadata=_REMEDIES)
 
 
 class Metrics(Answer):
@@ -42,6 +51,7 @@ class Scores(Answer):
     train = fields.Nested(Metrics, required=True)
     test = fields.Nested(Metrics, **_NULLABLE)
     baseline = fields.Nested(Metrics, **_NULLABLE)
+    coverage = fields.Float(allow_none=True, metadata=about("The share of held-out rows inside their 90% interval."))
 
 
 class RowCounts(Answer):
@@ -123,12 +133,21 @@ class Feature(Answer):
 class Finding(Answer):
     code = fields.String(required=True)
     message = fields.String(required=True)
+    remedies = fields.List(fields.Nested(Remedy), metadata=_REMEDIES)
 
 
 class Training(Answer):
     optimizer = fields.String(required=True)
     epochs = fields.Integer(required=True)
     converged = fields.Boolean(required=True)
+    rule = fields.String(allow_none=True, metadata=about("The update rule that ran."))
+    errors = fields.String(metadata=about("The kind of standard errors: classical, hc3, newey_west or cluster."))
+
+
+class Provenance(Answer):
+    release = fields.String(required=True, metadata=about("Of Fitline."))
+    sources = fields.List(fields.String(), required=True)
+    retrained_from = fields.Integer(allow_none=True)
 
 
 class VersionRecord(_OfVersion):
@@ -145,6 +164,7 @@ class VersionRecord(_OfVersion):
     training = fields.Nested(Training, required=True)
     findings = fields.List(fields.Nested(Finding), required=True)
     recipe = fields.Dict(required=True)
+    provenance = fields.Nested(Provenance, allow_none=True)
 
 
 class Job(Answer):

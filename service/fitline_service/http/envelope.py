@@ -5,28 +5,14 @@ decide, and word the errors. A property test holds that the two agree.
 """
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import msgspec
 from marshmallow import Schema
 
 from fitline_models.errors import Fault, InvalidValuesError
-from fitline_models.predict.prediction import PredictOptions
 from fitline_service.http.bodies import loaded
-from fitline_service.http.schemas import LAST_VERSION, MAX_COLUMNS
-
-
-class Options(msgspec.Struct, frozen=True, gc=False, forbid_unknown_fields=True, kw_only=True):
-    model: str | None = None
-    version: Annotated[int, msgspec.Meta(ge=1, le=LAST_VERSION)] | None = None
-    unknown: Literal["error", "average"] = "error"
-    interval: Annotated[float, msgspec.Meta(gt=0, lt=1)] | None = None
-    explain: bool = False
-    columns: Annotated[list[str], msgspec.Meta(max_length=MAX_COLUMNS)] | None = None
-
-    @property
-    def asked(self) -> PredictOptions:
-        return PredictOptions(self.interval, self.explain, self.unknown)
+from fitline_service.http.options import Options
 
 
 class CleanEnvelope(Options, frozen=True, kw_only=True):

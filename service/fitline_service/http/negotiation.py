@@ -13,7 +13,7 @@ from werkzeug.http import parse_accept_header
 from fitline_models.version.recipe import Recipe
 from fitline_service.http.answers import ARROW, CSV, JSON
 from fitline_service.http.bodies import loaded
-from fitline_service.http.envelope import Options
+from fitline_service.http.options import Options
 
 _OFFERS = {kind: kind for kind in (JSON, CSV, ARROW)} | {f"{kind}; charset=utf-8": kind for kind in (JSON, CSV)}
 

@@ -9,14 +9,14 @@ import orjson
 from werkzeug.exceptions import HTTPException, MethodNotAllowed, NotFound, RequestEntityTooLarge
 
 from fitline_models import errors
-from fitline_models.errors import Fault
+from fitline_models.errors import Fault, Remedy
 from fitline_models.text import listing
 
 MEDIA_TYPE = "application/problem+json"
 
 log = logging.getLogger(__name__)
 
-_STATUSES: tuple[tuple[type[Exception], int], ...] = (
+_STATUSES: tuple[tuple[type[errors.FitlineError], int], ...] = (
     (errors.UnreadableError, 400),
     (errors.TooLargeError, 413),
     (errors.InputError, 422),
@@ -32,6 +32,7 @@ class Problem:
     detail: str
     faults: tuple[Fault, ...] = ()
     headers: tuple[tuple[str, str], ...] = ()
+    remedies: tuple[Remedy, ...] = ()
 
     @property
     def title(self) -> str:
@@ -44,6 +45,8 @@ class Problem:
                 {"row": each.row, "field": encodable(each.field[:200]), "message": encodable(each.message)}
                 for each in self.faults
             ]
+        if self.remedies:
+            document["remedies"] = [{"option": each.option, "value": encodable(each.value)} for each in self.remedies]
         return orjson.dumps(document)
 
 
@@ -56,7 +59,7 @@ def problem_of(error: Exception) -> Problem:
     for kind, status in _STATUSES:
         if isinstance(error, kind):
             faults = error.faults if isinstance(error, errors.InvalidValuesError) else ()
-            return Problem(status, str(error), faults, (("Retry-After", "5"),) if status == 503 else ())
+            return Problem(status, str(error), faults, (("Retry-After", "5"),) if status == 503 else (), error.remedies)
     # An exception's message may quote users' rows, so only its kind and place are logged.
     log.error("%s at\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
     if isinstance(error, OSError | MemoryError):

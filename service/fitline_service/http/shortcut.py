@@ -8,19 +8,19 @@ import io
 from collections.abc import Iterable
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
+from fitline_models.errors import InvalidValuesError
 from fitline_models.predict.prediction import Prediction
-from fitline_service.http.answers import ARROW, JSON, json_bytes, problem_response
+from fitline_service.http.answers import ARROW, CSV, JSON, json_bytes, problem_response
 from fitline_service.http.bodies import refuse_crowded
-from fitline_service.http.envelope import clean_envelope, numbers_envelope
+from fitline_service.http.envelope import clean_envelope
 from fitline_service.http.negotiation import answer_type, read_query
-from fitline_service.http.plain_arrow import read_numbers
+from fitline_service.http.plain_tables import arrow_rows, csv_rows
 from fitline_service.http.schemas import PREDICT_QUERY
 from fitline_service.http.table_bodies import results_table, table_headers
 from fitline_service.monitoring import served
 from fitline_service.serving.service import Service
 
-_SHORT = 4096  # A second pass over this many bytes costs less than a first one that fails.
-_JSON_TYPES = frozenset({JSON, f"{JSON}; charset=utf-8", f"{JSON};charset=utf-8"})
+_BODY_TYPES = {kind + end: kind for kind in (JSON, CSV, ARROW) for end in ("", "; charset=utf-8", ";charset=utf-8")}
 
 
 class Shortcut:
@@ -45,15 +45,16 @@ class Shortcut:
 
     def _answer(self, environ: WSGIEnvironment) -> tuple[bytes, list[tuple[str, str]]] | None:
         self._service.access.check(environ, "reader")
-        kind, length = environ.get("CONTENT_TYPE", "").lower(), environ.get("CONTENT_LENGTH", "")
-        is_json = kind in _JSON_TYPES and not environ.get("QUERY_STRING")
-        if not (is_json or kind == ARROW) or not length.isdecimal():
+        kind, length = _BODY_TYPES.get(environ.get("CONTENT_TYPE", "").lower()), environ.get("CONTENT_LENGTH", "")
+        if not (kind and length.isdecimal()) or "HTTP_CONTENT_ENCODING" in environ:
             return None
-        if int(length) > self._service.settings.max_body:
+        if int(length) > self._service.settings.max_body or (kind == JSON and environ.get("QUERY_STRING")):
             return None
         media_type = answer_type(environ.get("HTTP_ACCEPT"))
+        if kind != JSON and media_type == CSV:  # That answer repeats the table's columns, which takes the reader.
+            return None
         body = environ["wsgi.input"].read(int(length))
-        prediction = self._from_json(environ, body) if is_json else self._from_arrow(environ, body, media_type)
+        prediction = self._from_json(environ, body) if kind == JSON else self._from_table(environ, body, kind)
         if prediction is None:
             environ["wsgi.input"] = io.BytesIO(body)
             return None
@@ -63,19 +64,19 @@ class Shortcut:
 
     def _from_json(self, environ: WSGIEnvironment, body: bytes) -> Prediction | None:
         refuse_crowded(body, self._service.settings.max_rows)
-        if len(body) > _SHORT and (lists := numbers_envelope(body)) and lists.columns:
-            model = self._service.choose(environ, lists)
-            if rows := model.reader.read_numbers(lists.rows, lists.columns):
-                return self._service.predict(model, rows, lists.asked, environ)
         if (envelope := clean_envelope(body)) is None:
             return None
         model = self._service.choose(environ, envelope)
         rows = model.reader.read_clean(envelope.rows, envelope.columns)
         return self._service.predict(model, rows, envelope.asked, environ) if rows else None
 
-    def _from_arrow(self, environ: WSGIEnvironment, body: bytes, media_type: str) -> Prediction | None:
-        options = read_query(PREDICT_QUERY, environ.get("QUERY_STRING", "")).options
-        model = self._service.choose(environ, options)
-        # A CSV answer repeats the table's columns, which takes the whole reader.
-        rows = read_numbers(body, model.plain_numbers) if media_type in (JSON, ARROW) else None
-        return self._service.predict(model, rows, options.asked, environ) if rows else None
+    def _from_table(self, environ: WSGIEnvironment, body: bytes, kind: str) -> Prediction | None:
+        query = read_query(PREDICT_QUERY, environ.get("QUERY_STRING", ""))
+        if query.reading.encoding or query.reading.delimiter:
+            return None
+        model = self._service.choose(environ, query.options)
+        rows = csv_rows(model, body) if kind == CSV else arrow_rows(model, body)
+        try:
+            return self._service.predict(model, rows, query.options.asked, environ) if rows else None
+        except InvalidValuesError:  # The route's message names the line.
+            return None

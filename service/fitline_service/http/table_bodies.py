@@ -3,16 +3,13 @@
 import io
 import json
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import lru_cache
 from typing import TYPE_CHECKING
 
-import numpy as np
 from flask import Response
 
-from fitline_models.arrays import Floats
 from fitline_models.predict.prediction import Prediction, PredictOptions, Predictor, Score
 from fitline_models.predict.screening import Notice
 from fitline_models.rows import Rows
@@ -20,8 +17,7 @@ from fitline_models.tables.table import Table
 from fitline_models.version.recipe import Recipe
 from fitline_models.version.version import Version
 from fitline_service.http import pace
-from fitline_service.http.answers import ARROW, CSV, JSON, json_response
-from fitline_service.http.plain_arrow import values_start
+from fitline_service.http.answers import CSV, JSON, json_response
 from fitline_service.serving.loaded import LoadedModel
 from fitline_service.serving.service import current_service
 
@@ -31,7 +27,7 @@ if TYPE_CHECKING:
 _WARNING_BYTES = 2000  # Proxies refuse a response whose headers pass 4 KB.
 
 
-class _Metered(Predictor):
+class Metered(Predictor):
     """Sends each piece of a table down the service's prediction path, and holds their sum to its limits."""
 
     def __init__(self, model: LoadedModel) -> None:
@@ -52,7 +48,7 @@ class _Metered(Predictor):
 
 
 @contextmanager
-def _opened(model: LoadedModel, upload: "Upload", reading: Recipe | None) -> Iterator[Table]:
+def opened(model: LoadedModel, upload: "Upload", reading: Recipe | None) -> Iterator[Table]:
     pace.may_be_slow()
     from fitline_models.tables.opening import open_table
 
@@ -65,17 +61,17 @@ def predict_upload(
     model: LoadedModel, upload: "Upload", asked: PredictOptions, reading: Recipe | None = None
 ) -> Prediction:
     """`reading` holds the encoding and the delimiter, if the client gave them."""
-    with _opened(model, upload, reading) as table:
+    with opened(model, upload, reading) as table:
         from fitline_models.predict.table_prediction import predict_table
 
-        return predict_table(_Metered(model), table, asked)
+        return predict_table(Metered(model), table, asked)
 
 
 def score_upload(model: LoadedModel, upload: "Upload", asked: PredictOptions, reading: Recipe | None = None) -> Score:
-    with _opened(model, upload, reading) as table:
+    with opened(model, upload, reading) as table:
         from fitline_models.predict.table_prediction import score_table
 
-        return score_table(_Metered(model), table, asked)
+        return score_table(Metered(model), table, asked)
 
 
 def answer_table(
@@ -84,10 +80,10 @@ def answer_table(
     """As CSV, the answer repeats the table's own columns, as `fitline predict` does."""
     if media_type != CSV:
         return answer(predict_upload(model, upload, asked, reading), media_type)
-    with _opened(model, upload, reading) as table:
+    with opened(model, upload, reading) as table:
         from fitline_models.predict.table_prediction import write_predictions
 
-        notices = write_predictions(_Metered(model), table, asked, out := io.BytesIO())
+        notices = write_predictions(Metered(model), table, asked, out := io.BytesIO())
     return Response(out.getvalue(), headers=table_headers(CSV, model.version, notices))
 
 
@@ -101,29 +97,14 @@ def answer(prediction: Prediction, media_type: str) -> Response:
 def results_table(prediction: Prediction, media_type: str) -> bytes:
     if "fitline_models.predict.table_prediction" not in sys.modules:
         pace.may_be_slow()
-    from fitline_models.predict.table_prediction import result_columns
-
-    columns = result_columns(prediction)
-    if media_type == ARROW and len(columns) == 1:
-        before, after = _around_predictions(len(prediction.predictions))
-        return b"".join([before, prediction.predictions.tobytes(), after])
-    return _written(columns, media_type)
-
-
-@lru_cache(maxsize=256)
-def _around_predictions(rows: int) -> tuple[bytes, bytes]:
-    """The rest of an Arrow stream depends only on how many values it holds, and is slow to write."""
-    stream = _written({"prediction": np.zeros(rows)}, ARROW)
-    start = values_start(stream)
-    return stream[:start], stream[start + 8 * rows :]
-
-
-def _written(columns: Mapping[str, Floats], media_type: str) -> bytes:
     import polars as pl
 
+    from fitline_models.predict.table_prediction import result_columns
     from fitline_models.tables.writing import write_frames
 
-    write_frames([pl.DataFrame(columns)], out := io.BytesIO(), "csv" if media_type == CSV else "arrow")
+    write_frames(
+        [pl.DataFrame(result_columns(prediction))], out := io.BytesIO(), "csv" if media_type == CSV else "arrow"
+    )
     return out.getvalue()
 
 

@@ -13,7 +13,7 @@ from fitline_service.http import openapi
 from fitline_service.http.access import public, reader
 from fitline_service.http.answers import CSV, JSON, json_bytes
 from fitline_service.http.bodies import plain_body, table_body
-from fitline_service.http.envelope import Options
+from fitline_service.http.options import Options
 from fitline_service.http.table_bodies import predict_upload, table_headers
 from fitline_service.protocols import schemas
 from fitline_service.protocols.adapting import checked, names_by_position, parse_python_json, refusal

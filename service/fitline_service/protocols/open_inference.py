@@ -12,7 +12,7 @@ from fitline_service.http import openapi, pace
 from fitline_service.http.access import public, reader
 from fitline_service.http.answers import JSON, json_response
 from fitline_service.http.bodies import plain_body
-from fitline_service.http.envelope import Options
+from fitline_service.http.options import Options
 from fitline_service.http.problems import encodable
 from fitline_service.protocols import schemas
 from fitline_service.protocols.adapting import checked, parse_python_json, refusal

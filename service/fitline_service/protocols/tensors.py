@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fitline_models.errors import Fault, InputError, InvalidValuesError
 from fitline_models.rows import Rows
-from fitline_models.text import counted, fold, quoted
+from fitline_models.text import Names, counted, quoted
 from fitline_service.protocols.adapting import names_by_position
 from fitline_service.protocols.schemas import DATATYPES
 from fitline_service.serving.loaded import LoadedModel
@@ -52,7 +52,7 @@ def _is_numeric(values: Values) -> bool:
 
 def _columns(model: LoadedModel, tensors: list[Tensor]) -> list[tuple[str, Values]]:
     first, *others = tensors
-    if not others and (first.width > 1 or all(fold(each.name) != fold(first.name) for each in model.model.features)):
+    if not others and (first.width > 1 or not Names(each.name for each in model.model.features).places(first.name)):
         names = names_by_position(model)
         if first.width != len(names):
             raise _wrong(first.name, f"Its shape must be [rows, {len(names)}], for {quoted(names)}.")

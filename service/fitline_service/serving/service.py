@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from wsgiref.types import WSGIEnvironment
 
 from flask import Flask, current_app, request
@@ -14,13 +14,11 @@ from fitline_models.rows import Rows
 from fitline_models.store import Store
 from fitline_service.http import pace
 from fitline_service.http.access import Access
+from fitline_service.http.options import Options
 from fitline_service.monitoring import served
 from fitline_service.serving.catalog import Catalog
 from fitline_service.serving.loaded import LoadedModel
 from fitline_service.settings import MB, Settings
-
-if TYPE_CHECKING:
-    from fitline_service.http.envelope import Options
 
 MAX_WORK = 500_000_000  # Multiplications in one request: a few seconds at worst.
 MAX_EXPLANATION = 64 * MB
@@ -40,7 +38,7 @@ class Service:
         self.on_start: list[Callable[[], None]] = [self.catalog.start]
         self.on_stop: list[Callable[[], None]] = []
 
-    def choose(self, environ: WSGIEnvironment, options: "Options") -> LoadedModel:
+    def choose(self, environ: WSGIEnvironment, options: Options) -> LoadedModel:
         """From here on, even a refusal counts against the version."""
         model = self.catalog.predictor(options.model, options.version)
         served.note_version(environ, model.version)

@@ -13,7 +13,6 @@ from fitline_models.errors import InvalidValuesError
 from fitline_service.app import create_app
 from fitline_service.http.answers import ARROW, CSV, JSON
 from fitline_service.http.envelope import checked_envelope, clean_envelope
-from fitline_service.http.plain_arrow import read_numbers
 from fitline_service.http.schemas import PREDICT_REQUEST
 from fitline_service.settings import Settings
 from tests.support.building import fit_of
@@ -214,25 +213,6 @@ def test_the_compiled_envelope_and_the_schema_agree(options):
         assert clean is None
     else:
         assert all(getattr(clean, name) == getattr(checked, name) for name in checked.__struct_fields__)
-
-
-@pytest.mark.parametrize("kind", ["float64", "float32", "int64", "int8", "uint16"])
-def test_plain_arrow_is_read_in_place(kind):
-    table = pa.table({"id": [9, None], "b": pa.array([3, 100], kind), "a": [0.5, -2.0]})
-    assert read_numbers(arrow(table), ("a", "b")).numbers.tolist() == [[0.5, 3], [-2, 100]]
-
-
-def test_other_arrow_is_left_to_the_reader(lined, client):
-    plain = pa.table({"x": [1.0, 2.0]})
-    for body in (
-        arrow(plain, compression="zstd"),
-        arrow(pa.concat_tables([plain.slice(0, 1), plain.slice(1)])),
-        arrow(plain.append_column("id", pa.array(["a", "b"]))),
-        arrow(plain.rename_columns(["X"])),
-    ):
-        assert read_numbers(body, ("x",)) is None
-        assert client.post("/predict", data=body, content_type=ARROW).json["predictions"] == pytest.approx([3, 6])
-    assert read_numbers(arrow(pa.table({"x": [1.0, None]})), ("x",)) is None
 
 
 def test_no_damage_to_an_arrow_stream_earns_a_5xx(lined, client):

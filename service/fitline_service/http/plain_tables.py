@@ -1,0 +1,66 @@
+"""Tables so plain that the reader of tables would have nothing to decide, and would take ten times as long.
+
+Each function gives the rows that the reader would, or None to leave the body to it. A property test holds that.
+"""
+
+import io
+import re
+import sys
+from typing import Any
+
+import numpy as np
+
+from fitline_models.rows import Rows
+from fitline_models.tables.typed.arrow_stream import check_stream
+from fitline_service.http import pace
+from fitline_service.serving.loaded import LoadedModel
+
+_CSV_BYTES = 16 * 1024  # Past this, the reader's set-up is worth its cost.
+_LINES = re.compile(r'(?:[^\x00-\x1f";|\ufeff]++(?:\r?\n|\Z)){2,}')  # No quotes, and no delimiter but the comma.
+_is_number = re.compile(r"-?[0-9]++(?:\.[0-9]++)?(?:[eE][-+]?[0-9]{1,2})?").fullmatch
+_is_day = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}").fullmatch
+
+
+def csv_rows(model: LoadedModel, body: bytes) -> Rows | None:
+    """A short CSV in UTF-8 whose header spells each feature exactly, with bare numbers and ISO dates."""
+    try:
+        if len(body) > _CSV_BYTES or not _LINES.fullmatch(text := body.decode()):
+            return None
+        header, *lines = (line.split(",") for line in text.replace("\r", "").removesuffix("\n").split("\n"))
+        if len(set(map(str.strip, header))) < len(header) or not all(map(_is_filled, lines)):
+            return None
+        rows: list[list[Any]] = lines
+        for feature in model.model.features:
+            at = header.index(feature.name)
+            for row in rows:
+                if feature.kind == "number" and feature.spelling.decimal == "." and _is_number(row[at]):
+                    row[at] = float(row[at])
+                elif feature.kind != "category" and row[at] and not (feature.kind == "date" and _is_day(row[at])):
+                    return None
+        return model.reader.read(rows, header)
+    except (ValueError, IndexError):  # The reader will say what is wrong, and on which line.
+        return None
+
+
+def _is_filled(cells: list[str]) -> bool:
+    return any(map(str.strip, cells))
+
+
+def arrow_rows(model: LoadedModel, body: bytes) -> Rows | None:
+    """An Arrow stream of finite numbers, for a model of numbers."""
+    if not (names := model.plain_numbers) or not body.startswith(b"\xff\xff\xff\xff"):
+        return None
+    if "polars" not in sys.modules:
+        pace.may_be_slow()
+    import polars as pl
+
+    try:
+        check_stream("The body", body, 0)
+        frame = pl.read_ipc_stream(io.BytesIO(body))
+        columns = [frame.get_column(name) for name in names]
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, EOFError):
+        return None
+    if not (len(frame) and all(each.dtype.is_float() or each.dtype.is_integer() for each in columns)):
+        return None
+    numbers = np.array([each.to_numpy() for each in columns], np.float64)
+    return Rows(numbers.T) if np.isfinite(numbers).all() else None

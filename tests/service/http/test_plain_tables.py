@@ -1,0 +1,82 @@
+"""The quick readers of plain tables give what the reader of tables gives."""
+
+import io
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fitline_models.cells.reading import read_rows
+from fitline_models.store import Store
+from fitline_models.tables.opening import open_table
+from fitline_models.tables.sources import Upload
+from fitline_models.version.recipe import Recipe
+from fitline_service.http.plain_tables import arrow_rows, csv_rows
+from fitline_service.serving.loaded import LoadedModel
+
+CELLS = {
+    "area": ["80", "1.234", "-0.5", "1e3", "007", "", "1e999", " 4", "NA", "5%"],
+    "age": ["3", "12.500", "", "0"],
+    "city": ["Oslo", " rome ", "Köln", "", "NA", "2.0", "a;b", '"Oslo"', "a\u2028b"],
+    "sold": ["2026-03-01", "2026-12-31", "", "2026-13-01", "01/02/2026"],
+    "note": ["", "7", "Total", "area", "a b"],
+}
+
+
+@pytest.fixture(scope="module")
+def models(tmp_path_factory, homes, lines):
+    store = Store(tmp_path_factory.mktemp("store"))
+    store.publish("homes", homes)
+    store.publish("line", lines[1])
+    return {name: LoadedModel(store.load(name)) for name in ("homes", "line")}
+
+
+def values(rows):
+    return repr((rows.numbers.tolist(), [[each.values[code] for code in each.codes] for each in rows.labels]))
+
+
+def by_the_reader(model, body):
+    features = model.model.features
+    with open_table([Upload("The body", body)], Recipe(target=""), [each.name for each in features]) as table:
+        (piece,) = read_rows(table, features)
+    return values(piece.rows)
+
+
+@st.composite
+def tables(draw):
+    names = draw(st.permutations(list(CELLS)))
+    rows = draw(st.lists(st.tuples(*(st.sampled_from(CELLS[name]) for name in names)), min_size=1, max_size=2))
+    ending = draw(st.sampled_from(["\n", "\r\n"]))
+    return (ending.join(map(",".join, [names, *rows])) + draw(st.sampled_from(["", ending, ",", ending * 2]))).encode()
+
+
+@given(tables())
+@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+def test_a_plain_csv_is_read_as_any_other(models, body):
+    if (rows := csv_rows(models["homes"], body)) is not None:
+        assert values(rows) == by_the_reader(models["homes"], body)
+
+
+def test_an_ordinary_row_is_plain(models):
+    rows = csv_rows(models["homes"], b"id,sold,city,age,area\r\n7,1970-01-03,Oslo,,80.5\r\n")
+    assert values(rows) == "([[80.5, nan, 2.0]], [['Oslo']])"
+
+
+def arrow(columns):
+    table, sink = pa.table(columns), io.BytesIO()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return sink.getvalue()
+
+
+@pytest.mark.parametrize("kind", ["float64", "float32", "int64", "int8", "uint16"])
+def test_plain_arrow_is_read_as_any_other(models, kind):
+    body = arrow({"id": ["a", None], "x": np.array([3.1, 100]).astype(kind)})
+    assert values(arrow_rows(models["line"], body)) == by_the_reader(models["line"], body)
+
+
+@pytest.mark.parametrize("columns", [{"X": [1.0]}, {"x": [1.0, None]}, {"x": [1, None]}, {"x": ["1"]}, {"x": [True]}])
+def test_other_arrow_is_left_to_the_reader(models, columns):
+    assert arrow_rows(models["line"], arrow(columns)) is None
