@@ -7,10 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from fitline_models.arrays import Floats, Ints
+from fitline_models.losses.link import Link
 from fitline_models.rows import Rows
 from fitline_models.tags import stored_as
-from fitline_models.terms.encoder import Encoder, Group
+from fitline_models.terms.encoder import Encoder
+from fitline_models.terms.entries import Entries
 from fitline_models.terms.features import Feature
+
+_ENTRIES_IN_CACHE = 1 << 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,30 +30,32 @@ class LinearMap:
 
     @cached_property
     def slopes(self) -> Floats:
-        """The coefficients of the plain numbers."""
-        return self.coefficients[: len(self.encoder.numbers)]
+        """Each number's straight coefficient, or 0."""
+        slopes = np.zeros((len(self.encoder.numbers), *self.coefficients.shape[1:]))
+        slopes[self.encoder.straight] = self.coefficients[: len(self.encoder.straight)]
+        return slopes
 
     @cached_property
-    def tables(self) -> tuple[tuple[Group, Floats], ...]:
-        """Every other group, with its coefficients by category code."""
-        others = self.encoder.groups[len(self.encoder.numbers) :]
-        return tuple((group, self.encoder.table(group, self.coefficients)) for group in others)
+    def entries(self) -> Entries:
+        """Of every other term."""
+        return Entries(self.encoder, self.encoder.terms[len(self.encoder.straight) :])
+
+    @cached_property
+    def tables(self) -> Floats:
+        return self.entries.tables(self.coefficients)
 
     def __call__(self, scaled: Floats, codes: Sequence[Ints]) -> Floats:
         # Unlike a BLAS product, einsum adds up each row in the same order whatever the batch around it.
-        total: Floats = np.einsum("ij,j...->i...", np.ascontiguousarray(scaled), self.slopes)
-        for group, table in self.tables:
-            total += self.share(group, table, scaled, codes)
+        total: Floats = np.einsum("ij,j...->i...", np.ascontiguousarray(scaled[:, : len(self.slopes)]), self.slopes)
+        if count := len(self.entries.owners):
+            step = 1 + _ENTRIES_IN_CACHE // (count * max(1, self.tables[0].size))
+            for start in range(0, len(total), step):
+                some = slice(start, start + step)
+                readings = self.entries.readings(scaled[some], [each[some] for each in codes])
+                places, weights = self.entries.locate(readings)
+                total[some] += np.einsum("ij,ij...->i...", weights, self.tables.take(places, axis=0, mode="clip"))
         total += self.intercept
         return total
-
-    def share(self, group: Group, table: Floats, scaled: Floats, codes: Sequence[Ints]) -> Floats:
-        """What one group adds to each row."""
-        picked: Floats = table[tuple(codes[index] for index in group.categories)]
-        if not group.numbers:
-            return picked
-        product = group.product(scaled)
-        return picked * (product if self.coefficients.ndim == 1 else product[:, None])
 
 
 @stored_as("Model")
@@ -60,19 +66,26 @@ class Model:
     encoder: Encoder
     intercept: float
     coefficients: Floats
-    log_target: bool = False
+    link: Link = Link()  # noqa: RUF009
 
     @property
     def features(self) -> tuple[Feature, ...]:
         return self.encoder.features
 
+    @property
+    def log_target(self) -> bool:
+        return self.link.log
+
     @cached_property
     def linear(self) -> LinearMap:
-        """The prediction, or its logarithm for a log target."""
+        """The sum of the terms."""
         return LinearMap(self.encoder, self.intercept, self.coefficients)
 
     def in_target_units(self, linear: Floats) -> Floats:
-        return np.exp(linear) if self.log_target else linear
+        return self.link.prediction(linear)
+
+    def sum_of_terms(self, rows: Rows) -> Floats:
+        return self.linear(self.encoder.scaled(rows.numbers), self.encoder.codes(rows))
 
     def predict(self, rows: Rows) -> Floats:
-        return self.in_target_units(self.linear(self.encoder.scaled(rows.numbers), self.encoder.codes(rows)))
+        return self.link.prediction(self.sum_of_terms(rows))

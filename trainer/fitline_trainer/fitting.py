@@ -16,7 +16,7 @@ from fitline_trainer.data.profile import profile, widen
 from fitline_trainer.data.subset import Subset
 from fitline_trainer.data.units import Units
 from fitline_trainer.descent.history import History
-from fitline_trainer.descent.learning import Learned, best_constant, learn, outnumbers_rows
+from fitline_trainer.descent.learning import Learned, best_constant, learn
 from fitline_trainer.descent.problem import Problem
 from fitline_trainer.evaluation import effects, sampling
 from fitline_trainer.evaluation.findings import quality
@@ -27,7 +27,8 @@ from fitline_trainer.evaluation.inference import Inference
 from fitline_trainer.evaluation.review import Review, review
 from fitline_trainer.evaluation.scoring import HoldoutScore, evaluate, evaluate_latest, split
 from fitline_trainer.progress import Progress, Stages
-from fitline_trainer.selection.tuning import basis_for, choose
+from fitline_trainer.selection.named import check_references
+from fitline_trainer.selection.tuning import basis_for, choose, outnumbers_rows
 
 
 def fit_dataset(
@@ -39,6 +40,7 @@ def fit_dataset(
 
     stages.begin("Preparing", 0.65)
     columns = profile(everything, dataset.features, dataset.target)
+    check_references(columns.features, recipe)
     forced_ridge = outnumbers_rows(columns, recipe, everything.rows)
     plan = replace(recipe, l2="auto") if forced_ridge else recipe
     whole = Problem(everything, basis_for(columns, recipe, 1))
@@ -62,10 +64,10 @@ def fit_dataset(
     findings = (
         *leakage_findings(learned, correlations),
         *quality.convergence_findings(learned, recipe),
-        *quality.overfitting_findings(learned, reviewed, trial, forced_ridge),
+        *quality.overfitting_findings(learned, reviewed, trial, recipe, forced_ridge),
         *quality.underfitting_findings(learned, reviewed),
         *curvature_findings(learned, reviewed.sample, positive_target=columns.target.low > 0),
-        *collinear_findings(learned),
+        *collinear_findings(learned, recipe),
         *quality.negative_findings(learned, reviewed, columns.target.low),
         *outlier_findings(outliers, learned, dataset.locate),
         *dataset.findings,

@@ -12,6 +12,7 @@ from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, num
 from fitline_models.arrays import Floats
 from fitline_models.cells.labels import plain_numeral
 from fitline_models.export.labels import code_of_text, listed_texts, other_code
+from fitline_models.terms.factors.power import Power
 from fitline_models.terms.features import CategoryFeature, Feature, NumberFeature
 from fitline_models.text import fold
 from fitline_models.version.version import Version
@@ -59,10 +60,12 @@ def to_onnx(version: Version) -> ModelProto:
     codes = [_codes(graph, each) for each in encoder.categories]
 
     terms = [graph("Mul", graph.constant(b), x) for b, x in zip(model.linear.slopes, scaled, strict=True)]
-    for group, table in model.linear.tables:
-        term = _lookup(graph, table, [codes[index] for index in group.categories])
-        if group.numbers:
-            product = graph.fold("Mul", (scaled[index] for index in group.numbers))
+    for each in model.linear.entries.terms:
+        powers = [factor for factor in each.factors if isinstance(factor, Power)]
+        table = encoder.table(each, model.coefficients)[(0,) * len(powers)]
+        term = _lookup(graph, table, [codes[encoder.places[f.feature]] for f in each.factors[len(powers) :]])
+        if powers:
+            product = graph.fold("Mul", (scaled[encoder.places[f.feature]] for f in powers for _ in range(f.exponent)))
             term = graph("Mul", term, product)
         terms.append(term)
     total = graph("Sum", *terms, graph.constant(model.intercept))

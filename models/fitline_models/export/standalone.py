@@ -4,8 +4,9 @@ So they may import nothing but each other, NumPy and the standard library.
 """
 
 import math
+import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import fields, is_dataclass
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -13,21 +14,33 @@ from typing import Any
 import numpy as np
 
 from fitline_models.arrays import Floats
-from fitline_models.cells.spelling import Spelling
 from fitline_models.errors import Fault, InputError, InvalidValuesError
 from fitline_models.model import Model
 from fitline_models.predict.screening import Screen
 from fitline_models.rows import Labels, Rows
-from fitline_models.terms.encoder import Encoder
-from fitline_models.terms.features import CategoryFeature, Feature, NumberFeature
-from fitline_models.text import fold, quoted
+from fitline_models.terms.features import CategoryFeature, NumberFeature
+from fitline_models.text import Names, quoted
 
 _UNPACK = "exec(unpacking) or unpack(parcel)"
 
 
-def plain(model: Model) -> dict[str, Any]:
-    """A model in Python's own types, whose pickles every release reads."""
-    return asdict(model) | {"intercept": float(model.intercept), "coefficients": model.coefficients.tolist()}
+def plain(value: Any) -> Any:
+    """A model in Python's own types, whose pickles every release reads. A dictionary stands for a dataclass."""
+    if is_dataclass(value):
+        parts = {each.name: plain(getattr(value, each.name)) for each in fields(value)}
+        return {"module": type(value).__module__.partition(".")[2], "class": type(value).__name__, "fields": parts}
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return tuple(map(plain, value)) if isinstance(value, tuple) else value
+
+
+def _built(value: Any) -> Any:
+    if isinstance(value, dict):
+        kind = getattr(sys.modules[f"{__name__.partition('.')[0]}.{value['module']}"], value["class"])
+        return kind(**{name: _built(each) for name, each in value["fields"].items()})
+    if isinstance(value, list):
+        return np.array(value)
+    return tuple(map(_built, value)) if isinstance(value, tuple) else value
 
 
 class ExportedModel:
@@ -37,11 +50,8 @@ class ExportedModel:
         self._parcel = parcel
         self.name: str = parcel["name"]
         self.version: int = parcel["version"]
-        state = parcel["model"]
-        features = tuple(map(_feature, state["encoder"]["features"]))
-        encoder = Encoder(**state["encoder"] | {"features": features})
-        self._model = Model(**state | {"encoder": encoder, "coefficients": np.array(state["coefficients"])})
-        self._screen = Screen(encoder)
+        self._model: Model = _built(parcel["model"])
+        self._screen, features = Screen(self._model.encoder), self._model.features
         self.feature_names_in_ = np.array([each.name for each in features], object)
         self.n_features_in_ = len(features)
 
@@ -86,15 +96,9 @@ class ExportedModel:
         return dict(zip(names, array.T, strict=True))
 
 
-def _feature(state: dict[str, Any]) -> Feature:
-    kind = CategoryFeature if state["kind"] == "category" else NumberFeature
-    fields: dict[str, Any] = state | {"spelling": Spelling(**state["spelling"])}
-    return kind(**fields)
-
-
 def _key(name: str, given: Any, row: int | None) -> Any:
     """An exact name wins. Failing that, letter case and outer spaces are ignored."""
-    alike = [name] if name in given else [key for key in given if fold(str(key)) == fold(name)]
+    alike = [name] if name in given else [list(given)[at] for at in Names(given).places(name)]
     if len(alike) != 1:
         raise InvalidValuesError([Fault(row, name, "Give this feature exactly once.")])
     return alike[0]

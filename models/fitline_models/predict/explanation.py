@@ -1,4 +1,4 @@
-"""A prediction as a base plus one contribution for each feature."""
+"""A prediction as a base plus one contribution for each feature, or for each part of a date."""
 
 from collections.abc import Sequence
 
@@ -6,48 +6,58 @@ import numpy as np
 
 from fitline_models.arrays import Floats, Ints
 from fitline_models.model import Model
+from fitline_models.terms.factors.factor import Factor
+
+_ENTRIES_AT_ONCE = 1 << 16
 
 
-def explain(model: Model, scaled: Floats, codes: Sequence[Ints]) -> tuple[float, Floats]:
-    """The prediction for an average row, and [rows, features] contributions that lead from it to each row's.
+class Explainer:
+    """Shapley values against the average row: two factors split what they do together."""
 
-    These are Shapley values against the average row: two features split what they do together.
-    """
-    encoder = model.encoder
-    usual = np.broadcast_to(encoder.scaled(encoder.means), scaled.shape)
-    usual_codes = [np.full(len(scaled), each.average) for each in encoder.categories]
-    place = {feature.name: index for index, feature in enumerate(encoder.features)}
-    parts = np.zeros((len(scaled), len(place)))
-    parts[:, [place[each.name] for each in encoder.numbers]] = (scaled - usual) * model.linear.slopes
+    def __init__(self, model: Model) -> None:
+        self._model, encoder, entries = model, model.encoder, model.linear.entries
+        place = {name: at for at, name in enumerate(encoder.parts)}
+        scaled = encoder.scaled(encoder.means[None])
+        usual = np.append(scaled, [each.average for each in encoder.categories])
+        factor: Factor
+        for factor, at in encoder.reading_of.items():
+            usual[at] = factor.usual(encoder.feature_of(factor))
+        scaled, codes = usual[None, : scaled.shape[1]], list(usual[scaled.shape[1] :, None].astype(int))
+        self._usual_numbers, self._usual = scaled[0, encoder.straight], entries.readings(scaled, codes)
+        self._usual_sum = model.linear(scaled, codes)
+        self._straight_parts = [place[encoder.part_of(term.factors[0])] for term in encoder.terms if term.is_straight]
+        self._parts = [[place[encoder.part_of(term.factors[side])] for term in entries.owners] for side in (0, -1)]
+        self.base = float(model.link.prediction(self._usual_sum)[0])  # The prediction for an average row.
 
-    for group, table in model.linear.tables:
-        neither = model.linear.share(group, table, usual, usual_codes)
-        both = model.linear.share(group, table, scaled, codes) - neither
-        first, *second = encoder.features_of(group)
-        if not second:
-            parts[:, place[first.name]] += both
-            continue
-        # A pair's share is a product of two factors, so each one's Shapley value needs each alone.
-        numbers = [(scaled[:, index], usual[:, index]) for index in group.numbers]
-        categories = [(codes[index], usual_codes[index]) for index in group.categories]
-        lead = _pair(table, numbers, categories, moved=0) - _pair(table, numbers, categories, moved=1)
-        parts[:, place[first.name]] += (both + lead) / 2
-        parts[:, place[second[0].name]] += (both - lead) / 2
+    def contributions(self, scaled: Floats, codes: Sequence[Ints]) -> Floats:
+        """[rows, `Encoder.parts`], which lead from the base to each row's prediction."""
+        model, straight = self._model, self._model.encoder.straight
+        parts = np.zeros((len(scaled), len(model.encoder.parts)))
+        parts[:, self._straight_parts] = (scaled[:, straight] - self._usual_numbers) * model.linear.slopes[straight]
+        if count := len(model.linear.entries.owners):
+            step = 1 + _ENTRIES_AT_ONCE // count
+            for start in range(0, len(parts), step):
+                some = slice(start, start + step)
+                self._add_entries(parts[some], scaled[some], [each[some] for each in codes])
+        if model.link.log or model.link.floor is not None:
+            parts *= self._stretch(parts.sum(axis=1, keepdims=True))
+        return parts
 
-    average_row = (encoder.scaled(encoder.means[None]), [np.array([each.average]) for each in encoder.categories])
-    base = float(model.in_target_units(model.linear(*average_row))[0])
-    if model.log_target:
-        # The parts multiply. Scale them alike, so that they add up to base · (e^total - 1).
-        total = parts.sum(axis=1, keepdims=True)
-        parts *= base * np.divide(np.expm1(total), total, out=np.ones_like(total), where=total != 0)
-    return base, parts
+    def _add_entries(self, parts: Floats, scaled: Floats, codes: Sequence[Ints]) -> None:
+        readings, first = self._model.linear.entries.readings(scaled, codes), np.array([[True], [False]])
+        both = self._values(readings) - self._values(self._usual)
+        lead = self._values(np.where(first, readings, self._usual)) - self._values(
+            np.where(first, self._usual, readings)
+        )
+        np.add.at(parts.T, self._parts[0], (both + lead).T / 2)
+        np.add.at(parts.T, self._parts[1], (both - lead).T / 2)
 
+    def _values(self, readings: Floats) -> Floats:
+        places, weights = self._model.linear.entries.locate(readings)
+        return weights * self._model.linear.tables.take(places, mode="clip")
 
-def _pair(
-    table: Floats, numbers: list[tuple[Floats, Floats]], categories: list[tuple[Ints, Ints]], moved: int
-) -> Floats:
-    """A pair's share with one feature at the row's value and the other at its average."""
-    share: Floats = table[tuple(pair[at != moved] for at, pair in enumerate(categories, len(numbers)))]
-    for at, values in enumerate(numbers):
-        share = share * values[at != moved]
-    return share
+    def _stretch(self, total: Floats) -> Floats:
+        """What the link makes of a change in the sum, over that change. It scales all the parts alike."""
+        link = self._model.link
+        change = self.base * np.expm1(total) if link.log else link.prediction(self._usual_sum + total) - self.base
+        return np.divide(change, total, out=np.full_like(total, self.base if link.log else 1.0), where=total != 0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from fitline_models.arrays import Floats, Ints
 from fitline_models.errors import Fault, InputError, InvalidValuesError
 from fitline_models.metrics import Errors, Metrics
-from fitline_models.predict.explanation import explain
+from fitline_models.predict.explanation import Explainer
 from fitline_models.predict.screening import Notice, Screen
 from fitline_models.rows import Rows
 from fitline_models.version.version import Version
@@ -31,7 +32,7 @@ class Prediction:
     notices: list[Notice]
     codes: list[Ints]  # Of each category, as the model read them.
     bounds: tuple[Floats, Floats] | None = None
-    explanation: tuple[float, Floats] | None = None  # The base, and [rows, features] contributions.
+    explanation: tuple[float, Floats] | None = None  # The base, and [rows, `Encoder.parts`] contributions.
 
     def document(self) -> dict[str, Any]:
         """What `/predict` answers. Arrays stay arrays, for orjson."""
@@ -45,7 +46,7 @@ class Prediction:
             document["lower"], document["upper"] = self.bounds
             document["interval_method"] = self.version.fit.uncertainty.method
         if self.explanation:
-            names = [feature.name for feature in self.version.fit.model.features]
+            names = self.version.fit.model.encoder.parts
             document["base"], parts = self.explanation
             document["contributions"] = [dict(zip(names, row, strict=True)) for row in parts.tolist()]
         return document
@@ -83,6 +84,10 @@ class Predictor:
         self.model = version.fit.model
         self._screen = Screen(self.model.encoder)
 
+    @cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer(self.model)
+
     def predict(self, rows: Rows, asked: PredictOptions = PredictOptions()) -> Prediction:
         """Raises `InvalidValuesError` for rows that this version does not accept."""
         model, bounds, explanation = self.model, None, None
@@ -93,10 +98,10 @@ class Predictor:
             results = [predictions]
             if asked.interval is not None:
                 below, above = self.version.fit.uncertainty.offsets(asked.interval, model.encoder, scaled, codes)
-                bounds = model.in_target_units(linear + below), model.in_target_units(linear + above)
+                bounds = model.link.bound(linear + below), model.link.bound(linear + above)
                 results += bounds
             if asked.explain:
-                explanation = explain(model, scaled, codes)
+                explanation = self._explainer.base, self._explainer.contributions(scaled, codes)
                 results.append(explanation[1].sum(axis=1))
         for result in results:
             if not np.isfinite(result).all():
@@ -113,5 +118,5 @@ class Predictor:
 
     def _overflows(self, result: Floats, scaled: Floats) -> Iterator[Fault]:
         for row in np.flatnonzero(~np.isfinite(result)):
-            feature = self.model.encoder.numbers[np.abs(scaled[row]).argmax()]
+            feature = self.model.encoder.numbers[np.abs(scaled[row, : len(self.model.encoder.numbers)]).argmax()]
             yield Fault(int(row), feature.name, "The value is so large that the prediction overflows.")

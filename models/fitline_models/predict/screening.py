@@ -10,6 +10,7 @@ from fitline_models.errors import MAX_FAULTS, Fault, InvalidValuesError
 from fitline_models.rows import Labels, Rows
 from fitline_models.summary.wording import day
 from fitline_models.terms.encoder import Encoder
+from fitline_models.terms.factors.log import Log
 from fitline_models.terms.features import CategoryFeature, NumberFeature
 from fitline_models.text import counted, quote, quoted
 
@@ -44,22 +45,23 @@ class Screen:
         self._encoder = encoder
         self._lowest = np.array([each.low - FAR * (each.high - each.low) for each in encoder.numbers])
         self._highest = np.array([each.high + FAR * (each.high - each.low) for each in encoder.numbers])
+        self._positive = {encoder.places[each.feature] for each in encoder.reading_of if isinstance(each, Log)}
 
     def admit(self, rows: Rows, any_label: bool) -> tuple[Floats, list[Ints], list[Notice]]:
         """The scaled numbers, the category codes and the warnings, unless some value is refused."""
         encoder, numbers = self._encoder, rows.numbers
         found: list[Fault | Notice] = []
-        if ((numbers >= self._lowest) & (numbers <= self._highest)).all():  # False for NaN too.
-            scaled = (numbers - encoder.centres) * encoder.inverse_scales
-        else:
-            scaled = encoder.scaled(numbers)
+        if not ((numbers >= self._lowest) & (numbers <= self._highest)).all():  # True for NaN too.
             found += self._unusual_numbers(numbers)
+        for index in self._positive:
+            name = encoder.numbers[index].name
+            found += _faults(numbers[:, index] <= 0, name, "Must be above 0, as the model takes its logarithm.")
         codes = encoder.codes(rows)
         for feature, labels in zip(encoder.categories, rows.labels, strict=True):
             found += _unusual_labels(feature, labels, any_label)
         if faults := [each for each in found if isinstance(each, Fault)]:
             raise InvalidValuesError(sorted(faults, key=lambda fault: fault.row or 0))
-        return scaled, codes, [each for each in found if isinstance(each, Notice)]
+        return encoder.scaled(numbers), codes, [each for each in found if isinstance(each, Notice)]
 
     def _unusual_numbers(self, numbers: Floats) -> Iterator[Fault | Notice]:
         far = ((numbers < self._lowest) | (numbers > self._highest)).sum(axis=0)

@@ -1,4 +1,4 @@
-"""Format 1: frozen dataclasses as checksummed JSON, bit for bit.
+"""Format 2: frozen dataclasses as checksummed JSON, bit for bit.
 
 Reading builds only the dataclasses that the expected type is made of, so a file cannot run code.
 The tags of those classes and the names of their fields are part of the format. A new field needs a default.
@@ -17,9 +17,10 @@ from typing import Any, TypeVar, get_args, get_type_hints
 import numpy as np
 
 from fitline_models.errors import StoreError
+from fitline_models.store.migrations import upgraded
 from fitline_models.tags import tag_of
 
-FORMAT = 1
+FORMAT = 2
 _TAG = "@"
 _NESTED = (list, dict)  # Most values are neither, and are spared a call.
 
@@ -56,9 +57,9 @@ def decode(kind: type[Content], stored: bytes, what: str) -> Content:
         document = json.loads(stored)
         if document["format"] > FORMAT:
             raise NewerFormatError(what, f"format {document['format']}, not {FORMAT}")
-        if document["format"] != FORMAT or document["sha256"] != checksum(stored.partition(b"\n")[2]):
+        if document["format"] < 1 or document["sha256"] != checksum(stored.partition(b"\n")[2]):
             raise DamagedError(what)
-        content = _built(document["content"], _classes_in(kind), what)  # type: ignore[arg-type]
+        content = _built(document["content"], _classes_in(kind), document["format"], what)  # type: ignore[arg-type]
     except (ValueError, TypeError, LookupError, RecursionError) as error:
         raise DamagedError(what, "it is not a document that Fitline wrote") from error
     if not isinstance(content, kind):
@@ -88,13 +89,15 @@ def _plain(value: Any) -> Any:
     return {_TAG: tag_of(type(value)), **stored}
 
 
-def _built(value: Any, classes: Mapping[str, Any], what: str) -> Any:
+def _built(value: Any, classes: Mapping[str, Any], written_in: int, what: str) -> Any:
     if isinstance(value, list):
-        return tuple([_built(each, classes, what) if type(each) in _NESTED else each for each in value])
+        return tuple([_built(each, classes, written_in, what) if type(each) in _NESTED else each for each in value])
     if not isinstance(value, dict):
         return value
     tag = value.pop(_TAG)
-    parts = {name: _built(each, classes, what) if type(each) in _NESTED else each for name, each in value.items()}
+    parts = {
+        name: _built(each, classes, written_in, what) if type(each) in _NESTED else each for name, each in value.items()
+    }
     match tag:
         case "float":
             return float(parts["value"])
@@ -106,6 +109,7 @@ def _built(value: Any, classes: Mapping[str, Any], what: str) -> Any:
             return np.load(io.BytesIO(base64.b64decode(parts["value"])), allow_pickle=False)
     if tag not in classes:
         raise NewerFormatError(what, f"it has a {tag}")
+    parts = upgraded(tag, parts, written_in)
     if unknown := parts.keys() - classes[tag].__dataclass_fields__:  # Ignoring one could change predictions.
         raise NewerFormatError(what, f"it has {tag}.{min(unknown)}")
     return classes[tag](**parts)

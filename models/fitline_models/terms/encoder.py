@@ -1,50 +1,30 @@
 """Features become terms. A version freezes its encoder, so training and prediction share one."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations, product
+from itertools import accumulate, pairwise, product, takewhile
 from math import prod
+from typing import Any
 
 import numpy as np
 
 from fitline_models.arrays import Floats, Ints
 from fitline_models.rows import Rows
 from fitline_models.tags import stored_as
+from fitline_models.terms.factors.factor import Factor, Reader
+from fitline_models.terms.factors.levels import Levels
+from fitline_models.terms.factors.power import Power
 from fitline_models.terms.features import CategoryFeature, Feature, NumberFeature
-
-
-@dataclass(frozen=True)
-class Group:
-    """A product of scaled numbers, with one term for each combination of its categories' codes.
-
-    Codes below `first` have no term: they are the reference that the others are measured from.
-    """
-
-    numbers: tuple[int, ...]  # Indices into `Encoder.numbers`, repeated for a power.
-    categories: tuple[int, ...]  # Indices into `Encoder.categories`.
-    first: int
-    shape: tuple[int, ...]  # Terms along each category.
-    start: int  # Index of its first term.
-
-    @property
-    def terms(self) -> slice:
-        return slice(self.start, self.start + prod(self.shape))
-
-    def product(self, scaled: Floats) -> Floats:
-        """The product of this group's numbers in each row; 1 if it has none."""
-        product: Floats = scaled[:, self.numbers].prod(axis=1)
-        return product
+from fitline_models.terms.term import Term
 
 
 @stored_as("Encoder")
 @dataclass(frozen=True)
 class Encoder:
-    """Terms come in this order: each number, powers and products of numbers, then those with a category."""
+    """Straight terms come first, in the order of their numbers."""
 
     features: tuple[Feature, ...]
-    degree: int = 1
-    interactions: bool = False
+    terms: tuple[Term, ...]
     intercept: bool = True
 
     @cached_property
@@ -56,46 +36,49 @@ class Encoder:
         return tuple(each for each in self.features if isinstance(each, CategoryFeature))
 
     @cached_property
-    def groups(self) -> tuple[Group, ...]:
-        groups, start = [], 0
-        for numbers, categories in self._factors():
-            # With no intercept to stand for it, the first category keeps its reference level.
-            first = 0 if not self.intercept and not numbers and categories == (0,) else 1
-            shape = tuple(self.categories[index].average - first for index in categories)
-            groups.append(Group(numbers, categories, first, shape, start))
-            start += prod(shape)
-        return tuple(groups)
+    def places(self) -> tuple[int, ...]:
+        """Each feature's place among the numbers, or among the categories."""
+        numbers, categories = iter(range(len(self.features))), iter(range(len(self.features)))
+        return tuple(next(categories if each.kind == "category" else numbers) for each in self.features)
 
-    def _factors(self) -> Iterator[tuple[tuple[int, ...], tuple[int, ...]]]:
-        numbers, categories = range(len(self.numbers)), range(len(self.categories))
-        yield from (((index,) * power, ()) for power in range(1, self.degree + 1) for index in numbers)
-        if self.interactions:
-            yield from ((pair, ()) for pair in combinations(numbers, 2))
-        yield from (((), (index,)) for index in categories)
-        if self.interactions:
-            yield from (((number,), (category,)) for number in numbers for category in categories)
-            yield from (((), pair) for pair in combinations(categories, 2))
+    @cached_property
+    def straight(self) -> list[int]:
+        """The numbers that have a straight term, by their place among the numbers."""
+        return [self.places[term.features[0]] for term in takewhile(lambda term: term.is_straight, self.terms)]
 
-    @property
+    @cached_property
+    def _column_names(self) -> dict[Factor, tuple[str, ...]]:
+        """Of each distinct factor."""
+        factors = dict.fromkeys(factor for term in self.terms for factor in term.factors)
+        return {factor: factor.names(self.feature_of(factor)) for factor in factors}  # type: ignore[arg-type]
+
+    def feature_of(self, factor: Factor) -> Feature:
+        return self.features[factor.feature]
+
+    def features_of(self, term: Term) -> tuple[Feature, ...]:
+        return tuple(self.features[at] for at in term.features)
+
+    def shape_of(self, term: Term) -> tuple[int, ...]:
+        """How many columns each of its factors has."""
+        return tuple(len(self._column_names[factor]) for factor in term.factors)
+
+    @cached_property
+    def columns(self) -> dict[Term, slice]:
+        """Where each term's coefficients are."""
+        edges = accumulate((prod(self.shape_of(term)) for term in self.terms), initial=0)
+        return {term: slice(*pair) for term, pair in zip(self.terms, pairwise(edges), strict=True)}
+
+    @cached_property
     def size(self) -> int:
-        """How many terms there are, the intercept aside."""
-        return int(self.groups[-1].terms.stop) if self.groups else 0
-
-    def features_of(self, group: Group) -> tuple[Feature, ...]:
-        numbers = (self.numbers[index] for index in dict.fromkeys(group.numbers))
-        return (*numbers, *(self.categories[index] for index in group.categories))
+        """How many coefficients there are, the intercept aside."""
+        return int(self.columns[self.terms[-1]].stop) if self.terms else 0
 
     @cached_property
     def term_names(self) -> tuple[str, ...]:
-        """Such as `area`, `area^2`, `city=Rome` and `area*city=Rome`. No two are the same."""
+        """For each coefficient: `area`, `area^2`, `city=Rome` or `area*city=Rome`. No two are the same."""
         names: dict[str, None] = {}
-        for group in self.groups:
-            powers = [(self.numbers[i].name, group.numbers.count(i)) for i in dict.fromkeys(group.numbers)]
-            numbers = [name if power == 1 else f"{name}^{power}" for name, power in powers]
-            categories = [self.categories[index] for index in group.categories]
-            levels = [[f"{each.name}={level}" for level in each.code_names[group.first :]] for each in categories]
-            for combination in product(*levels):
-                name = "*".join([*numbers, *combination])
+        for term in self.terms:
+            for name in map("*".join, product(*(self._column_names[factor] for factor in term.factors))):
                 while name in names:  # A column may itself be called "area^2".
                     name = f"({name})"
                 names[name] = None
@@ -103,9 +86,10 @@ class Encoder:
 
     @property
     def reference_levels(self) -> dict[str, str]:
-        """By feature: the level that has no term, from which the others are measured."""
-        alone = (group for group in self.groups if group.first and len(group.categories) == 1 and not group.numbers)
-        return {each.name: each.code_names[0] for each in (self.categories[group.categories[0]] for group in alone)}
+        """By feature: the level that has no column, from which the others are measured."""
+        alone = (term.factors[0] for term in self.terms if term.is_plain)
+        levels = (each for each in alone if isinstance(each, Levels))
+        return {self.feature_of(each).name: each.reference for each in levels if each.reference is not None}
 
     @cached_property
     def centres(self) -> Floats:
@@ -119,13 +103,43 @@ class Encoder:
     def means(self) -> Floats:
         return np.array([each.mean for each in self.numbers])
 
+    @cached_property
+    def _derived(self) -> dict[type[Factor], list[Factor]]:
+        """By kind: the factors whose reading is neither a scaled number nor a category's code."""
+        kinds: dict[type[Factor], list[Factor]] = {}
+        for factor in self._column_names:
+            if factor != Power(factor.feature) and not isinstance(factor, Levels):
+                kinds.setdefault(type(factor), []).append(factor)
+        return kinds
+
+    @cached_property
+    def _readers(self) -> list[tuple[Ints, Reader]]:
+        return [
+            (np.array([self.places[each.feature] for each in some]), kind.reader(some, [*map(self.feature_of, some)]))
+            for kind, some in self._derived.items()
+        ]
+
+    @cached_property
+    def reading_of(self) -> dict[Factor, int]:
+        """Each factor's place among the columns of `scaled`, followed by those of `codes`."""
+        derived = [factor for factors in self._derived.values() for factor in factors]
+        places = {factor: at for at, factor in enumerate(derived, len(self.numbers))}
+        codes = len(self.numbers) + len(derived)
+        return {
+            factor: places.get(factor, self.places[factor.feature] + codes * isinstance(factor, Levels))
+            for factor in self._column_names
+        }
+
     def scaled(self, numbers: Floats) -> Floats:
-        """(value - centre) / scale, with the training mean where a value is missing."""
-        scaled: Floats = numbers - self.centres
-        if np.isnan(scaled.min(initial=0.0)):
-            np.copyto(scaled, self.means - self.centres, where=np.isnan(numbers))
+        """Each number as (value - centre) / scale, then the other factors' readings. A blank reads as the mean."""
+        blanks = np.isnan(numbers.min(initial=0.0))
+        filled = np.where(np.isnan(numbers), self.means, numbers) if blanks else numbers
+        scaled: Floats = filled - self.centres
         scaled *= self.inverse_scales
-        return scaled
+        if not self._readers:
+            return scaled
+        readings = [read(filled.take(at, axis=1), numbers.take(at, axis=1)) for at, read in self._readers]
+        return np.concatenate([scaled, *readings], axis=1)
 
     def codes(self, rows: Rows) -> list[Ints]:
         """Each category's codes. A label that it does not know counts as its pool, or else as the average."""
@@ -136,15 +150,48 @@ class Encoder:
             columns.append(lookup[labels.codes])
         return columns
 
-    def table(self, group: Group, coefficients: Floats) -> Floats:
-        """A group's coefficients indexed by its categories' codes, the reference and `average` included.
+    @property
+    def groups(self) -> list[Any]:
+        from types import SimpleNamespace as Group
 
-        `coefficients` has a row for every term. Any further axes are carried along.
+        return [
+            Group(
+                terms=at,
+                features=term.features,
+                factors=term.factors,
+                numbers=[
+                    self.places[f.feature] for f in term.factors if isinstance(f, Power) for _ in range(f.exponent)
+                ],
+            )
+            for term, at in self.columns.items()
+        ]
+
+    def table(self, term: Term, coefficients: Floats) -> Floats:
+        """A term's coefficients, with an axis of slots for each factor; one that multiplies has a single slot.
+
+        `coefficients` has a row for every column of the encoder. Any further axes are carried along.
         """
-        table = coefficients[group.terms].reshape(group.shape + coefficients.shape[1:])
-        for axis, index in enumerate(group.categories):
-            if group.first:
-                table = np.insert(table, 0, 0.0, axis=axis)
-            average = np.tensordot(self.categories[index].shares, table, axes=(0, axis))
-            table = np.concatenate([table, np.expand_dims(average, axis)], axis=axis)
+        table = coefficients[self.columns[term]].reshape(self.shape_of(term) + coefficients.shape[1:])
+        factor: Factor
+        for axis, factor in enumerate(term.factors):
+            table = factor.table(self.feature_of(factor), table.swapaxes(0, axis)).swapaxes(0, axis)
         return table
+
+    def part_of(self, factor: Factor) -> str:
+        """Whose contribution it counts towards: its feature's, or else that of a date's trend or of one cycle."""
+        name = self.feature_of(factor).name
+        return f"{factor.cycle or 'trend'}({name})" if factor.feature in self._cyclic else name
+
+    @cached_property
+    def _cyclic(self) -> set[int]:
+        return {factor.feature for factor in self._column_names if factor.cycle}
+
+    @cached_property
+    def parts(self) -> tuple[str, ...]:
+        """The names of the contributions, in the order of the features."""
+        factors = [*map(Power, range(len(self.features))), *self._column_names]
+        return tuple(dict.fromkeys(map(self.part_of, sorted(factors, key=lambda factor: factor.feature))))
+
+    def __getstate__(self) -> dict[str, object]:
+        """Without what is cached, which is quick to make again and cannot all be pickled."""
+        return {"features": self.features, "terms": self.terms, "intercept": self.intercept}

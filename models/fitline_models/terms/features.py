@@ -32,6 +32,7 @@ class NumberFeature(Column):
     high: float
     centre: float
     scale: float  # A power of two, so that dividing by it is exact.
+    binary: bool = False  # It holds only 0 and 1, so its powers say nothing new.
 
 
 @stored_as("CategoryFeature")

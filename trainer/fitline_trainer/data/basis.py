@@ -1,23 +1,27 @@
 """Turns blocks of parsed rows into batches of terms, and fitted parameters into a model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from functools import cached_property, reduce
+from itertools import takewhile
 
 import numpy as np
 
 from fitline_models.arrays import Floats
+from fitline_models.losses.link import Link
 from fitline_models.model import Model
 from fitline_models.terms.encoder import Encoder
+from fitline_models.terms.factors.power import Power
 from fitline_models.terms.features import NumberFeature
-from fitline_trainer.data.batch import Batch
+from fitline_models.terms.term import Term
+from fitline_trainer.data.batch import FIRST_TERM, ONE, TARGET, TERMS, Batch
 from fitline_trainer.data.dataset import Block
 from fitline_trainer.data.profile import Profile, power_of_two
+from fitline_trainer.data.table_columns import TableColumns
 from fitline_trainer.descent.compensated import Pair, multiply, two_sum
 
 CELLS_IN_BATCH = 400_000  # Small enough to stay in the processor's cache between encoding and use.
-DENSE_CATEGORY_TERMS = 48  # With more, category terms are held sparsely.
+DENSE_TABLE_COLUMNS = 48  # With more, the terms that have tables are held sparsely.
 
 
 @dataclass(frozen=True)
@@ -29,24 +33,32 @@ class Basis:
     log_target: bool = False
 
     @staticmethod
-    def of(
-        profile: Profile, degree: int = 1, interactions: bool = False, intercept: bool = True, log: bool = False
-    ) -> "Basis":
+    def of(profile: Profile, terms: Sequence[Term] | None = None, intercept: bool = True, log: bool = False) -> "Basis":
+        """Without `terms`, each number's straight term."""
         target = profile.log_target if log else profile.target
         assert target is not None, "Intake refuses a log target that is not positive."
         features = profile.features
         if not intercept:  # Centring would bring the intercept back.
             features = tuple(_uncentred(each) if isinstance(each, NumberFeature) else each for each in features)
             target = _uncentred(target)
-        return Basis(Encoder(features, degree, interactions, intercept), target, log)
+        if terms is None:
+            terms = [Term.of(Power(at)) for at, each in enumerate(features) if isinstance(each, NumberFeature)]
+        return Basis(Encoder(features, tuple(terms), intercept), target, log)
 
     @cached_property
     def _number_terms(self) -> int:
-        return sum(not group.categories for group in self.encoder.groups)
+        """The leading terms, which have one column each and no table."""
+        return len(list(takewhile(lambda term: not term.has_table, self.encoder.terms)))
+
+    @cached_property
+    def _tables(self) -> TableColumns | None:
+        terms = self.encoder.terms[self._number_terms :]
+        return TableColumns(self.encoder, terms) if terms else None
 
     @cached_property
     def is_sparse(self) -> bool:
-        return self.encoder.size - self._number_terms > DENSE_CATEGORY_TERMS
+        many = self.encoder.size - self._number_terms > DENSE_TABLE_COLUMNS
+        return self._tables is not None and (many or self._tables.has_curves)
 
     @cached_property
     def _dense_terms(self) -> int:
@@ -54,20 +66,26 @@ class Basis:
 
     @property
     def cells_in_row(self) -> int:
-        return 2 + (len(self.encoder.groups) if self.is_sparse else self.encoder.size)
+        return FIRST_TERM + self._dense_terms + (self._tables.cells_in_row if self._tables and self.is_sparse else 0)
 
     @property
-    def offsets(self) -> Floats:
+    def _distances(self) -> Floats:
         """How far each number is from 0, in its scale. The further, the fewer digits of its spread a double keeps."""
         return np.abs(self.encoder.centres) * self.encoder.inverse_scales
 
     @property
+    def offsets(self) -> Floats:
+        """The distance from 0 of each straight term."""
+        return self._distances[self.encoder.straight]
+
+    @property
     def product_noise(self) -> Floats:
-        """By term: what rounding leaves of a product in rows where one of its numbers is at its mean."""
-        noise, offsets = np.zeros(self.encoder.size), self.offsets
-        for group in self.encoder.groups:
-            if group.numbers and len(self.encoder.features_of(group)) > 1:
-                noise[group.terms] = 1e-14 * (1 + offsets[list(group.numbers)].max())
+        """By column: what rounding leaves of a product in rows where one of its numbers is at its mean."""
+        encoder, noise, distances = self.encoder, np.zeros(self.encoder.size), self._distances
+        for term, columns in encoder.columns.items():
+            numbers = [encoder.places[each.feature] for each in term.factors if isinstance(each, Power)]
+            if numbers and len(term.features) > 1:
+                noise[columns] = 1e-14 * (1 + distances[numbers].max())
         return noise
 
     def cut(self, block: Block) -> Iterator[Block]:
@@ -79,68 +97,65 @@ class Basis:
         return map(self.encode, self.cut(block))
 
     def encode(self, block: Block) -> Batch:
-        encoder, numbers = self.encoder, block.rows.numbers
-        dense = np.empty((len(numbers), 2 + self._dense_terms), order="F" if block.rows.by_column else "C")
-        dense[:, 0] = (self.fitted_target(block) - self.target.centre) / self.target.scale
-        dense[:, 1] = 1.0
-        terms, count = dense[:, 2:], numbers.shape[1]
-        scaled = np.subtract(numbers, encoder.centres, out=terms[:, :count])
-        if self._rescales:
+        encoder, numbers, count = self.encoder, block.rows.numbers, len(self.encoder.straight)
+        dense = np.empty((len(numbers), FIRST_TERM + self._dense_terms), order="F" if block.rows.by_column else "C")
+        dense[:, TARGET] = (self.fitted_target(block) - self.target.centre) / self.target.scale
+        dense[:, ONE] = 1.0
+        terms = dense[:, TERMS]
+        if self._is_plain:
+            scaled = self._scale_into(terms[:, :count], numbers)
+        else:
+            scaled = encoder.scaled(numbers)
+            terms[:, :count] = scaled[:, encoder.straight]
+        for at, term in enumerate(encoder.terms[count : self._number_terms], count):
+            terms[:, at] = scaled[:, [encoder.reading_of[factor] for factor in term.factors]].prod(axis=1)
+        if self._tables is None:
+            return Batch(dense, None, block.weights)
+        if self.is_sparse:
+            return Batch(dense, self._tables.sparse(scaled, encoder.codes(block.rows)), block.weights, self._tables.mix)
+        self._tables.fill(terms[:, self._number_terms :], scaled, encoder.codes(block.rows))
+        return Batch(dense, None, block.weights)
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        """Whether the straight terms are all that `Encoder.scaled` gives, so that they can be made in place."""
+        encoder = self.encoder
+        return len(encoder.straight) == len(encoder.numbers) == encoder.scaled(encoder.means[None]).shape[1]
+
+    def _scale_into(self, scaled: Floats, numbers: Floats) -> Floats:
+        encoder = self.encoder
+        np.subtract(numbers, encoder.centres, out=scaled)
+        if (encoder.inverse_scales != 1).any():
             scaled *= encoder.inverse_scales
         for index, fill in self._fills:
             np.copyto(scaled[:, index], fill, where=np.isnan(scaled[:, index]))
-        for group in encoder.groups[count : self._number_terms]:
-            terms[:, group.start] = group.product(scaled)
-        if not encoder.categories:
-            return Batch(dense, None, block.weights)
-
-        rows, columns, values = self._category_cells(block, scaled)
-        if not self.is_sparse:
-            terms[:, self._number_terms :] = 0.0
-            terms[rows, columns] = values
-            return Batch(dense, None, block.weights)
-        from scipy.sparse import csr_array
-
-        shape = len(numbers), encoder.size - self._number_terms
-        return Batch(dense, csr_array((values, (rows, columns - self._number_terms)), shape), block.weights)
-
-    @cached_property
-    def _rescales(self) -> bool:
-        return bool((self.encoder.inverse_scales != 1).any())
+        return scaled
 
     @cached_property
     def _fills(self) -> list[tuple[int, float]]:
-        fills = self.encoder.scaled(self.encoder.means)
+        fills = self.encoder.scaled(self.encoder.means[None])[0]
         return [(index, fills[index]) for index, each in enumerate(self.encoder.numbers) if each.nullable]
 
-    def _category_cells(self, block: Block, scaled: Floats) -> tuple[Any, ...]:
-        """The row, term and value of each cell that is not 0 because of its category."""
-        codes, cells = self.encoder.codes(block.rows), []
-        for group in self.encoder.groups[self._number_terms :]:
-            places = [codes[index] - group.first for index in group.categories]
-            rows = np.flatnonzero(np.minimum.reduce(places) >= 0)
-            offsets = places[0] if len(places) == 1 else places[0] * group.shape[1] + places[1]
-            cells.append((rows, group.start + offsets[rows], group.product(scaled)[rows]))
-        return tuple(np.concatenate(each) for each in zip(*cells, strict=True))
-
     def encode_exactly(self, block: Block) -> Pair:
-        """The same columns as `encode`, each as two doubles whose sum is exact to twice the precision."""
+        """The same columns as `encode`. Those made of powers are two doubles, exact to twice the precision."""
         encoder, numbers = self.encoder, block.rows.numbers
         high = self.encode(block).to_array()
         low = np.zeros_like(high)
-        low[:, 0] = two_sum(self.fitted_target(block), np.array(-self.target.centre))[1] / self.target.scale
+        low[:, TARGET] = two_sum(self.fitted_target(block), np.array(-self.target.centre))[1] / self.target.scale
         filled = np.where(np.isnan(numbers), encoder.means, numbers)
-        count = len(encoder.numbers)
-        low[:, 2 : 2 + count] = two_sum(filled, -encoder.centres)[1] * encoder.inverse_scales
-        for group in encoder.groups[count:]:
-            columns = slice(2 + group.terms.start, 2 + group.terms.stop)
-            factors = [(high[:, 2 + index, None], low[:, 2 + index, None]) for index in group.numbers]
-            if factors and group.categories:
-                low[:, columns] = factors[0][1] * (high[:, columns] != 0)
-            elif factors:
-                while len(factors) > 1:
-                    factors.append(multiply(factors.pop(), factors.pop()))
-                high[:, columns], low[:, columns] = factors[0]
+
+        def exactly(power: Power) -> Pair:
+            at = encoder.places[power.feature]
+            upper, lower = two_sum(filled[:, at, None], np.array(-encoder.centres[at] * power.centred))
+            return upper * encoder.inverse_scales[at], lower * encoder.inverse_scales[at]
+
+        for term, columns in encoder.columns.items():
+            others = [each for each in term.factors if not isinstance(each, Power)]
+            powers = [exactly(each) for each in term.factors if isinstance(each, Power) for _ in range(each.exponent)]
+            if powers and not others:
+                high[:, TERMS][:, columns], low[:, TERMS][:, columns] = reduce(multiply, powers)
+            elif len(powers) == 1 and others[0].use == "look_up":
+                low[:, TERMS][:, columns] = powers[0][1] * (high[:, TERMS][:, columns] != 0)
         return high, low
 
     def fitted_target(self, block: Block) -> Floats:
@@ -148,7 +163,7 @@ class Basis:
 
     def model(self, theta: Floats) -> Model:
         intercept = self.target.centre + self.target.scale * float(theta[0])
-        return Model(self.encoder, intercept, self.target.scale * theta[1:], self.log_target)
+        return Model(self.encoder, intercept, self.target.scale * theta[1:], Link(self.log_target))
 
 
 def _uncentred(feature: NumberFeature) -> NumberFeature:

@@ -21,6 +21,14 @@ class Batch:
     dense: Floats
     sparse: Any | None  # The last columns, as a CSR array, when categories make them many and mostly 0.
     weights: Floats | None
+    mix: Any | None = None  # With curves, `sparse` has a column for each knot, and the last columns are sparse · mix.
+
+    @property
+    def last_columns(self) -> Any:
+        return self.sparse if self.mix is None else self.sparse @ self.mix
+
+    def _from_knots(self, by_knot: Any) -> Any:
+        return by_knot if self.mix is None else self.mix.T @ by_knot
 
     def __len__(self) -> int:
         return len(self.dense)
@@ -37,13 +45,14 @@ class Batch:
         if self.sparse is None:
             return self.dense @ by_column
         width = self.dense.shape[1]
-        product: Floats = self.dense @ by_column[:width] + self.sparse @ by_column[width:]
+        last = by_column[width:] if self.mix is None else self.mix @ by_column[width:]
+        product: Floats = self.dense @ by_column[:width] + self.sparse @ last
         return product
 
     def summed(self, by_row: Floats) -> Floats:
         """columnsᵀ · by_row"""
         sums = self.dense.T @ by_row
-        return sums if self.sparse is None else np.concatenate([sums, self.sparse.T @ by_row])
+        return sums if self.sparse is None else np.concatenate([sums, self._from_knots(self.sparse.T @ by_row)])
 
     def residuals(self, theta: Floats) -> Floats:
         return self.times(np.concatenate([[1.0], -theta]))
@@ -55,18 +64,19 @@ class Batch:
         if self.sparse is None:
             return dense.T @ dense
         sparse = self.sparse if roots is None else self.sparse.multiply(roots).tocsr()
-        mixed = sparse.T @ dense
-        return np.block([[dense.T @ dense, mixed.T], [mixed, (sparse.T @ sparse).toarray()]])
+        mixed = self._from_knots(sparse.T @ dense)
+        last = self._from_knots(self._from_knots((sparse.T @ sparse).toarray()).T)
+        return np.block([[dense.T @ dense, mixed.T], [mixed, last]])
 
     def squared(self) -> "Batch":
-        return Batch(np.square(self.dense), None if self.sparse is None else self.sparse.power(2), self.weights)
+        return Batch(np.square(self.dense), None if self.sparse is None else self.last_columns.power(2), self.weights)
 
     def to_array(self) -> Floats:
-        return self.dense if self.sparse is None else np.hstack([self.dense, self.sparse.toarray()])
+        return self.dense if self.sparse is None else np.hstack([self.dense, self.last_columns.toarray()])
 
     def take(self, which: Ints | Mask | slice) -> "Batch":
         sparse = None if self.sparse is None else self.sparse[which]
-        return Batch(self.dense[which], sparse, None if self.weights is None else self.weights[which])
+        return Batch(self.dense[which], sparse, None if self.weights is None else self.weights[which], self.mix)
 
     def extended(self, others: Sequence["Batch"]) -> "Batch":
         """These rows and then those of `others`, whose columns may be split elsewhere if all are dense."""
@@ -77,5 +87,5 @@ class Batch:
             return Batch(dense, None, weights)
         from scipy.sparse import csr_array, vstack
 
-        rest = [csr_array(each.dense[:, width:]) if each.sparse is None else each.sparse for each in batches]
+        rest = [csr_array(each.dense[:, width:]) if each.sparse is None else each.last_columns for each in batches]
         return Batch(dense, vstack(rest, format="csr"), weights)

@@ -8,7 +8,7 @@ import numpy as np
 
 from fitline_models.arrays import Floats, Ints, Mask
 from fitline_models.terms.features import CategoryFeature, Column, Feature, NumberFeature
-from fitline_models.text import fold
+from fitline_models.text import Names
 from fitline_trainer.data.dataset import Block
 from fitline_trainer.data.subset import Subset
 
@@ -25,6 +25,7 @@ class _Spans:
     low: Floats
     high: Floats
     missing: Mask
+    binary: Mask
 
     @staticmethod
     def of(numbers: Floats, weights: Floats | None) -> "_Spans":
@@ -37,14 +38,16 @@ class _Spans:
             values, weight[index] = numbers[present, index], weights[present].sum()
             mean[index] = (weights[present] / weight[index]) @ values
             low[index], high[index] = values.min(initial=np.inf), values.max(initial=-np.inf)
-        return _Spans(weight, mean, low, high, missing)
+        binary = (low >= 0) & (high <= 1)
+        binary[binary] = ~((numbers[:, binary] > 0) & (numbers[:, binary] < 1)).any(axis=0)
+        return _Spans(weight, mean, low, high, missing, binary)
 
     def __add__(self, other: "_Spans") -> "_Spans":
         weight = self.weight + other.weight
         theirs = np.divide(other.weight, weight, out=np.zeros_like(weight), where=weight > 0)
         mean = self.mean * (1 - theirs) + other.mean * theirs
         low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
-        return _Spans(weight, mean, low, high, self.missing | other.missing)
+        return _Spans(weight, mean, low, high, self.missing | other.missing, self.binary & other.binary)
 
     def feature(self, index: int, column: Column) -> NumberFeature:
         low, high = (float(self.low[index]), float(self.high[index])) if self.weight[index] else (0.0, 0.0)
@@ -59,19 +62,20 @@ class _Spans:
             high=high,
             centre=mean,
             scale=power_of_two(high / 2 - low / 2),
+            binary=bool(self.binary[index]),
         )
 
 
 @dataclass(frozen=True)
-class _Tally:
+class _LevelCounts:
     """Of one category column, by label."""
 
     labels: tuple[str | None, ...]
     rows: Ints
     weights: Floats
 
-    def __add__(self, other: "_Tally") -> "_Tally":
-        return _Tally(self.labels, self.rows + other.rows, self.weights + other.weights)
+    def __add__(self, other: "_LevelCounts") -> "_LevelCounts":
+        return _LevelCounts(self.labels, self.rows + other.rows, self.weights + other.weights)
 
     def feature(self, column: Column) -> CategoryFeature:
         seen = {label: index for index, label in enumerate(self.labels) if self.rows[index]}
@@ -102,8 +106,8 @@ class Profile:
 
 
 def profile(subset: Subset, features: Sequence[Column], target: Column) -> Profile:
-    spans, targets, tallies = subset.total(_survey)
-    numbers, categories = iter(range(len(spans.mean))), iter(tallies)
+    spans, targets, counts = subset.total(_survey)
+    numbers, categories = iter(range(len(spans.mean))), iter(counts)
     return Profile(
         tuple(
             next(categories).feature(column) if column.kind == "category" else spans.feature(next(numbers), column)
@@ -114,9 +118,9 @@ def profile(subset: Subset, features: Sequence[Column], target: Column) -> Profi
     )
 
 
-def _survey(block: Block) -> tuple[_Spans, _Spans, tuple[_Tally, ...]]:
-    tallies = tuple(
-        _Tally(
+def _survey(block: Block) -> tuple[_Spans, _Spans, tuple[_LevelCounts, ...]]:
+    counts = tuple(
+        _LevelCounts(
             labels.values,
             np.bincount(labels.codes, minlength=len(labels.values)),
             np.bincount(labels.codes, block.weights, len(labels.values)).astype(float),
@@ -124,7 +128,7 @@ def _survey(block: Block) -> tuple[_Spans, _Spans, tuple[_Tally, ...]]:
         for labels in block.rows.labels
     )
     targets = np.array([block.target, np.log(np.where(block.target > 0, block.target, 1.0))]).T
-    return _Spans.of(block.rows.numbers, block.weights), _Spans.of(targets, block.weights), tallies
+    return _Spans.of(block.rows.numbers, block.weights), _Spans.of(targets, block.weights), counts
 
 
 def power_of_two(size: float) -> float:
@@ -134,8 +138,7 @@ def power_of_two(size: float) -> float:
 
 def widen(feature: Feature, earlier: Sequence[Feature]) -> Feature:
     """The feature, also accepting every null and label that its namesake in an earlier version did."""
-    namesakes = (each for each in earlier if fold(each.name) == fold(feature.name))
-    before = max(namesakes, key=lambda each: each.name == feature.name, default=feature)
+    before = next((earlier[at] for at in Names(each.name for each in earlier).places(feature.name)), feature)
     feature = replace(feature, nullable=feature.nullable or before.nullable)
     if isinstance(feature, CategoryFeature) and isinstance(before, CategoryFeature):
         accepted = (*before.levels, *before.pooled, *before.retired)

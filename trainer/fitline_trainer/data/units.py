@@ -4,19 +4,20 @@ from collections.abc import Iterator
 from fractions import Fraction
 from functools import cached_property
 from itertools import product
-from math import comb, prod
+from math import prod
+from typing import Any
 
 import numpy as np
 
 from fitline_models.arrays import Floats
 from fitline_models.errors import InputError
-from fitline_models.terms.encoder import Group
+from fitline_models.terms.term import Term
 from fitline_trainer.data.basis import Basis
 from fitline_trainer.descent.objective import Solution
 
 
 class Units:
-    """Multiplies out every ((x - centre) / scale)^power.
+    """Multiplies out every centred factor, such as ((x - centre) / scale)^power.
 
     The sums cancel heavily for high powers, so the published coefficients are added up as exact fractions.
     """
@@ -24,26 +25,19 @@ class Units:
     def __init__(self, basis: Basis) -> None:
         self._basis = basis
         encoder, scale = basis.encoder, Fraction(basis.target.scale)
-        starts = {(group.numbers, group.categories): 1 + group.start for group in encoder.groups} | {((), ()): 0}
+        starts = {term.key: 1 + columns.start for term, columns in encoder.columns.items()} | {Term(()).key: 0}
         # (from, to, factor): so much of one parameter goes into one coefficient. Index 0 is the intercept.
         self._moves = [(0, 0, scale)] + [
-            (1 + term, starts[numbers, group.categories] + term - group.start, factor * scale)
-            for group in encoder.groups
-            for numbers, factor in self._expand(group)
-            for term in range(group.terms.start, group.terms.stop)
-            if factor
+            (1 + columns.start + at, starts[key] + at, share * scale)
+            for term, columns in encoder.columns.items()
+            for key, share in self._expand(term)
+            for at in range(columns.stop - columns.start)
         ]
 
-    def _expand(self, group: Group) -> Iterator[tuple[tuple[int, ...], Fraction]]:
-        """The binomial theorem, for each number of the group."""
-        choices = []
-        for index in dict.fromkeys(group.numbers):
-            feature, power = self._basis.encoder.numbers[index], group.numbers.count(index)
-            shift, scale = -Fraction(feature.centre), Fraction(feature.scale)
-            kept = range(power + 1)
-            choices.append([((index,) * n, comb(power, n) * shift ** (power - n) / scale**power) for n in kept])
-        for choice in product(*choices):
-            yield (tuple(i for numbers, _ in choice for i in numbers), Fraction(prod(part for _, part in choice)))
+    def _expand(self, term: Term) -> Iterator[tuple[Any, Fraction]]:
+        features: Any = self._basis.encoder.features
+        for choice in product(*(factor.expansion(features[factor.feature]) for factor in term.factors)):
+            yield Term(tuple(factor for factor, _ in choice if factor)).key, Fraction(prod(part for _, part in choice))
 
     def exactly(self, solution: Solution) -> Floats:
         """[intercept, coefficients], rounded once."""

@@ -14,7 +14,7 @@ from fitline_models.terms.features import Column
 from fitline_models.version.recipe import Auto, LossName, OptimizerName, Recipe
 from fitline_models.version.recipe_schema import load_recipe
 from fitline_trainer.data.parallel import threads
-from fitline_trainer.data.term_limit import check_terms
+from fitline_trainer.data.term_limit import check_polynomial
 from fitline_trainer.data.units import Units
 from fitline_trainer.descent.learning import learn
 from fitline_trainer.descent.problem import Problem
@@ -73,7 +73,7 @@ class GradientDescentRegressor(Regressor):
             subset = array_input.subset_of(columns, rows, weights, keyed, pool)
             profile = array_input.quick_profile(subset, columns, rows) if plain else None
             profile = profile or array_input.full_profile(subset, columns)
-            check_terms(basis_for(profile, recipe, 1 if recipe.degree == "auto" else recipe.degree).encoder)
+            check_polynomial(profile.features, 1 if recipe.degree == "auto" else recipe.degree, recipe.interactions)
             choice, trace = choose(subset, profile, recipe), Trace()
             learned = learn(Problem(subset, basis_for(profile, recipe, choice.degree)), choice, recipe, trace)
 

@@ -19,7 +19,7 @@ def remainder(whole: Problem, columns: Profile, held_out: Subset) -> tuple[Profi
     The profile keeps the whole's centres and scales, which change no fit of plain terms.
     """
     basis, encoder = whole.basis, whole.basis.encoder
-    plain = encoder.size == len(encoder.numbers) == len(encoder.features) and not basis.log_target
+    plain = encoder.size == len(encoder.straight) == len(encoder.features) and not basis.log_target
     if whole.fits_in_memory or not plain or any(each.nullable for each in encoder.numbers):
         return None
     rest = whole.summary - Problem(held_out, basis).summary

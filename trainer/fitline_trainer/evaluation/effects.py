@@ -16,9 +16,9 @@ def _effects(learned: Learned) -> dict[str, float | None]:
     """The spread of what each feature's own terms add to the fit, over the target's. A lone slope keeps its sign."""
     encoder, covariance = learned.problem.basis.encoder, learned.problem.summary.covariance
     own: dict[str, list[int]] = {feature.name: [] for feature in encoder.features}
-    for group in encoder.groups:
-        if len(features := encoder.features_of(group)) == 1:
-            own[features[0].name] += range(group.terms.start, group.terms.stop)
+    for term, columns in encoder.columns.items():
+        if len(features := encoder.features_of(term)) == 1:
+            own[features[0].name] += range(columns.start, columns.stop)
 
     def effect(feature: Feature) -> float | None:
         terms = np.array(own[feature.name], int)
@@ -33,14 +33,15 @@ def _effects(learned: Learned) -> dict[str, float | None]:
 def droppable(learned: Learned) -> tuple[str, ...]:
     """The features that the lasso left out of every term."""
     encoder, coefficients = learned.problem.basis.encoder, learned.solution.theta[1:]
-    groups = (group for group in encoder.groups if coefficients[group.terms].any())
-    kept = {feature.name for group in groups for feature in encoder.features_of(group)}
+    terms = (term for term, columns in encoder.columns.items() if coefficients[columns].any())
+    kept = {feature.name for term in terms for feature in encoder.features_of(term)}
     return tuple(each.name for each in encoder.features if learned.choice.objective.l1 and each.name not in kept)
 
 
 def correlations(problem: Problem, profile: Profile) -> dict[str, float]:
     """Pearson's r of each number that varies with the target itself, never its logarithm."""
-    if problem.basis.log_target or not problem.basis.encoder.intercept:
+    encoder = problem.basis.encoder
+    if problem.basis.log_target or not encoder.intercept or len(encoder.straight) < len(encoder.numbers):
         problem = Problem(problem.subset, Basis.of(profile))
     covariance = problem.summary.covariance
     return {

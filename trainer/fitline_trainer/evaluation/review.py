@@ -28,7 +28,7 @@ class Review:
 
 def review(learned: Learned) -> Review:
     problem, subset = learned.problem, learned.problem.subset
-    variances = problem.summary.covariance.diagonal()[2 : 2 + len(problem.basis.encoder.numbers)]
+    variances = problem.summary.covariance.diagonal()[2 : 2 + len(problem.basis.encoder.straight)]
     precisions = np.divide(1, variances, out=np.zeros_like(variances), where=variances > 0)
     (errors, squares, negatives, suspects, keys), sample = subset.total_and_sample(
         partial(_review_block, problem.basis, learned.solution.theta, precisions), SAMPLE_ROWS

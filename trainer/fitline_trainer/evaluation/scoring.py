@@ -14,6 +14,7 @@ from fitline_models.version.recipe import Recipe
 from fitline_models.version.version import Evaluation
 from fitline_trainer.data.dataset import Block, Dataset
 from fitline_trainer.data.profile import Profile, profile
+from fitline_trainer.data.seen_rows import with_seen_rows
 from fitline_trainer.data.subset import Subset
 from fitline_trainer.descent.learning import best_constant, learn
 from fitline_trainer.descent.problem import Problem
@@ -77,7 +78,14 @@ def split(dataset: Dataset, columns: Profile, whole: Problem, recipe: Recipe, la
         return None
     known = remainder(whole, columns, held_out) if recipe.degree == 1 else None
     learned, summary = known or (profile(fitted, dataset.features, dataset.target), None)
-    return Split(holdout, fitted, held_out, learned, summary, choose(fitted, learned, recipe))
+    return Split(
+        with_seen_rows(holdout, dataset, everything),
+        fitted,
+        held_out,
+        learned,
+        summary,
+        choose(fitted, learned, recipe),
+    )
 
 
 def evaluate(split: Split, recipe: Recipe) -> HoldoutScore:

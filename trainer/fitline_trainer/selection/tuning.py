@@ -13,7 +13,7 @@ from fitline_trainer.data.basis import Basis
 from fitline_trainer.data.dataset import Block
 from fitline_trainer.data.profile import Profile
 from fitline_trainer.data.subset import Subset, total_of
-from fitline_trainer.data.term_limit import MAX_TERMS
+from fitline_trainer.data.term_limit import MAX_TERMS, check_polynomial, check_terms
 from fitline_trainer.descent.auto import solve_roughly
 from fitline_trainer.descent.huber import bend_at
 from fitline_trainer.descent.losses import Huber, Loss, Squared
@@ -21,6 +21,7 @@ from fitline_trainer.descent.objective import Objective
 from fitline_trainer.descent.problem import Problem
 from fitline_trainer.descent.smooth import loss_sums
 from fitline_trainer.descent.summary import Summary
+from fitline_trainer.selection.named import recipe_terms
 
 HIGHEST_DEGREE = 10
 _PATIENCE = 4  # A search ends after this many candidates in a row that are clearly no better.
@@ -35,7 +36,21 @@ class Choice:
 
 
 def basis_for(profile: Profile, recipe: Recipe, degree: int) -> Basis:
-    return Basis.of(profile, degree, recipe.interactions, not recipe.no_intercept, recipe.log_target)
+    terms = recipe_terms(profile.features, recipe, degree)
+    return Basis.of(profile, terms, not recipe.no_intercept, recipe.log_target)
+
+
+def outnumbers_rows(profile: Profile, recipe: Recipe, rows: int) -> bool:
+    """Whether a fit would have more parameters than rows, and no penalty to choose among its perfect answers.
+
+    Refuses a model that is past the limit of terms.
+    """
+    degree = 1 if recipe.degree == "auto" else recipe.degree
+    check_polynomial(profile.features, degree, recipe.interactions)
+    check_terms(encoder := basis_for(profile, recipe, degree).encoder)
+    constants = sum(each.low == each.high and (1 if each.binary else degree) for each in encoder.numbers)
+    unpenalised = recipe.optimizer == "auto" and not recipe.l1 and not recipe.l2
+    return unpenalised and encoder.size - constants + encoder.intercept > rows
 
 
 def choose(subset: Subset, profile: Profile, recipe: Recipe) -> Choice:

@@ -13,8 +13,9 @@ from fitline_models.export.sql.dates import date_stages
 from fitline_models.export.sql.numbers import number_stages
 from fitline_models.export.sql.syntax import Stages, case, double, identifier
 from fitline_models.model import Model
-from fitline_models.terms.encoder import Group
+from fitline_models.terms.factors.power import Power
 from fitline_models.terms.features import CategoryFeature, Feature
+from fitline_models.terms.term import Term
 from fitline_models.version.version import Version
 
 _LONGEST_SUM = 50  # SQLite nests an expression 1,000 deep at most, and a + b + c counts as nested.
@@ -64,12 +65,14 @@ def _stage(at: int, columns: Sequence[str]) -> str:
 
 def _terms(model: Model) -> Iterator[str]:
     yield from (f"{double(slope)} * x{index}" for index, slope in enumerate(model.linear.slopes))
-    yield from (_term(group, table) for group, table in model.linear.tables)
+    yield from (_term(model, term) for term in model.linear.entries.terms)
 
 
-def _term(group: Group, table: Floats) -> str:
-    product = " * ".join(f"x{index}" for index in group.numbers)
-    coefficient = _lookup(table, group.categories)
+def _term(model: Model, term: Term) -> str:
+    places, powers = model.encoder.places, [each for each in term.factors if isinstance(each, Power)]
+    product = " * ".join(f"x{places[each.feature]}" for each in powers for _ in range(each.exponent))
+    table = model.encoder.table(term, model.coefficients)[(0,) * len(powers)]
+    coefficient = _lookup(table, [places[each.feature] for each in term.factors[len(powers) :]])
     return f"{coefficient} * ({product})" if product else coefficient
 
 

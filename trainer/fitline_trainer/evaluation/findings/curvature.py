@@ -5,13 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from fitline_models.arrays import Floats
-from fitline_models.text import quote, quoted
+from fitline_models.text import quoted
 from fitline_models.version.record import Finding
 from fitline_trainer.data.dataset import Block
 from fitline_trainer.descent.learning import Learned
 from fitline_trainer.descent.problem import Problem
 from fitline_trainer.evaluation.findings.outliers import ROUNDING
-from fitline_trainer.evaluation.findings.remedies import remedies
 from fitline_trainer.evaluation.inference import covariance_factor
 
 FALSE_ALARMS = 0.005
@@ -41,14 +40,14 @@ def curvature_findings(learned: Learned, sample: Block, positive_target: bool) -
     if freedom < 5 or not residuals.any():
         return
     fitted = batch.dense[:, 0] - batch.residuals(learned.solution.theta)
-    numbers = batch.dense[:, 2 : 2 + len(encoder.numbers)]
-    squares = np.column_stack([numbers ** (encoder.degree + 1), fitted**2])
+    numbers = batch.dense[:, 2 : 2 + len(encoder.straight)]
+    squares = np.column_stack([numbers ** (learned.choice.degree + 1), fitted**2])
     lower, higher = unexplained(squares), unexplained(squares * np.column_stack([numbers, fitted]))
     pairs = [np.column_stack(pair) for pair in zip(lower.T, higher.T, strict=True)]
     leverage = np.square(spanned).sum(axis=1)
     *gains, whole = [_gain(pair, residuals, leverage, freedom, FALSE_ALARMS / len(pairs)) for pair in pairs]
 
-    bent = tuple(encoder.numbers[index].name for index in np.argsort(gains)[::-1] if gains[index])
+    bent = tuple(encoder.numbers[encoder.straight[index]].name for index in np.argsort(gains)[::-1] if gains[index])
     if bent:
         cause = (
             f"The target curves with {quoted(bent, 5)}: higher powers would remove {max(gains):.0%} "
@@ -59,13 +58,7 @@ def curvature_findings(learned: Learned, sample: Block, positive_target: bool) -
         cause = f"The errors curve with the prediction, so the effects of {names} do not simply add up."
     else:
         return
-    options = remedies(problem.basis, sample)
-    if options is None:
-        options = ["--degree auto"] * bool(bent) + ["--log-target"] * (not problem.basis.log_target)
-    options = [each for each in options if positive_target or each != "--log-target"]
-    column = f"a curve of {quote(bent[0])}, such as its logarithm" if bent else "the product of two features"
-    advice = f"Try {', or else '.join(options)}." if options else f"Try adding a column that holds {column}."
-    yield Finding("nonlinear", f"{cause} {advice}", bent)
+    yield Finding("nonlinear", f"{cause} Try --term auto.", bent)
 
 
 def _gain(columns: Floats, residuals: Floats, leverage: Floats, freedom: int, level: float) -> float:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitline_models.arrays import Floats, Ints
-from fitline_models.terms.features import NumberFeature
 from fitline_models.text import listing
 from fitline_models.version.record import Finding
 from fitline_trainer.data.dataset import Block
@@ -91,16 +90,18 @@ def _sizes(learned: Learned, review: Review, rows: Block) -> Floats:
 
 def _doubt_of_fills(learned: Learned, rows: Block) -> Floats:
     """The variance that a row's prediction lacks because means stand in for its missing numbers."""
-    count = len(learned.problem.basis.encoder.numbers)
+    count = len(straight := learned.problem.basis.encoder.straight)
     variances = learned.problem.summary.covariance.diagonal()[2 : 2 + count]
-    return np.asarray(np.isnan(rows.rows.numbers) @ (learned.solution.theta[1 : 1 + count] ** 2 * variances))
+    return np.asarray(
+        np.isnan(rows.rows.numbers[:, straight]) @ (learned.solution.theta[1 : 1 + count] ** 2 * variances)
+    )
 
 
 def _number_leverage(learned: Learned, rows: Block) -> Floats:
     """Among the plain numbers only: a rare category or a high power always rests on a few rows."""
     problem = learned.problem
-    variances = problem.summary.covariance.diagonal()
-    measures = [at for at, each in enumerate(problem.basis.encoder.numbers, 2) if not _is_flag(each, variances[at])]
+    encoder = problem.basis.encoder
+    measures = [at for at, number in enumerate(encoder.straight, 2) if not encoder.numbers[number].binary]
     kept = [0, 1, *measures]
     if not measures or problem.rows < 5 * (len(kept) - 1):
         return np.zeros(len(rows.rows))
@@ -111,13 +112,6 @@ def _number_leverage(learned: Learned, rows: Block) -> Floats:
     )
     distances = np.square(batch.dense[:, kept[1:]] @ hessian.lift(whiten(hessian).factor)).sum(axis=1)
     return np.asarray(batch.weighted(1 + distances) / summary.weight)
-
-
-def _is_flag(feature: NumberFeature, scaled_variance: float) -> bool:
-    """Whether it holds only 0 and 1, which makes it a category in all but name. Nothing else varies so much."""
-    if (feature.low, feature.high) != (0, 1):
-        return False
-    return bool(scaled_variance * feature.scale**2 > (1 - 1e-6) * feature.mean * (1 - feature.mean))
 
 
 def outlier_findings(outliers: Outliers, learned: Learned, locate: Callable[[int], str]) -> Iterator[Finding]:

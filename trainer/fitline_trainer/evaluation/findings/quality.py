@@ -37,9 +37,7 @@ def underfitting_findings(learned: Learned, review: Review) -> Iterator[Finding]
         names = tuple(feature.name for feature in encoder.features)
         fixes = ["drop --no-intercept"] * (not encoder.intercept)
         fixes += ["weaken the penalty"] * (_best_share(problem) >= LITTLE and bool(objective.l1 or objective.l2))
-        terms = ["a higher --degree"] * bool(encoder.numbers)
-        terms += ["--interactions"] * (len(names) > 1 and not encoder.interactions)
-        fixes += ["add features"] + [f"add terms with {' or '.join(terms)}"] * bool(terms)
+        fixes += ["add features"]
         advice = ", or ".join(fixes)
         yield Finding(
             "underfitting",
@@ -56,12 +54,12 @@ def _best_share(problem: Problem) -> float:
 
 
 def overfitting_findings(
-    learned: Learned, review: Review, trial: HoldoutScore | None, forced_ridge: bool
+    learned: Learned, review: Review, trial: HoldoutScore | None, recipe: Recipe, forced_ridge: bool
 ) -> Iterator[Finding]:
     if forced_ridge:
-        yield _forced_ridge(learned)
+        yield _forced_ridge(learned, recipe)
     elif trial and _gains_from_seeing(learned, review.sample, trial):
-        yield from _gap_findings(learned, review.errors, trial.errors)
+        yield from _gap_findings(learned, recipe, review.errors, trial.errors)
 
 
 def _gains_from_seeing(learned: Learned, sample: Block, trial: HoldoutScore) -> bool:
@@ -75,7 +73,7 @@ def _gains_from_seeing(learned: Learned, sample: Block, trial: HoldoutScore) -> 
     return unseen > 1.2 * seen
 
 
-def _gap_findings(learned: Learned, train: Errors, test: Errors) -> Iterator[Finding]:
+def _gap_findings(learned: Learned, recipe: Recipe, train: Errors, test: Errors) -> Iterator[Finding]:
     from scipy.special import fdtri
 
     encoder, objective = learned.problem.basis.encoder, learned.choice.objective
@@ -87,8 +85,8 @@ def _gap_findings(learned: Learned, train: Errors, test: Errors) -> Iterator[Fin
     chance = fdtri(test.rows, max(train.rows - encoder.size - 1, 1), 1 - FALSE_ALARMS)
     beyond_chance = kept * chance * (1 + encoder.size / train.rows) < 1
     if test.rmse * np.sqrt(1 - kept) > 0.2 * train.spread and (crowded or beyond_chance):
-        fixes = ["add rows", "use fewer features"] + ["lower --degree"] * (encoder.degree > 1)
-        fixes += ["drop --interactions"] * encoder.interactions
+        fixes = ["add rows", "use fewer features"] + ["lower --degree"] * (learned.choice.degree > 1)
+        fixes += ["drop --interactions"] * recipe.interactions
         fixes += ["strengthen the penalty" if objective.l1 or objective.l2 else "try --l2 auto"]
         yield Finding(
             "overfitting",
@@ -98,15 +96,15 @@ def _gap_findings(learned: Learned, train: Errors, test: Errors) -> Iterator[Fin
         )
 
 
-def _forced_ridge(learned: Learned) -> Finding:
+def _forced_ridge(learned: Learned, recipe: Recipe) -> Finding:
     encoder = learned.problem.basis.encoder
-    fewer = "lower --degree" if encoder.degree > 1 else "use fewer features"
+    fewer = "lower --degree" if learned.choice.degree > 1 else "use fewer features"
     return Finding(
         "overfitting",
         f"There are {counted(encoder.size, 'term')} and only "
         f"{counted(learned.problem.rows, 'row')}, so many fits would be perfect. This is a ridge fit instead, "
         f"with --l2 {learned.choice.objective.l2:.3g} chosen by cross-validation. "
-        f"Add rows, or {'drop --interactions' if encoder.interactions else fewer}.",
+        f"Add rows, or {'drop --interactions' if recipe.interactions else fewer}.",
     )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from fitline_models.arrays import Floats, Mask
 from fitline_models.text import quote, quoted
+from fitline_models.version.recipe import Recipe
 from fitline_models.version.record import Finding
 from fitline_trainer.descent.learning import Learned
 from fitline_trainer.descent.problem import Problem
@@ -20,7 +21,7 @@ PERFECT = 1e-6  # Of the target's variance left unexplained.
 NEAR_COPY = 0.9999  # Pearson's r.
 
 
-def collinear_findings(learned: Learned) -> Iterator[Finding]:
+def collinear_findings(learned: Learned, recipe: Recipe) -> Iterator[Finding]:
     problem = learned.problem
     if problem.rows <= problem.standard.used.sum():  # Then any terms repeat each other.
         return
@@ -38,8 +39,7 @@ def collinear_findings(learned: Learned) -> Iterator[Finding]:
     elif len(names := _features_in(problem, _inflated(problem))) > 1:
         yield repeating(names, "nearly repeat each other", "unstable", "one")
     elif not ridge and (names := _features_along(problem, problem.whitening.flat)):
-        encoder = problem.basis.encoder
-        fixes = ["a lower --degree"] * (encoder.degree > 1) + ["no --interactions"] * encoder.interactions
+        fixes = ["a lower --degree"] * (learned.choice.degree > 1) + ["no --interactions"] * recipe.interactions
         yield Finding(
             "collinear",
             f"There are too few distinct values of {quoted(names)} for so many terms. Predictions for rows like these "
@@ -51,8 +51,8 @@ def collinear_findings(learned: Learned) -> Iterator[Finding]:
 def _flat_among_plain_terms(problem: Problem) -> Floats:
     """The undetermined directions that involve no power or product. Only these mean that columns repeat."""
     derived = np.zeros_like(problem.standard.used)
-    for group in problem.basis.encoder.groups:
-        derived[group.terms] = len(group.numbers) + len(group.categories) > 1
+    for term, columns in problem.basis.encoder.columns.items():
+        derived[columns] = not term.is_plain
     flat = problem.whitening.flat
     along = flat[derived[problem.standard.used]]
     sizes, turn = np.linalg.eigh(along.T @ along)
@@ -67,7 +67,7 @@ def _features_along(problem: Problem, directions: Floats) -> tuple[str, ...]:
 
 def _inflated(problem: Problem) -> Mask:
     """Among the plain numbers: powers and products are correlated by their nature."""
-    count = len(problem.basis.encoder.numbers)
+    count = len(problem.basis.encoder.straight)
     inflated = np.zeros_like(problem.standard.used)
     if problem.rows >= 3 * count + 5:
         summary = Summary(problem.summary.products[: 2 + count, : 2 + count], problem.rows)
@@ -79,7 +79,7 @@ def _inflated(problem: Problem) -> Mask:
 
 def _features_in(problem: Problem, terms: Mask) -> tuple[str, ...]:
     encoder = problem.basis.encoder
-    named = {each.name for group in encoder.groups if terms[group.terms].any() for each in encoder.features_of(group)}
+    named = {each.name for term, at in encoder.columns.items() if terms[at].any() for each in encoder.features_of(term)}
     return tuple(feature.name for feature in encoder.features if feature.name in named)
 
 

@@ -1,0 +1,33 @@
+"""One harmonic of a date's yearly cycle."""
+
+import math
+from dataclasses import dataclass
+
+from fitline_models.tags import stored_as
+from fitline_models.terms.expression import VALUE, Expression
+from fitline_models.terms.factors.factor import Factor
+from fitline_models.terms.features import NumberFeature
+
+YEAR = 365.2425  # Days.
+
+
+@stored_as("Wave")
+@dataclass(frozen=True)
+class Wave(Factor):
+    """The sine or cosine of 2π · harmonic · the years since 1970."""
+
+    harmonic: int
+    cosine: bool
+
+    @property
+    def cycle(self) -> str:
+        return "yearly"
+
+    def names(self, feature: NumberFeature) -> tuple[str, ...]:
+        return (f"{'cos' if self.cosine else 'sin'}{self.harmonic}({feature.name})",)
+
+    def expression(self, feature: NumberFeature) -> Expression:
+        return Expression("sin", (VALUE * (math.tau * self.harmonic / YEAR) + self.cosine * math.pi / 2,))
+
+    def usual(self, feature: NumberFeature) -> float:
+        return 0.0
