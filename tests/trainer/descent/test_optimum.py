@@ -8,11 +8,14 @@ import statsmodels.formula.api as smf
 from scipy.optimize import linprog
 from sklearn.linear_model import ElasticNet
 
+from fitline_models.losses.huber import Huber
+from fitline_models.losses.pinball import Pinball
+from fitline_models.losses.poisson import Poisson
+from fitline_models.losses.squared import Squared
 from fitline_trainer.data.batch import Batch
 from fitline_trainer.data.subset import total_of
 from fitline_trainer.descent import pinball, problem, quantiles
-from fitline_trainer.descent.losses import Huber, Pinball, Squared
-from fitline_trainer.descent.smooth import loss_sums
+from fitline_trainer.descent.newton import loss_sums
 from fitline_trainer.estimator.regressor import GradientDescentRegressor
 from tests.support.building import fit_of, rows_of
 
@@ -43,11 +46,11 @@ def mixed(rows=300, levels=4, seed=0):
     return columns | {"y": y}
 
 
-@pytest.mark.parametrize("loss", [Squared(), Huber(0.7), Pinball(0.9, 0.1), Pinball(1, 1, smoothing=0.3)])
+@pytest.mark.parametrize("loss", [Squared(), Poisson(), Huber(0.7), Pinball(0.9, 0.1), Pinball(1, 1, smoothing=0.3)])
 def test_gradients_match_finite_differences(loss):
     rng = np.random.default_rng(0)
     sparse = scipy.sparse.random_array((40, 3), density=0.3, rng=rng, format="csr")
-    batch, theta = Batch(rng.normal(size=(40, 4)), sparse, rng.random(40)), rng.normal(size=6)
+    batch, theta = Batch(rng.random(size=(40, 4)), sparse, rng.random(40)), rng.normal(size=6)
     rises = [loss_sums(loss, theta + h, batch)[0] - loss_sums(loss, theta - h, batch)[0] for h in 1e-6 * np.eye(6)]
     assert loss_sums(loss, theta, batch)[1] == pytest.approx(np.array(rises) / 2e-6, rel=1e-6)
 

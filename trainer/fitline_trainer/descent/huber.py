@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 
 from fitline_models.arrays import Floats
+from fitline_models.losses.huber import BEND_IN_MEDIANS, Huber
 from fitline_trainer.data.batch import Batch
-from fitline_trainer.descent.losses import Huber
+from fitline_trainer.descent.newton import Descent
 from fitline_trainer.descent.objective import Objective, Solution
 from fitline_trainer.descent.pinball import fit_pinball
 from fitline_trainer.descent.problem import Problem
 from fitline_trainer.descent.quantiles import Values, quantile
-from fitline_trainer.descent.smooth import Descent
 from fitline_trainer.descent.trace import Trace
 
 _NO_BEND = 1e-14  # Of the scaled target: most rows are on the line.
@@ -29,13 +29,13 @@ def _count_within(distance: float, theta: Floats, batch: Batch) -> int:
 
 def bend_at(problem: Problem, theta: Floats) -> float:
     median = quantile(problem.total, problem.rows, partial(_sizes, theta), 0.5)
-    return max(Huber.BEND_IN_MEDIANS * median, _NO_BEND)
+    return max(BEND_IN_MEDIANS * median, _NO_BEND)
 
 
-def fit_huber(problem: Problem, objective: Objective, start: Floats, trace: Trace, digits: float = 1e-10) -> Solution:
+def fit_huber(problem: Problem, objective: Objective, start: Floats, trace: Trace, digits: float) -> Solution:
     """Finds the bend that its own fit gives back."""
     descent, theta, bend = Descent(problem, objective, trace), start, bend_at(problem, start)
-    broad = problem.rows > max(5_000, 50 * len(start))
+    broad = objective.ridge is not None or problem.rows > max(5_000, 50 * len(start))
     low, high, previous, error = 0.0, np.inf, None, 1e-3
     for _ in range(_MAX_ROUNDS):
         here = descent.at(Huber(bend), theta)
@@ -66,7 +66,7 @@ def exact_majority(problem: Problem, objective: Objective, solution: Solution) -
 
     The bend is then 0, where Huber's loss is the absolute loss.
     """
-    if objective.l1 or objective.l2 or (solution.bend or 0) <= 2 * _NO_BEND:
+    if objective.is_penalised or (solution.bend or 0) <= 2 * _NO_BEND:
         return False
     rows = max(200, 6 * len(solution.theta))
     some = Problem(problem.subset.holding(problem.subset.sample(rows)), problem.basis)

@@ -1,10 +1,10 @@
 """From rows and a recipe to a model. It sees only the rows that it is given."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
+from fitline_models.losses.distribution import Sample
 from fitline_models.model import Model
 from fitline_models.version.recipe import Recipe
-from fitline_trainer.data.basis import Basis
 from fitline_trainer.data.profile import Profile
 from fitline_trainer.data.subset import Subset
 from fitline_trainer.data.term_limit import check_terms
@@ -16,7 +16,7 @@ from fitline_trainer.descent.textbook import Textbook
 from fitline_trainer.descent.trace import Trace
 from fitline_trainer.selection.tuning import Choice, basis_for
 
-_HUBER_CONSTANT_ROWS = 100_000
+_SAMPLED_TARGETS = 100_000
 
 
 @dataclass(frozen=True)
@@ -56,12 +56,22 @@ def learn(problem: Problem, choice: Choice, recipe: Recipe, trace: Trace) -> Lea
 
 def best_constant(subset: Subset, profile: Profile, objective: Objective) -> float:
     """The guess with the least loss among those that use no feature, in the target's own units."""
-    if objective.pinball:
-        share = objective.pinball.quantile
-        return quantile(subset.total, subset.rows, lambda block: (block.target, block.weights), share)
-    if objective.loss == "squared":
-        return profile.target.mean
-    block = subset.sample(_HUBER_CONSTANT_ROWS)
-    block = replace(block, rows=replace(block.rows, numbers=block.rows.numbers[:, :0], labels=()))
-    problem = Problem(subset.holding(block), Basis.of(replace(profile, features=())))
-    return problem.basis.model(solve(problem, Objective("huber"), Trace()).theta).intercept
+    return objective.function.best_constant(_Targets(subset, profile))
+
+
+@dataclass(frozen=True)
+class _Targets:
+    """The targets of rows that may be too many to hold, as a `Distribution`."""
+
+    subset: Subset
+    profile: Profile
+
+    def mean(self) -> float:
+        return self.profile.target.mean
+
+    def quantile(self, share: float) -> float:
+        return quantile(self.subset.total, self.subset.rows, lambda block: (block.target, block.weights), share)
+
+    def sample(self) -> Sample:
+        block = self.subset.sample(_SAMPLED_TARGETS)
+        return Sample(block.target, block.weights)

@@ -7,11 +7,11 @@ from math import ceil, sqrt
 import numpy as np
 
 from fitline_models.arrays import Floats, Mask
-from fitline_trainer.data.batch import Batch
-from fitline_trainer.descent.losses import Pinball
+from fitline_models.losses.pinball import ABSOLUTE, Pinball
+from fitline_trainer.data.batch import ONE, TERMS, Batch
+from fitline_trainer.descent.newton import Descent
 from fitline_trainer.descent.objective import Objective, Solution
 from fitline_trainer.descent.problem import Held, Problem
-from fitline_trainer.descent.smooth import Descent
 from fitline_trainer.descent.trace import Trace
 
 # Smoothing is measured against the mean absolute residual, plus any penalty.
@@ -46,7 +46,7 @@ def _sharpen(
     """Follows the optimum as the smoothing falls to `finest`."""
     before, converged = None, True
     while True:
-        size = descent.at(Pinball(1.0, 1.0), theta).value
+        size = descent.at(ABSOLUTE, theta).value
         last = max(finest * size, _ROUNDING)
         if smoothing <= 1.5 * last or size <= 1e3 * _ROUNDING:
             return theta, smoothing, converged
@@ -74,7 +74,7 @@ def _finish_on_near_rows(
     assert loss is not None
     wanted = max(2_000, ceil(2 * sqrt(problem.rows * len(theta))))
     reach = np.zeros(1 + len(theta))  # How far the line may move at a row: most where its terms are unusual.
-    reach[1], reach[2:][problem.standard.used] = 1.0, problem.standard.spread**-2
+    reach[ONE], reach[TERMS][problem.standard.used] = 1.0, problem.standard.spread**-2
     stride = ceil(problem.rows / 50_000)
     sample = problem.total(lambda batch: [_distances(theta, reach, batch.take(slice(None, None, stride)))])
     cut = float(np.quantile(np.concatenate(sample), min(1.0, wanted / problem.rows)))
@@ -85,8 +85,8 @@ def _finish_on_near_rows(
         if problem.total(lambda batch: int(near_of(batch).sum())) > 4 * wanted:  # noqa: B023
             return None
         near, sums = problem.total(partial(_divide, theta, near_of))
-        far = sums[sums[:, 1] > 0]
-        held = Held(near[0].extended([*near[1:], Batch(far / far[:, [1]], None, far[:, 1])]), problem.subset.tick)
+        far = sums[sums[:, ONE] > 0]
+        held = Held(near[0].extended([*near[1:], Batch(far / far[:, [ONE]], None, far[:, ONE])]), problem.subset.tick)
         descent = Descent(problem, objective, trace, held)
         result = _sharpen(descent, loss, theta, smoothing, finest, False)
         whole = Descent(problem, objective, trace).at(loss, result[0]).value

@@ -85,7 +85,7 @@ class Problem:
 
     @cached_property
     def whitening(self) -> Whitening:
-        return self.whitening_with(0.0)
+        return self._whiten(0.0)
 
     @cached_property
     def least_squares(self) -> Floats:
@@ -94,6 +94,9 @@ class Problem:
         return self.hessian.step(self.whitening.move(self.hessian.slope(gradient)), gradient)
 
     def whitening_with(self, l2: float) -> Whitening:
+        return self._whiten(l2) if l2 else self.whitening
+
+    def _whiten(self, l2: float) -> Whitening:
         offsets = np.pad(self.basis.offsets, (0, self.basis.encoder.size - len(self.basis.offsets)))
         noise = np.finfo(float).eps * offsets[self.standard.used] / self.standard.spread
         return whiten(self.hessian, l2, self._remeasure, noise)

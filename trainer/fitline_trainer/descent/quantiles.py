@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from fitline_models.arrays import Floats
+from fitline_models.losses.distribution import Sample
 
 Chunk = TypeVar("Chunk")
 Values = tuple[Floats, Floats | None]  # With their weights.
@@ -18,32 +19,20 @@ def quantile(
 ) -> float:
     """`total` makes a pass over the rows. A sample brackets the answer, and a second pass gathers that bracket."""
     stride = ceil(rows / GATHER_ROWS)
-    values, weights = _joined(total(lambda chunk: [_thinned(values_of(chunk), stride)]))
+    sample = Sample(*_joined(total(lambda chunk: [_thinned(values_of(chunk), stride)])))
     if stride == 1:
-        return quantile_of(values, weights, share)
-    margin = 3 / sqrt(len(values))
+        return sample.quantile(share)
+    margin = 3 / sqrt(len(sample.values))
     while True:
-        low = quantile_of(values, weights, share - margin) if share > margin else -np.inf
-        high = quantile_of(values, weights, share + margin) if share + margin < 1 else np.inf
+        low = sample.quantile(share - margin) if share > margin else -np.inf
+        high = sample.quantile(share + margin) if share + margin < 1 else np.inf
         below, above, inside = total(lambda chunk: _bracketed(values_of(chunk), low, high))  # noqa: B023
         near, near_weights = _joined(inside)
         assert near_weights is not None
         wanted = (share * (below + near_weights.sum() + above) - below) / near_weights.sum()
         if 0 < wanted < 1:
-            return quantile_of(near, near_weights, wanted)
+            return Sample(near, near_weights).quantile(wanted)
         margin *= 4
-
-
-def quantile_of(values: Floats, weights: Floats | None, share: float) -> float:
-    """Whole-number weights give the quantile of the values repeated. A tie between two values gives their mean."""
-    if weights is None:
-        rank = share * len(values)
-        places = np.clip([ceil(rank - 1e-9) - 1, int(rank + 1e-9)], 0, len(values) - 1)
-        return float((np.partition(values, places)[places] / 2).sum())
-    order = np.argsort(values)
-    reached = np.cumsum(weights[order])
-    places = np.searchsorted(reached, share * reached[-1] * np.array([1 - 1e-12, 1 + 1e-12]))
-    return float((values[order[np.minimum(places, len(values) - 1)]] / 2).sum())
 
 
 def _thinned(some: Values, stride: int) -> Values:

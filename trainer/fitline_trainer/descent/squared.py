@@ -1,86 +1,105 @@
 """Squared loss. Every step is taken on the summary, so it costs the same for ten rows or a billion."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 
 from fitline_models.arrays import Floats
-from fitline_trainer.descent.lasso import Lasso
-from fitline_trainer.descent.momentum import descend
-from fitline_trainer.descent.objective import Objective, Solution
-from fitline_trainer.descent.polish import polish
+from fitline_trainer.data.batch import PARAMETERS, TARGET
+from fitline_trainer.descent.active_set import lowest_point
+from fitline_trainer.descent.objective import CONJUGATE_GRADIENTS, MOMENTUM, NEWTON, Objective, Solution
 from fitline_trainer.descent.problem import Problem
+from fitline_trainer.descent.refinement import refine
+from fitline_trainer.descent.steps import conjugate_gradients, momentum
 from fitline_trainer.descent.trace import Trace
 from fitline_trainer.descent.whitening import Whitening, whiten
 
-PRECONDITION_ABOVE = 10  # Condition numbers. Below this, momentum alone arrives in about a hundred steps.
-POLISH_ABOVE = 1e6  # Past this, the summary gives fewer than ten digits.
-POLISH_ANYWAY_CELLS = 30_000  # So few take a few milliseconds to polish.
-_MAX_STEPS = 1_000
+MAX_STEPS = 1_000
+MAX_WORK = 40_000_000  # Steps times terms². Gradient steps that have not arrived by then give way to Newton's.
+NEWTON_ABOVE = 1e8  # Condition numbers. Past this, a slope that rounding hides may still be far from the optimum.
+REFINE_ABOVE = 1e6  # Past this, the summary gives fewer than ten digits.
+REFINE_ANYWAY_CELLS = 30_000  # So few take a few milliseconds to refine.
 
 
 class _Quadratic:
     """The objective as a function of the standardised coefficients z."""
 
-    def __init__(self, problem: Problem, objective: Objective, trace: Trace) -> None:
-        self._problem, self._objective, self._trace = problem, objective, trace
-        self._gradient = -problem.summary.moments[1:, 0]  # Where every parameter is 0.
+    def __init__(self, problem: Problem, objective: Objective, whitening: Whitening | None = None) -> None:
+        self._problem, self._whitening = problem, whitening
+        self.penalty = objective.penalty(problem.standard)
+        self._gradient = -problem.summary.moments[PARAMETERS, TARGET]  # Where every parameter is 0.
         self.slope_at_zero = problem.hessian.slope(self._gradient)
 
+    def curvature_times(self, direction: Floats) -> Floats:
+        return self._determined(self._problem.hessian.matrix @ direction + self.penalty.l2 * direction)
+
     def slope(self, z: Floats) -> Floats:
-        return self.slope_at_zero + self._problem.hessian.matrix @ z + self._objective.l2 * z
+        return self._determined(self.slope_at_zero) + self.curvature_times(z)
 
-    def solution(self, z: Floats, converged: bool) -> Solution:
+    def _determined(self, slope: Floats) -> Floats:
+        """Without the directions that the rows say nothing about: the fit stays at 0 along them."""
+        if self._whitening is None or not (flat := self._whitening.flat).size:
+            return slope
+        return slope - flat @ (flat.T @ slope)
+
+    def solution(self, z: Floats, converged: bool = False) -> Solution:
         theta = self._problem.hessian.step(z, self._gradient)
-        return Solution(theta, self._problem.summary.mean_square(theta) / 2 + self._objective.penalty(z), converged)
+        return Solution(theta, self._problem.summary.mean_square(theta) / 2 + self.penalty.value(z), converged)
 
-    def record(self, z: Floats) -> None:
-        here = self.solution(z, False)
-        self._trace.record(here.objective, here.theta)
+    def gradient_steps(self, z: Floats) -> tuple[str, Iterator[Floats]]:
+        l2 = self.penalty.l2
+        if not self.penalty.kinked.any():
+            return CONJUGATE_GRADIENTS, conjugate_gradients(self.slope, self.curvature_times, z, 1 / (1 + l2))
+        rate = 1 / (np.abs(self._problem.hessian.matrix).sum(axis=1) + l2)  # Gershgorin's bound on the curvature.
+        return MOMENTUM, momentum(self.slope, z, rate, self.penalty)
+
+    def newton_point(self, z: Floats) -> tuple[Floats, bool]:
+        if self._whitening:
+            return z + self._whitening.move(self.slope(z)), True
+        return lowest_point(self._problem.hessian.matrix + np.diag(self.penalty.l2), self.slope(z), z, self.penalty)
+
+    def follow(self, steps: Iterator[Floats], z: Floats, trace: Trace) -> tuple[Floats, bool]:
+        """Until the slope is 0, as far as the rounding of its own sum can tell; or the steps end."""
+        pull = np.abs(self.slope_at_zero).max(initial=0.0)
+        steepest = self._whitening.steepest if self._whitening else 10 * np.sqrt(len(z))
+        while True:
+            net = self.penalty.net_slope(self.slope(z), z)
+            if np.abs(net).max(initial=0.0) <= 1e-15 * (pull + steepest * np.sqrt(z @ z)):
+                return z, True
+            if (following := next(steps, None)) is None:
+                return z, False
+            self.record(z := following, trace)
+
+    def record(self, z: Floats, trace: Trace) -> None:
+        here = self.solution(z)
+        trace.record(here.objective, here.theta)
 
 
 def fit_squared(problem: Problem, objective: Objective, trace: Trace) -> Solution:
-    if objective.l1:
-        return fit_roughly(problem, objective, None, trace)
-    quadratic = _Quadratic(problem, objective, trace)
-    whitening = problem.whitening_with(objective.l2) if objective.l2 else problem.whitening
-    solution = quadratic.solution(*_descend(quadratic, whitening))
-    if whitening.condition > POLISH_ABOVE or problem.rows * len(solution.theta) <= POLISH_ANYWAY_CELLS:
-        return polish(problem, objective, whitening, solution.theta, trace)
-    return solution
+    """Gradient steps from 0; and Newton's, where those do not arrive."""
+    whitening = problem.whitening_with(objective.l2) if objective.is_uniform else None
+    quadratic = _Quadratic(problem, objective, whitening)
+    z, arrived, rules = np.zeros_like(quadratic.slope_at_zero), False, []
+    quadratic.record(z, trace)
+    if not whitening or whitening.condition <= NEWTON_ABOVE:
+        rule, steps = quadratic.gradient_steps(z)
+        z, arrived = quadratic.follow(islice(steps, min(MAX_STEPS, MAX_WORK // (1 + len(z) ** 2))), z, trace)
+        rules.append(rule)
+    if not arrived:
+        z, arrived = quadratic.newton_point(z)
+        quadratic.record(z, trace)
+        rules.append(NEWTON)
+    solution = quadratic.solution(z, arrived)
+    if whitening and (whitening.condition > REFINE_ABOVE or problem.rows * len(solution.theta) <= REFINE_ANYWAY_CELLS):
+        solution = refine(problem, objective, whitening, solution.theta, trace)
+    return replace(solution, rule=", then ".join(rules))
 
 
-def _descend(quadratic: _Quadratic, whitening: Whitening) -> tuple[Floats, bool]:
-    z = np.zeros_like(quadratic.slope_at_zero)
-    quadratic.record(z)
-    if whitening.condition > PRECONDITION_ABOVE:
-        steps = _whitened_steps(quadratic, whitening, z)
-    else:
-        steps = descend(quadratic.slope, z, 1 / whitening.steepest, 0.0)
-    pull = np.abs(quadratic.slope_at_zero).max(initial=0.0)
-    for z in islice(steps, _MAX_STEPS):
-        quadratic.record(z)
-        # Optimal: the slope is 0, as far as the rounding of its own sum can tell.
-        slope = quadratic.slope(z)
-        slope -= whitening.flat @ (whitening.flat.T @ slope)
-        if np.abs(slope).max(initial=0.0) <= 1e-15 * (pull + whitening.steepest * np.linalg.norm(z)):
-            return z, True
-    return z, False
-
-
-def _whitened_steps(quadratic: _Quadratic, whitening: Whitening, z: Floats) -> Iterator[Floats]:
-    while True:
-        z = z + whitening.move(quadratic.slope(z))
-        yield z
-
-
-def fit_roughly(problem: Problem, objective: Objective, start: Floats | None, trace: Trace) -> Solution:
-    """From the summary alone: all that the lasso needs, and enough for a fold or a starting point."""
-    quadratic = _Quadratic(problem, objective, trace)
+def rough_least_squares(problem: Problem, objective: Objective | None = None, start: Floats | None = None) -> Floats:
+    """From the summary alone, with the objective's penalties: enough for a fold, a start or a finding."""
+    objective = objective or Objective()
+    quadratic = _Quadratic(problem, objective, whiten(problem.hessian, objective.l2) if objective.is_uniform else None)
     z = np.zeros_like(quadratic.slope_at_zero) if start is None else problem.standard.coordinates(start)
-    if not objective.l1:
-        return quadratic.solution(whiten(problem.hessian, objective.l2).move(quadratic.slope_at_zero), True)
-    quadratic.record(z)
-    matrix = problem.hessian.matrix + objective.l2 * np.eye(len(z))
-    return quadratic.solution(*Lasso(matrix, quadratic.slope(z), z, objective.l1).solve(on_round=quadratic.record))
+    return quadratic.solution(quadratic.newton_point(0 * z if objective.is_uniform else z)[0]).theta

@@ -11,21 +11,31 @@ import numpy as np
 
 from fitline_models.arrays import Floats
 from fitline_models.errors import DivergedError
+from fitline_models.losses.huber import Huber
+from fitline_models.losses.loss import Loss
+from fitline_models.losses.pinball import Pinball
+from fitline_models.losses.squared import Squared
 from fitline_models.version.recipe import Recipe
 from fitline_trainer.data.batch import Batch
-from fitline_trainer.descent.auto import solve
+from fitline_trainer.descent.auto import solve, with_converted_ridge
 from fitline_trainer.descent.huber import bend_at
-from fitline_trainer.descent.losses import Huber, Loss, Pinball, Squared
-from fitline_trainer.descent.momentum import shrink
+from fitline_trainer.descent.newton import Descent, loss_sums
 from fitline_trainer.descent.objective import Objective, Solution
+from fitline_trainer.descent.penalty import Penalty
 from fitline_trainer.descent.problem import Problem
-from fitline_trainer.descent.smooth import Descent, loss_sums
+from fitline_trainer.descent.squared import rough_least_squares
+from fitline_trainer.descent.steps import gradient_step
 from fitline_trainer.descent.trace import Trace
 
 EPOCHS = 100
 BATCH_SIZE = 32
 CLOSE_ENOUGH = 1e-3  # A run has converged when its objective is within this share of the optimum's.
 _SGD_BLOCK = 64
+_RULES = {
+    "batch": "batch gradient descent",
+    "minibatch": "minibatch gradient descent",
+    "sgd": "stochastic gradient descent",
+}
 
 
 @dataclass(frozen=True)
@@ -74,18 +84,21 @@ class _Frame:
         return [each.weighted(np.square(self.inputs(each.to_array()[:, 1:])).sum(axis=1)).max() for each in pieces]
 
 
-def _slope_of(loss: Loss) -> Callable[[float], float]:
-    """The loss's derivative at a single residual."""
+def _slope_of(loss: Loss) -> Callable[[float, float], float]:
+    """The loss's slope at one row's target and linear predictor, with short cuts past NumPy."""
     if isinstance(loss, Huber):
-        return lambda r: min(max(r, -loss.bend), loss.bend)
+        return lambda target, linear: min(max(linear - target, -loss.bend), loss.bend)
     if isinstance(loss, Pinball):
-        return lambda r: loss.above if r > 0 else -loss.below if r < 0 else (loss.above - loss.below) / 2
-    return float
+        tie = (loss.below - loss.above) / 2
+        return lambda target, linear: -loss.above if target > linear else loss.below if target < linear else tie
+    return lambda target, linear: float(loss.derivatives(np.array(target), np.array(linear))[0])
 
 
 class Textbook:
     def __init__(self, problem: Problem, objective: Objective, recipe: Recipe) -> None:
-        self._problem, self._objective, self._recipe = problem, objective, recipe
+        self._problem, self._recipe = problem, recipe
+        self._optimum = solve(problem, objective, Trace())
+        self._objective = objective = with_converted_ridge(problem, objective, rough_least_squares(problem, objective))
         self._frame = frame = _Frame.of(problem, scaled=not recipe.no_scale)
         self._size = {"sgd": 1, "minibatch": recipe.batch_size or BATCH_SIZE}.get(recipe.optimizer, problem.rows)
         self._mean_weight = problem.summary.weight / problem.rows
@@ -93,7 +106,11 @@ class Textbook:
         spread[1:][problem.standard.used] = problem.standard.spread
         spread /= frame.stretch
         in_units = objective.for_target_over(1 / frame.scale)
-        self._l1, self._l2 = in_units.l1 * spread, in_units.l2 * spread**2
+        signs = 0 * spread if objective.signs is None else np.append(0.0, objective.signs)
+        self._penalty = Penalty(in_units.l1 * spread, in_units.l2 * spread**2, signs)
+        self._l2 = self._penalty.l2
+        ridge = 0 * spread if objective.ridge is None else np.append(0.0, objective.ridge) / frame.stretch**2
+        self._ridge = ridge / frame.scale if objective.pinball else ridge
         with np.errstate(all="ignore"):
             curvatures = self._curvatures()
             self._limit = self._stable_limit(float(curvatures[-1]))
@@ -132,8 +149,8 @@ class Textbook:
         parameters = np.append(recipe.init_bias, np.full(len(frame.free) - 1, recipe.init_weight)) * frame.free
         shuffle = None if recipe.no_shuffle else np.random.default_rng(recipe.seed)
         descent = Descent(self._problem, self._objective, trace)
-        optimum = solve(self._problem, self._objective, Trace())
-        judged = Huber(optimum.bend) if optimum.bend else self._objective.pinball or Squared()
+        optimum = self._optimum
+        judged = Huber(optimum.bend) if optimum.bend else self._objective.function
         with np.errstate(all="ignore"):
             here = descent.at(judged, frame.theta(parameters))
             if not np.isfinite(here.value):
@@ -161,6 +178,7 @@ class Textbook:
             bool(converged),
             bend=optimum.bend,
             learning_rate=self._rate,
+            rule=_RULES[recipe.optimizer],
             excess=float((here.value - optimum.objective) / max(optimum.objective, 1e-9 * guess, 1e-20)),
             bouncing=bool(8 * late_rises >= epochs),
             default_rate=self._safe_rate,
@@ -176,34 +194,35 @@ class Textbook:
         if self._size == 1 and self._objective.is_least_squares:
             return self._sgd_by_blocks(parameters, self._pieces(shuffle, _SGD_BLOCK))
         if self._size == 1:
-            return self._sgd_by_rows(_slope_of(loss), parameters, self._pieces(shuffle, 4096))
+            return self._sgd_by_rows(loss, parameters, self._pieces(shuffle, 4096))
 
         gradient, count = np.zeros_like(parameters), 0
         for inputs, target, weights in self._pieces(shuffle, 4096):
             start = 0
             while start < len(target):  # A batch may straddle two pieces.
                 rows = slice(start, min(start + self._size - count, len(target)))
-                gradient -= (weights[rows] * loss(target[rows] - inputs[rows] @ parameters)[1]) @ inputs[rows]
+                gradient += (weights[rows] * loss.derivatives(target[rows], inputs[rows] @ parameters)[0]) @ inputs[
+                    rows
+                ]
                 start, count = rows.stop, count + rows.stop - rows.start
                 if count == self._size:
                     parameters, gradient, count = self._update(parameters, gradient / count), 0 * gradient, 0
         return self._update(parameters, gradient / count) if count else parameters
 
     def _update(self, parameters: Floats, gradient: Floats) -> Floats:
-        return shrink(parameters - self._rate * (gradient + self._l2 * parameters), self._rate * self._l1)
+        """A term's own ridge acts by a proximal step, which is stable at any strength."""
+        stepped = gradient_step(parameters, gradient + self._l2 * parameters, self._rate, self._penalty)
+        return stepped / (1 + self._rate * self._ridge)
 
-    def _sgd_by_rows(
-        self, slope: Callable[[float], float], parameters: Floats, pieces: Iterable[tuple[Floats, Floats, Floats]]
-    ) -> Floats:
+    def _sgd_by_rows(self, loss: Loss, parameters: Floats, pieces: Iterable[tuple[Floats, Floats, Floats]]) -> Floats:
         """`_update` for one row at a time. NumPy's calls cost more than their work here, so it makes few."""
-        decay, threshold = 1 - self._rate * self._l2, self._rate * self._l1
-        ridge, lasso = self._l2.any(), self._l1.any()
+        slope, penalised = _slope_of(loss), self._objective.is_penalised
         for inputs, target, weights in pieces:
-            for row, wanted, rate in zip(inputs, target.tolist(), (self._rate * weights).tolist(), strict=True):
-                step = row * (rate * slope(wanted - float(row.dot(parameters))))
-                parameters = (parameters * decay if ridge else parameters) + step
-                if lasso:
-                    parameters = shrink(parameters, threshold)
+            for row, wanted, weight in zip(inputs, target.tolist(), weights.tolist(), strict=True):
+                pull = weight * slope(wanted, float(row.dot(parameters)))
+                parameters = (
+                    self._update(parameters, row * pull) if penalised else parameters - row * (self._rate * pull)
+                )
         return parameters
 
     def _sgd_by_blocks(self, parameters: Floats, pieces: Iterable[tuple[Floats, Floats, Floats]]) -> Floats:

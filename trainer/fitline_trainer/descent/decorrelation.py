@@ -3,13 +3,13 @@
 A robust loss weighs a few rows far above the rest, which multiplies the condition number. The mixes leave room for it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 
 from fitline_models.arrays import Floats
 from fitline_trainer.data.basis import Basis
-from fitline_trainer.data.batch import Batch
+from fitline_trainer.data.batch import FIRST_TERM, ONE, PARAMETERS, TARGET, Batch
 from fitline_trainer.data.dataset import Block
 from fitline_trainer.descent.problem import Problem
 from fitline_trainer.descent.trace import Trace
@@ -34,11 +34,12 @@ class _LiftedTrace(Trace):
         self.epoch = self._trace.epoch
 
 
-def unmixed(problem: Problem, trace: Trace) -> tuple[Problem, Trace, Floats]:
+def decorrelated(problem: Problem, trace: Trace) -> tuple[Problem, Trace, Floats]:
     """The same problem in the mixes, a trace for it, and the matrix that turns its parameters back."""
     basis, factor = problem.basis, problem.whitening.factor
-    mix = np.zeros((2 + basis.encoder.size,) * 2)
-    mix[0, 0] = mix[1, 1] = 1.0
-    mix[1:, 2 : 2 + factor.shape[1]] = problem.hessian.lift(factor)
-    mixed = _MixedBasis(basis.encoder, basis.target, basis.log_target, mix=mix)
-    return Problem(problem.subset, mixed), _LiftedTrace(trace, mix[1:, 1:]), mix[1:, 1:]
+    mix = np.zeros((FIRST_TERM + basis.encoder.size,) * 2)
+    mix[TARGET, TARGET] = mix[ONE, ONE] = 1.0
+    mix[PARAMETERS, FIRST_TERM : FIRST_TERM + factor.shape[1]] = problem.hessian.lift(factor)
+    mixed = _MixedBasis(**{each.name: getattr(basis, each.name) for each in fields(basis)}, mix=mix)
+    lift = mix[PARAMETERS, PARAMETERS]
+    return Problem(problem.subset, mixed), _LiftedTrace(trace, lift), lift

@@ -1,4 +1,4 @@
-"""The last digits of least squares: a few steps whose gradient comes from the rows, in twice the precision."""
+"""Iterative refinement: the last digits of least squares, from a gradient taken in twice the precision."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -28,13 +28,13 @@ class _Sums:
         return _Sums(add(self.pull, other.pull), self.squares + other.squares)
 
 
-def polish(problem: Problem, objective: Objective, whitening: Whitening, start: Floats, trace: Trace) -> Solution:
+def refine(problem: Problem, objective: Objective, whitening: Whitening, start: Floats, trace: Trace) -> Solution:
     theta, weight, previous = (start, np.zeros_like(start)), problem.summary.weight, np.inf
     small = problem.rows * len(start) <= _CELLS_AT_ONCE
     for count in range(_MAX_STEPS):
         sums = problem.subset.total(partial(_block_sums, problem.basis, theta))
         gradient, z = -sums.pull[0] / weight, problem.standard.coordinates(theta[0])
-        value = sums.squares / weight / 2 + objective.penalty(z)
+        value = sums.squares / weight / 2 + objective.l2 * float(z @ z) / 2
         if count:
             trace.record(value, theta[0])
         step = problem.hessian.step(whitening.move(problem.hessian.slope(gradient) + objective.l2 * z), gradient)
