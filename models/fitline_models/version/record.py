@@ -8,6 +8,7 @@ from fitline_models.metrics import Metrics
 from fitline_models.tags import stored_as
 from fitline_models.terms.features import Column, Kind
 from fitline_models.version.recipe import OptimizerName, Recipe
+from fitline_models.version.series import Series
 
 FindingCode = Literal[
     "underfitting",
@@ -57,6 +58,8 @@ class Scores:
     latest: Metrics | None = None  # With a date feature: the latest rows, from a fit on the earlier ones.
     latest_baseline: Metrics | None = None
     coverage: float | None = None  # The share of held-out rows that fell inside their 90% interval.
+    line: Metrics | None = None  # With --term auto: the plain line, on the same held-out rows.
+    last_season: Metrics | None = None  # For a series: repeating the last season, on the same rows.
 
 
 @stored_as("RowCounts")
@@ -83,6 +86,8 @@ class Training:
     learning_rate: float | None = None
     rule: str | None = None  # The update rule that ran. None where it was not recorded.
     errors: Literal["classical", "hc3", "newey_west", "cluster"] = "classical"  # Of the standard errors.
+    log_scale: bool | None = None  # Whether the terms add up to a logarithm. None where the recipe alone says.
+    mean_factor: float = 1.0  # What the exponential is multiplied by, so that it predicts the mean.
 
 
 @stored_as("Estimate")
@@ -123,3 +128,4 @@ class Record:
     recipe: Recipe
     fingerprint: str  # Of the usable rows, in any order.
     provenance: Provenance | None = None  # None in a version that 0.1.0 stored.
+    series: Series | None = None

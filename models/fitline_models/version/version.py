@@ -10,6 +10,7 @@ from fitline_models.predict.intervals import Uncertainty
 from fitline_models.tags import stored_as
 from fitline_models.version.holdout import Holdout
 from fitline_models.version.record import Record
+from fitline_models.version.series import Timeline
 
 
 @stored_as("Evaluation")
@@ -57,6 +58,9 @@ class Reference:
     numbers: tuple[Histogram, ...]  # Beside `Encoder.numbers`.
     categories: tuple[tuple[float, ...], ...]  # Beside `Encoder.categories`, by code, `average` included.
     predictions: Histogram
+    # For each number, each category and the prediction: the least and the greatest share that each bin had in any
+    # stretch of consecutive training rows. Empty for a column whose stretches differ only by chance.
+    seasons: tuple[tuple[tuple[float, float], ...], ...] = ()
 
 
 @stored_as("Points")
@@ -82,6 +86,7 @@ class Fit:
     history: tuple[Step, ...]
     reference: Reference
     points: Points | None
+    timeline: Timeline | None = None  # Of a series.
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,3 +95,4 @@ class Version:
     number: int
     created_at: str  # UTC, such as 2027-01-05T09:30:00Z.
     fit: Fit
+    identity: str = ""  # Of its model, which tells it from a deleted one of the same name.
