@@ -11,6 +11,8 @@ REQUEST_ID = "fitline.request_id"
 VERSION = "fitline.version"
 ROWS = "fitline.rows"
 PREDICTED = "fitline.predicted"
+FOLLOWS_LIVE = "fitline.follows_live"  # The request named no version, so a candidate may take part.
+INSTEAD = "fitline.instead"  # The loaded model that must answer, whatever the request names.
 
 # Route, method, status, model and version. A plain tuple, because every request makes one.
 Kind = tuple[str, str, int, str | None, int | None]
@@ -19,6 +21,11 @@ Kind = tuple[str, str, int, str | None, int | None]
 def note_version(environ: WSGIEnvironment, version: Version) -> None:
     """Call as soon as the version is chosen, so that a refused request counts against it too."""
     environ[VERSION] = version
+
+
+def note_choice(environ: WSGIEnvironment, version: Version, named: bool) -> None:
+    """`note_version`, and whether the request itself `named` that version."""
+    environ[VERSION], environ[FOLLOWS_LIVE] = version, not named
 
 
 def note_scored(environ: WSGIEnvironment, rows: int) -> None:
