@@ -1,19 +1,23 @@
 """Turns blocks of parsed rows into batches of terms, and fitted parameters into a model."""
 
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, reduce
 from itertools import takewhile
+from typing import Any
 
 import numpy as np
 
 from fitline_models.arrays import Floats
+from fitline_models.errors import InputError
 from fitline_models.losses.link import Link
 from fitline_models.model import Model
 from fitline_models.terms.encoder import Encoder
 from fitline_models.terms.factors.power import Power
 from fitline_models.terms.features import NumberFeature
 from fitline_models.terms.term import Term
+from fitline_models.text import quote
 from fitline_trainer.data.batch import FIRST_TERM, ONE, TARGET, TERMS, Batch
 from fitline_trainer.data.dataset import Block
 from fitline_trainer.data.profile import Profile, power_of_two
@@ -31,9 +35,18 @@ class Basis:
     encoder: Encoder
     target: NumberFeature  # Describes the logarithm, for a log target.
     log_target: bool = False
+    counts: bool = (
+        False  # For Poisson loss: the target is over its mean, and the terms add up to the logarithm of that.
+    )
 
     @staticmethod
-    def of(profile: Profile, terms: Sequence[Term] | None = None, intercept: bool = True, log: bool = False) -> "Basis":
+    def of(
+        profile: Profile,
+        terms: Sequence[Term] | None = None,
+        intercept: bool = True,
+        log: bool = False,
+        counts: bool = False,
+    ) -> "Basis":
         """Without `terms`, each number's straight term."""
         target = profile.log_target if log else profile.target
         assert target is not None, "Intake refuses a log target that is not positive."
@@ -41,9 +54,16 @@ class Basis:
         if not intercept:  # Centring would bring the intercept back.
             features = tuple(_uncentred(each) if isinstance(each, NumberFeature) else each for each in features)
             target = _uncentred(target)
+        if counts:
+            if target.low < 0:
+                raise InputError(
+                    f"--loss poisson is for counts, but {quote(target.name)} goes down to {target.low:g}. "
+                    "Remove the negative rows, or choose another loss."
+                )
+            target = replace(target, centre=0.0, scale=target.mean if intercept and target.mean else 1.0)
         if terms is None:
             terms = [Term.of(Power(at)) for at, each in enumerate(features) if isinstance(each, NumberFeature)]
-        return Basis(Encoder(features, tuple(terms), intercept), target, log)
+        return Basis(Encoder(features, tuple(terms), intercept), target, log, counts)
 
     @cached_property
     def _number_terms(self) -> int:
@@ -161,9 +181,25 @@ class Basis:
     def fitted_target(self, block: Block) -> Floats:
         return np.log(block.target) if self.log_target else block.target
 
+    def residuals(self, batch: Batch, theta: Floats) -> Floats:
+        """The scaled target, less what the parameters predict of it."""
+        if self.counts:
+            return np.asarray(batch.dense[:, TARGET] - np.exp(batch.linear(theta)))
+        return batch.residuals(theta)
+
+    @property
+    def linear_units(self) -> tuple[float, float]:
+        """The model's linear predictor is  offset + unit · θ·[1, terms]."""
+        return (math.log(self.target.scale), 1.0) if self.counts else (self.target.centre, self.target.scale)
+
     def model(self, theta: Floats) -> Model:
-        intercept = self.target.centre + self.target.scale * float(theta[0])
-        return Model(self.encoder, intercept, self.target.scale * theta[1:], Link(self.log_target))
+        offset, unit = self.linear_units
+        link = Link(self.log_target or self.counts)
+        return Model(self.encoder, offset + unit * float(theta[0]), unit * theta[1:], link)
+
+    def as_arguments(self) -> dict[str, Any]:
+        """To build a subclass that encodes the same rows in another way."""
+        return {each.name: getattr(self, each.name) for each in fields(Basis)}
 
 
 def _uncentred(feature: NumberFeature) -> NumberFeature:

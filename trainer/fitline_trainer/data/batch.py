@@ -34,6 +34,11 @@ class Batch:
         return len(self.dense)
 
     @property
+    def width(self) -> int:
+        last = self.sparse if self.mix is None else self.mix
+        return int(self.dense.shape[1] + (0 if last is None else last.shape[1]))
+
+    @property
     def row_weights(self) -> Floats:
         return np.ones(len(self)) if self.weights is None else self.weights
 
@@ -54,6 +59,9 @@ class Batch:
         sums = self.dense.T @ by_row
         return sums if self.sparse is None else np.concatenate([sums, self._from_knots(self.sparse.T @ by_row)])
 
+    def linear(self, theta: Floats) -> Floats:
+        return self.times(np.append(0.0, theta))
+
     def residuals(self, theta: Floats) -> Floats:
         return self.times(np.concatenate([[1.0], -theta]))
 
@@ -67,6 +75,29 @@ class Batch:
         mixed = self._from_knots(sparse.T @ dense)
         last = self._from_knots(self._from_knots((sparse.T @ sparse).toarray()).T)
         return np.block([[dense.T @ dense, mixed.T], [mixed, last]])
+
+    def squared_lengths(self, factor: Floats, square: Floats) -> Floats:
+        """‖row · factor‖² for each row, where square = factor · factorᵀ. A sparse row costs only its own cells."""
+        if self.sparse is None:
+            return np.asarray(np.square(self.dense @ factor).sum(axis=1))
+        width, last = self.dense.shape[1], self.last_columns.tocsr()
+        pushed = self.dense @ square[:width, :width] + 2 * (last @ square[width:, :width])
+        lengths: Floats = np.einsum("ij,ij->i", pushed, self.dense)
+        counts = np.diff(last.indptr)
+        filled = np.arange(counts.max(initial=0)) < counts[:, None]
+        places, values = np.zeros(filled.shape, int), np.zeros(filled.shape)  # Each row's cells, side by side.
+        places[filled], values[filled] = width + last.indices, last.data
+        for place, value in zip(places.T, values.T, strict=True):
+            lengths += value * np.einsum("ij,ij->i", square[place[:, None], places], values)
+        return lengths
+
+    def summed_by(self, groups: Ints, by_row: Floats) -> Floats:
+        """`summed`, with a row for each of the groups 0, 1, 2 and so on."""
+        from scipy.sparse import csr_array
+
+        members: Any = csr_array((by_row, (groups, np.arange(len(self)))))
+        last = [] if self.sparse is None else [(members @ self.last_columns).toarray()]
+        return np.hstack([members @ self.dense, *last])
 
     def squared(self) -> "Batch":
         return Batch(np.square(self.dense), None if self.sparse is None else self.last_columns.power(2), self.weights)

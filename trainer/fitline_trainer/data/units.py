@@ -24,7 +24,7 @@ class Units:
 
     def __init__(self, basis: Basis) -> None:
         self._basis = basis
-        encoder, scale = basis.encoder, Fraction(basis.target.scale)
+        encoder, scale = basis.encoder, Fraction(basis.linear_units[1])
         starts = {term.key: 1 + columns.start for term, columns in encoder.columns.items()} | {Term(()).key: 0}
         # (from, to, factor): so much of one parameter goes into one coefficient. Index 0 is the intercept.
         self._moves = [(0, 0, scale)] + [
@@ -44,7 +44,7 @@ class Units:
         theta = solution.theta
         remainder = np.zeros_like(theta) if solution.remainder is None else solution.remainder
         exact = [Fraction(high) + Fraction(low) for high, low in zip(theta, remainder, strict=True)]
-        sums = [Fraction(self._basis.target.centre)] + [Fraction(0)] * (len(theta) - 1)
+        sums = [Fraction(self._basis.linear_units[0])] + [Fraction(0)] * (len(theta) - 1)
         for source, place, factor in self._moves:
             sums[place] += factor * exact[source]
         return np.array([_double(each) for each in sums])
@@ -63,7 +63,7 @@ class Units:
 
     def roughly(self, theta: Floats) -> Floats:
         result = self.of_changes(theta[:, None])[:, 0]
-        result[0] += self._basis.target.centre
+        result[0] += self._basis.linear_units[0]
         return result
 
 

@@ -3,7 +3,7 @@
 A robust loss weighs a few rows far above the rest, which multiplies the condition number. The mixes leave room for it.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -40,6 +40,6 @@ def decorrelated(problem: Problem, trace: Trace) -> tuple[Problem, Trace, Floats
     mix = np.zeros((FIRST_TERM + basis.encoder.size,) * 2)
     mix[TARGET, TARGET] = mix[ONE, ONE] = 1.0
     mix[PARAMETERS, FIRST_TERM : FIRST_TERM + factor.shape[1]] = problem.hessian.lift(factor)
-    mixed = _MixedBasis(**{each.name: getattr(basis, each.name) for each in fields(basis)}, mix=mix)
+    mixed = _MixedBasis(**basis.as_arguments(), mix=mix)
     lift = mix[PARAMETERS, PARAMETERS]
     return Problem(problem.subset, mixed), _LiftedTrace(trace, lift), lift

@@ -1,20 +1,19 @@
 """From rows and a recipe to a model. It sees only the rows that it is given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fitline_models.losses.distribution import Sample
 from fitline_models.model import Model
 from fitline_models.version.recipe import Recipe
 from fitline_trainer.data.profile import Profile
 from fitline_trainer.data.subset import Subset
-from fitline_trainer.data.term_limit import check_terms
 from fitline_trainer.descent.auto import solve
 from fitline_trainer.descent.objective import Objective, Solution
 from fitline_trainer.descent.problem import Problem
 from fitline_trainer.descent.quantiles import quantile
 from fitline_trainer.descent.textbook import Textbook
 from fitline_trainer.descent.trace import Trace
-from fitline_trainer.selection.tuning import Choice, basis_for
+from fitline_trainer.selection.tuning import Choice
 
 _SAMPLED_TARGETS = 100_000
 
@@ -35,23 +34,23 @@ class Learned:
         return self.choice.objective.is_least_squares and self.solution.converged
 
 
-def outnumbers_rows(profile: Profile, recipe: Recipe, rows: int) -> bool:
-    """Whether a fit would have more parameters than rows, and no penalty to choose among its perfect answers.
-
-    Refuses a model that is past the limit of terms.
-    """
-    encoder = basis_for(profile, recipe, 1 if recipe.degree == "auto" else recipe.degree).encoder
-    check_terms(encoder)
-    constants = sum(each.low == each.high for each in encoder.numbers) * encoder.degree
-    unpenalised = recipe.optimizer == "auto" and not recipe.l1 and not recipe.l2
-    return unpenalised and encoder.size - constants + encoder.intercept > rows
-
-
 def learn(problem: Problem, choice: Choice, recipe: Recipe, trace: Trace) -> Learned:
     objective = choice.objective.for_target_over(problem.basis.target.scale)
     if recipe.optimizer == "auto":
+        if _signs_are_idle(problem, objective):  # Then this is the plain fit, which has standard errors.
+            choice, objective = (
+                replace(choice, objective=replace(choice.objective, signs=None)),
+                replace(objective, signs=None),
+            )
         return Learned(problem, choice, solve(problem, objective, trace))
     return Learned(problem, choice, Textbook(problem, objective, recipe).run(trace))
+
+
+def _signs_are_idle(problem: Problem, objective: Objective) -> bool:
+    free = replace(objective, signs=None)
+    if objective.signs is None or free.is_penalised or free.loss not in ("squared", "poisson"):
+        return False
+    return bool((solve(problem, free, Trace()).theta[1:] * objective.signs > 1e-12)[objective.signs != 0].all())
 
 
 def best_constant(subset: Subset, profile: Profile, objective: Objective) -> float:

@@ -29,19 +29,15 @@ class Point:
     curvature: float  # The loss's mean second derivative.
 
 
-def target_and_linear(theta: Floats, batch: Batch) -> tuple[Floats, Floats]:
-    return batch.dense[:, TARGET], batch.times(np.append(0.0, theta))
-
-
 def loss_sums(loss: Loss, theta: Floats, batch: Batch) -> tuple[float, Floats, float]:
     """The loss, its gradient and its second derivative, each added up over the rows."""
-    rows = target_and_linear(theta, batch)
+    rows = batch.dense[:, TARGET], batch.linear(theta)
     value, slope, curvature = map(batch.weighted, (loss.value(*rows), *loss.derivatives(*rows)))
     return value.sum(), batch.summed(slope)[PARAMETERS], curvature.sum()
 
 
 def _curvature(loss: Loss, theta: Floats, batch: Batch) -> Floats:
-    _, curvature = loss.derivatives(*target_and_linear(theta, batch))
+    _, curvature = loss.derivatives(batch.dense[:, TARGET], batch.linear(theta))
     return batch.cross_products(batch.weighted(curvature))[PARAMETERS, PARAMETERS]
 
 

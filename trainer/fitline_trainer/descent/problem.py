@@ -9,7 +9,7 @@ import numpy as np
 from fitline_models.arrays import Floats
 from fitline_models.errors import InputError
 from fitline_trainer.data.basis import Basis
-from fitline_trainer.data.batch import Batch
+from fitline_trainer.data.batch import PARAMETERS, TARGET, Batch
 from fitline_trainer.data.subset import Subset, join, total_of
 from fitline_trainer.descent.summary import Hessian, Standard, Summary
 from fitline_trainer.descent.whitening import Whitening, whiten
@@ -70,7 +70,7 @@ class Problem:
     @cached_property
     def summary(self) -> Summary:
         summary = self._summary or self.total(Summary.of)
-        if not np.isfinite(summary.products).all():
+        if not np.isfinite(summary.squares).all():
             raise InputError("The data holds NaN, infinity, or values so large that their squares overflow.")
         return summary
 
@@ -80,8 +80,7 @@ class Problem:
 
     @cached_property
     def hessian(self) -> Hessian:
-        """The curvature of squared loss."""
-        return Hessian(self.standard, self.summary.moments[1:, 1:])
+        return self.summary.hessian(self.standard)
 
     @cached_property
     def whitening(self) -> Whitening:
@@ -102,12 +101,12 @@ class Problem:
         return whiten(self.hessian, l2, self._remeasure, noise)
 
     def _remeasure(self, directions: Floats) -> tuple[Floats, Floats]:
-        mixes = np.insert(self.hessian.lift(directions), 0, 0.0, axis=0)
+        mixes = np.insert(self.hessian.lift(directions), TARGET, 0.0, axis=0)
 
         def measure(batch: Batch) -> tuple[Floats, Floats]:
             along = batch.times(mixes)
             weighted = batch.weighted(along.T).T
-            return batch.summed(weighted)[1:], along.T @ weighted
+            return batch.summed(weighted)[PARAMETERS], along.T @ weighted
 
         pushed, inner = self.total(measure)
         slopes = np.array([self.hessian.slope(column) for column in pushed.T]).T

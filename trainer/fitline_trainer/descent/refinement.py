@@ -7,6 +7,7 @@ import numpy as np
 
 from fitline_models.arrays import Floats
 from fitline_trainer.data.basis import Basis
+from fitline_trainer.data.batch import PARAMETERS
 from fitline_trainer.data.dataset import Block
 from fitline_trainer.data.subset import total_of
 from fitline_trainer.descent.compensated import Pair, add, multiply, sum_rows
@@ -57,5 +58,7 @@ def _sums(columns: Pair, weights: Floats | None, theta: Pair) -> _Sums:
     high, low = multiply(columns, (np.append(1.0, -theta[0]), np.append(0.0, -theta[1])))
     residuals = sum_rows((high.T, low.T))
     weighted = residuals if weights is None else multiply(residuals, (weights, np.zeros_like(weights)))
-    pull = sum_rows(multiply((columns[0][:, 1:], columns[1][:, 1:]), (weighted[0][:, None], weighted[1][:, None])))
+    pull = sum_rows(
+        multiply((columns[0][:, PARAMETERS], columns[1][:, PARAMETERS]), (weighted[0][:, None], weighted[1][:, None]))
+    )
     return _Sums(pull, float(weighted[0] @ residuals[0]))

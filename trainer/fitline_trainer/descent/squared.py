@@ -21,6 +21,7 @@ MAX_WORK = 40_000_000  # Steps times terms². Gradient steps that have not arriv
 NEWTON_ABOVE = 1e8  # Condition numbers. Past this, a slope that rounding hides may still be far from the optimum.
 REFINE_ABOVE = 1e6  # Past this, the summary gives fewer than ten digits.
 REFINE_ANYWAY_CELLS = 30_000  # So few take a few milliseconds to refine.
+_JOINING = 64
 
 
 class _Quadratic:
@@ -29,23 +30,26 @@ class _Quadratic:
     def __init__(self, problem: Problem, objective: Objective, whitening: Whitening | None = None) -> None:
         self._problem, self._whitening = problem, whitening
         self.penalty = objective.penalty(problem.standard)
-        self._gradient = -problem.summary.moments[PARAMETERS, TARGET]  # Where every parameter is 0.
+        self._gradient = -problem.summary.products_with(TARGET)[PARAMETERS] / problem.summary.weight  # At θ = 0.
         self.slope_at_zero = problem.hessian.slope(self._gradient)
 
     def curvature_times(self, direction: Floats) -> Floats:
-        return self._determined(self._problem.hessian.matrix @ direction + self.penalty.l2 * direction)
+        return self._determined(self._problem.hessian.times(direction) + self.penalty.l2 * direction)
 
     def slope(self, z: Floats) -> Floats:
         return self._determined(self.slope_at_zero) + self.curvature_times(z)
 
     def _determined(self, slope: Floats) -> Floats:
         """Without the directions that the rows say nothing about: the fit stays at 0 along them."""
-        if self._whitening is None or not (flat := self._whitening.flat).size:
+        if self._whitening is None or self.penalty.l2.any() or not (flat := self._whitening.flat).size:
             return slope
         return slope - flat @ (flat.T @ slope)
 
+    def theta(self, z: Floats) -> Floats:
+        return self._problem.hessian.step(z, self._gradient)
+
     def solution(self, z: Floats, converged: bool = False) -> Solution:
-        theta = self._problem.hessian.step(z, self._gradient)
+        theta = self.theta(z)
         return Solution(theta, self._problem.summary.mean_square(theta) / 2 + self.penalty.value(z), converged)
 
     def gradient_steps(self, z: Floats) -> tuple[str, Iterator[Floats]]:
@@ -58,7 +62,17 @@ class _Quadratic:
     def newton_point(self, z: Floats) -> tuple[Floats, bool]:
         if self._whitening:
             return z + self._whitening.move(self.slope(z)), True
-        return lowest_point(self._problem.hessian.matrix + np.diag(self.penalty.l2), self.slope(z), z, self.penalty)
+        # Of the coordinates that are held at 0, only those pulled hardest join in, until no other is pulled free.
+        working, z, arrived = ~self.penalty.kinked | (z != 0), z.copy(), None
+        while True:
+            pulls = np.abs(self.penalty.net_slope(slope := self.slope(z), z)) * ~working
+            if arrived is not None and not pulls.any():
+                return z, arrived
+            hardest = np.argsort(-pulls)[: max(_JOINING, working.sum())]
+            working[hardest if len(z) <= _JOINING else hardest[pulls[hardest] > 0]] = True
+            penalty = self.penalty.take(working)
+            curvature = self._problem.hessian.block(working) + np.diag(penalty.l2)
+            z[working], arrived = lowest_point(curvature, slope[working], z[working], penalty)
 
     def follow(self, steps: Iterator[Floats], z: Floats, trace: Trace) -> tuple[Floats, bool]:
         """Until the slope is 0, as far as the rounding of its own sum can tell; or the steps end."""
@@ -85,7 +99,7 @@ def fit_squared(problem: Problem, objective: Objective, trace: Trace) -> Solutio
     quadratic.record(z, trace)
     if not whitening or whitening.condition <= NEWTON_ABOVE:
         rule, steps = quadratic.gradient_steps(z)
-        z, arrived = quadratic.follow(islice(steps, min(MAX_STEPS, MAX_WORK // (1 + len(z) ** 2))), z, trace)
+        z, arrived = quadratic.follow(islice(steps, min(MAX_STEPS, MAX_WORK // (1 + problem.hessian.cells))), z, trace)
         rules.append(rule)
     if not arrived:
         z, arrived = quadratic.newton_point(z)
@@ -102,4 +116,4 @@ def rough_least_squares(problem: Problem, objective: Objective | None = None, st
     objective = objective or Objective()
     quadratic = _Quadratic(problem, objective, whiten(problem.hessian, objective.l2) if objective.is_uniform else None)
     z = np.zeros_like(quadratic.slope_at_zero) if start is None else problem.standard.coordinates(start)
-    return quadratic.solution(quadratic.newton_point(0 * z if objective.is_uniform else z)[0]).theta
+    return quadratic.theta(quadratic.newton_point(0 * z if objective.is_uniform else z)[0])

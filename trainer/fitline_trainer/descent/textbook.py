@@ -16,7 +16,7 @@ from fitline_models.losses.loss import Loss
 from fitline_models.losses.pinball import Pinball
 from fitline_models.losses.squared import Squared
 from fitline_models.version.recipe import Recipe
-from fitline_trainer.data.batch import Batch
+from fitline_trainer.data.batch import PARAMETERS, TARGET, Batch
 from fitline_trainer.descent.auto import solve, with_converted_ridge
 from fitline_trainer.descent.huber import bend_at
 from fitline_trainer.descent.newton import Descent, loss_sums
@@ -59,16 +59,17 @@ class _Frame:
 
     @staticmethod
     def of(problem: Problem, scaled: bool) -> "_Frame":
-        encoder, standard, target = problem.basis.encoder, problem.standard, problem.basis.target
+        encoder, standard = problem.basis.encoder, problem.standard
         shift, stretch, free = (np.zeros(1 + encoder.size), np.ones(1 + encoder.size), np.ones(1 + encoder.size))
         if scaled:
             shift[1:][standard.used], stretch[1:][standard.used] = problem.hessian.means, standard.spread
             free[1:] = standard.used
         else:
-            plain = slice(1, 1 + len(encoder.numbers))
-            shift[plain], stretch[plain] = -encoder.centres * encoder.inverse_scales, encoder.inverse_scales
+            plain = slice(1, 1 + len(encoder.straight))
+            stretch[plain] = encoder.inverse_scales[encoder.straight]
+            shift[plain] = -encoder.centres[encoder.straight] * stretch[plain]
         free[0] = encoder.intercept
-        return _Frame(shift, stretch, free, target.centre, target.scale)
+        return _Frame(shift, stretch, free, *problem.basis.linear_units)
 
     def theta(self, parameters: Floats) -> Floats:
         theta = parameters / self.stretch
@@ -81,7 +82,9 @@ class _Frame:
 
     def largest_row(self, batch: Batch) -> list[float]:
         pieces = (batch.take(slice(start, start + 4096)) for start in range(0, len(batch), 4096))
-        return [each.weighted(np.square(self.inputs(each.to_array()[:, 1:])).sum(axis=1)).max() for each in pieces]
+        return [
+            each.weighted(np.square(self.inputs(each.to_array()[:, PARAMETERS])).sum(axis=1)).max() for each in pieces
+        ]
 
 
 def _slope_of(loss: Loss) -> Callable[[float, float], float]:
@@ -105,12 +108,15 @@ class Textbook:
         spread = np.zeros_like(frame.stretch)  # The penalty is on standardised terms, whatever the frame.
         spread[1:][problem.standard.used] = problem.standard.spread
         spread /= frame.stretch
-        in_units = objective.for_target_over(1 / frame.scale)
+        self._target = problem.basis.target
+        in_units = objective.for_target_over(1 / self._target.scale)
         signs = 0 * spread if objective.signs is None else np.append(0.0, objective.signs)
         self._penalty = Penalty(in_units.l1 * spread, in_units.l2 * spread**2, signs)
         self._l2 = self._penalty.l2
         ridge = 0 * spread if objective.ridge is None else np.append(0.0, objective.ridge) / frame.stretch**2
-        self._ridge = ridge / frame.scale if objective.pinball else ridge
+        # What a slope of the scaled objective is worth in the target's own units.
+        self._slope_unit = self._target.scale ** (objective.function.DEGREE - 1) * (self._target.scale / frame.scale)
+        self._ridge = ridge * (self._slope_unit / frame.scale)
         with np.errstate(all="ignore"):
             curvatures = self._curvatures()
             self._limit = self._stable_limit(float(curvatures[-1]))
@@ -119,7 +125,7 @@ class Textbook:
 
     def _curvatures(self) -> Floats:
         """Of squared loss along its principal axes, in rising order."""
-        moments = self._frame.inputs(self._frame.inputs(self._problem.summary.moments[1:, 1:]).T)
+        moments = self._frame.inputs(self._frame.inputs(self._problem.summary.moments[PARAMETERS, PARAMETERS]).T)
         if not np.isfinite(moments).all():
             raise DivergedError("The features are too large for --no-scale: their squares overflow. Drop it.")
         return np.asarray(np.linalg.eigvalsh(moments))
@@ -128,6 +134,8 @@ class Textbook:
         """2 over the largest curvature that one batch can have."""
         if self._size < self._problem.rows:
             largest += max(self._problem.total(self._frame.largest_row)) / self._mean_weight / self._size
+        if self._objective.loss == "poisson":  # It curves by the prediction.
+            largest *= max(self._target.high, 1.0)
         return float(2 / ((largest + self._l2.max()) or 1.0))
 
     def _default_rate(self, curvatures: Floats) -> float:
@@ -135,7 +143,7 @@ class Textbook:
         if self._objective.pinball:  # Its slope does not shrink with the residual, so a step must be small beside them.
             rate *= self._frame.scale / 20
             return min(rate, 1 / float(self._l2.max())) if self._l2.any() else rate
-        if self._size >= self._problem.rows or not curvatures.any():
+        if self._size >= self._problem.rows or not curvatures.any() or self._objective.loss == "poisson":
             return rate
         # Small batches jitter about the optimum in proportion to the rate. Go as slowly as settling needs,
         # if the epochs leave time to cross the flattest axis.
@@ -189,8 +197,7 @@ class Textbook:
         if self._size >= problem.rows:
             scaled = replace(loss, bend=loss.bend / frame.scale) if isinstance(loss, Huber) else loss
             _, gradient, _ = problem.total(partial(loss_sums, scaled, frame.theta(parameters)))
-            units = 1.0 if self._objective.pinball else frame.scale
-            return self._update(parameters, frame.inputs(gradient) * units / problem.summary.weight)
+            return self._update(parameters, frame.inputs(gradient) * self._slope_unit / problem.summary.weight)
         if self._size == 1 and self._objective.is_least_squares:
             return self._sgd_by_blocks(parameters, self._pieces(shuffle, _SGD_BLOCK))
         if self._size == 1:
@@ -247,8 +254,8 @@ class Textbook:
             for start in range(0, len(batch), size):
                 piece = batch.take(slice(start, start + size))
                 columns = piece.to_array()
-                target = columns[:, 0] * frame.scale + frame.centre
-                yield frame.inputs(columns[:, 1:]), target, piece.row_weights / self._mean_weight
+                target = columns[:, TARGET] * self._target.scale + self._target.centre
+                yield frame.inputs(columns[:, PARAMETERS]), target, piece.row_weights / self._mean_weight
 
     def _diverged(self, epoch: int) -> DivergedError:
         stable = "" if self._objective.pinball else f"Rates below {self._limit:.3g} are stable here. "

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -19,9 +20,17 @@ Remeasure = Callable[[Floats], tuple[Floats, Floats]]
 @dataclass(frozen=True)
 class Whitening:
     factor: Floats  # factorᵀ · (curvature + l2) · factor is the identity.
-    flat: Floats  # Orthonormal directions that the rows say nothing about. The factor avoids them.
+    flat_axes: Floats
     steepest: float
-    flattest: float  # Of the other directions.
+    flattest: float  # Of the directions that are not flat.
+
+    @cached_property
+    def flat(self) -> Floats:
+        """Orthonormal directions that the rows say nothing about. The factor avoids them."""
+        size, rank = self.factor.shape
+        if rank + self.flat_axes.shape[1] == size:
+            return self.flat_axes
+        return np.linalg.qr(self.factor, mode="complete").Q[:, rank:]  # Few rows give only a few of the axes.
 
     @property
     def condition(self) -> float:

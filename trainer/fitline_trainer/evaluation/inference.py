@@ -1,20 +1,18 @@
-"""What unpenalised least squares knows about its own error."""
+"""What an unpenalised fit knows about its own error, if the noise is even and independent."""
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from fitline_models.arrays import Floats
-from fitline_models.metrics import finite
 from fitline_models.predict.intervals import StudentT
-from fitline_models.version.record import Estimate
-from fitline_trainer.data.units import Units
 from fitline_trainer.descent.learning import Learned
+from fitline_trainer.descent.poisson import working_problem
 from fitline_trainer.descent.problem import Problem
 from fitline_trainer.descent.textbook import Run
-
-UNDETERMINED = Estimate(None, None, None, None)
 
 
 def rank(problem: Problem) -> int:
@@ -30,53 +28,51 @@ def covariance_factor(problem: Problem) -> Floats:
     return factor / math.sqrt(problem.rows)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Inference:
-    problem: Problem
+    problem: Problem  # The weighted least squares whose optimum is theta.
+    theta: Floats
     sigma: float  # In the basis.
     freedom: int
-    factor: Floats
     on_optimum: bool  # To within a tenth of a standard error.
 
     @staticmethod
     def of(learned: Learned, mean_square: float) -> "Inference | None":
-        """None for any other fit, and for one that leaves no row over to measure the noise."""
-        problem = learned.problem
-        if not learned.is_exact_least_squares or (freedom := problem.rows - rank(problem)) < 1:
+        """None unless the fit is plain least squares, with a row left over to measure the noise."""
+        if not learned.is_exact_least_squares:
             return None
+        return Inference._around(learned, learned.problem, mean_square)
+
+    @staticmethod
+    def of_counts(learned: Learned) -> "Inference | None":
+        """None unless the fit has Poisson loss and no penalty. A count's variance is then taken to be its mean."""
+        objective, solution = learned.choice.objective, learned.solution
+        if objective.loss != "poisson" or objective.is_penalised or not solution.converged:
+            return None
+        return Inference._around(learned, working_problem(learned.problem, solution.theta), None)
+
+    @staticmethod
+    def _around(learned: Learned, problem: Problem, mean_square: float | None) -> "Inference | None":
+        if (freedom := problem.rows - rank(problem)) < 1:
+            return None
+        if mean_square is None:
+            variance = problem.rows / problem.summary.weight / problem.basis.target.scale
+        else:
+            variance = mean_square * problem.rows / freedom
         # A textbook method's 0.1% from the least loss is many standard errors when the rows are many.
         excess = learned.solution.excess if isinstance(learned.solution, Run) else 0.0
-        sigma = np.sqrt(mean_square * problem.rows / freedom)
-        return Inference(problem, sigma, freedom, covariance_factor(problem), excess * freedom <= 0.01)
+        return Inference(problem, learned.solution.theta, np.sqrt(variance), freedom, excess * freedom <= 0.01)
+
+    @cached_property
+    def factor(self) -> Floats:
+        return covariance_factor(self.problem)
 
     @property
     def uncertainty(self) -> StudentT:
         return StudentT(float(self.sigma * self.problem.basis.target.scale), self.freedom, self.factor)
 
-    def estimates(self, units: Units, coefficients: Floats) -> list[Estimate]:
-        """For [intercept, coefficients] in the data's own units. Empty for a fit that is only near least squares'."""
-        from scipy.special import stdtr, stdtrit
+    def estimates(self, units: Any, coefficients: Floats) -> list[Any]:
+        from fitline_models.version.recipe import Recipe
+        from fitline_trainer.evaluation.standard_errors import _from
 
-        if not self.on_optimum:
-            return []
-        errors = self.sigma * np.hypot.reduce(units.of_changes(self.factor), axis=1, initial=0.0)
-        with np.errstate(all="ignore"):
-            p_values = 2 * stdtr(self.freedom, -np.abs(coefficients / errors))
-            half = stdtrit(self.freedom, 0.975) * errors
-        figures = zip(errors, coefficients - half, coefficients + half, p_values, strict=True)
-        return [
-            UNDETERMINED if unknown else Estimate(*map(finite, each))
-            for each, unknown in zip(figures, self._undetermined(units), strict=True)
-        ]
-
-    def _undetermined(self, units: Units) -> list[bool]:
-        """A coefficient is undetermined if it can move without changing any fitted value."""
-        problem, standard = self.problem, self.problem.standard
-        flat = np.where(np.abs(problem.whitening.flat) > 1e-7, problem.whitening.flat, 0.0)
-        moves = problem.hessian.lift(flat)
-        sizes = np.abs(moves)
-        sizes[0] = np.abs(problem.summary.moments[1, 2:]) @ sizes[1:]
-        moved = np.any(np.abs(units.of_changes(moves)) > 1e-7 * units.of_changes(sizes, absolute=True), axis=1)
-        moved[1:] |= ~standard.used
-        moved[0] |= not standard.intercept
-        return list(moved.tolist())
+        return _from(self, Recipe(target="", errors="classical"), units, coefficients, None, None).estimates  # type: ignore[arg-type]

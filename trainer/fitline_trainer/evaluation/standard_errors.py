@@ -1,0 +1,116 @@
+"""Each coefficient's standard error, interval and p-value, by the method that suits the noise."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fitline_models.arrays import Floats, Mask
+from fitline_models.errors import InputError
+from fitline_models.metrics import finite
+from fitline_models.text import quote
+from fitline_models.version.recipe import Recipe
+from fitline_models.version.record import Estimate
+from fitline_trainer.data.batch import TERMS
+from fitline_trainer.data.dataset import Block
+from fitline_trainer.data.units import Units
+from fitline_trainer.descent.learning import Learned
+from fitline_trainer.descent.problem import Problem
+from fitline_trainer.evaluation.inference import Inference
+from fitline_trainer.evaluation.review import Review
+from fitline_trainer.evaluation.sandwich import ALONE, Covariance, Method, Periods, Scorer, clustered, hc3
+
+UNDETERMINED = Estimate(None, None, None, None)
+MATTERS = 1.1  # A classical error that is off by less than this factor still gives a 95% interval that covers 92%.
+FALSE_ALARMS = 0.02  # The chance, at most, that even noise is taken for uneven.
+_NO_NOISE = 1e-12  # Of the scaled target: the residuals are rounding.
+
+
+@dataclass(frozen=True)
+class StandardErrors:
+    estimates: list[Estimate]  # For [intercept, coefficients], in the data's own units. Empty if there are none.
+    method: Method = "classical"
+
+
+def standard_errors(
+    learned: Learned, review: Review, recipe: Recipe, units: Units, coefficients: Floats, date: int | None = None
+) -> StandardErrors:
+    """For a series, `date` is the place of its date among the numbers."""
+    inference = Inference.of(learned, review.mean_square) or Inference.of_counts(learned)
+    return _from(inference, recipe, units, coefficients, review.sample, date)
+
+
+def _from(
+    inference: Inference | None, recipe: Recipe, units: Units, coefficients: Floats, sample: Block, date: int | None
+) -> StandardErrors:
+    from scipy.special import stdtr, stdtrit
+
+    if not (inference and inference.on_optimum):
+        return StandardErrors([])
+    loadings = units.of_changes(inference.factor)
+    lengths = np.hypot.reduce(loadings, axis=1, initial=0.0)
+    loadings /= np.where(lengths > 0, lengths, 1.0)[:, None]
+    unknown = _undetermined(inference.problem, units)
+    covariance = _covariance(inference, recipe, loadings[~unknown], sample, date)
+    errors = inference.sigma * lengths
+    if covariance.middle is not None:
+        errors *= np.sqrt(np.maximum(np.einsum("ij,ij->i", loadings @ covariance.middle, loadings), 0.0))
+    with np.errstate(all="ignore"):
+        p_values = 2 * stdtr(covariance.freedom, -np.abs(coefficients / errors))
+        half = stdtrit(covariance.freedom, 0.975) * errors
+    figures = zip(errors, coefficients - half, coefficients + half, p_values, strict=True)
+    estimates = [
+        UNDETERMINED if no else Estimate(*map(finite, each)) for each, no in zip(figures, unknown, strict=True)
+    ]
+    return StandardErrors(estimates, covariance.method)
+
+
+def _covariance(inference: Inference, recipe: Recipe, loadings: Floats, sample: Block, date: int | None) -> Covariance:
+    known_noise = inference.problem.basis.counts
+    classical = Covariance("classical", None, np.inf if known_noise else inference.freedom)
+    if recipe.cluster:
+        if covariance := clustered(inference):
+            return covariance
+        raise InputError(f"{quote(recipe.cluster)} has the same value in every row. --cluster needs several.")
+    if recipe.errors == "classical" or inference.sigma <= _NO_NOISE:
+        return classical
+    if date is not None and (periods := Periods.of(inference, date)).are_correlated:
+        return periods.newey_west()
+    return hc3(inference) if recipe.errors == "robust" or _is_uneven(inference, loadings, sample) else classical
+
+
+def _is_uneven(inference: Inference, loadings: Floats, sample: Block) -> bool:
+    """Whether some classical error is off, by enough to matter and by more than chance.
+
+    A coefficient's variance is a weighted mean of the rows' own. If those are all σ², that mean of the squared
+    residuals over σ² is near 1, and about gamma distributed.
+    """
+    from scipy.special import gammainc
+
+    scorer, known_noise = Scorer.of(inference), inference.problem.basis.counts
+    batch = scorer.basis.encode(sample)
+    batch = batch.take(np.flatnonzero(scorer.unexplained(batch) > ALONE))
+    if len(batch) < 3:
+        return False
+    weights = scorer.weights(batch)
+    noise = np.square(scorer.pulls(batch)) / weights / scorer.unexplained(batch)
+    shares = np.square(batch.times(scorer.factor @ loadings.T)) * weights[:, None]
+    shares = shares[:, shares.sum(axis=0) > ALONE / inference.problem.rows]
+    shares /= shares.sum(axis=0)
+    ratios = noise @ shares / (1.0 if known_noise else noise.mean() or 1.0)
+    wobble = max(noise.var() / (noise.mean() ** 2 or 1.0), 2.0)  # Of one squared residual. It is 2 for normal noise.
+    shapes = 1 / (wobble * np.square(shares - (0 if known_noise else 1 / len(batch))).sum(axis=0) + 1e-300)
+    below = gammainc(shapes, shapes * ratios)
+    beyond_chance = np.minimum(below, 1 - below) * 2 * len(ratios) < FALSE_ALARMS
+    return bool((beyond_chance & ((ratios > MATTERS**2) | (ratios < MATTERS**-2))).any())
+
+
+def _undetermined(problem: Problem, units: Units) -> Mask:
+    """A coefficient is undetermined if it can move without changing any fitted value."""
+    flat = np.where(np.abs(problem.whitening.flat) > 1e-7, problem.whitening.flat, 0.0)
+    moves = problem.hessian.lift(flat)
+    sizes = np.abs(moves)
+    sizes[0] = np.abs(problem.summary.means[TERMS]) @ sizes[1:]
+    moved: Mask = np.any(np.abs(units.of_changes(moves)) > 1e-7 * units.of_changes(sizes, absolute=True), axis=1)
+    moved[1:] |= ~problem.standard.used
+    moved[0] |= not problem.standard.intercept
+    return moved
