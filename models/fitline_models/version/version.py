@@ -58,9 +58,8 @@ class Reference:
     numbers: tuple[Histogram, ...]  # Beside `Encoder.numbers`.
     categories: tuple[tuple[float, ...], ...]  # Beside `Encoder.categories`, by code, `average` included.
     predictions: Histogram
-    # For each number, each category and the prediction: the least and the greatest share that each bin had in any
-    # stretch of consecutive training rows. Empty for a column whose stretches differ only by chance.
-    seasons: tuple[tuple[tuple[float, float], ...], ...] = ()
+    # For each number, each category and the prediction: `seasons.swings` of its training rows.
+    swings: tuple[tuple[float, ...], ...] = ()
 
 
 @stored_as("Points")
@@ -95,4 +94,4 @@ class Version:
     number: int
     created_at: str  # UTC, such as 2027-01-05T09:30:00Z.
     fit: Fit
-    identity: str = ""  # Of its model, which tells it from a deleted one of the same name.
+    identity: str = "1"  # Tells its model from a deleted one of the same name: the number of its first version.
