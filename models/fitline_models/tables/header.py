@@ -3,17 +3,21 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import chain, takewhile
 
-from fitline_models.errors import InputError, UnreadableError
+from fitline_models.errors import InputError, Remedy, UnreadableError
 from fitline_models.tables import limits
 from fitline_models.text import fold, quote
 
+Row = Sequence[str]
+
 SAMPLE_ROWS = 100  # The header is among this many first rows that are not blank.
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_FIGURE = re.compile(r"\W{0,4}\d")  # A number, an amount or a date.
 
 
-def extent(row: Sequence[str]) -> int:
+def extent(row: Row) -> int:
     """How many cells a row has, without the empty ones at its end."""
     count = len(row)
     while count and not row[count - 1].strip():
@@ -21,29 +25,53 @@ def extent(row: Sequence[str]) -> int:
     return count
 
 
-def matches(row: Sequence[str], expected: Sequence[str]) -> int:
+def matches(row: Row, expected: Sequence[str]) -> int:
     return len(set(map(fold, expected)).intersection(map(fold, row)))
 
 
-def find_header(rows: Sequence[Sequence[str]], expected: Sequence[str]) -> int:
-    """The first row with the most expected names, or else the first that is about as wide as the rest.
-
-    A title may hold an expected name too, but it is narrower than the table.
-    """
-    extents = [extent(row) for row in rows]
-    usual = Counter(reversed(extents)).most_common(1)[0][0]
-    wanted = set(map(fold, expected))
-    best, choice = (0, 0), None
-    for index, row in enumerate(rows):
-        rank = len(wanted.intersection(map(fold, row))), min(extents[index], usual)
-        if rank[0] and rank > best:
-            best, choice = rank, index
-        if best == (len(wanted), usual):
-            break
-    return next(index for index, size in enumerate(extents) if size > usual / 2) if choice is None else choice
+def find_header(rows: Sequence[Row], expected: Sequence[str]) -> int:
+    """Of the rows with the most expected names, the one above the data that looks most like a list of names."""
+    width = Counter(map(extent, reversed(rows))).most_common(1)[0][0]
+    if matches(rows[0], expected) == len(set(map(fold, expected))) > 0 and not _flaws(rows[0], width):
+        return 0
+    counts = [matches(row, expected) for row in rows]
+    named = [index for index, count in enumerate(counts) if count == max(counts)]
+    wide = [index for index in named if sum(bool(cell.strip()) for cell in rows[index]) > width / 2] or named
+    if len(wide) == 1:
+        return wide[0]
+    above = list(takewhile(_lacks_figures(rows), wide))
+    # Names may be figures too, as years are, but only an expected name tells such a row from data.
+    choices = wide[: len(above) + 1] if max(counts) else above or wide[:1]
+    return min(choices, key=lambda index: _flaws(rows[index], width))
 
 
-def check_header(place: str, row: Sequence[str], expected: Sequence[str]) -> None:
+def _lacks_figures(rows: Sequence[Row]) -> Callable[[int], bool]:
+    """Tests whether a row has text in most of the columns where most rows have figures."""
+    figures = [{place for place, cell in enumerate(row) if _FIGURE.match(cell)} for row in rows]
+    usual = {place for place, count in Counter(chain(*figures)).items() if count >= len(rows) / 3}
+    return lambda index: bool(usual) and len(figures[index] & usual) <= len(usual) / 2
+
+
+def _flaws(row: Row, width: int) -> int:
+    """The signs of a title: another width than the table's, gaps, figures, and the space after a comma in prose."""
+    cells = row[: extent(row)]
+    gaps = sum(not cell.strip() for cell in cells[1:])  # An index leaves the first cell empty.
+    prose = len(cells) > 1 and all(cell.startswith(" ") for cell in cells[1:])
+    return abs(len(cells) - width) + gaps + sum(bool(_FIGURE.match(cell)) for cell in cells) + prose
+
+
+def no_such_row(file: str, unit: str, number: int) -> InputError:
+    problem = f"{file} has no column names on {unit} {number}. Pass another --header-row, or none."
+    return InputError(problem).offering(Remedy("header_row", ""))
+
+
+def saved_index(headers: Row, keys: Row, body: Sequence[Row]) -> frozenset[str]:
+    """The first column, if it is the row count that pandas writes: unnamed, and counting from 0."""
+    counts = [row[0].strip() for row in body[:3]] == ["0", "1", "2"]
+    return frozenset(keys[:1] if counts and headers[0] in ("", "Unnamed: 0") else ())
+
+
+def check_header(place: str, row: Row, expected: Sequence[str]) -> None:
     """Refuses a first row of data, which would otherwise be lost as a header."""
     if all(_NUMBER.fullmatch(cell.strip()) for cell in row if cell.strip()) and not matches(row, expected):
         raise InputError(f"{place}: there are numbers where the column names should be. Add a header row.")

@@ -1,6 +1,6 @@
 """What the reader hands on: named columns of raw cells, in pieces."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Container, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, Protocol
@@ -9,7 +9,7 @@ import numpy as np
 
 from fitline_models.arrays import Ints
 from fitline_models.errors import Fault, InvalidValuesError
-from fitline_models.text import fold, nearest, quote, quoted
+from fitline_models.text import Names, nearest, quote, quoted
 
 if TYPE_CHECKING:
     import polars as pl
@@ -22,12 +22,19 @@ class Cells:
     """One piece's rows. Blank rows of text and sheets are gone, and an empty cell is null.
 
     A column of delimited text is Float64 when every cell of this piece is a plain finite number or empty,
-    and String otherwise. Typed formats keep Boolean, Date, Datetime and integer columns as they are.
+    and String otherwise. Typed formats keep Boolean, Date, Datetime and integer columns as they are, and a
+    Datetime keeps its zone.
     """
 
     frame: "pl.DataFrame"  # Its column names are `Table.keys`.
     lines: Ints  # Where each row starts in its file, counting from 1.
     short_lines: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # Those that end too early.
+    declared: "pl.DataFrame | None" = None  # The same columns, in the types that a typed format gave them.
+
+    @property
+    def stored(self) -> "pl.DataFrame":
+        """The cells as their source holds them, for writing them back in a typed format."""
+        return self.frame if self.declared is None else self.declared
 
 
 class Piece(Protocol):
@@ -42,7 +49,7 @@ class Piece(Protocol):
         """What `Cells.lines` counts."""
 
     def read(self, keys: Sequence[str], as_text: Collection[str] = ()) -> Cells:
-        """The columns `keys`. In delimited text, those in `as_text` keep the file's own spelling."""
+        """The columns `keys`. Those in `as_text` are wanted as labels, and keep their spelling."""
 
 
 @dataclass(frozen=True)
@@ -52,21 +59,17 @@ class Table:
     keys: tuple[str, ...]  # The headers, with "column 3" and so on for the empty ones.
     pieces: tuple[Piece, ...]  # In the order of the rows. There is at least one.
     delimiter: str | None = None  # For delimited text. A semicolon hints at decimal commas.
+    categories: frozenset[str] = frozenset()  # The keys that the data declares categorical.
+    index: frozenset[str] = frozenset()  # The keys that only name the rows: a pandas index, or R's row names.
 
     @cached_property
-    def _by_fold(self) -> dict[str, list[str]]:
-        groups: dict[str, list[str]] = {}
-        for key in self.keys:
-            groups.setdefault(fold(key), []).append(key)
-        return groups
+    def _names(self) -> Names:
+        return Names(self.keys)
 
-    def find(self, name: str) -> str | None:
-        """The key of the column called `name`. Spelling must be exact only where two would collide."""
-        alike = self._by_fold.get(fold(name), [])
-        if len(alike) < 2:
+    def find(self, name: str, wanted: Container[str] = ()) -> str | None:
+        """The key of the column called `name`. `wanted` are all the names that are being looked up."""
+        if len(alike := self._names.matching(name, wanted)) < 2:
             return alike[0] if alike else None
-        if name.strip() in alike:
-            return name.strip()
         message = f"{self.name}: {quote(name)} could mean any of {quoted(alike)}. Spell it exactly."
         raise InvalidValuesError([Fault(None, name, message)], message)
 
@@ -79,3 +82,13 @@ class Table:
             message += f" Did you mean {quote(guess)}?"
         message += f" Its columns are {quoted(self.keys, 20)}."
         raise InvalidValuesError([Fault(None, name, message)], message)
+
+
+@dataclass(frozen=True)
+class Glimpse:
+    """The top of a file as it lies, titles included. Empty for a format that names its own columns."""
+
+    rows: tuple[tuple[int, tuple[str, ...]], ...] = ()  # Those that are not blank, each with its number.
+    header_row: int | None = None
+    sheets: tuple[str, ...] = ()  # The visible ones that hold anything.
+    sheet: str | None = None  # The one shown.

@@ -6,7 +6,7 @@ from typing import Any
 
 from fitline_models.version.recipe import Recipe
 
-FILE_OPTIONS = ("sheet", "encoding", "delimiter")
+FILE_OPTIONS = ("sheet", "header_row", "encoding", "delimiter")
 
 
 def for_another_file(recipe: Recipe, reading: Mapping[str, Any]) -> Recipe:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
 
-from fitline_models.errors import InputError, UnreadableError
+from fitline_models.errors import InputError, Remedy, UnreadableError
 from fitline_models.tables import limits
 from fitline_models.tables.blobs import Blob, MemoryBlob, blocks, spool
 from fitline_models.text import quote
@@ -21,6 +21,7 @@ _ENCODINGS = (
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256"),
     *("cp874", "cp932", "cp949", "gb18030", "big5hkscs"),
 )
+_COMMON = tuple(Remedy("encoding", each) for each in ("utf-8", "utf-16", "cp1252"))
 _SAMPLE_BYTES = 100_000
 _CELLS_TO_LINES = bytes.maketrans(b"\r\t,;", b"\n" * 4)
 _WORD = re.compile(rb"[\x80-\xff][A-Za-z\x80-\xff]|[A-Za-z][\x80-\xff]")
@@ -43,7 +44,7 @@ def check_utf8(name: str, text: bytes, line: int = 1) -> None:
         raise NotUtf8Error(
             f"{name} is not a table that Fitline can read: line {line} holds bytes that are not text. "
             "Save it as CSV, Parquet, xlsx or JSON, or name its encoding with --encoding."
-        )
+        ).offering(*_COMMON[1:])
 
 
 def as_utf8(blob: Blob, encoding: str | None, cleanup: ExitStack) -> Blob:
@@ -53,7 +54,8 @@ def as_utf8(blob: Blob, encoding: str | None, cleanup: ExitStack) -> Blob:
     try:
         "".encode(encoding)
     except (LookupError, ValueError):
-        raise InputError(f"--encoding {quote(encoding)} is not a text encoding. Try utf-8, utf-16 or cp1252.") from None
+        problem = f"--encoding {quote(encoding)} is not a text encoding. Try utf-8, utf-16 or cp1252."
+        raise InputError(problem).offering(*_COMMON) from None
     return spool(blob.name, _transcoded(blob, encoding), cleanup)
 
 
@@ -98,7 +100,7 @@ def _transcoded(blob: Blob, encoding: str) -> Iterator[bytes]:
         raise UnreadableError(
             f"{blob.name}, line {line}: this is not {encoding} text. Name the encoding with --encoding, "
             "or save the file as UTF-8."
-        ) from None
+        ).offering(*_COMMON) from None
 
 
 def gunzipped(blob: Blob, cleanup: ExitStack) -> Blob:

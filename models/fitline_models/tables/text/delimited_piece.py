@@ -150,7 +150,7 @@ class _Rows:
         return InputError(
             f"{self._piece.file}, line {self.lines[row]}: this row has {self._widths[row]} cells, but the "
             f"header names {len(self._layout.keys)}. Put quotes around any cell that holds "
-            f"{self._layout.dialect.delimiter!r}, or pass --delimiter."
+            f"{self._layout.dialect.delimiter!r}, name every column, or pass --delimiter."
         )
 
 

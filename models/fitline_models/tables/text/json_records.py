@@ -15,7 +15,7 @@ from fitline_models.tables import header, limits
 from fitline_models.tables.blobs import Blob, Region
 from fitline_models.tables.columns import column_of, spelt
 from fitline_models.tables.table import Cells, Table, Unit
-from fitline_models.tables.text.cutting import cut
+from fitline_models.tables.text.cutting import cut, text_start
 from fitline_models.tables.text.decoding import check_utf8
 from fitline_models.tables.typed.frames import FramePiece
 from fitline_models.text import fold, quote
@@ -24,6 +24,7 @@ Record = tuple[int, dict[str, Any]]  # With its line.
 
 _SPACE = re.compile(r"\s*")
 _BATCH = 20_000
+_MARK_BYTES = 30  # Room for byte-order marks, which some programs repeat.
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -55,16 +56,16 @@ class JsonLinesPiece:
         return _piece(self.file, list(_lines(self.region, self.first_line)), self.key_of, keys).read(keys)
 
 
-def open_json_lines(blob: Blob, start: int) -> Table:
-    regions = list(cut(blob, start, 1))
+def open_json_lines(blob: Blob) -> Table:
+    regions = list(cut(blob, text_start(blob.read(0, _MARK_BYTES)), 1))
     headers, keys, key_of = _columns(blob.name, (each for region in regions for each in _lines(*region)))
     return Table(blob.name, headers, keys, tuple(JsonLinesPiece(*region, key_of) for region in regions))
 
 
-def open_json_list(blob: Blob, start: int) -> Table:
+def open_json_list(blob: Blob) -> Table:
     limits.check_held_bytes(blob.name, blob.size)
-    check_utf8(blob.name, content := blob.read(start, blob.size))
-    text = content.decode()
+    check_utf8(blob.name, content := blob.read(0, blob.size))
+    text = content[text_start(content) :].decode()
     headers, keys, key_of = _columns(blob.name, _items(blob.name, text))
     records, pieces = _items(blob.name, text), list[FramePiece]()
     while batch := list(islice(records, min(_BATCH, max(1, limits.PIECE_CELLS // len(keys))))):
