@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import polars as pl
 
 from fitline_models.errors import InputError
 from fitline_models.tables.table import Cells, Piece, Table, Unit
-from fitline_models.text import quoted
+from fitline_models.text import fold, quoted
 
 
 @dataclass(frozen=True)
@@ -27,20 +28,44 @@ class RenamedPiece:
 
     def read(self, keys: Sequence[str], as_text: Collection[str] = ()) -> Cells:
         cells = self.piece.read([self.own[key] for key in keys], [self.own[key] for key in as_text])
-        return replace(cells, frame=pl.DataFrame(dict(zip(keys, cells.frame.get_columns(), strict=True))))
+        frame, stored = (
+            pl.DataFrame(dict(zip(keys, each.get_columns(), strict=True))) for each in (cells.frame, cells.stored)
+        )
+        written = cells.written
+        return replace(
+            cells, frame=frame, original=stored, written=written and (lambda line, key: written(line, self.own[key]))
+        )
 
 
 def joined(tables: Sequence[Table]) -> Table:
-    first, *others = tables
-    if not others:
-        return first
-    pieces = list(first.pieces)
+    if len(tables) == 1:
+        return tables[0]
+    # pandas stores an index only if it is not 0, 1, 2 and so on, so files of one table differ in having one.
+    shared = set.intersection(*({fold(key) for key in table.keys} for table in tables))
+    first, *others = (_without(table, {key for key in table.index if fold(key) not in shared}) for table in tables)
+    pieces, categories, index, unreadable = list(first.pieces), first.categories, first.index, dict(first.unreadable)
     for table in others:
         own = _own_keys(first, table)
         same = all(key == each for key, each in own.items())
         pieces += table.pieces if same else (RenamedPiece(piece, own) for piece in table.pieces)
-    delimiter = first.delimiter if all(table.delimiter == first.delimiter for table in others) else None
-    return replace(first, name=f"{first.name} (and {len(others):,} more)", pieces=tuple(pieces), delimiter=delimiter)
+        categories |= {key for key in own if own[key] in table.categories}
+        index |= {key for key in own if own[key] in table.index}
+        unreadable |= {key: table.unreadable[own[key]] for key in own if own[key] in table.unreadable}
+    return replace(
+        first,
+        name=f"{first.name} (and {len(others):,} more)",
+        pieces=tuple(pieces),
+        delimiter=first.delimiter if all(table.delimiter == first.delimiter for table in others) else None,
+        categories=categories,
+        index=index,
+        unreadable=unreadable,
+    )
+
+
+def _without(table: Table, keys: set[str]) -> Table:
+    kept = [key not in keys for key in table.keys]
+    headers, left = tuple(compress(table.headers, kept)), tuple(compress(table.keys, kept))
+    return replace(table, headers=headers, keys=left, index=table.index - keys)
 
 
 def _own_keys(first: Table, table: Table) -> dict[str, str]:

@@ -1,13 +1,13 @@
 """Tables on S3. The endpoint and the credentials come from the usual AWS_* variables."""
 
+import glob
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from fnmatch import fnmatchcase
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from obstore.exceptions import BaseError, PreconditionError
 from obstore.store import S3Store
@@ -48,20 +48,38 @@ def find_object(url: str) -> S3Blob | None:
     return S3Blob(bucket, key, found["size"], found["e_tag"]) if found["size"] else None
 
 
-def list_objects(url: str) -> list[S3Blob]:
-    """The objects that match a glob, or that lie directly under a prefix."""
+def matching_objects(url: str) -> list[S3Blob]:
+    """The objects that match a glob, as files would on disk. Only the folders that it can reach are listed."""
     bucket, pattern = _split(url)
-    if not re.search(r"[*?\[]", pattern):
-        pattern = f"{pattern.rstrip('/')}/*".lstrip("/")
-    prefix = re.split(r"[*?\[]", pattern)[0].rpartition("/")[0]
-    with _explained(url):
-        return [
-            S3Blob(bucket, each["path"], each["size"], each["e_tag"])
-            for page in _client(bucket).list(prefix or None)
-            for each in page
-            if fnmatchcase(each["path"], pattern.replace("**/", "*"))
-            and ("**" in pattern or each["path"].count("/") == pattern.count("/"))
-        ]
+
+    @cache
+    def listing(folder: str) -> tuple[list[S3Blob], list[str]]:
+        with _explained(url):
+            found = _client(bucket).list_with_delimiter(folder or None)
+        # A folder's own marker is listed without its slash, and so lies outside the folder.
+        objects = (each for each in found["objects"] if each["path"].startswith(folder))
+        blobs = [S3Blob(bucket, each["path"], each["size"], each["e_tag"]) for each in objects]
+        return blobs, [f"{each}/" for each in found["common_prefixes"]]
+
+    def walk(folder: str, parts: list[str]) -> Iterator[S3Blob]:
+        part, *rest = parts
+        if part == "**":
+            yield from walk(folder, rest or ["*"])
+            part, rest = "*", parts
+        if not rest:
+            yield from (blob for blob in listing(folder)[0] if _matches(blob.key[len(folder) :], part))
+        elif glob.escape(part) == part:
+            yield from walk(f"{folder}{part}/", rest)
+        else:
+            for inner in listing(folder)[1]:
+                if _matches(inner[len(folder) : -1], part):
+                    yield from walk(inner, rest)
+
+    return list(walk("", pattern.split("/")))
+
+
+def _matches(name: str, pattern: str) -> bool:
+    return fnmatchcase(name, pattern) and (pattern.startswith(".") or not name.startswith("."))
 
 
 def _split(url: str) -> tuple[str, str]:

@@ -4,7 +4,7 @@ import glob
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from email.message import Message
@@ -16,6 +16,8 @@ from fitline_models.errors import InputError
 from fitline_models.tables import limits
 from fitline_models.tables.blobs import Blob, FileBlob, MemoryBlob, spool, unopened
 from fitline_models.text import nearest
+
+_Finder = Callable[[str], dict[str, int]]  # The files that match a glob, with their sizes.
 
 _TABLE_SUFFIXES = {
     *(".csv", ".tsv", ".tab", ".psv", ".json", ".jsonl", ".ndjson"),
@@ -67,13 +69,18 @@ def blobs_of(source: str | os.PathLike[str] | Upload, cleanup: ExitStack) -> Seq
 
 
 def _on_disk(name: str) -> list[str]:
+    def find(pattern: str) -> dict[str, int]:
+        paths = glob.glob(pattern, recursive=True)  # noqa: PTH207
+        return {path: Path(path).stat().st_size for path in paths if os.path.isfile(path)}  # noqa: PTH113
+
     if os.path.isdir(name):  # noqa: PTH112 - Unlike Path's, these checks never raise.
-        inside = glob.glob(f"{glob.escape(name.rstrip('/'))}/*")  # noqa: PTH207
-        return _tables_among(name, list(filter(os.path.isfile, inside)))
+        if tables := _in_folder(name, find):
+            return tables
+        raise InputError(f"{name} holds no tables. To look in its subfolders, give a glob such as **/*.csv.")
     if os.path.exists(name):  # noqa: PTH110
         return [name]
-    if matches := list(filter(os.path.isfile, glob.glob(name, recursive=True))):  # noqa: PTH207
-        return sorted(matches, key=_natural_order)
+    if matches := _matching(name, find):
+        return matches
     folder = PurePath(name).parent
     guess = nearest(PurePath(name).name, glob.glob("*", root_dir=folder))  # noqa: PTH207
     advice = f"Did you mean {folder / guess}?" if guess else "Check the path."
@@ -85,20 +92,46 @@ def _on_s3(url: str) -> Sequence[Blob]:
 
     if single := s3.find_object(url):
         return [single]
-    found = {blob.name: blob for blob in s3.list_objects(url)}
-    if not found:
-        raise InputError(f"There is nothing at {url}. Check the address.")
-    names = sorted(found, key=_natural_order) if re.search(r"[*?\[]", url) else _tables_among(url, list(found))
-    return [found[name] for name in names]
+    seen: dict[str, Blob] = {}
+
+    def find(pattern: str) -> dict[str, int]:
+        found = {blob.name: blob for blob in s3.matching_objects(pattern)}
+        seen.update(found)
+        return {name: blob.size for name, blob in found.items()}
+
+    names = (_matching(url, find) if glob.escape(url) != url else []) or _in_folder(url, find)
+    if not names:
+        raise InputError(f"There is no table at {url}. Check the address, or give a glob such as **/*.csv.")
+    return [seen[name] for name in names]
 
 
-def _tables_among(folder: str, names: list[str]) -> list[str]:
+def _matching(pattern: str, find: _Finder) -> list[str]:
+    """Leaves out the empty markers, such as _SUCCESS, that `*` catches."""
+    return sorted((name for name, size in find(pattern).items() if size or _suffix(name)), key=_natural_order)
+
+
+def _in_folder(folder: str, find: _Finder) -> list[str]:
+    """A folder's own tables, or else those in its partitions, such as year=2026/month=1/."""
+    folder = folder.rstrip("/")
+    if (own := _tables_among(find(f"{glob.escape(folder)}/*"))) and _suffix(own[0]) in _TABLE_SUFFIXES:
+        return own
+    below = find(f"{glob.escape(folder)}/*=*/**/*")
+    parts = (name for name in below if all("=" in part for part in name[len(folder) :].split("/")[1:-1]))
+    return _tables_among(parts) or own
+
+
+def _tables_among(names: Iterable[str]) -> list[str]:
     """Leaves out markers such as _SUCCESS, Excel's lock files, and notes that lie beside the tables."""
     shown = [name for name in names if not PurePath(name).name.startswith((".", "_", "~$"))]
+    shown = [name for name in shown if not name.endswith("_$folder$")]  # How Hadoop marks a folder on S3.
     for suffixes in (_TABLE_SUFFIXES, {".txt", ".dat", ""}):
-        if tables := [name for name in shown if PurePath(name.lower().removesuffix(".gz")).suffix in suffixes]:
+        if tables := [name for name in shown if _suffix(name) in suffixes]:
             return sorted(tables, key=_natural_order)
-    raise InputError(f"{folder} holds no tables. To look in its subfolders, give a glob such as **/*.csv.")
+    return []
+
+
+def _suffix(name: str) -> str:
+    return PurePath(name.lower().removesuffix(".gz")).suffix
 
 
 def _natural_order(name: str) -> tuple[str, str]:

@@ -1,6 +1,6 @@
 """What the reader hands on: named columns of raw cells, in pieces."""
 
-from collections.abc import Collection, Container, Sequence
+from collections.abc import Callable, Collection, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, Protocol
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 Unit = Literal["line", "row"]
+Format = Literal["text", "json", "jsonl", "parquet", "arrow", "workbook", "frame", "database"]
 
 
 @dataclass(frozen=True)
@@ -29,12 +30,13 @@ class Cells:
     frame: "pl.DataFrame"  # Its column names are `Table.keys`.
     lines: Ints  # Where each row starts in its file, counting from 1.
     short_lines: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # Those that end too early.
-    declared: "pl.DataFrame | None" = None  # The same columns, in the types that a typed format gave them.
+    original: "pl.DataFrame | None" = None  # The same columns, in the types that a typed format gave them.
+    written: Callable[[int, str], str] | None = None  # In delimited text: the cell on this line, in this column.
 
     @property
     def stored(self) -> "pl.DataFrame":
         """The cells as their source holds them, for writing them back in a typed format."""
-        return self.frame if self.declared is None else self.declared
+        return self.frame if self.original is None else self.original
 
 
 class Piece(Protocol):
@@ -61,6 +63,9 @@ class Table:
     delimiter: str | None = None  # For delimited text. A semicolon hints at decimal commas.
     categories: frozenset[str] = frozenset()  # The keys that the data declares categorical.
     index: frozenset[str] = frozenset()  # The keys that only name the rows: a pandas index, or R's row names.
+    unreadable: Mapping[str, str] = field(default_factory=dict)  # The type of each key whose cells come as nulls.
+    format: Format = "text"  # Of the first file.
+    encoding: str = "utf-8"  # Of the first file, if it is text. "utf-8-sig" means a byte-order mark.
 
     @cached_property
     def _names(self) -> Names:

@@ -1,9 +1,13 @@
+import glob
 import gzip
 import io
+import os
 import pickle
+import subprocess
 import tempfile
 from types import SimpleNamespace
 from unittest.mock import patch
+from urllib.parse import quote
 
 import polars as pl
 import pytest
@@ -14,6 +18,7 @@ from fitline_models.tables.opening import open_table
 from fitline_models.tables.sources import Upload
 from fitline_models.version.recipe import Recipe
 from tests.support.opened import HOMES, HOMES_CSV, opened
+from tests.support.programs import require
 from tests.support.s3 import s3_server, s3_url  # noqa: F401
 
 RECIPE = Recipe(target="price")
@@ -36,6 +41,34 @@ def test_a_folder_a_glob_and_a_list_of_files(folder):
     assert opened(folder).columns == HOMES
     assert opened(f"{folder}/part-*").columns == HOMES
     assert opened(folder / "part-2.csv", folder / "part-10.csv.gz").columns == HOMES
+
+
+PARTITIONS = {
+    "sales/city=Oslo/year=2025/part-0.csv": b"area,price\n50,100\n",
+    "sales/city=San%20Jos%C3%A9/year=__HIVE_DEFAULT_PARTITION__/part-0.csv": b"PRICE,area\n200,80\n",
+    "sales/city=Oslo/year=2025/_temporary/part-1.csv": b"area,price\n1,1\n",
+    "sales/old/part-0.csv": b"area,price\n1,1\n",
+    "sales/README.txt": b"Homes, by city",
+    "sales/_SUCCESS": b"",
+}
+PARTITIONED = {"area": [50, 80], "price": [100, 200], "city": ["Oslo", "San José"], "year": ["2025", None]}
+
+
+def laid_out(root, files):
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(content)
+    return root
+
+
+def test_partition_folders_are_columns(tmp_path):
+    sales = laid_out(tmp_path / "seed=3", PARTITIONS) / "sales"
+    files = sorted(sales.glob("*/*/*.csv"))
+    for sources in ([sales], [f"{sales}/"], [f"{sales}/*/*/*.csv"], files):
+        assert opened(*sources).columns == PARTITIONED
+    assert opened(sales / "city=Oslo").table.keys == ("area", "price", "year")
+    assert opened(files[0], expected=["City"]).columns == {"area": [50], "price": [100], "city": ["Oslo"]}
+    assert opened(sales).table.pieces[0].read(["city"]).stored.rows() == [("Oslo",)]
 
 
 def test_standard_input():
@@ -99,7 +132,7 @@ def test_tables_on_s3(s3_url):  # noqa: F811
     with patch.object(limits, "PIECE_BYTES", 20):
         for source in ("parts", "parts/", "parts/part-*", "**/part-*", "*.csv", "homes.csv", "all homes.parquet"):
             assert opened(f"{s3_url}/{source}").columns == HOMES
-    with pytest.raises(InputError, match="There is nothing at"):
+    with pytest.raises(InputError, match="There is no table at"):
         opened(f"{s3_url}/absent.csv")
     with open_table([f"{s3_url}/homes.csv"], RECIPE) as table:
         piece = pickle.loads(pickle.dumps(table.pieces[0]))
@@ -107,3 +140,29 @@ def test_tables_on_s3(s3_url):  # noqa: F811
         bucket.put("homes.csv", HOMES_CSV.replace("100", "999").encode())
         with pytest.raises(InputError, match="changed while"):
             piece.read(["price"])
+
+
+def put_object(url, content):
+    """With curl, because obstore cannot write a key that ends in a slash."""
+    address = f"{os.environ['AWS_ENDPOINT_URL']}/{quote(url.removeprefix('s3://'))}"
+    keys = f"{os.environ['AWS_ACCESS_KEY_ID']}:{os.environ['AWS_SECRET_ACCESS_KEY']}"
+    signed = ["--aws-sigv4", "aws:amz:us-east-1:s3", "--user", keys, "-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD"]
+    command = [require("curl"), "-fsS", "-X", "PUT", *signed, "-H", "Content-Type: text/csv", "--data-binary", "@-"]
+    subprocess.run([*command, address], input=content, check=True)
+
+
+@pytest.mark.slow
+def test_s3_names_the_files_that_a_disk_would(s3_url, tmp_path):  # noqa: F811
+    from fitline_models.tables import s3
+
+    names = ["sales.csv", "old_sales.csv", "a/sales.csv", "a/old_sales.csv", "a/b/sales.csv", "a/.hidden/sales.csv"]
+    files = dict.fromkeys([*names, "a/.sales.csv", "ab/c/d.csv", "t.csv/x.csv"], HOMES_CSV.encode()) | PARTITIONS
+    laid_out(tmp_path, files)
+    for name, content in (files | dict.fromkeys(["a/", "t.csv/", "sales/"], b"")).items():
+        put_object(f"{s3_url}/{name}", content)
+    for pattern in ("**/sales.csv", "*/sales.csv", "*", "*.csv", "a/**", "a*/*/?.csv", "**/b/*", "a/.*", "[!s]*/*"):
+        on_disk = {name for name in glob.glob(pattern, root_dir=tmp_path, recursive=True) if name in files}  # noqa: PTH207
+        assert {blob.name.removeprefix(f"{s3_url}/") for blob in s3.matching_objects(f"{s3_url}/{pattern}")} == on_disk
+    assert len(opened(f"{s3_url}/a").table.pieces) == 2
+    assert opened(f"{s3_url}/t.csv").columns == HOMES
+    assert opened(f"{s3_url}/sales").columns == PARTITIONED

@@ -2,7 +2,7 @@ import io
 import json
 import subprocess
 import sys
-from datetime import date, datetime
+from datetime import date
 from decimal import Decimal
 from unittest.mock import patch
 
@@ -81,11 +81,6 @@ def test_parquet_comes_in_ranges_of_rows():
     assert found.lines == list(range(1, 11))
 
 
-def test_the_index_that_pandas_saves_is_an_unnamed_column():
-    content = written(pd.DataFrame({"price": [1, 2, 3]}, index=[7, 3, 9]), "to_parquet")
-    assert opened(content).table.headers == ("price", "")
-
-
 @pytest.mark.parametrize("form", ["parquet", "arrow stream", "arrow file"])
 def test_a_truncated_upload_is_refused_without_showing_its_path(form, tmp_path):
     (path := tmp_path / "secret").write_bytes(FORMS[form][:-30])
@@ -119,7 +114,7 @@ def test_pandas_types():
         "price": [1, 2, 3],
         "mixed": ["1.2340", "1,5", None],
         "flag": [True, None, False],
-        "when": [datetime(2026, 1, 2), None, datetime(2026, 1, 3)],
+        "when": ["2026-01-02 01:00:00+01:00", None, "2026-01-03 01:00:00+01:00"],
         "7": [1, None, 2],
     }
 

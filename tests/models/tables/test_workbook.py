@@ -1,5 +1,5 @@
 import io
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta
 from unittest.mock import patch
 
 import openpyxl
@@ -94,3 +94,19 @@ def test_size_is_checked_before_loading():
 def test_names_that_polars_takes_for_patterns():
     rows = [["^a$", "*", "price"], [1, 2.5, 3], [4, None, 6]]
     assert opened(saved(book_of(Homes=rows))).columns == {"^a$": [1, 4], "*": [2.5, None], "price": [3, 6]}
+
+
+def test_a_merged_cell_fills_its_rows():
+    rows = [["city", "size", None, "price"], [None, "area", "rooms", None], ["Oslo", 50, 2, 1], [None, 60, None, 2]]
+    book = book_of(Homes=[[None, *row] for row in [[], *rows, [None, 70, 3, 3]]])
+    for cells in ("B2:B3", "C2:D2", "E2:E3", "B4:B5"):
+        book["Homes"].merge_cells(cells)
+    expected = {"city": ["Oslo", "Oslo", None], "area": [50, 60, 70], "rooms": [2, None, 3], "price": [1, 2, 3]}
+    assert opened(saved(book)).columns == expected
+
+
+def test_durations_and_times_of_day_are_hours():
+    rows = [["worked", "start", "price"], [timedelta(hours=29.5), time(10, 30), 1], [time(0, 45), time(6), 2]]
+    content = saved(book_of(Homes=rows))
+    assert opened(content).columns == {"worked": [29.5, 0.75], "start": [10.5, 6], "price": [1, 2]}
+    assert opened(content, as_text=True).columns["start"] == ["10:30:00", "06:00:00"]

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,10 +26,25 @@ _GLANCE_ROWS = 1_000
 def _floats(values: ArrayLike) -> Floats:
     if hasattr(values, "tocsr"):
         raise TypeError("A sparse matrix is not supported: pass X.toarray().")
-    array = np.asarray(values)
+    kinds = getattr(values, "dtypes", ()) if hasattr(values, "columns") else ()
+    if any(map(_is_temporal, kinds)):  # Side by side, NumPy would give all the columns one type.
+        frame: Any = values
+        columns = (each for _, each in frame.items()) if hasattr(frame, "items") else frame.get_columns()
+        return np.column_stack([_floats(column) for column in columns])
+    zoned = getattr(getattr(values, "dtype", None), "tz", None)
+    array = np.asarray(values, "datetime64[us]" if zoned else None)
     if array.dtype.kind == "c":
         raise InputError("Complex data not supported.")
+    if array.dtype.kind == "M":  # As in tables: a date is days since 1970, and a duration is hours.
+        return np.asarray((array - np.datetime64("1970-01-01")) / np.timedelta64(1, "D"))
+    if array.dtype.kind == "m":
+        return np.asarray(array / np.timedelta64(1, "h"))
     return array.astype(float, copy=False)
+
+
+def _is_temporal(kind: Any) -> bool:
+    """Of a pandas or a Polars column."""
+    return bool(kind.is_temporal() if hasattr(kind, "is_temporal") else getattr(kind, "kind", "") in ("M", "m"))
 
 
 def matrix_of(x: ArrayLike) -> Floats:

@@ -47,10 +47,7 @@ def check_utf8(name: str, text: bytes, line: int = 1) -> None:
         ).offering(*_COMMON[1:])
 
 
-def as_utf8(blob: Blob, encoding: str | None, cleanup: ExitStack) -> Blob:
-    encoding = encoding or _detected(blob)
-    if encoding is None:
-        return blob
+def as_utf8(blob: Blob, encoding: str, cleanup: ExitStack) -> Blob:
     try:
         "".encode(encoding)
     except (LookupError, ValueError):
@@ -59,7 +56,7 @@ def as_utf8(blob: Blob, encoding: str | None, cleanup: ExitStack) -> Blob:
     return spool(blob.name, _transcoded(blob, encoding), cleanup)
 
 
-def _detected(blob: Blob) -> str | None:
+def detected_encoding(blob: Blob) -> str | None:
     import chardet
 
     found = chardet.detect(

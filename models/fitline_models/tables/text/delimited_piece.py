@@ -54,7 +54,7 @@ class DelimitedPiece:
         wanted = {key: by_key[key] if len(lines) == len(filled) else by_key[key].filter(filled) for key in keys}
         frame = pl.DataFrame({key: _typed(column, key in numeric) for key, column in wanted.items()})
         check_cell_lengths(self, frame, lines)
-        return Cells(frame, lines, short)
+        return Cells(frame, lines, short, written=rows.written)
 
 
 class _Rows:
@@ -130,6 +130,12 @@ class _Rows:
     def _widths(self) -> Ints:
         delimiters = unquoted(positions(self._text, ord(self._layout.dialect.delimiter)), self._quotes)
         return np.diff(np.searchsorted(delimiters, self._ends), prepend=0) + 1
+
+    def written(self, line: int, key: str) -> str:
+        row = int(np.searchsorted(self.lines, line))
+        start = int(self._ends[row - 1]) + 1 if row else 0
+        cells, _ = next(self._layout.dialect.rows(self._text, start))
+        return dict(zip(self._layout.keys, cells, strict=False)).get(key, "").strip()
 
     def short(self, filled: Mask) -> Ints:
         """The lines of rows that end early. A last one with no line break has been cut off."""

@@ -59,7 +59,7 @@ class JsonLinesPiece:
 def open_json_lines(blob: Blob) -> Table:
     regions = list(cut(blob, text_start(blob.read(0, _MARK_BYTES)), 1))
     headers, keys, key_of = _columns(blob.name, (each for region in regions for each in _lines(*region)))
-    return Table(blob.name, headers, keys, tuple(JsonLinesPiece(*region, key_of) for region in regions))
+    return Table(blob.name, headers, keys, tuple(JsonLinesPiece(*region, key_of) for region in regions), format="jsonl")
 
 
 def open_json_list(blob: Blob) -> Table:
@@ -71,7 +71,7 @@ def open_json_list(blob: Blob) -> Table:
     while batch := list(islice(records, min(_BATCH, max(1, limits.PIECE_CELLS // len(keys))))):
         pieces.append(_piece(blob.name, batch, key_of, keys))
         limits.check_held_cells(blob.name, len(keys) * sum(len(piece.lines) for piece in pieces))
-    return Table(blob.name, headers, keys, tuple(pieces))
+    return Table(blob.name, headers, keys, tuple(pieces), format="json")
 
 
 def _lines(region: Region, first_line: int) -> Iterator[Record]:

@@ -11,21 +11,25 @@ _CONTINUATION = -1
 _SCHEMA, _DICTIONARY_BATCH, _RECORD_BATCH = 1, 2, 3
 
 
+def footer_of(content: bytes) -> FlatTable:
+    start = len(content) - 10 - number_at(content, "<I", len(content) - 10)
+    return FlatTable(content, start + number_at(content, "<I", start))
+
+
 def first_batch(content: bytes) -> int:
     """An Arrow file holds a stream, and its footer says where that stream's batches begin."""
-    start = len(content) - 10 - number_at(content, "<I", len(content) - 10)
-    footer = FlatTable(content, start + number_at(content, "<I", start))
+    footer = footer_of(content)
     lists = [footer.table(field).start + 4 for field in (2, 3) if footer.length(field)]
     return min((number_at(content, "<Q", at) for at in lists), default=len(content))
 
 
-def check_stream(file: str, content: bytes, start: int) -> None:
-    """Raises `EOFError` if the stream points past its own end, and `TooLargeError` past a limit."""
+def check_stream(file: str, content: bytes, start: int) -> int:
+    """How many cells the stream declares. Raises `EOFError` if it points past its end, `TooLargeError` past a limit."""
     cells = unpacked = 0
     while start < len(content):
         start += 4 * (number_at(content, "<i", start) == _CONTINUATION)
         if not (size := number_at(content, "<I", start)):
-            return
+            break
         message = FlatTable(content, start + 4 + number_at(content, "<I", start + 4))
         body = start + 4 + size
         if (start := body + message.number(3, "<Q")) > len(content):
@@ -43,3 +47,4 @@ def check_stream(file: str, content: bytes, start: int) -> None:
                 unpacked += sum(max(0, number_at(content, "<q", body + at)) for at, length in buffers if length)
             limits.check_held_cells(file, cells)
             limits.check_held_bytes(file, unpacked)
+    return cells

@@ -168,7 +168,8 @@ def _table(file: str, sheet: _Sheet) -> Table:
         if name or any(piece.frame[key].count() for piece in pieces)
     ]
     index = header.saved_index(headers, keys, [row for number, row in sheet.top.items() if number > sheet.header_row])
-    return Table(file, tuple(name for name, _ in used), tuple(key for _, key in used), tuple(pieces), index=index)
+    headers, keys = tuple(name for name, _ in used), tuple(key for _, key in used)
+    return Table(file, headers, keys, tuple(pieces), index=index, format="workbook")
 
 
 def _column(values: list[object]) -> pl.Series:
