@@ -154,7 +154,7 @@ class Periods:
     @property
     def are_correlated(self) -> bool:
         """Beyond chance, and enough to widen the error of a trend by a tenth."""
-        return self.correlation > max(0.1, 3 / sqrt(len(self.scores)))
+        return self.correlation > max(0.1, 2.5 / sqrt(len(self.scores)))
 
     def newey_west(self) -> Covariance:
         """Lag l has the weight 1 - l / bandwidth. So has a pair of periods, among all windows of that width."""

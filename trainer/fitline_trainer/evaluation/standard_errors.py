@@ -17,11 +17,10 @@ from fitline_trainer.descent.learning import Learned
 from fitline_trainer.descent.problem import Problem
 from fitline_trainer.evaluation.inference import Inference
 from fitline_trainer.evaluation.review import Review
-from fitline_trainer.evaluation.sandwich import ALONE, Covariance, Method, Periods, Scorer, clustered, hc3
+from fitline_trainer.evaluation.sandwich import Covariance, Method, Periods, clustered, hc3
+from fitline_trainer.evaluation.uneven_noise import is_uneven
 
 UNDETERMINED = Estimate(None, None, None, None)
-MATTERS = 1.1  # A classical error that is off by less than this factor still gives a 95% interval that covers 92%.
-FALSE_ALARMS = 0.02  # The chance, at most, that even noise is taken for uneven.
 _NO_NOISE = 1e-12  # Of the scaled target: the residuals are rounding.
 
 
@@ -75,33 +74,7 @@ def _covariance(inference: Inference, recipe: Recipe, loadings: Floats, sample: 
         return classical
     if date is not None and (periods := Periods.of(inference, date)).are_correlated:
         return periods.newey_west()
-    return hc3(inference) if recipe.errors == "robust" or _is_uneven(inference, loadings, sample) else classical
-
-
-def _is_uneven(inference: Inference, loadings: Floats, sample: Block) -> bool:
-    """Whether some classical error is off, by enough to matter and by more than chance.
-
-    A coefficient's variance is a weighted mean of the rows' own. If those are all σ², that mean of the squared
-    residuals over σ² is near 1, and about gamma distributed.
-    """
-    from scipy.special import gammainc
-
-    scorer, known_noise = Scorer.of(inference), inference.problem.basis.counts
-    batch = scorer.basis.encode(sample)
-    batch = batch.take(np.flatnonzero(scorer.unexplained(batch) > ALONE))
-    if len(batch) < 3:
-        return False
-    weights = scorer.weights(batch)
-    noise = np.square(scorer.pulls(batch)) / weights / scorer.unexplained(batch)
-    shares = np.square(batch.times(scorer.factor @ loadings.T)) * weights[:, None]
-    shares = shares[:, shares.sum(axis=0) > ALONE / inference.problem.rows]
-    shares /= shares.sum(axis=0)
-    ratios = noise @ shares / (1.0 if known_noise else noise.mean() or 1.0)
-    wobble = max(noise.var() / (noise.mean() ** 2 or 1.0), 2.0)  # Of one squared residual. It is 2 for normal noise.
-    shapes = 1 / (wobble * np.square(shares - (0 if known_noise else 1 / len(batch))).sum(axis=0) + 1e-300)
-    below = gammainc(shapes, shapes * ratios)
-    beyond_chance = np.minimum(below, 1 - below) * 2 * len(ratios) < FALSE_ALARMS
-    return bool((beyond_chance & ((ratios > MATTERS**2) | (ratios < MATTERS**-2))).any())
+    return hc3(inference) if recipe.errors == "robust" or is_uneven(inference, loadings, sample) else classical
 
 
 def _undetermined(problem: Problem, units: Units) -> Mask:
