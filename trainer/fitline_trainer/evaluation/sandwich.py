@@ -162,5 +162,5 @@ class Periods:
         running = np.cumsum(np.pad(self.scores, ((width, width - 1), (0, 0))), axis=0)
         windows = running[width:] - running[:-width]
         middle = windows.T @ windows / width * inference.problem.rows / inference.freedom
-        # The estimate varies as a variance with this many degrees of freedom does.
-        return Covariance("newey_west", middle, min(1.5 * len(self.scores) / width, inference.freedom))
+        # With these degrees of freedom, Student's t is close to Kiefer and Vogelsang's fixed-b critical values.
+        return Covariance("newey_west", middle, min(len(self.scores) / width, inference.freedom))
