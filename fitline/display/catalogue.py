@@ -33,7 +33,12 @@ def model_list(document: Document) -> Iterator[RenderableType]:
 def version_list(document: Document) -> Iterator[RenderableType]:
     versions = document["versions"]
     rows = [
-        [f"{document['name']}:{each['version']}", _standing(each), each["target"] or UNDEFINED, *_figures(each)]
+        [
+            f"{document['name']}:{each['version']}",
+            _standing(each, document["candidate"]),
+            each["target"] or UNDEFINED,
+            *_figures(each),
+        ]
         for each in versions
     ]
     yield table(["Version", "State", "Target", *_FIGURES], rows, left=(0, 1, 2), notes=[_R2_NOTE])
@@ -42,18 +47,20 @@ def version_list(document: Document) -> Iterator[RenderableType]:
     if problems := dict.fromkeys(each["error"] for each in (document, *versions) if each["error"]):
         yield section("Problems", map(text, problems))
     if history := [[_time(each["at"]), str(each["version"]), each["reason"]] for each in document["history"]]:
-        yield table(["Went live (UTC)", "Version", "Why"], history, left=(0, 2))
+        yield table(["When (UTC)", "Version", "Why"], history, left=(0, 2))
 
 
 def show_change(store: Store, name: str, sentence: str, as_json: bool) -> None:
     """What was done to a model, or with `--json` the model as it now stands."""
     if as_json:
-        show_json(model_document(store, name))
+        show_json(model_document(store, name) if store.look_up(name).exists else {"name": name, "deleted": True})
     else:
         show(text(sentence))
 
 
-def _standing(version: Document) -> str:
+def _standing(version: Document, candidate: Document | None) -> str:
+    if candidate and candidate["version"] == version["version"]:
+        return f"candidate, {candidate['percent']:g}%"
     return next((state for state in ("error", "live", "held") if version[state]), "")
 
 

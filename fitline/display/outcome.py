@@ -55,7 +55,7 @@ def _next(outcome: Outcome, data: Sequence[str]) -> RenderableType | None:
     numbered = f"{version.name}:{version.number}"
     address = version.name if outcome.live else numbered
     rows = data[0] if Path(data[0]).is_file() else "rows.csv"
-    layout = [word for name in FILE_OPTIONS if (value := getattr(recipe, name)) for word in (flag(name), value)]
+    layout = [word for name in FILE_OPTIONS if (value := getattr(recipe, name)) for word in (flag(name), str(value))]
     return commands(
         "Next",
         *([command_line("models", numbered)] if len(version.fit.record.coefficients) > FEW_TERMS else []),

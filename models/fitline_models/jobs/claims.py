@@ -55,7 +55,9 @@ def holds(jobs: Jobs, job_id: str, attempt: int) -> bool:
 
 
 def claim_next(jobs: Jobs, seconds: float = LEASE_SECONDS) -> Claim | None:
-    """The oldest job that nobody holds. With none open, this is one listing."""
+    """The oldest job that nobody holds. With none open, this is one request."""
+    if not jobs.any_open():
+        return None
     for job_id, parts in jobs.open_parts().items():
         try:
             if claim := _claim(jobs, job_id, parts, seconds):
@@ -90,17 +92,17 @@ def _claim(jobs: Jobs, job_id: str, parts: Parts, seconds: float) -> Claim | Non
     return claim if claim.is_current() else None
 
 
-def fail(jobs: Jobs, job: Job, error: str) -> Job:
+def fail(jobs: Jobs, job: Job, error: str, **details: Any) -> Job:
     """Ends a job that cannot go on. If an earlier attempt got as far as storing a version, that stands."""
     store = jobs.store
     state = store.look_up(job.model)
     number = store.version_of_job(job.model, job.id, Origin(job.id, job.after).candidates(state))
     if number is None:
-        return jobs.end(job, "failed", error=error)
+        return jobs.end(job, "failed", error=error, **details)
     live = any(entry.version == number and entry.action == "promote" for entry in store.log(state))
     held = None
     if not live and job.promote != "never":
-        held = store.held(state, number) or f"Its job stopped before it could go live. {error}"
+        held = store.held(state, number) or "Its job stopped before it could go live."
         store.hold(job.model, number, held)
     return jobs.end(job, "succeeded", progress=1.0, version=number, live=live, held=held)
 

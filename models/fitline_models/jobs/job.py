@@ -1,8 +1,9 @@
 """A job, and the objects that the store keeps of it."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, get_args
 
+from fitline_models.errors import Remedy
 from fitline_models.tags import stored_as
 from fitline_models.version.recipe import Recipe
 
@@ -10,6 +11,7 @@ State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Promotion = Literal["auto", "always", "never"]
 
 STATES: tuple[State, ...] = get_args(State)
+WITHHELD = "The training failed. Its message may quote the table, so it is shown only with the admin token."
 
 
 @stored_as("Job")
@@ -33,11 +35,16 @@ class Job:
     live: bool | None = None  # Whether the version went live.
     held: str | None = None
     error: str | None = None
+    remedies: tuple[Remedy, ...] = ()  # The error's.
+    option: str | None = None  # The one that the error is about.
     ended_at: str | None = None
 
-    def document(self) -> dict[str, Any]:
-        """What `/jobs/ID` answers."""
-        return {key: getattr(self, key) for key in _SHOWN}
+    def document(self, for_admin: bool = False) -> dict[str, Any]:
+        """What `/jobs/ID` answers. An error may quote any cell of the table, so only the admin reads it."""
+        shown = {key: getattr(self, key) for key in _SHOWN}
+        if for_admin:
+            return shown | {"remedies": [asdict(each) for each in self.remedies], "field": self.option}
+        return shown | {"error": self.error and WITHHELD, "remedies": [], "field": None}
 
 
 _SHOWN = (

@@ -12,9 +12,10 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import IO, Any
 
-from fitline_models.errors import ConflictError, NotFoundError, StoreError, TooLargeError
+from fitline_models.errors import ConflictError, InputError, NotFoundError, StoreError, TooLargeError
 from fitline_models.jobs.job import STATES, Fate, Job, Lease, Promotion, State
 from fitline_models.store import Store, check_name, name_from
+from fitline_models.store.beacon import Beacon
 from fitline_models.store.codec import Content, UnusableError, decode, encode
 from fitline_models.store.objects import is_abandoned, now, unique_id
 from fitline_models.text import quote
@@ -44,11 +45,20 @@ def last_attempt(parts: Parts) -> int:
     return max((int(part.removeprefix("lease-")) for part in parts if part.startswith("lease-")), default=0)
 
 
+def _checked_id(job_id: str) -> str:
+    if not re.fullmatch(_ID, job_id):
+        raise InputError(f"{quote(job_id)} cannot be a job's id, which has 24 hexadecimal digits.")
+    return job_id
+
+
 class Jobs:
     def __init__(self, store: Store, max_upload_bytes: int = MAX_UPLOAD_BYTES, max_queued: int = MAX_QUEUED) -> None:
         self.store, self._objects = store, store.objects
         self._max_upload_bytes, self._max_queued = max_upload_bytes, max_queued
         self._ended: dict[str, Job] = {}  # They never change.
+        self._beacon = Beacon(self._objects, "jobs/latest")  # Moved by each submission.
+        self._any_open = False
+        self._idle_counts: dict[State, int] | None = None
 
     def submit(
         self,
@@ -59,14 +69,20 @@ class Jobs:
         promote: Promotion = "auto",
         media_type: str | None = None,
         reading: Mapping[str, str] | None = None,
+        job_id: str | None = None,
     ) -> Job:
-        """Streams the upload to the store. With no recipe, the job retrains the model `name`."""
+        """Streams the upload to the store. With no recipe, the job retrains the model `name`.
+
+        A caller that chooses `job_id`, from `unique_id`, can `withdraw` the job before it has arrived.
+        """
+        if job_id is not None and (self.ended(_checked_id(job_id)) or self.record(job_id)):
+            raise ConflictError(f"There is already a job {job_id}.")
         file = re.split(r"[/\\]", file)[-1][-_LONGEST_FILE_NAME:] or "upload"
         model = check_name(name) if name else name_from(file)
         if recipe is None:
             self.store.state(model).number(None)
         self.store.names()  # Refuses to start a new store where one has vanished.
-        job_id, after = unique_id(), self.store.look_up(model).last_number
+        job_id, after = job_id or unique_id(), self.store.look_up(model).last_number
         self._check_room(job_id)
         job = Job(
             id=job_id, model=model, file=file, media_type=media_type, recipe=recipe, promote=promote,
@@ -80,7 +96,8 @@ class Jobs:
             with suppress(StoreError):
                 self._objects.delete(open_key(job_id, "upload"))
             raise
-        return job
+        self._beacon.move()
+        return self.end(job, "cancelled") if self.fate(job_id) == Fate(cancelled=True) else job
 
     def get(self, job_id: str) -> Job:
         if re.fullmatch(_ID, job_id) and (job := self._find(job_id, self.open_parts().get(job_id, ()))):
@@ -103,8 +120,22 @@ class Jobs:
         return [job for job in self._objects.map(find, sorted({*parts, *ended}, reverse=True)) if job]
 
     def counts(self) -> dict[State, int]:
-        counts = Counter(job.state for job in self.list())
-        return {state: counts[state] for state in STATES}
+        busy = self.any_open()
+        if (counts := self._idle_counts) is None:
+            found = Counter(job.state for job in self.list())
+            counts = {state: found[state] for state in STATES}
+            self._idle_counts = None if busy else counts
+        return counts
+
+    def any_open(self) -> bool:
+        """Whether a job waits, runs or needs tidying. While none does, this costs S3 one read and no listing."""
+        with self._beacon.looking() as moved:
+            if moved or self._any_open:
+                self._idle_counts = None
+                self._any_open = any(
+                    {*parts} - {"upload", "fate"} or is_abandoned(job_id) for job_id, parts in self.open_parts().items()
+                )
+        return self._any_open
 
     def cancel(self, job_id: str) -> Job:
         """A cancelled job never publishes. Cancelling it again changes nothing."""
@@ -116,6 +147,14 @@ class Jobs:
         if job.state != "cancelled":
             raise ConflictError(f"Job {job_id} has already {job.state}, so it cannot be cancelled.")
         return job
+
+    def withdraw(self, job_id: str) -> Job | None:
+        """Cancels a job even if its upload has yet to arrive, and then returns None."""
+        if not self.ended(_checked_id(job_id)):
+            self.settle(job_id, Fate(cancelled=True))
+        with suppress(NotFoundError):
+            return self.cancel(job_id)
+        return None
 
     def settle(self, job_id: str, fate: Fate) -> bool:
         """Whether this is the job's fate, now that it has one."""

@@ -25,6 +25,7 @@ def models_document(states: Iterable[ModelState], errors: Mapping[str, str] | No
             {
                 "name": state.name,
                 "live_version": state.live,
+                "candidate": as_json(state.candidate),
                 "latest_version": max(state.versions, default=None),
                 "version_count": len(state.versions),
                 **_summary(state.manifest),
@@ -51,6 +52,7 @@ def model_document(store: Catalogue, name: str) -> Document:
     return {
         "name": name,
         "live_version": state.live,
+        "candidate": as_json(state.candidate),
         "versions": list(store.objects.map(describe, state.versions)),
         "history": [
             {"version": entry.version, "action": entry.action, "at": entry.at, "reason": entry.reason}
@@ -95,6 +97,7 @@ def version_document(version: Version, live: bool, held: str | None = None) -> D
             "findings": record.findings,
             "recipe": record.recipe,
             "fingerprint": record.fingerprint,
+            "series": record.series,
             "provenance": record.provenance,
         }
     )

@@ -9,14 +9,14 @@ from fitline_models.store.objects import now, unique_id
 from fitline_models.tags import stored_as
 from fitline_models.version.record import RowCounts, Scores
 
-Action = Literal["promote", "rollback", "delete"]
+Action = Literal["promote", "rollback", "delete", "candidate", "stop"]
 Spans = tuple[tuple[int, int], ...]
 
 
 @stored_as("Manifest")
 @dataclass(frozen=True)
 class Manifest:
-    """A version exists once this does. It outlasts a deletion, which keeps the number taken."""
+    """A version exists once this does. It outlasts the version's deletion, which keeps the number taken."""
 
     number: int
     created_at: str
@@ -37,6 +37,15 @@ class Hold:
     reason: str
 
 
+@stored_as("Candidate")
+@dataclass(frozen=True)
+class Candidate:
+    """A version on trial. It predicts beside the live one, and answers `percent` of the requests that name none."""
+
+    version: int
+    percent: float = 0.0
+
+
 @stored_as("LogEntry")
 @dataclass(frozen=True)
 class LogEntry:
@@ -47,6 +56,7 @@ class LogEntry:
     reason: str
     live: int | None
     deleted: Spans
+    candidate: Candidate | None = None
     at: str = field(default_factory=now)
     id: str = field(default_factory=unique_id)  # Tells apart two writers of the same change.
 

@@ -1,22 +1,36 @@
 """Objects as files. Each is written aside, flushed to the disk, and only then given its name."""
 
+import errno
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from stat import S_ISREG
 
 from fitline_models.errors import StoreError
-from fitline_models.store.objects import ForbiddenError, Item, Result, is_abandoned, unique_id
+from fitline_models.store.objects import DiskFullError, ForbiddenError, Item, Result, is_abandoned, unique_id
 
 _CHUNK = 1 << 20
 _DRAFTS = ".drafts"
+_ERRORS = {
+    errno.EACCES: ForbiddenError,
+    errno.EPERM: ForbiddenError,
+    errno.ENOSPC: DiskFullError,
+    errno.EDQUOT: DiskFullError,
+    errno.EFBIG: DiskFullError,
+}
 
 
 class FolderObjects:
+    billed = False
+
     def __init__(self, root: Path) -> None:
         self._root = root
 
     def create(self, key: str, content: bytes) -> bool:
+        if not content:
+            return self._create_empty(self._root / key)
         with self._draft(key, [content]) as draft:
             try:
                 os.link(draft, self._root / key)  # Unlike a rename, a link never replaces a file.
@@ -48,12 +62,37 @@ class FolderObjects:
                 return []
         return sorted(name for name in names if not name.startswith("."))
 
+    def sizes(self, folder: str) -> Mapping[str, int]:
+        sizes = {}
+        for name in self.list(folder):
+            with self._trying("read"), suppress(FileNotFoundError):
+                if S_ISREG((status := Path(self._root, folder, name).stat()).st_mode):
+                    sizes[name] = status.st_size
+        return sizes
+
+    def delete_folder(self, folder: str) -> None:
+        with self._trying("written"):
+            while (self._root / folder).exists():
+                with suppress(FileNotFoundError):  # Another process is deleting too.
+                    shutil.rmtree(self._root / folder)
+
     def delete(self, key: str) -> None:
         with self._trying("written"):
             (self._root / key).unlink(missing_ok=True)
 
     def map(self, read: Callable[[Item], Result], items: Iterable[Item]) -> Sequence[Result]:
         return [read(item) for item in items]
+
+    def _create_empty(self, path: Path) -> bool:
+        """It is whole from the start, so it needs no draft."""
+        with self._trying("written"):
+            _make_folder(path.parent)
+            try:
+                path.touch(exist_ok=False)
+            except FileExistsError:
+                return False
+            _flush_folder(path.parent)
+        return True
 
     @contextmanager
     def _draft(self, key: str, chunks: Iterable[bytes]) -> Iterator[Path]:
@@ -81,7 +120,7 @@ class FolderObjects:
         try:
             yield
         except OSError as error:
-            raise (ForbiddenError if isinstance(error, PermissionError) else StoreError)(
+            raise _ERRORS.get(error.errno or 0, StoreError)(
                 f"The store {self._root} cannot be {verb}: {error.strerror or error}. "
                 "Check that it is a folder, and its permissions and free space."
             ) from error

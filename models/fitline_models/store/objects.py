@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Protocol, TypeVar
 
@@ -18,8 +18,14 @@ class ForbiddenError(StoreError):
     """The store is there, but permissions keep this process from a part of it."""
 
 
+class DiskFullError(StoreError):
+    """There is no room for content. An empty object, which needs none, may still be created."""
+
+
 class Objects(Protocol):
     """Keys have `/` between folders. A write is whole or absent, and durable. Failures are `StoreError`s."""
+
+    billed: bool  # Each request costs money, and a listing a dozen times as much as a read.
 
     def create(self, key: str, content: bytes) -> bool:
         """False if the key is taken. Of any number of racing callers, one gets True."""
@@ -36,8 +42,14 @@ class Objects(Protocol):
     def list(self, folder: str) -> Sequence[str]:
         """The sorted names of the objects and folders directly in a folder; none if it is absent."""
 
+    def sizes(self, folder: str) -> Mapping[str, int]:
+        """The bytes in each object directly in a folder, sorted by name."""
+
     def delete(self, key: str) -> None:
         """Does nothing if there is no such object."""
+
+    def delete_folder(self, folder: str) -> None:
+        """With all that is in it, however deep."""
 
     def map(self, read: Callable[[Item], Result], items: Iterable[Item]) -> Sequence[Result]:
         """Runs many reads, at once where that is faster."""

@@ -1,111 +1,95 @@
-"""Objects in an S3 bucket. The endpoint and credentials come from the usual AWS_* variables."""
+"""Objects in an S3 bucket."""
 
-import os
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from datetime import timedelta
+from contextlib import suppress
+from functools import partial
 from itertools import chain
 
-from obstore.exceptions import AlreadyExistsError, BaseError, GenericError
+from obstore.exceptions import AlreadyExistsError
 from obstore.store import S3Store
 
 from fitline_models.errors import StoreError
+from fitline_models.s3 import S3Error, request
 from fitline_models.store.objects import Item, Result
 
-_CONNECT_SECONDS = 2
-_SILENCE_SECONDS = 5  # A small request is given up when the server says nothing for this long.
-_TRANSFER_SECONDS = 60  # The same for a large one, whose sending counts as silence.
 _LARGE_BYTES = 1 << 20
-_READS_AT_ONCE = 16
-_CREATE_TRIES = 5
+_RANGE_BYTES = 8 << 20
+_AT_ONCE = 16
 
 
 class S3Objects:
+    billed = True
+
     def __init__(self, url: str) -> None:
         self._url = url
-        self._clients: dict[tuple[int, bool], S3Store] = {}
+        self._bucket, _, prefix = url.removeprefix("s3://").partition("/")
+        self._prefix = f"{prefix}/" if prefix else ""
 
     def create(self, key: str, content: bytes) -> bool:
-        with self._trying("written"):
-            for tries_left in reversed(range(_CREATE_TRIES)):
-                try:
-                    self._client(len(content) > _LARGE_BYTES).put(key, content, mode="create")
-                    break
-                except (AlreadyExistsError, GenericError) as error:
-                    # An answer can be lost or wait behind rivals, and S3 may refuse a write because
-                    # of a rival that then fails. What is there now settles all three.
-                    if (found := self.get(key)) is not None:
-                        return found == content
-                    if not (tries_left and isinstance(error, AlreadyExistsError)):
-                        raise
+        def put(client: S3Store) -> None:
+            client.put(self._prefix + key, content, mode="create")
+
+        try:
+            self._request("written", put, large=len(content) > _LARGE_BYTES)
+        except AlreadyExistsError:  # Perhaps by an earlier try of this very call, whose answer was lost.
+            return self.get(key) == content
         return True
 
     def put(self, key: str, chunks: Iterable[bytes]) -> None:
-        chunks, start = iter(chunks), bytearray()
-        with self._trying("written"):
-            for chunk in chunks:
-                start += chunk
-                if len(start) > _LARGE_BYTES:
-                    self._client(large=True).put(key, chain([bytes(start)], chunks), max_concurrency=2)
-                    return
-            self._client().put(key, bytes(start))
+        path, chunks, start = self._prefix + key, iter(chunks), bytearray()
+        for chunk in chunks:
+            start += chunk
+            if len(start) > _LARGE_BYTES:
+                whole = chain([bytes(start)], chunks)
+                self._request("written", partial(S3Store.put, path=path, file=whole, max_concurrency=2), once=True)
+                return
+        self._request("written", lambda client: client.put(path, bytes(start)))
 
     def get(self, key: str) -> bytes | None:
-        with self._trying("read"), suppress(FileNotFoundError):
-            return bytes(self._client().get(key).bytes())
+        with suppress(FileNotFoundError):
+            return self._request("read", lambda client: bytes(client.get(self._prefix + key).bytes()))
         return None
 
     def stream(self, key: str) -> Iterator[bytes]:
-        with self._trying("read"):
-            yield from map(bytes, self._client().get(key).stream(_LARGE_BYTES))
+        """In ranges, so that a failure costs one of them and not the whole."""
+        path = self._prefix + key
+        try:
+            size = self._request("read", lambda client: client.head(path))["size"]
+            for start in range(0, size, _RANGE_BYTES):
+                read = partial(S3Store.get_range, path=path, start=start, end=min(size, start + _RANGE_BYTES))
+                yield bytes(self._request("read", read))
+        except FileNotFoundError as error:
+            raise StoreError(f"The store {self._url} cannot be read: {key} is missing.") from error
 
     def list(self, folder: str) -> Sequence[str]:
-        with self._trying("read"):
-            found = self._client().list_with_delimiter(folder)
-        keys = [*found["common_prefixes"], *(each["path"] for each in found["objects"])]
-        return sorted(key.rpartition("/")[2] for key in keys if key != folder)
+        folders, sizes = self._listing(folder)
+        return sorted({*folders, *sizes})
+
+    def sizes(self, folder: str) -> Mapping[str, int]:
+        return dict(sorted(self._listing(folder)[1].items()))
 
     def delete(self, key: str) -> None:
-        with self._trying("written"), suppress(FileNotFoundError):
-            self._client().delete(key)
+        with suppress(FileNotFoundError):
+            self._request("deleted from", lambda client: client.delete(self._prefix + key))
+
+    def delete_folder(self, folder: str) -> None:
+        found = self._request("read", lambda client: client.list(self._prefix + folder).collect())
+        self.map(self.delete, [each["path"].removeprefix(self._prefix) for each in found])
 
     def map(self, read: Callable[[Item], Result], items: Iterable[Item]) -> Sequence[Result]:
-        with ThreadPoolExecutor(_READS_AT_ONCE) as pool:
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
             return list(pool.map(read, items))
 
-    def _client(self, large: bool = False) -> S3Store:
-        which = os.getpid(), large  # Connections do not survive a fork.
-        if which not in self._clients:
-            endpoint = os.environ.get("AWS_ENDPOINT_URL") or os.environ.get("AWS_ENDPOINT", "")
-            self._clients[which] = S3Store.from_url(
-                self._url,
-                client_options={
-                    "allow_http": endpoint.startswith("http://"),
-                    "connect_timeout": timedelta(seconds=_CONNECT_SECONDS),
-                    "read_timeout": timedelta(seconds=_TRANSFER_SECONDS if large else _SILENCE_SECONDS),
-                    "timeout": timedelta(hours=1),
-                },
-                retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=_CONNECT_SECONDS)},
-            )
-        return self._clients[which]
+    def _listing(self, folder: str) -> tuple[Sequence[str], Mapping[str, int]]:
+        path = self._prefix + folder
+        found = self._request("read", lambda client: client.list_with_delimiter(path))
+        return [each.rpartition("/")[2] for each in found["common_prefixes"]], {
+            each["path"].rpartition("/")[2]: each["size"] for each in found["objects"] if each["path"] != path
+        }
 
-    @contextmanager
-    def _trying(self, verb: str) -> Iterator[None]:
+    def _request(self, verb: str, call: Callable[[S3Store], Result], large: bool = False, once: bool = False) -> Result:
         try:
-            yield
-        except (BaseError, OSError) as error:
-            raise StoreError(
-                f"The store {self._url} cannot be {verb}: {_cause(error)}. "
-                "Check the bucket, AWS_ENDPOINT_URL, AWS_REGION and the credentials."
-            ) from error
-
-
-def _cause(error: Exception) -> str:
-    """The same words each time, without the addresses, timings and request ids of the client's message."""
-    if code := re.search(r"<Code>(\w+)</Code>", str(error)):
-        return f"the server answered {code[1]}"
-    if status := re.search(r"status code: (\d+)", str(error)):
-        return f"the server answered {status[1]}"
-    return "the server did not answer"
+            return request(self._bucket, call, large=large, once=once)
+        except S3Error as error:
+            raise StoreError(f"The store {self._url} cannot be {verb}: {error}") from error

@@ -1,23 +1,25 @@
 """Changing the store. Writers take no locks: each change is the creation of the next numbered object."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fitline_models.errors import ConflictError, InputError, StoreError
-from fitline_models.store.catalogue import Catalogue, ModelState, key_of
+from fitline_models.store.catalogue import Catalogue, ModelState, key_of, model_folder, no_such_model
 from fitline_models.store.codec import UnusableError, checksum, encode
-from fitline_models.store.entries import Action, Hold, LogEntry, Manifest, spans_of, trail
+from fitline_models.store.entries import Action, Candidate, Hold, LogEntry, Manifest, spans_of, trail
 from fitline_models.store.folder import FolderObjects
-from fitline_models.store.objects import Objects, is_abandoned, now, unique_id
+from fitline_models.store.names import is_name
+from fitline_models.store.objects import DiskFullError, Objects, is_abandoned, now, unique_id
 from fitline_models.store.watching import announce
 from fitline_models.text import quote
 from fitline_models.version.version import Fit, Version
 
 DEFAULT_LOCATION = "./models/artifacts"
 BY_REQUEST = "Promoted on request."
+_DELETED = "Deleted on request."
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class Store(Catalogue):
     ) -> Version:
         """Stores the next version. It knows no gate: `live` promotes it whatever it is like."""
         state, fit_id, stored, record = self.look_up(name), unique_id(), encode(fit), fit.record
+        identity = state.identity
         self.names()  # Refuses to start a new store where one has vanished.
         self.objects.put(key_of(name, "fit", fit_id), [stored])
         summary = fit_id, checksum(stored), record.target.name, record.metrics, record.rows, tuple(columns)
@@ -59,12 +62,16 @@ class Store(Catalogue):
                 break
             state = self.look_up(name)
         self._had_models = True
+        if self.look_up(name).identity != identity:  # The removal may have taken its fit, or missed it.
+            for key in (key_of(name, "version", manifest.number), key_of(name, "fit", fit_id)):
+                self.objects.delete(key)
+            raise ConflictError(f"{quote(name)} was deleted while this version was being stored. Train it again.")
         announce(self.objects, name)
         with suppress(StoreError):  # The version is stored, whatever becomes of the tidying.
             self._remove_abandoned_fits(state)
         if live:
             self.promote(name, manifest.number, "Published.")
-        return Version(name, manifest.number, manifest.created_at, fit)
+        return Version(name, manifest.number, manifest.created_at, fit, identity)
 
     def hold(self, name: str, number: int, reason: str) -> None:
         """Records why the gate kept a version from going live."""
@@ -73,38 +80,123 @@ class Store(Catalogue):
     def promote(self, name: str, number: int, reason: str | None = None) -> None:
         """Makes a version live, unless it cannot be loaded."""
         self.load(name, number)
-        while not self.promote_from(self.state(name), number, reason or BY_REQUEST):
-            pass
+        while True:
+            state = self.state(name)
+            on_trial = state.candidate and state.candidate.version == number
+            if self.promote_from(state, number, reason or ("Promoted the candidate." if on_trial else BY_REQUEST)):
+                return
 
     def promote_from(self, state: ModelState, number: int, reason: str) -> bool:
         """False, and nothing is done, if the model's log has grown since `state` was read."""
-        return state.number(number) == state.live or self._append(state, "promote", number, reason)
+        if state.number(number) == state.live and not self.last_rollback(state):
+            return True
+        return self._append(replace(state, live=number), "promote", number, reason)
 
-    def rollback(self, name: str, reason: str | None = None) -> int:
+    def rollback(self, name: str, reason: str | None = None, from_version: int | None = None) -> int:
         """Makes live the version that was live before this one, and returns its number."""
         while True:
             state = self._settled_state(name)
+            if from_version not in (None, state.live):
+                raise ConflictError(
+                    f"Version {from_version} of {quote(name)} is not live, so nothing was rolled back. "
+                    f"The live version is {state.live or 'none'}."
+                )
             earlier = [n for n in trail(self.log(state)) if n != state.live and n in state.versions]
             if not earlier:
                 raise ConflictError(
                     f"{quote(name)} has no earlier live version to roll back to. "
                     f"To choose one, run: fitline promote {name}:VERSION"
                 )
-            self.load(name, earlier[-1])
-            if self._append(state, "rollback", earlier[-1], reason or f"Rolled back from version {state.live}."):
-                return earlier[-1]
+            number = self.load(name, earlier[-1]).number
+            why = reason or f"Rolled back from version {state.live}."
+            if self._append(replace(state, live=number), "rollback", number, why):
+                return number
+
+    def set_candidate(self, name: str, number: int, percent: float = 0.0, reason: str | None = None) -> None:
+        """Puts a version on trial, in place of any other. It ends when it goes live, is stopped or is deleted."""
+        if not 0 <= percent <= 100:
+            raise InputError(f"The percent cannot be {percent:g}. Give a number from 0 to 100.")
+        target, candidate = self.load(name, number).fit.record.target.name, Candidate(number, float(percent))
+        why = reason or f"Candidate, {f'answering {percent:g}% of requests' if percent else 'in the shadow'}."
+        while (state := self._settled_state(name)).candidate != candidate:
+            if state.live in (None, state.number(number)):
+                problem = f"version {number} is live" if state.live else "none is live"
+                raise ConflictError(f"A candidate runs beside the live version of {quote(name)}, but {problem}.")
+            if state.manifest and state.manifest.target != target:
+                raise ConflictError(
+                    f"Version {number} predicts {quote(target)} and the live version {quote(state.manifest.target)}, "
+                    "so it cannot be the candidate."
+                )
+            if self._append(replace(state, candidate=candidate), "candidate", number, why):
+                return
+
+    def stop_candidate(self, name: str, reason: str | None = None) -> int | None:
+        """The version whose trial ended, or None if there was none."""
+        while candidate := (state := self._settled_state(name)).candidate:
+            why = reason or "Stopped the candidate."
+            if self._append(replace(state, candidate=None), "stop", candidate.version, why):
+                return candidate.version
+        return None
 
     def delete(self, name: str, number: int) -> None:
-        """A deletion takes its turn in the same log as promotions, so that of two rivals only one wins."""
-        while True:
-            state = self._settled_state(name)
+        def chosen(state: ModelState) -> list[int]:
             if state.number(number) == state.live:
                 raise ConflictError(
                     f"Version {number} of {quote(name)} is live, so it cannot be deleted. "
                     "Promote another version or roll back first."
                 )
-            if self._append(state, "delete", number, "Deleted on request."):
+            return [number]
+
+        self._delete(name, chosen)
+
+    def prune(self, name: str, keep: int) -> list[int]:
+        """Deletes all but the newest `keep` versions, the live one and the candidate. Returns their numbers."""
+
+        def chosen(state: ModelState) -> list[int]:
+            in_use = state.live, state.candidate and state.candidate.version
+            return [each for each in state.versions[: max(0, len(state.versions) - keep)] if each not in in_use]
+
+        return self._delete(name, chosen)
+
+    def delete_model(self, name: str) -> None:
+        """Leaves one empty object, which keeps the numbers taken. Repeating it finishes what a kill left."""
+        if not (is_name(name) and self._remove(name)):
+            raise no_such_model(name, self._other_models(name))
+        while self.look_up(name).exists:  # A version that was published meanwhile may have lost its fit.
+            self._remove(name)
+
+    def _remove(self, name: str) -> bool:
+        """False if there was nothing to remove."""
+        folder = model_folder(name)
+        names, files, state = set(self.objects.list(folder)), self.objects.sizes(folder).keys(), self.look_up(name)
+        mark = f"removed-{state.last_number}-{state.log_length}"
+        if names <= {mark}:
+            return False
+        if state.newer_log:
+            raise UnusableError(state.error)
+        self.objects.create(f"{folder}/{mark}", b"")
+        announce(self.objects, name)
+        self.objects.map(self.objects.delete, [f"{folder}/{each}" for each in names & files - {mark}])
+        self.objects.map(self.objects.delete_folder, [f"{folder}/{each}" for each in names - files])
+        return True
+
+    def _delete(self, name: str, choose: Callable[[ModelState], list[int]]) -> list[int]:
+        """A deletion takes its turn in the same log as promotions, so that of two rivals only one wins."""
+        while numbers := choose(state := self._settled_state(name)):
+            try:
+                if state.candidate and state.candidate.version in numbers:
+                    self.stop_candidate(name, "Deleted the candidate.")
+                elif self._append(replace(state, deleted=state.deleted | {*numbers}), "delete", numbers[-1], _DELETED):
+                    break
+            except DiskFullError:  # The log cannot grow, so neither can a rival promote.
+                for number in numbers:
+                    self.objects.create(f"{model_folder(name)}/deleted-{number}", b"")
+                announce(self.objects, name)
                 break
+        self.objects.map(lambda number: self._free(name, number), numbers)
+        return numbers
+
+    def _free(self, name: str, number: int) -> None:
         self.objects.delete(key_of(name, "held", number))
         with suppress(UnusableError):  # With no manifest to name it, the fit goes later, as abandoned.
             self.objects.delete(key_of(name, "fit", self.manifest(name, number).fit_id))
@@ -116,13 +208,14 @@ class Store(Catalogue):
             raise UnusableError(state.error)
         return state
 
-    def _append(self, state: ModelState, action: Action, number: int, reason: str) -> bool:
-        if state.newer_log:
-            raise UnusableError(state.error)
-        live, deleted = (state.live, state.deleted | {number}) if action == "delete" else (number, state.deleted)
-        entry = LogEntry(action, number, reason, live, spans_of(deleted))
-        if won := self.objects.create(key_of(state.name, "log", state.log_length + 1), encode(entry)):
-            announce(self.objects, state.name)
+    def _append(self, after: ModelState, action: Action, number: int, reason: str) -> bool:
+        """Logs a change and the state that it leaves. False if a rival has taken its place in the log."""
+        if after.newer_log:
+            raise UnusableError(after.error)
+        candidate = after.candidate if after.candidate and after.candidate.version != after.live else None
+        entry = LogEntry(action, number, reason, after.live, spans_of(after.deleted), candidate)
+        if won := self.objects.create(key_of(after.name, "log", after.log_length + 1), encode(entry)):
+            announce(self.objects, after.name)
         return won
 
     def _remove_abandoned_fits(self, state: ModelState) -> None:

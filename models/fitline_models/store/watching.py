@@ -10,11 +10,13 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from fitline_models.errors import StoreError
+from fitline_models.store.beacon import Beacon
 from fitline_models.store.catalogue import Catalogue, ModelState
 from fitline_models.store.names import folder_of, name_in
 from fitline_models.store.objects import Objects, unique_id
 
 KEPT_NOTES = 64
+_BEACON = "changes/latest"
 _NOTE = re.compile(r"([0-9]{12})-[0-9a-f]+-(.+)")
 
 
@@ -26,7 +28,8 @@ def announce(objects: Objects, name: str) -> None:
     with suppress(StoreError):  # The change itself is made, and watchers will come round to it.
         notes = _notes(objects)
         position = int(notes[-1][1]) + 1 if notes else 1
-        objects.put(f"changes/{position:012}-{unique_id()}-{folder_of(name)}", [])
+        objects.create(f"changes/{position:012}-{unique_id()}-{folder_of(name)}", b"")
+        Beacon(objects, _BEACON).move()
         for note in notes[: 1 - KEPT_NOTES]:
             objects.delete(f"changes/{note[0]}")
 
@@ -35,9 +38,10 @@ class Watcher:
     """One thread polls. Any thread may read `models`, which is replaced whole and never changed."""
 
     def __init__(self, store: Catalogue, round_step: float = 2.0) -> None:
-        """Every `round_step` seconds, one model is read again without a note."""
+        """At most every `round_step` seconds, one model is read again without a note."""
         self.models: Mapping[str, ModelState] = {}
         self._store, self._round_step = store, round_step
+        self._beacon = Beacon(store.objects, _BEACON)
         self._seen: set[str] | None = None
         self._round: list[str] = []
         self._next_step = 0.0
@@ -47,6 +51,10 @@ class Watcher:
 
         If the store is out of reach or has vanished, it raises `StoreError` and `models` stays as it was.
         """
+        with self._beacon.looking() as moved:
+            return self._follow_notes() if moved else set()
+
+    def _follow_notes(self) -> set[str]:
         notes = {note[0]: name_in(note[2]) for note in _notes(self._store.objects)}
         if self._seen is None or (self._seen and self._seen.isdisjoint(notes)):  # Notes may have been missed.
             names = {*self._store.names(), *self.models}

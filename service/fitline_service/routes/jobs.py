@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from flask import Blueprint, Response, request
+from flask import Blueprint, Response, request, url_for
 
 from fitline_models.errors import Fault, InvalidValuesError
 from fitline_models.version.file_options import FILE_OPTIONS
@@ -20,7 +20,7 @@ blueprint = Blueprint("jobs", __name__, url_prefix="/jobs")
 
 @blueprint.post("")
 @described("Upload a table to train on", body={MULTIPART: JobForm}, status=202, answer=Job, errors=(404, 409))
-def submit_job() -> Response:
+def submit_job(job_id: str | None = None) -> Response:
     service, file, schema = current_service(), uploaded_file(), JobOptions()
     form = _form()
     options = loaded(schema, {name: form.pop(name) for name in schema.fields if name in form})
@@ -35,28 +35,33 @@ def submit_job() -> Response:
             options["promote"],
             file.mimetype or None,
             reading,
+            job_id,
         )
-    response = json_response(job.document(), 202)
-    response.location = f"/jobs/{job.id}"
+    response = json_response(job.document(for_admin=True), 202)
+    response.location = url_for("jobs.show_job", job=job.id)
     return response
 
 
 @blueprint.get("")
 @described("List the jobs, newest first", answer=Jobs)
 def list_jobs() -> Response:
-    return json_response({"jobs": [job.document() for job in current_service().jobs.list()]})
+    return json_response({"jobs": [job.document(_is_admin()) for job in current_service().jobs.list()]})
 
 
 @blueprint.get("/<job>")
 @described("Follow a job", answer=Job, errors=(404,))
 def show_job(job: str) -> Response:
-    return json_response(current_service().jobs.get(job).document())
+    return json_response(current_service().jobs.get(job).document(_is_admin()))
 
 
 @blueprint.delete("/<job>")
 @described("Cancel a job", answer=Job, errors=(404, 409))
 def cancel_job(job: str) -> Response:
-    return json_response(current_service().jobs.cancel(job).document())
+    return json_response(current_service().jobs.cancel(job).document(for_admin=True))
+
+
+def _is_admin() -> bool:
+    return current_service().access.is_admin(request.environ)
 
 
 def _form() -> dict[str, Any]:

@@ -9,8 +9,8 @@ from fitline_models.store.documents import model_document, models_document, stor
 from fitline_service.http.answer_schemas import Model, Models, VersionRecord
 from fitline_service.http.answers import json_response
 from fitline_service.http.bodies import json_body, loaded, require_json
+from fitline_service.http.change_schemas import CandidateRequest, PromoteRequest, RollbackRequest
 from fitline_service.http.openapi import described
-from fitline_service.http.schemas import PromoteRequest, RollbackRequest
 from fitline_service.serving.service import current_service
 
 blueprint = Blueprint("models", __name__, url_prefix="/models")
@@ -49,9 +49,16 @@ def delete_version(name: str, number: int) -> Response:
     service = current_service()
     with service.catalog.changing():
         service.store.delete(name, number)
-    response = Response(status=204)
-    del response.content_type
-    return response
+    return _no_content()
+
+
+@blueprint.delete("/<name>")
+@described("Remove a whole model", status=204, errors=(404, 409))
+def delete_model(name: str) -> Response:
+    service = current_service()
+    with service.catalog.changing():
+        service.store.delete_model(name)
+    return _no_content()
 
 
 @blueprint.put("/<name>/live")
@@ -74,8 +81,32 @@ def promote(name: str) -> Response:
 def roll_back(name: str) -> Response:
     service, asked = current_service(), _asked(RollbackRequest()) if request.get_data() else {}
     with service.catalog.changing():
-        service.store.rollback(name, asked.get("reason"))
+        service.store.rollback(name, asked.get("reason"), asked.get("from_version"))
     return show_model(name)
+
+
+@blueprint.put("/<name>/candidate")
+@described("Try a version beside the live one", body=CandidateRequest, answer=Model, errors=(404, 409))
+def set_candidate(name: str) -> Response:
+    service, asked = current_service(), _asked(CandidateRequest())
+    with service.catalog.changing():
+        service.store.set_candidate(name, asked["version"], asked["percent"], asked.get("reason"))
+    return show_model(name)
+
+
+@blueprint.delete("/<name>/candidate")
+@described("Stop trying the candidate", answer=Model, errors=(404, 409))
+def stop_candidate(name: str) -> Response:
+    service = current_service()
+    with service.catalog.changing():
+        service.store.stop_candidate(name)
+    return show_model(name)
+
+
+def _no_content() -> Response:
+    response = Response(status=204)
+    del response.content_type
+    return response
 
 
 def _asked(schema: Schema) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from fitline_service.http.problems import problem_of
 from fitline_service.serving.loaded import LoadedModel
 
 POLL_SECONDS = 0.25
+BILLED_POLL_SECONDS = 1.5  # On S3, where each look is a read: $0.70 a month for each worker.
 RETRY_SECONDS = 2.0
 PINNED_VERSIONS = 64  # Versions that are not live stay loaded until this many others have been.
 
@@ -31,6 +32,7 @@ class Catalog:
         self._watcher = Watcher(store)
         self._live: dict[str, LoadedModel] = {}
         self._loaded_from: dict[str, str] = {}  # Each live model's fit, which a restored backup may change.
+        self.candidates: dict[str, tuple[LoadedModel, float]] = {}  # With their percents, once they have loaded.
         self._pinned: dict[tuple[str, int], LoadedModel] = {}
         self._due: dict[str, float] = {}  # The models still to load, and when to try.
         self._errors: dict[str, str] = {}
@@ -62,7 +64,7 @@ class Catalog:
         return logged | {name: model.version.number for name, model in self._live.copy().items()}
 
     def problems(self) -> dict[str, str]:
-        """Why a model's live version is not being served."""
+        """Why a model's live version, or its candidate, is not being served."""
         return self._errors.copy()
 
     def predictor(self, name: str | None, number: int | None = None) -> LoadedModel:
@@ -74,6 +76,8 @@ class Catalog:
         live = self._live.get(name)
         if live and (number is None or number == live.version.number):
             return live
+        if (candidate := self.candidates.get(name)) and number == candidate[0].version.number:
+            return candidate[0]
         state = self._watcher.models.get(name)
         if number and state and number in state.versions and (pinned := self._pinned.get((name, number))):
             return pinned
@@ -137,7 +141,9 @@ class Catalog:
         """For a version that is not live, or a live one that the watching thread has yet to reach."""
         model = LoadedModel(self._store.load(name, number))
         if number is None:
-            return self._live.setdefault(name, model)
+            model = self._live.setdefault(name, model)
+            self._due.setdefault(name, 0.0)  # It may have been deleted while it loaded.
+            return model
         self._pinned[name, number] = model
         for oldest in list(self._pinned)[:-PINNED_VERSIONS]:
             self._pinned.pop(oldest, None)
@@ -155,7 +161,7 @@ class Catalog:
             with self._polled:
                 self._polls += 1
                 self._polled.notify_all()
-            self._wake.wait(POLL_SECONDS)
+            self._wake.wait(BILLED_POLL_SECONDS if self._store.objects.billed else POLL_SECONDS)
 
     def _poll(self) -> None:
         changed: set[str] = set()
@@ -174,14 +180,17 @@ class Catalog:
         # A large store loads a little at each poll, models in use first, so that it holds up no promotion.
         # While requests are coming it loads very little, and a request fetches any model that it needs.
         now, share, self._asked = time.monotonic(), 0.02 if self._asked and self._watching else 0.5, False
-        due = [name for name, when in self._due.items() if when <= now]
+        due = [name for name, when in self._due.copy().items() if when <= now]
         for name in sorted(due, key=lambda name: name not in self._live):
             if name not in self._live and time.monotonic() > now + share * POLL_SECONDS:
                 break
             self._swap(name)
 
     def _swap(self, name: str) -> None:
-        if problem := _attempt(lambda: self._load_live(name)):
+        problem = _attempt(lambda: self._load_live(name))
+        if trouble := _attempt(lambda: self._load_candidate(name)):
+            problem = problem or f"The candidate is not running. {trouble}"
+        if problem:
             if name not in self._errors:
                 self._log_once("%s", problem)
             self._errors[name], self._due[name] = problem, time.monotonic() + RETRY_SECONDS
@@ -191,6 +200,8 @@ class Catalog:
 
     def _load_live(self, name: str) -> None:
         state = self._watcher.models.get(name)
+        if (live := self._live.get(name)) and state and live.version.identity != state.identity:
+            del self._live[name]  # A deleted model does not stand in for a new one that fails to load.
         if state and state.error:
             raise StoreError(state.error)
         if not (state and state.manifest):
@@ -199,6 +210,16 @@ class Catalog:
         elif self._loaded_from.get(name) != state.manifest.fit_id:
             self._live[name] = LoadedModel(self._store.load(name, state.live))
             self._loaded_from[name] = state.manifest.fit_id
+
+    def _load_candidate(self, name: str) -> None:
+        state, running = self._watcher.models.get(name), self.candidates.get(name)
+        wanted = state.candidate if state else None
+        if wanted and running and running[0].version.number == wanted.version:
+            self.candidates[name] = running[0], wanted.percent
+            return
+        self.candidates.pop(name, None)
+        if wanted:
+            self.candidates[name] = LoadedModel(self._store.load(name, wanted.version)), wanted.percent
 
 
 def _attempt(action: Callable[[], None]) -> str | None:

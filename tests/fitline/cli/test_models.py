@@ -1,3 +1,5 @@
+import io
+
 import pytest
 
 
@@ -25,10 +27,30 @@ def test_rollbacks_walk_back_and_the_history_says_why(fitline):
 
 @pytest.mark.usefixtures("_three_versions")
 def test_only_a_named_version_that_is_not_live_is_deleted(fitline):
-    assert "NAME:VERSION" in fitline("delete homes", code=2).err
     assert "is live" in fitline("delete homes:3", code=2).err
     assert [each["version"] for each in fitline("delete homes:2 --json").json["versions"]] == [1, 3]
     assert "was deleted" in fitline("promote homes:2", code=2).err
+
+
+@pytest.mark.usefixtures("_three_versions")
+def test_a_whole_model_is_deleted_only_after_a_yes(fitline, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.StringIO("\ny\n"))
+    assert "Nothing was deleted" in fitline("delete homes", code=2).err
+    assert "with its 3 versions" in fitline("delete homes").err
+    assert fitline("train homes.csv --target price --json").json["version"] == 4
+    assert "--yes" in fitline("delete homes", code=2).err  # As under cron, with nothing to read.
+    fitline("delete homes --yes")
+    assert fitline("models --json").json == {"models": []}
+
+
+@pytest.mark.usefixtures("_three_versions")
+def test_a_candidate_is_shown_and_survives_pruning(fitline):
+    assert "answers 5% of" in fitline("candidate homes:1 --percent 5").out
+    assert fitline("prune homes --keep 1").out == "Deleted 1 version of homes: 2.\n"
+    assert "homes:1 candidate, 5%" in fitline("models homes").prose
+    for wrong in ("homes", "homes:1 --stop", "homes --stop --percent 5", "homes:3"):
+        fitline(f"candidate {wrong}", code=2)
+    assert fitline("candidate homes --stop --json").json["candidate"] is None
 
 
 def test_a_damaged_version_is_listed_and_fails_with_exit_1(fitline, homes, tmp_path):

@@ -2,8 +2,9 @@ import socket
 
 import pytest
 
+from fitline_models import s3
 from fitline_models.errors import StoreError
-from fitline_models.store import Store, Watcher, s3
+from fitline_models.store import Store, Watcher
 from tests.support.stores import publish
 
 pytestmark = pytest.mark.slow
@@ -18,7 +19,7 @@ def test_listings_longer_than_a_page_are_whole(s3_url):
 
 def test_a_server_that_hangs_is_given_up_on_and_found_again(s3_server, s3_url, monkeypatch):
     publish(Store(s3_url), 1)
-    monkeypatch.setattr(s3, "_SILENCE_SECONDS", 2)
+    monkeypatch.setattr(s3, "SILENCE_SECONDS", 1)
     watcher = Watcher(Store(s3_url))
     watcher.poll()
     with s3_server.frozen(), pytest.raises(StoreError, match="did not answer"):

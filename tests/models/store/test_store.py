@@ -110,7 +110,7 @@ def test_a_promotion_from_a_stale_state_does_nothing(store):
 
 @pytest.mark.parametrize(
     ("content", "error"),
-    [(b"", DamagedError), (None, DamagedError), ("swapped", DamagedError), (b'{"format": 2}', NewerFormatError)],
+    [(b"", DamagedError), (None, DamagedError), ("swapped", DamagedError), (b'{"format": 99}', NewerFormatError)],
 )
 def test_a_version_that_does_not_load_never_goes_live(store, content, error):
     publish(store, 2)
@@ -149,7 +149,7 @@ def test_a_damaged_log_is_not_guessed_at_and_a_promotion_mends_it(store):
 
 def test_a_log_in_a_newer_format_is_not_written_to(store):
     publish(store, 2)
-    store.objects.put(key_of("price", "log", 3), [b'{"format": 2}'])
+    store.objects.put(key_of("price", "log", 3), [b'{"format": 99}'])
     with pytest.raises(UnusableError, match="Upgrade Fitline"):
         store.promote("price", 1)
     assert store.state("price").log_length == 3

@@ -6,6 +6,7 @@ from werkzeug.test import encode_multipart
 from fitline_models.jobs import Jobs
 from fitline_models.jobs.claims import claim_next
 from fitline_service.app import create_app
+from fitline_service.serving.service import service_of
 from fitline_service.settings import Settings
 from fitline_trainer.jobs.job_process import run_job
 from fitline_trainer.progress import Progress
@@ -41,6 +42,41 @@ def test_a_rollback_keeps_its_reason(lined, admin):
     assert admin.post("/models/line/rollback", json={"version": 1}).status_code == 422
     entry = admin.post("/models/line/rollback", json={"reason": "A bad feed."}).json["history"][-1]
     assert (entry["version"], entry["reason"]) == (2, "A bad feed.")
+
+
+def test_a_repeated_rollback_that_names_its_version_goes_back_once(lined, admin):
+    answers = [admin.post("/models/line/rollback", json={"from_version": 3}) for _ in range(2)]
+    assert ([each.status_code for each in answers], served_version(admin)) == ([200, 409], 2)
+
+
+def test_a_deleted_model_stops_answering_and_its_successor_is_not_taken_for_it(lined, admin, client):
+    fit = lined.load("line", 1).fit
+    assert (served_version(client), served_version(client, version=1)) == (3, 1)
+    assert [each.delete("/models/line").status_code for each in (client, admin, admin)] == [401, 204, 404]
+    assert served_version(client, model="line") is None
+    lined.publish("line", fit)
+    assert (served_version(client), served_version(client, version=1)) == (4, None)
+
+
+def test_a_candidate_is_loaded_and_one_that_is_damaged_leaves_the_live_version_alone(lined, admin, app):
+    catalog = service_of(app).catalog
+    answer = admin.put("/models/line/candidate", json={"version": 1, "percent": 5})
+    assert (answer.json["candidate"], catalog.candidates["line"][1]) == ({"version": 1, "percent": 5}, 5)
+    assert admin.put("/models/line/candidate", json={"version": 1, "percent": 101}).status_code == 422
+    lined.set_candidate("line", 2)
+    lined.objects.delete(f"models/line/fit-{lined.manifest('line', 2).fit_id}.json")
+    assert (served_version(admin), catalog.candidates) == (3, {})
+    assert "candidate is not running" in admin.get("/models/line").json["error"]
+    assert admin.delete("/models/line/candidate").json.items() >= {"candidate": None, "error": None}.items()
+
+
+def test_only_the_admin_reads_why_a_job_failed(admin, client, store, tmp_path):
+    job = submit(admin, content=b"Ada Secret,91000\nBo,52000\nCy,48000\n", target="salary").json["id"]
+    run_job(jobs := Jobs(store), claim_next(jobs).job, tmp_path, Progress())
+    for path in ("/jobs", f"/jobs/{job}"):
+        assert "Ada Secret" in admin.get(path).text
+        assert "admin token" in client.get(path).text
+        assert "Secret" not in client.get(path).text
 
 
 def test_a_table_sent_as_a_form_field_is_refused_with_the_fix(admin):
@@ -106,7 +142,9 @@ def test_a_retraining_job_takes_its_files_own_options(lined, admin, tmp_path):
 
 
 def test_an_upload_has_its_own_limit(store):
-    settings = Settings(store=store.location, token=TOKEN, max_body=100, max_upload=5000, access_log=False)
+    settings = Settings(
+        store=store.location, host="127.0.0.1", token=TOKEN, max_body=100, max_upload=5000, access_log=False
+    )
     admin = create_app(settings).test_client()
     admin.environ_base["HTTP_AUTHORIZATION"] = f"Bearer {TOKEN}"
     assert submit(admin, content=b"1" * 4000, target="y").status_code == 202

@@ -9,6 +9,7 @@ from fitline_models.jobs.claims import MAX_TRIES, claim_next
 from fitline_models.jobs.job import Fate
 from fitline_models.jobs.queue import open_key
 from fitline_models.store import Store
+from fitline_models.store.objects import unique_id
 from fitline_models.store.store import Origin
 from fitline_models.version.recipe import Recipe
 from tests.support.stores import at_once, some_fit
@@ -186,3 +187,12 @@ def test_a_damaged_job_does_not_block_the_queue(jobs):
     assert [job.id for job in jobs.list()] == [sound.id]
     assert claim_next(jobs).job.id == sound.id
     assert (list(jobs.open_parts()), jobs.get(failed.id).state) == ([sound.id], "failed")
+
+
+def test_a_job_can_be_withdrawn_before_its_upload_arrives(jobs):
+    early, late = unique_id(), unique_id()
+    assert jobs.withdraw(early) is None
+    assert [submit(jobs, job_id=each).state for each in (early, late)] == ["cancelled", "queued"]
+    assert (jobs.withdraw(late).state, jobs.open_parts()) == ("cancelled", {})
+    with pytest.raises(ConflictError, match="already a job"):
+        submit(jobs, job_id=late)

@@ -19,6 +19,7 @@ from fitline_models.store import Store
 from fitline_models.store.codec import UnusableError
 from fitline_models.store.store import Origin
 from fitline_models.tables.sources import Upload
+from fitline_models.version.recipe import OPTIONS
 from fitline_trainer.progress import Progress
 from fitline_trainer.training import JobTerms, Outcome, retrain, train
 
@@ -39,12 +40,14 @@ class _Reporter(Progress):
 
 def run_job(jobs: Jobs, job: Job, scratch: Path, progress: Progress) -> None:
     """Ends the job, unless it is no longer this attempt's. A `StoreError` that may pass is raised."""
+    details: dict[str, object] = {}
     try:
         outcome = _train(jobs, job, scratch, progress)
     except FitlineError as error:
         if isinstance(error, StoreError) and not isinstance(error, UnusableError):
             raise
-        problem = str(error)
+        problem, fields = str(error), [each.field for each in getattr(error, "faults", ())]
+        details = {"remedies": error.remedies, "option": next((each for each in fields if each in OPTIONS), None)}
     except MemoryError:
         problem = "The worker ran out of memory. Use fewer features or terms, or give it more."
     except Exception as error:
@@ -56,7 +59,7 @@ def run_job(jobs: Jobs, job: Job, scratch: Path, progress: Progress) -> None:
         jobs.end(job, "succeeded", progress=1.0, version=number, live=outcome.live, held=outcome.held)
         return
     if holds(jobs, job.id, job.attempts):
-        fail(jobs, job, problem)
+        fail(jobs, job, problem, **details)
 
 
 def _train(jobs: Jobs, job: Job, scratch: Path, progress: Progress) -> Outcome:

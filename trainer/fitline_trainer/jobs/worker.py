@@ -25,6 +25,7 @@ from fitline_models.jobs.claims import LEASE_SECONDS, Claim, claim_next
 from fitline_models.store import Store
 
 POLL_SECONDS = 0.5
+BILLED_POLL_SECONDS = 2.0  # For new jobs on S3: $0.53 a month.
 
 log = logging.getLogger("fitline.worker")
 
@@ -68,7 +69,7 @@ class _Worker:
                 if claim := claim_next(self._jobs, self._lease_seconds):
                     self._attempt(claim)
                     continue
-            self._stop.wait(POLL_SECONDS)
+            self._stop.wait(BILLED_POLL_SECONDS if self._jobs.store.objects.billed else POLL_SECONDS)
 
     def _attempt(self, claim: Claim) -> None:
         job, report = claim.job, _Report()
