@@ -98,7 +98,8 @@ def test_a_refusal_is_named_at_once(server, objects, answer, words):
 def test_a_delete_that_is_denied_inside_a_200_is_named(server, objects, monkeypatch):
     def denied(self):
         self.rfile.read(int(self.headers["Content-Length"]))
-        body = b"<DeleteResult><Error><Key>prefix/key</Key><Code>AccessDenied</Code><Message>No</Message></Error></DeleteResult>"
+        error = b"<Error><Key>prefix/key</Key><Code>AccessDenied</Code><Message>No</Message></Error>"
+        body = b"<DeleteResult>%b</DeleteResult>" % error
         self.send_response(200)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()

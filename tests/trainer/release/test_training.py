@@ -104,5 +104,5 @@ def test_a_damaged_live_version_is_replaced_but_not_by_another_target(store, fil
 
 def test_a_live_version_of_a_newer_format_is_not_replaced(store, file):
     train(store, sources := file(homes()), PRICE)
-    store.objects.put(key_of("homes", "fit", store.manifest("homes", 1).fit_id), [b'{"format": 2}'])
+    store.objects.put(key_of("homes", "fit", store.manifest("homes", 1).fit_id), [b'{"format": 99}'])
     assert "Upgrade Fitline" in train(store, sources, PRICE).held
