@@ -1,7 +1,8 @@
 """The spellings of a date, with or without a time. Unless `local`, times with a zone are moved to UTC."""
 
+import math
 import re
-from collections.abc import Collection
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
@@ -13,6 +14,8 @@ Order = Literal["day first", "month first"]
 ORDERS: tuple[Order, ...] = ("day first", "month first")
 MICROSECONDS_A_DAY = 86_400_000_000
 LONGEST = 80  # Characters.
+LAST_YEAR = 2068  # The latest that a two-digit year can mean, as strptime has it.
+FIRST_DAY, LAST_DAY = -719_162, 2_932_896  # Of the years 1 and 9999.
 
 # Means the same to Python and to Polars.
 CLOCK = (
@@ -36,7 +39,7 @@ _MONTH_NAMES = (
     "november novembre noviembre novembro kasim ноябрь ноября",
     "december dezember décembre diciembre dicembre dezembro aralik декабрь декабря",
 )
-_MONTHS = {
+MONTHS = {
     name[:length]: month
     for month, names in enumerate(_MONTH_NAMES, 1)
     for name in names.split()
@@ -47,6 +50,7 @@ _MONTHS = {
 _WEEKDAY = re.compile(r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?|[^\W\d]+\.?,) +")
 _DAY, _NAME = r"(?P<day>[0-9]{1,2})(?:st|nd|rd|th|er)?", r"(?P<month>[^\W\d]{3,})"
 _YEAR, _ANY_YEAR = r"(?P<year>[0-9]{4})", r"(?P<year>[0-9]{4}|[0-9]{2})"
+_RECENT_YEAR, _QUARTER = "(?P<year>(?:19|20)[0-9]{2})", "(?P<quarter>[1-4])"
 _GAP = r"(?: de |[-/., ]{1,2})"
 _FORMS = tuple(
     re.compile(form)
@@ -59,64 +63,64 @@ _FORMS = tuple(
         rf"{_DAY}{_GAP}?{_NAME}{_GAP}?{_ANY_YEAR}(?: г\.)?",
         rf"{_NAME}{_GAP}{_DAY}{_GAP}{_ANY_YEAR}",
         rf"{_YEAR}{_GAP}{_NAME}{_GAP}{_DAY}",
-        rf"{_NAME}{_GAP}{_YEAR}",
-        r"(?P<year>(?:19|20)[0-9]{2})[-/](?P<month>[0-9]{2})",
-        r"(?P<month>[0-9]{1,2})/(?P<year>(?:19|20)[0-9]{2})",
+        rf"{_NAME}(?:{_GAP}| ?['’]){_ANY_YEAR}",
+        rf"{_RECENT_YEAR}{_GAP}{_NAME}",
+        rf"{_RECENT_YEAR}(?:[-/]|[- ]?m)(?P<month>[0-9]{{2}})",
+        rf"{_RECENT_YEAR}m(?P<month>[0-9])",
+        rf"(?P<month>[0-9]{{1,2}})/{_RECENT_YEAR}",
+        rf"(?P<month>[0-9]{{2}})-{_RECENT_YEAR}",
+        rf"{_RECENT_YEAR}[-/. ]?q{_QUARTER}",
+        rf"q{_QUARTER}(?:[-/ ]| ?['’])(?P<year>(?:19|20)?[0-9]{{2}})",
+        rf"{_QUARTER}q[- ]?(?P<year>(?:19|20)?[0-9]{{2}})",
     )
 )
-_TWO_DIGIT_PARTS = re.compile("([0-9]{2})[-/.]([0-9]{1,2})[-/.]([0-9]{2})")
+_INITIALS = "|".join(sorted({name[:3] for name in MONTHS}))
 # Every date holds this, and little else does. It spares Python the cells of a column that are no dates.
 OUTLINE = (
     r"(?:^| )(?:[0-9]{4}[-/. 年년]+[0-9]{1,2}[-/.月월]|[0-9]{1,2}[-/.] ?[0-9]{1,2}[-/.] ?[0-9]{2})"
-    r"|(?:^| )(?:[0-9]{4}[-/][0-9]{2}|[0-9]{1,2}/[0-9]{4})(?:$|[ T])"
-    rf"|(?i:(?:^|[-/., 0-9])(?:{'|'.join(sorted({name[:3] for name in _MONTHS}))})[^0-9]*[0-9])"
+    r"|(?:^| )(?:[0-9]{4}[-/][0-9]{2}|[0-9]{1,2}[-/][0-9]{4})(?:$|[ T])"
+    r"|(?:^| )(?:[0-9]{4}[-/. ]?[QqMm][0-9]|[Qq][1-4][-/ '’]|[1-4][Qq][- ]?[0-9])"
+    rf"|(?i:(?:^|[-/., 0-9])(?:{_INITIALS})[^0-9]*[0-9]|(?:^| )[0-9]{{4}}{_GAP}(?:{_INITIALS}))"
 )
 
 
-def _day_number(year: str, month: str, day: str) -> int | None:
-    century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000  # As strptime has it.
+def _up_to(last_year: int, year: int) -> int:
+    """The latest year that ends in the same two digits."""
+    return last_year - (last_year - year) % 100
+
+
+def day_number(year: str, month: str, day: str, last_year: int) -> int | None:
+    whole_year = int(year) if len(year) == 4 else _up_to(last_year, int(year))
     try:
-        found = date(century + int(year), int(month) if month.isdecimal() else _MONTHS[month], int(day))
+        found = date(whole_year, int(month) if month.isdecimal() else MONTHS[month], int(day))
     except (KeyError, ValueError):
         return None
     return (found - _EPOCH.date()).days
 
 
 @lru_cache(maxsize=32_768)
-def day_readings(text: str) -> tuple[int | None, int | None]:
-    """Days since 1970 of a date without a time, read day first and read month first."""
+def day_readings(text: str, last_year: int = LAST_YEAR) -> tuple[int | None, int | None]:
+    """Days since 1970 of a date without a time, read day first and read month first. A period is its first day."""
     text = _WEEKDAY.sub("", fold(text))
     for form in _FORMS:
         if found := form.fullmatch(text):
             parts = found.groupdict()
             if "first" in parts:
                 year, first, second = found.group("year", "first", "second")
-                return _day_number(year, second, first), _day_number(year, first, second)
-            day = _day_number(parts["year"], parts["month"], parts.get("day") or "1")
+                return day_number(year, second, first, last_year), day_number(year, first, second, last_year)
+            month = parts.get("month") or str(3 * int(parts["quarter"]) - 2)
+            day = day_number(parts["year"], month, parts.get("day") or "1", last_year)
             return day, day
     return None, None
 
 
-def may_start_with_year(text: str) -> bool:
-    """As 24-03-15 may."""
-    found = _TWO_DIGIT_PARTS.fullmatch(text)
-    return found is not None and _day_number(*found.groups()) is not None
-
-
-def likely_start_with_year(texts: Collection[str]) -> bool:
-    """For distinct dates that all may. Years vary less than days, except in monthly and yearly series."""
-    if all(any(map(_starts_or_ends_month, day_readings(text))) for text in texts):
-        return False
-    firsts, months, lasts = ({text[part] for text in texts} for part in (slice(2), slice(3, -3), slice(-2, None)))
-    return len(firsts) < len(months if lasts == {"01"} else lasts)
-
-
-def _starts_or_ends_month(day: int | None) -> bool:
-    return day is not None and 1 in (date_of(day).day, date_of(day + 1).day)
-
-
 def date_of(day: int) -> date:
     return _EPOCH.date() + timedelta(day)
+
+
+def whole_day(days: float) -> int:
+    """Rounding or a zone can carry a moment on the calendar's first or last day past its end."""
+    return math.floor(min(max(days, FIRST_DAY), LAST_DAY))
 
 
 def _time_of_day(clock: re.Match[str], local: bool) -> int | None:
@@ -132,15 +136,14 @@ def _time_of_day(clock: re.Match[str], local: bool) -> int | None:
     return ((hour * 60 + minute) * 60 + second) * 1_000_000 + int(fraction[:6].ljust(6, "0"))
 
 
-def readings(text: str, local: bool = False) -> dict[Order, float]:
+@lru_cache(maxsize=8192)
+def readings(text: str, local: bool = False, last_year: int = LAST_YEAR) -> Mapping[Order, float]:
     """Days since 1970, for each order in which the text is a date."""
-    if len(text) > LONGEST:
-        return {}
     clock = _clock.search(text)
     time = _time_of_day(clock, local) if clock else 0
     if time is None:
         return {}
-    days = day_readings(text[: clock.start()] if clock else text)
+    days = day_readings(text[: clock.start()] if clock else text, last_year)
     return {
         order: float(day * MICROSECONDS_A_DAY + time) / MICROSECONDS_A_DAY
         for order, day in zip(ORDERS, days, strict=True)
@@ -149,12 +152,14 @@ def readings(text: str, local: bool = False) -> dict[Order, float]:
 
 
 @lru_cache(maxsize=32_768)
-def formatted(text: str, date_format: str, local: bool = False) -> float | None:
+def formatted(text: str, date_format: str, local: bool = False, last_year: int = LAST_YEAR) -> float | None:
     """Days since 1970, if the text follows a strptime format."""
     with suppress(ValueError, OverflowError):
         moment = datetime.strptime(text, date_format)
         if text.isdecimal() and moment.strftime(date_format) != text:  # 202415 would pass for %Y%m%d.
             return None
+        if "%y" in date_format:
+            moment = moment.replace(year=_up_to(last_year, moment.year))
         since = moment.replace(tzinfo=UTC if local else moment.tzinfo or UTC) - _EPOCH
         return float(since // timedelta(microseconds=1)) / MICROSECONDS_A_DAY
     return None

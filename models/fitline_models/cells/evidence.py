@@ -8,11 +8,12 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from fitline_models.cells import dates, numbers
+from fitline_models.cells import dates, numbers, short_years
 from fitline_models.cells.dates import ORDERS, Order
+from fitline_models.cells.dictionary import Encoded, encode
 from fitline_models.cells.numbers import Mark
 from fitline_models.cells.parsing import as_text, split_numbers
-from fitline_models.cells.places import Places, Witness, note
+from fitline_models.cells.places import Occurrences, Places, note
 from fitline_models.cells.spelling import Spelling
 from fitline_models.errors import InputError
 from fitline_models.text import quote
@@ -22,13 +23,17 @@ from fitline_models.text import quote
 # Of those, the "typed" ones came without any text.
 # "hundreds" (950) beside only such cells as 1.200 is no way to write decimals. "uneven" values might be written so.
 # "early day" and "late day" are dates that spell out their order, with a day up to 12 or above.
+# "padded" cells are whole numbers with a leading zero, and "digits" are all that hold nothing but digits.
+# A "short month" is a date such as Jan-19, which only its whole column can tell from a day or a label.
 Sign = Mark | Order | Literal[
-    "filled", "typed", "unseen", "bare", "zero", "1.234", "1,234", "accounting",
-    "hundreds", "uneven", "date", "either order", "formatted", "not year first", "early day", "late day"
+    "filled", "typed", "unseen", "bare", "zero", "1.234", "1,234", "accounting", "hundreds", "uneven",
+    "padded", "digits", "date", "either order", "formatted", "not year first", "early day", "late day", "short month"
 ]  # fmt: skip
 MAX_UNITS = 64
 _SAMPLE, _WIDE_SAMPLE = 16, 1000
 _FEWEST_EARLY_DAYS = 3
+PADDED = "^0+[1-9][0-9]*$"
+_WHOLE_YEAR = re.compile("[0-9]{4}")
 _SIGNS = rf"[{numbers.DASHES}+(%\s]*"
 _NUMBER_LIKE = f"^{_SIGNS}(?:{numbers.CURRENCY})?{_SIGNS}{numbers.DIGITS}[^0-9]*[23]?[^0-9]*$"
 _DASH_OR_INFINITY = f"(?i)^.?(?:inf|∞)|^[{numbers.DASHES}]|[{numbers.DASHES}]$"
@@ -36,9 +41,12 @@ _DASH_OR_INFINITY = f"(?i)^.?(?:inf|∞)|^[{numbers.DASHES}]|[{numbers.DASHES}]$
 
 @dataclass
 class Evidence:
-    signs: dict[Sign, Witness] = field(default_factory=dict)
-    units: dict[str, Witness] = field(default_factory=dict)  # By the unit as written.
+    signs: dict[Sign, Occurrences] = field(default_factory=dict)
+    units: dict[str, Occurrences] = field(default_factory=dict)  # By the unit as written.
     short_dates: set[str] = field(default_factory=set)  # Those such as 24-03-15, which may start with the year.
+    short_months: set[tuple[int, str]] = field(default_factory=set)  # The month and number of those such as Jan-19.
+    years: set[int] = field(default_factory=set)  # Those written with two digits, as strptime reads them.
+    widths: set[int] = field(default_factory=set)  # Of the cells of digits.
 
     def count(self, *signs: Sign) -> int:
         return sum(self.signs[sign].count for sign in signs if sign in self.signs)
@@ -49,6 +57,9 @@ class Evidence:
         for unit, witness in later.units.items():
             note(self.units, unit, witness)
         self.short_dates |= later.short_dates
+        self.short_months |= later.short_months
+        self.years |= later.years
+        self.widths |= later.widths
         if len(self.units) > MAX_UNITS:  # Only a unit that most cells share will matter.
             self.units = dict(sorted(self.units.items(), key=lambda each: -each[1].count)[:MAX_UNITS])
 
@@ -64,7 +75,18 @@ class Evidence:
 
     @property
     def suggests_year_first(self) -> bool:
-        return not self.count("not year first") and dates.likely_start_with_year(self.short_dates)
+        return not self.count("not year first") and short_years.likely_start_with_year(self.short_dates)
+
+    @property
+    def date_count(self) -> int:
+        doubted = self.short_months and not short_years.likely_months(self.short_months)
+        return self.count("date") - (self.count("short month") if doubted else 0)
+
+    @property
+    def suggests_codes(self) -> bool:
+        """Postcodes and the like are padded to one width, or nearly all begin with a zero. A stray 07 does neither."""
+        padded, digits = self.count("padded"), self.count("digits")
+        return padded > 0 and digits >= self.count("bare", "zero") and (len(self.widths) == 1 or 2 * padded > digits)
 
     def refuse_half_converted_dates(self, column: str, advice: str = "") -> None:
         """A spreadsheet that expects the other order converts 05/01/2024 wrongly, and leaves 13/01/2024 as text."""
@@ -77,42 +99,55 @@ class Evidence:
             )
 
 
-def gather(cells: pl.Series, places: Places, spelling: Spelling, closely: bool = True) -> Evidence:
+def gather(cells: pl.Series | Encoded, places: Places, spelling: Spelling, closely: bool = True) -> Evidence:
     """The evidence of one piece of a column. Of `spelling`, only the missing values and date format count.
 
     Unless `closely`, plain numbers are judged by their values, which is far quicker than by their text.
     """
-    if cells.dtype.is_integer() and dates.is_all_digits(spelling.date_format):
-        cells = as_text(cells)
-    if cells.dtype.is_numeric() or cells.dtype in (pl.Date, pl.Datetime):
-        evidence = _typed(cells, places, closely)
-        if "unseen" in evidence.signs:
-            evidence.signs["typed"] = evidence.signs["unseen"]
-        return evidence
-    text = as_text(cells)
-    evidence, frame = Evidence(), pl.DataFrame({"text": text}).with_row_index("row")
-    if not closely:
-        plain = text.cast(pl.Float64, strict=False).fill_nan(None)
-        evidence, frame = _typed(plain, places, closely), frame.filter(plain.is_null())
+    if isinstance(cells, Encoded):
+        if cells.is_text:
+            return _of_text(cells, places, spelling, closely)
+        cells = cells.values
+    all_digits = cells.dtype.is_integer() and dates.is_all_digits(spelling.date_format)
+    if all_digits or not (cells.dtype.is_numeric() or cells.dtype in (pl.Date, pl.Datetime)):
+        return _of_text(encode(as_text(cells)), places, spelling, closely)
+    evidence = _typed(cells, places, closely)
+    if "unseen" in evidence.signs:
+        evidence.signs["typed"] = evidence.signs["unseen"]
+    return evidence
 
-    def witness(count: int, row: int) -> Witness:
-        return Witness(count, places[row], text[row].strip()[: numbers.LONGEST])
 
-    padded = frame.filter(frame["text"].str.contains("^ +- +$"))  # How the accounting format writes zero.
-    if len(padded):
-        note(evidence.signs, "accounting", witness(len(padded), padded["row"][0]))
+def _of_text(cells: Encoded, places: Places, spelling: Spelling, closely: bool) -> Evidence:
+    evidence = Evidence()
+    frame = pl.DataFrame({"text": cells.values, "row": cells.first_rows(), "len": cells.counts()})
+
+    def occurrences(count: int, row: int) -> Occurrences:
+        return Occurrences(count, places[row], cells.cell(row).item().strip()[: numbers.LONGEST])
+
+    def note_all(sign: Sign, found: pl.DataFrame) -> None:
+        if len(found):
+            note(evidence.signs, sign, occurrences(int(found["len"].sum()), found["row"][0]))
+
+    if not closely and (plain := cells.values.cast(pl.Float64, strict=False).fill_nan(None)).count():
+        evidence = _typed(plain.gather(cells.codes), places, closely)
+        note_all("padded", frame.filter(frame["text"].str.contains(PADDED)))
+        frame = frame.filter(plain.is_null())
+    note_all("accounting", frame.filter(frame["text"].str.contains("^ +- +$")))  # How that format writes zero.
     frame = frame.with_columns(frame["text"].str.strip_chars())
     frame = frame.filter(~frame["text"].str.to_lowercase().is_in(list(spelling.missing_quantities)))
     if frame.is_empty():
         return evidence
-    note(evidence.signs, "filled", witness(len(frame), frame["row"][0]))
+    note_all("filled", frame)
     frame = frame.filter(frame["text"].str.len_bytes() <= numbers.LONGEST)
-    date_signs = _date_signs(frame, spelling.date_format, evidence.short_dates)
-    for signs, unit, count, row in (*_number_signs(frame), *date_signs):
+    if len(digits := frame.filter(frame["text"].str.contains("^[0-9]+$"))):
+        note_all("digits", digits)
+        note_all("padded", digits.filter(digits["text"].str.contains(PADDED)))
+        evidence.widths = set(digits["text"].str.len_bytes().unique())
+    for signs, unit, count, row in (*_number_signs(frame), *_date_signs(frame, spelling.date_format, evidence)):
         for sign in signs:
-            note(evidence.signs, sign, witness(count, row))
+            note(evidence.signs, sign, occurrences(count, row))
         if unit:
-            note(evidence.units, unit, witness(count, row))
+            note(evidence.units, unit, occurrences(count, row))
     return evidence
 
 
@@ -121,7 +156,7 @@ def _typed(cells: pl.Series, places: Places, closely: bool) -> Evidence:
     if not filled:
         return Evidence()
     if cells.dtype.is_temporal():
-        return Evidence(dict.fromkeys(("filled", "date"), Witness(filled, places[0])))
+        return Evidence(dict.fromkeys(("filled", "date"), Occurrences(filled, places[0])))
     sample = cells.head(_SAMPLE).to_list()
     row = 0 if sample[0] else (cells != 0).arg_max() or 0
     value = cells[row] if row else sample[0]
@@ -132,7 +167,7 @@ def _typed(cells: pl.Series, places: Places, closely: bool) -> Evidence:
             signs.append(".")
         elif cells.dtype.is_float() and _is_uneven(cells):
             signs.append("uneven")
-    return Evidence(dict.fromkeys(signs, Witness(filled, places[row], str(value).removesuffix(".0"))))
+    return Evidence(dict.fromkeys(signs, Occurrences(filled, places[row], str(value).removesuffix(".0"))))
 
 
 def _could_be_grouped(value: float) -> bool:
@@ -154,8 +189,8 @@ Sort = tuple[list[Sign], str, int, int]  # The signs and unit of some cells, the
 
 def _sorts(frame: pl.DataFrame, **keys: pl.Series) -> pl.DataFrame:
     """The distinct keys, each with its count and first row, in the order of those rows."""
-    grouped = frame.select("row", **keys).group_by(list(keys))
-    return grouped.agg(pl.len(), pl.col("row").min()).sort("row")
+    grouped = frame.select("row", "len", **keys).group_by(list(keys))
+    return grouped.agg(pl.col("len").sum(), pl.col("row").min()).sort("row")
 
 
 def _number_signs(frame: pl.DataFrame) -> Iterator[Sort]:
@@ -163,7 +198,7 @@ def _number_signs(frame: pl.DataFrame) -> Iterator[Sort]:
         frame = frame.with_columns(frame["text"].str.replace_many(numbers.TO_ASCII))
     likely = frame["text"].str.contains(_NUMBER_LIKE)
     wordy = frame.filter(~likely & frame["text"].str.contains(_DASH_OR_INFINITY))
-    for text, count, row in _sorts(wordy, text=wordy["text"]).iter_rows():
+    for text, row, count in wordy.iter_rows():
         if unit := numbers.dash_unit(text):
             yield ["accounting"], unit, count, row
         elif numbers.is_infinity(text):
@@ -198,39 +233,55 @@ def _number_signs(frame: pl.DataFrame) -> Iterator[Sort]:
         yield signs, template.unit, count, row
 
 
-def _date_signs(frame: pl.DataFrame, date_format: str | None, short_dates: set[str]) -> Iterator[Sort]:
-    """Also adds to `short_dates`."""
+def _date_signs(frame: pl.DataFrame, date_format: str | None, evidence: Evidence) -> Iterator[Sort]:
+    """Also adds what has a two-digit year to `evidence`."""
     frame = frame.filter(pl.col("text").str.len_chars() <= dates.LONGEST)
     if date_format:
         fitting = frame.filter(frame["text"].str.contains(_outline(date_format)))
         sorts = _sorts(fitting, text=fitting["text"])
-        follows = [dates.formatted(text, date_format) is not None for text in sorts["text"]]
-        sorts = sorts.filter(pl.Series(follows, dtype=pl.Boolean))
+        read = [dates.formatted(text, date_format) for text in sorts["text"]]
+        sorts = sorts.filter(pl.Series([each is not None for each in read], dtype=pl.Boolean))
+        if "%y" in date_format:
+            evidence.years |= {dates.date_of(dates.whole_day(each)).year for each in read if each is not None}
         if len(sorts):
             yield ["date", "formatted"], "", int(sorts["len"].sum()), sorts["row"][0]
             frame = frame.filter(~pl.col("text").is_in(sorts["text"].implode()))
     frame = frame.filter(frame["text"].str.contains(dates.OUTLINE))
+    if frame.is_empty():
+        return
     days = frame["text"].str.replace(dates.CLOCK, "")
     found: dict[Sign, tuple[int, int]] = {}
     for day, count, row in _sorts(frame, day=days).iter_rows():
-        day_first, month_first = dates.day_readings(day)
-        if day_first is None and month_first is None:
-            continue
-        sign: Sign = "date" if day_first == month_first else "either order"
-        if day_first is None or month_first is None:
-            sign = "month first" if day_first is None else "day first"
-        signs: set[Sign] = {sign, "date"}
-        if sign == "date" and day_first is not None and (read := dates.date_of(day_first)).day != read.month:
-            signs.add("early day" if read.day <= 12 else "late day")
-        if dates.may_start_with_year(day):
-            short_dates.add(day)
-        else:
-            signs.add("not year first")
-        for each in signs:
+        for each in _signs_of_day(day, evidence):
             earlier, first = found.get(each, (0, row))
             found[each] = earlier + count, first
     for sign, (count, row) in found.items():
         yield [sign], "", count, row
+
+
+def _signs_of_day(text: str, evidence: Evidence) -> list[Sign]:
+    short = not _WHOLE_YEAR.search(text)
+    month = short_years.name_and_number(text) if short else None
+    if month:
+        evidence.short_months.add(month)
+    day_first, month_first = dates.day_readings(text)
+    if (day := month_first if day_first is None else day_first) is None:
+        return []
+    read = dates.date_of(day)
+    signs: list[Sign] = ["date", "short month"] if month else ["date"]
+    if day_first is None or month_first is None:
+        signs.append("month first" if day_first is None else "day first")
+    elif day_first != month_first:
+        signs.append("either order")
+    elif read.day != read.month:
+        signs.append("early day" if read.day <= 12 else "late day")
+    if short:
+        evidence.years.add(read.year)
+    if short and short_years.may_start_with_year(text):
+        evidence.short_dates.add(text)
+    else:
+        signs.append("not year first")
+    return signs
 
 
 def _outline(date_format: str) -> str:

@@ -4,14 +4,14 @@ Polars takes the cells that are well formed. Whatever it leaves goes to `Spellin
 """
 
 from collections.abc import Callable
-from contextlib import suppress
 
 import numpy as np
 import polars as pl
 
-from fitline_models.arrays import Floats, Ints
+from fitline_models.arrays import Floats
 from fitline_models.cells import numbers
-from fitline_models.cells.dates import MICROSECONDS_A_DAY
+from fitline_models.cells.dates import FIRST_DAY, LAST_DAY, MICROSECONDS_A_DAY
+from fitline_models.cells.dictionary import distinct
 from fitline_models.cells.spelling import Spelling
 from fitline_models.rows import Labels
 from fitline_models.terms.features import Column
@@ -32,9 +32,10 @@ def read_quantities(cells: pl.Series, column: Column) -> Floats:
     spelling = column.spelling
     if column.kind == "date":
         if cells.dtype in (pl.Date, pl.Datetime):
-            return _days(cells.dt.replace_time_zone(None) if spelling.local_time and cells.dtype != pl.Date else cells)
+            local = spelling.local_time and cells.dtype != pl.Date
+            return _without_placeholders(_days(cells.dt.replace_time_zone(None) if local else cells), spelling)
         text = as_text(cells)
-        quick = len(text) > FEW and not (spelling.na or spelling.date_format)
+        quick = len(text) > FEW and not (spelling.missing_days or spelling.date_format)
         return _completed(_iso_days(text) if quick else None, text, spelling.days)
     if cells.dtype.is_numeric():
         return without_codes(cells.cast(pl.Float64).to_numpy(), spelling)
@@ -56,6 +57,12 @@ def without_codes(values: Floats, spelling: Spelling) -> Floats:
     return values
 
 
+def _without_placeholders(days: Floats, spelling: Spelling) -> Floats:
+    if not spelling.missing_days:
+        return days
+    return np.where(np.isin(np.floor(days.clip(FIRST_DAY, LAST_DAY)), spelling.missing_days), np.nan, days)
+
+
 def complaint(cells: pl.Series, row: int, column: Column) -> tuple[str, str]:
     """A bad cell's text, and what is wrong with it."""
     text = as_text(cells.slice(row, 1)).item()
@@ -67,8 +74,8 @@ def complaint(cells: pl.Series, row: int, column: Column) -> tuple[str, str]:
 
 
 def read_labels(cells: pl.Series, spelling: Spelling) -> Labels:
-    codes, texts = _distinct(as_text(cells))
-    return Labels(codes, tuple(map(spelling.label, texts)))
+    texts = distinct(as_text(cells))
+    return Labels(texts.codes, tuple(map(spelling.label, texts.values.to_list())))
 
 
 def as_text(cells: pl.Series) -> pl.Series:
@@ -87,36 +94,31 @@ def split_numbers(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     return text.str.extract(numbers.DIGITS, 0), text.str.replace(numbers.DIGITS, numbers.SLOT)
 
 
-def _distinct(text: pl.Series) -> tuple[Ints, list[str]]:
-    """Codes into the distinct texts. An empty cell's text is empty."""
-    text = text.fill_null("")
-    texts = text.unique(maintain_order=True)
-    return text.cast(pl.Enum(texts)).to_physical().to_numpy().astype(np.int32), texts.to_list()
-
-
 def _completed(values: Floats | None, text: pl.Series, read: Callable[[str], float]) -> Floats:
     """`values`, with each gap filled by reading its cell alone."""
 
     def attempt(cell: str | None) -> float:
-        with suppress(ValueError):
+        try:
             return read(cell or "")
-        return BAD
+        except ValueError:
+            return BAD
 
     if values is None and len(text) <= FEW:
         return np.array([attempt(cell) for cell in text.to_list()], np.float64)
     values = np.full(len(text), np.nan) if values is None else values.copy()
     if len(gaps := np.flatnonzero(~np.isfinite(values))):
-        codes, texts = _distinct(text.gather(gaps))
-        values[gaps] = np.array([attempt(cell) for cell in texts])[codes]
+        rest = distinct(text.gather(gaps))
+        values[gaps] = np.array([attempt(cell) for cell in rest.values.to_list()])[rest.codes]
     return values
 
 
 def _well_formed_numbers(text: pl.Series, spelling: Spelling) -> Floats:
     mark = spelling.decimal
     digits, templates = split_numbers(text)
-    codes, distinct = _distinct(templates)
-    signs, percent = np.full(len(distinct), np.nan), np.zeros(len(distinct), np.bool_)
-    for code, template in enumerate(map(numbers.read_template, distinct)):
+    encoded = distinct(templates)
+    codes, templates = encoded.codes, encoded.values
+    signs, percent = np.full(len(templates), np.nan), np.zeros(len(templates), np.bool_)
+    for code, template in enumerate(map(numbers.read_template, templates)):
         if template and spelling.accepts(template.unit):
             signs[code], percent[code] = -1 if template.negative else 1, template.unit == "%"
     plain = digits.str.replace_many(list(numbers.OTHER_MARK[mark] + numbers.SPACERS), [""])
@@ -129,7 +131,8 @@ def _well_formed_numbers(text: pl.Series, spelling: Spelling) -> Floats:
 
 
 def _iso_days(text: pl.Series) -> Floats:
-    """Only times are worth it: plain dates repeat, and each distinct one is read once."""
+    if text.str.contains(f"^(?:{_ISO_DAY})?$").all():
+        return _days(text.str.to_date("%Y-%m-%d", strict=False))
     moments = text.str.extract(_ISO_MOMENT).str.replace(" ", "T", literal=True)
     return _days(moments.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f", time_unit="us", strict=False))
 

@@ -37,16 +37,16 @@ class Places:
 
 
 @dataclass(frozen=True)
-class Witness:
+class Occurrences:
     """How many cells or rows are of some sort, and the first of them."""
 
     count: int
     place: Place
     text: str = ""
 
-    def __add__(self, later: "Witness") -> "Witness":
-        return Witness(self.count + later.count, self.place, self.text)
+    def __add__(self, later: "Occurrences") -> "Occurrences":
+        return Occurrences(self.count + later.count, self.place, self.text)
 
 
-def note(witnesses: dict[Key, Witness], key: Key, later: Witness) -> None:
-    witnesses[key] = witnesses[key] + later if key in witnesses else later
+def note(counted: dict[Key, Occurrences], key: Key, later: Occurrences) -> None:
+    counted[key] = counted[key] + later if key in counted else later

@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from fitline_models.arrays import Floats, Mask
+from fitline_models.cells.dictionary import encode
 from fitline_models.cells.places import Places
-from fitline_models.cells.totals import LastRow, Tally, finite_sum, tally_of
+from fitline_models.cells.totals import LastRow, RunningTotals, finite_sum, running_totals
 from fitline_models.terms.features import Column
 
 
@@ -21,7 +22,7 @@ class ScoredRows:
         self._start_file()
 
     def _start_file(self) -> None:
-        self._tally, self._rows, self._ends = Tally(), 0, (math.inf, -math.inf)
+        self._totals, self._rows, self._ends = RunningTotals(), 0, (math.inf, -math.inf)
         self._sums: dict[str, float] = defaultdict(float)
 
     def choose(
@@ -32,12 +33,14 @@ class ScoredRows:
         chosen: Mask = ~np.isnan(targets)
         stop = int(np.flatnonzero(chosen)[-1]) if ends_file and chosen.any() else len(targets)
 
-        def tally(rows: slice) -> Tally:
+        def totals(rows: slice) -> RunningTotals:
             here = Places(places.piece, places.lines[rows])
             others = [values[rows] for name, values in numbers.items() if name != self._target.name]
-            return tally_of([each[rows] for each in texts], targets[rows], others, here, self._target.spelling.keep)
+            return running_totals(
+                [encode(each[rows]) for each in texts], targets[rows], others, here, self._target.spelling.keep
+            )
 
-        self._tally.absorb(tally(slice(stop)))
+        self._totals.absorb(totals(slice(stop)))
         self._rows += stop
         self._ends = (
             np.nanmin(targets[:stop], initial=self._ends[0]),
@@ -46,15 +49,15 @@ class ScoredRows:
         for name, values in numbers.items():
             self._sums[name] += finite_sum(values[:stop]) or 0.0
         if stop < len(targets):
-            last = tally(slice(stop, stop + 1))
+            last = totals(slice(stop, stop + 1))
             filled = {name: values[stop] for name, values in numbers.items() if math.isfinite(values[stop])}
             has_gap = len(filled) < len(numbers) or any(each[stop] is None for each in texts)
             row = LastRow(filled, last.says_total, has_gap)
             if row.totals(self._sums, self._rows, self._target.name, self._ends):
                 chosen[stop] = False
             else:
-                self._tally.absorb(last)
+                self._totals.absorb(last)
         if ends_file:
-            self._tally.refuse_summaries(self._target)
+            self._totals.refuse_summaries(self._target)
             self._start_file()
         return chosen

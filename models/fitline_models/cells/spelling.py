@@ -41,6 +41,7 @@ class Spelling:
     truth: tuple[str, ...] = ()  # The labels for false and true, in a yes/no column.
     numerals: tuple[str, ...] = ()  # Labels such as 020 that stay as written, and that 20 stands for.
     local_time: bool = False  # A time with a zone keeps its clock as written, and is not moved to UTC.
+    last_year: int = dates.LAST_YEAR  # The latest that a two-digit year can mean.
 
     @cached_property
     def missing_labels(self) -> frozenset[str]:
@@ -60,6 +61,15 @@ class Spelling:
             with suppress(ValueError):
                 values.append(self.written_number(text))
         return tuple(values)
+
+    @cached_property
+    def missing_days(self) -> tuple[int, ...]:
+        """The same for dates, such as 9999-12-31, whatever their time of day."""
+        days = []
+        for text in self.na:
+            with suppress(ValueError):
+                days.append(dates.whole_day(self.written_days(text)))
+        return tuple(days)
 
     def number(self, text: str) -> float:
         """NaN if it is missing. Raises ValueError, with a sentence for the user, if it is no number."""
@@ -100,13 +110,18 @@ class Spelling:
         """Since 1970-01-01, or NaN if it is missing. Raises ValueError if it is not surely one date."""
         if fold(text) in self.missing_quantities:
             return math.nan
+        days = self.written_days(text)
+        return math.nan if self.missing_days and dates.whole_day(days) in self.missing_days else days
+
+    def written_days(self, text: str) -> float:
+        """What the text says, even if that stands for a missing date."""
         text = text.strip()
         if self.date_format and len(text) <= dates.LONGEST:
-            days = dates.formatted(text, self.date_format, self.local_time)
+            days = dates.formatted(text, self.date_format, self.local_time, self.last_year)
             if days is not None:
                 return days
-        found = dates.readings(text, self.local_time)
-        if self.date_order in found:
+        found = dates.readings(text, self.local_time, self.last_year) if len(text) <= dates.LONGEST else {}
+        if self.date_order and self.date_order in found:
             return found[self.date_order]
         if not found:
             hint = " If it is a spreadsheet's day number, format it as a date." if _DAY_NUMBER.fullmatch(text) else ""

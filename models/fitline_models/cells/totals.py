@@ -6,11 +6,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-import polars as pl
 
 from fitline_models.arrays import Floats, Mask
+from fitline_models.cells.dictionary import Encoded
 from fitline_models.cells.places import Place, Places
-from fitline_models.errors import InputError
+from fitline_models.errors import InputError, Remedy
 from fitline_models.terms.features import Column
 from fitline_models.text import fold, quote
 
@@ -27,9 +27,9 @@ _SUM_LABEL, _ANY_LABEL = _LABEL.format(_SUM_WORDS), _LABEL.format(f"{_SUM_WORDS}
 _ROUNDING = 1e-3  # A spreadsheet adds up the unrounded values of the cells that it shows.
 _FEWEST_ROWS = 4  # Without a label: in x = 1, 2, 3 the last is the sum of the others.
 _MOST_LABELLED = 100
-_TALLIED = 4  # The target, and a few other number columns to bear it out.
+_SUMMED = 4  # The target, and a few other number columns to bear it out.
 
-# The sums of the tallied columns over some rows, and below them the counts of values. The target is first.
+# The sums of the summed columns over some rows, and below them the counts of values. The target is first.
 # A sum is NaN if it was not taken.
 Sums = Floats
 
@@ -60,10 +60,10 @@ class Labelled:
 
 
 @dataclass
-class Tally:
+class RunningTotals:
     """Consecutive rows of a file. The sums leave out those that are labelled or have no target."""
 
-    sums: Sums = field(default_factory=lambda: np.zeros((2, _TALLIED)))
+    sums: Sums = field(default_factory=lambda: np.zeros((2, _SUMMED)))
     labelled: list[Labelled] = field(default_factory=list)
 
     @property
@@ -71,7 +71,7 @@ class Tally:
         return any(each.says_total for each in self.labelled)
 
     @np.errstate(over="ignore", invalid="ignore")
-    def absorb(self, later: "Tally") -> None:
+    def absorb(self, later: "RunningTotals") -> None:
         room = _MOST_LABELLED - len(self.labelled)
         self.labelled += [replace(each, above=self.sums + each.above) for each in later.labelled[:room]]
         self.sums = self.sums + later.sums
@@ -85,7 +85,7 @@ class Tally:
                 f"{first.place.at(target.name)}: the row {quote(first.label)} holds the sum or the mean of "
                 f"other rows. Remove it{more}, or train with --keep {shlex.quote(quote(first.label)[1:-1])} "
                 "if it is real."
-            )
+            ).offering(Remedy("keep", first.label))
 
     @np.errstate(over="ignore", invalid="ignore")
     def _groups(self, above: Sums) -> list[Sums]:
@@ -97,35 +97,39 @@ class Tally:
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def tally_of(
-    texts: Sequence[pl.Series], targets: Floats, others: Sequence[Floats], places: Places, keep: Collection[str]
-) -> Tally:
+def running_totals(
+    texts: Sequence[Encoded], targets: Floats, others: Sequence[Floats], places: Places, keep: Collection[str]
+) -> RunningTotals:
     """`texts` are the columns that may hold a label, and `others` the number columns beside the target."""
-    texts = [each for each in texts if each.dtype == pl.String]
+    texts = [each for each in texts if each.is_text]
     labels, plain = _labels(texts, np.isfinite(targets), keep)
     # Counters and years tend to come first. A table without text has no label to check.
-    columns = [targets, *(others[1 - _TALLIED :] if texts else ())]
+    columns = [targets, *(others[1 - _SUMMED :] if texts else ())]
     rows = sorted(labels)[:_MOST_LABELLED]
-    sums, above = np.full((2, _TALLIED), np.nan), np.full((len(rows), 2, _TALLIED), np.nan)
-    numbers = np.full((len(rows), _TALLIED), np.nan)
+    sums, above = np.full((2, _SUMMED), np.nan), np.full((len(rows), 2, _SUMMED), np.nan)
+    numbers = np.full((len(rows), _SUMMED), np.nan)
     for at, values in enumerate(columns):
         counted = plain & np.isfinite(values) if at else plain
         sums[:, at] = values.sum(where=counted), np.count_nonzero(counted)
         if rows:
             above[:, 0, at], above[:, 1, at] = np.where(counted, values, 0).cumsum()[rows], counted.cumsum()[rows]
             numbers[:, at] = values[rows]
-    return Tally(sums, [Labelled(places[row], *labels[row], numbers[at], above[at]) for at, row in enumerate(rows)])
+    return RunningTotals(
+        sums, [Labelled(places[row], *labels[row], numbers[at], above[at]) for at, row in enumerate(rows)]
+    )
 
 
-def _labels(texts: Sequence[pl.Series], plain: Mask, keep: Collection[str]) -> tuple[dict[int, tuple[str, bool]], Mask]:
+def _labels(texts: Sequence[Encoded], plain: Mask, keep: Collection[str]) -> tuple[dict[int, tuple[str, bool]], Mask]:
     """The first labels by row, with whether each says Total, and which of the `plain` rows have none."""
     labels: dict[int, tuple[str, bool]] = {}
     kept = set(map(fold, keep))
     for text in texts:
-        says = text.str.contains(_ANY_LABEL).fill_null(False).to_numpy() & plain
+        if not (labelled := text.values.str.contains(_ANY_LABEL)).any():
+            continue
+        says = labelled.to_numpy()[text.codes] & plain
         if not len(rows := np.flatnonzero(says)[:_MOST_LABELLED]):
             continue
-        found = text.gather(rows).str.strip_chars()
+        found = text.values.gather(text.codes[rows]).str.strip_chars()
         if kept.isdisjoint(map(fold, found)):
             labels |= zip(rows.tolist(), zip(found, found.str.contains(_SUM_LABEL), strict=True), strict=True)
             plain = plain & ~says

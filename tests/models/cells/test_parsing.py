@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from fitline_models.cells.dictionary import encode
 from fitline_models.cells.evidence import gather
 from fitline_models.cells.parsing import BAD, read_labels, read_quantities
 from fitline_models.cells.places import Places
@@ -27,7 +28,8 @@ DATE_PARTS = [
     [
         "2024-02-29", "2023-02-29", "1969-12-31", "0001-01-01", "9999-12-31", "01/02/2024", "13/02/24",
         "2.13.2024", "5 Jan 2024", "May 5, 24", "2024-Feb-03", "5 MAYIS 2024", "2024-05", "5/2024", "NA",
-        "2024년 1월 5일", "2024. 1. 5.", "1. 5. 2024", "Dec 2024",
+        "2024년 1월 5일", "2024. 1. 5.", "1. 5. 2024", "Dec 2024", "Dec-24", "2024 Dec", "2024M12", "2024-Q4",
+        "Q4 2024", "4Q24", "12-2024",
     ],
     ["", "", "T10:20:30", " 23:59:59.999999", "T10:20:30.1234567", " 24:00:00", " 25:00:00", " 1:05 PM"],
     ["", "", "", "Z", "+00:00", "-0530"],
@@ -96,3 +98,21 @@ def test_typed_dates_are_those_of_their_text():
 def test_typed_labels_are_those_of_their_values(values):
     labels = read_labels(pl.Series(values), Spelling())
     assert [labels.values[code] for code in labels.codes] == list(map(Spelling().label, values))
+
+
+@pytest.mark.parametrize("kinds", [3, 5000, 10**9])
+def test_encoding_keeps_every_cell(kinds):
+    draw = random.Random(0)
+    texts = [*(str(draw.randrange(kinds)) for _ in range(10_000)), "", "late"]
+    cells = encode(pl.Series([each or None for each in texts]))
+    assert cells.values.gather(cells.first_rows().argsort()).head(1).to_list() == texts[:1]
+    for rows in (slice(None), slice(9990, None)):
+        some = cells.take(rows)
+        assert some.values.gather(some.codes).to_list() == texts[rows]
+        assert some.counts().min() > 0
+
+
+def test_a_column_of_plain_days_agrees():
+    cells, spelling = ["2024-02-29", "2023-02-29", "", "2024-13-01", "9999-12-31"] * 10, Spelling()
+    expected = [alone(spelling.days, text) for text in cells]
+    np.testing.assert_array_equal(read_quantities(pl.Series(cells), Column("x", "date", spelling)), expected)

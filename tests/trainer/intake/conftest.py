@@ -1,7 +1,7 @@
 import pytest
 
 from fitline_models.tables import limits
-from fitline_trainer.intake import parts, segments, shelf
+from fitline_trainer.intake import parts, segments, spill
 
 
 @pytest.fixture
@@ -10,4 +10,4 @@ def small_pieces(monkeypatch):
     monkeypatch.setattr(limits, "PIECE_BYTES", 1024)
     monkeypatch.setattr(segments, "MOST_ROWS", 50)
     monkeypatch.setattr(parts, "FEWEST_ROWS", 20)
-    monkeypatch.setattr(shelf, "MEMORY_BYTES", 2000)
+    monkeypatch.setattr(spill, "MEMORY_BYTES", 2000)

@@ -87,8 +87,8 @@ def test_a_cluster_fits_as_one_machine_does(dask, tmp_path, monkeypatch):
     local = pytest.approx(fit_sources([path], RECIPE).record.coefficients, rel=1e-9)
 
     assert fit_sources([path], RECIPE, scheduler=address).record.coefficients == local
-    shelves = client.run(lambda: len(sys.modules["fitline_trainer.intake.shelf"]._shelves))
-    assert list(shelves.values()) == [0, 0]
+    caches = client.run(lambda: len(sys.modules["fitline_trainer.intake.spill"]._caches))
+    assert list(caches.values()) == [0, 0]
 
     with pytest.raises(InputError, match='line 3, column "x"'):
         fit_sources([table_of(x=[1, "8o", 3])], RECIPE, scheduler=address)

@@ -1,9 +1,13 @@
 """Which columns become features, and the labels of the categories."""
 
+import io
+
+import pandas as pd
 import pytest
 
-from fitline_models.errors import InputError
-from fitline_trainer.intake import spread
+from fitline_models.errors import InputError, Remedy
+from fitline_models.tables.sources import Upload
+from fitline_trainer.intake import distinctness
 from tests.support.building import fit_of
 from tests.support.intaking import table_of, take
 
@@ -49,14 +53,73 @@ def test_the_only_feature_is_kept():
     assert take(table_of(x=[1], city=["Oslo"])).names == ["x", "city"]
 
 
-@pytest.mark.parametrize(("levels", "rows", "kept"), [(50, 50, True), (51, 101, False), (51, 102, True)])
-def test_free_text(levels, rows, kept):
-    source = table_of(x=range(rows), text=[f"note {row % levels}" for row in range(rows)])
-    assert ("text" in take(source).names) == kept
+@pytest.mark.parametrize(
+    ("levels", "rows", "why"),
+    [
+        (2, 2, None), (3, 3, "identifier"), (20, 20, "identifier"), (17, 20, "identifier"), (10, 20, None),
+        (51, 101, "free text"), (30, 120, None), (31, 124, "fewer than 5 rows"), (31, 125, None),
+    ],
+)  # fmt: skip
+def test_text_that_hardly_repeats(levels, rows, why):
+    taken = take(table_of(x=range(rows), text=[f"note {row % levels}" for row in range(rows)]))
+    assert ("text" in taken.names) == (why is None)
+    assert (why or "") in taken.finding("column_skipped")
+
+
+def test_names_and_salaries_give_no_model_unless_asked():
+    source = table_of(name=[f"Person {letter}" for letter in "ABCDEFGHIJKLMNOPQRST"])
+    with pytest.raises(InputError, match='"name" holds an identifier') as caught:
+        take(source)
+    assert caught.value.remedies == (Remedy("feature", "name"),)
+    assert take(source, feature=("name",)).names == take(source, categorical=("name",)).names == ["name"]
+
+
+def test_a_named_feature_whose_levels_are_all_pooled_is_reported():
+    taken = take(table_of(x=range(80), shop=[f"s{row % 40}" for row in range(80)]), feature=("x", "shop"))
+    assert [(each.code, each.columns) for each in taken.dataset.findings] == [("column_skipped", ("shop",))]
+
+
+@pytest.mark.parametrize("options", [{"term": ("log(id)",)}, {"increasing": ("ID",)}, {"decreasing": ("id",)}])
+def test_a_column_that_an_option_names_is_kept(options):
+    assert take(table_of(id=range(1, 7), x=X), **options).names == ["id", "x"]
+
+
+@pytest.mark.usefixtures("small_pieces")
+@pytest.mark.parametrize("blank", ["", "NA"])
+def test_codes_with_leading_zeros_are_categories_wherever_the_zero_is(blank):
+    cells = ["60614", "94110", blank] * 200 + ["02116"] * 5
+    for each in (cells, cells[::-1]):
+        taken = take(table_of(zip=each, x=range(605)))
+        assert (taken.feature("zip").kind, taken["zip"].count("02116")) == ("category", 5)
+        assert taken.feature("zip").spelling.label(2116) == "02116"
+
+
+@pytest.mark.parametrize(
+    "cells", [["0", "10", "20"], ["07", "8", "12", "130"], ["01.5", "02.5", "03"], ["0.5", "1", "2"]]
+)
+def test_other_zeros_make_no_code(cells):
+    assert take(table_of(x=cells))["x"] == list(map(float, cells))
+
+
+def test_a_frame_is_believed_about_its_categories_and_its_index():
+    frame = pd.DataFrame({"store": pd.Categorical([3, 1, 3, 1, 2, 2]), "x": X, "y": range(6)})
+    written = io.BytesIO()
+    pd.concat([frame, frame]).to_parquet(written)
+    for source in (frame, Upload("t.parquet", written.getvalue())):
+        taken = take(source)
+        assert [(each.name, each.kind) for each in taken.dataset.features] == [("store", "category"), ("x", "number")]
+
+
+def test_retraining_reports_a_constant_once_it_varies():
+    earlier = fit_of({"x": X, "y": X}, target="y").model.encoder.features
+    assert take(table_of(x=X, tax=[7] * 6, id=range(6)), earlier=earlier).dataset.findings == ()
+    taken = take(table_of(x=X, tax=[7] * 5 + [9], id=range(6)), earlier=earlier)
+    assert taken.dataset.unused == ("tax",)
+    assert '"tax"' in taken.finding("column_skipped")
 
 
 def test_labels_past_the_limit(monkeypatch):
-    monkeypatch.setattr(spread, "MAX_LABELS", 3)
+    monkeypatch.setattr(distinctness, "MAX_LABELS", 3)
     source = table_of(x=range(10), text=list("abcde") * 2)
     assert take(source).names == ["x"]
     with pytest.raises(InputError, match="different values"):
@@ -86,9 +149,9 @@ def test_one_label_for_each_folded_spelling_whatever_the_order():
 
 
 def test_none_and_na_can_be_labels():
-    cells = ["None", "NA", "EU", "", "N/A"]
-    assert take(table_of(x=cells))["x"] == ["None", "NA", "EU", None, None]
-    assert take(table_of(x=cells), na=("NA", "none"), keep=("n/a",))["x"] == [None, None, "EU", None, "N/A"]
+    cells = ["None", "NA", "EU", "", "N/A"] * 2
+    assert take(table_of(x=cells))["x"] == ["None", "NA", "EU", None, None] * 2
+    assert take(table_of(x=cells), na=("NA", "none"), keep=("n/a",))["x"] == [None, None, "EU", None, "N/A"] * 2
     assert take(table_of(x=["yes", "no", "NA"]))["x"] == ["yes", "no", None]
 
 

@@ -36,6 +36,6 @@ def test_the_unit_stays():
 
 def test_labels_stay():
     assert retrained(["no", "yes"], ["TRUE", "FALSE"])[0] == ["yes", "no"]
-    assert retrained(["020", "a", "b"], ["20", "A"])[0] == ["020", "a"]
+    assert retrained(["020", "a", "b"] * 2, ["20", "A"])[0] == ["020", "a"]
     assert retrained(["a", "b", ""], ["a", "NA"])[0] == ["a", None]
     assert retrained(["a", "NA"], ["a", "b"])[1].label("NA") == "NA"

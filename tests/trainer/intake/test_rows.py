@@ -2,18 +2,20 @@
 
 import pickle
 import random
+from datetime import datetime, timedelta
 
 import numpy as np
+import polars as pl
 import pytest
 
-from fitline_models.errors import InputError
+from fitline_models.errors import InputError, Remedy
 from fitline_models.tables.opening import open_table
 from fitline_models.tables.sources import Upload
 from fitline_models.tables.text.delimited_piece import DelimitedPiece
 from fitline_models.version.holdout import row_keys
 from fitline_models.version.recipe import Recipe
 from fitline_trainer.data.parallel import threads
-from fitline_trainer.intake import prepare, shelf
+from fitline_trainer.intake import prepare, spill
 from fitline_trainer.progress import Progress
 from tests.support.intaking import table_of, take
 
@@ -49,6 +51,7 @@ def test_rows_that_weigh_nothing_are_dropped():
         ({"y": ["a", "b", "c"]}, {}, 'line 2, column "y": "a" is not a number.* --target must name'),
         ({"y": [1, "x", 3]}, {}, r'line 3, column "y": "x" is not a number. Fix the cell, or pass --na x.$'),
         ({"y": [1, 0, -3]}, {"log_target": True}, r'line 3, column "y": 0 has no logarithm \(the first of 2'),
+        ({"y": [1, 0, -3]}, {"loss": "poisson"}, 'line 4, column "y": -3 is negative, and --loss poisson'),
         ({"y": ["", "NA", ""]}, {}, 'no usable rows: the target "y" is missing in every row'),
         ({"w": [1, -2, 1]}, {"weight": "w"}, 'line 3, column "w": the weight -2 is negative'),
         ({"w": [1, 1, ""]}, {"weight": "w"}, 'line 4, column "w": the weight is missing'),
@@ -69,8 +72,56 @@ def test_a_repeated_code_is_an_error(code):
     assert take(source, keep=(str(code),))["x"][7:] == [code, code, 20]
 
 
+@pytest.mark.parametrize("code", [-999, -99, 9999, 65535])
+def test_so_is_a_single_unmistakable_one(code):
+    with pytest.raises(InputError, match=f'line 9, column "x": {code} is in 1 cell') as caught:
+        take(table_of(x=[*RADIO, code]))
+    assert caught.value.remedies == (Remedy("na", str(code)), Remedy("keep", str(code)))
+
+
+def test_the_codes_of_all_columns_come_in_one_error():
+    with pytest.raises(InputError, match=r'(?s)"x": -999.*"z": 9999.*--na -999 --na 9999'):
+        take(table_of(x=[*RADIO, -999], z=[9999, *RADIO]))
+
+
+@pytest.mark.parametrize("typed", [False, True])
+@pytest.mark.parametrize("moment", [datetime.max, datetime(2999, 12, 31), datetime(1900, 1, 1), datetime(1970, 1, 1)])
+def test_a_placeholder_date_gets_the_same_question(moment, typed):
+    cells, day = [*(datetime(2020, 1, 13) + timedelta(20 * row) for row in range(40)), moment], str(moment.date())
+    source = table_of(x=[each.strftime("%d/%m/%Y %H:%M:%S") for each in cells])
+    source = pl.DataFrame({"x": cells, "y": range(41)}) if typed else source
+    with pytest.raises(InputError, match=f"{day} is in 1 cell.*2020-01-13 to 2022-03-03.*--na {day}.*--keep {day}"):
+        take(source)
+    assert take(source, na=(day,))["x"][-2:] == [19054, None]
+    assert take(source, keep=(day,))["x"][-1] is not None
+
+
+def test_a_series_may_start_with_a_century():
+    assert len(take(table_of(x=[f"{year}-01-01" for year in range(1900, 2001, 10)]))["x"]) == 11
+
+
+@pytest.mark.usefixtures("small_pieces")
+def test_one_error_lists_the_first_bad_cells_of_all_columns():
+    x, z = ([f"{name}{row}?" if row % 40 == at else row for row in range(600)] for name, at in (("x", 7), ("z", 3)))
+    with pytest.raises(InputError) as caught:
+        take(table_of(x=x, z=z))
+    *cells, rest, advice = str(caught.value).splitlines()
+    rows = sorted([*range(7, 600, 40), *range(3, 600, 40)])[:20]
+    assert [int(line.split()[2][:-1]) - 2 for line in cells] == rows
+    assert (rest, advice[:17]) == ("There are 10 more.", "Fix the 30 cells,")
+    assert {Remedy("na", "z3?"), Remedy("categorical", "x")} <= set(caught.value.remedies)
+
+
 @pytest.mark.parametrize(
-    "cells", [[*RADIO, -999], [*RADIO, 99, 99], [*range(1000, 1007), 0, 0], [0] * 6 + [999] * 2, [*RADIO, -1, -1]]
+    "cells",
+    [
+        [*RADIO, -200],
+        [*range(5, 300, 30), 999],
+        [*RADIO, 99, 99],
+        [*range(1000, 1007), 0, 0],
+        [0] * 6 + [999] * 2,
+        [*RADIO, -1, -1],
+    ],
 )
 def test_what_is_no_code(cells):
     assert take(table_of(x=cells))["x"] == cells
@@ -141,8 +192,8 @@ def test_a_clean_table_is_parsed_once_and_again_only_where_it_was_lost(monkeypat
         with prepare(table, recipe, pool, Progress()) as dataset:
             blocks = [part.load() for part in dataset.parts]
             assert len(reads) == len(table.pieces)
-            shelf._shelves.clear()
+            spill._caches.clear()
             again = pickle.loads(pickle.dumps(dataset.parts[3])).load()
             np.testing.assert_array_equal(again.rows.numbers, blocks[3].rows.numbers)
             assert len(reads) > len(table.pieces)
-        assert not shelf._shelves
+        assert not spill._caches

@@ -1,10 +1,12 @@
 """Each column's kind and spelling is decided from all of its cells."""
 
-from datetime import date
+from datetime import date, datetime
 
 import polars as pl
 import pytest
 
+from fitline_models.cells.dates import date_of
+from fitline_models.cells.short_years import last_year
 from fitline_models.errors import InputError
 from tests.support.intaking import table_of, take
 
@@ -56,10 +58,13 @@ def test_doubt_is_an_error(cells, message):
 
 @pytest.mark.parametrize(
     "cells",
-    [["512GB", "1TB", "256GB"], ["1Fam"] * 8 + ["Duplex", "Twnhs"], ["Q1", "Q2"], ["1st", "2nd"], ["1.2.10", "1.3.11"]],
-)
+    [
+        ["512GB", "1TB", "256GB"], ["1Fam"] * 8 + ["Duplex", "Twnhs"], ["Q1", "Q2"], ["1st", "2nd"],
+        ["1.2.10", "1.3.11"], ["Gen 11", "Gen 12"], ["Jan 5", "Jan 15", "Feb 20"], ["Jan-01", "Jan-31", "Feb-14"],
+    ],
+)  # fmt: skip
 def test_labels_with_digits_are_categories(cells):
-    assert take(table_of(x=cells))["x"] == cells
+    assert take(table_of(x=cells * 2))["x"] == cells * 2
 
 
 def test_options_settle_doubts():
@@ -190,3 +195,39 @@ def test_dates_that_a_spreadsheet_half_converted_are_refused():
 
 def test_r_row_names_are_skipped():
     assert take(table_of(**{"...1": [1, 2, 3], "x": [4, 9, 5]})).names == ["x"]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "{b}-19", "{b} 19", "{b}'19", "{b} 2019", "2019-{b}", "2019 {b}", "2019M{m:02}", "2019m{m}", "{m:02}-2019",
+        "2019-Q{q}", "2019Q{q}", "2019 q{q}", "Q{q} 2019", "Q{q}/2019", "Q{q}-19", "Q{q} '19", "{q}Q19", "{q}Q2019",
+    ],
+)  # fmt: skip
+def test_months_and_quarters_are_their_first_days(form):
+    starts = [date(2019, month, 1) for month in (1, 4, 7, 10)]
+    taken = take(table_of(x=[form.format(b=f"{each:%b}", m=each.month, q=each.month // 3 + 1) for each in starts]))
+    assert taken["x"] == [(each - date(1970, 1, 1)).days for each in starts]
+
+
+@pytest.mark.parametrize("options", [{}, {"date_format": "%m/%d/%y"}])
+def test_births_are_in_the_past_in_training_and_afterwards(options):
+    taken = take(table_of(born=[f"08/23/{year}" for year in range(50, 100)]), **options)
+    assert [date_of(int(day)).year for day in taken["born"]] == list(range(1950, 2000))
+    assert [date_of(int(taken.feature("born").spelling.days(f"08/23/{yy}"))).year for yy in ("45", "04")] == [
+        1945,
+        2004,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("header", "years"),
+    [
+        ("d", range(1950, 2000)), ("d", range(1925, 2006)), ("d", range(1930, 1961)), ("d", [1970, 2024]),
+        ("d", range(1999, 2031)), ("due", range(2027, 2057)), ("DOB", range(1928, 1951)), ("born", range(1927, 2027)),
+    ],
+)  # fmt: skip
+def test_the_century_of_two_digit_years(header, years):
+    read = {datetime.strptime(f"{year % 100:02}", "%y").year for year in years}
+    last = last_year(read, header, today=date(2026, 6, 1))
+    assert last - 100 < min(years) <= max(years) <= last

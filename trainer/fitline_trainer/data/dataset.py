@@ -48,3 +48,4 @@ class Dataset:
     locate: Callable[[int], str]  # Where a position's row is: "line 14", or "b.csv line 14" among several files.
     weight: Column | None = None  # The --weight column, and how to read it.
     keyed_by_features: bool = True  # Whether the blocks' keys are those of this recipe's features.
+    unused: tuple[str, ...] = ()  # Of a retraining: columns that could help, but that the live version lacks.

@@ -1,4 +1,4 @@
-"""The dataset's parts: segments, or runs of short ones, in the form that the regressor takes."""
+"""The last pass, and the dataset's parts: segments, or runs of short ones, in the form that the regressor takes."""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
@@ -6,10 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
-import polars as pl
 
-from fitline_models.arrays import Floats, Ints
-from fitline_models.cells.parsing import read_labels
+from fitline_models.arrays import Floats, Ints, Keys, Mask
 from fitline_models.cells.places import Place
 from fitline_models.rows import Labels, Rows
 from fitline_models.terms.features import Column
@@ -17,8 +15,8 @@ from fitline_models.text import fold
 from fitline_models.version.holdout import label_keys, row_keys
 from fitline_trainer.data.dataset import Block
 from fitline_trainer.data.parallel import Pool
-from fitline_trainer.intake.segments import OpenSegment, Segment
-from fitline_trainer.intake.shelf import Arrays, shelf_of
+from fitline_trainer.intake.segments import Segment
+from fitline_trainer.intake.spill import Arrays, cache_of
 
 FEWEST_ROWS = 10_000
 ENOUGH_CELLS = 400_000  # A wide table's part is worth a task with fewer rows.
@@ -26,29 +24,67 @@ ENOUGH_CELLS = 400_000  # A wide table's part is worth a task with fewer rows.
 
 @dataclass(frozen=True)
 class Layout:
-    """What all parts share."""
+    """What all parts share. Columns are named by their keys."""
 
-    read_as: tuple[Column, ...]  # The features, named by their keys.
-    features: tuple[Column, ...]  # The same, as the version will know them.
+    features: tuple[Column, ...]
     values: tuple[tuple[str | None, ...], ...]  # Of each category.
     target: Column
     weight: Column | None
     cluster: Column | None
+    hashed: tuple[Column, ...] | None  # What the rows' keys are made of, if not of the features.
 
     @cached_property
     def quantities(self) -> list[Column]:
-        return [column for column in self.read_as if column.kind != "category"]
+        return [column for column in self.features if column.kind != "category"]
 
     @cached_property
-    def categories(self) -> list[tuple[Column, dict[str | None, int]]]:
-        """Each category with the codes of its folded labels."""
-        columns = (column for column in self.read_as if column.kind == "category")
-        codes = ({label and fold(label): code for code, label in enumerate(each)} for each in self.values)
-        return list(zip(columns, codes, strict=True))
+    def codes(self) -> list[dict[str | None, int]]:
+        """Of each category's folded labels."""
+        return [{label and fold(label): code for code, label in enumerate(each)} for each in self.values]
+
+
+class _UsableRows:
+    """Of one segment."""
+
+    def __init__(self, layout: Layout, segment: Segment, used: int) -> None:
+        self._layout, self._cells, self._used = layout, segment.open(), used
+        whole = used == segment.stop - segment.start
+        self._rows: Mask | slice = slice(None) if whole else self._cells.usable(layout.target, layout.weight)
+
+    def quantities(self, column: Column) -> Floats:
+        return self._cells.quantities(column)[self._rows]
+
+    def labels(self, column: Column) -> Labels:
+        texts = self._cells.texts(column.name).take(self._rows)
+        return Labels(texts.codes, tuple(map(column.spelling.label, texts.values.to_list())))
+
+    def read(self, columns: Sequence[Column]) -> Rows:
+        quantities = [each for each in columns if each.kind != "category"]
+        if (numbers := self.view(quantities)) is None:
+            numbers = np.empty((self._used, len(quantities)), order="F")
+            for into, column in zip(numbers.T, quantities, strict=True):
+                into[:] = self.quantities(column)
+        labels = tuple(self.labels(each) for each in columns if each.kind == "category")
+        return Rows(numbers, labels, self.quantities(self._layout.target))
+
+    def view(self, columns: Sequence[Column]) -> Floats | None:
+        """A clean table's numbers are already in the cache as they are needed."""
+        return self._cells.view(columns) if isinstance(self._rows, slice) else None
+
+    def arrays(self) -> tuple[Keys, Floats, Floats, Keys, Ints, Floats]:
+        """The keys, target, weights, clusters, codes and numbers. Each has its rows along the last axis."""
+        layout, rows = self._layout, self.read(self._layout.features)
+        keys = row_keys(layout.hashed, self.read(layout.hashed)) if layout.hashed else row_keys(layout.features, rows)
+        weights = self.quantities(layout.weight) if layout.weight else np.empty(0)
+        clusters = label_keys("", self.labels(layout.cluster)) if layout.cluster else np.empty(0, np.uint64)
+        codes = np.empty((len(rows.labels), self._used), np.int32)
+        for into, labels, known in zip(codes, rows.labels, layout.codes, strict=True):
+            np.array([known[label and fold(label)] for label in labels.values], np.int32).take(labels.codes, out=into)
+        return keys, self.quantities(layout.target), weights, clusters, codes, rows.numbers.T
 
 
 @dataclass(frozen=True)
-class ShelvedPart:
+class CachedPart:
     layout: Layout
     segments: tuple[tuple[Segment, int], ...]  # Each with its count of usable rows.
     start: int  # The position of its first row.
@@ -58,44 +94,26 @@ class ShelvedPart:
         return self.segments[0][0].home
 
     def load(self) -> Block:
-        first = self.segments[0][0]
-        arrays = shelf_of(first.reading.run).remember(("part", self.start), self._build)
-        keys, target, weights, codes, copied, clusters = arrays
-        numbers = copied.T if len(copied) == len(self.layout.quantities) else self._view(first.open())
+        layout, cache = self.layout, cache_of(self.segments[0][0].reading.run)
+        keys, target, weights, clusters, codes, *copied = cache.remember(("part", self.start), self._build)
+        numbers = copied[0].T if copied else self._view()
         assert numbers is not None
-        positions = np.arange(self.start, self.start + len(keys))
-        weighed, clustered = weights if self.layout.weight else None, clusters if self.layout.cluster else None
-        return Block(self._rows(numbers, codes, target), weighed, keys, positions, clustered)
+        return Block(
+            Rows(numbers, tuple(map(Labels, codes, layout.values)), target),
+            weights if layout.weight else None,
+            keys,
+            np.arange(self.start, self.start + len(keys)),
+            clusters if layout.cluster else None,
+        )
 
-    def _rows(self, numbers: Floats, codes: Ints, target: Floats) -> Rows:
-        return Rows(numbers, tuple(map(Labels, codes, self.layout.values)), target)
-
-    def _view(self, cells: OpenSegment) -> Floats | None:
-        """A clean table's numbers are already on the shelf as they are needed."""
-        (segment, used), *others = self.segments
-        return None if others or used < segment.stop - segment.start else cells.view(self.layout.quantities)
+    def _view(self) -> Floats | None:
+        return None if self.segments[1:] else _UsableRows(self.layout, *self.segments[0]).view(self.layout.quantities)
 
     def _build(self) -> Arrays:
-        layout, rows = self.layout, sum(used for _, used in self.segments)
-        view = self._view(self.segments[0][0].open())
-        copied = layout.quantities if view is None else []
-        columns = [*copied, layout.target, *([layout.weight] if layout.weight else [])]
-        values, codes = np.empty((len(columns), rows)), np.empty((len(layout.values), rows), np.int32)
-        start, clusters = 0, np.empty(rows if layout.cluster else 0, np.uint64)
-        for segment, used in self.segments:
-            cells, here = segment.open(), slice(start, start + used)
-            usable = cells.usable(layout.target, layout.weight)
-            for into, column in zip(values, columns, strict=True):
-                into[here] = cells.quantities(column)[slice(None) if used == len(usable) else usable]
-            for coded, (column, known) in zip(codes, layout.categories, strict=True):
-                labels = read_labels(cells.cells(column.name).filter(pl.Series(usable)), column.spelling)
-                coded[here] = np.array([known[label and fold(label)] for label in labels.values])[labels.codes]
-            if cluster := layout.cluster:
-                clusters[here] = label_keys("", read_labels(cells.cells(cluster.name), cluster.spelling))[usable]
-            start += used
-        numbers, target, weights = values[: len(copied)], values[len(copied)], values[len(copied) + 1 :]
-        keys = row_keys(layout.features, self._rows(numbers.T if view is None else view, codes, target))
-        return keys, target, weights.reshape(-1), codes, numbers, clusters
+        built = [_UsableRows(self.layout, *each).arrays() for each in self.segments]
+        if built[1:]:
+            return [np.concatenate(arrays, axis=-1) for arrays in zip(*built, strict=True)]
+        return built[0] if self._view() is None else built[0][:-1]
 
     def place(self, position: int) -> Place:
         row = position - self.start
@@ -107,7 +125,7 @@ class ShelvedPart:
         raise IndexError(position)
 
 
-def cut_parts(layout: Layout, segments: Sequence[tuple[Segment, int]]) -> Iterator[ShelvedPart]:
+def cut_parts(layout: Layout, segments: Sequence[tuple[Segment, int]]) -> Iterator[CachedPart]:
     enough = min(FEWEST_ROWS, ENOUGH_CELLS // len(layout.features))
     waiting: list[tuple[Segment, int]] = []
     start = rows = 0
@@ -115,14 +133,14 @@ def cut_parts(layout: Layout, segments: Sequence[tuple[Segment, int]]) -> Iterat
         waiting.append((segment, used))
         rows += used
         if rows >= enough or index == len(segments):
-            yield ShelvedPart(layout, tuple(waiting), start)
+            yield CachedPart(layout, tuple(waiting), start)
             waiting, start, rows = [], start + rows, 0
 
 
-def build(part: ShelvedPart) -> None:
+def build(part: CachedPart) -> None:
     part.load()
 
 
-def place_of(position: int, parts: Sequence[ShelvedPart], pool: Pool) -> Place:
+def place_of(position: int, parts: Sequence[CachedPart], pool: Pool) -> Place:
     part = parts[bisect_right(parts, position, key=lambda part: part.start) - 1]
-    return next(pool.map(partial(ShelvedPart.place, position=position), [part]))
+    return next(pool.map(partial(CachedPart.place, position=position), [part]))

@@ -1,30 +1,28 @@
 """The passes, in order."""
 
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
 from fitline_models.tables.table import Table
-from fitline_models.tables.typed.columnar import ParquetPiece
 from fitline_models.terms.features import Column, Feature
 from fitline_models.version.recipe import Recipe
 from fitline_trainer.data.cluster import Cluster
 from fitline_trainer.data.dataset import Dataset
 from fitline_trainer.data.parallel import Pool
-from fitline_trainer.intake.census import take_census
-from fitline_trainer.intake.deciding import Decider, given_spellings
-from fitline_trainer.intake.notes import Narrator, columns_skipped
+from fitline_trainer.intake.column_types import Schema, TypeInference, given_spellings, schema_of
+from fitline_trainer.intake.findings import Narrator, columns_skipped
 from fitline_trainer.intake.parts import Layout, build, cut_parts, place_of
-from fitline_trainer.intake.profile import Plan
-from fitline_trainer.intake.refusals import refuse_bad_rows, refuse_codes
-from fitline_trainer.intake.roles import Roles, assign_roles
+from fitline_trainer.intake.roles import assign_roles, default_roles
+from fitline_trainer.intake.scanning import Scan, scan
 from fitline_trainer.intake.segments import Reading
-from fitline_trainer.intake.selection import Selector, header_hint
-from fitline_trainer.intake.shelf import discard
-from fitline_trainer.intake.survey import Survey, survey
-from fitline_trainer.intake.vocabulary import learn_vocabulary
+from fitline_trainer.intake.skipping import Skipper
+from fitline_trainer.intake.spill import discard
+from fitline_trainer.intake.statistics import table_statistics
+from fitline_trainer.intake.validation import refuse_bad_rows, refuse_bad_values
+from fitline_trainer.intake.vocabulary import Vocabulary, learn_vocabulary
 from fitline_trainer.progress import Progress
 
 
@@ -33,7 +31,7 @@ def prepare(
     table: Table, recipe: Recipe, pool: Pool, progress: Progress, earlier: Sequence[Feature] = ()
 ) -> Iterator[Dataset]:
     """The dataset, whose parts can be loaded until the context ends. `earlier` are the live features."""
-    intake = _Intake(table, recipe, assign_roles(table, recipe, earlier), pool, progress)
+    intake = _Intake(table, recipe, earlier, pool, progress)
     try:
         yield intake.dataset()
     finally:
@@ -43,10 +41,11 @@ def prepare(
 
 
 class _Intake:
-    def __init__(self, table: Table, recipe: Recipe, roles: Roles, pool: Pool, progress: Progress) -> None:
-        self._table, self._recipe, self._roles = table, recipe, roles
+    def __init__(
+        self, table: Table, recipe: Recipe, earlier: Sequence[Feature], pool: Pool, progress: Progress
+    ) -> None:
+        self._table, self._recipe, self._roles = table, recipe, assign_roles(table, recipe, earlier)
         self._pool, self._progress = pool, progress
-        self._headers = dict(zip(table.keys, table.headers, strict=True))
         self.run = uuid.uuid4().hex
 
     def _stage(self, name: str, start: float, stop: float) -> Callable[[float], None]:
@@ -54,68 +53,79 @@ class _Intake:
         return lambda done: self._progress.advance(name, start + done * (stop - start))
 
     def dataset(self) -> Dataset:
-        table, roles, pool = self._table, self._roles, self._pool
-        plan, surveyed = self._plan()
-        census = take_census(plan, surveyed.segments, pool, self._stage("Checking", 0.4, 0.45))
-        profile = census.profile
-        refuse_bad_rows(table.name, plan, profile, self._recipe, bool(roles.earlier))
+        table, recipe, roles, pool = self._table, self._recipe, self._roles, self._pool
+        schema, scanned = self._scan()
+        statistics, segments = table_statistics(schema, scanned.segments, pool, self._stage("Checking", 0.4, 0.45))
+        refuse_bad_rows(table.name, schema, statistics, recipe, bool(roles.earlier))
 
         vocabularies = {
-            column.name: learn_vocabulary(texts, column.spelling, roles.earlier.get(column.name))
-            for column in plan.candidates
-            if column.kind == "category" and (texts := profile.texts[column.name].counts) is not None
+            each.name: learn_vocabulary(texts, each.spelling, roles.earlier.get(each.name))
+            for each in (*schema.candidates, *schema.key_only)
+            if each.kind == "category" and (texts := statistics.texts[each.name].counts()) is not None
         }
-        skipped = Selector(self._recipe, self._headers, profile, vocabularies).skipped(table.name, plan, roles)
-        read_as, missing, values = [], [], []
-        for column in (each for each in plan.candidates if each.name not in skipped):
-            refuse_codes(column, profile)
-            if vocabulary := vocabularies.get(column.name):
-                values.append(vocabulary.values)
-            read_as.append(replace(column, spelling=vocabulary.spelling) if vocabulary else column)
-            missing.append((vocabulary or profile.spans[column.name]).missing)
-        features = tuple(_remembered(column, roles.earlier.get(column.name)) for column in read_as)
+        skipper = Skipper(table, statistics, vocabularies)
+        skipped = skipper.skipped(schema.candidates, roles, recipe)
+        read_as = _spelt((each for each in schema.candidates if each.name not in skipped), vocabularies)
+        refuse_bad_values(schema, read_as, statistics, recipe)
+        features = tuple(_remembered(each, roles.earlier.get(each.name)) for each in read_as)
 
+        useful = _spelt((each for each in schema.by_default if not skipper.reason(each)), vocabularies)
+        hashed = None if not useful or set(useful) == set(read_as) else useful
+        values = tuple(vocabularies[each.name].values for each in read_as if each.kind == "category")
         cluster = Column(roles.cluster, "category") if roles.cluster else None
-        layout = Layout(tuple(read_as), features, tuple(values), plan.target, plan.weight, cluster)
-        parts, advance = tuple(cut_parts(layout, census.segments)), self._stage("Checking", 0.45, 0.5)
+        layout = Layout(read_as, values, schema.target, schema.weight, cluster, hashed)
+        parts, advance = tuple(cut_parts(layout, segments)), self._stage("Checking", 0.45, 0.5)
         for done, _ in enumerate(pool.map(build, parts), 1):
             advance(done / len(parts))
 
         narrator = Narrator(several_files=len({piece.file for piece in table.pieces}) > 1)
+        missing = [(vocabularies if c.kind == "category" else statistics.ranges)[c.name].missing for c in read_as]
+        unused = tuple(each.name for each in useful if each.name in roles.unused)
+        pooled = {each.name: why for each in read_as if (why := skipper.reason(each)) == "rare labels"}
         findings = (
             *narrator.missing_values(
-                list(zip(features, missing, strict=True)), profile, roles.target, surveyed.short_rows
+                list(zip(features, missing, strict=True)), statistics, roles.target, scanned.short_rows
             ),
-            *columns_skipped(skipped, roles.new),
-            *narrator.rows_dropped(profile, roles.target),
+            *columns_skipped(skipped | pooled, () if recipe.feature else unused),
+            *narrator.rows_dropped(statistics, roles.target),
+        )
+        return Dataset(
+            features,
+            schema.target,
+            parts,
+            statistics.read,
+            statistics.used,
+            findings,
+            locate=lambda position: narrator.where(place_of(position, parts, pool)),
+            weight=schema.weight,
+            keyed_by_features=hashed is None,
+            unused=unused,
         )
 
-        def locate(position: int) -> str:
-            return narrator.where(place_of(position, parts, pool))
+    def _scan(self) -> tuple[Schema, Scan]:
+        """A second scan reads as text the columns whose spelling turns out to matter."""
+        table, recipe, roles = self._table, self._recipe, self._roles
+        default = default_roles(table, recipe, roles)
+        keys = tuple(dict.fromkeys((*roles.keys, *default.keys)))
+        given = given_spellings(keys, recipe, roles)
 
-        return Dataset(features, plan.target, parts, profile.read, profile.used, findings, locate, plan.weight)
+        def read(as_text: frozenset[str], start: float, stop: float) -> tuple[Scan, list[TypeInference]]:
+            reading = Reading(self.run, keys, as_text)
+            scanned = scan(table, reading, given, self._pool, self._stage("Reading", start, stop))
+            return scanned, [TypeInference(table, recipe, each, given, scanned.evidence) for each in (roles, default)]
 
-    def _plan(self) -> tuple[Plan, Survey]:
-        table, roles = self._table, self._roles
-        given = given_spellings(self._recipe, roles)
-        open_to_doubt = {key: spelling for key, spelling in given.items() if key not in roles.categorical}
-        # In Parquet, which no spreadsheet writes, one more column would cost a read of its own.
-        row_labels = None if table.keys[0] in roles.keys or isinstance(table.pieces[0], ParquetPiece) else table.keys[0]
+        declared = table.categories.intersection(default.candidates).difference(roles.earlier, [roles.weight])
+        scanned, (ours, usual) = read(roles.categorical | declared, 0.0, 0.35)
+        if unsure := ours.unsure() | usual.unsure():
+            scanned, (ours, usual) = read(roles.categorical | declared | unsure, 0.35, 0.4)
+        return schema_of(table, ours, usual), scanned
 
-        def read(as_text: frozenset[str], start: float, stop: float) -> tuple[Survey, Decider]:
-            reading = Reading(self.run, roles.keys, as_text, row_labels)
-            surveyed = survey(table, reading, open_to_doubt, self._pool, self._stage("Reading", start, stop))
-            return surveyed, Decider(self._recipe, roles, table.delimiter, given, surveyed.evidence)
 
-        # Outside delimited text, asking for text costs nothing: numbers stay numbers.
-        as_text = roles.categorical if table.delimiter else frozenset(roles.keys)
-        surveyed, decider = read(as_text, 0.0, 0.35)
-        if unsure := decider.unsure():
-            surveyed, decider = read(as_text | unsure, 0.35, 0.4)
-        candidates = tuple(map(decider.column, roles.candidates))
-        hinted = (each.name for each in candidates if each.kind == "number" and header_hint(self._headers[each.name]))
-        weight = decider.column(roles.weight) if roles.weight else None
-        return Plan(candidates, decider.column(roles.target), weight, frozenset(hinted)), surveyed
+def _spelt(columns: Iterable[Column], vocabularies: Mapping[str, Vocabulary]) -> tuple[Column, ...]:
+    return tuple(
+        replace(each, spelling=vocabularies[each.name].spelling) if each.kind == "category" else each
+        for each in columns
+    )
 
 
 def _remembered(column: Column, earlier: Feature | None) -> Column:

@@ -1,28 +1,29 @@
 """What the recipe, or the live version, makes of each column."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from fitline_models.cells.reading import find_columns
-from fitline_models.errors import InputError
+from fitline_models.errors import InputError, Remedy
 from fitline_models.tables.table import Table
 from fitline_models.terms.features import Feature
+from fitline_models.terms.formula import columns_named
 from fitline_models.text import quote
 from fitline_models.version.recipe import Recipe
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Roles:
     """Columns go by their keys."""
 
     target: str
-    weight: str | None
-    candidates: tuple[str, ...]  # May become features.
-    categorical: frozenset[str]
-    named: bool  # The candidates were asked for by name, so none is skipped.
-    earlier: Mapping[str, Feature]
-    new: tuple[str, ...] = ()  # Left out, because the live version does not have them.
+    weight: str | None = None
     cluster: str | None = None
+    candidates: tuple[str, ...]  # May become features.
+    categorical: frozenset[str] = frozenset()
+    named: frozenset[str] = frozenset()  # Candidates that were asked for, and so are never skipped.
+    earlier: Mapping[str, Feature] = field(default_factory=dict)
+    unused: tuple[str, ...] = ()  # Left out only because the live version does not have them.
 
     @property
     def keys(self) -> tuple[str, ...]:
@@ -34,24 +35,30 @@ def assign_roles(table: Table, recipe: Recipe, earlier: Sequence[Feature]) -> Ro
     target = table.require(recipe.target, "--target")
     weight = table.require(recipe.weight, "--weight") if recipe.weight else None
     cluster = table.require(recipe.cluster, "--cluster") if recipe.cluster else None
-    identifier = recipe.id and (table.find(recipe.id) if earlier else table.require(recipe.id, "--id"))
     _refuse_two_roles({"--target": [target], "--cluster": [cluster]})
     if earlier:
         live = dict(zip(find_columns(table, earlier), earlier, strict=True))
         _refuse_two_roles({"--target": [target], "--weight": [weight], "a live feature": list(live)})
-        known = {target, weight, cluster, identifier, *live, *map(table.find, recipe.exclude)}
-        new = () if recipe.feature else tuple(key for key in table.keys if key not in known)
-        categorical = frozenset(key for key, feature in live.items() if feature.kind == "category")
-        return Roles(target, weight, tuple(live), categorical, True, live, new, cluster)
+        known = {target, weight, cluster, *live, *map(table.find, filter(None, (recipe.id, *recipe.exclude)))}
+        return Roles(
+            target=target,
+            weight=weight,
+            cluster=cluster,
+            candidates=tuple(live),
+            categorical=frozenset(key for key, feature in live.items() if feature.kind == "category"),
+            named=frozenset(live),
+            earlier=live,
+            unused=tuple(key for key in table.keys if key not in known),
+        )
 
+    identifier = table.require(recipe.id, "--id") if recipe.id else None
     features = [table.require(name, "--feature") for name in recipe.feature]
     excluded = [table.require(name, "--exclude") for name in recipe.exclude]
     categories = [table.require(name, "--categorical") for name in recipe.categorical]
-    _refuse_two_roles({"--target": [target], "--weight": [weight], "--feature": features})
+    apart: dict[str, Sequence[str | None]] = {"--target": [target], "--weight": [weight], "--id": [identifier]}
+    _refuse_two_roles({**apart, "--feature": features})
+    _refuse_two_roles({**apart, "--categorical": categories})
     _refuse_two_roles({"--target": [target], "--exclude": excluded, "--feature": features})
-    _refuse_two_roles({"--target": [target], "--weight": [weight], "--categorical": categories})
-    _refuse_two_roles({"--id": [identifier], "--target": [target], "--weight": [weight], "--feature": features})
-    _refuse_two_roles({"--id": [identifier], "--categorical": categories})
     wanted = set(features or table.keys) - {target, weight, identifier, *excluded}
     candidates = tuple(key for key in table.keys if key in wanted)
     if not candidates:
@@ -61,8 +68,25 @@ def assign_roles(table: Table, recipe: Recipe, earlier: Sequence[Feature]) -> Ro
         )
     for key in categories:
         if key not in wanted and key not in excluded:
-            raise InputError(f"{quote(key)} is --categorical but not a --feature. Name it with both.")
-    return Roles(target, weight, candidates, frozenset(categories) & wanted, bool(features), {}, cluster=cluster)
+            message = f"{quote(key)} is --categorical but not a --feature. Name it with both."
+            raise InputError(message).offering(Remedy("feature", key))
+    return Roles(
+        target=target,
+        weight=weight,
+        cluster=cluster,
+        candidates=candidates,
+        categorical=frozenset(categories) & wanted,
+        named=frozenset(features) | columns_named(recipe, candidates),
+    )
+
+
+def default_roles(table: Table, recipe: Recipe, roles: Roles) -> Roles:
+    """The roles under a recipe that names only the target. Its features key the split, so that all recipes share it.
+
+    With nothing to hold out, the other columns are not read, but for the first, where a subtotal has its label.
+    """
+    read = {*(table.keys if recipe.test_size or roles.earlier else table.keys[:1]), *roles.keys} - {roles.target}
+    return Roles(target=roles.target, candidates=tuple(key for key in table.keys if key in read))
 
 
 def _refuse_two_roles(roles: Mapping[str, Sequence[str | None]]) -> None:

@@ -1,7 +1,8 @@
-"""A piece is parsed once. Its cells then wait on the shelf, in segments of a handy length."""
+"""A piece is parsed once. Its cells then wait in the cache, in segments of a handy length."""
 
 import io
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import compress, pairwise
@@ -10,12 +11,13 @@ from operator import not_
 import numpy as np
 import polars as pl
 
-from fitline_models.arrays import Floats, Mask
-from fitline_models.cells.parsing import cells_of, read_quantities, without_codes
+from fitline_models.arrays import Floats, Ints, Mask
+from fitline_models.cells.dictionary import Encoded, encode
+from fitline_models.cells.parsing import as_text, cells_of, read_quantities, without_codes
 from fitline_models.cells.places import Places
 from fitline_models.tables.table import Cells, Piece
 from fitline_models.terms.features import Column
-from fitline_trainer.intake.shelf import Arrays, shelf_of
+from fitline_trainer.intake.spill import Arrays, cache_of
 
 MOST_ROWS = 60_000
 
@@ -27,11 +29,6 @@ class Reading:
     run: str
     keys: tuple[str, ...]
     as_text: frozenset[str]
-    row_labels: str | None = None  # A column beyond `keys` that may say Subtotal. It is kept only where it is text.
-
-    @property
-    def all_keys(self) -> tuple[str, ...]:
-        return (*self.keys, self.row_labels) if self.row_labels else self.keys
 
 
 @dataclass(frozen=True)
@@ -48,32 +45,19 @@ class Segment:
         return self.home, self.start, self.reading.as_text
 
     def open(self) -> "OpenSegment":
-        shelf = shelf_of(self.reading.run)
-        if (arrays := shelf.get(self.key)) is None:  # Another process parsed it.
-            shelve(self.reading, self.home, self.piece)
-            arrays = shelf.get(self.key)
+        cache = cache_of(self.reading.run)
+        if (arrays := cache.get(self.key)) is None:  # Another process parsed it.
+            cells = self.piece.read(self.reading.keys, self.reading.as_text)
+            cache_segments(self.reading, self.home, self.piece, cells.lines, columns_of(cells))
+            arrays = cache.get(self.key)
         assert arrays is not None
         return OpenSegment(self, arrays)
 
 
-def shelve(reading: Reading, index: int, piece: Piece) -> tuple[Cells, list[Segment]]:
-    cells = piece.read(reading.all_keys, reading.as_text)
-    has_labels = reading.row_labels and cells.frame.get_column(reading.row_labels).dtype == pl.String
-    keys = reading.all_keys if has_labels else reading.keys
-    rows = len(cells.lines)
-    edges = np.linspace(0, rows, -(-rows // MOST_ROWS) + 1).astype(int).tolist()
-    segments = [Segment(reading, piece, index, start, stop) for start, stop in pairwise(edges)]
-    for segment in segments:
-        frame = cells.frame.slice(segment.start, segment.stop - segment.start)
-        columns = [cells_of(frame, key) for key in keys]
-        typed = np.array([_is_double(column) for column in columns])
-        numbers = np.empty((typed.sum(), segment.stop - segment.start))
-        for row, at in zip(numbers, np.flatnonzero(typed), strict=True):
-            row[:] = columns[at].to_numpy()
-        others = [_packed(columns[at]) for at in np.flatnonzero(~typed)]
-        lines = cells.lines[segment.start : segment.stop]
-        shelf_of(reading.run).put(segment.key, [lines, typed, numbers, *others])
-    return cells, segments
+def columns_of(cells: Cells) -> dict[str, pl.Series | Encoded]:
+    """Numbers as they are, and all else encoded."""
+    columns = {key: cells_of(cells.frame, key) for key in cells.frame.columns}
+    return {key: column if _is_double(column) else encode(column) for key, column in columns.items()}
 
 
 def _is_double(column: pl.Series) -> bool:
@@ -83,10 +67,28 @@ def _is_double(column: pl.Series) -> bool:
     return column.dtype.is_float()
 
 
-def _packed(column: pl.Series) -> "np.ndarray[tuple[int], np.dtype[np.uint8]]":
-    packed = io.BytesIO()
-    column.to_frame().write_ipc_stream(packed, compat_level=pl.CompatLevel.oldest())
-    return np.frombuffer(packed.getvalue(), np.uint8)
+def cache_segments(
+    reading: Reading, index: int, piece: Piece, lines: Ints, columns: Mapping[str, pl.Series | Encoded]
+) -> list[Segment]:
+    ordered = [columns[key] for key in reading.keys]
+    typed = np.array([isinstance(each, pl.Series) for each in ordered])
+    doubles = [each for each in ordered if isinstance(each, pl.Series)]
+    edges = np.linspace(0, len(lines), -(-len(lines) // MOST_ROWS) + 1).astype(int).tolist()
+    segments = [Segment(reading, piece, index, start, stop) for start, stop in pairwise(edges)]
+    for segment in segments:
+        rows, length = slice(segment.start, segment.stop), segment.stop - segment.start
+        numbers = np.empty((len(doubles), length))
+        for into, column in zip(numbers, doubles, strict=True):
+            into[:] = column.slice(segment.start, length).to_numpy()
+        others = [array for each in ordered if isinstance(each, Encoded) for array in _packed(each.take(rows))]
+        cache_of(reading.run).put(segment.key, [lines[rows], typed, numbers, *others])
+    return segments
+
+
+def _packed(column: Encoded) -> Arrays:
+    values = io.BytesIO()
+    column.values.to_frame().write_ipc_stream(values, compat_level=pl.CompatLevel.oldest())
+    return column.codes.astype(np.min_scalar_type(len(column.values))), np.frombuffer(values.getvalue(), np.uint8)
 
 
 @lru_cache(maxsize=16)
@@ -104,26 +106,32 @@ class OpenSegment:
         self._segment, self._rows = segment, segment.stop - segment.start  # It may have lost a total row.
         self.places = Places(segment.piece, lines[: self._rows])
         self._numbers: Floats = numbers[:, : self._rows]
-        self._typed, text_keys = _sorted_keys(segment.reading.all_keys, typed.tobytes())
-        self._others = dict(zip(text_keys, others, strict=True))
+        self._typed, self.text_keys = _sorted_keys(segment.reading.keys, typed.tobytes())
+        self._packed = dict(zip(self.text_keys, zip(others[::2], others[1::2], strict=True), strict=True))
+        self._unpacked: dict[str, Encoded] = {}
 
-    @property
-    def text_keys(self) -> list[str]:
-        return list(self._others)
-
-    def cells(self, key: str) -> pl.Series:
+    def cells(self, key: str) -> Encoded:
         if key in self._typed:
-            return pl.Series(self._numbers[self._typed[key]], nan_to_null=True)
-        return pl.read_ipc_stream(self._others[key].tobytes()).to_series().head(self._rows)
+            return encode(pl.Series(self._numbers[self._typed[key]], nan_to_null=True))
+        if key not in self._unpacked:
+            codes, values = self._packed[key]
+            whole = Encoded(codes.astype(np.intp), pl.read_ipc_stream(values.tobytes()).to_series())
+            self._unpacked[key] = whole.take(slice(self._rows))
+        return self._unpacked[key]
+
+    def texts(self, key: str) -> Encoded:
+        cells = self.cells(key)
+        return cells if cells.is_text else encode(as_text(cells.values))
 
     def quantities(self, column: Column) -> Floats:
         """As `read_quantities` gives them. The column's name is its key."""
         if column.name in self._typed and column.kind == "number":
             return without_codes(self._numbers[self._typed[column.name]], column.spelling)
-        values: Floats = shelf_of(self._segment.reading.run).remember(
-            (self._segment.key, column.name), lambda: [read_quantities(self.cells(column.name), column)]
+        cells = self.cells(column.name)
+        values: Floats = cache_of(self._segment.reading.run).remember(
+            (self._segment.key, self._rows, column), lambda: [read_quantities(cells.values, column)]
         )[0]
-        return values[: self._rows]
+        return values[cells.codes]
 
     def outlines(self, rows: slice) -> dict[str, tuple[float, float, float]]:
         """The lowest value, the highest and the sum of each column of doubles that has no gap, all at once."""
@@ -133,7 +141,7 @@ class OpenSegment:
         outlines = zip(self._typed, np.transpose(found).tolist(), strict=True)
         return {key: tuple(outline) for key, outline in outlines if all(map(math.isfinite, outline))}
 
-    def view(self, columns: list[Column]) -> Floats | None:
+    def view(self, columns: Sequence[Column]) -> Floats | None:
         """These columns without a copy, if they were parsed side by side and need no work."""
         at = [self._typed.get(column.name, -1) for column in columns]
         if not at or at[0] < 0 or at != list(range(at[0], at[0] + len(at))):

@@ -14,6 +14,7 @@ class Vocabulary:
     spelling: Spelling
     labels: tuple[str, ...]  # Sorted by their folded form.
     missing: int  # Rows.
+    commonest: int  # The rows of the label that has most.
 
     @property
     def values(self) -> tuple[str | None, ...]:
@@ -37,9 +38,13 @@ def learn_vocabulary(texts: Counter[str], spelling: Spelling, earlier: Feature |
     for text, count in texts.items():
         counts[spelling.label(text)] += count
     names: dict[str, str] = {}
+    rows: Counter[str] = Counter()
     for label in sorted(filter(None, counts), key=lambda label: (-counts[label], label)):
+        rows[fold(label)] += counts[label]
         names.setdefault(fold(label), known.get(fold(label), label))
-    return Vocabulary(spelling, tuple(names[each] for each in sorted(names)), counts[None])
+    return Vocabulary(
+        spelling, tuple(names[each] for each in sorted(names)), counts[None], max(rows.values(), default=0)
+    )
 
 
 def _truth(folded: set[str], present: set[str]) -> tuple[str, ...]:

@@ -28,7 +28,7 @@ class _Spilled:
     layouts: tuple[tuple[tuple[int, ...], np.dtype[Any], int], ...]  # Each array's shape, type and start.
 
 
-class Shelf:
+class SpillCache:
     """Its one file has no name, so the system reclaims it however the process ends."""
 
     def __init__(self) -> None:
@@ -92,26 +92,26 @@ def _rounded_up(size: int, step: int) -> int:
     return -(-size // step) * step
 
 
-_shelves: dict[str, Shelf] = {}
+_caches: dict[str, SpillCache] = {}
 _ended: deque[str] = deque(maxlen=100)
-_shelves_lock = threading.Lock()
+_caches_lock = threading.Lock()
 
 
-def shelf_of(run: str) -> Shelf:
-    """This process's shelf for a training. Whatever is not on it can be read again from the table."""
+def cache_of(run: str) -> SpillCache:
+    """This process's cache for a training. Whatever is not on it can be read again from the table."""
     now = time.monotonic()
-    with _shelves_lock:
-        if run not in _shelves:
+    with _caches_lock:
+        if run not in _caches:
             if run in _ended:
                 raise RuntimeError("This training has ended.")
-            for old in [each for each, shelf in _shelves.items() if now - shelf.last_used > ABANDONED_SECONDS]:
-                del _shelves[old]
-            _shelves[run] = Shelf()
-        _shelves[run].last_used = now
-        return _shelves[run]
+            for old in [each for each, cache in _caches.items() if now - cache.last_used > ABANDONED_SECONDS]:
+                del _caches[old]
+            _caches[run] = SpillCache()
+        _caches[run].last_used = now
+        return _caches[run]
 
 
 def discard(run: str) -> None:
-    with _shelves_lock:
-        _shelves.pop(run, None)
+    with _caches_lock:
+        _caches.pop(run, None)
         _ended.append(run)

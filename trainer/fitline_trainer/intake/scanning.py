@@ -1,0 +1,66 @@
+"""The first pass: parse every piece, and collect what its cells say about each column's type and spelling."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+import polars as pl
+
+from fitline_models.cells.evidence import PADDED, Evidence, gather
+from fitline_models.cells.places import Occurrences, Places
+from fitline_models.cells.spelling import Spelling
+from fitline_models.tables.table import Cells, Piece, Table
+from fitline_trainer.data.parallel import Pool
+from fitline_trainer.intake.segments import Reading, Segment, cache_segments, columns_of
+
+
+@dataclass
+class Scan:
+    evidence: dict[str, Evidence]
+    segments: list[Segment] = field(default_factory=list)
+    short_rows: Occurrences | None = None  # Those with fewer cells than the header.
+
+    def absorb(self, later: "Scan") -> None:
+        for key, evidence in later.evidence.items():
+            self.evidence[key].absorb(evidence)
+        self.segments += later.segments
+        if later.short_rows:
+            self.short_rows = self.short_rows + later.short_rows if self.short_rows else later.short_rows
+
+
+def scan(
+    table: Table, reading: Reading, spellings: dict[str, Spelling], pool: Pool, advance: Callable[[float], None]
+) -> Scan:
+    whole = Scan({key: Evidence() for key in reading.keys})
+    # Outside delimited text, a close look costs nothing: numbers stay numbers.
+    closely = reading.as_text if table.delimiter else frozenset(reading.keys)
+    results = pool.map(partial(_scan_piece, reading, spellings, closely), list(enumerate(table.pieces)))
+    for done, result in enumerate(results, 1):
+        whole.absorb(result)
+        advance(done / len(table.pieces))
+    return whole
+
+
+def _scan_piece(
+    reading: Reading, spellings: dict[str, Spelling], closely: frozenset[str], numbered: tuple[int, Piece]
+) -> Scan:
+    index, piece = numbered
+    cells = piece.read(reading.keys, reading.as_text)
+    columns, places, short = columns_of(cells), Places(piece, cells.lines), cells.short_lines
+    evidence = {key: gather(column, places, spellings[key], key in closely) for key, column in columns.items()}
+    for key, column in columns.items():
+        if isinstance(column, pl.Series) and "." not in evidence[key].signs and _seems_padded(cells, key, column):
+            evidence[key].signs["padded"] = Occurrences(1, places[0])
+    segments = cache_segments(reading, index, piece, cells.lines, columns)
+    return Scan(evidence, segments, Occurrences(len(short), Places(piece, short)[0]) if len(short) else None)
+
+
+def _seems_padded(cells: Cells, key: str, numbers: pl.Series) -> bool:
+    """If the parser has dropped leading zeros, it has dropped those of the smallest number."""
+    if cells.written is None or (row := numbers.arg_min()) is None:
+        return False
+    if numbers[row] == 0:
+        row = (1 / numbers).set(numbers == 0, 0).arg_max() or 0
+    smallest = float(numbers[row])
+    return smallest > 0 and smallest.is_integer() and bool(re.match(PADDED, cells.written(int(cells.lines[row]), key)))
