@@ -1,9 +1,13 @@
 """What the Python functions answer."""
 
 from dataclasses import dataclass
+from typing import Any
 
+from fitline_models.arrays import Floats
+from fitline_models.errors import Fault
 from fitline_models.metrics import Metrics
 from fitline_models.predict.prediction import Prediction
+from fitline_models.rows import Id
 
 
 class FitlineWarning(UserWarning):
@@ -11,16 +15,24 @@ class FitlineWarning(UserWarning):
 
 
 class Predictions(list[float]):
-    """One number a row. The other keys of `/predict` are attributes, and None unless they were asked for."""
+    """One number a row, or None for a skipped one. The other keys of `/predict` are attributes, or None if absent."""
 
     def __init__(self, prediction: Prediction) -> None:
-        super().__init__(prediction.predictions.tolist())
+        def listed(values: Floats) -> list[Any]:
+            numbers = values.tolist()
+            for fault in prediction.errors or ():
+                numbers[fault.row] = None
+            return numbers  # type: ignore[no-any-return]
+
+        super().__init__(listed(prediction.predictions))
         answer, bounds = prediction.document(), prediction.bounds
         self.model: str = answer["model"]
         self.version: int = answer["version"]
         self.warnings: list[str] = answer["warnings"]
-        self.lower: list[float] | None = bounds[0].tolist() if bounds else None
-        self.upper: list[float] | None = bounds[1].tolist() if bounds else None
+        self.ids: list[Id] | None = prediction.sent_ids
+        self.errors: list[Fault] | None = prediction.errors
+        self.lower: list[float] | None = listed(bounds[0]) if bounds else None
+        self.upper: list[float] | None = listed(bounds[1]) if bounds else None
         self.interval_method: str | None = answer.get("interval_method")
         self.base: float | None = answer.get("base")
         self.contributions: list[dict[str, float]] | None = answer.get("contributions")
@@ -35,3 +47,7 @@ class Scored:
     rows: int
     metrics: Metrics
     baseline: Metrics
+    bias: float | None  # The mean of prediction minus target.
+    warnings: list[str]
+    coverage: float | None = None
+    errors: list[Fault] | None = None

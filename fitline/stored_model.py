@@ -7,17 +7,18 @@ from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 
-from fitline.inputs import Unknown, asked_for, table_for
+from fitline.asking import asked_for
+from fitline.inputs import table_for
 from fitline.results import FitlineWarning, Predictions, Scored
 from fitline_models.errors import InputError
+from fitline_models.predict.answers import OrAverage, OrSkip
 from fitline_models.predict.prediction import Predictor
-from fitline_models.predict.records import read_records
+from fitline_models.predict.records import RecordReader
 from fitline_models.rows import Rows
 from fitline_models.store import Store
 from fitline_models.store.documents import version_document
 from fitline_models.summary import wording
 from fitline_models.tables.sources import Source
-from fitline_models.terms.features import Column
 from fitline_models.version.record import Finding, Scores
 from fitline_models.version.version import Version
 
@@ -55,12 +56,14 @@ class StoredModel:
         columns: Sequence[str] | None = None,
         interval: float | None = None,
         explain: bool = False,
-        unknown: Unknown = "error",
+        unknown: OrAverage = "error",
+        on_error: OrSkip = "error",
+        missing: OrAverage = "error",
     ) -> Predictions:
         """Takes dictionaries, lists beside `columns`, a pandas or Polars frame, or a path."""
-        asked = asked_for(interval, explain, unknown)
+        asked = asked_for(interval, explain, unknown, on_error, missing)
         if not _is_table(rows):
-            prediction = self._predictor.predict(self._read(rows, columns), asked)
+            prediction = self._predictor.predict(_read(self._predictor.reader, rows, columns), asked)
         else:
             from fitline_models.predict.table_prediction import predict_table
 
@@ -72,26 +75,25 @@ class StoredModel:
         return predictions
 
     def score(
-        self, rows: Records | Source, *, columns: Sequence[str] | None = None, unknown: Unknown = "error"
+        self,
+        rows: Records | Source,
+        *,
+        columns: Sequence[str] | None = None,
+        interval: float | None = None,
+        unknown: OrAverage = "error",
+        on_error: OrSkip = "error",
+        missing: OrAverage = "error",
     ) -> Scored:
         """Takes what `predict` does, with the target in each row."""
-        asked = asked_for(unknown=unknown)
+        asked = asked_for(interval, False, unknown, on_error, missing)
         if not _is_table(rows):
-            score = self._predictor.score(self._read(rows, columns, self._version.fit.record.target), asked)
+            score = self._predictor.score(_read(self._predictor.scoring_reader, rows, columns), asked)
         else:
             from fitline_models.predict.table_prediction import score_table
 
             with table_for(self._version, [rows], {}, scoring=True) as table:
                 score = score_table(self._predictor, table, asked)
-        answer: dict[str, Any] = score.document()
-        return Scored(**answer)
-
-    def _read(self, rows: Any, columns: Sequence[str] | None, target: Column | None = None) -> Rows:
-        if _is_series(rows):
-            rows = rows.to_dict()
-        records = [rows] if isinstance(rows, Mapping) else list(rows) if isinstance(rows, Iterator) else rows
-        names = None if columns is None else list(columns)
-        return read_records(self._predictor.model.features, records, names, target)
+        return Scored(**score.document() | {"errors": score.faults})
 
     def __repr__(self) -> str:
         equation = wording.printable(wording.equation(self._version.fit.record, most=4))
@@ -101,6 +103,13 @@ class StoredModel:
         record = self._version.fit.record
         lines = [f"{self.name}:{self.version}", wording.verdict(record), wording.equation(record)]
         return "\n".join(map(wording.printable, lines + [finding.message for finding in self.findings]))
+
+
+def _read(reader: RecordReader, rows: Any, columns: Sequence[str] | None) -> Rows:
+    if _is_series(rows):
+        rows = rows.to_dict()
+    records = [rows] if isinstance(rows, Mapping) else list(rows) if isinstance(rows, Iterator) else rows
+    return reader.read(records, None if columns is None else list(columns))
 
 
 def _is_table(rows: Records | Source) -> TypeGuard[Source]:

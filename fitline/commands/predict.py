@@ -1,18 +1,24 @@
 """`fitline predict`."""
 
+import gzip
 from pathlib import Path
 from typing import Any
 
 import click
 
+from fitline.asking import asked_for
 from fitline.commands import options
+from fitline.commands.row_options import report, row_options
 from fitline.display.progress import terminal_progress, tracked
-from fitline.display.terminal import json_bytes, say
-from fitline.inputs import Unknown, asked_for, table_for
+from fitline.display.terminal import json_bytes
+from fitline.inputs import table_for
 from fitline.whole_file import whole_file
+from fitline_models.errors import InputError
+from fitline_models.predict.answers import OrAverage, OrSkip
 from fitline_models.predict.prediction import Predictor
 from fitline_models.predict.table_prediction import predict_table, write_predictions
 from fitline_models.store import Store
+from fitline_models.tables.output.form import Form
 
 
 @click.command("predict", cls=options.GroupedCommand)
@@ -20,8 +26,14 @@ from fitline_models.store import Store
 @options.data_argument
 @click.option("--interval", type=float, metavar="LEVEL", help="Add lower and upper bounds, at a level such as 0.95.")
 @click.option("--explain", is_flag=True, help="Add a base and each feature's contribution.")
-@options.unknown_option
-@click.option("--output", "-o", type=options.OUTPUT_FILE, help="Write this file, not standard output.")
+@row_options
+@click.option(
+    "--output",
+    "-o",
+    type=options.OUTPUT_FILE,
+    help="Write this file, not standard output. Its name picks the format: .csv, .xlsx, .parquet, .jsonl, .csv.gz.",
+)
+@click.option("--plain-csv", is_flag=True, help="Write commas and decimal points, whatever DATA has.")
 @options.store_option
 @options.json_option
 @options.file_options
@@ -30,17 +42,23 @@ def command(
     data: tuple[str, ...],
     interval: float | None,
     explain: bool,
-    unknown: Unknown,
+    unknown: OrAverage,
+    missing: OrAverage,
+    on_error: OrSkip,
     output: Path | None,
+    plain_csv: bool,
     location: str | None,
     as_json: bool,
     **reading: Any,
 ) -> None:
-    """Write the rows of DATA back as CSV, with a prediction column.
+    """Write the rows of DATA back, with a prediction column.
 
-    Every row is kept, in order. If any row is refused, nothing is written.
+    Every row is kept, in order. If any row is refused, nothing is written, unless such rows are skipped.
     """
-    asked = asked_for(interval, explain, unknown)
+    asked = asked_for(interval, explain, unknown, on_error, missing)
+    form = Form(plain=plain_csv) if output in (None, Path("-")) else Form.named(str(output), plain_csv)
+    if as_json and form.format not in ("text", "json"):
+        raise InputError(f"--json writes one JSON document, which {output} is not. Drop --json, or name a .json file.")
     predictor = Predictor(Store(location).load(address.name, address.number))
     with (
         whole_file(output) as out,
@@ -49,10 +67,11 @@ def command(
     ):
         table = tracked(opened, progress, "Predicting")
         if as_json:
-            prediction = predict_table(predictor, table, asked)
-            out.write(json_bytes(prediction.document()))
-            notices = prediction.notices
+            answer = predict_table(predictor, table, asked)
+            document = json_bytes(answer.document())
+            out.write(gzip.compress(document, mtime=0) if form.gzip else document)
+            told = answer.notices, answer.skipped, len(answer.predictions), '"errors" says why.'
         else:
-            notices = write_predictions(predictor, table, asked, out)
-    for notice in notices:
-        say(f"Warning: {notice}")
+            written = write_predictions(predictor, table, asked, out, form)
+            told = written.notices, written.skipped, written.rows, 'The column "error" says why.'
+    report(*told)

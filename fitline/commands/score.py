@@ -3,40 +3,49 @@
 from typing import Any
 
 import click
+from rich.console import Group
 
+from fitline.asking import asked_for
 from fitline.commands import options
+from fitline.commands.row_options import report, row_options
 from fitline.display.progress import terminal_progress, tracked
 from fitline.display.summary import score_table
 from fitline.display.terminal import show, show_json, text
-from fitline.inputs import Unknown, asked_for, table_for
+from fitline.inputs import table_for
 from fitline_models.predict import table_prediction
+from fitline_models.predict.answers import OrAverage, OrSkip
 from fitline_models.predict.prediction import Predictor
 from fitline_models.store import Store
+from fitline_models.summary import wording
 from fitline_models.text import counted
 
 
 @click.command("score", cls=options.GroupedCommand)
 @options.address_argument
 @options.data_argument
-@options.unknown_option
+@click.option("--interval", type=float, metavar="LEVEL", help="Add the share of rows inside intervals of this level.")
+@row_options
 @options.store_option
 @options.json_option
 @options.file_options
 def command(
     address: options.Address,
     data: tuple[str, ...],
-    unknown: Unknown,
+    interval: float | None,
+    unknown: OrAverage,
+    missing: OrAverage,
+    on_error: OrSkip,
     location: str | None,
     as_json: bool,
     **reading: Any,
 ) -> None:
     """Measure a model on the rows of DATA that hold its target."""
+    asked = asked_for(interval, False, unknown, on_error, missing)
     version = Store(location).load(address.name, address.number)
     with terminal_progress() as progress, table_for(version, data, reading, scoring=True) as table:
-        score = table_prediction.score_table(
-            Predictor(version), tracked(table, progress, "Scoring"), asked_for(unknown=unknown)
-        )
+        score = table_prediction.score_table(Predictor(version), tracked(table, progress, "Scoring"), asked)
     document = score.document()
+    report(score.notices, score.skipped, score.skipped + score.errors.rows, 'With --json, "errors" says why.')
     if as_json:
         show_json(document)
         return
@@ -48,7 +57,12 @@ def command(
     notes = ["Baseline: a constant, on these rows. Held out: as recorded in training."]
     if weight := version.fit.record.recipe.weight:
         notes.append(f"These rows count equally, but the held-out ones were weighted by {weight}.")
+    side = "too high" if score.errors.bias > 0 else "too low"
+    lines = [f"Bias: predictions are {wording.number(abs(score.errors.bias))} {side} on average."]
+    if interval is not None:
+        lines.append(f"Coverage: {document['coverage']:.1%} of the rows are inside their {interval * 100:g}% interval.")
     show(
         text(f"{version.name}:{version.number}, scored on {counted(score.errors.rows, 'row')}."),
         score_table(columns, notes),
+        Group(*map(text, lines)),
     )

@@ -1,8 +1,7 @@
 """The errors that Fitline raises on purpose. Each message names the cause and the fix."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any, Self
 
 from fitline_models.tags import stored_as
@@ -57,7 +56,7 @@ class StoreError(FitlineError):
     """The store cannot be read or written, or what it holds is damaged."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Fault:
     """One wrong value. `row` counts from 0, and is None for an option or a whole column."""
 
@@ -71,11 +70,18 @@ class Fault:
 
 
 class InvalidValuesError(InputError):
-    """Wrong values, each with its row and field. Only the first `MAX_FAULTS` are kept."""
+    """Wrong values, each with its row and field. The first `MAX_FAULTS` are kept, and `count` is of them all."""
 
-    def __init__(self, faults: Iterable[Fault], message: str | None = None) -> None:
-        self.faults = tuple(islice(faults, MAX_FAULTS))
-        super().__init__(message or str(self.faults[0]))
+    def __init__(self, faults: Iterable[Fault], message: str | None = None, count: int = 0) -> None:
+        found = tuple(faults)
+        self.faults, self.count = found[:MAX_FAULTS], max(count, len(found))
+        super().__init__(message or fault_list([str(each) for each in self.faults], self.count))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.faults, str(self)), vars(self)
+
+
+def fault_list(first: Sequence[str], count: int) -> str:
+    """One fault a line, and then how many are left out."""
+    more = [f"And {count - len(first):,} more."] if count > len(first) else []
+    return "\n".join([*first, *more])

@@ -37,6 +37,7 @@ class Errors:
     spread: float = 0.0  # The target's standard deviation.
     rmse: float = 0.0
     mae: float = 0.0
+    bias: float = 0.0  # The mean of prediction minus target.
 
     @staticmethod
     def of(actual: Floats, predicted: Floats | float, weights: Floats | None = None) -> "Errors":
@@ -46,9 +47,10 @@ class Errors:
         shares = np.full(len(actual), 1 / weight) if weights is None else weights / weight
         with np.errstate(over="ignore", invalid="ignore"):
             mean = float(actual[0] + shares @ (actual - actual[0]))  # Exact for a constant target.
-            misses = np.abs(actual - predicted)
+            misses = predicted - actual
             spread = root_mean_square(actual - mean, shares)
-            return Errors(len(actual), weight, mean, spread, root_mean_square(misses, shares), float(shares @ misses))
+            mae, bias = float(shares @ np.abs(misses)), float(shares @ misses)
+            return Errors(len(actual), weight, mean, spread, root_mean_square(misses, shares), mae, bias)
 
     def __add__(self, other: "Errors") -> "Errors":
         if not (self.rows and other.rows):
@@ -63,6 +65,7 @@ class Errors:
             math.hypot(a * self.spread, b * other.spread, a * b * shift),
             math.hypot(a * self.rmse, b * other.rmse),
             ours * self.mae + theirs * other.mae,
+            ours * self.bias + theirs * other.bias,
         )
 
     @property

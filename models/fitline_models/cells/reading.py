@@ -2,21 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import zip_longest
+from itertools import compress, zip_longest
 
 import numpy as np
 import polars as pl
 
-from fitline_models.arrays import Floats, Ints
+from fitline_models.arrays import Floats, Ints, Mask
 from fitline_models.cells.dates import Order
 from fitline_models.cells.evidence import Evidence, gather
 from fitline_models.cells.numbers import OTHER_MARK, Mark
-from fitline_models.cells.parsing import cells_of, complaint, read_labels, read_quantities
-from fitline_models.cells.places import Places
+from fitline_models.cells.parsing import as_text, cells_of, complaint, read_labels, read_quantities
+from fitline_models.cells.places import Place, Places
 from fitline_models.cells.scored_rows import ScoredRows
 from fitline_models.cells.spelling import Spelling
-from fitline_models.errors import MAX_FAULTS, Fault, InputError, InvalidValuesError
-from fitline_models.rows import Rows
+from fitline_models.errors import MAX_FAULTS, Fault, InputError, InvalidValuesError, Remedy
+from fitline_models.refusals import Refusal, Refusals, refusing
+from fitline_models.rows import LONG_ID, LONGEST_ID, Id, Rows
 from fitline_models.tables.table import Cells, Piece, Table
 from fitline_models.terms.features import Column
 from fitline_models.text import quote, quoted
@@ -36,29 +37,57 @@ class ReadPiece:
     short_lines: Ints  # Those with fewer cells than the header.
     positions: Ints  # How many of the table's rows come before each.
 
-    def located(self, error: InvalidValuesError) -> InvalidValuesError:
-        """The faults of these rows, counted over the whole table, with the first one's file and line."""
-        first = error.faults[0]
-        if first.row is None:
-            return error
-        message = f"{Places(self.piece, self.lines)[first.row].at(first.field)}: {first.message}"
-        faults = (
-            each if each.row is None else replace(each, row=int(self.positions[each.row])) for each in error.faults
-        )
-        return InvalidValuesError(faults, message)
+    def place(self, row: int) -> Place:
+        return Places(self.piece, self.lines)[row]
 
 
-def read_rows(table: Table, features: Sequence[Column], target: Column | None = None) -> Iterator[ReadPiece]:
-    """Every row, piece by piece, or with a `target` those that can be scored.
+class TableFaults:
+    """Gathers the faults of a table's pieces into one error, which gives the file and line of each."""
 
-    A missing number is NaN, and an unreadable cell is an error.
+    def __init__(self) -> None:
+        self._faults: list[Fault] = []
+        self._lines: list[str] = []
+        self._remedies: list[Remedy] = []
+        self.count = 0
+
+    def add(self, read: ReadPiece, error: InvalidValuesError) -> None:
+        """Raises an error that is not about rows."""
+        for fault in error.faults:
+            if fault.row is None:
+                raise error
+            if len(self._faults) < MAX_FAULTS:
+                self._faults.append(replace(fault, row=int(read.positions[fault.row])))
+                self._lines.append(f"{read.place(fault.row).at(fault.field)}: {fault.message}")
+        self._remedies += error.remedies
+        self.count += error.count
+
+    def raise_any(self) -> None:
+        if self.count:
+            raise refusing(self._faults, self._lines, self.count, self._remedies)
+
+
+def read_rows(
+    table: Table,
+    features: Sequence[Column],
+    target: Column | None = None,
+    *,
+    id: str | None = None,
+    weight: Column | None = None,
+    lenient: bool = False,
+) -> Iterator[ReadPiece]:
+    """Every row, piece by piece, or with a `target` those that can be scored. The table may lack `id` and `weight`.
+
+    A missing number is NaN. Unreadable cells are an error, or if `lenient` end in `Rows.refusals`.
     """
-    reader, used = _TableReader(table, features, target), 0
+    reader, faults, used = _TableReader(table, features, target, id, weight), TableFaults(), 0
     for piece, following in zip_longest(table.pieces, table.pieces[1:]):
         read = reader.read(piece, ends_file=following is None or following.file != piece.file)
-        if len(read.rows):
+        if read.rows.refusals and not lenient:
+            faults.add(read, Refusals(read.rows.refusals, len(read.rows)).error())
+        if len(read.rows) and not faults.count:
             yield read
         used += len(read.rows)
+    faults.raise_any()
     if target and reader.rows_read and not used:
         raise InputError(f"{table.name} has no row with a target to score: {quote(target.name)} is empty.")
 
@@ -85,7 +114,9 @@ def find_columns(table: Table, columns: Sequence[Column]) -> list[str]:
 class _TableReader:
     """Takes the pieces of a table, in order."""
 
-    def __init__(self, table: Table, features: Sequence[Column], target: Column | None) -> None:
+    def __init__(
+        self, table: Table, features: Sequence[Column], target: Column | None, id: str | None, weight: Column | None
+    ) -> None:
         columns = [*features, target] if target else features
         keys = find_columns(table, columns)
         readers = [_ColumnReader(table, key, column) for key, column in zip(keys, columns, strict=True)]
@@ -93,6 +124,10 @@ class _TableReader:
         self._categories = [each for each in readers if each.column.kind == "category"]
         self._delimiter = table.delimiter
         self._keys = list(dict.fromkeys([*keys, table.keys[0]])) if target else keys  # A total's label comes first.
+        self._id, self._id_key = id, None if id is None else table.find(id, keys)
+        weight_key = table.find(weight.name, keys) if weight else None
+        self._weight = _ColumnReader(table, weight_key, weight) if weight and weight_key else None
+        self._keys = list(dict.fromkeys([*self._keys, *filter(None, [self._id_key, weight_key])]))
         self._scored = ScoredRows(target) if target else None
         self.rows_read = 0
 
@@ -104,6 +139,7 @@ class _TableReader:
             cells = self._cells(piece)
         frame, lines, positions = cells.frame, cells.lines, self.rows_read + np.arange(len(cells.lines))
         self.rows_read += len(lines)
+        ids = self._ids(cells)
         values = np.empty((len(frame), len(self._quantities)), order="F")
         for index, reader in enumerate(self._quantities):
             values[:, index] = reader.read(cells_of(frame, reader.key))
@@ -111,16 +147,20 @@ class _TableReader:
             texts = [cells_of(frame, key) for key, kind in frame.schema.items() if kind == pl.String]
             chosen = self._scored.choose(self._numbers(values), texts, Places(piece, lines), ends_file)
             if not chosen.all():
-                frame = frame.filter(pl.Series(chosen))
+                frame, ids = frame.filter(pl.Series(chosen)), ids and list(compress(ids, chosen))
                 values, lines, positions = values[chosen], lines[chosen], positions[chosen]
-        read = ReadPiece(piece, self._rows(frame, values), lines, cells.short_lines, positions)
-        if (bad := np.isinf(values)).any():
-            places = np.argwhere(bad)[:MAX_FAULTS].tolist()
-            raise read.located(InvalidValuesError(self._quantities[at].fault(frame, row) for row, at in places))
-        return read
+        return ReadPiece(piece, self._rows(frame, values, ids), lines, cells.short_lines, positions)
 
     def _cells(self, piece: Piece) -> Cells:
-        return piece.read(self._keys, [each.key for each in (*self._quantities, *self._categories) if each.needs_text])
+        readers = (*self._quantities, *self._categories, self._weight)
+        texts = [each.key for each in readers if each and each.needs_text]
+        return piece.read(self._keys, [*texts, self._id_key] if self._id_key else texts)
+
+    def _ids(self, cells: Cells) -> list[Id] | None:
+        if self._id_key is None:
+            return None if self._id is None else [None] * len(cells.lines)
+        column = cells_of(cells.frame, self._id_key)
+        return (column if column.dtype.is_numeric() else as_text(column)).to_list()
 
     def _other_mark(self, piece: Piece, frame: pl.DataFrame) -> Mark | None:
         """The decimal mark, if the first rows of the number columns agree on one that is not the version's."""
@@ -141,9 +181,16 @@ class _TableReader:
         columns = (each.column for each in self._quantities)
         return {column.name: values[:, at] for at, column in enumerate(columns) if column.kind == "number"}
 
-    def _rows(self, frame: pl.DataFrame, values: Floats) -> Rows:
+    def _rows(self, frame: pl.DataFrame, values: Floats, ids: list[Id] | None) -> Rows:
         labels = tuple(read_labels(cells_of(frame, each.key), each.column.spelling) for each in self._categories)
-        return Rows(values[:, :-1], labels, values[:, -1]) if self._scored else Rows(values, labels)
+        bad = np.isinf(values)
+        refusals = [self._quantities[at].refusal(frame, bad[:, at]) for at in np.flatnonzero(bad.any(axis=0))]
+        if self._id and self._id_key and (text := cells_of(frame, self._id_key)).dtype == pl.String:
+            long = (text.str.len_chars() > LONGEST_ID).arg_true().to_numpy()
+            refusals += [Refusal(long, self._id, LONG_ID)] if len(long) else []
+        weights = self._weight.read(cells_of(frame, self._weight.key)) if self._weight else None
+        numbers, target = (values[:, :-1], values[:, -1]) if self._scored else (values, None)
+        return Rows(numbers, labels, target, ids, weights, tuple(refusals))
 
 
 class _ColumnReader:
@@ -156,7 +203,7 @@ class _ColumnReader:
 
     @property
     def needs_text(self) -> bool:
-        return self.column.kind != "number" or self.column.spelling.decimal != "."
+        return self.column.kind != "number" or (self.column.spelling.decimal != "." and self._table.format == "text")
 
     def assume(self, mark: Mark) -> None:
         self._respell(replace(self.column.spelling, decimal=mark))
@@ -170,8 +217,9 @@ class _ColumnReader:
             self._settle()
         return read_quantities(cells, self.column)
 
-    def fault(self, frame: pl.DataFrame, row: int) -> Fault:
-        return Fault(row, self.column.name, complaint(cells_of(frame, self.key), row, self.column)[1])
+    def refusal(self, frame: pl.DataFrame, bad: Mask) -> Refusal:
+        cells, column = cells_of(frame, self.key), self.column
+        return Refusal(np.flatnonzero(bad), column.name, lambda row: complaint(cells, row, column)[1])
 
     def _settle(self) -> None:
         spelling, evidence = self.column.spelling, Evidence()

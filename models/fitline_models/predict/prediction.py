@@ -1,79 +1,27 @@
 """The one prediction path. Every command, route and protocol ends here."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fitline_models.arrays import Floats, Ints
-from fitline_models.errors import Fault, InputError, InvalidValuesError
-from fitline_models.metrics import Errors, Metrics
+from fitline_models.metrics import Errors
+from fitline_models.predict.answers import Prediction, PredictOptions, Score
 from fitline_models.predict.explanation import Explainer
-from fitline_models.predict.screening import Notice, Screen
+from fitline_models.predict.notices import Doubt
+from fitline_models.predict.screening import Found, Screen
+from fitline_models.refusals import Refusal, Refusals
 from fitline_models.rows import Rows
+from fitline_models.terms.features import Column
 from fitline_models.version.version import Version
 
+if TYPE_CHECKING:
+    from fitline_models.predict.records import RecordReader
 
-@dataclass(frozen=True, slots=True)
-class PredictOptions:
-    """What the caller wants besides the predictions."""
-
-    interval: float | None = None  # Between 0 and 1.
-    explain: bool = False
-    unknown: Literal["error", "average"] = "error"
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Prediction:
-    version: Version
-    predictions: Floats
-    notices: list[Notice]
-    codes: list[Ints]  # Of each category, as the model read them.
-    bounds: tuple[Floats, Floats] | None = None
-    explanation: tuple[float, Floats] | None = None  # The base, and [rows, `Encoder.parts`] contributions.
-
-    def document(self) -> dict[str, Any]:
-        """What `/predict` answers. Arrays stay arrays, for orjson."""
-        document: dict[str, Any] = {
-            "model": self.version.name,
-            "version": self.version.number,
-            "predictions": self.predictions,
-            "warnings": [str(notice) for notice in self.notices],
-        }
-        if self.bounds:
-            document["lower"], document["upper"] = self.bounds
-            document["interval_method"] = self.version.fit.uncertainty.method
-        if self.explanation:
-            names = self.version.fit.model.encoder.parts
-            document["base"], parts = self.explanation
-            document["contributions"] = [dict(zip(names, row, strict=True)) for row in parts.tolist()]
-        return document
-
-
-@dataclass(frozen=True)
-class Score:
-    """Adding the scores of two blocks of rows gives the score of both."""
-
-    version: Version
-    errors: Errors
-    baseline_errors: Errors
-
-    def __add__(self, other: "Score") -> "Score":
-        return Score(self.version, self.errors + other.errors, self.baseline_errors + other.baseline_errors)
-
-    def document(self) -> dict[str, str | int | Metrics]:
-        """What `/score` answers."""
-        if not self.errors.rows:
-            raise InputError("There is no row with a target to score.")
-        return {
-            "model": self.version.name,
-            "version": self.version.number,
-            "rows": self.errors.rows,
-            "metrics": self.errors.metrics,
-            "baseline": self.baseline_errors.metrics,
-        }
+__all__ = ["PredictOptions", "Prediction", "Predictor", "Score"]
 
 
 class Predictor:
@@ -82,41 +30,95 @@ class Predictor:
     def __init__(self, version: Version) -> None:
         self.version = version
         self.model = version.fit.model
-        self._screen = Screen(self.model.encoder)
+        self.id = version.fit.record.recipe.id
+        self.weight: Column | None = None
+        self._screen = Screen(self.model.encoder, version.fit.record.series)
+
+    @cached_property
+    def optional_columns(self) -> tuple[str, ...]:
+        """What a row may bring beside its features."""
+        return tuple(name for name in (self.id, self.weight.name if self.weight else None) if name is not None)
+
+    @cached_property
+    def reader(self) -> "RecordReader":
+        """Leaves the faults of its rows for `predict` to report."""
+        return self._reader(None)
+
+    @cached_property
+    def scoring_reader(self) -> "RecordReader":
+        return self._reader(self.version.fit.record.target)
+
+    def _reader(self, target: Column | None) -> "RecordReader":
+        from fitline_models.predict.records import RecordReader  # marshmallow is slow to import.
+
+        return RecordReader(
+            self.model.features, target, id=None if target else self.id, weight=self.weight, lenient=True
+        )
 
     @cached_property
     def _explainer(self) -> Explainer:
         return Explainer(self.model)
 
-    def predict(self, rows: Rows, asked: PredictOptions = PredictOptions()) -> Prediction:
-        """Raises `InvalidValuesError` for rows that this version does not accept."""
+    def predict(self, rows: Rows, asked: PredictOptions = PredictOptions()) -> Prediction:  # noqa: B008
+        """Raises `InvalidValuesError` for rows that this version does not accept, unless they are to be skipped."""
         model, bounds, explanation = self.model, None, None
-        with np.errstate(over="ignore", invalid="ignore"):
-            scaled, codes, notices = self._screen.admit(rows, any_label=asked.unknown == "average")
+        with np.errstate(all="ignore"):
+            codes, found = self._screen.check(rows, asked.unknown == "average", asked.missing == "average")
+            scaled = model.encoder.scaled(rows.numbers)
             linear = model.linear(scaled, codes)
-            predictions = model.in_target_units(linear)
-            results = [predictions]
+            predictions = model.link.prediction(linear)
+            results = predictions
             if asked.interval is not None:
-                below, above = self.version.fit.uncertainty.offsets(asked.interval, model.encoder, scaled, codes)
-                bounds = model.link.bound(linear + below), model.link.bound(linear + above)
-                results += bounds
+                bounds = self.bounds(asked.interval, rows.numbers, codes)
+                results = results + 0 * bounds[0] + 0 * bounds[1]
             if asked.explain:
                 explanation = self._explainer.base, self._explainer.contributions(scaled, codes)
-                results.append(explanation[1].sum(axis=1))
-        for result in results:
-            if not np.isfinite(result).all():
-                raise InvalidValuesError(self._overflows(result, scaled))
-        return Prediction(self.version, predictions, notices, codes, bounds, explanation)
+                results = results + 0 * explanation[1].sum(axis=1)
+            if not np.isfinite(results).all():
+                found += self._overflows(np.flatnonzero(~np.isfinite(results)), scaled, found)
+        errors = [] if asked.on_error == "skip" else None
+        prediction = Prediction(self.version, predictions, [], codes, bounds, explanation, rows.sent_ids, errors)
+        return _reported(prediction, found) if found else prediction
 
-    def score(self, rows: Rows, asked: PredictOptions = PredictOptions()) -> Score:
+    def bounds(self, level: float, numbers: Floats, codes: Sequence[Ints]) -> tuple[Floats, Floats]:
+        """The interval for each of some rows that need no screening. Raises `InvalidValuesError` if there is none."""
+        model, scaled = self.model, self.model.encoder.scaled(numbers)
+        linear = model.linear(scaled, codes)
+        below, above = self.version.fit.uncertainty.offsets(level, model.encoder, scaled, codes)
+        return model.link.bound(linear + below), model.link.bound(linear + above)
+
+    def score(self, rows: Rows, asked: PredictOptions = PredictOptions()) -> Score:  # noqa: B008
         """Scores the rows that have a target, beside the constant that training would have guessed."""
         assert rows.target is not None
-        predictions = self.predict(rows, PredictOptions(unknown=asked.unknown)).predictions
-        known = ~np.isnan(rows.target)
-        actual = rows.target[known]
-        return Score(self.version, Errors.of(actual, predictions[known]), Errors.of(actual, self.version.fit.constant))
+        answer = self.predict(rows, replace(asked, explain=False))
+        known = ~(np.isnan(rows.target) | np.isnan(answer.predictions))
+        actual, covered = rows.target[known], None
+        if answer.bounds:
+            covered = int(((answer.bounds[0][known] <= actual) & (actual <= answer.bounds[1][known])).sum())
+        errors, baseline = Errors.of(actual, answer.predictions[known]), Errors.of(actual, self.version.fit.constant)
+        return Score(self.version, errors, baseline, answer.notices, covered, answer.errors, answer.skipped)
 
-    def _overflows(self, result: Floats, scaled: Floats) -> Iterator[Fault]:
-        for row in np.flatnonzero(~np.isfinite(result)):
-            feature = self.model.encoder.numbers[np.abs(scaled[row, : len(self.model.encoder.numbers)]).argmax()]
-            yield Fault(int(row), feature.name, "The value is so large that the prediction overflows.")
+    def _overflows(self, rows: Ints, scaled: Floats, found: Sequence[Found]) -> list[Refusal]:
+        """Blames the most extreme number of each row that is not refused already."""
+        for each in found:
+            rows = np.setdiff1d(rows, each.rows) if isinstance(each, Refusal) else rows
+        numbers = self.model.encoder.numbers
+        blamed = np.abs(scaled[rows, : len(numbers)]).argmax(axis=1) if len(rows) else rows
+        message = "The value is so large that the prediction overflows."
+        return [Refusal(rows[blamed == at], numbers[at].name, message) for at in np.unique(blamed)]
+
+
+def _reported(prediction: Prediction, found: Sequence[Found]) -> Prediction:
+    """Raises for the refused rows or blanks them out, and warns of the others."""
+    doubts = [each for each in found if isinstance(each, Doubt)]
+    if len(doubts) < len(found):
+        refusals = Refusals((each for each in found if isinstance(each, Refusal)), len(prediction.predictions))
+        if prediction.errors is None:
+            raise refusals.error(can_skip=True)
+        contributions = prediction.explanation[1:] if prediction.explanation else ()
+        for results in (prediction.predictions, *(prediction.bounds or ()), *contributions):
+            results[refusals.refused] = np.nan
+        prediction = replace(prediction, errors=refusals.by_row(), skipped=int(refusals.refused.sum()))
+        doubts = [each.without(refusals.refused) for each in doubts]
+    prediction.notices.extend(each.notice for each in doubts if len(each.rows))
+    return prediction

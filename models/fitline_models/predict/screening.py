@@ -1,39 +1,30 @@
-"""Which rows a version accepts, and which it accepts with a warning."""
+"""Which values a version refuses, and which it accepts with a warning."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitline_models.arrays import Floats, Ints, Mask
-from fitline_models.errors import MAX_FAULTS, Fault, InvalidValuesError
+from fitline_models.arrays import Floats, Ints
+from fitline_models.errors import Remedy
+from fitline_models.predict.notices import Doubt, Notice
+from fitline_models.refusals import Refusal, Refusals
 from fitline_models.rows import Labels, Rows
 from fitline_models.summary.wording import day
 from fitline_models.terms.encoder import Encoder
 from fitline_models.terms.factors.log import Log
 from fitline_models.terms.features import CategoryFeature, NumberFeature
-from fitline_models.text import counted, quote, quoted
+from fitline_models.text import quote, quoted
+from fitline_models.version.series import Series
+
+__all__ = ["Notice", "Screen"]
 
 FAR = 0.5  # A number is far outside the training range when it is past it by this share of its width.
+HORIZONS = 2  # A forecast is far ahead when it is past this many of the horizons that were tested.
 NOT_NULLABLE = "A value is needed: this feature had no missing values in training."
+_FILLED = "blank, which it never was in training, so predicted as the average."
+_AVERAGE_BLANKS = Remedy("missing", "average")
 
-
-@dataclass(frozen=True)
-class Notice:
-    """A warning about some rows. Notices with the same field and problem add up."""
-
-    field: str
-    problem: str
-    rows: int
-    labels: tuple[str, ...] = ()
-
-    def __add__(self, other: "Notice") -> "Notice":
-        labels = tuple(dict.fromkeys(self.labels + other.labels))[:MAX_FAULTS]
-        return replace(self, rows=self.rows + other.rows, labels=labels)
-
-    def __str__(self) -> str:
-        labels = f" ({quoted(self.labels, 5)})" if self.labels else ""
-        return f"{quote(self.field)}, in {counted(self.rows, 'row')}{labels}: {self.problem}"
+Found = Refusal | Doubt
 
 
 def show(feature: NumberFeature, value: float) -> str:
@@ -41,37 +32,59 @@ def show(feature: NumberFeature, value: float) -> str:
 
 
 class Screen:
-    def __init__(self, encoder: Encoder) -> None:
-        self._encoder = encoder
+    def __init__(self, encoder: Encoder, series: Series | None = None) -> None:
+        self._encoder, self._series = encoder, series
         self._lowest = np.array([each.low - FAR * (each.high - each.low) for each in encoder.numbers])
         self._highest = np.array([each.high + FAR * (each.high - each.low) for each in encoder.numbers])
         self._positive = {encoder.places[each.feature] for each in encoder.reading_of if isinstance(each, Log)}
+        self._time = None
+        if series and series.horizon:
+            self._time = [each.name for each in encoder.numbers].index(series.date)
+            # Half a step more, as months differ in length.
+            self._highest[self._time] = series.last + (HORIZONS * series.horizon + 0.5) * series.frequency.days
+
+    def check(self, rows: Rows, any_label: bool, any_blank: bool) -> tuple[list[Ints], list[Found]]:
+        """Each category's codes, and what is wrong or unusual."""
+        encoder, numbers = self._encoder, rows.numbers
+        found: list[Found] = [*rows.refusals]
+        if not ((numbers >= self._lowest) & (numbers <= self._highest)).all():  # True for NaN too.
+            found += self._unusual_numbers(numbers, any_blank)
+        for index in self._positive:
+            if len(wrong := np.flatnonzero(numbers[:, index] <= 0)):
+                name = encoder.numbers[index].name
+                found.append(Refusal(wrong, name, "Must be above 0, as the model takes its logarithm."))
+        codes = []
+        for feature, labels in zip(encoder.categories, rows.labels, strict=True):
+            known = [feature.code_of(label) for label in labels.values]
+            if None in known or feature.average in known:
+                found += (
+                    each for each in _unusual_labels(feature, labels, known, any_label, any_blank) if len(each.rows)
+                )
+                stand_ins = (feature.average if label is None else feature.unseen_code for label in labels.values)
+                known = [other if code is None else code for code, other in zip(known, stand_ins, strict=True)]
+            codes.append(np.array(known, np.int32)[labels.codes])
+        return codes, found
 
     def admit(self, rows: Rows, any_label: bool) -> tuple[Floats, list[Ints], list[Notice]]:
         """The scaled numbers, the category codes and the warnings, unless some value is refused."""
-        encoder, numbers = self._encoder, rows.numbers
-        found: list[Fault | Notice] = []
-        if not ((numbers >= self._lowest) & (numbers <= self._highest)).all():  # True for NaN too.
-            found += self._unusual_numbers(numbers)
-        for index in self._positive:
-            name = encoder.numbers[index].name
-            found += _faults(numbers[:, index] <= 0, name, "Must be above 0, as the model takes its logarithm.")
-        codes = encoder.codes(rows)
-        for feature, labels in zip(encoder.categories, rows.labels, strict=True):
-            found += _unusual_labels(feature, labels, any_label)
-        if faults := [each for each in found if isinstance(each, Fault)]:
-            raise InvalidValuesError(sorted(faults, key=lambda fault: fault.row or 0))
-        return encoder.scaled(numbers), codes, [each for each in found if isinstance(each, Notice)]
+        codes, found = self.check(rows, any_label, any_blank=False)
+        if refusals := [each for each in found if isinstance(each, Refusal)]:
+            raise Refusals(refusals, len(rows)).error()
+        return self._encoder.scaled(rows.numbers), codes, [each.notice for each in found if isinstance(each, Doubt)]
 
-    def _unusual_numbers(self, numbers: Floats) -> Iterator[Fault | Notice]:
-        far = ((numbers < self._lowest) | (numbers > self._highest)).sum(axis=0)
-        for index in np.flatnonzero(~np.isfinite(numbers).all(axis=0) | (far > 0)):
+    def _unusual_numbers(self, numbers: Floats, any_blank: bool) -> Iterator[Found]:
+        for index in np.flatnonzero(~((numbers >= self._lowest) & (numbers <= self._highest)).all(axis=0)):
             feature, values = self._encoder.numbers[index], numbers[:, index]
-            yield from _faults(np.isinf(values), feature.name, "The number must be finite.")
-            if not feature.nullable:
-                yield from _faults(np.isnan(values), feature.name, NOT_NULLABLE)
-            if far[index]:
-                yield Notice(feature.name, _far_from(feature), int(far[index]))
+            if len(infinite := np.flatnonzero(np.isinf(values))):
+                yield Refusal(infinite, feature.name, "The number must be finite.")
+            if not feature.nullable and len(blank := np.flatnonzero(np.isnan(values))):
+                yield _blank(blank, feature.name, any_blank)
+            low, high = values < self._lowest[index], values > self._highest[index]
+            if self._series and index == self._time and high.any():
+                yield Doubt(np.flatnonzero(high), feature.name, _far_ahead(self._series))
+                high[:] = False
+            if len(far := np.flatnonzero(low | high)):
+                yield Doubt(far, feature.name, _far_from(feature))
 
 
 def _far_from(feature: NumberFeature) -> str:
@@ -80,40 +93,49 @@ def _far_from(feature: NumberFeature) -> str:
     return f"far outside the training range, {show(feature, feature.low)} to {show(feature, feature.high)}."
 
 
-def _faults(wrong: Mask, field: str, message: str) -> Iterator[Fault]:
-    return (Fault(int(row), field, message) for row in np.flatnonzero(wrong)[:MAX_FAULTS])
+def _far_ahead(series: Series) -> str:
+    reach, tested = (series.frequency.spelt(count * series.horizon) for count in (HORIZONS, 1))
+    ahead = f"{tested} ahead" if series.origins else "no forecast"
+    return f"more than {reach} after the last training date, {day(series.last)}. Training tested {ahead}."
 
 
-def _unusual_labels(feature: CategoryFeature, labels: Labels, any_label: bool) -> Iterator[Fault | Notice]:
-    codes = [feature.code_of(label) for label in labels.values]
-    if None not in codes and feature.average not in codes:
-        return
-    unseen = np.array([code is None for code in codes])
-    missing = np.array([label is None for label in labels.values])
-    refused = unseen & missing if any_label or feature.accepts_unseen else unseen
-    for row in np.flatnonzero(refused[labels.codes])[:MAX_FAULTS]:
-        label = labels.values[labels.codes[row]]
-        yield Fault(int(row), feature.name, _no_label(feature) if label is None else _unknown(feature, label))
-    stand_in = "the rare categories" if feature.pooled else "the average category"
-    for chosen, problem in (
-        (unseen, f"not seen in training, so predicted as {stand_in}."),
-        (np.array(codes) == feature.average, "no longer in the training data, so predicted as the average category."),
-    ):
-        if len(used := labels.codes[chosen[labels.codes]]):
-            names = tuple(labels.values[index] or "" for index in np.unique(used)[:MAX_FAULTS])
-            yield Notice(feature.name, problem, len(used), names)
+def _blank(rows: Ints, name: str, accepted: bool, advice: str = "") -> Found:
+    if accepted:
+        return Doubt(rows, name, _FILLED)
+    advice = advice or 'Fill it in, or set "missing" to "average" (--missing average).'
+    return Refusal(rows, name, f"{NOT_NULLABLE} {advice}", _AVERAGE_BLANKS)
 
 
-def _no_label(feature: CategoryFeature) -> str:
+def _unusual_labels(
+    feature: CategoryFeature, labels: Labels, codes: list[int | None], any_label: bool, any_blank: bool
+) -> Iterator[Found]:
+    def rows_with(chosen: list[bool]) -> Ints:
+        return np.flatnonzero(np.array(chosen)[labels.codes]) if any(chosen) else np.empty(0, np.intp)
+
+    pairs, name = list(zip(labels.values, codes, strict=True)), feature.name
+    blank = rows_with([code is None and label is None for label, code in pairs])
+    yield _blank(blank, name, any_blank, _missing_word(feature))
+    unseen = rows_with([code is None and label is not None for label, code in pairs])
+    if any_label or feature.accepts_unseen:
+        stand_in = "the rare categories" if feature.pooled else "the average category"
+        yield Doubt(unseen, name, f"not seen in training, so predicted as {stand_in}.", labels)
+    elif len(unseen):
+        rest = (
+            f"was not seen in training, which had {quoted(feature.levels)}. "
+            'Use one of those, or set "unknown" to "average" (--unknown average).'
+        )
+        remedy = Remedy("unknown", "average")
+        yield Refusal(unseen, name, lambda row: f"{quote(labels.values[labels.codes[row]] or '')} {rest}", remedy)
+    retired = rows_with([code == feature.average for code in codes])
+    yield Doubt(retired, name, "no longer in the training data, so predicted as the average category.", labels)
+
+
+def _missing_word(feature: CategoryFeature) -> str:
     """pandas reads these words as missing, and so sends null for them."""
     for word in ("NA", "None"):
         if feature.code_of(word) is not None:
-            return f'{NOT_NULLABLE} It had the category "{word}": send that text, or train with --na {word}.'
-    return NOT_NULLABLE
-
-
-def _unknown(feature: CategoryFeature, label: str) -> str:
-    return (
-        f"{quote(label)} was not seen in training, which had {quoted(feature.levels)}. "
-        'Use one of those, or set "unknown" to "average" (--unknown average).'
-    )
+            return (
+                f'It had the category "{word}": send that text, or train with --na {word}. '
+                'Or set "missing" to "average" (--missing average).'
+            )
+    return ""

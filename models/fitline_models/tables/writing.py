@@ -1,45 +1,115 @@
-"""Writing rows out, as CSV that is safe to open in a spreadsheet or as an Arrow stream."""
+"""Writing rows out, in any form that `Form` can name."""
 
+import gzip
+import shutil
 from collections.abc import Collection, Iterable
-from typing import TYPE_CHECKING, BinaryIO, Literal
+from contextlib import nullcontext
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import BinaryIO, Literal, cast
 
-if TYPE_CHECKING:
-    import polars as pl
+import msgspec
+import polars as pl
 
-Form = Literal["csv", "arrow"]
+from fitline_models.tables.output.delimited import write_delimited
+from fitline_models.tables.output.form import Form
+from fitline_models.tables.output.spool import spooled
+from fitline_models.tables.table import Cells
 
-_FORMULA = r"^(?:\s*[=+\-@＝＋－＠]|[\t\r])"
-# A signed amount, such as -1.5e3, -$1,200 or -4 °C, or a lone dash. None of these can call anything.
-_AMOUNT = r"^\s*[+\-]\s*(?:\p{Sc}?\s*[.,]?\d[\d.,'’\s]*(?:[eE][+\-]?\d+)?\s*[\p{L}\p{Sc}%°²³]*\s*)?$"
+__all__ = ["Form", "returned", "write_frames"]
+
+_JSON = msgspec.json.Encoder(decimal_format="number")
+# Beside the types of `Cells.frame`, those that each format can hold as they are stored.
+_NATIVE = {"workbook": (pl.Decimal, pl.Duration, pl.Time), "json": (pl.Decimal, pl.List, pl.Array, pl.Struct)}
+_NATIVE["jsonl"] = _NATIVE["json"]
+
+
+def returned(cells: Cells, form: Form) -> list[pl.Series]:
+    """A piece's columns, read as text, in the types that give them back unchanged in this form."""
+    if form.format in ("parquet", "arrow", "arrow stream"):
+        return cells.stored.get_columns()
+    pairs, native = (
+        zip(cells.frame.get_columns(), cells.stored.get_columns(), strict=True),
+        _NATIVE.get(form.format, ()),
+    )
+    columns = [stored if stored.dtype in native else column for column, stored in pairs]
+    if form.format != "text":
+        return columns
+    # A 7 from JSON or a sheet is a float if its column also holds 7.5.
+    return [
+        each.alias("").cast(pl.String).str.strip_suffix(".0").alias(each.name) if each.dtype.is_float() else each
+        for each in columns
+    ]
 
 
 def write_frames(
-    frames: Iterable["pl.DataFrame"], out: BinaryIO, form: Form = "csv", unnamed: Collection[str] = ()
+    frames: Iterable[pl.DataFrame],
+    out: BinaryIO,
+    form: Form | Literal["csv", "arrow"] = Form(),  # noqa: B008 - It is frozen.
+    unnamed: Collection[str] = (),
+    spelt: Collection[str] = (),
 ) -> None:
-    """Writes frames with the same columns. CSV streams, and leaves `unnamed` out of its header."""
-    import polars as pl
+    """Writes frames with the same columns, in bounded memory unless as an Arrow stream.
 
-    if form == "arrow":
-        whole = pl.concat(frames, how="vertical_relaxed")
-        whole.write_ipc_stream(out, compat_level=pl.CompatLevel.oldest())
+    A header leaves out `unnamed` where it can. In a typed format, the text columns `spelt` become numbers if they are.
+    """
+    if isinstance(form, str):
+        form = Form("text" if form == "csv" else "arrow stream")
+    with gzip.GzipFile("", "wb", 6, out, mtime=0) if form.gzip else nullcontext(out) as opened:
+        file = cast(BinaryIO, opened)
+        if form.format == "text":
+            write_delimited(frames, file, form, unnamed)
+        elif form.format == "arrow stream" and not spelt:
+            _write_stream(pl.concat(frames, how="vertical_relaxed"), file)
+        else:
+            with TemporaryDirectory(prefix="fitline-") as folder:
+                _write_typed(frames, file, form, unnamed, spelt, Path(folder))
+
+
+def _write_typed(
+    frames: Iterable[pl.DataFrame],
+    out: BinaryIO,
+    form: Form,
+    unnamed: Collection[str],
+    spelt: Collection[str],
+    folder: Path,
+) -> None:
+    mark, draft = form.decimal or ".", folder / "draft"
+    if form.format == "workbook":
+        from fitline_models.tables.output.workbook import within_a_sheet, write_workbook
+
+        write_workbook(
+            (each.collect() for each in spooled(within_a_sheet(frames), folder, spelt, mark)), draft, unnamed
+        )
+    elif form.format in ("json", "jsonl"):
+        _write_records((each.collect() for each in spooled(frames, folder, spelt, mark)), out, form.format == "json")
         return
-    for index, frame in enumerate(frames):
-        if index == 0:
-            names = _inert(pl.Series([None if name in unnamed else name for name in frame.columns], dtype=pl.String))
-            out.write(names.to_frame().transpose().write_csv(include_header=False).encode())
-        safe = pl.DataFrame([_inert(column) for column in frame.get_columns()])
-        # Written here and not by Polars, so that a full disk or a closed pipe raises what Python would.
-        out.write(safe.write_csv(include_header=False).encode())
+    else:
+        whole = pl.concat(spooled(frames, folder, spelt, mark), how="vertical_relaxed")
+        if form.format == "arrow stream":
+            _write_stream(whole.collect(), out)
+            return
+        if form.format == "parquet":
+            whole.sink_parquet(draft)
+        else:
+            whole.sink_ipc(draft, compat_level=pl.CompatLevel.oldest())
+    with draft.open("rb") as file:
+        shutil.copyfileobj(file, out)
 
 
-def _inert(column: "pl.Series") -> "pl.Series":
-    """Puts an apostrophe before text that a spreadsheet would run as a formula."""
-    import polars as pl
+def _write_stream(frame: pl.DataFrame, out: BinaryIO) -> None:
+    frame.write_ipc_stream(out, compat_level=pl.CompatLevel.oldest())
 
-    if column.dtype != pl.String:
-        return column
-    cell = pl.first()
-    risky = cell.str.contains(_FORMULA) & ~cell.str.contains(_AMOUNT)
-    return (
-        column.to_frame("cell").select(pl.when(risky).then("'" + cell).otherwise(cell)).to_series().alias(column.name)
-    )
+
+def _write_records(frames: Iterable[pl.DataFrame], out: BinaryIO, as_list: bool) -> None:
+    """One record a line. A whole number has no point, whatever else its column holds."""
+    before, between, after = (b"[\n", b",\n", b"\n]\n") if as_list else (b"", b"\n", b"\n")
+    for frame in frames:
+        names = frame.columns
+        for row in frame.iter_rows():
+            values = (
+                int(each) if type(each) is float and each.is_integer() and abs(each) < 2**53 else each for each in row
+            )
+            out.write(before + _JSON.encode(dict(zip(names, values, strict=True))))
+            before = between
+    out.write(after)

@@ -11,7 +11,6 @@ from fitline_models.cells.spelling import Spelling
 from fitline_models.errors import InvalidValuesError
 from fitline_models.predict.records import RecordReader, read_records
 from fitline_models.terms.features import Column
-from fitline_service.http.envelope import numbers_envelope
 
 AREA, CITY, SOLD = Column("area"), Column("city", "category"), Column("sold", "date")
 COLUMNS = [AREA, CITY, SOLD, Column("a.b", spelling=Spelling(na=("-999",))), Column("Meta"), Column('x"\\y')]
@@ -64,9 +63,6 @@ def test_the_compiled_check_and_the_schema_agree(request):
     expected = outcome(reader.read_by_schema, rows, header)
     assert outcome(reader.read, rows, header) == expected
     if (clean := reader.read_clean(json.dumps(rows).encode(), header)) is not None:
-        assert plain(clean) == expected
-    lists = numbers_envelope(json.dumps({"rows": rows}).encode())
-    if lists and (clean := reader.read_numbers(lists.rows, header)) is not None:
         assert plain(clean) == expected
 
 

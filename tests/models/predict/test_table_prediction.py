@@ -11,6 +11,7 @@ from fitline_models.predict.prediction import PredictOptions, Predictor
 from fitline_models.predict.table_prediction import predict_table, score_table, write_predictions
 from fitline_models.tables import limits
 from fitline_models.tables.opening import open_table
+from fitline_models.tables.output.form import Form
 from fitline_models.tables.sources import Upload
 from fitline_models.version.recipe import Recipe
 from tests.support.building import version_of
@@ -44,7 +45,7 @@ def test_warnings_are_counted_over_all_pieces(run):
     text = TEXT.replace("Rome", "Bern")
     for notices in (
         run(predict_table, text, unknown="average").notices,
-        run(write_predictions, text, io.BytesIO(), unknown="average"),
+        run(write_predictions, text, io.BytesIO(), unknown="average").notices,
     ):
         assert [(each.field, each.rows, each.labels) for each in notices] == [("city", 20, ("Bern",))]
 
@@ -76,7 +77,7 @@ def test_rows_come_back_as_they_were_spelt(run):
 def test_every_row_is_written_once_and_in_order(run):
     run(write_predictions, TEXT, text := io.BytesIO())
     assert [line.rpartition(",")[0] for line in text.getvalue().decode().splitlines()] == TEXT.splitlines()
-    run(write_predictions, TEXT, arrow := io.BytesIO(), "arrow", explain=True)
+    run(write_predictions, TEXT, arrow := io.BytesIO(), Form("arrow stream"), explain=True)
     table = pa.ipc.open_stream(arrow.getvalue()).read_all()
     assert table.column_names[3:] == ["prediction", "base", "contribution_area", "contribution_city"]
     np.testing.assert_allclose(table["prediction"], PRICES)

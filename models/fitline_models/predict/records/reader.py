@@ -1,145 +1,187 @@
 """Clean rows take a check compiled for their columns. Anything else goes to the row schema."""
 
-import struct
-from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property, lru_cache
-from itertools import starmap
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache
 from operator import itemgetter
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 
 from fitline_models.arrays import Floats
 from fitline_models.errors import Fault, InvalidValuesError
-from fitline_models.predict.records.schema import RowSchema
-from fitline_models.rows import Labels, Rows
+from fitline_models.predict.records import compiled
+from fitline_models.predict.records.compiled import NOT_CLEAN, Decoder
+from fitline_models.predict.records.schema import Cell, IdCell, RowSchema, load
+from fitline_models.refusals import Refusal, Refusals
+from fitline_models.rows import LONGEST_ID, Id, Labels, Rows
 from fitline_models.terms.features import Column
 
-_CLEAN: dict[str, Any] = {"number": float | None, "date": str | None, "category": str | int | float | bool | None}
-_NOT_CLEAN = (msgspec.MsgspecError, ValueError, OverflowError, RecursionError)
+_NUMBER_OR_TEXT: Any = float | str | None
+_TYPES: dict[str, Any] = {"number": float | None, "date": str | None, "category": str | int | float | bool | None}
+_ID: Any = (
+    Annotated[str, msgspec.Meta(max_length=LONGEST_ID)]
+    | Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
+    | float
+    | None
+)
+_MOST_KEYS = 5_000  # A wider object is not worth compiling for.
+
+Places = Sequence[int | None]  # Where each column is in a decoded row.
 
 
 class RecordReader:
-    """Reads rows for one set of columns. Worth keeping, and threads may share it."""
+    """Reads rows for one set of columns. Worth keeping, and threads may share it.
 
-    def __init__(self, features: Sequence[Column], target: Column | None = None) -> None:
-        self._columns = (*features, target) if target else tuple(features)
-        self._has_target = target is not None
+    A row may leave out its `id` and its `weight`. If `lenient`, wrong rows end in `Rows.refusals`, not in an error.
+    """
+
+    def __init__(
+        self,
+        features: Sequence[Column],
+        target: Column | None = None,
+        *,
+        id: str | None = None,
+        weight: Column | None = None,
+        lenient: bool = False,
+    ) -> None:
+        required = [*features, target] if target else list(features)
+        self._columns = [*required, weight] if weight else required
+        self._has_target, self._has_weight, self._id, self._lenient = bool(target), bool(weight), id, lenient
+        optional = [name for name in (weight and weight.name, id) if name is not None]
+        self._schema = RowSchema([each.name for each in required], optional)
         self._numbers = [at for at, each in enumerate(self._columns) if each.kind != "category"]
         self._categories = [at for at, each in enumerate(self._columns) if each.kind == "category"]
-        self._dates = [(to, at) for to, at in enumerate(self._numbers) if self._columns[at].kind == "date"]
+        self._has_dates = any(each.kind == "date" for each in required)
         self._markers = [
             (to, markers)
             for to, at in enumerate(self._numbers)
             if self._columns[at].kind == "number" and (markers := self._columns[at].spelling.missing_numbers)
         ]
-        self._pack = struct.Struct(f"{len(self._numbers)}d").pack
-        self._lists = lru_cache(maxsize=8)(self._list_decoder)
+        self._decoder = lru_cache(maxsize=16)(self._compile)
 
     def read(self, rows: Sequence[Any], header: Sequence[str] | None = None) -> Rows:
         """Python's objects. Raises `InvalidValuesError`, naming rows and fields."""
-        clean = self._clean(lambda decoder: msgspec.convert(rows, decoder.type), header)
-        if clean is None or any(np.isinf(each).any() for each in (clean.numbers, clean.target) if each is not None):
-            return self.read_by_schema(rows, header)
-        return clean
+        if not isinstance(rows, list | tuple | np.ndarray):
+            raise InvalidValuesError([Fault(None, "rows", "Not a valid list.")])
+        clean = self._clean(
+            lambda decoder: msgspec.convert(rows, decoder.type, strict=False),
+            header,
+            lambda: tuple(map(str, rows[0])) if len(rows) and isinstance(rows[0], Mapping) else (),
+        )
+        return self.read_by_schema(rows, header, only_doubtful=True) if clean is None else clean
 
     def read_clean(self, document: bytes | msgspec.Raw, header: Sequence[str] | None = None) -> Rows | None:
         """A JSON list of rows, straight from its bytes; None if it needs the schema."""
-        return self._clean(lambda decoder: decoder.decode(document), header)
+        return self._clean(lambda decoder: decoder.decode(document), header, lambda: compiled.first_keys(document))
 
-    def read_numbers(self, rows: list[tuple[float, ...]], header: Sequence[str]) -> Rows | None:
-        """Rows that are known to hold only finite floats; None if that is not all that they need."""
-        if self._categories or self._dates or set(map(len, rows)) != {len(header)}:
-            return None
-        return self._clean(lambda _: rows, header)
-
-    def read_by_schema(self, rows: Sequence[Any], header: Sequence[str] | None = None) -> Rows:
-        loaded = self._schema.load(rows, header)
-        numbers = np.array([[row[at] for at in self._numbers] for row in loaded], np.float64)
-        labels = [_labels([row[at] for row in loaded], lambda label: label) for at in self._categories]
-        return self._rows(numbers.reshape(len(loaded), len(self._numbers)), labels)
-
-    @cached_property
-    def _schema(self) -> RowSchema:
-        return RowSchema(self._columns)
-
-    @cached_property
-    def _objects(self) -> msgspec.json.Decoder[Any]:
-        names = {f"f{at}": each.name for at, each in enumerate(self._columns)}
-        types = [(field, _CLEAN[each.kind]) for field, each in zip(names, self._columns, strict=True)]
-        row: Any = msgspec.defstruct("Row", types, rename=names, gc=False)
-        return msgspec.json.Decoder(list[row])
-
-    def _list_decoder(self, places: tuple[int, ...], width: int) -> msgspec.json.Decoder[Any]:
-        types: list[Any] = [Any] * width
-        for place, column in zip(places, self._columns, strict=True):
-            types[place] = _CLEAN[column.kind]
-        return msgspec.json.Decoder(list[tuple[*types]])  # type: ignore[valid-type]
+    def read_by_schema(self, rows: Sequence[Any], header: Sequence[str] | None, only_doubtful: bool = False) -> Rows:
+        """With `only_doubtful`, the schema is spared the columns of numbers that pass the compiled check."""
+        values, refusals = self._schema.columns(rows, header)
+        loaded = []
+        for column, cells in zip(self._columns, values, strict=False):
+            clean = _clean_numbers(column, cells) if only_doubtful else None
+            read, wrong = load(Cell(column), column.name, cells) if clean is None else (clean, [])
+            if self._has_weight and column is self._columns[-1]:  # Only an interval needs it, so it refuses no row.
+                for row in wrong.pop().rows if wrong else ():
+                    read[row] = np.inf
+            loaded.append(read)
+            refusals += wrong
+        ids = None
+        if self._id is not None:
+            ids, wrong = load(IdCell(), self._id, values[-1])
+            refusals += wrong
+        if refusals and not self._lenient:
+            raise Refusals(refusals, len(rows)).error()
+        numbers = np.array([loaded[at] for at in self._numbers], np.float64).reshape(len(self._numbers), len(rows)).T
+        return self._rows(numbers, [compiled.labels(loaded[at]) for at in self._categories], ids, refusals)
 
     def _clean(
-        self, decode: Callable[[msgspec.json.Decoder[Any]], list[Any]], header: Sequence[str] | None
+        self, decode: Callable[[Decoder], list[Any]], header: Sequence[str] | None, keys: Callable[[], tuple[str, ...]]
     ) -> Rows | None:
-        try:
-            if header is None:
-                places: Sequence[int] = range(len(self._columns))
-                rows = list(map(msgspec.structs.astuple, decode(self._objects)))
-            else:
-                places = tuple(self._schema.places(header))
-                rows = decode(self._lists(places, len(header)))
-            labels = [
-                _labels(list(map(itemgetter(places[at]), rows)), self._columns[at].spelling.label)
-                for at in self._categories
-            ]
-            return self._rows(self._matrix(rows, places), labels)
-        except _NOT_CLEAN:  # The schema will say what is wrong, if anything is.
+        for attempt in self._attempts(header, keys):
+            try:
+                decoder, places = self._decoder(*attempt)
+                rows = decode(decoder)
+            except NOT_CLEAN:
+                continue
+            with suppress(*NOT_CLEAN):  # The schema will say what is wrong, if anything is.
+                return self._from_tuples(list(map(msgspec.structs.astuple, rows)) if header is None else rows, places)
+            break
+        return None
+
+    def _attempts(
+        self, header: Sequence[str] | None, keys: Callable[[], tuple[str, ...]]
+    ) -> Iterator[tuple[tuple[str, ...] | None, bool, bool]]:
+        """The arguments of `_compile`, likeliest first. Objects are expected to be keyed as the first one is."""
+        names: tuple[str, ...] = ()
+        if header is None:
+            yield None, False, False
+            with suppress(*NOT_CLEAN):
+                names = keys()
+        else:
+            names = tuple(header)
+        if 0 < len(names) <= _MOST_KEYS:
+            if header is not None or not set(names).issuperset(self._schema.names):
+                yield names, header is not None, False
+            yield names, header is not None, True
+
+    def _compile(self, names: tuple[str, ...] | None, lists: bool, any_text: bool) -> tuple[Decoder, Places]:
+        """With `any_text`, the decoder leaves a number that comes as text for its column to read."""
+        given = self._schema.names if names is None else names
+        places = self._schema.places(given)
+        types: list[Any] = [Any] * len(given)
+        for place, column in zip(places, self._columns, strict=False):
+            if place is not None:
+                as_text = column.kind == "number" and (any_text or not compiled.reads_numerals(column))
+                types[place] = _NUMBER_OR_TEXT if as_text else _TYPES[column.kind]
+        if self._id is not None and places[-1] is not None:
+            types[places[-1]] = _ID
+        if lists:
+            return compiled.list_decoder(types), places
+        # Only an exact name is sure to win over whatever other key a later row may have.
+        exact = set(given).issuperset(self._schema.names)
+        return compiled.object_decoder(list(zip(given, types, strict=True)), closed=not exact), places
+
+    def _from_tuples(self, rows: list[tuple[Any, ...]], places: Places) -> Rows | None:
+        def column(at: int) -> list[Any]:
+            place = places[at]
+            return [None] * len(rows) if place is None else list(map(itemgetter(place), rows))
+
+        present = [place for at in self._numbers if (place := places[at]) is not None]
+        numbers = compiled.packed(rows, present) if rows and present and not self._has_dates else None
+        if numbers is None:
+            values = [compiled.quantities(self._columns[at], column(at)) for at in self._numbers]
+            numbers = np.array(values, np.float64).reshape(len(values), len(rows)).T
+        elif len(present) < len(self._numbers):
+            numbers = np.column_stack([numbers, np.full(len(rows), np.nan)])  # No weight was sent.
+        if not compiled.are_sound(numbers):
             return None
+        labels = [compiled.labels(column(at), self._columns[at].spelling.label) for at in self._categories]
+        return self._rows(numbers, labels, None if self._id is None else column(-1))
 
-    def _matrix(self, rows: list[tuple[Any, ...]], places: Sequence[int]) -> Floats:
-        wanted = [places[at] for at in self._numbers]
-        if rows and wanted and not self._dates:
-            whole = wanted == list(range(len(rows[0])))
-            try:  # Packing rows is twice as fast as NumPy's own conversion, but takes no null.
-                packed = bytearray().join(starmap(self._pack, rows if whole else _picked(rows, wanted)))
-                return np.ndarray((len(rows), len(wanted)), np.float64, packed)
-            except struct.error:
-                pass
-        columns = [list(map(itemgetter(place), rows)) for place in wanted]
-        for to, at in self._dates:
-            days = {text: self._columns[at].spelling.days(text) for text in set(columns[to]) - {None}}
-            columns[to] = list(map(days.get, columns[to]))
-        return np.array(columns, np.float64).reshape(len(wanted), len(rows)).T
-
-    def _rows(self, numbers: Floats, labels: list[Labels]) -> Rows:
+    def _rows(self, numbers: Floats, labels: list[Labels], ids: list[Id] | None, wrong: Sequence[Refusal] = ()) -> Rows:
         for to, markers in self._markers:
             numbers[np.isin(numbers[:, to], markers), to] = np.nan
+        target = weights = None
+        if self._has_weight:
+            numbers, weights = numbers[:, :-1], numbers[:, -1]
         if self._has_target:
-            return Rows(numbers[:, :-1], tuple(labels), numbers[:, -1])
-        return Rows(numbers, tuple(labels))
+            numbers, target = numbers[:, :-1], numbers[:, -1]
+        return Rows(numbers, tuple(labels), target, ids, weights, tuple(wrong))
 
 
-def _picked(rows: list[tuple[Any, ...]], places: list[int]) -> Iterable[tuple[Any, ...]]:
-    picked = map(itemgetter(*places), rows)
-    return zip(picked) if len(places) == 1 else picked
-
-
-def _labels(values: list[Any], label: Callable[[Any], str | None]) -> Labels:
-    """Labels each distinct value once."""
-    distinct = dict.fromkeys(values)
-    if not all(each is None or type(each) is str for each in distinct):
-        # 1, 1.0 and true are one key to a dictionary, but not one label.
-        return _labels(list(map(lru_cache(maxsize=None, typed=True)(label), values)), lambda text: text)
-    codes = dict(zip(distinct, range(len(distinct)), strict=True))
-    return Labels(
-        np.fromiter(map(codes.__getitem__, values), np.int32, len(values)),
-        tuple(None if each is None else label(each) for each in distinct),
-    )
+def _clean_numbers(column: Column, values: Sequence[Any]) -> list[float | None] | None:
+    if column.kind == "number":
+        with suppress(*NOT_CLEAN):
+            numbers = compiled.quantities(column, msgspec.convert(values, list[_NUMBER_OR_TEXT]))
+            return numbers if compiled.are_sound(np.array(numbers, np.float64)) else None
+    return None
 
 
 def read_records(
     features: Sequence[Column], rows: Sequence[Any], columns: Sequence[str] | None = None, target: Column | None = None
 ) -> Rows:
     """Rows that are mappings, or lists beside `columns`. Values are matched to features by name."""
-    if not isinstance(rows, list | tuple | np.ndarray):
-        raise InvalidValuesError([Fault(None, "rows", "Not a valid list.")])
     return RecordReader(features, target).read(rows, columns)

@@ -1,18 +1,22 @@
-"""The marshmallow schema of one row. It decides what is accepted, and words every refusal."""
+"""The marshmallow fields of a row. They decide what is accepted, and word every refusal."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from decimal import Decimal
+from functools import cache
 from numbers import Real
 from typing import Any
+from uuid import UUID
 
 import numpy as np
-from marshmallow import EXCLUDE, Schema, ValidationError, fields
+from marshmallow import ValidationError, fields, missing
 
-from fitline_models.errors import MAX_FAULTS, Fault, InvalidValuesError
+from fitline_models.errors import Fault, InvalidValuesError
+from fitline_models.refusals import Refusal
+from fitline_models.rows import LONG_ID, LONGEST_ID, Id
 from fitline_models.terms.features import Column
-from fitline_models.text import counted, fold, quoted
+from fitline_models.text import Names, counted, quoted
 
 Value = float | str | None  # A number or date, with NaN for a missing one; or a label, with None.
 
@@ -36,15 +40,11 @@ class Cell(fields.Field[Value]):
 
     def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> Value:
         kind, spelling = self._column.kind, self._column.spelling
-        if isinstance(value, np.datetime64):
-            value = value.astype("datetime64[us]")  # Nanoseconds would become a bare integer.
-        if isinstance(value, np.generic):
-            value = value.item()
-        if value is None or (isinstance(value, float) and math.isnan(value)):
+        if (value := _native(value)) is None:
             return None
         try:
-            if kind == "category" and isinstance(value, str | int | float):
-                return spelling.label(value)
+            if kind == "category" and isinstance(value, str | int | float | Decimal):
+                return spelling.label(float(value) if isinstance(value, Decimal) else value)
             if kind == "date" and isinstance(value, str | date | int) and not isinstance(value, bool):
                 return spelling.days(str(value))
             if kind == "number" and isinstance(value, str):
@@ -63,81 +63,108 @@ class Cell(fields.Field[Value]):
         return number
 
 
-class RowSchema:
-    def __init__(self, columns: Sequence[Column]) -> None:
-        self._names = [column.name for column in columns]
-        self._known = frozenset(self._names)
-        # Fields are numbered, because marshmallow gives a meaning to names such as "a.b" and "Meta".
-        cells: dict[str, fields.Field[Any]] = {str(at): Cell(each) for at, each in enumerate(columns)}
-        self._schema = Schema.from_dict(cells, name="Row")(unknown=EXCLUDE)
+class IdCell(fields.Field[Id]):
+    """What names a row."""
 
-    def places(self, header: Sequence[object]) -> list[int]:
-        """Where each column is in a header. An exact name wins; failing that, case and spaces are ignored."""
-        exact = {name: at for at, name in enumerate(header)}
-        if len(exact) == len(header) and all(map(exact.__contains__, self._names)):
-            return [exact[name] for name in self._names]
-        alike: dict[str, list[int]] = {}
-        for at, given in enumerate(header):
-            alike.setdefault(fold(str(given)), []).append(at)
-        places, faults = [], []
-        for name in self._names:
-            # A name that is exactly another column's belongs to that one.
-            found = [at for at in alike.get(fold(name), ()) if header[at] == name] or [
-                at for at in alike.get(fold(name), ()) if header[at] not in self._known
-            ]
-            if len(found) == 1:
-                places += found
-            elif found:
-                twins = quoted(str(header[at]) for at in found)
-                faults.append(Fault(None, name, f"Given more than once, as {twins}. Keep one."))
-            else:
-                faults.append(Fault(None, name, _MISSING))
+    def __init__(self) -> None:
+        super().__init__(allow_none=True)
+
+    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> Id:
+        value = _native(value)
+        value = str(value) if isinstance(value, Decimal | UUID | date) else value
+        if value is not None and type(value) not in (str, int, float):
+            raise ValidationError("Not a valid id. Send text or a number.")
+        if (type(value) is str and len(value) > LONGEST_ID) or (type(value) is int and abs(value) >= 10**LONGEST_ID):
+            raise ValidationError(LONG_ID)
+        return value  # type: ignore[no-any-return]
+
+
+def _native(value: Any) -> Any:
+    """NumPy's scalars as Python's, and NaN as None."""
+    if isinstance(value, np.datetime64):
+        value = value.astype("datetime64[us]")  # Nanoseconds would become a bare integer.
+    if isinstance(value, np.generic):
+        value = value.item()
+    return None if isinstance(value, float) and math.isnan(value) else value
+
+
+def load(field: fields.Field[Any], name: str, values: Sequence[Any]) -> tuple[list[Any], list[Refusal]]:
+    """One column's values, with None for each that is refused. A text is read once, however often it comes."""
+    load_text = cache(field.deserialize)
+    loaded, messages = [], {}
+    for row, value in enumerate(values):
+        try:
+            loaded.append(load_text(value) if type(value) is str else field.deserialize(value))
+        except ValidationError as error:
+            loaded.append(None)
+            messages[row] = str(error.messages[0])
+    return loaded, list(_refusals(name, messages))
+
+
+def _refusals(field: str | None, messages: dict[int, str]) -> Iterator[Refusal]:
+    if messages:
+        yield Refusal(np.array(list(messages)), field, messages.__getitem__)
+
+
+class RowSchema:
+    """Finds the named values in each row. A row need not have those that are `optional`."""
+
+    def __init__(self, required: Sequence[str], optional: Sequence[str] = ()) -> None:
+        self.names = [*required, *optional]
+        self._absent = [missing] * len(required) + [None] * len(optional)
+        self._known = frozenset(self.names)
+
+    def places(self, header: Sequence[object]) -> list[int | None]:
+        """Where each name is in a header."""
+        places, faults = self._match(header)
+        faults += (
+            Fault(None, name, _MISSING)
+            for name, place, absent in zip(self.names, places, self._absent, strict=True)
+            if place is None and absent is missing and name not in {each.field for each in faults}
+        )
         if faults:
             raise InvalidValuesError(faults)
         return places
 
-    def load(self, rows: Sequence[Any], header: Sequence[str] | None) -> list[list[Value]]:
-        """Each row's values in the columns' order. Stops at the first `MAX_FAULTS` faults."""
-        places = None if header is None else self.places(header)
-        loaded: list[list[Value]] = []
-        faults: list[Fault] = []
+    def _match(self, header: Sequence[object]) -> tuple[list[int | None], list[Fault]]:
+        exact = {name: at for at, name in enumerate(header)}
+        if len(exact) == len(header) and all(map(exact.__contains__, self.names)):
+            return [exact[name] for name in self.names], []
+        given = Names(header)
+        found = [given.places(name, self._known) for name in self.names]
+        faults = [
+            Fault(None, name, f"Given more than once, as {quoted(str(header[at]) for at in places)}. Keep one.")
+            for name, places in zip(self.names, found, strict=True)
+            if len(places) > 1
+        ]
+        return [places[0] if len(places) == 1 else None for places in found], faults
+
+    def columns(self, rows: Sequence[Any], header: Sequence[str] | None) -> tuple[list[Sequence[Any]], list[Refusal]]:
+        """The values under each name, which are `missing` where a row lacks one, and the rows that are misshapen."""
+        listed = None if header is None else self.places(header)
+        match, nothing = cache(self._match), [None] * len(self.names)
+        table: list[list[Any]] = []
+        misshapen: dict[int, str] = {}
+        twins: dict[str, dict[int, str]] = {}
         for number, row in enumerate(rows):
-            try:
-                cells = self._named(row) if places is None else _listed(row, places, len(header or ()))
-                loaded.append(list(self._schema.load(cells).values()))
-            except ValidationError as error:
-                faults += self._faults(number, error)
-                if len(faults) >= MAX_FAULTS:
-                    break
-        if faults:
-            raise InvalidValuesError(faults)
-        return loaded
-
-    def _named(self, row: object) -> dict[str, Any]:
-        if not isinstance(row, Mapping):
-            raise ValidationError('Must be an object. For rows that are lists, name their "columns".')
-        cells = {str(at): row[name] for at, name in enumerate(self._names) if name in row}
-        if len(cells) == len(self._names):
-            return cells
-        alike: dict[str, list[object]] = {}
-        for key in row.keys() - self._known:
-            alike.setdefault(fold(str(key)), []).append(key)
-        for at, name in enumerate(self._names):
-            keys = [] if name in row else alike.get(fold(name), [])
-            if len(keys) > 1:
-                twins = quoted(sorted(map(str, keys)))
-                raise ValidationError({str(at): [f"Given more than once, as {twins}. Keep one."]})
-            cells |= {str(at): row[key] for key in keys}
-        return cells
-
-    def _faults(self, row: int, error: ValidationError) -> Iterator[Fault]:
-        if isinstance(error.messages, list):
-            yield Fault(row, "rows", error.messages[0])
-        else:
-            yield from (Fault(row, self._names[int(at)], said[0]) for at, said in error.messages.items())
+            if listed is None and isinstance(row, Mapping):
+                (places, faults), values = match(tuple(row)), list(row.values())
+                for fault in faults:
+                    twins.setdefault(fault.field, {})[number] = fault.message
+            elif listed is not None and isinstance(row, list | tuple | np.ndarray) and len(row) == len(header or ()):
+                places, values = listed, list(row)
+            else:
+                misshapen[number] = _shape(header)
+                table.append(nothing)
+                continue
+            table.append(
+                [absent if at is None else values[at] for at, absent in zip(places, self._absent, strict=True)]
+            )
+        refusals = [each for name, said in [(None, misshapen), *twins.items()] for each in _refusals(name, said)]
+        return list(zip(*table, strict=True)) or [()] * len(self.names), refusals
 
 
-def _listed(row: object, places: Sequence[int], width: int) -> dict[str, Any]:
-    if not isinstance(row, list | tuple | np.ndarray) or len(row) != width:
-        raise ValidationError(f'Must be a list of {counted(width, "value")}, one for each of "columns".')
-    return {str(at): row[place] for at, place in enumerate(places)}
+def _shape(header: Sequence[str] | None) -> str:
+    if header is None:
+        return 'Must be an object. For rows that are lists, name their "columns".'
+    return f'Must be a list of {counted(len(header), "value")}, one for each of "columns".'

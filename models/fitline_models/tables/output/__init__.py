@@ -1,0 +1,1 @@
+"""Writing tables: which form a file takes, and one writer for each kind."""
