@@ -11,9 +11,22 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
 from fitline_models.errors import StoreError
-from fitline_service.monitoring.drift import Drift
+from fitline_models.journal.decay import judge_model
+from fitline_models.journal.report import FEWEST_SHOWN
+from fitline_models.journal.summary import Summary, total
+from fitline_models.store import ModelState
+from fitline_service.monitoring.drift.verdicts import Drift
 from fitline_service.monitoring.traffic import BUCKETS
 from fitline_service.serving.service import Service
+
+_EVENTS = {
+    "skipped_rows": "Rows that were refused in a request that asked to skip them.",
+    "journal_rows": "Predictions that the journal took.",
+    "journal_lost_rows": "Predictions that the journal had no room for while the store refused it.",
+    "candidate_rows": "Rows that the candidate and the live version both predicted.",
+    "candidate_refused_rows": "Rows that only the live version accepted.",
+    "candidate_dropped_rows": "Rows that the shadow had no time for.",
+}
 
 
 @dataclass(frozen=True)
@@ -55,6 +68,44 @@ def traffic_metrics(database: Connection) -> list[Metric]:
     ]
 
 
+def event_metrics(database: Connection) -> Iterator[Metric]:
+    """Zeros are listed too, so that Prometheus sees the first increase."""
+    for counter, help_ in _EVENTS.items():
+        family = CounterMetricFamily(f"fitline_{counter}", help_, labels=["model", "version"])
+        for model, version, count in database.execute(
+            "SELECT model, version, count FROM events WHERE counter = ?", [counter]
+        ):
+            family.add_metric([model, str(version)], count)
+        yield family
+    failing = [([model], bool(error)) for model, error in database.execute("SELECT * FROM journals")]
+    yield _gauge("fitline_journal_failing", "1 if the journal's last write failed.", ["model"], failing)
+
+
+def accuracy_metrics(summaries: Sequence[tuple[ModelState, Summary]]) -> Iterator[Metric]:
+    """The figures are of the live version and the candidate. The verdict is the model's, and outlasts a retrain."""
+    figures = []
+    for state, summary in summaries:
+        for version in filter(None, [state.live, state.candidate.version if state.candidate else None]):
+            _, misses, baseline = total(summary.days_of(version))
+            found: dict[str, float | None] = {"rows": misses.rows}
+            if misses.rows >= FEWEST_SHOWN:
+                found |= {"mae": misses.mae, "bias": misses.mean, "baseline_mae": baseline.mae}
+                found["expected_mae"] = summary.expectations[version].mae
+            figures.append(([state.name, str(version)], found))
+    for name, help_ in (
+        ("rows", "Predictions that have a true value."),
+        ("mae", "Their mean absolute error."),
+        ("bias", "Their mean of prediction minus true value."),
+        ("expected_mae", "The mean absolute error that training expected."),
+        ("baseline_mae", "That of a constant guess, on the same rows."),
+    ):
+        values = [(place, found.get(name)) for place, found in figures]
+        yield _gauge(f"fitline_accuracy_{name}", help_, ["model", "version"], values)
+    verdicts = [([state.name], judge_model(summary, state.live)[0]) for state, summary in summaries]
+    decayed = [(place, bool(decay and decay.decayed)) for place, decay in verdicts]
+    yield _gauge("fitline_accuracy_decayed", "1 if the recent error is well above training's.", ["model"], decayed)
+
+
 def store_metrics(service: Service) -> Iterator[Metric]:
     """A store that is out of reach is a figure to report, not a reason for the scrape to fail."""
     live, problems = service.catalog.live_versions(), service.catalog.problems()
@@ -74,7 +125,7 @@ def store_metrics(service: Service) -> Iterator[Metric]:
 def drift_metrics(drifts: Sequence[Drift]) -> Iterator[Metric]:
     places = [([drift.version.name, str(drift.version.number)], drift) for drift in drifts]
     rows = [(place, drift.rows) for place, drift in places]
-    yield _gauge("fitline_drift_rows", "Rows predicted in the last day.", ["model", "version"], rows)
+    yield _gauge("fitline_drift_rows", "Recent rows that drift is judged on.", ["model", "version"], rows)
     judged = [(place, drift) for place, drift in places if drift.enough_rows]
     features = [
         ([*place, feature.name, feature.kind], drift.features[feature.name])
@@ -94,10 +145,11 @@ def drift_metrics(drifts: Sequence[Drift]) -> Iterator[Metric]:
             yield _gauge(f"fitline_drift_{subject}_{field}", help_, labels, values)
 
 
-def _gauge(name: str, help_: str, labels: list[str], values: Iterable[tuple[Sequence[str], float]]) -> Metric:
+def _gauge(name: str, help_: str, labels: list[str], values: Iterable[tuple[Sequence[str], float | None]]) -> Metric:
     family = GaugeMetricFamily(name, help_, labels=labels)
     for place, value in values:
-        family.add_metric(place, value)
+        if value is not None:
+            family.add_metric(place, value)
     return family
 
 

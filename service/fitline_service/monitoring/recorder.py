@@ -3,6 +3,7 @@
 import logging
 import re
 import threading
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,13 +13,20 @@ from typing import Any
 from weakref import WeakSet
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
+import numpy as np
+
+from fitline_models.arrays import Floats
+from fitline_models.predict.prediction import Prediction
+from fitline_models.store import Store
 from fitline_models.version.version import Version
-from fitline_service.monitoring.ledger import PATIENCE_SECONDS, Ledger
+from fitline_service.monitoring.drift.counts import Counts
+from fitline_service.monitoring.drift.sampling import Sampler
+from fitline_service.monitoring.journalling import Journalling, Trial
+from fitline_service.monitoring.keeper import Keeper
+from fitline_service.monitoring.ledger import PATIENCE_SECONDS, Ledger, add_counts, add_events
 from fitline_service.monitoring.logs import AccessLines
-from fitline_service.monitoring.sampling import Sampler
-from fitline_service.monitoring.served import PREDICTED, REQUEST_ID, ROUTE, ROWS, VERSION
+from fitline_service.monitoring.served import FOLLOWS_LIVE, PREDICTED, REQUEST_ID, ROUTE, ROWS, SKIPPED, UNSENT, VERSION
 from fitline_service.monitoring.traffic import Traffic
-from fitline_service.monitoring.windows import Counted, add_counts, forget_old_counts
 from fitline_service.settings import Settings
 
 FLUSH_SECONDS = 0.5
@@ -32,15 +40,20 @@ class _Batch:
     marker: Path | None
     traffic: Traffic = field(default_factory=Traffic)
     lines: AccessLines = field(default_factory=AccessLines)
-    samplers: dict[Version, Sampler] = field(default_factory=dict)
+    events: Counter[tuple[str, str, int]] = field(default_factory=Counter)
+    journal: Journalling = field(default_factory=Journalling)
+    # By version, and by whether the requests followed the live one.
+    samplers: defaultdict[tuple[Version, bool], Sampler] = field(default_factory=lambda: defaultdict(Sampler))
 
 
 class Recorder:
     """WSGI middleware. It gives each request an id, and records how the request was answered."""
 
-    def __init__(self, app: WSGIApplication, settings: Settings) -> None:
+    def __init__(self, app: WSGIApplication, settings: Settings, store: Store) -> None:
         self._app, self._drift, self._access_log = app, settings.drift, settings.access_log
         self._ledger = Ledger(settings.scratch)
+        self.keeper = Keeper(store, self._ledger)
+        self._journal = bool(self.keeper.retention)
         self._batch: _Batch | None = None
         self._adding = threading.Lock()
         self._flushing = threading.Lock()
@@ -70,13 +83,28 @@ class Recorder:
             batch.traffic.add(kind, rows, seconds)
             if self._access_log:
                 batch.lines.add(environ, kind, rows, seconds)
-            if self._drift and succeeded and version:
-                for numbers, codes, predictions in environ.get(PREDICTED, ()):
-                    sampler = batch.samplers.get(version) or batch.samplers.setdefault(version, Sampler())
-                    sampler.add(numbers, codes, predictions, time())
+            if succeeded and version:
+                if SKIPPED in environ:
+                    batch.events["skipped_rows", version.name, version.number] += environ[SKIPPED]
+                for numbers, prediction in environ.get(PREDICTED, ()):
+                    self._record_rows(batch, environ, numbers, prediction)
+
+    def _record_rows(self, batch: _Batch, environ: WSGIEnvironment, numbers: Floats, prediction: Prediction) -> None:
+        version, codes, predictions, now = prediction.version, prediction.codes, prediction.predictions, time()
+        if prediction.sent_ids and self._journal:
+            batch.journal.answered[version, UNSENT in environ].append((now, prediction.sent_ids, predictions))
+        if self._drift and prediction.skipped < len(predictions):
+            if prediction.skipped:
+                kept = ~np.isnan(predictions)
+                numbers, codes, predictions = numbers[kept], [each[kept] for each in codes], predictions[kept]
+            batch.samplers[version, environ.get(FOLLOWS_LIVE, True)].add(numbers, codes, predictions, now)
+
+    def record_trial(self, trial: Trial) -> None:
+        with self._adding:
+            (self._batch or self._begin()).journal.add_trial(trial)
 
     def _begin(self) -> _Batch:
-        batch = _Batch(self._ledger.announce_batch())
+        batch = _Batch(self._ledger.announce())
         timer = threading.Thread(target=self._finish, args=[batch], name="monitoring")
         timer.start()
         self._timers.add(timer)
@@ -95,10 +123,18 @@ class Recorder:
             timers = list(self._timers)
         for timer in timers:
             timer.join(PATIENCE_SECONDS)
+        self.keeper.stop()
 
     def settled_ledger(self) -> Ledger:
         """The ledger, once it holds every request that any worker had answered."""
         self._flush()
+        self._ledger.await_batches()
+        return self._ledger
+
+    def settle_journals(self) -> Ledger:
+        """Waits, briefly, until the store holds every prediction that any of this server's workers had made."""
+        self.settled_ledger().hurry()
+        self.keeper.write_journals()
         self._ledger.await_batches()
         return self._ledger
 
@@ -117,10 +153,14 @@ class Recorder:
 
     def _write(self, batch: _Batch) -> None:
         now = time()
-        counts = [Counted.of(version, sampler) for version, sampler in batch.samplers.items()]
+        for version, entry in batch.journal.entries(batch.events):
+            if self._journal:
+                self.keeper.journal(version, entry, batch.events)
+        counted = [(version, Counts.of(version, live, each, now)) for (version, live), each in batch.samplers.items()]
         batch.samplers.clear()
         with self._ledger.transaction() as database:
             batch.traffic.write(database)
-            forget_old_counts(database, now)
-            for counted in counts:
-                add_counts(database, counted, now)
+            add_events(database, batch.events)
+            for version, counts in counted:
+                add_counts(database, version.name, version.identity, counts, now)
+        self.keeper.counted(version for version, _ in counted)

@@ -1,59 +1,73 @@
-"""`/metrics` and `/models/NAME/drift`."""
+"""`/metrics`, and a model's drift, true values and accuracy."""
 
+import tempfile
 from collections.abc import Iterator
-from contextlib import suppress
-from time import time
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from flask import Blueprint, Response, current_app, request
-from marshmallow import Schema, fields, validate
 
-from fitline_models.errors import FitlineError
+from fitline_models.journal.accuracy import watched_version
+from fitline_models.journal.report import Period
+from fitline_models.predict.records import RecordReader
+from fitline_models.rows import Rows
+from fitline_models.version.file_options import FILE_OPTIONS
+from fitline_models.version.recipe_schema import load_recipe
 from fitline_models.version.version import Version
-from fitline_service.http.answer_schemas import Answer
-from fitline_service.http.answers import json_response
-from fitline_service.http.bodies import loaded
+from fitline_service.http.answers import ARROW, CSV, JSON, json_response
+from fitline_service.http.bodies import MULTIPART, json_body, loaded, table_body, uploaded_file
 from fitline_service.http.openapi import described
-from fitline_service.http.schemas import LAST_VERSION, about
-from fitline_service.monitoring.drift import Drift, judge
-from fitline_service.monitoring.ledger import Ledger
-from fitline_service.monitoring.recorder import Recorder
-from fitline_service.monitoring.windows import counted_versions, read_windows
+from fitline_service.monitoring import schemas
+from fitline_service.monitoring.standings import Standings
 from fitline_service.serving.service import current_service
+
+if TYPE_CHECKING:
+    from fitline_models.tables.sources import Upload
 
 blueprint = Blueprint("monitoring", __name__)
 
 
-class DriftQuery(Schema):
-    version = fields.Integer(validate=validate.Range(1, LAST_VERSION), metadata=about("Default: the live one."))
-
-
-class DriftVerdict(Answer):
-    psi = fields.Float(required=True, allow_none=True, metadata=about("Null while there are too few rows."))
-    threshold = fields.Float(required=True, allow_none=True)
-    drifted = fields.Boolean(required=True)
-    window = fields.String(required=True, allow_none=True, metadata=about("`day`, or the `latest` rows."))
-
-
-class DriftReport(Answer):
-    model = fields.String(required=True)
-    version = fields.Integer(required=True)
-    enabled = fields.Boolean(required=True)
-    rows = fields.Integer(required=True)
-    window_seconds = fields.Integer(required=True)
-    minimum_rows = fields.Integer(required=True)
-    enough_rows = fields.Boolean(required=True)
-    drifted = fields.Boolean(required=True)
-    message = fields.String(required=True)
-    features = fields.Dict(fields.String(), fields.Nested(DriftVerdict), required=True)
-    prediction = fields.Nested(DriftVerdict, required=True)
-
-
 @blueprint.get("/models/<name>/drift")
-@described("Recent inputs and predictions against training", query=DriftQuery, answer=DriftReport, errors=(404, 422))
+@described(
+    "Recent inputs and predictions against training",
+    query=schemas.DriftQuery,
+    answer=schemas.DriftReport,
+    errors=(404, 422),
+)
 def show_drift(name: str) -> Response:
-    service, asked = current_service(), loaded(DriftQuery(), request.args)
-    version = service.catalog.predictor(name, asked.get("version")).version
-    return json_response(_drift(_settled_ledger(), version).document(service.settings.drift))
+    drift = _standings().drift(name, loaded(schemas.DriftQuery(), request.args).get("version"))
+    return json_response(drift.document(current_service().settings.drift))
+
+
+@blueprint.post("/models/<name>/actuals")
+@described(
+    "Send the true values of rows that were predicted",
+    body={JSON: schemas.ActualsRequest, CSV: None, ARROW: None, MULTIPART: schemas.ActualsForm},
+    answer=schemas.ActualsReceipt,
+    errors=(404, 409),
+)
+def send_actuals(name: str) -> Response:
+    store = current_service().store
+    state = store.state(name)
+    with _sent_rows(watched_version(store, state)) as rows:
+        return json_response(_standings().add_actuals(state, rows))
+
+
+@blueprint.get("/models/<name>/accuracy")
+@described(
+    "How accurate the predictions turned out to be",
+    query=schemas.AccuracyQuery,
+    answer=schemas.AccuracyReport,
+    errors=(404, 422),
+)
+def show_accuracy(name: str) -> Response:
+    return json_response(accuracy_of(name, loaded(schemas.AccuracyQuery(), request.args)["period"]))
+
+
+def accuracy_of(name: str, period: Period = "day") -> dict[str, Any]:
+    """As much as the present request may see."""
+    return _standings().accuracy(name, period, current_service().access.is_admin(request.environ))
 
 
 @blueprint.get("/metrics")
@@ -61,29 +75,47 @@ def show_drift(name: str) -> Response:
 def show_metrics() -> Response:
     from fitline_service.monitoring import metrics
 
-    ledger = _settled_ledger()
+    ledger = _standings().ledger()
     with ledger.transaction() as database:
-        families = metrics.traffic_metrics(database)
+        families = [*metrics.traffic_metrics(database), *metrics.event_metrics(database)]
     families += metrics.store_metrics(current_service())
-    families += metrics.drift_metrics(list(_live_drifts(ledger)))
+    models = list(_standings().scraped(ledger))
+    families += metrics.drift_metrics([drift for _, drift, _ in models if drift])
+    families += metrics.accuracy_metrics([(state, summary) for state, _, summary in models if summary])
     return Response(metrics.exposition(families), content_type="text/plain; version=0.0.4; charset=utf-8")
 
 
-def _settled_ledger() -> Ledger:
-    recorder: Recorder = current_app.extensions["recorder"]
-    return recorder.settled_ledger()
+def _standings() -> Standings:
+    standings: Standings = current_app.extensions["standings"]
+    return standings
 
 
-def _drift(ledger: Ledger, version: Version) -> Drift:
-    with ledger.transaction() as database:
-        windows = read_windows(database, version, time())
-    return judge(version, windows)
+@contextmanager
+def _sent_rows(version: Version) -> Iterator[Iterator[Rows]]:
+    """A table's layout may be given as it is for a job: in the form, or else in the query."""
+    from fitline_models.journal.actuals import id_column, table_rows  # Polars is slow to import.
+    from fitline_models.tables.opening import open_table
+
+    key, target = id_column(version), version.fit.record.target
+    if request.is_json:
+        sent = loaded(schemas.ActualsRequest(), json_body())
+        yield iter([RecordReader([target], id=key).read(sent["rows"], sent.get("columns"))])
+        return
+    with _upload() as upload:
+        given = request.args.to_dict() | request.form.to_dict()
+        reading = {name: given[name] for name in FILE_OPTIONS if given.get(name)}
+        with open_table([upload], load_recipe({**reading, "target": target.name}), [key, target.name]) as table:
+            yield table_rows(table, version)
 
 
-def _live_drifts(ledger: Ledger) -> Iterator[Drift]:
-    catalog = current_service().catalog
-    with ledger.transaction() as database:
-        counted = counted_versions(database)
-    for name, number in sorted(counted.intersection(catalog.live_versions().items())):
-        with suppress(FitlineError):  # It cannot be loaded, which `fitline_model_failing` reports.
-            yield _drift(ledger, catalog.predictor(name, number).version)
+@contextmanager
+def _upload() -> Iterator["Upload"]:
+    from fitline_models.tables.sources import Upload
+
+    if request.mimetype != MULTIPART:
+        yield table_body()
+        return
+    file = uploaded_file()
+    with tempfile.TemporaryDirectory(prefix="fitline-") as folder:
+        file.save(path := Path(folder, "upload"))
+        yield Upload(file.filename or "The file", path, file.content_type)

@@ -10,7 +10,10 @@ ROUTE = "fitline.route"  # The rule that matched, such as /models/<name>.
 REQUEST_ID = "fitline.request_id"
 VERSION = "fitline.version"
 ROWS = "fitline.rows"
-PREDICTED = "fitline.predicted"
+SKIPPED = "fitline.skipped"
+PREDICTED = "fitline.predicted"  # The numbers and the prediction of each piece.
+UNSENT = "fitline.unsent"  # The candidate's answer was sent instead of those predictions.
+POSITIONS = "fitline.positions"  # The features that a bare matrix was taken to hold.
 FOLLOWS_LIVE = "fitline.follows_live"  # The request named no version, so a candidate may take part.
 INSTEAD = "fitline.instead"  # The loaded model that must answer, whatever the request names.
 
@@ -28,12 +31,19 @@ def note_choice(environ: WSGIEnvironment, version: Version, named: bool) -> None
     environ[VERSION], environ[FOLLOWS_LIVE] = version, not named
 
 
-def note_scored(environ: WSGIEnvironment, rows: int) -> None:
-    environ[ROWS] = rows
+def note_positions(environ: WSGIEnvironment, names: list[str]) -> None:
+    environ[POSITIONS] = names
+
+
+def note_scored(environ: WSGIEnvironment, rows: int, skipped: int = 0) -> None:
+    """Call once for a request, or once for each piece of it. `rows` includes those that were skipped."""
+    environ[ROWS] = environ.get(ROWS, 0) + rows - skipped
+    if skipped:
+        environ[SKIPPED] = environ.get(SKIPPED, 0) + skipped
 
 
 def note_predicted(environ: WSGIEnvironment, rows: Rows, prediction: Prediction) -> None:
     """Call once for a request, or once for each piece of it. Neither argument may change afterwards."""
     if count := len(rows.numbers):
-        environ[ROWS] = environ.get(ROWS, 0) + count
-        environ.setdefault(PREDICTED, []).append((rows.numbers, prediction.codes, prediction.predictions))
+        note_scored(environ, count, prediction.skipped)
+        environ.setdefault(PREDICTED, []).append((rows.numbers, prediction))

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from fitline_service.app import create_app
-from fitline_service.monitoring import recorder, routes
-from fitline_service.monitoring.sampling import Sampler
-from fitline_service.monitoring.windows import WINDOW_SECONDS
+from fitline_service.monitoring import recorder, standings
+from fitline_service.monitoring.drift.counts import LONGEST_WINDOW
+from fitline_service.monitoring.drift.sampling import Sampler
 from fitline_service.serving.service import service_of
 from fitline_service.settings import Settings
 from tests.support.building import fit_of
@@ -123,12 +123,14 @@ def test_too_few_rows_say_so(client, store, rng):
     assert "Too few rows" in document["message"]
 
 
-def test_each_version_has_its_own_counts(client, store, rng):
+def test_a_version_that_is_not_live_has_only_its_own_counts(client, store, rng):
     train(store, rng, 400)
     send(client, population(rng, 120))
     train(store, rng, 400)
-    assert (drift(client)["version"], drift(client)["rows"]) == (2, 0)
-    assert drift(client, "?version=1")["rows"] == 120
+    send(client, population(rng, 30))
+    send(client, population(rng, 7), version=1)
+    assert (drift(client)["version"], drift(client)["rows"]) == (2, 150)
+    assert drift(client, "?version=1")["rows"] == 127
     assert [drift(client, f"?version={each}")["status"] for each in (3, "x")] == [404, 422]
 
 
@@ -136,8 +138,8 @@ def test_old_rows_are_forgotten(client, store, rng, monkeypatch):
     train(store, rng, 400)
     send(client, population(rng, 200) | {"x0": [99.0] * 200})
     assert flagged(client) == ["x0"]
-    for module in (recorder, routes):
-        monkeypatch.setattr(module, "time", lambda: time.time() + WINDOW_SECONDS + 1)
+    for module in (recorder, standings):
+        monkeypatch.setattr(module, "time", lambda: time.time() + LONGEST_WINDOW + 1)
     assert drift(client)["rows"] == 0
     send(client, population(rng, 150))
     assert (drift(client)["rows"], flagged(client)) == (150, [])
@@ -155,6 +157,6 @@ def test_no_value_reaches_the_disk(app, client, store, rng):
 
 def test_drift_can_be_turned_off(store, rng):
     train(store, rng, 400)
-    client = create_app(Settings(store=store.location, drift=False, access_log=False)).test_client()
+    client = create_app(Settings(store=store.location, host="127.0.0.1", drift=False, access_log=False)).test_client()
     send(client, population(rng, 200))
     assert (drift(client)["enabled"], drift(client)["rows"]) == (False, 0)

@@ -13,7 +13,7 @@ from tests.support.serving import TOKEN
 
 
 def test_a_line_for_each_request_without_tokens_or_values(store, line, capsys):
-    app = create_app(Settings(store=store.location, token=TOKEN))
+    app = create_app(Settings(store=store.location, host="127.0.0.1", token=TOKEN))
     client, headers = app.test_client(), {"Authorization": f"Bearer {TOKEN}"}
     replies = [
         client.post("/predict", json={"rows": [{"x": 31415.9}] * 2}, headers=headers),

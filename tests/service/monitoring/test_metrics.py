@@ -84,7 +84,9 @@ def test_a_client_cannot_create_label_values(client, line):
 
 def test_metrics_and_drift_need_read_access(store, line):
     token = "a-read-token-for-tests"
-    client = create_app(Settings(store=store.location, read_token=token, access_log=False)).test_client()
+    client = create_app(
+        Settings(store=store.location, host="127.0.0.1", read_token=token, access_log=False)
+    ).test_client()
     for path in ("/metrics", "/models/line/drift"):
         assert client.get(path).status_code == 401
         assert client.get(path, headers={"Authorization": f"Bearer {token}"}).status_code == 200

@@ -5,6 +5,7 @@ import numpy as np
 from fitline_models.arrays import Floats, Ints
 from fitline_models.model import Model
 from fitline_models.version.holdout import draws
+from fitline_models.version.seasons import swings
 from fitline_models.version.version import Histogram, Points, Reference
 from fitline_trainer.data.dataset import Block
 from fitline_trainer.data.subset import join
@@ -38,12 +39,18 @@ def points(model: Model, sample: Block, outliers: Block) -> Points:
 
 
 def reference(model: Model, sample: Block) -> Reference:
-    categories = zip(model.encoder.categories, model.encoder.codes(sample.rows), strict=True)
+    encoder, numbers, predictions = model.encoder, sample.rows.numbers.T, model.predict(sample.rows)
+    histograms, codes, predicted = list(map(_histogram, numbers)), encoder.codes(sample.rows), _histogram(predictions)
+    bins = [*map(Histogram.bins, histograms, numbers), *codes, predicted.bins(predictions)]
+    # Time runs down the file, or along its first date.
+    dates = [values for feature, values in zip(encoder.numbers, numbers, strict=True) if feature.kind == "date"]
+    orders = [np.argsort(each, kind="stable") for each in (sample.positions, *dates[:1])]
     return Reference(
         len(sample.rows),
-        tuple(_histogram(column) for column in sample.rows.numbers.T),
-        tuple(_shares(codes, feature.average + 1) for feature, codes in categories),
-        _histogram(model.predict(sample.rows)),
+        tuple(histograms),
+        tuple(_shares(each, feature.average + 1) for feature, each in zip(encoder.categories, codes, strict=True)),
+        predicted,
+        tuple(max(swings(column[order]) for order in orders) for column in bins),
     )
 
 

@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from fitline_models.arrays import Floats, Ints
-from fitline_models.terms.features import NumberFeature
+from fitline_models.terms.features import CategoryFeature, NumberFeature
+from fitline_models.text import fold
 from fitline_models.version.version import Fit, Histogram
-from fitline_service.monitoring.sampling import Sample
+from fitline_service.monitoring.drift.sampling import Sample
+
+MISSING, BELOW, ABOVE = -3, -2, -1  # A number's last bins.
+_ENDLESS = 1e300
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,25 +42,39 @@ class Tally:
         return cls(float(values[0]), float(values[1]), values[2:])
 
 
-class Bins:
-    """A version's columns are its numbers, its categories and its prediction, in that order.
+class Axis(msgspec.Struct, frozen=True):
+    """One column's bins, and the share of the training rows in each. It is stored beside the counts.
 
-    A number has its histogram's bins, then one for missing values and one for those outside the
-    training range. The last is what notices a change in a flag, which has no spread to cut up.
+    A number has a bin between each two `knots`, then one for missing values, one for those below the training
+    range and one for those above. The last two notice a change in a flag, which has no spread to cut up.
     """
 
-    def __init__(self, fit: Fit) -> None:
-        self._numbers = fit.model.encoder.numbers
-        self._reference = reference = fit.reference
-        self.shares = [
-            *(np.array([*each.shares, 0.0]) for each in reference.numbers),
-            *(np.array(each) for each in reference.categories),
-            np.array(reference.predictions.shares),
-        ]
-        self._starts = np.cumsum([0, *map(len, self.shares)])
+    name: str | None  # None for the prediction.
+    kind: str
+    shares: list[float]
+    knots: list[float] = []
+    labels: list[str] = []  # Of a category's first bins. The others hold its rare labels and its unseen ones.
 
-    def by_column(self, tally: Tally) -> list[Floats]:
-        return [tally.counts[start:stop] for start, stop in pairwise(self._starts)]
+
+def by_column(axes: Sequence[Axis], counts: Floats) -> list[Floats]:
+    return np.split(counts, np.cumsum([len(axis.shares) for axis in axes])[:-1])
+
+
+class Bins:
+    """A version's columns are its numbers, its categories and its prediction, in that order."""
+
+    def __init__(self, fit: Fit) -> None:
+        encoder, reference = fit.model.encoder, fit.reference
+        self._numbers, self._reference = encoder.numbers, reference
+        self.axes = [
+            *(
+                _number_axis(each.name, each.kind, histogram, each.low, each.high)
+                for each, histogram in zip(encoder.numbers, reference.numbers, strict=True)
+            ),
+            *map(_category_axis, encoder.categories, reference.categories),
+            _number_axis(None, "number", reference.predictions, -_ENDLESS, _ENDLESS),
+        ]
+        self._starts = np.cumsum([0, *(len(axis.shares) for axis in self.axes)])
 
     def count(self, blocks: Sequence[Sequence[Sample]]) -> list[Tally]:
         """One tally for each block, from one pass over them all."""
@@ -77,6 +95,15 @@ class Bins:
         return list(map(Tally, np.bincount(block, rows).tolist(), np.bincount(block, variance).tolist(), counts))
 
 
+def _number_axis(name: str | None, kind: str, histogram: Histogram, low: float, high: float) -> Axis:
+    return Axis(name, kind, [*histogram.shares, 0.0, 0.0], [low, *histogram.edges, high])
+
+
+def _category_axis(feature: CategoryFeature, shares: Sequence[float]) -> Axis:
+    named = feature.code_names[: feature.unseen_code]
+    return Axis(feature.name, feature.kind, list(shares), labels=list(map(fold, named)))
+
+
 def _number_bins(feature: NumberFeature, histogram: Histogram, values: Floats) -> Ints:
-    outside = (values < feature.low) | (values > feature.high)
-    return np.where(outside, len(histogram.shares), histogram.bins(values))
+    below = len(histogram.shares)
+    return np.where(values < feature.low, below, np.where(values > feature.high, below + 1, histogram.bins(values)))

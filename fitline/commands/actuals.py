@@ -1,0 +1,40 @@
+"""`fitline actuals`."""
+
+from typing import Any
+
+import click
+
+from fitline.commands import options
+from fitline.display.progress import terminal_progress, tracked
+from fitline.display.terminal import command_line, commands, show, show_json, text
+from fitline_models.journal.accuracy import watched_version
+from fitline_models.journal.actuals import add_actuals, id_column, table_rows
+from fitline_models.journal.retention import Retention
+from fitline_models.store import Store
+from fitline_models.tables.opening import open_table
+from fitline_models.version.recipe_schema import load_recipe
+
+
+@click.command("actuals", cls=options.GroupedCommand)
+@click.argument("name")
+@options.data_argument
+@options.store_option
+@options.json_option
+@options.file_options
+def command(name: str, data: tuple[str, ...], location: str | None, as_json: bool, **reading: Any) -> None:
+    """Send the true values of rows that a model predicted.
+
+    DATA needs the id column and the target. Sending a row again changes nothing, and a new value replaces the old.
+    """
+    store = Store(location)
+    state = store.state(name)
+    version = watched_version(store, state)
+    columns = [id_column(version), version.fit.record.target.name]
+    recipe = load_recipe({**reading, "target": columns[1]})
+    with terminal_progress() as progress, open_table(data, recipe, columns) as table:
+        rows = table_rows(tracked(table, progress, "Reading"), version)
+        receipt = add_actuals(store, state, rows, Retention.from_environment())
+    if as_json:
+        show_json(receipt.document())
+    else:
+        show(text(receipt.message), commands("Next", command_line("accuracy", name)))
