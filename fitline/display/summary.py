@@ -1,4 +1,4 @@
-"""A version, as a person wants to read it."""
+"""A version's summary, laid out for a terminal."""
 
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -7,25 +7,33 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from fitline.display.coefficients import coefficient_table
 from fitline.display.terminal import console, section, table, text
 from fitline_models.metrics import Metrics
 from fitline_models.summary import wording
-from fitline_models.text import counted, listing, quoted
+from fitline_models.summary.coefficients import coefficient_table
+from fitline_models.summary.equation import equation_notes, equation_parts
+from fitline_models.summary.shapes import choices, shape_table
+from fitline_models.summary.table import SummaryTable
+from fitline_models.summary.training import score_table as scores_of
+from fitline_models.summary.training import training_notes
+from fitline_models.summary.verdict import verdict
+from fitline_models.text import counted
 from fitline_models.version.record import Record
-from fitline_models.version.version import Version
-
-_ABOUT_THE_DATA = ("column_skipped", "rows_dropped", "missing_values")
+from fitline_models.version.version import Fit, Version
 
 
 def summary(version: Version, live: bool, whole: bool = False) -> Iterator[RenderableType]:
     """`whole` lists every coefficient, however many there are."""
-    record = version.fit.record
+    fit = version.fit
     yield from opening(version, live)
-    yield _scores(record)
-    yield coefficient_table(version.fit, whole)
-    yield section("Training", map(text, _training(record)))
-    yield from findings(record)
+    yield _laid_out(scores_of(fit.record), whole)
+    if shapes := shape_table(fit):
+        yield _laid_out(shapes, whole)
+    coefficients = coefficient_table(fit)
+    if not shapes or len(coefficients.shown(whole)) > 1:  # The equation has the intercept.
+        yield _laid_out(coefficients, whole)
+    yield section("Training", map(text, training_notes(fit.record)))
+    yield from findings(fit.record)
 
 
 def opening(version: Version, live: bool) -> Iterator[RenderableType]:
@@ -38,8 +46,10 @@ def opening(version: Version, live: bool) -> Iterator[RenderableType]:
             f"fitted to {counted(record.rows.used, 'row')}."
         ),
     )
-    yield text(wording.verdict(record))
-    yield _equation(record)
+    yield text(verdict(version.fit))
+    if chosen := choices(version.fit):
+        yield text(chosen)
+    yield _equation(version.fit)
 
 
 def score_table(columns: Mapping[str, Metrics | None], notes: Iterable[str]) -> Group:
@@ -63,55 +73,25 @@ def findings(record: Record) -> Iterator[RenderableType]:
         grid.add_column(no_wrap=True, style="dim" if about_data else "yellow")
         grid.add_column(overflow="fold")
         for finding in record.findings:
-            if (finding.code in _ABOUT_THE_DATA) == about_data:
+            if (finding.code in wording.ABOUT_THE_DATA) == about_data:
                 grid.add_row(text(finding.code), text(finding.message))
         if grid.row_count:
             yield section(title, [grid])
 
 
-def _equation(record: Record) -> Group:
+def _equation(fit: Fit) -> Group:
     """Its lines break between terms, never inside one."""
-    first, *parts = map(wording.printable, wording.equation_parts(record))
+    first, *parts = map(wording.printable, equation_parts(fit))
     lines, width = [f"  {first}"], console().width
     for part in parts:
         if cell_len(f"{lines[-1]} {part}") > width:
             lines.append("     ")
         lines[-1] += f" {part}"
-    notes = [text(f"  {note}", "dim") for note in wording.equation_notes(record)]
+    notes = [text(f"  {note}", "dim") for note in equation_notes(fit)]
     return Group(*(text(line, "cyan") for line in lines), *notes)
 
 
-def _scores(record: Record) -> Group:
-    scores = record.metrics
-    columns = {"Training": scores.train, "Held out": scores.test, "Baseline": scores.baseline}
-    if record.recipe.split != "last":  # There the held-out rows are the latest.
-        columns |= {"Latest rows": scores.latest, "Their baseline": scores.latest_baseline}
-    notes = []
-    if scores.test:
-        which = "the last " if record.recipe.split == "last" else ""
-        rows = counted(record.rows.held_out, "row")
-        notes.append(f"Held out: {which}{rows}, unseen by the fit they score. Baseline: a constant.")
-    if record.recipe.weight:
-        notes.append(f"Rows are weighted by {record.recipe.weight}.")
-    return score_table(columns, notes)
-
-
-def _training(record: Record) -> Iterator[str]:
-    recipe, training = record.recipe, record.training
-    ending = "converged in" if training.converged else "had not converged after"
-    rate = f" at learning rate {wording.number(training.learning_rate)}" if training.learning_rate else ""
-    yield (
-        f"{recipe.loss.capitalize()} loss. The {training.optimizer} optimizer {ending} "
-        f"{counted(training.epochs, 'epoch')}{rate}."
-    )
-    if given := [f"--{name} {value:g}" for name in ("l1", "l2") if (value := getattr(recipe, name)) not in (0, "auto")]:
-        yield f"Penalised with {listing(given)}."
-    values = {name: f"--{name} {getattr(training, name):.4g}" for name in ("degree", "l1", "l2")}
-    if chosen := [value for name, value in values.items() if getattr(recipe, name) == "auto"]:
-        yield f"Cross-validation chose {listing(chosen)}."
-    if record.droppable:
-        if len(record.droppable) == len(record.features):
-            weaker = "" if recipe.l1 == "auto" else " Try a lower --l1, or --l1 auto."
-            yield f"The lasso gave no effect to {quoted(record.droppable, 12)}, so the model is a constant.{weaker}"
-        else:
-            yield f"The lasso gave no effect to {quoted(record.droppable, 12)}, which you could --exclude."
+def _laid_out(found: SummaryTable, whole: bool) -> Group:
+    rows = [["  " * row.inner + row.cells[0], *row.cells[1:]] for row in found.shown(whole)]
+    notes = [found.left_out, *found.notes] if found.left_out and not whole else found.notes
+    return table(found.headers, rows, found.words, notes) if rows else Group(*map(text, notes))

@@ -8,6 +8,14 @@ from playwright.sync_api import Browser, Page, expect, sync_playwright
 
 from tests.support.serving import PATIENCE
 
+PHONE = {"width": 360, "height": 740}
+_DRAWN = """() => [...document.querySelectorAll("canvas")].map((canvas) => {
+    const chart = Chart.getChart(canvas);
+    const { left, right, top, bottom } = chart.chartArea;
+    const inside = ({ x, y }) => x >= left && x <= right && y >= top && y <= bottom;
+    const shown = chart.data.datasets.some((_, at) => chart.getDatasetMeta(at).data.some(inside));
+    return shown && Boolean(canvas.ariaLabel);
+})"""
 _QUIET = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update"),
@@ -47,3 +55,25 @@ def visiting(browser: Browser, home: str, **settings) -> Iterator[Visit]:
         visit.page.on("request", lambda request: request.url.startswith(ours) or note(request.url))
         yield visit
         assert not visit.complaints, visit.complaints
+
+
+def click(page, name):
+    page.locator("main").get_by_role("button", name=name, exact=True).first.click()
+
+
+def open_tab(page, name):
+    page.locator(".tabs").get_by_role("link", name=name).click()
+    expect(page.locator(".tabs [aria-current]")).to_have_text(name)
+
+
+def choose_file(page, path):
+    page.get_by_role("link", name="Train", exact=True).click()
+    expect(page.locator("h1")).to_have_text("Train a model")
+    expect(page.locator("main")).not_to_have_attribute("aria-busy", "true")
+    page.locator("input[type=file]").set_input_files(path)
+
+
+def check_layout(page):
+    """Every picture has something in view and a text alternative, and nothing pokes out sideways."""
+    assert all(page.evaluate(_DRAWN))
+    assert page.evaluate("() => document.documentElement.scrollWidth <= innerWidth")

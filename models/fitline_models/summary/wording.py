@@ -9,6 +9,8 @@ from fitline_models.version.record import Record
 from fitline_models.version.version import Step
 
 UNDEFINED = "–"
+ABOUT_THE_DATA = ("column_skipped", "rows_dropped", "missing_values")  # Findings that are routine.
+ISOLATE, END_ISOLATE = "\u2068", "\u2069"
 _JOINERS = "\u200c\u200d"  # Unprintable, but part of how Persian and Indic words are spelt.
 _ROUNDING = 1e-14  # A part of the fit this much smaller than the rest is only rounding error.
 _GRADES = ((0.9, "A close fit"), (0.7, "A good fit"), (0.4, "A moderate fit"), (0.1, "A weak fit"))
@@ -20,10 +22,16 @@ _DOUBTS = {
 
 
 def printable(text: str) -> str:
-    """Users' text with its control characters spelt out."""
+    """Users' text with its control characters spelt out, or a sentence without the marks of `isolate`."""
     if text.isprintable():
         return text
+    text = text.replace(ISOLATE, "").replace(END_ISOLATE, "")
     return "".join(c if c.isprintable() or c in _JOINERS else repr(c)[1:-1] for c in text)
+
+
+def isolate(name: str) -> str:
+    """Users' text for a sentence, marked so that a page can keep right-to-left words from reordering it."""
+    return name if name.isascii() else f"{ISOLATE}{printable(name)}{END_ISOLATE}"
 
 
 def number(value: float | None, digits: int = 4) -> str:
@@ -37,6 +45,14 @@ def number(value: float | None, digits: int = 4) -> str:
     decimals = max(0, digits - 1 - math.floor(math.log10(abs(value))))
     spelt = f"{value:,.{decimals}f}"
     return spelt.rstrip("0").rstrip(".") if decimals else spelt
+
+
+def beside(value: float | None, spread: float | None, digits: int = 4) -> str:
+    """A number with at least `digits`, and enough to show two of `spread`'s: 1,013.04 beside 0.25."""
+    if value and spread and math.isfinite(value) and math.isfinite(spread):
+        more = math.floor(math.log10(abs(value))) - math.floor(math.log10(abs(spread)))
+        digits = min(12, max(digits, more + 2))
+    return number(value, digits)
 
 
 def ratio(value: float | None, decimals: int = 3) -> str:

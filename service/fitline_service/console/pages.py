@@ -5,11 +5,19 @@ from typing import Any
 
 import numpy as np
 
+from fitline_models.summary.coefficients import coefficient_table, effect_note
+from fitline_models.summary.equation import equation_notes, equation_parts
+from fitline_models.summary.shapes import choices, is_shape, pairs
+from fitline_models.summary.training import score_table, training_notes
 from fitline_models.summary.trials import Sweep
+from fitline_models.summary.verdict import headline, verdict
+from fitline_models.summary.wording import isolate
 from fitline_models.text import listing
 from fitline_models.version.recipe import Recipe
 from fitline_models.version.version import Version
-from fitline_service.console.pictures.fitted import by_effect, effect_figures, fitted_figure
+from fitline_service.console.pictures.effects import effect_figures, pair_figures
+from fitline_service.console.pictures.fitted import by_effect, fitted_figure
+from fitline_service.console.pictures.forecast import forecast_figures
 from fitline_service.console.pictures.misses import miss_figures
 from fitline_service.console.pictures.replay import replay_of
 from fitline_service.console.pictures.sweeping import sweep_figures
@@ -28,16 +36,33 @@ def sweep_page(sweep: Sweep) -> str:
 @np.errstate(all="ignore")  # What overflows is not drawn.
 def version_context(version: Version, with_points: bool) -> dict[str, Any]:
     """What `fit.html` shows. Withheld points are dropped here, before anything can read them."""
-    fit = version.fit if with_points else replace(version.fit, points=None)
+    withheld = version.fit.points is not None and not with_points
+    if not with_points:
+        timeline = version.fit.timeline and replace(version.fit.timeline, history=None, backtests=())
+        version = replace(version, fit=replace(version.fit, points=None, timeline=timeline))
+    fit, record = version.fit, version.fit.record
     return {
-        "version": replace(version, fit=fit),
-        "record": fit.record,
-        "withheld": version.fit.points is not None and not with_points,
-        "options": chosen_options(fit.record.recipe),
-        "reference_levels": fit.model.encoder.reference_levels,
-        "strongest": by_effect(fit.record),
-        "fitted": fitted_figure(fit),
+        "version": version,
+        "record": record,
+        "withheld": withheld,
+        "verdict": verdict(fit),
+        "headline": headline(fit),
+        "choices": choices(fit),
+        "equation": equation_parts(fit),
+        "equation_notes": list(equation_notes(fit)),
+        "coefficients": coefficient_table(fit),
+        "scores": score_table(record),
+        "training_notes": list(training_notes(record)),
+        "options": chosen_options(record.recipe),
+        "strongest": by_effect(record),
+        "effect_note": effect_note(fit),
+        "has_shapes": any(is_shape(fit, term) for term in fit.model.encoder.terms),
+        "forecasts": forecast_figures(version),
+        "fitted": None if record.series else fitted_figure(fit),
         "effects": effect_figures(fit),
+        "part_count": len(fit.model.encoder.parts),
+        "pairs": pair_figures(fit),
+        "pair_count": len(pairs(fit)),
         "misses": miss_figures(fit),
         "replay": replay_of(fit),
     }
@@ -48,9 +73,22 @@ def changed_options(recipe: Recipe) -> dict[str, Any]:
     return {name: value for name, value in asdict(recipe).items() if value != getattr(Recipe, name, None)}
 
 
+def option_pairs(recipe: Recipe) -> list[tuple[str, str]]:
+    """`changed_options`, as a form sends them."""
+    return [
+        (name, "true" if each is True else str(each))
+        for name, value in changed_options(recipe).items()
+        for each in _values(value)
+    ]
+
+
 def chosen_options(recipe: Recipe) -> dict[str, str]:
     """`changed_options`, in words."""
     return {
-        name: "yes" if value is True else listing(value, 12) if isinstance(value, tuple) else str(value)
+        name: "yes" if value is True else listing([isolate(str(each)) for each in _values(value)], 12)
         for name, value in changed_options(recipe).items()
     }
+
+
+def _values(value: object) -> tuple[object, ...]:
+    return value if isinstance(value, tuple) else (value,)

@@ -1,13 +1,15 @@
 """The fields that a version's prediction form has, each filled in with a typical value."""
 
 import math
+from bisect import bisect_left
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import accumulate
 from typing import Literal
 
 from fitline_models.summary.wording import day, number, printable
-from fitline_models.terms.features import CategoryFeature, Feature
-from fitline_models.version.version import Fit
+from fitline_models.terms.features import CategoryFeature, NumberFeature
+from fitline_models.version.version import Fit, Histogram
 from fitline_service.console.pictures.fitted import by_effect
 
 _MOST_IN_VIEW = 12
@@ -22,31 +24,46 @@ class Field:
     hint: str = ""
     required: bool = False
     choices: tuple[tuple[str | None, str], ...] = ()  # What is sent, and what is shown.
+    unit: str = ""
 
 
 def form_of(fit: Fit) -> tuple[list[Field], list[Field]]:
     """The fields in view, and those folded away. A long form leads with the strongest features."""
-    fields = {feature.name: _field(feature) for feature in fit.model.features}
+    spreads = iter(fit.reference.numbers)
+    fields = {
+        each.name: _choice(each) if isinstance(each, CategoryFeature) else _quantity(each, next(spreads))
+        for each in fit.model.features
+    }
     if len(fields) <= _MOST_IN_VIEW + 3:
         return list(fields.values()), []
     return [fields.pop(each.name) for each in by_effect(fit.record)[:_MOST_IN_VIEW]], list(fields.values())
 
 
-def _field(feature: Feature) -> Field:
-    if isinstance(feature, CategoryFeature):
-        return _choice(feature)
+def _typical(feature: NumberFeature, spread: Histogram) -> float:
+    """About the median. The mean of a skewed column, such as the area of a pool, is typical of no row."""
+    shares, bounds = spread.shares[:-1], (feature.low, *spread.edges, feature.high)
+    half = sum(shares) / 2
+    middle = bisect_left(list(accumulate(shares)), half)
+    if spread.edges and middle in (0, len(spread.edges)):  # Only one repeated value can fill half of the rows.
+        return feature.high if middle else feature.low
+    return bounds[middle] / 2 + bounds[middle + 1] / 2
+
+
+def _quantity(feature: NumberFeature, spread: Histogram) -> Field:
     required, blank = not feature.nullable, "; may be blank" if feature.nullable else ""
-    low, mean, high = feature.low, feature.mean, feature.high
+    low, middle, high = feature.low, _typical(feature, spread), feature.high
     if feature.kind == "date":
-        moment, hint = datetime(1970, 1, 1) + timedelta(days=mean), f"{day(low)} to {day(high)}{blank}"
+        moment, hint = datetime(1970, 1, 1) + timedelta(days=middle), f"{day(low)} to {day(high)}{blank}"
         if high - low < _SHORT_SPAN and (low % 1 or high % 1):
             return Field(feature.name, "datetime-local", moment.isoformat(timespec="seconds"), hint, required)
         return Field(feature.name, "date", moment.date().isoformat(), hint, required)
-    # The mean, to a hundredth or so of the range. Whole bounds suggest a count, so it is whole too.
-    decimals = 2 - math.floor(math.log10(high - low)) if 0 < high - low < math.inf else 12
-    typical = round(mean, min(decimals, 0) if low.is_integer() and high.is_integer() else decimals)
+    # To a hundredth or so of the usual range. Whole bounds suggest a count, so it is whole too.
+    usual = spread.edges[-1] - spread.edges[0] if len(spread.edges) > 1 else high - low
+    decimals = 2 - math.floor(math.log10(usual)) if 0 < usual < math.inf else 12
+    rounded = round(middle, min(decimals, 0) if low.is_integer() and high.is_integer() else decimals)
+    typical = min(max(rounded, low), high)
     hint = f"{number(low, 6)} to {number(high, 6)}{blank}".replace(",", "")  # As they are typed.
-    return Field(feature.name, "number", f"{typical:.15g}", hint, required)
+    return Field(feature.name, "number", f"{typical:.15g}", hint, required, unit=feature.spelling.unit)
 
 
 def _choice(feature: CategoryFeature) -> Field:

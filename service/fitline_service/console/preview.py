@@ -1,31 +1,77 @@
-"""A first look at a file, so that its target can be chosen."""
+"""A first look at a file, so that its sheet, its header and its target can be chosen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from fitline_models.tables.opening import open_table
+import polars as pl
+
+from fitline_models.cells.evidence import gather
+from fitline_models.cells.parsing import cells_of
+from fitline_models.cells.places import Places
+from fitline_models.cells.spelling import Spelling
+from fitline_models.errors import InputError
+from fitline_models.tables.opening import glimpse, open_table
 from fitline_models.tables.sources import Upload
 from fitline_models.version.recipe import Recipe
 
 _ROWS, _EXAMPLES, _LONGEST = 200, 4, 40
+_TOP, _BELOW_HEADER, _WIDEST = 25, 4, 100
 
 
 @dataclass(frozen=True)
 class ColumnPreview:
     name: str
+    kind: str
     examples: list[str]
 
 
-def columns_of(upload: Upload, recipe: Recipe) -> list[ColumnPreview]:
+@dataclass(frozen=True)
+class Preview:
+    sheets: tuple[str, ...]
+    sheet: str | None
+    rows: list[tuple[int, list[str]]]  # Each with its number in the file.
+    header_row: int  # 0 in a format that names its own columns.
+    columns: list[ColumnPreview]
+    problem: InputError | None = None  # Why there are no columns. Another sheet or header row may mend it.
+
+
+def preview_of(upload: Upload, recipe: Recipe) -> Preview:
     """Reads only the first piece, however large the file is."""
-    with open_table([upload], recipe) as table:
-        frame = table.pieces[0].read(table.keys, as_text=table.keys).frame.head(_ROWS)
-    return [ColumnPreview(key, _examples(frame[key].to_list())) for key in table.keys]
+    top = glimpse(upload, recipe, rows=_TOP)
+    header_row = top.header_row or 0
+    last = sum(line <= header_row for line, _ in top.rows) + _BELOW_HEADER
+    rows = [(line, list(map(_shown, cells[:_WIDEST]))) for line, cells in top.rows[:last]]
+    preview = Preview(top.sheets, top.sheet, rows, header_row, [])
+    try:
+        with open_table([upload], replace(recipe, sheet=top.sheet)) as table:
+            cells = table.pieces[0].read(table.keys, as_text=table.keys)
+    except InputError as error:
+        if not rows:
+            raise
+        return replace(preview, problem=error)
+    frame, places = cells.frame.head(_ROWS), Places(table.pieces[0], cells.lines)
+    spelling = Spelling(na=recipe.na, keep=recipe.keep, date_format=recipe.date_format)
+    columns = [
+        ColumnPreview(key, _kind(cells_of(frame, key), places, spelling), _examples(frame[key])) for key in table.keys
+    ]
+    own = [table.keys, *frame.head(_BELOW_HEADER).rows()]
+    rows = rows or [(line, list(map(_shown, row[:_WIDEST]))) for line, row in enumerate(own)]
+    return replace(preview, rows=rows, columns=columns)
 
 
-def _examples(cells: list[object]) -> list[str]:
-    distinct = list(dict.fromkeys(_spelt(cell) for cell in cells if cell is not None))
-    return [text if len(text) <= _LONGEST else text[: _LONGEST - 1] + "…" for text in distinct[:_EXAMPLES]]
+def _kind(cells: pl.Series, places: Places, spelling: Spelling) -> str:
+    """What most of the cells are. Training decides from the whole column what becomes of it."""
+    evidence = gather(cells, places, spelling)
+    half = evidence.count("filled") / 2
+    numbers = evidence.count("bare", "zero") + max((each.count for each in evidence.units.values()), default=0)
+    return (
+        "empty" if not half else "dates" if evidence.count("date") > half else "numbers" if numbers > half else "text"
+    )
 
 
-def _spelt(cell: object) -> str:
-    return f"{cell:.12g}" if isinstance(cell, float) else str(cell).removesuffix(" 00:00:00")
+def _examples(cells: pl.Series) -> list[str]:
+    return list(dict.fromkeys(map(_shown, cells.drop_nulls().to_list())))[:_EXAMPLES]
+
+
+def _shown(cell: object) -> str:
+    text = "" if cell is None else f"{cell:.12g}" if isinstance(cell, float) else str(cell).removesuffix(" 00:00:00")
+    return text if len(text) <= _LONGEST else text[: _LONGEST - 1] + "…"

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import re
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,6 @@ from fitline_models.text import counted
 from fitline_models.version.recipe import OPTIONS, flag
 
 _FOLDER = Path(__file__).parent
-_RTL = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]"
-_SUFFIX = r"(?:[ _]?\d+\b(?![.,]\d))?(?: ?\([^()a-z]*\))?"  # A name may end with a number, and with a unit.
 _VALUE = "|".join(
     [
         r"\d+(?:\.\d+)?(?:e-?\d+)?",
@@ -24,9 +23,11 @@ _VALUE = "|".join(
         *(each for option in OPTIONS.values() for each in option.choices if each.isalpha()),
     ]
 )
+# A name comes between the marks of `wording.isolate` or, in a stored message, between quotes. A quote inside a word,
+# as in a Hebrew abbreviation, ends nothing.
 _SET_APART = re.compile(
-    r'"(?P<quoted>[^"]*)"'
-    rf"|(?P<right_to_left>{_RTL}(?:[\w ().-]*{_RTL})?{_SUFFIX})"
+    rf"{wording.ISOLATE}(?P<isolated>.*?){wording.END_ISOLATE}"
+    r'|(?<!\w)"(?P<quoted>.*?)"(?![\w"])'
     rf"|(?<![\w-])(?P<option>--[a-z][a-z0-9-]*(?: (?:{_VALUE})\b)?)"
 )
 
@@ -37,14 +38,14 @@ def name(text: str) -> Markup:
 
 
 def prose(text: str) -> Markup:
-    """An English sentence or formula that may hold users' text. Right-to-left parts are set apart."""
-    parts, done, text = [], 0, wording.printable(text)
+    """An English sentence or formula that may hold users' text. Each name keeps its own direction."""
+    parts, done = [], 0
     for match in _SET_APART.finditer(text):
         start, end = match.span(match.lastindex or 0)
         tag = Markup("<code>{}</code>" if match["option"] else "<bdi>{}</bdi>")
-        parts += [escape(text[done:start]), tag.format(text[start:end])]
+        parts += [escape(wording.printable(text[done:start])), tag.format(wording.printable(text[start:end]))]
         done = end
-    return Markup().join([*parts, escape(text[done:])])
+    return Markup().join([*parts, escape(wording.printable(text[done:]))])
 
 
 def _script_json(value: object) -> Markup:
@@ -78,6 +79,7 @@ _templates.filters.update(
     day=wording.day,
 )
 _templates.globals.update(wording=wording)
+_templates.policies["json.dumps_kwargs"] = {"default": asdict}
 
 
 def render(template: str, **context: Any) -> str:

@@ -1,7 +1,10 @@
 """The console's routes. Only the empty shell and its assets are open; all else follows the API's rules."""
 
+import io
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -9,12 +12,17 @@ from typing import TYPE_CHECKING, Any
 from flask import Blueprint, Response, request
 from werkzeug.exceptions import HTTPException
 
+from fitline_models.store.objects import unique_id
+from fitline_models.version.recipe import OPTIONS, Recipe
+from fitline_models.version.recipe_schema import load_recipe
 from fitline_service.http.access import public, reader
-from fitline_service.http.answers import CSV, json_response
-from fitline_service.http.bodies import uploaded_file
+from fitline_service.http.answers import json_response
+from fitline_service.http.bodies import json_body, uploaded_file
+from fitline_service.http.envelope import checked_envelope
 from fitline_service.http.negotiation import read_query
-from fitline_service.http.schemas import PREDICT_QUERY
-from fitline_service.http.table_bodies import answer_table
+from fitline_service.http.schemas import PREDICT_QUERY, PREDICT_REQUEST
+from fitline_service.http.table_bodies import Metered, opened, table_headers
+from fitline_service.routes.jobs import submit_job
 from fitline_service.serving.service import current_service
 
 if TYPE_CHECKING:
@@ -31,6 +39,7 @@ _PAGES = {
     "/train": "train",
     "/models/<name>": "fit",
     "/models/<name>/versions": "versions",
+    "/models/<name>/accuracy": "accuracy",
     "/models/<name>/compare/<int:first>/<int:second>": "compare",
     _VERSION: "fit",
     f"{_VERSION}/predict": "predict",
@@ -85,17 +94,58 @@ def columns() -> str:
     from fitline_service.console import views
 
     with _upload() as upload:
-        return views.columns(upload)
+        return views.columns(upload, _reading())
+
+
+@blueprint.post("/console/jobs")
+def new_job_id() -> Response:
+    """Knowing a job's id before its upload starts, the browser can cancel it wherever the upload has got to."""
+    return json_response({"id": unique_id()})
+
+
+@blueprint.post("/console/jobs/<job>")
+def start_job(job: str) -> Response:
+    return submit_job(job)
+
+
+@blueprint.delete("/console/jobs/<job>")
+def withdraw_job(job: str) -> Response:
+    current_service().jobs.withdraw(job)
+    return Response(status=204)
+
+
+@blueprint.post("/console/predict")
+@reader
+def try_row() -> Response:
+    """`/predict` for the form's made-up rows, which must count as no traffic."""
+    service = current_service()
+    options, rows = checked_envelope(PREDICT_REQUEST, json_body(), {})
+    model = service.catalog.predictor(options.model, options.version)
+    service.check_size(model, len(rows), options.asked)
+    return json_response(model.predict(model.reader.read(rows, options.columns), options.asked).document())
 
 
 @blueprint.post("/console/predictions")
 @reader
 def predictions() -> Response:
-    """`/predict` for a file of any format, under the file's own name."""
+    """A file of any format comes back in that format, with its bad rows marked."""
+    from fitline_models.predict.table_prediction import write_predictions
+    from fitline_models.tables.writing import Form
+
     query = read_query(PREDICT_QUERY, request.environ.get("QUERY_STRING", ""))
     model = current_service().choose(request.environ, query.options)
-    with _upload() as upload:
-        return answer_table(model, upload, query.options.asked, CSV, query.reading)
+    asked = replace(query.options.asked, on_error="skip")
+    with _upload() as upload, opened(model, upload, _reading()) as table:
+        written = write_predictions(Metered(model), table, asked, out := io.BytesIO(), form := Form.like(table))
+    outcome = {
+        "suffix": form.suffix,
+        "predicted": written.rows - written.skipped,
+        "refused": written.skipped,
+        "first": written.errors[0].message[:200] if written.errors else None,
+    }
+    response = Response(out.getvalue(), headers=table_headers(form.media_type, model.version, written.notices))
+    response.headers["Fitline-File"] = json.dumps(outcome)
+    return response
 
 
 @blueprint.after_request
@@ -105,6 +155,13 @@ def protect(response: Response) -> Response:
     response.headers["Referrer-Policy"] = "no-referrer"
     response.headers.setdefault("Cache-Control", "no-store")  # Pages may hold points. Assets say otherwise.
     return response
+
+
+def _reading() -> Recipe:
+    """The form's options for reading its file."""
+    form, names = request.form, (name for name, option in OPTIONS.items() if option.group == "reading")
+    options = {name: form.getlist(name) if OPTIONS[name].type == "texts" else form.get(name) or None for name in names}
+    return load_recipe({**options, "target": "not chosen yet"})
 
 
 @contextmanager

@@ -10,12 +10,15 @@ from fitline_models.store import name_from
 from fitline_models.store.documents import model_document, models_document
 from fitline_models.store.entries import trail
 from fitline_models.store.names import MAX_NAME_LENGTH
+from fitline_models.summary.verdict import verdict
 from fitline_models.tables.sources import Upload
+from fitline_models.version.file_options import FILE_OPTIONS
 from fitline_models.version.recipe import OPTIONS, Recipe
-from fitline_models.version.recipe_schema import load_recipe
-from fitline_service.console.pages import changed_options, chosen_options, version_context
+from fitline_service.console.pages import chosen_options, option_pairs, version_context
+from fitline_service.console.pictures.accuracy import accuracy_figure
 from fitline_service.console.prediction_form import form_of
 from fitline_service.console.rendering import render
+from fitline_service.http.problems import problem_of
 from fitline_service.serving.service import current_service
 
 # The table of columns sets the first three, and a job has no terminal for the last.
@@ -30,14 +33,17 @@ def models() -> str:
 def train(first: bool = False) -> str:
     store, model = current_service().store, request.args.get("name", "")
     live, recipe = store.state(model).live if model else None, None
+    base = request.args.get("from", live, type=int)  # The version whose options the form starts with.
     with suppress(FitlineError):  # A damaged version must not stand in the way of its replacement.
-        recipe = store.load(model, live).fit.record.recipe if live else None
+        recipe = store.load(model, base).fit.record.recipe if base else None
     return render(
         "train.html",
         first=first,
         model=model,
         live=live,
-        chosen=changed_options(recipe) if recipe else {},
+        base=base,
+        chosen=option_pairs(recipe) if recipe else [],
+        layout=FILE_OPTIONS,
         options={name: option for name, option in OPTIONS.items() if name not in _NOT_IN_FORM},
         defaults={name: getattr(Recipe, name, None) for name in OPTIONS},
         longest_name=MAX_NAME_LENGTH,
@@ -45,13 +51,12 @@ def train(first: bool = False) -> str:
     )
 
 
-def columns(upload: Upload) -> str:
-    from fitline_service.console.preview import columns_of  # Polars loads only if a file comes.
+def columns(upload: Upload, reading: Recipe) -> str:
+    from fitline_service.console.preview import preview_of  # Polars loads only if a file comes.
 
-    form, reading = request.form, (name for name, option in OPTIONS.items() if option.group == "reading")
-    options = {name: form.getlist(name) if OPTIONS[name].type == "texts" else form.get(name) for name in reading}
-    recipe = load_recipe({**options, "target": "not chosen yet"})
-    return render("columns.html", columns=columns_of(upload, recipe), name=name_from(upload.name))
+    preview = preview_of(upload, reading)
+    problem = preview.problem and problem_of(preview.problem).body().decode()
+    return render("columns.html", preview=preview, problem=problem, name=name_from(upload.name))
 
 
 def versions(name: str) -> str:
@@ -59,7 +64,8 @@ def versions(name: str) -> str:
     state = store.state(name)
     earlier = [each for each in trail(store.log(state)) if each != state.live and each in state.versions]
     document = model_document(store, name)
-    return render("versions.html", **_frame(name), model=document, previous=earlier[-1] if earlier else None)
+    previous, rolled_back = earlier[-1] if earlier else None, store.last_rollback(state) is not None
+    return render("versions.html", **_frame(name), model=document, previous=previous, rolled_back=rolled_back)
 
 
 def fit(name: str, number: int | None = None) -> str:
@@ -79,6 +85,13 @@ def drift(name: str, number: int) -> str:
     return render("drift.html", **_frame(name, number))
 
 
+def accuracy(name: str) -> str:
+    from fitline_service.monitoring.routes import accuracy_of
+
+    frame, document = _frame(name), accuracy_of(name, request.args.get("period", "day"))
+    return render("accuracy.html", **frame, accuracy=document, chart=accuracy_figure(document))
+
+
 def compare(name: str, first: int, second: int) -> str:
     store, frame = current_service().store, _frame(name)
     pair = [store.load(name, number) for number in (first, second)]
@@ -90,6 +103,7 @@ def compare(name: str, first: int, second: int) -> str:
         pair=pair,
         reasons=[store.held(frame["state"], version.number) for version in pair],
         records=records,
+        verdicts=[verdict(version.fit) for version in pair],
         options=[chosen_options(recipe) for recipe in recipes],
         differing=[each for each in OPTIONS if getattr(recipes[0], each) != getattr(recipes[1], each)],
         terms=list(records[0].coefficients | records[1].coefficients),

@@ -23,11 +23,11 @@ def printed_commands(text):
 def test_the_summary_tells_the_record_within_80_columns(fitline):
     ran = fitline("train homes.csv --target price")
     record = fitline("models homes:1 --json").json
-    scores = " ".join(f"{record['metrics'][rows]['r2']:z.3f}" for rows in ("train", "test", "baseline", "latest"))
 
     assert ran.prose.startswith("homes:1 is live. It predicts price from 4 features, fitted to 240 rows. A close fit")
     assert f"+ {record['coefficients']['area']:,.6g} × area" in ran.prose
-    assert f"R² {scores}" in ran.prose
+    for rows, label in (("train", "Training rows"), ("test", "Held-out rows"), ("latest", "Latest rows")):
+        assert f"{label} {record['metrics'][rows]['r2']:z.3f} {record['metrics'][rows]['rmse']:,.0f}" in ran.prose
     assert "area 2,632 2,496 to 2,769 <0.001 0.86 0.85" in ran.prose
     assert "For sold, use the number of days since 1970-01-01." in ran.prose
     assert "missing_values" in ran.out
@@ -180,7 +180,8 @@ def test_large_offsets_and_narrow_intervals_keep_their_meaning(fitline):
     ran = fitline("train ticks.csv --target y")
     low, high = re.search(r" t \S+ (\S+) to (\S+)", ran.prose.partition("Term")[2]).groups()
     assert float(low) < float(high)
-    assert "Six digits are too few" in ran.prose
+    intercept, slope = re.search(r"y = (\S+) \+ (\S+) × t", ran.prose.replace(",", "")).groups()
+    assert float(intercept) + float(slope) * (1.7e12 + 100) == pytest.approx(10_000, abs=0.3)
 
 
 def test_the_summary_names_the_reference_level_the_weights_and_the_penalty(fitline):

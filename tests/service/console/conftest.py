@@ -3,16 +3,6 @@ from datetime import date, timedelta
 import numpy as np
 import pytest
 
-from tests.support.programs import require
-
-
-@pytest.fixture(scope="module")
-def browser():
-    from tests.support.browsing import chromium
-
-    with chromium(require("chromium")) as browser:
-        yield browser
-
 
 @pytest.fixture(scope="session")
 def homes():

@@ -8,7 +8,8 @@ import pytest
 from fitline_models.predict.prediction import PredictOptions, Predictor
 from fitline_models.version.version import Step
 from fitline_service.console.pictures.contours import contours
-from fitline_service.console.pictures.fitted import effect_figures, fitted_figure
+from fitline_service.console.pictures.effects import effect_figures
+from fitline_service.console.pictures.fitted import fitted_figure
 from fitline_service.console.pictures.misses import miss_figures
 from fitline_service.console.pictures.replay import MOST_STEPS, replay_of, thinned
 from tests.support.building import fit_of, rows_of, version_of
@@ -52,8 +53,9 @@ def test_effects_come_strongest_first_with_the_slope_of_their_coefficient(homes)
     fit = fit_of(homes, "price")
     figures = effect_figures(fit)
     assert [figure.title for figure in figures] == ["area", "city", "rooms", "sold"]
-    assert [figure.x.kind for figure in figures] == ["number", "category", "number", "date"]
-    (area,) = figures[0].series
+    assert [figures[index].x.kind for index in (0, 2, 3)] == ["number", "number", "date"]
+    assert figures[1].bars[0].label == "Oslo"
+    (area,) = marked(figures[0], "line")
     np.testing.assert_allclose(np.diff(area.y) / np.diff(area.x), fit.record.coefficients["area"])
 
 
@@ -63,8 +65,8 @@ def test_a_rare_level_is_told_of_but_does_not_flatten_the_effects(homes):
     figures = {
         each.title: each for each in effect_figures(fit_of(columns | {"city": columns["city"].tolist()}, "price"))
     }
-    assert figures["city"].x.labels == ("Lima", "Oslo", "Rome")
-    assert 'for "Bern"' in figures["city"].caption
+    assert {bar.label for bar in figures["city"].bars} == {"Lima", "Oslo", "Rome"}
+    assert "for Bern" in figures["city"].caption
     assert figures["area"].y.span[1] < 50_000
 
 
@@ -96,11 +98,31 @@ def test_the_replay_shows_the_textbook_steps():
     assert (lowest.x[0], lowest.y[0]) == pytest.approx((0.6, 2.2), abs=1e-6)
 
 
+@pytest.mark.parametrize("points", [True, False])
+def test_the_lowest_loss_is_the_optimum_though_sgd_stops_beside_it(homes, points):
+    columns = {"area": homes["area"], "price": homes["price"]}
+    fit = fit_of(columns, "price", optimizer="sgd", learning_rate=0.03, no_points=not points)
+    (lowest,), best = marked(replay_of(fit).figures[1], "crosses"), np.polyfit(homes["area"], homes["price"], 1)
+    assert [lowest.x[0], lowest.y[0]] == pytest.approx(best, rel=1e-9)
+    assert fit.record.intercept != pytest.approx(best[1], rel=1e-3)
+
+
+@pytest.mark.parametrize("shape", ["line", "category", "plane"])
+def test_the_replays_advice_gives_a_descent_to_watch(shapes, shape):
+    columns, _ = shapes[shape]
+    advice = {each.option: each.value for each in replay_of(fit_of(columns, "price")).slower}
+    fit = fit_of(columns, "price", optimizer=advice["optimizer"], learning_rate=float(advice["learning_rate"]))
+    falls = np.array([step.loss for step in fit.history]) - fit.history[-1].loss
+    assert (np.diff(falls) <= 0).all()
+    assert (falls > falls[0] / 100).sum() >= 15
+    assert not replay_of(fit).slower
+
+
 @pytest.mark.parametrize("shape", ["curve", "date", "category", "yes-or-no", "origin"])
 def test_the_replay_ends_on_the_fit(shapes, shape):
     columns, options = shapes[shape]
     curve = replay_of(fit_of(columns, "price", **options)).figures[0].series[0]
-    np.testing.assert_allclose(curve.frames[-1], curve.y, rtol=1e-6)
+    np.testing.assert_allclose(curve.frames[-1], curve.x if curve.mark == "diamonds" else curve.y, rtol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -174,5 +196,5 @@ def test_levels_that_are_not_drawn_are_owned_up_to():
     figure = fitted_figure(
         fit_of({"street": [f"s{code}" for code in codes], "y": codes + np.sin(np.arange(1500))}, "y")
     )
-    assert len(figure.x.labels) == 24
+    assert len(figure.y.labels) == 24
     assert "24 commonest of 30" in figure.caption

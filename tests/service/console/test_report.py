@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fitline.cli import run
-from fitline_models.summary.wording import printable, verdict
+from fitline_models.summary.verdict import verdict
+from fitline_models.summary.wording import isolate, printable
 from fitline_service.console.pages import report
 from fitline_service.console.rendering import prose
 from tests.support.building import fit_of, version_of
@@ -18,7 +19,7 @@ def test_every_shape_of_model_has_a_report_that_leads_with_its_verdict(shapes):
         version = version_of(columns, "price", **options)
         body = report(version).partition("<main>")[2].partition("</main>")[0]
         words = unescape(re.sub("<[^>]*>", "", body))
-        assert 0 < words.index(verdict(version.fit.record)) < words.index("The equation"), shape
+        assert 0 < words.index(verdict(version.fit)) < words.index("The equation"), shape
         assert not re.search(r"\b(nan|inf|None)\b", words), shape
 
 
@@ -49,7 +50,7 @@ def test_a_report_does_not_grow_with_the_rows():
 
 
 def test_right_to_left_text_and_options_are_set_apart():
-    assert prose('"חדר 2" in מחיר (₪) 3; try --l2') == (
+    assert prose(f'"חדר 2" in {isolate("מחיר (₪)")} 3; try --l2') == (
         "&#34;<bdi>חדר 2</bdi>&#34; in <bdi>מחיר (₪)</bdi> 3; try <code>--l2</code>"
     )
 
@@ -65,7 +66,8 @@ def test_prose_adds_only_its_own_tags_and_loses_no_text(text):
 @pytest.mark.parametrize(
     ("text", "html"),
     [
-        ("+ 15 × קומה 2", "+ 15 × <bdi>קומה 2</bdi>"),
+        ("+ 15 × " + isolate("מס' חדרים/קומה 2"), "+ 15 × <bdi>מס&#39; חדרים/קומה 2</bdi>"),
+        ('Skipped "שטח במ"ר".', "Skipped &#34;<bdi>שטח במ&#34;ר</bdi>&#34;."),
         ("Try --loss huber, or --l2 0.5.", "Try <code>--loss huber</code>, or <code>--l2 0.5</code>."),
         ("Use --exclude instead", "Use <code>--exclude</code> instead"),
     ],
@@ -76,5 +78,5 @@ def test_names_and_options_are_set_apart_whole(text, html):
 
 def test_the_level_that_the_others_are_measured_from_is_named(homes):
     columns = {"city": homes["city"], "price": homes["price"]}
-    assert "<bdi>city</bdi>=<bdi>Lima</bdi>." in report(version_of(columns, "price"))
-    assert "measured from" not in report(version_of(columns, "price", no_intercept=True))
+    assert re.search(r'Lima</th>\s*<td class="figure">reference<', report(version_of(columns, "price")))
+    assert ">reference<" not in report(version_of(columns, "price", no_intercept=True))

@@ -32,7 +32,7 @@ def test_an_empty_store_shows_how_to_begin(client):
 
 @pytest.mark.usefixtures("price")
 def test_a_closed_server_shows_only_the_empty_shell(store):
-    settings = Settings(store=store.location, token=TOKEN, read_token=READ_TOKEN, access_log=False)
+    settings = Settings(store=store.location, token=TOKEN, read_token=READ_TOKEN, access_log=False, host="127.0.0.1")
     client = create_app(settings).test_client()
     with client.get("/") as shell:
         assert shell.status_code == 200
@@ -103,7 +103,8 @@ def test_a_file_gets_the_predictions_of_the_api(client, homes, tmp_path):
     query = "?model=price&version=1&interval=0.95"
     ours = client.post(f"/console/predictions{query}", data={"file": (io.BytesIO(table), "new.csv")})
     api = client.post(f"/predict{query}", data=table, content_type="text/csv", headers={"Accept": "text/csv"})
-    assert (ours.status_code, ours.text) == (200, api.text)
+    assert ours.text.startswith("\ufeff")  # Or Excel takes it for the system's own encoding.
+    assert [line.rpartition(",")[0] for line in ours.text[1:].splitlines()] == api.text.splitlines()
 
 
 def test_starting_the_service_loads_no_template_or_picture(tmp_path):

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitline_models.arrays import Floats
+from fitline_models.losses.by_name import loss_of
 from fitline_models.predict.intervals import StudentT
+from fitline_models.summary.probing import Grid, Probe
 from fitline_models.terms.features import NumberFeature
 from fitline_models.version.version import Fit, Points
-from fitline_service.console.pictures.probing import Grid, Probe
 from fitline_service.console.pictures.sample import sample_note
 
 # Rings pass these shares of the way from the lowest point to the farthest step.
 _RINGS = np.array([0.02, 0.06, 0.13, 0.25, 0.42, 0.66, 1.0, 1.5, 2.2, 3.3, 5.0, 7.5])
 _ANGLES = np.linspace(0, 2 * np.pi, 121)
 _RAYS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
-_HUBER_BEND = 1.345 / 0.67449  # Times the median absolute residual.
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ def contours(fit: Fit, path: Floats) -> Contours | str:
         return f"Contours of weight and bias suit a model with one weight, and this one has {terms:,}."
     if recipe.no_intercept:
         return "Contours of weight and bias need a bias, and this model has none."
-    if exact := _from_covariance(fit, path):
+    if exact := _exact(fit, path):
         return exact
     if recipe.weight:
         return "The contours of this loss need the rows' weights, which a version does not keep."
@@ -42,19 +42,41 @@ def contours(fit: Fit, path: Floats) -> Contours | str:
     return _from_points(fit, fit.points, path) or "The term does not vary, so there are no contours."
 
 
-def _from_covariance(fit: Fit, path: Floats) -> Contours | None:
+def _exact(fit: Fit, path: Floats) -> Contours | None:
     """Least squares rises by ‖F⁻¹·d‖² at a distance d from its optimum, so F maps circles to its contours."""
+    record = fit.record
+    if record.recipe.loss != "squared" or record.training.l1 or record.training.l2:
+        return None
+    if not fit.model.encoder.terms[0].is_plain or not (found := _from_correlation(fit) or _from_covariance(fit)):
+        return None
+    lowest, to_raw = found
+    reach = np.hypot(*np.linalg.solve(to_raw, (path - lowest).T)).max() or 1.0
+    rings = lowest + reach * _RINGS[:, None, None] * (_RAYS @ to_raw.T)
+    return Contours(rings, lowest, "They are exact, for all the rows.")
+
+
+def _from_correlation(fit: Fit) -> tuple[Floats, Floats] | None:
+    """The optimum and F, wherever the descent stopped. At the optimum a lone number's effect is Pearson's r."""
+    (feature,), (slope,), scores = fit.record.features, fit.record.coefficients.values(), fit.record.metrics.train
+    if fit.model.link.log or feature.pearson_r is None or feature.mean is None or not feature.effect:
+        return None
+    if not scores.rmse or scores.r2 is None or scores.r2 > 1 - 1e-9:
+        return None
+    best = slope * feature.pearson_r / feature.effect
+    spread = scores.rmse / np.sqrt(1 - scores.r2) * abs(feature.effect / slope)
+    return np.array([best, fit.constant - best * feature.mean]), np.array([[1, 0], [-feature.mean, spread]]) / spread
+
+
+def _from_covariance(fit: Fit) -> tuple[Floats, Floats] | None:
+    """The same, for a fit that is at its optimum. A textbook method stops only near it."""
     record, uncertainty, (feature,) = fit.record, fit.uncertainty, fit.model.features
-    if not (isinstance(uncertainty, StudentT) and record.training.converged):
+    if not (isinstance(uncertainty, StudentT) and record.training.converged and record.training.optimizer == "auto"):
         return None
     if uncertainty.factor.shape != (2, 2) or not np.linalg.det(uncertainty.factor):
         return None
     centre, scale = (feature.centre, feature.scale) if isinstance(feature, NumberFeature) else (0.0, 1.0)
     to_raw = np.array([[0, 1 / scale], [1, -centre / scale]]) @ uncertainty.factor
-    lowest = np.array([*record.coefficients.values(), record.intercept])
-    reach = np.hypot(*np.linalg.solve(to_raw, (path - lowest).T)).max() or uncertainty.sigma or 1.0
-    rings = lowest + reach * _RINGS[:, None, None] * (_RAYS @ to_raw.T)
-    return Contours(rings, lowest, "They are exact, for all the rows.")
+    return np.array([*record.coefficients.values(), record.intercept]), to_raw
 
 
 def _from_points(fit: Fit, points: Points, path: Floats) -> Contours | None:
@@ -63,7 +85,8 @@ def _from_points(fit: Fit, points: Points, path: Floats) -> Contours | None:
 
     grid = Grid.of(fit.model.features[0])
     x = Probe(fit, {grid.feature.name: grid.place(points.values[grid.feature.name])}).raw_terms()[:, 0]
-    y = np.log(points.actual) if fit.model.log_target else np.array(points.actual)
+    counts = loss_of(fit.record.recipe).LOG_LINK  # Such a loss takes the target as it is, and its logarithm's fit.
+    y = np.array(points.actual) if counts else fit.model.link.linear(np.array(points.actual))
     if sample_note(fit):  # A sample starts with the worst outliers, which were put there and not drawn.
         drawn = slice(np.argmin(points.outlier), None)
         x, y = x[drawn], y[drawn]
@@ -74,8 +97,9 @@ def _from_points(fit: Fit, points: Points, path: Floats) -> Contours | None:
     (slope,) = fit.record.coefficients.values()
     objective = _objective(fit, (x - mean) / spread, y, y - fit.record.intercept - slope * x)
 
-    size = np.ptp(y) or 1.0
-    simplex = np.array([0, np.median(y)]) + size * np.array([[0, 0], [1, 0], [0, 1]])
+    fitted = np.log1p(y) if counts else y
+    size = np.ptp(fitted) or 1.0
+    simplex = np.array([0, np.median(fitted)]) + size * np.array([[0, 0], [1, 0], [0, 1]])
     options = {"initial_simplex": simplex, "xatol": 1e-9 * size, "fatol": np.inf, "maxiter": 500}
     lowest = minimize(objective, simplex[0], method="Nelder-Mead", options=options).x  # type: ignore[call-overload]
     farthest = max(standard - lowest, key=lambda offset: float(np.hypot(*offset)))
@@ -88,23 +112,11 @@ def _from_points(fit: Fit, points: Points, path: Floats) -> Contours | None:
 
 def _objective(fit: Fit, x: Floats, y: Floats, misses: Floats) -> Callable[[Floats], Floats]:
     """The version's loss and penalties at [..., (weight, bias)]. Huber's bend stays where the fit left it."""
-    recipe, training = fit.record.recipe, fit.record.training
-    bend = _HUBER_BEND * np.median(np.abs(misses))
-    quantile = recipe.quantile or 0.5
-
-    def loss(residuals: Floats) -> Floats:
-        sizes: Floats = np.abs(residuals)
-        if recipe.loss == "squared":
-            return sizes**2 / 2
-        if recipe.loss == "quantile":
-            return sizes * np.where(residuals > 0, quantile, 1 - quantile)
-        if recipe.loss == "huber" and bend:
-            return np.where(sizes <= bend, sizes**2 / 2, bend * (sizes - bend / 2))
-        return sizes
+    loss, training = loss_of(fit.record.recipe, misses), fit.record.training
 
     def objective(at: Floats) -> Floats:
         weight, bias = at[..., 0], at[..., 1]
-        total: Floats = loss(y - weight[..., None] * x - bias[..., None]).mean(axis=-1)
+        total: Floats = loss.value(y, weight[..., None] * x + bias[..., None]).mean(axis=-1)
         return total + training.l1 * np.abs(weight) + training.l2 * weight**2 / 2
 
     return objective

@@ -1,21 +1,27 @@
 """A picture as data."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from fitline_models.arrays import Floats
+from fitline_models.summary.probing import Grid
+from fitline_models.version.version import Fit
 
 Tone = Literal["data", "fit", "alert", "guide"] | int  # A number picks from the palette for groups.
+Mark = Literal[
+    "points", "crosses", "diamonds", "line", "thread", "dashes", "path", "rings", "band", "ranges", "mesh", "heat",
+    "spread",  # From 0 to 1, along the foot of the picture.
+]  # fmt: skip
 PALETTE_SIZE = 8
 
 
 @dataclass(frozen=True)
 class Axis:
     title: str
-    kind: Literal["number", "integer", "log", "date", "category"] = "number"
+    kind: Literal["number", "integer", "log", "date", "month", "category"] = "number"
     labels: tuple[str, ...] = ()  # A category's names, which stand at 0, 1, 2 and so on.
     span: tuple[float, float] | None = None  # What lies outside is cut off. None shows everything.
 
@@ -24,7 +30,7 @@ class Axis:
 class Series:
     """NaN breaks a line. Series with one label share an entry in the legend; those with none have none."""
 
-    mark: Literal["points", "crosses", "diamonds", "line", "dashes", "path", "rings", "band", "mesh"]
+    mark: Mark
     tone: Tone
     label: str
     x: Floats
@@ -43,6 +49,28 @@ class Figure:
     y: Axis
     series: Sequence[Series]
     z: Axis | None = None
+
+    @property
+    def is_solid(self) -> bool:
+        return any(each.mark == "mesh" for each in self.series)
+
+    def readable(self) -> "Figure":
+        """Levels run down the side, where there is room for their names."""
+        if self.x.kind != "category":
+            return self
+        return replace(self, x=self.y, y=self.x, series=[replace(each, x=each.y, y=each.x) for each in self.series])
+
+
+def target_axis(fit: Fit) -> Axis:
+    return Axis(fit.record.target.name)
+
+
+def axis_of(grid: Grid) -> Axis:
+    if grid.labels:
+        return Axis(grid.name, "category", tuple(label[:3] for label in grid.labels) if grid.cycle else grid.labels)
+    if grid.cycle:
+        return Axis(grid.name, "month") if grid.cycle == "yearly" else Axis("Hour", "integer")
+    return Axis(grid.name, grid.feature.kind)
 
 
 def span_of(values: Iterable[Floats], margin: float = 0.06) -> tuple[float, float] | None:

@@ -6,8 +6,7 @@ import numpy as np
 
 from fitline_models.text import counted
 from fitline_models.version.version import Fit
-from fitline_service.console.pictures.figure import Axis, Figure, Series, span_of
-from fitline_service.console.pictures.fitted import target_axis
+from fitline_service.console.pictures.figure import Axis, Figure, Series, span_of, target_axis
 from fitline_service.console.pictures.sample import sample_note, scatter
 
 
@@ -19,6 +18,9 @@ def miss_figures(fit: Fit) -> list[Figure]:
     span = span_of([actual, predicted])
     diagonal, level = np.array(span), np.array([predicted.min(), predicted.max()])
     outliers = sum(points.outlier)
+    marked = f"Crosses mark {counted(outliers, 'outlier')}" if outliers else "No point is an outlier"
+    if sample_note(fit) and outliers:
+        marked = f"Crosses mark the worst outliers and those that the sample happens to hold: {outliers:,}, not all"
     return [
         Figure(
             "Predicted against actual",
@@ -30,7 +32,7 @@ def miss_figures(fit: Fit) -> list[Figure]:
         Figure(
             "Residuals",
             "An even cloud around zero is healthy. A bend means a missing curve; a funnel, errors that grow. "
-            + (f"Crosses mark {counted(outliers, 'outlier')}." if outliers else "No point is an outlier."),
+            f"{marked}.{sample_note(fit)}",
             replace(target, title=f"Predicted {target.title}"),
             Axis("Actual − predicted"),
             [*scatter(points, predicted, actual - predicted), Series("dashes", "guide", "", level, 0 * level)],

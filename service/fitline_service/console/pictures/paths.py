@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fitline_models.arrays import Floats
+from fitline_models.summary.wording import isolate
 from fitline_models.terms.features import NumberFeature
 from fitline_models.version.version import Fit, Step
 from fitline_service.console.pictures.contours import contours
@@ -29,7 +30,7 @@ def paths_figure(fit: Fit, paths: Sequence[Series]) -> Figure | str:
     if isinstance(feature, NumberFeature) and abs(feature.mean) > 2 * (feature.high - feature.low):
         # So far from 0, as a date is, the bowl would be drawn as a valley too narrow to see.
         origin, height = feature.mean, "Bias at the mean"
-        caption += f" The bias is measured at the mean of {feature.name}, which lies far from 0."
+        caption += f" The bias is measured at the mean of {isolate(feature.name)}, which lies far from 0."
     series = [
         *paths,
         Series("crosses", "alert", "Lowest loss", found.lowest[:1], found.lowest[1:]),

@@ -6,22 +6,29 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitline_models.arrays import Floats
+from fitline_models.errors import Remedy
+from fitline_models.summary.probing import Grid, Probe
+from fitline_models.summary.training import update_rule
 from fitline_models.summary.wording import number
+from fitline_models.terms.factors.power import Power
+from fitline_models.terms.features import NumberFeature
 from fitline_models.text import counted
 from fitline_models.version.version import Fit, Step
-from fitline_service.console.pictures.figure import PALETTE_SIZE, Axis, Figure, Series, span_of
-from fitline_service.console.pictures.fitted import prediction_series, target_axis
+from fitline_service.console.pictures.figure import PALETTE_SIZE, Axis, Figure, Series, axis_of, span_of, target_axis
+from fitline_service.console.pictures.fitted import prediction_series
 from fitline_service.console.pictures.paths import path_series, paths_figure
-from fitline_service.console.pictures.probing import Grid, Probe
 from fitline_service.console.pictures.sample import against
 
 MOST_STEPS = 150
+_TOO_FEW_STEPS = 5
 
 
 @dataclass(frozen=True)
 class Replay:
     readouts: list[str]  # One for each stop of the slider.
     figures: list[Figure]
+    note: str
+    slower: tuple[Remedy, ...]  # Options that would give more to watch.
 
 
 def replay_of(fit: Fit) -> Replay | None:
@@ -29,12 +36,30 @@ def replay_of(fit: Fit) -> Replay | None:
         return None
     weights, biases = np.array([step.weights for step in steps]), np.array([step.bias for step in steps])
     figures = []
-    if len(fit.model.features) == 1 and weights.shape[1] == fit.model.encoder.size:
+    if (
+        len(fit.model.features) == 1
+        and len(fit.model.encoder.parts) == 1
+        and weights.shape[1] == fit.model.encoder.size
+    ):
         figures.append(_settling(fit, weights, biases))
     if weights.size:
         path = paths_figure(fit, [path_series(steps, "fit", "Steps taken", trail=True)])
         figures.append(_weights(fit, steps, path) if isinstance(path, str) else path)
-    return Replay([_readout(step) for step in steps], [*figures, _loss(fit, steps)])
+    note, slower = f"These are the real steps of {update_rule(fit.record.training)}.", _slower(fit, steps)
+    if len(steps) < len(fit.history):
+        note += f" The slider stops at {len(steps)} of them."
+    if slower:
+        note += f" To watch a slower descent, train with --optimizer batch --learning-rate {slower[1].value}."
+    return Replay([_readout(step) for step in steps], [*figures, _loss(fit, steps)], note, slower)
+
+
+def _slower(fit: Fit, steps: Sequence[Step]) -> tuple[Remedy, ...]:
+    """For least squares that was all but there at once. No standardised term curves the loss by more than 1."""
+    recipe, falls = fit.record.recipe, np.array([step.loss - steps[-1].loss for step in steps])
+    if recipe.loss != "squared" or recipe.term or recipe.no_scale or (falls > 0.01 * falls[0]).sum() >= _TOO_FEW_STEPS:
+        return ()
+    rate = min(0.1, 0.5 / max(1, fit.model.encoder.size))
+    return () if recipe.batch_size else (Remedy("optimizer", "batch"), Remedy("learning_rate", f"{rate:.1g}"))
 
 
 def thinned(history: Sequence[Step]) -> list[Step]:
@@ -63,7 +88,7 @@ def _readout(step: Step) -> str:
 
 
 def _settling(fit: Fit, weights: Floats, biases: Floats) -> Figure:
-    straight = fit.model.encoder.size == 1 and not fit.model.log_target
+    straight = all(term.is_straight for term in fit.model.encoder.terms) and not fit.model.link.log
     grid = Grid.of(fit.model.features[0], 2 if straight else 41)
     terms = Probe(fit, {grid.feature.name: grid.values}).raw_terms()
     frames = fit.model.in_target_units(weights @ terms.T + biases[:, None])
@@ -75,18 +100,19 @@ def _settling(fit: Fit, weights: Floats, biases: Floats) -> Figure:
     return Figure(
         "The fit settling",
         "What the model predicted after the chosen epoch.",
-        grid.axis,
+        axis_of(grid),
         replace(target_axis(fit), span=span),
         [replace(final, frames=frames), *points],
-    )
+    ).readable()
 
 
 def _weights(fit: Fit, steps: Sequence[Step], why_no_contours: str) -> Figure:
     epochs, _ = epochs_and_losses(steps)
     encoder, weights = fit.model.encoder, np.array([step.weights for step in steps])
     widths = np.ones(encoder.size)
-    for group in encoder.groups:
-        widths[group.terms] = np.prod([encoder.numbers[i].high - encoder.numbers[i].low for i in group.numbers])
+    for term, columns in encoder.columns.items():
+        numbers = (encoder.feature_of(factor) for factor in term.factors if isinstance(factor, Power))
+        widths[columns] = np.prod([each.high - each.low for each in numbers if isinstance(each, NumberFeature)])
     courses = (weights * widths[: weights.shape[1]]).T
     largest = np.argsort(-np.abs(courses[:, -1]), kind="stable")[:PALETTE_SIZE]
     series = [

@@ -3,9 +3,9 @@
 import numpy as np
 
 from fitline_models.arrays import Floats
+from fitline_models.summary.probing import Grid
 from fitline_models.version.version import Fit, Points
 from fitline_service.console.pictures.figure import Series, Tone
-from fitline_service.console.pictures.probing import Grid
 
 _GOLDEN = 0.6180339887
 
@@ -26,7 +26,7 @@ def scatter(
 def along(grid: Grid, points: Points, spread: float = 0.5) -> Floats:
     """Each point's place on the grid's axis. A category's points fan out, so as not to hide each other."""
     places = grid.place(points.values[grid.feature.name])
-    if grid.axis.kind == "category":
+    if grid.labels:
         places += spread * ((np.arange(len(places)) * _GOLDEN + 0.5) % 1 - 0.5)
     return places
 

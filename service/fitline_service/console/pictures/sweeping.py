@@ -4,14 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from fitline_models.summary.probing import Grid
 from fitline_models.summary.trials import Sweep
+from fitline_models.summary.wording import isolate
 from fitline_models.text import listing
 from fitline_models.version.recipe import flag
 from fitline_models.version.version import Fit
-from fitline_service.console.pictures.figure import PALETTE_SIZE, Axis, Figure, Series, span_of
-from fitline_service.console.pictures.fitted import by_effect, prediction_series, target_axis
+from fitline_service.console.pictures.figure import PALETTE_SIZE, Axis, Figure, Series, axis_of, span_of, target_axis
+from fitline_service.console.pictures.fitted import by_effect, prediction_series
 from fitline_service.console.pictures.paths import path_series, paths_figure
-from fitline_service.console.pictures.probing import Grid
 from fitline_service.console.pictures.replay import epochs_and_losses, loss_axis, thinned
 from fitline_service.console.pictures.sample import against, sample_note
 
@@ -36,14 +37,14 @@ def _curves(sweep: Sweep, fits: list[tuple[int, Fit]]) -> Figure | None:
     series = [prediction_series(fit, grid, index, sweep.trials[index].value) for index, fit in fits]
     height, caption = target_axis(first), f"The prediction for each value of {flag(sweep.option)}."
     if len(features) > 1:
-        caption += f" The strongest feature, {grid.feature.name}, moves; the others stay at their averages."
+        caption += f" The strongest feature, {isolate(grid.name)}, moves; the others stay at their averages."
     elif points := against(grid, first.points):
         # A wild curve may leave the picture, so that it does not flatten the data.
         rows = np.concatenate([each.y for each in points])
         shown = [each.y if np.ptp(each.y) < 1.5 * np.ptp(rows) else np.median(each.y, keepdims=True) for each in series]
         height = replace(height, span=span_of([rows, *shown], 0.1))
         series, caption = series + points, caption + sample_note(first)
-    return Figure("The fits", caption + grid.omission, grid.axis, height, series)
+    return Figure("The fits", caption + grid.omission, axis_of(grid), height, series).readable()
 
 
 def _errors(sweep: Sweep) -> Figure:

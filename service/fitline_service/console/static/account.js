@@ -1,10 +1,11 @@
 // Who is signed in, and asking for a token when one is needed.
 
-import { callJson, token } from "./api.js";
+import { callJson, onStaleToken, token } from "./api.js";
 import { tell } from "./elements.js";
 
 const dialog = document.querySelector("#sign-in");
 const ROLES = { admin: "Admin", reader: "Read only" };
+const CHANGED = "The server's token has changed. Sign in with the new one.";
 
 /** `role` is "admin", "reader" or null. `refusal` says why this tab may not even look. */
 export let access = { role: null, refusal: null };
@@ -50,7 +51,15 @@ export function signIn(reason, needsAdmin = false) {
   return answerOf(dialog).finally(() => form.reset());
 }
 
-export const beAdmin = async (reason) => access.role === "admin" || signIn(reason, true);
+/** Asks the server each time, since its token may have changed. If it does not answer, the request itself will say so. */
+export async function beAdmin(reason) {
+  const wasAdmin = access.role === "admin";
+  await checkAccess().catch(() => {});
+  return access.role === "admin" || signIn(wasAdmin ? CHANGED : reason, true);
+}
+
+let renewing = null; // Several requests may be refused at once, and one dialog serves them all.
+onStaleToken(() => (renewing ??= checkAccess().then(() => access.role || signIn(CHANGED)).finally(() => (renewing = null))));
 
 /** Opens a dialog, and resolves to whether it closed with a yes. */
 export function answerOf(asking) {

@@ -10,17 +10,32 @@ export const token = {
 
 /** An RFC 9457 problem document. Status 0 is a server that did not answer. */
 export class Problem extends Error {
-  constructor({ status = 0, detail, errors = [] }) {
+  constructor({ status = 0, detail, errors = [], remedies = [] }) {
     super(detail);
-    Object.assign(this, { status, errors });
+    Object.assign(this, { status, errors, remedies });
   }
 }
+
+let renewToken = async () => false;
+
+/** `renew` is called when the server no longer knows the stored token, and resolves to whether there is a new one. */
+export const onStaleToken = (renew) => (renewToken = renew);
 
 /**
  * Resolves to the finished XMLHttpRequest, whose response is a Blob. Unlike fetch, it reports an upload's progress.
  * `body` is FormData, or else a value to send as JSON.
  */
-export function call(method, url, { body, onUpload, signal, bearer = token.get() } = {}) {
+export async function call(method, url, how = {}) {
+  const bearer = token.get();
+  try {
+    return await attempt(method, url, { bearer, ...how });
+  } catch (error) {
+    if (error.status !== 401 || !bearer || !(await renewToken())) throw error;
+    return attempt(method, url, { ...how, bearer: token.get() });
+  }
+}
+
+function attempt(method, url, { body, onUpload, signal, bearer }) {
   return new Promise((resolve, reject) => {
     signal?.throwIfAborted();
     const request = new XMLHttpRequest();

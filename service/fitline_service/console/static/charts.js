@@ -12,6 +12,12 @@ export function spell(value, digits = 4) {
   return value.toLocaleString("en-US", { maximumFractionDigits: decimals });
 }
 
+/** With the digits that show two of `spread`'s, as `wording.beside` does. */
+export function spellBeside(value, spread) {
+  const more = Math.floor(Math.log10(Math.abs(value))) - Math.floor(Math.log10(spread));
+  return spell(value, Number.isFinite(more) ? Math.min(12, Math.max(4, more + 2)) : 4);
+}
+
 /** Draws every figure under `root`, and lets go of those that have left the page. */
 export function drawFigures(root) {
   for (const chart of drawn.values()) chart.destroy();
@@ -19,11 +25,17 @@ export function drawFigures(root) {
   Chart.defaults.color = property("muted");
   Chart.defaults.borderColor = property("line");
   Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
-  for (const element of root.querySelectorAll("figure")) draw(element);
+  for (const element of root.querySelectorAll("figure:has(canvas)")) draw(element);
   for (const section of root.querySelectorAll("[data-replay]")) replay(section);
 }
 
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => drawFigures(document));
+for (const type of ["beforeprint", "afterprint"]) {
+  addEventListener(type, () => {
+    document.documentElement.classList.toggle("printing", type === "beforeprint");
+    drawFigures(document);
+  });
+}
 
 function draw(element) {
   const figure = JSON.parse(element.querySelector("script").textContent);
@@ -31,8 +43,8 @@ function draw(element) {
   const labels = figure.series.map((series) => series.label);
   const few = figure.series.flatMap((series) => (series.mark === "points" ? series.x : [])).length <= 60;
   const x = scaleOf({ ...figure.x, span: figure.x.span ?? spanOf(figure, "x", 0.03) }, small);
-  // Small pictures share a scale, so slanted labels must not take height from some of them.
-  if (small) x.afterFit = (scale) => (scale.height = 52);
+  const y = figure.y.kind === "category" ? levelScale(figure.y, element) : scaleOf(figure.y, small);
+  const plugins = { mesh: () => solid(figure, element.querySelector("[data-turn]")), heat: () => heat(figure.series[0]) };
   const chart = new Chart(element.querySelector("canvas"), {
     type: "scatter",
     data: { datasets: figure.series.flatMap((series) => datasetsOf(series, few)) },
@@ -40,7 +52,7 @@ function draw(element) {
       animation: false,
       maintainAspectRatio: false,
       interaction: { mode: "nearest", intersect: false },
-      scales: { x, y: scaleOf(figure.y, small) },
+      scales: { x, y, foot: { axis: "y", display: false, min: 0, max: 6 } },
       plugins: {
         legend: {
           display: labels.some(Boolean),
@@ -57,12 +69,12 @@ function draw(element) {
         },
         tooltip: {
           displayColors: false,
-          filter: (item, index) => index === 0 && item.dataset.series.mark !== "rings",
+          filter: (item, index) => index === 0 && !["rings", "spread"].includes(item.dataset.series.mark),
           callbacks: { title: (items) => items[0]?.dataset.label, label: (item) => describe(figure, item) },
         },
       },
     },
-    plugins: figure.z ? [solid(figure, element.querySelector("[data-turn]"))] : [],
+    plugins: figure.z ? [plugins[figure.series[0].mark]()] : [],
   });
   drawn.set(element, chart);
 }
@@ -89,6 +101,10 @@ function datasetsOf(series, few) {
     crosses: { pointStyle: "crossRot", pointRadius: 5, borderWidth: 2, order: 2 },
     diamonds: { pointStyle: "rectRot", pointRadius: 7, pointHoverRadius: 8, borderColor: property("card") },
     line,
+    thread: { ...line, borderWidth: 1.25, order: 2 },
+    ranges: { ...line, borderWidth: 16, borderColor: `${colour}30`, pointStyle: "rect", backgroundColor: `${colour}30`, order: 4 },
+    spread: { ...line, yAxisID: "foot", fill: "origin", borderWidth: 0, pointHoverRadius: 0, backgroundColor: `${colour}48`, order: 5 },
+    heat: { pointRadius: 0, pointHoverRadius: 3 },
     dashes: { ...line, borderWidth: 1.75, borderDash: [6, 4] },
     rings: { ...line, borderWidth: 1, pointHoverRadius: 0, order: 4 },
     mesh: { pointRadius: 0, pointHoverRadius: 4, pointStyle: "rect", backgroundColor: `${colour}40` },
@@ -107,6 +123,7 @@ function datasetsOf(series, few) {
     data: pairs(series.y),
     borderColor: colour,
     backgroundColor: colour,
+    yAxisID: "y",
     order: 1,
     ...looks[series.mark],
   };
@@ -121,6 +138,7 @@ function datasetsOf(series, few) {
 
 function valueOn(axis, value, digits = 6) {
   if (axis.kind === "category") return isolated(axis.labels[Math.round(value)] ?? "");
+  if (axis.kind === "month") return new Date(value * DAY).toLocaleDateString("en-US", { timeZone: "UTC", month: "long", day: "numeric" });
   if (axis.kind !== "date") return spell(value, digits);
   return new Date(value * DAY).toISOString().replace(/T00:00:00.000Z|\.\d+Z/, "").replace("T", " ");
 }
@@ -149,16 +167,45 @@ function scaleOf(axis, small) {
   };
   if (axis.kind === "integer") scale.ticks.precision = 0;
   if (axis.kind === "log") scale.afterBuildTicks = logTicks;
-  if (axis.kind === "date") {
-    scale.afterBuildTicks = dateTicks;
+  if (axis.kind === "date" || axis.kind === "month") {
+    scale.afterBuildTicks = (built) => dateTicks(built, axis.kind === "date");
     scale.ticks.callback = (value, index, ticks) => ticks[index].text ?? valueOn(axis, value);
   }
   if (axis.kind === "category") {
     Object.assign(scale, { min: -0.5, max: axis.labels.length - 0.5, grid: { display: false } });
     scale.afterBuildTicks = (built) => (built.ticks = axis.labels.map((_, value) => ({ value })));
-    scale.ticks = { autoSkip: false, maxRotation: small ? 45 : 60, callback: (value) => isolated(axis.labels[value], small ? 8 : 18) };
+    scale.ticks = { maxRotation: 0, callback: (value) => isolated(axis.labels[value]) };
   }
   return scale;
+}
+
+/** Levels down the side, each on as many lines as its name needs. The picture grows to hold them. */
+function levelScale(axis, element) {
+  const width = Math.max(14, Math.floor(element.clientWidth / 18));
+  const lines = axis.labels.map((label) => (label.match(new RegExp(`.{1,${width}}(?=\\s|$)|.{1,${width}}`, "gu")) ?? []).slice(0, 4));
+  const tallest = Math.max(...lines.map((each) => each.length));
+  element.querySelector(".plot").style.minHeight = `${90 + lines.length * (8 + 15 * tallest)}px`;
+  const scale = scaleOf(axis, true);
+  scale.ticks = { autoSkip: false, callback: (value) => lines[value].map((line) => isolated(line.trim(), width)) };
+  return { ...scale, reverse: true };
+}
+
+/** A plugin that paints a square grid of tiles, deeper where the value is higher. */
+function heat({ x, y, z }) {
+  const [low, high, side] = [Math.min(...z), Math.max(...z), Math.sqrt(z.length)];
+  return {
+    id: "heat",
+    beforeDatasetsDraw({ ctx, scales, chartArea }) {
+      const [width, height] = [chartArea.width / side, chartArea.height / side];
+      const [pale, deep] = [property("well"), property("fit")];
+      ctx.save();
+      z.forEach((value, at) => {
+        ctx.fillStyle = `color-mix(in oklab, ${deep} ${(100 * (value - low)) / (high - low) || 0}%, ${pale})`;
+        ctx.fillRect(scales.x.getPixelForValue(x[at]) - width / 2, scales.y.getPixelForValue(y[at]) - height / 2, width + 1, height + 1);
+      });
+      ctx.restore();
+    },
+  };
 }
 
 /** Short, but with enough digits to tell a tick from its neighbour. */
@@ -178,14 +225,14 @@ function logTicks(scale) {
 }
 
 /** On the first of a month or a year, when the axis is long enough for that. */
-function dateTicks(scale) {
+function dateTicks(scale, withYear) {
   const [first, last] = [scale.min, scale.max].map((days) => new Date(days * DAY));
   const [low, high] = [first, last].map((date) => date.getUTCFullYear() * 12 + date.getUTCMonth());
   if (high - low < 3) return;
   const step = [1, 2, 3, 6, 12, 24, 60, 120, 240, 600, 1200].find((each) => (high - low) / each <= 6) ?? 12000;
   scale.ticks = steps(Math.ceil((low + 1) / step) * step, high, step).map((month) => {
     const date = new Date(new Date(0).setUTCFullYear(0, month));
-    const text = date.toLocaleDateString("en-US", { timeZone: "UTC", year: "numeric", month: step < 12 ? "short" : undefined });
+    const text = date.toLocaleDateString("en-US", { timeZone: "UTC", year: withYear ? "numeric" : undefined, month: step < 12 ? "short" : undefined });
     return { value: date / DAY, text };
   });
 }
@@ -282,9 +329,11 @@ function replay(section) {
     for (const element of section.querySelectorAll("figure")) {
       const chart = drawn.get(element);
       for (const dataset of chart?.data.datasets ?? []) {
-        const { x, frames } = dataset.series;
+        const { frames } = dataset.series;
         dataset.step = step;
-        if (frames) dataset.data = frames[step].map((y, index) => ({ x: x[index], y: y ?? NaN }));
+        // Where levels run down the side, it is x that moves.
+        const [fixed, moving] = chart.options.scales.y.reverse ? ["y", "x"] : ["x", "y"];
+        if (frames) dataset.data = frames[step].map((value, index) => ({ [fixed]: dataset.series[fixed][index], [moving]: value ?? NaN }));
       }
       chart?.update();
     }

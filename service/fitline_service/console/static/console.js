@@ -1,28 +1,39 @@
 // The address's fragment names a page. The server renders it, and this file puts it in place and wires it up.
 
 import { access, answerOf, beAdmin, checkAccess, signIn } from "./account.js";
-import { Problem, call, callText, token } from "./api.js";
+import { addActuals } from "./actuals.js";
+import { Problem, call, callJson, callText, token } from "./api.js";
 import { drawFigures } from "./charts.js";
 import { watchDrift } from "./drift.js";
-import { prose, save, tell } from "./elements.js";
-import { predictFile, predictRow } from "./predict.js";
+import { notice, pause, prose, save, tell } from "./elements.js";
+import { trainAgain, watchJobs } from "./jobs.js";
+import { forgetRows, predictRow } from "./predict.js";
+import { predictFile } from "./predict_file.js";
+import { remedyButton } from "./remedies.js";
 import { trainForm } from "./train.js";
 
 const main = document.querySelector("main");
 const PAGE = /^#(\/|\/train|\/models\/\w[\w.-]*(\/\w+)*)(\?[\w.=&-]*)?$/;
+const LIVE_REFRESH = 5000;
 const BEHAVIOURS = {
   "[data-train]": trainForm,
   "[data-predict]": predictRow,
   "[data-predict-file]": predictFile,
   "[data-drift]": watchDrift,
-  "[data-method]": (button) => (button.onclick = () => reporting(change(button))),
+  "[data-actuals]": addActuals,
+  "[data-candidate]": (form) => (form.onsubmit = tryCandidate),
+  "[data-jobs]": watchJobs,
+  "[data-watch-live]": watchLive,
+  "[data-remedies]": offerAdvice,
+  "[data-method]": (button) => (button.onclick = () => reporting(change(button.dataset, button.textContent))),
   "[data-download]": (button) => (button.onclick = () => reporting(download(button))),
   "[data-sign-in]": (button) => (button.onclick = () => signInAndShow()),
   "[data-compare]": (form) => (form.onsubmit = compare),
 };
 let visit = new AbortController(); // Leaving a page stops its requests.
 
-async function show({ focus = true } = {}) {
+/** `news` says why the page was drawn anew. */
+async function show({ focus = true, news = null } = {}) {
   visit.abort();
   const { signal } = (visit = new AbortController());
   const linked = location.hash.startsWith("#token=");
@@ -46,6 +57,7 @@ async function show({ focus = true } = {}) {
   }
   main.ariaBusy = null;
   document.title = `${main.querySelector("[data-title]")?.dataset.title ?? main.querySelector("h1").textContent} · Fitline`;
+  if (news) (main.querySelector("[data-news]") ?? main).append(notice(news));
   drawFigures(main);
   for (const [selector, behave] of Object.entries(BEHAVIOURS)) {
     for (const each of main.querySelectorAll(selector)) behave(each, signal);
@@ -75,19 +87,50 @@ async function reporting(action) {
   });
 }
 
+/** A finding's advice trains the next version of the one in view. */
+function offerAdvice(place) {
+  const { model, version } = place.closest("[data-version]").dataset;
+  const take = (remedies) => trainAgain(`#/train?name=${model}&from=${version}`, { model }, remedies);
+  place.append(remedyButton(JSON.parse(place.dataset.remedies), take));
+}
+
+/** A page that stays open to be watched must not go on calling its version live. */
+async function watchLive({ dataset: { watchLive: name, live } }, signal) {
+  while (!signal.aborted) {
+    await pause(LIVE_REFRESH);
+    const listed = document.hidden ? null : await callJson("GET", "models", { signal }).catch(() => null);
+    const now = listed?.models.find((each) => each.name === name)?.live_version;
+    if (listed && String(now ?? "") !== live) return show({ focus: false, news: now && `Version ${now} went live while this page was open.` });
+  }
+}
+
 /** Promotes, rolls back or deletes, as the button says. */
-async function change(button) {
-  const { method, url, body, question, reason } = button.dataset;
+async function change({ method, url, body, question, reason, then }, label) {
   if (!(await beAdmin("Changing a model needs the admin token."))) return;
   const dialog = document.querySelector("#confirm");
   dialog.querySelector("h2").textContent = question;
   dialog.querySelector("[data-reason]").replaceChildren(...prose(reason));
-  dialog.querySelector(".primary").textContent = button.textContent;
+  dialog.querySelector(".primary").textContent = label;
   dialog.classList.toggle("danger", method === "DELETE");
   if (!(await answerOf(dialog))) return;
-  await call(method, url, { body: body && JSON.parse(body) });
-  if (method === "DELETE" && main.querySelectorAll("th.version").length === 1) location.hash = "#/";
+  try {
+    await call(method, url, { body: body && JSON.parse(body) });
+  } catch (error) {
+    if (![404, 409].includes(error.status)) throw error;
+    return show({ news: `Nothing was changed: this page was out of date, and now shows how things stand. ${error.message}` });
+  }
+  if (then) location.hash = then;
   else show();
+}
+
+function tryCandidate(event) {
+  event.preventDefault();
+  const { dataset, elements } = event.target;
+  const [version, percent] = [Number(elements.version.value), elements.percent.valueAsNumber];
+  const answers = percent ? `answer ${percent}% of the requests that name no version` : "answer none of them";
+  const reason = `It will predict the live version's rows beside it, and ${answers}.`;
+  const body = JSON.stringify({ version, percent });
+  reporting(change({ method: "PUT", url: dataset.candidate, body, question: `Make version ${version} the candidate?`, reason }, "Try it"));
 }
 
 async function download({ dataset }) {
@@ -103,11 +146,13 @@ function compare(event) {
 document.querySelector("#account").onclick = () => {
   if (!access.role) return signInAndShow();
   token.set(null);
+  forgetRows();
   show();
 };
 // A file that misses the drop zone would otherwise replace the console.
 for (const type of ["dragover", "drop"]) {
   addEventListener(type, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
 }
+addEventListener("stale", ({ detail }) => show({ focus: false, news: detail }));
 addEventListener("hashchange", () => show().then(() => scrollTo(0, 0)));
 show({ focus: false });

@@ -1,6 +1,7 @@
 // Small jobs on the page. Users' text only ever becomes text nodes.
 
-const QUOTED = /(?<=")([^"]*[\u0590-\u08ff\ufb1d-\ufefc][^"]*)(?=")/;
+// Messages put users' text between quotes. A quote inside a word, as in a Hebrew abbreviation, ends nothing.
+const QUOTED = /(?<![\p{L}\p{N}])"(.*?)"(?![\p{L}\p{N}"])/u;
 
 export function element(tag, className, ...children) {
   const made = Object.assign(document.createElement(tag), className ? { className } : {});
@@ -10,8 +11,8 @@ export function element(tag, className, ...children) {
 
 export const isolated = (text) => element("bdi", "", text);
 
-/** A sentence or a command, with its quoted right-to-left text set apart. */
-export const prose = (text) => text.split(QUOTED).map((part, index) => (index % 2 ? isolated(part) : part));
+/** A sentence or a command, in which each quoted name keeps its own direction. */
+export const prose = (text) => text.split(QUOTED).flatMap((part, index) => (index % 2 ? ['"', isolated(part), '"'] : part));
 
 export const notice = (text) => element("p", "notice warn", ...prose(text));
 
@@ -34,7 +35,7 @@ export function markField(field, message) {
 
 export function clearErrors(form) {
   for (const note of form.querySelectorAll(".field > .error")) note.remove();
-  for (const note of form.querySelectorAll(".error")) note.replaceChildren();
+  for (const note of form.querySelectorAll(".error, [data-outcome]")) note.replaceChildren();
   for (const control of form.querySelectorAll("[aria-invalid]")) control.ariaInvalid = null;
 }
 

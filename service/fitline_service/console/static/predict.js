@@ -1,14 +1,18 @@
-// Predictions for one row, and for a file.
+// Predictions for one row.
 
-import { call, callJson } from "./api.js";
-import { spell } from "./charts.js";
-import { clearErrors, element, isolated, markField, notice, onFile, prose, save, tell } from "./elements.js";
+import { callJson } from "./api.js";
+import { spell, spellBeside } from "./charts.js";
+import { clearErrors, isolated, markField, notice, prose, tell } from "./elements.js";
 
 const MOST_CONTRIBUTIONS = 8;
+
+const typed = new Map(); // By model: the values that were changed, which outlast a visit to another page.
+export const forgetRows = () => typed.clear();
 
 export function predictRow(form) {
   const panel = document.querySelector("[data-answer]");
   const fields = new Map([...form.querySelectorAll("[data-feature]")].map((each) => [JSON.parse(each.dataset.feature), each]));
+  const kept = typed.get(form.dataset.model) ?? new Map();
   let asking = new AbortController();
 
   /** Resolves to the first control at fault, if any is. */
@@ -29,7 +33,7 @@ export function predictRow(form) {
       explain: true,
     };
     try {
-      showAnswer(panel, request, await ask(request, signal), "needsToken" in form.dataset);
+      showAnswer(panel, request, await ask(request, signal), form.dataset);
     } catch (error) {
       if (signal.aborted) return;
       panel.classList.add("stale");
@@ -39,6 +43,17 @@ export function predictRow(form) {
     }
   }
 
+  typed.set(form.dataset.model, kept);
+  for (const [name, control] of [...fields].map(([name, field]) => [name, controlOf(field)]).concat([[null, form.querySelector("[data-level]")]])) {
+    const known = !control.options || [...control.options].some((each) => each.value === kept.get(name));
+    if (kept.has(name) && known) control.value = kept.get(name);
+    control.oninput = () => kept.set(name, control.value);
+  }
+  form.querySelector("[data-typical]").onclick = () => {
+    kept.clear();
+    form.reset();
+    predict();
+  };
   form.onchange = predict;
   form.onsubmit = async (event) => {
     event.preventDefault();
@@ -61,28 +76,29 @@ function valueOf(control) {
 /** A version that cannot give this interval still gives a prediction, and says why it has no interval. */
 async function ask(request, signal) {
   try {
-    return await callJson("POST", "predict", { body: request, signal });
+    return await callJson("POST", "console/predict", { body: request, signal });
   } catch (error) {
     const refusal = error.errors?.find(({ field, row }) => field === "interval" && row === null);
     if (!refusal) throw error;
     delete request.interval;
-    return { ...(await callJson("POST", "predict", { body: request, signal })), noInterval: refusal.message };
+    return { ...(await callJson("POST", "console/predict", { body: request, signal })), noInterval: refusal.message };
   }
 }
 
-function showAnswer(panel, request, answer, needsToken) {
+function showAnswer(panel, request, answer, { needsToken, error }) {
   const part = (name) => panel.querySelector(`[data-${name}]`);
+  const spelt = (value) => spellBeside(value, answer.lower ? (answer.upper[0] - answer.lower[0]) / 2 : Number(error));
   panel.classList.remove("stale");
-  part("prediction").textContent = spell(answer.predictions[0]);
+  part("prediction").textContent = spelt(answer.predictions[0]);
   part("interval").textContent =
     answer.noInterval ??
-    `${Math.round(100 * request.interval)}% of such rows should fall between ${spell(answer.lower[0])} and ${spell(answer.upper[0])}.`;
+    `${Math.round(100 * request.interval)}% of such rows should fall between ${spelt(answer.lower[0])} and ${spelt(answer.upper[0])}.`;
   part("warnings").replaceChildren(...answer.warnings.map(notice));
-  part("curl").replaceChildren(...prose(curl(request, needsToken)));
-  showContributions(panel, answer);
+  part("curl").replaceChildren(...prose(curl(request, needsToken !== undefined)));
+  showContributions(panel, answer, spelt);
 }
 
-function showContributions(panel, { base, contributions, predictions }) {
+function showContributions(panel, { base, contributions, predictions }, spelt) {
   const parts = Object.entries(contributions[0]).sort(([, a], [, b]) => Math.abs(b) - Math.abs(a));
   if (parts.length > MOST_CONTRIBUTIONS + 1) {
     const rest = parts.splice(MOST_CONTRIBUTIONS);
@@ -103,9 +119,9 @@ function showContributions(panel, { base, contributions, predictions }) {
     return made;
   };
   panel.querySelector("tbody").replaceChildren(
-    row("An average row", spell(base)),
+    row("An average row", spelt(base)),
     ...parts.map(([name, value]) => row(name, signed(value), value)),
-    row("This row", spell(predictions[0])),
+    row("This row", spelt(predictions[0])),
   );
 }
 
@@ -128,26 +144,4 @@ async function copy(source, button) {
   const copied = await navigator.clipboard?.writeText(source.textContent).then(() => true, () => false);
   button.textContent = copied ? "Copied" : "Selected";
   setTimeout(() => (button.textContent = "Copy"), 1500);
-}
-
-export function predictFile(form, signal) {
-  const status = form.querySelector("[role=status]");
-  onFile(form.querySelector(".drop"), async (file) => {
-    const query = new URLSearchParams([...form.querySelectorAll(":checked")].map((box) => [box.name, box.value]));
-    const body = new FormData();
-    body.append("file", file);
-    clearErrors(form);
-    status.replaceChildren("Predicting…");
-    try {
-      const answer = await call("POST", `${form.dataset.predictFile}&${query}`, { body, signal });
-      const name = `${file.name.replace(/\.[^.]*$/, "")}-predictions.csv`;
-      const warnings = JSON.parse(answer.getResponseHeader("Fitline-Warnings") ?? "[]");
-      // Without a byte order mark, Excel takes UTF-8 for the local code page and garbles it.
-      save(new Blob(["\ufeff", answer.response], { type: "text/csv" }), name);
-      status.replaceChildren(element("p", "", "Saved ", isolated(name), "."), ...warnings.map(notice));
-    } catch (error) {
-      status.replaceChildren();
-      tell(form.querySelector(".error"), error);
-    }
-  });
 }

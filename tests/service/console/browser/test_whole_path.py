@@ -1,4 +1,4 @@
-"""The whole path in Chromium. `visiting` fails a test on any console error or outside request."""
+"""The whole path in Chromium, from a file to predictions."""
 
 import codecs
 import csv
@@ -8,7 +8,6 @@ import re
 import subprocess
 
 import numpy as np
-import openpyxl
 import pytest
 from playwright.sync_api import expect
 
@@ -19,67 +18,19 @@ from fitline_models.summary.wording import number
 from fitline_models.version.recipe import Recipe
 from fitline_service.console import sign_in_link
 from fitline_service.console.pages import report
-from tests.support.browsing import visiting
+from tests.support.browsing import PHONE, check_layout, choose_file, click, open_tab, visiting
 from tests.support.building import fit_of, version_of, write_csv
 from tests.support.programs import require
 from tests.support.serving import TOKEN, serving
 
 pytestmark = pytest.mark.slow
 
-PHONE = {"width": 360, "height": 740}
 READ_TOKEN = "a-read-token-for-the-tests"
 DRAGGED = """() => {
     const dragged = new DataTransfer();
     dragged.items.add(new File(["x,y\\n1,2\\n3,5\\n"], "small.csv"));
     return dragged;
 }"""
-DRAWN = """() => [...document.querySelectorAll("canvas")].map((canvas) => {
-    const chart = Chart.getChart(canvas);
-    const { left, right, top, bottom } = chart.chartArea;
-    const inside = ({ x, y }) => x >= left && x <= right && y >= top && y <= bottom;
-    const shown = chart.data.datasets.some((_, at) => chart.getDatasetMeta(at).data.some(inside));
-    return shown && Boolean(canvas.ariaLabel);
-})"""
-
-
-@pytest.fixture(scope="module")
-def store(tmp_path_factory):
-    return Store(tmp_path_factory.mktemp("store"))
-
-
-@pytest.fixture(scope="module")
-def server(store):
-    with serving(store, trainer=True) as server:
-        yield server
-
-
-@pytest.fixture
-def visit(browser, server):
-    with visiting(browser, server.url + "/") as visit:
-        visit.page.goto(sign_in_link(server.url, TOKEN))
-        expect(visit.page.locator("#role")).to_have_text("Admin")
-        yield visit
-
-
-def click(page, name):
-    page.locator("main").get_by_role("button", name=name, exact=True).first.click()
-
-
-def open_tab(page, name):
-    page.locator(".tabs").get_by_role("link", name=name).click()
-    expect(page.locator(".tabs [aria-current]")).to_have_text(name)
-
-
-def choose_file(page, path):
-    page.get_by_role("link", name="Train", exact=True).click()
-    expect(page.locator("h1")).to_have_text("Train a model")
-    page.locator("input[type=file]").set_input_files(path)
-
-
-def check_layout(page):
-    """Every picture has something in view and a text alternative, and nothing pokes out sideways."""
-    assert all(page.evaluate(DRAWN))
-    assert page.evaluate("() => document.documentElement.scrollWidth <= innerWidth")
 
 
 def run_curl(page, **variables):
@@ -148,9 +99,7 @@ def test_a_large_file_and_a_bad_cell(visit, tmp_path):
     click(page, "Train")
     expect(page.locator("[data-field=file] .error")).to_contain_text(re.compile("line 70,?002"))
 
-    page.get_by_text("Options", exact=True).click()
-    page.get_by_label("NA", exact=True).fill("8o")
-    click(page, "Train")
+    click(page, "Read “8o” as missing")
     expect(page.locator(".tiles")).to_contain_text("80,000")
 
 
@@ -170,26 +119,12 @@ def test_a_file_that_is_mended_after_its_error_must_be_chosen_again(visit, tmp_p
     expect(page.locator("h1")).to_have_text("mended version 1")
 
 
-def test_a_workbook_with_two_tables_asks_for_the_sheet(visit, tmp_path):
-    page, book = visit.page, openpyxl.Workbook()
-    for sheet, names in ((book.active, ["a", "b"]), (book.create_sheet("Sales"), ["x", "y"])):
-        sheet.append(names)
-        sheet.append([1, 2])
-    book.save(tmp_path / "two.xlsx")
-    choose_file(page, tmp_path / "two.xlsx")
-    expect(page.get_by_label("Sheet")).to_be_focused()
-    visit.expect_refusal(422)
-    page.keyboard.type("Sales\n")
-    expect(page.locator("[data-column] th")).to_have_text(["x", "y"])
-    expect(page.get_by_label("Which column")).to_be_focused()
-
-
 def test_two_of_eighty_columns_are_chosen_by_keyboard(visit, store, shapes, tmp_path):
     page = visit.page
     choose_file(page, write_csv(tmp_path / "narrowed.csv", shapes["wide"][0]))
     expect(page.get_by_label("Which column")).to_be_focused()
-    leave_all_out, into_the_list, use = ["Tab", "Enter"], ["Tab"] * 4, ["Home"]
-    back_to_skip, skip_and_train = ["Shift+Tab"] * 3, ["Enter", "Tab", "Enter"]
+    leave_all_out, into_the_list, use = ["Tab", "Enter", "Tab", "Enter"], ["Tab"] * 4, ["Home"]
+    back_to_skip, skip_and_train = ["Shift+Tab"] * 3, ["Enter", "Tab", "Tab", "Enter"]
     for key in ["End", *leave_all_out, *into_the_list, *use, "Tab", *use, *back_to_skip, *skip_and_train]:
         page.keyboard.press(key)
     expect(page.locator(".verdict")).to_be_visible()

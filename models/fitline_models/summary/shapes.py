@@ -1,0 +1,196 @@
+"""Curves, cycles and pairs, which are told by their shape and not by their coefficients."""
+
+from collections.abc import Callable, Iterator
+from datetime import date, timedelta
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from fitline_models.arrays import Floats
+from fitline_models.summary.probing import RARE, Grid, Probe, quantiles
+from fitline_models.summary.table import Row, SummaryTable
+from fitline_models.summary.wording import beside, day, isolate, number
+from fitline_models.terms.encoder import Encoder
+from fitline_models.terms.factors.calendar import Calendar
+from fitline_models.terms.factors.curve import Curve
+from fitline_models.terms.factors.wave import Wave
+from fitline_models.terms.features import NumberFeature
+from fitline_models.terms.term import Term
+from fitline_models.text import counted, listing
+from fitline_models.version.version import Fit
+
+_BLOCKS, _SPARK_WIDTH = "▁▂▃▄▅▆▇█", 12
+_MOST_SHAPES = 12
+_TURN = 0.15  # Of a curve's whole height. A smaller reversal is not worth a word.
+_LEVEL = 0.3  # Of its width. A stretch this long that holds a tenth of a rise is called level.
+
+
+def is_shape(fit: Fit, term: Term) -> bool:
+    """A pair or a calendar term that the user asked for keeps its coefficients, since they may be what was wanted."""
+    chosen = "auto" in fit.record.recipe.term
+    kinds = (Curve, Wave, Calendar) if chosen else (Curve, Wave)
+    return any(isinstance(factor, kinds) for factor in term.factors) or (chosen and len(term.factors) > 1)
+
+
+def parts_of(encoder: Encoder, term: Term) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(encoder.part_of, term.factors)))
+
+
+def strongest_parts(fit: Fit) -> list[str]:
+    """`Encoder.parts`, by their feature's effect."""
+    encoder = fit.model.encoder
+    effects = {each.name: abs(each.effect or 0) for each in fit.record.features}
+    effects |= {encoder.part_of(each): effects[encoder.feature_of(each).name] for each in encoder.reading_of}
+    return sorted(encoder.parts, key=lambda part: -effects.get(part, 0))
+
+
+def shaped_parts(fit: Fit) -> list[str]:
+    """The curves and cycles, strongest first."""
+    encoder = fit.model.encoder
+    shaped = {parts_of(encoder, term) for term in encoder.terms if is_shape(fit, term)}
+    return [part for part in strongest_parts(fit) if (part,) in shaped]
+
+
+def pairs(fit: Fit, most: int | None = None) -> list[tuple[str, str]]:
+    """The parts that share a term, strongest first. Of very many, only those of the strongest features are weighed."""
+    encoder = fit.model.encoder
+    rank = {part: index for index, part in enumerate(strongest_parts(fit))}
+    found = {tuple(sorted(parts_of(encoder, term), key=rank.__getitem__)): None for term in encoder.terms}
+    both = sorted(((each[0], each[1]) for each in found if len(each) == 2), key=lambda pair: rank[pair[1]])
+    weighed = sorted(both[: 2 * _MOST_SHAPES], key=lambda pair: -_interaction(fit, *pair))
+    return [*weighed, *both[len(weighed) :]][:most]
+
+
+def usual_grid(fit: Fit, part: str, count: int) -> Grid:
+    """A few values that each stand for many rows."""
+    grid = Grid.of_part(fit, part, most_levels=count, least_share=RARE)
+    if grid.labels:
+        return grid
+    if grid.cycle or not isinstance(grid.feature, NumberFeature):
+        return grid.only((np.arange(count) * 2 + 1) * len(grid.values) // (2 * count))
+    feature = grid.feature
+    values = quantiles(fit, feature, (np.arange(count) + 0.5) / count)
+    values = np.unique(values.round() if feature.low.is_integer() and feature.high.is_integer() else values)
+    values = values if len(values) > 1 else np.array([feature.low, feature.high])
+    return Grid(part, feature, values, values)
+
+
+def _interaction(fit: Fit, *pair: str) -> float:
+    """The spread of what the two do together, beyond what each does alone."""
+    first, second = (usual_grid(fit, part, 7) for part in pair)
+    sums = Probe.across(fit, first, second).linear.reshape(len(second.values), -1)
+    return float(np.std(sums - sums.mean(axis=0) - sums.mean(axis=1, keepdims=True)))
+
+
+def choices(fit: Fit) -> str | None:
+    """What `--term auto` chose, and what that gained."""
+    record, scores = fit.record, fit.record.metrics
+    if "auto" not in record.recipe.term:
+        return None
+    grids = [Grid.of_part(fit, part) for part in shaped_parts(fit)]
+    curves, paired = sum(not grid.cycle for grid in grids), len(pairs(fit))
+    chosen = [counted(curves, "curve")] * bool(curves) + [f"a {grid.cycle} cycle" for grid in grids if grid.cycle]
+    chosen += [counted(paired, "pair")] * bool(paired)
+    if fit.model.link.log and not record.recipe.log_target and record.recipe.loss != "poisson":
+        chosen.append("effects that multiply")
+    if not chosen:
+        return "--term auto found no curve, pair or cycle that does better than straight terms."
+    if not (scores.line and scores.line.rmse and scores.test and scores.test.rmse is not None):
+        return f"--term auto chose {listing(chosen)}."
+    change = scores.test.rmse / scores.line.rmse - 1
+    gain = "about the same as" if abs(change) < 0.005 else f"{abs(change):.0%} {'below' if change < 0 else 'above'}"
+    return (
+        f"--term auto chose {listing(chosen)}. Its {'backtest' if record.series else 'held-out'} RMSE, "
+        f"{number(scores.test.rmse, 3)}, is {gain} the plain line's {number(scores.line.rmse, 3)}."
+    )
+
+
+def shape_table(fit: Fit) -> SummaryTable | None:
+    shaped, encoder = shaped_parts(fit), fit.model.encoder
+    drawn = {frozenset(parts_of(encoder, term)) for term in encoder.terms if is_shape(fit, term)}
+    if not drawn:
+        return None
+    rows = []
+    for index, part in enumerate(shaped):
+        grid = Grid.of_part(fit, part)
+        heights = Probe.along(fit, grid)
+        cells = [isolate(part), sparkline(grid.places, heights), number(np.ptp(heights), 3), course(grid, heights)]
+        rows.append(Row(cells, only="whole" if index >= _MOST_SHAPES else None))
+    notes = ["Each is the prediction over the training range, with the other features at their averages."] * bool(rows)
+    if together := [" with ".join(map(isolate, pair)) for pair in pairs(fit) if frozenset(pair) in drawn]:
+        notes.append(f"Pairs, in which each changes what the other does: {listing(together, 6)}.")
+    weaker = f"There are {len(rows) - _MOST_SHAPES:,} weaker curves too." if len(rows) > _MOST_SHAPES else ""
+    return SummaryTable(["Curve", "Shape", "Moves it by", "In words"], rows, notes, (0, 1, 3), weaker)
+
+
+def sparkline(places: Floats, heights: Floats) -> str:
+    sampled = np.interp(np.linspace(places[0], places[-1], min(_SPARK_WIDTH, len(places))), places, heights)
+    levels = np.nan_to_num((sampled - heights.min()) / (np.ptp(heights) or 1) * (len(_BLOCKS) - 1))
+    return "".join(_BLOCKS[round(level)] for level in levels)
+
+
+def spelt_place(grid: Grid, place: float) -> str:
+    """A place on a grid, as a person would say it."""
+    if grid.labels:
+        return isolate(grid.labels[round(place)])
+    if grid.cycle:
+        return f"{place:.0f}:00" if grid.cycle == "daily" else f"{date(1970, 1, 1) + timedelta(days=place):%B}"
+    if grid.feature.kind == "date":
+        return day(place)
+    spelt = beside(place, float(np.ptp(grid.places)), 3)
+    return spelt.replace(",", "") if np.abs(grid.places).max() < 10_000 else spelt  # It may be a year.
+
+
+def course(grid: Grid, heights: Floats) -> str:
+    """Such as "rises until about 28, then levels off"."""
+    places, spell = grid.places, partial(spelt_place, grid)
+    if not np.ptp(heights) > 1e-9 * np.abs(heights).max():
+        return "is flat"
+    turns = _turns(heights)
+    if grid.cycle or len(turns) > 4:
+        at = {"yearly": "in", "weekly": "on", "daily": "at", None: "near"}[grid.cycle]
+        extremes = f"highest {at} {spell(places[heights.argmax()])}, lowest {at} {spell(places[heights.argmin()])}"
+        return f"is {extremes}" if grid.cycle else f"goes up and down; {extremes}"
+    stretches = list(_stretches(places, heights, turns))
+    if len(stretches) == 1:
+        return f"{stretches[0][0]} {_pace(places, heights)}from {spell(places[0])} to {spell(places[-1])}"
+    return _in_turn(stretches, spell)
+
+
+def _turns(heights: Floats) -> list[int]:
+    """Both ends, and each peak or trough from which the curve then moves far."""
+    least, turns = _TURN * np.ptp(heights), [0]
+    far = int(np.argmax(np.maximum.accumulate(heights) - np.minimum.accumulate(heights) > least))
+    sign, best = np.sign(heights[far] - heights[far - 1]), far
+    for index in range(far, len(heights)):
+        if sign * (heights[index] - heights[best]) > 0:
+            best = index
+        elif sign * (heights[best] - heights[index]) > least:
+            turns.append(best)
+            sign, best = -sign, index
+    return [*turns, len(heights) - 1]
+
+
+def _stretches(places: Floats, heights: Floats, turns: list[int]) -> Iterator[tuple[str, float]]:
+    """What the curve does, and up to where."""
+    for start, end in pairwise(turns):
+        x, change = places[start : end + 1], heights[start : end + 1] - heights[start]
+        done = change / change[np.abs(change).argmax()]
+        begins, ends = x[np.argmax(done > 0.05) - 1], x[np.argmax(done >= 0.9)]
+        slow_start, slow_end = (length > _LEVEL * np.ptp(places) for length in (begins - x[0], x[-1] - ends))
+        if slow_start:
+            yield "is level", begins
+        yield "rises" if change[np.abs(change).argmax()] > 0 else "falls", ends if slow_end else x[-1]
+        if slow_end:
+            yield "levels off", x[-1]
+
+
+def _pace(places: Floats, heights: Floats) -> str:
+    halfway = (np.interp(places[0] / 2 + places[-1] / 2, places, heights) - heights[0]) / (heights[-1] - heights[0])
+    return "ever more slowly " if halfway > 0.65 else "ever faster " if halfway < 0.35 else ""
+
+
+def _in_turn(stretches: list[tuple[str, float]], spell: Callable[[float], str]) -> str:
+    *earlier, (last, _) = stretches
+    return ", ".join(f"{verb} until about {spell(end)}" for verb, end in earlier) + f", then {last}"

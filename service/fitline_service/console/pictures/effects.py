@@ -1,0 +1,146 @@
+"""What each feature, each part of a date and each pair does to the prediction."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fitline_models.arrays import Floats
+from fitline_models.summary.probing import RARE, Grid, Probe, quantiles, spread_of
+from fitline_models.summary.shapes import course, pairs, shaped_parts, spelt_place, strongest_parts, usual_grid
+from fitline_models.summary.wording import beside, isolate, printable
+from fitline_models.terms.features import CategoryFeature, NumberFeature
+from fitline_models.version.version import Fit
+from fitline_service.console.pictures.figure import Figure, Series, axis_of, span_of, target_axis
+
+MOST_EFFECTS, MOST_PAIRS = 12, 12
+_MOST_BARS, _LINES, _TILES = 8, 5, 28
+
+
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    figure: str
+    share: float  # Of the longest bar in any picture. Negative below the average.
+
+
+@dataclass(frozen=True)
+class Bars:
+    """A category's levels, in order of effect. They are a table, so a long name wraps and is never cut."""
+
+    title: str
+    caption: str
+    bars: list[Bar]
+
+
+def spelt_height(fit: Fit, value: float) -> str:
+    return beside(value, fit.record.metrics.train.mae if fit.record.metrics.train.r2 != 1 else None)
+
+
+def reach(fit: Fit, grid: Grid, heights: Floats) -> str:
+    """Such as `from 3 to 7 as area goes from 10 to 20`."""
+    if grid.labels:
+        ends = int(heights.argmin()), int(heights.argmax())
+        return "from " + " to ".join(f"{spelt_height(fit, heights[at])} for {isolate(grid.labels[at])}" for at in ends)
+    first, last = (spelt_height(fit, each) for each in heights[[0, -1]])
+    low, high = (spelt_place(grid, each) for each in grid.places[[0, -1]])
+    return f"from {first} to {last} as {isolate(grid.name)} goes from {low} to {high}"
+
+
+def effect_figures(fit: Fit) -> list[Figure | Bars]:
+    """The strongest, and every curve, unless one picture shows the whole model. They share a scale."""
+    parts, shaped = strongest_parts(fit), set(shaped_parts(fit))
+    if len(parts) < 3 and not (shaped and len(parts) + bool(fit.record.series) > 1):
+        return []
+    chosen = [part for index, part in enumerate(parts) if index < MOST_EFFECTS or part in shaped]
+    grids = [Grid.of_part(fit, part, 31, _MOST_BARS, RARE) for part in chosen]
+    heights, average = [Probe.along(fit, grid) for grid in grids], float(Probe(fit, {}).predictions[0])
+    span = span_of(heights, 0.1)
+    longest = max(np.abs(each - average).max() for each in heights) or 1.0
+    return [
+        _bars(fit, grid, each, average, longest)
+        if isinstance(grid.feature, CategoryFeature)
+        else _curve(fit, grid, each, span, grid.name in shaped)
+        for grid, each in zip(grids, heights, strict=True)
+    ]
+
+
+def _bars(fit: Fit, grid: Grid, heights: Floats, average: float, longest: float) -> Bars:
+    """The caption covers the levels that are not drawn too, as they may be why the feature is strong."""
+    whole = Grid.of(grid.feature, most_levels=None)
+    bars = [
+        Bar(grid.labels[at], spelt_height(fit, heights[at]), float((heights[at] - average) / longest))
+        for at in np.argsort(-heights, kind="stable")
+    ]
+    return Bars(grid.name, f"Predicts {reach(fit, whole, Probe.along(fit, whole))}.{grid.omission}", bars)
+
+
+def _curve(fit: Fit, grid: Grid, heights: Floats, span: tuple[float, float] | None, is_shaped: bool) -> Figure:
+    series = [Series("path" if grid.labels else "line", "fit", "", grid.places, heights)]
+    if isinstance(grid.feature, NumberFeature) and not grid.cycle:
+        series.append(_spread(fit, grid.feature))
+    caption = f"It {course(grid, heights)}." if is_shaped else f"Predicts {reach(fit, grid, heights)}."
+    return Figure(grid.name, caption, axis_of(grid), replace(target_axis(fit), span=span), series)
+
+
+def _spread(fit: Fit, feature: NumberFeature) -> Series:
+    """A histogram on a square-root scale, so that a crowded bin does not hide the others."""
+    ends, shares = spread_of(fit, feature)
+    density = np.sqrt(shares / np.maximum(np.diff(ends), np.ptp(ends) / 50 or 1))
+    return Series("spread", "guide", "", np.repeat(ends, 2)[1:-1], np.repeat(density / (density.max() or 1), 2))
+
+
+def pair_figures(fit: Fit) -> list[Figure]:
+    """A heat map for two numbers, and otherwise a line for each of a few values of one of them."""
+    if len(fit.model.encoder.parts) < 3 and not fit.record.series:
+        return []
+    figures = []
+    for pair in pairs(fit, MOST_PAIRS):
+        first, second = sorted((Grid.of_part(fit, part, 31, _MOST_BARS, RARE) for part in pair), key=_fewness)
+        heat = not (_fewness(first) or _fewness(second))
+        figures.append(_heat_map(fit, first, second) if heat else _lines(fit, first, second))
+    return figures
+
+
+def _fewness(grid: Grid) -> int:
+    """0 for a number that takes many values, and more for what is better drawn as separate lines."""
+    if isinstance(grid.feature, CategoryFeature):
+        return 3
+    return 2 if grid.labels or grid.feature.binary else 1 if grid.cycle else 0
+
+
+def _title(first: Grid, second: Grid) -> str:
+    return f"{isolate(first.name)} with {isolate(second.name)}"
+
+
+def _heat_map(fit: Fit, *grids: Grid) -> Figure:
+    first, second = (_crowded(fit, grid) for grid in grids)
+    x, y = (each.ravel() for each in np.meshgrid(first.places, second.places))
+    z = Probe.across(fit, first, second).predictions
+    ends = (
+        f"{spelt_height(fit, z[at])}, at {spelt_place(first, x[at])} and {spelt_place(second, y[at])}"
+        for at in (z.argmin(), z.argmax())
+    )
+    across, up = (replace(axis_of(grid), span=span_of([grid.places], 0.5 / (_TILES - 1))) for grid in (first, second))
+    caption = "The colour deepens from {}, to {}.".format(*ends)
+    return Figure(_title(first, second), caption, across, up, [Series("heat", "fit", "", x, y, z)], target_axis(fit))
+
+
+def _crowded(fit: Fit, grid: Grid) -> Grid:
+    """Even steps over where the rows are. A long thin tail would leave them one tile."""
+    assert isinstance(grid.feature, NumberFeature)
+    low, high = quantiles(fit, grid.feature, np.array([0.1, 0.9]))
+    room = (high - low) or np.inf
+    values = np.linspace(max(grid.feature.low, low - room), min(grid.feature.high, high + room), _TILES)
+    return replace(grid, values=values, places=values)
+
+
+def _lines(fit: Fit, along: Grid, other: Grid) -> Figure:
+    few = usual_grid(fit, other.name, _LINES)
+    heights = Probe.across(fit, along, few).predictions.reshape(len(few.values), -1)
+    series = [
+        Series("diamonds" if along.labels else "line", tone, printable(spelt_place(few, place)), along.places, line)
+        for tone, (place, line) in enumerate(zip(few.places, heights, strict=True))
+    ]
+    caption = f"The prediction against {isolate(along.name)}, in a colour for each {isolate(few.name)}."
+    caption += along.omission + few.omission
+    return Figure(_title(along, few), caption, axis_of(along), target_axis(fit), series).readable()
