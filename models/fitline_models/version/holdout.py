@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import product
 from typing import Literal
 
@@ -29,6 +30,7 @@ def _mix(keys: Keys) -> Keys:
     return keys
 
 
+@lru_cache(maxsize=4096)  # Every part of a table hashes the same labels.
 def _text_key(text: str) -> np.uint64:
     digest = hashlib.blake2b(fold(text).encode(errors="replace"), digest_size=8).digest()
     return np.uint64(int.from_bytes(digest, "little"))
