@@ -18,25 +18,32 @@ from fitline_models.version.version import Version
 @click.option("--format", "form", type=click.Choice(["sql", "onnx", "joblib"]), required=True, help="What to write.")
 @click.option("--output", type=OUTPUT_FILE, required=True, help="The file to write, or - for standard output.")
 @click.option("--table", metavar="NAME", help="The table that the SQL reads. Default: data.")
+@click.option(
+    "--dialect",
+    type=click.Choice(["sqlite", "duckdb", "postgresql"]),
+    help="The database that runs the SQL. Default: one statement for both SQLite and DuckDB.",
+)
 @store_option
-def command(address: Address, form: str, output: Path, table: str | None, location: str | None) -> None:
+def command(
+    address: Address, form: str, output: Path, table: str | None, dialect: str | None, location: str | None
+) -> None:
     """Write a model as SQL, ONNX or joblib, for use without Fitline."""
-    if table is not None and form != "sql":
-        raise InputError("--table is for --format sql. Leave it out.")
+    if form != "sql" and (table is not None or dialect):
+        raise InputError(f"{'--dialect' if dialect else '--table'} is for --format sql. Leave it out.")
     if form == "onnx" and not find_spec("onnx"):
         raise InputError("ONNX export needs an extra: pip install 'fitline[onnx]'")
     version = Store(location).load(address.name, address.number)
     with whole_file(output) as file:
-        _write(version, form, "data" if table is None else table, file)
+        _write(version, form, "data" if table is None else table, dialect, file)
     if output != Path("-"):
         click.echo(f"Wrote {version.name}:{version.number} to {click.format_filename(output)}.", err=True)
 
 
-def _write(version: Version, form: str, table: str, file: IO[bytes]) -> None:
+def _write(version: Version, form: str, table: str, dialect: str | None, file: IO[bytes]) -> None:
     if form == "sql":
         from fitline_models.export.sql import to_sql
 
-        file.write(to_sql(version, table).encode(errors="surrogateescape"))
+        file.write(to_sql(version, table, dialect).encode(errors="surrogateescape"))
     elif form == "onnx":
         from fitline_models.export.onnx_graph import to_onnx
 

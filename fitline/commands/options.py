@@ -60,12 +60,6 @@ promote_option = click.option(
 )
 reason_option = click.option("--reason", help="Why, for the model's history.")
 scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Train on this Dask cluster.")
-unknown_option = click.option(
-    "--unknown",
-    type=click.Choice(["error", "average"]),
-    default="error",
-    help="What a category that training never saw is: an error (the default), or the average.",
-)
 
 
 class RecipeOption(click.Option):

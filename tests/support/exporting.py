@@ -12,6 +12,8 @@ import numpy as np
 import onnx
 import onnxruntime
 import pyarrow as pa
+import pytest
+from adbc_driver_postgresql import dbapi as postgresql
 
 from fitline_models.errors import InputError
 from fitline_models.export.joblib_file import write_joblib
@@ -20,6 +22,9 @@ from fitline_models.export.sql import to_sql
 from fitline_models.predict.prediction import Predictor
 from fitline_models.predict.records import RecordReader
 from tests.support.building import version_of
+
+DATABASES = ("sqlite", "duckdb", "postgresql")
+_SLOW = ("postgresql", "duckdb_by_default")
 
 
 def homes(count=200, seed=0):
@@ -75,12 +80,34 @@ def in_sqlite(version, rows):
         return np.array([row[0] for row in database.execute(to_sql(version))], float)
 
 
-def in_duckdb(version, rows):
+def in_duckdb(version, rows, dialect="duckdb"):
     with duckdb.connect(config={"threads": 1}) as database:
-        database.register("data", pa.Table.from_pylist(rows))
-        found = database.execute(f"SELECT prediction FROM ({to_sql(version)})").fetchall()
-    assert all(each is None or np.isfinite(each) for (each,) in found)
-    return np.array(found, float).ravel()
+        database.execute("SET TimeZone = 'UTC'").register("data", pa.Table.from_pylist(rows))
+        return _finite(database.execute(f"SELECT prediction FROM ({to_sql(version, dialect=dialect)})").fetchall())
+
+
+def in_duckdb_by_default(version, rows):
+    return in_duckdb(version, rows, None)
+
+
+def in_postgresql(url, version, rows):
+    table = pa.Table.from_pylist(rows)
+    with postgresql.connect(url) as database, database.cursor() as cursor:  # Nothing is committed.
+        cursor.adbc_ingest("data", table, temporary=True)
+        cursor.execute(to_sql(version, dialect="postgresql"))
+        return _finite(zip(cursor.fetch_arrow_table().column(0).to_pylist(), strict=True))
+
+
+def _finite(rows):
+    found = [each for (each,) in rows]
+    assert all(each is None or np.isfinite(each) for each in found)
+    return np.array(found, float)
+
+
+def engines(*names):
+    """Parametrizes the fixture `run`."""
+    marked = [pytest.param(name, marks=[pytest.mark.slow] * (name in _SLOW)) for name in names]
+    return pytest.mark.parametrize("run", marked, indirect=True)
 
 
 def in_onnx(version, rows):
@@ -88,7 +115,9 @@ def in_onnx(version, rows):
         values = [row[feature.name] for row in rows]
         if feature.kind == "category":
             return np.array(["" if each is None else str(each) for each in values], object)
-        return np.array([(v - date(1970, 1, 1)).days if isinstance(v, date) else v for v in values], float)
+        if feature.kind == "date":
+            return np.array([feature.spelling.written_days(str(each)) if each else np.nan for each in values])
+        return np.array(values, float)
 
     graph = to_onnx(version)
     onnx.checker.check_model(graph, full_check=True)

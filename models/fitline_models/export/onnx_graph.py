@@ -1,9 +1,10 @@
 """A version as an ONNX graph in doubles. A refused value becomes NaN, which carries through to the output."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial, reduce
-from math import inf, nan
+from itertools import product
+from math import inf, nan, prod
 from typing import Any
 
 import numpy as np
@@ -12,17 +13,22 @@ from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, num
 from fitline_models.arrays import Floats
 from fitline_models.cells.labels import plain_numeral
 from fitline_models.export.labels import code_of_text, listed_texts, other_code
-from fitline_models.terms.factors.power import Power
+from fitline_models.losses.link import Link
+from fitline_models.terms.expression import BLANK, VALUE, Expression
+from fitline_models.terms.factors.factor import Factor
 from fitline_models.terms.features import CategoryFeature, Feature, NumberFeature
+from fitline_models.terms.term import Term
 from fitline_models.text import fold
 from fitline_models.version.version import Version
 
 OPSET, IR_VERSION = 20, 9  # The first with RegexFullMatch: ONNX Runtime 1.17.
 _PATTERNS_A_NODE = 100  # RE2 gives each expression a fixed amount of memory.
 
+_Known = dict[Expression, str]  # The node of each expression of one feature. A category's value is its code.
+
 _MEANING = {
     "number": "A number. NaN is missing.",
-    "date": "Days since 1970-01-01 UTC. NaN is missing.",
+    "date": "Days since 1970-01-01 {clock}. NaN is missing.",
     "category": "A label. The empty text is missing.",
 }
 
@@ -56,26 +62,21 @@ class _Graph:
 def to_onnx(version: Version) -> ModelProto:
     model, encoder = version.fit.model, version.fit.model.encoder
     graph = _Graph([each.name for each in model.features])
-    scaled = [_scaled(graph, each) for each in encoder.numbers]
-    codes = [_codes(graph, each) for each in encoder.categories]
-
-    terms = [graph("Mul", graph.constant(b), x) for b, x in zip(model.linear.slopes, scaled, strict=True)]
-    for each in model.linear.entries.terms:
-        powers = [factor for factor in each.factors if isinstance(factor, Power)]
-        table = encoder.table(each, model.coefficients)[(0,) * len(powers)]
-        term = _lookup(graph, table, [codes[encoder.places[f.feature]] for f in each.factors[len(powers) :]])
-        if powers:
-            product = graph.fold("Mul", (scaled[encoder.places[f.feature]] for f in powers for _ in range(f.exponent)))
-            term = graph("Mul", term, product)
-        terms.append(term)
-    total = graph("Sum", *terms, graph.constant(model.intercept))
-    total = graph("Exp", total) if model.log_target else total
+    inputs = [
+        _category(graph, each) if isinstance(each, CategoryFeature) else _number(graph, each) for each in model.features
+    ]
+    readings = {
+        factor: _translated(graph, factor.expression(encoder.feature_of(factor)) or VALUE, inputs[factor.feature])
+        for factor in encoder.reading_of
+    }
+    terms = [_term(graph, term, encoder.table(term, model.coefficients), readings) for term in encoder.terms]
+    refusals = [graph("Mul", each[VALUE], graph.constant(0)) for each in inputs]  # A curve would hide a NaN.
+    total = _linked(graph, model.link, graph("Sum", *terms, *refusals, graph.constant(model.intercept)))
     output = graph("Where", graph("IsInf", total), graph.constant(nan), total, output="prediction")
 
     prediction = helper.make_tensor_value_info(output, TensorProto.DOUBLE, ["rows"], "NaN for a refused row.")
-    inputs = [_input(each) for each in model.features]
     return helper.make_model(
-        helper.make_graph(graph.nodes, version.name, inputs, [prediction], graph.constants),
+        helper.make_graph(graph.nodes, version.name, list(map(_input, model.features)), [prediction], graph.constants),
         opset_imports=[helper.make_opsetid("", OPSET)],
         ir_version=IR_VERSION,
         producer_name="fitline",
@@ -86,31 +87,89 @@ def to_onnx(version: Version) -> ModelProto:
 
 def _input(feature: Feature) -> ValueInfoProto:
     element = TensorProto.STRING if feature.kind == "category" else TensorProto.DOUBLE
-    return helper.make_tensor_value_info(feature.name, element, ["rows"], _MEANING[feature.kind])
+    meaning = _MEANING[feature.kind].format(clock="on the local clock" if feature.spelling.local_time else "UTC")
+    return helper.make_tensor_value_info(feature.name, element, ["rows"], meaning)
 
 
-def _scaled(graph: _Graph, feature: NumberFeature) -> str:
-    value = feature.name
-    for marker in feature.spelling.missing_numbers if feature.kind == "number" else ():
+def _number(graph: _Graph, feature: NumberFeature) -> _Known:
+    value, spelling = feature.name, feature.spelling
+    # A missing date is so at any time of day.
+    compared = graph("Floor", value) if feature.kind == "date" and spelling.missing_days else value
+    for marker in spelling.missing_numbers if feature.kind == "number" else spelling.missing_days:
         if abs(marker) < inf:
-            value = graph("Where", graph("Equal", value, graph.constant(marker)), graph.constant(nan), value)
-    value = graph("Where", graph("IsNaN", value), graph.constant(feature.mean if feature.nullable else nan), value)
+            value = graph("Where", graph("Equal", compared, graph.constant(marker)), graph.constant(nan), value)
+    blank = graph("IsNaN", value)
+    value = graph("Where", blank, graph.constant(feature.mean if feature.nullable else nan), value)
     value = graph("Where", graph("IsInf", value), graph.constant(nan), value)  # Or else e^-∞ would pass as 0.
-    return graph("Mul", graph("Sub", value, graph.constant(feature.centre)), graph.constant(1 / feature.scale))
+    return {VALUE: value, BLANK: graph("Cast", blank, to=TensorProto.DOUBLE)}
 
 
-def _lookup(graph: _Graph, table: Floats, codes: Sequence[str]) -> str:
-    """Each axis gains a last place, which holds NaN, for the code of a refused label."""
-    if not codes:
-        return graph.constant(table)
-    table = np.pad(table, (0, 1), constant_values=nan)
-    index = codes[0]
-    for size, code in zip(table.shape[1:], codes[1:], strict=True):
-        index = graph("Add", graph("Mul", index, graph.constant(size, np.int64)), code)
-    return graph("Gather", graph.constant(table.ravel()), index)
+def _translated(graph: _Graph, expression: Expression | float, known: _Known) -> str:
+    if not isinstance(expression, Expression):
+        return graph.constant(expression)
+    if expression not in known:
+        operator, first = expression.operator, _translated(graph, expression.arguments[0], known)
+        if operator == "position":
+            known[expression] = _position(graph, first, np.array(expression.arguments[1:], float))
+        else:
+            others = [_translated(graph, each, known) for each in expression.arguments[1:]]
+            known[expression] = _operation(graph, operator, first, *others)
+    return known[expression]
 
 
-def _codes(graph: _Graph, feature: CategoryFeature) -> str:
+def _operation(graph: _Graph, operator: str, first: str, *others: str) -> str:
+    if operator == "mod":  # For doubles, ONNX's own takes the sign of the dividend.
+        return graph("Sub", first, graph("Mul", graph("Floor", graph("Div", first, *others)), *others))
+    if operator == "log":
+        first = graph("Where", graph("Greater", first, graph.constant(0)), first, graph.constant(nan))
+    return graph(operator.capitalize(), first, *others)
+
+
+def _position(graph: _Graph, value: str, knots: Floats) -> str:
+    """The sum of a ramp across each stretch."""
+    across = graph.constant(np.array([1.0]), np.int64)
+    shares = graph("Sub", graph("Unsqueeze", value, across), graph.constant(knots[:-1]))
+    ramps = graph("Clip", graph("Div", shares, graph.constant(np.diff(knots))), graph.constant(0), graph.constant(1))
+    return graph("ReduceSum", ramps, across, keepdims=0)
+
+
+def _term(graph: _Graph, term: Term, table: Floats, readings: Mapping[Factor, str]) -> str:
+    """A weighted sum of the table's entries: one for each way to pick a slot along every axis."""
+    axes = [_slots(graph, each, readings[each], size) for each, size in zip(term.factors, table.shape, strict=True)]
+    entries, strides = graph.constant(table.ravel()), [prod(table.shape[at + 1 :]) for at in range(table.ndim)]
+    parts = []
+    for corner in product(*axes):
+        steps = zip((slot for slot, _ in corner), strides, strict=True)
+        offsets = [graph("Mul", slot, graph.constant(stride)) for slot, stride in steps if slot]
+        place = graph("Cast", graph.fold("Add", offsets), to=TensorProto.INT64) if offsets else None
+        entry = graph("Gather", entries, place) if place else entries
+        parts.append(graph.fold("Mul", [entry, *(weight for _, weight in corner)]))
+    return graph.fold("Add", parts)
+
+
+def _slots(graph: _Graph, factor: Factor, reading: str, size: int) -> list[tuple[str | None, str]]:
+    """The slots that a reading picks, with their weights. A NaN picks the first, and gives it a NaN weight."""
+    if factor.use == "multiply":
+        return [(None, reading)]
+    zero, one = graph.constant(0), graph.constant(1)
+    slot = graph("Where", graph("IsNaN", reading), zero, reading)
+    if factor.use == "interpolate":
+        slot = graph("Min", graph("Floor", slot), graph.constant(size - 2))
+    past = graph("Sub", reading, slot)
+    nearest: list[tuple[str | None, str]] = [(slot, graph("Sub", one, past))]
+    return nearest if factor.use == "look_up" else [*nearest, (graph("Add", slot, one), past)]
+
+
+def _linked(graph: _Graph, link: Link, total: str) -> str:
+    if link.log:
+        total = graph("Mul", graph("Exp", total), graph.constant(link.mean_factor))
+    if link.floor is not None:
+        floor = graph.constant(link.floor)
+        total = graph("Where", graph("Less", total, floor), floor, total)
+    return total
+
+
+def _category(graph: _Graph, feature: CategoryFeature) -> _Known:
     """ONNX cannot trim text, and lowers its case only by the machine's locale. A pattern can ignore both.
 
     The outcomes are numbered, and one pattern for each binary digit matches the labels that have it set.
@@ -122,8 +181,8 @@ def _codes(graph: _Graph, feature: CategoryFeature) -> str:
     for weight in (1 << bit for bit in range((len(outcomes) - 1).bit_length())):
         matched = _matches(graph, feature.name, [each for each, code in patterns.items() if place[code] & weight])
         digits.append(graph("Mul", graph("Cast", matched, to=TensorProto.INT64), graph.constant(weight, np.int64)))
-    codes = np.array([feature.average + 1 if code is None else code for code in outcomes])
-    return graph("Gather", graph.constant(codes, np.int64), graph.fold("Add", digits))
+    codes = np.array([nan if code is None else code for code in outcomes], float)
+    return {VALUE: graph("Gather", graph.constant(codes), graph.fold("Add", digits))}
 
 
 def _matches(graph: _Graph, texts: str, patterns: Sequence[str]) -> str:

@@ -7,6 +7,7 @@ import math
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, is_dataclass
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -105,6 +106,8 @@ def _key(name: str, given: Any, row: int | None) -> Any:
 
 
 def _column(values: Any, name: str) -> Any:
+    if getattr(getattr(values, "dtype", None), "time_zone", None):  # NumPy would lose a Polars column's zone.
+        values = values.to_list()
     array = np.array(values, object) if isinstance(values, list | tuple) else np.asarray(values)
     if array.ndim != 1:
         raise InvalidValuesError([Fault(None, name, "Must be one column of values.")])
@@ -129,6 +132,10 @@ def _numbers(feature: NumberFeature, values: Sequence[Any]) -> Floats:
 def _number(feature: NumberFeature, value: Any) -> float:
     if feature.kind == "date":
         return feature.spelling.days(_text(value))
+    if isinstance(value, time):
+        value = datetime.combine(date.min, value, None) - datetime.min
+    if isinstance(value, timedelta | np.timedelta64):
+        return float(value / np.timedelta64(1, "h"))
     if isinstance(value, Real | Decimal) and not isinstance(value, bool):
         return float(value)
     return feature.spelling.number(_text(value))

@@ -2,18 +2,23 @@
 
 import glob
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from datetime import timedelta
 from fnmatch import fnmatchcase
-from functools import cache, lru_cache
+from functools import cache
+from typing import TYPE_CHECKING, TypeVar
 
-from obstore.exceptions import BaseError, PreconditionError
+from obstore.exceptions import PreconditionError
 from obstore.store import S3Store
 
+from fitline_models import s3
 from fitline_models.errors import InputError
 from fitline_models.tables.blobs import changed
+
+if TYPE_CHECKING:
+    from obstore import GetOptions
+
+_Answer = TypeVar("_Answer")
 
 
 @dataclass(frozen=True)
@@ -30,20 +35,21 @@ class S3Blob:
     def read(self, start: int, stop: int) -> bytes:
         if start >= (stop := min(stop, self.size)):
             return b""
-        with _explained(self.name):
-            found = _client(self.bucket).get(self.key, options={"range": (start, stop), "if_match": self.e_tag})
-            return bytes(found.bytes())
+        wanted: GetOptions = {"range": (start, stop), "if_match": self.e_tag}
+        try:
+            return bytes(_request(self.name, lambda client: client.get(self.key, options=wanted).bytes()))
+        except FileNotFoundError:
+            raise changed(self.name) from None
 
 
 def find_object(url: str) -> S3Blob | None:
     bucket, key = _split(url)
     if not key or key.endswith("/"):
         return None
-    with _explained(url):
-        try:
-            found = _client(bucket).head(key)
-        except FileNotFoundError:
-            return None
+    try:
+        found = _request(url, lambda client: client.head(key))
+    except FileNotFoundError:
+        return None
     # Some servers answer for a folder as if it were an empty object.
     return S3Blob(bucket, key, found["size"], found["e_tag"]) if found["size"] else None
 
@@ -54,8 +60,10 @@ def matching_objects(url: str) -> list[S3Blob]:
 
     @cache
     def listing(folder: str) -> tuple[list[S3Blob], list[str]]:
-        with _explained(url):
-            found = _client(bucket).list_with_delimiter(folder or None)
+        try:
+            found = _request(url, lambda client: client.list_with_delimiter(folder or None))
+        except FileNotFoundError:
+            return [], []
         # A folder's own marker is listed without its slash, and so lies outside the folder.
         objects = (each for each in found["objects"] if each["path"].startswith(folder))
         blobs = [S3Blob(bucket, each["path"], each["size"], each["e_tag"]) for each in objects]
@@ -87,30 +95,16 @@ def _split(url: str) -> tuple[str, str]:
     return bucket, key
 
 
-def _client(bucket: str) -> S3Store:
-    settings = frozenset(item for item in os.environ.items() if item[0].startswith("AWS_"))
-    return _connect(bucket, settings, os.getpid())
+def polars_options() -> dict[str, str]:
+    """For Polars, which fetches the parts of a Parquet file that it needs by itself."""
+    settings = s3.settings_from(os.environ)
+    return {**settings, "allow_http": str(settings.get("endpoint", "").startswith("http://")).lower()}
 
 
-@lru_cache(maxsize=8)
-def _connect(bucket: str, settings: frozenset[tuple[str, str]], process: int) -> S3Store:
-    """A client, kept for its connections for as long as the settings and the process stay the same."""
-    plain = any(name.startswith("AWS_ENDPOINT") and value.startswith("http://") for name, value in settings)
-    return S3Store(
-        bucket,
-        client_options={"allow_http": plain},
-        retry_config={"max_retries": 4, "retry_timeout": timedelta(seconds=30)},
-    )
-
-
-@contextmanager
-def _explained(url: str) -> Iterator[None]:
+def _request(url: str, call: Callable[[S3Store], _Answer]) -> _Answer:
     try:
-        yield
+        return s3.request(_split(url)[0], call, large=True)
     except PreconditionError:
         raise changed(url) from None
-    except (BaseError, OSError, ValueError) as error:
-        raise InputError(
-            f"{url} cannot be read. Check the address, AWS_ENDPOINT_URL, AWS_REGION and the credentials. "
-            f"S3 said: {str(error).splitlines()[0][:300]}"
-        ) from None
+    except s3.S3Error as error:
+        raise InputError(f"{url} cannot be read: {error}") from None

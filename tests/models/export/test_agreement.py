@@ -8,9 +8,9 @@ import pytest
 
 from fitline_models.cells.spelling import Spelling
 from tests.support.building import version_of
-from tests.support.exporting import assert_agrees, homes, in_duckdb, in_joblib, in_onnx, in_sqlite, one_feature, records
+from tests.support.exporting import DATABASES, assert_agrees, engines, homes, one_feature, records
 
-pytestmark = pytest.mark.parametrize("run", [in_sqlite, in_duckdb, in_onnx, in_joblib])
+pytestmark = engines(*DATABASES, "onnx", "joblib")
 
 RECIPES = {
     "plain": {},

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 import sqlite3
 from contextlib import closing
 from datetime import UTC, date, datetime, timedelta, timezone
@@ -9,13 +10,15 @@ from datetime import UTC, date, datetime, timedelta, timezone
 import duckdb
 import numpy as np
 import pytest
+from adbc_driver_postgresql import dbapi as postgresql
 
 from fitline_models.cells.spelling import Spelling
 from fitline_models.errors import InputError
 from fitline_models.export.sql import to_sql
-from tests.support.exporting import assert_agrees, in_duckdb, in_fitline, in_sqlite, one_feature
+from tests.support.building import version_of
+from tests.support.exporting import DATABASES, assert_agrees, engines, in_fitline, in_sqlite, one_feature
 
-in_both = pytest.mark.parametrize("run", [in_sqlite, in_duckdb])
+in_each = engines(*DATABASES)
 NUMBERS = [1.0, 2.0, 4.0]
 DATES = [date(2020, 1, 1), date(2020, 1, 2), date(2020, 1, 5)]
 
@@ -33,14 +36,29 @@ def assert_right_or_null(run, version, texts):
     assert np.isfinite(found).sum() > 20
 
 
-@in_both
+@in_each
 def test_text_in_a_number_column(run):
-    accepted = ["3", " -1.5e-3 ", "+.5", "5.", "1E2", "", "NA", "?", "none", None]
-    refused = ["8o", "abc", "1.2.3", "--1", "1e", "e5", "1e5.", "1_000", "0x10", "inf", "1e999", "1-2", "true"]
+    accepted = ["3", " -1.5e-3 ", "+.5", "5.", "1E2", "1e-999", "", "NA", "?", "none", None]
+    refused = [
+        "8o",
+        "abc",
+        "1.2.3",
+        "--1",
+        "1e",
+        "e5",
+        "1e5.",
+        "1_000",
+        "0x10",
+        "inf",
+        "1e999",
+        "1e99999",
+        "1-2",
+        "true",
+    ]
     check(run, one_feature(NUMBERS, nullable=True), accepted, refused)
 
 
-@in_both
+@in_each
 @pytest.mark.parametrize(
     ("spelling", "accepted", "refused"),
     [
@@ -56,7 +74,7 @@ def test_a_columns_own_spelling(run, spelling, accepted, refused):
     check(run, one_feature(NUMBERS, spelling=spelling, nullable=True), accepted, refused)
 
 
-@in_both
+@in_each
 @pytest.mark.parametrize("spelling", [Spelling(), Spelling(decimal=","), Spelling(unit="%")])
 @pytest.mark.slow
 def test_no_text_is_read_as_the_wrong_number(run, spelling):
@@ -67,7 +85,7 @@ def test_no_text_is_read_as_the_wrong_number(run, spelling):
     assert_right_or_null(run, one_feature(NUMBERS, spelling=spelling), texts)
 
 
-@in_both
+@in_each
 def test_dates_as_text(run):
     accepted = ["2020-02-29", "2000-02-29", "1900-03-01", "1969-12-31", "0001-01-01", "9999-12-31", "2020/01/03", "NaT"]
     accepted += [f"2020-01-03{time}" for time in (" 10:30", "T10:30:15", "T10:30:15.25Z", " 23:59:59.1234567 UTC")]
@@ -77,7 +95,7 @@ def test_dates_as_text(run):
     check(run, one_feature(DATES, nullable=True), accepted, [*refused, "03/04/2020"])
 
 
-@in_both
+@in_each
 @pytest.mark.parametrize(
     ("spelling", "accepted", "refused"),
     [
@@ -85,13 +103,17 @@ def test_dates_as_text(run):
         (Spelling(date_order="month first"), ["03/04/2020", "12-31-2020"], ["31/12/2020"]),
         (Spelling(date_format="%Y%m%d"), [20200304], [20201304]),
         (Spelling(date_format="%Y-%d-%m"), ["2020-03-04"], []),
+        (Spelling(), ["2020-03", "03/2020", "2020M03", "2020-Q4", "2020Q1", "Q2 2020", "Mar 2020"], ["2020-Q5"]),
+        (Spelling(last_year=2010), ["Jan-10", "DEC-11"], ["Foo-11"]),
+        (Spelling(na=("9999-12-31",)), ["9999-12-30"], ["9999-12-31 23:59:59"]),
+        (Spelling(local_time=True), ["2020-01-03 10:30:00+05:30"], ["2020-01-03 10:30 soon"]),
     ],
 )
 def test_a_columns_own_date_layout(run, spelling, accepted, refused):
     check(run, one_feature(DATES, spelling=spelling), accepted, refused)
 
 
-@in_both
+@in_each
 @pytest.mark.parametrize("zone", [None, UTC, timezone(timedelta(hours=-7))])
 def test_timestamps(run, zone):
     rng = random.Random(0)
@@ -99,7 +121,7 @@ def test_timestamps(run, zone):
     check(run, one_feature(DATES), [start + timedelta(days=rng.uniform(0, 90_000)) for _ in range(300)], [])
 
 
-@in_both
+@in_each
 def test_no_text_is_read_as_the_wrong_date(run):
     rng = random.Random(0)
     texts = []
@@ -119,10 +141,44 @@ def test_the_table_is_named_and_its_columns_are_kept():
         assert cursor.fetchone()[1:] == (7, 2)
 
 
-def test_duckdb_keeps_the_tables_order():
+@pytest.mark.parametrize("dialect", [None, "duckdb"])
+def test_duckdb_keeps_the_tables_order_and_columns(dialect):
     with duckdb.connect() as database:
-        database.execute("CREATE TABLE data AS SELECT range AS id, range % 9000 AS x FROM range(30000)")
-        assert database.sql(to_sql(one_feature(NUMBERS))).fetchnumpy()["id"].tolist() == list(range(30000))
+        database.execute("CREATE TABLE data AS SELECT range AS id, hash(range) % 9000 AS x FROM range(30000)")
+        found = database.sql(to_sql(one_feature(NUMBERS), dialect=dialect)).fetchnumpy()
+    assert (list(found), found["id"].tolist()) == (["prediction", "id", "x"], list(range(30000)))
+
+
+@pytest.mark.parametrize("dialect", [None, "sqlite"])
+def test_a_view_in_sqlite_uses_the_tables_index(dialect):
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute("CREATE TABLE data (id INTEGER PRIMARY KEY, x)")
+        database.execute(f"CREATE VIEW scored AS {to_sql(one_feature(NUMBERS), dialect=dialect)};")
+        plan = database.execute("EXPLAIN QUERY PLAN SELECT * FROM scored WHERE id = 5").fetchall()
+    assert "SEARCH source USING INTEGER PRIMARY KEY" in str(plan)
+
+
+def test_a_view_in_duckdb_filters_as_it_scans():
+    with duckdb.connect() as database:
+        database.execute("CREATE TABLE data AS SELECT range AS id, range % 7 AS x FROM range(99)")
+        database.execute(f"CREATE VIEW scored AS {to_sql(one_feature(NUMBERS), dialect='duckdb')};")
+        plan = database.execute("EXPLAIN (FORMAT json) SELECT * FROM scored WHERE id = 5").fetchone()[1]
+    assert re.search(r'"Filters": \[?\s*"id ?= ?5', plan)
+
+
+@pytest.mark.slow
+def test_a_view_in_postgresql_uses_the_index_and_any_session_settings(postgres_url):
+    version = version_of({"x": DATES * 4, "tag": ["a\\", "b"] * 6, "y": range(12)}, "y", test_size=0)
+    with postgresql.connect(postgres_url) as database, database.cursor() as cursor:
+        cursor.execute("CREATE TEMP TABLE data (id int PRIMARY KEY, x date, tag text)")
+        cursor.execute("INSERT INTO data SELECT n, '2020-01-03', 'a\\' FROM generate_series(1, 99) AS n")
+        cursor.execute("SET DateStyle = 'SQL, DMY'")
+        cursor.execute("SET standard_conforming_strings = off")
+        cursor.execute(f"CREATE TEMP VIEW scored AS {to_sql(version, dialect='postgresql')};")
+        cursor.execute("SELECT prediction FROM scored WHERE id = 5")
+        assert cursor.fetchone() == pytest.approx(in_fitline(version, [{"x": "2020-01-03", "tag": "a\\"}]))
+        cursor.execute("SELECT seq_tup_read, idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'data'")
+        assert cursor.fetchall() == [(0, 1)]
 
 
 def test_an_absent_column_is_an_error_and_not_a_label():

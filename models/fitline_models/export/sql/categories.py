@@ -7,8 +7,8 @@ from string import ascii_lowercase, ascii_uppercase
 
 from fitline_models.cells.labels import plain_numeral
 from fitline_models.export.labels import code_of_text, listed_texts, other_code
-from fitline_models.export.sql import syntax
-from fitline_models.export.sql.syntax import Stages, case, double, one_of, text
+from fitline_models.export.sql.dialects import Dialect
+from fitline_models.export.sql.syntax import Stages, case, double, text
 from fitline_models.terms.features import CategoryFeature
 from fitline_models.text import fold
 
@@ -18,12 +18,9 @@ _ASCII_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
 _IRREGULAR = "ßẞİıς"  # Not found by changing the case of what they fold to.
 
 
-def category_stages(feature: CategoryFeature, cell: str, column: str) -> Stages:
+def category_stages(sql: Dialect, feature: CategoryFeature, cell: str, column: str) -> Stages:
     texts = listed_texts(feature)
-    steps = [syntax.cell_text(cell)]
-    if feature.spelling.truth:  # SQLite has no true and false but these.
-        flag = case([("'0'", "'false'"), ("'1'", "'true'")], steps[0], subject=steps[0])
-        steps = [case([(f"typeof({cell}) = 'integer'", flag)], steps[0])]
+    steps = [sql.truth_text(cell) if feature.spelling.truth else sql.cell_text(cell)]
     letters = _letters(texts.keys() - feature.spelling.missing_labels)
     for at in range(0, len(letters), _REPLACEMENTS_A_STAGE):
         some = letters[at : at + _REPLACEMENTS_A_STAGE]
@@ -38,10 +35,10 @@ def category_stages(feature: CategoryFeature, cell: str, column: str) -> Stages:
     by_code: dict[int | None, list[str]] = {}
     for key, code in keys.items():
         by_code.setdefault(code, []).append(key)
-    branches = [(one_of(column, each), _code(code)) for code, each in by_code.items()]
+    branches = [(sql.one_of(column, each), _code(code)) for code, each in by_code.items()]
     otherwise = _code(other_code(feature))
     if numerals := _numerals(feature, texts):
-        branches.append((syntax.is_numeral(column), case(numerals, otherwise, f"CAST({column} AS DOUBLE)")))
+        branches.append((sql.is_numeral(column), case(numerals, f"CAST({otherwise} AS INTEGER)", sql.number(column))))
     return [{column: step} for step in [*steps, case(branches, otherwise)]]
 
 

@@ -1,31 +1,38 @@
-"""A date's cell, read in SQL. The two databases share no date function, so this is text and arithmetic."""
+"""A date's cell, read in SQL. The databases share no date function, so this is text and arithmetic."""
 
 import re
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import accumulate
 
 from fitline_models.cells.dates import MICROSECONDS_A_DAY
 from fitline_models.cells.spelling import Spelling
-from fitline_models.export.sql import syntax
-from fitline_models.export.sql.syntax import DIGITS, Stages, case, double
+from fitline_models.export.sql.dialects import Dialect
+from fitline_models.export.sql.syntax import DIGITS, Quantity, case, double
 from fitline_models.terms.features import NumberFeature
 
+# Q is a quarter's number, and NNN a month's name.
 _LAYOUTS = (
     "YYYY-MM-DD", "YYYY/MM/DD", "YYYY-DD-MM", "YYYYMMDD",
     "DD/MM/YYYY", "DD.MM.YYYY", "DD-MM-YYYY", "MM/DD/YYYY", "MM-DD-YYYY",
+    "YYYY-MM", "YYYY/MM", "MM/YYYY", "YYYYMM", "YYYYmMM", "NNN YYYY", "NNN-YYYY", "NNN-YY",
+    "YYYY-qQ", "YYYYqQ", "YYYY qQ", "qQ YYYY",
 )  # fmt: skip
+_FIELD = re.compile("YYYY|YY|MM|DD|NNN|Q")
+_SAMPLE = {"YYYY": "2001", "YY": "01", "MM": "04", "DD": "03", "NNN": "apr", "Q": "2"}
+_SAMPLE_MONTH = 11_413  # 2001-04-01
+_MONTH_NAMES = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH_DAYS = (31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 _EPOCH = 719_163  # 1970-01-01, where 0001-01-01 is day 1.
 _TWO = "[0-9][0-9]"
 
 
-def date_stages(feature: NumberFeature, cell: str, column: str) -> Stages:
+def date_stages(sql: Dialect, feature: NumberFeature, cell: str, column: str) -> Quantity:
     year, month, day, clock, zone, time = (
         f"{column}_{part}" for part in ("year", "month", "day", "clock", "zone", "time")
     )
-    written = f"lower({syntax.cell_text(cell)})"
-    typed = f"typeof({cell}) = 'DATE' OR typeof({cell}) GLOB 'TIMESTAMP*'"
-    is_iso = f"({column} || ' ') GLOB '{_TWO * 2}-{_TWO}-{_TWO}[ t]*'"
+    spelling, written = feature.spelling, f"lower({sql.date_text(cell)})"
+    is_iso = sql.matches(f"({column} || ' ')", f"{_TWO * 2}-{_TWO}-{_TWO}[ t]*")
     after_clock = f"ltrim(substr({column}, 12), '{DIGITS}:.')"
     leap = f"CAST({year} % 4 = 0 AND ({year} % 100 <> 0 OR {year} % 400 = 0) AS INTEGER)"
     lengths = [f"{days} + {leap}" if days == 28 else str(days) for days in _MONTH_DAYS]
@@ -38,36 +45,48 @@ def date_stages(feature: NumberFeature, cell: str, column: str) -> Stages:
     )
     whole_day = double(MICROSECONDS_A_DAY)
     is_a_day = f"{year} > 0 AND {day} BETWEEN 1 AND {_by_month(month, lengths)}"
-    value = case([*syntax.if_missing(feature, written), (is_a_day, f"(({days}) * {whole_day} + {time}) / {whole_day}")])
-    return [
+    value = case([(is_a_day, f"(CAST({days} AS DOUBLE PRECISION) * {whole_day} + {time}) / {whole_day}")])
+    missing = sql.one_of(written, sorted(spelling.missing_quantities))
+    missing += "".join(f" OR {value} >= {each} AND {value} < {each + 1}" for each in spelling.missing_days)
+    clock_text = f"substr({column}, 12, length({column}) - 11 - length({after_clock}))"
+    minute = "0" if spelling.local_time else "60e6"  # Either way, a zone that cannot be read refuses the row.
+    stages = [
         {column: written},
-        {column: case([(typed, column), *_as_iso(feature.spelling, column)])},
+        {column: case([(sql.is_date(cell), column), *_as_iso(sql, spelling, column)])},
         {
             year: case([(is_iso, _integer(column, 1, 4))]),
             month: case([(is_iso, _integer(column, 6))]),
             day: case([(is_iso, _integer(column, 9))]),
-            clock: case(
-                [(f"length({column}) = 10", "'00:00'")],
-                f"substr({column}, 12, length({column}) - 11 - length({after_clock}))",
-            ),
+            clock: case([(f"length({column}) > 10", clock_text)], "'00:00'"),
             zone: f"ltrim({after_clock})",
         },
-        {year: year, month: month, day: day, time: f"{_microseconds(clock)} - {_offset(zone)} * 60e6"},
-        {column: syntax.scaled(feature, value)},
+        {year: year, month: month, day: day, time: f"{_microseconds(sql, clock)} - {_offset(sql, zone)} * {minute}"},
     ]
+    return stages, value, missing
 
 
-def _as_iso(spelling: Spelling, value: str) -> list[tuple[str, str]]:
+def _as_iso(sql: Dialect, spelling: Spelling, value: str) -> Iterator[tuple[str, str]]:
     """A branch for each layout that this column's own spelling reads as the layout says."""
-    branches = []
     for layout in _LAYOUTS:
-        sample = layout.replace("YYYY", "1970").replace("MM", "02").replace("DD", "03")
-        if _reads_as(spelling, sample, 33):
-            pattern = re.sub("[YMD]", "[0-9]", layout) + "*" * _reads_as(spelling, f"{sample} 12:00", 33.5)
-            parts = [f"substr({value}, {layout.index(part) + 1}, {len(part)})" for part in ("YYYY", "MM", "DD")]
-            iso = " || '-' || ".join(parts) + f" || substr({value}, {len(layout) + 1})"
-            branches.append((f"{value} GLOB '{pattern}'", value if layout == "YYYY-MM-DD" else iso))
-    return branches
+        sample, days = _FIELD.sub(lambda field: _SAMPLE[field[0]], layout), _SAMPLE_MONTH + 2 * ("DD" in layout)
+        if not _reads_as(spelling, sample, days):
+            continue
+        fields = {each[0]: f"substr({value}, {each.start() + 1}, {len(each[0])})" for each in _FIELD.finditer(layout)}
+        iso = f"{_iso_day(fields, spelling.last_year)} || substr({value}, {len(layout) + 1})"
+        pattern = re.sub("[YMDQ]", "[0-9]", layout).replace("N", "[a-z]")
+        timed = "DD" in layout and _reads_as(spelling, f"{sample} 12:00", days + 0.5)
+        yield sql.matches(value, pattern + "*" * timed), value if layout == "YYYY-MM-DD" else iso
+
+
+def _iso_day(fields: Mapping[str, str], last_year: int) -> str:
+    year = fields.get("YYYY") or f"CAST({last_year} - ({last_year} - CAST({fields['YY']} AS INTEGER)) % 100 AS VARCHAR)"
+    if "Q" in fields:
+        month = case([(f"'{at + 1}'", f"'{3 * at + 1:02}'") for at in range(4)], subject=fields["Q"])
+    elif "NNN" in fields:
+        month = case([(f"'{name}'", f"'{at:02}'") for at, name in enumerate(_MONTH_NAMES, 1)], subject=fields["NNN"])
+    else:
+        month = fields["MM"]
+    return " || '-' || ".join([year, month, fields.get("DD", "'01'")])
 
 
 def _reads_as(spelling: Spelling, written: str, days: float) -> bool:
@@ -76,24 +95,24 @@ def _reads_as(spelling: Spelling, written: str, days: float) -> bool:
     return False
 
 
-def _microseconds(clock: str) -> str:
-    hour = f"({clock} GLOB '[01][0-9]:[0-5][0-9]*' OR {clock} GLOB '2[0-4]:[0-5][0-9]*')"
+def _microseconds(sql: Dialect, clock: str) -> str:
+    hour = f"({sql.matches(clock, '[01][0-9]:[0-5][0-9]*')} OR {sql.matches(clock, '2[0-4]:[0-5][0-9]*')})"
     minutes = f"({_integer(clock, 1)} * 60 + {_integer(clock, 4)}) * 60e6"
-    has_seconds = f"rtrim({clock}, '{DIGITS}') GLOB '?????:[0-5][0-9].' AND length({clock}) > 9"
-    seconds = f"round(CAST(substr({clock}, 7, 9) AS DOUBLE) * 1e6)"
+    fraction = sql.matches(f"rtrim({clock}, '{DIGITS}')", "?????:[0-5][0-9].") + f" AND length({clock}) > 9"
+    seconds = f"round(CAST(substr({clock}, 7, 9) AS DOUBLE PRECISION) * 1e6)"
     return case([
         (f"{hour} AND length({clock}) = 5", minutes),
-        (f"{hour} AND ({clock} GLOB '?????:[0-5][0-9]' OR {has_seconds})", f"{minutes} + {seconds}"),
+        (f"{hour} AND ({sql.matches(clock, '?????:[0-5][0-9]')} OR {fraction})", f"{minutes} + {seconds}"),
     ])  # fmt: skip
 
 
-def _offset(zone: str) -> str:
+def _offset(sql: Dialect, zone: str) -> str:
     """Minutes ahead of UTC."""
-    forms = " OR ".join(f"{zone} GLOB '[+-]{_TWO}{rest}'" for rest in ("", _TWO, f":{_TWO}"))
+    forms = " OR ".join(sql.matches(zone, f"[+-]{_TWO}{rest}") for rest in ("", _TWO, f":{_TWO}"))
     digits = f"replace({zone}, ':', '') || '00'"
     sign = f"CAST(substr({zone}, 1, 1) || '1' AS INTEGER)"
     minutes = f"{sign} * ({_integer(digits, 2)} * 60 + {_integer(digits, 4)})"
-    return case([(syntax.one_of(zone, ("", "z", "utc", "gmt")), "0"), (forms, minutes)])
+    return case([(sql.one_of(zone, ("", "z", "utc", "gmt")), "0"), (forms, minutes)])
 
 
 def _integer(value: str, start: int, length: int = 2) -> str:

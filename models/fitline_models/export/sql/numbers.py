@@ -1,42 +1,42 @@
 """A number's cell, read in SQL."""
 
+import math
+
 from fitline_models.cells.numbers import DASHES, OTHER_MARK, is_currency
 from fitline_models.cells.spelling import Spelling
-from fitline_models.export.sql import syntax
-from fitline_models.export.sql.syntax import Stages, case, double, is_text, one_of, text
+from fitline_models.export.sql.dialects import Dialect
+from fitline_models.export.sql.syntax import Quantity, case, double
 from fitline_models.terms.features import NumberFeature
 
 
-def number_stages(feature: NumberFeature, cell: str, column: str) -> Stages:
+def number_stages(sql: Dialect, feature: NumberFeature, cell: str, column: str) -> Quantity:
     spelling = feature.spelling
-    steps = [f"lower({syntax.cell_text(cell)})"]
+    steps = [f"lower({sql.cell_text(cell)})"]
+    words = spelling.missing_quantities - set(DASHES if spelling.dash_is_zero else ())
+    missing = sql.one_of(column, sorted(words))
     if spelling.unit or spelling.decimal == ",":
         # Neither a true number nor a word for missing is written in the column's own way.
-        as_it_is = [(f"NOT {is_text(cell)}", column)]
-        as_it_is += [(missing, column) for missing, _ in syntax.if_missing(feature, column)]
-        steps += [case(as_it_is, each) for each in _to_plain(spelling, column)]
+        as_it_is = [(f"NOT {sql.is_text(cell)}", column), (missing, column)]
+        steps += [case(as_it_is, each) for each in _to_plain(sql, spelling, column)]
 
-    # SQLite rounds a number to 15 digits when it makes text of it, so the value comes from the cell.
-    value = case([(is_text(cell), f"CAST({column} AS DOUBLE)")], f"CAST({cell} AS DOUBLE)")
-    if spelling.missing_numbers:
-        filled = double(feature.mean) if feature.nullable else "NULL"
-        markers = [double(each) for each in spelling.missing_numbers if abs(each) < float("inf")]
-        value = case([(f"{value} IN ({', '.join(markers)})", filled)], value) if markers else value
-    zero = [(one_of(column, DASHES), double(0))] if spelling.dash_is_zero else []
-    branches = [*zero, *syntax.if_missing(feature, column), (syntax.is_numeral(column), value)]
-    return [{column: step} for step in [*steps, syntax.scaled(feature, case(branches))]]
+    zero = [(sql.one_of(column, DASHES), double(0))] if spelling.dash_is_zero else []
+    value = case([*zero, (sql.is_numeral(column), sql.number(column, cell))])
+    if markers := [double(each) for each in spelling.missing_numbers if math.isfinite(each)]:
+        missing += f" OR {value} IN ({', '.join(markers)})"
+    return [{column: step} for step in steps], value, missing
 
 
-def _to_plain(spelling: Spelling, value: str) -> list[str]:
+def _to_plain(sql: Dialect, spelling: Spelling, value: str) -> list[str]:
     """Steps that take off the column's unit and thousands marks, and make its decimal mark a point."""
-    plain = case([(_is_grouped(value, spelling), f"replace({value}, '{OTHER_MARK[spelling.decimal]}', '')")], value)
-    dangling = f"({value} || ' ') GLOB '*,[ e%]*'"
+    grouped = _is_grouped(sql, value, spelling)
+    plain = case([(grouped, f"replace({value}, '{OTHER_MARK[spelling.decimal]}', '')")], value)
+    dangling = sql.matches(f"({value} || ' ')", "*,[ e%]*")
     marks = case([(dangling, value)], f"replace({plain}, ',', '.')")
     if spelling.unit == "%":
-        return [marks, _without_suffix(value, "%", " || 'e-2'")]
+        return [marks, _without_suffix(sql, value, "%", " || 'e-2'")]
     if not spelling.unit:
         return [marks]
-    unit, rest = f"lower({text(spelling.unit)})", _without_suffix(value, spelling.unit)
+    unit, rest = f"lower({sql.text(spelling.unit)})", _without_suffix(sql, value, spelling.unit)
     if is_currency(spelling.unit):
         size = len(spelling.unit)
         starts = f"length({value}) > {size} AND substr({value}, 1, {size}) = {unit}"
@@ -44,17 +44,17 @@ def _to_plain(spelling: Spelling, value: str) -> list[str]:
     return [rest, marks]
 
 
-def _without_suffix(value: str, suffix: str, then: str = "") -> str:
-    size = len(suffix)
-    ends = f"length({value}) > {size} AND substr({value}, -{size}) = lower({text(suffix)})"
-    return case([(ends, f"rtrim(substr({value}, 1, length({value}) - {size})){then}")], value)
+def _without_suffix(sql: Dialect, value: str, suffix: str, then: str = "") -> str:
+    kept = f"length({value}) - {len(suffix)}"
+    ends = f"{kept} > 0 AND substr({value}, {kept} + 1) = lower({sql.text(suffix)})"
+    return case([(ends, f"rtrim(substr({value}, 1, {kept})){then}")], value)
 
 
-def _is_grouped(value: str, spelling: Spelling) -> str:
+def _is_grouped(sql: Dialect, value: str, spelling: Spelling) -> str:
     """Whether the thousands marks stand where they should, as in 12,345.6."""
     mark = OTHER_MARK[spelling.decimal]
-    digits, ended = f"ltrim({value}, '+-')", f"{value} || ' '"
+    digits, ended = f"ltrim({value}, '+-')", f"({value} || ' ')"
     wrong = [f"{mark}{'[0-9]' * count}[.,% ]" for count in range(3)]
     wrong += [mark + "[0-9]" * 4, f"{spelling.decimal}*{mark}", "e"]
-    misplaced = " OR ".join(f"({ended}) GLOB '*{each}*'" for each in wrong)
-    return f"{digits} GLOB '[1-9]*' AND instr({digits}, '{mark}') <= 4 AND NOT ({misplaced})"
+    misplaced = " OR ".join(sql.matches(ended, f"*{each}*") for each in wrong)
+    return f"{sql.matches(digits, '[1-9]*')} AND {sql.place_of(mark, digits)} <= 4 AND NOT ({misplaced})"

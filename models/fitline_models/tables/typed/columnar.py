@@ -105,7 +105,11 @@ def _source(blob: Blob) -> Any:
 
 
 def _access(blob: Blob) -> dict[str, Any]:
-    return {"credential_provider": None}
+    if isinstance(blob, MemoryBlob | FileBlob):
+        return {}
+    from fitline_models.tables.s3 import polars_options
+
+    return {"storage_options": polars_options(), "credential_provider": None}
 
 
 @contextmanager

@@ -1,0 +1,107 @@
+"""A model's terms and link in SQL, once each feature's value or code is a column."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+
+from fitline_models.arrays import Floats
+from fitline_models.export.sql.dialects import Dialect
+from fitline_models.export.sql.syntax import Stages, blank_of, case, double
+from fitline_models.model import Model
+from fitline_models.terms.expression import Expression
+from fitline_models.terms.factors.factor import Factor
+from fitline_models.terms.term import Term
+
+_LONGEST_SUM = 50  # SQLite nests an expression 1,000 deep at most, and a + b + c counts as nested.
+_FORMS = {
+    "add": "({0} + {1})",
+    "sub": "({0} - {1})",
+    "mul": "({0} * {1})",
+    "div": "({0} / {1})",
+    "mod": "({0} - floor({0} / {1}) * {1})",  # Each database's own % truncates, or takes only whole numbers.
+    "floor": "floor({0})",
+    "log": "CASE WHEN {0} > 0 THEN ln({0}) END",
+    "sin": "sin({0})",
+}
+
+
+def arithmetic_stages(sql: Dialect, model: Model, columns: Sequence[str], carried: Sequence[str]) -> Stages:
+    """`columns` are the features' own. `carried` are all that the stage before has."""
+    encoder, total = model.encoder, f"{sql.prefix}total"
+    readings: dict[Factor, str] = {}
+    staged: dict[str, str] = {}  # A table's branches each test its reading, so that is worked out beforehand.
+    for factor in encoder.reading_of:
+        expression = factor.expression(encoder.feature_of(factor))
+        reading = columns[factor.feature] if expression is None else _translated(expression, columns[factor.feature])
+        if expression is not None and factor.use != "multiply":
+            reading = staged.setdefault(reading, f"{sql.prefix}r{len(staged)}")
+        readings[factor] = reading
+
+    used = {factor.feature for factor in readings}
+    idle = (f"0 * {column}" for at, column in enumerate(columns) if at not in used)  # They can still refuse a row.
+    terms = (_term(model, term, readings) for term in encoder.terms)
+    return [
+        *([{name: name for name in carried} | {name: each for each, name in staged.items()}] if staged else []),
+        {total: _sum([double(model.intercept), *terms, *idle])},
+        *({total: step} for step in _link(sql, model, total)),
+    ]
+
+
+def _translated(expression: Expression | float, column: str) -> str:
+    if not isinstance(expression, Expression):
+        return double(expression)
+    if expression.operator == "value":
+        return column
+    if expression.operator == "blank":
+        return f"({blank_of(column)} + 0 * {column})"
+    first, *others = (_translated(each, column) for each in expression.arguments)
+    if expression.operator != "position":
+        return _FORMS[expression.operator].format(first, *others)
+    stretches = [
+        (f"{first} < {end}", f"{at} + ({first} - {start}) / {double(float(end) - float(start))}")
+        for at, (start, end) in enumerate(pairwise(others))
+    ]
+    return case([(f"{first} < {others[0]}", "0"), *stretches, (f"{first} IS NOT NULL", str(len(stretches)))])
+
+
+def _term(model: Model, term: Term, readings: Mapping[Factor, str]) -> str:
+    coefficient = _from_table(model.encoder.table(term, model.coefficients), term.factors, readings)
+    product = " * ".join(readings[factor] for factor in term.factors if factor.use == "multiply")
+    return f"{coefficient} * ({product})" if product else coefficient
+
+
+def _from_table(table: Floats, factors: Sequence[Factor], readings: Mapping[Factor, str]) -> str:
+    """The entry that the row's readings pick. The table has an axis for each factor."""
+    if not factors:
+        return double(float(table))
+    reading, use = readings[factors[0]], factors[0].use
+
+    def entry(row: Floats) -> str:
+        return _from_table(row, factors[1:], readings)
+
+    if use == "multiply":
+        return entry(table[0])
+    if use == "interpolate":
+        return case([
+            (f"{reading} <= {at + 1}", f"{entry(start)} + ({reading} - {at}) * {entry(end - start)}")
+            for at, (start, end) in enumerate(pairwise(table))
+        ])  # fmt: skip
+    entries = list(map(entry, table))
+    usual = Counter(entries).most_common(1)[0][0]  # In a pair, most of a category's levels may have no effect.
+    own = [(f"{reading} = {slot}", each) for slot, each in enumerate(entries) if each != usual]
+    return case([*own, (f"{reading} IS NOT NULL", usual)])
+
+
+def _link(sql: Dialect, model: Model, total: str) -> Iterator[str]:
+    link = model.link
+    if link.log:
+        yield f"{sql.exp(total)} * {double(link.mean_factor)}"
+    if link.floor is not None:
+        yield case([(f"{total} < {double(link.floor)}", double(link.floor))], total)
+    yield case([(f"{total} - {total} = 0", f"CAST({total} AS DOUBLE PRECISION)")])  # Only if it is finite.
+
+
+def _sum(terms: list[str]) -> str:
+    if len(terms) <= _LONGEST_SUM:
+        return "\n    + ".join(terms)
+    return _sum([f"({_sum(terms[at : at + _LONGEST_SUM])})" for at in range(0, len(terms), _LONGEST_SUM)])

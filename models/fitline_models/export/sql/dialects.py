@@ -1,0 +1,175 @@
+"""What the databases do differently: a few functions, and how one row goes through a chain of stages."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from fitline_models.export.sql import syntax
+from fitline_models.export.sql.syntax import DIGITS, case, double
+
+_SPACES = " \t\n\r\u00a0\u3000"
+
+
+class Dialect:
+    """The SQL that SQLite and DuckDB both run."""
+
+    prefix = ""  # Of the names that stages give their columns.
+    # A subquery shuffles DuckDB's rows, but sorting them makes a view score every row, whatever its filter.
+    _ending = "/* /* */ -- */ ORDER BY row_number() OVER () -- Only DuckDB, whose comments nest, reads this.\n"
+
+    def text(self, value: str) -> str:
+        return syntax.text(value)
+
+    def one_of(self, subject: str, values: Iterable[str]) -> str:
+        return f"{subject} IN ({', '.join(map(self.text, values))})"
+
+    def matches(self, value: str, glob: str) -> str:
+        return f"{value} GLOB '{glob}'"
+
+    def place_of(self, part: str, value: str) -> str:
+        return f"instr({value}, '{part}')"
+
+    def cell_text(self, cell: str) -> str:
+        """A cell of any type as text without outer spaces. NULL becomes the empty text, which is also missing."""
+        return f"coalesce(trim(CAST({cell} AS VARCHAR), '{_SPACES}'), '')"
+
+    def date_text(self, cell: str) -> str:
+        """The same, and in ISO form if the cell is a date."""
+        return self.cell_text(cell)
+
+    def is_text(self, cell: str) -> str:
+        return f"typeof({cell}) IN ('text', 'VARCHAR')"
+
+    def is_date(self, cell: str) -> str:
+        return f"typeof({cell}) = 'DATE' OR typeof({cell}) GLOB 'TIMESTAMP*'"
+
+    def truth_text(self, cell: str) -> str:
+        """As `cell_text`. SQLite has no true and false but 1 and 0."""
+        written = self.cell_text(cell)
+        flag = case([("'0'", "'false'"), ("'1'", "'true'")], written, subject=written)
+        return case([(f"typeof({cell}) = 'integer'", flag)], written)
+
+    def is_numeral(self, value: str) -> str:
+        """Whether lower-case text is such as -1.5e3. SQLite would read 8o as 8, and DuckDB would stop at it."""
+        exponent = f"rtrim(ltrim(ltrim({value}, '+-'), '{DIGITS}.'), '{DIGITS}')"
+        # As ANDs, these would take DuckDB a time to plan that grows with the square of the number of features.
+        return case([
+            (f"{value} GLOB '*.*.*'", "NULL"),
+            (f"{value} GLOB '[+-][+-]*'", "NULL"),
+            (f"NOT rtrim({value}, '.') GLOB '*[0-9]'", "NULL"),
+            (f"ltrim({value}, '+-.') GLOB '[0-9]*'", self.one_of(exponent, ("", "e", "e+", "e-"))),
+        ])  # fmt: skip
+
+    def number(self, numeral: str, cell: str | None = None) -> str:
+        """SQLite rounds a number to 15 digits when it makes text of it, so the value comes from the cell."""
+        parsed = f"CAST({numeral} AS DOUBLE)"
+        return case([(self.is_text(cell), parsed)], f"CAST({cell} AS DOUBLE)") if cell else parsed
+
+    def usable(self, value: str, scale: float, degree: int) -> str:
+        """NULL unless the value, in units of `scale`, can be raised to this power."""
+        return case([(f"{value} - {value} = 0", value)])
+
+    def exp(self, value: str) -> str:
+        return f"exp({value})"
+
+    def statement(self, title: str, stages: Sequence[Mapping[str, str]], table: str) -> str:
+        """The last stage has one column: the prediction. Every stage can read the table's row as `source`."""
+        named = (
+            f"stage{at} AS ({self._stage(_listed(stage) + (f' FROM stage{at - 1}' if at else ''))})"
+            for at, stage in enumerate(stages)
+        )
+        chain = ",\n  ".join(named)
+        return (
+            f"SELECT ( -- {title}\n  WITH {chain}\n  SELECT * FROM stage{len(stages) - 1}\n"
+            f") AS prediction, source.*\nFROM {table} AS source\n{self._ending}"
+        )
+
+    def _stage(self, body: str) -> str:
+        """DISTINCT, over one row, stops SQLite from pasting each expression into every later use of it."""
+        return f"SELECT DISTINCT{body}"
+
+
+class SQLite(Dialect):
+    _ending = ""
+
+
+class DuckDB(Dialect):
+    """Each stage passes the table's columns on. With no subquery, rows keep their order and filters reach the table."""
+
+    prefix = "fitline_"
+
+    def statement(self, title: str, stages: Sequence[Mapping[str, str]], table: str) -> str:
+        named, passed = [], "*"
+        for at, stage in enumerate(stages):
+            named.append(f"{self.prefix}stage{at} AS (SELECT {passed},{_listed(stage)} FROM {table} AS source)")
+            table, passed = f"{self.prefix}stage{at}", f"* EXCLUDE ({', '.join(stage)})"
+        chain = ",\n".join(named)
+        return f"WITH -- {title}\n{chain}\nSELECT {', '.join(stages[-1])} AS prediction, {passed} FROM {table}\n"
+
+
+class PostgreSQL(Dialect):
+    """It stops the whole query at a double that overflows or underflows, so none may."""
+
+    _ending = ""
+    _LARGEST, _SMALLEST = 1e300, 1e-300
+    _DIGITS_FOR_POWERS = 200  # Of the 308 that a double's exponent spans. The rest are left for coefficients.
+
+    def text(self, value: str) -> str:
+        """An E'' string means the same whatever `standard_conforming_strings` says."""
+        return "E" + syntax.text(value.replace("\\", "\\\\")) if "\\" in value else syntax.text(value)
+
+    def matches(self, value: str, glob: str) -> str:
+        marks = {"*": ".*", "?": ".", ".": "[.]"}
+        pattern = re.sub(r"\[.*?]|.", lambda found: marks.get(found[0], found[0]), glob)
+        return f"{value} ~ '^{pattern}$'"
+
+    def place_of(self, part: str, value: str) -> str:
+        return f"strpos({value}, '{part}')"
+
+    def date_text(self, cell: str) -> str:
+        """JSON's dates are ISO whatever the session's DateStyle."""
+        return self.cell_text(f"to_json({cell}) #>> '{{}}'")
+
+    def is_text(self, cell: str) -> str:
+        return f"pg_typeof({cell}) = ANY (CAST('{{text,varchar,bpchar}}' AS regtype[]))"
+
+    def is_date(self, cell: str) -> str:
+        return f"pg_typeof({cell}) = ANY (CAST('{{date,timestamp,timestamptz}}' AS regtype[]))"
+
+    def truth_text(self, cell: str) -> str:
+        return self.cell_text(cell)
+
+    def is_numeral(self, value: str) -> str:
+        return f"length({value}) < 400 AND {value} ~ '^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)(e[+-]?0*[0-9]{{1,3}})?$'"
+
+    def number(self, numeral: str, cell: str | None = None) -> str:
+        exact = f"CAST({numeral} AS DOUBLE PRECISION)"
+        within = _within(f"CAST({numeral} AS NUMERIC)", self._SMALLEST, self._LARGEST, exact)
+        return case([(f"length({numeral}) < 300 AND strpos({numeral}, 'e') = 0", exact)], within)
+
+    def usable(self, value: str, scale: float, degree: int) -> str:
+        reach = 10 ** (self._DIGITS_FOR_POWERS / degree)
+        return _within(value, max(scale / reach, self._SMALLEST), min(scale * reach, self._LARGEST), value)
+
+    def exp(self, value: str) -> str:
+        return case([(f"{value} < -690", double(0)), (f"{value} < 690", f"exp(CAST({value} AS DOUBLE PRECISION))")])
+
+    def _stage(self, body: str) -> str:
+        """OFFSET stops the planner from pasting each expression into every later use of it."""
+        return f"SELECT{body} OFFSET 0"
+
+
+DIALECTS: Mapping[str | None, Dialect] = {
+    None: Dialect(),
+    "sqlite": SQLite(),
+    "duckdb": DuckDB(),
+    "postgresql": PostgreSQL(),
+}
+
+
+def _listed(stage: Mapping[str, str]) -> str:
+    return ",".join(f"\n    {expression} AS {name}" for name, expression in stage.items()) + "\n "
+
+
+def _within(size: str, low: float, high: float, value: str) -> str:
+    """0 below `low`, and NULL above `high`."""
+    return case([(f"abs({size}) < {double(low)}", double(0)), (f"abs({size}) < {double(high)}", value)])

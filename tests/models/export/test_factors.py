@@ -1,0 +1,80 @@
+"""Every kind of factor, alone and beside every other, is translated to what `/predict` computes."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import cache
+from itertools import combinations
+from typing import get_args
+
+import numpy as np
+import pytest
+
+from fitline_models.losses.link import Link
+from fitline_models.model import Model
+from fitline_models.terms.encoder import Encoder
+from fitline_models.terms.factors.blank import Blank
+from fitline_models.terms.factors.calendar import Calendar
+from fitline_models.terms.factors.curve import Curve
+from fitline_models.terms.factors.levels import Levels
+from fitline_models.terms.factors.log import Log
+from fitline_models.terms.factors.power import Power
+from fitline_models.terms.factors.wave import Wave
+from fitline_models.terms.term import AnyFactor, Term
+from tests.support.building import version_of
+from tests.support.exporting import DATABASES, assert_agrees, engines, homes, records
+
+AREA, CITY, SOLD, STREET, ROOMS = range(5)
+FACTORS = [
+    Power(ROOMS, 3),
+    Log(AREA),
+    Blank(AREA),
+    Wave(SOLD, 3, cosine=True),
+    Curve(AREA, (40.0, 55.5, 90.0, 180.0)),
+    Curve(ROOMS, (-1.0, 3.0, 6.0), "hats"),
+    Curve(SOLD, (17_900.0, 18_800.0), "falling"),
+    Levels(CITY),
+    Levels(STREET, only=("Main 1",)),
+    *(Calendar(SOLD, unit) for unit in ("hour", "weekday", "weekend", "month")),
+]
+everywhere = engines(*DATABASES, "duckdb_by_default", "onnx", "joblib")
+
+
+@cache
+def trained():
+    return version_of(homes(), "price", test_size=0)
+
+
+def version_with(terms, link):
+    fit = trained().fit
+    encoder = Encoder(fit.model.features, tuple(terms))
+    coefficients = np.random.default_rng(0).normal(0, 0.1, encoder.size)
+    return replace(trained(), fit=replace(fit, model=Model(encoder, 0.5, coefficients, link)))
+
+
+def rows():
+    """At whole hours and between them, at knots and far outside them, from 1890 to 2130."""
+    rng = np.random.default_rng(1)
+    moments = [datetime(1890, 1, 1) + timedelta(hours=each / 2) for each in rng.integers(0, 4_200_000, 60).tolist()]
+    moments += [datetime(2020, 2, 29, 23), datetime(2000, 3, 1), datetime(2019, 12, 31, 13), datetime(1969, 12, 31)]
+    found = records(homes(len(moments), seed=1) | {"sold": moments})
+    return found + [found[0] | {"area": each} for each in (1e-3, 40.0, 55.5, 180.0, 1e9)]
+
+
+def test_no_kind_of_factor_is_left_out():
+    assert set(map(type, FACTORS)) == set(get_args(AnyFactor))
+
+
+@everywhere
+def test_factors_and_their_pairs(run):
+    terms = [*map(Term.of, FACTORS), *map(Term, combinations(FACTORS, 2))]
+    changes = [{"area": 0.0}, {"area": -1.0}, {"area": np.inf}, {"rooms": None}, {"sold": None}, {"city": "Paris"}]
+    refused = [rows()[0] | change for change in changes]
+    assert_agrees(run, version_with(terms, Link()), rows() + refused, len(refused))
+
+
+@everywhere
+@pytest.mark.parametrize("link", [Link(log=True, mean_factor=1.2, floor=2.0), Link(floor=0.5)])
+def test_links_and_features_with_no_term(run, link):
+    version = version_with([Term.of(Blank(AREA)), Term.of(Calendar(SOLD, "month"))], link)
+    refused = [rows()[0] | change for change in ({"area": np.inf}, {"rooms": None}, {"city": "Paris"})]
+    assert_agrees(run, version, rows() + refused, len(refused))
