@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise, product, takewhile
 from math import prod
-from typing import Any
 
 import numpy as np
 
@@ -142,28 +141,9 @@ class Encoder:
         return np.concatenate([scaled, *readings], axis=1)
 
     def codes(self, rows: Rows) -> list[Ints]:
-        """Each category's codes. A label that it does not know counts as its pool, or else as the average."""
-        columns: list[Ints] = []
-        for feature, labels in zip(self.categories, rows.labels, strict=True):
-            known = [feature.code_of(label) for label in labels.values]
-            lookup = np.array([feature.unseen_code if code is None else code for code in known], np.int32)
-            columns.append(lookup[labels.codes])
-        return columns
-
-    @property
-    def groups(self) -> list[Any]:
-        from types import SimpleNamespace as Group
-
         return [
-            Group(
-                terms=at,
-                features=term.features,
-                factors=term.factors,
-                numbers=[
-                    self.places[f.feature] for f in term.factors if isinstance(f, Power) for _ in range(f.exponent)
-                ],
-            )
-            for term, at in self.columns.items()
+            each.codes_of(labels.values)[labels.codes]
+            for each, labels in zip(self.categories, rows.labels, strict=True)
         ]
 
     def table(self, term: Term, coefficients: Floats) -> Floats:

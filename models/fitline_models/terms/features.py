@@ -4,6 +4,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+import numpy as np
+
+from fitline_models.arrays import Ints
+from fitline_models.cells.labels import plain_numeral
 from fitline_models.cells.spelling import Spelling
 from fitline_models.tags import stored_as
 from fitline_models.text import fold
@@ -76,6 +80,7 @@ class CategoryFeature(Column):
         """The code of each folded label that is accepted. None is a missing value."""
         codes: dict[str | None, int] = {fold(label): self.average for label in self.retired}
         codes |= {fold(label): self.unseen_code for label in self.pooled}
+        codes |= {short: code for code, label in enumerate(self.levels) if (short := _as_single(label))}
         codes |= {fold(label): code for code, label in enumerate(self.levels)}
         if self.nullable:
             codes[None] = len(self.levels) if self.has_missing_level else self.average
@@ -84,6 +89,23 @@ class CategoryFeature(Column):
     def code_of(self, label: str | None) -> int | None:
         """A label's code, or None if this feature does not know it."""
         return self.known_codes.get(None if label is None else fold(label))
+
+    def codes_of(self, labels: tuple[str | None, ...]) -> Ints:
+        """A label that it does not know counts as its pool, or else as the average."""
+        known, codes = vars(self).get("_last_lookup", (None, None))
+        if labels is not known:  # All of a dataset's blocks share one tuple.
+            codes = np.array(
+                [self.unseen_code if (c := self.code_of(each)) is None else c for each in labels], np.int32
+            )
+            vars(self)["_last_lookup"] = labels, codes
+        return codes  # type: ignore[no-any-return]
+
+
+def _as_single(label: str) -> str | None:
+    """The short spelling of a 32-bit float, which format 1 stored with all of a double's digits."""
+    if len(label) > 12 and "." in label and plain_numeral(label) and abs(value := float(label)) < 1e38:
+        return str(np.float32(value)) if float(np.float32(value)) == value else None
+    return None
 
 
 Feature = NumberFeature | CategoryFeature

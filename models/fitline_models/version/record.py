@@ -107,6 +107,8 @@ class Provenance:
     release: str  # Of Fitline.
     sources: tuple[str, ...]  # Names only: no folder, and no credentials.
     retrained_from: int | None = None
+    distinct_rows: int | None = None  # Exact up to a few thousand, and within about 3% beyond.
+    features_inherited: bool = False  # The recipe's features were written in by a retraining, not chosen by a user.
 
 
 @stored_as("Record")
