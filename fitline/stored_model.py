@@ -18,6 +18,8 @@ from fitline_models.rows import Rows
 from fitline_models.store import Store
 from fitline_models.store.documents import version_document
 from fitline_models.summary import wording
+from fitline_models.summary.equation import equation
+from fitline_models.summary.verdict import verdict
 from fitline_models.tables.sources import Source
 from fitline_models.version.record import Finding, Scores
 from fitline_models.version.version import Version
@@ -96,12 +98,12 @@ class StoredModel:
         return Scored(**score.document() | {"errors": score.faults})
 
     def __repr__(self) -> str:
-        equation = wording.printable(wording.equation(self._version.fit.record, most=4))
-        return f"<StoredModel {self.name}:{self.version}, {'live' if self.live else 'not live'}: {equation}>"
+        short = wording.printable(equation(self._version.fit, most=4))
+        return f"<StoredModel {self.name}:{self.version}, {'live' if self.live else 'not live'}: {short}>"
 
     def __str__(self) -> str:
-        record = self._version.fit.record
-        lines = [f"{self.name}:{self.version}", wording.verdict(record), wording.equation(record)]
+        fit = self._version.fit
+        lines = [f"{self.name}:{self.version}", verdict(fit), equation(fit)]
         return "\n".join(map(wording.printable, lines + [finding.message for finding in self.findings]))
 
 

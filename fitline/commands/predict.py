@@ -10,10 +10,11 @@ from fitline.asking import asked_for
 from fitline.commands import options
 from fitline.commands.row_options import report, row_options
 from fitline.display.progress import terminal_progress, tracked
-from fitline.display.terminal import json_bytes
+from fitline.display.terminal import json_bytes, say
 from fitline.inputs import table_for
 from fitline.whole_file import whole_file
 from fitline_models.errors import InputError
+from fitline_models.journal.recording import recording
 from fitline_models.predict.answers import OrAverage, OrSkip
 from fitline_models.predict.prediction import Predictor
 from fitline_models.predict.table_prediction import predict_table, write_predictions
@@ -34,6 +35,7 @@ from fitline_models.tables.output.form import Form
     help="Write this file, not standard output. Its name picks the format: .csv, .xlsx, .parquet, .jsonl, .csv.gz.",
 )
 @click.option("--plain-csv", is_flag=True, help="Write commas and decimal points, whatever DATA has.")
+@click.option("--no-journal", is_flag=True, help="Keep no record of these predictions for `fitline accuracy`.")
 @options.store_option
 @options.json_option
 @options.file_options
@@ -47,6 +49,7 @@ def command(
     on_error: OrSkip,
     output: Path | None,
     plain_csv: bool,
+    no_journal: bool,
     location: str | None,
     as_json: bool,
     **reading: Any,
@@ -59,19 +62,23 @@ def command(
     form = Form(plain=plain_csv) if output in (None, Path("-")) else Form.named(str(output), plain_csv)
     if as_json and form.format not in ("text", "json"):
         raise InputError(f"--json writes one JSON document, which {output} is not. Drop --json, or name a .json file.")
-    predictor = Predictor(Store(location).load(address.name, address.number))
+    store = Store(location)
+    predictor = Predictor(store.load(address.name, address.number))
     with (
+        recording(store, predictor.version, enabled=not no_journal) as journal,
         whole_file(output) as out,
         terminal_progress() as progress,
         table_for(predictor.version, data, reading) as opened,
     ):
         table = tracked(opened, progress, "Predicting")
         if as_json:
-            answer = predict_table(predictor, table, asked)
+            answer = predict_table(predictor, table, asked, journal.observe)
             document = json_bytes(answer.document())
             out.write(gzip.compress(document, mtime=0) if form.gzip else document)
             told = answer.notices, answer.skipped, len(answer.predictions), '"errors" says why.'
         else:
-            written = write_predictions(predictor, table, asked, out, form)
+            written = write_predictions(predictor, table, asked, out, form, journal.observe)
             told = written.notices, written.skipped, written.rows, 'The column "error" says why.'
     report(*told)
+    if journal.warning:
+        say(f"Warning: {journal.warning}")

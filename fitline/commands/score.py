@@ -1,5 +1,6 @@
 """`fitline score`."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import click
@@ -9,12 +10,12 @@ from fitline.asking import asked_for
 from fitline.commands import options
 from fitline.commands.row_options import report, row_options
 from fitline.display.progress import terminal_progress, tracked
-from fitline.display.summary import score_table
-from fitline.display.terminal import show, show_json, text
+from fitline.display.terminal import show, show_json, table, text
 from fitline.inputs import table_for
-from fitline_models.predict import table_prediction
+from fitline_models.metrics import Metrics
 from fitline_models.predict.answers import OrAverage, OrSkip
 from fitline_models.predict.prediction import Predictor
+from fitline_models.predict.table_prediction import score_table
 from fitline_models.store import Store
 from fitline_models.summary import wording
 from fitline_models.text import counted
@@ -42,8 +43,8 @@ def command(
     """Measure a model on the rows of DATA that hold its target."""
     asked = asked_for(interval, False, unknown, on_error, missing)
     version = Store(location).load(address.name, address.number)
-    with terminal_progress() as progress, table_for(version, data, reading, scoring=True) as table:
-        score = table_prediction.score_table(Predictor(version), tracked(table, progress, "Scoring"), asked)
+    with terminal_progress() as progress, table_for(version, data, reading, scoring=True) as opened:
+        score = score_table(Predictor(version), tracked(opened, progress, "Scoring"), asked)
     document = score.document()
     report(score.notices, score.skipped, score.skipped + score.errors.rows, 'With --json, "errors" says why.')
     if as_json:
@@ -63,6 +64,15 @@ def command(
         lines.append(f"Coverage: {document['coverage']:.1%} of the rows are inside their {interval * 100:g}% interval.")
     show(
         text(f"{version.name}:{version.number}, scored on {counted(score.errors.rows, 'row')}."),
-        score_table(columns, notes),
+        _side_by_side(columns, notes),
         Group(*map(text, lines)),
     )
+
+
+def _side_by_side(columns: Mapping[str, Metrics | None], notes: Iterable[str]) -> Group:
+    """A column without scores is left out."""
+    present = {title: metrics for title, metrics in columns.items() if metrics}
+    rows = [["R²", *(wording.ratio(each.r2) for each in present.values())]]
+    for name in ("rmse", "mae", "mse"):
+        rows.append([name.upper(), *(wording.number(getattr(each, name)) for each in present.values())])
+    return table(["Score", *present], rows, notes=notes)

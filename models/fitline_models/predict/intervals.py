@@ -1,67 +1,145 @@
-"""Prediction intervals: where a new row's target is likely to fall."""
+"""Prediction intervals: where a new row's target is likely to fall.
+
+Each kind of uncertainty gives offsets from the sum of a row's terms. `ends` takes them to the target's units.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from math import ceil
+from statistics import NormalDist
 from typing import ClassVar
 
 import numpy as np
 
 from fitline_models.arrays import Floats, Ints
 from fitline_models.errors import Fault, InvalidValuesError
-from fitline_models.model import LinearMap
+from fitline_models.model import LinearMap, Model
 from fitline_models.tags import stored_as
-from fitline_models.terms.encoder import Encoder
 
+SCORES = np.linspace(-4, 4, 65)  # The normal scores at which `Binned` keeps its quantiles. Part of the format.
+NORMAL = NormalDist()
 _CELLS_AT_ONCE = 1 << 20
+_REMEMBERED_LEVELS = 16
+
+Offsets = tuple[Floats, Floats]  # Below and above.
 
 
-def _refusal(reason: str) -> InvalidValuesError:
-    return InvalidValuesError([Fault(None, "interval", reason)], reason)
+@dataclass(frozen=True, slots=True, eq=False)
+class Encoded:
+    """Rows as a model reads them."""
+
+    model: Model
+    numbers: Floats
+    scaled: Floats
+    codes: Sequence[Ints]
+    linear: Floats  # The sum of the terms.
+    weights: Floats | float = 1.0  # Over training's mean. The noise's variance is inversely proportional to them.
+
+    @staticmethod
+    def of(model: Model, numbers: Floats, codes: Sequence[Ints], weights: Floats | float = 1.0) -> "Encoded":
+        scaled = model.encoder.scaled(numbers)
+        return Encoded(model, numbers, scaled, codes, model.linear(scaled, codes), weights)
 
 
 @stored_as("StudentT")
 @dataclass(frozen=True, eq=False)
 class StudentT:
-    """For least squares: ± t · sigma · sqrt(1 + ‖[1, terms] · factor‖²)."""
+    """For least squares with even, normal noise: ± t · sigma · sqrt(1 / weight + leverage)."""
 
     method: ClassVar[str] = "student_t"
     sigma: float
     freedom: int
     factor: Floats  # factor · factorᵀ · sigma² is the covariance of [intercept, coefficients].
 
-    def offsets(self, level: float, encoder: Encoder, scaled: Floats, codes: Sequence[Ints]) -> tuple[Floats, Floats]:
+    def offsets(self, level: float, rows: Encoded) -> Offsets:
         from scipy.special import stdtrit  # Slow to import, and most requests need no interval.
 
-        project = LinearMap(encoder, self.factor[0], self.factor[1:])
-        leverage = np.empty(len(scaled))
-        step = _CELLS_AT_ONCE // max(1, self.factor.shape[1])
-        for start in range(0, len(scaled), step):
-            some = slice(start, start + step)
-            leverage[some] = np.square(project(scaled[some], [each[some] for each in codes])).sum(axis=1)
-        half = -float(stdtrit(self.freedom, (1 - level) / 2)) * self.sigma * np.sqrt(1 + leverage)
+        half = -float(stdtrit(self.freedom, (1 - level) / 2)) * self.sigma * self.spread(rows)
         return -half, half
+
+    def spread(self, rows: Encoded) -> Floats:
+        """Of each row's error, in sigmas. The leverage is ‖[1, terms] · factor‖²."""
+        project, leverage = self._projection(rows.model), np.empty(len(rows.linear))
+        step = _CELLS_AT_ONCE // max(1, self.factor.shape[1])
+        for start in range(0, len(leverage), step):
+            some = slice(start, start + step)
+            leverage[some] = np.square(project(rows.scaled[some], [each[some] for each in rows.codes])).sum(axis=1)
+        return np.sqrt(1 / rows.weights + leverage)
+
+    def _projection(self, model: Model) -> LinearMap:
+        """Kept, because laying out its tables takes far longer than one row does."""
+        if not self._kept or self._kept[0].encoder is not model.encoder:
+            self._kept[:] = [LinearMap(model.encoder, self.factor[0], self.factor[1:])]
+        return self._kept[0]
+
+    @cached_property
+    def _kept(self) -> list[LinearMap]:
+        return []
+
+
+@stored_as("Binned")
+@dataclass(frozen=True, eq=False)
+class Binned:
+    """For uneven or skewed noise: the quantiles of residuals in bins of the prediction, and a blend between bins."""
+
+    method: ClassVar[str] = "calibrated"
+    knots: Floats  # The middle of each bin, as a sum of terms.
+    quantiles: Floats  # [bins, SCORES], of residuals.
+    below: Floats  # By bin: the share of targets under their prediction.
+    zeros: Floats  # By bin: the share of targets that are 0, if none is less.
+    rows: int
+    student: StudentT | None = None  # With least squares, an unusual row's interval widens as Student's would.
+    roots: bool = False  # The residuals are those of square roots.
+
+    def offsets(self, level: float, rows: Encoded) -> Offsets:
+        if self.student is None:
+            _rank(level, self.rows)
+        if (by_bin := self._by_level.get(level)) is None:
+            if len(self._by_level) >= _REMEMBERED_LEVELS:
+                self._by_level.clear()
+            by_bin = self._by_level[level] = self._by_bin(level)
+        spread = self.student.spread(rows) if self.student else 1 / np.sqrt(rows.weights)
+        below, above = (spread * np.interp(rows.linear, self.knots, each) for each in by_bin)
+        predicted = np.log(rows.model.link.mean_factor)
+        below, above = np.minimum(below, predicted), np.maximum(above, predicted)
+        return _from_roots(below, above, rows) if self.roots else (below, above)
+
+    @cached_property
+    def _by_level(self) -> dict[float, Floats]:
+        return {}
+
+    def _by_bin(self, level: float) -> Floats:
+        """The tails are equal, unless that leaves the prediction outside, or the lower one holds only zeros."""
+        out, least = 1 - level, NORMAL.cdf(SCORES[0])
+        lower = np.where(self.zeros >= out / 2, 0.0, np.clip(out / 2, self.below - level, self.below).clip(0, out))
+        tails = np.maximum([lower, out - lower], min(least, out / 2)).tolist()
+        scores = np.array(
+            [[sign * NORMAL.inv_cdf(tail) for tail in each] for sign, each in zip((1, -1), tails, strict=True)]
+        )
+        within = np.array(
+            [[np.interp(z, SCORES, each) for z, each in zip(side, self.quantiles, strict=True)] for side in scores]
+        )
+        middle = self.quantiles[:, len(SCORES) // 2]
+        return np.asarray(middle + (within - middle) * np.maximum(1, np.abs(scores) / SCORES[-1]))
 
 
 @stored_as("Calibrated")
 @dataclass(frozen=True, eq=False)
 class Calibrated:
-    """For any fit: the distance from `centre` that the asked share of held-out residuals stayed within."""
+    """For any fit to few rows: the distance from `centre` that the asked share of held-out residuals stayed within."""
 
     method: ClassVar[str] = "calibrated"
     centre: float  # The median training residual, which is not 0 for a quantile.
     distances: Floats  # Sorted.
+    roots: bool = False  # The residuals are those of square roots.
 
-    def offsets(self, level: float, encoder: Encoder, scaled: Floats, codes: Sequence[Ints]) -> tuple[Floats, Floats]:
+    def offsets(self, level: float, rows: Encoded) -> Offsets:
         count = len(self.distances)
-        rank = level * (count + 1)  # A new distance falls below the i-th of n with chance i / (n + 1).
-        if rank > count + 1e-9:
-            raise _refusal(
-                f"An interval at {level:g} needs {ceil(level / (1 - level) - 1e-9):,} held-out rows, and this "
-                f"version keeps {count:,}. Ask for less, or train with more rows or a larger --test-size."
-            )
-        half = np.full(len(scaled), np.interp(rank, np.arange(count + 1), np.append(0.0, self.distances)))
-        return self.centre - half, self.centre + half
+        distance = np.interp(_rank(level, count), np.arange(count + 1), np.append(0.0, self.distances))
+        half = np.full(len(rows.linear), distance) / np.sqrt(rows.weights)
+        below, above = self.centre - half, self.centre + half
+        return _from_roots(below, above, rows) if self.roots else (below, above)
 
 
 @stored_as("NoInterval")
@@ -72,8 +150,49 @@ class NoInterval:
     method: ClassVar[str] = "none"
     reason: str
 
-    def offsets(self, level: float, encoder: Encoder, scaled: Floats, codes: Sequence[Ints]) -> tuple[Floats, Floats]:
+    def offsets(self, level: float, rows: Encoded) -> Offsets:
         raise _refusal(self.reason)
 
 
-Uncertainty = StudentT | Calibrated | NoInterval
+Uncertainty = StudentT | Binned | Calibrated | NoInterval
+
+
+def student_t(uncertainty: Uncertainty) -> StudentT | None:
+    """What least squares knows of its parameters, whichever kind its intervals are."""
+    if isinstance(uncertainty, Binned):
+        return uncertainty.student
+    return uncertainty if isinstance(uncertainty, StudentT) else None
+
+
+def ends(uncertainty: Uncertainty, level: float, rows: Encoded, never_negative: bool) -> tuple[Floats, Floats]:
+    """The lower and upper bounds, in the target's units."""
+    link = rows.model.link
+    if never_negative and not link.log:
+        # Or the interval of a prediction far below 0 would shrink to nothing.
+        least = min(0.0, uncertainty.knots[0]) if isinstance(uncertainty, Binned) else 0.0
+        rows = replace(rows, linear=np.maximum(rows.linear, least))
+    lower, upper = (link.bound(rows.linear + each) for each in uncertainty.offsets(level, rows))
+    return (np.maximum(lower, 0.0), np.maximum(upper, 0.0)) if never_negative else (lower, upper)
+
+
+def _from_roots(below: Floats, above: Floats, rows: Encoded) -> Offsets:
+    """A count's root has even noise, and unlike its logarithm takes 0."""
+    root = np.exp(rows.linear / 2)
+    with np.errstate(divide="ignore"):
+        return 2 * np.log(np.maximum(root + below, 0.0)) - rows.linear, 2 * np.log(
+            np.maximum(root + above, 0.0)
+        ) - rows.linear
+
+
+def _rank(level: float, count: int) -> float:
+    """A new residual falls below the i-th of n with chance i / (n + 1)."""
+    if (rank := level * (count + 1)) > count + 1e-9:
+        raise _refusal(
+            f"An interval at {level:g} needs {ceil(level / (1 - level) - 1e-9):,} held-out rows, and this "
+            f"version keeps {count:,}. Ask for less, or train with more rows or a larger --test-size."
+        )
+    return rank
+
+
+def _refusal(reason: str) -> InvalidValuesError:
+    return InvalidValuesError([Fault(None, "interval", reason)], reason)

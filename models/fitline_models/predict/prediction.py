@@ -10,8 +10,11 @@ import numpy as np
 from fitline_models.arrays import Floats, Ints
 from fitline_models.metrics import Errors
 from fitline_models.predict.answers import Prediction, PredictOptions, Score
+from fitline_models.predict.bounds import Bounds
 from fitline_models.predict.explanation import Explainer
+from fitline_models.predict.intervals import Encoded
 from fitline_models.predict.notices import Doubt
+from fitline_models.predict.plausibility import Plausibility
 from fitline_models.predict.screening import Found, Screen
 from fitline_models.refusals import Refusal, Refusals
 from fitline_models.rows import Rows
@@ -31,7 +34,8 @@ class Predictor:
         self.version = version
         self.model = version.fit.model
         self.id = version.fit.record.recipe.id
-        self.weight: Column | None = None
+        self._bounds, self._plausibility = Bounds(version.fit), Plausibility(version.fit)
+        self.weight = self._bounds.weight
         self._screen = Screen(self.model.encoder, version.fit.record.series)
 
     @cached_property
@@ -65,27 +69,31 @@ class Predictor:
         with np.errstate(all="ignore"):
             codes, found = self._screen.check(rows, asked.unknown == "average", asked.missing == "average")
             scaled = model.encoder.scaled(rows.numbers)
-            linear = model.linear(scaled, codes)
-            predictions = model.link.prediction(linear)
-            results = predictions
+            encoded = Encoded(model, rows.numbers, scaled, codes, model.linear(scaled, codes))
+            predictions = model.link.prediction(encoded.linear)
+            gaps = self._plausibility.gaps_of(encoded)
+            results: list[Floats] = []  # Those that may have overflowed.
+            if not self._plausibility.is_usual(predictions):
+                found += self._plausibility.unusual(predictions)
+                results.append(predictions)
+            if gaps is not None:
+                found += self._plausibility.undetermined(gaps)
             if asked.interval is not None:
-                bounds = self.bounds(asked.interval, rows.numbers, codes)
-                results = results + 0 * bounds[0] + 0 * bounds[1]
+                bounds = self._bounds.of(asked.interval, encoded, rows.weights, gaps)
+                found += self._bounds.unusable(rows.weights)
+                results += bounds
             if asked.explain:
                 explanation = self._explainer.base, self._explainer.contributions(scaled, codes)
-                results = results + 0 * explanation[1].sum(axis=1)
-            if not np.isfinite(results).all():
-                found += self._overflows(np.flatnonzero(~np.isfinite(results)), scaled, found)
+                results.append(explanation[1].sum(axis=1))
+            if results and not (finite := np.isfinite(results).all(axis=0)).all():
+                found += self._overflows(np.flatnonzero(~finite), scaled, found)
         errors = [] if asked.on_error == "skip" else None
         prediction = Prediction(self.version, predictions, [], codes, bounds, explanation, rows.sent_ids, errors)
         return _reported(prediction, found) if found else prediction
 
     def bounds(self, level: float, numbers: Floats, codes: Sequence[Ints]) -> tuple[Floats, Floats]:
         """The interval for each of some rows that need no screening. Raises `InvalidValuesError` if there is none."""
-        model, scaled = self.model, self.model.encoder.scaled(numbers)
-        linear = model.linear(scaled, codes)
-        below, above = self.version.fit.uncertainty.offsets(level, model.encoder, scaled, codes)
-        return model.link.bound(linear + below), model.link.bound(linear + above)
+        return self._bounds.bounds(level, numbers, codes)
 
     def score(self, rows: Rows, asked: PredictOptions = PredictOptions()) -> Score:  # noqa: B008
         """Scores the rows that have a target, beside the constant that training would have guessed."""

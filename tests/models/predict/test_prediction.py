@@ -95,7 +95,8 @@ def test_refusals_name_row_and_field():
 def test_a_far_value_warns_and_an_overflow_is_refused():
     version = version_of({"x": [1, 2, 3], "y": [3, 6, 9]}, "y")
     assert ask(version, {"x": [1.5, 100]}).document()["warnings"] == [
-        '"x", in 1 row: far outside the training range, 1 to 3. See row 1.'
+        '"x", in 1 row: far outside the training range, 1 to 3. See row 1.',
+        '"y", in 1 row: the prediction is far outside the training range, 3 to 9. See row 1.',
     ]
     with pytest.raises(InvalidValuesError, match="overflows"):
         ask(version, {"x": [1e308]})
