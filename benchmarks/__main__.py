@@ -6,20 +6,25 @@ import re
 import sys
 import time
 import traceback
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import click
 import psutil
 
-from benchmarks import scale, serving, training
+from benchmarks import accuracy, curves, ordinary, scale, serving, training
 from benchmarks.plan import FULL, SMOKE, Plan
-from benchmarks.results import Comparison, markdown
+from benchmarks.results import Comparison, Grid, Result, markdown
 
-SECTIONS = {
+SECTIONS: dict[str, Callable[[Plan], Iterator[Result]]] = {
+    "accuracy": accuracy.compare_accuracy,
+    "curves": curves.compare_curves,
     "serving": serving.compare_serving,
     "categories": serving.compare_categories,
     "store": serving.compare_store,
     "drift": serving.compare_drift,
+    "journal": serving.compare_journal,
+    "ordinary": ordinary.compare_ordinary,
     "training": training.compare_training,
     "scale": scale.compare_scale,
 }
@@ -35,18 +40,18 @@ def hardware() -> str:
 
 def run_section(plan: Plan, name: str) -> bool:
     """Whether the section ran to its end. If not, what it had measured is still shown."""
-    started, notes, comparisons, whole = time.monotonic(), [hardware()], list[Comparison](), True
+    started, results, whole = time.monotonic(), list[Result]([hardware()]), True
     try:
         for result in SECTIONS[name](plan):
-            if isinstance(result, str):
-                notes.append(result.strip())
-            else:
-                comparisons.append(result)
+            results.append(result)
     except Exception:
         traceback.print_exc()
-        notes.append("This section FAILED before its end.")
+        results.append("This section FAILED before its end.")
         whole = False
-    text = f"### {name.capitalize()}\n\n{' '.join(notes)}\n\n{markdown(comparisons)}\n"
+    notes = " ".join(each.strip() for each in results if isinstance(each, str))
+    grids = [each.markdown() for each in results if isinstance(each, Grid)]
+    ratios = markdown([each for each in results if isinstance(each, Comparison)])
+    text = "\n\n".join([f"### {name.capitalize()}", notes, *grids, ratios]) + "\n"
     (plan.folder / f"{name}.md").write_text(text)
     click.echo(text)
     click.echo(f"{name} took {time.monotonic() - started:.0f} s.\n", err=True)

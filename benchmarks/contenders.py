@@ -9,6 +9,7 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
+from benchmarks import processes
 from benchmarks.environments import OURS, PEERS, call, kept, peer
 from benchmarks.load import Load, Server
 from benchmarks.plan import Plan
@@ -27,7 +28,7 @@ class Sample:
     store: Path
     target: str
     rows: list[dict[str, float | str]]
-    expected: list[float]  # Worked out here from the stored equation, so that no server vouches for itself.
+    expected: list[float]  # Worked out apart from the server, so that it does not vouch for itself.
 
     @property
     def columns(self) -> list[str]:
@@ -62,6 +63,18 @@ def sample_of(plan: Plan, source: Path = DIABETES, models: int = 1, versions: in
     return Sample(store, target, rows, [_evaluate(record, row) for row in rows])
 
 
+def trained_sample(folder: str, source: Path, *options: str) -> Sample:
+    """For a CSV of numbers whose target is y. `fitline predict` gives the answers to expect."""
+    processes.run_fitline(folder, "train", source, "--target", "y", "--name", MODEL, *options)
+    output = processes.run_fitline(folder, "predict", MODEL, source).output
+    lines = list(islice(csv.DictReader(output.splitlines()), BATCH_ROWS))
+    expected = [float(line.pop("prediction")) for line in lines]
+    rows: list[dict[str, float | str]] = [
+        {name: cell if name == "id" else float(cell) for name, cell in line.items() if name != "y"} for line in lines
+    ]
+    return Sample(Path(folder, "store"), "y", rows, expected)
+
+
 def _compact(document: object) -> bytes:
     return json.dumps(document, separators=(",", ":")).encode()
 
@@ -77,6 +90,21 @@ def one_row(sample: Sample) -> Load:
 
 def named_rows(sample: Sample) -> Load:
     return _predict("named", sample, sample.rows)
+
+
+def respelt_rows(sample: Sample) -> tuple[Load, Load]:
+    return (
+        _predict("strings", sample, [{name: str(value) for name, value in row.items()} for row in sample.rows]),
+        _predict("case", sample, [{name.swapcase(): value for name, value in row.items()} for row in sample.rows]),
+    )
+
+
+def csv_row(sample: Sample) -> Load:
+    def predictions(raw: bytes) -> list[float]:
+        return [float(line["prediction"]) for line in csv.DictReader(raw.decode().splitlines())]
+
+    body = "".join(",".join(map(str, line)) + "\n" for line in (sample.columns, sample.lists[0])).encode()
+    return Load("csv", f"/predict?model={MODEL}", body, sample.expected[:1], predictions, media_type="text/csv")
 
 
 def listed_rows(sample: Sample) -> Load:

@@ -49,10 +49,10 @@ def kept(path: Path, make: Callable[[Path], object]) -> Path:
     return path
 
 
-def generated_csv(plan: Plan, rows: int, columns: int, levels: int = 0) -> Path:
+def generated_csv(plan: Plan, rows: int, columns: int, levels: int = 0, ids: bool = False) -> Path:
     return kept(
-        plan.folder / "data" / f"{rows}x{columns}-{levels}-levels.csv",
-        lambda path: call(OURS, "tables.write_csv", path=path, rows=rows, columns=columns, levels=levels),
+        plan.folder / "data" / f"{rows}x{columns}-{levels}-levels{'-ids' * ids}.csv",
+        lambda path: call(OURS, "tables.write_csv", path=path, rows=rows, columns=columns, levels=levels, ids=ids),
     )
 
 

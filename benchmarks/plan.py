@@ -5,7 +5,7 @@ from pathlib import Path
 
 from scripts.servers import ROOT
 
-BUILD = ROOT / "build" / "bench"
+BUILD = (ROOT / "build" / "bench").resolve()
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,8 @@ class Plan:
     levels: int
     models: int
     versions: int
+    datasets: int  # The accuracy section takes at most this many tables, and as many series.
+    wide_columns: int
 
 
 FULL = Plan(
@@ -29,7 +31,18 @@ FULL = Plan(
     levels=1000,
     models=1000,
     versions=20,
+    datasets=10,
+    wide_columns=2400,
 )
 SMOKE = Plan(
-    BUILD / "smoke", rounds=1, load_seconds=1, large_rows=10_000, robust_rows=5000, levels=50, models=10, versions=2
+    BUILD / "smoke",
+    rounds=1,
+    load_seconds=1,
+    large_rows=10_000,
+    robust_rows=5000,
+    levels=50,
+    models=10,
+    versions=2,
+    datasets=1,
+    wide_columns=500,
 )

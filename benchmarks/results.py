@@ -22,7 +22,7 @@ def require_agreement(what: str, ours: Sequence[float], theirs: Sequence[float],
 class Goal:
     """Bounds on a ratio, or with `unit` on Fitline's own figure."""
 
-    bar: float
+    bar: float | None
     aim: float | None = None
     at_most: bool = False
     unit: str = "×"
@@ -53,22 +53,43 @@ class Comparison:
             return "", "", ""
         value = self.ratio if goal.unit == "×" else self.ours
         met = "aim" if goal.reaches(value, goal.aim) else "bar" if goal.reaches(value, goal.bar) else "MISSED"
+        if goal.bar is None and met != "aim":
+            met = "no"
         return goal.spell(goal.bar), goal.spell(goal.aim), met
 
     def cells(self) -> tuple[str, ...]:
-        ours, theirs = (f"{_round(value)} {self.unit}" for value in (self.ours, self.theirs))
+        ours, theirs = (f"{_round(value)} {self.unit}".strip() for value in (self.ours, self.theirs))
         ratio = f"{self.ratio:.2f}×" if self.theirs else ""
         return self.work, ours, self.against, theirs, ratio, *self.judgement()
 
 
+@dataclass(frozen=True)
+class Grid:
+    """Figures with a column for each contender."""
+
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str | float]]
+
+    def markdown(self) -> str:
+        return _table(
+            self.headings, [[each if isinstance(each, str) else _round(each) for each in row] for row in self.rows]
+        )
+
+
+Result = Comparison | Grid | str  # Text is a note.
+
+
 def _round(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    return f"{value:,.0f}" if value >= 100 else f"{round(value, 4):.3g}"
 
 
 def markdown(comparisons: Sequence[Comparison]) -> str:
-    """A table that is padded, so that it reads in a terminal too."""
     headings = ("work", "Fitline", "against", "its figure", "ratio", "bar", "aim", "met")
-    lines = [headings, *(comparison.cells() for comparison in comparisons)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, tuple("-" * width for width in widths))
+    return _table(headings, [comparison.cells() for comparison in comparisons])
+
+
+def _table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """Padded, so that it reads in a terminal too."""
+    widths = [max(map(len, column)) for column in zip(headings, *rows, strict=True)]
+    lines = [headings, ["-" * width for width in widths], *rows]
     return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)

@@ -47,7 +47,7 @@ def _predict(plan: Plan, rows: int) -> Run:
     return run
 
 
-def _growth(work: str, rows: int, small: Run, large: Run) -> Iterator[Comparison]:
+def growth(work: str, rows: int, small: Run, large: Run) -> Iterator[Comparison]:
     against = f"{rows:,} rows"
     yield Comparison(f"{work}, {10 * rows:,} rows", "s", large.seconds, against, small.seconds, TIME)
     yield Comparison("its anonymous memory", "MB", large.anonymous_mb, against, small.anonymous_mb, MEMORY)
@@ -59,8 +59,8 @@ def compare_scale(plan: Plan) -> Iterator[Comparison | str]:
     size = generated_csv(plan, 10 * rows, COLUMNS).stat().st_size
     yield f"{COLUMNS} features; the larger CSV is {size / 1e6:,.0f} MB. Each figure is one whole process."
     for loss, options in LOSSES.items():
-        yield from _growth(f"train, {loss}", rows, _train(plan, rows, *options), _train(plan, 10 * rows, *options))
-    yield from _growth("predict", rows, _predict(plan, rows), _predict(plan, 10 * rows))
+        yield from growth(f"train, {loss}", rows, _train(plan, rows, *options), _train(plan, 10 * rows, *options))
+    yield from growth("predict", rows, _predict(plan, rows), _predict(plan, 10 * rows))
 
     plain, wide = _train(plan, rows), _train(plan, rows, levels=plan.levels)
     dense_mb = rows * plan.levels * 8 / 1e6

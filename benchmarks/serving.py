@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 
-from benchmarks import contenders
-from benchmarks.contenders import BATCH_ROWS, fitline, named_rows, one_row, sample_of
+from benchmarks import contenders, processes
+from benchmarks.contenders import BATCH_ROWS, fitline, named_rows, one_row, sample_of, trained_sample
 from benchmarks.environments import generated_csv, peer, releases
 from benchmarks.load import measure
 from benchmarks.plan import Plan
-from benchmarks.results import Comparison, Goal
+from benchmarks.results import Comparison, Goal, require_within
 
 Figures = Mapping[str, float]
 
@@ -40,7 +41,7 @@ def compare_serving(plan: Plan) -> Iterator[Comparison | str]:
     peers = {"FastAPI": fastapi, "MLServer": mlserver}
 
     for name, theirs in peers.items():
-        yield Comparison(ONE_ROW, "req/s", ours[ONE], name, theirs[ONE], Goal(1.3, 2.5))
+        yield Comparison(ONE_ROW, "req/s", ours[ONE], name, theirs[ONE], Goal(2, 2.5))
     for percentile in ("p50", "p99"):
         work, key = f"1 row, 1 connection: {percentile}", f"alone {percentile}_ms"
         for name, theirs in peers.items():
@@ -80,3 +81,19 @@ def compare_drift(plan: Plan) -> Iterator[Comparison | str]:
     servers = [counting, replace(counting, settings={"FITLINE_DRIFT": "0"})]
     on, off = measure(replace(plan, load_seconds=1), servers, 5 * plan.rounds)  # A gap of 5% takes many rounds to see.
     yield from _throughput(on, "FITLINE_DRIFT=0", off, Goal(0.95))
+
+
+def compare_journal(plan: Plan) -> Iterator[Comparison | str]:
+    yield "A version trained with `--id`, whose every prediction is journalled, against one without."
+    source, long = generated_csv(plan, 5000, 10, ids=True), replace(plan, load_seconds=3 * plan.load_seconds)
+    with processes.scratch(plan) as one, processes.scratch(plan) as other:
+        samples = trained_sample(one, source, "--id", "id"), trained_sample(other, source, "--exclude", "id")
+        before = _bytes_in(samples[0].store) - _bytes_in(samples[1].store)
+        on, off = measure(long, [fitline(sample, one_row(sample)) for sample in samples], plan.rounds)
+        written = _bytes_in(samples[0].store) - _bytes_in(samples[1].store) - before
+    require_within("The journal's size", 1000 - written, 0)
+    yield Comparison(ONE_ROW, "req/s", on[ONE], "no id", off[ONE], Goal(0.9))
+
+
+def _bytes_in(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())

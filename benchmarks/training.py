@@ -79,7 +79,7 @@ def _whole_process(plan: Plan) -> Iterator[Comparison]:
         one, other = (statistics.median(getattr(run, field) for run in runs) for runs in (ours, theirs))
         return Comparison(work, unit, one, "pandas script", other, goal, speedup=field == "seconds")
 
-    yield compare(f"fitline train, {source.stat().st_size / 1e6:,.0f} MB CSV", "s", "seconds", Goal(2, 3.5))
+    yield compare(f"fitline train, {source.stat().st_size / 1e6:,.0f} MB CSV", "s", "seconds", Goal(2.3, 3.5))
     yield compare("its peak memory", "MB", "peak_mb", Goal(700, 400, at_most=True, unit=" MB"))
 
 

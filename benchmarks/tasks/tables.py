@@ -1,6 +1,6 @@
 """Seeded tables, and the checks that need to read them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -34,10 +34,49 @@ def _chunks(rows: int, columns: int, levels: int) -> Iterator[pl.DataFrame]:
         yield frame.with_columns(y=np.round(y, 4))
 
 
-def write_csv(path: str, rows: int, columns: int, levels: int = 0) -> None:
-    with Path(path).open("wb") as file:
-        for index, frame in enumerate(_chunks(rows, columns, levels)):
+def _write(path: Path, frames: Iterable[pl.DataFrame]) -> None:
+    with path.open("wb") as file:
+        for index, frame in enumerate(frames):
             frame.write_csv(file, include_header=index == 0, float_precision=4)
+
+
+def write_csv(path: str, rows: int, columns: int, levels: int = 0, ids: bool = False) -> None:
+    frames = _chunks(rows, columns, levels)
+    _write(Path(path), [pl.concat(frames).with_row_index("id")] if ids else frames)
+
+
+def _friedman(rows: int, seed: int) -> Iterator[pl.DataFrame]:
+    rng = np.random.default_rng(seed)
+    for start in range(0, rows, CHUNK_ROWS):
+        x = rng.random((10, min(CHUNK_ROWS, rows - start))).round(4)
+        y = 10 * np.sin(np.pi * x[0] * x[1]) + 20 * (x[2] - 0.5) ** 2 + 10 * x[3] + 5 * x[4]
+        yield pl.DataFrame({f"x{index}": each for index, each in enumerate(x)} | {"y": rng.normal(y)})
+
+
+def write_friedman(path: str, rows: int) -> None:
+    """Friedman's first problem (1991), as a trial."""
+    Path(path).mkdir()
+    _write(Path(path, "train.csv"), _friedman(rows, 0))
+    _write(Path(path, "test.csv"), _friedman(min(rows, CHUNK_ROWS), 1))
+
+
+def write_sales(path: str, rows: int) -> None:
+    """The noise has a standard deviation of 1. Where a number is blank, it was average."""
+    rng = np.random.default_rng(0)
+    days, cities = rng.integers(18_000, 19_500, rows), rng.integers(200, size=rows)
+    x = rng.normal(50, 10, (4, rows)).round(2)
+    x[:2][rng.random((2, rows)) < 0.02] = np.nan
+    y = rng.normal(days / 1000 + np.sin(cities) + np.array([0.3, -0.2, 0.1, 0.5]) @ np.nan_to_num(x, nan=50))
+    frame = pl.DataFrame(
+        {
+            "id": np.arange(1, rows + 1),
+            "sold": pl.Series(days).cast(pl.Int32).cast(pl.Date),
+            "city": "city-" + pl.Series(cities).cast(pl.String),
+            **{f"x{index}": each for index, each in enumerate(x)},
+            "y": y.round(2),
+        }
+    )
+    frame.fill_nan(None).write_csv(path)
 
 
 def write_array(path: str, rows: int, columns: int) -> None:

@@ -98,7 +98,7 @@ class Basis:
         """The distance from 0 of each straight term."""
         return self._distances[self.encoder.straight]
 
-    @property
+    @cached_property
     def product_noise(self) -> Floats:
         """By column: what rounding leaves of a product in rows where one of its numbers is at its mean."""
         encoder, noise, distances = self.encoder, np.zeros(self.encoder.size), self._distances
