@@ -18,6 +18,7 @@ RUN useradd --uid 10001 --user-group --no-create-home --shell /usr/sbin/nologin 
 COPY --from=build /opt/fitline /opt/fitline
 ENV PATH=/opt/fitline/bin:/usr/local/bin:/usr/bin:/bin \
     PYTHONUNBUFFERED=1 \
+    FITLINE_CONTAINER=1 \
     FITLINE_STORE=/var/lib/fitline
 USER 10001:10001
 WORKDIR /tmp
@@ -28,6 +29,7 @@ CMD ["worker"]
 
 FROM runtime AS service
 EXPOSE 8000
+# urlopen would go through any http_proxy.
 HEALTHCHECK --interval=10s --timeout=5s --start-period=20s \
-    CMD ["python3", "-c", "from urllib.request import urlopen; urlopen('http://127.0.0.1:8000/readyz', timeout=4)"]
+    CMD ["python3", "-c", "import http.client as h; c = h.HTTPConnection('127.0.0.1', 8000, 4); c.request('GET', '/readyz'); exit(c.getresponse().status != 200)"]
 CMD ["serve", "--host", "0.0.0.0", "--port", "8000", "--no-trainer"]

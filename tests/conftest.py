@@ -38,10 +38,9 @@ def app(store: Store, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Flas
     from fitline_service.settings import Settings
 
     scratch = tmp_path_factory.mktemp("scratch")
-    app = create_app(Settings(store=store.location, token=TOKEN, access_log=False, scratch=scratch))
+    app = create_app(Settings(store=store.location, host="127.0.0.1", token=TOKEN, access_log=False, scratch=scratch))
     yield app
-    for stop in service_of(app).on_stop:
-        stop()
+    service_of(app).stop()
 
 
 @pytest.fixture

@@ -6,16 +6,13 @@ import sys
 import click
 
 from fitline.commands import options
-from fitline.commands.serve import PORT, serve
+from fitline.commands.serve import port_option, serve
 from fitline.demo import CREDIT, curl_command, demo_version
 from fitline_models.store import Store
 
 
 @click.command("demo")
-@click.option(
-    "--port", type=click.IntRange(0, 65535), default=PORT, envvar="FITLINE_PORT", show_default=True,
-    metavar="PORT", help="0 picks a free one.",
-)  # fmt: skip
+@port_option
 @options.store_option
 @click.option("--trained", hidden=True)
 def command(port: int, location: str | None, trained: str | None) -> None:

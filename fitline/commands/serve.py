@@ -10,6 +10,7 @@ from fitline.commands.options import store_option
 
 HOST, PORT = "127.0.0.1", 8000
 _MOST_DEFAULT_WORKERS = 4
+_OTHER_SERVERS_SETTINGS = ("WEB_CONCURRENCY", "FORWARDED_ALLOW_IPS")  # gunicorn checks these, though it is given ours.
 
 
 def serve(
@@ -23,6 +24,9 @@ def serve(
     on_ready: Callable[[str], None] | None = None,
 ) -> None:
     """Serves until stopped. `on_ready` gets the address."""
+    for name in _OTHER_SERVERS_SETTINGS:
+        os.environ.pop(name, None)
+
     from fitline_models.store import Store, check_name
     from fitline_service import console, monitoring
     from fitline_service.http.tokens import admin_token
@@ -44,6 +48,8 @@ def serve(
             click.echo("Writes are off: there is nowhere to keep a token. Set FITLINE_TOKEN.", err=True)
         elif _is_watched():
             click.echo(f"Open the console, signed in: {console.sign_in_link(address, settings.token)}", err=True)
+        else:
+            click.echo("To sign in to the console, run: fitline token", err=True)
         if on_ready:
             on_ready(address)
 
@@ -54,8 +60,9 @@ def serve(
 
 
 def _is_watched() -> bool:
-    """A container's first process may have a terminal too, but all that it prints is kept as the log."""
-    return sys.stderr.isatty() and os.getpid() != 1
+    """A container's command may have a terminal too, but all that it prints is kept as the log."""
+    is_a_containers_command = 1 in (os.getpid(), os.getppid()) or "FITLINE_CONTAINER" in os.environ
+    return sys.stderr.isatty() and not is_a_containers_command
 
 
 def _default_workers() -> int:
@@ -63,12 +70,22 @@ def _default_workers() -> int:
     return min(cores, _MOST_DEFAULT_WORKERS)
 
 
-@click.command()
-@click.option("--host", default=HOST, envvar="FITLINE_HOST", show_default=True, help="The address to bind.")
-@click.option(
-    "--port", type=click.IntRange(0, 65535), default=PORT, envvar="FITLINE_PORT", show_default=True,
+class _Port(click.Option):
+    def resolve_envvar_value(self, ctx: click.Context) -> str | None:
+        """Kubernetes sets FITLINE_PORT=tcp://… in every pod that can see a Service called fitline."""
+        value = super().resolve_envvar_value(ctx)
+        return None if value and "://" in value else value
+
+
+port_option = click.option(
+    "--port", cls=_Port, type=click.IntRange(0, 65535), default=PORT, envvar="FITLINE_PORT", show_default=True,
     metavar="PORT", help="0 picks a free one.",
 )  # fmt: skip
+
+
+@click.command()
+@click.option("--host", default=HOST, envvar="FITLINE_HOST", show_default=True, help="The address to bind.")
+@port_option
 @click.option(
     "--workers", type=click.IntRange(1, 256), envvar="FITLINE_WORKERS", metavar="N",
     help=f"Web processes. Default: one a core, up to {_MOST_DEFAULT_WORKERS}.",

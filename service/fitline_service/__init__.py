@@ -1,1 +1,17 @@
-"""The HTTP service."""
+"""The HTTP service. `gunicorn "fitline_service:create_app()"` serves it."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from fitline_service.app import create_app
+
+__all__ = ["create_app"]
+
+
+def __getattr__(name: str) -> object:
+    """Flask loads only when the app is wanted, which a report does not."""
+    if name != "create_app":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from fitline_service.app import create_app
+
+    return create_app

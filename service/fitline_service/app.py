@@ -1,21 +1,32 @@
 """The Flask app factory."""
 
+import atexit
+import threading
+from collections.abc import Iterable
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
 from flask import Flask, Response, current_app, request
 from werkzeug.exceptions import RequestEntityTooLarge
 
 from fitline_models.errors import StoreError
+from fitline_models.store import Store
 from fitline_service import console, monitoring, protocols
 from fitline_service.http.access import level_of
 from fitline_service.http.answers import problem_response
 from fitline_service.http.shortcut import Shortcut
+from fitline_service.http.tokens import admin_token
 from fitline_service.monitoring import served
 from fitline_service.routes import describing, jobs, models, predicting, probes
 from fitline_service.serving.service import Service, current_service
-from fitline_service.settings import MB, Settings
+from fitline_service.settings import MB, Settings, read_settings
 
 
-def create_app(settings: Settings) -> Flask:
-    """Reads nothing from the store and starts no thread, so it is safe to fork afterwards."""
+def create_app(settings: Settings | None = None) -> Flask:
+    """The service, by default with the environment's settings and the token that `fitline token` prints.
+
+    Loads no model and starts no thread, so it is safe to fork afterwards.
+    """
+    settings = settings or read_settings(token=admin_token(Store()))
     app = Flask("fitline_service", static_folder=None)
     app.url_map.merge_slashes = False  # Merging answers with a redirect in HTML.
     app.extensions["fitline"] = service = Service(settings)
@@ -26,8 +37,27 @@ def create_app(settings: Settings) -> Flask:
     console.install(app)
     protocols.install(app)
     app.wsgi_app = Shortcut(app.wsgi_app, service)  # type: ignore[method-assign]
-    monitoring.install(app)  # Last, because it wraps everything else.
+    monitoring.install(app)  # After the short cut, because it must see every request.
+    if settings.host is None:
+        app.wsgi_app = _starting(app.wsgi_app, service)  # type: ignore[method-assign, assignment]
     return app
+
+
+def _starting(app: WSGIApplication, service: Service) -> WSGIApplication:
+    """Another server does not say when it has forked, so each of its processes starts with its first request."""
+    lock, started = threading.Lock(), threading.Event()
+
+    def answer(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        if not started.is_set():
+            with lock:
+                if not started.is_set():
+                    service.start()
+                    atexit.register(service.stop)
+                    service.catalog.catch_up()
+                    started.set()
+        return app(environ, start_response)
+
+    return answer
 
 
 def _admit() -> None:

@@ -16,10 +16,11 @@ MB = 1 << 20
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     store: str | os.PathLike[str] | None = None
-    host: str = "127.0.0.1"  # The address that is bound. It decides whether reads are open.
+    host: str | None = None  # The address that `fitline serve` binds. None under any other server.
     default_model: str | None = None
-    token: str | None = field(default=None, repr=False)  # None refuses every write.
-    read_token: str | None = field(default=None, repr=False)
+    # Even settings that are made by hand heed the environment's tokens. With no admin token, writes are refused.
+    token: str | None = field(default_factory=lambda: os.environ.get("FITLINE_TOKEN"), repr=False)
+    read_token: str | None = field(default_factory=lambda: os.environ.get("FITLINE_READ_TOKEN"), repr=False)
     open_reads: bool = False
     allowed_hosts: tuple[str, ...] = ()
     max_body: int = 32 * MB
@@ -45,7 +46,7 @@ _POSITIVE = validate.Range(0, min_inclusive=False)
 
 
 class _Environment(Schema):
-    read_token = fields.String(data_key="FITLINE_READ_TOKEN")
+    default_model = fields.Function(deserialize=lambda name: name or None, data_key="FITLINE_DEFAULT_MODEL")
     open_reads = fields.Boolean(data_key="FITLINE_OPEN_READS")
     allowed_hosts = _Names(data_key="FITLINE_ALLOWED_HOSTS")
     max_body = _Megabytes(data_key="FITLINE_MAX_BODY_MB", validate=_POSITIVE)
@@ -57,9 +58,9 @@ class _Environment(Schema):
 
 
 def read_settings(**given: Any) -> Settings:
-    """The environment's settings, beside those that the command line has `given`."""
+    """The environment's settings, except for those `given`."""
     try:
-        return Settings(**_Environment().load(dict(os.environ), unknown=EXCLUDE), **given)
+        return Settings(**_Environment().load(dict(os.environ), unknown=EXCLUDE) | given)
     except ValidationError as error:
         name, messages = next(iter(error.messages_dict.items()))
         raise InputError(f"{name}: {first_message(messages)}") from None

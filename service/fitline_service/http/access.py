@@ -101,8 +101,8 @@ class Access:
         return _address(name) is not None and not is_loopback(self._settings.host)
 
 
-def is_loopback(host: str) -> bool:
-    address = _address(host)
+def is_loopback(host: str | None) -> bool:
+    address = _address(host or "")
     return address.is_loopback if address else host == "localhost"
 
 

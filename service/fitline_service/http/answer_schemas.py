@@ -37,6 +37,7 @@ class Problem(Answer):
     status = fields.Integer(required=True)
     detail = fields.String(required=True)
     errors = fields.List(fields.Nested(FaultDetail), metadata=about("The first 20."))
+    error_count = fields.Integer(metadata=about("Of them all."))
     remedies = fields.List(fields.Nested(Remedy), metadata=_REMEDIES)
 
 
@@ -51,6 +52,8 @@ class Scores(Answer):
     train = fields.Nested(Metrics, required=True)
     test = fields.Nested(Metrics, **_NULLABLE)
     baseline = fields.Nested(Metrics, **_NULLABLE)
+    line = fields.Nested(Metrics, allow_none=True, metadata=about("Of straight terms alone, beside `term=auto`."))
+    last_season = fields.Nested(Metrics, allow_none=True, metadata=about("Of repeating a series' last season."))
     coverage = fields.Float(allow_none=True, metadata=about("The share of held-out rows inside their 90% interval."))
 
 
@@ -66,20 +69,37 @@ class _OfVersion(Answer):
     version = fields.Integer(required=True)
 
 
-class Predictions(_OfVersion):
-    predictions = fields.List(fields.Float(), required=True)
+class _OfRows(_OfVersion):
     warnings = fields.List(fields.String(), required=True)
-    lower = fields.List(fields.Float())
-    upper = fields.List(fields.Float())
-    interval_method = fields.String(validate=validate.OneOf(["student_t", "calibrated"]))
+    errors = fields.List(fields.Nested(FaultDetail), metadata=about("With `on_error=skip`: why rows were refused."))
+
+
+def ids() -> fields.List[Any]:
+    kinds = [{"type": kind} for kind in ("string", "integer", "number", "null")]
+    return fields.List(fields.Raw(allow_none=True, metadata={"anyOf": kinds}), metadata=about("If trained with `id`."))
+
+
+class Predictions(_OfRows):
+    predictions = fields.List(fields.Float(allow_none=True), required=True)
+    ids = ids()
+    lower = fields.List(fields.Float(allow_none=True))
+    upper = fields.List(fields.Float(allow_none=True))
+    interval_method = fields.String()
     base = fields.Float()
-    contributions = fields.List(fields.Dict(fields.String(), fields.Float()))
+    contributions = fields.List(fields.Dict(fields.String(), fields.Float(), allow_none=True))
 
 
-class Score(_OfVersion):
+class Score(_OfRows):
     rows = fields.Integer(required=True)
     metrics = fields.Nested(Metrics, required=True)
     baseline = fields.Nested(Metrics, required=True, metadata=about("Of training's best constant."))
+    bias = fields.Float(**_NULLABLE, metadata=about("The mean of each prediction less its target."))
+    coverage = fields.Float(metadata=about("With `interval`: the share of targets inside theirs."))
+
+
+class Candidate(Answer):
+    version = fields.Integer(required=True)
+    percent = fields.Float(required=True)
 
 
 class _Summary(Answer):
@@ -93,6 +113,7 @@ class _Summary(Answer):
 class ModelSummary(_Summary):
     name = fields.String(required=True)
     live_version = fields.Integer(**_NULLABLE)
+    candidate = fields.Nested(Candidate, **_NULLABLE)
     latest_version = fields.Integer(**_NULLABLE)
     version_count = fields.Integer(required=True)
 
@@ -118,6 +139,7 @@ class Change(Answer):
 class Model(Answer):
     name = fields.String(required=True)
     live_version = fields.Integer(**_NULLABLE)
+    candidate = fields.Nested(Candidate, **_NULLABLE)
     versions = fields.List(fields.Nested(VersionSummary), required=True)
     history = fields.List(fields.Nested(Change), required=True)
     error = fields.String(**_NULLABLE)
@@ -142,6 +164,10 @@ class Training(Answer):
     converged = fields.Boolean(required=True)
     rule = fields.String(allow_none=True, metadata=about("The update rule that ran."))
     errors = fields.String(metadata=about("The kind of standard errors: classical, hc3, newey_west or cluster."))
+    log_scale = fields.Boolean(
+        allow_none=True, metadata=about("Whether the coefficients are those of the target's logarithm.")
+    )
+    mean_factor = fields.Float(allow_none=True, metadata=about("Turns a log fit's exponential into the mean."))
 
 
 class Provenance(Answer):
@@ -164,6 +190,7 @@ class VersionRecord(_OfVersion):
     training = fields.Nested(Training, required=True)
     findings = fields.List(fields.Nested(Finding), required=True)
     recipe = fields.Dict(required=True)
+    series = fields.Dict(allow_none=True, metadata=about("For a table whose dates step evenly."))
     provenance = fields.Nested(Provenance, allow_none=True)
 
 
@@ -177,6 +204,8 @@ class Job(Answer):
     live = fields.Boolean(**_NULLABLE)
     held = fields.String(**_NULLABLE)
     error = fields.String(**_NULLABLE)
+    field = fields.String(allow_none=True, metadata=about("The option or column that `error` is about."))
+    remedies = fields.List(fields.Nested(Remedy), metadata=_REMEDIES)
     file = fields.String(required=True)
     attempts = fields.Integer(required=True)
     created_at = fields.String(required=True)

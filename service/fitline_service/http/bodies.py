@@ -30,7 +30,14 @@ _ONE_LINE = re.compile(rb"[^\x00-\x08\x0a-\x1f]++")  # Text alone: a compressed 
 def plain_body() -> bytes:
     if request.headers.get("Content-Encoding", "identity").lower() != "identity":
         raise UnsupportedMediaType("Send the body without compression.")
-    return request.get_data()
+    return _whole_body()
+
+
+def _whole_body() -> bytes:
+    body = request.get_data()
+    if request.content_length is None:
+        request.stream.read(1)  # Werkzeug cuts a chunked body at the limit, and refuses it only if asked for more.
+    return body
 
 
 def json_body() -> Any:
@@ -41,7 +48,7 @@ def table_body() -> "Upload":
     """A compressed table is known by its first bytes, as a file is."""
     from fitline_models.tables.sources import Upload
 
-    body = request.get_data()
+    body = _whole_body()
     if request.mimetype.startswith("text/") and _ONE_LINE.fullmatch(body):
         raise InputError(
             "The body is one line, but a table needs a line of names and then rows. "

@@ -19,20 +19,7 @@ class CleanEnvelope(Options, frozen=True, kw_only=True):
     rows: msgspec.Raw
 
 
-class NumbersEnvelope(Options, frozen=True, kw_only=True):
-    rows: list[tuple[float, ...]]
-
-
 _DECODER = msgspec.json.Decoder(CleanEnvelope)
-_NUMBERS_DECODER = msgspec.json.Decoder(NumbersEnvelope)
-
-
-def numbers_envelope(body: bytes) -> NumbersEnvelope | None:
-    """Rows that are lists of numbers can be decoded before their model is known, which saves a pass."""
-    try:
-        return _NUMBERS_DECODER.decode(body)
-    except (msgspec.DecodeError, ValueError):
-        return None
 
 
 def clean_envelope(body: bytes) -> CleanEnvelope | None:

@@ -1,5 +1,6 @@
 """What a request's query string and Accept header ask for. Clients repeat theirs, so both are remembered."""
 
+import re
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -16,6 +17,7 @@ from fitline_service.http.bodies import loaded
 from fitline_service.http.options import Options
 
 _OFFERS = {kind: kind for kind in (JSON, CSV, ARROW)} | {f"{kind}; charset=utf-8": kind for kind in (JSON, CSV)}
+_BARE_FRACTION = re.compile(r"\bq=\.")  # Java 8 ends its default with */*; q=.2, which Werkzeug would drop.
 
 
 @dataclass(frozen=True)
@@ -23,19 +25,21 @@ class Query:
     given: dict[str, Any]
     options: Options
     reading: Recipe  # Of a CSV body.
+    plain_csv: bool
 
 
 @lru_cache(maxsize=128)
 def read_query(schema: Schema, text: str) -> Query:
     given = loaded(schema, dict(parse_qsl(text, keep_blank_values=True)))
     reading = Recipe(target="", encoding=given.pop("encoding", None), delimiter=given.pop("delimiter", None))
-    return Query(given, Options(**given), reading)
+    plain_csv = given.pop("plain_csv", False)
+    return Query(given, Options(**given), reading, plain_csv)
 
 
 @lru_cache(maxsize=32)
 def answer_type(accept: str | None) -> str:
     if not accept:
         return JSON
-    if best := parse_accept_header(accept, MIMEAccept).best_match(_OFFERS):
+    if best := parse_accept_header(_BARE_FRACTION.sub("q=0.", accept), MIMEAccept).best_match(_OFFERS):
         return _OFFERS[best]
     raise NotAcceptable(f"The answer can be {JSON}, {CSV} or {ARROW}. Accept one of them.")

@@ -1,21 +1,23 @@
 """What a request to predict or score asks for, whether in its body or its query string."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import msgspec
 
-from fitline_models.predict.prediction import PredictOptions
+from fitline_models.predict.answers import OrAverage, OrSkip, PredictOptions
 from fitline_service.http.schemas import LAST_VERSION, MAX_COLUMNS
 
 
 class Options(msgspec.Struct, frozen=True, gc=False, forbid_unknown_fields=True, kw_only=True):
     model: str | None = None
     version: Annotated[int, msgspec.Meta(ge=1, le=LAST_VERSION)] | None = None
-    unknown: Literal["error", "average"] = "error"
+    unknown: OrAverage = "error"
+    missing: OrAverage = "error"
+    on_error: OrSkip = "error"
     interval: Annotated[float, msgspec.Meta(gt=0, lt=1)] | None = None
     explain: bool = False
     columns: Annotated[list[str], msgspec.Meta(max_length=MAX_COLUMNS)] | None = None
 
     @property
     def asked(self) -> PredictOptions:
-        return PredictOptions(self.interval, self.explain, self.unknown)
+        return PredictOptions(self.interval, self.explain, self.unknown, self.on_error, self.missing)

@@ -29,15 +29,17 @@ def csv_rows(model: LoadedModel, body: bytes) -> Rows | None:
         header, *lines = (line.split(",") for line in text.replace("\r", "").removesuffix("\n").split("\n"))
         if len(set(map(str.strip, header))) < len(header) or not all(map(_is_filled, lines)):
             return None
-        rows: list[list[Any]] = lines
-        for feature in model.model.features:
+        rows: list[list[Any]] = [[cell or None for cell in line] for line in lines]
+        weight = [model.weight] if model.weight and model.weight.name in header else []
+        for feature in (*model.model.features, *weight):
             at = header.index(feature.name)
-            for row in rows:
+            for row in (row for row in rows if row[at]):
                 if feature.kind == "number" and feature.spelling.decimal == "." and _is_number(row[at]):
                     row[at] = float(row[at])
-                elif feature.kind != "category" and row[at] and not (feature.kind == "date" and _is_day(row[at])):
+                elif feature.kind != "category" and not (feature.kind == "date" and _is_day(row[at])):
                     return None
-        return model.reader.read(rows, header)
+        read = model.reader.read(rows, header)
+        return None if read.refusals else read
     except (ValueError, IndexError):  # The reader will say what is wrong, and on which line.
         return None
 
@@ -55,7 +57,8 @@ def arrow_rows(model: LoadedModel, body: bytes) -> Rows | None:
     import polars as pl
 
     try:
-        check_stream("The body", body, 0)
+        if check_stream("The body", body, 0) > len(body):  # Only compression packs cells so tightly.
+            return None
         frame = pl.read_ipc_stream(io.BytesIO(body))
         columns = [frame.get_column(name) for name in names]
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, EOFError):

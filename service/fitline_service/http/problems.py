@@ -33,6 +33,7 @@ class Problem:
     faults: tuple[Fault, ...] = ()
     headers: tuple[tuple[str, str], ...] = ()
     remedies: tuple[Remedy, ...] = ()
+    fault_count: int = 0
 
     @property
     def title(self) -> str:
@@ -41,6 +42,7 @@ class Problem:
     def body(self) -> bytes:
         document = {"type": "about:blank", "title": self.title, "status": self.status, "detail": encodable(self.detail)}
         if self.faults:
+            document["error_count"] = self.fault_count
             document["errors"] = [
                 {"row": each.row, "field": encodable(each.field[:200]), "message": encodable(each.message)}
                 for each in self.faults
@@ -58,8 +60,10 @@ def problem_of(error: Exception) -> Problem:
         return Problem(error.code or 500, _detail(error), headers=tuple(headers))
     for kind, status in _STATUSES:
         if isinstance(error, kind):
-            faults = error.faults if isinstance(error, errors.InvalidValuesError) else ()
-            return Problem(status, str(error), faults, (("Retry-After", "5"),) if status == 503 else (), error.remedies)
+            faults, count = (error.faults, error.count) if isinstance(error, errors.InvalidValuesError) else ((), 0)
+            return Problem(
+                status, str(error), faults, (("Retry-After", "5"),) if status == 503 else (), error.remedies, count
+            )
     # An exception's message may quote users' rows, so only its kind and place are logged.
     log.error("%s at\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
     if isinstance(error, OSError | MemoryError):

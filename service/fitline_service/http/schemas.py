@@ -10,6 +10,9 @@ from fitline_models.version.recipe_schema import RecipeSchema
 MAX_COLUMNS = 20_000
 LAST_VERSION = 999_999_999
 
+# Generators of clients leave out a route if one of its arrays has no `items`.
+OBJECT_OR_LIST = {"anyOf": [{"type": "object"}, {"type": "array", "items": {}}]}
+
 _VERSIONS = validate.Range(1, LAST_VERSION)
 _LEVELS = validate.Range(0, 1, min_inclusive=False, max_inclusive=False)
 
@@ -52,34 +55,46 @@ class _Columns(_Rows):
 
 
 _VERSION = about("The live version, if left out.")
-_INTERVAL = about("Adds `lower` and `upper`: a prediction interval at this level.")
+_INTERVAL = about("The level of a prediction interval. Adds `lower` and `upper`, or to a score, `coverage`.")
 _EXPLAIN = about("Adds `base` and `contributions`, which sum to each prediction.")
 
 
-class _Choice(Schema):
-    model = fields.String(allow_none=True, metadata=about("May be left out if there is one, or a default."))
-    unknown = fields.String(  # type: ignore[assignment]  # marshmallow keeps fields apart from its own `unknown`.
-        load_default="error",
-        validate=validate.OneOf(["error", "average"]),
-        metadata=about("What becomes of a category that training never saw."),
+def _error_or(otherwise: str, description: str) -> fields.String:
+    return fields.String(
+        load_default="error", validate=validate.OneOf(["error", otherwise]), metadata=about(description)
     )
+
+
+class Leniency(Schema):
+    """What becomes of rows that are not in order. Every protocol takes these."""
+
+    # marshmallow keeps fields apart from its own `unknown`.
+    unknown = _error_or("average", "For a category that training never saw.")  # type: ignore[assignment]
+    missing = _error_or("average", "For a blank in a feature that had none in training.")
+    on_error = _error_or("skip", "With `skip`, a refused row gets null and an entry in `errors`.")
+
+
+class _Choice(Leniency):
+    model = fields.String(allow_none=True, metadata=about("May be left out if there is one, or a default."))
 
 
 class ScoreQuery(_Choice):
     version = fields.Integer(validate=_VERSIONS, metadata=_VERSION)
+    interval = fields.Float(validate=_LEVELS, metadata=_INTERVAL)
     encoding = fields.String(metadata=about("Of a CSV body, if it is not detected rightly."))
     delimiter = fields.String(metadata=about("Of a CSV body, if it is not detected rightly."))
 
 
 class PredictQuery(ScoreQuery):
-    interval = fields.Float(validate=_LEVELS, metadata=_INTERVAL)
     explain = fields.Boolean(metadata=_EXPLAIN)
+    plain_csv = fields.Boolean(metadata=about("Answer with commas and decimal points, whatever a CSV body has."))
 
 
 class ScoreRequest(_Choice):
     version = fields.Integer(strict=True, allow_none=True, validate=_VERSIONS, metadata=_VERSION)
+    interval = _Level(allow_none=True, validate=_LEVELS, metadata=_INTERVAL)
     rows = _Rows(
-        fields.Raw(metadata={"type": ["object", "array"]}),
+        fields.Raw(metadata=OBJECT_OR_LIST),
         required=True,
         validate=validate.Length(min=1, error="Send at least one row."),
         metadata=about("Objects keyed by column, or lists beside `columns`."),
@@ -93,16 +108,7 @@ class ScoreRequest(_Choice):
 
 
 class PredictRequest(ScoreRequest):
-    interval = _Level(allow_none=True, validate=_LEVELS, metadata=_INTERVAL)
     explain = _Flag(metadata=_EXPLAIN)
-
-
-class RollbackRequest(Schema):
-    reason = fields.String(validate=validate.Length(max=500), metadata=about("Kept in the history."))
-
-
-class PromoteRequest(RollbackRequest):
-    version = fields.Integer(strict=True, required=True, validate=_VERSIONS)
 
 
 class JobOptions(Schema):
@@ -114,6 +120,7 @@ class JobOptions(Schema):
 
 
 class JobForm(JobOptions, RecipeSchema):  # type: ignore[misc, valid-type]
+    target = fields.String(metadata=about("The column to predict. Needed unless `retrain` is true."))
     file = fields.Raw(required=True, metadata=about("The table.", type="string", format="binary"))
 
 

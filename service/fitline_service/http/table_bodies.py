@@ -10,14 +10,16 @@ from typing import TYPE_CHECKING
 
 from flask import Response
 
+from fitline_models.predict.notices import Notice
 from fitline_models.predict.prediction import Prediction, PredictOptions, Predictor, Score
-from fitline_models.predict.screening import Notice
 from fitline_models.rows import Rows
+from fitline_models.tables.output.form import Form
 from fitline_models.tables.table import Table
 from fitline_models.version.recipe import Recipe
 from fitline_models.version.version import Version
 from fitline_service.http import pace
-from fitline_service.http.answers import CSV, JSON, json_response
+from fitline_service.http.answers import ARROW, CSV, JSON, json_response
+from fitline_service.http.negotiation import Query
 from fitline_service.serving.loaded import LoadedModel
 from fitline_service.serving.service import current_service
 
@@ -74,17 +76,16 @@ def score_upload(model: LoadedModel, upload: "Upload", asked: PredictOptions, re
         return score_table(Metered(model), table, asked)
 
 
-def answer_table(
-    model: LoadedModel, upload: "Upload", asked: PredictOptions, media_type: str, reading: Recipe | None = None
-) -> Response:
+def answer_table(model: LoadedModel, upload: "Upload", media_type: str, query: Query) -> Response:
     """As CSV, the answer repeats the table's own columns, as `fitline predict` does."""
+    asked, reading = query.options.asked, query.reading
     if media_type != CSV:
         return answer(predict_upload(model, upload, asked, reading), media_type)
     with opened(model, upload, reading) as table:
         from fitline_models.predict.table_prediction import write_predictions
 
-        notices = write_predictions(Metered(model), table, asked, out := io.BytesIO())
-    return Response(out.getvalue(), headers=table_headers(CSV, model.version, notices))
+        written = write_predictions(Metered(model), table, asked, out := io.BytesIO(), Form(plain=query.plain_csv))
+    return Response(out.getvalue(), headers=table_headers(CSV, model.version, written.notices))
 
 
 def answer(prediction: Prediction, media_type: str) -> Response:
@@ -95,6 +96,7 @@ def answer(prediction: Prediction, media_type: str) -> Response:
 
 
 def results_table(prediction: Prediction, media_type: str) -> bytes:
+    """The results alone, after each row's id if the version has one."""
     if "fitline_models.predict.table_prediction" not in sys.modules:
         pace.may_be_slow()
     import polars as pl
@@ -102,9 +104,10 @@ def results_table(prediction: Prediction, media_type: str) -> bytes:
     from fitline_models.predict.table_prediction import result_columns
     from fitline_models.tables.writing import write_frames
 
-    write_frames(
-        [pl.DataFrame(result_columns(prediction))], out := io.BytesIO(), "csv" if media_type == CSV else "arrow"
-    )
+    name = prediction.version.fit.record.recipe.id
+    ids = {} if name is None else {name: pl.Series(prediction.ids, dtype=pl.String)}
+    form = Form("text" if media_type == CSV else "arrow stream")
+    write_frames([pl.DataFrame(ids | result_columns(prediction))], out := io.BytesIO(), form)
     return out.getvalue()
 
 
@@ -117,8 +120,9 @@ def table_headers(media_type: str, version: Version, notices: Sequence[Notice]) 
     ]
     shown: list[str] = []
     for notice in notices:
-        if len(json.dumps([*shown, str(notice)])) > _WARNING_BYTES:
+        warning = str(notice) if media_type in (JSON, ARROW) else notice.in_file
+        if len(json.dumps([*shown, warning])) > _WARNING_BYTES:
             shown.append(f"{len(notices) - len(shown)} more. Ask for JSON to see them all.")
             break
-        shown.append(str(notice))
+        shown.append(warning)
     return [*headers, ("Fitline-Warnings", json.dumps(shown))] if shown else headers

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from flask import Response
+from flask import Response, request
 from marshmallow import Schema, ValidationError
 from marshmallow.exceptions import SCHEMA
 
@@ -14,6 +14,7 @@ from fitline_models.text import quoted
 from fitline_service.http.answers import json_response
 from fitline_service.http.bodies import parse_json
 from fitline_service.http.problems import encodable, problem_of
+from fitline_service.monitoring import served
 from fitline_service.serving.loaded import LoadedModel
 from fitline_service.serving.service import current_service
 
@@ -48,6 +49,7 @@ def names_by_position(model: LoadedModel) -> list[str]:
     names = [each.name for each in features]
     if any(each.kind != "number" for each in features):
         raise InputError(f"This model has a category or a date, so its features go by name: {quoted(names)}.")
+    served.note_positions(request.environ, names)
     return names
 
 
@@ -57,7 +59,6 @@ def refusal(error: Exception, shape: Callable[[int, str], dict[str, str]]) -> Re
         current_service().catalog.report(error)
     problem = problem_of(error)
     status = 400 if problem.status == 422 else problem.status
-    message = " ".join([problem.detail, *map(str, problem.faults[1:])])
-    response = json_response(shape(status, encodable(message)), status)
+    response = json_response(shape(status, encodable(problem.detail)), status)
     response.headers.extend(problem.headers)
     return response

@@ -25,7 +25,7 @@ blueprint = Blueprint("mlflow", __name__)
 described = partial(openapi.described, refusal=schemas.InvocationError)
 
 _FORMATS = ("dataframe_split", "dataframe_records", "instances", "inputs")
-_REQUEST = schemas.Invocation()
+_REQUEST, _PARAMETERS = schemas.Invocation(), schemas.ScoringParameters()
 _ERROR_CODES = {
     401: "UNAUTHENTICATED",
     403: "PERMISSION_DENIED",
@@ -48,11 +48,27 @@ def ping() -> Response:
     return Response("\n", mimetype="text/plain")
 
 
+@blueprint.get("/health")
+@public
+@described("The same as /ping", answer="text/plain", errors=(503,))
+def scoring_health() -> Response:
+    return ping()
+
+
+@blueprint.get("/version")
+@described("Fitline's release", answer="text/plain")
+def release() -> Response:
+    from importlib.metadata import version
+
+    return Response(version("fitline"), mimetype="text/plain")
+
+
 @blueprint.post("/invocations")
 @reader
 @described(
     "Predict with the default model",
     body={JSON: schemas.Invocation, CSV: None},
+    query=schemas.ScoringParameters,
     answer=schemas.InvocationResult,
     errors=(404,),
 )
@@ -60,9 +76,14 @@ def invocations() -> Response:
     if not request.is_json and request.mimetype != CSV:
         raise UnsupportedMediaType(f"Set Content-Type to {JSON} or {CSV}.")
     model = _default_model()
-    prediction = _from_json(model) if request.is_json else predict_upload(model, table_body(), PredictOptions())
-    headers = table_headers(JSON, prediction.version, prediction.notices)
-    return Response(json_bytes({"predictions": prediction.predictions}), headers=headers)
+    prediction = _from_json(model) if request.is_json else predict_upload(model, table_body(), _asked(None))
+    answer = {key: value for key, value in prediction.document().items() if key in ("predictions", "ids", "errors")}
+    return Response(json_bytes(answer), headers=table_headers(JSON, prediction.version, prediction.notices))
+
+
+def _asked(params: dict[str, Any] | None) -> PredictOptions:
+    """A CSV body has no place for `params`, so the query string may stand in for them."""
+    return PredictOptions(**params or checked(_PARAMETERS, request.args))
 
 
 def _default_model() -> LoadedModel:
@@ -88,9 +109,7 @@ def _from_json(model: LoadedModel) -> Prediction:
         columns = names_by_position(model)
         if len(columns) == 1 and not isinstance(rows[0], list):
             rows = list(zip(rows))
-    return service.predict(
-        model, service.read(model, rows, columns or None), PredictOptions(**asked.get("params") or {})
-    )
+    return service.predict(model, service.read(model, rows, columns or None), _asked(asked.get("params")))
 
 
 def _from_columns(model: LoadedModel, data: dict[str, Any]) -> tuple[list[Any], list[str] | None]:

@@ -1,13 +1,16 @@
 """The Open Inference Protocol (KServe V2) over REST, with the binary tensor extension for inputs."""
 
 from functools import partial
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 from flask import Blueprint, Response, request
 
+from fitline_models.arrays import Floats
 from fitline_models.errors import InputError, UnreadableError
 from fitline_models.predict.prediction import Prediction, PredictOptions
-from fitline_models.text import quote
+from fitline_models.text import quote, quoted
 from fitline_service.http import openapi, pace
 from fitline_service.http.access import public, reader
 from fitline_service.http.answers import JSON, json_response
@@ -80,13 +83,14 @@ def version_metadata(name: str, number: int | None) -> Response:
         {"name": each.name, "datatype": "FP64" if each.kind == "number" else "BYTES", "shape": [-1]}
         for each in version.fit.model.features
     ]
+    outputs = {"prediction": "FP64"} | ({} if version.fit.record.recipe.id is None else {"id": "BYTES"})
     versions = sorted({version.number, *(state.versions if state and number is None else ())})
     return json_response({
         "name": version.name,
         "versions": list(map(str, versions)),
         "platform": "fitline",
         "inputs": inputs,
-        "outputs": [{"name": "prediction", "datatype": "FP64", "shape": [-1]}],
+        "outputs": [{"name": name, "datatype": datatype, "shape": [-1]} for name, datatype in outputs.items()],
     })  # fmt: skip
 
 
@@ -132,22 +136,36 @@ def _split_body() -> tuple[bytes, memoryview]:
     return body[: int(length)], memoryview(body)[int(length) :]
 
 
-def _answer(prediction: Prediction, asked: dict[str, Any]) -> dict[str, Any]:
-    outputs = {"prediction": prediction.predictions}
+def _outputs(prediction: Prediction) -> dict[str, Floats | list[str]]:
+    """A tensor of text has no null, so the empty text stands for it."""
+    outputs: dict[str, Floats | list[str]] = {"prediction": prediction.predictions}
     if prediction.bounds:
         outputs["lower"], outputs["upper"] = prediction.bounds
+    if (ids := prediction.ids) is not None:
+        outputs["id"] = [encodable(each or "") for each in ids]
+    if prediction.errors is not None:
+        outputs["error"] = reasons = [""] * len(prediction.predictions)
+        for row, faults in groupby(prediction.errors, attrgetter("row")):
+            reasons[row] = encodable(" ".join(f"{quote(each.field)}: {each.message}" for each in faults))
+    return outputs
+
+
+def _tensor(name: str, data: Floats | list[str]) -> dict[str, Any]:
+    return {"name": name, "datatype": "BYTES" if isinstance(data, list) else "FP64", "shape": [len(data)], "data": data}
+
+
+def _answer(prediction: Prediction, asked: dict[str, Any]) -> dict[str, Any]:
+    outputs = _outputs(prediction)
     names = [each["name"] for each in asked.get("outputs") or ()] or list(outputs)
     if unknown := [name for name in names if name not in outputs]:
         raise InputError(
-            f'There is no output {quote(unknown[0])}. There is "prediction", '
-            'and the parameter "interval" adds "lower" and "upper".'
+            f"There is no output {quote(unknown[0])}, only {quoted(outputs)}. "
+            'The parameter "interval" adds "lower" and "upper", and "on_error" adds "error".'
         )
     answer: dict[str, Any] = {
         "model_name": prediction.version.name,
         "model_version": str(prediction.version.number),
-        "outputs": [
-            {"name": name, "datatype": "FP64", "shape": outputs[name].shape, "data": outputs[name]} for name in names
-        ],
+        "outputs": [_tensor(name, outputs[name]) for name in names],
     }
     if asked.get("id") is not None:
         answer["id"] = encodable(asked["id"])

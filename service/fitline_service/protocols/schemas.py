@@ -4,8 +4,8 @@ from typing import Any
 
 from marshmallow import EXCLUDE, Schema, fields, validate
 
-from fitline_service.http.answer_schemas import Answer
-from fitline_service.http.schemas import MAX_COLUMNS, about
+from fitline_service.http.answer_schemas import Answer, FaultDetail, ids
+from fitline_service.http.schemas import MAX_COLUMNS, OBJECT_OR_LIST, Leniency, about
 
 # The NumPy type of each binary element. BYTES are texts, each after its length.
 DATATYPES = {
@@ -50,8 +50,8 @@ def _count(**options: Any) -> fields.Integer:
     return fields.Integer(strict=True, validate=validate.Range(0, 2**31), **options)
 
 
-class ScoringParameters(_Lenient):
-    unknown = fields.String(validate=validate.OneOf(["error", "average"]))  # type: ignore[assignment]
+class ScoringParameters(_Lenient, Leniency):
+    pass
 
 
 class InferParameters(ScoringParameters):
@@ -67,8 +67,8 @@ class TensorParameters(_Lenient):
 
 class InputTensor(_Lenient):
     name = fields.String(required=True)
-    shape = _Short(_count(), 2, required=True)
-    datatype = fields.String(required=True, validate=validate.OneOf(DATATYPES))
+    shape = _Short(_count(), 32, required=True)
+    datatype = fields.String(required=True, metadata=about(f"One of {', '.join(DATATYPES)}."))
     parameters = fields.Nested(TensorParameters, allow_none=True)
     data = _Values(allow_none=True)
 
@@ -81,7 +81,7 @@ class InferRequest(_Lenient):
     id = fields.String(allow_none=True, validate=validate.Length(max=1024))
     parameters = fields.Nested(InferParameters, allow_none=True)
     inputs = _Short(fields.Nested(InputTensor), MAX_COLUMNS, required=True)
-    outputs = _Short(fields.Nested(RequestedOutput), 3, allow_none=True)
+    outputs = _Short(fields.Nested(RequestedOutput), 5, allow_none=True)
 
 
 class TensorMetadata(Answer):
@@ -91,7 +91,7 @@ class TensorMetadata(Answer):
 
 
 class OutputTensor(TensorMetadata):
-    data = fields.List(fields.Float(), required=True)
+    data = fields.List(fields.Raw(allow_none=True), required=True)
 
 
 class InferResponse(Answer):
@@ -136,13 +136,15 @@ class Invocation(_Lenient):
 
     dataframe_split = fields.Nested(SplitFrame)
     dataframe_records = _Values()
-    instances = fields.Raw(metadata={"type": ["array", "object"]})
-    inputs = fields.Raw(metadata={"type": ["array", "object"]})
+    instances = fields.Raw(metadata=OBJECT_OR_LIST)
+    inputs = fields.Raw(metadata=OBJECT_OR_LIST)
     params = fields.Nested(ScoringParameters, allow_none=True)
 
 
 class InvocationResult(Answer):
-    predictions = fields.List(fields.Float(), required=True)
+    predictions = fields.List(fields.Float(allow_none=True), required=True)
+    ids = ids()
+    errors = fields.List(fields.Nested(FaultDetail))
 
 
 class InvocationError(Answer):

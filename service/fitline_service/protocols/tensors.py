@@ -26,17 +26,46 @@ Values = list[Any] | NDArray[Any]
 @dataclass(frozen=True)
 class Tensor:
     name: str
-    width: int
-    values: Values  # Flat, row by row.
+    shape: Sequence[int]
+    datatype: str
+    data: list[Any] | memoryview
+
+    @property
+    def rows(self) -> int:
+        return self.shape[0] if self.shape else 1
+
+    @property
+    def width(self) -> int:
+        return prod(self.shape[1:])
+
+    def values(self) -> Values:
+        """Flat, row by row."""
+        if self.datatype not in DATATYPES:
+            raise _wrong(self.name, f"Its datatype must be one of {', '.join(DATATYPES)}.")
+        if len(self.shape) > 2:
+            raise _wrong(self.name, "Its shape may have two dimensions at most.")
+        count = prod(self.shape)
+        values = (
+            _flat(self.data) if isinstance(self.data, list) else _decoded(self.name, self.datatype, self.data, count)
+        )
+        if len(values) != count:
+            raise _wrong(self.name, f"Its shape, {self.shape}, needs {counted(count, 'value')}, not {len(values):,}.")
+        return values
 
 
 def read_tensors(service: Service, model: LoadedModel, inputs: Sequence[Mapping[str, Any]], binary: memoryview) -> Rows:
-    """One tensor for each feature, by name; or one [rows, features] tensor under any name."""
-    counts = {each["shape"][0] if each["shape"] else 1 for each in inputs}
-    if len(counts) != 1 or 0 in counts:
-        raise InputError("Send at least one row, and the same number of rows in every tensor.")
+    """One tensor for each feature, by name; or one [rows, features] tensor under any name. Others are ignored."""
+    tensors = list(_tensors(inputs, binary))
+    features, optional = Names(each.name for each in model.model.features), Names(model.optional_columns)
+    extras = [each for each in tensors if optional.places(each.name)]
+    others = [each for each in tensors if not optional.places(each.name)]
+    is_matrix = len(others) == 1 and (others[0].width > 1 or not features.places(others[0].name))
+    used = others if is_matrix else [each for each in others if features.places(each.name)]
+    counts = {each.rows for each in used + extras} or {1}
+    if not tensors or len(counts) != 1 or 0 in counts:
+        raise InputError("Send at least one row, and the same number of rows in every feature's tensor.")
     service.check_size(model, counts.pop())
-    columns = _columns(model, list(_tensors(inputs, binary)))
+    columns = [*(_matrix(model, used[0]) if is_matrix else map(_column, used)), *map(_column, extras)]
     names, values = [name for name, _ in columns], [each for _, each in columns]
     if model.plain_numbers and sorted(names) == sorted(model.plain_numbers) and all(map(_is_numeric, values)):
         by_name = dict(columns)
@@ -50,32 +79,30 @@ def _is_numeric(values: Values) -> bool:
     return isinstance(values, np.ndarray) and values.dtype.kind in "iuf"
 
 
-def _columns(model: LoadedModel, tensors: list[Tensor]) -> list[tuple[str, Values]]:
-    first, *others = tensors
-    if not others and (first.width > 1 or not Names(each.name for each in model.model.features).places(first.name)):
-        names = names_by_position(model)
-        if first.width != len(names):
-            raise _wrong(first.name, f"Its shape must be [rows, {len(names)}], for {quoted(names)}.")
-        return [(name, first.values[at :: first.width]) for at, name in enumerate(names)]
-    for tensor in tensors:
-        if tensor.width != 1:
-            raise _wrong(tensor.name, "A feature's shape must be [rows] or [rows, 1].")
-    return [(tensor.name, tensor.values) for tensor in tensors]
+def _matrix(model: LoadedModel, tensor: Tensor) -> list[tuple[str, Values]]:
+    names = names_by_position(model)
+    if tensor.width != len(names):
+        raise _wrong(tensor.name, f"Its shape must be [rows, {len(names)}], for {quoted(names)}.")
+    values = tensor.values()
+    return [(name, values[at :: tensor.width]) for at, name in enumerate(names)]
+
+
+def _column(tensor: Tensor) -> tuple[str, Values]:
+    if tensor.width != 1:
+        raise _wrong(tensor.name, "A feature's shape must be [rows] or [rows, 1].")
+    return tensor.name, tensor.values()
 
 
 def _tensors(inputs: Sequence[Mapping[str, Any]], binary: memoryview) -> Iterator[Tensor]:
     for each in inputs:
-        name, shape = each["name"], each["shape"]
         size = (each.get("parameters") or {}).get("binary_data_size")
         if size is None:
-            values: Values = _flat(each.get("data") or [])
+            data = each.get("data") or []
         elif size > len(binary):
-            raise _wrong(name, "The body ends before its binary_data_size does.")
+            raise _wrong(each["name"], "The body ends before its binary_data_size does.")
         else:
-            values, binary = _decoded(name, each["datatype"], binary[:size], prod(shape)), binary[size:]
-        if len(values) != prod(shape):
-            raise _wrong(name, f"Its shape, {shape}, needs {counted(prod(shape), 'value')}, not {len(values):,}.")
-        yield Tensor(name, prod(shape[1:]), values)
+            data, binary = binary[:size], binary[size:]
+        yield Tensor(each["name"], each["shape"], each["datatype"], data)
     if binary:
         raise InputError(f"No tensor's binary_data_size accounts for the last {counted(len(binary), 'byte')}.")
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 
-from flask import Blueprint, Response, current_app, send_file
+from flask import Blueprint, Response, current_app, request, send_file
 
 from fitline_models.errors import FitlineError
 from fitline_service.http import openapi
@@ -26,6 +26,8 @@ _POLICY = (
 def description() -> Response:
     service = current_service()
     document = openapi.document(current_app, service.access.reads_are_open)
+    if request.script_root:
+        document["servers"] = [{"url": request.script_root}]
     with suppress(FitlineError):  # With no model to serve, there is no example.
         name = service.settings.default_model or min(service.catalog.live_versions(), default=None)
         version = service.catalog.predictor(name).version

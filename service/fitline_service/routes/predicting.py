@@ -47,7 +47,7 @@ def predict() -> Response:
     query = read_query(PREDICT_QUERY, request.environ.get("QUERY_STRING", ""))
     if not request.is_json:
         upload, model = _upload(), service.choose(request.environ, query.options)
-        return answer_table(model, upload, query.options.asked, media_type, query.reading)
+        return answer_table(model, upload, media_type, query)
     options, rows = checked_envelope(PREDICT_REQUEST, json_body(), query.given)
     model = service.choose(request.environ, options)
     return answer(service.predict(model, service.read(model, rows, options.columns), options.asked), media_type)

@@ -1,1 +1,1 @@
-"""The service as processes: gunicorn, the worker class that it runs, and the trainer beside them."""
+"""The service as processes: gunicorn, uvicorn in each of its workers, and the trainer beside them."""

@@ -1,150 +1,206 @@
-"""One client's socket: reads requests, and writes their responses in order, without ever waiting."""
+"""uvicorn's HTTP connection, with the limits that it leaves to a proxy: on heads, stalls, and clients in all."""
 
-import selectors
-import socket
-import time
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
-from selectors import EVENT_READ, EVENT_WRITE
+import asyncio
+import resource
+from time import monotonic
+from typing import Any
 
-from fitline_service.http.problems import Problem
-from fitline_service.server.requests import Request, RequestParser, discard
-from fitline_service.server.responses import refusal
+import httptools
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
-IDLE_SECONDS = 75.0  # Longer than proxies keep theirs, so that they never reuse one as it closes.
+from fitline_service.http.problems import MEDIA_TYPE, Problem
+from fitline_service.settings import MB
+
+MAX_HEAD = 32 * 1024
+MAX_HEADERS = 100
+MAX_PIPELINED = 100
+MAX_CONNECTIONS = 2000
+MAX_UNREAD = 256 * MB  # Of answers. Past it, the clients that stopped reading theirs first are dropped.
 SLOWEST = 1024  # Bytes a second. A client that trickles fewer runs out of time.
-_READ_BYTES = 120 * 1024  # malloc maps fresh pages for a larger buffer, on every read.
-_TURNS = 16  # Of pipelined requests, before other clients get theirs.
+LEFT = "fitline.left"  # In a request's state: a future that is done once its client has gone.
+
+_QUIET_SECONDS = 0.5  # A client that was active this recently may well have more on its way.
+_HEAD_TOO_LARGE = Problem(431, f"A request may have {MAX_HEADERS} headers, of {MAX_HEAD // 1024} KB with its URL.")
 
 
-@dataclass(frozen=True)
-class Loop:
-    """What a connection needs of its worker."""
+class Clients:
+    """One worker's connections."""
 
-    selector: selectors.BaseSelector
-    answer: Callable[["Connection", Request], bytes | None]  # None: `Connection.answered` will follow.
-    forget: Callable[["Connection"], None]
-    patience: float
+    def __init__(self, patience: float) -> None:
+        self.patience = patience
+        self.connections: set[Connection] = set()
+        self._most = _room_for_connections()
+
+    def admit(self, connection: "Connection") -> None:
+        """A full server drops its quietest client, which is the new one if the app has every other's request."""
+        self.connections.add(connection)
+        if len(self.connections) > self._most:
+            quietest = min((each for each in self.connections if not each.waiting), key=lambda each: each.active)
+            quietest.drop(Problem(503, "The server is full. Try again later."))
+
+    def sweep(self) -> None:
+        """Drops the clients that are out of time or room. Call about once a second."""
+        now, room = monotonic(), MAX_UNREAD
+        for connection in self.connections:
+            connection.measure_unread(now)
+        for connection in sorted(self.connections, key=lambda each: -each.active):
+            room -= connection.unread
+            if connection.is_overdue(now) or (room < 0 and connection.unread and connection.active < now):
+                connection.drop(Problem(408, "The request came too slowly."))
 
 
-class Connection:
-    def __init__(self, loop: Loop, client: socket.socket, parser: RequestParser) -> None:
-        self._loop, self._socket, self._parser = loop, client, parser
-        self._events = 0
-        self._unsent = memoryview(b"")
-        self._last = False  # The response being sent is the last.
-        self._draining = False
-        self.busy = False  # The app has its request, on a thread.
-        self.active = time.monotonic()
-        self.deadline = self.active + loop.patience
-        self._watch(EVENT_READ)
+class _Refused(Exception):
+    """Carries a `Problem` out of the parser."""
+
+
+class Connection(HttpToolsProtocol):
+    def __init__(self, clients: Clients, **uvicorns: Any) -> None:
+        super().__init__(**uvicorns)
+        self._clients = clients
+        self.active = monotonic()
+        self.unread = 0  # Bytes of its answers that wait in our memory.
+        self._due = self.active + clients.patience
+        self._sending = True  # The next move is the client's: it has sent nothing, or part of a request.
+        self._unanswered = 0  # Whole requests.
+        self._head_bytes = 0  # Since the last byte that ended a head or belonged to a body.
+        self._refusal: Problem | None = None  # It ends the connection, once earlier requests are answered.
+        self._running: RequestResponseCycle | None = None
 
     @property
-    def idle(self) -> bool:
-        """Closing it now would lose nothing."""
-        waiting = self.busy or self._unsent or self._parser.ready or self._parser.midway
-        return self._draining or not waiting
+    def waiting(self) -> bool:
+        """The next move is ours."""
+        return self._unanswered > 0 and not self.unread
 
-    @property
-    def unread(self) -> int:
-        """Bytes of its answer that wait in our memory."""
-        return len(self._unsent)
+    def measure_unread(self, now: float) -> None:
+        unread, self.unread = self.unread, self.transport.get_write_buffer_size()
+        if unread != self.unread or self.waiting:
+            self.active, self._due = now, now + self._clients.patience
 
-    def on_ready(self) -> None:
-        try:
-            if self._events == EVENT_READ:
-                self._read()
-            elif self._events == EVENT_WRITE:
-                self._advance()
-        except BlockingIOError:
-            pass
-        except OSError:
-            self.close()
+    def is_overdue(self, now: float) -> bool:
+        """uvicorn itself closes a connection that idles between requests."""
+        return self._due < now and bool(self._sending or self.unread or self._refusal)
 
-    def answered(self, request: Request, response: bytes) -> None:
-        self.busy = False
-        self._queue(request, response)
-        self._watch(EVENT_WRITE)
+    def drop(self, why: Problem) -> None:
+        self._clients.connections.discard(self)
+        if self._sending and not (self.unread or self._refusal):
+            self._refuse(why)
+        self.transport.close()
+        self.loop.call_later(_QUIET_SECONDS, self.transport.abort)  # Closing waits for the client to read.
 
-    def expire(self) -> None:
-        if self._parser.midway and not self._unsent and not self._last:
-            with suppress(OSError):
-                self._socket.send(refusal(Problem(408, "The request came too slowly.")))
-        self.close()
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self.app_state = {LEFT: self.loop.create_future()}
+        self._clients.admit(self)
 
-    def close(self) -> None:
-        self._watch(0)
-        self._socket.close()
-        self._parser.close()
-        self._loop.forget(self)
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        self._clients.connections.discard(self)
+        self._abandon()
 
-    def _read(self) -> None:
-        if not (data := self._socket.recv(_READ_BYTES)):
-            self.close()
-        elif not self._draining:
-            parser, self.active = self._parser, time.monotonic()
-            latest = self.active + self._loop.patience
-            self.deadline = min(latest, self.deadline + len(data) / SLOWEST) if parser.midway else latest
-            parser.feed(data)
-            self._advance()
+    def shutdown(self) -> None:
+        self.retire(within=0)
+        self.loop.call_later(_QUIET_SECONDS, super().shutdown)
 
-    def _advance(self) -> None:
-        """Nothing more is read until what came before has been answered and sent."""
-        parser = self._parser
-        for _ in range(_TURNS):
-            if self._unsent and not self._send():
+    def data_received(self, data: bytes) -> None:
+        if self._refusal:
+            return None
+        self._unset_keepalive_if_required()
+        self.active = monotonic()
+        latest = self.active + self._clients.patience
+        self._due = min(latest, self._due + len(data) / SLOWEST) if self._sending else latest
+        self._sending = True
+        self._head_bytes += len(data)
+        while data:
+            try:
+                self.parser.feed_data(data)
                 break
-            if self._last:
-                return self._drain()
-            if parser.ready:
-                request = parser.ready.popleft()
-                if isinstance(request, Problem):
-                    self._unsent, self._last = memoryview(refusal(request)), True
-                elif (response := self._loop.answer(self, request)) is not None:
-                    self._queue(request, response)
-                else:
-                    self.busy = True
-                    return self._watch(0)
-            elif parser.expects_continue:
-                self._unsent, parser.expects_continue = memoryview(b"HTTP/1.1 100 Continue\r\n\r\n"), False
-            else:
-                if not parser.midway:
-                    self.deadline = self.active + IDLE_SECONDS
-                return self._watch(EVENT_READ)
-        return self._watch(EVENT_WRITE)
+            except httptools.HttpParserUpgrade as upgrade:
+                data = self._without_upgrade() + data[upgrade.args[0] :]
+            except httptools.HttpParserError as error:
+                if isinstance(refused := error.__context__, _Refused):
+                    return self._refuse(refused.args[0])
+                return self._refuse(Problem(400, f"The request is not valid HTTP/1.1: {error}."))
+        if self._head_bytes > MAX_HEAD:
+            self._refuse(_HEAD_TOO_LARGE)
+        return None
 
-    def _queue(self, request: Request, response: bytes) -> None:
-        discard(request)
-        self._unsent, self._last = memoryview(response), not request.keep_alive
-        self.active = time.monotonic()
-        self.deadline = self.active + self._loop.patience
+    def on_message_begin(self) -> None:
+        super().on_message_begin()
+        self._sending = True
 
-    def _send(self) -> bool:
-        """Whether all has gone."""
-        try:
-            sent = self._socket.send(self._unsent)
-        except BlockingIOError:
-            return False
-        if sent == len(self._unsent):
-            self._unsent = memoryview(b"")  # An empty slice would keep the whole response alive.
-            return True
-        self._unsent, self.active = self._unsent[sent:], time.monotonic()
-        self.deadline = self.active + self._loop.patience
-        return False
+    def on_headers_complete(self) -> None:
+        size = len(self.url) + sum([len(name) + len(value) for name, value in self.headers])
+        if size > MAX_HEAD or len(self.headers) > MAX_HEADERS:
+            raise _Refused(_HEAD_TOO_LARGE)
+        if len(self.pipeline) >= MAX_PIPELINED:
+            raise _Refused(Problem(429, f"A connection may have {MAX_PIPELINED} requests waiting for answers."))
+        if not self.parser.should_upgrade():
+            super().on_headers_complete()
+            self._head_bytes, self.headers = 0, []  # A chunked body's trailers must not pose as headers.
+        elif self.parser.get_method() == b"CONNECT":
+            raise _Refused(Problem(400, "This is not a proxy."))
 
-    def _drain(self) -> None:
-        """Closing with bytes unread resets the connection, and a client still sending would miss its 413."""
-        self._draining = True
-        self._socket.shutdown(socket.SHUT_WR)
-        self.deadline = time.monotonic() + self._loop.patience
-        self._watch(EVENT_READ)
+    def on_body(self, body: bytes) -> None:
+        super().on_body(body)
+        self._head_bytes = 0
 
-    def _watch(self, events: int) -> None:
-        if events == self._events:
+    def on_message_complete(self) -> None:
+        if not self.parser.should_upgrade():
+            super().on_message_complete()
+            self._sending = False
+            self._unanswered += 1
+            if not self.pipeline:
+                self.flow.resume_reading()  # Only reading shows that the client has left.
+
+    def on_response_complete(self) -> None:
+        super().on_response_complete()
+        self._unanswered -= 1
+        if self._refusal:
+            self._refuse(self._refusal)
+
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+        self._running = cycle
+        super()._start_asgi_task(cycle, app)
+
+    def _abandon(self) -> None:
+        """uvicorn tells only the latest request that its client has gone."""
+        self.pipeline.clear()
+        self.app_state[LEFT].cancel()
+        if self._running:
+            self._running.disconnected = True
+            self._running.message_event.set()
+
+    def _without_upgrade(self) -> bytes:
+        """The head as plain HTTP/1.1. Java's client offers h2c unasked, and the parser then drops the body."""
+        start = b"%s %s HTTP/1.1\r\n" % (self.parser.get_method(), self.url)
+        headers = [b"%s: %s\r\n" % each for each in self.headers if each[0] != b"upgrade"]
+        self.parser = httptools.HttpRequestParser(self)
+        return b"".join([start, *headers, b"\r\n"])
+
+    def _refuse(self, problem: Problem) -> None:
+        """Goes on reading, because closing with bytes unread resets the connection, and loses the answer."""
+        self._refusal = problem
+        if self._unanswered > 0 or self.transport.is_closing():
             return
-        if self._events:
-            self._loop.selector.unregister(self._socket)
-        if events:
-            self._loop.selector.register(self._socket, events, self.on_ready)
-        self._events = events
+        answering = self._running and self._running.response_started and not self._running.response_complete
+        self._abandon()
+        body = problem.body()
+        head = (
+            f"HTTP/1.1 {problem.status} {problem.title}\r\n"
+            f"content-type: {MEDIA_TYPE}\r\ncontent-length: {len(body)}\r\nconnection: close\r\n\r\n"
+        )
+        if not answering:
+            self.transport.write(head.encode() + body)
+        self.transport.write_eof()
+        self.flow.resume_reading()
+
+
+def _room_for_connections() -> int:
+    """Each may need two files: its socket and its body."""
+    spare = 128
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 2 * MAX_CONNECTIONS + spare
+    if 0 <= soft < wanted:
+        wanted = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+    return max(16, (wanted - spare) // 2)

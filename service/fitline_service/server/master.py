@@ -19,10 +19,12 @@ from fitline_models.errors import InputError
 from fitline_models.text import quote
 from fitline_service.app import create_app
 from fitline_service.server.trainer import Trainer
-from fitline_service.server.worker import DRAIN_SECONDS, LoopWorker
+from fitline_service.server.worker import DRAIN_SECONDS, Worker
 from fitline_service.settings import Settings
 
 _MEMORY = "/dev/shm"  # The workers' heartbeats stall on a slow disk.
+_STOP_SECONDS = 11  # For a worker to write out what it has recorded.
+_UNSENT_BYTES = 128 * 1024
 
 
 class _Application(BaseApplication):  # type: ignore[misc]
@@ -75,15 +77,18 @@ def run(settings: Settings, port: int, workers: int, trainer: Trainer | None, on
     scratch = Path(tempfile.mkdtemp(prefix="fitline-", dir=_MEMORY if os.access(_MEMORY, os.W_OK) else None))
     try:
         app = create_app(replace(settings, scratch=scratch))
+        assert settings.host is not None
         listener = _listen(settings.host, port)
+        # The kernel would take megabytes of an answer at once, and a steady reader would then seem to stall.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _UNSENT_BYTES)
         address = _address(listener)
         options = {
             "bind": f"fd://{listener.detach()}",
             "workers": workers,
-            "worker_class": LoopWorker,
+            "worker_class": Worker,
             "worker_tmp_dir": str(scratch),
             "preload_app": True,
-            "graceful_timeout": DRAIN_SECONDS + 1,
+            "graceful_timeout": DRAIN_SECONDS + _STOP_SECONDS,
             "control_socket_disable": True,
             "loglevel": "warning",
             "proc_name": "fitline",

@@ -22,9 +22,11 @@ from fitline_service.settings import MB, Settings
 
 MAX_WORK = 500_000_000  # Multiplications in one request: a few seconds at worst.
 MAX_EXPLANATION = 64 * MB
-_QUICK_WORK = 1_000_000
+MAX_SKIPPED = 100_000
+_QUICK_WORK, _LIGHT_WORK = 1_000_000, 20_000_000
+_LIGHT_CELLS = 200_000
 _SET_UP_ROWS = 1000  # Calling NumPy for a step costs about as much as that step over this many rows.
-_QUICK_EXPLANATION = 256 * 1024
+_QUICK_EXPLANATION, _LIGHT_EXPLANATION = 256 * 1024, 2 * MB
 
 
 class Service:
@@ -38,10 +40,18 @@ class Service:
         self.on_start: list[Callable[[], None]] = [self.catalog.start]
         self.on_stop: list[Callable[[], None]] = []
 
+    def start(self) -> None:
+        for start in self.on_start:
+            start()
+
+    def stop(self) -> None:
+        for stop in self.on_stop:
+            stop()
+
     def choose(self, environ: WSGIEnvironment, options: Options) -> LoadedModel:
         """From here on, even a refusal counts against the version."""
-        model = self.catalog.predictor(options.model, options.version)
-        served.note_version(environ, model.version)
+        model: LoadedModel = environ.get(served.INSTEAD) or self.catalog.predictor(options.model, options.version)
+        served.note_choice(environ, model.version, named=options.version is not None)
         return model
 
     def read(self, model: LoadedModel, rows: Sequence[Any], columns: Sequence[str] | None = None) -> Rows:
@@ -60,31 +70,46 @@ class Service:
         served.note_version(environ, model.version)
         self.check_size(model, len(rows), asked)
         prediction = model.predict(rows, asked)
+        pace.stop_if_abandoned()
         served.note_predicted(environ, rows, prediction)
+        _check_skipped(environ)
         return prediction
 
     def score(self, model: LoadedModel, rows: Rows, asked: PredictOptions) -> Score:
         served.note_version(request.environ, model.version)
-        self.check_size(model, len(rows))
+        self.check_size(model, len(rows), asked)
         score = model.score(rows, asked)
-        served.note_scored(request.environ, len(rows))
+        served.note_scored(request.environ, len(rows), score.skipped)
+        _check_skipped(request.environ)
         return score
 
     def check_size(self, model: LoadedModel, rows: int, asked: PredictOptions = PredictOptions()) -> None:  # noqa: B008
         """A short row may stand for much work and a long answer, so the body's size is not limit enough."""
         work = model.work_for_a_row(asked)
         most = min(self.settings.max_rows, max(1, MAX_WORK // work))
-        slow = (rows + _SET_UP_ROWS) * work > _QUICK_WORK
+        explanation = rows * model.explanation_bytes if asked.explain else 0
         if asked.explain:
             most = min(most, MAX_EXPLANATION // max(1, model.explanation_bytes))
-            slow |= rows * model.explanation_bytes > _QUICK_EXPLANATION
         if rows > most:
             raise TooLargeError(
                 f"A request of this kind may hold {most:,} rows for this model. "
                 "Send them in several requests, or use: fitline predict"
             )
+        pace.stop_if_abandoned()
+        cells = rows * len(model.model.features)
+        if rows * work > _LIGHT_WORK or cells > _LIGHT_CELLS or explanation > _LIGHT_EXPLANATION:
+            pace.is_heavy()
+        slow = (rows + _SET_UP_ROWS) * work > _QUICK_WORK or explanation > _QUICK_EXPLANATION
         if slow or (asked.interval is not None and "scipy.special" not in sys.modules):
             pace.may_be_slow()
+
+
+def _check_skipped(environ: WSGIEnvironment) -> None:
+    """A row of three bytes may earn three messages."""
+    if environ.get(served.SKIPPED, 0) > MAX_SKIPPED:
+        raise TooLargeError(
+            f'More than {MAX_SKIPPED:,} rows are refused. Leave out "on_error" to see why, or use: fitline predict'
+        )
 
 
 def service_of(app: Flask) -> Service:

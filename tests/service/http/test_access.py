@@ -20,7 +20,9 @@ def bearer(token):
 
 
 def app_with(store, **settings):
-    return create_app(Settings(store=store.location, access_log=False, **{"token": TOKEN, **settings}))
+    return create_app(
+        Settings(store=store.location, access_log=False, **{"host": "127.0.0.1", "token": TOKEN, **settings})
+    )
 
 
 @pytest.mark.parametrize(
@@ -43,6 +45,7 @@ def app_with(store, **settings):
         ({"read_token": READ}, {}, 401, 401),
         ({"read_token": READ}, bearer(READ), 200, 403),
         (WIDE, {}, 401, 401),
+        ({"host": None}, {}, 401, 401),
         (WIDE | {"open_reads": True}, {"Host": "192.0.2.1"}, 200, 401),
         (WIDE | {"open_reads": True}, {"Host": "api.example"}, 403, 401),
         (WIDE | {"open_reads": True, "read_token": READ}, {}, 401, 401),
@@ -58,7 +61,7 @@ def test_who_may_read_and_write(lined, settings, headers, read, write):
 
 def test_only_probes_and_pages_without_data_are_public(lined):
     app = app_with(lined, **WIDE)
-    public = re.compile(r"/(healthz|readyz|ping|v2/health/\w+|docs.*|console/(static/.*|access)|)")
+    public = re.compile(r"/(health|healthz|readyz|ping|v2/health/\w+|docs.*|console/(static/.*|access)|)")
     for rule in app.url_map.iter_rules():
         for method in () if public.fullmatch(rule.rule) else rule.methods:
             answer = app.test_client().open(re.sub("<.*?>", "1", rule.rule), method=method)

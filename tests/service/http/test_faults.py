@@ -191,15 +191,18 @@ def test_only_a_terminal_is_shown_the_generated_token(store):
         token = admin_token(store)
         assert server.request("POST", "/models/none/rollback", token=token).status == 404
         assert token not in server.log()
-    ours, theirs = pty.openpty()
     command = [sys.executable, "-m", "fitline", "serve", "--store", store.location, "--port", "0", "--no-trainer"]
-    with subprocess.Popen(command, stderr=theirs) as process, os.fdopen(ours) as terminal:
-        os.close(theirs)
-        try:
-            assert f"/#token={token}" in terminal.readline() + terminal.readline()
-        finally:
-            process.send_signal(signal.SIGINT)
-        assert process.wait(60) == 0
+    for variables, advice in (({}, f"/#token={token}"), ({"FITLINE_CONTAINER": "1"}, "run: fitline token")):
+        ours, theirs = pty.openpty()
+        with subprocess.Popen(command, stderr=theirs, env=os.environ | variables) as process, os.fdopen(ours) as screen:
+            os.close(theirs)
+            try:
+                shown = screen.readline() + screen.readline()
+            finally:
+                process.send_signal(signal.SIGINT)
+            assert process.wait(60) == 0
+        assert advice in shown
+        assert (token in shown) == (not variables)
 
 
 def test_schemathesis_finds_no_5xx_and_no_answer_off_its_schema(lined, homes, tmp_path):

@@ -178,12 +178,13 @@ def test_choosing_a_model(store, client, lines):
     assert client.post("/predict", json=body).json["model"] == "one"
     store.publish("two", lines[2])
     assert client.post("/predict", json=body).json["errors"][0]["field"] == "model"
-    with_default = create_app(Settings(store=store.location, default_model="two", access_log=False))
+    with_default = create_app(Settings(store=store.location, host="127.0.0.1", default_model="two", access_log=False))
     assert with_default.test_client().post("/predict", json=body).json["model"] == "two"
 
 
 def test_limits(lined):
-    client = create_app(Settings(store=lined.location, max_body=9000, max_rows=3, access_log=False)).test_client()
+    settings = Settings(store=lined.location, host="127.0.0.1", max_body=9000, max_rows=3, access_log=False)
+    client = create_app(settings).test_client()
     assert client.post("/predict", json={"rows": [{"x": 1}] * 3}).status_code == 200
     assert client.post("/predict", json={"rows": [{"x": 1}] * 4}).status_code == 413
     assert client.post("/predict", data="x\n1\n2\n3\n4\n", content_type=CSV).status_code == 413

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from contextlib import ExitStack
 from http.client import parse_headers
 
@@ -41,9 +42,11 @@ def server(tmp_path_factory, lines):
     store = Store(tmp_path_factory.mktemp("store"))
     store.publish("line", lines[1])
     store.publish("line", lines[3])
-    with serving(store, env={"FITLINE_MAX_BODY_MB": "1"}) as running:
+    others = {"FITLINE_PORT": "tcp://10.0.0.1:80", "WEB_CONCURRENCY": "auto", "FORWARDED_ALLOW_IPS": "proxy"}
+    with serving(store, env={"FITLINE_MAX_BODY_MB": "1", **others}) as running:
         yield running
         assert "Traceback" not in running.log()
+        assert "uvicorn.error" not in running.log()
 
 
 @pytest.mark.parametrize(
@@ -67,6 +70,8 @@ def test_ways_to_send_a_request(server, sent):
     [
         (b"\x16\x03\x01 not HTTP\r\n\r\n", 400),
         (head("Content-Length: -1"), 400),
+        (whole().replace(b"Host: localhost\r\n", b""), 400),
+        (whole(BODY, "Host: localhost"), 400),
         (head("Content-Length: 5", "Transfer-Encoding: chunked"), 400),
         (head("Transfer-Encoding: gzip, chunked"), 400),
         (head("Transfer-Encoding: chunked") + b"zz\r\n", 400),
@@ -76,6 +81,7 @@ def test_ways_to_send_a_request(server, sent):
         (head(f"Content-Length: {LIMIT + 1}"), 413),
         (head(f"Content-Length: {LIMIT + 1}", f"Authorization: Bearer {TOKEN}", "Expect: 100-continue"), 413),
         (whole(b" " * 8 * LIMIT), 413),
+        (whole(b" " * 8 * LIMIT, "Connection: close"), 413),
         (head("Transfer-Encoding: chunked") + (b"10000\r\n" + b" " * 0x10000 + b"\r\n") * 17, 413),
         (head("Content-Length: 999999999", path="/jobs"), 401),
     ],
@@ -92,6 +98,21 @@ def test_pipelined_answers_keep_their_order_between_loop_and_threads(server):
         client.sendall(b"".join(whole(json.dumps(each).encode()) for each in asked))
         answers = [read_reply(stream)[1]["predictions"][0] for _ in asked]
     assert answers == pytest.approx([x * (3 if x % 2 else 1) for x in range(50)], abs=1e-9)
+
+
+@pytest.mark.parametrize(("count", "last", "status"), [(2, b"not HTTP\r\n\r\n", 400), (101, whole(), 429)])
+def test_a_refusal_waits_for_the_answers_before_it(server, count, last, status):
+    with server.connect() as client, client.makefile("rb") as stream:
+        client.sendall(whole() * count + last)
+        assert [read_reply(stream)[0] for _ in range(count + 1)] == [*[200] * count, status]
+        assert stream.read() == b""
+
+
+def test_no_header_comes_twice(server):
+    for path in ("/", "/docs", "/healthz"):
+        names = [name.lower() for name in server.request("GET", path).headers]
+        assert len(set(names)) == len(names)
+        assert {"date", "x-content-type-options"} <= set(names)
 
 
 def test_a_client_that_expects_to_be_asked_for_its_body(server):
@@ -140,6 +161,24 @@ def test_a_stalled_client_is_dropped_and_a_full_server_makes_room(lined):
             client.sendall(whole())
             with client.makefile("rb") as stream:
                 assert read_reply(stream)[0] == 200
+
+
+@pytest.mark.slow
+def test_a_steady_reader_gets_its_answer_and_a_stalled_one_does_not(lined):
+    """At this pace, the kernel's own buffer would take several timeouts to make room."""
+    large = json.dumps({"columns": ["x"], "rows": [[1.1]] * 200_000, "explain": True}).encode()
+    with serving(lined, env={"FITLINE_CLIENT_TIMEOUT": "2"}) as server, ExitStack() as stack:
+        steady, stalled = (stack.enter_context(server.connect()) for _ in range(2))
+        for client in (steady, stalled):
+            client.sendall(whole(large, "Connection: close"))
+        received = []
+        for _ in range(60):
+            received.append(steady.recv(16_000))
+            time.sleep(0.1)
+        received += iter(lambda: steady.recv(LIMIT), b"")
+        answer = b"".join(received).partition(b"\r\n\r\n")[2]
+        assert len(json.loads(answer)["predictions"]) == 200_000
+        assert sum(map(len, iter(lambda: stalled.recv(LIMIT), b""))) < len(answer)
 
 
 @pytest.mark.slow

@@ -108,7 +108,7 @@ def test_binary_tensors_go_by_name(client, plane, datatype):
         ([tensor("x", [1, "8o"], [1, 2])], '"8o" is not a number'),
         ([tensor("x", [1e308, 1], [1, 2])], "overflows"),
         ([tensor("x", [1, 2], [1, -2])], '"inputs.0.shape.1"'),
-        ([tensor("x", [1, 2], [1, 2], "FP128")], '"inputs.0.datatype"'),
+        ([tensor("x", [1, 2], [1, 2], "FP128")], "datatype must be"),
     ],
 )
 def test_wrong_tensors(client, plane, inputs, message):

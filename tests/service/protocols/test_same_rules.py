@@ -36,7 +36,9 @@ pytestmark = pytest.mark.parametrize(
 
 
 def client_of(store, **settings):
-    return create_app(Settings(store=store.location, access_log=False, **settings)).test_client()
+    return create_app(
+        Settings(store=store.location, access_log=False, **{"host": "127.0.0.1", **settings})
+    ).test_client()
 
 
 def test_access(store, plane, path, body, key):
