@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from fitline_models.errors import InputError, InvalidValuesError
+from fitline_models.tables.sources import Source, with_query
 from fitline_models.text import quote
 from fitline_models.version.file_options import FILE_OPTIONS
 from fitline_models.version.recipe import OPTIONS, Option, Recipe, flag
@@ -43,7 +44,6 @@ OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
 
 address_argument = click.argument("address", type=AddressType(), metavar=AddressType.name)
 numbered_argument = click.argument("address", type=AddressType(numbered=True), metavar="NAME:VERSION")
-data_argument = click.argument("data", nargs=-1, required=True, type=click.Path(readable=False))
 store_option = click.option(
     "--store",
     "location",
@@ -60,6 +60,21 @@ promote_option = click.option(
 )
 reason_option = click.option("--reason", help="Why, for the model's history.")
 scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Train on this Dask cluster.")
+
+
+def data_argument(command: Decorated) -> Decorated:
+    """DATA and its `--query`, which the command takes as one sequence of sources, `data`."""
+
+    def keep(ctx: click.Context, param: click.Parameter, query: str | None) -> None:
+        ctx.meta["query"] = query
+
+    def paired(ctx: click.Context, param: click.Parameter, data: tuple[str, ...]) -> tuple[Source, ...]:
+        return tuple(with_query(data, ctx.meta.get("query")))
+
+    about = "The rows to read, if DATA is sqlite:///file.db or postgresql://user@host/name."
+    query = click.option("--query", metavar="SQL", is_eager=True, expose_value=False, callback=keep, help=about)
+    data = click.argument("data", nargs=-1, required=True, type=click.Path(readable=False), callback=paired)
+    return data(query(command))
 
 
 class RecipeOption(click.Option):

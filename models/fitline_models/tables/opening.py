@@ -12,6 +12,8 @@ from fitline_models.errors import InputError, TooLargeError, UnreadableError
 from fitline_models.tables import header, limits
 from fitline_models.tables.blobs import Blob
 from fitline_models.tables.columns import unreadable_column
+from fitline_models.tables.databases.fetching import open_query
+from fitline_models.tables.databases.query import Query
 from fitline_models.tables.joining import joined
 from fitline_models.tables.partitions import Partition, with_partitions
 from fitline_models.tables.sources import Source, Upload, blobs_of
@@ -45,7 +47,9 @@ def open_table(sources: Sequence[Source], recipe: Recipe, expected: Sequence[str
         opened: list[tuple[Table, Partition]] = []
         for source in sources:
             if not isinstance(source, str | os.PathLike | Upload):
-                opened.append((open_frame(source), Partition()))
+                opened.append(
+                    (open_query(source, cleanup) if isinstance(source, Query) else open_frame(source), Partition())
+                )
                 continue
             encoding = recipe.encoding or (source.charset if isinstance(source, Upload) else None)
             for blob in blobs_of(source, cleanup):

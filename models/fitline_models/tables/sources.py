@@ -15,6 +15,7 @@ from typing import Any, BinaryIO, Protocol, TypeAlias
 from fitline_models.errors import InputError
 from fitline_models.tables import limits
 from fitline_models.tables.blobs import Blob, FileBlob, MemoryBlob, spool, unopened
+from fitline_models.tables.databases.query import Query, is_database, without_secrets
 from fitline_models.text import nearest
 
 _Finder = Callable[[str], dict[str, int]]  # The files that match a glob, with their sizes.
@@ -49,7 +50,18 @@ class Frame(Protocol):
     def columns(self) -> Any: ...
 
 
-Source: TypeAlias = str | os.PathLike[str] | Frame | Upload
+Source: TypeAlias = str | os.PathLike[str] | Frame | Upload | Query
+
+
+def with_query(sources: Sequence[Source], query: str | None) -> list[Source]:
+    """Each database's address paired with the query."""
+    if query is None:
+        return list(sources)
+    if not (isinstance(query, str) and query.strip() and any(map(is_database, sources))):
+        raise InputError(
+            "--query takes SQL, and is for an address such as sqlite:///file.db or postgresql://host/name."
+        )
+    return [Query(str(each), query) if is_database(each) else each for each in sources]
 
 
 def blobs_of(source: str | os.PathLike[str] | Upload, cleanup: ExitStack) -> Sequence[Blob]:
@@ -63,8 +75,13 @@ def blobs_of(source: str | os.PathLike[str] | Upload, cleanup: ExitStack) -> Seq
         return [_stream("standard input", sys.stdin.buffer, cleanup)]
     if name.startswith("s3://"):
         return _on_s3(name)
-    if re.match(r"\w+://", name):
-        raise InputError(f"{name} is not a file or an s3:// address. Download it first.")
+    if is_database(name):
+        raise InputError(f"{without_secrets(name)} is a database. Say which rows with --query 'SELECT * FROM homes'.")
+    if re.match(r"[\w+:]+://", name):
+        raise InputError(
+            f"{without_secrets(name)} is not a file, nor an s3://, sqlite:// or postgresql:// address. "
+            "Download it first."
+        )
     return [_file(each, Path(each), cleanup) for each in _on_disk(os.path.expanduser(name))]  # noqa: PTH111
 
 

@@ -163,7 +163,8 @@ def test_a_view_in_duckdb_filters_as_it_scans():
         database.execute("CREATE TABLE data AS SELECT range AS id, range % 7 AS x FROM range(99)")
         database.execute(f"CREATE VIEW scored AS {to_sql(one_feature(NUMBERS), dialect='duckdb')};")
         plan = database.execute("EXPLAIN (FORMAT json) SELECT * FROM scored WHERE id = 5").fetchone()[1]
-    assert re.search(r'"Filters": \[?\s*"id ?= ?5', plan)
+    assert re.search(r'"Filters": \W*id ?= ?5', plan)
+    assert "JOIN" not in plan
 
 
 @pytest.mark.slow

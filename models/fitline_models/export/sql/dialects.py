@@ -97,6 +97,10 @@ class DuckDB(Dialect):
 
     prefix = "fitline_"
 
+    def one_of(self, subject: str, values: Iterable[str]) -> str:
+        """A long IN would become a join, which does not keep the order."""
+        return f"list_position([{', '.join(map(self.text, values))}], {subject}) IS NOT NULL"
+
     def statement(self, title: str, stages: Sequence[Mapping[str, str]], table: str) -> str:
         named, passed = [], "*"
         for at, stage in enumerate(stages):

@@ -21,8 +21,7 @@ def number_stages(sql: Dialect, feature: NumberFeature, cell: str, column: str) 
 
     zero = [(sql.one_of(column, DASHES), double(0))] if spelling.dash_is_zero else []
     value = case([*zero, (sql.is_numeral(column), sql.number(column, cell))])
-    if markers := [double(each) for each in spelling.missing_numbers if math.isfinite(each)]:
-        missing += f" OR {value} IN ({', '.join(markers)})"
+    missing += "".join(f" OR {value} = {double(each)}" for each in spelling.missing_numbers if math.isfinite(each))
     return [{column: step} for step in steps], value, missing
 
 

@@ -21,6 +21,7 @@ from fitline_models.tables.typed.frames import FramePiece, row_ranges, table_of
 
 # Without it, Polars panics at the schema of a file with an offset such as +05:30. `tidy` deals with those.
 os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
+pl.Config.reload_env_vars()
 
 _DECIMAL_DIGITS = 38  # The most that Polars reads.
 
