@@ -1,8 +1,10 @@
 """Every recipe holds out the same rows of a table, and a stored version can tell which rows it fitted."""
 
+from datetime import timedelta
 from functools import partial
 
 import numpy as np
+import polars as pl
 import pytest
 
 from fitline_models.version.holdout import Holdout, row_keys
@@ -91,3 +93,11 @@ def test_of_a_large_table_a_share_is_remembered(monkeypatch):
     held, same, _ = unseen_of("paid")
     assert not same()[~held].any()
     assert same()[held].mean() == pytest.approx(0.5, abs=0.1)
+
+
+def test_typed_values_are_hashed_alike_when_read_as_labels():
+    engine, worked = pl.Series([1.8, 2.2, 0.1] * 2, dtype=pl.Float32), [timedelta(minutes=90), timedelta(hours=30)] * 3
+    frame = pl.DataFrame({"engine": engine, "worked": worked, "y": range(6)})
+    as_labels = take(frame, categorical=("engine", "worked"))
+    assert as_labels["engine"][:3] == ["1.8", "2.2", "0.1"]
+    assert as_labels.keys == take(frame).keys

@@ -12,7 +12,7 @@ from fitline_models.cells.places import Occurrences, Places
 from fitline_models.cells.spelling import Spelling
 from fitline_models.tables.table import Cells, Piece, Table
 from fitline_trainer.data.parallel import Pool
-from fitline_trainer.intake.segments import Reading, Segment, cache_segments, columns_of
+from fitline_trainer.intake.segments import Reading, Segment, cache_segments
 
 
 @dataclass
@@ -46,12 +46,16 @@ def _scan_piece(
     reading: Reading, spellings: dict[str, Spelling], closely: frozenset[str], numbered: tuple[int, Piece]
 ) -> Scan:
     index, piece = numbered
-    cells = piece.read(reading.keys, reading.as_text)
-    columns, places, short = columns_of(cells), Places(piece, cells.lines), cells.short_lines
-    evidence = {key: gather(column, places, spellings[key], key in closely) for key, column in columns.items()}
-    for key, column in columns.items():
-        if isinstance(column, pl.Series) and "." not in evidence[key].signs and _seems_padded(cells, key, column):
-            evidence[key].signs["padded"] = Occurrences(1, places[0])
+    cells, columns = reading.parse(piece)
+    places, short = Places(piece, cells.lines), cells.short_lines
+    evidence = {key: gather(columns[key], places, spellings[key], key in closely) for key in reading.keys}
+    for key, found in evidence.items():
+        if (
+            isinstance(column := columns[key], pl.Series)
+            and "." not in found.signs
+            and _seems_padded(cells, key, column)
+        ):
+            found.signs["padded"] = Occurrences(1, places[0])
     segments = cache_segments(reading, index, piece, cells.lines, columns)
     return Scan(evidence, segments, Occurrences(len(short), Places(piece, short)[0]) if len(short) else None)
 

@@ -20,6 +20,7 @@ from fitline_models.terms.features import Column
 from fitline_trainer.intake.spill import Arrays, cache_of
 
 MOST_ROWS = 60_000
+_LABELS = "\0labels"
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,20 @@ class Reading:
     run: str
     keys: tuple[str, ...]
     as_text: frozenset[str]
+    twice: tuple[str, ...] = ()  # Kept as labels and as values: a 32-bit 1.8 or a duration is not its label's number.
+
+    @property
+    def cached_keys(self) -> tuple[str, ...]:
+        return (*self.keys, *(key + _LABELS for key in self.twice))
+
+    def parse(self, piece: Piece) -> tuple[Cells, dict[str, pl.Series | Encoded]]:
+        """By cached key: numbers as they are, and all else encoded."""
+        cells = piece.read(self.keys, self.as_text.difference(self.twice))
+        columns = {key: cells_of(cells.frame, key) for key in self.keys}
+        if self.twice:
+            labels = piece.read(self.twice, self.twice).frame
+            columns |= {key + _LABELS: cells_of(labels, key) for key in self.twice}
+        return cells, {key: column if _is_double(column) else encode(column) for key, column in columns.items()}
 
 
 @dataclass(frozen=True)
@@ -47,17 +62,11 @@ class Segment:
     def open(self) -> "OpenSegment":
         cache = cache_of(self.reading.run)
         if (arrays := cache.get(self.key)) is None:  # Another process parsed it.
-            cells = self.piece.read(self.reading.keys, self.reading.as_text)
-            cache_segments(self.reading, self.home, self.piece, cells.lines, columns_of(cells))
+            cells, columns = self.reading.parse(self.piece)
+            cache_segments(self.reading, self.home, self.piece, cells.lines, columns)
             arrays = cache.get(self.key)
         assert arrays is not None
         return OpenSegment(self, arrays)
-
-
-def columns_of(cells: Cells) -> dict[str, pl.Series | Encoded]:
-    """Numbers as they are, and all else encoded."""
-    columns = {key: cells_of(cells.frame, key) for key in cells.frame.columns}
-    return {key: column if _is_double(column) else encode(column) for key, column in columns.items()}
 
 
 def _is_double(column: pl.Series) -> bool:
@@ -70,7 +79,7 @@ def _is_double(column: pl.Series) -> bool:
 def cache_segments(
     reading: Reading, index: int, piece: Piece, lines: Ints, columns: Mapping[str, pl.Series | Encoded]
 ) -> list[Segment]:
-    ordered = [columns[key] for key in reading.keys]
+    ordered = [columns[key] for key in reading.cached_keys]
     typed = np.array([isinstance(each, pl.Series) for each in ordered])
     doubles = [each for each in ordered if isinstance(each, pl.Series)]
     edges = np.linspace(0, len(lines), -(-len(lines) // MOST_ROWS) + 1).astype(int).tolist()
@@ -106,7 +115,7 @@ class OpenSegment:
         self._segment, self._rows = segment, segment.stop - segment.start  # It may have lost a total row.
         self.places = Places(segment.piece, lines[: self._rows])
         self._numbers: Floats = numbers[:, : self._rows]
-        self._typed, self.text_keys = _sorted_keys(segment.reading.keys, typed.tobytes())
+        self._typed, self.text_keys = _sorted_keys(segment.reading.cached_keys, typed.tobytes())
         self._packed = dict(zip(self.text_keys, zip(others[::2], others[1::2], strict=True), strict=True))
         self._unpacked: dict[str, Encoded] = {}
 
@@ -120,7 +129,7 @@ class OpenSegment:
         return self._unpacked[key]
 
     def texts(self, key: str) -> Encoded:
-        cells = self.cells(key)
+        cells = self.cells(key + _LABELS if key in self._segment.reading.twice else key)
         return cells if cells.is_text else encode(as_text(cells.values))
 
     def quantities(self, column: Column) -> Floats:
