@@ -35,13 +35,26 @@ groups:
         annotations:
           summary: "The slowest 1% of requests to {{ $labels.model }} take over {{ $value | humanizeDuration }}."
 
-      # Dates are left out: new rows are always later than the training rows.
       - alert: FitlineDrift
-        expr: max by (model, feature) (fitline_drift_feature_drifted{kind!="date"}) == 1
+        expr: max by (model, feature) (fitline_drift_feature_drifted) == 1
         for: 30m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.feature }} has drifted from what {{ $labels.model }} was trained on."
+
+      - alert: FitlineAccuracyDecayed
+        expr: max by (model) (fitline_accuracy_decayed) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.model }} misses by much more than training expected. Run `fitline accuracy {{ $labels.model }}`."
+
+      - alert: FitlineJournalFailing
+        expr: fitline_journal_failing == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot write the journal of {{ $labels.model }}. Check the store's space and permissions."
 
       - alert: FitlineStoreUnreachable
         expr: fitline_store_up == 0

@@ -14,7 +14,7 @@ from fitline_models.journal.summary import Day, Summary, total
 from fitline_models.journal.sums import Misses
 from fitline_models.store import ModelState
 from fitline_models.summary.wording import number
-from fitline_models.text import counted, quoted
+from fitline_models.text import counted, listing
 from fitline_models.version.version import Version
 
 Document = dict[str, Any]
@@ -36,7 +36,7 @@ class Report:
         numbers = {day.version for day in summary.days} | {self.version.number}
         decay, _ = judge_model(summary, state.live)
         if summary.damaged and not journal_error:
-            journal_error = f"Some of the journal is damaged, and was left out: {quoted(summary.damaged, 3)}."
+            journal_error = f"Some of the journal is damaged, and was left out: {listing(summary.damaged, 3)}."
         document = {
             "model": state.name,
             "target": record.target.name,

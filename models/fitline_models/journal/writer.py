@@ -28,7 +28,6 @@ class JournalWriter:
         self._backlog: deque[_Waiting] = deque()
         self._size = 0
         self._gap: Gap | None = None
-        self.written = 0  # Rows.
 
     @property
     def waiting(self) -> bool:
@@ -54,26 +53,31 @@ class JournalWriter:
     def flush(self) -> None:
         """Writes what is waiting now. After a `StoreError`, the rest still waits."""
         exists = self.home.exists()
+        self._drain(exists)
         with self._lock:
             if gap := self._gap:
                 self._gap = None
                 self._hold(packed(gap), 0)
-            due = len(self._backlog)
+        if gap:
+            self._drain(exists)
+        if self._untrimmed >= self._trim_bytes:
+            self._segments.trim()
+            self._untrimmed = 0
+
+    def _drain(self, exists: bool) -> None:
+        """A deleted model's entries are dropped."""
+        due = len(self._backlog)
         while due:
             some = self._oldest(due)
             content = b"".join(each.content for each in some)
             if exists:
                 self._segments.append(content)
-                self.written += sum(each.rows for each in some)
                 self._untrimmed += len(content)
             with self._lock:
                 for _ in some:
                     self._backlog.popleft()
                 self._size -= len(content)
             due -= len(some)
-        if self._untrimmed >= self._trim_bytes:
-            self._segments.trim()
-            self._untrimmed = 0
 
     def _hold(self, content: bytes, rows: int) -> None:
         self._backlog.append(_Waiting(content, rows))

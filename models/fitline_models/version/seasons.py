@@ -34,10 +34,12 @@ def swings(bins: Ints) -> tuple[float, ...]:
     places = np.arange(len(bins)) * steps // len(bins) * size + bins
     counts = np.bincount(places, minlength=steps * size).reshape(steps, size)
     shares = counts.sum(axis=0) / len(bins)
-    if not _differ(counts, shares):
+    lengths = [1 << power for power in range(1, steps.bit_length())]  # In steps.
+    disjoint = (np.add.reduceat(counts, range(0, steps, length // 2)) for length in lengths)
+    if not any(_differ(each, shares) for each in disjoint):
         return ()
     before = np.cumsum(np.vstack([np.zeros(size), counts]), axis=0)
-    stretches = (before[1 << power :] - before[: -(1 << power)] for power in range(1, steps.bit_length()))
+    stretches = (before[length:] - before[:-length] for length in lengths)
     return tuple(float(psi(shares, each / each.sum(axis=1, keepdims=True), SMOOTHING).max()) for each in stretches)
 
 

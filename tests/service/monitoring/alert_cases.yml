@@ -11,6 +11,8 @@ tests:
       - {series: 'fitline_request_duration_seconds_bucket{route="/predict", model="sick", le="1.0"}', values: 0+100x60}
       - {series: 'fitline_request_duration_seconds_bucket{route="/predict", model="sick", le="+Inf"}', values: 0+100x60}
       - {series: 'fitline_drift_feature_drifted{model="sick", feature="area", kind="number"}', values: 1x60}
+      - {series: 'fitline_accuracy_decayed{model="sick"}', values: 1x60}
+      - {series: 'fitline_journal_failing{model="sick"}', values: 1x60}
       - {series: 'fitline_store_up{instance="sick"}', values: 0x60}
       - {series: 'fitline_model_failing{model="sick"}', values: 1x60}
       - {series: 'fitline_jobs{instance="sick", state="queued"}', values: 2x60}
@@ -21,7 +23,9 @@ tests:
       - {series: 'fitline_errors_total{instance="well", route="/predict", model="well", status="422"}', values: 0+2x60}
       - {series: 'fitline_request_duration_seconds_bucket{route="/predict", model="well", le="0.1"}', values: 0+100x60}
       - {series: 'fitline_request_duration_seconds_bucket{route="/predict", model="well", le="+Inf"}', values: 0+100x60}
-      - {series: 'fitline_drift_feature_drifted{model="well", feature="sold", kind="date"}', values: 1x60}
+      - {series: 'fitline_drift_feature_drifted{model="well", feature="sold", kind="date"}', values: 0x60}
+      - {series: 'fitline_accuracy_decayed{model="well"}', values: 0x60}
+      - {series: 'fitline_journal_failing{model="well"}', values: 0x60}
       - {series: 'fitline_store_up{instance="well"}', values: 1x60}
       - {series: 'fitline_model_failing{model="well"}', values: 0x60}
       - {series: 'fitline_jobs{instance="well", state="queued"}', values: 2x60}
@@ -35,6 +39,8 @@ tests:
           - {labels: '{alertname="FitlineRefusingRows"}', value: 1}
           - {labels: '{alertname="FitlineSlowPredictions"}', value: 1}
           - {labels: '{alertname="FitlineDrift"}', value: 1}
+          - {labels: '{alertname="FitlineAccuracyDecayed"}', value: 1}
+          - {labels: '{alertname="FitlineJournalFailing"}', value: 1}
           - {labels: '{alertname="FitlineStoreUnreachable"}', value: 1}
           - {labels: '{alertname="FitlineModelFailing"}', value: 1}
           - {labels: '{alertname="FitlineJobsWaiting"}', value: 1}

@@ -1,17 +1,22 @@
 import random
 import struct
 import time
+from datetime import date, timedelta
 
 import numpy as np
 import pytest
 
+import fitline
+from fitline_models.journal.home import Home
 from fitline_service.app import create_app
 from fitline_service.monitoring import recorder, standings
-from fitline_service.monitoring.drift.counts import LONGEST_WINDOW
+from fitline_service.monitoring.drift.counts import DAY, LONGEST_WINDOW
+from fitline_service.monitoring.drift.replicas import remove_spent_counts
 from fitline_service.monitoring.drift.sampling import Sampler
 from fitline_service.serving.service import service_of
 from fitline_service.settings import Settings
 from tests.support.building import fit_of
+from tests.support.journalling import stop
 
 
 def population(rng, count, numbers=4):
@@ -134,12 +139,117 @@ def test_a_version_that_is_not_live_has_only_its_own_counts(client, store, rng):
     assert [drift(client, f"?version={each}")["status"] for each in (3, "x")] == [404, 422]
 
 
+def days_later(monkeypatch, days):
+    for module in (recorder, standings):
+        monkeypatch.setattr(module, "time", lambda: time.time() + days * DAY)
+
+
+def test_30_rows_a_day_are_judged_over_a_longer_window_through_nightly_retrains(client, store, rng, monkeypatch):
+    for day in range(16):
+        days_later(monkeypatch, day)
+        train(store, rng, 400)
+        send(client, population(rng, 30) | ({"city": ["Bern"] * 30} if day >= 8 else {}))
+        document = drift(client)
+        assert (document["rows"], document["enough_rows"]) == (30 * (day + 1), day >= 3)
+        assert day >= 8 or not document["drifted"]
+    assert (flagged(client), document["window_seconds"]) == (["city"], 16 * DAY)
+
+
+@pytest.mark.parametrize("name", ["x0", "x1", "x2", "x3", "city"])
+def test_a_retrain_ends_an_alert_only_if_it_took_in_the_change(client, store, rng, name):
+    def moved(columns):
+        if name == "city":
+            return columns | {name: [each.replace("Oslo", "Paris") for each in columns[name]]}
+        return columns | {name: (np.array(columns[name]) + np.std(training[name]) * 1.5).tolist()}
+
+    training = train(store, rng, 1000)
+    send(client, moved(population(rng, 1000)), unknown="average")
+    train(store, rng, 1000)
+    assert (drift(client)["version"], flagged(client)) == (2, [name])
+    assert f'feature="{name}",kind' in next(
+        each for each in client.get("/metrics").text.splitlines() if "_drifted" in each and each.endswith("1.0")
+    )
+    store.publish("m", fit_of(moved(population(rng, 1000)) | {"y": rng.normal(size=1000)}, "y", test_size=0))
+    send(client, moved(population(rng, 500)))
+    assert flagged(client) == []
+
+
+def test_a_retrain_raises_no_alarm_of_its_own(client, store, rng):
+    def table(count):
+        spiked = np.where(rng.random(count) < 0.8, 0, rng.lognormal(size=count))
+        return population(rng, count, 8) | {
+            "spiked": spiked.tolist(),
+            "rare": rng.zipf(2, count).clip(0, 9).astype(str).tolist(),
+        }
+
+    for extra in ({}, {}, {"new": rng.normal(size=300).tolist()}):
+        store.publish("m", fit_of(table(300) | extra | {"y": rng.normal(size=300)}, "y", test_size=0))
+        if drift(client)["version"] == 1:
+            send(client, table(2000), unknown="average")
+        assert (drift(client)["rows"], flagged(client)) == (2000, [])
+    assert drift(client)["features"]["new"]["psi"] is None
+
+
+def test_counts_outlast_a_server_and_add_up_over_replicas(store, rng):
+    train(store, rng, 400)
+    apps = [create_app(Settings(store=store.location, host="127.0.0.1", access_log=False)) for _ in range(3)]
+    for app in apps[:2]:
+        send(app.test_client(), population(rng, 60) | {"city": ["Bern"] * 60})
+        stop(app)
+    for app in apps:
+        assert (drift(app.test_client())["rows"], flagged(app.test_client())) == (120, ["city"])
+    assert 'fitline_drift_rows{model="m",version="1"} 120' in apps[2].test_client().get("/metrics").text
+
+    home = Home(store, "m", store.state("m").identity)
+    remove_spent_counts(home, time.time() + 2 * DAY)
+    assert len(store.objects.list(home.key("drift"))) == 2
+    remove_spent_counts(home, time.time() + LONGEST_WINDOW)
+    assert not store.objects.list(home.key("drift"))
+
+
+def seasonal(rng, start, count, dated):
+    days = np.arange(start, start + count)
+    columns = {"temp": (10 - 10 * np.cos(days / 365 * 2 * np.pi) + rng.normal(0, 2, count)).tolist()}
+    columns |= {"season": [str(day % 365 // 92) for day in days], "wind": rng.normal(size=count).tolist()}
+    return columns | ({"day": [date(2020, 1, 1) + timedelta(int(day)) for day in days]} if dated else {})
+
+
+def sendable(columns):
+    return {name: list(map(str, values)) if name == "day" else values for name, values in columns.items()}
+
+
+@pytest.mark.parametrize("dated", [False, True])
+def test_seasons_and_dates_that_move_on_are_no_drift_but_news_still_is(client, store, rng, dated):
+    columns = seasonal(rng, 0, 1095, dated)
+    store.publish("m", fit_of(columns | {"y": np.array(columns["temp"]) + np.arange(1095) / 10}, "y", test_size=0))
+    for start in range(1095, 1825, 73):
+        send(client, sendable(seasonal(rng, start, 73, dated)))
+        assert not drift(client)["drifted"]
+    later = sendable(seasonal(rng, 1825, 600, dated))
+    later |= {"temp": [32 + 1.8 * each for each in later["temp"]], "wind": [each + 1 for each in later["wind"]]}
+    send(client, later | ({"day": ["1970-01-01"] * 600} if dated else {}))
+    assert flagged(client) == ["temp", "wind", *["day"] * dated]
+
+
+def test_a_real_seasonal_file_in_order_is_no_drift(client, store, reference_data):
+    file = reference_data / "tables" / "bike_day.csv"
+    fitline.train(file, target="cnt", exclude=["casual", "registered"], name="m", store=store.location)
+    header, *lines = file.read_text().splitlines()
+    for start in range(0, len(lines), 100):
+        assert (
+            client.post(
+                "/predict", data="\n".join([header, *lines[start : start + 100]]), content_type="text/csv"
+            ).status_code
+            == 200
+        )
+        assert (drift(client)["enough_rows"], drift(client)["drifted"]) == (True, False)
+
+
 def test_old_rows_are_forgotten(client, store, rng, monkeypatch):
     train(store, rng, 400)
     send(client, population(rng, 200) | {"x0": [99.0] * 200})
     assert flagged(client) == ["x0"]
-    for module in (recorder, standings):
-        monkeypatch.setattr(module, "time", lambda: time.time() + LONGEST_WINDOW + 1)
+    days_later(monkeypatch, LONGEST_WINDOW / DAY)
     assert drift(client)["rows"] == 0
     send(client, population(rng, 150))
     assert (drift(client)["rows"], flagged(client)) == (150, [])

@@ -50,6 +50,17 @@ def test_requests_errors_latency_and_rows(client, line):
     assert total(text, "fitline_drift_rows") == 6
 
 
+def test_skipped_rows_are_counted_and_are_no_traffic(client, line):
+    mixed = [{"x": 1, "y": 2}, {"x": "8o", "y": 2}, {"y": 2}]
+    client.post("/predict", json={"rows": mixed, "on_error": "skip"})
+    client.post("/predict", json={"rows": mixed[1:], "on_error": "skip"})
+    client.post("/predict?on_error=skip", data="x,y\n1,2\n8o,2\n", content_type="text/csv")
+    client.post("/score", json={"rows": mixed, "on_error": "skip"})
+    text = client.get("/metrics").text
+    assert total(text, "fitline_skipped_rows_total", model="line", version="1") == 7
+    assert (total(text, "fitline_rows_total"), total(text, "fitline_drift_rows")) == (3, 2)
+
+
 def test_the_live_version_and_jobs(admin, store, line):
     store.publish("line", line.fit)
     assert admin.post("/jobs", data={"file": (BytesIO(b"x,y\n1,2\n"), "a.csv"), "target": "y"}).status_code == 202
@@ -92,11 +103,12 @@ def test_metrics_and_drift_need_read_access(store, line):
         assert client.get(path, headers={"Authorization": f"Bearer {token}"}).status_code == 200
 
 
-def test_promtool_accepts_the_output_and_the_alerts(client, store):
+def test_promtool_accepts_the_output_and_the_alerts(client, admin, store):
     name = 'a "quoted\\ name\nin two lines'
-    store.publish("odd", fit_of({name: range(200), "y": range(200)}, "y", test_size=0))
-    client.post("/predict", json={"rows": [{name: at + 500} for at in range(200)]})
+    store.publish("odd", fit_of({name: range(200), "y": range(200)}, "y", test_size=0, id="ref"))
+    client.post("/predict", json={"rows": [{name: at + 500, "ref": at} for at in range(200)]})
     client.post("/predict", json={})
+    admin.post("/models/odd/actuals", json={"rows": [{"ref": at, "y": at} for at in range(200)]})
     text = client.get("/metrics").text
     assert total(text, "fitline_drift_feature_drifted", feature=name) == 1
     subprocess.run([require("promtool"), "check", "metrics"], input=text, text=True, check=True)
