@@ -72,8 +72,7 @@ class StoredModel:
             with table_for(self._version, [rows], {}) as table:
                 prediction = predict_table(self._predictor, table, asked)
         predictions = Predictions(prediction)
-        for warning in predictions.warnings:
-            warnings.warn(warning, FitlineWarning, stacklevel=2)
+        _warn(predictions.warnings)
         return predictions
 
     def score(
@@ -95,7 +94,9 @@ class StoredModel:
 
             with table_for(self._version, [rows], {}, scoring=True) as table:
                 score = score_table(self._predictor, table, asked)
-        return Scored(**score.document() | {"errors": score.faults})
+        scored = Scored(**score.document() | {"errors": score.faults})
+        _warn(scored.warnings)
+        return scored
 
     def __repr__(self) -> str:
         short = wording.printable(equation(self._version.fit, most=4))
@@ -105,6 +106,11 @@ class StoredModel:
         fit = self._version.fit
         lines = [f"{self.name}:{self.version}", verdict(fit), equation(fit)]
         return "\n".join(map(wording.printable, lines + [finding.message for finding in self.findings]))
+
+
+def _warn(messages: Sequence[str]) -> None:
+    for message in messages:
+        warnings.warn(message, FitlineWarning, stacklevel=3)
 
 
 def _read(reader: RecordReader, rows: Any, columns: Sequence[str] | None) -> Rows:

@@ -16,8 +16,6 @@ from fitline_models.terms.features import CategoryFeature, NumberFeature
 from fitline_models.text import quote, quoted
 from fitline_models.version.series import Series
 
-__all__ = ["Notice", "Screen"]
-
 FAR = 0.5  # A number is far outside the training range when it is past it by this share of its width.
 HORIZONS = 2  # A forecast is far ahead when it is past this many of the horizons that were tested.
 NOT_NULLABLE = "A value is needed: this feature had no missing values in training."

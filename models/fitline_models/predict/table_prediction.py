@@ -18,7 +18,7 @@ from fitline_models.predict.prediction import Prediction, PredictOptions, Predic
 from fitline_models.rows import Rows
 from fitline_models.tables.header import unused_name
 from fitline_models.tables.table import Cells, Table
-from fitline_models.tables.writing import Form, returned, write_frames
+from fitline_models.tables.writing import Form, Origins, returned, write_frames
 from fitline_models.terms.features import Column
 from fitline_models.text import fold, quote
 
@@ -32,12 +32,6 @@ class Written:
     rows: int = 0  # Those skipped included.
     skipped: int = 0
     errors: list[Fault] = field(default_factory=list)  # The first few.
-
-    def __iter__(self) -> Iterator[Notice]:
-        return iter(self.notices)
-
-    def __len__(self) -> int:
-        return len(self.notices)
 
 
 def predict_table(
@@ -96,10 +90,14 @@ def write_predictions(
     first = next(rest := pieces())
     columns = [*predictor.model.features, predictor.version.fit.record.target]
     form = form.following(table, own_mark(table, first[0].frame, columns))
-    names = _apart_from(table.keys, result_columns(first[1]))
-    unnamed = [name for name, header in zip(names, table.headers, strict=True) if not header]
-    frames = (frame(*piece) for piece in chain([first], rest))
-    write_frames(frames, out, form, unnamed, spelt=names if table.format == "text" else ())
+    names = _names(table, form, result_columns(first[1]))
+    numbers = {table.find(each.name) for each in columns if each.kind == "number"}
+    origins = Origins(
+        unnamed=[name for name, header in zip(names, table.headers, strict=True) if not header],
+        spelt=set(names) if table.format == "text" else (),
+        numbers={name for name, key in zip(names, table.keys, strict=True) if key in numbers},
+    )
+    write_frames((frame(*piece) for piece in chain([first], rest)), out, form, origins)
     for key, kind in table.unreadable.items():
         written.notices.append(Notice(key, f"its type, {kind}, cannot be read, so it is written empty.", written.rows))
     return written
@@ -174,7 +172,14 @@ def _short_rows(read: ReadPiece) -> Iterator[Notice]:
         yield Notice(read.piece.file, problem, count, lines)
 
 
-def _apart_from(keys: tuple[str, ...], results: Iterable[str]) -> list[str]:
+def _names(table: Table, form: Form, results: Iterable[str]) -> list[str]:
+    """Of the input's columns, apart from the results'. An index with no name keeps the one that pandas stores."""
     reserved = set(map(fold, results))
-    taken = reserved | set(map(fold, keys))
-    return [unused_name(f"{key}_input", taken) if fold(key) in reserved else key for key in keys]
+    taken = reserved | set(map(fold, table.keys))
+    names = {key: unused_name(f"{key}_input", taken) if fold(key) in reserved else key for key in table.keys}
+    if form.format in ("parquet", "arrow"):
+        levels = (
+            key for key, header in zip(table.keys, table.headers, strict=True) if key in table.index and not header
+        )
+        names |= {key: unused_name(f"__index_level_{level}__", taken) for level, key in enumerate(levels)}
+    return list(names.values())

@@ -4,6 +4,7 @@ import gzip
 import shutil
 from collections.abc import Collection, Iterable
 from contextlib import nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO, Literal, cast
@@ -14,9 +15,10 @@ import polars as pl
 from fitline_models.tables.output.delimited import write_delimited
 from fitline_models.tables.output.form import Form
 from fitline_models.tables.output.spool import spooled
+from fitline_models.tables.output.workbook import within_a_sheet, write_workbook
 from fitline_models.tables.table import Cells
 
-__all__ = ["Form", "returned", "write_frames"]
+__all__ = ["Form", "Origins", "returned", "write_frames"]
 
 _JSON = msgspec.json.Encoder(decimal_format="number")
 # Beside the types of `Cells.frame`, those that each format can hold as they are stored.
@@ -42,59 +44,51 @@ def returned(cells: Cells, form: Form) -> list[pl.Series]:
     ]
 
 
+@dataclass(frozen=True)
+class Origins:
+    """What is known of the columns that came from an input, by their names in the output."""
+
+    unnamed: Collection[str] = ()  # Left out of a header, where the format allows.
+    spelt: Collection[str] = ()  # They were delimited text. A typed format gives them as numbers, if all cells are.
+    numbers: Collection[str] = ()  # The model reads them as numbers. So does a sheet, cell by cell.
+
+
 def write_frames(
     frames: Iterable[pl.DataFrame],
     out: BinaryIO,
-    form: Form | Literal["csv", "arrow"] = Form(),  # noqa: B008 - It is frozen.
-    unnamed: Collection[str] = (),
-    spelt: Collection[str] = (),
+    form: Form | Literal["csv", "arrow"] = "csv",
+    origins: Origins = Origins(),
 ) -> None:
-    """Writes frames with the same columns, in bounded memory unless as an Arrow stream.
-
-    A header leaves out `unnamed` where it can. In a typed format, the text columns `spelt` become numbers if they are.
-    """
+    """Writes frames with the same columns, in bounded memory unless as an Arrow stream."""
     if isinstance(form, str):
         form = Form("text" if form == "csv" else "arrow stream")
     with gzip.GzipFile("", "wb", 6, out, mtime=0) if form.gzip else nullcontext(out) as opened:
         file = cast(BinaryIO, opened)
         if form.format == "text":
-            write_delimited(frames, file, form, unnamed)
-        elif form.format == "arrow stream" and not spelt:
+            write_delimited(frames, file, form, origins.unnamed)
+        elif form.format == "arrow stream" and not origins.spelt:
             _write_stream(pl.concat(frames, how="vertical_relaxed"), file)
         else:
             with TemporaryDirectory(prefix="fitline-") as folder:
-                _write_typed(frames, file, form, unnamed, spelt, Path(folder))
+                _write_typed(frames, file, form, origins, Path(folder))
 
 
-def _write_typed(
-    frames: Iterable[pl.DataFrame],
-    out: BinaryIO,
-    form: Form,
-    unnamed: Collection[str],
-    spelt: Collection[str],
-    folder: Path,
-) -> None:
+def _write_typed(frames: Iterable[pl.DataFrame], out: BinaryIO, form: Form, origins: Origins, folder: Path) -> None:
     mark, draft = form.decimal or ".", folder / "draft"
-    if form.format == "workbook":
-        from fitline_models.tables.output.workbook import within_a_sheet, write_workbook
-
-        write_workbook(
-            (each.collect() for each in spooled(within_a_sheet(frames), folder, spelt, mark)), draft, unnamed
-        )
-    elif form.format in ("json", "jsonl"):
-        _write_records((each.collect() for each in spooled(frames, folder, spelt, mark)), out, form.format == "json")
-        return
-    else:
-        whole = pl.concat(spooled(frames, folder, spelt, mark), how="vertical_relaxed")
-        if form.format == "arrow stream":
-            _write_stream(whole.collect(), out)
-            return
-        if form.format == "parquet":
-            whole.sink_parquet(draft)
-        else:
-            whole.sink_ipc(draft, compat_level=pl.CompatLevel.oldest())
-    with draft.open("rb") as file:
-        shutil.copyfileobj(file, out)
+    pieces = spooled(within_a_sheet(frames) if form.format == "workbook" else frames, folder, origins.spelt, mark)
+    match form.format:
+        case "json" | "jsonl":
+            return _write_records((each.collect() for each in pieces), out, as_list=form.format == "json")
+        case "arrow stream":
+            return _write_stream(pl.concat(pieces, how="vertical_relaxed").collect(), out)
+        case "workbook":
+            write_workbook((each.collect() for each in pieces), draft, origins.unnamed, origins.numbers, mark)
+        case "parquet":
+            pl.concat(pieces, how="vertical_relaxed").sink_parquet(draft)
+        case _:
+            pl.concat(pieces, how="vertical_relaxed").sink_ipc(draft, compat_level=pl.CompatLevel.oldest())
+    with draft.open("rb") as file:  # Copied, so that a full disk or a closed pipe raises what Python would.
+        return shutil.copyfileobj(file, out)
 
 
 def _write_stream(frame: pl.DataFrame, out: BinaryIO) -> None:

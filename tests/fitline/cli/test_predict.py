@@ -92,6 +92,7 @@ def test_unknown_average_warns_on_standard_error(fitline):
         ("predict homes homes.csv --interval 95", "between 0 and 1"),
         ("predict homes homes.csv --interval nan", "between 0 and 1"),
         ("predict homes homes.csv --output nowhere/out.csv", "--output"),
+        ("predict homes homes.csv --json --output out.parquet", "--json"),
         ("predict homes:latest homes.csv", "NAME:VERSION"),
         ("predict homes:7 homes.csv", "does not exist"),
         ("predict home homes.csv", 'Did you mean "homes"?'),
@@ -106,3 +107,34 @@ def test_score_stands_beside_the_baseline(fitline, homes):
     ran = fitline("score homes homes.csv")
     assert "homes:1, scored on 240 rows." in ran.out
     assert f"R² {homes['metrics']['train']['r2']:.3f} 0.000" in ran.prose
+
+
+def test_skipped_rows_are_counted_on_standard_error(fitline):
+    spoil_the_last_row()
+    assert "--on-error skip" in fitline("predict homes bad.csv", code=2).err
+    assert fitline("predict homes bad.csv --on-error skip -o out.parquet").err.startswith("Skipped 1 of 241 rows.")
+    rows = pl.read_parquet("out.parquet")
+    assert rows["error"].is_not_null().to_list() == rows["prediction"].is_null().to_list() == [False] * 240 + [True]
+    ran = fitline("score homes bad.csv --on-error skip --interval 0.9")
+    assert ran.err.startswith("Skipped 1 of 241 rows.")
+    assert all(words in ran.out for words in ("scored on 240 rows", "Bias: ", "inside their 90% interval"))
+
+
+def test_a_blank_can_count_as_the_average(fitline):
+    Path("one.csv").write_text("area,rooms,city,sold\n,3,,2025-01-01\n")
+    ran = fitline("predict homes one.csv --missing average --explain --json")
+    parts = ran.json["contributions"][0]
+    assert (parts["area"], parts["city"]) == pytest.approx((0, 0), abs=1e-6)
+    assert ran.err.count("predicted as the average. See line 2.") == 2
+
+
+def test_ids_come_back_and_are_journalled_unless_told_not_to(fitline):
+    pl.read_csv("homes.csv").with_row_index("ref").write_csv("named.csv")
+    fitline("train named.csv --target price --id ref --name named")
+    assert fitline("predict named homes.csv --json").json["ids"] == [None] * 240
+    assert fitline("predict named named.csv --json --no-journal").json["ids"] == list(map(str, range(240)))
+    fitline("actuals named named.csv")
+    assert sum(each["rows"] for each in fitline("accuracy named --json").json["versions"]) == 0
+    fitline("predict named named.csv")
+    fitline("actuals named named.csv")
+    assert [each["rows"] for each in fitline("accuracy named --json").json["versions"]] == [240]

@@ -119,3 +119,16 @@ def test_a_version_is_any_whole_number_and_nothing_else(model):
     for arguments in ("price", True), (3,):
         with pytest.raises(fitline.InputError, match="cannot be"):
             fitline.load(*arguments)
+
+
+def test_refused_rows_can_be_skipped(tmp_path):
+    rows = pd.DataFrame({"ref": range(20), "x": range(20), "y": range(0, 40, 2)})
+    model = fitline.train(rows, "y", id="ref", store=tmp_path)
+    sent = [{"ref": 7, "x": 1, "y": 3}, {"ref": "b", "x": "one", "y": 1}, "nonsense", {"x": None, "y": 1}]
+    answer = model.predict(sent, on_error="skip", interval=0.9)
+    assert answer.lower[1:] == answer.upper[1:] == [None] * 3
+    assert (answer, answer.ids) == ([pytest.approx(2), None, None, None], [7, "b", None, None])
+    assert [(each.row, each.field) for each in answer.errors] == [(1, "x"), (2, "rows"), (3, "x")]
+    with pytest.warns(fitline.FitlineWarning, match="average. See row 3."):
+        scored = model.score(sent, on_error="skip", missing="average")
+    assert (scored.rows, scored.bias, len(scored.errors)) == (2, pytest.approx((-1 + 18) / 2), 2)

@@ -13,20 +13,27 @@ from fitline_models.predict.records import RecordReader, read_records
 from fitline_models.terms.features import Column
 
 AREA, CITY, SOLD = Column("area"), Column("city", "category"), Column("sold", "date")
-COLUMNS = [AREA, CITY, SOLD, Column("a.b", spelling=Spelling(na=("-999",))), Column("Meta"), Column('x"\\y')]
+GERMAN = Column("Fläche", spelling=Spelling(decimal=","))
+COLUMNS = [GERMAN, AREA, CITY, SOLD, Column("a.b", spelling=Spelling(na=("-999",))), Column("Meta"), Column('x"\\y')]
 
+OPTIONAL = [Column("id", "category"), Column("weight")]
 NUMBERS = st.floats(allow_nan=False, allow_infinity=False) | st.integers() | st.just(-999)
 LIKELY = {
-    "number": NUMBERS,
+    "number": NUMBERS | NUMBERS.map(str) | st.sampled_from(["1.234", "1,234", "", "NULL", "nan", "$5", " 7"]),
     "category": st.sampled_from(["Oslo", " oslo", "1", 1, 1.0, True, 0, False, "", "NA", 2.5, 2**70]),
     "date": st.dates().map(str),
 }
-ANYTHING = st.none() | st.booleans() | NUMBERS | st.sampled_from(["", "12", "x", "inf", [], {}, [1], 10**400])
+ANYTHING = (
+    st.none() | st.booleans() | NUMBERS | st.sampled_from(["", "12", "x", "inf", "-nan", "1e999", [], {}, [1], 10**400])
+)
 
 
 def plain(rows):
     labels = [[column.values[code] for code in column.codes] for column in rows.labels]
-    return repr((rows.numbers.tolist(), labels, None if rows.target is None else rows.target.tolist()))
+    optional = [None if each is None else (each + 0.0).tolist() for each in (rows.target, rows.weights)]
+    return repr(((rows.numbers + 0.0).tolist(), labels, optional[0])) + repr((optional[1], rows.ids)) * (
+        rows.ids is not None
+    )
 
 
 def outcome(read, *arguments):
@@ -36,11 +43,17 @@ def outcome(read, *arguments):
         return error.faults
 
 
+def by_name(columns):
+    return sorted(columns, key=lambda each: each.name)
+
+
 @st.composite
 def requests(draw):
     columns = draw(st.lists(st.sampled_from(COLUMNS), min_size=1, max_size=4, unique=True))
     target = draw(st.sampled_from([None, Column("price")]))
-    sent = draw(st.permutations([*columns, *filter(None, [target]), *[Column("id")] * draw(st.booleans())]))
+    sent = draw(
+        st.permutations([*columns, *filter(None, [target]), *draw(st.sets(st.sampled_from(OPTIONAL)).map(by_name))])
+    )
     header = [each.name for each in sent]
     rows = draw(st.lists(st.tuples(*(LIKELY[each.kind] for each in sent)).map(list), min_size=1, max_size=3))
     place = draw(st.integers(0, len(sent) - 1))
@@ -51,9 +64,12 @@ def requests(draw):
             header[place] = draw(st.sampled_from([header[place].upper(), header[0], "other"]))
         case "short":
             rows[-1].pop()
+    reader = RecordReader(columns, target, **draw(st.sampled_from([{}, {"id": "id", "weight": OPTIONAL[1]}])))
     if draw(st.booleans()):
-        return RecordReader(columns, target), rows, header
-    return RecordReader(columns, target), [dict(zip(header, row, strict=False)) for row in rows], None
+        return reader, rows, header
+    objects = [dict(zip(header, row, strict=False)) for row in rows]
+    objects[-1] |= draw(st.sampled_from([{}, {}, {header[0].swapcase(): 5}, {"ID": 5}, {"note": "}"}]))
+    return reader, objects, None
 
 
 @given(requests())
@@ -71,6 +87,30 @@ def test_ordinary_rows_take_the_compiled_check():
     named = reader.read_clean(b'[{"id": 7, "sold": "1970-01-03", "city": "Oslo", "area": null}]')
     listed = reader.read_clean(b'[["Oslo", 7, null, "1970-01-03"]]', ["city", "id", "area", "sold"])
     assert plain(named) == plain(listed) == "([[nan, 2.0]], [['Oslo']], None)"
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        b'[{"area": "1.5", "city": "Oslo"}, {"area": null, "city": "Oslo"}]',
+        b'[{"AREA": 1.5, "City": "Oslo", "note": "}"}, {"City": "Oslo", "AREA": null, "note": 1}]',
+        b'[{"Area": "1.5", "city": "Oslo"}, {"Area": "", "city": "Oslo"}]',
+    ],
+)
+def test_so_do_numbers_in_quotes_and_names_in_another_case(document):
+    assert plain(RecordReader([AREA, CITY]).read_clean(document)) == "([[1.5], [nan]], [['Oslo', 'Oslo']], None)"
+
+
+def test_ids_join_however_they_are_typed():
+    sent = [7, 7.0, "7", " 7.0", "007", 12345678901234567890123, "12345678901234567890124", 7.5, "", None]
+    expected = ["7", "7", "7", "7", "007", "12345678901234567890123", "12345678901234567890124", "7.5", None, None]
+    reader = RecordReader([AREA], id="id")
+    assert reader.read([{"area": 1, "ID": each} for each in sent] + [{"area": 1}]).ids == [*expected, None]
+    for each, text in zip(sent, expected, strict=True):
+        clean = reader.read_clean(json.dumps([{"area": 1, "id": each}]).encode())
+        assert clean is None or clean.ids == [text]
+    with pytest.raises(InvalidValuesError, match="at most 256"):
+        reader.read([{"area": 1, "id": "x" * 257}])
 
 
 def test_pythons_own_values_are_welcome():

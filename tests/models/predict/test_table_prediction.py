@@ -62,9 +62,45 @@ def test_a_refused_value_names_its_line_and_its_row_in_the_whole_table(run, work
     assert raised.value.faults[0].row == 40
 
 
+def test_one_error_lists_the_first_faults_of_all_pieces_and_columns(run):
+    with pytest.raises(InvalidValuesError) as raised:
+        run(predict_table, TEXT + "8o,Bern,1\n,Oslo,1\n" * 15)
+    error, lines = raised.value, str(raised.value).splitlines()
+    assert [(each.row, each.field) for each in error.faults[:3]] == [(40, "area"), (40, "city"), (41, "area")]
+    assert (len(error.faults), error.count, lines[20]) == (20, 45, "And 25 more.")
+    assert lines[19].startswith('homes.csv, line 54, column "city"')
+    assert {each.option for each in error.remedies} == {"unknown", "missing", "on_error"}
+    assert all(flag in str(error) for flag in ("--unknown average", "--missing average", "--on-error skip"))
+
+
+def test_skipping_leaves_the_good_rows_as_they_were(run):
+    text = TEXT.replace("\n5,", "\nfive,").replace("38,Rome", "38,").replace("\n39,", "\n1e308,")
+    whole, skipped = run(predict_table, TEXT), run(predict_table, text, on_error="skip", interval=0.9, explain=True)
+    assert [(each.row, each.field) for each in skipped.errors] == [(4, "area"), (37, "city"), (38, "area")]
+    assert (skipped.skipped, skipped.notices) == (3, [])
+    np.testing.assert_array_equal(skipped.predictions, np.where(skipped.refused, np.nan, whole.predictions))
+    assert [row for row, each in enumerate(skipped.document()["contributions"]) if each is None] == [4, 37, 38]
+
+    written = run(write_predictions, text, out := io.BytesIO(), on_error="skip", explain=True)
+    rows = list(csv.DictReader(out.getvalue().decode().splitlines()))
+    assert (written.rows, written.skipped) == (40, 3)
+    assert [bool(row["error"]) for row in rows] == [not row["prediction"] for row in rows] == list(skipped.refused)
+    assert (rows[4]["area"], rows[4]["base"], rows[4]["error"]) == ("five", "", '"area": "five" is not a number.')
+
+    score = run(score_table, text.replace("1,Oslo,2\n", "1,Oslo,\n"), on_error="skip").document()
+    assert (score["rows"], [each["row"] for each in score["errors"]]) == (36, [4, 37, 38])
+
+
+def test_a_warning_names_its_rows_in_the_whole_table(run):
+    (notice,) = run(predict_table, TEXT + "\n" + ",Oslo,1\n" * 30, missing="average").notices
+    assert str(notice).endswith("See rows 40, 41, 42, 43, 44 and 25 more.")
+    assert notice.in_file.endswith("See line 43, line 44, line 45, line 46, line 47 and 25 more.")
+
+
 def test_scores_cover_the_rows_with_a_target(run):
     document = run(score_table, TEXT + "5,Oslo,\n10,Oslo,61\n").document()
     assert (document["rows"], document["metrics"].mae) == (41, pytest.approx(1))
+    assert document["bias"] == pytest.approx(-1)
 
 
 def test_rows_come_back_as_they_were_spelt(run):

@@ -24,13 +24,11 @@ class _ColumnType:
         if cells.null_count() == len(cells):
             return
         self.kinds.add(cells.dtype)
-        numeral = rf"^-?(?:0|[1-9][0-9]*)(?:[{self.mark}][0-9]+)?(?:[eE][-+]?[0-9]{{1,2}})?$"
-        if self.mark is None or cells.dtype != pl.String or not cells.str.contains(numeral).all():
+        if self.mark is None or cells.dtype != pl.String or not cells.str.contains(numeral(self.mark)).all():
             self.mark = None
             return
         self.whole &= bool(cells.str.contains("^-?[0-9]{1,18}$").all())
-        long = cells.filter(cells.str.len_bytes() > EXACT_DIGITS).str.replace(self.mark, ".", literal=True)
-        self.exact &= all(map(_survives, long))
+        self.exact &= fit_doubles(cells, self.mark).all()
 
     def typed(self, cells: pl.Expr) -> pl.Expr:
         if self.mark and self.kinds and self.whole:
@@ -40,10 +38,16 @@ class _ColumnType:
         return cells.cast(next(iter(self.kinds))) if len(self.kinds) == 1 else cells
 
 
-def _survives(numeral: str) -> bool:
+def numeral(mark: Mark) -> str:
+    """The pattern of a plain number. Neither 007 nor 12e3 is one: both are likelier to be codes."""
+    return rf"^-?(?:0|[1-9][0-9]*)(?:[{mark}][0-9]+(?:[eE][-+]?[0-9]{{1,2}})?|[eE][-+][0-9]{{1,2}})?$"
+
+
+def fit_doubles(numerals: pl.Series, mark: Mark) -> pl.Series:
     """A fraction of up to 17 digits is how a double was printed. A long run of digits without a point is an id."""
-    digits = numeral.lower().partition("e")[0].lstrip("-").replace(".", "").strip("0")
-    return len(digits) <= EXACT_DIGITS + 2 if "." in numeral else len(numeral.lstrip("-")) <= EXACT_DIGITS
+    digits = numerals.str.replace_all("[eE].*|[^0-9]", "")
+    fraction = numerals.str.contains(mark, literal=True) & (digits.str.strip_chars("0").str.len_bytes() <= 17)
+    return fraction | (digits.str.len_bytes() <= EXACT_DIGITS)
 
 
 def spooled(frames: Iterable[pl.DataFrame], folder: Path, spelt: Collection[str], mark: Mark) -> Iterator[pl.LazyFrame]:

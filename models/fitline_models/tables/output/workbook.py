@@ -1,6 +1,7 @@
 """An xlsx workbook. Text is stored as text, so no cell is a formula and none needs an apostrophe."""
 
 import math
+import re
 from collections.abc import Collection, Iterable
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -8,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
-import xlsxwriter  # type: ignore[import-untyped]
 
+from fitline_models.cells.numbers import Mark
 from fitline_models.errors import TooLargeError
-from fitline_models.tables.output.spool import EXACT_DIGITS
+from fitline_models.tables.output.spool import EXACT_DIGITS, numeral
 from fitline_models.text import quote
 
 MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 1_048_576, 16_384, 32_767  # Of a sheet, and of a cell.
@@ -38,16 +39,24 @@ def _too_large(limit: str) -> TooLargeError:
     return TooLargeError(f"{limit}. Write .csv or .parquet instead.")
 
 
-def write_workbook(frames: Iterable[pl.DataFrame], path: Path, unnamed: Collection[str]) -> None:
+def write_workbook(
+    frames: Iterable[pl.DataFrame], path: Path, unnamed: Collection[str], numbers: Collection[str], mark: Mark
+) -> None:
+    """In the columns `numbers`, one cell of text does not make text of the others."""
+    import xlsxwriter  # type: ignore[import-untyped]
+
+    is_numeral = re.compile(numeral(mark)).fullmatch
     with xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": path.parent, "use_zip64": True}) as book:
         sheet, line = book.add_worksheet(), 0
         formats = {kind: book.add_format({"num_format": shown}) for kind, shown in _FORMATS.items()}
         for frame in frames:
             if line == 0:
                 _write_header(sheet, frame, unnamed, book.add_format({"bold": True}))
+            mixed = [name in numbers and kind == pl.String for name, kind in frame.schema.items()]
             for line, row in enumerate(frame.iter_rows(), line + 1):  # noqa: B020
                 for place, value in enumerate(row):
-                    _write_cell(sheet, line, place, value, formats)
+                    is_number = mixed[place] and value and is_numeral(value)
+                    _write_cell(sheet, line, place, Decimal(value.replace(mark, ".")) if is_number else value, formats)
 
 
 def _write_header(sheet: Any, frame: pl.DataFrame, unnamed: Collection[str], style: Any) -> None:
