@@ -3,7 +3,8 @@
 import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, TypeAlias, TypeGuard
+from dataclasses import replace
+from typing import Any, TypeAlias, TypeGuard, cast
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from fitline_models.store.documents import version_document
 from fitline_models.summary import wording
 from fitline_models.summary.equation import equation
 from fitline_models.summary.verdict import verdict
-from fitline_models.tables.sources import Source
+from fitline_models.tables.sources import Source, with_query
 from fitline_models.version.record import Finding, Scores
 from fitline_models.version.version import Version
 
@@ -56,20 +57,22 @@ class StoredModel:
         rows: Records | Source,
         *,
         columns: Sequence[str] | None = None,
+        query: str | None = None,
         interval: float | None = None,
         explain: bool = False,
         unknown: OrAverage = "error",
         on_error: OrSkip = "error",
         missing: OrAverage = "error",
     ) -> Predictions:
-        """Takes dictionaries, lists beside `columns`, a pandas or Polars frame, or a path."""
+        """Takes dictionaries, lists beside `columns`, a frame, a path, or a database's address with `query`."""
         asked = asked_for(interval, explain, unknown, on_error, missing)
+        sources = with_query([cast(Source, rows)], query)
         if not _is_table(rows):
             prediction = self._predictor.predict(_read(self._predictor.reader, rows, columns), asked)
         else:
             from fitline_models.predict.table_prediction import predict_table
 
-            with table_for(self._version, [rows], {}) as table:
+            with table_for(self._version, sources, {}) as table:
                 prediction = predict_table(self._predictor, table, asked)
         predictions = Predictions(prediction)
         _warn(predictions.warnings)
@@ -80,6 +83,7 @@ class StoredModel:
         rows: Records | Source,
         *,
         columns: Sequence[str] | None = None,
+        query: str | None = None,
         interval: float | None = None,
         unknown: OrAverage = "error",
         on_error: OrSkip = "error",
@@ -87,14 +91,15 @@ class StoredModel:
     ) -> Scored:
         """Takes what `predict` does, with the target in each row."""
         asked = asked_for(interval, False, unknown, on_error, missing)
+        sources = with_query([cast(Source, rows)], query)
         if not _is_table(rows):
             score = self._predictor.score(_read(self._predictor.scoring_reader, rows, columns), asked)
         else:
             from fitline_models.predict.table_prediction import score_table
 
-            with table_for(self._version, [rows], {}, scoring=True) as table:
+            with table_for(self._version, sources, {}, scoring=True) as table:
                 score = score_table(self._predictor, table, asked)
-        scored = Scored(**score.document() | {"errors": score.faults})
+        scored = replace(Scored(**score.document()), errors=score.faults)
         _warn(scored.warnings)
         return scored
 

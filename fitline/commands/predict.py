@@ -20,6 +20,7 @@ from fitline_models.predict.prediction import Predictor
 from fitline_models.predict.table_prediction import predict_table, write_predictions
 from fitline_models.store import Store
 from fitline_models.tables.output.form import Form
+from fitline_models.tables.sources import Source
 
 
 @click.command("predict", cls=options.GroupedCommand)
@@ -41,7 +42,7 @@ from fitline_models.tables.output.form import Form
 @options.file_options
 def command(
     address: options.Address,
-    data: tuple[str, ...],
+    data: tuple[Source, ...],
     interval: float | None,
     explain: bool,
     unknown: OrAverage,

@@ -18,6 +18,7 @@ from fitline_models.predict.prediction import Predictor
 from fitline_models.predict.table_prediction import score_table
 from fitline_models.store import Store
 from fitline_models.summary import wording
+from fitline_models.tables.sources import Source
 from fitline_models.text import counted
 
 
@@ -31,7 +32,7 @@ from fitline_models.text import counted
 @options.file_options
 def command(
     address: options.Address,
-    data: tuple[str, ...],
+    data: tuple[Source, ...],
     interval: float | None,
     unknown: OrAverage,
     missing: OrAverage,

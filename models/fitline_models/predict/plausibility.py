@@ -17,7 +17,7 @@ from fitline_models.version.version import Fit
 
 _OFF_THE_DATA = 0.01  # Standard deviations. Less is what rounding a value does.
 _ROUNDING = 1e-9  # Of the target's range.
-_LARGEST = np.finfo(float).max
+_LARGEST = float(np.finfo(float).max)
 
 
 class Plausibility:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fitline_models.arrays import Floats, Ints
+from fitline_models.errors import Fault
 from fitline_models.metrics import Errors
 from fitline_models.predict.answers import Prediction, PredictOptions, Score
 from fitline_models.predict.bounds import Bounds
@@ -87,7 +88,7 @@ class Predictor:
                 results.append(explanation[1].sum(axis=1))
             if results and not (finite := np.isfinite(results).all(axis=0)).all():
                 found += self._overflows(np.flatnonzero(~finite), scaled, found)
-        errors = [] if asked.on_error == "skip" else None
+        errors: list[Fault] | None = [] if asked.on_error == "skip" else None
         prediction = Prediction(self.version, predictions, [], codes, bounds, explanation, rows.sent_ids, errors)
         return _reported(prediction, found) if found else prediction
 

@@ -51,7 +51,7 @@ class Screen:
             if len(wrong := np.flatnonzero(numbers[:, index] <= 0)):
                 name = encoder.numbers[index].name
                 found.append(Refusal(wrong, name, "Must be above 0, as the model takes its logarithm."))
-        codes = []
+        codes: list[Ints] = []
         for feature, labels in zip(encoder.categories, rows.labels, strict=True):
             known = [feature.code_of(label) for label in labels.values]
             if None in known or feature.average in known:

@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import BinaryIO, Literal, cast
+from typing import BinaryIO, cast
 
 import msgspec
 import polars as pl
@@ -56,12 +56,10 @@ class Origins:
 def write_frames(
     frames: Iterable[pl.DataFrame],
     out: BinaryIO,
-    form: Form | Literal["csv", "arrow"] = "csv",
+    form: Form = Form(),  # noqa: B008 - Both are frozen.
     origins: Origins = Origins(),
 ) -> None:
     """Writes frames with the same columns, in bounded memory unless as an Arrow stream."""
-    if isinstance(form, str):
-        form = Form("text" if form == "csv" else "arrow stream")
     with gzip.GzipFile("", "wb", 6, out, mtime=0) if form.gzip else nullcontext(out) as opened:
         file = cast(BinaryIO, opened)
         if form.format == "text":

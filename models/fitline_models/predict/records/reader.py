@@ -49,7 +49,7 @@ class RecordReader:
         required = [*features, target] if target else list(features)
         self._columns = [*required, weight] if weight else required
         self._has_target, self._has_weight, self._id, self._lenient = bool(target), bool(weight), id, lenient
-        optional = [name for name in (weight and weight.name, id) if name is not None]
+        optional = [name for name in (weight.name if weight else None, id) if name is not None]
         self._schema = RowSchema([each.name for each in required], optional)
         self._numbers = [at for at, each in enumerate(self._columns) if each.kind != "category"]
         self._categories = [at for at, each in enumerate(self._columns) if each.kind == "category"]

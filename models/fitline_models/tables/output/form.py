@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import PurePath
-from typing import Literal
+from typing import Literal, cast
 
 from fitline_models.cells.numbers import Mark
 from fitline_models.errors import InputError
@@ -60,7 +60,7 @@ class Form:
     @staticmethod
     def like(table: Table) -> "Form":
         """The table's own, such that a spreadsheet opens it."""
-        own = next((each for each in _MEDIA_TYPES if each == table.format), "text")
+        own = cast(Format, table.format if table.format in _MEDIA_TYPES else "text")
         return Form(own, table.delimiter, bom=True)
 
     def following(self, table: Table, decimal: Mark) -> "Form":
