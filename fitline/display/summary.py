@@ -1,6 +1,6 @@
 """A version's summary, laid out for a terminal."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 
 from rich.cells import cell_len
 from rich.console import Group, RenderableType
@@ -8,14 +8,12 @@ from rich.table import Table
 from rich.text import Text
 
 from fitline.display.terminal import console, section, table, text
-from fitline_models.metrics import Metrics
 from fitline_models.summary import wording
 from fitline_models.summary.coefficients import coefficient_table
 from fitline_models.summary.equation import equation_notes, equation_parts
 from fitline_models.summary.shapes import choices, shape_table
 from fitline_models.summary.table import SummaryTable
-from fitline_models.summary.training import score_table as scores_of
-from fitline_models.summary.training import training_notes
+from fitline_models.summary.training import score_table, training_notes
 from fitline_models.summary.verdict import verdict
 from fitline_models.text import counted
 from fitline_models.version.record import Record
@@ -26,7 +24,7 @@ def summary(version: Version, live: bool, whole: bool = False) -> Iterator[Rende
     """`whole` lists every coefficient, however many there are."""
     fit = version.fit
     yield from opening(version, live)
-    yield _laid_out(scores_of(fit.record), whole)
+    yield _laid_out(score_table(fit.record), whole)
     if shapes := shape_table(fit):
         yield _laid_out(shapes, whole)
     coefficients = coefficient_table(fit)
@@ -50,21 +48,6 @@ def opening(version: Version, live: bool) -> Iterator[RenderableType]:
     if chosen := choices(version.fit):
         yield text(chosen)
     yield _equation(version.fit)
-
-
-def score_table(columns: Mapping[str, Metrics | None], notes: Iterable[str]) -> Group:
-    """Scores side by side. A column without any is left out."""
-    present = {title: metrics for title, metrics in columns.items() if metrics}
-    return table(
-        ["Score", *present],
-        [
-            ["R²", *(wording.ratio(each.r2) for each in present.values())],
-            ["RMSE", *(wording.number(each.rmse) for each in present.values())],
-            ["MAE", *(wording.number(each.mae) for each in present.values())],
-            ["MSE", *(wording.number(each.mse) for each in present.values())],
-        ],
-        notes=notes,
-    )
 
 
 def findings(record: Record) -> Iterator[RenderableType]:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitline_models.arrays import Floats, Ints
-from fitline_models.errors import InvalidValuesError
 from fitline_models.model import LinearMap
 from fitline_models.summary.wording import isolate
 from fitline_models.terms.encoder import Encoder
@@ -15,7 +14,7 @@ from fitline_models.terms.factors.curve import Curve
 from fitline_models.terms.factors.factor import Factor
 from fitline_models.terms.factors.power import Power
 from fitline_models.terms.features import CategoryFeature, Feature, NumberFeature
-from fitline_models.version.version import Fit, Histogram
+from fitline_models.version.version import Fit
 
 MOST_LEVELS = 24
 RARE = 0.01  # A level with a smaller share of the rows can have a wild coefficient, which would hide the others.
@@ -95,8 +94,7 @@ class Probe:
 
     def __init__(self, fit: Fit, values: Mapping[str, Floats]) -> None:
         self._fit, self._values = fit, values
-        self._scaled, self._codes = self._readings(fit.model.encoder)
-        self.linear = fit.model.linear(self._scaled, self._codes)
+        self.linear = fit.model.linear(*self._readings(fit.model.encoder))
 
     @staticmethod
     def along(fit: Fit, grid: Grid) -> Floats:
@@ -111,15 +109,6 @@ class Probe:
     @property
     def predictions(self) -> Floats:
         return self._fit.model.link.prediction(self.linear)
-
-    def bounds(self, level: float) -> tuple[Floats, Floats] | None:
-        """The interval for a new row, if the version can give one."""
-        try:
-            below, above = self._fit.uncertainty.offsets(level, self._fit.model.encoder, self._scaled, self._codes)
-        except InvalidValuesError:
-            return None
-        bound = self._fit.model.link.bound
-        return bound(self.linear + below), bound(self.linear + above)
 
     def raw_terms(self) -> Floats:
         """[rows, terms] in the data's own units, which is what the descent's recorded weights multiply."""
@@ -161,7 +150,7 @@ def in_own_units(encoder: Encoder) -> Encoder:
 
 def spread_of(fit: Fit, feature: NumberFeature) -> tuple[Floats, Floats]:
     """The ends of the bins that training's values fell in, and each bin's share of those that were not missing."""
-    histogram: Histogram = fit.reference.numbers[fit.model.encoder.numbers.index(feature)]
+    histogram = fit.reference.numbers[fit.model.encoder.numbers.index(feature)]
     shares = np.array(histogram.shares[:-1])
     return np.array([feature.low, *histogram.edges, feature.high]), shares / (shares.sum() or 1)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from fitline_models.arrays import Floats
 from fitline_models.losses.by_name import loss_of
-from fitline_models.predict.intervals import StudentT
+from fitline_models.predict.intervals import student_t
 from fitline_models.summary.probing import Grid, Probe
 from fitline_models.terms.features import NumberFeature
 from fitline_models.version.version import Fit, Points
@@ -69,8 +69,8 @@ def _from_correlation(fit: Fit) -> tuple[Floats, Floats] | None:
 
 def _from_covariance(fit: Fit) -> tuple[Floats, Floats] | None:
     """The same, for a fit that is at its optimum. A textbook method stops only near it."""
-    record, uncertainty, (feature,) = fit.record, fit.uncertainty, fit.model.features
-    if not (isinstance(uncertainty, StudentT) and record.training.converged and record.training.optimizer == "auto"):
+    record, uncertainty, (feature,) = fit.record, student_t(fit.uncertainty), fit.model.features
+    if not (uncertainty and record.training.converged and record.training.optimizer == "auto"):
         return None
     if uncertainty.factor.shape != (2, 2) or not np.linalg.det(uncertainty.factor):
         return None

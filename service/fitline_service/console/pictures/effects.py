@@ -13,7 +13,7 @@ from fitline_models.version.version import Fit
 from fitline_service.console.pictures.figure import Figure, Series, axis_of, span_of, target_axis
 
 MOST_EFFECTS, MOST_PAIRS = 12, 12
-_MOST_BARS, _LINES, _TILES = 8, 5, 28
+_MOST_BARS, _LINES, _TILES = 10, 5, 28
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,9 @@
 
 import numpy as np
 
+from fitline_models.arrays import Floats
+from fitline_models.errors import InvalidValuesError
+from fitline_models.predict.bounds import Bounds
 from fitline_models.summary.probing import Grid, Probe
 from fitline_models.summary.shapes import course, shaped_parts
 from fitline_models.summary.wording import isolate
@@ -46,7 +49,7 @@ def _curve(fit: Fit, feature: Feature) -> Figure:
     series = [curve, *against(grid, fit.points)]
     shape = f" It {course(grid, curve.y)}." if feature.name in shaped_parts(fit) else ""
     caption = f"The prediction runs {reach(fit, grid, curve.y)}.{shape}{grid.omission}{sample_note(fit)}"
-    if bounds := Probe(fit, {feature.name: grid.values}).bounds(LEVEL):
+    if bounds := _interval(fit, grid):
         label = f"{LEVEL:.0%} interval for a new row"
         if grid.labels:  # A bar for each level, since nothing lies between two levels.
             places = joined(np.column_stack([grid.places, grid.places]))
@@ -56,6 +59,16 @@ def _curve(fit: Fit, feature: Feature) -> Figure:
     else:
         caption += f" There is no band, as this version cannot give a {LEVEL:.0%} interval."
     return Figure("The data and the fit", caption, axis_of(grid), target_axis(fit), series)
+
+
+def _interval(fit: Fit, grid: Grid) -> tuple[Floats, Floats] | None:
+    """For a new row, if this version of one feature can give it."""
+    column = grid.values[:, None]
+    numbers, codes = (column[:, :0], [grid.values.astype(int)]) if grid.labels else (column, [])
+    try:
+        return Bounds(fit).bounds(LEVEL, numbers, codes)
+    except InvalidValuesError:
+        return None
 
 
 def _curves_by_group(fit: Fit, feature: Feature, category: CategoryFeature) -> Figure:

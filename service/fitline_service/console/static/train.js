@@ -139,14 +139,15 @@ export function trainForm(form, leaving) {
   };
 
   const errand = takeErrand();
-  for (const pair of errand?.pairs ?? JSON.parse(form.dataset.chosen)) recipe.set(...pair);
+  const chosen = errand?.pairs ?? JSON.parse(form.dataset.chosen);
+  for (const pair of chosen) recipe.set(...pair);
   if (errand?.pairs && form.elements.retrain) form.elements.retrain.checked = errand.pairs.some(([option]) => option === "retrain");
-  part("options").open = recipe.pairs().some(([option]) => part("options").querySelector(`[name="${option}"]`));
+  part("options").open = chosen.some(([option, value]) => value !== "auto" && part("options").contains(form.elements[option] ?? null));
   if (!errand) return;
   for (const remedy of errand.remedies) recipe.mend(remedy);
   if (errand.file) takeFile(errand.file).then(train);
   else part("errand").hidden = false;
 }
 
-const megabytes = (bytes) => (bytes < 1 << 20 ? `${spell(bytes / 1024, 2)} KiB` : `${spell(bytes / 2 ** 20, 2)} MiB`);
+const megabytes = (bytes) => (bytes < 1 << 20 ? `${spell(Math.ceil(bytes / 1024))} KiB` : `${spell(bytes / 2 ** 20, 2)} MiB`);
 const fieldOf = (form, name) => [...form.querySelectorAll("[data-field]")].find((each) => each.dataset.field.split(" ").includes(name));

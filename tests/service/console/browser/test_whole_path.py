@@ -97,7 +97,7 @@ def test_a_large_file_and_a_bad_cell(visit, tmp_path):
     choose_file(page, write_csv(tmp_path / "big.csv", {"x": cells, "y": 2 * x}))
     page.get_by_label("Which column").select_option("y")
     click(page, "Train")
-    expect(page.locator("[data-field=file] .error")).to_contain_text(re.compile("line 70,?002"))
+    expect(page.locator("[data-form-error]")).to_contain_text(re.compile("line 70,?002"))
 
     click(page, "Read “8o” as missing")
     expect(page.locator(".tiles")).to_contain_text("80,000")
@@ -108,7 +108,7 @@ def test_a_file_that_is_mended_after_its_error_must_be_chosen_again(visit, tmp_p
     choose_file(page, path)
     page.get_by_label("Which column").select_option("y")
     click(page, "Train")
-    expect(page.locator("[data-field=file] .error")).to_contain_text("no usable rows")
+    expect(page.locator("[data-form-error]")).to_contain_text("no usable rows")
 
     write_csv(path, {"x": [1.5, 2, 4], "y": [2, 5, 7]})
     os.utime(path, (0, path.stat().st_mtime + 60))
@@ -198,6 +198,7 @@ def test_holding_comparing_promoting_and_rolling_back(visit, server, store, home
     expect(page.locator("[aria-label=History] tbody tr").first).to_contain_text("Rolled back to version 1")
 
     click(page, "Delete")
+    expect(page.locator("#confirm")).to_be_visible()
     page.keyboard.press("Escape")
     assert store.state("homes").versions == (1, 2)
     click(page, "Delete")
@@ -205,7 +206,7 @@ def test_holding_comparing_promoting_and_rolling_back(visit, server, store, home
     expect(page.locator("th.version")).to_have_count(1)
 
     page.set_viewport_size(PHONE)
-    for tab in ("Fit", "Predict", "Drift", "Versions"):
+    for tab in ("Fit", "Predict", "Drift", "Accuracy", "Versions"):
         open_tab(page, tab)
         check_layout(page)
 
