@@ -13,6 +13,7 @@ from fitline_models.version.recipe_schema import load_recipe
 from fitline_models.version.version import Step
 from fitline_trainer import training
 from fitline_trainer.progress import Progress
+from fitline_trainer.release.publishing import Outcome
 
 
 class _Printing(Progress):
@@ -60,7 +61,7 @@ def _sources(data: Source | list[Source]) -> list[Source]:
     return list(data) if isinstance(data, list | tuple) else [data]
 
 
-def _model(outcome: training.Outcome) -> StoredModel:
+def _model(outcome: Outcome) -> StoredModel:
     model = StoredModel(outcome.version, outcome.live, outcome.held)
     if model.held:
         message = f"{model.name}:{model.version} was stored, but is not live. {model.held}"

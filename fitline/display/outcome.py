@@ -1,5 +1,6 @@
 """What `train` and `retrain` print."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from fitline_models.store.documents import version_document
 from fitline_models.text import quoted
 from fitline_models.version.file_options import FILE_OPTIONS
 from fitline_models.version.recipe import flag
-from fitline_trainer.training import Outcome
+from fitline_trainer.release.publishing import Outcome
 
 
 def report(outcome: Outcome, data: Sequence[str], as_json: bool, retrained: bool = False) -> None:
@@ -24,12 +25,15 @@ def report(outcome: Outcome, data: Sequence[str], as_json: bool, retrained: bool
         show_json(version_document(version, outcome.live, outcome.held))
     else:
         show(*(_retraining(outcome) if retrained else _training(outcome)), _next(outcome, data))
+    raise_if_held(outcome)
+
+
+def raise_if_held(outcome: Outcome, store: str | None = None) -> None:
+    """`store` is the version's, where that is not the command's own."""
     if outcome.held:
-        address = f"{version.name}:{version.number}"
-        raise HeldError(
-            f"\n{address} was stored, but is not live. {outcome.held}\n"
-            f"To make it live anyway, run:\n  {command_line('promote', address)}"
-        )
+        address = f"{outcome.version.name}:{outcome.version.number}"
+        promote = f"fitline promote {address} --store {shlex.quote(store)}" if store else command_line("promote", address)
+        raise HeldError(f"\n{address} was stored, but is not live. {outcome.held}\nTo make it live anyway, run:\n  {promote}")
 
 
 def _training(outcome: Outcome) -> Iterator[RenderableType]:

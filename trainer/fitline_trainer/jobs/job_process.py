@@ -21,7 +21,8 @@ from fitline_models.store.store import Origin
 from fitline_models.tables.sources import Upload
 from fitline_models.version.recipe import OPTIONS
 from fitline_trainer.progress import Progress
-from fitline_trainer.training import JobTerms, Outcome, retrain, train
+from fitline_trainer.release.publishing import JobTerms, Outcome
+from fitline_trainer.training import retrain, train
 
 
 class _Reporter(Progress):

@@ -1,118 +1,101 @@
-"""Two versions side by side, on rows that neither one's evaluation fit saw."""
+"""Two versions side by side on the new one's table: the evidence that the gate weighs."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from fitline_models.arrays import Floats, Mask
-from fitline_models.cells.reading import read_rows
 from fitline_models.errors import InputError
+from fitline_models.losses.by_name import loss_of
 from fitline_models.metrics import Errors, Metrics
-from fitline_models.model import Model
-from fitline_models.rows import Rows
 from fitline_models.tables.table import Table
-from fitline_models.terms.features import Column, Feature
-from fitline_models.text import fold
-from fitline_models.version.holdout import row_keys
-from fitline_models.version.recipe import Recipe
-from fitline_models.version.version import Evaluation, Fit
+from fitline_models.version.holdout import draws
+from fitline_models.version.version import Fit
 from fitline_trainer.data.dataset import Block, Dataset
 from fitline_trainer.progress import Progress
+from fitline_trainer.release.pairing import Pairing
 
 MARGIN = 0.05  # A loss within this share of the live version's is as good, however many rows show it.
+SAMPLE_ROWS = 5000
 _ROUNDING = 1e-6  # Residuals below this, against the target's spread, are all equally perfect.
-_FARTHEST = 1e50  # Caps a residual on the same scale, so that its square can be squared.
-_RANKED_ROWS = 5000
+_LARGEST_LOSS = 1e100  # So that its square is finite.
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """On the rows that neither one's evaluation fit saw."""
+
     rows: int
     live: Metrics
     new: Metrics
     loss: str  # The new version's, which is what its user asked to have small.
     loss_ratio: float  # New over live.
     excess: float  # How many standard errors the new loss is above the live one and its margin.
-    agreement: float  # How many standard errors above chance the live version ranks this table's targets.
 
 
-def quantile_of(recipe: Recipe) -> float:
-    """Where in the target's distribution a fit aims. Means and medians are both the middle."""
-    return 0.5 if recipe.quantile is None else recipe.quantile
+@dataclass(frozen=True)
+class Sample:
+    """Some of the table's rows, with what each published version predicts for them."""
+
+    actual: Floats
+    live: Floats
+    new: Floats
+    weights: Floats
+    forecast: Mask  # A date lies outside those that the live version was trained on.
+
+    def take(self, which: Mask) -> "Sample":
+        return Sample(*(values[which] for values in vars(self).values()))
 
 
-def named_as(features: Sequence[Feature], others: Sequence[Column]) -> tuple[Feature, ...]:
-    """The features, each under its name among `others`. As in a request, an exact name wins over letter case."""
-    own, theirs = ({each.name for each in columns} for columns in (features, others))
-    spare = {fold(each.name): each.name for each in others if each.name not in own}
-    return tuple(
-        each if each.name in theirs else replace(each, name=spare.pop(fold(each.name), each.name)) for each in features
-    )
+@dataclass(frozen=True)
+class Evidence:
+    """Both are None where there is no table, or it cannot give the live version its features."""
+
+    sample: Sample | None = None
+    comparison: Comparison | None = None  # Also None if either holds out no rows.
 
 
-def compare(live: Fit, new: Fit, table: Table, dataset: Dataset, progress: Progress) -> Comparison | None:
-    """None if either holds out no rows, or this table cannot give the live version its features."""
-    if not (live.evaluation and new.evaluation):
-        return None
-    model = live.evaluation.model
-    model = replace(model, encoder=replace(model.encoder, features=named_as(model.features, dataset.features)))
+@np.errstate(all="ignore")
+def compare(live: Fit, new: Fit, table: Table, dataset: Dataset, progress: Progress) -> Evidence:
     with suppress(InputError):
-        columns, blocks = _blocks(model.features, table, dataset, new.record.recipe)
-        return _compare(replace(live.evaluation, model=model), new, columns, blocks, progress)
-    return None
+        return _compare(live, new, Pairing(live, table, dataset), SAMPLE_ROWS / dataset.rows_used, progress)
+    return Evidence()
 
 
-def _compare(
-    live: Evaluation, new: Fit, columns: Sequence[Column], blocks: Iterator[Block], progress: Progress
-) -> Comparison | None:
-    assert new.evaluation
+def _compare(live: Fit, new: Fit, pairing: Pairing, share: float, progress: Progress) -> Evidence:
     loss_name, loss = _loss_of(new)
-    live_errors, new_errors, paired = Errors(), Errors(), _Paired()
-    ranked = _Ranked()
-    for block in blocks:
+    live_errors, new_errors, paired, sampled = Errors(), Errors(), _Paired(), []
+    for block in pairing.blocks():
         progress.advance("Comparing with the live version", 1.0)
-        if ranked.room:
-            ranked.add(live.model, _select(block.rows, columns, live.model.features))
-        block = block.take(_held_out(new.evaluation, columns, block))
-        block = block.take(_held_out(live, columns, block))
-        with np.errstate(over="ignore", invalid="ignore"):
-            old, fresh = (
-                each.model.predict(_select(block.rows, columns, each.model.features)) for each in (live, new.evaluation)
-            )
+        sampled.append(block.take(draws(block.positions.astype(np.uint64), 0, "gate") < share))
+        if live.evaluation and new.evaluation:
+            block = block.take(new.evaluation.holdout.holds(pairing.for_new(block), block.keys, block.positions))
+            block = block.take(live.evaluation.holdout.unseen(pairing.live, pairing.for_live(block), block.positions))
+            old = live.evaluation.model.predict(pairing.for_live(block))
+            fresh = new.evaluation.model.predict(pairing.for_new(block))
             live_errors += Errors.of(block.target, old, block.weights)
             new_errors += Errors.of(block.target, fresh, block.weights)
             paired.add(loss(block.target, old), loss(block.target, fresh), block.weights)
+    sample = _sample(live, new, pairing, sampled)
     if new_errors.rows < 2:
-        return None
+        return Evidence(sample)
     scores = live_errors.metrics, new_errors.metrics
-    return Comparison(new_errors.rows, *scores, loss_name, paired.ratio, paired.excess, ranked.agreement)
+    return Evidence(sample, Comparison(new_errors.rows, *scores, loss_name, paired.ratio, paired.excess))
 
 
-class _Ranked:
-    """Spearman's test of predictions against targets, on the first rows. A few wild values barely move it."""
+def _sample(live: Fit, new: Fit, pairing: Pairing, blocks: list[Block]) -> Sample:
+    def of(block: Block) -> list[Floats]:
+        rows, forecast = pairing.for_live(block), np.zeros(len(block.rows), bool)
+        for feature, values in zip(live.model.encoder.numbers, rows.numbers.T, strict=True):
+            if feature.kind == "date":
+                forecast |= (values < feature.low) | (values > feature.high)
+        weights = np.ones(len(rows)) if block.weights is None else block.weights
+        return [block.target, live.model.predict(rows), new.model.predict(pairing.for_new(block)), weights, forecast]
 
-    def __init__(self) -> None:
-        self._pairs = np.empty((2, 0))
-
-    @property
-    def room(self) -> int:
-        return int(_RANKED_ROWS - self._pairs.shape[1])
-
-    def add(self, model: Model, rows: Rows) -> None:
-        rows = rows.take(np.arange(len(rows)) < self.room)
-        assert rows.target is not None
-        with np.errstate(over="ignore", invalid="ignore"):
-            self._pairs = np.hstack([self._pairs, [rows.target, model.predict(rows)]])
-
-    @property
-    def agreement(self) -> float:
-        ranks = np.array([np.searchsorted(np.sort(values), values) for values in self._pairs])
-        if not ranks.any(axis=1).all():  # One side is constant.
-            return 0.0
-        return float(np.corrcoef(ranks)[0, 1] * math.sqrt(ranks.shape[1] - 1))
+    return Sample(*map(np.concatenate, zip(*map(of, blocks), strict=True)))
 
 
 class _Paired:
@@ -146,63 +129,13 @@ class _Paired:
 def _loss_of(fit: Fit) -> tuple[str, Callable[[Floats, Floats], Floats]]:
     """Each row's loss, up to a factor. Huber's bend depends on the fit, so the absolute loss stands in."""
     recipe, baseline = fit.record.recipe, fit.record.metrics.baseline
-    scale = 1.0 if recipe.log_target else (baseline and baseline.rmse) or abs(fit.constant) or 1.0
-    quantile = quantile_of(recipe)
+    loss, scale = loss_of(recipe), (baseline and baseline.rmse) or abs(fit.constant) or 1.0
 
-    def loss(actual: Floats, predicted: Floats) -> Floats:
-        if recipe.log_target:
-            actual, predicted = np.log(actual), np.log(np.maximum(predicted, np.finfo(float).tiny))
-        residuals = (actual - predicted) / scale
-        sizes = np.maximum(np.fmin(np.abs(residuals), _FARTHEST), _ROUNDING)
-        sides = np.where(residuals > 0, quantile, 1 - quantile) if recipe.loss != "squared" else sizes
-        losses: Floats = sizes * sides
-        return losses
+    def losses(actual: Floats, predicted: Floats) -> Floats:
+        actual, predicted = actual / scale, predicted / scale
+        if recipe.log_target or loss.LOG_LINK:
+            predicted = np.log(np.maximum(predicted, np.finfo(float).tiny))
+        values = loss.value(np.log(actual) if recipe.log_target else actual, predicted)
+        return np.asarray(np.maximum(np.fmin(values, _LARGEST_LOSS), _ROUNDING**loss.DEGREE))
 
-    return ("absolute" if recipe.loss == "huber" else recipe.loss), loss
-
-
-def _held_out(evaluation: Evaluation, columns: Sequence[Column], block: Block) -> Mask:
-    features = evaluation.model.features
-    rows = _select(block.rows, columns, features)
-    same = [_identity(each) for each in features] == [_identity(each) for each in columns]
-    return evaluation.holdout.holds(rows, block.keys if same else row_keys(features, rows), block.positions)
-
-
-def _identity(column: Column) -> tuple[str, str]:
-    return column.name, column.kind
-
-
-def _select(rows: Rows, columns: Sequence[Column], wanted: Sequence[Column]) -> Rows:
-    """Of rows that hold `columns`, just the `wanted` ones, in their order."""
-    numbers = {_identity(c): i for i, c in enumerate(c for c in columns if c.kind != "category")}
-    labels = dict(zip((_identity(c) for c in columns if c.kind == "category"), rows.labels, strict=True))
-    picked = [numbers[_identity(c)] for c in wanted if c.kind != "category"]
-    return Rows(
-        rows.numbers if picked == list(range(len(numbers))) else rows.numbers[:, picked],
-        tuple(labels[_identity(c)] for c in wanted if c.kind == "category"),
-        rows.target,
-    )
-
-
-def _blocks(
-    live: Sequence[Column], table: Table, dataset: Dataset, recipe: Recipe
-) -> tuple[Sequence[Column], Iterator[Block]]:
-    """The usable rows with both versions' features. The table is read again if the dataset lacks some."""
-    known = {_identity(each) for each in dataset.features}
-    if lacking := [each for each in live if _identity(each) not in known]:
-        return (*dataset.features, *lacking), _widened(table, dataset, lacking, recipe)
-    return dataset.features, (part.load() for part in dataset.parts)
-
-
-def _widened(table: Table, dataset: Dataset, lacking: Sequence[Column], recipe: Recipe) -> Iterator[Block]:
-    columns = (*dataset.features, *lacking)
-    weight = [Column(recipe.weight, spelling=dataset.target.spelling)] if recipe.weight else []
-    start = 0
-    for piece in read_rows(table, [*columns, *weight], dataset.target):
-        rows = _select(piece.rows, [*columns, *weight], columns)
-        assert rows.target is not None
-        weights = piece.rows.numbers[:, -1] if weight else np.ones(len(rows))
-        usable = np.isfinite(rows.target) & (weights > 0)
-        rows, positions = rows.take(usable), start + np.arange(usable.sum())
-        yield Block(rows, weights[usable], row_keys(columns, rows), positions)
-        start += len(rows)
+    return ("absolute" if recipe.loss == "huber" else recipe.loss), losses

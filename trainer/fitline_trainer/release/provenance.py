@@ -1,0 +1,73 @@
+"""Where a version came from, and the recipe that makes it again."""
+
+from dataclasses import replace
+from importlib.metadata import version
+
+import numpy as np
+
+from fitline_models.arrays import Keys
+from fitline_models.tables.table import Table
+from fitline_models.version.recipe import Recipe
+from fitline_models.version.record import Provenance
+from fitline_models.version.version import Fit, Version
+from fitline_trainer.data.dataset import Block
+from fitline_trainer.data.subset import Subset
+
+_MOST_SOURCES = 100
+_SKETCH = 4096  # Keys. The estimate's standard error is 1/√that.
+
+
+def traced(fit: Fit, table: Table, rows: Subset, parent: Version | None) -> Fit:
+    recipe = fit.record.recipe
+    inherited = parent is not None and not recipe.feature
+    provenance = Provenance(
+        release=version("fitline"),
+        sources=_source_names(table),
+        retrained_from=parent.number if parent else None,
+        distinct_rows=_distinct_rows(rows),
+        features_inherited=inherited,
+    )
+    if parent:  # What it took from its parent, a plain training must be told.
+        features = fit.model.features
+        recipe = replace(
+            recipe,
+            feature=tuple(each.name for each in features),
+            categorical=tuple(each.name for each in features if each.kind == "category"),
+            exclude=tuple(name for name in recipe.exclude if table.find(name)),
+        )
+    return replace(fit, record=replace(fit.record, recipe=recipe, provenance=provenance))
+
+
+def recipe_as_given(fit: Fit) -> Recipe:
+    """Without the features that a retraining wrote in, so that the next one still reports what it leaves out."""
+    record = fit.record
+    return replace(record.recipe, feature=()) if record.provenance and record.provenance.features_inherited else record.recipe
+
+
+def _source_names(table: Table) -> tuple[str, ...]:
+    names = list(dict.fromkeys(map(bare_name, (piece.file for piece in table.pieces))))
+    return (*names[:_MOST_SOURCES], f"{len(names) - _MOST_SOURCES:,} more") if len(names) > _MOST_SOURCES else (*names,)
+
+
+def bare_name(source: str) -> str:
+    """With no folder and, of a database's address, no user, password or parameters."""
+    if "://" in source and not source.startswith("s3://"):
+        source = source.partition("?")[0].rpartition("@")[2]
+    return source.replace("\\", "/").rpartition("/")[2]
+
+
+def _distinct_rows(rows: Subset) -> int:
+    """Keys are uniform, so the k-th smallest says how many there are (the k-minimum-values sketch)."""
+    smallest = _smallest(np.concatenate(rows.total(_sketch)))
+    if len(smallest) < _SKETCH:
+        return len(smallest)
+    return min(rows.rows, round((_SKETCH - 1) * 2.0**64 / float(smallest[-1])))
+
+
+def _sketch(block: Block) -> list[Keys]:
+    return [_smallest(block.keys)]
+
+
+def _smallest(keys: Keys) -> Keys:
+    ordered = np.sort(keys)
+    return ordered[np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))[:_SKETCH]]

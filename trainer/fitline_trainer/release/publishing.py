@@ -1,0 +1,129 @@
+"""Storing a fit as the next version, and making it live if the gate agrees."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import get_args
+
+from fitline_models.errors import ConflictError, InputError
+from fitline_models.jobs import Promotion
+from fitline_models.store import ModelState, Store
+from fitline_models.store.codec import DamagedError, UnusableError
+from fitline_models.store.store import Origin
+from fitline_models.text import quote
+from fitline_models.version.version import Fit, Version
+from fitline_trainer.release import gate
+from fitline_trainer.release.clients import other_target
+from fitline_trainer.release.comparison import Comparison, Evidence
+
+
+@dataclass(frozen=True)
+class Outcome:
+    version: Version
+    live: bool
+    held: str | None  # The gate's reason. None if the version went live, or was never meant to.
+    previous: Version | None  # The version that was live before, if it can be loaded.
+    comparison: Comparison | None
+    new_columns: tuple[str, ...] = ()  # Of a retraining: in this table, but not in the live version's.
+
+
+@dataclass(frozen=True)
+class JobTerms:
+    """What a job adds to a training."""
+
+    origin: Origin
+    before_publishing: Callable[[], None]  # Raises if the job was cancelled or taken over.
+
+
+@dataclass(frozen=True)
+class Contender:
+    """A fit that asks to go live."""
+
+    fit: Fit
+    columns: Sequence[str]  # Of its table.
+    evidence_against: Callable[[Fit], Evidence] = lambda _: Evidence()  # Given the live version's fit.
+    parent: Version | None = None  # The version that it was retrained from.
+
+
+@dataclass(frozen=True)
+class _Verdict:
+    held: str | None
+    previous: Version | None = None
+    comparison: Comparison | None = None
+    reason: str = "Passed the gate."  # For the log, if the version goes live.
+
+
+def check_promotion(promote: str) -> None:
+    if promote not in get_args(Promotion):
+        raise InputError(f"promote cannot be {quote(str(promote))}. Use auto, always or never.")
+
+
+def copy(source: Store, name: str, number: int | None, destination: Store, promote: Promotion = "auto") -> Outcome:
+    """The table is not at hand, so the gate judges by what the two versions recorded."""
+    version = source.load(name, number)
+    if destination.location == source.location:
+        raise InputError(f"{name}:{version.number} is already in {source.location}. Give another store.")
+    return publish(destination, name, Contender(version.fit, source.manifest(name, version.number).columns), promote)
+
+
+def publish(
+    store: Store,
+    name: str,
+    contender: Contender,
+    promote: Promotion,
+    job: JobTerms | None = None,
+    on_storing: Callable[[], None] = lambda: None,
+) -> Outcome:
+    judged = store.look_up(name)
+    verdict = _judge(store, judged, contender)
+    on_storing()
+    if contender.parent and not store.has(name, contender.parent.identity):
+        raise ConflictError(f"{quote(name)} was deleted during the retraining, so nothing was stored.")
+    if job:
+        job.before_publishing()
+    version = store.publish(name, contender.fit, live=False, columns=contender.columns, origin=job.origin if job else None)
+    live, held = False, None
+    while promote != "never" and not (live or held):
+        state = store.state(name)
+        if _was_live(store, state, version.number, job):
+            live = True
+            break
+        if state.log_length != judged.log_length:  # Someone got in first, and what is live now is the one to beat.
+            judged, verdict = state, _judge(store, state, contender)
+        if promote == "auto" and verdict.held:
+            store.hold(name, version.number, held := verdict.held)
+        else:
+            reason = verdict.reason if promote == "auto" else "Trained with --promote always."
+            live = store.promote_from(state, version.number, reason)
+    return Outcome(version, live, held, verdict.previous, verdict.comparison)
+
+
+def _was_live(store: Store, state: ModelState, number: int, job: JobTerms | None) -> bool:
+    """A job that is picked up again must not undo a rollback of the version that it had already promoted."""
+    return state.live == number or (job is not None and any(e.live == number for e in store.log(state)))
+
+
+def _judge(store: Store, state: ModelState, contender: Contender) -> _Verdict:
+    verdict = _against_live(store, state, contender)
+    if contender.parent and (rollback := store.last_rollback(state)):
+        paused = (
+            f"{quote(state.name)} was rolled back to version {rollback.version} on {rollback.at[:10]}, "
+            "so retrained versions are held until someone promotes one."
+        )
+        return replace(verdict, held=" ".join(filter(None, [paused, verdict.held])))
+    return verdict
+
+
+def _against_live(store: Store, state: ModelState, contender: Contender) -> _Verdict:
+    fit = contender.fit
+    if state.live is None and not state.error:
+        return _Verdict(None, reason="No version was live.")
+    try:
+        previous = store.load(state.name, state.live)
+    except DamagedError:
+        target = other_target(state.manifest.target, fit) if state.manifest else None
+        return _Verdict(gate.not_converged(fit) or target, reason="The live version was damaged.")
+    except UnusableError as error:
+        return _Verdict(f"It cannot be compared with the live version. {error}")
+    same_target = not other_target(previous.fit.record.target.name, fit)
+    evidence = contender.evidence_against(previous.fit) if same_target else Evidence()
+    return _Verdict(gate.judge(previous.fit, fit, evidence), previous, evidence.comparison)
