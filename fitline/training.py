@@ -1,6 +1,7 @@
 """`fitline.train` and `fitline.retrain`."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 from fitline.results import FitlineWarning
@@ -8,7 +9,7 @@ from fitline.stored_model import Location, StoredModel
 from fitline_models.jobs import Promotion
 from fitline_models.store import Store
 from fitline_models.summary.wording import step_line
-from fitline_models.tables.sources import Source
+from fitline_models.tables.sources import Source, with_query
 from fitline_models.version.recipe_schema import load_recipe
 from fitline_models.version.version import Step
 from fitline_trainer import training
@@ -29,6 +30,7 @@ def train(
     store: Location = None,
     promote: Promotion = "auto",
     scheduler: str | None = None,
+    query: str | None = None,
     **recipe: Any,
 ) -> StoredModel:
     """Fits a path, a frame or a list of those, and stores a new version.
@@ -36,7 +38,7 @@ def train(
     `recipe` takes the options of `fitline train`, with underscores: `l2="auto"`, `log_target=True`.
     """
     checked = load_recipe({**recipe, "target": target})
-    return _model(training.train(Store(store), _sources(data), checked, name, promote, scheduler, _Printing()))
+    return _model(training.train(Store(store), _sources(data, query), checked, name, promote, scheduler, _Printing()))
 
 
 def retrain(
@@ -46,19 +48,21 @@ def retrain(
     store: Location = None,
     promote: Promotion = "auto",
     scheduler: str | None = None,
+    query: str | None = None,
     sheet: str | None = None,
+    header_row: int | None = None,
     encoding: str | None = None,
     delimiter: str | None = None,
 ) -> StoredModel:
     """Fits new data with the options and features of the live version. Its file may be laid out anew."""
-    reading = {"sheet": sheet, "encoding": encoding, "delimiter": delimiter}
+    reading = {"sheet": sheet, "header_row": header_row, "encoding": encoding, "delimiter": delimiter}
     return _model(
-        training.retrain(Store(store), name, _sources(data), promote, scheduler, _Printing(), reading=reading)
+        training.retrain(Store(store), name, _sources(data, query), promote, scheduler, _Printing(), reading=reading)
     )
 
 
-def _sources(data: Source | list[Source]) -> list[Source]:
-    return list(data) if isinstance(data, list | tuple) else [data]
+def _sources(data: Source | list[Source], query: str | None) -> Sequence[Source]:
+    return with_query(list(data) if isinstance(data, list | tuple) else [data], query)
 
 
 def _model(outcome: Outcome) -> StoredModel:

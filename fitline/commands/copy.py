@@ -17,7 +17,9 @@ from fitline_trainer.release.publishing import copy
 @options.promote_option
 @options.store_option
 @options.json_option
-def command(address: options.Address, destination: str, promote: Promotion, location: str | None, as_json: bool) -> None:
+def command(
+    address: options.Address, destination: str, promote: Promotion, location: str | None, as_json: bool
+) -> None:
     """Add a version to another store, under its next number there.
 
     It goes live there unless that store's gate holds it back, and then the exit code is 3.

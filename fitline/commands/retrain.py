@@ -7,6 +7,7 @@ from fitline.display.outcome import report
 from fitline.display.progress import terminal_progress
 from fitline_models.jobs import Promotion
 from fitline_models.store import Store
+from fitline_models.tables.sources import Source
 from fitline_trainer.training import retrain
 
 
@@ -20,7 +21,7 @@ from fitline_trainer.training import retrain
 @options.file_options
 def command(
     name: str,
-    data: tuple[str, ...],
+    data: tuple[Source, ...],
     promote: Promotion,
     scheduler: str | None,
     location: str | None,
@@ -30,7 +31,7 @@ def command(
     """Fit DATA with the options and features of NAME's live version.
 
     The new version accepts every request that the live one does. It goes live unless the gate holds it
-    back, and then the exit code is 3.
+    back, and then the exit code is 3. After a rollback it is held until someone promotes a version.
     """
     with terminal_progress() as progress:
         outcome = retrain(Store(location), name, data, promote, scheduler, progress, reading=reading)

@@ -7,6 +7,7 @@ import click
 from fitline.commands import options
 from fitline_models.jobs import Promotion
 from fitline_models.store import Store
+from fitline_models.tables.sources import Source
 
 
 @click.command("train", cls=options.GroupedCommand)
@@ -18,7 +19,7 @@ from fitline_models.store import Store
 @options.json_option
 @options.recipe_options()
 def command(
-    data: tuple[str, ...],
+    data: tuple[Source, ...],
     name: str | None,
     promote: Promotion,
     scheduler: str | None,
@@ -28,7 +29,8 @@ def command(
 ) -> None:
     """Fit a model to DATA and store it as a new version.
 
-    DATA is one or more tables (CSV, Excel, Parquet or JSON), a folder, a glob, or - for standard input.
+    DATA is one or more tables (CSV, Excel, Parquet or JSON), a folder, a glob, a database's address with
+    --query, or - for standard input.
 
     \b
       fitline train homes.csv --target price

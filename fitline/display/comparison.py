@@ -2,10 +2,11 @@
 
 from rich.console import Group
 
-from fitline.display.coefficients import FEW_TERMS
 from fitline.display.terminal import table
 from fitline_models.metrics import Metrics
-from fitline_models.summary.wording import UNDEFINED, moved_references, number, ratio, term_effects
+from fitline_models.summary.coefficients import FEW_TERMS
+from fitline_models.summary.equation import strengths
+from fitline_models.summary.wording import UNDEFINED, moved_references, number, ratio
 from fitline_models.text import counted
 from fitline_models.version.version import Version
 from fitline_trainer.release.comparison import Comparison
@@ -29,7 +30,7 @@ def score_changes(old: Version, new: Version, comparison: Comparison | None) -> 
 def coefficient_changes(old: Version, new: Version) -> Group:
     before, after = ({"(intercept)": each.fit.record.intercept, **each.fit.record.coefficients} for each in (old, new))
     terms = list(after | before)
-    effects = term_effects(new.fit.record)
+    effects = strengths(new.fit)
     if len(terms) > FEW_TERMS:
         terms[1:] = sorted(terms[1:], key=lambda term: -effects.get(term, 0))
     rows = [

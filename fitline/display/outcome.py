@@ -7,18 +7,19 @@ from pathlib import Path
 from rich.console import RenderableType
 
 from fitline.cli import HeldError
-from fitline.display.coefficients import FEW_TERMS
 from fitline.display.comparison import coefficient_changes, score_changes
 from fitline.display.summary import findings, opening, summary
 from fitline.display.terminal import command_line, commands, show, show_json, text
 from fitline_models.store.documents import version_document
+from fitline_models.summary.coefficients import FEW_TERMS
+from fitline_models.tables.sources import Source
 from fitline_models.text import quoted
 from fitline_models.version.file_options import FILE_OPTIONS
 from fitline_models.version.recipe import flag
 from fitline_trainer.release.publishing import Outcome
 
 
-def report(outcome: Outcome, data: Sequence[str], as_json: bool, retrained: bool = False) -> None:
+def report(outcome: Outcome, data: Sequence[Source], as_json: bool, retrained: bool = False) -> None:
     """Raises `HeldError`, after printing, if the gate held the version back."""
     version = outcome.version
     if as_json:
@@ -32,8 +33,12 @@ def raise_if_held(outcome: Outcome, store: str | None = None) -> None:
     """`store` is the version's, where that is not the command's own."""
     if outcome.held:
         address = f"{outcome.version.name}:{outcome.version.number}"
-        promote = f"fitline promote {address} --store {shlex.quote(store)}" if store else command_line("promote", address)
-        raise HeldError(f"\n{address} was stored, but is not live. {outcome.held}\nTo make it live anyway, run:\n  {promote}")
+        promote = (
+            f"fitline promote {address} --store {shlex.quote(store)}" if store else command_line("promote", address)
+        )
+        raise HeldError(
+            f"\n{address} was stored, but is not live. {outcome.held}\nTo make it live anyway, run:\n  {promote}"
+        )
 
 
 def _training(outcome: Outcome) -> Iterator[RenderableType]:
@@ -52,13 +57,13 @@ def _retraining(outcome: Outcome) -> Iterator[RenderableType]:
     yield from findings(outcome.version.fit.record)
 
 
-def _next(outcome: Outcome, data: Sequence[str]) -> RenderableType | None:
+def _next(outcome: Outcome, data: Sequence[Source]) -> RenderableType | None:
     if outcome.held:
         return None
     version, recipe = outcome.version, outcome.version.fit.record.recipe
     numbered = f"{version.name}:{version.number}"
     address = version.name if outcome.live else numbered
-    rows = data[0] if Path(data[0]).is_file() else "rows.csv"
+    rows = data[0] if isinstance(data[0], str) and Path(data[0]).is_file() else "rows.csv"
     layout = [word for name in FILE_OPTIONS if (value := getattr(recipe, name)) for word in (flag(name), str(value))]
     return commands(
         "Next",

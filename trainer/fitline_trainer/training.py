@@ -1,19 +1,16 @@
 """From sources to a stored version: read, fit, judge, publish. Commands, Python and jobs all come here."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
-from fitline_models.errors import InputError
 from fitline_models.jobs import Promotion
-from fitline_models.store import ModelState, Store, check_name, name_from
-from fitline_models.store.codec import DamagedError, UnusableError
-from fitline_models.store.store import Origin
+from fitline_models.store import Store, check_name, name_from
+from fitline_models.tables.databases.query import Query, is_database
 from fitline_models.tables.opening import open_table
 from fitline_models.tables.sources import Source, Upload
-from fitline_models.tables.table import Table
 from fitline_models.terms.features import CategoryFeature, Feature
 from fitline_models.text import Names, quoted
 from fitline_models.version.file_options import for_another_file
@@ -21,14 +18,13 @@ from fitline_models.version.recipe import Recipe
 from fitline_models.version.record import Finding
 from fitline_models.version.version import Fit, Version
 from fitline_trainer.data.cluster import open_pool
-from fitline_trainer.data.dataset import Dataset
+from fitline_trainer.data.subset import Subset
 from fitline_trainer.fitting import fit_dataset
 from fitline_trainer.intake import prepare
 from fitline_trainer.progress import Progress
-from fitline_trainer.data.subset import Subset
+from fitline_trainer.release.comparison import compare
 from fitline_trainer.release.provenance import recipe_as_given, traced
 from fitline_trainer.release.publishing import Contender, JobTerms, Outcome, check_promotion, publish
-from fitline_trainer.release.comparison import compare
 
 _SILENT = Progress()
 
@@ -67,7 +63,7 @@ def retrain(
     scheduler: str | None = None,
     progress: Progress = _SILENT,
     job: JobTerms | None = None,
-    reading: Mapping[str, str | None] | None = None,
+    reading: Mapping[str, object] | None = None,
 ) -> Outcome:
     """Trains with the live version's recipe and features, and keeps accepting whatever it accepts."""
     check_promotion(promote)
@@ -81,9 +77,9 @@ def retrain(
 
 def default_name(sources: Sequence[Source], recipe: Recipe) -> str:
     first = sources[0] if sources else None
-    if isinstance(first, Upload):
+    if isinstance(first, Upload | Query):
         return name_from(first.name)
-    if isinstance(first, str | os.PathLike) and (path := os.fspath(first)) != "-":
+    if isinstance(first, str | os.PathLike) and (path := os.fspath(first)) != "-" and not is_database(path):
         # A pattern such as sales/*.csv is named for its folder.
         parts = path.replace("\\", "/").split("/")
         plain = [part for part in parts if part.strip(".") and not {"*", "?"} & set(part)]
@@ -109,7 +105,9 @@ def _fitted(
             dataset = replace(dataset, target=replace(dataset.target, name=live.fit.record.target.name))
         fit = fit_dataset(dataset, recipe, pool, progress, earlier)
         fit = traced(_noting_idle_features(fit, earlier), table, Subset(dataset.parts, pool, dataset.rows_used), live)
-        yield Contender(fit, table.keys, partial(compare, new=fit, table=table, dataset=dataset, progress=progress), live)
+        yield Contender(
+            fit, table.keys, partial(compare, new=fit, table=table, dataset=dataset, progress=progress), live
+        )
 
 
 def _noting_idle_features(fit: Fit, earlier: Sequence[Feature]) -> Fit:

@@ -53,6 +53,19 @@ def test_a_candidate_is_shown_and_survives_pruning(fitline):
     assert fitline("candidate homes --stop --json").json["candidate"] is None
 
 
+def test_a_copy_takes_the_next_number_and_meets_the_other_stores_gate(fitline, homes, tmp_path):
+    header, *lines = (tmp_path / "homes.csv").read_text().splitlines()
+    (tmp_path / "cents.csv").write_text("\n".join([header, *(f"{line}00" for line in lines)]))
+    fitline("train cents.csv --target price --name homes --promote never")
+    assert "It is live there" in fitline("copy homes --to prod").prose
+    copied = fitline("copy homes:1 --to prod --json").json
+    assert (copied["version"], copied["live"], copied["coefficients"]) == (2, True, homes["coefficients"])
+    refusal = fitline("copy homes:2 --to prod", code=3).err
+    assert '"price" is 100 times what it was' in refusal
+    assert "fitline promote homes:3 --store prod" in refusal
+    assert "already in" in fitline("copy homes --to models/artifacts", code=2).err
+
+
 def test_a_damaged_version_is_listed_and_fails_with_exit_1(fitline, homes, tmp_path):
     [manifest] = tmp_path.glob("**/version-1.json")
     manifest.write_text("{")

@@ -52,18 +52,20 @@ def test_a_held_version_is_stored_with_its_reason(store, after):
         (changed(city=[city.replace("Lima", "Rome") for city in HOMES["city"]]), {}, 'no longer takes "Lima"'),
         (HOMES, {"l2": 0.001, "test_size": 0}, "gives no intervals"),
         (HOMES, {"l2": 1.0}, "clearly worse"),
-        (HOMES, {"l2": 1.0, "split": "last"}, "more than sampling error|clearly worse"),
-        (HOMES, {"exclude": ("area",)}, "more than sampling error|clearly worse"),
-        (changed(price=np.zeros(500)), {}, "one value in every row|clearly worse"),
-        (shuffled(HOMES), {}, "held-out R²"),
-        (shuffled(HOMES), {"test_size": 0}, "expected R²"),
-        (shuffled(HOMES), {"seed": 1, "loss": "huber"}, "held-out R²"),
-        (changed(price=np.where(np.arange(500) % 10, 1, 100) * HOMES["price"]), {}, "held-out R²|clearly worse"),
+        (HOMES, {"l2": 1.0, "split": "last"}, "clearly worse"),
+        (HOMES, {"exclude": ("area",)}, "clearly worse"),
+        (HOMES, {"exclude": ("area",), "test_size": 0}, "clearly worse"),
+        (changed(price=np.zeros(500)), {}, "one value in every row"),
+        (shuffled(HOMES), {}, "shuffled"),
+        (shuffled(HOMES), {"test_size": 0}, "shuffled"),
+        (shuffled(HOMES), {"seed": 1, "loss": "huber"}, "shuffled"),
+        (changed(price=np.where(np.arange(500) % 10, 1, 100) * HOMES["price"]), {}, "typical error"),
     ],
 )
 def test_what_is_held(after, columns, options, reason):
     held = after(columns, options).held
-    assert any(each in held for each in reason.split("|"))
+    assert reason in held
+    assert ("shuffled" in held) == (reason == "shuffled")
 
 
 @pytest.mark.parametrize(
@@ -150,14 +152,14 @@ def test_a_feature_that_only_the_live_version_has_is_read_for_it(after):
     columns = {**homes(rows=3000), "weight": np.arange(3000) % 3}
     options = {"weight": "weight"}
     outcome = after(columns, {**options, "exclude": ("city",)}, columns, options)
-    assert 50 < outcome.comparison.rows < 110  # A fifth of a fifth of the rows with a weight.
+    assert outcome.comparison.rows == outcome.version.fit.record.rows.held_out
     assert "clearly worse" in outcome.held
 
 
 def test_a_table_without_the_live_versions_features_is_judged_by_its_scores(after):
     without = {name: values for name, values in HOMES.items() if name != "area"}
     outcome = after(without)
-    assert (outcome.comparison, "held-out R²" in outcome.held) == (None, True)
+    assert (outcome.comparison, "clearly worse" in outcome.held) == (None, True)
 
 
 def test_the_comparison_is_a_paired_t_test_on_rows_that_neither_saw():
@@ -168,12 +170,10 @@ def test_the_comparison_is_a_paired_t_test_on_rows_that_neither_saw():
     rows = rows.take(np.all([fit.evaluation.holdout.holds(rows, keys, None) for fit in (live, new)], axis=0))
     old, fresh = (np.square(rows.target - fit.evaluation.model.predict(rows)) for fit in (live, new))
 
-    found = compare(live, new, None, dataset_of(columns, "price", parts=7), Progress())
+    found = compare(live, new, None, dataset_of(columns, "price", parts=7), Progress()).comparison
     assert (found.rows, found.live.mse) == (len(rows), pytest.approx(old.mean()))
     assert found.loss_ratio == pytest.approx(fresh.mean() / old.mean())
     assert found.excess == pytest.approx(stats.ttest_rel(fresh, (1 + MARGIN) * old).statistic)
-    predicted = live.evaluation.model.predict(rows_of(columns, live.model.features, "price"))
-    assert found.agreement == pytest.approx(stats.spearmanr(predicted, columns["price"])[0] * 1999**0.5)
 
 
 @pytest.mark.parametrize("unit", [1e-150, 1.0, 1e150])
@@ -236,4 +236,4 @@ def test_unchanged_and_appended_ames_go_live_and_shuffled_ames_does_not(store, r
     rows = [line.rpartition("\t") for line in lines]
     prices = np.random.default_rng(0).permutation([price for _, _, price in rows])
     mixed = [f"{row[0]}\t{price}" for row, price in zip(rows, prices, strict=True)]
-    assert "held-out R²" in retrain(store, "ames", file(mixed)).held
+    assert "shuffled" in retrain(store, "ames", file(mixed)).held

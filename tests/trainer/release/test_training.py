@@ -1,12 +1,17 @@
+import sqlite3
+from contextlib import closing
+from importlib.metadata import version
+
 import numpy as np
 import pytest
 
-from fitline_models.errors import InputError, NotFoundError
+from fitline_models.errors import ConflictError, InputError, NotFoundError
 from fitline_models.predict.prediction import Predictor
 from fitline_models.store.catalogue import key_of
 from fitline_models.store.codec import DamagedError
-from fitline_models.tables.sources import Upload
+from fitline_models.tables.sources import Upload, with_query
 from fitline_models.version.recipe import Recipe
+from fitline_trainer.progress import Progress
 from fitline_trainer.training import default_name, fit_sources, retrain, train
 from tests.support.building import rows_of, write_csv
 from tests.support.stores import homes
@@ -65,7 +70,7 @@ def test_retraining_keeps_accepting_what_was_accepted_and_reports_new_columns(st
     second = retrain(store, "homes", file(after))
 
     assert (second.live, second.previous.number, second.new_columns) == (True, 1, ("rooms",))
-    assert second.version.fit.record.recipe == first.version.fit.record.recipe
+    assert second.version.fit.record.recipe.l2 == 0.001
     features = second.version.fit.model.features
     assert [(f.name, f.kind) for f in features] == [(f.name, f.kind) for f in first.version.fit.model.features]
     row = rows_of({"area": [80.0], "age": [None], "city": ["Lima"], "sold": before["sold"][:1]}, features)
@@ -106,3 +111,67 @@ def test_a_live_version_of_a_newer_format_is_not_replaced(store, file):
     train(store, sources := file(homes()), PRICE)
     store.objects.put(key_of("homes", "fit", store.manifest("homes", 1).fit_id), [b'{"format": 99}'])
     assert "Upgrade Fitline" in train(store, sources, PRICE).held
+
+
+def test_after_a_rollback_retrainings_are_held_until_someone_promotes(store, file):
+    train(store, sources := file(homes()), PRICE)
+    retrain(store, "homes", sources)
+    store.rollback("homes")
+    store.delete("homes", 2)
+    for _ in range(2):
+        assert "rolled back to version 1" in retrain(store, "homes", sources).held
+    store.promote("homes", 1)
+    assert retrain(store, "homes", sources).live
+
+
+class While(Progress):
+    def __init__(self, act):
+        self._act = act
+
+    def advance(self, stage, done):
+        if stage == "Storing":
+            self._act()
+
+
+def test_a_retraining_that_is_under_way_undoes_neither_a_rollback_nor_a_deletion(store, file):
+    for _ in range(2):
+        train(store, sources := file(homes()), PRICE)
+    assert "rolled back" in retrain(store, "homes", sources, progress=While(lambda: store.rollback("homes"))).held
+    with pytest.raises(ConflictError, match="was deleted"):
+        retrain(store, "homes", sources, progress=While(lambda: store.delete_model("homes")))
+    assert store.models() == []
+
+
+def test_a_version_names_its_release_its_files_and_its_parent(store, file):
+    first = train(store, file(homes()), PRICE).version.fit.record.provenance
+    second = retrain(store, "homes", file(homes(rows=20_000)) * 2).version.fit.record.provenance
+    assert (first.release, first.sources, first.retrained_from) == (version("fitline"), ("homes.csv",), None)
+    assert (second.retrained_from, first.distinct_rows) == (1, 200)
+    assert second.distinct_rows == pytest.approx(20_000, rel=0.05)
+
+
+def test_a_database_is_named_without_its_folder_or_settings(store, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "sales.db")) as database, database:
+        database.execute("CREATE TABLE homes (area, price)")
+        database.executemany("INSERT INTO homes VALUES (?, ?)", [(n % 7, n * n) for n in range(30)])
+    version = train(store, with_query([f"sqlite:///{tmp_path}/sales.db"], "SELECT * FROM homes"), PRICE).version
+    assert (version.name, version.fit.record.provenance.sources) == ("sales", ("sales.db",))
+
+
+def test_a_retrained_versions_recipe_makes_it_again(store, file):
+    zones = [str(row % 3) for row in range(200)]
+    before = {**homes(), "zone": ["north"] * 100 + ["south"] * 100, "note": ["x"] * 200}
+    train(store, file(before), Recipe(target="price", exclude=("note",)))
+    sources = file({**homes(1), "zone": zones, "rooms": np.arange(200) % 5, "age": [7] * 200})
+    record = retrain(store, "homes", sources, "never").version.fit.record
+    again = fit_sources(sources, record.recipe).record
+    assert (again.coefficients, again.metrics) == (record.coefficients, record.metrics)
+    assert fit_sources(sources, PRICE).record.coefficients != record.coefficients
+
+
+@pytest.mark.parametrize(("typed", "reported"), [((), True), (("area", "age"), False)])
+def test_a_constant_column_is_reported_once_it_varies(store, file, typed, reported):
+    train(store, file({**homes(), "pool": [0] * 200}), Recipe(target="price", feature=typed))
+    for pool, expected in (([0] * 200, False), (np.arange(200) % 2, reported), (np.arange(200) % 2, reported)):
+        findings = retrain(store, "homes", file({**homes(), "pool": pool})).version.fit.record.findings
+        assert any("pool" in each.columns for each in findings) == expected

@@ -16,8 +16,10 @@ from fitline_trainer.release.pairing import named_as
 
 COLLAPSE = 1 / 3  # Less than this share of the rows, or of a feature's values or labels, is a collapse.
 OTHER_UNITS = 1.5  # The least factor that is taken for a change of units. Miles to kilometres is 1.6.
-_MATTERS = 0.1  # A feature matters if its effect is at least this share of the model's error.
+_MATTERS = 0.05  # A feature matters if its effect is at least this share of the model's error.
+_CONSTANT = 0.05  # Of the rows that used to differ from the commonest value, at most this share still do.
 _FEWEST_EXPECTED = 20  # Of a rare value's rows, before their absence is more than chance.
+_SLIGHT = 0.1  # A smaller gap between distributions is no move, however many rows show it.
 _BEYOND_CHANCE = 2.2  # Kolmogorov and Smirnov's statistic: two samples of one table pass it once in 8,000 times.
 
 
@@ -77,7 +79,7 @@ class _Seen:
 
     feature: Feature
     rows: int
-    shares: Floats  # Of the rows that have a value, by bin or level.
+    shares: Floats  # Of all the rows, by bin or level.
     missing: float
     edges: Floats  # A number's: its least value, the bins' edges, and its greatest.
     effect: float  # In the target's units, as is `error`.
@@ -91,15 +93,10 @@ class _Seen:
     def matters(self) -> bool:
         return self.effect > _MATTERS * self.error
 
-    @property
-    def informative(self) -> float:
-        """The share of rows that have a value, or that differ from the commonest, whichever is less."""
-        return 1 - max(self.missing, self.shares.max(initial=0))
-
     @cached_property
     def below(self) -> Floats:
         """The share of values below each edge."""
-        return np.concatenate([[0], np.cumsum(self.shares)]) / self.shares.sum()
+        return np.append(0.0, np.cumsum(self.shares / self.shares.sum()))
 
 
 def _pairs(live: Fit, new: Fit) -> list[tuple[_Seen, _Seen]]:
@@ -126,12 +123,14 @@ def _seen(fit: Fit) -> dict[str, _Seen]:
 
 
 def _gone_blank(was: _Seen, now: _Seen) -> str | None:
-    expected = was.informative * min(was.rows, now.rows)
-    if now.informative >= COLLAPSE * was.informative or expected < _FEWEST_EXPECTED:
-        return None
-    if now.missing >= now.shares.max(initial=0):
+    """Or constant, as when an export fills blanks with 0."""
+    rows = min(was.rows, now.rows)
+    if 1 - now.missing < COLLAPSE * (1 - was.missing) and (1 - was.missing) * rows >= _FEWEST_EXPECTED:
         return f"is blank in {now.missing:.0%} of the rows, and was in {was.missing:.0%}"
-    return f"has one value in {now.shares.max():.0%} of the rows, and had in {was.shares.max():.0%}"
+    varied, varies = (each.shares.sum() - each.shares.max(initial=0) for each in (was, now))
+    if varies < _CONSTANT * varied and varied * rows >= _FEWEST_EXPECTED:
+        return f"has one value in {now.shares.max():.0%} of the rows, and had in {was.shares.max():.0%}"
+    return None
 
 
 def _lost_labels(was: _Seen, now: _Seen) -> str | None:
@@ -155,8 +154,8 @@ def _other_units(was: _Seen, now: _Seen) -> str | None:
     old, new = (math.hypot(*each.edges[1:-1]) / math.sqrt(len(each.edges) - 2) for each in (was, now))
     if not (old and new and now.effect) or abs(stretch := math.log(factor := new / old)) < math.log(OTHER_UNITS):
         return None
-    same_shape = _distance(replace(was, edges=was.edges * factor), now) < COLLAPSE * _distance(was, now)
-    same_effect = abs(math.log(now.effect / was.effect)) < abs(stretch) / 2
+    same_shape = not _has_moved(replace(was, edges=was.edges * factor), now)
+    same_effect = abs(math.log(now.effect / was.effect)) < abs(stretch) / 3
     beyond_chance = now.effect * math.sqrt(now.rows) > 3 * now.error
     return f"is {number(factor, 3)} times what it was" if same_shape and same_effect and beyond_chance else None
 
@@ -175,7 +174,7 @@ def _has_moved(was: _Seen, now: _Seen) -> bool:
     if was.feature.kind != "number" or min(len(was.shares), len(now.shares)) < 2:
         return False
     chance = math.sqrt(sum(1 / (each.rows * (1 - each.missing)) for each in (was, now)))
-    return _distance(was, now) > _BEYOND_CHANCE * chance
+    return _distance(was, now) > max(_BEYOND_CHANCE * chance, _SLIGHT)
 
 
 def _distance(a: _Seen, b: _Seen) -> float:

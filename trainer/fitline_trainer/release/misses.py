@@ -70,7 +70,10 @@ def live_misses(live: Fit, new: Fit, sample: Sample | None) -> str | None:
         if len((rows := sample.take(sample.forecast == forecast)).actual) < 2:
             continue
         miss, allowed, unrelated = _after_drift(rows), expected, _lost_the_order(live, rows)
-        if forecast and _follows_time(live):  # A forecast decays by nature, until it is no better than a constant.
+        if forecast and _follows_time(live):
+            # A forecast decays by nature, and may run wild. So the rows must be far from the old level too.
+            flat = _after_drift(replace(rows, live=np.full_like(rows.live, live.constant)))
+            miss = min(miss, flat, key=lambda each: each.size)
             allowed = replace(expected, size=max(expected.size, target_spread(live)))
             unrelated &= _skill(new) < COLLAPSE * _skill(live)
         if miss.exceeds(allowed, FAR) or (unrelated and miss.exceeds(expected, 1 + MARGIN)):
@@ -78,7 +81,9 @@ def live_misses(live: Fit, new: Fit, sample: Sample | None) -> str | None:
             level = new.constant if whole else float(np.average(rows.actual, weights=rows.weights))
             cause = _level_moved(live, level, expected.size) or furthest_moved(live, new) or _guess(live, unrelated)
             errors = f"{number(Miss.of(rows, rows.live).size, 3)}, and was {number(expected.size, 3)}"
-            return f"{cause}; the live version's typical error on {'the newer' if forecast else 'these'} rows is {errors}"
+            return (
+                f"{cause}; the live version's typical error on {'the newer' if forecast else 'these'} rows is {errors}"
+            )
     return None
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from importlib.metadata import version
+from pathlib import PureWindowsPath
 
 import numpy as np
 
@@ -41,19 +42,17 @@ def traced(fit: Fit, table: Table, rows: Subset, parent: Version | None) -> Fit:
 def recipe_as_given(fit: Fit) -> Recipe:
     """Without the features that a retraining wrote in, so that the next one still reports what it leaves out."""
     record = fit.record
-    return replace(record.recipe, feature=()) if record.provenance and record.provenance.features_inherited else record.recipe
+    return (
+        replace(record.recipe, feature=())
+        if record.provenance and record.provenance.features_inherited
+        else record.recipe
+    )
 
 
 def _source_names(table: Table) -> tuple[str, ...]:
-    names = list(dict.fromkeys(map(bare_name, (piece.file for piece in table.pieces))))
+    """With no folder. A database's pieces already go by an address that has no credentials."""
+    names = list(dict.fromkeys(PureWindowsPath(piece.file).name for piece in table.pieces))  # It knows both slashes.
     return (*names[:_MOST_SOURCES], f"{len(names) - _MOST_SOURCES:,} more") if len(names) > _MOST_SOURCES else (*names,)
-
-
-def bare_name(source: str) -> str:
-    """With no folder and, of a database's address, no user, password or parameters."""
-    if "://" in source and not source.startswith("s3://"):
-        source = source.partition("?")[0].rpartition("@")[2]
-    return source.replace("\\", "/").rpartition("/")[2]
 
 
 def _distinct_rows(rows: Subset) -> int:

@@ -80,7 +80,9 @@ def publish(
         raise ConflictError(f"{quote(name)} was deleted during the retraining, so nothing was stored.")
     if job:
         job.before_publishing()
-    version = store.publish(name, contender.fit, live=False, columns=contender.columns, origin=job.origin if job else None)
+    version = store.publish(
+        name, contender.fit, live=False, columns=contender.columns, origin=job.origin if job else None
+    )
     live, held = False, None
     while promote != "never" and not (live or held):
         state = store.state(name)
