@@ -69,6 +69,7 @@ _FORMS = tuple(
         rf"{_RECENT_YEAR}m(?P<month>[0-9])",
         rf"(?P<month>[0-9]{{1,2}})/{_RECENT_YEAR}",
         rf"(?P<month>[0-9]{{2}})-{_RECENT_YEAR}",
+        rf"{_RECENT_YEAR}[- ]?w(?P<week>[0-9]{{2}})",
         rf"{_RECENT_YEAR}[-/. ]?q{_QUARTER}",
         rf"q{_QUARTER}(?:[-/ ]| ?['’])(?P<year>(?:19|20)?[0-9]{{2}})",
         rf"{_QUARTER}q[- ]?(?P<year>(?:19|20)?[0-9]{{2}})",
@@ -79,7 +80,7 @@ _INITIALS = "|".join(sorted({name[:3] for name in MONTHS}))
 OUTLINE = (
     r"(?:^| )(?:[0-9]{4}[-/. 年년]+[0-9]{1,2}[-/.月월]|[0-9]{1,2}[-/.] ?[0-9]{1,2}[-/.] ?[0-9]{2})"
     r"|(?:^| )(?:[0-9]{4}[-/][0-9]{2}|[0-9]{1,2}[-/][0-9]{4})(?:$|[ T])"
-    r"|(?:^| )(?:[0-9]{4}[-/. ]?[QqMm][0-9]|[Qq][1-4][-/ '’]|[1-4][Qq][- ]?[0-9])"
+    r"|(?:^| )(?:[0-9]{4}[-/. ]?[QqMmWw][0-9]|[Qq][1-4][-/ '’]|[1-4][Qq][- ]?[0-9])"
     rf"|(?i:(?:^|[-/., 0-9])(?:{_INITIALS})[^0-9]*[0-9]|(?:^| )[0-9]{{4}}{_GAP}(?:{_INITIALS}))"
 )
 
@@ -98,6 +99,13 @@ def day_number(year: str, month: str, day: str, last_year: int) -> int | None:
     return (found - _EPOCH.date()).days
 
 
+def _monday(year: int, week: int) -> int | None:
+    try:
+        return (date.fromisocalendar(year, week, 1) - _EPOCH.date()).days
+    except ValueError:
+        return None
+
+
 @lru_cache(maxsize=32_768)
 def day_readings(text: str, last_year: int = LAST_YEAR) -> tuple[int | None, int | None]:
     """Days since 1970 of a date without a time, read day first and read month first. A period is its first day."""
@@ -108,8 +116,11 @@ def day_readings(text: str, last_year: int = LAST_YEAR) -> tuple[int | None, int
             if "first" in parts:
                 year, first, second = found.group("year", "first", "second")
                 return day_number(year, second, first, last_year), day_number(year, first, second, last_year)
-            month = parts.get("month") or str(3 * int(parts["quarter"]) - 2)
-            day = day_number(parts["year"], month, parts.get("day") or "1", last_year)
+            if "week" in parts:
+                day = _monday(int(parts["year"]), int(parts["week"]))
+            else:
+                month = parts.get("month") or str(3 * int(parts["quarter"]) - 2)
+                day = day_number(parts["year"], month, parts.get("day") or "1", last_year)
             return day, day
     return None, None
 

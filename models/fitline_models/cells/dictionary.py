@@ -11,7 +11,7 @@ _SAMPLE = 8192
 
 
 @dataclass(frozen=True)
-class Encoded:
+class DictionaryArray:
     """Row i holds `values[codes[i]]`. Some row holds each value, and an empty cell's text is empty.
 
     Values repeat only where encoding would not pay: in a column of typed dates, or of mostly different texts.
@@ -38,18 +38,18 @@ class Encoded:
     def cell(self, row: int) -> pl.Series:
         return self.values.slice(int(self.codes[row]), 1)
 
-    def take(self, rows: slice | Mask) -> "Encoded":
+    def take(self, rows: slice | Mask) -> "DictionaryArray":
         codes = self.codes[rows]
         if len(codes) == len(self):
             return self
         held = np.zeros(len(self.values), np.bool_)
         held[codes] = True
         if held.all():
-            return Encoded(codes, self.values)
-        return Encoded((held.cumsum(dtype=np.int32) - 1)[codes], self.values.filter(pl.Series(held)))
+            return DictionaryArray(codes, self.values)
+        return DictionaryArray((held.cumsum(dtype=np.int32) - 1)[codes], self.values.filter(pl.Series(held)))
 
 
-def encode(cells: pl.Series) -> Encoded:
+def encode(cells: pl.Series) -> DictionaryArray:
     if cells.dtype == pl.Boolean:
         cells = cells.cast(pl.String)
     if cells.dtype == pl.String:
@@ -57,23 +57,23 @@ def encode(cells: pl.Series) -> Encoded:
         early = cells.head(_SAMPLE).unique(maintain_order=True)
         if len(early) < 0.9 * _SAMPLE:
             return _by_texts(cells, early)
-    return Encoded(np.arange(len(cells), dtype=np.int32), cells)
+    return DictionaryArray(np.arange(len(cells), dtype=np.int32), cells)
 
 
-def distinct(text: pl.Series) -> Encoded:
+def distinct(text: pl.Series) -> DictionaryArray:
     """No value repeats, whatever that costs."""
     text = text.fill_null("")
     return _by_texts(text, text.head(_SAMPLE).unique(maintain_order=True))
 
 
-def _by_texts(text: pl.Series, early: pl.Series) -> Encoded:
+def _by_texts(text: pl.Series, early: pl.Series) -> DictionaryArray:
     """The first rows usually hold every text, and then the column is hashed only once."""
     found = text.cast(pl.Enum(early), strict=False).to_physical()
     codes = found.fill_null(0).to_numpy().astype(np.int32)
     if not found.has_nulls():
-        return Encoded(codes, early)
+        return DictionaryArray(codes, early)
     rows = found.is_null().arg_true()
     rest = text.gather(rows)
     later = _by_texts(rest, rest.unique(maintain_order=True))
     codes[rows.to_numpy()] = later.codes + len(early)
-    return Encoded(codes, pl.concat([early, later.values], rechunk=True))
+    return DictionaryArray(codes, pl.concat([early, later.values], rechunk=True))

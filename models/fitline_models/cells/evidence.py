@@ -10,7 +10,7 @@ import polars as pl
 
 from fitline_models.cells import dates, numbers, short_years
 from fitline_models.cells.dates import ORDERS, Order
-from fitline_models.cells.dictionary import Encoded, encode
+from fitline_models.cells.dictionary import DictionaryArray, encode
 from fitline_models.cells.numbers import Mark
 from fitline_models.cells.parsing import as_text, split_numbers
 from fitline_models.cells.places import Occurrences, Places, note
@@ -99,12 +99,12 @@ class Evidence:
             )
 
 
-def gather(cells: pl.Series | Encoded, places: Places, spelling: Spelling, closely: bool = True) -> Evidence:
+def gather(cells: pl.Series | DictionaryArray, places: Places, spelling: Spelling, closely: bool = True) -> Evidence:
     """The evidence of one piece of a column. Of `spelling`, only the missing values and date format count.
 
     Unless `closely`, plain numbers are judged by their values, which is far quicker than by their text.
     """
-    if isinstance(cells, Encoded):
+    if isinstance(cells, DictionaryArray):
         if cells.is_text:
             return _of_text(cells, places, spelling, closely)
         cells = cells.values
@@ -117,7 +117,7 @@ def gather(cells: pl.Series | Encoded, places: Places, spelling: Spelling, close
     return evidence
 
 
-def _of_text(cells: Encoded, places: Places, spelling: Spelling, closely: bool) -> Evidence:
+def _of_text(cells: DictionaryArray, places: Places, spelling: Spelling, closely: bool) -> Evidence:
     evidence = Evidence()
     frame = pl.DataFrame({"text": cells.values, "row": cells.first_rows(), "len": cells.counts()})
 

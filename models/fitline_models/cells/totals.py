@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fitline_models.arrays import Floats, Mask
-from fitline_models.cells.dictionary import Encoded
+from fitline_models.cells.dictionary import DictionaryArray
 from fitline_models.cells.places import Place, Places
 from fitline_models.errors import InputError, Remedy
 from fitline_models.terms.features import Column
@@ -98,7 +98,7 @@ class RunningTotals:
 
 @np.errstate(over="ignore", invalid="ignore")
 def running_totals(
-    texts: Sequence[Encoded], targets: Floats, others: Sequence[Floats], places: Places, keep: Collection[str]
+    texts: Sequence[DictionaryArray], targets: Floats, others: Sequence[Floats], places: Places, keep: Collection[str]
 ) -> RunningTotals:
     """`texts` are the columns that may hold a label, and `others` the number columns beside the target."""
     texts = [each for each in texts if each.is_text]
@@ -119,7 +119,9 @@ def running_totals(
     )
 
 
-def _labels(texts: Sequence[Encoded], plain: Mask, keep: Collection[str]) -> tuple[dict[int, tuple[str, bool]], Mask]:
+def _labels(
+    texts: Sequence[DictionaryArray], plain: Mask, keep: Collection[str]
+) -> tuple[dict[int, tuple[str, bool]], Mask]:
     """The first labels by row, with whether each says Total, and which of the `plain` rows have none."""
     labels: dict[int, tuple[str, bool]] = {}
     kept = set(map(fold, keep))

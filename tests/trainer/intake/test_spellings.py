@@ -210,6 +210,11 @@ def test_months_and_quarters_are_their_first_days(form):
     assert taken["x"] == [(each - date(1970, 1, 1)).days for each in starts]
 
 
+def test_iso_weeks_are_their_mondays():
+    mondays = [date(2020, 12, 21), date(2020, 12, 28), date(2021, 1, 4)]
+    assert list(map(date_of, take(table_of(x=["2020-W52", "2020W53", "2021-w01"]))["x"])) == mondays
+
+
 @pytest.mark.parametrize("options", [{}, {"date_format": "%m/%d/%y"}])
 def test_births_are_in_the_past_in_training_and_afterwards(options):
     taken = take(table_of(born=[f"08/23/{year}" for year in range(50, 100)]), **options)

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from fitline_models.arrays import Floats, Ints, Mask
-from fitline_models.cells.dictionary import Encoded, encode
+from fitline_models.cells.dictionary import DictionaryArray, encode
 from fitline_models.cells.parsing import as_text, cells_of, read_quantities, without_codes
 from fitline_models.cells.places import Places
 from fitline_models.tables.table import Cells, Piece
@@ -36,7 +36,7 @@ class Reading:
     def cached_keys(self) -> tuple[str, ...]:
         return (*self.keys, *(key + _LABELS for key in self.twice))
 
-    def parse(self, piece: Piece) -> tuple[Cells, dict[str, pl.Series | Encoded]]:
+    def parse(self, piece: Piece) -> tuple[Cells, dict[str, pl.Series | DictionaryArray]]:
         """By cached key: numbers as they are, and all else encoded."""
         cells = piece.read(self.keys, self.as_text.difference(self.twice))
         columns = {key: cells_of(cells.frame, key) for key in self.keys}
@@ -77,7 +77,7 @@ def _is_double(column: pl.Series) -> bool:
 
 
 def cache_segments(
-    reading: Reading, index: int, piece: Piece, lines: Ints, columns: Mapping[str, pl.Series | Encoded]
+    reading: Reading, index: int, piece: Piece, lines: Ints, columns: Mapping[str, pl.Series | DictionaryArray]
 ) -> list[Segment]:
     ordered = [columns[key] for key in reading.cached_keys]
     typed = np.array([isinstance(each, pl.Series) for each in ordered])
@@ -89,12 +89,12 @@ def cache_segments(
         numbers = np.empty((len(doubles), length))
         for into, column in zip(numbers, doubles, strict=True):
             into[:] = column.slice(segment.start, length).to_numpy()
-        others = [array for each in ordered if isinstance(each, Encoded) for array in _packed(each.take(rows))]
+        others = [array for each in ordered if isinstance(each, DictionaryArray) for array in _packed(each.take(rows))]
         cache_of(reading.run).put(segment.key, [lines[rows], typed, numbers, *others])
     return segments
 
 
-def _packed(column: Encoded) -> Arrays:
+def _packed(column: DictionaryArray) -> Arrays:
     values = io.BytesIO()
     column.values.to_frame().write_ipc_stream(values, compat_level=pl.CompatLevel.oldest())
     return column.codes.astype(np.min_scalar_type(len(column.values))), np.frombuffer(values.getvalue(), np.uint8)
@@ -117,18 +117,18 @@ class OpenSegment:
         self._numbers: Floats = numbers[:, : self._rows]
         self._typed, self.text_keys = _sorted_keys(segment.reading.cached_keys, typed.tobytes())
         self._packed = dict(zip(self.text_keys, zip(others[::2], others[1::2], strict=True), strict=True))
-        self._unpacked: dict[str, Encoded] = {}
+        self._unpacked: dict[str, DictionaryArray] = {}
 
-    def cells(self, key: str) -> Encoded:
+    def cells(self, key: str) -> DictionaryArray:
         if key in self._typed:
             return encode(pl.Series(self._numbers[self._typed[key]], nan_to_null=True))
         if key not in self._unpacked:
             codes, values = self._packed[key]
-            whole = Encoded(codes.astype(np.intp), pl.read_ipc_stream(values.tobytes()).to_series())
+            whole = DictionaryArray(codes.astype(np.intp), pl.read_ipc_stream(values.tobytes()).to_series())
             self._unpacked[key] = whole.take(slice(self._rows))
         return self._unpacked[key]
 
-    def texts(self, key: str) -> Encoded:
+    def texts(self, key: str) -> DictionaryArray:
         cells = self.cells(key + _LABELS if key in self._segment.reading.twice else key)
         return cells if cells.is_text else encode(as_text(cells.values))
 
