@@ -53,6 +53,24 @@ class _Refused(Exception):
     """Carries a `Problem` out of the parser."""
 
 
+class _OnePacket:
+    """A transport for one answer. uvicorn writes its head and body apart, which adds a fifth to a small one's time."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport = transport
+        self._head: bytes | None = None
+
+    def write(self, data: bytes) -> None:
+        if self._head is None:
+            self._head = data
+        else:
+            self._transport.writelines((self._head, data))
+            self._head = b""
+
+    def close(self) -> None:
+        self._transport.close()
+
+
 class Connection(HttpToolsProtocol):
     def __init__(self, clients: Clients, **uvicorns: Any) -> None:
         super().__init__(**uvicorns)
@@ -160,6 +178,8 @@ class Connection(HttpToolsProtocol):
 
     def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
         self._running = cycle
+        if cycle.scope["method"] == "POST" and not cycle.waiting_for_100_continue:
+            cycle.transport = _OnePacket(self.transport)  # type: ignore[assignment]
         super()._start_asgi_task(cycle, app)
 
     def _abandon(self) -> None:
