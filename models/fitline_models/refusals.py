@@ -1,5 +1,6 @@
 """Why some rows cannot be predicted. Rows are kept as arrays, so that only the faults that are shown get worded."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -33,12 +34,14 @@ class Refusals:
     def __init__(self, refusals: Iterable[Refusal], rows: int) -> None:
         self.refused: Mask = np.zeros(rows, np.bool_)
         self._refusals: list[Refusal] = []
+        taken: defaultdict[str | None, list[Ints]] = defaultdict(list)
         for each in refusals:
-            earlier = [other.rows for other in self._refusals if other.field in (each.field, None)]
+            earlier = taken[each.field] + taken[None]
             fresh = each.rows[~np.isin(each.rows, np.concatenate(earlier))] if earlier else each.rows
             if len(fresh):
                 self._refusals.append(replace(each, rows=fresh))
                 self.refused[fresh] = True
+                taken[each.field].append(fresh)
 
     def error(self, can_skip: bool = False) -> InvalidValuesError:
         """Lists the first faults, and counts them all."""

@@ -111,17 +111,19 @@ class Binned:
 
     def _by_bin(self, level: float) -> Floats:
         """The tails are equal, unless that leaves the prediction outside, or the lower one holds only zeros."""
-        out, least = 1 - level, NORMAL.cdf(SCORES[0])
-        lower = np.where(self.zeros >= out / 2, 0.0, np.clip(out / 2, self.below - level, self.below).clip(0, out))
-        tails = np.maximum([lower, out - lower], min(least, out / 2)).tolist()
-        scores = np.array(
-            [[sign * NORMAL.inv_cdf(tail) for tail in each] for sign, each in zip((1, -1), tails, strict=True)]
-        )
-        within = np.array(
-            [[np.interp(z, SCORES, each) for z, each in zip(side, self.quantiles, strict=True)] for side in scores]
-        )
+        out, at_zero = 1 - level, self.zeros >= (1 - level) / 2
+        lower = np.where(at_zero, 0.0, np.clip(out / 2, self.below - level, self.below).clip(0, out))
+        offsets = np.array([self._at(lower, -1), self._at(out - lower, 1)])
+        offsets[0, (lower < out / 2) & ~at_zero] = 0.0
+        offsets[1, lower > out / 2] = 0.0
+        return offsets
+
+    def _at(self, tails: Floats, side: int) -> Floats:
+        """The residual that leaves each bin's tail beyond it. Past the last score, it grows as a normal one would."""
+        scores = np.array([-NORMAL.inv_cdf(tail) if tail > 0 else SCORES[-1] for tail in tails.clip(max=0.999)])
+        within = np.array([np.interp(side * z, SCORES, each) for z, each in zip(scores, self.quantiles, strict=True)])
         middle = self.quantiles[:, len(SCORES) // 2]
-        return np.asarray(middle + (within - middle) * np.maximum(1, np.abs(scores) / SCORES[-1]))
+        return np.asarray(middle + (within - middle) * np.maximum(1, scores / SCORES[-1]))
 
 
 @stored_as("Calibrated")

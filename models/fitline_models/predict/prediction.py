@@ -39,6 +39,10 @@ class Predictor:
         self.weight = self._bounds.weight
         self._screen = Screen(self.model.encoder, version.fit.record.series)
 
+    def __getstate__(self) -> dict[str, object]:
+        """Without the readers, whose compiled decoders cannot be pickled."""
+        return {name: value for name, value in vars(self).items() if name not in ("reader", "scoring_reader")}
+
     @cached_property
     def optional_columns(self) -> tuple[str, ...]:
         """What a row may bring beside its features."""
@@ -91,10 +95,6 @@ class Predictor:
         errors: list[Fault] | None = [] if asked.on_error == "skip" else None
         prediction = Prediction(self.version, predictions, [], codes, bounds, explanation, rows.sent_ids, errors)
         return _reported(prediction, found) if found else prediction
-
-    def bounds(self, level: float, numbers: Floats, codes: Sequence[Ints]) -> tuple[Floats, Floats]:
-        """The interval for each of some rows that need no screening. Raises `InvalidValuesError` if there is none."""
-        return self._bounds.bounds(level, numbers, codes)
 
     def score(self, rows: Rows, asked: PredictOptions = PredictOptions()) -> Score:  # noqa: B008
         """Scores the rows that have a target, beside the constant that training would have guessed."""

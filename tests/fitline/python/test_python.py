@@ -126,6 +126,7 @@ def test_refused_rows_can_be_skipped(tmp_path):
     model = fitline.train(rows, "y", id="ref", store=tmp_path)
     sent = [{"ref": 7, "x": 1, "y": 3}, {"ref": "b", "x": "one", "y": 1}, "nonsense", {"x": None, "y": 1}]
     answer = model.predict(sent, on_error="skip", interval=0.9)
+    assert pickle.loads(pickle.dumps(model)).predict(sent[:1]) == answer[:1]
     assert answer.lower[1:] == answer.upper[1:] == [None] * 3
     assert (answer, answer.ids) == ([pytest.approx(2), None, None, None], [7, "b", None, None])
     assert [(each.row, each.field) for each in answer.errors] == [(1, "x"), (2, "rows"), (3, "x")]

@@ -113,6 +113,13 @@ def test_ids_join_however_they_are_typed():
         reader.read([{"area": 1, "id": "x" * 257}])
 
 
+def test_empty_rows_for_a_wide_model_are_refused_unread():
+    reader = RecordReader([Column(f"x{at}") for at in range(2_000)], lenient=True)
+    assert len(reader.read([{}] * 3).refusals) == 2_000
+    with pytest.raises(InvalidValuesError, match="Most of the values are missing"):
+        reader.read([{}] * 100_000)
+
+
 def test_pythons_own_values_are_welcome():
     rows = [
         {"area": np.float32(1.5), "city": np.int64(2), "sold": date(1970, 1, 2)},

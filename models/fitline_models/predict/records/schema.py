@@ -1,7 +1,7 @@
 """The marshmallow fields of a row. They decide what is accepted, and word every refusal."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from datetime import date
 from decimal import Decimal
 from functools import cache
@@ -21,6 +21,7 @@ from fitline_models.text import Names, counted, quoted
 Value = float | str | None  # A number or date, with NaN for a missing one; or a label, with None.
 
 _MISSING = "Missing data for required field."
+_ABSENT_CELLS = 200_000  # Past this, half must be there: a short body of empty rows would fill a huge table.
 
 
 class Cell(fields.Field[Value]):
@@ -90,15 +91,17 @@ def _native(value: Any) -> Any:
 
 def load(field: fields.Field[Any], name: str, values: Sequence[Any]) -> tuple[list[Any], list[Refusal]]:
     """One column's values, with None for each that is refused. A text is read once, however often it comes."""
-    load_text = cache(field.deserialize)
-    loaded, messages = [], {}
-    for row, value in enumerate(values):
+
+    def outcome(value: Any) -> tuple[Any, str | None]:
         try:
-            loaded.append(load_text(value) if type(value) is str else field.deserialize(value))
+            return field.deserialize(value), None
         except ValidationError as error:
-            loaded.append(None)
-            messages[row] = str(error.messages[0])
-    return loaded, list(_refusals(name, messages))
+            return None, str(error.messages[0])
+
+    remembered = cache(outcome)
+    outcomes = [remembered(each) if type(each) is str or each is missing else outcome(each) for each in values]
+    messages = {row: message for row, (_, message) in enumerate(outcomes) if message}
+    return [value for value, _ in outcomes], list(_refusals(name, messages))
 
 
 def _refusals(field: str | None, messages: dict[int, str]) -> Iterator[Refusal]:
@@ -146,7 +149,11 @@ class RowSchema:
         table: list[list[Any]] = []
         misshapen: dict[int, str] = {}
         twins: dict[str, dict[int, str]] = {}
+        allowance = _ABSENT_CELLS
         for number, row in enumerate(rows):
+            allowance += 2 * (len(row) if isinstance(row, Sized) and not isinstance(row, str) else 0) - len(nothing)
+            if allowance < 0:
+                raise InvalidValuesError([Fault(None, "rows", self._mostly_absent(header))])
             if listed is None and isinstance(row, Mapping):
                 (places, faults), values = match(tuple(row)), list(row.values())
                 for fault in faults:
@@ -162,6 +169,10 @@ class RowSchema:
             )
         refusals = [each for name, said in [(None, misshapen), *twins.items()] for each in _refusals(name, said)]
         return list(zip(*table, strict=True)) or [()] * len(self.names), refusals
+
+    def _mostly_absent(self, header: Sequence[str] | None) -> str:
+        wanted = f"Each needs {quoted(self.names[: self._absent.count(missing)])}."
+        return f"Most of the values are missing from these rows. {wanted if header is None else _shape(header)}"
 
 
 def _shape(header: Sequence[str] | None) -> str:
