@@ -12,6 +12,7 @@ from fitline_models.journal.actuals import add_actuals, id_column, table_rows
 from fitline_models.journal.retention import Retention
 from fitline_models.store import Store
 from fitline_models.tables.opening import open_table
+from fitline_models.tables.sources import Source
 from fitline_models.version.recipe_schema import load_recipe
 
 
@@ -21,7 +22,7 @@ from fitline_models.version.recipe_schema import load_recipe
 @options.store_option
 @options.json_option
 @options.file_options
-def command(name: str, data: tuple[str, ...], location: str | None, as_json: bool, **reading: Any) -> None:
+def command(name: str, data: tuple[Source, ...], location: str | None, as_json: bool, **reading: Any) -> None:
     """Send the true values of rows that a model predicted.
 
     DATA needs the id column and the target. Sending a row again changes nothing, and a new value replaces the old.

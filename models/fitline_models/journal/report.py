@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from msgspec.structs import asdict
 
-from fitline_models.journal.decay import CLEAR, FEWEST_ROWS, judge, judge_model
+from fitline_models.journal.decay import CLEAR, FEWEST_ROWS, MATERIAL, judge, judge_model
 from fitline_models.journal.entries import Shadowed, expectation_of
 from fitline_models.journal.summary import Day, Summary, total
 from fitline_models.journal.sums import Misses
@@ -111,7 +111,7 @@ class Report:
         )
         if decay.decayed:
             return f"Accuracy has decayed. {figures} Check the inputs, or retrain on recent rows."
-        return f"No decay. {figures}"
+        return f"No {'clear ' if decay.mae > MATERIAL * decay.expected else ''}decay. {figures}"
 
     def _candidate(self) -> Document | None:
         if not (candidate := self.state.candidate):

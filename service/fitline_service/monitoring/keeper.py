@@ -24,6 +24,7 @@ from fitline_service.monitoring.ledger import Ledger, read_counts
 
 FOLDER_SECONDS = 2.0  # Between two writes of one thing.
 S3_SECONDS = 60.0  # Longer, because each write is billed.
+S3_SECONDS_A_MODEL = 20.0  # Longer still with many busy models, which then cost no more than three.
 STOP_SECONDS = 6.0
 _GLANCE_SECONDS = 0.1
 
@@ -36,7 +37,6 @@ class Keeper:
     def __init__(self, store: Store, ledger: Ledger) -> None:
         self._store, self._ledger = store, ledger
         self.retention = Retention.from_environment()
-        self._interval = S3_SECONDS if store.objects.billed else FOLDER_SECONDS
         self._writers: dict[Home, JournalWriter] = {}
         self._counted: set[Home] = set()  # The ledger may have counts of theirs that the store has not.
         self._marker: Path | None = None
@@ -70,8 +70,9 @@ class Keeper:
                 (writer.home.name, self._attempt(writer.flush, "Predictions wait in memory.")) for writer in writers
             ]
             self._attempt(lambda: self._publish(errors), "")
-            for state in (".held", ".pending") if marker else ():
-                marker.with_suffix(state).unlink(missing_ok=True)  # type: ignore[union-attr]
+            if marker:
+                marker.unlink(missing_ok=True)
+                marker.with_suffix(".pending").unlink(missing_ok=True)  # Its name, if it was hurried.
 
     def stop(self) -> None:
         """A last try, which a silent store cannot hold up for long."""
@@ -112,23 +113,29 @@ class Keeper:
     def _has_work(self) -> bool:
         return bool(self._counted) or any(writer.waiting for writer in self._writers.values())
 
+    def _interval(self) -> float:
+        with self._lock:
+            busy = self._counted | {home for home, writer in self._writers.items() if writer.waiting}
+        return max(S3_SECONDS, S3_SECONDS_A_MODEL * len(busy)) if self._store.objects.billed else FOLDER_SECONDS
+
     def _run(self) -> None:
         while True:
             while time.monotonic() < self._due and not self._stopping.wait(_GLANCE_SECONDS):
                 if (marker := self._marker) and not marker.exists():
                     self.write_journals()
-            last, self._due = self._stopping.is_set(), time.monotonic() + self._interval
+            last, interval = self._stopping.is_set(), self._interval()
+            self._due = time.monotonic() + interval
             self.write_journals()
             with self._lock:
                 homes, self._counted = self._counted, set()
-            unshared = {home for home in homes if not self._share(home, last)}
+            unshared = {home for home in homes if not self._share(home, 0 if last else interval)}
             with self._lock:
                 self._counted |= unshared
                 if last or not self._has_work():
                     self._thread = None
                     return
 
-    def _share(self, home: Home, at_once: bool) -> bool:
+    def _share(self, home: Home, interval: float) -> bool:
         """Whether the store now has this server's counts. The workers take turns, and one write serves them all."""
         key, where, done = (home.name, home.identity), "WHERE model = ? AND identity = ?", False
 
@@ -138,7 +145,7 @@ class Keeper:
                 with self._ledger.transaction() as database:
                     unshared, at = database.execute(f"SELECT unshared, shared_at FROM drift {where}", key).fetchone()
                     counts, now = read_counts(database, *key), time.monotonic()
-                if unshared and at and now < at + 0.9 * self._interval and not at_once:
+                if unshared and at and now < at + 0.9 * interval:
                     return
                 if unshared:
                     share_counts(home, self._ledger.replica, counts)

@@ -58,7 +58,7 @@ class Ledger:
     def _connect(self) -> sqlite3.Connection:
         place = self._folder / "counts.sqlite" if self._folder else ":memory:"
         database = sqlite3.connect(place, isolation_level=None, check_same_thread=False)
-        weakref.finalize(self, database.close)
+        weakref.finalize(self, database.close).atexit = False  # The last counts are written at exit.
         # The counts must survive a killed worker, but they end with the service: no need to sync.
         database.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = TRUNCATE;" + _TABLES)
         return database

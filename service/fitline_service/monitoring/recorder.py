@@ -119,6 +119,7 @@ class Recorder:
     def stop(self) -> None:
         """A worker that is about to exit still counts and logs its last requests."""
         self._stopping.set()
+        self._flush()
         with self._adding:
             timers = list(self._timers)
         for timer in timers:

@@ -1,5 +1,5 @@
 # For `promtool test rules`. Instance "sick" must raise every alert, and "well" none.
-rule_files: [../../deploy/alerts.yml]
+rule_files: [../../../deploy/alerts.yml]
 tests:
   - interval: 1m
     input_series:

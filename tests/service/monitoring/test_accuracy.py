@@ -2,6 +2,8 @@ import gzip
 import io
 import os
 import signal
+import subprocess
+import sys
 import time
 
 import numpy as np
@@ -147,6 +149,21 @@ def test_two_workers_hand_over_their_rows_when_asked_and_when_stopped(store, req
     assert sorted(id for id, *_ in journalled(store)) == sorted(row["ref"] for row in ROWS)
     restarted = create_app(Settings(store=store.location, host="127.0.0.1", access_log=False)).test_client()
     assert restarted.get("/models/line/drift").json["rows"] == 300
+
+
+@pytest.mark.slow
+def test_an_app_that_another_server_runs_writes_its_last_rows_at_exit(store, client):
+    store.publish("line", line_fit())
+    script = f"""
+import time, fitline_service
+client = fitline_service.create_app().test_client()
+for rows in {[ROWS[:2], ROWS[2:5]]}:
+    time.sleep(0.7)
+    client.post("/predict", json={{"rows": rows}}, headers={{"Authorization": "Bearer {TOKEN}"}})
+"""
+    settings = {"FITLINE_STORE": store.location, "FITLINE_TOKEN": TOKEN}
+    subprocess.run([sys.executable, "-c", script], env=os.environ | settings, check=True, timeout=90)
+    assert (len(journalled(store)), client.get("/models/line/drift").json["rows"]) == (5, 5)
 
 
 @pytest.mark.slow
