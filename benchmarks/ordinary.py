@@ -3,6 +3,7 @@
 import json
 import statistics
 from collections.abc import Iterator
+from pathlib import Path
 
 from benchmarks import processes
 from benchmarks.contenders import BATCH_ROWS, csv_row, fitline, named_rows, one_row, respelt_rows, sample_of
@@ -12,7 +13,7 @@ from benchmarks.plan import Plan
 from benchmarks.results import Comparison, Goal, Result, require_within
 
 WIDE_ROWS = 200
-PARSE = "import sys, polars; polars.read_csv(sys.argv[1], try_parse_dates=True)"
+PARSE = "import sys, polars; polars.read_csv(sys.argv[1])"
 
 
 def _requests(plan: Plan) -> Iterator[Comparison]:
@@ -28,11 +29,15 @@ def _requests(plan: Plan) -> Iterator[Comparison]:
         yield Comparison(work, "ms", ours, "plain JSON", theirs, goal)
 
 
-def _sales(plan: Plan) -> Iterator[Comparison]:
-    rows, ours, theirs = 3 * plan.large_rows, [], []
-    source = kept(
+def _sales_csv(plan: Plan, rows: int) -> Path:
+    return kept(
         plan.folder / "data" / f"sales-{rows}.csv", lambda path: call(OURS, "tables.write_sales", path=path, rows=rows)
     )
+
+
+def _sales(plan: Plan) -> Iterator[Comparison]:
+    rows, ours, theirs = 3 * plan.large_rows, [], []
+    source = _sales_csv(plan, rows)
     for _ in range(plan.rounds):
         theirs.append(processes.run([OURS / "python", "-c", PARSE, source], sampled=False).seconds)
         with processes.scratch(plan) as folder:

@@ -119,7 +119,7 @@ def test_elastic_net_matches_coordinate_descent(seed):
 def test_inference_matches_statsmodels(recipe, formula, levels):
     columns = mixed(levels * 45, levels)
     columns["w"] = np.random.default_rng(1).uniform(0.2, 3, levels * 45)
-    record = fit_of(columns, "y", weight="w", **recipe).record
+    record = fit_of(columns, "y", weight="w", errors="classical", **recipe).record
     theirs = smf.wls(formula, pd.DataFrame(columns), weights=columns["w"]).fit()
     assert sorted(
         [record.intercept] * ("no_intercept" not in recipe) + list(record.coefficients.values())
