@@ -12,6 +12,7 @@ from fitline_trainer.evaluation.inference import Inference
 from fitline_trainer.evaluation.sandwich import ALONE, Scorer
 
 MATTERS = 1.1  # A standard error that is off by less than this factor still gives a 95% interval that covers 92%.
+MOST_TESTED = 256  # Coefficients, of which the numbers' come first. Uneven noise seldom shows in one alone.
 FALSE_ALARMS = 0.01  # For each of two tests: the chance that even noise is taken for uneven.
 
 
@@ -24,7 +25,7 @@ def is_uneven(inference: Inference, loadings: Floats, sample: Block) -> bool:
         return False
     batch, weights = batch.take(telling), scorer.weights(batch)[telling]
     noise = np.square(scorer.pulls(batch)) / weights / left[telling]
-    influences = batch.times(scorer.factor @ loadings.T) * np.sqrt(weights)[:, None]
+    influences = batch.times(scorer.factor @ loadings[:MOST_TESTED].T) * np.sqrt(weights)[:, None]
     influences = influences[:, np.square(influences).sum(axis=0) > ALONE / inference.problem.rows]
     shares = np.square(influences) / np.square(influences).sum(axis=0)
     ratios = noise @ shares / (1.0 if known_noise else noise.mean() or 1.0)
