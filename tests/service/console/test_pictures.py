@@ -110,12 +110,12 @@ def test_the_lowest_loss_is_the_optimum_though_sgd_stops_beside_it(homes, points
 @pytest.mark.parametrize("shape", ["line", "category", "plane"])
 def test_the_replays_advice_gives_a_descent_to_watch(shapes, shape):
     columns, _ = shapes[shape]
-    advice = {each.option: each.value for each in replay_of(fit_of(columns, "price")).slower}
-    fit = fit_of(columns, "price", optimizer=advice["optimizer"], learning_rate=float(advice["learning_rate"]))
+    _, _, rate = replay_of(fit_of(columns, "price")).note.partition("--optimizer batch --learning-rate ")
+    fit = fit_of(columns, "price", optimizer="batch", learning_rate=float(rate.rstrip(".")))
     falls = np.array([step.loss for step in fit.history]) - fit.history[-1].loss
     assert (np.diff(falls) <= 0).all()
     assert (falls > falls[0] / 100).sum() >= 15
-    assert not replay_of(fit).slower
+    assert "slower" not in replay_of(fit).note
 
 
 @pytest.mark.parametrize("shape", ["curve", "date", "category", "yes-or-no", "origin"])

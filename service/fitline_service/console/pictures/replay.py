@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitline_models.arrays import Floats
-from fitline_models.errors import Remedy
 from fitline_models.summary.probing import Grid, Probe
 from fitline_models.summary.training import update_rule
 from fitline_models.summary.wording import number
@@ -28,7 +27,6 @@ class Replay:
     readouts: list[str]  # One for each stop of the slider.
     figures: list[Figure]
     note: str
-    slower: tuple[Remedy, ...]  # Options that would give more to watch.
 
 
 def replay_of(fit: Fit) -> Replay | None:
@@ -45,21 +43,20 @@ def replay_of(fit: Fit) -> Replay | None:
     if weights.size:
         path = paths_figure(fit, [path_series(steps, "fit", "Steps taken", trail=True)])
         figures.append(_weights(fit, steps, path) if isinstance(path, str) else path)
-    note, slower = f"These are the real steps of {update_rule(fit.record.training)}.", _slower(fit, steps)
+    note = f"These are the real steps of {update_rule(fit.record.training)}."
     if len(steps) < len(fit.history):
         note += f" The slider stops at {len(steps)} of them."
-    if slower:
-        note += f" To watch a slower descent, train with --optimizer batch --learning-rate {slower[1].value}."
-    return Replay([_readout(step) for step in steps], [*figures, _loss(fit, steps)], note, slower)
+    if rate := _slower_rate(fit, steps):
+        note += f" To watch a slower descent, train with --optimizer batch --learning-rate {rate:.1g}."
+    return Replay([_readout(step) for step in steps], [*figures, _loss(fit, steps)], note)
 
 
-def _slower(fit: Fit, steps: Sequence[Step]) -> tuple[Remedy, ...]:
+def _slower_rate(fit: Fit, steps: Sequence[Step]) -> float | None:
     """For least squares that was all but there at once. No standardised term curves the loss by more than 1."""
     recipe, falls = fit.record.recipe, np.array([step.loss - steps[-1].loss for step in steps])
     if recipe.loss != "squared" or recipe.term or recipe.no_scale or (falls > 0.01 * falls[0]).sum() >= _TOO_FEW_STEPS:
-        return ()
-    rate = min(0.1, 0.5 / max(1, fit.model.encoder.size))
-    return () if recipe.batch_size else (Remedy("optimizer", "batch"), Remedy("learning_rate", f"{rate:.1g}"))
+        return None
+    return min(0.05, 0.5 / max(1, fit.model.encoder.size))
 
 
 def thinned(history: Sequence[Step]) -> list[Step]:

@@ -107,7 +107,7 @@ def test_a_report_prints_in_light_colours_with_each_picture_in_its_place(browser
         page.evaluate(
             """() => addEventListener("beforeprint", () => (window.printed = {
                 ink: Chart.defaults.color,
-                widths: [...document.querySelectorAll("canvas")].map((each) => [each.offsetWidth, each.parentNode.offsetWidth]),
+                widths: [...document.querySelectorAll(".plot")].map((p) => [p.firstChild.offsetWidth, p.offsetWidth]),
             }))"""
         )
         assert page.pdf().startswith(b"%PDF")

@@ -83,7 +83,8 @@ def buffering_proxy(server, prefix):
                 release.wait(PATIENCE)
             reply = server.request(self.command, self.path.removeprefix(prefix), body=body, headers=dict(self.headers))
             if is_upload:
-                return passed.set()
+                passed.set()
+                return
             self.send_response(reply.status)
             self.send_header("Content-Type", reply.headers.get("Content-Type", "text/plain"))
             self.end_headers()
