@@ -101,6 +101,11 @@ def test_other_zeros_make_no_code(cells):
     assert take(table_of(x=cells))["x"] == list(map(float, cells))
 
 
+def test_a_code_is_found_among_many_columns_of_whole_numbers():
+    taken = take(table_of(**{f"n{at}": [1, 2, 3, 0] for at in range(150)}, zip=["60614", "02116"] * 2))
+    assert [each.name for each in taken.dataset.features if each.kind == "category"] == ["zip"]
+
+
 def test_a_frame_is_believed_about_its_categories_and_its_index():
     frame = pd.DataFrame({"store": pd.Categorical([3, 1, 3, 1, 2, 2]), "x": X, "y": range(6)})
     written = io.BytesIO()

@@ -102,7 +102,7 @@ class TypeInference:
         evidence: dict[str, Evidence],
     ) -> None:
         self._recipe, self.roles, self._delimiter = recipe, roles, table.delimiter
-        self._declared = table.categories
+        self._candidates, self._declared = frozenset(roles.candidates), table.categories
         self._given, self._evidence = given, evidence
         self.kinds = {key: self._kind(key) for key in roles.keys}
         self._numbers = [key for key, kind in self.kinds.items() if kind == "number"]
@@ -111,7 +111,7 @@ class TypeInference:
     def _kind(self, key: str) -> Kind:
         if key in self.roles.earlier:
             return self.roles.earlier[key].kind
-        if key not in self.roles.candidates:
+        if key not in self._candidates:
             return "number" if key in (self.roles.target, self.roles.weight) else "category"
         if key in self.roles.categorical:
             return "category"
@@ -137,7 +137,7 @@ class TypeInference:
         evidence, given = self._evidence[key], self._given[key]
         if not evidence.count("unseen"):
             return False
-        if dates.is_all_digits(given.date_format) or (evidence.count("padded") and key in self.roles.candidates):
+        if dates.is_all_digits(given.date_format) or (evidence.count("padded") and key in self._candidates):
             return True
         if self.kinds[key] != "number":
             return evidence.count("typed") > 0
@@ -209,7 +209,7 @@ class TypeInference:
         too_many = not money and unit and bare > (1 - NEARLY_ALL) * evidence.count("filled")
         if bare and (written == "%" or unit_key(unit) in _SCALES or (too_many and not self.roles.earlier)):
             usual, odd = sorted((evidence.signs["bare"], evidence.units[written]), key=lambda each: -each.count)
-            advice = ", or pass --categorical if they are labels" if key in self.roles.candidates else ""
+            advice = ", or pass --categorical if they are labels" if key in self._candidates else ""
             raise InputError(
                 f"{_cell(odd, key)} and {_other(usual)} may not be in the same unit. "
                 f"Write {quote(written)} in every cell or in none{advice}."

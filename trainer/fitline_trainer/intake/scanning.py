@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
+import numpy as np
 import polars as pl
 
 from fitline_models.cells.evidence import PADDED, Evidence, gather
@@ -13,6 +14,8 @@ from fitline_models.cells.spelling import Spelling
 from fitline_models.tables.table import Cells, Piece, Table
 from fitline_trainer.data.parallel import Pool
 from fitline_trainer.intake.segments import Reading, Segment, cache_segments
+
+_MOST_PEEKS = 100  # Each splits a whole row. For more columns, parsing the piece again is quicker.
 
 
 @dataclass
@@ -49,22 +52,24 @@ def _scan_piece(
     cells, columns = reading.parse(piece)
     places, short = Places(piece, cells.lines), cells.short_lines
     evidence = {key: gather(columns[key], places, spellings[key], key in closely) for key in reading.keys}
-    for key, found in evidence.items():
-        if (
-            isinstance(column := columns[key], pl.Series)
-            and "." not in found.signs
-            and _seems_padded(cells, key, column)
-        ):
-            found.signs["padded"] = Occurrences(1, places[0])
+    maybe_whole = [key for key in reading.keys if isinstance(columns[key], pl.Series) and not evidence[key].count(".")]
+    for key in _padded(piece, cells, maybe_whole):
+        evidence[key].signs["padded"] = Occurrences(1, places[0])
     segments = cache_segments(reading, index, piece, cells.lines, columns)
     return Scan(evidence, segments, Occurrences(len(short), Places(piece, short)[0]) if len(short) else None)
 
 
-def _seems_padded(cells: Cells, key: str, numbers: pl.Series) -> bool:
-    """If the parser has dropped leading zeros, it has dropped those of the smallest number."""
-    if cells.written is None or (row := numbers.arg_min()) is None:
-        return False
-    if numbers[row] == 0:
-        row = (1 / numbers).set(numbers == 0, 0).arg_max() or 0
-    smallest = float(numbers[row])
-    return smallest > 0 and smallest.is_integer() and bool(re.match(PADDED, cells.written(int(cells.lines[row]), key)))
+def _padded(piece: Piece, cells: Cells, keys: list[str]) -> list[str]:
+    """The columns whose leading zeros the parser has dropped. If it has, it has dropped the smallest number's."""
+    if cells.written is None or not len(cells.lines):
+        return []
+    rows: dict[str, int] = {}
+    for key in keys:
+        numbers = cells.frame.get_column(key).to_numpy()
+        row = int(np.where(numbers > 0, numbers, np.inf).argmin())
+        if numbers[row] > 0 and numbers[row] % 1 == 0:
+            rows[key] = row
+    if len(rows) <= _MOST_PEEKS:
+        return [key for key, row in rows.items() if re.match(PADDED, cells.written(int(cells.lines[row]), key))]
+    texts = piece.read(list(rows), rows).frame
+    return [key for key, row in rows.items() if re.match(PADDED, texts.get_column(key)[row].strip())]
