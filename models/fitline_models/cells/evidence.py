@@ -52,10 +52,10 @@ class Evidence:
         return sum(self.signs[sign].count for sign in signs if sign in self.signs)
 
     def absorb(self, later: "Evidence") -> None:
-        for sign, witness in later.signs.items():
-            note(self.signs, sign, witness)
-        for unit, witness in later.units.items():
-            note(self.units, unit, witness)
+        for sign, found in later.signs.items():
+            note(self.signs, sign, found)
+        for unit, found in later.units.items():
+            note(self.units, unit, found)
         self.short_dates |= later.short_dates
         self.short_months |= later.short_months
         self.years |= later.years

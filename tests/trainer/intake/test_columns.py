@@ -101,6 +101,13 @@ def test_other_zeros_make_no_code(cells):
     assert take(table_of(x=cells))["x"] == list(map(float, cells))
 
 
+@pytest.mark.parametrize("options", [{"term": ("curve(hour)",)}, {"term": ("hour^2",)}, {"increasing": ("hour",)}])
+def test_a_code_is_a_number_if_an_option_says_so(options):
+    source = table_of(hour=["07", "08", "15"] * 2)
+    assert take(source, **options)["hour"] == [7, 8, 15] * 2
+    assert take(source, **options).keys == take(source).keys
+
+
 def test_a_code_is_found_among_many_columns_of_whole_numbers():
     taken = take(table_of(**{f"n{at}": [1, 2, 3, 0] for at in range(150)}, zip=["60614", "02116"] * 2))
     assert [each.name for each in taken.dataset.features if each.kind == "category"] == ["zip"]

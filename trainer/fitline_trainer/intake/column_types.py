@@ -120,7 +120,7 @@ class TypeInference:
         money = sum(each.count for unit, each in evidence.units.items() if unit == "%" or is_currency(unit))
         if evidence.date_count > filled * (NEARLY_ALL if bare > filled / 2 else 0.5):
             return "date"
-        if key in self._declared or evidence.suggests_codes:
+        if (key in self._declared or evidence.suggests_codes) and key not in self.roles.numeric:
             return "category"
         if bare + money > filled / 2 or bare + max(shares.values(), default=0) >= NEARLY_ALL * filled > 0:
             return "number"

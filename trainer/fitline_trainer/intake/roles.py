@@ -7,7 +7,7 @@ from fitline_models.cells.reading import find_columns
 from fitline_models.errors import InputError, Remedy
 from fitline_models.tables.table import Table
 from fitline_models.terms.features import Feature
-from fitline_models.terms.formula import columns_named
+from fitline_models.terms.formula import column_of, columns_named, named_terms
 from fitline_models.text import quote
 from fitline_models.version.recipe import Recipe
 
@@ -21,6 +21,7 @@ class Roles:
     cluster: str | None = None
     candidates: tuple[str, ...]  # May become features.
     categorical: frozenset[str] = frozenset()
+    numeric: frozenset[str] = frozenset()  # Options treat them as numbers, though they may look like codes.
     named: frozenset[str] = frozenset()  # Candidates that were asked for, and so are never skipped.
     earlier: Mapping[str, Feature] = field(default_factory=dict)
     unused: tuple[str, ...] = ()  # Left out only because the live version does not have them.
@@ -76,7 +77,19 @@ def assign_roles(table: Table, recipe: Recipe, earlier: Sequence[Feature]) -> Ro
         cluster=cluster,
         candidates=candidates,
         categorical=frozenset(categories) & wanted,
+        numeric=_numeric(recipe, candidates),
         named=frozenset(features) | columns_named(recipe, candidates),
+    )
+
+
+def _numeric(recipe: Recipe, candidates: Sequence[str]) -> frozenset[str]:
+    factors = (factor for term in named_terms(recipe, candidates) for factor in term)
+    return frozenset(
+        [
+            *(each.column for each in factors if each.function in ("log", "curve") or each.exponent > 1),
+            *(column_of("--increasing", name, candidates) for name in recipe.increasing),
+            *(column_of("--decreasing", name, candidates) for name in recipe.decreasing),
+        ]
     )
 
 

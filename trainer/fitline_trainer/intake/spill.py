@@ -98,7 +98,7 @@ _caches_lock = threading.Lock()
 
 
 def cache_of(run: str) -> SpillCache:
-    """This process's cache for a training. Whatever is not on it can be read again from the table."""
+    """This process's cache for a training. Whatever is not in it can be read again from the table."""
     now = time.monotonic()
     with _caches_lock:
         if run not in _caches:
