@@ -13,6 +13,7 @@ from obstore.exceptions import AlreadyExistsError, BaseError, PreconditionError
 from obstore.store import S3Store
 
 Result = TypeVar("Result")
+Variables = frozenset[tuple[str, str]]
 
 CONNECT_SECONDS = 2
 SILENCE_SECONDS = 5  # A small request is given up when the server says nothing for this long.
@@ -52,16 +53,28 @@ class S3Error(Exception):
     """Says "the cause. The advice." Callers put in front what could not be done, and raise their own error."""
 
 
-def request(bucket: str, call: Callable[[S3Store], Result], *, large: bool = False, once: bool = False) -> Result:
+def aws_variables() -> Variables:
+    return frozenset(item for item in os.environ.items() if item[0].startswith("AWS_"))
+
+
+def request(
+    bucket: str,
+    call: Callable[[S3Store], Result],
+    *,
+    large: bool = False,
+    once: bool = False,
+    variables: Variables | None = None,
+) -> Result:
     """Runs `call` with the bucket's client, again and again while a failure may pass.
 
     A call that consumes a stream is run `once`, and the client then repeats each part's request itself.
     `FileNotFoundError` and obstore's `PreconditionError` and `AlreadyExistsError` are answers, and pass through.
     """
+    client = _client(bucket, aws_variables() if variables is None else variables, large or once, once)
     first_failure, pause = None, _FIRST_PAUSE
     while True:
         try:
-            return call(_client(bucket, large or once, once))
+            return call(client)
         except (BaseError, OSError) as error:
             busy = _BUSY.search(str(error))
             if not busy and _is_an_answer(error):
@@ -112,17 +125,16 @@ def _answer(error: Exception) -> str | None:
     return "a redirect" if "redirect" in str(error).lower() else None
 
 
-def _client(bucket: str, large: bool, repeating: bool) -> S3Store:
+def _client(bucket: str, variables: Variables, large: bool, repeating: bool) -> S3Store:
     if not re.fullmatch("[A-Za-z0-9_.-]+", bucket):
         raise S3Error("that is not a bucket's name. Use letters, digits, dots and dashes.")
-    environment = frozenset(item for item in os.environ.items() if item[0].startswith("AWS_"))
-    return _connect(bucket, environment, TRANSFER_SECONDS if large else SILENCE_SECONDS, repeating, os.getpid())
+    return _connect(bucket, variables, TRANSFER_SECONDS if large else SILENCE_SECONDS, repeating, os.getpid())
 
 
 @lru_cache(maxsize=16)
-def _connect(bucket: str, environment: frozenset[tuple[str, str]], silence: int, repeating: bool, pid: int) -> S3Store:
+def _connect(bucket: str, variables: Variables, silence: int, repeating: bool, pid: int) -> S3Store:
     """Kept for its connections, which do not survive a fork."""
-    settings = settings_from(dict(environment))
+    settings = settings_from(dict(variables))
     return S3Store(
         bucket,
         client_options={

@@ -1,6 +1,7 @@
 """What the tests of the store, of jobs and of training share."""
 
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
 from functools import cache
@@ -40,6 +41,14 @@ def some_fit(seed=0):
 
 def publish(store, count, name="price", **how):
     return [store.publish(name, some_fit(seed), **how) for seed in range(count)]
+
+
+def counting(store, monkeypatch):
+    requests = Counter()
+    for verb in ("get", "list"):
+        call = getattr(store.objects, verb)
+        monkeypatch.setattr(store.objects, verb, lambda key, v=verb, call=call: (requests.update([v]), call(key))[1])
+    return requests
 
 
 def at_once(*calls):

@@ -10,7 +10,7 @@ from obstore.exceptions import AlreadyExistsError
 from obstore.store import S3Store
 
 from fitline_models.errors import StoreError
-from fitline_models.s3 import S3Error, request
+from fitline_models.s3 import S3Error, aws_variables, request
 from fitline_models.store.objects import Item, Result
 
 _LARGE_BYTES = 1 << 20
@@ -25,6 +25,7 @@ class S3Objects:
         self._url = url
         self._bucket, _, prefix = url.removeprefix("s3://").partition("/")
         self._prefix = f"{prefix}/" if prefix else ""
+        self._variables = aws_variables()  # An open store keeps its server and its identity.
 
     def create(self, key: str, content: bytes) -> bool:
         def put(client: S3Store) -> None:
@@ -90,6 +91,6 @@ class S3Objects:
 
     def _request(self, verb: str, call: Callable[[S3Store], Result], large: bool = False, once: bool = False) -> Result:
         try:
-            return request(self._bucket, call, large=large, once=once)
+            return request(self._bucket, call, large=large, once=once, variables=self._variables)
         except S3Error as error:
             raise StoreError(f"The store {self._url} cannot be {verb}: {error}") from error

@@ -166,11 +166,11 @@ class Store(Catalogue):
             self._remove(name)
 
     def _remove(self, name: str) -> bool:
-        """False if there was nothing to remove."""
+        """False if it had been removed already, or never was."""
         folder = model_folder(name)
         names, files, state = set(self.objects.list(folder)), self.objects.sizes(folder).keys(), self.look_up(name)
         mark = f"removed-{state.last_number}-{state.log_length}"
-        if names <= {mark}:
+        if not names:
             return False
         if state.newer_log:
             raise UnusableError(state.error)
@@ -178,7 +178,7 @@ class Store(Catalogue):
         announce(self.objects, name)
         self.objects.map(self.objects.delete, [f"{folder}/{each}" for each in names & files - {mark}])
         self.objects.map(self.objects.delete_folder, [f"{folder}/{each}" for each in names - files])
-        return True
+        return bool(files - {mark})  # Some servers go on listing a folder that has been emptied.
 
     def _delete(self, name: str, choose: Callable[[ModelState], list[int]]) -> list[int]:
         """A deletion takes its turn in the same log as promotions, so that of two rivals only one wins."""

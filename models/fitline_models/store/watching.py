@@ -58,6 +58,7 @@ class Watcher:
         notes = {note[0]: name_in(note[2]) for note in _notes(self._store.objects)}
         if self._seen is None or (self._seen and self._seen.isdisjoint(notes)):  # Notes may have been missed.
             names = {*self._store.names(), *self.models}
+            self._next_step = time.monotonic() + self._round_step
         else:
             names = {name for note, name in notes.items() if name and note not in self._seen}
             names |= self._next_in_round()

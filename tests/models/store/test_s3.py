@@ -1,11 +1,18 @@
 import socket
+import time
+from io import BytesIO
+from types import SimpleNamespace
 
 import pytest
 
 from fitline_models import s3
 from fitline_models.errors import StoreError
+from fitline_models.jobs import Jobs
+from fitline_models.jobs.claims import claim_next
 from fitline_models.store import Store, Watcher
-from tests.support.stores import publish
+from fitline_models.store.beacon import TRUSTED_SECONDS, Beacon
+from fitline_models.version.recipe import Recipe
+from tests.support.stores import counting, publish
 
 pytestmark = pytest.mark.slow
 
@@ -45,3 +52,32 @@ def test_a_missing_bucket_and_a_wrong_key_are_not_an_empty_store(s3_url, monkeyp
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "another-dummy")
     with pytest.raises(StoreError, match="SignatureDoesNotMatch"):
         Store(s3_url).models()
+
+
+def test_an_idle_replica_only_reads_and_still_notices_changes(s3_url, monkeypatch):
+    publish(writer := Store(s3_url), 2)
+    store = Store(s3_url)
+    watcher, jobs = Watcher(store, round_step=0), Jobs(store)
+
+    def look():
+        return watcher.poll(), jobs.counts()["queued"], claim_next(jobs) is not None
+
+    look()
+    requests = counting(store, monkeypatch)
+    assert [look() for _ in range(5)] == [(set(), 0, False)] * 5
+    assert requests == {"get": 15}
+    writer.rollback("price")
+    Jobs(writer).submit(BytesIO(b"x,y"), "homes.csv", Recipe(target="y"))
+    assert look() == ({"price"}, 1, True)
+
+
+def test_a_change_whose_writer_was_killed_before_telling_is_found_in_time(s3_url, monkeypatch):
+    publish(writer := Store(s3_url), 2)
+    watcher = Watcher(Store(s3_url))
+    watcher.poll()
+    monkeypatch.setattr(Beacon, "move", lambda _: None)
+    writer.rollback("price")
+    assert watcher.poll() == set()
+    later = time.monotonic() + TRUSTED_SECONDS
+    monkeypatch.setattr("fitline_models.store.beacon.time", SimpleNamespace(monotonic=lambda: later))
+    assert watcher.poll() == {"price"}

@@ -110,21 +110,27 @@ def test_a_delete_that_is_denied_inside_a_200_is_named(server, objects, monkeypa
         objects.delete("key")
 
 
-def test_a_line_break_after_a_setting_is_dropped(server, objects, monkeypatch):
+def test_a_line_break_after_a_setting_is_dropped(server, monkeypatch):
     for name in ("AWS_ACCESS_KEY_ID", "AWS_SESSION_TOKEN"):
         monkeypatch.setenv(name, "dummy\n")
     monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.server_port}\n")
-    objects.put("key", [b"content"])
+    Store("s3://bucket").objects.put("key", [b"content"])
     assert "Credential=dummy/" in server.requests[0][1]["Authorization"]
 
 
-def test_a_setting_that_cannot_be_sent_is_named(server, objects, monkeypatch):
+def test_a_setting_that_cannot_be_sent_is_named(server, monkeypatch):
     for name, value in [("AWS_ENDPOINT_URL", f"127.0.0.1:{server.server_port}"), ("AWS_ACCESS_KEY_ID", "dum\nmy")]:
         with monkeypatch.context() as wrong:
             wrong.setenv(name, value)
             with pytest.raises(StoreError, match=f"{name} is not valid"):
-                objects.get("key")
+                Store("s3://bucket").objects.get("key")
     assert not server.requests
+
+
+def test_an_open_store_keeps_the_settings_that_it_was_opened_with(server, objects, monkeypatch):
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "another-dummy")
+    objects.put("key", [b"content"])
+    assert "Credential=dummy-key/" in server.requests[0][1]["Authorization"]
 
 
 def test_a_profile_is_not_silently_passed_over():

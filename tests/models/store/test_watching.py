@@ -1,20 +1,10 @@
-from collections import Counter
-
 import pytest
 
 from fitline_models.errors import StoreError
 from fitline_models.store import Store, Watcher, watching
-from tests.support.stores import publish
+from tests.support.stores import counting, publish
 
 NEVER = 1e9
-
-
-def counting(store, monkeypatch):
-    requests = Counter()
-    for verb in ("get", "list"):
-        call = getattr(store.objects, verb)
-        monkeypatch.setattr(store.objects, verb, lambda key, v=verb, call=call: (requests.update([v]), call(key))[1])
-    return requests
 
 
 def test_each_change_is_reported_once(store):
@@ -36,14 +26,16 @@ def test_the_cost_does_not_grow_with_models_or_versions(store, monkeypatch):
     watched = Store(store.location)
     watcher, requests = Watcher(watched, NEVER), counting(watched, monkeypatch)
     watcher.poll()
-    assert requests == {"list": 2 + 3, "get": 2 * 3}
+    beacon = int(store.objects.billed)  # Reading it takes the place of an idle listing.
+    assert requests == {"list": 2 + 3, "get": 2 * 3 + beacon}
     watcher.poll()
     requests.clear()
     watcher.poll()
-    assert requests == {"list": 1}
+    assert requests == ({"get": 1} if beacon else {"list": 1})
     store.rollback("b")
+    requests.clear()
     watcher.poll()
-    assert requests == {"list": 3, "get": 2}
+    assert requests == {"list": 2, "get": 2 + beacon}
 
 
 def test_a_watcher_that_missed_notes_reads_everything(store, monkeypatch):
@@ -53,11 +45,12 @@ def test_a_watcher_that_missed_notes_reads_everything(store, monkeypatch):
     watcher.poll(), watcher.poll()
     publish(store, 1, "b")
     publish(store, 2, "c")
-    assert len(store.objects.list("changes")) == 3
+    assert len({*store.objects.list("changes")} - {"latest"}) == 3
     assert watcher.poll() == {"b", "c"}
 
 
 def test_a_change_without_a_note_is_found_on_the_round(store, monkeypatch):
+    monkeypatch.setattr("fitline_models.store.beacon.TRUSTED_SECONDS", 0)
     publish(store, 2, "a")
     watcher = Watcher(store, round_step=0)
     watcher.poll()

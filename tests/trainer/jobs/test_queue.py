@@ -88,7 +88,7 @@ def test_a_rival_cannot_slip_in_between_an_upload_and_its_job(store, monkeypatch
     jobs, create = Jobs(store, max_queued=1), store.objects.create
 
     def after_a_rival(key, content):
-        monkeypatch.undo()
+        monkeypatch.setattr(store.objects, "create", create)
         with pytest.raises(QueueFullError):
             submit(jobs)
         return create(key, content)
