@@ -116,7 +116,8 @@ def predict(model: str) -> float:
 
 def test_the_service_serves_what_the_trainer_trains(containers: dict[str, Container]) -> None:
     trainer, service = containers["trainer"], containers["service"]
-    health_check = service.executing(*service.config["Healthcheck"]["Test"][1:])
+    behind_a_proxy = ["env", "http_proxy=http://127.0.0.1:9"]
+    health_check = service.executing(*behind_a_proxy, *service.config["Healthcheck"]["Test"][1:])
     assert subprocess.run(health_check, capture_output=True).returncode != 0
 
     with service.up() as server, trainer.up() as worker:

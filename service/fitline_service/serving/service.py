@@ -11,13 +11,13 @@ from fitline_models.errors import TooLargeError
 from fitline_models.jobs import Jobs
 from fitline_models.predict.prediction import Prediction, PredictOptions, Score
 from fitline_models.rows import Rows
-from fitline_models.store import Store
 from fitline_service.http import pace
 from fitline_service.http.access import Access
 from fitline_service.http.options import Options
 from fitline_service.monitoring import served
 from fitline_service.serving.catalog import Catalog
 from fitline_service.serving.loaded import LoadedModel
+from fitline_service.serving.sharing import SharingStore
 from fitline_service.settings import MB, Settings
 
 MAX_WORK = 500_000_000  # Multiplications in one request: a few seconds at worst.
@@ -33,7 +33,7 @@ class Service:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.access = Access(settings)
-        self.store = Store(settings.store)
+        self.store = SharingStore(settings.store)
         self.jobs = Jobs(self.store, settings.max_upload)
         self.catalog = Catalog(self.store, settings.default_model)
         # The app is built once and then forked. These run in each worker.

@@ -1,0 +1,31 @@
+"""The store as the service reads it: a wide version takes hundreds of megabytes to read, so readers share one."""
+
+import os
+import threading
+from weakref import WeakValueDictionary
+
+from flask import has_request_context, request
+
+from fitline_models.store import Store
+from fitline_models.version.version import Version
+
+
+class SharingStore(Store):
+    """Reads one version at a time, and gives readers any that this process still holds, such as a live one."""
+
+    def __init__(self, location: str | os.PathLike[str] | None) -> None:
+        super().__init__(location)
+        self._reading = threading.Lock()
+        self._held: WeakValueDictionary[tuple[str, int, str], Version] = WeakValueDictionary()
+
+    def load(self, name: str, number: int | None = None) -> Version:
+        number = self.state(name).number(number)
+        key = name, number, self.manifest(name, number).fit_id
+        # A promotion must find out whether other processes can load the version too.
+        shares = not has_request_context() or request.method == "GET"
+        if shares and (version := self._held.get(key)):
+            return version
+        with self._reading:
+            if not (shares and (version := self._held.get(key))):
+                version = self._held[key] = super().load(name, number)
+            return version
