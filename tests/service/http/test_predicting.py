@@ -14,6 +14,7 @@ from fitline_service.app import create_app
 from fitline_service.http.answers import ARROW, CSV, JSON
 from fitline_service.http.envelope import checked_envelope, clean_envelope
 from fitline_service.http.schemas import PREDICT_REQUEST
+from fitline_service.serving.service import service_of
 from fitline_service.settings import Settings
 from tests.support.building import fit_of
 
@@ -163,6 +164,23 @@ def test_a_common_slip_is_answered_with_its_fix(lined, client, path, how, status
     answer = client.open(path, **{"method": "POST", **how})
     assert answer.status_code == status
     assert advice in answer.json["detail"]
+
+
+def test_the_short_cut_heeds_content_encoding(lined, client):
+    assert client.post("/predict", json={"rows": [{"x": 1}]}, headers={"Content-Encoding": "br"}).status_code == 415
+
+
+def test_java_8_is_answered_in_json(lined, client):
+    accept = {"Accept": "text/html, image/gif, image/jpeg, *; q=.2, */*; q=.2"}
+    assert client.post("/predict", json={"rows": [{"x": 1}]}, headers=accept).json["version"] == 3
+
+
+def test_readers_share_a_version_but_a_promotion_reads_it_afresh(lined, app, admin):
+    store = service_of(app).store
+    held = store.load("line", 1)
+    assert store.load("line", 1) is held
+    (lined.folder / "models" / "line" / f"fit-{lined.manifest('line', 1).fit_id}.json").write_text("{")
+    assert admin.put("/models/line/live", json={"version": 1}).status_code == 409
 
 
 def test_a_table_may_be_compressed(lined, client):

@@ -71,3 +71,8 @@ def test_it_needs_a_default_model_and_a_content_type(client, store, fits):
     for name, fit in fits.items():
         store.publish(name, fit)
     assert "serve --default-model NAME" in client.post("/invocations", json={"inputs": [[1, 2]]}).json["message"]
+
+
+def test_the_clients_other_calls(client):
+    assert client.get("/health").status_code == 200
+    assert client.get("/version").text == client.get("/v2").json["version"]

@@ -152,3 +152,12 @@ def test_no_bytes_earn_a_server_error(client, plane):
         ]
         statuses.add(post_binary(client, tensors).status_code)
     assert statuses == {200, 400}
+
+
+def test_other_tensors_are_ignored_whatever_their_shape(client, plane):
+    others = [tensor("mask", [0] * 12, [3, 2, 2], "BF16"), tensor("trace", ["abc"], datatype="BYTES")]
+    inputs = [tensor("a", [1, 2]), *others, tensor("b", [3, 4])]
+    assert output(client.post(INFER, json={"inputs": inputs})) == pytest.approx([31, 42])
+    one = struct.pack("<d", 1)
+    binary = [("mask", [5], "UINT8", bytes(5)), ("a", [1], "FP64", one), ("b", [1], "FP64", one)]
+    assert output(post_binary(client, binary)) == pytest.approx([11])
