@@ -10,7 +10,7 @@ from fitline_models.jobs.claims import claim_next
 from fitline_trainer.jobs.job_process import run_job
 from fitline_trainer.progress import Progress
 
-MARKS = re.compile("Marked|77,?123")  # In every name, and in a salary that is neither the least nor the most.
+MARKS = re.compile(r"Marked|(?<![0-9.])77,?123\b")  # Every name, and a salary that is no extreme.
 ROWS = [
     f"Marked{chr(97 + row)} Person,{row % 7},{77123 if row == 9 else 50000 + 9000 * (row % 7) + 13 * row}"
     for row in range(20)
