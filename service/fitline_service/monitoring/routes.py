@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 from flask import Blueprint, Response, current_app, request
 
 from fitline_models.journal.accuracy import watched_version
-from fitline_models.journal.report import Period
 from fitline_models.predict.records import RecordReader
 from fitline_models.rows import Rows
 from fitline_models.version.file_options import FILE_OPTIONS
@@ -62,12 +61,13 @@ def send_actuals(name: str) -> Response:
     errors=(404, 422),
 )
 def show_accuracy(name: str) -> Response:
-    return json_response(accuracy_of(name, loaded(schemas.AccuracyQuery(), request.args)["period"]))
+    return json_response(accuracy_of(name, **loaded(schemas.AccuracyQuery(), request.args)))
 
 
-def accuracy_of(name: str, period: Period = "day") -> dict[str, Any]:
+def accuracy_of(name: str, period: str = "day") -> dict[str, Any]:
     """As much as the present request may see."""
-    return _standings().accuracy(name, period, current_service().access.is_admin(request.environ))
+    asked = loaded(schemas.AccuracyQuery(), {"period": period})
+    return _standings().accuracy(name, asked["period"], current_service().access.is_admin(request.environ))
 
 
 @blueprint.get("/metrics")

@@ -22,7 +22,7 @@ def test_predict_then_actuals_then_accuracy(fitline, sales):
     assert "80 new, 0 corrected and 0 unchanged. 80 matched" in fitline("actuals homes sold.parquet").prose
     (version,) = fitline("accuracy homes --json").json["versions"]
     assert version["metrics"]["mae"] == pytest.approx((predictions - sales["price"]).abs().mean())
-    assert fitline("accuracy homes").prose.startswith("No decay.")
+    assert not version["decayed"]
 
     sales.with_columns(pl.col("price") * 2).write_csv("sold.csv", separator=";", decimal_comma=True)
     assert fitline("actuals homes sold.csv --json").json["corrected"] == 80
