@@ -20,3 +20,8 @@ def test_formulas_stay_text_in_cells_and_in_names(text):
 @pytest.mark.parametrize("text", ["-5", "+1.5e-3", "-1.234,5", "-$1,200", "-5%", "-4 °C", "-", "a=b"])
 def test_signed_amounts_are_left_alone(text):
     assert rows_written(pl.DataFrame({"a": [text], "b": [-0.1]})) == [["a", "b"], [text, "-0.1"]]
+
+
+def test_only_the_formulas_of_a_table_change():
+    frame = pl.DataFrame({"*": ["a", "=1"], "n": [-1, 2], "^b$": ["@x", None], "c": ["-5", "+A1"]})
+    assert rows_written(frame) == [["*", "n", "^b$", "c"], ["a", "-1", "'@x", "-5"], ["'=1", "2", "", "'+A1"]]

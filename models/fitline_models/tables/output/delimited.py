@@ -15,24 +15,29 @@ _AMOUNT = r"^\s*[+\-]\s*(?:\p{Sc}?\s*[.,]?\d[\d.,'’\s]*(?:[eE][+\-]?\d+)?\s*[\
 
 def write_delimited(frames: Iterable[pl.DataFrame], out: BinaryIO, form: Form, unnamed: Collection[str]) -> None:
     def write(frame: pl.DataFrame) -> None:
-        safe = pl.DataFrame([_inert(column) for column in frame.get_columns()])
-        text = safe.write_csv(include_header=False, separator=form.delimiter or ",", decimal_comma=form.decimal == ",")
+        text = frame.write_csv(include_header=False, separator=form.delimiter or ",", decimal_comma=form.decimal == ",")
         out.write(text.encode())  # Not by Polars, so that a full disk or a closed pipe raises what Python would.
 
     for index, frame in enumerate(frames):
         if index == 0:
             out.write(codecs.BOM_UTF8 if form.bom else b"")
             names = pl.Series([None if name in unnamed else name for name in frame.columns], dtype=pl.String)
-            write(names.to_frame().transpose())
-        write(frame)
+            write(_inert(names.to_frame()).transpose())
+        write(_inert(frame))
 
 
-def _inert(column: pl.Series) -> pl.Series:
+def _inert(frame: pl.DataFrame) -> pl.DataFrame:
     """Puts an apostrophe before text that a spreadsheet would run as a formula."""
-    if column.dtype != pl.String:
-        return column
-    cell = pl.first()
-    risky = cell.str.contains(_FORMULA) & ~cell.str.contains(_AMOUNT)
-    return (
-        column.to_frame("cell").select(pl.when(risky).then("'" + cell).otherwise(cell)).to_series().alias(column.name)
-    )
+    # All the text in one column, as a query for each would take longer than a short table's cells do.
+    columns = frame.get_columns()
+    places = [at for at, column in enumerate(columns) if column.dtype == pl.String]
+    if not places:
+        return frame
+    cells = pl.concat([columns[at].alias("cell") for at in places])
+    suspects = cells.str.contains(_FORMULA).arg_true()
+    if len(suspects) and len(risky := suspects.filter(~cells.gather(suspects).str.contains(_AMOUNT))):
+        cells = cells.scatter(risky, "'" + cells.gather(risky))
+        for order, at in enumerate(places):
+            columns[at] = cells.slice(order * len(frame), len(frame)).alias(columns[at].name)
+        return pl.DataFrame(columns)
+    return frame
