@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -133,6 +133,10 @@ def _in_known_zone(column: pl.Series, zone: str) -> pl.Series:
         column.head(1).dt.replace_time_zone(None)
         return column
     return instants
+
+
+def bulky_keys(keys: Sequence[str], kinds: Iterable[pl.DataType]) -> frozenset[str]:
+    return frozenset(key for key, kind in zip(keys, kinds, strict=True) if kind.is_nested() or kind == pl.Binary)
 
 
 def without_empty_text(column: pl.Series) -> pl.Series:

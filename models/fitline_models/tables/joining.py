@@ -43,29 +43,27 @@ def joined(tables: Sequence[Table]) -> Table:
     # pandas stores an index only if it is not 0, 1, 2 and so on, so files of one table differ in having one.
     shared = set.intersection(*({fold(key) for key in table.keys} for table in tables))
     first, *others = (_without(table, {key for key in table.index if fold(key) not in shared}) for table in tables)
-    pieces, categories, index, unreadable = list(first.pieces), first.categories, first.index, dict(first.unreadable)
+    whole, pieces = first, list(first.pieces)
     for table in others:
         own = _own_keys(first, table)
         same = all(key == each for key, each in own.items())
         pieces += table.pieces if same else (RenamedPiece(piece, own) for piece in table.pieces)
-        categories |= {key for key in own if own[key] in table.categories}
-        index |= {key for key in own if own[key] in table.index}
-        unreadable |= {key: table.unreadable[own[key]] for key in own if own[key] in table.unreadable}
-    return replace(
-        first,
-        name=f"{first.name} (and {len(others):,} more)",
-        pieces=tuple(pieces),
-        delimiter=first.delimiter if all(table.delimiter == first.delimiter for table in others) else None,
-        categories=categories,
-        index=index,
-        unreadable=unreadable,
-    )
+        key_of = {each: key for key, each in own.items()}
+        whole = replace(
+            whole,
+            delimiter=whole.delimiter if table.delimiter == whole.delimiter else None,
+            categories=whole.categories | {key_of[each] for each in table.categories},
+            index=whole.index | {key_of[each] for each in table.index},
+            bulky=whole.bulky | {key_of[each] for each in table.bulky & key_of.keys()},
+            unreadable={**whole.unreadable, **{key_of[each]: kind for each, kind in table.unreadable.items()}},
+        )
+    return replace(whole, name=f"{first.name} (and {len(others):,} more)", pieces=tuple(pieces))
 
 
 def _without(table: Table, keys: set[str]) -> Table:
     kept = [key not in keys for key in table.keys]
     headers, left = tuple(compress(table.headers, kept)), tuple(compress(table.keys, kept))
-    return replace(table, headers=headers, keys=left, index=table.index - keys)
+    return replace(table, headers=headers, keys=left, index=table.index - keys, categories=table.categories - keys)
 
 
 def _own_keys(first: Table, table: Table) -> dict[str, str]:

@@ -32,6 +32,7 @@ _SELF_NAMING = {"parquet": open_parquet, "arrow": open_arrow, "json": open_json_
 _HEAD_BYTES = 4096
 _JSON_LIST = re.compile(rb"\s*\[\s*[\[{\]]")
 _JSON_LINES = re.compile(rb'\s*\{\s*["}]')
+_COMMENTED_JSON = re.compile(rb'\s*(?:```|//|/\*|#)[^\n]*\n[\s\[]*\{\s*"')
 _MARKUP = re.compile(rb"\s*(<(\?xml|!doctype|html|table)|%PDF-)", re.IGNORECASE)
 
 
@@ -113,6 +114,8 @@ def _text_form(file: str, head: bytes) -> Format:
         return "json"
     if _JSON_LINES.match(head, start):
         return "jsonl"
+    if _COMMENTED_JSON.match(head, start):
+        raise UnreadableError(f"{file} starts with a comment or a code fence, which JSON does not allow. Remove it.")
     if _MARKUP.match(head, start):
         raise UnreadableError(f"{file} is a web page or a document, not a table. Save it as CSV or xlsx.")
     return "text"

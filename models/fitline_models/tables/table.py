@@ -63,6 +63,7 @@ class Table:
     delimiter: str | None = None  # For delimited text. A semicolon hints at decimal commas.
     categories: frozenset[str] = frozenset()  # The keys that the data declares categorical.
     index: frozenset[str] = frozenset()  # The keys that only name the rows: a pandas index, or R's row names.
+    bulky: frozenset[str] = frozenset()  # The keys of nested and binary columns, which are costly to read.
     unreadable: Mapping[str, str] = field(default_factory=dict)  # The type of each key whose cells come as nulls.
     format: Format = "text"  # Of the first file.
     encoding: str = "utf-8"  # Of the first file, if it is text. "utf-8-sig" means a byte-order mark.

@@ -51,6 +51,12 @@ def test_a_polars_categorical_is_declared():
         assert opened(source).table.categories == {"store"}
 
 
+def test_nested_and_binary_columns_are_marked_as_bulky():
+    frame = pl.DataFrame({"vector": [[1.0]], "image": [b"x"], "price": [1]})
+    for sources in ([written(frame, "write_parquet")], ["VECTOR,image,price\n1,2,3\n", frame]):
+        assert set(map(str.lower, opened(*sources).table.bulky)) == {"vector", "image"}
+
+
 def test_files_need_not_agree_on_having_an_index():
     plain = pd.DataFrame({"price": [1, 2]})
     files = [written(each, "to_parquet") for each in (pd.concat([plain, plain]), plain)]

@@ -166,3 +166,13 @@ def test_s3_names_the_files_that_a_disk_would(s3_url, tmp_path):  # noqa: F811
     assert len(opened(f"{s3_url}/a").table.pieces) == 2
     assert opened(f"{s3_url}/t.csv").columns == HOMES
     assert opened(f"{s3_url}/sales").columns == PARTITIONED
+
+
+@pytest.mark.slow
+def test_parquet_that_s3_stops_serving_is_not_called_damaged(s3_url, monkeypatch):  # noqa: F811
+    pl.DataFrame(HOMES, strict=False).write_parquet(parquet := io.BytesIO())
+    put_object(f"{s3_url}/homes.parquet", parquet.getvalue())
+    with open_table([f"{s3_url}/homes.parquet"], RECIPE) as table:
+        monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "another-dummy")
+        with pytest.raises(InputError, match="the server answered SignatureDoesNotMatch"):
+            table.pieces[0].read(["price"])

@@ -158,6 +158,7 @@ def test_json_records_know_their_lines():
         ('[{"a": 1}]\n[{"a": 2}]', "more after the list"),
         ('{"a": 1}\n{"a": 1, "a": 2}', 'line 2: the key "a" is repeated'),
         ('{"a": 1}\n[1]', "line 2: this value is not a record"),
+        ('```json\n[\n {"a": 1}]\n```', "starts with a comment or a code fence"),
         ("[]\n", "is empty"),
     ],
 )

@@ -13,7 +13,7 @@ import polars as pl
 from fitline_models.errors import InputError, UnreadableError
 from fitline_models.tables import header, limits
 from fitline_models.tables.blobs import Blob, FileBlob, MemoryBlob, is_private
-from fitline_models.tables.columns import unreadable_column
+from fitline_models.tables.columns import bulky_keys, unreadable_column
 from fitline_models.tables.table import Cells, Table, Unit
 from fitline_models.tables.typed import declarations
 from fitline_models.tables.typed.arrow_stream import check_stream, first_batch
@@ -74,7 +74,8 @@ def open_parquet(blob: Blob) -> Table:
     headers, keys = header.name_columns(blob.name, declarations.shown(names))
     places = {key: None if names[place] in declared.unreadable else place for place, key in enumerate(keys)}
     pieces = (ParquetPiece(blob, places, start, stop) for start, stop in row_ranges(rows, len(names)))
-    return declared.applied(Table(blob.name, headers, keys, tuple(pieces), format="parquet"), names)
+    table = Table(blob.name, headers, keys, tuple(pieces), bulky=bulky_keys(keys, schema.dtypes()), format="parquet")
+    return declared.applied(table, names)
 
 
 def open_arrow(blob: Blob) -> Table:

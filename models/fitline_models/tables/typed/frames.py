@@ -11,7 +11,7 @@ import polars as pl
 from fitline_models.arrays import Ints
 from fitline_models.errors import InputError
 from fitline_models.tables import header, limits
-from fitline_models.tables.columns import check_cell_lengths, column_of, tidy
+from fitline_models.tables.columns import bulky_keys, check_cell_lengths, column_of, tidy
 from fitline_models.tables.table import Cells, Format, Table, Unit
 from fitline_models.tables.typed.declarations import Declarations
 
@@ -49,7 +49,7 @@ def table_of(file: str, names: Sequence[str], columns: Sequence[pl.Series], form
         FramePiece(file, frame.slice(start, stop - start), np.arange(start, stop) + 1)
         for start, stop in row_ranges(frame.height, frame.width)
     )
-    return Table(file, headers, keys, tuple(pieces), format=form)
+    return Table(file, headers, keys, tuple(pieces), bulky=bulky_keys(keys, frame.dtypes), format=form)
 
 
 def open_frame(frame: Any) -> Table:
