@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from itertools import chain, groupby
+from itertools import chain, groupby, starmap
 from operator import add, attrgetter
 from typing import BinaryIO, TypeVar
 
@@ -97,7 +97,9 @@ def write_predictions(
         spelt=set(names) if table.format == "text" else (),
         numbers={name for name, key in zip(names, table.keys, strict=True) if key in numbers},
     )
-    write_frames((frame(*piece) for piece in chain([first], rest)), out, form, origins)
+    frames = starmap(frame, chain(iter([first]), rest))
+    del first  # Or it would be held to the end.
+    write_frames(frames, out, form, origins)
     for key, kind in table.unreadable.items():
         written.notices.append(Notice(key, f"its type, {kind}, cannot be read, so it is written empty.", written.rows))
     return written
