@@ -51,8 +51,7 @@ class LinearMap:
             step = 1 + _ENTRIES_IN_CACHE // (count * max(1, self.tables[0].size))
             for start in range(0, len(total), step):
                 some = slice(start, start + step)
-                readings = self.entries.readings(scaled[some], [each[some] for each in codes])
-                places, weights = self.entries.locate(readings)
+                places, weights = self.entries.of_rows(scaled[some], [each[some] for each in codes])
                 total[some] += np.einsum("ij,ij...->i...", weights, self.tables.take(places, axis=0, mode="clip"))
         total += self.intercept
         return total

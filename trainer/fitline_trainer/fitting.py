@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from fitline_models.metrics import finite
+from fitline_models.metrics import Errors, finite
 from fitline_models.model import Model
-from fitline_models.predict.intervals import NoInterval, Uncertainty
 from fitline_models.terms.features import Feature
 from fitline_models.version.recipe import Recipe
 from fitline_models.version.record import Record, RowCounts, Scores, Training
@@ -16,19 +15,25 @@ from fitline_trainer.data.profile import profile, widen
 from fitline_trainer.data.subset import Subset
 from fitline_trainer.data.units import Units
 from fitline_trainer.descent.history import History
-from fitline_trainer.descent.learning import Learned, best_constant, learn
+from fitline_trainer.descent.learning import best_constant
 from fitline_trainer.descent.problem import Problem
 from fitline_trainer.evaluation import effects, sampling
-from fitline_trainer.evaluation.findings import quality
-from fitline_trainer.evaluation.findings.curvature import curvature_findings
-from fitline_trainer.evaluation.findings.outliers import find_outliers, outlier_findings
-from fitline_trainer.evaluation.findings.redundancy import collinear_findings, leakage_findings
+from fitline_trainer.evaluation.backtest import Backtest
+from fitline_trainer.evaluation.calibration import Calibration, calibrate
+from fitline_trainer.evaluation.findings.examined import Examined
+from fitline_trainer.evaluation.findings.examining import all_findings
+from fitline_trainer.evaluation.findings.outliers import find_outliers
+from fitline_trainer.evaluation.forecast_intervals import calibrate_forecast
+from fitline_trainer.evaluation.gaps import support_of
 from fitline_trainer.evaluation.inference import Inference
-from fitline_trainer.evaluation.review import Review, review
-from fitline_trainer.evaluation.scoring import HoldoutScore, evaluate, evaluate_latest, split
+from fitline_trainer.evaluation.judging import Judge
+from fitline_trainer.evaluation.review import review
+from fitline_trainer.evaluation.standard_errors import StandardErrors, standard_errors
+from fitline_trainer.evaluation.timeline import timeline
 from fitline_trainer.progress import Progress, Stages
-from fitline_trainer.selection.named import check_references
-from fitline_trainer.selection.tuning import basis_for, choose, outnumbers_rows
+from fitline_trainer.selection.selector import Setting, check_model, first_choice
+from fitline_trainer.selection.series import find_series
+from fitline_trainer.solving import Solved, solve_choice
 
 
 def fit_dataset(
@@ -38,107 +43,106 @@ def fit_dataset(
     stages = Stages(progress, len(dataset.parts))
     everything = Subset(dataset.parts, pool, dataset.rows_used, tick=stages.tick)
 
-    stages.begin("Preparing", 0.65)
+    stages.begin("Preparing", 0.55)
     columns = profile(everything, dataset.features, dataset.target)
-    check_references(columns.features, recipe)
-    forced_ridge = outnumbers_rows(columns, recipe, everything.rows)
-    plan = replace(recipe, l2="auto") if forced_ridge else recipe
-    whole = Problem(everything, basis_for(columns, recipe, 1))
-    sides = split(dataset, columns, whole, plan, latest=recipe.split == "last")
-    choice = sides.choice if sides else choose(everything, columns, plan)
+    check_model(columns, recipe)
+    line = Problem(everything, first_choice(recipe).basis(columns, recipe))
+    setting = Setting(recipe, columns.target.low, stepping := find_series(everything, columns.features))
 
-    stages.begin("Fitting", 0.78)
-    if choice.degree > 1:
-        whole = Problem(everything, basis_for(columns, recipe, choice.degree))
-    history = History(whole.basis, choice.objective, recipe.log_every, progress)
-    learned = learn(whole, choice, recipe, history)
-    model = _widened(learned.model, earlier)
+    stages.begin("Scoring", 0.8)
+    judge = Judge(dataset, columns, line, setting)
+    judged = judge.judge(recipe)
+    choice, score, latest = judged.choice, judged.score, judge.latest(judged)
 
-    stages.begin("Scoring", 0.9)
-    trial = evaluate(sides, plan) if sides else None
-    latest = evaluate_latest(dataset, columns, whole, plan, trial)
+    stages.begin("Fitting", 0.9)
+    basis = choice.basis(columns, recipe)
+    history = History(basis, choice.objective, recipe.log_every, progress)
+    solved = solve_choice(line if basis == line.basis else Problem(everything, basis), choice, recipe, history)
+    learned, model = solved.learned, _widened(solved.model, earlier)
 
     stages.begin("Checking", 0.99)
-    reviewed = review(learned)
-    outliers, correlations = find_outliers(learned, reviewed), effects.correlations(learned.problem, columns)
-    findings = (
-        *leakage_findings(learned, correlations),
-        *quality.convergence_findings(learned, recipe),
-        *quality.overfitting_findings(learned, reviewed, trial, recipe, forced_ridge),
-        *quality.underfitting_findings(learned, reviewed),
-        *curvature_findings(learned, reviewed.sample, positive_target=columns.target.low > 0),
-        *collinear_findings(learned, recipe),
-        *quality.negative_findings(learned, reviewed, columns.target.low),
-        *outlier_findings(outliers, learned, dataset.locate),
-        *dataset.findings,
-    )
-    units, names = Units(whole.basis), model.encoder.term_names
-    raw, inference = units.exactly(learned.solution), Inference.of(learned, reviewed.mean_square)
-    estimates = inference.estimates(units, raw) if inference else []
+    fit = Examined(dataset, columns, setting, judged, learned, line, reviewed := review(learned, model.link))
+    outliers, correlations = find_outliers(fit), effects.correlations(line, columns)
+    units, names, calibration = Units(basis), model.encoder.term_names, _calibration(fit)
+    raw = units.exactly(learned.solution)
+    errors = standard_errors(learned, reviewed, recipe, units, raw, stepping.number if stepping else None)
+    tested = score if isinstance(score, Backtest) else None
+    held_out = score.errors.rows if score else 0
     record = Record(
         target=dataset.target,
         features=effects.summaries(model.features, learned, correlations),
         intercept=float(raw[0]),
         coefficients=dict(zip(names, raw[1:].tolist(), strict=True)),
-        intercept_estimate=estimates[0] if estimates and model.encoder.intercept else None,
-        estimates=dict(zip(names, estimates[1:], strict=False)),
+        intercept_estimate=errors.estimates[0] if errors.estimates and model.encoder.intercept else None,
+        estimates=dict(zip(names, errors.estimates[1:], strict=False)),
         droppable=effects.droppable(learned),
-        metrics=_scores(reviewed, trial, latest),
-        rows=_row_counts(dataset, trial),
-        training=_training(learned, recipe, history.epoch),
-        findings=findings,
+        metrics=_scores(fit, judge, latest, calibration),
+        rows=RowCounts(dataset.rows_read, dataset.rows_used, dataset.rows_read - dataset.rows_used, held_out),
+        training=_training(solved, recipe, history.epoch, errors),
+        findings=all_findings(fit, correlations, outliers),
         recipe=recipe,
         fingerprint=reviewed.fingerprint,
+        series=(stepping.series if tested else replace(stepping.series, origins=0)) if stepping else None,
     )
+    points = not recipe.no_points
     return Fit(
         record=record,
         model=model,
         constant=best_constant(everything, columns, choice.objective),
-        uncertainty=_uncertainty(learned, inference, trial),
-        evaluation=trial.evaluation if trial else None,
+        uncertainty=calibration.uncertainty,
+        evaluation=score.evaluation if score else None,
         history=history.steps(),
         reference=sampling.reference(model, reviewed.sample),
-        points=None if recipe.no_points else sampling.points(model, reviewed.sample, outliers.rows),
+        points=sampling.points(model, reviewed.sample, outliers.rows) if points else None,
+        timeline=timeline(everything, reviewed.sample, stepping, model, tested, points) if stepping else None,
+        support=support_of(fit.unsmoothed, columns.target, dataset.weight),
     )
 
 
 def _widened(model: Model, earlier: Sequence[Feature]) -> Model:
     features = tuple(widen(feature, earlier) for feature in model.features)
-    return replace(model, encoder=replace(model.encoder, features=features))
+    return replace(model, encoder=replace(model.encoder, features=features)) if earlier else model
 
 
-def _scores(reviewed: Review, trial: HoldoutScore | None, latest: HoldoutScore | None) -> Scores:
-    pairs = [(each.errors.metrics, each.baseline.metrics) if each else (None, None) for each in (trial, latest)]
-    return Scores(reviewed.errors.metrics, *pairs[0], *pairs[1])
+def _scores(fit: Examined, judge: Judge, latest: tuple[Errors, Errors] | None, calibration: Calibration) -> Scores:
+    score, line = fit.judged.score, judge.plain_line(fit.judged)
+    return Scores(
+        train=fit.review.errors.metrics,
+        test=score.errors.metrics if score else None,
+        baseline=score.baseline.metrics if score else None,
+        latest=latest[0].metrics if latest else None,
+        latest_baseline=latest[1].metrics if latest else None,
+        coverage=calibration.coverage,
+        line=line.metrics if line else None,
+        last_season=score.last_season.metrics if isinstance(score, Backtest) else None,
+    )
 
 
-def _row_counts(dataset: Dataset, trial: HoldoutScore | None) -> RowCounts:
-    read, used = dataset.rows_read, dataset.rows_used
-    return RowCounts(read, used, dropped=read - used, held_out=trial.errors.rows if trial else 0)
+def _calibration(fit: Examined) -> Calibration:
+    score, stepping = fit.judged.score, fit.setting.stepping
+    inference = Inference.of(fit.learned, fit.review.mean_square)
+    if not isinstance(score, Backtest):
+        return calibrate(fit.learned, inference, fit.review.sample, score.unseen if score else None, fit.recipe)
+    if inference and fit.recipe.errors == "classical":
+        return Calibration(inference.uncertainty, None)
+    assert stepping
+    return calibrate_forecast(score, stepping, fit.recipe)
 
 
-def _training(learned: Learned, recipe: Recipe, epochs: int) -> Training:
-    solution, objective = learned.solution, learned.choice.objective
+def _training(solved: Solved, recipe: Recipe, epochs: int, errors: StandardErrors) -> Training:
+    solution, choice, link = solved.learned.solution, solved.learned.choice, solved.model.link
+    scale = solved.learned.problem.basis.target.scale
     return Training(
         optimizer=recipe.optimizer,
         epochs=epochs,
         converged=solution.converged,
-        objective=finite(objective.in_target_units(solution.objective, learned.problem.basis.target.scale)),
-        degree=learned.choice.degree,
-        l1=objective.l1,
-        l2=objective.l2,
+        objective=finite(choice.objective.in_target_units(solution.objective, scale)),
+        degree=choice.degree,
+        l1=choice.objective.l1,
+        l2=choice.objective.l2,
         learning_rate=solution.learning_rate,
-    )
-
-
-def _uncertainty(learned: Learned, inference: Inference | None, trial: HoldoutScore | None) -> Uncertainty:
-    if inference:
-        return inference.uncertainty
-    if learned.is_exact_least_squares:
-        return NoInterval("This version has a parameter for every row, so nothing measures its noise. Add rows.")
-    if trial:
-        return trial.calibrated
-    return NoInterval(
-        "This version is not plain least squares, so its intervals come from held-out rows, and it has none. "
-        "Train it on more rows, with a --test-size above 0."
+        rule=solution.rule,
+        errors=errors.method,
+        log_scale=link.log,
+        mean_factor=link.mean_factor,
     )

@@ -12,6 +12,7 @@ from fitline_models.rows import Rows
 from fitline_models.tags import stored_as
 from fitline_models.terms.factors.factor import Factor, Reader
 from fitline_models.terms.factors.levels import Levels
+from fitline_models.terms.factors.log import Log
 from fitline_models.terms.factors.power import Power
 from fitline_models.terms.features import CategoryFeature, Feature, NumberFeature
 from fitline_models.terms.term import Term
@@ -91,6 +92,11 @@ class Encoder:
         return {self.feature_of(each).name: each.reference for each in levels if each.reference is not None}
 
     @cached_property
+    def positive(self) -> set[int]:
+        """The numbers whose logarithm is taken, by their place among the numbers."""
+        return {self.places[each.feature] for each in self._column_names if isinstance(each, Log)}
+
+    @cached_property
     def centres(self) -> Floats:
         return np.array([each.centre for each in self.numbers])
 
@@ -152,8 +158,8 @@ class Encoder:
         `coefficients` has a row for every column of the encoder. Any further axes are carried along.
         """
         table = coefficients[self.columns[term]].reshape(self.shape_of(term) + coefficients.shape[1:])
-        factor: Factor
-        for axis, factor in enumerate(term.factors):
+        factors: tuple[Factor, ...] = term.factors
+        for axis, factor in enumerate(factors):
             table = factor.table(self.feature_of(factor), table.swapaxes(0, axis)).swapaxes(0, axis)
         return table
 

@@ -8,6 +8,7 @@ import numpy as np
 from fitline_models.arrays import Floats, Ints
 from fitline_models.terms.encoder import Encoder
 from fitline_models.terms.factors.factor import Factor
+from fitline_models.terms.factors.levels import Levels
 from fitline_models.terms.term import Term
 
 # By a factor's use: (slots past the reading's whole part, a, b), for a weight of a + b · what is left of the reading.
@@ -39,6 +40,8 @@ class Entries:
         # Each is [2 factors, entries].
         columns, self._slotted, self._strides, _, self._a, self._b = np.reshape(sides, (-1, 2, 6)).T.astype(float, "C")
         self.columns = columns.astype(np.intp)
+        plain = all(len(term.factors) == 1 and isinstance(term.factors[0], Levels) for term in terms)
+        self._categories = [encoder.places[term.factors[0].feature] for term in terms] if plain else None
 
     def _slots(self, factor: Factor, width: int) -> int:
         """A curve's last knot has a spare slot after it, which a row there touches with no weight."""
@@ -59,6 +62,14 @@ class Entries:
                 table = np.pad(table, [each or (0, 0) for each in (*spare, *[None] * len(further))])
             tables.append(table.reshape(np.prod(table.shape[: len(term.factors)]), *further))
         return np.concatenate(tables)
+
+    def of_rows(self, scaled: Floats, codes: Sequence[Ints]) -> tuple[Ints, Floats]:
+        """As `locate` gives them. Plain categories, the usual case, need no arithmetic but an addition."""
+        if not self._categories:
+            return self.locate(self.readings(scaled, codes))
+        places = np.array([codes[at] for at in self._categories], np.int32)
+        places += self._starts.astype(np.int32)[:, None]
+        return np.ascontiguousarray(places.T), np.ones(places.T.shape)
 
     def readings(self, scaled: Floats, codes: Sequence[Ints]) -> Floats:
         """[rows, 2 factors, entries]"""

@@ -7,6 +7,8 @@ import numpy as np
 from fitline_models.arrays import Floats, Ints
 from fitline_models.model import Model
 from fitline_models.predict.intervals import Uncertainty
+from fitline_models.predict.support import Support
+from fitline_models.predict.widening import Widening
 from fitline_models.tags import stored_as
 from fitline_models.version.holdout import Holdout
 from fitline_models.version.record import Record
@@ -80,12 +82,13 @@ class Fit:
     record: Record
     model: Model
     constant: float  # The best guess that uses no feature.
-    uncertainty: Uncertainty
+    uncertainty: Uncertainty | Widening
     evaluation: Evaluation | None
     history: tuple[Step, ...]
     reference: Reference
     points: Points | None
     timeline: Timeline | None = None  # Of a series.
+    support: Support | None = None
 
 
 @dataclass(frozen=True, eq=False)

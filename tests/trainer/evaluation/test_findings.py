@@ -1,6 +1,10 @@
+import re
+
 import numpy as np
 import pytest
 
+from fitline_models.errors import Remedy
+from fitline_models.version.recipe_schema import load_recipe
 from tests.support.building import fit_of
 
 
@@ -16,6 +20,12 @@ def clean(seed, rows=None, width=None):
 
 def found(columns, **recipe):
     return {finding.code: finding for finding in fit_of(columns, "y", **recipe).record.findings}
+
+
+def followed(finding):
+    """The recipe's options that carry out a finding's advice."""
+    recipe = load_recipe({"target": "y"} | {each.option: each.value for each in finding.remedies})
+    return {each.option: getattr(recipe, each.option) for each in finding.remedies}
 
 
 def test_clean_data_rarely_earns_a_finding():
@@ -34,19 +44,44 @@ def test_nonlinear_names_the_feature_and_goes_once_it_is_fitted():
     assert not found(columns, degree=2)
 
 
-def test_nonlinear_suggests_interactions():
+def test_nonlinear_names_a_pair():
     a, b, noise = np.random.default_rng(0).uniform(1, 3, (3, 400))
-    assert "--interactions" in found({"a": a, "b": b, "y": a * b + noise / 5})["nonlinear"].message
+    finding = found({"a": a, "b": b, "y": a * b + noise / 5})["nonlinear"]
+    assert (finding.columns, finding.remedies) == (("a", "b"), (Remedy("term", "auto"),))
+
+
+def test_whole_numbers_that_are_codes_are_told_so():
+    rng = np.random.default_rng(0)
+    store, x = rng.integers(1, 30, 600), rng.normal(size=600)
+    finding = found({"store": store, "x": x, "y": 3 * rng.normal(size=30)[store] + x + rng.normal(size=600)})[
+        "nonlinear"
+    ]
+    assert finding.remedies == (Remedy("categorical", "store"),)
+    assert "curves" not in finding.message
+    curved = found({"age": store, "y": (store - 15) ** 2 + 5 * rng.normal(size=600)})["nonlinear"]
+    assert "curves" in curved.message
 
 
 @pytest.mark.parametrize("loss", ["squared", "huber"])
 @pytest.mark.parametrize("rows", [60, 20_000])
 def test_outliers_do_not_hide_each_other(rows, loss):
     columns = clean(1, rows, 2)
-    columns["y"][[3, 14, 25, 36]] += 20 * columns["y"].std()
+    columns["y"][[3, 14, 25, 36]] += (20 + rows / 200) * columns["y"].std()
     message = found(columns, loss=loss, parts=2)["outliers"].message
     assert all(f"line {line}" in message for line in (5, 16, 27, 38))
-    assert ("--loss huber" in message) == (loss == "squared")
+    assert loss == "squared" or "--loss huber" not in message
+
+
+def test_huber_is_advised_where_it_helps():
+    columns = clean(1, 400, 2)
+    columns["y"][::40] += 30 * columns["y"].std() * np.tile([1, -1], 5)
+    assert found(columns)["outliers"].remedies == (Remedy("loss", "huber"),)
+
+
+def test_far_rows_that_change_nothing_earn_no_finding():
+    x, noise = np.random.default_rng(0).normal(size=(2, 3_000))
+    noise[::500] = 6
+    assert not found({"x": x, "y": x + noise})
 
 
 def test_a_mistyped_feature_pulls_the_line():
@@ -72,17 +107,23 @@ def test_leakage_names_the_parts_of_the_target(recipe):
 def test_negative_predictions_go_with_a_log_target():
     x, noise = np.random.default_rng(0).normal(size=(2, 300))
     columns = {"x": x, "y": np.exp(x + noise / 5)}
-    assert "--log-target" in found(columns)["negative_predictions"].message
+    assert "--term auto" in found(columns)["negative_predictions"].message
+    assert "negative_predictions" not in found(columns, term=("auto",))
     assert not found(columns, log_target=True)
 
 
-def test_nonlinear_advises_only_what_helps():
-    x, noise = np.random.default_rng(0).uniform(1, 9, (2, 300))
-    assert found({"x": x, "y": 30 + (x - 5) ** 2 + noise / 2})["nonlinear"].message.endswith("Try --degree 2.")
-    assert "Try --log-target" in found({"x": x, "y": np.exp(x + noise / 500)})["nonlinear"].message
-    concave = found({"x": x, "y": np.sqrt(x) + noise / 50})["nonlinear"].message
-    assert "--degree" in concave
-    assert "--log-target" not in concave
+def test_one_negative_prediction_earns_no_finding():
+    x, noise = np.random.default_rng(0).uniform(1, 9, (2, 700))
+    x[0], noise[0] = -0.3, 9
+    assert "negative_predictions" not in found({"x": x, "y": x + (noise - 5) / 5})
+
+
+def test_nonlinear_gives_about_the_gain_that_follows():
+    x, noise = np.random.default_rng(0).uniform(1, 9, (2, 1_000))
+    columns = {"x": x, "y": np.sqrt(x) + noise / 50}
+    finding = found(columns)["nonlinear"]
+    before, after = (fit_of(columns, "y", **each).record.metrics.test.rmse for each in ({}, followed(finding)))
+    assert int(re.search(r"by (\d+)%", finding.message)[1]) == pytest.approx(100 * (1 - after / before), abs=6)
 
 
 def test_a_line_that_misses_the_origin_is_no_curve():
@@ -130,6 +171,8 @@ def test_a_rare_flag_does_not_pull_but_a_lone_measure_does():
 
 def test_collinear_tells_repeated_columns_from_surplus_powers():
     columns = clean(1, 300, 2) | {"flag": 1.0 * (np.arange(300) % 3 == 0)}
+    assert not found(columns, degree=2)  # A column of 0 and 1 gets no powers.
+    columns["flag"] += 1
     assert 'too few distinct values of "flag"' in found(columns, degree=2)["collinear"].message
     columns["twice"] = 2 * columns["x0"]
     assert found(columns, degree=2)["collinear"].columns == ("x0", "twice")

@@ -6,7 +6,7 @@ import pytest
 from fitline_models.version.holdout import row_keys
 from fitline_trainer.descent import problem
 from fitline_trainer.evaluation import scoring as evaluation
-from fitline_trainer.evaluation.complement import remainder
+from fitline_trainer.evaluation.complement import complement
 from fitline_trainer.evaluation.sampling import MAX_POINTS
 from tests.support.building import fit_of, rows_of
 
@@ -61,7 +61,7 @@ def test_subtracting_the_held_out_rows_gives_the_fit_on_the_others(monkeypatch, 
     direct = fit_of(columns, "y", **recipe)
     found = []
     monkeypatch.setattr(problem, "HELD_CELLS", 0)
-    monkeypatch.setattr(evaluation, "remainder", lambda *given: found.append(remainder(*given)) or found[-1])
+    monkeypatch.setattr(evaluation, "complement", lambda *given: found.append(complement(*given)) or found[-1])
     subtracted = fit_of(columns, "y", parts=3, **recipe)
 
     assert [each is None for each in found] == [wild]

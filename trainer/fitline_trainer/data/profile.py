@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitline_models.arrays import Floats, Ints, Mask
+from fitline_models.rows import Labels
 from fitline_models.terms.features import CategoryFeature, Column, Feature, NumberFeature
 from fitline_models.text import Names
 from fitline_trainer.data.dataset import Block
@@ -34,9 +35,10 @@ class _Spans:
         mean, low, high = (weights / weights.sum()) @ numbers, numbers.min(axis=0), numbers.max(axis=0)
         missing = np.isnan(low)
         for index in np.flatnonzero(missing):
-            present = ~np.isnan(numbers[:, index])
-            values, weight[index] = numbers[present, index], weights[present].sum()
-            mean[index] = (weights[present] / weight[index]) @ values
+            present = np.flatnonzero(~np.isnan(numbers[:, index]))
+            values, shares = numbers[:, index].take(present), weights.take(present)
+            weight[index] = shares.sum()
+            mean[index] = (shares / weight[index]) @ values
             low[index], high[index] = values.min(initial=np.inf), values.max(initial=-np.inf)
         binary = (low >= 0) & (high <= 1)
         binary[binary] = ~((numbers[:, binary] > 0) & (numbers[:, binary] < 1)).any(axis=0)
@@ -73,6 +75,12 @@ class _LevelCounts:
     labels: tuple[str | None, ...]
     rows: Ints
     weights: Floats
+
+    @staticmethod
+    def of(labels: Labels, weights: Floats | None) -> "_LevelCounts":
+        rows = np.bincount(labels.codes, minlength=len(labels.values))
+        weighed = rows if weights is None else np.bincount(labels.codes, weights, len(labels.values))
+        return _LevelCounts(labels.values, rows, weighed.astype(float))
 
     def __add__(self, other: "_LevelCounts") -> "_LevelCounts":
         return _LevelCounts(self.labels, self.rows + other.rows, self.weights + other.weights)
@@ -119,14 +127,7 @@ def profile(subset: Subset, features: Sequence[Column], target: Column) -> Profi
 
 
 def _survey(block: Block) -> tuple[_Spans, _Spans, tuple[_LevelCounts, ...]]:
-    counts = tuple(
-        _LevelCounts(
-            labels.values,
-            np.bincount(labels.codes, minlength=len(labels.values)),
-            np.bincount(labels.codes, block.weights, len(labels.values)).astype(float),
-        )
-        for labels in block.rows.labels
-    )
+    counts = tuple(_LevelCounts.of(labels, block.weights) for labels in block.rows.labels)
     targets = np.array([block.target, np.log(np.where(block.target > 0, block.target, 1.0))]).T
     return _Spans.of(block.rows.numbers, block.weights), _Spans.of(targets, block.weights), counts
 

@@ -1,5 +1,6 @@
 """The regressor, for arrays, by scikit-learn's conventions."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
@@ -11,17 +12,17 @@ from fitline_models.errors import InputError
 from fitline_models.metrics import Errors
 from fitline_models.rows import Rows
 from fitline_models.terms.features import Column
+from fitline_models.text import quote
 from fitline_models.version.recipe import Auto, LossName, OptimizerName, Recipe
 from fitline_models.version.recipe_schema import load_recipe
 from fitline_trainer.data.parallel import threads
-from fitline_trainer.data.term_limit import check_polynomial
 from fitline_trainer.data.units import Units
-from fitline_trainer.descent.learning import learn
 from fitline_trainer.descent.problem import Problem
 from fitline_trainer.descent.trace import Trace
 from fitline_trainer.estimator import array_input
 from fitline_trainer.estimator.sklearn_base import NotFittedError, Regressor
-from fitline_trainer.selection.tuning import basis_for, choose
+from fitline_trainer.selection.selector import Setting, check_model, choose
+from fitline_trainer.solving import solve_choice
 
 _ROWS_AT_ONCE = 8_192
 _OPPOSITES = {"fit_intercept": "no_intercept", "scale": "no_scale", "shuffle": "no_shuffle"}
@@ -35,6 +36,9 @@ class GradientDescentRegressor(Regressor):
     the values `degree_`, `l1_` and `l2_` that any "auto" came to.
     """
 
+    term: str | Sequence[str] | None = None
+    increasing: str | Sequence[str] | None = None
+    decreasing: str | Sequence[str] | None = None
     loss: LossName = "squared"
     quantile: float | None = None
     l1: float | Auto = 0.0
@@ -66,19 +70,21 @@ class GradientDescentRegressor(Regressor):
         rows = Rows(matrix, (), array_input.target_of(y, len(matrix)))
         weights = array_input.weights_of(sample_weight, len(matrix))
         columns = [Column(name) for name in names or [f"x{index}" for index in range(matrix.shape[1])]]
-        plain = recipe.degree == 1 and not recipe.interactions and weights is None
+        named = recipe.term or recipe.increasing or recipe.decreasing
+        plain = recipe.degree == 1 and not (recipe.interactions or named) and weights is None
 
         with threads() as pool:
-            keyed = "auto" in (recipe.degree, recipe.l1, recipe.l2)
+            keyed = bool(recipe.term) or "auto" in (recipe.degree, recipe.l1, recipe.l2)
             subset = array_input.subset_of(columns, rows, weights, keyed, pool)
-            profile = array_input.quick_profile(subset, columns, rows) if plain else None
+            profile = array_input.quick_profile(subset, columns, rows) if plain and self.loss != "poisson" else None
             profile = profile or array_input.full_profile(subset, columns)
-            check_polynomial(profile.features, 1 if recipe.degree == "auto" else recipe.degree, recipe.interactions)
-            choice, trace = choose(subset, profile, recipe), Trace()
-            learned = learn(Problem(subset, basis_for(profile, recipe, choice.degree)), choice, recipe, trace)
+            check_model(profile, recipe)
+            choice, trace = choose(subset, profile, Setting(recipe, profile.target.low)), Trace()
+            solved = solve_choice(Problem(subset, choice.basis(profile, recipe)), choice, recipe, trace)
 
+        learned = solved.learned
         raw = Units(learned.problem.basis).exactly(learned.solution)
-        self.model_, self.term_names_ = learned.model, learned.model.encoder.term_names
+        self.model_, self.term_names_ = solved.model, solved.model.encoder.term_names
         self.intercept_, self.coef_ = float(raw[0]), raw[1:]
         self.degree_, self.l1_, self.l2_ = choice.degree, choice.objective.l1, choice.objective.l2
         self.n_iter_, self.converged_ = trace.epoch, learned.solution.converged
@@ -104,6 +110,11 @@ class GradientDescentRegressor(Regressor):
             )
         if not np.isfinite(matrix).all():
             raise InputError(array_input.NOT_FINITE)
+        for at in self.model_.encoder.positive:
+            if (matrix[:, at] <= 0).any():
+                raise InputError(
+                    f"{quote(self.model_.features[at].name)} must be above 0: the model takes its logarithm."
+                )
         starts = range(0, len(matrix), _ROWS_AT_ONCE)
         return np.concatenate([self.model_.predict(Rows(matrix[at : at + _ROWS_AT_ONCE])) for at in starts])
 

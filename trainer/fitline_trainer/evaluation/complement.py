@@ -13,13 +13,13 @@ from fitline_trainer.descent.summary import Summary
 _LEAST_SHARE = 0.1  # With less of some column's spread left, the subtraction would lose digits.
 
 
-def remainder(whole: Problem, columns: Profile, held_out: Subset) -> tuple[Profile, Summary] | None:
+def complement(whole: Problem, columns: Profile, held_out: Subset) -> tuple[Profile, Summary] | None:
     """The profile and summary of the other rows; None if they have to be taken from those rows themselves.
 
     The profile keeps the whole's centres and scales, which change no fit of plain terms.
     """
     basis, encoder = whole.basis, whole.basis.encoder
-    plain = encoder.size == len(encoder.straight) == len(encoder.features) and not basis.log_target
+    plain = encoder.size == len(encoder.straight) == len(encoder.features) and not (basis.log_target or basis.counts)
     if whole.fits_in_memory or not plain or any(each.nullable for each in encoder.numbers):
         return None
     rest = whole.summary - Problem(held_out, basis).summary

@@ -7,6 +7,7 @@ import numpy as np
 from fitline_models.terms.features import CategoryFeature, Feature
 from fitline_models.version.record import FeatureSummary
 from fitline_trainer.data.basis import Basis
+from fitline_trainer.data.batch import FIRST_TERM, TARGET, TERMS
 from fitline_trainer.data.profile import Profile
 from fitline_trainer.descent.learning import Learned
 from fitline_trainer.descent.problem import Problem
@@ -14,7 +15,8 @@ from fitline_trainer.descent.problem import Problem
 
 def _effects(learned: Learned) -> dict[str, float | None]:
     """The spread of what each feature's own terms add to the fit, over the target's. A lone slope keeps its sign."""
-    encoder, covariance = learned.problem.basis.encoder, learned.problem.summary.covariance
+    encoder, summary = learned.problem.basis.encoder, learned.problem.summary
+    variances = summary.variances
     own: dict[str, list[int]] = {feature.name: [] for feature in encoder.features}
     for term, columns in encoder.columns.items():
         if len(features := encoder.features_of(term)) == 1:
@@ -23,9 +25,12 @@ def _effects(learned: Learned) -> dict[str, float | None]:
     def effect(feature: Feature) -> float | None:
         terms = np.array(own[feature.name], int)
         coefficients = learned.solution.theta[1:][terms]
-        variance = max(coefficients @ covariance[np.ix_(2 + terms, 2 + terms)] @ coefficients, 0.0)
+        spreads = (
+            variances[TERMS][terms, None] if len(terms) == 1 else summary.covariance[TERMS, TERMS][np.ix_(terms, terms)]
+        )
+        variance = max(coefficients @ spreads @ coefficients, 0.0)
         falls = len(terms) == 1 and feature.kind != "category" and coefficients[0] < 0
-        return float(np.sqrt(variance / covariance[0, 0])) * (-1 if falls else 1) if covariance[0, 0] else None
+        return float(np.sqrt(variance / variances[TARGET])) * (-1 if falls else 1) if variances[TARGET] else None
 
     return {feature.name: effect(feature) for feature in encoder.features}
 
@@ -43,11 +48,14 @@ def correlations(problem: Problem, profile: Profile) -> dict[str, float]:
     encoder = problem.basis.encoder
     if problem.basis.log_target or not encoder.intercept or len(encoder.straight) < len(encoder.numbers):
         problem = Problem(problem.subset, Basis.of(profile))
-    covariance = problem.summary.covariance
+    summary = problem.summary
+    covariances = summary.products_with(TARGET) / summary.weight - summary.means[TARGET] * summary.means
     return {
-        feature.name: float(np.clip(covariance[0, at] / np.sqrt(covariance[0, 0] * covariance[at, at]), -1, 1))
-        for at, feature in enumerate(problem.basis.encoder.numbers, 2)
-        if covariance[0, 0] and covariance[at, at]
+        feature.name: float(
+            np.clip(covariances[at] / np.sqrt(summary.variances[TARGET] * summary.variances[at]), -1, 1)
+        )
+        for at, feature in enumerate(problem.basis.encoder.numbers, FIRST_TERM)
+        if summary.variances[TARGET] and summary.variances[at]
     }
 
 

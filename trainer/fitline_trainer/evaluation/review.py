@@ -6,8 +6,10 @@ from functools import partial
 import numpy as np
 
 from fitline_models.arrays import Floats, Ints
+from fitline_models.losses.link import Link
 from fitline_models.metrics import Errors
 from fitline_trainer.data.basis import Basis
+from fitline_trainer.data.batch import TERMS
 from fitline_trainer.data.dataset import Block
 from fitline_trainer.data.subset import join
 from fitline_trainer.descent.learning import Learned
@@ -26,30 +28,30 @@ class Review:
     fingerprint: str
 
 
-def review(learned: Learned) -> Review:
+def review(learned: Learned, link: Link) -> Review:
     problem, subset = learned.problem, learned.problem.subset
-    variances = problem.summary.covariance.diagonal()[2 : 2 + len(problem.basis.encoder.straight)]
+    variances = problem.summary.variances[TERMS][: len(problem.basis.encoder.straight)]
     precisions = np.divide(1, variances, out=np.zeros_like(variances), where=variances > 0)
     (errors, squares, negatives, suspects, keys), sample = subset.total_and_sample(
-        partial(_review_block, problem.basis, learned.solution.theta, precisions), SAMPLE_ROWS
+        partial(_review_block, problem.basis, link, learned.solution.theta, precisions), SAMPLE_ROWS
     )
     mean_square = squares / problem.summary.weight
     if learned.solution.remainder is not None and learned.choice.objective.is_least_squares:
-        mean_square = 2 * learned.solution.objective  # From the polish, which had more digits.
+        mean_square = 2 * learned.solution.objective  # From the refinement, which had more digits.
     fingerprint = f"{problem.rows}-{keys % 2**64:016x}"
     return Review(errors, mean_square, negatives, join(suspects), sample, fingerprint)
 
 
 def _review_block(
-    basis: Basis, theta: Floats, precisions: Floats, block: Block
+    basis: Basis, link: Link, theta: Floats, precisions: Floats, block: Block
 ) -> tuple[Errors, float, int, list[Block], int]:
     pieces = [
-        (batch.residuals(theta), np.square(batch.dense[:, 2 : 2 + len(precisions)]) @ precisions)
+        (basis.residuals(batch, theta), np.square(batch.dense[:, TERMS][:, : len(precisions)]) @ precisions)
         for batch in basis.batches(block)
     ]
     residuals, distances = map(np.concatenate, zip(*pieces, strict=True))
-    linear = basis.fitted_target(block) - basis.target.scale * residuals
-    predicted = basis.model(theta).in_target_units(linear)
+    fitted = basis.fitted_target(block) - basis.target.scale * residuals
+    predicted = fitted if basis.counts else link.prediction(fitted)
     weights = 1.0 if block.weights is None else block.weights
     squares = weights * residuals**2
     suspects = np.union1d(_largest(squares), _largest(weights * distances))

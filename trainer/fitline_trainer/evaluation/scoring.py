@@ -5,10 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from fitline_models.arrays import Floats, Mask
+from fitline_models.arrays import Mask
 from fitline_models.metrics import Errors, finite
 from fitline_models.model import Model
-from fitline_models.predict.intervals import Calibrated
 from fitline_models.version.holdout import Holdout
 from fitline_models.version.recipe import Recipe
 from fitline_models.version.version import Evaluation
@@ -16,13 +15,14 @@ from fitline_trainer.data.dataset import Block, Dataset
 from fitline_trainer.data.profile import Profile, profile
 from fitline_trainer.data.seen_rows import with_seen_rows
 from fitline_trainer.data.subset import Subset
-from fitline_trainer.descent.learning import best_constant, learn
+from fitline_trainer.descent.learning import best_constant
 from fitline_trainer.descent.problem import Problem
 from fitline_trainer.descent.quantiles import Values, quantile
 from fitline_trainer.descent.summary import Summary
-from fitline_trainer.descent.trace import Trace
-from fitline_trainer.evaluation.complement import remainder
-from fitline_trainer.selection.tuning import Choice, basis_for, choose
+from fitline_trainer.evaluation.calibration import Unseen
+from fitline_trainer.evaluation.complement import complement
+from fitline_trainer.selection.choice import Choice
+from fitline_trainer.solving import solve_choice
 
 FEWEST_ROWS = 10  # A smaller table holds none out.
 CALIBRATION_ROWS = 5_000
@@ -34,8 +34,7 @@ class Split:
     fitted: Subset
     held_out: Subset
     profile: Profile
-    summary: Summary | None  # Of the fitted rows, if it is known already.
-    choice: Choice
+    summary: Summary | None  # Of the fitted rows in the plain line's terms, if it is known already.
 
 
 @dataclass(frozen=True)
@@ -43,10 +42,10 @@ class HoldoutScore:
     evaluation: Evaluation
     errors: Errors
     baseline: Errors
-    calibrated: Calibrated
+    unseen: Unseen
 
 
-def _date_index(dataset: Dataset) -> int | None:
+def date_index(dataset: Dataset) -> int | None:
     """The first date feature's place among the numbers."""
     kinds = [each.kind for each in dataset.features if each.kind != "category"]
     return kinds.index("date") if "date" in kinds else None
@@ -68,7 +67,7 @@ def split(dataset: Dataset, columns: Profile, whole: Problem, recipe: Recipe, la
     earlier = everything.rows - round(recipe.test_size * everything.rows)
     if not latest:
         holdout = Holdout("hash", recipe.test_size, recipe.seed)
-    elif (index := _date_index(dataset)) is None:
+    elif (index := date_index(dataset)) is None:
         holdout = Holdout("position", float(earlier))
     else:
         cut = quantile(everything.total, everything.rows, partial(_dates, index), (earlier + 0.5) / everything.rows)
@@ -76,59 +75,23 @@ def split(dataset: Dataset, columns: Profile, whole: Problem, recipe: Recipe, la
     fitted, held_out = everything.divide(partial(_is_held, holdout))
     if min(fitted.rows, held_out.rows) < 2:
         return None
-    known = remainder(whole, columns, held_out) if recipe.degree == 1 else None
+    known = complement(whole, columns, held_out) if recipe.degree == 1 and not recipe.term else None
     learned, summary = known or (profile(fitted, dataset.features, dataset.target), None)
-    return Split(
-        with_seen_rows(holdout, dataset, everything),
-        fitted,
-        held_out,
-        learned,
-        summary,
-        choose(fitted, learned, recipe),
-    )
+    return Split(with_seen_rows(holdout, dataset, everything), fitted, held_out, learned, summary)
 
 
-def evaluate(split: Split, recipe: Recipe) -> HoldoutScore:
-    basis = basis_for(split.profile, recipe, split.choice.degree)
-    model = learn(Problem(split.fitted, basis, split.summary), split.choice, recipe, Trace()).model
-    constant = best_constant(split.fitted, split.profile, split.choice.objective)
-    (errors, baseline), unseen = split.held_out.total_and_sample(partial(_errors, model, constant), CALIBRATION_ROWS)
-
-    mean_weight, centre = errors.weight / errors.rows, 0.0
+def evaluate(split: Split, choice: Choice, recipe: Recipe) -> HoldoutScore:
+    solved = solve_choice(Problem(split.fitted, choice.basis(split.profile, recipe), split.summary), choice, recipe)
+    model, constant = solved.model, best_constant(split.fitted, split.profile, choice.objective)
+    (errors, baseline), sample = split.held_out.total_and_sample(partial(_errors, model, constant), CALIBRATION_ROWS)
     with np.errstate(all="ignore"):
-        if recipe.loss == "quantile":
-            centre = float(np.median(_residuals(model, split.fitted.sample(CALIBRATION_ROWS))))
-        distances = np.abs(_residuals(model, unseen) - centre) * np.sqrt(_relative_weights(unseen, mean_weight))
-        r2_error = _r2_error(model, unseen, errors)
-    calibrated = Calibrated(centre, np.sort(np.nan_to_num(distances, nan=np.finfo(float).max)))
-    return HoldoutScore(Evaluation(model, split.holdout, r2_error), errors, baseline, calibrated)
-
-
-def evaluate_latest(
-    dataset: Dataset, columns: Profile, whole: Problem, recipe: Recipe, main: HoldoutScore | None
-) -> HoldoutScore | None:
-    """A random split flatters a forecast, so a model with a date is always tried on its latest rows too."""
-    if _date_index(dataset) is None:
-        return None
-    if recipe.split == "last":
-        return main
-    sides = split(dataset, columns, whole, recipe, latest=True)
-    return evaluate(sides, recipe) if sides else None
+        evaluation = Evaluation(model, split.holdout, _r2_error(model, sample, errors))
+    return HoldoutScore(evaluation, errors, baseline, Unseen(solved.learned, split.holdout, sample))
 
 
 def _errors(model: Model, constant: float, block: Block) -> tuple[Errors, Errors]:
     predicted = model.predict(block.rows)
     return Errors.of(block.target, predicted, block.weights), Errors.of(block.target, constant, block.weights)
-
-
-def _relative_weights(block: Block, mean_weight: float) -> Floats:
-    return np.ones(len(block.rows)) if block.weights is None else block.weights / mean_weight
-
-
-def _residuals(model: Model, block: Block) -> Floats:
-    """On the scale that was fitted."""
-    linear = model.linear(model.encoder.scaled(block.rows.numbers), model.encoder.codes(block.rows))
-    return (np.log(block.target) if model.log_target else block.target) - linear
 
 
 def _r2_error(model: Model, sample: Block, errors: Errors) -> float | None:
@@ -137,7 +100,6 @@ def _r2_error(model: Model, sample: Block, errors: Errors) -> float | None:
         return None
     misses = np.square((sample.target - model.predict(sample.rows)) / errors.spread)
     deviations = np.square((sample.target - errors.mean) / errors.spread)
-    influence = _relative_weights(sample, errors.weight / errors.rows) * (
-        misses - np.square(errors.rmse / errors.spread) * deviations
-    )
+    weights = 1.0 if sample.weights is None else sample.weights * errors.rows / errors.weight
+    influence = weights * (misses - np.square(errors.rmse / errors.spread) * deviations)
     return finite(influence.std(ddof=1) / np.sqrt(errors.rows))

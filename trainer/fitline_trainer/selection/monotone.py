@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fitline_models.arrays import Ints
+from fitline_models.arrays import Floats
 from fitline_models.errors import InputError
 from fitline_models.terms.encoder import Encoder
 from fitline_models.terms.factors.blank import Blank
@@ -67,9 +67,9 @@ def _held(features: Sequence[Feature], term: Term, directions: Directions) -> Te
     return Term(tuple(map(changed, term.factors)))
 
 
-def signs(encoder: Encoder, directions: Directions) -> Ints:
+def signs(encoder: Encoder, directions: Directions) -> Floats:
     """For each coefficient: the sign that it must have, or 0."""
-    result = np.zeros(encoder.size, np.int8)
+    result = np.zeros(encoder.size)
     for term, columns in encoder.columns.items():
         for factor in term.factors:
             if factor.feature in directions and not isinstance(factor, Blank):

@@ -20,16 +20,17 @@ _FEW_ROWS = 8  # Up to this many, one search among all curves' knots beats a sea
 @stored_as("Curve")
 @dataclass(frozen=True)
 class Curve(Factor):
-    """Its slots are its knots. Its columns take one of three forms, none of them ever negative:
+    """Its slots are its knots. Its columns take one of four forms, none of them ever negative:
 
     - `rising`: a ramp from 0 to 1 across each stretch, so that a coefficient is the curve's rise there;
     - `falling`: the same ramps, from 1 to 0;
-    - `hats`: 1 at one knot and 0 at the others, so that a coefficient is the curve's height there.
+    - `hats`: 1 at one knot and 0 at the others, so that a coefficient is the curve's height there;
+    - `hinges`: 0 up to a knot and straight from there, so that a coefficient is a change of slope.
     """
 
     use: ClassVar[Literal["interpolate"]] = "interpolate"
     knots: tuple[float, ...]
-    form: Literal["rising", "falling", "hats"] = "rising"
+    form: Literal["rising", "falling", "hats", "hinges"] = "rising"
 
     @staticmethod
     def across(place: int, feature: NumberFeature) -> "Curve":
@@ -40,6 +41,8 @@ class Curve(Factor):
         knots = [_moment(each) if feature.kind == "date" else f"{each:.12g}" for each in self.knots]
         if self.form == "hats":
             return tuple(f"curve({feature.name})[{knot}]" for knot in knots)
+        if self.form == "hinges":
+            return tuple(f"curve({feature.name})[{knot}..]" for knot in knots[:-1])
         ends = (pair if self.form == "rising" else pair[::-1] for pair in pairwise(knots))
         return tuple(f"curve({feature.name})[{start}..{end}]" for start, end in ends)
 
@@ -49,7 +52,10 @@ class Curve(Factor):
     def table(self, feature: NumberFeature, coefficients: Floats) -> Floats:
         if self.form == "hats":
             return coefficients
-        order = slice(None, None, 1 if self.form == "rising" else -1)
+        if self.form == "hinges":  # Each would rise by 1 across all the knots.
+            shares = np.diff(self.knots) / (self.knots[-1] - self.knots[0])
+            coefficients = (np.cumsum(coefficients, axis=0).T * shares).T
+        order = slice(None, None, -1 if self.form == "falling" else 1)
         return np.insert(np.cumsum(coefficients[order], axis=0), 0, 0.0, axis=0)[order]
 
     @classmethod

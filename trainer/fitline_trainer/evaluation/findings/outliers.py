@@ -1,22 +1,32 @@
 """Rows far from the line, and rows that pull it."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fitline_models.arrays import Floats, Ints
+from fitline_models.errors import Remedy
+from fitline_models.terms.formula import is_auto
 from fitline_models.text import listing
 from fitline_models.version.record import Finding
+from fitline_trainer.data.batch import FIRST_TERM, ONE, PARAMETERS, TARGET, TERMS
 from fitline_trainer.data.dataset import Block
 from fitline_trainer.data.subset import join
 from fitline_trainer.descent.learning import Learned
+from fitline_trainer.descent.poisson import working_problem
+from fitline_trainer.descent.problem import Problem
+from fitline_trainer.descent.squared import rough_least_squares
 from fitline_trainer.descent.summary import Hessian, Standard, Summary
 from fitline_trainer.descent.whitening import whiten
-from fitline_trainer.evaluation.inference import covariance_factor, rank
+from fitline_trainer.evaluation.findings.examined import Examined
+from fitline_trainer.evaluation.inference import covariance_factor
 from fitline_trainer.evaluation.review import Review
+from fitline_trainer.selection.terms import QUICK
 
 FALSE_ALARMS = 0.005  # The chance that normal noise puts any row of a table past the cut.
+MOVED = 0.1  # Of the other rows' squared error: what outliers must add to it to be worth a finding.
+HANDFUL = 10
 PULLING_LEVERAGE = 0.95
 ROUNDING = 1e-9  # A residual this small beside the target's range is no residual.
 
@@ -30,10 +40,14 @@ class Outliers:
     fanning: bool  # Whether the noise grows with the prediction, which makes large rows look like outliers.
 
 
-def find_outliers(learned: Learned, review: Review) -> Outliers:
+def find_outliers(fit: Examined) -> Outliers:
+    learned, review = fit.learned, fit.review
+    if learned.problem.basis.counts:  # Large counts are noisier by nature, which the working least squares allows for.
+        learned = replace(learned, problem=working_problem(learned.problem, learned.solution.theta))
+        review = replace(review, mean_square=learned.problem.summary.mean_square(learned.solution.theta))
     rows = join([review.suspects, review.sample])
     rows = rows.take(np.unique(rows.positions, return_index=True)[1])
-    sizes = _sizes(learned, review, rows)
+    sizes = _sizes(learned, review, rows, fit.parameters)
     pulling = _number_leverage(learned, rows) > PULLING_LEVERAGE
     order = np.argsort(-np.where(pulling, np.inf, sizes), kind="stable")
     marked = order[(pulling | (sizes > 1))[order]]
@@ -48,16 +62,16 @@ def _fans_out(learned: Learned, sample: Block) -> bool:
     if len(batch) < 60:
         return False
     residuals = batch.residuals(learned.solution.theta)
-    low, _, high = np.array_split(residuals[np.argsort(batch.dense[:, 0] - residuals)], 3)
+    low, _, high = np.array_split(residuals[np.argsort(batch.dense[:, TARGET] - residuals)], 3)
     return bool(np.median(np.abs(high - np.median(high))) > 2 * np.median(np.abs(low - np.median(low))))
 
 
-def _sizes(learned: Learned, review: Review, rows: Block) -> Floats:
+def _sizes(learned: Learned, review: Review, rows: Block, parameters: int) -> Floats:
     """Each row's studentised residual, over the largest that chance would give among so many rows."""
     from scipy.special import stdtrit
 
     problem, count = learned.problem, learned.problem.rows
-    freedom = count - rank(problem) - 1
+    freedom = count - parameters - 1
     if freedom < 3:
         return np.zeros(len(rows.rows))
     batch, sampled = problem.basis.encode(rows), np.isin(rows.positions, review.sample.positions)
@@ -75,7 +89,7 @@ def _sizes(learned: Learned, review: Review, rows: Block) -> Floats:
     def studentised(weights: Floats, squares: float) -> Floats:
         sizes = misses * np.sqrt(weights)
         noise = np.sqrt(np.maximum(squares - sizes**2, 0.0) / freedom)  # Without the row itself.
-        if freedom >= max(15, 3 * rank(problem)):
+        if freedom >= max(15, 3 * parameters):
             # Several outliers hide each other in a mean square, but not in a median. Allow for its own error.
             robust = np.median(sizes[sampled]) / 0.6745 * (1 + 3 / np.sqrt(min(freedom, sampled.sum()))) * 1.1
             noise = np.minimum(noise, robust)
@@ -91,7 +105,7 @@ def _sizes(learned: Learned, review: Review, rows: Block) -> Floats:
 def _doubt_of_fills(learned: Learned, rows: Block) -> Floats:
     """The variance that a row's prediction lacks because means stand in for its missing numbers."""
     count = len(straight := learned.problem.basis.encoder.straight)
-    variances = learned.problem.summary.covariance.diagonal()[2 : 2 + count]
+    variances = learned.problem.summary.variances[TERMS][:count]
     return np.asarray(
         np.isnan(rows.rows.numbers[:, straight]) @ (learned.solution.theta[1 : 1 + count] ** 2 * variances)
     )
@@ -101,22 +115,40 @@ def _number_leverage(learned: Learned, rows: Block) -> Floats:
     """Among the plain numbers only: a rare category or a high power always rests on a few rows."""
     problem = learned.problem
     encoder = problem.basis.encoder
-    measures = [at for at, number in enumerate(encoder.straight, 2) if not encoder.numbers[number].binary]
-    kept = [0, 1, *measures]
+    measures = [at for at, number in enumerate(encoder.straight, FIRST_TERM) if not encoder.numbers[number].binary]
+    kept = [TARGET, ONE, *measures]
     if not measures or problem.rows < 5 * (len(kept) - 1):
         return np.zeros(len(rows.rows))
     summary = Summary(problem.summary.products[np.ix_(kept, kept)], problem.rows)
     hessian, batch = (
-        Hessian(Standard.of(summary, intercept=True), summary.moments[1:, 1:]),
+        Hessian(Standard.of(summary, intercept=True), summary.moments[PARAMETERS, PARAMETERS]),
         problem.basis.encode(rows),
     )
     distances = np.square(batch.dense[:, kept[1:]] @ hessian.lift(whiten(hessian).factor)).sum(axis=1)
     return np.asarray(batch.weighted(1 + distances) / summary.weight)
 
 
-def outlier_findings(outliers: Outliers, learned: Learned, locate: Callable[[int], str]) -> Iterator[Finding]:
+def _matter(fit: Examined, rows: Block) -> bool:
+    """Whether a handful of rows hold a quarter of the squared error, or any move the fit by much of its noise."""
+    problem, theta = fit.learned.problem, fit.learned.solution.theta
+    batch = problem.basis.encode(rows)
+    theirs = batch.weighted(np.square(problem.basis.residuals(batch, theta))).sum()
+    if len(batch) <= HANDFUL and theirs > fit.review.mean_square * problem.summary.weight / 4:
+        return True
+    if fit.recipe.loss != "squared" or problem.basis.encoder.size > QUICK.columns:
+        return False
+    summary = Summary(problem.summary.products - batch.cross_products(batch.weights), problem.rows - len(batch))
+    objective = fit.learned.choice.objective.for_target_over(problem.basis.target.scale)
+    without = rough_least_squares(Problem(problem.subset, problem.basis, summary), objective)
+    return summary.mean_square(theta) > (1 + MOVED) * summary.mean_square(without)
+
+
+def outlier_findings(fit: Examined, outliers: Outliers) -> Iterator[Finding]:
+    if not (len(outliers.pulling) or (len(outliers.far) and _matter(fit, outliers.rows))):
+        return
+
     def named(positions: Ints) -> str:
-        places = [locate(int(position)) for position in positions[:5]]
+        places = [fit.dataset.locate(int(position)) for position in positions[:5]]
         more = f"{'' if outliers.complete else 'at least '}{len(positions) - 5:,} more"
         return listing(places + [more] * (len(positions) > 5))
 
@@ -125,11 +157,11 @@ def outlier_findings(outliers: Outliers, learned: Learned, locate: Callable[[int
         parts.append(f"Far from the fitted line: {named(outliers.far)}.")
     if len(outliers.pulling):
         parts.append(f"So far from the other rows that the line must pass there: {named(outliers.pulling)}.")
-    if not parts:
-        return
     rows = "that row" if len(outliers.far) + len(outliers.pulling) == 1 else "those rows"
-    robust = len(outliers.far) and learned.choice.objective.loss == "squared"
-    parts.append(f"Check {rows} for mistakes{', or try --loss huber, which resists outliers' if robust else ''}.")
+    may_resist = len(outliers.far) and fit.recipe.loss == "squared" and not (fit.recipe.cluster or is_auto(fit.recipe))
+    gain = fit.gain_from(loss="huber") if may_resist else None
+    resisting = f", or train again with --loss huber: it cut the error by {gain:.0%}" if gain else ""
+    parts.append(f"Check {rows} for mistakes{resisting}.")
     if outliers.fanning:
         parts.append("The errors grow with the prediction, so a far row may only be a large one.")
-    yield Finding("outliers", " ".join(parts))
+    yield Finding("outliers", " ".join(parts), remedies=(Remedy("loss", "huber"),) if gain else ())

@@ -1,42 +1,48 @@
 """Whether the model fits too little, too much, or not all the way."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
+from fitline_models.errors import Remedy
 from fitline_models.metrics import Errors
 from fitline_models.summary.wording import number
 from fitline_models.text import counted, quote, quoted
 from fitline_models.version.recipe import Recipe
 from fitline_models.version.record import Finding
+from fitline_trainer.data.batch import TARGET
 from fitline_trainer.data.dataset import Block
 from fitline_trainer.descent.learning import Learned
 from fitline_trainer.descent.problem import Problem
+from fitline_trainer.descent.squared import rough_least_squares
 from fitline_trainer.descent.textbook import EPOCHS, Run
+from fitline_trainer.evaluation.findings.examined import Examined
 from fitline_trainer.evaluation.inference import rank
-from fitline_trainer.evaluation.review import Review
 from fitline_trainer.evaluation.scoring import HoldoutScore
 
 LITTLE = 0.1  # Of the target's variation explained.
 FALSE_ALARMS = 0.005
+MANY_NEGATIVES = 0.005  # Of the rows. A request for one of fewer still gets its warning.
 
 
-def underfitting_findings(learned: Learned, review: Review) -> Iterator[Finding]:
+def underfitting_findings(fit: Examined) -> Iterator[Finding]:
+    learned, review = fit.learned, fit.review
     problem, objective = learned.problem, learned.choice.objective
-    variance, freedom = problem.summary.covariance[0, 0], problem.rows - rank(problem)
+    variance, freedom = problem.summary.variances[TARGET], problem.rows - fit.parameters
     if not variance or freedom < 10 or not learned.solution.converged:
         return
     explained = 1 - review.mean_square / variance * (problem.rows - 1) / freedom
     if objective.loss != "squared":  # These ignore outliers or sit off centre on purpose, so compare medians.
         batch = problem.basis.encode(review.sample)
-        target, residuals = batch.dense[:, 0], batch.residuals(learned.solution.theta)
+        target, residuals = batch.dense[:, TARGET], problem.basis.residuals(batch, learned.solution.theta)
         before, after = (np.median(np.abs(each - np.median(each))) for each in (target, residuals))
         explained = max(explained, 1 - (after / before) ** 2 if before else 1.0)
     if explained < LITTLE:
         encoder = problem.basis.encoder
         names = tuple(feature.name for feature in encoder.features)
         fixes = ["drop --no-intercept"] * (not encoder.intercept)
-        fixes += ["weaken the penalty"] * (_best_share(problem) >= LITTLE and bool(objective.l1 or objective.l2))
+        fixes += ["weaken the penalty"] * (bool(objective.l1 or objective.l2) and _best_share(fit.unsmoothed) >= LITTLE)
         fixes += ["add features"]
         advice = ", or ".join(fixes)
         yield Finding(
@@ -49,17 +55,16 @@ def underfitting_findings(learned: Learned, review: Review) -> Iterator[Finding]
 
 def _best_share(problem: Problem) -> float:
     """The adjusted R² that the same terms would have without a penalty."""
-    left = problem.summary.mean_square(problem.least_squares) / problem.summary.covariance[0, 0]
-    return float(1 - left * (problem.rows - 1) / (problem.rows - rank(problem)))
+    left = problem.summary.mean_square(rough_least_squares(problem)) / problem.summary.variances[TARGET]
+    return float(1 - left * (problem.rows - 1) / max(problem.rows - rank(problem), 1))
 
 
-def overfitting_findings(
-    learned: Learned, review: Review, trial: HoldoutScore | None, recipe: Recipe, forced_ridge: bool
-) -> Iterator[Finding]:
-    if forced_ridge:
-        yield _forced_ridge(learned, recipe)
-    elif trial and _gains_from_seeing(learned, review.sample, trial):
-        yield from _gap_findings(learned, recipe, review.errors, trial.errors)
+def overfitting_findings(fit: Examined) -> Iterator[Finding]:
+    learned, score = fit.learned, fit.judged.score
+    if fit.judged.forced_ridge:
+        yield _forced_ridge(learned, fit.recipe)
+    elif isinstance(score, HoldoutScore) and _gains_from_seeing(learned, fit.review.sample, score):
+        yield from _gap_findings(fit, fit.review.errors, score.errors)
 
 
 def _gains_from_seeing(learned: Learned, sample: Block, trial: HoldoutScore) -> bool:
@@ -68,31 +73,33 @@ def _gains_from_seeing(learned: Learned, sample: Block, trial: HoldoutScore) -> 
     with np.errstate(all="ignore"):
         seen, unseen = (
             Errors.of(held.target, model.predict(held.rows), held.weights).rmse
-            for model in (learned.model, trial.evaluation.model)
+            for model in (learned.model, trial.unseen.learned.model)
         )
     return unseen > 1.2 * seen
 
 
-def _gap_findings(learned: Learned, recipe: Recipe, train: Errors, test: Errors) -> Iterator[Finding]:
+def _gap_findings(fit: Examined, train: Errors, test: Errors) -> Iterator[Finding]:
     from scipy.special import fdtri
 
-    encoder, objective = learned.problem.basis.encoder, learned.choice.objective
+    encoder, terms = fit.learned.problem.basis.encoder, fit.parameters - 1
     # With few terms or many rows there is no room to overfit, and a gap is a few odd held-out rows.
-    if encoder.size < max(3, train.rows / 25) or not test.rmse > 1.5 * train.rmse or not train.spread:
+    if terms < max(3, train.rows / 25) or not test.rmse > 1.5 * train.rmse or not train.spread:
         return
     kept = (train.rmse / test.rmse) ** 2  # The share of the held-out squared error that training shows too.
-    crowded = 3 * encoder.size >= train.rows - test.rows
-    chance = fdtri(test.rows, max(train.rows - encoder.size - 1, 1), 1 - FALSE_ALARMS)
-    beyond_chance = kept * chance * (1 + encoder.size / train.rows) < 1
+    crowded = 3 * terms >= train.rows - test.rows
+    chance = fdtri(test.rows, max(train.rows - terms - 1, 1), 1 - FALSE_ALARMS)
+    beyond_chance = kept * chance * (1 + terms / train.rows) < 1
     if test.rmse * np.sqrt(1 - kept) > 0.2 * train.spread and (crowded or beyond_chance):
-        fixes = ["add rows", "use fewer features"] + ["lower --degree"] * (learned.choice.degree > 1)
-        fixes += ["drop --interactions"] * recipe.interactions
-        fixes += ["strengthen the penalty" if objective.l1 or objective.l2 else "try --l2 auto"]
+        gain = None if fit.recipe.l2 == "auto" or fit.recipe.cluster else fit.gain_from(l2="auto")
+        advice = (
+            f"Train again with --l2 auto: it cut the error by {gain:.0%}." if gain else "More rows would curb that."
+        )
         yield Finding(
             "overfitting",
             f"RMSE is {number(test.rmse)} on held-out rows but {number(train.rmse)} on training rows: the "
             f"{counted(encoder.size, 'term')} of {quoted([each.name for each in encoder.features], 4)} may be "
-            f"following the noise. To curb that, {', '.join(fixes[:-1])} or {fixes[-1]}.",
+            f"following the noise. {advice}",
+            remedies=(Remedy("l2", "auto"),) if gain else (),
         )
 
 
@@ -108,13 +115,13 @@ def _forced_ridge(learned: Learned, recipe: Recipe) -> Finding:
     )
 
 
-def convergence_findings(learned: Learned, recipe: Recipe) -> Iterator[Finding]:
-    if learned.solution.converged:
+def convergence_findings(fit: Examined) -> Iterator[Finding]:
+    run, recipe = fit.learned.solution, fit.recipe
+    if run.converged:
         return
-    run = learned.solution
     if not isinstance(run, Run):
         message = "The descent stopped short of the optimum, as terms nearly repeat each other. Try --l2 auto."
-        yield Finding("not_converged", message)
+        yield Finding("not_converged", message, remedies=(Remedy("l2", "auto"),))
         return
     rate, epochs = run.learning_rate or 0.0, recipe.epochs or EPOCHS
     gap = f", with a loss {number(100 * run.excess, 2)}% above the least possible" if run.excess < 10 else ""
@@ -131,13 +138,16 @@ def convergence_findings(learned: Learned, recipe: Recipe) -> Iterator[Finding]:
     )
 
 
-def negative_findings(learned: Learned, review: Review, lowest_target: float) -> Iterator[Finding]:
-    if review.negatives and lowest_target >= 0:
-        name = learned.problem.basis.target.name
-        condition = "" if lowest_target else ", after adding 1 to the column or removing its rows of 0"
-        yield Finding(
-            "negative_predictions",
-            f"{quote(name)} is never negative, but the model predicts below 0 for {counted(review.negatives, 'row')}. "
-            f"Try --log-target{condition}.",
-            (name,),
-        )
+def negative_findings(fit: Examined, missed_terms: Sequence[Finding]) -> Iterator[Finding]:
+    negatives, lowest, name = fit.review.negatives, fit.setting.lowest_target, fit.columns.target.name
+    if lowest < 0 or negatives < max(2, MANY_NEGATIVES * fit.line.rows):
+        return
+    remedy, advice = Remedy("term", "auto"), "--term auto never does."
+    if not any(remedy in each.remedies for each in missed_terms):
+        changes: dict[str, Any] = {"log_target": True} if lowest else {"loss": "poisson", "quantile": None}
+        if gain := fit.gain_from(**changes):
+            option = "--log-target" if lowest else "--loss poisson"
+            remedy = Remedy("log_target", "true") if lowest else Remedy("loss", "poisson")
+            advice = f"Train again with {option}, which never does: it cut the error by {gain:.0%}."
+    message = f"{quote(name)} is never negative, but the model predicts below 0 for {counted(negatives, 'row')}."
+    yield Finding("negative_predictions", f"{message} {advice}", (name,), (remedy,))

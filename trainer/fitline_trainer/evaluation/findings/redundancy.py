@@ -6,13 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from fitline_models.arrays import Floats, Mask
+from fitline_models.errors import Remedy
 from fitline_models.text import quote, quoted
-from fitline_models.version.recipe import Recipe
 from fitline_models.version.record import Finding
-from fitline_trainer.descent.learning import Learned
+from fitline_trainer.data.batch import FIRST_TERM, PARAMETERS, TARGET
 from fitline_trainer.descent.problem import Problem
+from fitline_trainer.descent.squared import rough_least_squares
 from fitline_trainer.descent.summary import Hessian, Standard, Summary
 from fitline_trainer.descent.whitening import whiten
+from fitline_trainer.evaluation.findings.examined import Examined
 from fitline_trainer.evaluation.inference import rank
 from fitline_trainer.evaluation.review import SAMPLE_ROWS
 
@@ -21,15 +23,15 @@ PERFECT = 1e-6  # Of the target's variance left unexplained.
 NEAR_COPY = 0.9999  # Pearson's r.
 
 
-def collinear_findings(learned: Learned, recipe: Recipe) -> Iterator[Finding]:
-    problem = learned.problem
+def collinear_findings(fit: Examined) -> Iterator[Finding]:
+    learned, recipe, problem = fit.learned, fit.recipe, fit.unsmoothed
     if problem.rows <= problem.standard.used.sum():  # Then any terms repeat each other.
         return
-    ridge = bool(learned.choice.objective.l2)
+    ridge = bool(learned.choice.objective.l2 or learned.choice.chosen)
 
     def repeating(names: tuple[str, ...], cause: str, state: str, how_many: str) -> Finding:
         outcome = "the penalty shares their effect among them" if ridge else f"those coefficients are {state}"
-        advice = f"Leave {how_many} out with --exclude{'' if ridge else ', or try --l2 auto'}."
+        advice = f"Read their effects together, or leave {how_many} out with --exclude."
         message = f"{quoted(names)} {cause}. Predictions for rows like these are sound, but {outcome}. {advice}"
         return Finding("collinear", message, names)
 
@@ -43,7 +45,7 @@ def collinear_findings(learned: Learned, recipe: Recipe) -> Iterator[Finding]:
         yield Finding(
             "collinear",
             f"There are too few distinct values of {quoted(names)} for so many terms. Predictions for rows like these "
-            f"are sound, but some coefficients are not determined. Try {', or '.join([*fixes, '--l2 auto'])}.",
+            f"are sound, but some coefficients are not determined. Try {', or '.join(fixes) or 'fewer terms'}.",
             names,
         )
 
@@ -70,9 +72,9 @@ def _inflated(problem: Problem) -> Mask:
     count = len(problem.basis.encoder.straight)
     inflated = np.zeros_like(problem.standard.used)
     if problem.rows >= 3 * count + 5:
-        summary = Summary(problem.summary.products[: 2 + count, : 2 + count], problem.rows)
+        summary = Summary(problem.summary.products[: FIRST_TERM + count, : FIRST_TERM + count], problem.rows)
         standard = Standard.of(summary, intercept=True)
-        factor = whiten(Hessian(standard, summary.moments[1:, 1:])).factor
+        factor = whiten(Hessian(standard, summary.moments[PARAMETERS, PARAMETERS])).factor
         inflated[:count][standard.used] = np.square(factor).sum(axis=1) > INFLATION
     return inflated
 
@@ -83,10 +85,10 @@ def _features_in(problem: Problem, terms: Mask) -> tuple[str, ...]:
     return tuple(feature.name for feature in encoder.features if feature.name in named)
 
 
-def leakage_findings(learned: Learned, correlations: Mapping[str, float]) -> Iterator[Finding]:
+def leakage_findings(fit: Examined, correlations: Mapping[str, float]) -> Iterator[Finding]:
     """Judged by plain least squares, so that a penalty or an unfinished descent cannot hide a leak."""
-    problem, target = learned.problem, learned.problem.basis.target
-    if problem.rows - rank(problem) < 5 or not problem.summary.covariance[0, 0]:
+    problem, target = fit.unsmoothed, fit.columns.target
+    if problem.rows - rank(problem) < 5 or not problem.summary.variances[TARGET]:
         return
     names = tuple(name for name, r in correlations.items() if abs(r) >= NEAR_COPY) or _exact_givers(problem)
     if not names and problem.basis.log_target:
@@ -98,12 +100,13 @@ def leakage_findings(learned: Learned, correlations: Mapping[str, float]) -> Ite
             f"{quoted(names)} {'gives' if one else 'give'} {quote(target.name)} almost exactly, as a copy or a part "
             f"of it would. If {'it is' if one else 'they are'} not known before the target is, use --exclude.",
             names,
+            tuple(Remedy("exclude", name) for name in names),
         )
 
 
 def _exact_givers(problem: Problem) -> tuple[str, ...]:
     """The features that together leave next to nothing of the target, if any do."""
-    variance, theta = problem.summary.covariance[0, 0], problem.least_squares
+    variance, theta = problem.summary.variances[TARGET], rough_least_squares(problem)
     if not variance or problem.summary.mean_square(theta) > PERFECT * variance:
         return ()
     needed = np.zeros_like(problem.standard.used)

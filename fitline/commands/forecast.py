@@ -1,0 +1,45 @@
+"""`fitline forecast`."""
+
+from pathlib import Path
+
+import click
+
+from fitline.asking import asked_for
+from fitline.commands import options
+from fitline.commands.row_options import report
+from fitline.forecasting import future_table
+from fitline.inputs import table_for
+from fitline.whole_file import whole_file
+from fitline_models.predict.prediction import Predictor
+from fitline_models.predict.table_prediction import write_predictions
+from fitline_models.store import Store
+from fitline_models.tables.output.form import Form
+
+
+@click.command("forecast")
+@options.address_argument
+@click.option("--periods", type=int, required=True, metavar="N", help="How many dates to go ahead.")
+@click.option("--interval", type=float, metavar="LEVEL", help="Add lower and upper bounds, at a level such as 0.9.")
+@click.option("--explain", is_flag=True, help="Add a base, and what the trend and each cycle contribute.")
+@click.option(
+    "--output", "-o", type=options.OUTPUT_FILE, help="Write this file, not standard output. Its name picks the format."
+)
+@options.store_option
+def command(
+    address: options.Address,
+    periods: int,
+    interval: float | None,
+    explain: bool,
+    output: Path | None,
+    location: str | None,
+) -> None:
+    """Write the next dates of a series, each with its prediction.
+
+    A table of several series gets these dates for each. If the model needs other columns too, use predict.
+    """
+    asked = asked_for(interval, explain, "error", "error", "error")
+    form = Form() if output in (None, Path("-")) else Form.named(str(output), False)
+    version = Store(location).load(address.name, address.number)
+    with table_for(version, [future_table(version.fit, periods)], {}) as table, whole_file(output) as out:
+        written = write_predictions(Predictor(version), table, asked, out, form)
+    report(written.notices, written.skipped, written.rows, "")

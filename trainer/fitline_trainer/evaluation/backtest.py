@@ -1,0 +1,124 @@
+"""A series is judged on its future: fit the rows before each origin, and predict the stretch that follows it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from fitline_models.arrays import Floats, Mask
+from fitline_models.metrics import Errors
+from fitline_models.model import Model
+from fitline_models.version.holdout import Holdout
+from fitline_models.version.recipe import Recipe
+from fitline_models.version.version import Evaluation
+from fitline_trainer.data.dataset import Block, Dataset
+from fitline_trainer.data.profile import profile
+from fitline_trainer.data.subset import Subset, total_of
+from fitline_trainer.descent.learning import best_constant
+from fitline_trainer.descent.problem import Problem
+from fitline_trainer.selection.choice import Choice
+from fitline_trainer.selection.series import Stepping
+from fitline_trainer.solving import solve_choice
+
+
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    """The rows after one origin, without their features."""
+
+    dates: Floats
+    members: Floats
+    actual: Floats
+    weights: Floats
+    linear: Floats  # The sum of the terms, by the fit to the rows before the origin.
+
+    @staticmethod
+    def of(stepping: Stepping, model: Model | None, block: Block) -> "Stretch":
+        rows, weights = block.rows, np.ones(len(block.rows)) if block.weights is None else block.weights
+        linear = model.sum_of_terms(rows) if model else block.target
+        return Stretch(stepping.dates(rows).copy(), stepping.members(rows), block.target, weights, linear)
+
+    @staticmethod
+    def joined(parts: Sequence["Stretch"]) -> "Stretch":
+        return Stretch(*map(np.concatenate, zip(*(vars(each).values() for each in parts), strict=True)))
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    evaluation: Evaluation
+    stretch: Stretch
+    ahead: Floats  # Each row's steps past the last date that was fitted.
+    predicted: Floats
+    errors: Errors
+    baseline: Errors  # Of a constant guess.
+    last_season: Errors
+
+
+@dataclass(frozen=True)
+class Backtest:
+    origins: tuple[Origin, ...]
+
+    @property
+    def evaluation(self) -> Evaluation:
+        return self.origins[-1].evaluation
+
+    @property
+    def errors(self) -> Errors:
+        return total_of(each.errors for each in self.origins)
+
+    @property
+    def baseline(self) -> Errors:
+        return total_of(each.baseline for each in self.origins)
+
+    @property
+    def last_season(self) -> Errors:
+        return total_of(each.last_season for each in self.origins)
+
+
+def backtest(dataset: Dataset, everything: Subset, stepping: Stepping, choice: Choice, recipe: Recipe) -> Backtest:
+    return Backtest(tuple(_origins(dataset, everything, stepping, choice, recipe)))
+
+
+def _origins(dataset: Dataset, rows: Subset, stepping: Stepping, choice: Choice, recipe: Recipe) -> Iterator[Origin]:
+    series = stepping.series
+    for start, end in pairwise([*stepping.origins, np.inf]):
+        fitted = rows.divide(partial(_between, stepping, -np.inf, start))[1]
+        columns = profile(fitted, dataset.features, dataset.target)
+        model = solve_choice(Problem(fitted, choice.basis(columns, recipe)), choice, recipe).model
+        constant = best_constant(fitted, columns, choice.objective)
+        last = getattr(columns.features[stepping.date], "high", start)
+        stretch = stretch_of(rows, stepping, model, start, end)
+        before = stretch_of(rows, stepping, None, last - 2 * (series.season + 1) * series.frequency.days, start)
+        ahead = np.round(series.frequency.steps(stretch.dates) - series.frequency.steps(np.array([last])))
+        with np.errstate(over="ignore"):
+            predicted = model.link.prediction(stretch.linear)
+        guesses = predicted, constant, _last_season(stepping, before, stretch, ahead, constant)
+        errors, baseline, last_season = (Errors.of(stretch.actual, each, stretch.weights) for each in guesses)
+        evaluation = Evaluation(model, replace(Holdout("date", start), date_index=stepping.number), None)
+        yield Origin(evaluation, stretch, ahead, predicted, errors, baseline, last_season)
+
+
+def stretch_of(rows: Subset, stepping: Stepping, model: Model | None, start: float, end: float) -> Stretch:
+    some = rows.where(partial(_between, stepping, start, end), 0)
+    return Stretch.joined(some.total(partial(_listed, stepping, model)))
+
+
+def _listed(stepping: Stepping, model: Model | None, block: Block) -> list[Stretch]:
+    return [Stretch.of(stepping, model, block)]
+
+
+def _between(stepping: Stepping, start: float, end: float, block: Block) -> Mask:
+    dates = stepping.dates(block.rows)
+    return (dates > start) & (dates < end)
+
+
+def _last_season(stepping: Stepping, before: Stretch, after: Stretch, ahead: Floats, otherwise: float) -> Floats:
+    """Each series' value a whole number of seasons earlier, or across a gap the one before that."""
+    season, steps = stepping.series.season, stepping.series.frequency.steps
+    wanted = steps(after.dates) - season * np.ceil(ahead / season) + 0.25
+    members = np.unique(np.vstack([before.members, after.members]), axis=0, return_inverse=True)[1].ravel()
+    known, asked = members[: len(before.dates)], members[len(before.dates) :]
+    order = np.argsort(keys := known + 1j * steps(before.dates))  # By member, and then by date.
+    found = order[np.maximum(keys[order].searchsorted(asked + 1j * wanted) - 1, 0)]
+    return np.where(known[found] == asked, before.actual[found], otherwise)

@@ -1,0 +1,25 @@
+"""Every finding about a fit, the gravest first."""
+
+from collections.abc import Mapping
+
+from fitline_models.version.record import Finding
+from fitline_trainer.evaluation.findings import quality
+from fitline_trainer.evaluation.findings.examined import Examined
+from fitline_trainer.evaluation.findings.missed_terms import missed_term_findings
+from fitline_trainer.evaluation.findings.outliers import Outliers, outlier_findings
+from fitline_trainer.evaluation.findings.redundancy import collinear_findings, leakage_findings
+
+
+def all_findings(fit: Examined, correlations: Mapping[str, float], outliers: Outliers) -> tuple[Finding, ...]:
+    missed = tuple(missed_term_findings(fit))
+    return (
+        *leakage_findings(fit, correlations),
+        *quality.convergence_findings(fit),
+        *quality.overfitting_findings(fit),
+        *quality.underfitting_findings(fit),
+        *missed,
+        *collinear_findings(fit),
+        *quality.negative_findings(fit, missed),
+        *outlier_findings(fit, outliers),
+        *fit.dataset.findings,
+    )

@@ -1,0 +1,124 @@
+"""Curves, pairs, codes and seasons that the model's terms miss. Each is tried by the selector, on folds of a sample."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from math import log, nan
+
+import numpy as np
+
+from fitline_models.errors import Remedy
+from fitline_models.terms.formula import is_auto
+from fitline_models.terms.term import Term
+from fitline_models.text import listing, quote, quoted
+from fitline_models.version.record import Finding
+from fitline_trainer.evaluation.findings.examined import Examined
+from fitline_trainer.selection.curves import Curves
+from fitline_trainer.selection.pairs import Pairs
+from fitline_trainer.selection.selector import best_degree, best_terms, trials_on
+from fitline_trainer.selection.terms import CLEAR_LEAD, QUICK, Selector
+from fitline_trainer.selection.trials import Candidate
+
+WORTH_SAYING = 0.05  # Of the RMSE on the folds.
+_FAR_BETTER = 0.85  # A ratio of errors. Only then is other advice given than --term auto.
+_MOST_CODES = 300
+_AUTO = (Remedy("term", "auto"),)
+
+
+def missed_term_findings(fit: Examined) -> Iterator[Finding]:
+    problem, stepping = fit.learned.problem, fit.setting.stepping
+    if is_auto(fit.recipe) or problem.basis.encoder.size > QUICK.columns or problem.rows < fit.parameters + 5:
+        return
+    if fit.review.mean_square <= 1e-18:  # The residuals are rounding.
+        return
+    bent, paired, codes = _suspects(fit)
+    if not (stepping or bent or paired or codes):
+        return
+    # With --no-intercept, a straight line that misses the origin must not pass for a curve.
+    recipe, degree = replace(fit.recipe, no_intercept=False), fit.learned.choice.degree
+    rows = problem.subset.holding(fit.review.sample)
+    with trials_on(rows, fit.columns, replace(fit.setting, recipe=recipe), QUICK) as trials:
+        selector = Selector(trials, recipe, degree, len(trials.weights), QUICK)
+        now, best = selector.as_named, best_terms(selector, stepping)
+        higher, powers = (1, now) if stepping else best_degree(trials, recipe, 3)
+        smooth = min(now, powers, key=lambda each: each.error)
+        for at in codes:
+            levels = {(Term.of(selector.curves.each_value(at)),): nan}
+            as_levels = trials.fit(now.free, levels | dict(now.strengths), now.log)
+            if as_levels.error < _FAR_BETTER * smooth.error and _gain(as_levels, now):
+                yield _codes(fit.columns.features[at].name, _gain(as_levels, now))
+                return
+    names = tuple(fit.columns.features[at].name for at in bent or paired)
+    if higher > degree and powers.error < _FAR_BETTER * best.error and (gain := _gain(powers, now)):
+        message = f"{_cause(names, bool(bent))} {_advice(f'--degree {higher}', gain)}"
+        yield Finding("nonlinear", message, names, (Remedy("degree", str(higher)),))
+    elif gain := _gain(best, now):
+        yield _seasons(fit, best, now, gain) or Finding(
+            "nonlinear", f"{_cause(names, bool(bent))} {_advice('--term auto', gain)}", names, _AUTO
+        )
+
+
+def _suspects(fit: Examined) -> tuple[list[int], tuple[int, ...], list[int]]:
+    """A glance that spares clean data the trials: the numbers that the residuals curve with, strongest first; the pair
+    that they vary with most; and whole numbers whose values each have residuals of their own.
+    """
+    sample, basis, features = fit.review.sample, fit.learned.problem.basis, fit.columns.features
+    sample = sample.take(slice(None, None, -(-len(sample.rows) // QUICK.rows)))
+    batch, curves = basis.encode(sample), Curves(features, sample, len(sample.rows), QUICK.columns)
+    residuals = basis.residuals(batch, fit.learned.solution.theta)
+    residuals -= residuals.mean()
+    pairs = Pairs(
+        features, list(map(curves.side, range(len(features)))), sample, batch.row_weights / batch.row_weights.mean()
+    )
+    shares, chance = pairs.alone(residuals), (4 + 2 * log(len(features))) / len(residuals)
+    bent = [int(at) for at in np.argsort(-shares) if shares[at] > max(0.01 + chance, shares.max() / 4)]
+    clear = (term.features for term, score in pairs.scores(residuals).items() if score > 4 + log(len(features) ** 2))
+
+    def are_codes(at: int) -> bool:
+        values = curves.values[at]
+        distinct, which = np.unique(values, return_inverse=True)
+        if features[at].kind == "date" or not 4 < len(distinct) <= min(_MOST_CODES, len(values) / 5):
+            return False
+        between = np.square(np.bincount(which, residuals)) @ (1 / np.bincount(which)) / (residuals @ residuals)
+        return bool((distinct == np.round(distinct)).all() and between - len(distinct) / len(values) > 0.2)
+
+    return (
+        bent,
+        next(clear, ()),
+        sorted(filter(are_codes, curves.values), key=lambda at: -len(np.unique(curves.values[at]))),
+    )
+
+
+def _gain(better: Candidate, now: Candidate) -> float:
+    """The share of the RMSE that it removes, or 0 if that is little or may be chance."""
+    gain = 1 - better.rmse / now.rmse if now.rmse else 0.0
+    return gain if gain >= WORTH_SAYING and better.lead_over(now) >= CLEAR_LEAD else 0.0
+
+
+def _advice(option: str, gain: float) -> str:
+    return f"Train again with {option}: in a trial it cut the error by {min(gain, 0.99):.0%}."
+
+
+def _cause(names: tuple[str, ...], bent: bool) -> str:
+    if bent:
+        return f"The target curves with {quoted(names, 5)}."
+    return f"The effects of {quoted(names)} do not simply add up." if names else "A straight line misses a pattern."
+
+
+def _codes(name: str, gain: float) -> Finding:
+    message = (
+        f"The whole numbers in {quote(name)} behave as codes, not amounts. {_advice(f'--categorical {name}', gain)}"
+    )
+    return Finding("nonlinear", message, (name,), (Remedy("categorical", name),))
+
+
+def _seasons(fit: Examined, best: Candidate, now: Candidate, gain: float) -> Finding | None:
+    def cycles(candidate: Candidate) -> set[str]:
+        return {factor.cycle for term in candidate.chosen.strengths for factor in term.factors if factor.cycle}
+
+    if not (fit.setting.stepping and (missed := sorted(cycles(best) - cycles(now), reverse=True))):
+        return None
+    name = fit.setting.stepping.series.date
+    cause = (
+        f"The rows follow {listing([f'a {each}' for each in missed])} cycle in {quote(name)}, which this model misses."
+    )
+    return Finding("seasonal", f"{cause} {_advice('--term auto', gain)}", (name,), _AUTO)

@@ -1,0 +1,65 @@
+"""How a forecast's errors grow with the steps ahead, as its backtest shows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fitline_models.arrays import Floats
+from fitline_models.predict.widening import Widening
+from fitline_models.version.recipe import Recipe
+from fitline_trainer.evaluation.backtest import Backtest, Origin
+from fitline_trainer.evaluation.calibration import LEVEL, Calibration
+from fitline_trainer.selection.series import Stepping
+
+# How many times the variance one step ahead is added by the horizon. It is never 0: every level wanders a little.
+_GROWTHS = np.array([0.5, 1, 2, 4, 8, 16])
+_ROWS_A_BIN, _MOST_BINS = 100, 8
+# Few origins say little about the next, and the terms were chosen on them, so the tails are those of few rows.
+_FREEDOM = 4
+
+
+def calibrate_forecast(backtest: Backtest, stepping: Stepping, recipe: Recipe) -> Calibration:
+    """The coverage is that of each origin by intervals made from the others."""
+    from scipy.special import stdtrit
+
+    origins, inside = backtest.origins, []
+    for origin in origins:
+        widening = _widening([each for each in origins if each is not origin], stepping, recipe)
+        misses = _misses(origin, recipe) / np.interp(origin.stretch.linear, widening.knots, widening.spreads)
+        half = stdtrit(widening.freedom, (1 + LEVEL) / 2) * np.sqrt(1 + widening.growth * origin.ahead)
+        inside.append(np.abs(misses - widening.centre) <= half)
+    return Calibration(_widening(origins, stepping, recipe), float(np.concatenate(inside).mean()))
+
+
+def _misses(origin: Origin, recipe: Recipe) -> Floats:
+    """On the scale where the noise is most even."""
+    stretch, link = origin.stretch, origin.evaluation.model.link
+    if recipe.loss == "poisson":
+        misses = np.sqrt(stretch.actual) - np.exp(stretch.linear / 2)
+    else:
+        misses = link.linear(stretch.actual) - (stretch.linear if link.log else origin.predicted)
+    return np.asarray(np.nan_to_num(misses).clip(-1e150, 1e150) * np.sqrt(stretch.weights / stretch.weights.mean()))
+
+
+def _widening(origins: Sequence[Origin], stepping: Stepping, recipe: Recipe) -> Widening:
+    series = stepping.series
+    misses = np.concatenate([_misses(each, recipe) for each in origins])
+    ahead = np.concatenate([each.ahead for each in origins])
+    linear = np.concatenate([each.stretch.linear for each in origins])
+    offset = float(np.median(misses)) if recipe.loss == "quantile" else 0.0
+    # One series' predictions differ by season, where four origins are too few to tell the spreads apart.
+    count = int(np.clip(len(misses) // _ROWS_A_BIN, 1, _MOST_BINS)) if series.keys else 1
+    bins = np.array_split(np.argsort(linear), count)
+    knots = np.array([linear[each].mean() for each in bins])
+
+    def fitted(growth: float) -> tuple[float, float, Floats]:
+        """Twice the normal likelihood's logarithm, negated; the growth; and the spreads that suit it."""
+        squares = np.square(misses - offset) / (1 + growth * ahead)
+        spreads = np.sqrt([squares[each].mean() for each in bins]) + 1e-300
+        return 2 * np.log(spreads).mean() + np.log1p(growth * ahead).mean(), growth, spreads
+
+    _, growth, spreads = min(map(fitted, _GROWTHS / series.horizon), key=lambda each: each[0])
+    centre, roots = offset / float(spreads.mean()), recipe.loss == "poisson"
+    return Widening(
+        stepping.number, series.frequency, series.last, float(growth), knots, spreads, centre, _FREEDOM, roots
+    )

@@ -1,0 +1,75 @@
+"""Each feature's own candidate terms: curves for a number, and every level for a category."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from fitline_models.arrays import Floats
+from fitline_models.terms.factors.blank import Blank
+from fitline_models.terms.factors.curve import Curve
+from fitline_models.terms.factors.levels import Levels
+from fitline_models.terms.factors.power import Power
+from fitline_models.terms.features import CategoryFeature, Feature
+from fitline_models.terms.term import Term
+from fitline_trainer.data.dataset import Block
+
+STRETCHES = 6, 40  # A curve has √rows / 2, within these.
+PAIR_STRETCHES = 3, 12  # Each side of a pair has rows^¼ stretches or levels, within these.
+
+
+class Curves:
+    """`rows` is how many the final fit will have, of which `sample` shows the spread. The curves share `columns`."""
+
+    def __init__(self, features: Sequence[Feature], sample: Block, rows: int, columns: int) -> None:
+        self._features = features
+        each = columns / max(1, sample.rows.numbers.shape[1])
+        self._fine = max(1, int(min(np.clip(np.sqrt(rows) / 2, *STRETCHES), each or STRETCHES[0])))
+        self._coarse = int(np.clip(rows**0.25, *PAIR_STRETCHES))
+        numbers = (at for at, each in enumerate(features) if each.kind != "category")
+        self.values = dict(zip(numbers, sample.rows.numbers.T, strict=True))
+
+    def curve(self, at: int, paired: bool) -> Curve:
+        feature = self._features[at]
+        assert not isinstance(feature, CategoryFeature)
+        knots = _knots(self.values[at], self._coarse if paired else self._fine)
+        return Curve(at, knots) if len(knots) > 1 else Curve.across(at, feature)
+
+    def each_value(self, at: int) -> Curve:
+        """A number as categories."""
+        values = tuple(np.unique(self.values[at][~np.isnan(self.values[at])]).tolist())
+        return Curve(at, values, "hats") if len(values) > 1 else self.curve(at, paired=False)
+
+    def own_terms(self, at: int) -> Iterator[Term]:
+        """Each gets a ridge strength of its own."""
+        feature = self._features[at]
+        if isinstance(feature, CategoryFeature):
+            yield Term.of(Levels(at))
+            return
+        curve = self.curve(at, paired=False)
+        # A date will pass the end of its range, so its trend goes on. A number that does is more often a mistake.
+        yield Term.of(Power(at) if feature.kind == "date" else Curve(at, (curve.knots[0], curve.knots[-1])))
+        if len(curve.knots) > 2:
+            yield Term.of(curve)
+        if feature.nullable:
+            yield Term.of(Blank(at))
+
+    def side(self, at: int) -> Curve | Levels:
+        """The feature as one side of a pair."""
+        feature = self._features[at]
+        if not isinstance(feature, CategoryFeature):
+            return self.curve(at, paired=True)
+        if feature.average <= self._coarse:
+            return Levels(at)
+        commonest = np.sort(np.argsort(-np.array(feature.shares), kind="stable")[: self._coarse])
+        return Levels(at, only=tuple(feature.code_names[code] for code in commonest))
+
+
+def _knots(values: Floats, stretches: int) -> tuple[float, ...]:
+    """Values that occur, with about as many rows between each two."""
+    present = values[~np.isnan(values)]
+    if len(distinct := np.unique(present)) > stretches + 1:
+        # A value that fills many rows, as 0 often does, must not use up the knots.
+        counts = np.bincount(distinct.searchsorted(present)).clip(max=len(present) / stretches)
+        reached = np.cumsum(counts) - counts / 2
+        distinct = np.unique(distinct[reached.searchsorted(np.linspace(reached[0], reached[-1], stretches + 1))])
+    return tuple(distinct.tolist())

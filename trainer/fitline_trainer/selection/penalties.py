@@ -1,0 +1,130 @@
+"""Settles `--l1 auto` and `--l2 auto`, by cross-validation on all the rows."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from fitline_models.arrays import Floats, Ints, Mask
+from fitline_models.losses.huber import Huber
+from fitline_models.losses.squared import Squared
+from fitline_models.version.holdout import draws
+from fitline_models.version.recipe import Recipe
+from fitline_trainer.data.basis import Basis
+from fitline_trainer.data.batch import PARAMETERS, TARGET
+from fitline_trainer.data.dataset import Block
+from fitline_trainer.data.subset import Subset, total_of
+from fitline_trainer.descent.auto import solve_roughly
+from fitline_trainer.descent.huber import bend_at
+from fitline_trainer.descent.newton import loss_sums
+from fitline_trainer.descent.objective import Objective
+from fitline_trainer.descent.problem import Problem
+from fitline_trainer.descent.summary import Summary
+from fitline_trainer.selection.series import Stepping
+
+_PATIENCE = 4  # A search ends after this many candidates in a row that are clearly no better.
+
+FoldOf = Callable[[Block], Ints]
+
+
+def tune_penalties(
+    subset: Subset, basis: Basis, objective: Objective, recipe: Recipe, stepping: Stepping | None
+) -> Objective:
+    """Penalties come and go in the target's own units."""
+    if stepping:
+        count, fold_of = len(stepping.origins) + 1, partial(_stretch_of, stepping)
+        tests = {fold: list(range(fold)) for fold in range(1, count)}
+    else:
+        count = 10 if subset.rows < 500 and objective.loss == "squared" else 5
+        fold_of = partial(_fold_of, count, recipe.seed)
+        tests = {fold: [other for other in range(count) if other != fold] for fold in range(count)}
+    folds = _Folds(subset, basis, objective.for_target_over(basis.target.scale), fold_of, tests)
+    return min(folds.search(recipe), key=lambda each: each[1].mean())[0].for_target_over(1 / basis.target.scale)
+
+
+def _fold_of(count: int, seed: int, block: Block) -> Ints:
+    return (draws(block.keys, seed, "fold") * count).astype(np.int64)
+
+
+def _stretch_of(stepping: Stepping, block: Block) -> Ints:
+    return np.searchsorted(stepping.origins, stepping.dates(block.rows))
+
+
+def _among(fold_of: FoldOf, folds: list[int], block: Block) -> Mask:
+    return np.isin(fold_of(block), folds)
+
+
+def _summaries(fold_of: FoldOf, count: int, basis: Basis, block: Block) -> tuple[Summary | None, ...]:
+    folds = fold_of(block)
+    parts = (block.take(np.flatnonzero(folds == fold)) for fold in range(count))
+    return tuple(total_of(map(Summary.of, basis.batches(each))) if len(each.rows) else None for each in parts)
+
+
+class _Folds:
+    """One pass summarises every fold. For squared loss, no candidate then needs the rows again."""
+
+    def __init__(
+        self, subset: Subset, basis: Basis, objective: Objective, fold_of: FoldOf, tests: Mapping[int, list[int]]
+    ) -> None:
+        """`tests` gives, for each fold that is scored, the folds that are fitted to predict it."""
+        summaries = subset.total(partial(_summaries, fold_of, max(tests) + 1, basis))
+
+        def side(folds: list[int]) -> Problem | None:
+            summary = total_of(summaries[fold] for fold in folds)
+            if summary is None:
+                return None
+            return Problem(subset.where(partial(_among, fold_of, folds), summary.rows), basis, summary)
+
+        self._objective, self._tick = objective, subset.tick
+        self._whole = whole = Problem(subset, basis, total_of(summaries))
+        sides = ((side(fitted), side([scored])) for scored, fitted in tests.items())
+        self._pairs = [(fitted, scored) for fitted, scored in sides if fitted and scored] or [(whole, whole)]
+        self.judge = objective.function
+        if objective.loss == "huber":  # Every candidate is scored by one loss, so the bend is fixed for scoring.
+            self.judge = Huber(bend_at(whole, solve_roughly(whole, objective, None)))
+
+    def search(self, recipe: Recipe) -> Iterator[tuple[Objective, Floats]]:
+        """Candidates with their loss on each fold."""
+        fine = recipe.loss == "squared"
+        l1s, l2s = np.array([self._objective.l1]), np.array([self._objective.l2])
+        if recipe.l1 == "auto":
+            l1s = self._l1_that_drops_everything() * np.logspace(0, -5, 41 if fine else 16)
+        if recipe.l2 == "auto":
+            unit = 1.0 if self._objective.pinball is None else 1 / (self._target_spread() or 1.0)
+            l2s = unit * np.logspace(2, -6, 5 if recipe.l1 == "auto" else 41 if fine else 17)
+        if recipe.l1 != "auto":
+            yield from self._path([replace(self._objective, l2=float(l2)) for l2 in l2s])
+            return
+        for l2 in l2s:
+            yield from self._path([replace(self._objective, l1=float(l1), l2=float(l2)) for l1 in l1s])
+
+    def _path(self, candidates: list[Objective]) -> Iterator[tuple[Objective, Floats]]:
+        """From strong penalties to weak, each fit starting where the last one ended."""
+        thetas: list[Floats | None] = [None] * len(self._pairs)
+        best, worse = np.inf, 0
+        for objective in candidates:
+            losses = np.empty(len(self._pairs))
+            for index, (fitted, scored) in enumerate(self._pairs):
+                theta = thetas[index] = solve_roughly(fitted, objective, thetas[index])
+                losses[index] = self._loss(scored, theta) * len(self._pairs) / self._whole.summary.weight
+                self._tick()
+            yield objective, losses
+            best, worse = min(best, losses.mean()), worse + 1 if losses.mean() > 1.02 * best else 0
+            if worse > _PATIENCE:
+                return
+
+    def _loss(self, scored: Problem, theta: Floats) -> float:
+        if self.judge == Squared():
+            return scored.summary.mean_square(theta) * scored.summary.weight / 2
+        return scored.total(partial(loss_sums, self.judge, theta))[0]
+
+    def _target_spread(self) -> float:
+        return float(np.sqrt(self._whole.summary.variances[TARGET]))
+
+    def _l1_that_drops_everything(self) -> float:
+        whole = self._whole
+        if self._objective.pinball:
+            return max(self._objective.pinball.above, self._objective.pinball.below)
+        pulls = whole.summary.products_with(TARGET)[PARAMETERS] / whole.summary.weight
+        return float(np.abs(whole.hessian.slope(pulls)).max(initial=0.0)) or 1.0

@@ -1,0 +1,138 @@
+"""Settles everything that a recipe leaves to `auto`. The findings try their advice with the same trials."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from math import nan
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from fitline_models.terms.formula import is_auto, named_terms
+from fitline_models.version.recipe import Recipe
+from fitline_trainer.data.parallel import threads
+from fitline_trainer.data.profile import Profile
+from fitline_trainer.data.subset import Subset
+from fitline_trainer.data.term_limit import check_polynomial, check_terms
+from fitline_trainer.descent.objective import Objective
+from fitline_trainer.selection.choice import Choice
+from fitline_trainer.selection.forecasts import Forecaster
+from fitline_trainer.selection.named import check_references, recipe_terms
+from fitline_trainer.selection.penalties import tune_penalties
+from fitline_trainer.selection.series import Stepping
+from fitline_trainer.selection.terms import THOROUGH, Effort, Selector
+from fitline_trainer.selection.trials import Candidate, Folds, Trials
+
+HIGHEST_DEGREE = 10
+_PATIENCE = 4  # The search for a degree ends after this many in a row that are clearly no better.
+_REWEIGHTINGS = 3
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What holds for the whole table, and so for every fit to some of its rows."""
+
+    recipe: Recipe
+    lowest_target: float
+    stepping: Stepping | None = None
+
+
+def check_model(profile: Profile, recipe: Recipe) -> None:
+    """Refuses terms that the features cannot have, and more of them than the limit."""
+    check_references(profile.features, recipe)
+    check_polynomial(profile.features, first_choice(recipe).degree, recipe.interactions)
+    check_terms(first_choice(recipe).basis(profile, recipe).encoder)
+
+
+def outnumbers_rows(profile: Profile, recipe: Recipe, rows: int) -> bool:
+    """Whether a fit would have more parameters than rows, and no penalty to choose among its perfect answers."""
+    encoder = first_choice(recipe).basis(profile, recipe).encoder
+    idle = (term for term in encoder.terms if len(term.features) == 1 and not term.has_table)
+    constants = sum(feature.low == feature.high for term in idle for feature in encoder.features_of(term))  # type: ignore[union-attr]
+    unpenalised = recipe.optimizer == "auto" and not (recipe.l1 or recipe.l2 or is_auto(recipe))
+    return unpenalised and encoder.size - constants + encoder.intercept > rows
+
+
+def first_choice(recipe: Recipe) -> Choice:
+    """With every `auto` at its plainest."""
+    l1, l2 = (0.0 if each == "auto" else each for each in (recipe.l1, recipe.l2))
+    return Choice(1 if recipe.degree == "auto" else recipe.degree, Objective(recipe.loss, recipe.quantile, l1, l2))
+
+
+def choose(subset: Subset, profile: Profile, setting: Setting) -> Choice:
+    recipe, choice = setting.recipe, first_choice(setting.recipe)
+    named = named_terms(recipe, [each.name for each in profile.features])
+    curved = any(factor.function == "curve" for term in named for factor in term)
+    if is_auto(recipe) or curved or recipe.degree == "auto":
+        with trials_on(subset, profile, setting, THOROUGH) as trials:
+            if recipe.degree == "auto":
+                choice = replace(choice, degree=best_degree(trials, recipe, HIGHEST_DEGREE)[0])
+            selector = Selector(trials, recipe, choice.degree, subset.rows, THOROUGH)
+            if is_auto(recipe) and (best := best_terms(selector, setting.stepping)) is not selector.as_named:
+                choice = replace(choice, chosen=best.chosen)
+            elif curved:
+                choice = replace(choice, chosen=selector.as_named.chosen)
+    if setting.lowest_target >= 0 and (is_auto(recipe) or setting.stepping):
+        choice = replace(choice, floor=0.0)
+    if "auto" in (recipe.l1, recipe.l2):
+        basis = choice.basis(profile, recipe)
+        tuned = tune_penalties(subset, basis, choice.on(basis, subset.rows, recipe).objective, recipe, setting.stepping)
+        choice = replace(choice, objective=replace(choice.objective, l1=tuned.l1, l2=tuned.l2))
+    return choice
+
+
+@contextmanager
+def trials_on(subset: Subset, profile: Profile, setting: Setting, effort: Effort) -> Iterator[Trials]:
+    """On a sample, in this process. A series is judged from its rolling origins, and other tables on random folds."""
+    import scipy.linalg  # noqa: F401  It brings a BLAS of its own, which must be loaded to be limited.
+
+    sample, stepping = subset.sample(effort.rows), setting.stepping
+    if stepping:
+        folds = Folds.rolling(sample, stepping.dates(sample.rows), stepping.origins)
+    else:
+        folds = Folds.at_random(sample, setting.recipe.seed)
+    if setting.lowest_target <= 0:
+        profile = replace(profile, log_target=None)
+    with threadpool_limits(1, "blas"), threads() as pool, np.errstate(all="ignore"):
+        trials = Trials(folds, profile, not setting.recipe.no_intercept, pool, subset.tick)
+        yield _for_loss(trials, setting.recipe, len(sample.rows))
+
+
+def best_terms(selector: Selector, stepping: Stepping | None) -> Candidate:
+    return Forecaster(selector, stepping).best() if stepping else selector.best()
+
+
+def best_degree(trials: Trials, recipe: Recipe, highest: int) -> tuple[int, Candidate]:
+    """The lowest whose error is within one standard error of the best. A penalty in the recipe shrinks its terms."""
+    tried: list[Candidate] = []
+    simplest = 0
+    for degree in range(1, highest + 1):
+        terms = recipe_terms(trials.profile.features, recipe, degree)
+        if tried and not len(tried[-1].chosen.strengths) < len(terms) <= min(
+            THOROUGH.columns, 0.7 * len(trials.weights)
+        ):
+            break
+        free, groups = ((), {terms: nan}) if recipe.l1 or recipe.l2 else (terms, {})
+        tried.append(trials.fit(free, groups, recipe.log_target))
+        best = min(tried, key=lambda each: each.rmse)
+        simplest = next(at for at, each in enumerate(tried) if each.rmse**2 <= best.rmse**2 + best.doubt + 1e-12)
+        if len(tried) - simplest > _PATIENCE:
+            break
+    return simplest + 1, tried[simplest]
+
+
+def _for_loss(trials: Trials, recipe: Recipe, rows: int) -> Trials:
+    """Trials are least squares. Another loss is that too, near its optimum, with other weights or another target."""
+    if recipe.loss == "squared":
+        return trials
+    working, counts = trials, recipe.loss == "poisson"
+    for count in range(_REWEIGHTINGS):
+        selector = Selector(working, recipe, 1, rows, replace(THOROUGH, columns=0))
+        fit = working.fit(*selector.main_effects(), recipe.log_target)
+        if counts:
+            target = trials.sample.target
+            means = np.clip(np.exp(fit.fitted) if count else fit.fitted, target.mean() / 20, target.max()) + 1e-300
+            working = trials.reweighted(means, np.log(means) + target / means - 1)
+        else:
+            working = trials.resisting(fit)
+    return working

@@ -1,0 +1,145 @@
+"""From a recipe's own terms to those that the rows support: curves, levels, the target's scale and then pairs."""
+
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from math import log, nan, prod
+
+from fitline_models.terms.encoder import Encoder
+from fitline_models.terms.factors.curve import Curve
+from fitline_models.terms.factors.power import Power
+from fitline_models.terms.formula import parse_reference
+from fitline_models.terms.term import AnyFactor, Term
+from fitline_models.version.recipe import Recipe
+from fitline_trainer.selection.curves import Curves
+from fitline_trainer.selection.monotone import directions_of, held
+from fitline_trainer.selection.named import recipe_terms
+from fitline_trainer.selection.pairs import Pairs
+from fitline_trainer.selection.trials import Candidate, Group, Trials
+
+CLEAR_LEAD = 2.5  # In standard errors on the folds: what curves must show before they replace the recipe's own terms.
+PAIRS_LEAD = 0.5  # What a round of pairs must show.
+_PAIRS_A_ROUND = 4
+_MOST_SIDES = 80
+
+
+@dataclass(frozen=True)
+class Effort:
+    rows: int  # Terms are chosen on a sample of this many.
+    columns: int  # Choosing costs their cube.
+    pair_rounds: int
+
+
+THOROUGH, QUICK = Effort(20_000, 1_600, 4), Effort(2_000, 500, 1)
+
+
+class Selector:
+    def __init__(self, trials: Trials, recipe: Recipe, degree: int, rows: int, effort: Effort) -> None:
+        """`rows` is how many the final fit will have."""
+        self.trials, self._recipe, self._effort = trials, recipe, effort
+        self._features = features = trials.profile.features
+        self.curves = Curves(features, trials.sample, rows, effort.columns * 3 // 4)
+        self._directions = directions_of(features, recipe)
+        self._terms = recipe_terms(features, recipe, degree, self.curves.curve)
+        self._named_curves = [term for term in self._terms if any(map(_bends, term.factors))]
+
+    @cached_property
+    def as_named(self) -> Candidate:
+        """The recipe's own terms, with its curves smoothed."""
+        free = [term for term in self._terms if term not in self._named_curves]
+        straight = (_straightened(term) for term in self._named_curves if len(term.factors) == 1)
+        return self.trials.fit(free, self.groups([*straight, *self._named_curves]), self._recipe.log_target)
+
+    def best(self) -> Candidate:
+        """The recipe's own terms, unless curves or some pair clearly do better."""
+        free, groups = self.main_effects()
+        rivals = sorted((self.trials.fit(free, groups, log) for log in self.scales()), key=lambda each: each.error)
+        strongest = sorted(range(len(self._features)), key=lambda at: at not in rivals[0].features)[:_MOST_SIDES]
+        sides = list(map(self.curves.side, sorted(strongest)))
+        if rivals[0].lead_over(self.as_named) < CLEAR_LEAD:
+            best_score = max(self.pairs_of(sides).scores(self.as_named.residuals).values(), default=0.0)
+            if best_score < 2 * CLEAR_LEAD + log(len(sides) ** 2):
+                return self.as_named
+        return min(self.as_named, self.with_pairs(rivals, sides), key=lambda each: each.error)
+
+    def main_effects(self, without: Container[int] = ()) -> tuple[list[Term], dict[Group, float]]:
+        """The terms that stay as the recipe names them, and the groups to try beside them."""
+        names = [each.name for each in self._features]
+        named = [term for term in self._terms if not term.is_plain and term not in self._named_curves]
+        kept = {factor.feature for term in named for factor in term.factors if not factor.cycle}
+        kept |= {names.index(parse_reference(text, names)[0]) for text in self._recipe.reference}
+        free = [term for term in self._terms if term in named or (term.is_plain and term.features[0] in kept)]
+        alone = (term.factors[0] for term in free if len(term.factors) == 1)
+        settled = {factor.feature for factor in alone if not (isinstance(factor, Power) or factor.cycle)}
+        open_to_choice = (at for at in range(len(names)) if at not in settled and at not in without)
+        own = [term for at in open_to_choice for term in self.curves.own_terms(at) if term not in free]
+        return free, self.groups([*own, *self._named_curves])
+
+    def is_held(self, feature: int) -> bool:
+        return feature in self._directions
+
+    def groups(self, terms: Iterable[Term]) -> dict[Group, float]:
+        """A new group for each term."""
+        return {(each,): nan for term in terms for each in held(self._features, [term], self._directions)}
+
+    def groups_that_fit(self, terms: Iterable[Term], beside: Mapping[Group, float]) -> dict[Group, float]:
+        """For those of the terms, taken in order, that the limit on columns leaves room for."""
+        return self.groups(self._fitting(terms, sum(self._width(term) for group in beside for term in group)))
+
+    def _fitting(self, terms: Iterable[Term], used: int) -> Iterator[Term]:
+        for term in terms:
+            if used + (width := self._width(term)) <= self._effort.columns:
+                used += width
+                yield term
+
+    def _width(self, term: Term) -> int:
+        return prod(Encoder(self._features, (term,)).shape_of(term))
+
+    def scales(self) -> list[bool]:
+        """Whether to take the target's logarithm: the answers that are open."""
+        if self._recipe.log_target:
+            return [True]
+        return [False, True] if self.trials.profile.log_target and not self._recipe.no_intercept else [False]
+
+    def pairs_of(self, sides: Sequence[AnyFactor]) -> Pairs:
+        return Pairs(self._features, sides, self.trials.sample, self.trials.weights)
+
+    def with_pairs(self, rivals: Sequence[Candidate], sides: Sequence[AnyFactor]) -> Candidate:
+        """Effects that multiply need pairs on one scale and none on the other, so each rival gets a first round."""
+        pairs = self.pairs_of(sides)
+        runs = [self._rounds(each, pairs) for each in rivals]
+        first, run = min(((next(run), run) for run in runs), key=lambda each: each[0].error)
+        return [first, *islice(run, self._effort.pair_rounds - 1)][-1]
+
+    def _rounds(self, best: Candidate, pairs: Pairs) -> Iterator[Candidate]:
+        tried = {term.key for term in best.chosen.strengths}
+        while True:
+            untried = (term for term in pairs.scores(best.residuals) if term.key not in tried)
+            fresh = list(islice(self._fitting(_varied(untried), best.size), _PAIRS_A_ROUND))
+            tried.update(term.key for term in fresh)
+            groups = self.groups([*fresh, *map(_straightened, fresh)]) | dict(best.strengths)
+            trial = self.trials.fit(best.free, groups, best.log) if fresh else best
+            if trial.error >= best.error or trial.lead_over(best) < PAIRS_LEAD:
+                yield best
+                return
+            yield (best := trial)
+
+
+def _varied(pairs: Iterable[Term]) -> Iterator[Term]:
+    """No side more than twice: a feature's pairs with others that resemble each other say much the same."""
+    seen: list[AnyFactor] = []
+    for pair in pairs:
+        if all(seen.count(side) < 2 for side in pair.factors):
+            seen += pair.factors
+            yield pair
+
+
+def _bends(factor: AnyFactor) -> bool:
+    return isinstance(factor, Curve) and len(factor.knots) > 2
+
+
+def _straightened(term: Term) -> Term:
+    """Its curves with their ends alone. With a strength of its own, this part is not smoothed away with the rest."""
+    ends = (replace(f, knots=(f.knots[0], f.knots[-1])) if isinstance(f, Curve) else f for f in term.factors)
+    return Term(tuple(ends))

@@ -1,0 +1,39 @@
+"""One fit: from some rows and a choice of model to the function that predicts."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from fitline_models.model import Model
+from fitline_models.version.recipe import Recipe
+from fitline_trainer.data.dataset import Block
+from fitline_trainer.descent.learning import Learned, learn
+from fitline_trainer.descent.problem import Problem
+from fitline_trainer.descent.trace import Trace
+from fitline_trainer.evaluation.repeated_effects import with_smallest_effects
+from fitline_trainer.selection.choice import Choice
+
+
+@dataclass(frozen=True)
+class Solved:
+    learned: Learned
+    model: Model  # With its whole link.
+
+
+def solve_choice(problem: Problem, choice: Choice, recipe: Recipe, trace: Trace | None = None) -> Solved:
+    learned = learn(problem, choice.on(problem.basis, problem.rows, recipe), recipe, trace or Trace())
+    if recipe.optimizer == "auto":
+        learned = with_smallest_effects(learned)
+    model = learned.model
+    link = replace(model.link, floor=None if model.link.log else choice.floor)
+    if problem.basis.log_target and recipe.loss == "squared":
+        # The factor that makes the predictions for these rows add up to their targets.
+        actual, typical = problem.subset.total(partial(_totals, model))
+        link = replace(link, mean_factor=actual / typical if 0 < typical < np.inf else 1.0)
+    return Solved(learned, replace(model, link=link))
+
+
+def _totals(model: Model, block: Block) -> tuple[float, float]:
+    weights = np.ones(len(block.rows)) if block.weights is None else block.weights
+    return float(weights @ block.target), float(weights @ model.predict(block.rows))
