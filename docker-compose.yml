@@ -43,6 +43,8 @@ services:
       FITLINE_WORKERS:
       FITLINE_TOKEN:
       FITLINE_READ_TOKEN:
+      FITLINE_JOURNAL_DAYS:
+      FITLINE_JOURNAL_MB:
     volumes: ["store:/var/lib/fitline", *scratch]
 
   # Dask runs any code that it is sent, so it publishes no port and the service is not on its network.

@@ -14,6 +14,7 @@ fitline() {
     esac
     [ "$status" -eq 124 ]
 }
+gunicorn() { timeout 4 gunicorn "$@" --bind 127.0.0.1:8001 --no-control-socket || [ $? -eq 124 ]; }
 
 # Other steps of .ci/run do these for real. Here the target, extra or service must exist.
 make() {
