@@ -2,6 +2,7 @@
 
 from datetime import date, datetime
 
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -145,6 +146,14 @@ def test_points_that_may_group_thousands_are_asked_about(delimiter, cells):
 @pytest.mark.parametrize("cells", [["1.2", "950", "2.45"], ["1.234", "95"], ["1.200", "950.000"]])
 def test_plain_decimals_are_not_asked_about(cells):
     assert take(table_of(x=cells))["x"] == list(map(float, cells))
+
+
+def test_points_in_a_workbooks_text_cells_are_asked_about(tmp_path):
+    frame = pd.DataFrame({"x": ["258.400", "462.500"], "z": [1.234, 2.345], "y": [1, 2]})
+    frame.to_excel(path := tmp_path / "t.xlsx", index=False, engine="openpyxl")
+    with pytest.raises(InputError, match=r'"258\.400" could have .*--decimal'):
+        take(path)
+    assert (take(path, decimal=",")["x"], take(path, exclude=("x",))["z"]) == ([258400, 462500], [1.234, 2.345])
 
 
 def test_thousands_are_noticed_at_the_end_of_a_sorted_column():

@@ -101,3 +101,8 @@ def test_typed_values_are_hashed_alike_when_read_as_labels():
     as_labels = take(frame, categorical=("engine", "worked"))
     assert as_labels["engine"][:3] == ["1.8", "2.2", "0.1"]
     assert as_labels.keys == take(frame).keys
+
+
+def test_a_nested_column_that_is_left_out_is_not_read():
+    frame = pl.DataFrame({"x": [1, 5, 2], "image": [b"a" * 2**21] * 3, "y": [1, 2, 4]})
+    assert take(frame, exclude=("image",)).keys == take(frame.drop("image")).keys

@@ -102,6 +102,8 @@ class TypeInference:
         evidence: dict[str, Evidence],
     ) -> None:
         self._recipe, self.roles, self._delimiter = recipe, roles, table.delimiter
+        # A spreadsheet leaves 1.234 as text when it does not take the point for its decimal mark.
+        self._foreign = table.delimiter == ";" or table.format == "workbook"
         self._candidates, self._declared = frozenset(roles.candidates), table.categories
         self._given, self._evidence = given, evidence
         self.kinds = {key: self._kind(key) for key in roles.keys}
@@ -184,7 +186,7 @@ class TypeInference:
         if self._table_marks == {","} and (self._delimiter != "," or "1.234" not in doubts):
             return ","
         grouped = (is_currency(unit) and not english) or evidence.count("hundreds")
-        plain = self._delimiter != ";" and self._table_marks != {","} and not grouped
+        plain = not self._foreign and self._table_marks != {","} and not grouped
         if not doubts or (doubts == ["1.234"] and plain):
             return "."
         doubt = evidence.signs[doubts[0]]

@@ -116,7 +116,7 @@ class _Intake:
             scanned = scan(table, reading, given, self._pool, self._stage("Reading", start, stop))
             return scanned, [TypeInference(table, recipe, each, given, scanned.evidence) for each in (roles, default)]
 
-        declared = table.categories.intersection(default.candidates).difference(roles.earlier, [roles.weight])
+        declared = table.categories.intersection(keys).difference(roles.earlier, [roles.target, roles.weight])
         scanned, (ours, usual) = read(roles.categorical | declared, 0.0, 0.35)
         if unsure := ours.unsure() | usual.unsure():
             scanned, (ours, usual) = read(roles.categorical | declared | unsure, 0.35, 0.4)

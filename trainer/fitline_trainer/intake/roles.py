@@ -97,9 +97,10 @@ def default_roles(table: Table, recipe: Recipe, roles: Roles) -> Roles:
     """The roles under a recipe that names only the target. Its features key the split, so that all recipes share it.
 
     With nothing to hold out, the other columns are not read, but for the first, where a subtotal has its label.
+    Nested and binary columns never count, so that leaving one out spares its cost.
     """
     read = {*(table.keys if recipe.test_size or roles.earlier else table.keys[:1]), *roles.keys} - {roles.target}
-    return Roles(target=roles.target, candidates=tuple(key for key in table.keys if key in read))
+    return Roles(target=roles.target, candidates=tuple(k for k in table.keys if k in read and k not in table.bulky))
 
 
 def _refuse_two_roles(roles: Mapping[str, Sequence[str | None]]) -> None:
