@@ -9,6 +9,15 @@ from flask.testing import FlaskClient
 from fitline_models.store import Store
 from tests.support.serving import TOKEN
 
+# Set for good, so that no thread or process that outlives its test can reach Amazon or a metadata service.
+os.environ.update(
+    AWS_ACCESS_KEY_ID="dummy",
+    AWS_SECRET_ACCESS_KEY="dummy",
+    AWS_ENDPOINT_URL="http://127.0.0.1:9",
+    AWS_METADATA_ENDPOINT="http://127.0.0.1:9",
+    AWS_EC2_METADATA_DISABLED="true",
+)
+
 
 @pytest.fixture(autouse=True)
 def _own_settings(monkeypatch: pytest.MonkeyPatch) -> None:
