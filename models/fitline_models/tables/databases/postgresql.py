@@ -20,6 +20,7 @@ pl.Config.reload_env_vars()
 _ESCAPE = "%(?!00)[0-9A-Fa-f]{2}"
 _PART, _SETTING = rf"(?:[^%@/?\s]|{_ESCAPE})*", rf"\w+=(?:[^%@&=\s]|{_ESCAPE})*"
 _PLACE = re.compile(rf"(?:{_PART}@)?{_PART}(?:/{_PART})?(?:\?{_SETTING}(?:&{_SETTING})*)?")
+_SMALL_BATCHES = {"adbc.postgresql.batch_size_hint_bytes": str(limits.MB)}  # Polars holds many at once.
 _DAYS_A_MONTH = 30  # As PostgreSQL counts an interval's.
 
 
@@ -34,6 +35,7 @@ def batches(query: Query) -> Batches:
             cursor.execute("SET TRANSACTION READ ONLY")
             cursor.execute("SELECT current_setting('TimeZone')")
             zone = pl.DataFrame(cursor.fetch_arrow()).item()
+            cursor.adbc_statement.set_options(**_SMALL_BATCHES)
             cursor.execute(query.sql)
             result = pl.scan_arrow_c_stream(cursor.fetch_arrow())
             empty = result.collect_schema().to_frame()
