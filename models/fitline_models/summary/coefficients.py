@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from fitline_models.summary.equation import coefficients_of, strengths
-from fitline_models.summary.shapes import is_shape
+from fitline_models.summary.shapes import shape_terms
 from fitline_models.summary.table import Row, SummaryTable
 from fitline_models.summary.wording import beside, isolate, p_value, ratio
 from fitline_models.version.record import FeatureSummary, Record
@@ -27,9 +27,10 @@ def coefficient_table(fit: Fit) -> SummaryTable:
     record, encoder, rows_of = fit.record, fit.model.encoder, _Rows(fit)
     own: dict[str | None, list[str]] = defaultdict(list)  # The products of two features are under None.
     in_shapes: list[str] = []
+    shapes = shape_terms(fit)
     for term, columns in encoder.columns.items():
         first, *second = encoder.features_of(term)
-        (in_shapes if is_shape(fit, term) else own[None if second else first.name]).extend(encoder.term_names[columns])
+        (in_shapes if term in shapes else own[None if second else first.name]).extend(encoder.term_names[columns])
     cut = len(record.coefficients) - len(in_shapes) > FEW_TERMS
     features: Sequence[FeatureSummary] = [each for each in record.features if own[each.name]]
     if cut:

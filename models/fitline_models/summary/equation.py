@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitline_models.summary.probing import RARE, in_own_units
-from fitline_models.summary.shapes import is_shape, parts_of, strongest_parts
+from fitline_models.summary.shapes import parts_of, shape_terms, strongest_parts
 from fitline_models.summary.wording import isolate, number, printable
 from fitline_models.terms.encoder import Encoder
 from fitline_models.terms.expression import evaluate
 from fitline_models.terms.factors.factor import Factor
 from fitline_models.terms.factors.levels import Levels
-from fitline_models.terms.features import CategoryFeature, NumberFeature
+from fitline_models.terms.features import CategoryFeature, Feature, NumberFeature
 from fitline_models.text import counted, listing
 from fitline_models.version.version import Fit
 
@@ -68,7 +68,8 @@ def _reach(encoder: Encoder, factor: Factor) -> float:
 def strengths(fit: Fit) -> dict[str, float]:
     """For choosing which coefficients to show: a feature's effect, shared among its own. A rare level gets little."""
     record, encoder = fit.record, fit.model.encoder
-    effects, found = {each.name: abs(each.effect or 0) for each in record.features}, {}
+    effects = {each.name: abs(each.effect or 0) for each in record.features}
+    found: dict[str, float] = {}
     for term, columns in encoder.columns.items():
         feature = encoder.feature_of(term.factors[0])
         if len(term.factors) == 1:
@@ -86,15 +87,14 @@ def strengths(fit: Fit) -> dict[str, float]:
 def equation_parts(fit: Fit, most: int = 12) -> list[str]:
     """The equation in the pieces between which a line may break: `y =`, `1.5`, `+ 2 × x`, `+ curve(z)`, …"""
     encoder, link, coefficients = fit.model.encoder, fit.model.link, coefficients_of(fit)
-    strength, terms = strengths(fit), {}
+    strength, shapes = strengths(fit), shape_terms(fit)
+    terms: dict[str, float] = {}  # Each piece, with its strength.
     rank = {part: index for index, part in enumerate(strongest_parts(fit))}
-    for term, columns in encoder.columns.items():
-        names = encoder.term_names[columns]
-        if is_shape(fit, term):
+    for term in sorted(encoder.terms, key=lambda term: len(term.factors) * (term in shapes)):
+        names = encoder.term_names[encoder.columns[term]]
+        if term in shapes:
             parts = sorted(parts_of(encoder, term), key=rank.__getitem__)
-            plain = parts == [encoder.features_of(term)[0].name]
-            inner = ", ".join(map(isolate, parts))
-            shape = f"+ pair({inner})" if len(parts) > 1 else f"+ curve({inner})" if plain else f"+ {inner}"
+            shape = f"+ {_shape_name(parts, encoder.features_of(term)[0])}"
             terms[shape] = max(terms.get(shape, 0), *(strength.get(name, 0) for name in names), 0)
             continue
         for name in names:
@@ -114,6 +114,13 @@ def equation_parts(fit: Fit, most: int = 12) -> list[str]:
     return [f"log({target}) =" if link.log else f"{target} =", *shown]
 
 
+def _shape_name(parts: list[str], feature: Feature) -> str:
+    inner = ", ".join(map(isolate, parts))
+    if parts == [feature.name]:
+        return f"{'level' if feature.kind == 'category' else 'curve'}({inner})"
+    return f"pair({inner})" if len(parts) > 1 else inner  # A part of a date says what it is.
+
+
 def equation(fit: Fit, most: int = 12) -> str:
     """Such as `price = 1,200.5 + 31.2 × area - 840 × city=Rome`. Past `most` terms, it keeps strong ones."""
     return printable(" ".join(equation_parts(fit, most)))
@@ -122,7 +129,8 @@ def equation(fit: Fit, most: int = 12) -> str:
 def equation_notes(fit: Fit) -> Iterator[str]:
     """What a reader must know to use the equation."""
     encoder, link, loss = fit.model.encoder, fit.model.link, fit.record.recipe.loss
-    factors = [factor for term in encoder.terms if not is_shape(fit, term) for factor in term.factors]
+    shapes = shape_terms(fit)
+    factors = [factor for term in encoder.terms if term not in shapes for factor in term.factors]
     if any(factor.use == "look_up" for factor in factors):
         yield "A term such as column=value is 1 in rows with that value, and 0 in the others."
     multiplied = dict.fromkeys(encoder.feature_of(factor) for factor in factors if factor.use == "multiply")
@@ -136,7 +144,7 @@ def equation_notes(fit: Fit) -> Iterator[str]:
             yield "Predictions are typical values, so their total tends to fall short."
     if link.floor is not None and not link.log:
         yield f"A result below {number(link.floor)} counts as {number(link.floor)}."
-    if any(is_shape(fit, term) for term in encoder.terms):
-        yield "A term with no coefficient is a shape, told below. fitline export writes it out in full."
+    if shapes:
+        yield "A term with no coefficient is a shape. fitline export writes it out in full."
     elif any(abs(each.value) * each.reach * 1e-16 > 10 * each.slack > 0 for each in coefficients_of(fit).values()):
         yield "These terms nearly cancel, so no number of digits reproduces the model. Use fitline export."

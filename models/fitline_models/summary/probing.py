@@ -18,6 +18,7 @@ from fitline_models.version.version import Fit
 
 MOST_LEVELS = 24
 RARE = 0.01  # A level with a smaller share of the rows can have a wild coefficient, which would hide the others.
+_FEWEST_EDGES = 7  # With fewer, a few values hold most rows, and the tail is what there is to see.
 _MONDAY = 11_323.0  # 2001-01-01, which starts a year, a week and a day.
 
 
@@ -48,7 +49,7 @@ class Grid:
     def of_part(
         fit: Fit, part: str, steps: int = 61, most_levels: int | None = MOST_LEVELS, least_share: float = 0
     ) -> "Grid":
-        """For one of `Encoder.parts`. It takes in every knot of a curve, and one whole turn of a cycle."""
+        """For one of `Encoder.parts`. It takes in the knots of a curve over its usual range, or one turn of a cycle."""
         encoder = fit.model.encoder
         factors = [each for each in _factors(encoder) if encoder.part_of(each) == part]
         feature, cycle = encoder.feature_of(factors[0]), factors[0].cycle
@@ -60,8 +61,10 @@ class Grid:
         if cycle:
             return Grid(part, feature, _MONDAY + np.arange(365), _MONDAY + np.arange(365), cycle=cycle)
         grid = replace(Grid.of(feature, steps, most_levels, least_share), name=part)
-        if knots := [knot for each in factors if isinstance(each, Curve) for knot in each.knots]:
-            values = np.union1d(grid.values, np.clip(knots, grid.values[0], grid.values[-1]))
+        knots = [knot for each in factors if isinstance(each, Curve) for knot in each.knots]
+        if knots and isinstance(feature, NumberFeature):
+            low, high = usual_range(fit, feature)
+            values = np.union1d(np.linspace(low, high, steps), np.clip(knots, low, high)).astype(float)
             return replace(grid, values=values, places=values)
         return grid
 
@@ -153,6 +156,14 @@ def spread_of(fit: Fit, feature: NumberFeature) -> tuple[Floats, Floats]:
     histogram = fit.reference.numbers[fit.model.encoder.numbers.index(feature)]
     shares = np.array(histogram.shares[:-1])
     return np.array([feature.low, *histogram.edges, feature.high]), shares / (shares.sum() or 1)
+
+
+def usual_range(fit: Fit, feature: NumberFeature) -> tuple[float, float]:
+    """The training range without a long thin tail, beside which most rows would be too crowded to see."""
+    inner = spread_of(fit, feature)[0][1:-1]
+    if len(inner) < _FEWEST_EDGES:
+        return feature.low, feature.high
+    return max(feature.low, inner[0] - np.ptp(inner)), min(feature.high, inner[-1] + np.ptp(inner))
 
 
 def quantiles(fit: Fit, feature: NumberFeature, shares: Floats) -> Floats:

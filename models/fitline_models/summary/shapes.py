@@ -12,6 +12,7 @@ from fitline_models.summary.probing import RARE, Grid, Probe, quantiles
 from fitline_models.summary.table import Row, SummaryTable
 from fitline_models.summary.wording import beside, day, isolate, number
 from fitline_models.terms.encoder import Encoder
+from fitline_models.terms.factors.blank import Blank
 from fitline_models.terms.factors.calendar import Calendar
 from fitline_models.terms.factors.curve import Curve
 from fitline_models.terms.factors.wave import Wave
@@ -23,14 +24,24 @@ from fitline_models.version.version import Fit
 _BLOCKS, _SPARK_WIDTH = "▁▂▃▄▅▆▇█", 12
 _MOST_SHAPES = 12
 _TURN = 0.15  # Of a curve's whole height. A smaller reversal is not worth a word.
+_SLIGHT = 0.1
 _LEVEL = 0.3  # Of its width. A stretch this long that holds a tenth of a rise is called level.
 
 
-def is_shape(fit: Fit, term: Term) -> bool:
-    """A pair or a calendar term that the user asked for keeps its coefficients, since they may be what was wanted."""
-    chosen = "auto" in fit.record.recipe.term
+def shape_terms(fit: Fit) -> set[Term]:
+    """Curves and waves, with the pairs and calendar terms that `--term auto` chose; a user who names one may want its
+    coefficients. A feature's other terms go with them, as their coefficients mean nothing apart.
+    """
+    encoder, chosen = fit.model.encoder, "auto" in fit.record.recipe.term
     kinds = (Curve, Wave, Calendar) if chosen else (Curve, Wave)
-    return any(isinstance(factor, kinds) for factor in term.factors) or (chosen and len(term.factors) > 1)
+    shapes = {
+        term
+        for term in encoder.terms
+        if any(isinstance(factor, kinds) for factor in term.factors) or (chosen and len(term.factors) > 1)
+    }
+    parts = {part for term in shapes for part in parts_of(encoder, term)}
+    alone = (term for term in encoder.terms if len(term.factors) == 1 and not isinstance(term.factors[0], Blank))
+    return shapes | {term for term in alone if encoder.part_of(term.factors[0]) in parts}
 
 
 def parts_of(encoder: Encoder, term: Term) -> tuple[str, ...]:
@@ -38,17 +49,17 @@ def parts_of(encoder: Encoder, term: Term) -> tuple[str, ...]:
 
 
 def strongest_parts(fit: Fit) -> list[str]:
-    """`Encoder.parts`, by their feature's effect."""
+    """Those of `Encoder.parts` that are in some term, by their feature's effect."""
     encoder = fit.model.encoder
     effects = {each.name: abs(each.effect or 0) for each in fit.record.features}
-    effects |= {encoder.part_of(each): effects[encoder.feature_of(each).name] for each in encoder.reading_of}
-    return sorted(encoder.parts, key=lambda part: -effects.get(part, 0))
+    used = {encoder.part_of(each): effects[encoder.feature_of(each).name] for each in encoder.reading_of}
+    return sorted((part for part in encoder.parts if part in used), key=lambda part: -used[part])
 
 
 def shaped_parts(fit: Fit) -> list[str]:
-    """The curves and cycles, strongest first."""
+    """Those that have a shape of their own, strongest first."""
     encoder = fit.model.encoder
-    shaped = {parts_of(encoder, term) for term in encoder.terms if is_shape(fit, term)}
+    shaped = {parts_of(encoder, term) for term in shape_terms(fit)}
     return [part for part in strongest_parts(fit) if (part,) in shaped]
 
 
@@ -89,39 +100,44 @@ def choices(fit: Fit) -> str | None:
     if "auto" not in record.recipe.term:
         return None
     grids = [Grid.of_part(fit, part) for part in shaped_parts(fit)]
-    curves, paired = sum(not grid.cycle for grid in grids), len(pairs(fit))
-    chosen = [counted(curves, "curve")] * bool(curves) + [f"a {grid.cycle} cycle" for grid in grids if grid.cycle]
-    chosen += [counted(paired, "pair")] * bool(paired)
+    timed = [grid for grid in grids if grid.cycle or (record.series and grid.feature.name == record.series.date)]
+    counts = {"curve": sum(not grid.labels for grid in grids if grid not in timed), "pair": len(pairs(fit))}
+    chosen = [f"a {grid.cycle} cycle" if grid.cycle else "a trend" for grid in timed]
+    chosen += [counted(count, noun) for noun, count in counts.items() if count]
     if fit.model.link.log and not record.recipe.log_target and record.recipe.loss != "poisson":
         chosen.append("effects that multiply")
     if not chosen:
         return "--term auto found no curve, pair or cycle that does better than straight terms."
+    used = {feature for term in fit.model.encoder.terms for feature in term.features}
+    idle = [isolate(each.name) for at, each in enumerate(fit.model.features) if at not in used]
+    said = f"--term auto chose {listing(chosen)}" + (f", and found no use for {listing(idle, 4)}." if idle else ".")
     if not (scores.line and scores.line.rmse and scores.test and scores.test.rmse is not None):
-        return f"--term auto chose {listing(chosen)}."
+        return said
     change = scores.test.rmse / scores.line.rmse - 1
     gain = "about the same as" if abs(change) < 0.005 else f"{abs(change):.0%} {'below' if change < 0 else 'above'}"
     return (
-        f"--term auto chose {listing(chosen)}. Its {'backtest' if record.series else 'held-out'} RMSE, "
+        f"{said} Its {'backtest' if record.series else 'held-out'} RMSE, "
         f"{number(scores.test.rmse, 3)}, is {gain} the plain line's {number(scores.line.rmse, 3)}."
     )
 
 
 def shape_table(fit: Fit) -> SummaryTable | None:
     shaped, encoder = shaped_parts(fit), fit.model.encoder
-    drawn = {frozenset(parts_of(encoder, term)) for term in encoder.terms if is_shape(fit, term)}
+    drawn = {frozenset(parts_of(encoder, term)) for term in shape_terms(fit)}
     if not drawn:
         return None
-    rows = []
-    for index, part in enumerate(shaped):
-        grid = Grid.of_part(fit, part)
-        heights = Probe.along(fit, grid)
-        cells = [isolate(part), sparkline(grid.places, heights), number(np.ptp(heights), 3), course(grid, heights)]
+    grids, rows = [Grid.of_part(fit, part, least_share=RARE) for part in shaped], []
+    probed = sorted(((grid, Probe.along(fit, grid)) for grid in grids), key=lambda each: -np.ptp(each[1]))
+    for index, (grid, heights) in enumerate(probed):
+        spark = "" if grid.feature.kind == "category" else sparkline(grid.places, heights)
+        words = course(grid, heights, fit.record.metrics.train.mae)
+        cells = [isolate(grid.name), spark, number(np.ptp(heights), 3), words]
         rows.append(Row(cells, only="whole" if index >= _MOST_SHAPES else None))
-    notes = ["Each is the prediction over the training range, with the other features at their averages."] * bool(rows)
+    notes = ["Each is the prediction over the usual values, with the other features at their averages."] * bool(rows)
     if together := [" with ".join(map(isolate, pair)) for pair in pairs(fit) if frozenset(pair) in drawn]:
         notes.append(f"Pairs, in which each changes what the other does: {listing(together, 6)}.")
-    weaker = f"There are {len(rows) - _MOST_SHAPES:,} weaker curves too." if len(rows) > _MOST_SHAPES else ""
-    return SummaryTable(["Curve", "Shape", "Moves it by", "In words"], rows, notes, (0, 1, 3), weaker)
+    weaker = f"There are {len(rows) - _MOST_SHAPES:,} weaker shapes too." if len(rows) > _MOST_SHAPES else ""
+    return SummaryTable(["Feature", "Shape", "Moves it by", "In words"], rows, notes, (0, 1, 3), weaker)
 
 
 def sparkline(places: Floats, heights: Floats) -> str:
@@ -138,23 +154,23 @@ def spelt_place(grid: Grid, place: float) -> str:
         return f"{place:.0f}:00" if grid.cycle == "daily" else f"{date(1970, 1, 1) + timedelta(days=place):%B}"
     if grid.feature.kind == "date":
         return day(place)
-    spelt = beside(place, float(np.ptp(grid.places)), 3)
+    spelt = beside(place, float(np.ptp(grid.places)) / 2, 3)
     return spelt.replace(",", "") if np.abs(grid.places).max() < 10_000 else spelt  # It may be a year.
 
 
-def course(grid: Grid, heights: Floats) -> str:
-    """Such as "rises until about 28, then levels off"."""
+def course(grid: Grid, heights: Floats, error: float | None = None) -> str:
+    """Such as "rises until about 28, then levels off". What is slight beside the model's `error` has no shape."""
     places, spell = grid.places, partial(spelt_place, grid)
-    if not np.ptp(heights) > 1e-9 * np.abs(heights).max():
-        return "is flat"
+    if not np.ptp(heights) > max(_SLIGHT * (error or 0), 1e-9 * np.abs(heights).max()):
+        return "is all but flat"
     turns = _turns(heights)
-    if grid.cycle or len(turns) > 4:
-        at = {"yearly": "in", "weekly": "on", "daily": "at", None: "near"}[grid.cycle]
+    if grid.cycle or grid.labels or len(turns) > 4:
+        at = {"yearly": "in", "weekly": "on", "daily": "at", None: "for" if grid.labels else "near"}[grid.cycle]
         extremes = f"highest {at} {spell(places[heights.argmax()])}, lowest {at} {spell(places[heights.argmin()])}"
-        return f"is {extremes}" if grid.cycle else f"goes up and down; {extremes}"
+        return f"is {extremes}" if grid.cycle or grid.labels else f"goes up and down; {extremes}"
     stretches = list(_stretches(places, heights, turns))
     if len(stretches) == 1:
-        return f"{stretches[0][0]} {_pace(places, heights)}from {spell(places[0])} to {spell(places[-1])}"
+        return f"{stretches[0][0]} {_pace(places, heights)}"
     return _in_turn(stretches, spell)
 
 
@@ -188,7 +204,7 @@ def _stretches(places: Floats, heights: Floats, turns: list[int]) -> Iterator[tu
 
 def _pace(places: Floats, heights: Floats) -> str:
     halfway = (np.interp(places[0] / 2 + places[-1] / 2, places, heights) - heights[0]) / (heights[-1] - heights[0])
-    return "ever more slowly " if halfway > 0.65 else "ever faster " if halfway < 0.35 else ""
+    return "ever more slowly" if halfway > 0.65 else "ever faster" if halfway < 0.35 else "throughout"
 
 
 def _in_turn(stretches: list[tuple[str, float]], spell: Callable[[float], str]) -> str:

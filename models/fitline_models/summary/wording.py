@@ -5,7 +5,6 @@ from datetime import date, timedelta
 
 from fitline_models.terms.encoder import Encoder
 from fitline_models.text import fold, quote
-from fitline_models.version.record import Record
 from fitline_models.version.version import Step
 
 UNDEFINED = "–"
@@ -67,16 +66,6 @@ def step_line(step: Step) -> str:
     label = "weight" if len(step.weights) == 1 else "weights"
     weights = " ".join(f"{weight:.9g}" for weight in step.weights)
     return f"epoch {step.epoch}  loss {step.loss:.9g}  bias {step.bias:.9g}  {label} {weights}"
-
-
-def term_effects(record: Record) -> dict[str, float]:
-    """How strong each plain term is, for choosing which to show. A category's effect goes to its furthest level."""
-    effects = {}
-    for feature in record.features:
-        own = (name for name in record.coefficients if name.startswith(f"{feature.name}=")) if feature.levels else ()
-        term = max(own, key=lambda name: abs(record.coefficients[name]), default=feature.name)
-        effects[term] = abs(feature.effect or 0)
-    return effects
 
 
 def moved_references(old: Encoder, new: Encoder) -> list[str]:

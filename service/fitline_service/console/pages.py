@@ -7,7 +7,7 @@ import numpy as np
 
 from fitline_models.summary.coefficients import coefficient_table, effect_note
 from fitline_models.summary.equation import equation_notes, equation_parts
-from fitline_models.summary.shapes import choices, is_shape, pairs
+from fitline_models.summary.shapes import choices, pairs, shape_terms, strongest_parts
 from fitline_models.summary.training import score_table, training_notes
 from fitline_models.summary.trials import Sweep
 from fitline_models.summary.verdict import headline, verdict
@@ -56,11 +56,11 @@ def version_context(version: Version, with_points: bool) -> dict[str, Any]:
         "options": chosen_options(record.recipe),
         "strongest": by_effect(record),
         "effect_note": effect_note(fit),
-        "has_shapes": any(is_shape(fit, term) for term in fit.model.encoder.terms),
+        "has_shapes": bool(shape_terms(fit)),
         "forecasts": forecast_figures(version),
         "fitted": None if record.series else fitted_figure(fit),
         "effects": effect_figures(fit),
-        "part_count": len(fit.model.encoder.parts),
+        "part_count": len(strongest_parts(fit)),
         "pairs": pair_figures(fit),
         "pair_count": len(pairs(fit)),
         "misses": miss_figures(fit),

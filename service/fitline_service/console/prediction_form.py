@@ -31,7 +31,7 @@ def form_of(fit: Fit) -> tuple[list[Field], list[Field]]:
     """The fields in view, and those folded away. A long form leads with the strongest features."""
     spreads = iter(fit.reference.numbers)
     fields = {
-        each.name: _choice(each) if isinstance(each, CategoryFeature) else _quantity(each, next(spreads))
+        each.name: _choice(each) if isinstance(each, CategoryFeature) else _quantity(fit, each, next(spreads))
         for each in fit.model.features
     }
     if len(fields) <= _MOST_IN_VIEW + 3:
@@ -49,12 +49,18 @@ def _typical(feature: NumberFeature, spread: Histogram) -> float:
     return bounds[middle] / 2 + bounds[middle + 1] / 2
 
 
-def _quantity(feature: NumberFeature, spread: Histogram) -> Field:
+def _quantity(fit: Fit, feature: NumberFeature, spread: Histogram) -> Field:
     required, blank = not feature.nullable, "; may be blank" if feature.nullable else ""
     low, middle, high = feature.low, _typical(feature, spread), feature.high
     if feature.kind == "date":
-        moment, hint = datetime(1970, 1, 1) + timedelta(days=middle), f"{day(low)} to {day(high)}{blank}"
-        if high - low < _SHORT_SPAN and (low % 1 or high % 1):
+        if (series := fit.record.series) and series.date == feature.name:
+            middle = float(series.frequency.after(series.last, 1)[0])
+        daily = any(each.cycle == "daily" for each in fit.model.encoder.reading_of)
+        moment, hint = (
+            datetime(1970, 1, 1) + timedelta(seconds=round(middle * 86_400)),
+            f"{day(low)} to {day(high)}{blank}",
+        )
+        if daily or (high - low < _SHORT_SPAN and (low % 1 or high % 1)):
             return Field(feature.name, "datetime-local", moment.isoformat(timespec="seconds"), hint, required)
         return Field(feature.name, "date", moment.date().isoformat(), hint, required)
     # To a hundredth or so of the usual range. Whole bounds suggest a count, so it is whole too.

@@ -89,7 +89,8 @@ def render(template: str, **context: Any) -> str:
 def render_alone(template: str, **context: Any) -> str:
     """A file that needs nothing else. Its policy runs only its own scripts, and lets it fetch nothing."""
     style = _asset("page.css")
-    scripts = [_asset("vendor/chart.umd.min.js"), _asset("charts.js") + "drawFigures(document);\n"]
+    modules = "".join(map(_asset, ("axes.js", "surfaces.js", "charts.js")))
+    scripts = [_asset("vendor/chart.umd.min.js"), re.sub("(?m)^import .*", "", modules) + "drawFigures(document);\n"]
     policy = (
         f"default-src 'none'; script-src {' '.join(map(_hash_source, scripts))}; "
         f"style-src {_hash_source(style)}; img-src data:; base-uri 'none'; form-action 'none'"

@@ -13,6 +13,7 @@ from flask import Blueprint, Response, request
 from werkzeug.exceptions import HTTPException
 
 from fitline_models.store.objects import unique_id
+from fitline_models.text import quote
 from fitline_models.version.recipe import OPTIONS, Recipe
 from fitline_models.version.recipe_schema import load_recipe
 from fitline_service.http.access import public, reader
@@ -122,7 +123,9 @@ def try_row() -> Response:
     options, rows = checked_envelope(PREDICT_REQUEST, json_body(), {})
     model = service.catalog.predictor(options.model, options.version)
     service.check_size(model, len(rows), options.asked)
-    return json_response(model.predict(model.reader.read(rows, options.columns), options.asked).document())
+    prediction = model.predict(model.reader.read(rows, options.columns), options.asked)
+    warnings = [f"{quote(each.field)}: {each.problem}" for each in prediction.notices]  # There is no row to name.
+    return json_response(prediction.document() | {"warnings": warnings})
 
 
 @blueprint.post("/console/predictions")

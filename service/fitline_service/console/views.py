@@ -18,7 +18,10 @@ from fitline_service.console.pages import chosen_options, option_pairs, version_
 from fitline_service.console.pictures.accuracy import accuracy_figure
 from fitline_service.console.prediction_form import form_of
 from fitline_service.console.rendering import render
+from fitline_service.http.bodies import loaded
 from fitline_service.http.problems import problem_of
+from fitline_service.monitoring.routes import accuracy_of
+from fitline_service.monitoring.schemas import AccuracyQuery
 from fitline_service.serving.service import current_service
 
 # The table of columns sets the first three, and a job has no terminal for the last.
@@ -86,9 +89,7 @@ def drift(name: str, number: int) -> str:
 
 
 def accuracy(name: str) -> str:
-    from fitline_service.monitoring.routes import accuracy_of
-
-    frame, document = _frame(name), accuracy_of(name, request.args.get("period", "day"))
+    frame, document = _frame(name), accuracy_of(name, loaded(AccuracyQuery(), request.args)["period"])
     return render("accuracy.html", **frame, accuracy=document, chart=accuracy_figure(document))
 
 

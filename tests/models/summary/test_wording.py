@@ -6,7 +6,8 @@ import pytest
 
 from fitline_models.summary import wording
 from fitline_models.summary.coefficients import coefficient_table
-from fitline_models.summary.equation import equation
+from fitline_models.summary.equation import equation, equation_notes
+from fitline_models.summary.training import score_table, training_notes
 from fitline_models.summary.verdict import verdict
 from tests.support.building import fit_of, rows_of
 
@@ -131,3 +132,16 @@ def test_a_long_table_opens_on_the_strongest_features_and_names_each_reference()
     assert [row.cells[0] for row in table.shown(False)[:4]] == ["(intercept)", "x44", "kind", "a"]
     assert table.shown(False)[3].cells[1] == "reference"
     assert len(table.shown(False)) < 20 < 52 < len(table.shown(True))
+
+
+def test_the_summary_names_the_rule_the_errors_and_the_coverage():
+    fit = fitted(X + X**2 * NOISE / 100)
+    record = fit.record
+    assert f"by {record.training.rule}." in next(training_notes(record))
+    assert "uneven noise (HC3)" in coefficient_table(fit).notes[-1]
+    assert f"intervals held {record.metrics.coverage:.0%}" in score_table(record).notes[-1]
+
+
+@pytest.mark.parametrize(("loss", "words"), [("squared", "totals add up"), ("huber", "tends to fall short")])
+def test_a_log_fit_says_whether_it_predicts_the_mean(loss, words):
+    assert any(words in note for note in equation_notes(fitted(np.exp(X / 99 + NOISE), log_target=True, loss=loss)))

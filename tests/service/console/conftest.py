@@ -39,7 +39,15 @@ def shapes(homes):
 
     wide = np.random.default_rng(1).normal(size=(80, 150))
     gappy = np.where(np.arange(150) % 9, homes["area"], np.nan)
+    bent = 3000 + 40 * np.minimum(homes["area"], 90) * homes["rooms"] + wide[0]
+    months = [date(2015 + index // 12, 1 + index % 12, 1) for index in range(75)]
+    sales = np.tile(200 + np.arange(75) + 30 * np.sin(np.arange(75) * np.pi / 6), 2) + wide[1]
     return {
+        "chosen": (homes | {"price": bent}, {"term": ("auto",)}),
+        "named": (homes, {"term": ("curve(area)", "log(rooms)", "weekday(sold)", "area*city")}),
+        "counts": (some("area", price=homes["rooms"] - 1), {"loss": "poisson"}),
+        "series": ({"month": months, "price": sales[:75]}, {"term": ("auto",)}),
+        "stores": ({"month": months * 2, "store": ["a"] * 75 + ["b"] * 75, "price": sales}, {}),
         "line": (some("area"), {}),
         "textbook": (some("area"), {"optimizer": "batch", "learning_rate": 0.05, "epochs": 400}),
         "curve": (some("area"), {"degree": 3, "log_target": True}),

@@ -5,11 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from fitline_models.predict.forecast import future
 from fitline_models.predict.prediction import PredictOptions, Predictor
 from fitline_models.version.version import Step
 from fitline_service.console.pictures.contours import contours
-from fitline_service.console.pictures.effects import effect_figures
+from fitline_service.console.pictures.effects import effect_figures, pair_figures
 from fitline_service.console.pictures.fitted import fitted_figure
+from fitline_service.console.pictures.forecast import forecast_figures
 from fitline_service.console.pictures.misses import miss_figures
 from fitline_service.console.pictures.replay import MOST_STEPS, replay_of, thinned
 from tests.support.building import fit_of, rows_of, version_of
@@ -57,6 +59,38 @@ def test_effects_come_strongest_first_with_the_slope_of_their_coefficient(homes)
     assert figures[1].bars[0].label == "Oslo"
     (area,) = marked(figures[0], "line")
     np.testing.assert_allclose(np.diff(area.y) / np.diff(area.x), fit.record.coefficients["area"])
+
+
+def test_a_pair_is_a_heat_map_or_a_family_of_lines_and_both_are_the_model(homes):
+    columns = {name: homes[name] for name in ("area", "rooms", "city", "price")}
+    fit = fit_of(columns, "price", term=("area*rooms", "area*city"))
+    figures, means = {each.title: each for each in pair_figures(fit)}, fit.model.encoder.means
+    (heat,) = figures["area with rooms"].series
+    rows = rows_of({"area": heat.x, "rooms": heat.y, "city": ["the average"] * len(heat.x)}, fit.model.features)
+    np.testing.assert_allclose(heat.z, fit.model.predict(rows))
+    assert [line.label for line in figures["area with city"].series] == ["Lima", "Oslo", "Rome"]
+    for line in figures["area with city"].series:
+        row = {"area": line.x, "rooms": 0 * line.x + means[1], "city": [line.label] * len(line.x)}
+        np.testing.assert_allclose(line.y, fit.model.predict(rows_of(row, fit.model.features)))
+
+
+def test_a_series_shows_its_forecast_its_backtest_and_its_parts(shapes):
+    columns, options = shapes["series"]
+    version = version_of(columns, "price", **options)
+    fit, (history, backtest) = version.fit, forecast_figures(version)
+    answer = Predictor(version).predict(future(fit, fit.record.series.horizon).rows, PredictOptions(interval=0.9))
+    (line,), (band,) = marked(history, "line"), marked(history, "band")
+    np.testing.assert_allclose([line.y, band.y, band.z], [answer.predictions, *answer.bounds])
+    tried, actual = (np.concatenate([each.y for each in marked(backtest, mark)]) for mark in ("line", "thread"))
+    assert np.abs(tried - actual).mean() == pytest.approx(fit.record.metrics.test.mae)
+    parts = {each.title: marked(each, "line")[0].y for each in effect_figures(fit)}
+    assert [np.ptp(parts["trend(month)"]), np.ptp(parts["yearly(month)"])] == pytest.approx([74, 60], rel=0.1)
+
+
+def test_the_marked_outliers_are_owned_up_to_as_a_sample():
+    x, noise = np.random.default_rng(0).normal(size=(2, 3000))
+    _, residuals = miss_figures(fit_of({"x": x, "y": x + noise + 30 * (np.arange(3000) % 50 == 0)}, "y"))
+    assert f"{len(marked(residuals, 'crosses')[0].x)}, not all" in residuals.caption
 
 
 def test_a_rare_level_is_told_of_but_does_not_flatten_the_effects(homes):

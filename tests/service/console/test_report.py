@@ -36,6 +36,15 @@ def test_no_points_leaves_the_rows_out(store, homes, tmp_path, capsys):
     assert (run([*command, "--no-points"]), rows_shown()) == (0, 0)
 
 
+def test_a_series_history_is_withheld_with_the_points(shapes):
+    columns, options = shapes["series"]
+    version = version_of(columns, "price", **options)
+    assert all(str(each) in report(version) for each in columns["price"][-2:].tolist())
+    shared = report(version, with_points=False)
+    assert "The forecast" in shared
+    assert not any(str(each) in shared for each in columns["price"].tolist())
+
+
 def test_an_unknown_model_writes_nothing(store, tmp_path):
     assert run(["report", "price", "--store", store.location, "--output", str(tmp_path / "out.html")]) == 2
     assert not (tmp_path / "out.html").exists()

@@ -19,20 +19,19 @@ def accuracy_figure(document: Mapping[str, Any]) -> Figure | None:
     series = []
     for tone, version in enumerate(sorted({each["version"] for each in scored})[-PALETTE_SIZE:]):
         own = [each for each in scored if each["version"] == version]
+        days, expected = _errors(own, "expected")
         series += [
             Series("path", tone, f"Version {version}", *_errors(own, "metrics")),
-            Series("dashes", tone, f"Expected of {version}", *_errors(own, "expected")),
+            Series("dashes", tone, "", days[[0, -1]] + [-0.5, 0.5], expected[[0, -1]]),
         ]
-    series.append(Series("thread", "guide", "A constant guess", *_errors(scored, "baseline")))
-    first, last = scored[0], scored[-1]
+    series.append(Series("path", "guide", "A constant guess", *_errors(scored, "baseline")))
+    last = scored[-1]
     caption = (
-        f"The typical error (MAE) by {document['period']}, from {number(first['metrics']['mae'], 3)} on "
-        f"{first['period']} to {number(last['metrics']['mae'], 3)} on {last['period']}. "
-        "Dashes show what training expected."
+        f"The typical error (MAE) by {document['period']}, most recently {number(last['metrics']['mae'], 3)}. "
+        "Dashes show what training expected of each version."
     )
     top = span_of(each.y for each in series)
-    days = np.concatenate([each.x for each in series])
-    across = Axis("Predicted on", "date", span=(days.min() - 1, days.max() + 1))
+    across = Axis("Predicted on", "date", span=(series[-1].x.min() - 1.5, series[-1].x.max() + 1.5))
     return Figure("Error over time", caption, across, Axis("Typical error", span=top and (0, top[1])), series)
 
 

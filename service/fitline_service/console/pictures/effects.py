@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitline_models.arrays import Floats
-from fitline_models.summary.probing import RARE, Grid, Probe, quantiles, spread_of
+from fitline_models.summary.probing import RARE, Grid, Probe, spread_of, usual_range
 from fitline_models.summary.shapes import course, pairs, shaped_parts, spelt_place, strongest_parts, usual_grid
 from fitline_models.summary.wording import beside, isolate, printable
 from fitline_models.terms.features import CategoryFeature, NumberFeature
@@ -47,20 +47,22 @@ def reach(fit: Fit, grid: Grid, heights: Floats) -> str:
 
 
 def effect_figures(fit: Fit) -> list[Figure | Bars]:
-    """The strongest, and every curve, unless one picture shows the whole model. They share a scale."""
+    """Every curve and the strongest features, unless one picture shows the whole model."""
     parts, shaped = strongest_parts(fit), set(shaped_parts(fit))
-    if len(parts) < 3 and not (shaped and len(parts) + bool(fit.record.series) > 1):
+    count = len(fit.model.encoder.parts)
+    if count < 3 and not (shaped and (count > 1 or fit.record.series)):
         return []
     chosen = [part for index, part in enumerate(parts) if index < MOST_EFFECTS or part in shaped]
     grids = [Grid.of_part(fit, part, 31, _MOST_BARS, RARE) for part in chosen]
-    heights, average = [Probe.along(fit, grid) for grid in grids], float(Probe(fit, {}).predictions[0])
-    span = span_of(heights, 0.1)
-    longest = max(np.abs(each - average).max() for each in heights) or 1.0
+    heights, average = {grid: Probe.along(fit, grid) for grid in grids}, float(Probe(fit, {}).predictions[0])
+    levels = [grid for grid in grids if isinstance(grid.feature, CategoryFeature)]
+    span = span_of([np.array([average]), *(heights[grid] for grid in grids if grid not in levels)], 0.1)
+    longest = max((np.abs(heights[grid] - average).max() for grid in levels), default=0) or 1.0
     return [
         _bars(fit, grid, each, average, longest)
-        if isinstance(grid.feature, CategoryFeature)
+        if grid in levels
         else _curve(fit, grid, each, span, grid.name in shaped)
-        for grid, each in zip(grids, heights, strict=True)
+        for grid, each in heights.items()
     ]
 
 
@@ -78,14 +80,16 @@ def _curve(fit: Fit, grid: Grid, heights: Floats, span: tuple[float, float] | No
     series = [Series("path" if grid.labels else "line", "fit", "", grid.places, heights)]
     if isinstance(grid.feature, NumberFeature) and not grid.cycle:
         series.append(_spread(fit, grid.feature))
-    caption = f"It {course(grid, heights)}." if is_shaped else f"Predicts {reach(fit, grid, heights)}."
-    return Figure(grid.name, caption, axis_of(grid), replace(target_axis(fit), span=span), series)
+    words = course(grid, heights, fit.record.metrics.train.mae)
+    caption = f"It {words}." if is_shaped else f"Predicts {reach(fit, grid, heights)}."
+    across = replace(axis_of(grid), span=span_of([grid.places], 0.03))
+    return Figure(grid.name, caption, across, replace(target_axis(fit), span=span), series)
 
 
 def _spread(fit: Fit, feature: NumberFeature) -> Series:
     """A histogram on a square-root scale, so that a crowded bin does not hide the others."""
     ends, shares = spread_of(fit, feature)
-    density = np.sqrt(shares / np.maximum(np.diff(ends), np.ptp(ends) / 50 or 1))
+    density = np.sqrt(shares / np.maximum(np.diff(ends), np.ptp(usual_range(fit, feature)) / 50 or 1))
     return Series("spread", "guide", "", np.repeat(ends, 2)[1:-1], np.repeat(density / (density.max() or 1), 2))
 
 
@@ -113,7 +117,7 @@ def _title(first: Grid, second: Grid) -> str:
 
 
 def _heat_map(fit: Fit, *grids: Grid) -> Figure:
-    first, second = (_crowded(fit, grid) for grid in grids)
+    first, second = (_tiled(fit, grid) for grid in grids)
     x, y = (each.ravel() for each in np.meshgrid(first.places, second.places))
     z = Probe.across(fit, first, second).predictions
     ends = (
@@ -121,16 +125,13 @@ def _heat_map(fit: Fit, *grids: Grid) -> Figure:
         for at in (z.argmin(), z.argmax())
     )
     across, up = (replace(axis_of(grid), span=span_of([grid.places], 0.5 / (_TILES - 1))) for grid in (first, second))
-    caption = "The colour deepens from {}, to {}.".format(*ends)
+    caption = "The colour grows stronger from {}, to {}.".format(*ends)
     return Figure(_title(first, second), caption, across, up, [Series("heat", "fit", "", x, y, z)], target_axis(fit))
 
 
-def _crowded(fit: Fit, grid: Grid) -> Grid:
-    """Even steps over where the rows are. A long thin tail would leave them one tile."""
+def _tiled(fit: Fit, grid: Grid) -> Grid:
     assert isinstance(grid.feature, NumberFeature)
-    low, high = quantiles(fit, grid.feature, np.array([0.1, 0.9]))
-    room = (high - low) or np.inf
-    values = np.linspace(max(grid.feature.low, low - room), min(grid.feature.high, high + room), _TILES)
+    values = np.linspace(*usual_range(fit, grid.feature), _TILES)
     return replace(grid, values=values, places=values)
 
 

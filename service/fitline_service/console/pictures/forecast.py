@@ -35,7 +35,7 @@ def _forecast(version: Version, series: TimeSeries, timeline: Timeline) -> Figur
         dates = np.array(history.dates)
         drawn += [
             Series("thread", "fit", "Fitted", dates, np.array(history.predicted)),
-            Series("thread", "data", "Actual", dates, np.array(history.actual)),
+            Series("thread", "guide", "Actual", dates, np.array(history.actual)),
         ]
     if others := other_features(fit):
         caption = f"There is no forecast to draw, as it needs future values of {listing([*map(isolate, others)])}."
@@ -69,7 +69,7 @@ def _backtest(fit: Fit, series: TimeSeries, timeline: Timeline) -> Figure:
         dates, single = np.array(each.dates), len(each.dates) == 1
         drawn += [
             Series("diamonds" if single else "line", tone, f"From {day(dates[0])}", dates, np.array(each.predicted)),
-            Series("points" if single else "thread", "data", "Actual", dates, np.array(each.actual)),
+            Series("points" if single else "thread", "guide", "Actual", dates, np.array(each.actual)),
         ]
     caption = f"{counted(len(timeline.backtests), 'forecast')}, each from a fit that saw only earlier rows."
     if scores.test and scores.last_season:

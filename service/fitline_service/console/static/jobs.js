@@ -11,7 +11,7 @@ const MOST_ENDED = 3;
 const RECENT = 86_400_000;
 const SILENT = "The server is not answering. The job may still be running; trying again…";
 
-const unsent = new Map(); // By id: jobs that the server does not list, as their upload is under way or was refused.
+const unsent = new Map(); // By id: jobs that the server has not listed, as their upload is under way or was refused.
 const drafts = new Map(); // By job id and by model: the file and options that this tab last sent.
 let errand = null;
 
@@ -41,9 +41,7 @@ export async function send(model, file, pairs, show) {
   show(job);
   const onUpload = (progress) => show(Object.assign(job, { progress }));
   try {
-    const sent = await callJson("POST", `console/jobs/${id}`, { body: bodyOf(pairs, file, file.name), signal: upload.signal, onUpload });
-    unsent.delete(id);
-    return sent;
+    return await callJson("POST", `console/jobs/${id}`, { body: bodyOf(pairs, file, file.name), signal: upload.signal, onUpload });
   } catch (error) {
     const ended_at = new Date().toISOString();
     if (upload.signal.aborted) return Object.assign(job, { state: "cancelled", ended_at });
@@ -92,8 +90,8 @@ export async function watchJobs(panel, signal) {
       listed = await callJson("GET", "jobs", { signal }).then(({ jobs }) => jobs, () => listed.map((job) => ({ ...job, silent: true })));
     }
     if (signal.aborted) return;
-    const known = new Set(listed.map((job) => job.id));
-    const all = [...listed, ...[...unsent.values()].filter((job) => !known.has(job.id))].sort((a, b) => (a.id < b.id ? 1 : -1));
+    for (const job of listed) unsent.delete(job.id);
+    const all = [...listed, ...unsent.values()].sort((a, b) => (a.id < b.id ? 1 : -1));
     const ended = all.filter((job) => Date.now() - Date.parse(job.ended_at) < RECENT);
     showJobs(panel, rows, [...all.filter(isOpen), ...ended.slice(0, MOST_ENDED)]);
     await pause(all.some(isOpen) ? 700 : 10_000);

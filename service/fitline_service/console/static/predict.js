@@ -1,7 +1,7 @@
 // Predictions for one row.
 
 import { callJson } from "./api.js";
-import { spell, spellBeside } from "./charts.js";
+import { spell, spellBeside } from "./axes.js";
 import { clearErrors, isolated, markField, notice, prose, tell } from "./elements.js";
 
 const MOST_CONTRIBUTIONS = 8;

@@ -2,8 +2,8 @@
 
 import { beAdmin } from "./account.js";
 import { Problem, callJson } from "./api.js";
+import { spell } from "./axes.js";
 import { clearErrors, isolated, markField, onFile, tell } from "./elements.js";
-import { spell } from "./charts.js";
 import { cancel, follow, send, showProgress, takeErrand } from "./jobs.js";
 import { checkUnchanged, previewOf, wirePreview } from "./preview.js";
 import { Recipe } from "./recipe.js";
