@@ -1,7 +1,7 @@
 """Every kind of factor, alone and beside every other, is translated to what `/predict` computes."""
 
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from functools import cache
 from itertools import combinations
 from typing import get_args
@@ -78,3 +78,27 @@ def test_links_and_features_with_no_term(run, link):
     version = version_with([Term.of(Blank(AREA)), Term.of(Calendar(SOLD, "month"))], link)
     refused = [rows()[0] | change for change in ({"area": np.inf}, {"rooms": None}, {"city": "Paris"})]
     assert_agrees(run, version, rows() + refused, len(refused))
+
+
+@cache
+def chosen(series):
+    """What `--term auto` makes of a curve and a pair, or of a weekly series, with rows to predict."""
+    rng = np.random.default_rng(0)
+    if series:
+        days = [date(2025, 1, 1) + timedelta(at) for at in range(150)]
+        columns = {"day": days, "y": [at + 30 * (day.weekday() > 4) + rng.normal(9) for at, day in enumerate(days)]}
+        new = [{"day": days[-1] + timedelta(at)} for at in range(1, 30)]
+    else:
+        a, b = rng.uniform(-2, 2, (2, 400))
+        columns = {"a": a.tolist(), "b": b.tolist(), "y": np.sin(2 * a) + a * b + rng.normal(0, 0.1, 400)}
+        new = records({"a": (2 * b[:50]).tolist(), "b": a[:50].tolist()})
+    return version_of(columns, "y", term=("auto",)), new
+
+
+@everywhere
+@pytest.mark.parametrize("series", [False, True])
+def test_chosen_terms_and_forecasts(run, series):
+    version, new = chosen(series)
+    terms = version.fit.model.encoder.terms
+    assert version.fit.record.series if series else any(len(term.features) == 2 for term in terms)
+    assert_agrees(run, version, new, refused=0)
