@@ -62,6 +62,17 @@ def version_of(columns, target, name="price", number=1, **recipe):
     return Version(name, number, "2027-01-05T09:30:00Z", fit_of(columns, target, **recipe))
 
 
+def clean_linear(seed, rows=None, width=None):
+    """A straight line with even noise, of any size and in any units."""
+    rng = np.random.default_rng(seed)
+    rows = rows or rng.choice([15, 30, 60, 200, 1_000, 6_000])
+    width = width or rng.integers(1, 1 + min(10, rows // 7))
+    x = rng.normal(size=(width, rows)) if seed % 2 else rng.uniform(-2, 2, (width, rows))
+    signal = (rng.choice([-1, 1], width) * rng.uniform(0.5, 3, width)) @ x
+    y = signal + signal.std() * rng.uniform(0.05, 0.8) * rng.normal(size=rows)
+    return {f"x{index}": each * 10.0 ** rng.integers(-2, 4) for index, each in enumerate(x)} | {"y": y}
+
+
 def write_csv(path, columns):
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)

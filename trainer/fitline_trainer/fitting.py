@@ -43,25 +43,26 @@ def fit_dataset(
     stages = Stages(progress, len(dataset.parts))
     everything = Subset(dataset.parts, pool, dataset.rows_used, tick=stages.tick)
 
-    stages.begin("Preparing", 0.55)
+    stages.begin("Preparing", 0.65)
     columns = profile(everything, dataset.features, dataset.target)
     check_model(columns, recipe)
     line = Problem(everything, first_choice(recipe).basis(columns, recipe))
     setting = Setting(recipe, columns.target.low, stepping := find_series(everything, columns.features))
-
-    stages.begin("Scoring", 0.8)
     judge = Judge(dataset, columns, line, setting)
-    judged = judge.judge(recipe)
-    choice, score, latest = judged.choice, judged.score, judge.latest(judged)
+    choice = judge.choose(recipe)
 
-    stages.begin("Fitting", 0.9)
+    stages.begin("Fitting", 0.78)
     basis = choice.basis(columns, recipe)
     history = History(basis, choice.objective, recipe.log_every, progress)
     solved = solve_choice(line if basis == line.basis else Problem(everything, basis), choice, recipe, history)
     learned, model = solved.learned, _widened(solved.model, earlier)
 
+    stages.begin("Scoring", 0.9)
+    score = judge.score(recipe, choice)
+    latest, plain = judge.latest(score), judge.plain_line()
+
     stages.begin("Checking", 0.99)
-    fit = Examined(dataset, columns, setting, judged, learned, line, reviewed := review(learned, model.link))
+    fit = Examined(dataset, columns, setting, score, learned, line, reviewed := review(learned, model.link))
     outliers, correlations = find_outliers(fit), effects.correlations(line, columns)
     units, names, calibration = Units(basis), model.encoder.term_names, _calibration(fit)
     raw = units.exactly(learned.solution)
@@ -70,13 +71,13 @@ def fit_dataset(
     held_out = score.errors.rows if score else 0
     record = Record(
         target=dataset.target,
-        features=effects.summaries(model.features, learned, correlations),
+        features=effects.summaries(model.features, learned, reviewed.sample, correlations),
         intercept=float(raw[0]),
         coefficients=dict(zip(names, raw[1:].tolist(), strict=True)),
         intercept_estimate=errors.estimates[0] if errors.estimates and model.encoder.intercept else None,
         estimates=dict(zip(names, errors.estimates[1:], strict=False)),
         droppable=effects.droppable(learned),
-        metrics=_scores(fit, judge, latest, calibration),
+        metrics=_scores(fit, plain, latest, calibration),
         rows=RowCounts(dataset.rows_read, dataset.rows_used, dataset.rows_read - dataset.rows_used, held_out),
         training=_training(solved, recipe, history.epoch, errors),
         findings=all_findings(fit, correlations, outliers),
@@ -104,8 +105,10 @@ def _widened(model: Model, earlier: Sequence[Feature]) -> Model:
     return replace(model, encoder=replace(model.encoder, features=features)) if earlier else model
 
 
-def _scores(fit: Examined, judge: Judge, latest: tuple[Errors, Errors] | None, calibration: Calibration) -> Scores:
-    score, line = fit.judged.score, judge.plain_line(fit.judged)
+def _scores(
+    fit: Examined, line: Errors | None, latest: tuple[Errors, Errors] | None, calibration: Calibration
+) -> Scores:
+    score = fit.score
     return Scores(
         train=fit.review.errors.metrics,
         test=score.errors.metrics if score else None,
@@ -119,7 +122,7 @@ def _scores(fit: Examined, judge: Judge, latest: tuple[Errors, Errors] | None, c
 
 
 def _calibration(fit: Examined) -> Calibration:
-    score, stepping = fit.judged.score, fit.setting.stepping
+    score, stepping = fit.score, fit.setting.stepping
     inference = Inference.of(fit.learned, fit.review.mean_square)
     if not isinstance(score, Backtest):
         return calibrate(fit.learned, inference, fit.review.sample, score.unseen if score else None, fit.recipe)

@@ -33,7 +33,8 @@ class Frequency:
 
     def spelt(self, steps: int) -> str:
         """Such as `12 months`, `1 business day` or `90 minutes`."""
-        name, length = next(each for each in _NAMES[self.unit] if self.size % each[1] == 0)
+        whole = self.size * (steps if self.unit == "second" and self.size < DAY else 1)  # 168 hours are 1 week.
+        name, length = next(each for each in _NAMES[self.unit] if whole % each[1] == 0)
         count = steps * self.size // length
         return f"{count:,} {name}{'' if count == 1 else 's'}"
 

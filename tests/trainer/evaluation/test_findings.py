@@ -5,17 +5,7 @@ import pytest
 
 from fitline_models.errors import Remedy
 from fitline_models.version.recipe_schema import load_recipe
-from tests.support.building import fit_of
-
-
-def clean(seed, rows=None, width=None):
-    rng = np.random.default_rng(seed)
-    rows = rows or rng.choice([15, 30, 60, 200, 1_000, 6_000])
-    width = width or rng.integers(1, 1 + min(10, rows // 7))
-    x = rng.normal(size=(width, rows)) if seed % 2 else rng.uniform(-2, 2, (width, rows))
-    signal = (rng.choice([-1, 1], width) * rng.uniform(0.5, 3, width)) @ x
-    y = signal + signal.std() * rng.uniform(0.05, 0.8) * rng.normal(size=rows)
-    return {f"x{index}": each * 10.0 ** rng.integers(-2, 4) for index, each in enumerate(x)} | {"y": y}
+from tests.support.building import clean_linear, fit_of
 
 
 def found(columns, **recipe):
@@ -29,16 +19,16 @@ def followed(finding):
 
 
 def test_clean_data_rarely_earns_a_finding():
-    assert sum(bool(found(clean(seed))) for seed in range(100)) <= 5
+    assert sum(bool(found(clean_linear(seed))) for seed in range(100)) <= 5
 
 
 def test_underfitting():
-    columns = clean(1, 300, 2)
+    columns = clean_linear(1, 300, 2)
     assert list(found(columns | {"y": np.random.default_rng(9).normal(size=300)})) == ["underfitting"]
 
 
 def test_nonlinear_names_the_feature_and_goes_once_it_is_fitted():
-    columns = clean(1, 300, 3)
+    columns = clean_linear(1, 300, 3)
     columns["y"] += 2 * (columns["x1"] / columns["x1"].std()) ** 2
     assert found(columns)["nonlinear"].columns == ("x1",)
     assert not found(columns, degree=2)
@@ -65,17 +55,23 @@ def test_whole_numbers_that_are_codes_are_told_so():
 @pytest.mark.parametrize("loss", ["squared", "huber"])
 @pytest.mark.parametrize("rows", [60, 20_000])
 def test_outliers_do_not_hide_each_other(rows, loss):
-    columns = clean(1, rows, 2)
+    columns = clean_linear(1, rows, 2)
     columns["y"][[3, 14, 25, 36]] += (20 + rows / 200) * columns["y"].std()
     message = found(columns, loss=loss, parts=2)["outliers"].message
     assert all(f"line {line}" in message for line in (5, 16, 27, 38))
     assert loss == "squared" or "--loss huber" not in message
 
 
-def test_huber_is_advised_where_it_helps():
-    columns = clean(1, 400, 2)
-    columns["y"][::40] += 30 * columns["y"].std() * np.tile([1, -1], 5)
-    assert found(columns)["outliers"].remedies == (Remedy("loss", "huber"),)
+def test_huber_is_advised_only_where_it_helps():
+    advised = 0
+    for seed in range(8):
+        columns = clean_linear(seed, 200, 2)
+        columns["y"][::50] += 30 * columns["y"].std()
+        if options := followed(found(columns)["outliers"]):
+            before, after = (fit_of(columns, "y", **each).record.metrics.test for each in ({}, options))
+            assert after.mae < before.mae
+            advised += 1
+    assert advised >= 2
 
 
 def test_far_rows_that_change_nothing_earn_no_finding():
@@ -85,20 +81,20 @@ def test_far_rows_that_change_nothing_earn_no_finding():
 
 
 def test_a_mistyped_feature_pulls_the_line():
-    columns = clean(1, 100, 2)
+    columns = clean_linear(1, 100, 2)
     columns["x0"][7] = 1_000 * columns["x0"].std()
     assert "must pass there: line 9" in found(columns)["outliers"].message
 
 
 def test_near_collinearity():
-    columns = clean(1, 300, 3)
+    columns = clean_linear(1, 300, 3)
     columns["copy"] = columns["x0"] * (1 + 0.01 * np.random.default_rng(9).normal(size=300))
     assert found(columns)["collinear"].columns == ("x0", "copy")
 
 
 @pytest.mark.parametrize("recipe", [{}, {"l2": 1.0}])
 def test_leakage_names_the_parts_of_the_target(recipe):
-    columns = clean(1, 300, 3)
+    columns = clean_linear(1, 300, 3)
     columns["part"] = np.random.default_rng(9).normal(size=300)
     assert found(columns | {"rest": columns["y"] - columns["part"]}, **recipe)["leakage"].columns == ("part", "rest")
     assert found(columns | {"gross": (columns["y"] * 1.19).round(2)}, **recipe)["leakage"].columns == ("gross",)
@@ -145,13 +141,13 @@ def test_noise_that_grows_is_no_curve():
 
 def test_one_wild_row_is_neither_a_curve_nor_overfitting():
     for row in range(40):
-        columns = clean(1, 40, 3)
+        columns = clean_linear(1, 40, 3)
         columns["y"][row] += 15 * columns["y"].std()
         assert list(found(columns, loss="huber")) == ["outliers"]
 
 
 def test_weights_that_only_say_what_matters_make_no_outliers():
-    assert not found(clean(1, 1_000, 2) | {"w": np.random.default_rng(9).lognormal(size=1_000)}, weight="w")
+    assert not found(clean_linear(1, 1_000, 2) | {"w": np.random.default_rng(9).lognormal(size=1_000)}, weight="w")
 
 
 def test_a_filled_value_is_no_mistake_but_can_sit_beside_one():
@@ -163,14 +159,14 @@ def test_a_filled_value_is_no_mistake_but_can_sit_beside_one():
 
 
 def test_a_rare_flag_does_not_pull_but_a_lone_measure_does():
-    columns, rare = clean(1, 100, 2), np.eye(100)[7]
+    columns, rare = clean_linear(1, 100, 2), np.eye(100)[7]
     assert not found(columns | {"flag": rare})
     measure = np.maximum(rare, np.arange(100) * 1e-5)
     assert "must pass there: line 9" in found(columns | {"measure": measure})["outliers"].message
 
 
 def test_collinear_tells_repeated_columns_from_surplus_powers():
-    columns = clean(1, 300, 2) | {"flag": 1.0 * (np.arange(300) % 3 == 0)}
+    columns = clean_linear(1, 300, 2) | {"flag": 1.0 * (np.arange(300) % 3 == 0)}
     assert not found(columns, degree=2)  # A column of 0 and 1 gets no powers.
     columns["flag"] += 1
     assert 'too few distinct values of "flag"' in found(columns, degree=2)["collinear"].message
@@ -185,7 +181,7 @@ def test_a_logarithm_does_not_hide_a_leak():
 
 
 def test_underfitting_blames_the_penalty_only_when_it_is_the_cause():
-    columns = clean(1, 300, 2)
+    columns = clean_linear(1, 300, 2)
     assert "Weaken the penalty" in found(columns, l2=1_000.0)["underfitting"].message
     noise = columns | {"y": np.random.default_rng(9).normal(size=300)}
     assert "penalty" not in found(noise, l2="auto")["underfitting"].message

@@ -87,7 +87,10 @@ def test_nothing_held_out(rows, recipe):
 
 def test_a_date_always_earns_a_score_on_the_latest_rows():
     days = np.random.default_rng(0).permutation(200)
-    columns = {"day": [date(2020, 1, 1) + timedelta(int(each)) for each in days], "y": np.minimum(days, 150.0)}
+    columns = {
+        "day": [date(2020, 1, 1) + timedelta(int(each) * 9 + int(each) ** 2 % 7) for each in days],
+        "y": np.minimum(days, 150.0),
+    }
     random, last = fit_of(columns, "y"), fit_of(columns, "y", split="last")
     assert list(held_out(last, columns)) == list(days >= 160)
     assert random.record.metrics.latest == last.record.metrics.test == last.record.metrics.latest

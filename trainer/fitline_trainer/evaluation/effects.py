@@ -1,16 +1,23 @@
 """What each feature has to do with the target, alone and in the model."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from fitline_models.losses.link import Link
+from fitline_models.metrics import finite
+from fitline_models.predict.explanation import Explainer
 from fitline_models.terms.features import CategoryFeature, Feature
 from fitline_models.version.record import FeatureSummary
 from fitline_trainer.data.basis import Basis
 from fitline_trainer.data.batch import FIRST_TERM, TARGET, TERMS
+from fitline_trainer.data.dataset import Block
 from fitline_trainer.data.profile import Profile
 from fitline_trainer.descent.learning import Learned
 from fitline_trainer.descent.problem import Problem
+
+_EXPLAINED_ROWS = 1_000
 
 
 def _effects(learned: Learned) -> dict[str, float | None]:
@@ -33,6 +40,19 @@ def _effects(learned: Learned) -> dict[str, float | None]:
         return float(np.sqrt(variance / variances[TARGET])) * (-1 if falls else 1) if variances[TARGET] else None
 
     return {feature.name: effect(feature) for feature in encoder.features}
+
+
+def _effects_with_pairs(learned: Learned, sample: Block) -> dict[str, float | None]:
+    """The spread of each feature's contribution, which takes in its share of the pairs, over the target's."""
+    model, basis = replace(learned.model, link=Link()), learned.problem.basis
+    encoder, spread = model.encoder, basis.linear_units[1] * np.sqrt(learned.problem.summary.variances[TARGET])
+    rows = sample.take(slice(None, None, -(-len(sample.rows) // _EXPLAINED_ROWS)))
+    parts = Explainer(model).contributions(encoder.scaled(rows.rows.numbers), encoder.codes(rows.rows))
+    owners = {encoder.part_of(factor): factor.feature for factor in encoder.reading_of}
+    totals = parts @ (np.array([owners.get(part, -1) for part in encoder.parts])[:, None] == range(len(model.features)))
+    centred = (totals - np.average(totals, axis=0, weights=rows.weights)) / (spread or np.nan)
+    sizes = np.sqrt(np.average(np.square(centred), axis=0, weights=rows.weights))
+    return {feature.name: finite(size) for feature, size in zip(model.features, sizes, strict=True)}
 
 
 def droppable(learned: Learned) -> tuple[str, ...]:
@@ -60,9 +80,10 @@ def correlations(problem: Problem, profile: Profile) -> dict[str, float]:
 
 
 def summaries(
-    features: Sequence[Feature], learned: Learned, correlations: Mapping[str, float]
+    features: Sequence[Feature], learned: Learned, sample: Block, correlations: Mapping[str, float]
 ) -> tuple[FeatureSummary, ...]:
-    effects = _effects(learned)
+    paired = any(len(term.features) > 1 for term in learned.problem.basis.encoder.terms)
+    effects = _effects_with_pairs(learned, sample) if paired else _effects(learned)
     return tuple(_summary(each, correlations.get(each.name), effects[each.name]) for each in features)
 
 

@@ -15,6 +15,7 @@ from fitline_trainer.data.dataset import Block
 
 STRETCHES = 6, 40  # A curve has √rows / 2, within these.
 PAIR_STRETCHES = 3, 12  # Each side of a pair has rows^¼ stretches or levels, within these.
+_BY_DISTANCE = 0.3  # How much a stretch's width counts, beside its share of the rows.
 
 
 class Curves:
@@ -65,11 +66,12 @@ class Curves:
 
 
 def _knots(values: Floats, stretches: int) -> tuple[float, ...]:
-    """Values that occur, with about as many rows between each two."""
+    """Values that occur, with about as many rows between each two, but closer than that in a long tail."""
     present = values[~np.isnan(values)]
-    if len(distinct := np.unique(present)) > stretches + 1:
-        # A value that fills many rows, as 0 often does, must not use up the knots.
-        counts = np.bincount(distinct.searchsorted(present)).clip(max=len(present) / stretches)
-        reached = np.cumsum(counts) - counts / 2
+    distinct, counts = np.unique(present, return_counts=True)
+    if len(distinct) > stretches + 1:
+        counts = counts.clip(max=len(present) / stretches)  # A common value, as 0 often is, must not use up the knots.
+        ranks = np.cumsum(counts) - counts / 2
+        reached = ranks / np.ptp(ranks) + _BY_DISTANCE * (distinct / 2 - distinct[0] / 2) / np.ptp(distinct / 2)
         distinct = np.unique(distinct[reached.searchsorted(np.linspace(reached[0], reached[-1], stretches + 1))])
     return tuple(distinct.tolist())

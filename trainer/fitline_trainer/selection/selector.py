@@ -73,7 +73,8 @@ def choose(subset: Subset, profile: Profile, setting: Setting) -> Choice:
             elif curved:
                 choice = replace(choice, chosen=selector.as_named.chosen)
     if setting.lowest_target >= 0 and (is_auto(recipe) or setting.stepping):
-        choice = replace(choice, floor=0.0)
+        # Curves know nothing below the rows that they saw. A trend or a straight line may go on down to 0.
+        choice = replace(choice, floor=setting.lowest_target / 2 if choice.chosen and not setting.stepping else 0.0)
     if "auto" in (recipe.l1, recipe.l2):
         basis = choice.basis(profile, recipe)
         tuned = tune_penalties(subset, basis, choice.on(basis, subset.rows, recipe).objective, recipe, setting.stepping)

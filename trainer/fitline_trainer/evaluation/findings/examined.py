@@ -13,7 +13,7 @@ from fitline_trainer.data.subset import join
 from fitline_trainer.descent.learning import Learned
 from fitline_trainer.descent.problem import Problem
 from fitline_trainer.evaluation.inference import rank
-from fitline_trainer.evaluation.judging import Judge, Judged
+from fitline_trainer.evaluation.judging import Judge, Score
 from fitline_trainer.evaluation.review import Review
 from fitline_trainer.selection.selector import Setting, first_choice
 
@@ -25,7 +25,7 @@ class Examined:
     dataset: Dataset
     columns: Profile
     setting: Setting
-    judged: Judged
+    score: Score | None
     learned: Learned
     line: Problem  # All the rows in the terms that the recipe names, before any `auto` has added to them.
     review: Review
@@ -46,18 +46,18 @@ class Examined:
         return round(chosen.freedom) + 1 if chosen else rank(self.learned.problem)
 
     @cached_property
-    def _on_sample(self) -> tuple[Judge, Judged]:
+    def _on_sample(self) -> tuple[Judge, Score | None]:
         rows = join([self.review.sample, self.review.suspects])
         subset = self.line.subset.holding(rows.take(np.unique(rows.positions, return_index=True)[1]))
         problem = Problem(subset, first_choice(self.recipe).basis(self.columns, self.recipe))
         judge = Judge(self.dataset, self.columns, problem, self.setting)
-        return judge, self.judged if subset.rows == self.line.rows else judge.judge(self.recipe)
+        return judge, self.score if subset.rows == self.line.rows else judge.score(self.recipe)
 
     def gain_from(self, **changes: Any) -> float | None:
         """How much of the held-out MAE these options remove. None unless that is worth it, and the RMSE is no worse."""
         judge, before = self._on_sample
-        if not (before.score and (after := judge.judge(replace(self.recipe, **changes)).score)):
+        if not (before and (after := judge.score(replace(self.recipe, **changes)))):
             return None
-        old, new = before.score.errors, after.errors
+        old, new = before.errors, after.errors
         worth_it = new.rmse <= 1.005 * old.rmse and new.mae < (1 - WORTH_ADVISING) * old.mae
         return 1 - new.mae / old.mae if worth_it else None

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from fitline_models.version.record import Finding
 from fitline_trainer.evaluation.findings import quality
 from fitline_trainer.evaluation.findings.examined import Examined
-from fitline_trainer.evaluation.findings.missed_terms import missed_term_findings
+from fitline_trainer.evaluation.findings.missed_terms import missed_terms_finding
 from fitline_trainer.evaluation.findings.outliers import Outliers, outlier_findings
 from fitline_trainer.evaluation.findings.redundancy import collinear_findings, leakage_findings
 
 
 def all_findings(fit: Examined, correlations: Mapping[str, float], outliers: Outliers) -> tuple[Finding, ...]:
-    missed = tuple(missed_term_findings(fit))
+    missed = tuple(filter(None, [missed_terms_finding(fit)]))
     return (
         *leakage_findings(fit, correlations),
         *quality.convergence_findings(fit),

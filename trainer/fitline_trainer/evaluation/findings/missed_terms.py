@@ -1,6 +1,6 @@
 """Curves, pairs, codes and seasons that the model's terms miss. Each is tried by the selector, on folds of a sample."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from math import log, nan
 
@@ -16,7 +16,7 @@ from fitline_trainer.selection.curves import Curves
 from fitline_trainer.selection.pairs import Pairs
 from fitline_trainer.selection.selector import best_degree, best_terms, trials_on
 from fitline_trainer.selection.terms import CLEAR_LEAD, QUICK, Selector
-from fitline_trainer.selection.trials import Candidate
+from fitline_trainer.selection.trials import Candidate, Trials
 
 WORTH_SAYING = 0.05  # Of the RMSE on the folds.
 _FAR_BETTER = 0.85  # A ratio of errors. Only then is other advice given than --term auto.
@@ -24,37 +24,37 @@ _MOST_CODES = 300
 _AUTO = (Remedy("term", "auto"),)
 
 
-def missed_term_findings(fit: Examined) -> Iterator[Finding]:
+def missed_terms_finding(fit: Examined) -> Finding | None:
     problem, stepping = fit.learned.problem, fit.setting.stepping
     if is_auto(fit.recipe) or problem.basis.encoder.size > QUICK.columns or problem.rows < fit.parameters + 5:
-        return
+        return None
     if fit.review.mean_square <= 1e-18:  # The residuals are rounding.
-        return
+        return None
     bent, paired, codes = _suspects(fit)
     if not (stepping or bent or paired or codes):
-        return
+        return None
     # With --no-intercept, a straight line that misses the origin must not pass for a curve.
     recipe, degree = replace(fit.recipe, no_intercept=False), fit.learned.choice.degree
     rows = problem.subset.holding(fit.review.sample)
     with trials_on(rows, fit.columns, replace(fit.setting, recipe=recipe), QUICK) as trials:
         selector = Selector(trials, recipe, degree, len(trials.weights), QUICK)
         now, best = selector.as_named, best_terms(selector, stepping)
+        if stepping and (seasonal := _seasons(trials, best, now, stepping.series.date)):
+            return seasonal
         higher, powers = (1, now) if stepping else best_degree(trials, recipe, 3)
         smooth = min(now, powers, key=lambda each: each.error)
         for at in codes:
             levels = {(Term.of(selector.curves.each_value(at)),): nan}
             as_levels = trials.fit(now.free, levels | dict(now.strengths), now.log)
             if as_levels.error < _FAR_BETTER * smooth.error and _gain(as_levels, now):
-                yield _codes(fit.columns.features[at].name, _gain(as_levels, now))
-                return
+                return _codes(fit.columns.features[at].name, _gain(as_levels, now))
     names = tuple(fit.columns.features[at].name for at in bent or paired)
     if higher > degree and powers.error < _FAR_BETTER * best.error and (gain := _gain(powers, now)):
         message = f"{_cause(names, bool(bent))} {_advice(f'--degree {higher}', gain)}"
-        yield Finding("nonlinear", message, names, (Remedy("degree", str(higher)),))
-    elif gain := _gain(best, now):
-        yield _seasons(fit, best, now, gain) or Finding(
-            "nonlinear", f"{_cause(names, bool(bent))} {_advice('--term auto', gain)}", names, _AUTO
-        )
+        return Finding("nonlinear", message, names, (Remedy("degree", str(higher)),))
+    if gain := _gain(best, now):
+        return Finding("nonlinear", f"{_cause(names, bool(bent))} {_advice('--term auto', gain)}", names, _AUTO)
+    return None
 
 
 def _suspects(fit: Examined) -> tuple[list[int], tuple[int, ...], list[int]]:
@@ -111,14 +111,19 @@ def _codes(name: str, gain: float) -> Finding:
     return Finding("nonlinear", message, (name,), (Remedy("categorical", name),))
 
 
-def _seasons(fit: Examined, best: Candidate, now: Candidate, gain: float) -> Finding | None:
-    def cycles(candidate: Candidate) -> set[str]:
-        return {factor.cycle for term in candidate.chosen.strengths for factor in term.factors if factor.cycle}
+def _seasons(trials: Trials, best: Candidate, now: Candidate, date: str) -> Finding | None:
+    """A cycle counts if the best forecast is worse without it."""
 
-    if not (fit.setting.stepping and (missed := sorted(cycles(best) - cycles(now), reverse=True))):
+    def cycles(terms: Iterable[Term]) -> set[str]:
+        return {factor.cycle for term in terms for factor in term.factors if factor.cycle}
+
+    def counts(cycle: str) -> bool:
+        others = {group: strength for group, strength in best.strengths.items() if cycle not in cycles(group)}
+        return best.rmse < (1 - WORTH_SAYING) * trials.fit(best.free, others, best.log).rmse
+
+    gain = 1 - best.rmse / now.rmse
+    missed = sorted(cycles(best.chosen.strengths) - cycles(now.chosen.strengths), reverse=True)
+    if gain < WORTH_SAYING or not (missed := [f"a {each}" for each in missed if counts(each)]):
         return None
-    name = fit.setting.stepping.series.date
-    cause = (
-        f"The rows follow {listing([f'a {each}' for each in missed])} cycle in {quote(name)}, which this model misses."
-    )
-    return Finding("seasonal", f"{cause} {_advice('--term auto', gain)}", (name,), _AUTO)
+    cause = f"The rows follow {listing(missed)} cycle in {quote(date)}, which this model misses."
+    return Finding("seasonal", f"{cause} {_advice('--term auto', gain)}", (date,), _AUTO)

@@ -20,6 +20,7 @@ from fitline_trainer.descent.textbook import EPOCHS, Run
 from fitline_trainer.evaluation.findings.examined import Examined
 from fitline_trainer.evaluation.inference import rank
 from fitline_trainer.evaluation.scoring import HoldoutScore
+from fitline_trainer.selection.selector import outnumbers_rows
 
 LITTLE = 0.1  # Of the target's variation explained.
 FALSE_ALARMS = 0.005
@@ -60,8 +61,8 @@ def _best_share(problem: Problem) -> float:
 
 
 def overfitting_findings(fit: Examined) -> Iterator[Finding]:
-    learned, score = fit.learned, fit.judged.score
-    if fit.judged.forced_ridge:
+    learned, score = fit.learned, fit.score
+    if outnumbers_rows(fit.columns, fit.recipe, fit.line.rows):
         yield _forced_ridge(learned, fit.recipe)
     elif isinstance(score, HoldoutScore) and _gains_from_seeing(learned, fit.review.sample, score):
         yield from _gap_findings(fit, fit.review.errors, score.errors)
