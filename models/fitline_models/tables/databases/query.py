@@ -35,7 +35,7 @@ class Query:
         return self.url.partition("://")[2]
 
     def failed(self, reason: object) -> InputError:
-        return InputError(f"{self.name}: {' '.join(str(reason).split()).rstrip('.')}. Check the address and --query.")
+        return InputError(f"{self.name}: {' '.join(str(reason).split()).rstrip('.?')}. Check the address and --query.")
 
 
 def is_database(source: object) -> bool:
