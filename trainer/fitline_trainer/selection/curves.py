@@ -14,7 +14,7 @@ from fitline_models.terms.term import Term
 from fitline_trainer.data.dataset import Block
 
 STRETCHES = 6, 40  # A curve has √rows / 2, within these.
-PAIR_STRETCHES = 3, 12  # Each side of a pair has rows^¼ stretches or levels, within these.
+PAIR_STRETCHES = 5, 12  # Each side of a pair has rows^¼ stretches or levels, within these.
 _BY_DISTANCE = 0.3  # How much a stretch's width counts, beside its share of the rows.
 
 

@@ -20,7 +20,7 @@ from fitline_trainer.selection.trials import Candidate, Group, Trials
 
 CLEAR_LEAD = 2.5  # In standard errors on the folds: what curves must show before they replace the recipe's own terms.
 PAIRS_LEAD = 0.5  # What a round of pairs must show.
-_PAIRS_A_ROUND = 4
+_PAIRS_A_ROUND = 6
 _MOST_SIDES = 80
 
 
