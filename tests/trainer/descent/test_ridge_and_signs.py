@@ -7,11 +7,13 @@ import pytest
 from scipy.optimize import linprog, lsq_linear
 
 from fitline_models.version.recipe import Recipe
+from fitline_trainer.data.basis import Basis
 from fitline_trainer.descent import squared
 from fitline_trainer.descent.auto import solve
 from fitline_trainer.descent.objective import Objective
 from fitline_trainer.descent.textbook import Textbook
 from fitline_trainer.descent.trace import Trace
+from tests.support.building import dataset_of, fit_of
 from tests.trainer.descent.problems import columns_of, problem_of
 
 
@@ -85,3 +87,16 @@ def test_textbook_methods_approach_the_same_optimum(loss, optimizer, epochs):
     assert -1e-3 < run.excess < 0.05
     assert (run.theta[1:] >= 0).all()
     assert solve(problem, replace(objective, signs=None), Trace()).theta[1:].min() < 0
+
+
+@pytest.mark.parametrize("rows", [1, 2, 300])
+def test_products_of_curves_and_pairs_match_the_dense_ones(rows):
+    rng = np.random.default_rng(0)
+    a, b, c = rng.random(300), rng.random(300), rng.choice(list("pqrs"), 300)
+    columns = {"a": a, "b": b, "c": c.tolist(), "w": rng.uniform(0.5, 2, 300), "y": np.sin(9 * a) + b}
+    terms = ("curve(a)", "curve(a)*curve(b)", "curve(b)*c", "a*c")
+    model, block = fit_of(columns, "y", weight="w", term=terms).model, dataset_of(columns, "y", "w").parts[0].load()
+    batch = Basis(model.encoder, model.encoder.numbers[0]).encode(block).take(slice(rows))
+    dense = batch.to_array()
+    assert batch.mix is not None
+    assert batch.cross_products(batch.weights) == pytest.approx(dense.T * batch.weights @ dense, abs=1e-10)

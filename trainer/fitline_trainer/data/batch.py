@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from fitline_models.arrays import Floats, Ints, Mask
+from fitline_trainer.data.sparse_products import products_of_entries
 
 TARGET, ONE, FIRST_TERM = 0, 1, 2  # Places among the columns.
 PARAMETERS, TERMS = slice(ONE, None), slice(FIRST_TERM, None)
@@ -71,9 +72,15 @@ class Batch:
         dense = self.dense if roots is None else self.dense * roots
         if self.sparse is None:
             return dense.T @ dense
-        sparse = self.sparse if roots is None else self.sparse.multiply(roots).tocsr()
+        sparse = self.sparse
+        if roots is not None:
+            sparse = sparse.copy()
+            sparse.data *= np.repeat(roots, np.diff(sparse.indptr))
         mixed = self._from_knots(sparse.T @ dense)
-        last = self._from_knots(self._from_knots((sparse.T @ sparse).toarray()).T)
+        if self.mix is None:
+            last = (sparse.T @ sparse).toarray()
+        else:
+            last = self._from_knots(self._from_knots(products_of_entries(sparse)).T)
         return np.block([[dense.T @ dense, mixed.T], [mixed, last]])
 
     def squared_lengths(self, factor: Floats, square: Floats) -> Floats:

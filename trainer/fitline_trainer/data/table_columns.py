@@ -26,7 +26,7 @@ class TableColumns:
     def _column_of(self) -> Ints:
         """Of each place in the tables that training's rows can touch. -1 for a reference level's."""
         numbered = np.arange(self._encoder.size) - (self._encoder.size - self._width) + 1.0
-        return self._entries.tables(numbered).astype(np.intp) - 1
+        return self._entries.tables(numbered).astype(np.int32) - 1
 
     @cached_property
     def mix(self) -> Any:
@@ -50,15 +50,19 @@ class TableColumns:
     def sparse(self, scaled: Floats, codes: Sequence[Ints]) -> Any:
         from scipy.sparse import csr_array
 
-        if not self.has_curves:
-            rows, columns, values = self._cells(scaled, codes)
-            return csr_array((values, (rows, columns)), (len(scaled), self._width))
-        places, weights = self._entries.locate(self._entries.readings(scaled, codes))
-        starts = np.arange(len(places) + 1) * places.shape[1]
-        return csr_array((weights.ravel(), places.ravel(), starts), (len(places), self._entries.size))
+        places, weights = self._entries.of_rows(scaled, codes)
+        starts = np.arange(len(places) + 1, dtype=np.int32) * places.shape[1]
+        if self.has_curves:
+            return csr_array(
+                (weights.ravel(), places.ravel().astype(np.int32), starts), (len(places), self._entries.size)
+            )
+        columns = self._column_of.take(places.ravel(), mode="clip")
+        matrix = csr_array((weights.ravel() * (columns >= 0), columns.clip(0), starts), (len(places), self._width))
+        matrix.eliminate_zeros()
+        return matrix
 
     def _cells(self, scaled: Floats, codes: Sequence[Ints]) -> tuple[Ints, Ints, Floats]:
-        places, weights = self._entries.locate(self._entries.readings(scaled, codes))
+        places, weights = self._entries.of_rows(scaled, codes)
         columns = self._column_of.take(places, mode="clip")
         kept = np.flatnonzero(columns >= 0)
         return kept // columns.shape[1], columns.ravel()[kept], weights.ravel()[kept]

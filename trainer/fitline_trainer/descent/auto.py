@@ -17,6 +17,7 @@ from fitline_trainer.descent.trace import Trace
 DECORRELATE_ABOVE = 1e6  # A condition number. A penalty needs the terms themselves, and mixes of sparse ones are dense.
 # Relative errors to stop at. A ridge that was itself estimated leaves a fit uncertain by far more than SMOOTHED.
 EXACT, SMOOTHED, ROUGH = 1e-10, 1e-4, 1e-3
+_SMOOTHING = {EXACT: FINEST, SMOOTHED: 0.05, ROUGH: 0.01}  # What is left of a corner, beside the mean residual.
 
 
 def solve(problem: Problem, objective: Objective, trace: Trace) -> Solution:
@@ -51,7 +52,7 @@ def _descend(problem: Problem, objective: Objective, start: Floats | None, trace
     start = rough_least_squares(problem, objective) if start is None else start
     objective = with_converted_ridge(problem, objective, start)
     if objective.pinball:
-        return fit_pinball(problem, objective, start, trace, FINEST if error == EXACT else 10 * error)
+        return fit_pinball(problem, objective, start, trace, _SMOOTHING[error])
     return fit_huber(problem, objective, start, trace, error)
 
 

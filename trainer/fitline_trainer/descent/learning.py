@@ -13,7 +13,7 @@ from fitline_trainer.descent.problem import Problem
 from fitline_trainer.descent.quantiles import quantile
 from fitline_trainer.descent.textbook import Textbook
 from fitline_trainer.descent.trace import Trace
-from fitline_trainer.selection.tuning import Choice
+from fitline_trainer.selection.choice import Choice
 
 _SAMPLED_TARGETS = 100_000
 

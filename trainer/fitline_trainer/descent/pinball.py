@@ -57,7 +57,7 @@ def _sharpen(
             guess = descent.at(rounded, np.where(theta == 0, 0.0, theta + _SHARPEN * (theta - before)))
             here = min(here, guess, key=lambda point: point.value)
         before = theta
-        tolerance = smoothing / descent.batches.rows * (0.1 * len(theta) if broad else 1e-4)
+        tolerance = smoothing / descent.batches.rows * (0.1 * len(theta) if broad or finest > _BROAD else 1e-4)
         here, converged = descent.minimise(rounded, here, tolerance * min(loss.above, loss.below), broad)
         theta = here.theta
 

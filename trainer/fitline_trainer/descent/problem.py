@@ -86,12 +86,6 @@ class Problem:
     def whitening(self) -> Whitening:
         return self._whiten(0.0)
 
-    @cached_property
-    def least_squares(self) -> Floats:
-        """The plain fit's parameters, from the summary in one step. Enough to judge by, not to publish."""
-        gradient = -self.summary.moments[1:, 0]
-        return self.hessian.step(self.whitening.move(self.hessian.slope(gradient)), gradient)
-
     def whitening_with(self, l2: float) -> Whitening:
         return self._whiten(l2) if l2 else self.whitening
 

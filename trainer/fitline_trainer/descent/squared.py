@@ -97,9 +97,11 @@ def fit_squared(problem: Problem, objective: Objective, trace: Trace) -> Solutio
     quadratic = _Quadratic(problem, objective, whitening)
     z, arrived, rules = np.zeros_like(quadratic.slope_at_zero), False, []
     quadratic.record(z, trace)
-    if not whitening or whitening.condition <= NEWTON_ABOVE:
+    limit = min(MAX_STEPS, MAX_WORK // (1 + problem.hessian.cells))
+    # Neighbouring stretches of a curve are so alike that a fit needs a step for each, at least.
+    if whitening.condition <= NEWTON_ABOVE if whitening else objective.ridge is None or limit >= len(z):
         rule, steps = quadratic.gradient_steps(z)
-        z, arrived = quadratic.follow(islice(steps, min(MAX_STEPS, MAX_WORK // (1 + problem.hessian.cells))), z, trace)
+        z, arrived = quadratic.follow(islice(steps, limit), z, trace)
         rules.append(rule)
     if not arrived:
         z, arrived = quadratic.newton_point(z)

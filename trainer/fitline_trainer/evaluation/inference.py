@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -70,9 +69,3 @@ class Inference:
     @property
     def uncertainty(self) -> StudentT:
         return StudentT(float(self.sigma * self.problem.basis.target.scale), self.freedom, self.factor)
-
-    def estimates(self, units: Any, coefficients: Floats) -> list[Any]:
-        from fitline_models.version.recipe import Recipe
-        from fitline_trainer.evaluation.standard_errors import _from
-
-        return _from(self, Recipe(target="", errors="classical"), units, coefficients, None, None).estimates  # type: ignore[arg-type]

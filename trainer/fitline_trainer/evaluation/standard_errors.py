@@ -34,22 +34,16 @@ def standard_errors(
     learned: Learned, review: Review, recipe: Recipe, units: Units, coefficients: Floats, date: int | None = None
 ) -> StandardErrors:
     """For a series, `date` is the place of its date among the numbers."""
-    inference = Inference.of(learned, review.mean_square) or Inference.of_counts(learned)
-    return _from(inference, recipe, units, coefficients, review.sample, date)
-
-
-def _from(
-    inference: Inference | None, recipe: Recipe, units: Units, coefficients: Floats, sample: Block, date: int | None
-) -> StandardErrors:
     from scipy.special import stdtr, stdtrit
 
+    inference = Inference.of(learned, review.mean_square) or Inference.of_counts(learned)
     if not (inference and inference.on_optimum):
         return StandardErrors([])
     loadings = units.of_changes(inference.factor)
     lengths = np.hypot.reduce(loadings, axis=1, initial=0.0)
     loadings /= np.where(lengths > 0, lengths, 1.0)[:, None]
     unknown = _undetermined(inference.problem, units)
-    covariance = _covariance(inference, recipe, loadings[~unknown], sample, date)
+    covariance = _covariance(inference, recipe, loadings[~unknown], review.sample, date)
     errors = inference.sigma * lengths
     if covariance.middle is not None:
         errors *= np.sqrt(np.maximum(np.einsum("ij,ij->i", loadings @ covariance.middle, loadings), 0.0))

@@ -1,3 +1,0 @@
-from fitline_trainer.selection.choice import Choice
-
-__all__ = ["Choice"]
