@@ -99,12 +99,15 @@ def respelt_rows(sample: Sample) -> tuple[Load, Load]:
     )
 
 
-def csv_row(sample: Sample) -> Load:
+def csv_row(sample: Sample) -> tuple[Load, Load]:
+    """Answered in JSON, and in CSV."""
+
     def predictions(raw: bytes) -> list[float]:
         return [float(line["prediction"]) for line in csv.DictReader(raw.decode().splitlines())]
 
     body = "".join(",".join(map(str, line)) + "\n" for line in (sample.columns, sample.lists[0])).encode()
-    return Load("csv", f"/predict?model={MODEL}", body, sample.expected[:1], predictions, media_type="text/csv")
+    load = replace(one_row(sample), name="csv", path=f"/predict?model={MODEL}", body=body, media_type="text/csv")
+    return load, replace(load, name="csv back", accept="text/csv", predictions=predictions)
 
 
 def listed_rows(sample: Sample) -> Load:
@@ -120,7 +123,7 @@ def arrow_rows(plan: Plan, sample: Sample) -> Load:
         return call(OURS, "tables.read_arrow", path=path)
 
     body = path.read_bytes()
-    return Load("arrow", f"/predict?model={MODEL}", body, sample.expected, predictions, media_type=ARROW)
+    return Load("arrow", f"/predict?model={MODEL}", body, sample.expected, predictions, media_type=ARROW, accept=ARROW)
 
 
 def alone(load: Load) -> Load:

@@ -36,9 +36,10 @@ class Load:
     predictions: Callable[[bytes], Sequence[float]]
     connections: int = 16
     media_type: str = "application/json"
+    accept: str = "application/json"
 
     def send(self, url: str) -> bytes:
-        return fetch(url + self.path, self.body, {"Content-Type": self.media_type, "Accept": self.media_type})
+        return fetch(url + self.path, self.body, {"Content-Type": self.media_type, "Accept": self.accept})
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def _wrk(plan: Plan, url: str, load: Load) -> dict[str, float]:
     command = [
         *("taskset", "-c", _cores()[1], "wrk", "-t1", f"-c{load.connections}", f"-d{plan.load_seconds}s"),
         *("--timeout", "30s", "-s", Path(__file__).with_name("post.lua"), url + load.path),
-        *("--", body, load.media_type),
+        *("--", body, load.media_type, load.accept),
     ]
     output = subprocess.check_output(list(map(str, command)), text=True, timeout=plan.load_seconds + 60)
     figures = json.loads(output.splitlines()[-1])

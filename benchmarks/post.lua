@@ -1,10 +1,10 @@
--- wrk ... -- BODY_FILE MEDIA_TYPE. Posts one body again and again, and ends with a line of JSON.
+-- wrk ... -- BODY_FILE MEDIA_TYPE ACCEPT. Posts one body again and again, and ends with a line of JSON.
 
 function init(args)
   wrk.method = "POST"
   wrk.body = assert(io.open(args[1], "rb")):read("*a")
   wrk.headers["Content-Type"] = args[2]
-  wrk.headers["Accept"] = args[2]
+  wrk.headers["Accept"] = args[3]
 end
 
 function done(summary, latency)

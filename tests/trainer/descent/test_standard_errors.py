@@ -32,7 +32,8 @@ def learned_from(x, y):
 def errors_of(x, y, date=None):
     learned = learned_from(x, y)
     units = Units(learned.problem.basis)
-    return standard_errors(learned, review(learned), Recipe(target="y"), units, units.exactly(learned.solution), date)
+    reviewed = review(learned, learned.model.link)
+    return standard_errors(learned, reviewed, Recipe(target="y"), units, units.exactly(learned.solution), date)
 
 
 def wandering(rng, rows=200):
