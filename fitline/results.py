@@ -36,6 +36,8 @@ class Predictions(list[float]):
         self.interval_method: str | None = answer.get("interval_method")
         self.base: float | None = answer.get("base")
         self.contributions: list[dict[str, float]] | None = answer.get("contributions")
+        self.dates: list[str] | None = None  # Of a forecast's rows, as ISO text,
+        self.series: dict[str, list[Any]] | None = None  # and by column, which of the table's series each belongs to.
 
 
 @dataclass(frozen=True)

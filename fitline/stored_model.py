@@ -9,6 +9,7 @@ from typing import Any, TypeAlias, TypeGuard, cast
 import numpy as np
 
 from fitline.asking import asked_for
+from fitline.forecasting import future_table
 from fitline.inputs import table_for
 from fitline.results import FitlineWarning, Predictions, Scored
 from fitline_models.errors import InputError
@@ -75,6 +76,20 @@ class StoredModel:
             with table_for(self._version, sources, {}) as table:
                 prediction = predict_table(self._predictor, table, asked)
         predictions = Predictions(prediction)
+        _warn(predictions.warnings)
+        return predictions
+
+    def forecast(self, periods: int, *, interval: float | None = None, explain: bool = False) -> Predictions:
+        """The next dates of a series, or of each series in turn. The answer has their `dates` and `series`."""
+        if isinstance(periods, bool) or not isinstance(periods, int | np.integer):
+            raise InputError(f"The periods cannot be {periods!r}. Give a whole number.")
+        from fitline_models.predict.table_prediction import predict_table
+
+        asked, rows = asked_for(interval, explain), future_table(self._version.fit, int(periods))
+        with table_for(self._version, [rows], {}) as table:
+            predictions = Predictions(predict_table(self._predictor, table, asked))
+        predictions.series = rows.to_dict(as_series=False)
+        predictions.dates = predictions.series.pop(rows.columns[0])
         _warn(predictions.warnings)
         return predictions
 

@@ -1,5 +1,6 @@
 """The fitted function."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -47,14 +48,27 @@ class LinearMap:
     def __call__(self, scaled: Floats, codes: Sequence[Ints]) -> Floats:
         # Unlike a BLAS product, einsum adds up each row in the same order whatever the batch around it.
         total: Floats = np.einsum("ij,j...->i...", np.ascontiguousarray(scaled[:, : len(self.slopes)]), self.slopes)
-        if count := len(self.entries.owners):
-            step = 1 + _ENTRIES_IN_CACHE // (count * max(1, self.tables[0].size))
-            for start in range(0, len(total), step):
-                some = slice(start, start + step)
-                places, weights = self.entries.of_rows(scaled[some], [each[some] for each in codes])
-                total[some] += np.einsum("ij,ij...->i...", weights, self.tables.take(places, axis=0, mode="clip"))
+        if len(total) > self._rows_at_once:
+            for start in range(0, len(total), self._rows_at_once):
+                some = slice(start, start + self._rows_at_once)
+                total[some] += self._from_tables(scaled[some], [each[some] for each in codes])
+        elif self.entries.owners:
+            total += self._from_tables(scaled, codes)
         total += self.intercept
         return total
+
+    @cached_property
+    def _rows_at_once(self) -> int:
+        cells = len(self.entries.owners) * max(1, self.tables[:1].size)
+        return 1 + _ENTRIES_IN_CACHE // cells if cells else sys.maxsize
+
+    def _from_tables(self, scaled: Floats, codes: Sequence[Ints]) -> Floats:
+        places, weights = self.entries.of_rows(scaled, codes)
+        values = self.tables.take(places, axis=0, mode="clip")
+        sums: Floats = (
+            np.einsum("ij...->i...", values) if weights is None else np.einsum("ij,ij...->i...", weights, values)
+        )
+        return sums
 
 
 @stored_as("Model")

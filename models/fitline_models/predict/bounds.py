@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from fitline_models.arrays import Floats, Ints, Mask
-from fitline_models.predict.intervals import Encoded, ends
+from fitline_models.predict.encoded import Encoded
+from fitline_models.predict.intervals import ends
 from fitline_models.predict.notices import Doubt
 from fitline_models.predict.plausibility import Plausibility
 from fitline_models.version.version import Fit
@@ -17,7 +18,7 @@ class Bounds:
 
     def __init__(self, fit: Fit) -> None:
         self._fit = fit
-        self._support = None if fit.record.recipe.errors == "classical" else getattr(fit, "support", None)
+        self._support = None if fit.record.recipe.errors == "classical" else fit.support
         self.weight = self._support.weight if self._support else None
 
     def bounds(self, level: float, numbers: Floats, codes: Sequence[Ints]) -> tuple[Floats, Floats]:

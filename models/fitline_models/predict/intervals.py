@@ -3,7 +3,6 @@
 Each kind of uncertainty gives offsets from the sum of a row's terms. `ends` takes them to the target's units.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import ceil
@@ -12,34 +11,17 @@ from typing import ClassVar
 
 import numpy as np
 
-from fitline_models.arrays import Floats, Ints
+from fitline_models.arrays import Floats
 from fitline_models.errors import Fault, InvalidValuesError
 from fitline_models.model import LinearMap, Model
+from fitline_models.predict.encoded import Encoded, Offsets, from_roots
+from fitline_models.predict.widening import Widening
 from fitline_models.tags import stored_as
 
 SCORES = np.linspace(-4, 4, 65)  # The normal scores at which `Binned` keeps its quantiles. Part of the format.
 NORMAL = NormalDist()
 _CELLS_AT_ONCE = 1 << 20
 _REMEMBERED_LEVELS = 16
-
-Offsets = tuple[Floats, Floats]  # Below and above.
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Encoded:
-    """Rows as a model reads them."""
-
-    model: Model
-    numbers: Floats
-    scaled: Floats
-    codes: Sequence[Ints]
-    linear: Floats  # The sum of the terms.
-    weights: Floats | float = 1.0  # Over training's mean. The noise's variance is inversely proportional to them.
-
-    @staticmethod
-    def of(model: Model, numbers: Floats, codes: Sequence[Ints], weights: Floats | float = 1.0) -> "Encoded":
-        scaled = model.encoder.scaled(numbers)
-        return Encoded(model, numbers, scaled, codes, model.linear(scaled, codes), weights)
 
 
 @stored_as("StudentT")
@@ -101,9 +83,7 @@ class Binned:
             by_bin = self._by_level[level] = self._by_bin(level)
         spread = self.student.spread(rows) if self.student else 1 / np.sqrt(rows.weights)
         below, above = (spread * np.interp(rows.linear, self.knots, each) for each in by_bin)
-        predicted = np.log(rows.model.link.mean_factor)
-        below, above = np.minimum(below, predicted), np.maximum(above, predicted)
-        return _from_roots(below, above, rows) if self.roots else (below, above)
+        return from_roots(below, above, rows) if self.roots else (below, above)
 
     @cached_property
     def _by_level(self) -> dict[float, Floats]:
@@ -141,7 +121,7 @@ class Calibrated:
         distance = np.interp(_rank(level, count), np.arange(count + 1), np.append(0.0, self.distances))
         half = np.full(len(rows.linear), distance) / np.sqrt(rows.weights)
         below, above = self.centre - half, self.centre + half
-        return _from_roots(below, above, rows) if self.roots else (below, above)
+        return from_roots(below, above, rows) if self.roots else (below, above)
 
 
 @stored_as("NoInterval")
@@ -156,7 +136,7 @@ class NoInterval:
         raise _refusal(self.reason)
 
 
-Uncertainty = StudentT | Binned | Calibrated | NoInterval
+Uncertainty = StudentT | Binned | Calibrated | Widening | NoInterval
 
 
 def student_t(uncertainty: Uncertainty) -> StudentT | None:
@@ -174,16 +154,10 @@ def ends(uncertainty: Uncertainty, level: float, rows: Encoded, never_negative: 
         least = min(0.0, uncertainty.knots[0]) if isinstance(uncertainty, Binned) else 0.0
         rows = replace(rows, linear=np.maximum(rows.linear, least))
     lower, upper = (link.bound(rows.linear + each) for each in uncertainty.offsets(level, rows))
+    if isinstance(uncertainty, Binned):
+        predictions = link.prediction(rows.linear)
+        lower, upper = np.minimum(lower, predictions), np.maximum(upper, predictions)
     return (np.maximum(lower, 0.0), np.maximum(upper, 0.0)) if never_negative else (lower, upper)
-
-
-def _from_roots(below: Floats, above: Floats, rows: Encoded) -> Offsets:
-    """A count's root has even noise, and unlike its logarithm takes 0."""
-    root = np.exp(rows.linear / 2)
-    with np.errstate(divide="ignore"):
-        return 2 * np.log(np.maximum(root + below, 0.0)) - rows.linear, 2 * np.log(
-            np.maximum(root + above, 0.0)
-        ) - rows.linear
 
 
 def _rank(level: float, count: int) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 
 from fitline_models.arrays import Floats, Mask
 from fitline_models.model import LinearMap
-from fitline_models.predict.intervals import Encoded
+from fitline_models.predict.encoded import Encoded
 from fitline_models.predict.notices import Doubt
 from fitline_models.predict.screening import FAR
 from fitline_models.predict.support import PROBES
@@ -24,7 +24,7 @@ class Plausibility:
     """A version from before supports were stored doubts nothing."""
 
     def __init__(self, fit: Fit) -> None:
-        self._fit, self._support = fit, getattr(fit, "support", None)
+        self._fit, self._support = fit, fit.support
         self._lowest, self._highest = -_LARGEST, _LARGEST
         if support := self._support:
             width = support.high - support.low or abs(support.high) or 1.0

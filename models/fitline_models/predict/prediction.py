@@ -12,8 +12,8 @@ from fitline_models.errors import Fault
 from fitline_models.metrics import Errors
 from fitline_models.predict.answers import Prediction, PredictOptions, Score
 from fitline_models.predict.bounds import Bounds
+from fitline_models.predict.encoded import Encoded
 from fitline_models.predict.explanation import Explainer
-from fitline_models.predict.intervals import Encoded
 from fitline_models.predict.notices import Doubt
 from fitline_models.predict.plausibility import Plausibility
 from fitline_models.predict.screening import Found, Screen

@@ -11,7 +11,6 @@ from fitline_models.refusals import Refusal, Refusals
 from fitline_models.rows import Labels, Rows
 from fitline_models.summary.wording import day
 from fitline_models.terms.encoder import Encoder
-from fitline_models.terms.factors.log import Log
 from fitline_models.terms.features import CategoryFeature, NumberFeature
 from fitline_models.text import quote, quoted
 from fitline_models.version.series import Series
@@ -34,7 +33,7 @@ class Screen:
         self._encoder, self._series = encoder, series
         self._lowest = np.array([each.low - FAR * (each.high - each.low) for each in encoder.numbers])
         self._highest = np.array([each.high + FAR * (each.high - each.low) for each in encoder.numbers])
-        self._positive = {encoder.places[each.feature] for each in encoder.reading_of if isinstance(each, Log)}
+        self._positive = encoder.positive
         self._time = None
         if series and series.horizon:
             self._time = [each.name for each in encoder.numbers].index(series.date)
@@ -60,7 +59,8 @@ class Screen:
                 )
                 stand_ins = (feature.average if label is None else feature.unseen_code for label in labels.values)
                 known = [other if code is None else code for code, other in zip(known, stand_ins, strict=True)]
-            codes.append(np.array(known, np.int32)[labels.codes])
+            lookup = np.array(known, np.int32)
+            codes.append(lookup if len(known) == 1 == len(numbers) else lookup[labels.codes])
         return codes, found
 
     def admit(self, rows: Rows, any_label: bool) -> tuple[Floats, list[Ints], list[Notice]]:

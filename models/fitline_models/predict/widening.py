@@ -6,8 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from fitline_models.arrays import Floats
-from fitline_models.predict.intervals import Encoded, Offsets
-from fitline_models.predict.intervals import _from_roots as from_roots
+from fitline_models.predict.encoded import Encoded, Offsets, from_roots
 from fitline_models.tags import stored_as
 from fitline_models.version.series import Frequency
 

@@ -40,6 +40,7 @@ class Entries:
         # Each is [2 factors, entries].
         columns, self._slotted, self._strides, _, self._a, self._b = np.reshape(sides, (-1, 2, 6)).T.astype(float, "C")
         self.columns = columns.astype(np.intp)
+        self._whole_starts = np.array(starts, np.intp)
         plain = all(len(term.factors) == 1 and isinstance(term.factors[0], Levels) for term in terms)
         self._categories = [encoder.places[term.factors[0].feature] for term in terms] if plain else None
 
@@ -63,19 +64,18 @@ class Entries:
             tables.append(table.reshape(np.prod(table.shape[: len(term.factors)]), *further))
         return np.concatenate(tables)
 
-    def of_rows(self, scaled: Floats, codes: Sequence[Ints]) -> tuple[Ints, Floats]:
-        """As `locate` gives them. Plain categories, the usual case, need no arithmetic but an addition."""
+    def of_rows(self, scaled: Floats, codes: Sequence[Ints]) -> tuple[Ints, Floats | None]:
+        """As `locate` gives them. Plain categories, the usual case, need only an addition, and have no weights."""
         if not self._categories:
             return self.locate(self.readings(scaled, codes))
-        places = np.array([codes[at] for at in self._categories], np.int32)
-        places += self._starts.astype(np.int32)[:, None]
-        return np.ascontiguousarray(places.T), np.ones(places.T.shape)
+        places = np.add(np.array([codes[at] for at in self._categories]).T, self._whole_starts, order="C")
+        return places, None
 
     def readings(self, scaled: Floats, codes: Sequence[Ints]) -> Floats:
         """[rows, 2 factors, entries]"""
         if codes:
             scaled = np.concatenate([scaled, np.array(codes).T], axis=1)
-        return scaled.take(self.columns, axis=1)
+        return np.asarray(scaled.take(self.columns, axis=1))
 
     def locate(self, readings: Floats) -> tuple[Ints, Floats]:
         """The place in `tables` and the weight of each row's entries."""

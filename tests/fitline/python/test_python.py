@@ -133,3 +133,17 @@ def test_refused_rows_can_be_skipped(tmp_path):
     with pytest.warns(fitline.FitlineWarning, match="average. See row 3."):
         scored = model.score(sent, on_error="skip", missing="average")
     assert (scored.rows, scored.bias, len(scored.errors)) == (2, pytest.approx((-1 + 18) / 2), 2)
+
+
+def test_a_forecast_names_its_dates_and_series(tmp_path):
+    months = pd.date_range("2020-01-01", periods=48, freq="MS")
+    noise = np.random.default_rng(0).normal(size=96)
+    rows = pd.DataFrame({"month": [*months, *months], "shop": ["a"] * 48 + ["b"] * 48})
+    model = fitline.train(rows.assign(y=100 + np.tile(range(48), 2) + noise), "y", term="auto", store=tmp_path)
+    ahead = model.forecast(2, interval=0.9)
+    assert (ahead.dates, ahead.series) == (["2024-01-01", "2024-02-01"] * 2, {"shop": ["a", "a", "b", "b"]})
+    assert pd.Series(ahead).tolist() == pytest.approx([148, 149] * 2, abs=3)
+    assert all(low < each < high for low, each, high in zip(ahead.lower, ahead, ahead.upper, strict=True))
+    with pytest.warns(fitline.FitlineWarning, match="after the last training date") as caught:
+        model.forecast(200)
+    assert len(caught) == 1

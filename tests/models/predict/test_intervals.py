@@ -59,8 +59,8 @@ def test_each_fifth_of_the_predictions_is_covered(noise, recipe, method):
     assert np.abs(by_fifth(answer.predictions, lower, upper, new["y"]) - 0.9).max() <= 0.05
     assert version.fit.record.metrics.coverage == pytest.approx(0.9, abs=0.04)
     assert (lower.min() >= 0) == (new["y"].min() >= 0)
-    assert ((lower <= np.maximum(answer.predictions, 0) * (1 + 1e-12)) | (lower < 0)).all()
-    assert (answer.predictions <= upper + 1e-9).all()
+    assert ((lower <= answer.predictions) | (lower == 0)).all()
+    assert (answer.predictions <= upper).all()
     wider = ask(version, new, 0.99).bounds
     assert np.mean((wider[0] <= new["y"]) & (new["y"] <= wider[1])) == pytest.approx(0.99, abs=0.008)
 

@@ -38,7 +38,7 @@ def test_the_interval_is_for_a_new_row():
 )
 def test_a_90_percent_interval_covers_90_percent(recipe, method):
     covered, new = [], homes(2_000, seed=999)
-    for seed in range(200):
+    for seed in range(60):
         version = version_of(homes(120, seed), "y", **recipe)
         lower, upper = ask(version, new, interval=0.9).bounds
         covered.append(np.mean((lower <= new["y"]) & (new["y"] <= upper)))

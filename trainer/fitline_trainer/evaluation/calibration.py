@@ -7,7 +7,8 @@ import numpy as np
 from fitline_models.arrays import Floats
 from fitline_models.errors import InvalidValuesError
 from fitline_models.model import Model
-from fitline_models.predict.intervals import Calibrated, Encoded, NoInterval, Uncertainty, ends
+from fitline_models.predict.encoded import Encoded
+from fitline_models.predict.intervals import Calibrated, NoInterval, Uncertainty, ends
 from fitline_models.version.holdout import Holdout, draws
 from fitline_models.version.recipe import Recipe
 from fitline_trainer.data.dataset import Block

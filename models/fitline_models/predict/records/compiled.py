@@ -21,6 +21,7 @@ Decoder = msgspec.json.Decoder[Any]
 
 _FIRST_OBJECT = re.compile(rb'\s*+\[\s*+(\{(?:[^"{}]++|"(?:[^"\\]++|\\.)*+")*+\})')
 _BLANK = {"": None}
+_ONE_ROW = np.frombuffer(bytes(4), np.int32)  # Read-only, so that requests may share it.
 
 
 def first_keys(document: bytes | msgspec.Raw) -> tuple[str, ...]:
@@ -78,12 +79,15 @@ def quantities(column: Column, values: Sequence[Any]) -> list[float | None]:
 
 def are_sound(numbers: Floats) -> bool:
     """The decoders read "inf" and "-nan", which the schema refuses."""
-    odd = numbers[~np.isfinite(numbers)]
-    return not len(odd) or not (np.isinf(odd) | np.signbit(odd)).any()
+    if (finite := np.isfinite(numbers)).all():
+        return True
+    return not (np.isinf(odd := numbers[~finite]) | np.signbit(odd)).any()
 
 
 def labels(values: Sequence[Any], label: Callable[[Any], str | None] | None = None) -> Labels:
     """Labels each distinct value once. Without `label`, the values are labels already."""
+    if label and len(values) == 1:
+        return Labels(_ONE_ROW, (label(values[0]),))
     distinct = dict.fromkeys(values)
     if label and not all(each is None or type(each) is str for each in distinct):
         # 1, 1.0 and true are one key to a dictionary, but not one label.
