@@ -40,7 +40,7 @@ class Entries:
         # Each is [2 factors, entries].
         columns, self._slotted, self._strides, _, self._a, self._b = np.reshape(sides, (-1, 2, 6)).T.astype(float, "C")
         self.columns = columns.astype(np.intp)
-        self._whole_starts = np.array(starts, np.intp)
+        self._whole_starts = np.array(starts, np.int32)
         plain = all(len(term.factors) == 1 and isinstance(term.factors[0], Levels) for term in terms)
         self._categories = [encoder.places[term.factors[0].feature] for term in terms] if plain else None
 
@@ -64,12 +64,20 @@ class Entries:
             tables.append(table.reshape(np.prod(table.shape[: len(term.factors)]), *further))
         return np.concatenate(tables)
 
-    def of_rows(self, scaled: Floats, codes: Sequence[Ints]) -> tuple[Ints, Floats | None]:
-        """As `locate` gives them. Plain categories, the usual case, need only an addition, and have no weights."""
-        if not self._categories:
+    def of_rows(self, scaled: Floats, codes: Sequence[Ints]) -> tuple[Ints, Floats]:
+        """As `locate` gives them."""
+        if (places := self.of_categories(codes)) is None:
             return self.locate(self.readings(scaled, codes))
-        places = np.add(np.array([codes[at] for at in self._categories]).T, self._whole_starts, order="C")
-        return places, None
+        return places, np.ones(places.shape)
+
+    def of_categories(self, codes: Sequence[Ints]) -> Ints | None:
+        """The places, if every term is a plain category. That is the usual case, and each weight is then 1."""
+        if not self._categories:
+            return None
+        places: Ints = np.add(
+            np.array([codes[at] for at in self._categories], np.int32).T, self._whole_starts, order="C"
+        )
+        return places
 
     def readings(self, scaled: Floats, codes: Sequence[Ints]) -> Floats:
         """[rows, 2 factors, entries]"""
