@@ -10,6 +10,7 @@ from http.client import parse_headers
 
 import pytest
 
+from fitline.commands import serve
 from fitline_models.store import Store
 from tests.support.serving import TOKEN, eventually, serving
 
@@ -42,7 +43,7 @@ def server(tmp_path_factory, lines):
     store = Store(tmp_path_factory.mktemp("store"))
     store.publish("line", lines[1])
     store.publish("line", lines[3])
-    others = {"FITLINE_PORT": "tcp://10.0.0.1:80", "WEB_CONCURRENCY": "auto", "FORWARDED_ALLOW_IPS": "proxy"}
+    others = {"WEB_CONCURRENCY": "auto", "FORWARDED_ALLOW_IPS": "proxy"}
     with serving(store, env={"FITLINE_MAX_BODY_MB": "1", **others}) as running:
         yield running
         assert "Traceback" not in running.log()
@@ -142,6 +143,24 @@ def test_tokens_and_rows_stay_out_of_the_log(server):
     server.request("GET", "/models/last-request", token="a-wrong-secret")
     eventually(lambda: "last-request" in server.log())
     assert not any(secret in server.log() for secret in (TOKEN, "private-value", "a-wrong-secret"))
+
+
+@pytest.mark.parametrize(("variable", "port"), [("tcp://127.0.0.1:80", 8000), ("9000", 9000)])
+def test_the_url_that_kubernetes_calls_a_port_is_ignored(monkeypatch, variable, port):
+    monkeypatch.setenv("FITLINE_PORT", variable)
+    assert serve.command.make_context("serve", []).params["port"] == port
+
+
+def test_requests_whose_client_has_left_are_not_answered(server):
+    large = whole(
+        json.dumps({"columns": ["x"], "rows": [[1]] * 150_000, "explain": True}).encode(), "X-Request-ID: left"
+    )
+    for _ in range(10):
+        with server.connect() as client:
+            client.sendall(large)
+    assert exchange(server, large.replace(b"left", b"stay"))[0] == 200
+    eventually(lambda: '"stay"' in server.log())
+    assert server.log().count('"left"') < 10
 
 
 def test_a_busy_port_is_explained(server, store):
