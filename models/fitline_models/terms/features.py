@@ -80,7 +80,7 @@ class CategoryFeature(Column):
         """The code of each folded label that is accepted. None is a missing value."""
         codes: dict[str | None, int] = {fold(label): self.average for label in self.retired}
         codes |= {fold(label): self.unseen_code for label in self.pooled}
-        codes |= {short: code for code, label in enumerate(self.levels) if (short := _as_single(label))}
+        codes |= {short: code for code, label in enumerate(self.levels) if (short := _respelt(label))}
         codes |= {fold(label): code for code, label in enumerate(self.levels)}
         if self.nullable:
             codes[None] = len(self.levels) if self.has_missing_level else self.average
@@ -101,8 +101,10 @@ class CategoryFeature(Column):
         return codes  # type: ignore[no-any-return]
 
 
-def _as_single(label: str) -> str | None:
-    """The short spelling of a 32-bit float, which format 1 stored with all of a double's digits."""
+def _respelt(label: str) -> str | None:
+    """What a label is read as today, if 0.1.0 stored it as Python's bytes or as a 32-bit float with a double's digits."""
+    if label.startswith("b'") and label.endswith("'"):
+        return fold(label[2:-1])
     if len(label) > 12 and "." in label and plain_numeral(label) and abs(value := float(label)) < 1e38:
         return str(np.float32(value)) if float(np.float32(value)) == value else None
     return None

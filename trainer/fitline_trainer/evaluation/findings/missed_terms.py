@@ -119,10 +119,12 @@ def _seasons(trials: Trials, best: Candidate, now: Candidate, date: str) -> Find
 
     def counts(cycle: str) -> bool:
         others = {group: strength for group, strength in best.strengths.items() if cycle not in cycles(group)}
-        return best.rmse < (1 - WORTH_SAYING) * trials.fit(best.free, others, best.log).rmse
+        without = trials.fit(best.free, others, best.log)
+        return best.rmse < (1 - WORTH_SAYING) * without.rmse and best.lead_over(without) > CLEAR_LEAD / 2
 
     gain = 1 - best.rmse / now.rmse
-    missed = sorted(cycles(best.chosen.strengths) - cycles(now.chosen.strengths), reverse=True)
+    alone = (term for term in best.chosen.strengths if len(term.factors) == 1)
+    missed = sorted(cycles(alone) - cycles(now.chosen.strengths), reverse=True)
     if gain < WORTH_SAYING or not (missed := [f"a {each}" for each in missed if counts(each)]):
         return None
     cause = f"The rows follow {listing(missed)} cycle in {quote(date)}, which this model misses."
