@@ -20,6 +20,7 @@ from fitline_trainer.release.misses import DRIFT, Miss, live_misses, same_aim
 from fitline_trainer.release.pairing import named_as
 
 CONFIDENCE = 0.999
+_WILD = 10  # Times the expected error. Such a row would hide how the new version does on all the others.
 _MOST_CHANGES = 3
 
 
@@ -80,6 +81,7 @@ def _worse(live: Fit, new: Fit, evidence: Evidence) -> str | None:
     if sample is None:
         return None
     # A wild row among the held-out ones spoils the published fit, and not the one that was compared.
+    sample = sample.take(np.abs(sample.actual - sample.live) <= _WILD * expected.size)
     fair = max(Miss.of(sample, sample.live), expected, key=lambda miss: miss.size)
     return _larger_error(Miss.of(sample, sample.new), fair, "on its own rows")
 

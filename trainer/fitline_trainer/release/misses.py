@@ -38,13 +38,19 @@ class Miss:
         return Miss(size, round(1 / (shares @ shares)), max(scatter, _NORMAL_SCATTER))
 
     @staticmethod
-    def expected(fit: Fit) -> "Miss":
-        """What a version recorded. Few rows may be held out, so the training error counts too, less its optimism."""
+    def expected(fit: Fit, forecast: bool = True) -> "Miss":
+        """What a version recorded. Few rows may be held out, so the training error counts too, less its optimism.
+
+        A series holds out its future, which says nothing of rows within its own dates.
+        """
         scores, rows = fit.record.metrics, fit.record.rows
         spare = rows.used - fit.model.encoder.size - 1
         trained = (scores.train.mae or 0) * (math.sqrt(2 * rows.used / spare - 1) if spare > 0 else 1)
-        size = max(trained, (scores.test and scores.test.mae) or 0, _HARMLESS * target_spread(fit))
-        return Miss(size, max(rows.held_out, 0 if fit.record.series else spare))
+        least = max(trained, _HARMLESS * target_spread(fit))
+        if fit.record.series and not forecast and spare > 0:
+            return Miss(least, spare)
+        count = rows.held_out if fit.record.series else max(rows.held_out, spare)
+        return Miss(max(least, (scores.test and scores.test.mae) or 0), count)
 
     def exceeds(self, other: "Miss", factor: float) -> bool:
         """By that factor, and by more than chance."""
@@ -63,12 +69,12 @@ def same_aim(live: Fit, new: Fit) -> bool:
 @np.errstate(all="ignore")
 def live_misses(live: Fit, new: Fit, sample: Sample | None) -> str | None:
     """Catches a target in other units, columns that were swapped and labels that were shuffled alike."""
-    expected = Miss.expected(live)
     if sample is None:  # With no rows to predict, the two records must do.
-        return _level_moved(live, new.constant, FAR * expected.size) if same_aim(live, new) else None
+        return _level_moved(live, new.constant, FAR * Miss.expected(live).size) if same_aim(live, new) else None
     for forecast in (False, True):
-        if len((rows := sample.take(sample.forecast == forecast)).actual) < 2:
+        if not len((rows := sample.take(sample.forecast == forecast)).actual):
             continue
+        expected = Miss.expected(live, forecast)
         miss, allowed, unrelated = _after_drift(rows), expected, _lost_the_order(live, rows)
         if forecast and _follows_time(live):
             # A forecast decays by nature, and may run wild. So the rows must be far from the old level too.
