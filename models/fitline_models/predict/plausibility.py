@@ -32,6 +32,9 @@ class Plausibility:
                 self._lowest = max(support.low - FAR * width, -_LARGEST)
                 self._highest = min(support.high + FAR * width, _LARGEST)
             self._negative = -_ROUNDING * width if support.low >= 0 else -_LARGEST
+            self._raised = fit.model.link.floor == 0 < support.low
+            if self._raised:  # The floor would hide a sum that has gone negative.
+                self._negative = np.nextafter(0.0, 1.0)
             self._lowest = max(self._lowest, self._negative)
         self._gaps = support.gaps if support else None
 
@@ -44,7 +47,8 @@ class Plausibility:
     def unusual(self, predictions: Floats) -> Iterator[Doubt]:
         if support := self._support:
             name, negative = self._fit.record.target.name, predictions < self._negative
-            yield Doubt(np.flatnonzero(negative), name, "the prediction is negative, which no training value was.")
+            found = "came out negative and was raised to 0" if self._raised else "is negative"
+            yield Doubt(np.flatnonzero(negative), name, f"the prediction {found}, which no training value was.")
             far = ~negative & ((predictions < self._lowest) | (predictions > self._highest))
             problem = f"the prediction is far outside the training range, {support.low:.12g} to {support.high:.12g}."
             yield Doubt(np.flatnonzero(far), name, problem)

@@ -90,6 +90,17 @@ def test_good_data_goes_live(held, case):
     assert held(LIVE, GOOD[case]) is None
 
 
+@pytest.mark.slow
+def test_a_model_with_curves_meets_the_same_gate(store, tmp_path):
+    def held(columns):
+        store.promote("table", 1)
+        return retrain(store, "table", [write_csv(tmp_path / "table.csv", columns)]).held
+
+    train(store, [write_csv(tmp_path / "table.csv", LIVE)], Recipe(target="price", term=("auto",)))
+    assert [case for case, columns in GOOD.items() if held(columns)] == []
+    assert [reason for reason, columns in BROKEN.items() if not held(columns)] == []
+
+
 def test_one_wild_target_is_held_on_whichever_side_of_the_split_it_falls(held):
     for row in range(8):
         assert held(LIVE, LIVE | {"price": np.where(np.arange(2000) == row, 1e8, LIVE["price"])})
@@ -101,6 +112,13 @@ def test_a_table_that_always_had_few_distinct_rows_goes_live(held):
         return {"a": flags[0], "b": flags[1], "price": flags.sum(axis=0)}
 
     assert held(counts(0), counts(1)) is None
+
+
+def test_a_flag_swapped_with_a_share_is_held(held):
+    random = np.random.default_rng(0)
+    flag, share = random.integers(0, 2, 2000), random.uniform(size=2000)
+    live = {"flag": flag, "share": share, "price": 3 * flag + 4 * share + random.normal(size=2000)}
+    assert "changed places" in held(live, swapped(live, "flag", "share"))
 
 
 def test_a_useless_feature_may_go_blank(held):

@@ -117,6 +117,8 @@ def _seen(fit: Fit) -> dict[str, _Seen]:
         else:
             histogram = next(histograms)
             (*shares, missing), edges = histogram.shares, [feature.low, *histogram.edges, feature.high]
+            if len(edges) == 3 and edges[1] == edges[0] / 2 + edges[2] / 2:  # Two values, and none between them.
+                shares, edges = [shares[0], 0.0, shares[1]], [edges[0], *np.nextafter(edges[::2], edges[1]), edges[2]]
         effect = spread * abs(effects.get(feature.name) or 0)
         seen[feature.name] = _Seen(feature, reference.rows, np.array(shares), missing, np.array(edges), effect, error)
     return seen

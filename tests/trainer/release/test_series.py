@@ -1,0 +1,62 @@
+"""The gate judges a series by its future, and expects a live forecast to decay."""
+
+from datetime import date
+
+import numpy as np
+import polars as pl
+import pytest
+
+import fitline
+
+pytestmark = pytest.mark.filterwarnings("ignore::fitline.FitlineWarning")
+
+STEPS = np.arange(120)
+MONTHS = [date(2010 + step // 12, 1 + step % 12, 1) for step in STEPS.tolist()]
+GROWING = 100 * 1.015**STEPS * (1 + 0.25 * np.sin(STEPS * np.pi / 6)) * np.random.default_rng(0).normal(1, 0.02, 120)
+
+
+def sales(values):
+    return pl.DataFrame({"month": MONTHS[: len(values)], "sales": values})
+
+
+@pytest.mark.parametrize("term", [[], ["auto"]])
+def test_newer_rows_go_live_however_stale_the_forecast_and_broken_ones_do_not(store, term):
+    def held(values):
+        store.promote("sales", 1)
+        return fitline.retrain("sales", sales(values), store=store.location).held
+
+    fitline.train(sales(GROWING[:72]), "sales", name="sales", store=store.location, term=term)
+    assert [held(GROWING[:months]) for months in (73, 84, 120)] == [None] * 3
+    assert "on the newer rows" in held(np.append(GROWING[:72], 100 * GROWING[72]))
+    assert "on these rows" in held(np.random.default_rng(0).permutation(GROWING[:72]))
+
+
+def test_a_recipe_with_a_worse_backtest_is_held(store):
+    def held(**options):
+        return fitline.train(sales(GROWING), "sales", name="sales", store=store.location, **options).held
+
+    assert (held(), held(term=["auto"])) == (None, None)
+    assert "clearly worse" in held()
+
+
+def test_a_higher_degree_that_fails_on_the_latest_electricity_is_held(store, reference_data):
+    source = reference_data / "series/electricity.csv"
+    held = [fitline.train(source, "demand", store=store.location, degree=degree).held for degree in (3, 5)]
+    assert held[0] is None
+    assert "clearly worse" in held[1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("term", [[], ["auto"]])
+def test_a_year_of_monthly_retrainings_never_answers_absurdly_in_silence(store, reference_data, term):
+    days = pl.read_csv(reference_data / "tables/bike_day.csv").drop("casual", "registered")
+    month = days["yr"] * 12 + days["mnth"]
+    fitline.train(days.filter(month <= 11), "cnt", name="bike", store=store.location, term=term)
+    for last in range(12, 24):
+        model = fitline.retrain("bike", days.filter(month <= last), store=store.location)
+        predicted = model.predict(days.filter(month == last + 1))
+        assert model.live
+        assert min(predicted) >= 0
+        # Rentals grew by half in the second year, which no fit to the first can know. So the bar is what was seen.
+        seen = days.filter(month <= last).group_by("yr", "mnth").agg(pl.mean("cnt"))["cnt"]
+        assert predicted.warnings or seen.min() / 2 < np.mean(predicted) < 2 * seen.max(), last
