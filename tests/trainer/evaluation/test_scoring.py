@@ -70,6 +70,31 @@ def test_subtracting_the_held_out_rows_gives_the_fit_on_the_others(monkeypatch, 
     assert subtracted.record.metrics.baseline.mse == pytest.approx(direct.record.metrics.baseline.mse, rel=1e-8)
 
 
+@pytest.mark.parametrize("recipe", [{}, {"no_intercept": True}, {"l2": 0.1}, {"weight": "w"}])
+@pytest.mark.parametrize("late", [None, "level", "reference level", "rare level", "drift"])
+def test_subtraction_serves_categories_and_blanks_unless_the_held_out_rows_would_shape_them(monkeypatch, recipe, late):
+    rng = np.random.default_rng(0)
+    x, w, codes = np.tile(rng.normal(size=400), 5), rng.uniform(1, 1.1, 2000), rng.integers(-3, 40, 2000).clip(0)
+    x[::10] = np.nan
+    if late == "drift":
+        x[1600:] += 1
+    elif late == "rare level":
+        codes[1597:1602] = 99
+    elif late:
+        codes[1600 : 1700 if late == "level" else None] = 99
+    y = 3 * np.nan_to_num(x) + np.sin(codes) + rng.normal(size=2000)
+    columns = {"city": [f"city {code}" for code in codes], "x": x, "y": y} | ({"w": w} if "weight" in recipe else {})
+    direct = fit_of(columns, "y", split="last", **recipe)
+    found = []
+    monkeypatch.setattr(problem, "HELD_CELLS", 0)
+    monkeypatch.setattr(evaluation, "complement", lambda *given: found.append(complement(*given)) or found[-1])
+    subtracted = fit_of(columns, "y", split="last", parts=3, **recipe)
+
+    assert [each is None for each in found] == [bool(late)]
+    close = 1e-4 if "weight" in recipe else 1e-8  # Weights move the mean that fills a blank.
+    assert subtracted.record.metrics.test.mse == pytest.approx(direct.record.metrics.test.mse, rel=close)
+
+
 def test_a_row_keeps_its_side_when_rows_are_appended_or_repeated():
     columns = table()
     longer = {name: [*each, *each, *table(seed=1)[name]] for name, each in columns.items()}

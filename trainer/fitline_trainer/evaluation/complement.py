@@ -1,35 +1,53 @@
-"""A large table of plain numbers need not be read again for its fitted rows: they are all but the held-out ones."""
+"""A large table need not be read again for its fitted rows: they are all but the held-out ones."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from fitline_models.terms.features import NumberFeature
-from fitline_trainer.data.profile import Profile
+from fitline_models.terms.features import CategoryFeature, Feature, NumberFeature
+from fitline_trainer.data.batch import ONE, TARGET, TERMS
+from fitline_trainer.data.profile import RARE_BELOW_ROWS, Profile
 from fitline_trainer.data.subset import Subset
 from fitline_trainer.descent.problem import Problem
 from fitline_trainer.descent.summary import Summary
 
 _LEAST_SHARE = 0.1  # With less of some column's spread left, the subtraction would lose digits.
+_MOST_DRIFT = 0.01  # In standard deviations: how far the value that fills a blank may be from the other rows' mean.
 
 
 def complement(whole: Problem, columns: Profile, held_out: Subset) -> tuple[Profile, Summary] | None:
     """The profile and summary of the other rows; None if they have to be taken from those rows themselves.
 
-    The profile keeps the whole's centres and scales, which change no fit of plain terms.
+    The profile keeps the whole's centres and scales, which change no fit of plain terms. It keeps the whole's levels
+    and fills for blanks too, provided that the other rows would give the same.
     """
     basis, encoder = whole.basis, whole.basis.encoder
-    plain = encoder.size == len(encoder.straight) == len(encoder.features) and not (basis.log_target or basis.counts)
-    if whole.fits_in_memory or not plain or any(each.nullable for each in encoder.numbers):
+    plain = len(encoder.terms) == len(encoder.features) and all(term.is_plain for term in encoder.terms)
+    if whole.fits_in_memory or not plain or basis.log_target or basis.counts:
         return None
     rest = whole.summary - Problem(held_out, basis).summary
-    if rest.weight < _LEAST_SHARE * whole.summary.weight:
+    if not _keeps_its_digits(rest, whole.summary):
         return None
-    spreads = np.delete([rest.covariance.diagonal() * rest.weight, whole.summary.products.diagonal()], 1, axis=1)
-    if (spreads[0] < _LEAST_SHARE * spreads[1]).any():
-        return None
-    target, *features = map(_with_mean, (basis.target, *encoder.numbers), np.delete(rest.moments[1], 1).tolist())
-    return replace(columns, features=tuple(features), target=target), rest
+    features: list[Feature] = list(columns.features)
+    for term, places in encoder.columns.items():
+        (at,), means = term.features, rest.means[TERMS][places]
+        if isinstance(feature := encoder.features[at], CategoryFeature):
+            shares = np.append(means, 1 - means.sum())[: len(feature.shares)]  # Any reference level comes last.
+            if round(shares.min() * rest.rows) < RARE_BELOW_ROWS:
+                return None
+        elif not feature.nullable:
+            features[at] = _with_mean(feature, means.item())
+        else:
+            drift = means.item() - (feature.mean - feature.centre) / feature.scale
+            if drift**2 > _MOST_DRIFT**2 * rest.variances[TERMS][places].item():
+                return None
+    return replace(columns, features=tuple(features), target=_with_mean(basis.target, float(rest.means[TARGET]))), rest
+
+
+def _keeps_its_digits(rest: Summary, whole: Summary) -> bool:
+    if rest.weight < _LEAST_SHARE * whole.weight:
+        return False
+    return bool(np.delete(rest.variances * rest.weight >= _LEAST_SHARE * whole.squares, ONE).all())
 
 
 def _with_mean(feature: NumberFeature, scaled: float) -> NumberFeature:
