@@ -3,7 +3,6 @@
 Each function gives the rows that the reader would, or None to leave the body to it. A property test holds that.
 """
 
-import io
 import re
 import sys
 from typing import Any
@@ -59,11 +58,14 @@ def arrow_rows(model: LoadedModel, body: bytes) -> Rows | None:
     try:
         if check_stream("The body", body, 0) > len(body):  # Only compression packs cells so tightly.
             return None
-        frame = pl.read_ipc_stream(io.BytesIO(body))
-        columns = [frame.get_column(name) for name in names]
+        frame = pl.read_ipc_stream(body)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, EOFError):
         return None
-    if not (len(frame) and all(each.dtype.is_float() or each.dtype.is_integer() for each in columns)):
+    if tuple(frame.columns) != names:
+        if not set(names).issubset(frame.columns):
+            return None
+        frame = pl.DataFrame([frame.get_column(name) for name in names])
+    if not (len(frame) and all(kind.is_float() or kind.is_integer() for kind in set(map(type, frame.dtypes)))):
         return None
-    numbers = np.array([each.to_numpy() for each in columns], np.float64)
-    return Rows(numbers.T) if np.isfinite(numbers).all() else None
+    numbers = frame.to_numpy().astype(np.float64, copy=False)
+    return Rows(numbers) if np.isfinite(numbers).all() else None

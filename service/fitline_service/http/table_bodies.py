@@ -3,11 +3,13 @@
 import io
 import json
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from flask import Response
 
 from fitline_models.predict.notices import Notice
@@ -99,15 +101,31 @@ def results_table(prediction: Prediction, media_type: str) -> bytes:
     """The results alone, after each row's id if the version has one."""
     if "fitline_models.predict.table_prediction" not in sys.modules:
         pace.may_be_slow()
-    import polars as pl
-
     from fitline_models.predict.table_prediction import result_columns
-    from fitline_models.tables.writing import write_frames
 
     name = prediction.version.fit.record.recipe.id
-    ids = {} if name is None else {name: pl.Series(prediction.ids, dtype=pl.String)}
-    form = Form("text" if media_type == CSV else "arrow stream")
-    write_frames([pl.DataFrame(ids | result_columns(prediction))], out := io.BytesIO(), form)
+    is_bare = name is None and prediction.errors is None and not (prediction.bounds or prediction.explanation)
+    if media_type == ARROW and is_bare:
+        return prediction.predictions.tobytes().join(_around_predictions(len(prediction.predictions)))
+    return _written(({} if name is None else {name: prediction.ids}) | result_columns(prediction), media_type)
+
+
+@lru_cache(maxsize=256)
+def _around_predictions(rows: int) -> tuple[bytes, bytes]:
+    """The rest of an Arrow stream depends only on how many values it holds, and is slow to write."""
+    values = np.full(rows, np.pi)
+    before, _, after = _written({"prediction": values}, ARROW).partition(values.tobytes())
+    return before, after
+
+
+def _written(columns: Mapping[str, Any], media_type: str) -> bytes:
+    """A list holds text."""
+    import polars as pl
+
+    from fitline_models.tables.writing import write_frames
+
+    frame = pl.DataFrame(columns, schema_overrides={name: pl.String for name in columns if type(columns[name]) is list})
+    write_frames([frame], out := io.BytesIO(), Form("text" if media_type == CSV else "arrow stream"))
     return out.getvalue()
 
 

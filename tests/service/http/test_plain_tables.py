@@ -1,6 +1,7 @@
 """The quick readers of plain tables give what the reader of tables gives."""
 
 import io
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,7 @@ from fitline_models.tables.sources import Upload
 from fitline_models.version.recipe import Recipe
 from fitline_service.http.plain_tables import arrow_rows, csv_rows
 from fitline_service.serving.loaded import LoadedModel
+from tests.support.building import fit_of
 
 CELLS = {
     "area": ["80", "1.234", "-0.5", "1e3", "007", "", "1e999", " 4", "NA", "5%"],
@@ -30,7 +32,8 @@ def models(tmp_path_factory, homes, lines):
     store = Store(tmp_path_factory.mktemp("store"))
     store.publish("homes", homes)
     store.publish("line", lines[1])
-    return {name: LoadedModel(store.load(name)) for name in ("homes", "line")}
+    store.publish("plane", fit_of({"a": [1, 2, 3, 5], "b": [2, 1, 5, 3], "y": [1, 2, 3, 4]}, "y", test_size=0))
+    return {name: LoadedModel(store.load(name)) for name in ("homes", "line", "plane")}
 
 
 def values(rows):
@@ -71,10 +74,12 @@ def arrow(columns):
     return sink.getvalue()
 
 
-@pytest.mark.parametrize("kind", ["float64", "float32", "int64", "int8", "uint16"])
-def test_plain_arrow_is_read_as_any_other(models, kind):
-    body = arrow({"id": ["a", None], "x": np.array([3.1, 100]).astype(kind)})
-    assert values(arrow_rows(models["line"], body)) == by_the_reader(models["line"], body)
+def test_plain_arrow_is_read_as_any_other(models):
+    kinds = [np.dtype(each) for each in ("f8", "f4", "f2", "i8", "i4", "i2", "i1", "u8", "u2")]
+    columns = [np.array([3.1, 100.7] if kind.kind == "f" else [3, np.iinfo(kind).max], kind) for kind in kinds]
+    for a, b in product(columns, repeat=2):
+        for body in (arrow({"a": a, "b": b}), arrow({"b": b, "id": ["a", None], "a": a})):
+            assert values(arrow_rows(models["plane"], body)) == by_the_reader(models["plane"], body)
 
 
 @pytest.mark.parametrize("columns", [{"X": [1.0]}, {"x": [1.0, None]}, {"x": [1, None]}, {"x": ["1"]}, {"x": [True]}])

@@ -93,6 +93,11 @@ def test_a_clean_table_keeps_its_ids(client):
         assert client.post("/predict", data=body, content_type=kind).json["ids"] == ["7"]
 
 
+def test_an_arrow_answers_ids_are_text_even_if_none_came(client):
+    answer = client.post("/predict", json={"rows": [{"x": 1}]}, headers={"Accept": ARROW})
+    assert pa.ipc.open_stream(answer.data).schema.field("ref").type == pa.large_string()
+
+
 def test_an_answer_with_nulls_fits_its_description(client):
     answer = client.post("/predict", json={"rows": ROWS, "interval": 0.9, "explain": True, **BOTH}).json
     assert (answer["lower"][1], answer["contributions"][1]) == (None, None)

@@ -4,7 +4,7 @@ import struct
 from dataclasses import dataclass
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class FlatTable:
     """A FlatBuffers table, whose fields are known by their numbers."""
 
@@ -26,10 +26,16 @@ class FlatTable:
         return place and number_at(self.content, form, place)
 
     def table(self, field: int) -> "FlatTable":
-        return FlatTable(self.content, self._place(field) + self.number(field, "<I"))
+        return FlatTable(self.content, self._target(field))
+
+    def _target(self, field: int) -> int:
+        """Where the field points, or 0 if it is absent."""
+        place = self._place(field)
+        return place and place + number_at(self.content, "<I", place)
 
     def length(self, field: int) -> int:
-        return number_at(self.content, "<I", self.table(field).start) if self.has(field) else 0
+        start = self._target(field)
+        return start and number_at(self.content, "<I", start)
 
     def tables(self, field: int) -> list["FlatTable"]:
         start = self.table(field).start + 4
@@ -41,13 +47,18 @@ class FlatTable:
         return self.content[start : start + self.length(field)].decode(errors="replace")
 
     def pairs(self, field: int) -> list[tuple[int, int]]:
-        start, size = self.table(field).start + 4, 16 * self.length(field)
+        vector = self._target(field)
+        start, size = vector + 4, vector and 16 * number_at(self.content, "<I", vector)
         if start + size > len(self.content):
             raise EOFError
         return list(struct.iter_unpack("<QQ", self.content[start : start + size]))
 
 
 def number_at(content: bytes, form: str, place: int) -> int:
-    if not 0 <= place <= len(content) - struct.calcsize(form):
+    try:
+        number: int = struct.unpack_from(form, content, place)[0]
+    except (struct.error, OverflowError):
+        raise EOFError from None
+    if place < 0:
         raise EOFError
-    return int(struct.unpack_from(form, content, place)[0])
+    return number
