@@ -65,7 +65,7 @@ def arrow_rows(model: LoadedModel, body: bytes) -> Rows | None:
         if not set(names).issubset(frame.columns):
             return None
         frame = pl.DataFrame([frame.get_column(name) for name in names])
-    if not (len(frame) and all(kind.is_float() or kind.is_integer() for kind in set(map(type, frame.dtypes)))):
+    if not (len(frame) and all(kind.is_float() or kind.is_integer() for kind in frame.dtypes)):
         return None
     numbers = frame.to_numpy().astype(np.float64, copy=False)
     return Rows(numbers) if np.isfinite(numbers).all() else None
