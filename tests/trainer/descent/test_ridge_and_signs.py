@@ -100,3 +100,14 @@ def test_products_of_curves_and_pairs_match_the_dense_ones(rows):
     dense = batch.to_array()
     assert batch.mix is not None
     assert batch.cross_products(batch.weights) == pytest.approx(dense.T * batch.weights @ dense, abs=1e-10)
+
+
+def test_a_quantile_holds_its_share_where_rows_crowd_along_the_line():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(1_000, 3))
+    problem = problem_of(
+        x, x[:, 0] + rng.normal(0, 0.001, 1_000) + rng.exponential(5, 1_000) * (rng.random(1_000) < 0.2)
+    )
+    theta = solve(problem, Objective("quantile", 0.1, ridge=np.array([0, 0.1, 0.1])), Trace()).theta
+    y, columns, _ = columns_of(problem)
+    assert (y < columns @ theta).mean() == pytest.approx(0.1, abs=0.02)

@@ -17,6 +17,7 @@ from fitline_trainer.descent.trace import Trace
 # Smoothing is measured against the mean absolute residual, plus any penalty.
 FINEST = 1e-11
 _BROAD = 0.008
+_FINEST_WITH_RIDGE = 1e-6
 _SHARPEN = 0.1
 _ROUNDING = 1e-15  # Of the scaled target.
 _MANY_ROWS = 20_000
@@ -35,6 +36,12 @@ def fit_pinball(
         shortcut = _finish_on_near_rows(problem, objective, theta, smoothing, finest, trace)
         theta, smoothing, converged = shortcut or _sharpen(descent, loss, theta, smoothing, finest, False)
     end = descent.at(loss, theta)
+    if objective.ridge is not None and problem.standard.intercept:
+        # Where rows crowd along the line, a rounded corner pushes it off them. Then the wrong share lies below.
+        allowed = (loss.above + loss.below) * max(2 * sqrt(loss.quantile * (1 - loss.quantile) / problem.rows), 0.003)
+        while abs(end.gradient[0]) > allowed and (finest := finest * _SHARPEN) > _FINEST_WITH_RIDGE:
+            theta, smoothing, converged = _sharpen(descent, loss, theta, smoothing, finest, False)
+            end = descent.at(loss, theta)
     end = descent.without(loss, end, np.abs(theta) < 1e-7 * end.value)
     descent.record(end)
     return Solution(end.theta, end.value, converged)

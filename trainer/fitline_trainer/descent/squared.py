@@ -104,7 +104,9 @@ def fit_squared(problem: Problem, objective: Objective, trace: Trace) -> Solutio
         z, arrived = quadratic.follow(islice(steps, limit), z, trace)
         rules.append(rule)
     if not arrived:
-        z, arrived = quadratic.newton_point(z)
+        # The lasso keeps at most a term for each row. Adding those is far quicker than dropping all the others.
+        crowded = objective.l1 and np.count_nonzero(z) > problem.rows
+        z, arrived = quadratic.newton_point(0 * z if crowded else z)
         quadratic.record(z, trace)
         rules.append(NEWTON)
     solution = quadratic.solution(z, arrived)
