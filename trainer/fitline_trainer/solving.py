@@ -26,7 +26,9 @@ def solve_choice(problem: Problem, choice: Choice, recipe: Recipe, trace: Trace 
     if recipe.optimizer == "auto":
         learned = with_smallest_effects(learned)
     model = learned.model
-    link = replace(model.link, floor=None if model.link.log else choice.floor)
+    link = replace(
+        model.link, floor=None if model.link.log and not choice.floor else choice.floor, ceiling=choice.ceiling
+    )
     if problem.basis.log_target and recipe.loss == "squared":
         # The factor that makes the predictions for these rows add up to their targets.
         actual, typical = problem.subset.total(partial(_totals, model))

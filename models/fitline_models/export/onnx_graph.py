@@ -166,6 +166,9 @@ def _linked(graph: _Graph, link: Link, total: str) -> str:
     if link.floor is not None:
         floor = graph.constant(link.floor)
         total = graph("Where", graph("Less", total, floor), floor, total)
+    if link.ceiling is not None:
+        ceiling = graph.constant(link.ceiling)
+        total = graph("Where", graph("Greater", total, ceiling), ceiling, total)
     return total
 
 

@@ -11,17 +11,19 @@ from fitline_models.tags import stored_as
 @stored_as("Link")
 @dataclass(frozen=True)
 class Link:
-    """prediction = max(floor, mean_factor · e^sum), or max(floor, sum) without `log`."""
+    """prediction = mean_factor · e^sum, or the sum itself without `log`; kept between the floor and the ceiling."""
 
     log: bool = False
     mean_factor: float = 1.0  # Least squares on logarithms finds the typical value. This makes it the mean.
     floor: float | None = None
+    ceiling: float | None = None
 
     def prediction(self, linear: Floats) -> Floats:
-        return self._floored(np.exp(linear) * self.mean_factor if self.log else linear)
+        values = self._floored(np.exp(linear) * self.mean_factor if self.log else linear)
+        return values if self.ceiling is None else np.minimum(values, self.ceiling)
 
     def bound(self, linear: Floats) -> Floats:
-        """An interval's end, which is no mean."""
+        """An interval's end, which is no mean, and may pass the ceiling."""
         return self._floored(np.exp(linear) if self.log else linear)
 
     def linear(self, target: Floats) -> Floats:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fitline_models.arrays import Floats, Ints
+from fitline_models.losses.link import Link
 from fitline_models.model import Model
 from fitline_models.terms.factors.factor import Factor
 
@@ -39,7 +40,7 @@ class Explainer:
             for start in range(0, len(parts), step):
                 some = slice(start, start + step)
                 self._add_entries(parts[some], scaled[some], [each[some] for each in codes])
-        if model.link.log or model.link.floor is not None:
+        if model.link != Link():
             parts *= self._stretch(parts.sum(axis=1, keepdims=True))
         return parts
 
@@ -59,5 +60,7 @@ class Explainer:
     def _stretch(self, total: Floats) -> Floats:
         """What the link makes of a change in the sum, over that change. It scales all the parts alike."""
         link = self._model.link
-        change = self.base * np.expm1(total) if link.log else link.prediction(self._usual_sum + total) - self.base
+        change = link.prediction(self._usual_sum + total) - self.base
+        if link.log:  # Near the base, that difference has lost its digits.
+            change = np.where(np.abs(total) < 1e-6, self.base * np.expm1(total), change)
         return np.divide(change, total, out=np.full_like(total, self.base if link.log else 1.0), where=total != 0)

@@ -149,6 +149,8 @@ def student_t(uncertainty: Uncertainty) -> StudentT | None:
 def ends(uncertainty: Uncertainty, level: float, rows: Encoded, never_negative: bool) -> tuple[Floats, Floats]:
     """The lower and upper bounds, in the target's units."""
     link = rows.model.link
+    if link.ceiling is not None:
+        rows = replace(rows, linear=np.minimum(rows.linear, link.linear(np.array(link.ceiling / link.mean_factor))))
     if never_negative and not link.log:
         # Or the interval of a prediction far below 0 would shrink to nothing.
         least = min(0.0, uncertainty.knots[0]) if isinstance(uncertainty, Binned) else 0.0

@@ -102,7 +102,7 @@ class CategoryFeature(Column):
 
 
 def _respelt(label: str) -> str | None:
-    """What a label is read as today, if 0.1.0 stored it as Python's bytes or as a 32-bit float with a double's digits."""
+    """Today's reading of a label that 0.1.0 stored as Python's bytes, or as a 32-bit float with a double's digits."""
     if label.startswith("b'") and label.endswith("'"):
         return fold(label[2:-1])
     if len(label) > 12 and "." in label and plain_numeral(label) and abs(value := float(label)) < 1e38:

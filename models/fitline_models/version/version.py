@@ -8,7 +8,6 @@ from fitline_models.arrays import Floats, Ints
 from fitline_models.model import Model
 from fitline_models.predict.intervals import Uncertainty
 from fitline_models.predict.support import Support
-from fitline_models.predict.widening import Widening
 from fitline_models.tags import stored_as
 from fitline_models.version.holdout import Holdout
 from fitline_models.version.record import Record
@@ -82,7 +81,7 @@ class Fit:
     record: Record
     model: Model
     constant: float  # The best guess that uses no feature.
-    uncertainty: Uncertainty | Widening
+    uncertainty: Uncertainty
     evaluation: Evaluation | None
     history: tuple[Step, ...]
     reference: Reference

@@ -90,6 +90,15 @@ def test_a_cluster_fits_as_one_machine_does(dask, tmp_path, monkeypatch):
     caches = client.run(lambda: len(sys.modules["fitline_trainer.intake.spill"]._caches))
     assert list(caches.values()) == [0, 0]
 
+    days = np.datetime64("2020-01-01") + np.arange(rows) // 100
+    bent = pl.DataFrame({"day": days, "shop": np.arange(rows) % 100, "a": x[:, 0], "y": y + np.sin(3 * x[:, 0])})
+    for frame in (bent.drop("day", "shop"), bent.filter(pl.col("shop") < 5)):
+        frame.write_csv(curved := tmp_path / "curved.csv")
+        here, there = (fit_sources([curved], Recipe(target="y", term=("auto",)), each) for each in (None, address))
+        assert len(here.record.coefficients) > 10
+        assert there.record.coefficients == pytest.approx(here.record.coefficients, rel=1e-6, abs=1e-9)
+        assert (there.record.series is not None) == ("day" in frame.columns)
+
     with pytest.raises(InputError, match='line 3, column "x"'):
         fit_sources([table_of(x=[1, "8o", 3])], RECIPE, scheduler=address)
 

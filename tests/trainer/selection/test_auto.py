@@ -66,6 +66,19 @@ def test_a_zero_or_a_tenfold_typo_gets_a_sane_price():
             assert columns["y"].min() / 3 < found.min() <= found.max() < 3 * columns["y"].max()
 
 
+def test_a_typo_in_one_of_two_features_that_move_together_gets_a_sane_price():
+    rng = np.random.default_rng(0)
+    north = rng.uniform(30, 40, 2_000)
+    inland = rng.uniform(0, 1, 2_000)
+    columns = {"north": north, "west": north + inland, "y": np.exp(3 * inland + rng.normal(size=2_000) / 20)}
+    version = version_of(columns, "y", **AUTO)
+    rows = rows_of(columns | {"west": 10 * columns["west"]}, version.fit.model.features)
+    answer = Predictor(version).predict(rows, PredictOptions(interval=0.9, explain=True))
+    assert answer.predictions.max() < 2 * columns["y"].max()
+    assert (answer.bounds[0] <= answer.predictions).all()
+    assert answer.explanation[0] + answer.explanation[1].sum(axis=1) == pytest.approx(answer.predictions)
+
+
 def test_a_target_that_is_never_negative_is_never_predicted_so():
     x, z, noise = np.random.default_rng(0).normal(size=(3, 500))
     fit = fit_of({"x": x, "z": z, "y": np.maximum(x + z + noise / 3, 0)}, "y", **AUTO)

@@ -30,7 +30,8 @@ class Choice:
     degree: int
     objective: Objective
     chosen: Chosen | None = None  # None where the recipe's own terms stand.
-    floor: float | None = None  # The least that it may predict.
+    floor: float | None = None  # The least that it may predict,
+    ceiling: float | None = None  # and the most.
 
     def basis(self, profile: Profile, recipe: Recipe) -> Basis:
         terms = self.chosen.strengths if self.chosen else recipe_terms(profile.features, recipe, self.degree)

@@ -8,6 +8,7 @@ from math import nan
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from fitline_models.terms.features import NumberFeature
 from fitline_models.terms.formula import is_auto, named_terms
 from fitline_models.version.recipe import Recipe
 from fitline_trainer.data.parallel import threads
@@ -26,6 +27,7 @@ from fitline_trainer.selection.trials import Candidate, Folds, Trials
 HIGHEST_DEGREE = 10
 _PATIENCE = 4  # The search for a degree ends after this many in a row that are clearly no better.
 _REWEIGHTINGS = 3
+REACH = 0.75  # Of the target's range: how far outside it curves may predict. A row gets a warning before that.
 
 
 @dataclass(frozen=True)
@@ -72,14 +74,26 @@ def choose(subset: Subset, profile: Profile, setting: Setting) -> Choice:
                 choice = replace(choice, chosen=best.chosen)
             elif curved:
                 choice = replace(choice, chosen=selector.as_named.chosen)
-    if setting.lowest_target >= 0 and (is_auto(recipe) or setting.stepping):
-        # Curves know nothing below the rows that they saw. A trend or a straight line may go on down to 0.
-        choice = replace(choice, floor=setting.lowest_target / 2 if choice.chosen and not setting.stepping else 0.0)
+    if is_auto(recipe) or setting.stepping:
+        choice = _within_reason(choice, profile.target, setting)
     if "auto" in (recipe.l1, recipe.l2):
         basis = choice.basis(profile, recipe)
         tuned = tune_penalties(subset, basis, choice.on(basis, subset.rows, recipe).objective, recipe, setting.stepping)
         choice = replace(choice, objective=replace(choice.objective, l1=tuned.l1, l2=tuned.l2))
     return choice
+
+
+def _within_reason(choice: Choice, target: NumberFeature, setting: Setting) -> Choice:
+    """A trend or a straight line may go on, though not below 0 if the target never did.
+
+    Curves know nothing beyond their rows. Yet where features move together, a mistyped one can add up their extremes.
+    """
+    never_negative = setting.lowest_target >= 0
+    if setting.stepping or not choice.chosen:
+        return replace(choice, floor=0.0 if never_negative else None)
+    reach = REACH * (target.high - target.low)
+    floor = max(target.low - reach, setting.lowest_target / 2) if never_negative else target.low - reach
+    return replace(choice, floor=floor, ceiling=target.high + reach)
 
 
 @contextmanager

@@ -67,8 +67,9 @@ class Candidate:
 
     @property
     def error(self) -> float:
-        """Between the two, so that neither a few wild rows nor the many easy ones decide alone."""
-        return float(np.sqrt(self.rmse * self.mae))
+        """Between the RMSE and that with the worst hundredth cut down: a wild row counts, but does not decide alone."""
+        squares = self.weights * self.misses**2
+        return float(np.sqrt(self.rmse * np.sqrt(np.minimum(squares, np.quantile(squares, 0.99)).mean())))
 
     @property
     def doubt(self) -> float:

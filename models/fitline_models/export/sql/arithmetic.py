@@ -98,6 +98,8 @@ def _link(sql: Dialect, model: Model, total: str) -> Iterator[str]:
         yield f"{sql.exp(total)} * {double(link.mean_factor)}"
     if link.floor is not None:
         yield case([(f"{total} < {double(link.floor)}", double(link.floor))], total)
+    if link.ceiling is not None:
+        yield case([(f"{total} > {double(link.ceiling)}", double(link.ceiling))], total)
     yield case([(f"{total} - {total} = 0", f"CAST({total} AS DOUBLE PRECISION)")])  # Only if it is finite.
 
 
