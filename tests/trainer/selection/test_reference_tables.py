@@ -23,7 +23,7 @@ TABLES = [
 
 def frame_of(path):
     if path.suffix == ".xlsx":
-        return pd.read_excel(path).dropna(how="all").dropna(how="all", axis=1)
+        return pd.read_excel(path, engine="openpyxl").dropna(how="all").dropna(how="all", axis=1)
     frame = pd.read_csv(path, sep=None, engine="python", encoding="latin1", na_values="?")
     return frame.drop_duplicates() if "wine" in path.name else frame
 
@@ -37,7 +37,7 @@ def test_auto_is_more_accurate_than_lightgbm(reference_data, tmp_path):
         test, fitted = frame.iloc[order[: len(frame) // 4]], frame.iloc[order[len(frame) // 4 :]]
         with warnings.catch_warnings(action="ignore", category=fitline.FitlineWarning):
             auto, line = (
-                fitline.train(fitted, target=target, term=term, store=tmp_path)
+                fitline.train(fitted, target=target, term=term, store=tmp_path, promote="never")
                 .score(test, unknown="average", missing="average")
                 .metrics.rmse
                 for term in ("auto", None)
@@ -67,7 +67,7 @@ def test_auto_is_more_accurate_than_lightgbm(reference_data, tmp_path):
 def test_following_advice_never_makes_the_held_out_error_worse(file, target, options, reference_data, tmp_path):
     def trained(remedies=()):
         advice = {each.option: each.value for each in remedies}
-        return fitline.train(reference_data / file, target=target, store=tmp_path, **options, **advice)
+        return fitline.train(reference_data / file, target=target, store=tmp_path, promote="never", **options, **advice)
 
     model = trained()
     codes = [finding.code for finding in model.findings]
