@@ -142,8 +142,9 @@ def equation_notes(fit: Fit) -> Iterator[str]:
             yield "The divisor makes the prediction a mean, so that totals add up."
         elif loss in ("squared", "huber", "absolute"):
             yield "Predictions are typical values, so their total tends to fall short."
-    if link.floor is not None and not link.log:
-        yield f"A result below {number(link.floor)} counts as {number(link.floor)}."
+    for side, limit in (("below", link.floor), ("above", link.ceiling)):
+        if limit is not None and not (link.log and limit <= 0):
+            yield f"A prediction {side} {number(limit)} counts as {number(limit)}."
     if shapes:
         yield "A term with no coefficient is a shape. fitline export writes it out in full."
     elif any(abs(each.value) * each.reach * 1e-16 > 10 * each.slack > 0 for each in coefficients_of(fit).values()):

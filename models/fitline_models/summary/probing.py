@@ -59,12 +59,13 @@ class Grid:
         if cycle == "daily":
             return Grid(part, feature, _MONDAY + np.arange(24) / 24, np.arange(24.0), cycle=cycle)
         if cycle:
-            return Grid(part, feature, _MONDAY + np.arange(365), _MONDAY + np.arange(365), cycle=cycle)
+            dates = np.linspace(_MONDAY, _MONDAY + 364, 365)
+            return Grid(part, feature, dates, dates, cycle=cycle)
         grid = replace(Grid.of(feature, steps, most_levels, least_share), name=part)
         knots = [knot for each in factors if isinstance(each, Curve) for knot in each.knots]
         if knots and isinstance(feature, NumberFeature):
             low, high = usual_range(fit, feature)
-            values = np.union1d(np.linspace(low, high, steps), np.clip(knots, low, high)).astype(float)
+            values: Floats = np.unique(np.clip([*np.linspace(low, high, steps), *knots], low, high))
             return replace(grid, values=values, places=values)
         return grid
 

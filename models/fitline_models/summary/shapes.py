@@ -29,8 +29,10 @@ _LEVEL = 0.3  # Of its width. A stretch this long that holds a tenth of a rise i
 
 
 def shape_terms(fit: Fit) -> set[Term]:
-    """Curves and waves, with the pairs and calendar terms that `--term auto` chose; a user who names one may want its
-    coefficients. A feature's other terms go with them, as their coefficients mean nothing apart.
+    """Curves and waves, and their features' other terms, whose coefficients mean nothing apart from them.
+
+    Unless `--term auto` kept the plain line, all that it chose is a shape. A user who names a pair or a calendar term
+    may want its coefficients.
     """
     encoder, chosen = fit.model.encoder, "auto" in fit.record.recipe.term
     kinds = (Curve, Wave, Calendar) if chosen else (Curve, Wave)
@@ -41,7 +43,7 @@ def shape_terms(fit: Fit) -> set[Term]:
     }
     parts = {part for term in shapes for part in parts_of(encoder, term)}
     alone = (term for term in encoder.terms if len(term.factors) == 1 and not isinstance(term.factors[0], Blank))
-    return shapes | {term for term in alone if encoder.part_of(term.factors[0]) in parts}
+    return shapes | {term for term in alone if (shapes and chosen) or encoder.part_of(term.factors[0]) in parts}
 
 
 def parts_of(encoder: Encoder, term: Term) -> tuple[str, ...]:
@@ -96,19 +98,20 @@ def _interaction(fit: Fit, *pair: str) -> float:
 
 def choices(fit: Fit) -> str | None:
     """What `--term auto` chose, and what that gained."""
-    record, scores = fit.record, fit.record.metrics
+    record, scores, encoder = fit.record, fit.record.metrics, fit.model.encoder
     if "auto" not in record.recipe.term:
         return None
     grids = [Grid.of_part(fit, part) for part in shaped_parts(fit)]
     timed = [grid for grid in grids if grid.cycle or (record.series and grid.feature.name == record.series.date)]
-    counts = {"curve": sum(not grid.labels for grid in grids if grid not in timed), "pair": len(pairs(fit))}
+    bent = {encoder.part_of(each) for each in encoder.reading_of if isinstance(each, Curve) and len(each.knots) > 2}
+    counts = {"curve": len(bent - {grid.name for grid in timed}), "pair": len(pairs(fit))}
     chosen = [f"a {grid.cycle} cycle" if grid.cycle else "a trend" for grid in timed]
     chosen += [counted(count, noun) for noun, count in counts.items() if count]
     if fit.model.link.log and not record.recipe.log_target and record.recipe.loss != "poisson":
         chosen.append("effects that multiply")
     if not chosen:
         return "--term auto found no curve, pair or cycle that does better than straight terms."
-    used = {feature for term in fit.model.encoder.terms for feature in term.features}
+    used = {feature for term in encoder.terms for feature in term.features}
     idle = [isolate(each.name) for at, each in enumerate(fit.model.features) if at not in used]
     said = f"--term auto chose {listing(chosen)}" + (f", and found no use for {listing(idle, 4)}." if idle else ".")
     if not (scores.line and scores.line.rmse and scores.test and scores.test.rmse is not None):
@@ -126,9 +129,10 @@ def shape_table(fit: Fit) -> SummaryTable | None:
     drawn = {frozenset(parts_of(encoder, term)) for term in shape_terms(fit)}
     if not drawn:
         return None
-    grids, rows = [Grid.of_part(fit, part, least_share=RARE) for part in shaped], []
-    probed = sorted(((grid, Probe.along(fit, grid)) for grid in grids), key=lambda each: -np.ptp(each[1]))
-    for index, (grid, heights) in enumerate(probed):
+    rows = []
+    for index, part in enumerate(shaped):
+        grid = Grid.of_part(fit, part, least_share=RARE)
+        heights = Probe.along(fit, grid)
         spark = "" if grid.feature.kind == "category" else sparkline(grid.places, heights)
         words = course(grid, heights, fit.record.metrics.train.mae)
         cells = [isolate(grid.name), spark, number(np.ptp(heights), 3), words]
@@ -136,6 +140,7 @@ def shape_table(fit: Fit) -> SummaryTable | None:
     notes = ["Each is the prediction over the usual values, with the other features at their averages."] * bool(rows)
     if together := [" with ".join(map(isolate, pair)) for pair in pairs(fit) if frozenset(pair) in drawn]:
         notes.append(f"Pairs, in which each changes what the other does: {listing(together, 6)}.")
+        notes.append("Features that move together, as latitude and longitude do, are best read as their pair.")
     weaker = f"There are {len(rows) - _MOST_SHAPES:,} weaker shapes too." if len(rows) > _MOST_SHAPES else ""
     return SummaryTable(["Feature", "Shape", "Moves it by", "In words"], rows, notes, (0, 1, 3), weaker)
 

@@ -52,7 +52,8 @@ def effect_figures(fit: Fit) -> list[Figure | Bars]:
     count = len(fit.model.encoder.parts)
     if count < 3 and not (shaped and (count > 1 or fit.record.series)):
         return []
-    chosen = [part for index, part in enumerate(parts) if index < MOST_EFFECTS or part in shaped]
+    curves = shaped - {each.name for each in fit.model.encoder.categories}
+    chosen = [part for index, part in enumerate(parts) if index < MOST_EFFECTS or part in curves]
     grids = [Grid.of_part(fit, part, 31, _MOST_BARS, RARE) for part in chosen]
     heights, average = {grid: Probe.along(fit, grid) for grid in grids}, float(Probe(fit, {}).predictions[0])
     levels = [grid for grid in grids if isinstance(grid.feature, CategoryFeature)]

@@ -76,11 +76,11 @@ function datasetsOf(series, few) {
   if (grouped && series.tone >= palette.length) line.borderDash = series.tone < 2 * palette.length ? [9, 3] : [2, 3];
   const looks = {
     points: { pointRadius: few ? 4 : 2.5, borderWidth: 0, backgroundColor: colour + (few ? "cc" : "88"), order: 3 },
-    crosses: { pointStyle: "crossRot", pointRadius: 5, borderWidth: 2, order: 2 },
+    crosses: { pointStyle: "crossRot", pointRadius: 5, borderWidth: 2, order: 0 },
     diamonds: { pointStyle: "rectRot", pointRadius: 7, pointHoverRadius: 8, borderColor: property("card") },
     line,
     thread: { ...line, borderWidth: 1.25, order: 2 },
-    ranges: { ...line, borderWidth: 16, borderColor: `${colour}30`, pointStyle: "rect", backgroundColor: `${colour}30`, order: 4 },
+    ranges: { ...line, borderWidth: 16, pointBorderWidth: 0, borderColor: `${colour}30`, pointStyle: "rect", backgroundColor: `${colour}30`, order: 4 },
     spread: { ...line, yAxisID: "foot", fill: "origin", borderWidth: 0, pointHoverRadius: 0, backgroundColor: `${colour}48`, order: 5 },
     heat: { pointRadius: 0, pointHoverRadius: 3 },
     dashes: { ...line, borderWidth: 1.75, borderDash: [6, 4] },
