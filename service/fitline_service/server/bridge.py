@@ -25,6 +25,7 @@ from fitline_service.http.pace import Lane
 from fitline_service.server.connection import LEFT
 
 IN_MEMORY = 512 * 1024  # A larger body waits in a temporary file, and is heavy work.
+_HARMLESS = 4096  # Bytes that anyone may send. The app checks the limit again.
 _LINGER_SECONDS = 30
 
 Message = dict[str, Any]
@@ -80,8 +81,9 @@ class Bridge:
 
     async def _body(self, environ: WSGIEnvironment, receive: Receive) -> tuple[IO[bytes], bool]:
         """The body, and whether that is all of it. One past its limit is left for the app to refuse by its length."""
-        limit = self._body_limit(environ)
-        if int(environ.get("CONTENT_LENGTH", 0)) > limit:
+        declared = int(environ.get("CONTENT_LENGTH", 0))
+        limit = declared if 0 < declared <= _HARMLESS else self._body_limit(environ)
+        if declared > limit:
             return io.BytesIO(), False
         part, more = _part(await receive())
         body: IO[bytes] = io.BytesIO(part)

@@ -16,6 +16,7 @@ MAX_HEADERS = 100
 MAX_PIPELINED = 100
 MAX_CONNECTIONS = 2000
 MAX_UNREAD = 256 * MB  # Of answers. Past it, the clients that stopped reading theirs first are dropped.
+IDLE_SECONDS = 75  # Longer than proxies keep theirs, so that they never reuse one as it closes.
 SLOWEST = 1024  # Bytes a second. A client that trickles fewer runs out of time.
 LEFT = "fitline.left"  # In a request's state: a future that is done once its client has gone.
 
@@ -95,8 +96,8 @@ class Connection(HttpToolsProtocol):
             self.active, self._due = now, now + self._clients.patience
 
     def is_overdue(self, now: float) -> bool:
-        """uvicorn itself closes a connection that idles between requests."""
-        return self._due < now and bool(self._sending or self.unread or self._refusal)
+        is_idle = not (self._sending or self.unread or self._refusal)
+        return now > (self.active + IDLE_SECONDS if is_idle else self._due)
 
     def drop(self, why: Problem) -> None:
         self._clients.connections.discard(self)
@@ -122,7 +123,6 @@ class Connection(HttpToolsProtocol):
     def data_received(self, data: bytes) -> None:
         if self._refusal:
             return None
-        self._unset_keepalive_if_required()
         self.active = monotonic()
         latest = self.active + self._clients.patience
         self._due = min(latest, self._due + len(data) / SLOWEST) if self._sending else latest
@@ -147,8 +147,7 @@ class Connection(HttpToolsProtocol):
         self._sending = True
 
     def on_headers_complete(self) -> None:
-        size = len(self.url) + sum([len(name) + len(value) for name, value in self.headers])
-        if size > MAX_HEAD or len(self.headers) > MAX_HEADERS:
+        if len(self.headers) > MAX_HEADERS or (self._head_bytes > MAX_HEAD and self._head_size() > MAX_HEAD):
             raise _Refused(_HEAD_TOO_LARGE)
         if len(self.pipeline) >= MAX_PIPELINED:
             raise _Refused(Problem(429, f"A connection may have {MAX_PIPELINED} requests waiting for answers."))
@@ -171,8 +170,11 @@ class Connection(HttpToolsProtocol):
                 self.flow.resume_reading()  # Only reading shows that the client has left.
 
     def on_response_complete(self) -> None:
-        super().on_response_complete()
         self._unanswered -= 1
+        if self.pipeline:
+            super().on_response_complete()
+        elif not self.transport.is_closing():  # The sweep finds idle clients, more cheaply than uvicorn's timers.
+            self.flow.resume_reading()
         if self._refusal:
             self._refuse(self._refusal)
 
@@ -189,6 +191,9 @@ class Connection(HttpToolsProtocol):
         if self._running:
             self._running.disconnected = True
             self._running.message_event.set()
+
+    def _head_size(self) -> int:
+        return len(self.url) + sum(len(name) + len(value) for name, value in self.headers)
 
     def _without_upgrade(self) -> bytes:
         """The head as plain HTTP/1.1. Java's client offers h2c unasked, and the parser then drops the body."""

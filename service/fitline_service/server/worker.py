@@ -17,7 +17,6 @@ from fitline_service.server.connection import Clients, Connection
 from fitline_service.serving.service import service_of
 
 DRAIN_SECONDS = 25
-IDLE_SECONDS = 75  # Longer than proxies keep theirs, so that they never reuse one as it closes.
 
 
 class Worker(UvicornWorker):  # type: ignore[misc]
@@ -32,7 +31,6 @@ class Worker(UvicornWorker):  # type: ignore[misc]
         "proxy_headers": False,
         "server_header": False,
         "headers": [("x-content-type-options", "nosniff")],
-        "timeout_keep_alive": IDLE_SECONDS,
         "timeout_graceful_shutdown": DRAIN_SECONDS,
         "timeout_notify": 0,  # As often as uvicorn will: once a second.
     }
