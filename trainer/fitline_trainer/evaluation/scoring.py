@@ -56,7 +56,7 @@ def _is_held(holdout: Holdout, block: Block) -> Mask:
 
 
 def _dates(index: int, block: Block) -> Values:
-    return np.nan_to_num(block.rows.numbers[:, index], nan=-1e9), None  # A missing date is never the latest.
+    return np.fmax(block.rows.numbers[:, index], -1e9), None  # A missing date is never the latest.
 
 
 def split(dataset: Dataset, columns: Profile, whole: Problem, recipe: Recipe, latest: bool) -> Split | None:

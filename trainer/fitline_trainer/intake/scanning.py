@@ -15,6 +15,7 @@ from fitline_models.tables.table import Cells, Piece, Table
 from fitline_trainer.data.parallel import Pool
 from fitline_trainer.intake.segments import Reading, Segment, cache_segments
 
+_GLANCE = 8
 _MOST_PEEKS = 100  # Each splits a whole row. For more columns, parsing the piece again is quicker.
 
 
@@ -65,7 +66,10 @@ def _padded(piece: Piece, cells: Cells, keys: list[str]) -> list[str]:
         return []
     rows: dict[str, int] = {}
     for key in keys:
-        numbers = cells.frame.get_column(key).to_numpy()
+        column = cells.frame.get_column(key)
+        if any(each and each % 1 for each in column.head(_GLANCE).to_list()):  # No column of codes has a fraction.
+            continue
+        numbers = column.to_numpy()
         row = int(np.where(numbers > 0, numbers, np.inf).argmin())
         if numbers[row] > 0 and numbers[row] % 1 == 0:
             rows[key] = row
