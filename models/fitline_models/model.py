@@ -63,13 +63,12 @@ class LinearMap:
         return 1 + _ENTRIES_IN_CACHE // cells if cells else sys.maxsize
 
     def _from_tables(self, scaled: Floats, codes: Sequence[Ints]) -> Floats:
-        sums: Floats
         if (places := self.entries.of_categories(codes)) is not None:
             sums = np.einsum("ij...->i...", self.tables.take(places, axis=0, mode="clip"))
         else:
             places, weights = self.entries.of_rows(scaled, codes)
             sums = np.einsum("ij,ij...->i...", weights, self.tables.take(places, axis=0, mode="clip"))
-        return sums
+        return np.asarray(sums)
 
 
 @stored_as("Model")

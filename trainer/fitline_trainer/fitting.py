@@ -23,7 +23,7 @@ from fitline_trainer.evaluation.calibration import Calibration, calibrate
 from fitline_trainer.evaluation.findings.examined import Examined
 from fitline_trainer.evaluation.findings.examining import all_findings
 from fitline_trainer.evaluation.findings.outliers import find_outliers
-from fitline_trainer.evaluation.forecast_intervals import calibrate_forecast
+from fitline_trainer.evaluation.forecast_intervals import calibrate_forecast, quantile_shift
 from fitline_trainer.evaluation.gaps import support_of
 from fitline_trainer.evaluation.inference import Inference
 from fitline_trainer.evaluation.judging import Judge
@@ -55,11 +55,14 @@ def fit_dataset(
     basis = choice.basis(columns, recipe)
     history = History(basis, choice.objective, recipe.log_every, progress)
     solved = solve_choice(line if basis == line.basis else Problem(everything, basis), choice, recipe, history)
-    learned, model = solved.learned, _widened(solved.model, earlier)
 
     stages.begin("Scoring", 0.9)
     score = judge.score(recipe, choice)
     latest, plain = judge.latest(score), judge.plain_line()
+    tested = score if isinstance(score, Backtest) else None
+    if tested:
+        solved = solved.shifted(quantile_shift(tested.origins, recipe))
+    learned, model = solved.learned, _widened(solved.model, earlier)
 
     stages.begin("Checking", 0.99)
     fit = Examined(dataset, columns, setting, score, learned, line, reviewed := review(learned, model.link))
@@ -67,7 +70,6 @@ def fit_dataset(
     units, names, calibration = Units(basis), model.encoder.term_names, _calibration(fit)
     raw = units.exactly(learned.solution)
     errors = standard_errors(learned, reviewed, recipe, units, raw, stepping.number if stepping else None)
-    tested = score if isinstance(score, Backtest) else None
     held_out = score.errors.rows if score else 0
     record = Record(
         target=dataset.target,

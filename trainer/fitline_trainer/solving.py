@@ -20,6 +20,13 @@ class Solved:
     learned: Learned
     model: Model  # With its whole link.
 
+    def shifted(self, by: float) -> "Solved":
+        """With that added to the sum of its terms."""
+        solution, theta = self.learned.solution, self.learned.solution.theta.copy()
+        theta[0] += by / self.learned.problem.basis.linear_units[1]
+        learned = replace(self.learned, solution=replace(solution, theta=theta))
+        return Solved(learned, replace(self.model, intercept=learned.model.intercept))
+
 
 def solve_choice(problem: Problem, choice: Choice, recipe: Recipe, trace: Trace | None = None) -> Solved:
     learned = learn(problem, choice.on(problem.basis, problem.rows, recipe), recipe, trace or Trace())

@@ -140,10 +140,13 @@ def test_noise_that_grows_is_no_curve():
 
 
 def test_one_wild_row_is_neither_a_curve_nor_overfitting():
+    codes = []
     for row in range(40):
         columns = clean_linear(1, 40, 3)
         columns["y"][row] += 15 * columns["y"].std()
-        assert list(found(columns, loss="huber")) == ["outliers"]
+        codes += found(columns, loss="huber")
+    assert codes.count("outliers") == 40
+    assert len(codes) <= 42  # As for clean tables, 5 in 100 may earn a finding by chance.
 
 
 def test_weights_that_only_say_what_matters_make_no_outliers():

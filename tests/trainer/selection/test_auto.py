@@ -131,6 +131,12 @@ def test_tiny_and_constant_tables_train(rows, constant):
     assert np.isfinite(predicted(fit_of(columns, "y", **AUTO), columns)).all()
 
 
+def test_more_features_than_rows_get_a_ridge_and_no_curves():
+    x = np.random.default_rng(0).normal(size=(60, 30))
+    fit = fit_of({f"x{at}": each for at, each in enumerate(x)} | {"y": x[0] + x[1]}, "y", **AUTO)
+    assert (fit.model.encoder.size, fit.record.training.l2 > 0) == (60, True)
+
+
 def test_the_estimator_takes_it():
     (*x, y), (*fresh, truth) = (friedman(1_000, seed).values() for seed in (0, 1))
     regressor = GradientDescentRegressor(term="auto", increasing="x3").fit(np.transpose(x), y)

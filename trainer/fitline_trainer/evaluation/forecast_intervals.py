@@ -1,11 +1,13 @@
 """How a forecast's errors grow with the steps ahead, as its backtest shows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from fitline_models.arrays import Floats
 from fitline_models.predict.widening import Widening
+from fitline_models.terms.formula import is_auto
 from fitline_models.version.recipe import Recipe
 from fitline_trainer.evaluation.backtest import Backtest, Origin
 from fitline_trainer.evaluation.calibration import LEVEL, Calibration
@@ -13,9 +15,19 @@ from fitline_trainer.selection.series import Stepping
 
 # How many times the variance one step ahead is added by the horizon. It is never 0: every level wanders a little.
 _GROWTHS = np.array([0.5, 1, 2, 4, 8, 16])
-_ROWS_A_BIN, _MOST_BINS = 100, 8
+_ROWS_A_BIN, _MOST_BINS = 30, 12
 # Few origins say little about the next, and the terms were chosen on them, so the tails are those of few rows.
 _FREEDOM = 4
+
+
+def quantile_shift(origins: Sequence[Origin], recipe: Recipe) -> float:
+    """What to add to the sum of the terms, so that it is a quantile of the future.
+
+    A level that wanders follows the rows that it sees too closely to leave that share of them on one side.
+    """
+    if recipe.quantile in (None, 0.5) or not is_auto(recipe):
+        return 0.0
+    return float(np.quantile(np.concatenate([_misses(each, recipe) for each in origins]), recipe.quantile or 0.5))
 
 
 def calibrate_forecast(backtest: Backtest, stepping: Stepping, recipe: Recipe) -> Calibration:
@@ -28,7 +40,9 @@ def calibrate_forecast(backtest: Backtest, stepping: Stepping, recipe: Recipe) -
         misses = _misses(origin, recipe) / np.interp(origin.stretch.linear, widening.knots, widening.spreads)
         half = stdtrit(widening.freedom, (1 + LEVEL) / 2) * np.sqrt(1 + widening.growth * origin.ahead)
         inside.append(np.abs(misses - widening.centre) <= half)
-    return Calibration(_widening(origins, stepping, recipe), float(np.concatenate(inside).mean()))
+    widening = _widening(origins, stepping, recipe)
+    centre = widening.centre - quantile_shift(origins, recipe) / float(widening.spreads.mean())
+    return Calibration(replace(widening, centre=centre), float(np.concatenate(inside).mean()))
 
 
 def _misses(origin: Origin, recipe: Recipe) -> Floats:

@@ -18,6 +18,7 @@ from fitline_trainer.selection.terms import Selector
 from fitline_trainer.selection.trials import Candidate, Group
 
 LEVEL_STRETCHES, BENDS, DRIFT_STRETCHES = 120, 20, 6
+_MEMBER_COLUMNS = 400
 FEWEST_CYCLES = 1.5  # With less than this of a cycle in the rows, it cannot be told from a trend.
 _HARMONICS = ((1,), (2,), (3, 4), (5, 6, 7), (8, 9, 10, 11, 12))  # Those of a band share a strength.
 
@@ -40,12 +41,19 @@ class Forecaster:
             for log in selector.scales()
             for trend in self._trends()
         ]
-        best = min(rivals, key=lambda each: each.mae)
+        best = min(rivals, key=self._error)
         others = [at for at in range(len(self._stepping.kinds)) if at not in (self._date, *self._stepping.keys)]
         sides = [*map(selector.curves.side, others), *keys, *calendar, self._across(DRIFT_STRETCHES)]
         if self._shows(1.0):  # Hours differ between weekends and working days, far more than among the days.
             sides = [Calendar(each.feature, "weekend") if each.cycle == "weekly" else each for each in sides]
         return selector.with_pairs([best], sides)
+
+    def _error(self, candidate: Candidate) -> float:
+        """The MAE, with each series measured against its own size, so that the largest does not decide for all."""
+        sample = self._selector.trials.sample
+        members = np.unique(self._stepping.members(sample.rows), axis=0, return_inverse=True)[1].ravel()
+        sizes = (np.bincount(members, np.abs(sample.target)) / np.bincount(members))[members[-len(candidate.misses) :]]
+        return float(np.mean(candidate.weights * np.abs(candidate.misses) / np.where(sizes > 0, sizes, np.inf)))
 
     def _key(self, at: int) -> Levels | Curve:
         """A store's number is a name, so each value gets its own height."""
@@ -85,14 +93,22 @@ class Forecaster:
             yield Calendar(self._date, "month")
 
     def _waves(self) -> Iterator[Group]:
-        if self._shows(YEAR) and self._stepping.series.frequency.unit != "month":
-            for band in (each for each in _HARMONICS if self._shows(YEAR / each[-1])):
-                yield tuple(Term.of(Wave(self._date, each, cosine)) for each in band for cosine in (False, True))
+        """For the cycles whose steps are finer than the calendar's months and hours."""
+        periods = [YEAR] * (self._stepping.series.frequency.unit != "month") + [1.0] * (self._step < 0.9 / 24)
+        for period in filter(self._shows, periods):
+            for band in (each for each in _HARMONICS if self._shows(period / each[-1])):
+                yield tuple(
+                    Term.of(Wave(self._date, each, cosine, period)) for each in band for cosine in (False, True)
+                )
 
     def _by_member(self, keys: list[Levels | Curve], calendar: list[Calendar]) -> Iterator[Term]:
         """How each series differs from the others, in order of need."""
         yield from (pair_of(*pair) for pair in combinations(keys, 2))
-        of_time: list[AnyFactor] = [self._across(1), *calendar, self._across(DRIFT_STRETCHES)]
+        of_time: list[AnyFactor] = [self._across(1), *calendar]
         if self._shows(YEAR) and not any(each.unit == "month" for each in calendar):
-            of_time[1:1] = [Wave(self._date, 1, False), Wave(self._date, 1, True)]
+            of_time += [Wave(self._date, 1, False), Wave(self._date, 1, True)]
         yield from (pair_of(factor, key) for factor in of_time for key in keys)
+        for key in keys:  # Its own wandering level, as fine as there is room for.
+            members = self._selector.width(Term.of(key))
+            stretches = min(LEVEL_STRETCHES / 2, max(DRIFT_STRETCHES, _MEMBER_COLUMNS / members / len(keys)))
+            yield pair_of(self._across(stretches), key)

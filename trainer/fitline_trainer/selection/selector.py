@@ -51,8 +51,13 @@ def outnumbers_rows(profile: Profile, recipe: Recipe, rows: int) -> bool:
     encoder = first_choice(recipe).basis(profile, recipe).encoder
     idle = (term for term in encoder.terms if len(term.features) == 1 and not term.has_table)
     constants = sum(feature.low == feature.high for term in idle for feature in encoder.features_of(term))  # type: ignore[union-attr]
-    unpenalised = recipe.optimizer == "auto" and not (recipe.l1 or recipe.l2 or is_auto(recipe))
+    unpenalised = recipe.optimizer == "auto" and not (recipe.l1 or recipe.l2 or _seeks_terms(profile, recipe, rows))
     return unpenalised and encoder.size - constants + encoder.intercept > rows
+
+
+def _seeks_terms(profile: Profile, recipe: Recipe, rows: int) -> bool:
+    """Rows that are fewer than the features cannot even settle a line."""
+    return is_auto(recipe) and len(profile.features) <= rows
 
 
 def first_choice(recipe: Recipe) -> Choice:
@@ -65,12 +70,13 @@ def choose(subset: Subset, profile: Profile, setting: Setting) -> Choice:
     recipe, choice = setting.recipe, first_choice(setting.recipe)
     named = named_terms(recipe, [each.name for each in profile.features])
     curved = any(factor.function == "curve" for term in named for factor in term)
-    if is_auto(recipe) or curved or recipe.degree == "auto":
+    seeks = _seeks_terms(profile, recipe, subset.rows)
+    if seeks or curved or recipe.degree == "auto":
         with trials_on(subset, profile, setting, THOROUGH) as trials:
             if recipe.degree == "auto":
                 choice = replace(choice, degree=best_degree(trials, recipe, HIGHEST_DEGREE)[0])
             selector = Selector(trials, recipe, choice.degree, subset.rows, THOROUGH)
-            if is_auto(recipe) and (best := best_terms(selector, setting.stepping)) is not selector.as_named:
+            if seeks and (best := best_terms(selector, setting.stepping)) is not selector.as_named:
                 choice = replace(choice, chosen=best.chosen)
             elif curved:
                 choice = replace(choice, chosen=selector.as_named.chosen)

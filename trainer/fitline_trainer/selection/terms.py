@@ -85,22 +85,25 @@ class Selector:
 
     def groups_that_fit(self, terms: Iterable[Term], beside: Mapping[Group, float]) -> dict[Group, float]:
         """For those of the terms, taken in order, that the limit on columns leaves room for."""
-        return self.groups(self._fitting(terms, sum(self._width(term) for group in beside for term in group)))
+        return self.groups(self._fitting(terms, sum(self.width(term) for group in beside for term in group)))
 
     def _fitting(self, terms: Iterable[Term], used: int) -> Iterator[Term]:
         for term in terms:
-            if used + (width := self._width(term)) <= self._effort.columns:
+            if used + (width := self.width(term)) <= self._effort.columns:
                 used += width
                 yield term
 
-    def _width(self, term: Term) -> int:
+    def width(self, term: Term) -> int:
         return prod(Encoder(self._features, (term,)).shape_of(term))
 
     def scales(self) -> list[bool]:
         """Whether to take the target's logarithm: the answers that are open."""
-        if self._recipe.log_target:
-            return [True]
-        return [False, True] if self.trials.profile.log_target and not self._recipe.no_intercept else [False]
+        recipe = self._recipe
+        # A given penalty, rate or start is in the target's units.
+        in_units = recipe.optimizer != "auto" or any(each not in (0, "auto") for each in (recipe.l1, recipe.l2))
+        if recipe.log_target or recipe.no_intercept or in_units or not self.trials.profile.log_target:
+            return [recipe.log_target]
+        return [False, True]
 
     def pairs_of(self, sides: Sequence[AnyFactor]) -> Pairs:
         return Pairs(self._features, sides, self.trials.sample, self.trials.weights)

@@ -1,4 +1,4 @@
-"""One harmonic of a date's yearly cycle."""
+"""One harmonic of a date's yearly or daily cycle."""
 
 import math
 from dataclasses import dataclass
@@ -14,20 +14,21 @@ YEAR = 365.2425  # Days.
 @stored_as("Wave")
 @dataclass(frozen=True)
 class Wave(Factor):
-    """The sine or cosine of 2π · harmonic · the years since 1970."""
+    """The sine or cosine of 2π · harmonic · the periods since 1970."""
 
     harmonic: int
     cosine: bool
+    period: float = YEAR  # Or 1, for a day.
 
     @property
     def cycle(self) -> str:
-        return "yearly"
+        return "yearly" if self.period == YEAR else "daily"
 
     def names(self, feature: NumberFeature) -> tuple[str, ...]:
-        return (f"{'cos' if self.cosine else 'sin'}{self.harmonic}({feature.name})",)
+        return (f"{self.cycle}_{'cos' if self.cosine else 'sin'}{self.harmonic}({feature.name})",)
 
     def expression(self, feature: NumberFeature) -> Expression:
-        return Expression("sin", (VALUE * (math.tau * self.harmonic / YEAR) + self.cosine * math.pi / 2,))
+        return Expression("sin", (VALUE * (math.tau * self.harmonic / self.period) + self.cosine * math.pi / 2,))
 
     def usual(self, feature: NumberFeature) -> float:
         return 0.0

@@ -91,7 +91,7 @@ def _gap_findings(fit: Examined, train: Errors, test: Errors) -> Iterator[Findin
     chance = fdtri(test.rows, max(train.rows - terms - 1, 1), 1 - FALSE_ALARMS)
     beyond_chance = kept * chance * (1 + terms / train.rows) < 1
     if test.rmse * np.sqrt(1 - kept) > 0.2 * train.spread and (crowded or beyond_chance):
-        gain = None if fit.recipe.l2 == "auto" or fit.recipe.cluster else fit.gain_from(l2="auto")
+        gain = None if fit.recipe.l1 or fit.recipe.l2 == "auto" or fit.recipe.cluster else fit.gain_from(l2="auto")
         advice = (
             f"Train again with --l2 auto: it cut the error by {gain:.0%}." if gain else "More rows would curb that."
         )
