@@ -20,21 +20,28 @@ class Future:
     """Each series in turn, with all its dates."""
 
     dates: Floats
-    keys: dict[str, list[str | float | None]]
+    keys: dict[str, list[str | float | None]]  # With the features that each series has one value of.
     rows: Rows
 
 
 def other_features(fit: Fit) -> list[str]:
-    """Those of a series' features that its dates and keys do not supply."""
+    """Those of a series' features whose future values only the user can know."""
     series = series_of(fit)
-    return [each.name for each in fit.model.features if each.name not in (series.date, *series.keys)]
+    assert fit.timeline
+    known = series.date, *series.keys, *fit.timeline.fixed
+    return [each.name for each in fit.model.features if each.name not in known]
+
+
+def can_forecast(fit: Fit) -> bool:
+    return fit.record.series is not None and not other_features(fit)
 
 
 def series_of(fit: Fit) -> Series:
     if fit.record.series is None:
         raise InputError(
             "This version was not trained on a series: a table with one row for each evenly spaced date, or one for "
-            "each date and store, product or the like. Put the rows to predict in a table, and use predict."
+            "each date and store, product or the like. Put the rows to predict in a table, and use predict. If it "
+            "has years such as 2024 for dates, train with --date-format %Y."
         )
     return fit.record.series
 
@@ -47,12 +54,13 @@ def future(fit: Fit, periods: int) -> Future:
             "predict; or train without them, with --exclude."
         )
     assert fit.timeline
-    members = fit.timeline.members
-    most = min(MAX_ROWS // len(members), int((_LAST_DAY - series.last) / series.frequency.days) - 1)
+    members, names = fit.timeline.members, (*series.keys, *fit.timeline.fixed)
+    seasons_left = int((_LAST_DAY - series.last) / series.frequency.days - 1) // series.season
+    most = min(MAX_ROWS // len(members), seasons_left * (series.season - len(series.closed)))
     if not 1 <= periods <= most:
         raise InputError(f"--periods must be from 1 to {most:,}.")
-    dates = np.tile(series.frequency.after(series.last, periods), len(members))
-    values, which = dict(zip(series.keys, zip(*members, strict=True), strict=True)), np.arange(len(dates)) // periods
+    dates = np.tile(series.next_dates(periods), len(members))
+    values, which = dict(zip(names, zip(*members, strict=True), strict=True)), np.arange(len(dates)) // periods
     numbers = [
         dates if each.name == series.date else np.array(values[each.name], float)[which] for each in encoder.numbers
     ]

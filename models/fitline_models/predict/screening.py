@@ -11,6 +11,7 @@ from fitline_models.refusals import Refusal, Refusals
 from fitline_models.rows import Labels, Rows
 from fitline_models.summary.wording import day
 from fitline_models.terms.encoder import Encoder
+from fitline_models.terms.factors.curve import Curve
 from fitline_models.terms.features import CategoryFeature, NumberFeature
 from fitline_models.text import quote, quoted
 from fitline_models.version.series import Series
@@ -19,6 +20,7 @@ FAR = 0.5  # A number is far outside the training range when it is past it by th
 HORIZONS = 2  # A forecast is far ahead when it is past this many of the horizons that were tested.
 NOT_NULLABLE = "A value is needed: this feature had no missing values in training."
 _FILLED = "blank, which it never was in training, so predicted as the average."
+_NEW_CODE = "no series of this number was learnt, so the prediction is that of its neighbours in number."
 _AVERAGE_BLANKS = Remedy("missing", "average")
 
 Found = Refusal | Doubt
@@ -35,8 +37,15 @@ class Screen:
         self._highest = np.array([each.high + FAR * (each.high - each.low) for each in encoder.numbers])
         self._positive = encoder.positive
         self._time = None
+        names = [each.name for each in encoder.numbers]
+        self._codes = {  # Such as stores' numbers, where a value between two others says nothing.
+            names.index(name): np.array(each.knots)
+            for each in encoder.reading_of
+            if isinstance(each, Curve) and each.form == "hats"
+            if series and (name := encoder.feature_of(each).name) in series.keys
+        }
         if series and series.horizon:
-            self._time = [each.name for each in encoder.numbers].index(series.date)
+            self._time = names.index(series.date)
             # Half a step more, as months differ in length.
             self._highest[self._time] = series.last + (HORIZONS * series.horizon + 0.5) * series.frequency.days
 
@@ -50,6 +59,9 @@ class Screen:
             if len(wrong := np.flatnonzero(numbers[:, index] <= 0)):
                 name = encoder.numbers[index].name
                 found.append(Refusal(wrong, name, "Must be above 0, as the model takes its logarithm."))
+        for index, seen in self._codes.items():
+            if len(new := np.flatnonzero(~np.isin(values := numbers[:, index], seen) & ~np.isnan(values))):
+                found.append(Doubt(new, encoder.numbers[index].name, _NEW_CODE))
         codes: list[Ints] = []
         for feature, labels in zip(encoder.categories, rows.labels, strict=True):
             known = [feature.code_of(label) for label in labels.values]

@@ -104,7 +104,8 @@ def choices(fit: Fit) -> str | None:
     grids = [Grid.of_part(fit, part) for part in shaped_parts(fit)]
     timed = [grid for grid in grids if grid.cycle or (record.series and grid.feature.name == record.series.date)]
     bent = {encoder.part_of(each) for each in encoder.reading_of if isinstance(each, Curve) and len(each.knots) > 2}
-    counts = {"curve": len(bent - {grid.name for grid in timed}), "pair": len(pairs(fit))}
+    bent -= {grid.name for grid in timed} | set(record.series.keys if record.series else ())
+    counts = {"curve": len(bent), "pair": len(pairs(fit))}
     chosen = [f"a {grid.cycle} cycle" if grid.cycle else "a trend" for grid in timed]
     chosen += [counted(count, noun) for noun, count in counts.items() if count]
     if fit.model.link.log and not record.recipe.log_target and record.recipe.loss != "poisson":
@@ -135,12 +136,16 @@ def shape_table(fit: Fit) -> SummaryTable | None:
         heights = Probe.along(fit, grid)
         spark = "" if grid.feature.kind == "category" else sparkline(grid.places, heights)
         words = course(grid, heights, fit.record.metrics.train.mae)
+        if fit.record.series and grid.feature.name in fit.record.series.keys and not grid.labels:  # A store's number.
+            highest, lowest = grid.values[[heights.argmax(), heights.argmin()]]
+            spark, words = "", f"is highest for {highest:.0f}, lowest for {lowest:.0f}"
         cells = [isolate(grid.name), spark, number(np.ptp(heights), 3), words]
         rows.append(Row(cells, only="whole" if index >= _MOST_SHAPES else None))
     notes = ["Each is the prediction over the usual values, with the other features at their averages."] * bool(rows)
     if together := [" with ".join(map(isolate, pair)) for pair in pairs(fit) if frozenset(pair) in drawn]:
         notes.append(f"Pairs, in which each changes what the other does: {listing(together, 6)}.")
-        notes.append("Features that move together, as latitude and longitude do, are best read as their pair.")
+        if not fit.record.series:
+            notes.append("Features that move together, as latitude and longitude do, are best read as their pair.")
     weaker = f"There are {len(rows) - _MOST_SHAPES:,} weaker shapes too." if len(rows) > _MOST_SHAPES else ""
     return SummaryTable(["Feature", "Shape", "Moves it by", "In words"], rows, notes, (0, 1, 3), weaker)
 

@@ -72,10 +72,13 @@ def _forecast(record: Record, series: Series, backtest: Metrics, repeated: Metri
         f"in a backtest up to {series.frequency.spelt(series.horizon)} ahead, it misses "
         f"{isolate(record.target.name)} by {number(backtest.mae, 3)} on average"
     )
-    if backtest.mae is None or repeated.mae is None or backtest.mae >= repeated.mae:
-        return f"It does not beat {repeating(series)}: {misses}, where that misses by {number(repeated.mae, 3)}."
-    grade = "A useful forecast" if backtest.mae < 0.9 * repeated.mae else "A forecast that gains little"
-    return f"{grade}: {misses}, where {repeating(series)} misses by {number(repeated.mae, 3)}."
+    rival, rival_mae, constant = repeating(series), repeated.mae, record.metrics.baseline
+    if rival_mae and constant and constant.mae and constant.mae < rival_mae:  # Repeating noise doubles it.
+        rival, rival_mae = "a constant guess", constant.mae
+    if backtest.mae is None or rival_mae is None or backtest.mae >= rival_mae:
+        return f"It does not beat {rival}: {misses}, where that misses by {number(rival_mae, 3)}."
+    grade = "A useful forecast" if backtest.mae < 0.9 * rival_mae else "A forecast that gains little"
+    return f"{grade}: {misses}, where {rival} misses by {number(rival_mae, 3)}."
 
 
 def _fit(record: Record, margin: float | None) -> str:

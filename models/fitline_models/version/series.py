@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from fitline_models.arrays import Floats
+from fitline_models.arrays import Floats, Ints
 from fitline_models.tags import stored_as
 from fitline_models.terms.factors.wave import YEAR
 
@@ -46,6 +46,10 @@ class Frequency:
         counts = days.astype("datetime64[M]") if self.unit == "month" else np.busday_count("1970-01-01", days)
         return np.asarray(counts).astype(np.int64) / self.size
 
+    def slots(self, dates: Floats, season: int) -> Ints:
+        """Each date's place in a cycle of so many steps."""
+        return np.floor(self.steps(dates)).astype(np.int64) % season
+
     def after(self, date: float, periods: int) -> Floats:
         """The next dates."""
         ahead = self.size * np.arange(1, periods + 1)
@@ -72,6 +76,16 @@ class Series:
     season: int  # The steps that "last season repeated" goes back. 1 where the rows show no whole cycle.
     horizon: int
     origins: int  # 0 if nothing was held out.
+    closed: tuple[int, ...] = ()  # The season's slots that never have a row, such as nights or Sundays.
+
+    @property
+    def dates_in_horizon(self) -> int:
+        return max(1, round(self.horizon * (1 - len(self.closed) / self.season)))
+
+    def next_dates(self, periods: int) -> Floats:
+        seasons = -(-periods // (self.season - len(self.closed)))
+        dates = self.frequency.after(self.last, seasons * self.season)
+        return dates[~np.isin(self.frequency.slots(dates, self.season), self.closed)][:periods]
 
 
 @stored_as("Course")
@@ -87,6 +101,7 @@ class Course:
 @stored_as("Timeline")
 @dataclass(frozen=True)
 class Timeline:
-    members: tuple[tuple[str | float | None, ...], ...]  # Each series' values of the keys. One, empty, without keys.
+    members: tuple[tuple[str | float | None, ...], ...]  # Each series' values of the keys, and then of `fixed`.
     history: Course | None  # With the published fit. None with --no-points.
     backtests: tuple[Course, ...]  # One for each origin, from a fit that saw only earlier rows.
+    fixed: tuple[str, ...] = ()  # The features that never change within a series, such as a store's region.

@@ -54,7 +54,7 @@ def _quantity(fit: Fit, feature: NumberFeature, spread: Histogram) -> Field:
     low, middle, high = feature.low, _typical(feature, spread), feature.high
     if feature.kind == "date":
         if (series := fit.record.series) and series.date == feature.name:
-            middle = float(series.frequency.after(series.last, 1)[0])
+            middle = float(series.next_dates(1)[0])
         daily = any(each.cycle == "daily" for each in fit.model.encoder.reading_of)
         moment, hint = (
             datetime(1970, 1, 1) + timedelta(seconds=round(middle * 86_400)),

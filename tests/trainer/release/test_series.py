@@ -31,6 +31,12 @@ def test_newer_rows_go_live_however_stale_the_forecast_and_broken_ones_do_not(st
     assert "on these rows" in held(np.random.default_rng(0).permutation(GROWING[:72]))
 
 
+def test_rows_that_are_no_longer_a_series_are_held(store):
+    fitline.train(sales(GROWING), "sales", name="sales", store=store.location)
+    overlapping = pl.concat([sales(GROWING), sales(GROWING)[-12:]])
+    assert "it cannot forecast" in fitline.retrain("sales", overlapping, store=store.location).held
+
+
 def test_a_recipe_with_a_worse_backtest_is_held(store):
     def held(**options):
         return fitline.train(sales(GROWING), "sales", name="sales", store=store.location, **options).held

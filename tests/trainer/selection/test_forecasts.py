@@ -79,7 +79,7 @@ def test_a_table_that_merely_has_a_date_is_no_series(train):
 def test_one_year_of_rows_invents_no_yearly_cycle(step, train):
     model = train(seasonal(pd.date_range("2023-01-01", "2023-12-31", freq=step)), term="auto")
     assert model.record["series"]
-    assert not [name for name in model.coefficients if "month(" in name or name.startswith(("sin", "cos"))]
+    assert not [name for name in model.coefficients if "month(" in name or name.startswith("yearly_")]
 
 
 @pytest.mark.parametrize("options", [{}, {"term": "auto"}])
@@ -149,6 +149,83 @@ def test_other_columns_count_and_the_forecast_asks_for_them(train, next_rows):
     assert cheap - dear == pytest.approx(20, abs=1.5)
     with pytest.raises(InputError, match=r'needs "price".*use predict'):
         next_rows(3)
+
+
+def stores(first_months, names="abcdefghijklmnopqrst"):
+    frames = (
+        seasonal(pd.date_range("2020-01-01", periods=60, freq="MS"), seed=at).assign(store=names[at])[first:]
+        for at, first in enumerate(first_months)
+    )
+    return pd.concat(frame.assign(y=frame["y"] + 50 * at) for at, frame in enumerate(frames))
+
+
+@pytest.mark.parametrize("options", [{}, {"term": "auto"}])
+def test_a_blank_date_leaves_a_series_a_series(options, train):
+    frame = seasonal(pd.date_range("2016-01-01", periods=108, freq="MS"))
+    clean, blank = train(frame, **options), train(frame.assign(date=frame["date"].mask(frame.index == 20)), **options)
+    assert blank.record["series"] == clean.record["series"]
+    assert blank.forecast(3) == pytest.approx(clean.forecast(3), abs=2)
+
+
+def test_a_chain_that_opens_stores_is_judged_on_those_that_were_open(train):
+    model = train(stores([0, 0, *range(40, 52)]), term="auto")
+    assert model.record["series"]["keys"] == ["store"]
+    assert len(model.forecast(1)) == 14
+    assert model.metrics.test.mae < 10  # A store that no fit had seen would be missed by hundreds.
+
+
+@pytest.mark.parametrize(
+    ("step", "count", "is_open"),
+    [
+        ("h", 24 * 35, lambda dates: (dates.hour >= 9) & (dates.hour < 17) & (dates.day_of_week < 5)),
+        ("D", 200, lambda dates: dates.day_of_week != 6),
+        ("MS", 120, lambda dates: (dates.month >= 5) & (dates.month <= 9)),
+    ],
+)
+def test_times_that_never_have_a_row_are_not_forecast(step, count, is_open, train):
+    dates = pd.date_range("2010-01-04", periods=count, freq=step)
+    dates = dates[is_open(dates)]
+    ahead = train(seasonal(dates[:-10])).forecast(10)
+    assert list(pd.to_datetime(ahead.dates)) == list(dates[-10:])
+
+
+def test_what_never_changes_within_a_series_is_carried_into_its_future(train):
+    facts = pd.DataFrame(
+        {
+            "store": list("abcd"),
+            "region": ["north", "south", "north", "south"],
+            "size": [80.5, 120.0, None, 95.25],
+            "opened": ["2001-05-06", "1999-01-02", "2010-10-10", "2005-03-04"],
+        }
+    )
+    frame = stores([0] * 4).merge(facts)
+    model = train(frame)
+    assert model.forecast(1) == pytest.approx(model.predict(facts.assign(date="2025-01-01")))
+    frame.loc[0, "size"] = 70.0  # Once, long ago.
+    with pytest.raises(InputError, match=r'also needs "size"\.'):
+        train(frame).forecast(1)
+
+
+def test_a_new_store_number_is_not_taken_for_its_neighbours_in_silence(train):
+    model = train(stores([0] * 4, names=[10, 20, 30, 40]), term="auto")
+    assert model.forecast(1).warnings == []
+    with pytest.warns(fitline.FitlineWarning, match=r'"store", in 1 row: no series of this number.*row 1'):
+        model.predict([{"date": "2025-01-01", "store": each} for each in (20, 25)])
+
+
+def test_noise_is_no_useful_forecast_for_beating_its_own_last_season(train):
+    noise = np.random.default_rng(0).normal(size=300)
+    model = train(pd.DataFrame({"date": pd.date_range("2020-01-01", periods=300), "y": noise}))
+    assert model.metrics.test.mae < 0.9 * model.metrics.last_season.mae
+    assert "a constant guess" in str(model)
+    assert "useful" not in str(model)
+
+
+def test_whole_years_are_dates_with_their_format(train):
+    frame = pd.DataFrame({"year": range(1990, 2020), "y": np.arange(30) + np.random.default_rng(0).normal(size=30)})
+    with pytest.raises(InputError, match="--date-format %Y"):
+        train(frame).forecast(1)
+    assert train(frame, date_format="%Y").forecast(2) == pytest.approx([30, 31], abs=1)
 
 
 PROPHET = {

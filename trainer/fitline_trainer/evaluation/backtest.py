@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from fitline_models.arrays import Floats, Mask
+from fitline_models.arrays import Floats, Ints, Mask
 from fitline_models.metrics import Errors
 from fitline_models.model import Model
 from fitline_models.version.holdout import Holdout
@@ -37,11 +37,23 @@ class Stretch:
     def of(stepping: Stepping, model: Model | None, block: Block) -> "Stretch":
         rows, weights = block.rows, np.ones(len(block.rows)) if block.weights is None else block.weights
         linear = model.sum_of_terms(rows) if model else block.target
-        return Stretch(stepping.dates(rows).copy(), stepping.members(rows), block.target, weights, linear)
+        return Stretch(stepping.dates(rows), stepping.members(rows), block.target, weights, linear)
 
     @staticmethod
     def joined(parts: Sequence["Stretch"]) -> "Stretch":
         return Stretch(*map(np.concatenate, zip(*(vars(each).values() for each in parts), strict=True)))
+
+    def continuing(self, before: "Stretch") -> "Stretch":
+        """Without the series that had not begun, unless that is all: a forecast is never asked for those."""
+        own, earlier = _numbered(self, before)
+        begun = np.isin(own, earlier)
+        return Stretch(*(each[begun] for each in vars(self).values())) if begun.any() else self
+
+
+def _numbered(first: Stretch, second: Stretch) -> list[Ints]:
+    """For the rows of each, a number that tells their series."""
+    members = np.unique(np.vstack([first.members, second.members]), axis=0, return_inverse=True)[1].ravel()
+    return np.split(members, [len(first.dates)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,8 +100,8 @@ def _origins(dataset: Dataset, rows: Subset, stepping: Stepping, choice: Choice,
         model = solve_choice(Problem(fitted, choice.basis(columns, recipe)), choice, recipe).model
         constant = best_constant(fitted, columns, choice.objective)
         last = getattr(columns.features[stepping.date], "high", start)
-        stretch = stretch_of(rows, stepping, model, start, end)
         before = stretch_of(rows, stepping, None, last - 2 * (series.season + 1) * series.frequency.days, start)
+        stretch = stretch_of(rows, stepping, model, start, end).continuing(before)
         ahead = np.round(series.frequency.steps(stretch.dates) - series.frequency.steps(np.array([last])))
         with np.errstate(over="ignore"):
             predicted = model.link.prediction(stretch.linear)
@@ -117,8 +129,7 @@ def _last_season(stepping: Stepping, before: Stretch, after: Stretch, ahead: Flo
     """Each series' value a whole number of seasons earlier, or across a gap the one before that."""
     season, steps = stepping.series.season, stepping.series.frequency.steps
     wanted = steps(after.dates) - season * np.ceil(ahead / season) + 0.25
-    members = np.unique(np.vstack([before.members, after.members]), axis=0, return_inverse=True)[1].ravel()
-    known, asked = members[: len(before.dates)], members[len(before.dates) :]
+    known, asked = _numbered(before, after)
     order = np.argsort(keys := known + 1j * steps(before.dates))  # By member, and then by date.
     found = order[np.maximum(keys[order].searchsorted(asked + 1j * wanted) - 1, 0)]
     return np.where(known[found] == asked, before.actual[found], otherwise)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from fitline_models.export.labels import code_of_text, listed_texts
+from fitline_models.predict.forecast import can_forecast, other_features
 from fitline_models.predict.intervals import NoInterval
 from fitline_models.terms.features import CategoryFeature, Feature
 from fitline_models.text import listing, quote, quoted
@@ -22,6 +23,11 @@ def refuses_more(live: Fit, new: Fit) -> str | None:
     losses = [loss for feature in new.model.features for loss in _losses(accepted.get(feature.name), feature)]
     if isinstance(new.uncertainty, NoInterval) and not isinstance(live.uncertainty, NoInterval):
         losses.append("it gives no intervals")
+    if can_forecast(live) and not can_forecast(new) and not losses:
+        cause = (
+            f"{quoted(other_features(new))} now changes" if new.record.series else "its rows are not one for each date"
+        )
+        losses.append(f"it cannot forecast, as {cause}")
     return f"It would refuse requests that the live version accepts: {listing(losses, 4)}." if losses else None
 
 

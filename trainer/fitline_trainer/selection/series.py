@@ -18,6 +18,7 @@ _FEWEST_DATES = 10
 _LATEST_DATES, _LATEST_ROWS = 5_000, 50_000  # Only so many are looked at.
 _FILLED = 0.5  # At least this share of the steps have a date, and of a date's members a row.
 _STRAY = 0.02  # Of the dates or rows may be off the grid or repeated, as when the clocks change.
+_UNDATED = 0.1  # Of the rows may have a blank date.
 _MOST_KEYS = 3
 
 
@@ -34,32 +35,35 @@ class Stepping:
     kinds: tuple[str, ...]  # Of all the features.
 
     def dates(self, rows: Rows) -> Floats:
-        return rows.numbers[:, self.number]
+        """A blank counts as long ago, so that its row is always fitted and never scored."""
+        return np.nan_to_num(rows.numbers[:, self.number], nan=np.finfo(float).min)
 
     def members(self, rows: Rows) -> Floats:
-        """[rows, keys]: the values, or the codes of the labels, that tell each row's series."""
+        """[rows, keys]: what tells each row's series."""
+        return self.values(rows, self.keys)
+
+    def values(self, rows: Rows, places: Sequence[int]) -> Floats:
+        """[rows, places]: those features' values, or the codes of their labels."""
         columns = _columns(self.kinds, rows)
-        return np.array([columns[at] for at in self.keys], float).reshape(len(self.keys), len(rows)).T
+        return np.array([columns[at] for at in places], float).reshape(len(places), len(rows)).T
 
 
 def find_series(subset: Subset, features: Sequence[Feature]) -> Stepping | None:
     numbers = [(at, each) for at, each in enumerate(features) if isinstance(each, NumberFeature)]
     for number, (at, feature) in enumerate(numbers):
-        if feature.kind != "date" or feature.nullable:
+        if feature.kind != "date":
             continue
-        dates = subset.total(partial(_LatestDates.of, number)).dates
-        if len(dates) < _FEWEST_DATES or not (frequency := _frequency(dates)):
+        found, blanks = subset.total(partial(_dates_and_blanks, number))
+        dates = found.dates
+        if len(dates) < _FEWEST_DATES or blanks > _UNDATED * subset.rows or not (frequency := _frequency(dates)):
             continue
         rows_a_date = subset.rows * frequency.days / (feature.high - feature.low)
         since = dates[-int(np.clip(_LATEST_ROWS / rows_a_date, 3, len(dates)))]
         latest = join(subset.where(partial(_since, number, since), 0).total(lambda block: [block])).rows
         kinds = tuple(each.kind for each in features)
         if (keys := _keys(_columns(kinds, latest), at)) is not None:
-            steps = round((feature.high - feature.low) / frequency.days) + 1
-            season, horizon = _season_and_horizon(frequency, steps, len(dates))
-            names = tuple(features[key].name for key in keys)
-            series = Series(feature.name, names, frequency, float(dates[-1]), season, horizon, ORIGINS)
-            firsts = len(dates) - horizon * np.arange(ORIGINS, 0, -1)
+            series = _series(feature, tuple(features[key].name for key in keys), frequency, dates)
+            firsts = len(dates) - series.dates_in_horizon * np.arange(ORIGINS, 0, -1)
             origins = tuple(((dates[firsts - 1] + dates[firsts]) / 2).tolist())
             return Stepping(series, at, number, keys, feature.low, origins, kinds)
     return None
@@ -69,12 +73,13 @@ def find_series(subset: Subset, features: Sequence[Feature]) -> Stepping | None:
 class _LatestDates:
     dates: Floats
 
-    @staticmethod
-    def of(number: int, block: Block) -> "_LatestDates":
-        return _LatestDates(np.unique(block.rows.numbers[:, number])[-_LATEST_DATES:])
-
     def __add__(self, other: "_LatestDates") -> "_LatestDates":
         return _LatestDates(np.union1d(self.dates, other.dates)[-_LATEST_DATES:])
+
+
+def _dates_and_blanks(number: int, block: Block) -> tuple[_LatestDates, int]:
+    blank = np.isnan(dates := block.rows.numbers[:, number])
+    return _LatestDates(np.unique(dates[~blank])[-_LATEST_DATES:]), int(blank.sum())
 
 
 def _since(number: int, date: float, block: Block) -> Mask:
@@ -112,20 +117,33 @@ def _columns(kinds: Sequence[str], rows: Rows) -> list[Floats | Ints]:
 
 
 def _keys(columns: Sequence[Floats | Ints], date: int) -> tuple[int, ...] | None:
-    """The fewest columns that leave one row for each date. A key's values recur on most dates, unlike a measure's."""
+    """The fewest columns that leave one row for each date.
+
+    A key's values recur on most dates, unlike a measure's. Or else, as stores open and close, on most of their own.
+    """
 
     def refined(groups: Ints, column: Floats | Ints) -> Ints:
         codes = np.unique(column, return_inverse=True)[1]
         return np.asarray(np.unique(groups * (codes.max() + 1) + codes, return_inverse=True)[1])
 
+    def fill_all_dates(members: Ints, cells: Ints) -> bool:
+        return bool(cells.max() + 1 >= _FILLED * (dates.max() + 1) * (members.max() + 1))
+
+    def fill_their_own(members: Ints, cells: Ints) -> bool:
+        first, last = np.full(members.max() + 1, dates.max()), np.zeros(members.max() + 1, np.int64)
+        np.minimum.at(first, members, dates)
+        np.maximum.at(last, members, dates)
+        return bool(cells.max() + 1 >= max(_FILLED * (last - first + 1).sum(), _FEWEST_DATES * len(first)))
+
     keys: list[int] = []
     members: Ints = np.zeros(len(columns[date]), np.int64)
-    cells = refined(members, columns[date])
-    dates = cells.max() + 1
+    cells = dates = refined(members, columns[date])
     while cells.max() + 1 < (1 - _STRAY) * len(cells):
         whole = (at for at, each in enumerate(columns) if at not in (date, *keys) and (each == np.round(each)).all())
-        tried = ((at, refined(members, columns[at]), refined(cells, columns[at])) for at in whole)
-        recurring = [each for each in tried if each[2].max() + 1 >= _FILLED * dates * (each[1].max() + 1)]
+        tried = [(at, refined(members, columns[at]), refined(cells, columns[at])) for at in whole]
+        tried = [each for each in tried if each[2].max() > cells.max()]
+        recurring = [each for each in tried if fill_all_dates(*each[1:])]
+        recurring = recurring or [each for each in tried if fill_their_own(*each[1:])]
         if len(keys) == _MOST_KEYS or not recurring:
             return None
         at, members, cells = max(recurring, key=lambda each: (each[2].max(), -each[1].max()))
@@ -133,14 +151,19 @@ def _keys(columns: Sequence[Floats | Ints], date: int) -> tuple[int, ...] | None
     return tuple(sorted(keys))
 
 
-def _season_and_horizon(frequency: Frequency, steps: int, dates: int) -> tuple[int, int]:
-    """The cycle that a person would repeat, and how far ahead such a series is usually forecast, both in steps."""
+def _series(date: NumberFeature, keys: tuple[str, ...], frequency: Frequency, dates: Floats) -> Series:
+    """Its season is the cycle that a person would repeat, and its horizon how far ahead one usually forecasts."""
     if frequency.days < 1:
         cycles, ahead = [7.0, 1.0], 14.0
     elif frequency.days < 7:
         cycles, ahead = [7.0], 28.0
     else:
         cycles, ahead = [365.2425], 91.0 if frequency.days < 28 else max(365.2425, 3 * frequency.days)
-    horizon = max(1, min(round(ahead / frequency.days), dates // (2 * ORIGINS)))
-    seasons = (round(cycle / frequency.days) for cycle in cycles)
-    return next((each for each in seasons if 1 <= each <= steps - ORIGINS * horizon), 1), horizon
+    usual, most = round(ahead / frequency.days), len(dates) // (2 * ORIGINS)
+    fitted = round((date.high - date.low) / frequency.days) + 1 - ORIGINS * min(usual, most)
+    season = next((each for cycle in cycles if 1 <= (each := round(cycle / frequency.days)) <= fitted), 1)
+    counts = np.bincount(frequency.slots(dates, season), minlength=season)
+    # If the gaps were chance, some slot would have just one date.
+    closed = () if 1 in counts else tuple(np.flatnonzero(counts == 0).tolist())
+    horizon = min(usual, round(most * season / (season - len(closed))))
+    return Series(date.name, keys, frequency, float(dates[-1]), season, horizon, ORIGINS, closed)

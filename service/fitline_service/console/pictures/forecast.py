@@ -40,11 +40,12 @@ def _forecast(version: Version, series: TimeSeries, timeline: Timeline) -> Figur
     if others := other_features(fit):
         caption = f"There is no forecast to draw, as it needs future values of {listing([*map(isolate, others)])}."
     else:
-        periods = max(1, min(series.horizon, _MOST_ROWS // len(timeline.members)))
+        periods = max(1, min(series.dates_in_horizon, _MOST_ROWS // len(timeline.members)))
         drawn += (ahead := _ahead(version, periods, len(timeline.members)))
         dates, totals = ahead[0].x, ahead[0].y
+        steps = round(np.ptp(series.frequency.steps(np.array([series.last, dates[-1]]))))
         caption = (
-            f"Over the next {series.frequency.spelt(periods)}, up to {day(dates[-1])}, the forecast lies between "
+            f"Over the next {series.frequency.spelt(steps)}, up to {day(dates[-1])}, the forecast lies between "
             f"{spelt_height(fit, totals.min())} and {spelt_height(fit, totals.max())}."
         )
     title = "The history and the forecast" if history and not others else "The history" if history else "The forecast"
