@@ -43,10 +43,18 @@ class Segments:
 
     def append(self, entries: bytes) -> None:
         """S3 cannot append, so the open segment is written again, longer. Repeating a failed call is safe."""
-        if not self._name or len(self._content) >= self.room or _begun(self._name) < microseconds() - DAY:
+        if not self._is_open():
             self._name, self._content = unique_id() + _SUFFIX, b""
         self._objects.put(f"{self._folder}/{self._name}", [self._content, entries])
         self._content += entries
+
+    def _is_open(self) -> bool:
+        if not self._name or len(self._content) >= self.room or _begun(self._name) < microseconds() - DAY:
+            return False
+        # A folder may be restored while it serves. Writing the segment again would bring back what that undid.
+        return self._objects.billed or (self._objects.get(f"{self._folder}/{self._name}") or b"").startswith(
+            self._content
+        )
 
     def trim(self) -> None:
         if not (sizes := self.sizes()):

@@ -39,6 +39,18 @@ def test_many_small_writes_make_one_file_of_the_rows_that_have_an_id_and_a_predi
     assert len(sizes(home)) == 1
 
 
+@pytest.mark.parametrize("store", ["folder"], indirect=True)
+def test_rows_that_a_restore_undid_do_not_come_back(home, version, tmp_path):
+    writer, folder = JournalWriter(home, Retention()), f"{home.store.location}/models"
+    write(writer, version, ["before"])
+    shutil.copytree(folder, tmp_path / "backup")
+    write(writer, version, ["undone"])
+    shutil.rmtree(folder)
+    shutil.move(tmp_path / "backup", folder)
+    write(writer, version, ["after"])
+    assert [id for id, *_ in journalled(home.store)] == ["before", "after"]
+
+
 def test_the_oldest_rows_give_way_to_the_size_limit(home, version):
     retention = Retention(megabytes=0.05)
     writer = JournalWriter(home, retention)

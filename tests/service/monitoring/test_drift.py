@@ -1,13 +1,16 @@
 import random
+import shutil
 import struct
 import time
 from datetime import date, timedelta
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import fitline
 from fitline_models.journal.home import Home
+from fitline_models.store import Store
 from fitline_service.app import create_app
 from fitline_service.monitoring import recorder, standings
 from fitline_service.monitoring.drift.counts import DAY, LONGEST_WINDOW
@@ -188,6 +191,23 @@ def test_a_retrain_raises_no_alarm_of_its_own(client, store, rng):
             send(client, table(2000), unknown="average")
         assert (drift(client)["rows"], flagged(client)) == (2000, [])
     assert drift(client)["features"]["new"]["psi"] is None
+
+
+def test_a_restored_store_may_give_a_number_to_a_version_with_other_columns(client, store, rng, tmp_path):
+    root = Path(store.location)
+    train(store, rng, 400)
+    shutil.copytree(root / "models", backup := tmp_path / "backup")
+    train(store, rng, 400)
+    send(client, population(rng, 200))
+    assert (drift(client)["version"], drift(client)["rows"]) == (2, 200)
+
+    (root / "models").rename(tmp_path / "undone")
+    backup.rename(root / "models")
+    shutil.rmtree(root / "changes")
+    assert drift(client)["version"] == 1
+    train(Store(root), rng, 400, numbers=2)
+    send(client, population(rng, 100, numbers=2))
+    assert (drift(client)["version"], drift(client)["rows"], flagged(client)) == (2, 300, [])
 
 
 def test_counts_outlast_a_server_and_add_up_over_replicas(store, rng):

@@ -3,6 +3,7 @@
 Field names are part of the store's format.
 """
 
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -23,7 +24,7 @@ LONGEST_WINDOW = 30 * DAY  # How far back the latest rows may reach.
 
 
 class Block(msgspec.Struct, frozen=True):
-    version: int
+    version: str  # See `_key`.
     live: bool  # Its requests named no version, so it is the model's traffic and not this version's alone.
     at: float
     rows: float
@@ -44,7 +45,7 @@ class Window:
 class Counts(msgspec.Struct, frozen=True):
     """Those of several flushes, workers or replicas add up."""
 
-    axes: dict[int, msgspec.Raw] = {}  # By version. They are only unpacked to be rebinned.
+    axes: dict[str, msgspec.Raw] = {}  # By version. They are only unpacked to be rebinned.
     hours: list[Block] = []
     latest: list[Block] = []
 
@@ -60,13 +61,15 @@ class Counts(msgspec.Struct, frozen=True):
             blocks[-1].append(sample)
             rows += sample[3]
         bins = Bins(version.fit)
+        axes = msgspec.msgpack.encode(bins.axes)
+        key = _key(version, axes)
         earlier, *latest = bins.count([sampler.earlier, *blocks])
 
         def block(at: float, tally: Tally) -> Block:
-            return Block(version.number, live, at, tally.rows, bytes(tally))
+            return Block(key, live, at, tally.rows, bytes(tally))
 
         return Counts(
-            {version.number: msgspec.Raw(msgspec.msgpack.encode(bins.axes))},
+            {key: msgspec.Raw(axes)},
             [block(now // HOUR * HOUR, sum(latest, earlier))],
             [block(samples[-1][4], tally) for samples, tally in zip(blocks, latest, strict=True)],
         )
@@ -97,16 +100,17 @@ class Counts(msgspec.Struct, frozen=True):
     def windows(self, version: Version, live: bool, now: float) -> dict[str, Window]:
         """Until a `live` version has had `LATEST_ROWS` in a window, the traffic of those before it counts too."""
         axes, windows = Bins(version.fit).axes, {}
+        key = _key(version, msgspec.msgpack.encode(axes))
         for name, blocks in (("day", self._last_day(now)), ("latest", self._recent(now))):
-            chosen = [block for block in blocks if block.version == version.number]
+            chosen = [block for block in blocks if block.version == key]
             if live and sum(block.rows for block in chosen) < LATEST_ROWS:
-                chosen += [block for block in blocks if block.live and block.version != version.number]
+                chosen += [block for block in blocks if block.live and block.version != key]
             if chosen := _newest(chosen) if name == "latest" else chosen:
-                tallies = (self._tally(same, version.number, axes) for same in _grouped(chosen, attrgetter("version")))
+                tallies = (self._tally(same, key, axes) for same in _grouped(chosen, attrgetter("version")))
                 windows[name] = Window(reduce(add, tallies), min(block.at for block in chosen))
         return windows
 
-    def _tally(self, blocks: list[Block], version: int, axes: Sequence[Axis]) -> Tally:
+    def _tally(self, blocks: list[Block], version: str, axes: Sequence[Axis]) -> Tally:
         tally = reduce(add, (Tally.from_bytes(block.tally) for block in blocks))
         if blocks[0].version == version:
             return tally
@@ -117,6 +121,11 @@ class Counts(msgspec.Struct, frozen=True):
 
     def _recent(self, now: float) -> list[Block]:
         return [block for block in self.latest if block.at > now - LONGEST_WINDOW]
+
+
+def _key(version: Version, packed_axes: bytes) -> str:
+    """A number alone would not do: once a backup is restored, a version with other bins may be given it again."""
+    return f"{version.number}-{zlib.crc32(packed_axes):08x}"
 
 
 def _grouped(blocks: Iterable[Block], key: Callable[[Block], Hashable]) -> list[list[Block]]:
