@@ -10,7 +10,7 @@ import click
 
 from fitline_models.errors import InputError, InvalidValuesError
 from fitline_models.tables.sources import Source, with_query
-from fitline_models.text import quote
+from fitline_models.text import quote, without_secrets
 from fitline_models.version.file_options import FILE_OPTIONS
 from fitline_models.version.recipe import OPTIONS, Option, Recipe, flag
 
@@ -32,7 +32,7 @@ class AddressType(click.ParamType[Address]):
         self._numbered = numbered
 
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> Address:
-        name, colon, number = value.partition(":")
+        name, colon, number = without_secrets(value).partition(":")
         if self._numbered and not colon:
             raise InputError(f"Say which version of {quote(name)}: write NAME:VERSION, such as price:3.")
         if colon and not (number.isascii() and number.isdigit() and len(number) < 10):

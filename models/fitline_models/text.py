@@ -1,11 +1,14 @@
 """Matching users' names and labels, and quoting them in messages."""
 
 import difflib
+import re
 import unicodedata
 from collections.abc import Container, Iterable, Sequence
 
 _LONGEST_QUOTE = 60
 _TURKISH_I = str.maketrans("İı", "ii")
+_URL = re.compile(r"(\s*\w[\w+:]+://?)(.*)", re.DOTALL)  # A `Path` that is made of one keeps a single slash.
+_PASSWORD_SETTING = re.compile(r"password=[^&]*", re.IGNORECASE)
 
 
 def fold(text: str) -> str:
@@ -52,6 +55,14 @@ def quote(text: str) -> str:
     """Users' text as a message shows it: in quotes, cut short, and without control characters."""
     shown = text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 1] + "…"
     return '"' + "".join(c if c.isprintable() else repr(c)[1:-1] for c in shown) + '"'
+
+
+def without_secrets(argument: str) -> str:
+    """A URL without its user, its password and its settings, and anything else as it is."""
+    if not (url := _URL.match(_PASSWORD_SETTING.sub("", argument))):
+        return argument
+    scheme, rest = url.groups()
+    return scheme + (rest if scheme.lower().startswith("sqlite") else rest.rpartition("@")[2]).partition("?")[0]
 
 
 def listing(items: Sequence[str], most: int = 8) -> str:

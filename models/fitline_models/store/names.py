@@ -6,7 +6,7 @@ import unicodedata
 from pathlib import PurePath
 
 from fitline_models.errors import Fault, InvalidValuesError
-from fitline_models.text import quote
+from fitline_models.text import quote, without_secrets
 
 MAX_NAME_LENGTH = 64
 NAME_PATTERN = rf"[A-Za-z0-9](?:[A-Za-z0-9._-]{{0,{MAX_NAME_LENGTH - 2}}}[A-Za-z0-9_-])?"
@@ -20,6 +20,7 @@ def is_name(name: str) -> bool:
 
 def check_name(name: str) -> str:
     if not is_name(name):
+        name = without_secrets(name)
         message = (
             f"{quote(name)} cannot be a model's name. Use up to {MAX_NAME_LENGTH} ASCII letters, digits, "
             f'"-", "_" and inner dots, starting with a letter or a digit, such as {_made_valid(name)}.'

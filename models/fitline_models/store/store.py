@@ -14,7 +14,7 @@ from fitline_models.store.folder import FolderObjects
 from fitline_models.store.names import is_name
 from fitline_models.store.objects import DiskFullError, Objects, is_abandoned, now, unique_id
 from fitline_models.store.watching import announce
-from fitline_models.text import quote
+from fitline_models.text import quote, without_secrets
 from fitline_models.version.version import Fit, Version
 
 DEFAULT_LOCATION = "./models/artifacts"
@@ -233,7 +233,8 @@ def _open(location: str) -> tuple[Objects, str]:
         folder = Path(location).expanduser().absolute()
         return FolderObjects(folder), str(folder)
     if scheme != "s3" or {"", ".", ".."} & set(rest.rstrip("/").split("/")) or {"?", "#"} & set(rest):
-        raise InputError(f"{quote(location)} cannot be a store. Give a folder, or s3://BUCKET/PREFIX.")
+        shown = location if scheme == "s3" else without_secrets(location)
+        raise InputError(f"{quote(shown)} cannot be a store. Give a folder, or s3://BUCKET/PREFIX.")
     from fitline_models.store.s3 import S3Objects  # A folder needs no S3 client.
 
     return S3Objects(location.rstrip("/")), location.rstrip("/")

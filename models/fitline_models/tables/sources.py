@@ -15,8 +15,8 @@ from typing import Any, BinaryIO, Protocol, TypeAlias
 from fitline_models.errors import InputError
 from fitline_models.tables import limits
 from fitline_models.tables.blobs import Blob, FileBlob, MemoryBlob, spool, unopened
-from fitline_models.tables.databases.query import Query, is_database, without_secrets
-from fitline_models.text import nearest
+from fitline_models.tables.databases.query import Query, is_database
+from fitline_models.text import nearest, without_secrets
 
 _Finder = Callable[[str], dict[str, int]]  # The files that match a glob, with their sizes.
 
@@ -101,7 +101,7 @@ def _on_disk(name: str) -> list[str]:
     folder = PurePath(name).parent
     guess = nearest(PurePath(name).name, glob.glob("*", root_dir=folder))  # noqa: PTH207
     advice = f"Did you mean {folder / guess}?" if guess else "Check the path."
-    raise InputError(f"There is no file {name}. {advice}")
+    raise InputError(f"There is no file {without_secrets(name)}. {advice}")
 
 
 def _on_s3(url: str) -> Sequence[Blob]:

@@ -22,6 +22,22 @@ def test_a_misspelt_command_gets_the_nearest(fitline):
     assert "'predict'" in fitline("predcit", code=2).err
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "predict postgresql://me:hush@127.0.0.1/sales --query 'SELECT 1'",
+        "promote postgresql://127.0.0.1/sales?password=hush",
+        "train homes.csv --target price --name postgresql://me:hush@127.0.0.1/sales",
+        "train postgresql:/me:hush@127.0.0.1/sales --target price",
+        "models --store postgresql://me:hush@127.0.0.1/sales",
+    ],
+)
+def test_an_address_in_the_wrong_place_is_shown_without_its_password(fitline, line):
+    shown = fitline(line, code=2).err
+    assert "127.0.0.1/sales" in shown
+    assert "hush" not in shown
+
+
 def test_a_store_that_cannot_be_written_is_exit_1(fitline):
     ran = fitline("train homes.csv --target price --store homes.csv/store", code=1)
     assert ran.err.startswith("Error: ")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 from fitline_models.errors import InputError
+from fitline_models.text import without_secrets
 
 if TYPE_CHECKING:
     import polars as pl
@@ -13,7 +14,6 @@ if TYPE_CHECKING:
 Batches = Generator[tuple[Sequence[str], Sequence["pl.Series"]], None, None]  # Names and columns. At least one batch.
 
 _SCHEME = re.compile(r"(sqlite|postgres)(?:ql|3)?(?:\+\w+)?://", re.IGNORECASE)  # As SQLAlchemy writes them, too.
-_PASSWORD_SETTING = re.compile(r"password=[^&]*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -40,11 +40,3 @@ class Query:
 
 def is_database(source: object) -> bool:
     return isinstance(source, str) and _SCHEME.match(source) is not None
-
-
-def without_secrets(url: str) -> str:
-    """A URL without its user, its password and its settings."""
-    scheme, _, rest = _PASSWORD_SETTING.sub("", url).partition("://")
-    if not scheme.lower().startswith("sqlite"):
-        rest = rest.rpartition("@")[2]
-    return f"{scheme}://{rest.partition('?')[0]}"
