@@ -11,7 +11,7 @@ from rich.console import RenderableType
 
 from fitline.display.terminal import console
 from fitline_models.summary.wording import printable, step_line
-from fitline_models.tables.table import Cells, Piece, Table, Unit
+from fitline_models.tables.table import Cells, Table, WrappedPiece
 from fitline_models.version.version import Step
 from fitline_trainer.progress import Progress
 
@@ -57,17 +57,8 @@ def terminal_progress() -> Iterator[Progress]:
 
 
 @dataclass(frozen=True)
-class _TrackedPiece:
-    piece: Piece
+class _TrackedPiece(WrappedPiece):
     reached: Callable[[], None]
-
-    @property
-    def file(self) -> str:
-        return self.piece.file
-
-    @property
-    def unit(self) -> Unit:
-        return self.piece.unit
 
     def read(self, keys: Sequence[str], as_text: Collection[str] = ()) -> Cells:
         self.reached()

@@ -7,24 +7,15 @@ from itertools import compress
 import polars as pl
 
 from fitline_models.errors import InputError
-from fitline_models.tables.table import Cells, Piece, Table, Unit
+from fitline_models.tables.table import Cells, Table, WrappedPiece
 from fitline_models.text import fold, quoted
 
 
 @dataclass(frozen=True)
-class RenamedPiece:
+class RenamedPiece(WrappedPiece):
     """A piece of a file that spells some column names differently from the first file."""
 
-    piece: Piece
     own: Mapping[str, str]
-
-    @property
-    def file(self) -> str:
-        return self.piece.file
-
-    @property
-    def unit(self) -> Unit:
-        return self.piece.unit
 
     def read(self, keys: Sequence[str], as_text: Collection[str] = ()) -> Cells:
         cells = self.piece.read([self.own[key] for key in keys], [self.own[key] for key in as_text])

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from fitline_models.tables import header
-from fitline_models.tables.table import Cells, Piece, Table, Unit
+from fitline_models.tables.table import Cells, Table, WrappedPiece
 
 _MISSING = ("", "__HIVE_DEFAULT_PARTITION__")
 
@@ -33,18 +33,9 @@ class Partition:
 
 
 @dataclass(frozen=True)
-class PartitionPiece:
-    piece: Piece
+class PartitionPiece(WrappedPiece):
     values: Mapping[str, str | None]
     first_key: str  # Of the file itself. Reading it counts the rows.
-
-    @property
-    def file(self) -> str:
-        return self.piece.file
-
-    @property
-    def unit(self) -> Unit:
-        return self.piece.unit
 
     def read(self, keys: Sequence[str], as_text: Collection[str] = ()) -> Cells:
         own = [key for key in keys if key not in self.values] or [self.first_key]

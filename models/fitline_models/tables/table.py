@@ -55,6 +55,21 @@ class Piece(Protocol):
 
 
 @dataclass(frozen=True)
+class WrappedPiece:
+    """The base of a piece that reads through another."""
+
+    piece: Piece
+
+    @property
+    def file(self) -> str:
+        return self.piece.file
+
+    @property
+    def unit(self) -> Unit:
+        return self.piece.unit
+
+
+@dataclass(frozen=True)
 class Table:
     name: str  # As messages give it.
     headers: tuple[str, ...]  # As written, without outer spaces. An unnamed column's is empty.

@@ -2,12 +2,8 @@
 
 import io
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from flask import Blueprint, Response, request
 from werkzeug.exceptions import HTTPException
@@ -18,16 +14,13 @@ from fitline_models.version.recipe import OPTIONS, Recipe
 from fitline_models.version.recipe_schema import load_recipe
 from fitline_service.http.access import public, reader
 from fitline_service.http.answers import json_response
-from fitline_service.http.bodies import json_body, uploaded_file
+from fitline_service.http.bodies import json_body, saved_upload
 from fitline_service.http.envelope import checked_envelope
 from fitline_service.http.negotiation import read_query
 from fitline_service.http.schemas import PREDICT_QUERY, PREDICT_REQUEST
 from fitline_service.http.table_bodies import Metered, opened, table_headers
 from fitline_service.routes.jobs import submit_job
 from fitline_service.serving.service import current_service
-
-if TYPE_CHECKING:
-    from fitline_models.tables.sources import Upload
 
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -94,7 +87,7 @@ def report(name: str, number: int) -> Response:
 def columns() -> str:
     from fitline_service.console import views
 
-    with _upload() as upload:
+    with saved_upload() as upload:
         return views.columns(upload, _reading())
 
 
@@ -138,7 +131,7 @@ def predictions() -> Response:
     query = read_query(PREDICT_QUERY, request.environ.get("QUERY_STRING", ""))
     model = current_service().choose(request.environ, query.options)
     asked = replace(query.options.asked, on_error="skip")
-    with _upload() as upload, opened(model, upload, _reading()) as table:
+    with saved_upload() as upload, opened(model, upload, _reading()) as table:
         written = write_predictions(Metered(model), table, asked, out := io.BytesIO(), form := Form.like(table))
     outcome = {
         "suffix": form.suffix,
@@ -165,14 +158,3 @@ def _reading() -> Recipe:
     form, names = request.form, (name for name, option in OPTIONS.items() if option.group == "reading")
     options = {name: form.getlist(name) if OPTIONS[name].type == "texts" else form.get(name) or None for name in names}
     return load_recipe({**options, "target": "not chosen yet"})
-
-
-@contextmanager
-def _upload() -> Iterator["Upload"]:
-    """The request's file, on disk, where the reader takes it a piece at a time."""
-    from fitline_models.tables.sources import Upload
-
-    file = uploaded_file()
-    with TemporaryDirectory(prefix="fitline-") as folder:
-        file.save(path := Path(folder, "upload"))
-        yield Upload(file.filename or "The file", path)

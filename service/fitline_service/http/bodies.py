@@ -1,7 +1,10 @@
 """Reading a request's body, and checking it with a schema."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -72,6 +75,17 @@ def uploaded_file() -> FileStorage:
     if not files and not request.form:
         raise UnreadableError("The body is empty, or is not valid multipart.")
     raise InvalidValuesError([Fault(None, "file", "Send one file, as in `curl -F file=@homes.csv`.")])
+
+
+@contextmanager
+def saved_upload() -> Iterator["Upload"]:
+    """That file on disk, where the reader takes it a piece at a time."""
+    from fitline_models.tables.sources import Upload
+
+    file = uploaded_file()
+    with TemporaryDirectory(prefix="fitline-") as folder:
+        file.save(path := Path(folder, "upload"))
+        yield Upload(file.filename or "The file", path, file.content_type)
 
 
 def parse_json(body: bytes, max_rows: int) -> Any:

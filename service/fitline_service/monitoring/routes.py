@@ -1,10 +1,8 @@
 """`/metrics`, and a model's drift, true values and accuracy."""
 
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from contextlib import contextmanager, nullcontext
+from typing import Any
 
 from flask import Blueprint, Response, current_app, request
 
@@ -15,14 +13,11 @@ from fitline_models.version.file_options import FILE_OPTIONS
 from fitline_models.version.recipe_schema import load_recipe
 from fitline_models.version.version import Version
 from fitline_service.http.answers import ARROW, CSV, JSON, json_response
-from fitline_service.http.bodies import MULTIPART, json_body, loaded, table_body, uploaded_file
+from fitline_service.http.bodies import MULTIPART, json_body, loaded, saved_upload, table_body
 from fitline_service.http.openapi import described
 from fitline_service.monitoring import schemas
 from fitline_service.monitoring.standings import Standings
 from fitline_service.serving.service import current_service
-
-if TYPE_CHECKING:
-    from fitline_models.tables.sources import Upload
 
 blueprint = Blueprint("monitoring", __name__)
 
@@ -101,21 +96,8 @@ def _sent_rows(version: Version) -> Iterator[Iterator[Rows]]:
         sent = loaded(schemas.ActualsRequest(), json_body())
         yield iter([RecordReader([target], id=key).read(sent["rows"], sent.get("columns"))])
         return
-    with _upload() as upload:
+    with saved_upload() if request.mimetype == MULTIPART else nullcontext(table_body()) as upload:
         given = request.args.to_dict() | request.form.to_dict()
         reading = {name: given[name] for name in FILE_OPTIONS if given.get(name)}
         with open_table([upload], load_recipe({**reading, "target": target.name}), [key, target.name]) as table:
             yield table_rows(table, version)
-
-
-@contextmanager
-def _upload() -> Iterator["Upload"]:
-    from fitline_models.tables.sources import Upload
-
-    if request.mimetype != MULTIPART:
-        yield table_body()
-        return
-    file = uploaded_file()
-    with tempfile.TemporaryDirectory(prefix="fitline-") as folder:
-        file.save(path := Path(folder, "upload"))
-        yield Upload(file.filename or "The file", path, file.content_type)

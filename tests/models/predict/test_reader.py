@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from fitline_models.cells.spelling import Spelling
 from fitline_models.errors import InvalidValuesError
-from fitline_models.predict.records import RecordReader, read_records
+from fitline_models.predict.records import RecordReader
 from fitline_models.terms.features import Column
 
 AREA, CITY, SOLD = Column("area"), Column("city", "category"), Column("sold", "date")
@@ -125,7 +125,7 @@ def test_pythons_own_values_are_welcome():
         {"area": np.float32(1.5), "city": np.int64(2), "sold": date(1970, 1, 2)},
         {" AREA": Decimal("2.5"), "city": float("nan"), "sold": np.datetime64("1970-01-03T00:00", "ns")},
     ]
-    assert plain(read_records([AREA, CITY, SOLD], rows)) == "([[1.5, 1.0], [2.5, 2.0]], [['2', None]], None)"
+    assert plain(RecordReader([AREA, CITY, SOLD]).read(rows)) == "([[1.5, 1.0], [2.5, 2.0]], [['2', None]], None)"
 
 
 @pytest.mark.parametrize(
@@ -142,5 +142,5 @@ def test_pythons_own_values_are_welcome():
 )
 def test_a_fault_names_its_row_and_field(rows, columns, row, field):
     with pytest.raises(InvalidValuesError) as caught:
-        read_records([AREA], rows, columns)
+        RecordReader([AREA]).read(rows, columns)
     assert [(each.row, each.field) for each in caught.value.faults] == [(row, field)]

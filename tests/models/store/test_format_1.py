@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from fitline_models.predict.prediction import PredictOptions, Predictor
-from fitline_models.predict.records import read_records
+from fitline_models.predict.records import RecordReader
 from fitline_models.store import Store, documents
 from fitline_models.version.holdout import row_keys
 from tests.support.stores import some_fit
@@ -21,7 +21,7 @@ EXPECTED = json.loads((FOLDER / "expected.json").read_text())
 def test_it_predicts_and_splits_as_it_did(number):
     version, expected = Store(FOLDER / "store").load("homes", number), EXPECTED["versions"][str(number)]
     features = version.fit.model.features
-    rows = read_records(features, EXPECTED["rows"], target=version.fit.record.target)
+    rows = RecordReader(features, version.fit.record.target).read(EXPECTED["rows"])
     answer = Predictor(version).predict(rows, PredictOptions(interval=0.8)).document()
     for key in ("predictions", "lower", "upper"):
         assert answer[key] == pytest.approx(expected[key], rel=1e-11)

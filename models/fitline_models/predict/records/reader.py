@@ -178,10 +178,3 @@ def _clean_numbers(column: Column, values: Sequence[Any]) -> list[float | None] 
             numbers = compiled.quantities(column, msgspec.convert(values, list[_NUMBER_OR_TEXT]))
             return numbers if compiled.are_sound(np.array(numbers, np.float64)) else None
     return None
-
-
-def read_records(
-    features: Sequence[Column], rows: Sequence[Any], columns: Sequence[str] | None = None, target: Column | None = None
-) -> Rows:
-    """Rows that are mappings, or lists beside `columns`. Values are matched to features by name."""
-    return RecordReader(features, target).read(rows, columns)
