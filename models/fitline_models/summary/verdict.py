@@ -64,7 +64,8 @@ def r2_margin(fit: Fit) -> float | None:
 
 
 def repeating(series: Series) -> str:
-    return f"repeating the last {series.frequency.spelt(series.season) if series.season > 1 else 'value'}"
+    season = series.frequency.spelt(series.season).removeprefix("1 ") if series.season > 1 else "value"
+    return f"repeating the last {season}"
 
 
 def _forecast(record: Record, series: Series, backtest: Metrics, repeated: Metrics) -> str:

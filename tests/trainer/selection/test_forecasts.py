@@ -189,6 +189,13 @@ def test_times_that_never_have_a_row_are_not_forecast(step, count, is_open, trai
     assert list(pd.to_datetime(ahead.dates)) == list(dates[-10:])
 
 
+@pytest.mark.parametrize(("step", "seconds"), [("D", 86_400), ("h", 3_600), ("5min", 300)])
+def test_readings_that_are_stamped_a_little_late_keep_their_step(step, seconds, train):
+    late = pd.to_timedelta(np.random.default_rng(0).integers(0, seconds // 20, 200), "s")
+    model = train(seasonal(pd.date_range("2024-01-01", periods=200, freq=step) + late))
+    assert model.record["series"]["frequency"]["size"] == seconds
+
+
 def test_what_never_changes_within_a_series_is_carried_into_its_future(train):
     facts = pd.DataFrame(
         {

@@ -95,7 +95,7 @@ def _frequency(dates: Floats) -> Frequency | None:
     if min(np.ptp(day), np.ptp(left)) <= 4:  # A month's first or last working day moves about that much.
         usual = 31 if np.ptp(left) < np.ptp(day) or left.max() <= 1 else int(np.median(day))
         candidates.append(Frequency("month", _commonest(np.diff(months).astype(int)), usual))
-    seconds = _commonest(np.round(np.diff(dates) * DAY).astype(int))
+    seconds = _usual_gap(np.round(np.diff(dates) * DAY).astype(int))
     if seconds == DAY and np.is_busday(days).all():
         candidates.append(Frequency("business day"))
     for frequency in (each for each in [*candidates, Frequency("second", seconds)] if each.size):
@@ -104,6 +104,14 @@ def _frequency(dates: Floats) -> Frequency | None:
         if np.mean(np.abs(gaps - whole) > 0.15) <= _STRAY and np.mean(whole == 1) >= _FILLED:
             return frequency
     return None
+
+
+def _usual_gap(gaps: Ints) -> int:
+    """In seconds. Readings that are stamped a little early or late still step by whole days, hours or minutes."""
+    middle = float(np.median(gaps))
+    spread = np.median(np.abs(gaps - middle))
+    rounded = (unit * round(middle / unit) for unit in (DAY, 3_600, 60))
+    return next((each for each in rounded if each and abs(each - middle) < spread), _commonest(gaps))
 
 
 def _commonest(values: Ints) -> int:
