@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
+from fitline_models.errors import InputError
 from fitline_models.jobs import Promotion
 from fitline_models.store import Store, check_name, name_from
 from fitline_models.tables.databases.query import Query, is_database
@@ -13,7 +14,7 @@ from fitline_models.tables.opening import open_table
 from fitline_models.tables.sources import Source, Upload
 from fitline_models.terms.features import CategoryFeature, Feature
 from fitline_models.text import Names, quoted
-from fitline_models.version.file_options import for_another_file
+from fitline_models.version.file_options import FILE_OPTIONS, for_another_file
 from fitline_models.version.recipe import Recipe
 from fitline_models.version.record import Finding
 from fitline_models.version.version import Fit, Version
@@ -70,9 +71,24 @@ def retrain(
     live = store.load(name)
     known = Names([*store.manifest(name, live.number).columns, *(each.name for each in live.fit.model.features)])
     recipe = for_another_file(recipe_as_given(live.fit), reading or {})
-    with _fitted(sources, recipe, scheduler, progress, live) as contender:
+    with _pointing_to_train(live), _fitted(sources, recipe, scheduler, progress, live) as contender:
         outcome = _publish(store, name, contender, promote, progress, job)
         return replace(outcome, new_columns=tuple(key for key in contender.columns if not known.places(key)))
+
+
+@contextmanager
+def _pointing_to_train(live: Version) -> Iterator[None]:
+    """An error may name an option as its way out, which a retraining does not take."""
+    try:
+        yield
+    except InputError as error:
+        if any(remedy.option not in FILE_OPTIONS for remedy in error.remedies):
+            advice = (
+                f"A retraining cannot change the recipe. Train once with --name {live.name}, the new option and "
+                f"the recipe's others, which this shows: fitline models {live.name}:{live.number} --json"
+            )
+            error.args = (f"{error}\n{advice}",)
+        raise
 
 
 def default_name(sources: Sequence[Source], recipe: Recipe) -> str:

@@ -31,6 +31,15 @@ def test_a_first_version_goes_live_even_unconverged(store, file):
     assert store.load("homes").fit.record == fit_sources(sources, recipe).record
 
 
+def test_a_retraining_that_needs_another_option_says_how_to_give_it(store, file):
+    train(store, file(columns := homes()), PRICE)
+    sources = file(columns | {"area": [-999, *columns["area"][1:]]})
+    with pytest.raises(InputError, match=r"(?s)--na -999.*\nA retraining cannot .* --name homes,.* homes:1 --json"):
+        retrain(store, "homes", sources)
+    train(store, sources, Recipe(target="price", na=("-999",)), promote="always")
+    assert retrain(store, "homes", sources).live
+
+
 def test_promote_overrides_the_gate_both_ways(store, file):
     sources = file(homes())
     targets = {"never": "price", "auto": "price", "always": "area"}
