@@ -31,7 +31,10 @@ def is_auto(recipe: Recipe) -> bool:
 
 
 def named_terms(recipe: Recipe, columns: Sequence[str]) -> Iterator[tuple[Named, ...]]:
-    return (parse_term(text, columns) for text in recipe.term if fold(text) != "auto")
+    for text in (each for each in recipe.term if fold(each) != "auto"):
+        if fold(text) == fold(f"log({recipe.target})") and _find(text, columns) is None:
+            raise InputError(f"--term {quote(text)}: for the target's logarithm, pass --log-target instead.")
+        yield parse_term(text, columns)
 
 
 def parse_term(text: str, columns: Sequence[str]) -> tuple[Named, ...]:
@@ -103,5 +106,6 @@ def _require(name: str, columns: Sequence[str]) -> str:
 
 def _no_column(option: str, name: str, columns: Sequence[str], otherwise: str = "") -> InputError:
     close = nearest(name, columns)
-    advice = f"Did you mean {quote(close)}?" if close and close != name else otherwise
+    misspelt = close and not (set(name) - set(close)) & set("(^:")  # Or else it is an expression that we lack.
+    advice = f"Did you mean {quote(close)}?" if close and misspelt else otherwise
     return InputError(f"{option}: there is no feature {quote(name)}. {advice}".rstrip())

@@ -89,7 +89,8 @@ def test_a_term_is_read_against_the_columns(text, factors):
         ("log(prize)", 'no feature "prize". Did you mean "price"'),
         ("price*citi", 'no feature "citi". Did you mean "city"'),
         ("price*city*price", "a product takes two columns"),
-        ("sqrt(zz)", r"Write log\(x\)"),
+        ("sqrt(price)", r"Write log\(x\)"),
+        ("price:city", r"Write log\(x\)"),
         ("price^0", "a power goes from 2"),
     ],
 )

@@ -42,6 +42,13 @@ def test_small_series_are_forecast_well_beside_large_ones(tmp_path):
     assert trained(past, tmp_path).predict(future) == pytest.approx(future["y"].to_numpy(), rel=0.12)
 
 
+def test_the_month_within_one_year_takes_no_share_of_the_trend(tmp_path):
+    days = pd.date_range("2023-01-01", "2024-01-14")
+    frame = pd.DataFrame({"date": days, "month": days.month, "y": 10 * np.minimum(np.arange(len(days)) // 30.5, 11)})
+    frame["y"] += 50 + np.random.default_rng(0).normal(size=len(days))
+    assert trained(frame[:365], tmp_path).predict(frame[365:]) == pytest.approx([160] * 14, abs=15)
+
+
 def test_a_given_penalty_keeps_the_targets_units(tmp_path):
     model = trained(growing(), tmp_path, l1=1)
     assert model.metrics.test.rmse < model.metrics.line.rmse

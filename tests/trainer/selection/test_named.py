@@ -57,6 +57,7 @@ def test_a_rare_level_is_no_reference():
     [
         ({"term": ("log(zero)",)}, 'needs numbers above 0, and "zero" goes down to 0'),
         ({"term": ("log(c)",)}, '"c" is a category'),
+        ({"term": ("log(y)",)}, "pass --log-target"),
         ({"term": ("month(a)",)}, "needs a date"),
         ({"reference": ("c=never",)}, 'no level "never"'),
         ({"reference": ("a=1",)}, "needs a category"),

@@ -18,7 +18,8 @@ from fitline_trainer.selection.terms import Selector
 from fitline_trainer.selection.trials import Candidate, Group
 
 LEVEL_STRETCHES, BENDS, DRIFT_STRETCHES = 120, 20, 6
-_MEMBER_COLUMNS = 400
+_MEMBER_COLUMNS = 400  # For the levels of a table's several series.
+_CLOCK = 0.99  # A correlation with the date.
 FEWEST_CYCLES = 1.5  # With less than this of a cycle in the rows, it cannot be told from a trend.
 _HARMONICS = ((1,), (2,), (3, 4), (5, 6, 7), (8, 9, 10, 11, 12))  # Those of a band share a strength.
 
@@ -31,7 +32,7 @@ class Forecaster:
     def best(self) -> Candidate:
         """Each kind of trend, on each scale, is judged from the rolling origins. Then pairs are."""
         selector, keys = self._selector, [self._key(at) for at in self._stepping.keys]
-        free, groups = selector.main_effects(without=(self._date, *self._stepping.keys))
+        free, groups = selector.main_effects(without=(timely := {*self._clocks(), *self._stepping.keys}))
         calendar = [] if selector.is_held(self._date) else list(self._calendar())
         groups |= selector.groups(term for each in (*keys, *calendar) if (term := Term.of(each)) not in free)
         groups |= dict.fromkeys([] if selector.is_held(self._date) else self._waves(), nan)
@@ -42,11 +43,23 @@ class Forecaster:
             for trend in self._trends()
         ]
         best = min(rivals, key=self._error)
-        others = [at for at in range(len(self._stepping.kinds)) if at not in (self._date, *self._stepping.keys)]
+        others = [at for at in range(len(self._stepping.kinds)) if at not in timely]
         sides = [*map(selector.curves.side, others), *keys, *calendar, self._across(DRIFT_STRETCHES)]
         if self._shows(1.0):  # Hours differ between weekends and working days, far more than among the days.
             sides = [Calendar(each.feature, "weekend") if each.cycle == "weekly" else each for each in sides]
         return selector.with_pairs([best], sides)
+
+    def _clocks(self) -> Iterator[int]:
+        """The date, and numbers that only restate it, such as a row's number or the month within one year.
+
+        They would take a share of the trend, and give it back when they stop or start again.
+        """
+        values = self._selector.curves.values
+        dates = values[self._date]
+        for at, column in values.items():
+            known = ~np.isnan(column + dates)
+            if at == self._date or (known.sum() > 2 and abs(np.corrcoef(column[known], dates[known])[0, 1]) > _CLOCK):
+                yield at
 
     def _error(self, candidate: Candidate) -> float:
         """The MAE, with each series measured against its own size, so that the largest does not decide for all."""
@@ -65,7 +78,10 @@ class Forecaster:
         """Evenly spaced knots, counted back from the last date in whole steps."""
         spacing = self._step * ceil(self._span / self._step / stretches - 1e-6)
         count = max(1, round(self._span / spacing))
-        return Curve(self._date, tuple((self._stepping.series.last - spacing * np.arange(count, -1, -1)).tolist()))
+        back = spacing * np.arange(count, -1, -1)
+        return Curve(
+            self._date, tuple((self._stepping.series.last - (back.round() if self._step > 1 else back)).tolist())
+        )
 
     def _trends(self) -> list[list[Term]]:
         """A level that wanders and then stays; with a straight trend; and with one that bends and then goes on.

@@ -42,18 +42,20 @@ def missed_terms_finding(fit: Examined) -> Finding | None:
         if stepping and (seasonal := _seasons(trials, best, now, stepping.series.date)):
             return seasonal
         higher, powers = (1, now) if stepping else best_degree(trials, recipe, 3)
-        smooth = min(now, powers, key=lambda each: each.error)
         for at in codes:
-            levels = {(Term.of(selector.curves.each_value(at)),): nan}
-            as_levels = trials.fit(now.free, levels | dict(now.strengths), now.log)
-            if as_levels.error < _FAR_BETTER * smooth.error and _gain(as_levels, now):
+            as_levels, as_curve = (
+                trials.fit(now.free, {(Term.of(factor),): nan} | dict(now.strengths), now.log)
+                for factor in (selector.curves.each_value(at), selector.curves.curve(at, paired=True))
+            )
+            if as_levels.error < _FAR_BETTER * as_curve.error and _gain(as_levels, now):
                 return _codes(fit.columns.features[at].name, _gain(as_levels, now))
-    names = tuple(fit.columns.features[at].name for at in bent or paired)
+    curving, joint = (tuple(fit.columns.features[at].name for at in each) for each in (bent, paired))
+    names, cause = tuple(dict.fromkeys(curving + joint)), _cause(curving, joint)
     if higher > degree and powers.error < _FAR_BETTER * best.error and (gain := _gain(powers, now)):
-        message = f"{_cause(names, bool(bent))} {_advice(f'--degree {higher}', gain)}"
+        message = f"{cause} {_advice(f'--degree {higher}', gain)}"
         return Finding("nonlinear", message, names, (Remedy("degree", str(higher)),))
     if gain := _gain(best, now):
-        return Finding("nonlinear", f"{_cause(names, bool(bent))} {_advice('--term auto', gain)}", names, _AUTO)
+        return Finding("nonlinear", f"{cause} {_advice('--term auto', gain)}", names, _AUTO)
     return None
 
 
@@ -98,10 +100,10 @@ def _advice(option: str, gain: float) -> str:
     return f"Train again with {option}: in a trial it cut the error by {min(gain, 0.99):.0%}."
 
 
-def _cause(names: tuple[str, ...], bent: bool) -> str:
-    if bent:
-        return f"The target curves with {quoted(names, 5)}."
-    return f"The effects of {quoted(names)} do not simply add up." if names else "A straight line misses a pattern."
+def _cause(curving: tuple[str, ...], joint: tuple[str, ...]) -> str:
+    causes = [f"The target curves with {quoted(curving, 5)}."] * bool(curving)
+    causes += [f"The effects of {quoted(joint)} do not simply add up."] * bool(joint)
+    return " ".join(causes) or "A straight line misses a pattern."
 
 
 def _codes(name: str, gain: float) -> Finding:
