@@ -156,7 +156,7 @@ def ends(uncertainty: Uncertainty, level: float, rows: Encoded, never_negative: 
         least = min(0.0, uncertainty.knots[0]) if isinstance(uncertainty, Binned) else 0.0
         rows = replace(rows, linear=np.maximum(rows.linear, least))
     lower, upper = (link.bound(rows.linear + each) for each in uncertainty.offsets(level, rows))
-    if isinstance(uncertainty, Binned):
+    if isinstance(uncertainty, Binned | Widening):
         predictions = link.prediction(rows.linear)
         lower, upper = np.minimum(lower, predictions), np.maximum(upper, predictions)
     return (np.maximum(lower, 0.0), np.maximum(upper, 0.0)) if never_negative else (lower, upper)

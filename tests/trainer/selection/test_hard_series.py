@@ -26,6 +26,11 @@ def test_quantile_forecasts_lie_on_their_own_sides(tmp_path):
     assert low.mean() < 0.98 * mean.mean() < 1.02 * mean.mean() < high.mean()
 
 
+def test_a_quantile_forecast_lies_within_its_interval(tmp_path):
+    answer = trained(growing()[:120], tmp_path, loss="quantile", quantile=0.1).predict(growing()[120:], interval=0.9)
+    assert (np.array(answer.lower) <= answer).all()
+
+
 def test_steps_under_an_hour_follow_the_day_smoothly(tmp_path):
     moments = pd.date_range("2024-01-01", periods=96 * 21, freq="15min")
     truth = 100 + 30 * np.sin(2 * np.pi * np.arange(len(moments)) / 96)

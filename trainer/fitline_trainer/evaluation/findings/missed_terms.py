@@ -20,6 +20,7 @@ from fitline_trainer.selection.trials import Candidate, Trials
 
 WORTH_SAYING = 0.05  # Of the RMSE on the folds.
 _FAR_BETTER = 0.85  # A ratio of errors. Only then is other advice given than --term auto.
+_AS_GOOD = 1.1
 _MOST_CODES = 300
 _AUTO = (Remedy("term", "auto"),)
 
@@ -47,7 +48,7 @@ def missed_terms_finding(fit: Examined) -> Finding | None:
                 trials.fit(now.free, {(Term.of(factor),): nan} | dict(now.strengths), now.log)
                 for factor in (selector.curves.each_value(at), selector.curves.curve(at, paired=True))
             )
-            if as_levels.error < _FAR_BETTER * as_curve.error and _gain(as_levels, now):
+            if as_levels.error < min(_FAR_BETTER * as_curve.error, _AS_GOOD * best.error) and _gain(as_levels, now):
                 return _codes(fit.columns.features[at].name, _gain(as_levels, now))
     curving, joint = (tuple(fit.columns.features[at].name for at in each) for each in (bent, paired))
     names, cause = tuple(dict.fromkeys(curving + joint)), _cause(curving, joint)
