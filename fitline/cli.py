@@ -3,6 +3,7 @@
 import gc
 import io
 import os
+import re
 import signal
 import sys
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from typing import NoReturn
 import click
 
 from fitline_models.errors import ConflictError, FitlineError, InputError, NotFoundError
+from fitline_models.text import without_secrets
 
 DONE, FAILED, WRONG_INPUT, HELD = 0, 1, 2, 3
 
@@ -92,7 +94,8 @@ def run(arguments: Sequence[str] | None = None) -> int:
         return _say(error.format_message(), WRONG_INPUT)
     except click.UsageError as error:
         hint = f"\nSee `{error.ctx.command_path} --help`." if error.ctx else ""
-        return _say(f"Error: {error.format_message()}{hint}", WRONG_INPUT)
+        message = re.sub(r"[^\s(]+", lambda word: without_secrets(word[0]), error.format_message())
+        return _say(f"Error: {message}{hint}", WRONG_INPUT)
     except HeldError as held:
         return _say(str(held), HELD)
     except (InputError, NotFoundError, ConflictError) as error:

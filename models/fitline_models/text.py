@@ -7,7 +7,7 @@ from collections.abc import Container, Iterable, Sequence
 
 _LONGEST_QUOTE = 60
 _TURKISH_I = str.maketrans("İı", "ii")
-_URL = re.compile(r"(\s*\w[\w+:]+://?)(.*)", re.DOTALL)  # A `Path` that is made of one keeps a single slash.
+_URL = re.compile(r"(\W*\w[\w+:]+://?)(.*)", re.DOTALL)  # A `Path` that is made of one keeps a single slash.
 _PASSWORD_SETTING = re.compile(r"password=[^&]*", re.IGNORECASE)
 
 

@@ -29,6 +29,8 @@ def test_a_misspelt_command_gets_the_nearest(fitline):
         "promote postgresql://127.0.0.1/sales?password=hush",
         "train homes.csv --target price --name postgresql://me:hush@127.0.0.1/sales",
         "train postgresql:/me:hush@127.0.0.1/sales --target price",
+        "accuracy homes postgresql://me:hush@127.0.0.1/sales",
+        "postgresql://me:hush@127.0.0.1/sales",
         "models --store postgresql://me:hush@127.0.0.1/sales",
     ],
 )
