@@ -177,7 +177,7 @@ def _could_be_grouped(value: float) -> bool:
 
 def _is_uneven(cells: pl.Series) -> bool:
     """As 950, 1.200 and 2.400 are, once parsed with a decimal point. The sample is spread, for sorted columns."""
-    sizes = np.abs(cells.to_numpy()[:: len(cells) // _WIDE_SAMPLE + 1])
+    sizes = np.abs(cells.gather_every(len(cells) // _WIDE_SAMPLE + 1).to_numpy())
     if not (fractional := sizes > np.floor(sizes)).any():
         return False
     among_hundreds = fractional[(sizes >= 100) & (sizes < 1000)]

@@ -19,7 +19,7 @@ from fitline_models.tables.table import Cells, Piece
 from fitline_models.terms.features import Column
 from fitline_trainer.intake.spill import Arrays, cache_of
 
-MOST_ROWS = 60_000
+MOST_ROWS = 150_000  # Threads that work on fewer spend their time handing each other the GIL.
 _LABELS = "\0labels"
 
 
