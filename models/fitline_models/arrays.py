@@ -1,4 +1,4 @@
-"""Names for the array types that cross module borders."""
+"""Names for the array types that cross module borders, and a quick test of a mask."""
 
 from typing import Any
 
@@ -9,3 +9,8 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 Keys = NDArray[np.uint64]
 Mask = NDArray[np.bool_]
+
+
+def all_true(mask: Mask) -> bool:
+    """`mask.all()`, whose set-up is a hundredth of a one-row request."""
+    return 0 not in mask.tobytes("A")

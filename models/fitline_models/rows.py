@@ -29,7 +29,7 @@ class Labels:
     values: tuple[str | None, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # Not frozen, which would triple the cost of making one for each request.
 class Rows:
     """The values of some columns. Numbers and dates keep their order among themselves, as do categories."""
 

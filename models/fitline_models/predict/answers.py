@@ -27,7 +27,7 @@ class PredictOptions:
     missing: OrAverage = "error"  # A blank in a feature that had none in training.
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)  # Not frozen, which would triple the cost of making one for each request.
 class Prediction:
     """Each array has an entry for every row. A refused row's results are NaN."""
 

@@ -11,7 +11,7 @@ from fitline_models.model import Model
 Offsets = tuple[Floats, Floats]  # Below and above the sum of each row's terms.
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)  # Not frozen, which would triple the cost of making one for each request.
 class Encoded:
     model: Model
     numbers: Floats

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fitline_models.arrays import Floats, Mask
+from fitline_models.arrays import Floats, Mask, all_true
 from fitline_models.model import LinearMap
 from fitline_models.predict.encoded import Encoded
 from fitline_models.predict.notices import Doubt
@@ -41,8 +41,8 @@ class Plausibility:
     def is_usual(self, predictions: Floats) -> bool:
         """Whether all are finite, and none is far out."""
         if len(predictions) == 1:
-            return bool(self._lowest <= predictions[0] <= self._highest)
-        return bool(((predictions >= self._lowest) & (predictions <= self._highest)).all())
+            return bool(self._lowest <= predictions.item() <= self._highest)
+        return all_true((predictions >= self._lowest) & (predictions <= self._highest))
 
     def unusual(self, predictions: Floats) -> Iterator[Doubt]:
         if support := self._support:

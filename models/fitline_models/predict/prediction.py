@@ -68,30 +68,30 @@ class Predictor:
     def _explainer(self) -> Explainer:
         return Explainer(self.model)
 
+    @np.errstate(all="ignore")
     def predict(self, rows: Rows, asked: PredictOptions = PredictOptions()) -> Prediction:  # noqa: B008
         """Raises `InvalidValuesError` for rows that this version does not accept, unless they are to be skipped."""
         model, bounds, explanation = self.model, None, None
-        with np.errstate(all="ignore"):
-            codes, found = self._screen.check(rows, asked.unknown == "average", asked.missing == "average")
-            scaled = model.encoder.scaled(rows.numbers)
-            encoded = Encoded(model, rows.numbers, scaled, codes, model.linear(scaled, codes))
-            predictions = model.link.prediction(encoded.linear)
-            gaps = self._plausibility.gaps_of(encoded)
-            results: list[Floats] = []  # Those that may have overflowed.
-            if not self._plausibility.is_usual(predictions):
-                found += self._plausibility.unusual(predictions)
-                results.append(predictions)
-            if gaps is not None:
-                found += self._plausibility.undetermined(gaps)
-            if asked.interval is not None:
-                bounds = self._bounds.of(asked.interval, encoded, rows.weights, gaps)
-                found += self._bounds.unusable(rows.weights)
-                results += bounds
-            if asked.explain:
-                explanation = self._explainer.base, self._explainer.contributions(scaled, codes)
-                results.append(explanation[1].sum(axis=1))
-            if results and not (finite := np.isfinite(results).all(axis=0)).all():
-                found += self._overflows(np.flatnonzero(~finite), scaled, found)
+        codes, found = self._screen.check(rows, asked.unknown == "average", asked.missing == "average")
+        scaled = model.encoder.scaled(rows.numbers)
+        encoded = Encoded(model, rows.numbers, scaled, codes, model.linear(scaled, codes))
+        predictions = model.link.prediction(encoded.linear)
+        gaps = self._plausibility.gaps_of(encoded)
+        results: list[Floats] = []  # Those that may have overflowed.
+        if not self._plausibility.is_usual(predictions):
+            found += self._plausibility.unusual(predictions)
+            results.append(predictions)
+        if gaps is not None:
+            found += self._plausibility.undetermined(gaps)
+        if asked.interval is not None:
+            bounds = self._bounds.of(asked.interval, encoded, rows.weights, gaps)
+            found += self._bounds.unusable(rows.weights)
+            results += bounds
+        if asked.explain:
+            explanation = self._explainer.base, self._explainer.contributions(scaled, codes)
+            results.append(explanation[1].sum(axis=1))
+        if results and not (finite := np.isfinite(results).all(axis=0)).all():
+            found += self._overflows(np.flatnonzero(~finite), scaled, found)
         errors: list[Fault] | None = [] if asked.on_error == "skip" else None
         prediction = Prediction(self.version, predictions, [], codes, bounds, explanation, rows.sent_ids, errors)
         return _reported(prediction, found) if found else prediction

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fitline_models.arrays import Floats, Ints
+from fitline_models.arrays import Floats, Ints, all_true
 from fitline_models.errors import Remedy
 from fitline_models.predict.notices import Doubt, Notice
 from fitline_models.refusals import Refusal, Refusals
@@ -53,7 +53,7 @@ class Screen:
         """Each category's codes, and what is wrong or unusual."""
         encoder, numbers = self._encoder, rows.numbers
         found: list[Found] = [*rows.refusals]
-        if not ((numbers >= self._lowest) & (numbers <= self._highest)).all():  # True for NaN too.
+        if not all_true((numbers >= self._lowest) & (numbers <= self._highest)):  # True for NaN too.
             found += self._unusual_numbers(numbers, any_blank)
         for index in self._positive:
             if len(wrong := np.flatnonzero(numbers[:, index] <= 0)):

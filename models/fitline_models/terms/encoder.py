@@ -7,7 +7,7 @@ from math import prod
 
 import numpy as np
 
-from fitline_models.arrays import Floats, Ints
+from fitline_models.arrays import Floats, Ints, all_true
 from fitline_models.rows import Rows
 from fitline_models.tags import stored_as
 from fitline_models.terms.factors.factor import Factor, Reader
@@ -137,8 +137,7 @@ class Encoder:
 
     def scaled(self, numbers: Floats) -> Floats:
         """Each number as (value - centre) / scale, then the other factors' readings. A blank reads as the mean."""
-        blanks = np.isnan(numbers.min(initial=0.0))
-        filled = np.where(np.isnan(numbers), self.means, numbers) if blanks else numbers
+        filled = numbers if all_true(np.isfinite(numbers)) else np.where(np.isnan(numbers), self.means, numbers)
         scaled: Floats = filled - self.centres
         scaled *= self.inverse_scales
         if not self._readers:

@@ -1,11 +1,14 @@
 """What a request to predict or score asks for, whether in its body or its query string."""
 
+from functools import lru_cache
 from typing import Annotated
 
 import msgspec
 
 from fitline_models.predict.answers import OrAverage, OrSkip, PredictOptions
 from fitline_service.http.schemas import LAST_VERSION, MAX_COLUMNS
+
+_shared_options = lru_cache(maxsize=64)(PredictOptions)
 
 
 class Options(msgspec.Struct, frozen=True, gc=False, forbid_unknown_fields=True, kw_only=True):
@@ -20,4 +23,4 @@ class Options(msgspec.Struct, frozen=True, gc=False, forbid_unknown_fields=True,
 
     @property
     def asked(self) -> PredictOptions:
-        return PredictOptions(self.interval, self.explain, self.unknown, self.on_error, self.missing)
+        return _shared_options(self.interval, self.explain, self.unknown, self.on_error, self.missing)

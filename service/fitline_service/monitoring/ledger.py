@@ -12,7 +12,7 @@ from secrets import token_hex
 
 from fitline_service.monitoring.drift.counts import Counts
 
-PATIENCE_SECONDS = 2.0
+PATIENCE_SECONDS = 2.5
 
 Events = Mapping[tuple[str, str, int], int]  # By counter, model and version.
 

@@ -1,5 +1,7 @@
 """A request adds itself to a batch in memory. A timer writes the batch, so that no request waits on a file."""
 
+from __future__ import annotations  # Or an inner function's would be worked out for every request.
+
 import logging
 import re
 import threading
@@ -29,7 +31,7 @@ from fitline_service.monitoring.served import FOLLOWS_LIVE, PREDICTED, REQUEST_I
 from fitline_service.monitoring.traffic import Traffic
 from fitline_service.settings import Settings
 
-FLUSH_SECONDS = 0.5
+FLUSH_SECONDS = 1.0  # A flush takes about 3 ms. More often, it would show in the 99th percentile.
 NO_ROUTE = "unmatched"
 _is_request_id = re.compile(r"[\w.:/=+@;-]{1,128}", re.ASCII).fullmatch
 _log = logging.getLogger("fitline.monitoring")

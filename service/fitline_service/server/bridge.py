@@ -4,6 +4,8 @@ The app sees a request only once all of it has come, so a slow client holds a so
 predictions run on the event loop itself. Whatever `pace` sends back, and every other route, runs on threads.
 """
 
+from __future__ import annotations  # Or an inner function's would be worked out for every request.
+
 import asyncio
 import io
 import re

@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from fitline_models.arrays import Floats
+from fitline_models.arrays import Floats, all_true
 from fitline_models.rows import Labels
 from fitline_models.terms.features import Column
 
@@ -79,7 +79,7 @@ def quantities(column: Column, values: Sequence[Any]) -> list[float | None]:
 
 def are_sound(numbers: Floats) -> bool:
     """The decoders read "inf" and "-nan", which the schema refuses."""
-    if (finite := np.isfinite(numbers)).all():
+    if all_true(finite := np.isfinite(numbers)):
         return True
     return not (np.isinf(odd := numbers[~finite]) | np.signbit(odd)).any()
 

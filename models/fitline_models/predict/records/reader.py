@@ -1,5 +1,7 @@
 """Clean rows take a check compiled for their columns. Anything else goes to the row schema."""
 
+from __future__ import annotations  # Or an inner function's would be worked out for every request.
+
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
