@@ -34,6 +34,26 @@ def test_it_finds_the_curves_and_the_pair_and_says_what_they_gained():
     assert fit.record.metrics.line.mae == pytest.approx(fit_of(friedman(3_000), "y").record.metrics.test.mae)
 
 
+def test_idle_pairs_do_not_ride_along_with_a_good_one():
+    idle = {f"idle{at}": each for at, each in enumerate(np.random.default_rng(1).uniform(size=(8, 20_000)))}
+    terms = fit_of(friedman(20_000) | idle, "y", test_size=0, **AUTO).model.encoder.terms
+    assert {term.features for term in terms if len(term.features) > 1} == {(0, 1)}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_mistyped_row_does_not_rule_out_a_pair(seed):
+    rng = np.random.default_rng(seed)
+    size = rng.uniform(1, 3, 3_000)
+    length, width = size + rng.normal(0, 0.15, (2, 3_000))
+    price = 1_000 * np.exp(size + 3 * (length - width) ** 2 + rng.normal(0, 0.03, 3_000))
+    clean = {"length": length, "width": width, "y": price}
+    fits = (
+        fit_of(clean | {"width": np.append(typo * width[0], width[1:])}, "y", test_size=0, **AUTO) for typo in (1, 10)
+    )
+    without, with_typo = (np.abs(predicted(fit, clean) - price).mean() for fit in fits)
+    assert with_typo < 1.4 * without
+
+
 @pytest.mark.slow
 def test_it_adds_nothing_to_clean_linear_data():
     def is_the_line(fit):

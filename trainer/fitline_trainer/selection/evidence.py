@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitline_models.arrays import Floats, Ints
+from fitline_models.arrays import Floats, Ints, Mask
 from fitline_trainer.data.batch import FIRST_TERM, ONE, TARGET
 
 FREE = -1  # The group of a column that has no penalty.
@@ -50,6 +50,11 @@ class Gram:
         if len(on):
             coefficients[on] = cho_solve((self._factor(ridge, on), True), self.with_target[on], check_finite=False)
         return np.append(self.means[TARGET] - self.means[FIRST_TERM:] @ coefficients, coefficients)
+
+    def explained(self, theta: Floats, columns: Mask) -> float:
+        """The sum of squares of what those columns add to the fit."""
+        coefficients = theta[1:][columns]
+        return float(coefficients @ self.terms[np.ix_(columns, columns)] @ coefficients)
 
     def posterior(self, ridge: Floats) -> tuple[Floats, Floats]:
         """The coefficients, and the share of each that the rows determine rather than the penalty."""

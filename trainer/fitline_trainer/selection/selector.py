@@ -22,12 +22,11 @@ from fitline_trainer.selection.named import check_references, recipe_terms
 from fitline_trainer.selection.penalties import tune_penalties
 from fitline_trainer.selection.series import Stepping
 from fitline_trainer.selection.terms import THOROUGH, Effort, Selector
-from fitline_trainer.selection.trials import Candidate, Folds, Trials
+from fitline_trainer.selection.trials import REACH, Candidate, Folds, Trials
 
 HIGHEST_DEGREE = 10
 _PATIENCE = 4  # The search for a degree ends after this many in a row that are clearly no better.
 _REWEIGHTINGS = 3
-REACH = 0.75  # Of the target's range: how far outside it curves may predict. A row gets a warning before that.
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from fitline_trainer.selection.trials import Candidate, Group, Trials
 CLEAR_LEAD = 2.5  # In standard errors on the folds: what curves must show before they replace the recipe's own terms.
 PAIRS_LEAD = 0.5  # What a round of pairs must show.
 _PAIRS_A_ROUND = 6
+_TRIFLE = 0.002  # Of the residuals' variance. In a full sample, chance gives an idle pair up to half of that.
 _MOST_SIDES = 80
 
 
@@ -113,7 +114,15 @@ class Selector:
         pairs = self.pairs_of(sides)
         runs = [self._rounds(each, pairs) for each in rivals]
         first, run = min(((next(run), run) for run in runs), key=lambda each: each[0].error)
-        return [first, *islice(run, self._effort.pair_rounds - 1)][-1]
+        return self._without_trifles([first, *islice(run, self._effort.pair_rounds - 1)][-1], rivals)
+
+    def _without_trifles(self, best: Candidate, before: Sequence[Candidate]) -> Candidate:
+        """Idle pairs ride along with a round's good one. Each would cost a picture, and time for every row."""
+        earlier = {group for each in before for group in each.strengths}
+        kept = {
+            group: each for group, each in best.strengths.items() if group in earlier or best.shares[group] > _TRIFLE
+        }
+        return best if len(kept) == len(best.strengths) else self.trials.fit(best.free, kept, best.log)
 
     def _rounds(self, best: Candidate, pairs: Pairs) -> Iterator[Candidate]:
         tried = {term.key for term in best.chosen.strengths}

@@ -20,6 +20,7 @@ from fitline_trainer.selection.evidence import FREE, OFF, Gram, by_column, tune_
 from fitline_trainer.selection.named import arranged
 
 FOLDS = 5
+REACH = 0.75  # Of the target's range: how far outside it curves may predict. A row gets a warning before that.
 Group = tuple[Term, ...]  # Terms that share one ridge strength.
 
 
@@ -29,6 +30,7 @@ class Folds:
 
     blocks: Sequence[Block]
     tests: Mapping[int, Sequence[int]]
+    in_time: bool = False
 
     @staticmethod
     def at_random(sample: Block, seed: int) -> "Folds":
@@ -42,7 +44,7 @@ class Folds:
         """Each stretch after an origin is predicted from all the rows before it."""
         stretches = np.searchsorted(origins, dates, side="right")
         blocks = [sample.take(np.flatnonzero(stretches == each)) for each in np.unique(stretches)]
-        return Folds(blocks, {at: range(at) for at in range(1, len(blocks))} or {0: [0]})
+        return Folds(blocks, {at: range(at) for at in range(1, len(blocks))} or {0: [0]}, in_time=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +58,7 @@ class Candidate:
     weights: Floats  # Of those rows, with a mean of 1.
     chosen: Chosen
     size: int
+    shares: Mapping[Group, float]  # The variance of what each group adds to the fit, over that of the residuals.
 
     @property
     def rmse(self) -> float:
@@ -143,7 +146,11 @@ class Trials:
                 fitted, predicted = target * np.exp(-residuals), target[scored] * np.exp(-unseen)
                 mean_factor = (weights @ target) / (weights @ fitted)
                 fitted, predicted = fitted * mean_factor, predicted * mean_factor
+            if groups and not self._folds.in_time:  # As it would be served, or one mistyped row rules out the pairs.
+                reach = REACH * np.ptp(target)
+                predicted = predicted.clip(target.min() - reach, target.max() + reach)
             misses = np.nan_to_num((target[scored] - predicted) / self.profile.target.scale, nan=1e50).clip(-1e50, 1e50)
+        unexplained = float(weights @ np.square(residuals / scale)) or 1.0
         by_term = {term: float(by_column(strengths, np.array(place.get(term.key, FREE)))) for term in terms}
         return Candidate(
             tuple(free),
@@ -155,4 +162,5 @@ class Trials:
             weights[scored] / weights[scored].mean(),
             Chosen({term: strength for term, strength in by_term.items() if strength < OFF}, log, freedom),
             int((ridge < OFF).sum()),
+            {group: whole.explained(theta, members == at) / unexplained for at, group in enumerate(groups)},
         )
