@@ -1,13 +1,14 @@
 """A sample's design matrix, which grows as terms are tried. No column is made twice, and no two multiplied twice."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from fitline_models.arrays import Floats, Ints
 from fitline_models.terms.term import Term
 from fitline_trainer.data.basis import Basis
-from fitline_trainer.data.batch import FIRST_TERM, ONE, TARGET, TERMS
+from fitline_trainer.data.batch import FIRST_TERM, ONE, TARGET, TERMS, Batch
 from fitline_trainer.data.dataset import Block
 from fitline_trainer.data.parallel import Pool
 from fitline_trainer.data.profile import Profile
@@ -19,32 +20,32 @@ class Design:
     def __init__(self, blocks: Sequence[Block], profile: Profile, intercept: bool, pool: Pool) -> None:
         self._blocks, self._profile, self._intercept, self._pool = blocks, profile, intercept, pool
         self._places: dict[Term, Ints] = {}
-        self._pieces: list[list[Floats]] = [[] for _ in blocks]  # By block: columns, in the lots that they came in.
+        self._lots: list[list[Batch]] = [[] for _ in blocks]  # By block: columns, in the lots that they came in.
         self._products = [np.zeros((0, 0)) for _ in blocks]
         self.targets = [Basis.of(profile, (), intercept, log and bool(profile.log_target)) for log in (False, True)]
         for at, block in enumerate(blocks):
             plain, logged = (basis.encode(block).dense for basis in self.targets)
-            self._append(at, np.column_stack([plain, logged[:, TARGET]]))
+            self._append(at, Batch(np.column_stack([plain, logged[:, TARGET]]), None, block.weights))
 
     def columns(self, terms: Sequence[Term], log: bool) -> tuple[Ints, list[int]]:
         """The places of [target, 1, terms], and how many each term has. `terms` are in an encoder's order."""
         if fresh := [term for term in terms if term not in self._places]:
             basis, start = Basis.of(self._profile, fresh, self._intercept), len(self._products[0])
             self._places |= {term: np.arange(at.start, at.stop) + start for term, at in basis.encoder.columns.items()}
-            every_term = np.eye(FIRST_TERM + basis.encoder.size)[:, TERMS]
 
             def add(at: int) -> None:
                 batch = basis.encode(self._blocks[at])
-                self._append(at, batch.dense[:, TERMS] if batch.sparse is None else batch.times(every_term))
+                self._append(at, replace(batch, dense=batch.dense[:, TERMS]))
 
             list(self._pool.map(add, range(len(self._blocks))))
         places = [self._places[term] for term in terms]
         return np.concatenate([[FIRST_TERM if log else TARGET, ONE], *places]), list(map(len, places))
 
-    def _append(self, at: int, columns: Floats) -> None:
-        weights, pieces = self._blocks[at].weights, self._pieces[at]
-        pieces.append(columns if weights is None else columns * np.sqrt(weights)[:, None])
-        across = np.vstack([piece.T @ pieces[-1] for piece in pieces])
+    def _append(self, at: int, lot: Batch) -> None:
+        """Only this lot is ever held densely, and only for now."""
+        self._lots[at].append(lot)
+        weighted = lot.weighted((lot.dense if lot.sparse is None else lot.times(np.eye(lot.width))).T).T
+        across = np.vstack([each.summed(weighted) for each in self._lots[at]])
         self._products[at] = np.block([[self._products[at], across[: len(self._products[at])]], [across.T]])
 
     def products(self, at: int, columns: Ints) -> Floats:
@@ -52,8 +53,7 @@ class Design:
         return self._products[at].take(columns, axis=0).take(columns, axis=1)
 
     def residuals(self, at: int, columns: Ints, theta: Floats) -> Floats:
-        mix, weights, pieces = np.zeros(len(self._products[at])), self._blocks[at].weights, self._pieces[at]
+        mix, lots = np.zeros(len(self._products[at])), self._lots[at]
         mix[columns] = np.append(1.0, -theta)
-        shares = np.split(mix, np.cumsum([piece.shape[1] for piece in pieces[:-1]]))
-        weighted = np.sum([piece @ share for piece, share in zip(pieces, shares, strict=True)], axis=0)
-        return np.asarray(weighted if weights is None else weighted / np.sqrt(weights))
+        shares = np.split(mix, np.cumsum([lot.width for lot in lots[:-1]]))
+        return np.asarray(np.sum([lot.times(share) for lot, share in zip(lots, shares, strict=True)], axis=0))

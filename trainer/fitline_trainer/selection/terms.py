@@ -130,9 +130,10 @@ class Selector:
             untried = (term for term in pairs.scores(best.residuals) if term.key not in tried)
             fresh = list(islice(self._fitting(_varied(untried), best.size), _PAIRS_A_ROUND))
             tried.update(term.key for term in fresh)
-            groups = self.groups([*fresh, *map(_straightened, fresh)]) | dict(best.strengths)
-            trial = self.trials.fit(best.free, groups, best.log) if fresh else best
-            if trial.error >= best.error or trial.lead_over(best) < PAIRS_LEAD:
+            groups = self.groups([*fresh, *map(_straightened, fresh)])
+            trial = self.trials.fit(best.free, groups | dict(best.strengths), best.log) if fresh else best
+            idle = all(trial.shares[group] <= _TRIFLE for group in groups)
+            if idle or trial.error >= best.error or trial.lead_over(best) < PAIRS_LEAD:
                 yield best
                 return
             yield (best := trial)

@@ -125,18 +125,18 @@ class Trials:
         place = {term.key: at for at, group in enumerate(groups) for term in group}
         columns, widths = design.columns(terms, log)
         members: Ints = np.repeat([place.get(term.key, FREE) for term in terms], widths).astype(int)
-        products = [design.products(at, columns) for at in range(len(self._spans))]
-        whole = Gram.of(total := total_of(products), self._intercept)
+        blocks = range(len(self._spans))
+        whole = Gram.of(total := total_of(design.products(at, columns) for at in blocks), self._intercept)
         strengths, freedom = tune_strengths(whole, len(self.weights), members, np.array(list(groups.values()), float))
         ridge, scale = by_column(strengths, members), design.targets[log].target.scale
 
         def left_out(at: int) -> Floats:
-            others = (each for other, each in enumerate(products) if other not in tests[at])
+            others = (design.products(other, columns) for other in blocks if other not in tests[at])
             gram = Gram.of(reduce(np.subtract, others, total), self._intercept)
             return design.residuals(at, columns, gram.parameters(ridge))
 
         theta = whole.parameters(ridge)
-        residuals = np.concatenate([design.residuals(at, columns, theta) for at in range(len(products))]) * scale
+        residuals = np.concatenate([design.residuals(at, columns, theta) for at in blocks]) * scale
         unseen = np.concatenate(list(self._pool.map(left_out, list(tests)))) * scale
         scored = np.r_[tuple(self._spans[at] for at in self._folds.tests)]
         target, weights = self.sample.target, self.weights
