@@ -106,7 +106,8 @@ def _round(plan: Plan, server: Server) -> Iterator[tuple[str, float]]:
             if load is server.loads[0]:
                 yield "memory", _memory_mb(family)
         if server.watch_idle:
-            while _busy_percent(family, 0.5) > 10 and time.perf_counter() < started + LOADING_SECONDS:
+            # Loading pauses between polls, so a short look could take it for done.
+            while _busy_percent(family, IDLE_SECONDS) > 10 and time.perf_counter() < started + LOADING_SECONDS:
                 pass
             yield "loaded per_second", _wrk(plan, url, server.loads[0])["per_second"]
             yield "loaded memory", _memory_mb(family)
