@@ -67,5 +67,6 @@ def arrow_rows(model: LoadedModel, body: bytes) -> Rows | None:
         frame = pl.DataFrame([frame.get_column(name) for name in names])
     if not (len(frame) and all(kind.is_float() or kind.is_integer() for kind in frame.dtypes)):
         return None
-    numbers = frame.to_numpy().astype(np.float64, copy=False)
+    # Left to itself, Polars 2.0 would join signed and unsigned columns as Int128, which NumPy lacks.
+    numbers = (frame.cast(pl.Float64) if len(set(frame.dtypes)) > 1 else frame).to_numpy().astype(float, copy=False)
     return Rows(numbers) if np.isfinite(numbers).all() else None

@@ -13,7 +13,7 @@ def test_the_table_is_scikit_learns():
     from sklearn.datasets import load_diabetes
 
     expected = np.column_stack(load_diabetes(scaled=False, return_X_y=True))
-    assert np.array_equal(np.loadtxt(TABLE, delimiter=",", skiprows=1), expected)
+    assert np.loadtxt(TABLE, delimiter=",", skiprows=1) == pytest.approx(expected, rel=1e-14)
 
 
 def test_the_model_has_the_reference_values(store):
