@@ -13,6 +13,14 @@ from fitline_trainer.descent.objective import Objective
 from fitline_trainer.selection.monotone import directions_of, signs
 from fitline_trainer.selection.named import recipe_terms
 
+_REACH = 0.75  # Of the target's range. A row gets a warning before that.
+
+
+def reach_of(low: float, high: float) -> tuple[float, float]:
+    """How far curves may predict, for a target with this range."""
+    beyond = _REACH * (high - low)
+    return low - beyond, high + beyond
+
 
 @dataclass(frozen=True)
 class Chosen:

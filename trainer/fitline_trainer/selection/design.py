@@ -42,7 +42,7 @@ class Design:
         return np.concatenate([[FIRST_TERM if log else TARGET, ONE], *places]), list(map(len, places))
 
     def _append(self, at: int, lot: Batch) -> None:
-        """Only this lot is ever held densely, and only for now."""
+        """A sparse lot is made dense only for these products."""
         self._lots[at].append(lot)
         weighted = lot.weighted((lot.dense if lot.sparse is None else lot.times(np.eye(lot.width))).T).T
         across = np.vstack([each.summed(weighted) for each in self._lots[at]])

@@ -16,13 +16,13 @@ from fitline_trainer.data.profile import Profile
 from fitline_trainer.data.subset import Subset
 from fitline_trainer.data.term_limit import check_polynomial, check_terms
 from fitline_trainer.descent.objective import Objective
-from fitline_trainer.selection.choice import Choice
+from fitline_trainer.selection.choice import Choice, reach_of
 from fitline_trainer.selection.forecasts import Forecaster
 from fitline_trainer.selection.named import check_references, recipe_terms
 from fitline_trainer.selection.penalties import tune_penalties
 from fitline_trainer.selection.series import Stepping
 from fitline_trainer.selection.terms import THOROUGH, Effort, Selector
-from fitline_trainer.selection.trials import REACH, Candidate, Folds, Trials
+from fitline_trainer.selection.trials import Candidate, Folds, Trials
 
 HIGHEST_DEGREE = 10
 _PATIENCE = 4  # The search for a degree ends after this many in a row that are clearly no better.
@@ -96,9 +96,8 @@ def _within_reason(choice: Choice, target: NumberFeature, setting: Setting) -> C
     never_negative = setting.lowest_target >= 0
     if setting.stepping or not choice.chosen:
         return replace(choice, floor=0.0 if never_negative else None)
-    reach = REACH * (target.high - target.low)
-    floor = max(target.low - reach, setting.lowest_target / 2) if never_negative else target.low - reach
-    return replace(choice, floor=floor, ceiling=target.high + reach)
+    floor, ceiling = reach_of(target.low, target.high)
+    return replace(choice, floor=max(floor, setting.lowest_target / 2) if never_negative else floor, ceiling=ceiling)
 
 
 @contextmanager

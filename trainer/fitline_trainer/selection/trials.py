@@ -14,13 +14,12 @@ from fitline_trainer.data.dataset import Block
 from fitline_trainer.data.parallel import Pool
 from fitline_trainer.data.profile import Profile
 from fitline_trainer.data.subset import join, total_of
-from fitline_trainer.selection.choice import Chosen
+from fitline_trainer.selection.choice import Chosen, reach_of
 from fitline_trainer.selection.design import Design
 from fitline_trainer.selection.evidence import FREE, OFF, Gram, by_column, tune_strengths
 from fitline_trainer.selection.named import arranged
 
 FOLDS = 5
-REACH = 0.75  # Of the target's range: how far outside it curves may predict. A row gets a warning before that.
 Group = tuple[Term, ...]  # Terms that share one ridge strength.
 
 
@@ -146,9 +145,8 @@ class Trials:
                 fitted, predicted = target * np.exp(-residuals), target[scored] * np.exp(-unseen)
                 mean_factor = (weights @ target) / (weights @ fitted)
                 fitted, predicted = fitted * mean_factor, predicted * mean_factor
-            if groups and not self._folds.in_time:  # As it would be served, or one mistyped row rules out the pairs.
-                reach = REACH * np.ptp(target)
-                predicted = predicted.clip(target.min() - reach, target.max() + reach)
+            if groups and not self._folds.in_time:  # Unbounded, one mistyped row would rule out the pairs.
+                predicted = predicted.clip(*reach_of(target.min(), target.max()))
             misses = np.nan_to_num((target[scored] - predicted) / self.profile.target.scale, nan=1e50).clip(-1e50, 1e50)
         unexplained = float(weights @ np.square(residuals / scale)) or 1.0
         by_term = {term: float(by_column(strengths, np.array(place.get(term.key, FREE)))) for term in terms}
