@@ -46,10 +46,10 @@ class Errors:
         weight = float(len(actual) if weights is None else weights.sum())
         shares = np.full(len(actual), 1 / weight) if weights is None else weights / weight
         with np.errstate(over="ignore", invalid="ignore"):
-            mean = float(actual[0] + shares @ (actual - actual[0]))  # Exact for a constant target.
+            mean = float(actual[0] + shares.dot(actual - actual[0]))  # Exact for a constant target.
             misses = predicted - actual
             spread = root_mean_square(actual - mean, shares)
-            mae, bias = float(shares @ np.abs(misses)), float(shares @ misses)
+            mae, bias = float(shares.dot(np.abs(misses))), float(shares.dot(misses))
             return Errors(len(actual), weight, mean, spread, root_mean_square(misses, shares), mae, bias)
 
     def __add__(self, other: "Errors") -> "Errors":
@@ -76,4 +76,4 @@ class Errors:
 
 def root_mean_square(values: Floats, shares: Floats) -> float:
     largest = float(np.abs(values).max())
-    return largest * math.sqrt(shares @ np.square(values / largest)) if largest else 0.0
+    return largest * math.sqrt(shares.dot(np.square(values / largest))) if largest else 0.0

@@ -31,9 +31,7 @@ class DictionaryArray:
         return np.bincount(self.codes, minlength=len(self.values))
 
     def first_rows(self) -> Ints:
-        rows = np.full(len(self.values), len(self), np.int32)
-        np.minimum.at(rows, self.codes, np.arange(len(self), dtype=np.int32))
-        return rows
+        return _first_rows(self.codes, len(self.values))
 
     def cell(self, row: int) -> pl.Series:
         return self.values.slice(int(self.codes[row]), 1)
@@ -42,11 +40,20 @@ class DictionaryArray:
         codes = self.codes[rows]
         if len(codes) == len(self):
             return self
-        held = np.zeros(len(self.values), np.bool_)
-        held[codes] = True
+        held = _first_rows(codes, len(self.values)) < len(codes)
         if held.all():
             return DictionaryArray(codes, self.values)
         return DictionaryArray((held.cumsum(dtype=np.int32) - 1)[codes], self.values.filter(pl.Series(held)))
+
+
+def _first_rows(codes: Ints, count: int) -> Ints:
+    """Past the last row, for a code that none holds. The search usually ends early."""
+    rows, start, stop = np.full(count, len(codes), np.int32), 0, _SAMPLE
+    while start < len(codes) == rows.max():
+        some = codes[start:stop]
+        np.minimum.at(rows, some, np.arange(start, start + len(some), dtype=np.int32))
+        start, stop = stop, 2 * stop
+    return rows
 
 
 def encode(cells: pl.Series) -> DictionaryArray:

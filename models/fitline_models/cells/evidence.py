@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -250,25 +251,28 @@ def _date_signs(frame: pl.DataFrame, date_format: str | None, evidence: Evidence
     if frame.is_empty():
         return
     days = frame["text"].str.replace(dates.CLOCK, "")
-    found: dict[Sign, tuple[int, int]] = {}
-    for day, count, row in _sorts(frame, day=days).iter_rows():
-        for each in _signs_of_day(day, evidence):
-            earlier, first = found.get(each, (0, row))
-            found[each] = earlier + count, first
-    for sign, (count, row) in found.items():
-        yield [sign], "", count, row
+    found: dict[tuple[Sign, ...], tuple[int, int]] = {}
+    for text, count, row in _sorts(frame, day=days).iter_rows():
+        signs, short = _signs_of_day(text)
+        if short:
+            evidence.absorb(short)
+        earlier, first = found.get(signs, (0, row))
+        found[signs] = earlier + count, first
+    for signs, (count, row) in found.items():
+        yield list(signs), "", count, row
 
 
-def _signs_of_day(text: str, evidence: Evidence) -> list[Sign]:
-    short = not _WHOLE_YEAR.search(text)
-    month = short_years.name_and_number(text) if short else None
-    if month:
-        evidence.short_months.add(month)
+@lru_cache(maxsize=32_768)  # The pieces of a table share their days.
+def _signs_of_day(text: str) -> tuple[tuple[Sign, ...], Evidence | None]:
+    """Also what it shows of two-digit years, if it has no whole year."""
+    short = None if _WHOLE_YEAR.search(text) else Evidence()
+    if short and (month := short_years.name_and_number(text)):
+        short.short_months.add(month)
     day_first, month_first = dates.day_readings(text)
     if (day := month_first if day_first is None else day_first) is None:
-        return []
+        return (), short
     read = dates.date_of(day)
-    signs: list[Sign] = ["date", "short month"] if month else ["date"]
+    signs: list[Sign] = ["date", "short month"] if short and short.short_months else ["date"]
     if day_first is None or month_first is None:
         signs.append("month first" if day_first is None else "day first")
     elif day_first != month_first:
@@ -276,12 +280,12 @@ def _signs_of_day(text: str, evidence: Evidence) -> list[Sign]:
     elif read.day != read.month:
         signs.append("early day" if read.day <= 12 else "late day")
     if short:
-        evidence.years.add(read.year)
+        short.years.add(read.year)
     if short and short_years.may_start_with_year(text):
-        evidence.short_dates.add(text)
+        short.short_dates.add(text)
     else:
         signs.append("not year first")
-    return signs
+    return tuple(signs), short
 
 
 def _outline(date_format: str) -> str:

@@ -147,7 +147,7 @@ class Encoder:
 
     def codes(self, rows: Rows) -> list[Ints]:
         return [
-            each.codes_of(labels.values)[labels.codes]
+            each.codes_of(labels.values).take(labels.codes)
             for each, labels in zip(self.categories, rows.labels, strict=True)
         ]
 

@@ -2,6 +2,8 @@
 
 The columns are [target, 1, terms...]. With θ = [intercept, coefficients...], the residuals are
 columns · [1, -θ], and one matrix of cross-products holds all that least squares needs.
+
+Sums over rows use `np.dot`: `@` keeps the GIL when its result is small, however long the work takes.
 """
 
 from collections.abc import Sequence
@@ -11,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from fitline_models.arrays import Floats, Ints, Mask
-from fitline_trainer.data.sparse_products import products_of_entries
+from fitline_trainer.data.sparse_products import products_of_columns, products_of_entries
 
 TARGET, ONE, FIRST_TERM = 0, 1, 2  # Places among the columns.
 PARAMETERS, TERMS = slice(ONE, None), slice(FIRST_TERM, None)
@@ -57,7 +59,7 @@ class Batch:
 
     def summed(self, by_row: Floats) -> Floats:
         """columnsᵀ · by_row"""
-        sums = self.dense.T @ by_row
+        sums: Floats = np.dot(self.dense.T, by_row)
         return sums if self.sparse is None else np.concatenate([sums, self._from_knots(self.sparse.T @ by_row)])
 
     def linear(self, theta: Floats) -> Floats:
@@ -70,18 +72,19 @@ class Batch:
         """columnsᵀ · diag(weights) · columns"""
         roots = None if weights is None else np.sqrt(weights)[:, None]
         dense = self.dense if roots is None else self.dense * roots
+        first: Floats = np.dot(dense.T, dense)
         if self.sparse is None:
-            return dense.T @ dense
+            return first
         sparse = self.sparse
         if roots is not None:
             sparse = sparse.copy()
             sparse.data *= np.repeat(roots, np.diff(sparse.indptr))
         mixed = self._from_knots(sparse.T @ dense)
         if self.mix is None:
-            last = (sparse.T @ sparse).toarray()
+            last = products_of_columns(sparse)
         else:
             last = self._from_knots(self._from_knots(products_of_entries(sparse)).T)
-        return np.block([[dense.T @ dense, mixed.T], [mixed, last]])
+        return np.block([[first, mixed.T], [mixed, last]])
 
     def squared_lengths(self, factor: Floats, square: Floats) -> Floats:
         """‖row · factor‖² for each row, where square = factor · factorᵀ. A sparse row costs only its own cells."""

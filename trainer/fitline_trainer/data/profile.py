@@ -32,13 +32,13 @@ class _Spans:
     def of(numbers: Floats, weights: Floats | None) -> "_Spans":
         weights = np.ones(len(numbers)) if weights is None else weights
         weight = np.full(numbers.shape[1], weights.sum())
-        mean, low, high = (weights / weights.sum()) @ numbers, numbers.min(axis=0), numbers.max(axis=0)
+        mean, low, high = np.dot(weights / weights.sum(), numbers), numbers.min(axis=0), numbers.max(axis=0)
         missing = np.isnan(low)
         for index in np.flatnonzero(missing):
             present = np.flatnonzero(~np.isnan(numbers[:, index]))
             values, shares = numbers[:, index].take(present), weights.take(present)
             weight[index] = shares.sum()
-            mean[index] = (shares / weight[index]) @ values
+            mean[index] = np.dot(shares / weight[index], values)
             low[index], high[index] = values.min(initial=np.inf), values.max(initial=-np.inf)
         binary = (low >= 0) & (high <= 1)
         binary[binary] = ~((numbers[:, binary] > 0) & (numbers[:, binary] < 1)).any(axis=0)

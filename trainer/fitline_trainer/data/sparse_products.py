@@ -1,4 +1,4 @@
-"""Cross-products of the rows of curves and pairs. A general sparse product takes several times as long."""
+"""Cross-products of sparse rows. A general sparse product takes several times as long."""
 
 from itertools import pairwise
 from typing import Any
@@ -6,6 +6,13 @@ from typing import Any
 import numpy as np
 
 from fitline_models.arrays import Floats
+
+
+def products_of_columns(rows: Any) -> Floats:
+    """rowsᵀ · rows, for any CSR array. The levels of one category never meet in a row."""
+    if np.diff(rows.indptr).max(initial=0) > 1:
+        return np.asarray((rows.T @ rows).toarray())
+    return np.diag(np.bincount(rows.indices, np.square(rows.data), rows.shape[1]))
 
 
 def products_of_entries(rows: Any) -> Floats:

@@ -50,4 +50,4 @@ def _bracketed(some: Values, low: float, high: float) -> tuple[float, float, lis
     inside = ~(below | above)
     distinct, which = np.unique(values[inside], return_inverse=True)  # Ties must not pile up.
     near = distinct, np.bincount(which, weights[inside]).astype(float)
-    return float(weights @ below), float(weights @ above), [near]
+    return float(weights.dot(below)), float(weights.dot(above)), [near]

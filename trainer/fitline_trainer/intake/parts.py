@@ -4,11 +4,12 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import accumulate
 
 import numpy as np
 
 from fitline_models.arrays import Floats, Ints, Keys, Mask
-from fitline_models.cells.places import Place
+from fitline_models.cells.places import Place, Places
 from fitline_models.rows import Labels, Rows
 from fitline_models.terms.features import Column
 from fitline_models.text import fold
@@ -71,8 +72,8 @@ class _UsableRows:
         """A clean table's numbers are already in the cache as they are needed."""
         return self._cells.view(columns) if isinstance(self._rows, slice) else None
 
-    def arrays(self) -> tuple[Keys, Floats, Floats, Keys, Ints, Floats]:
-        """The keys, target, weights, clusters, codes and numbers. Each has its rows along the last axis."""
+    def arrays(self) -> tuple[Ints, Keys, Floats, Floats, Keys, Ints, Floats]:
+        """The lines, keys, target, weights, clusters, codes and numbers. Each has its rows along the last axis."""
         layout, rows = self._layout, self.read(self._layout.features)
         keys = row_keys(layout.hashed, self.read(layout.hashed)) if layout.hashed else row_keys(layout.features, rows)
         weights = self.quantities(layout.weight) if layout.weight else np.empty(0)
@@ -80,7 +81,8 @@ class _UsableRows:
         codes = np.empty((len(rows.labels), self._used), np.int32)
         for into, labels, known in zip(codes, rows.labels, layout.codes, strict=True):
             np.array([known[label and fold(label)] for label in labels.values], np.int32).take(labels.codes, out=into)
-        return keys, self.quantities(layout.target), weights, clusters, codes, rows.numbers.T
+        lines = self._cells.places.lines[self._rows]
+        return lines, keys, self.quantities(layout.target), weights, clusters, codes, rows.numbers.T
 
 
 @dataclass(frozen=True)
@@ -94,8 +96,7 @@ class CachedPart:
         return self.segments[0][0].home
 
     def load(self) -> Block:
-        layout, cache = self.layout, cache_of(self.segments[0][0].reading.run)
-        keys, target, weights, clusters, codes, *copied = cache.remember(("part", self.start), self._build)
+        layout, (_, keys, target, weights, clusters, codes, *copied) = self.layout, self._arrays()
         numbers = copied[0].T if copied else self._view()
         assert numbers is not None
         return Block(
@@ -109,20 +110,20 @@ class CachedPart:
     def _view(self) -> Floats | None:
         return None if self.segments[1:] else _UsableRows(self.layout, *self.segments[0]).view(self.layout.quantities)
 
+    def _arrays(self) -> Arrays:
+        return cache_of(self.segments[0][0].reading.run).remember(("part", self.start), self._build)
+
     def _build(self) -> Arrays:
         built = [_UsableRows(self.layout, *each).arrays() for each in self.segments]
-        if built[1:]:
-            return [np.concatenate(arrays, axis=-1) for arrays in zip(*built, strict=True)]
-        return built[0] if self._view() is None else built[0][:-1]
+        if self._view() is not None:
+            return built[0][:-1]
+        for segment, _ in self.segments:
+            segment.forget()
+        return [np.concatenate(arrays, axis=-1) for arrays in zip(*built, strict=True)] if built[1:] else built[0]
 
     def place(self, position: int) -> Place:
-        row = position - self.start
-        for segment, used in self.segments:
-            if row < used:
-                cells = segment.open()
-                return cells.places[int(np.flatnonzero(cells.usable(self.layout.target, self.layout.weight))[row])]
-            row -= used
-        raise IndexError(position)
+        row, ends = position - self.start, list(accumulate(used for _, used in self.segments))
+        return Places(self.segments[bisect_right(ends, row)][0].piece, self._arrays()[0])[row]
 
 
 def cut_parts(layout: Layout, segments: Sequence[tuple[Segment, int]]) -> Iterator[CachedPart]:

@@ -68,6 +68,9 @@ class Segment:
         assert arrays is not None
         return OpenSegment(self, arrays)
 
+    def forget(self) -> None:
+        cache_of(self.reading.run).forget(self.key)
+
 
 def _is_double(column: pl.Series) -> bool:
     """Whether a double holds every value exactly. A long integer may turn out to be a label."""
@@ -82,6 +85,7 @@ def cache_segments(
     ordered = [columns[key] for key in reading.cached_keys]
     typed = np.array([isinstance(each, pl.Series) for each in ordered])
     doubles = [each for each in ordered if isinstance(each, pl.Series)]
+    lines = lines.astype(np.min_scalar_type(lines.max(initial=0)))
     edges = np.linspace(0, len(lines), -(-len(lines) // MOST_ROWS) + 1).astype(int).tolist()
     segments = [Segment(reading, piece, index, start, stop) for start, stop in pairwise(edges)]
     for segment in segments:

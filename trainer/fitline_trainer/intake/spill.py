@@ -9,7 +9,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,34 +18,75 @@ from fitline_models.errors import FitlineError
 
 Arrays = Sequence[NDArray[Any]]
 MEMORY_BYTES = 32 * 2**20
+FILE_BYTES = 16 * 2**20  # A file takes this much, or its share of all that is on disk.
+_FILE_SHARE = 1 / 16  # A terabyte then needs under 200 open files.
 ABANDONED_SECONDS = 3600  # A cluster's worker outlives a client that was killed before it could tidy up.
+
+
+class _File:
+    """One use of a temporary file, which lasts while any entry or array refers to it."""
+
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor, self.size = descriptor, 0
+
+    def append(self, arrays: Arrays) -> "_Spilled":
+        layouts, size = [], 0
+        for each in arrays:
+            start = _rounded_up(size, 64) if each.size else 0
+            layouts.append((each.shape, each.dtype, start))
+            size = max(size, start + each.nbytes)
+            content, written = each.reshape(-1).view(np.uint8).data, 0
+            while written < len(content):
+                written += os.pwrite(self.descriptor, content[written:], self.size + start + written)
+        spilled = _Spilled(self, self.size, size, tuple(layouts))
+        self.size += _rounded_up(size, mmap.ALLOCATIONGRANULARITY)
+        return spilled
+
+
+class _Pages(mmap.mmap):
+    file: _File
 
 
 @dataclass(frozen=True)
 class _Spilled:
+    file: _File
     offset: int
     size: int
     layouts: tuple[tuple[tuple[int, ...], np.dtype[Any], int], ...]  # Each array's shape, type and start.
 
+    def mapped(self) -> Arrays:
+        pages = _Pages(self.file.descriptor, self.size, access=mmap.ACCESS_READ, offset=self.offset)
+        pages.file = self.file
+        return [np.ndarray(shape, dtype, pages, start) for shape, dtype, start in self.layouts]
+
 
 class SpillCache:
-    """Its one file has no name, so the system reclaims it however the process ends."""
+    """Its files have no names, so the system reclaims them however the process ends.
+
+    Entries that come together share a file. Forgetting them in that order makes room for later ones.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._entries: dict[Hashable, Arrays | _Spilled] = {}
-        self._file: IO[bytes] | None = None
+        self._file: _File | None = None
+        self._spare: list[int] = []  # The descriptors of files to write over.
         self._in_memory = self._on_disk = 0
         self.last_used = time.monotonic()
 
     def get(self, key: Hashable) -> Arrays | None:
         """Read-only. Spilled arrays are mapped, and their pages are let go when the arrays are."""
         entry = self._entries.get(key)
-        if not isinstance(entry, _Spilled):
-            return entry
-        assert self._file is not None
-        pages = mmap.mmap(self._file.fileno(), entry.size, access=mmap.ACCESS_READ, offset=entry.offset)
-        return [np.ndarray(shape, dtype, pages, start) for shape, dtype, start in entry.layouts]
+        return entry.mapped() if isinstance(entry, _Spilled) else entry
+
+    def forget(self, key: Hashable) -> None:
+        """Arrays that were got before stay valid."""
+        entry = self._entries.pop(key, ())
+        with self._lock:
+            if isinstance(entry, _Spilled):
+                self._on_disk -= entry.size
+            else:
+                self._in_memory -= sum(each.nbytes for each in entry)
 
     def put(self, key: Hashable, arrays: Arrays) -> Arrays:
         arrays = [np.ascontiguousarray(each) for each in arrays]
@@ -69,23 +110,21 @@ class SpillCache:
         return self.put(key, compute()) if found is None else found
 
     def _spill(self, arrays: Arrays) -> _Spilled:
-        layouts, size = [], 0
-        for each in arrays:
-            start = _rounded_up(size, 64) if each.size else 0
-            layouts.append((each.shape, each.dtype, start))
-            size = max(size, start + each.nbytes)
-        with self._lock:
-            if self._file is None:
-                self._file = tempfile.TemporaryFile(prefix="fitline-")  # noqa: SIM115
-                weakref.finalize(self, self._file.close)  # Not sooner: after an error, tasks run on.
-            offset = self._on_disk
-            self._on_disk += _rounded_up(size, mmap.ALLOCATIONGRANULARITY)
-            # Still under the lock: a second writer would only spin in the kernel until the first is done.
-            for each, (_, _, start) in zip(arrays, layouts, strict=True):
-                content, written = each.reshape(-1).view(np.uint8).data, 0
-                while written < len(content):
-                    written += os.pwrite(self._file.fileno(), content[written:], offset + start + written)
-        return _Spilled(offset, size, tuple(layouts))
+        with self._lock:  # A second writer would only spin in the kernel until the first is done.
+            if self._file is None or self._file.size >= max(FILE_BYTES, _FILE_SHARE * self._on_disk):
+                self._file = self._another_file()
+            spilled = self._file.append(arrays)
+            self._on_disk += spilled.size
+        return spilled
+
+    def _another_file(self) -> _File:
+        if not self._spare:
+            opened = tempfile.TemporaryFile(prefix="fitline-")  # noqa: SIM115
+            weakref.finalize(self, opened.close)  # Not sooner: after an error, tasks run on.
+            self._spare.append(opened.fileno())
+        file = _File(self._spare.pop())
+        weakref.finalize(file, self._spare.append, file.descriptor)
+        return file
 
 
 def _rounded_up(size: int, step: int) -> int:
