@@ -9,7 +9,8 @@ import polars as pl
 
 from fitline_models.arrays import Floats, Ints, Mask
 from fitline_models.cells.dates import Order
-from fitline_models.cells.evidence import Evidence, gather
+from fitline_models.cells.evidence import Evidence
+from fitline_models.cells.gathering import gather
 from fitline_models.cells.numbers import OTHER_MARK, Mark
 from fitline_models.cells.parsing import as_text, cells_of, complaint, read_labels, read_quantities
 from fitline_models.cells.places import Place, Places

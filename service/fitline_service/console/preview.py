@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from fitline_models.cells.evidence import gather
+from fitline_models.cells.gathering import gather
 from fitline_models.cells.parsing import cells_of
 from fitline_models.cells.places import Places
 from fitline_models.cells.spelling import Spelling

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from fitline_models.cells.dictionary import encode
-from fitline_models.cells.evidence import gather
+from fitline_models.cells.gathering import gather
 from fitline_models.cells.parsing import BAD, read_labels, read_quantities
 from fitline_models.cells.places import Places
 from fitline_models.cells.spelling import Spelling
@@ -103,13 +103,13 @@ def test_typed_labels_are_those_of_their_values(values):
 @pytest.mark.parametrize("kinds", [3, 5000, 10**9])
 def test_encoding_keeps_every_cell(kinds):
     draw = random.Random(0)
-    texts = [*(str(draw.randrange(kinds)) for _ in range(10_000)), "", "late"]
+    texts = [*(str(draw.randrange(kinds)) for _ in range(40_000)), "", "late"]
     cells = encode(pl.Series([each or None for each in texts]))
-    assert cells.values.gather(cells.first_rows().argsort()).head(1).to_list() == texts[:1]
-    for rows in (slice(None), slice(9990, None)):
+    for rows in (slice(None), slice(39_990, None), slice(-1)):
         some = cells.take(rows)
         assert some.values.gather(some.codes).to_list() == texts[rows]
         assert some.counts().min() > 0
+        np.testing.assert_array_equal(some.first_rows(), np.unique(some.codes, return_index=True)[1])
 
 
 def test_a_column_of_plain_days_agrees():

@@ -55,6 +55,17 @@ def test_gradients_match_finite_differences(loss):
     assert loss_sums(loss, theta, batch)[1] == pytest.approx(np.array(rises) / 2e-6, rel=1e-6)
 
 
+@pytest.mark.parametrize("categories", [0, 1, 2])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_sparse_cross_products_are_those_of_the_dense_rows(categories, weighted):
+    rng, cells = np.random.default_rng(0), np.zeros((50, 8))
+    for _ in range(categories):
+        cells[np.arange(5, 50), rng.integers(7, size=45)] = rng.normal(size=45)
+    batch = Batch(rng.random((50, 3)), scipy.sparse.csr_array(cells), rng.random(50) if weighted else None)
+    rows = batch.to_array()
+    assert batch.cross_products(batch.weights) == pytest.approx(rows.T * batch.row_weights @ rows)
+
+
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("intercept", [True, False])
 def test_robust_losses_arrive_when_terms_nearly_repeat_each_other(seed, intercept):

@@ -25,14 +25,18 @@ def is_uneven(inference: Inference, loadings: Floats, sample: Block) -> bool:
         return False
     batch, weights = batch.take(telling), scorer.weights(batch)[telling]
     noise = np.square(scorer.pulls(batch)) / weights / left[telling]
-    influences = batch.times(scorer.factor @ loadings[:MOST_TESTED].T) * np.sqrt(weights)[:, None]
-    influences = influences[:, np.square(influences).sum(axis=0) > ALONE / inference.problem.rows]
-    shares = np.square(influences) / np.square(influences).sum(axis=0)
+    influences = batch.times(scorer.factor @ loadings[:MOST_TESTED].T)
+    influences *= np.sqrt(weights)[:, None]
+    sizes = np.einsum("ij,ij->j", influences, influences)
+    if not (varied := sizes > ALONE / inference.problem.rows).all():
+        influences, sizes = influences[:, varied], sizes[varied]
+    shares = np.square(influences)
+    shares /= sizes
     ratios = noise @ shares / (1.0 if known_noise else noise.mean() or 1.0)
     if not (matter := (ratios > MATTERS**2) | (ratios < MATTERS**-2)).any():
         return False
-    strays = _chances_of_ratios(ratios, noise, shares if known_noise else shares - 1 / len(noise))
-    if strays[matter].min() * len(ratios) < FALSE_ALARMS:
+    shares = shares[:, matter] - (0.0 if known_noise else 1 / len(noise))
+    if _chances_of_ratios(ratios[matter], noise, shares).min() * len(ratios) < FALSE_ALARMS:
         return True
     return bool(_chance_of_trend(noise, influences[:, matter]) * len(ratios) < FALSE_ALARMS)
 

@@ -8,7 +8,8 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from fitline_models.cells.evidence import PADDED, Evidence, gather
+from fitline_models.cells.evidence import Evidence
+from fitline_models.cells.gathering import PADDED, gather
 from fitline_models.cells.places import Occurrences, Places
 from fitline_models.cells.spelling import Spelling
 from fitline_models.tables.table import Cells, Piece, Table
