@@ -119,6 +119,8 @@ class _Intake:
         declared = table.categories.intersection(keys).difference(roles.earlier, [roles.target, roles.weight])
         scanned, (ours, usual) = read(roles.categorical | declared, 0.0, 0.35)
         if unsure := ours.unsure() | usual.unsure():
+            for segment in scanned.segments:
+                segment.forget()
             scanned, (ours, usual) = read(roles.categorical | declared | unsure, 0.35, 0.4)
         return schema_of(table, ours, usual), scanned
 
