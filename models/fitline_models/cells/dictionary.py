@@ -49,7 +49,7 @@ class DictionaryArray:
 def _first_rows(codes: Ints, count: int) -> Ints:
     """Past the last row, for a code that none holds. The search usually ends early."""
     rows, start, stop = np.full(count, len(codes), np.int32), 0, _SAMPLE
-    while start < len(codes) == rows.max():
+    while start < len(codes) and (rows == len(codes)).any():
         some = codes[start:stop]
         np.minimum.at(rows, some, np.arange(start, start + len(some), dtype=np.int32))
         start, stop = stop, 2 * stop

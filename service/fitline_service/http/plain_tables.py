@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fitline_models.arrays import all_true
 from fitline_models.rows import Rows
 from fitline_models.tables.typed.arrow_stream import check_stream
 from fitline_service.http import pace
@@ -69,4 +70,4 @@ def arrow_rows(model: LoadedModel, body: bytes) -> Rows | None:
         return None
     # Left to itself, Polars 2.0 would join signed and unsigned columns as Int128, which NumPy lacks.
     numbers = (frame.cast(pl.Float64) if len(set(frame.dtypes)) > 1 else frame).to_numpy().astype(float, copy=False)
-    return Rows(numbers) if np.isfinite(numbers).all() else None
+    return Rows(numbers) if all_true(np.isfinite(numbers)) else None

@@ -56,9 +56,8 @@ class TableColumns:
             return csr_array(
                 (weights.ravel(), places.ravel().astype(np.int32), starts), (len(places), self._entries.size)
             )
-        places = places.ravel().astype(np.intp, copy=False)
-        columns, kept = (each.take(places, mode="clip") for each in (self._column_of.clip(0), self._column_of >= 0))
-        matrix = csr_array((weights.ravel() * kept, columns, starts), (len(weights), self._width))
+        columns = self._column_of.take(places.ravel(), mode="clip")
+        matrix = csr_array((weights.ravel() * (columns >= 0), columns.clip(0), starts), (len(places), self._width))
         matrix.eliminate_zeros()
         return matrix
 

@@ -28,10 +28,9 @@ def is_uneven(inference: Inference, loadings: Floats, sample: Block) -> bool:
     influences = batch.times(scorer.factor @ loadings[:MOST_TESTED].T)
     influences *= np.sqrt(weights)[:, None]
     sizes = np.einsum("ij,ij->j", influences, influences)
-    if not (varied := sizes > ALONE / inference.problem.rows).all():
-        influences, sizes = influences[:, varied], sizes[varied]
-    shares = np.square(influences)
-    shares /= sizes
+    varied = sizes > ALONE / inference.problem.rows
+    influences = influences[:, varied]
+    shares = np.square(influences) / sizes[varied]
     ratios = noise @ shares / (1.0 if known_noise else noise.mean() or 1.0)
     if not (matter := (ratios > MATTERS**2) | (ratios < MATTERS**-2)).any():
         return False

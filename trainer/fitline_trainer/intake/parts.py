@@ -96,7 +96,8 @@ class CachedPart:
         return self.segments[0][0].home
 
     def load(self) -> Block:
-        layout, (_, keys, target, weights, clusters, codes, *copied) = self.layout, self._arrays()
+        layout = self.layout
+        _lines, keys, target, weights, clusters, codes, *copied = self._arrays()
         numbers = copied[0].T if copied else self._view()
         assert numbers is not None
         return Block(

@@ -44,7 +44,7 @@ class _File:
 
 
 class _Pages(mmap.mmap):
-    file: _File
+    file: _File  # Keeps it from being written over while an array maps it.
 
 
 @dataclass(frozen=True)
