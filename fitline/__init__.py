@@ -7,7 +7,7 @@ fitline.load("price").predict([{"area": 80, "city": "Oslo"}])
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from fitline_models.errors import (
+from fitline_models.core.errors import (
     ConflictError,
     DivergedError,
     FitlineError,

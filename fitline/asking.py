@@ -3,8 +3,8 @@
 from numbers import Real
 from typing import get_args
 
-from fitline_models.errors import InputError
-from fitline_models.predict.answers import OrAverage, OrSkip, PredictOptions
+from fitline_models.core.errors import InputError
+from fitline_models.inference.answers import OrAverage, OrSkip, PredictOptions
 
 
 def asked_for(

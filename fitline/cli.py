@@ -12,8 +12,8 @@ from typing import NoReturn
 
 import click
 
-from fitline_models.errors import ConflictError, FitlineError, InputError, NotFoundError
-from fitline_models.text import without_secrets
+from fitline_models.core.errors import ConflictError, FitlineError, InputError, NotFoundError
+from fitline_models.core.text import without_secrets
 
 DONE, FAILED, WRONG_INPUT, HELD = 0, 1, 2, 3
 
@@ -112,7 +112,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 
 def _say(message: str, code: int) -> int:
-    from fitline_models.summary.wording import printable  # It brings NumPy, which help should not wait for.
+    from fitline_models.reporting.wording import printable  # It brings NumPy, which help should not wait for.
 
     click.echo("\n".join(map(printable, message.split("\n"))), err=True)
     return code

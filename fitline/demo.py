@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 
-from fitline_models.store import Store
-from fitline_models.version.recipe import Recipe
-from fitline_models.version.version import Version
+from fitline_models.model.recipe import Recipe
+from fitline_models.model.version import Version
+from fitline_models.registry.store import Store
 
 TABLE = Path(__file__).parent / "data" / "diabetes.csv"
 CREDIT = "The demo's table: 442 diabetes patients, from Efron, Hastie, Johnstone and Tibshirani (2004)."
@@ -19,7 +19,7 @@ _RECIPE = Recipe(target="Y")
 
 def demo_version(store: Store) -> Version:
     """The live version that an earlier demo left, or else a new model. No other model is touched."""
-    from fitline_trainer.training import fit_sources, train  # The process that serves must not load Polars.
+    from fitline_trainer.pipeline import fit_sources, train  # The process that serves must not load Polars.
 
     fingerprint = fit_sources([TABLE], _RECIPE).record.fingerprint
     names = _names()

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fitline_models.arrays import Floats
-from fitline_models.predict.forecast import future, series_of
-from fitline_models.version.series import DAY
-from fitline_models.version.version import Fit
+from fitline_models.core.arrays import Floats
+from fitline_models.inference.forecast import future, series_of
+from fitline_models.model.series import DAY
+from fitline_models.model.version import Fit
 
 if TYPE_CHECKING:
     import polars as pl

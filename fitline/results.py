@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from fitline_models.arrays import Floats
-from fitline_models.errors import Fault
-from fitline_models.metrics import Metrics
-from fitline_models.predict.prediction import Prediction
-from fitline_models.rows import Id
+from fitline_models.core.arrays import Floats
+from fitline_models.core.errors import Fault
+from fitline_models.core.metrics import Metrics
+from fitline_models.core.rows import Id
+from fitline_models.inference.prediction import Prediction
 
 
 class FitlineWarning(UserWarning):

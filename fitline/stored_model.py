@@ -12,19 +12,19 @@ from fitline.asking import asked_for
 from fitline.forecasting import future_table
 from fitline.inputs import table_for
 from fitline.results import FitlineWarning, Predictions, Scored
-from fitline_models.errors import InputError
-from fitline_models.predict.answers import OrAverage, OrSkip
-from fitline_models.predict.prediction import Predictor
-from fitline_models.predict.records import RecordReader
-from fitline_models.rows import Rows
-from fitline_models.store import Store
-from fitline_models.store.documents import version_document
-from fitline_models.summary import wording
-from fitline_models.summary.equation import equation
-from fitline_models.summary.verdict import verdict
-from fitline_models.tables.sources import Source, with_query
-from fitline_models.version.record import Finding, Scores
-from fitline_models.version.version import Version
+from fitline_models.core.errors import InputError
+from fitline_models.core.rows import Rows
+from fitline_models.inference.answers import OrAverage, OrSkip
+from fitline_models.inference.prediction import Predictor
+from fitline_models.inference.records import RecordReader
+from fitline_models.io.tables.sources import Source, with_query
+from fitline_models.model.record import Finding, Scores
+from fitline_models.model.version import Version
+from fitline_models.registry.store import Store
+from fitline_models.registry.store.documents import version_document
+from fitline_models.reporting import wording
+from fitline_models.reporting.equation import equation
+from fitline_models.reporting.verdict import verdict
 
 Location: TypeAlias = str | os.PathLike[str] | None
 Records: TypeAlias = Mapping[str, Any] | Sequence[Mapping[str, Any]] | Sequence[Sequence[Any]]
@@ -71,7 +71,7 @@ class StoredModel:
         if not _is_table(rows):
             prediction = self._predictor.predict(_read(self._predictor.reader, rows, columns), asked)
         else:
-            from fitline_models.predict.table_prediction import predict_table
+            from fitline_models.inference.table_prediction import predict_table
 
             with table_for(self._version, sources, {}) as table:
                 prediction = predict_table(self._predictor, table, asked)
@@ -83,7 +83,7 @@ class StoredModel:
         """The next dates of a series, or of each series in turn. The answer has their `dates` and `series`."""
         if isinstance(periods, bool) or not isinstance(periods, int | np.integer):
             raise InputError(f"The periods cannot be {periods!r}. Give a whole number.")
-        from fitline_models.predict.table_prediction import predict_table
+        from fitline_models.inference.table_prediction import predict_table
 
         asked, rows = asked_for(interval, explain), future_table(self._version.fit, int(periods))
         with table_for(self._version, [rows], {}) as table:
@@ -110,7 +110,7 @@ class StoredModel:
         if not _is_table(rows):
             score = self._predictor.score(_read(self._predictor.scoring_reader, rows, columns), asked)
         else:
-            from fitline_models.predict.table_prediction import score_table
+            from fitline_models.inference.table_prediction import score_table
 
             with table_for(self._version, sources, {}, scoring=True) as table:
                 score = score_table(self._predictor, table, asked)

@@ -6,13 +6,13 @@ from typing import Any
 
 from fitline.results import FitlineWarning
 from fitline.stored_model import Location, StoredModel
-from fitline_models.jobs import Promotion
-from fitline_models.store import Store
-from fitline_models.summary.wording import step_line
-from fitline_models.tables.sources import Source, with_query
-from fitline_models.version.recipe_schema import load_recipe
-from fitline_models.version.version import Step
-from fitline_trainer import training
+from fitline_models.io.tables.sources import Source, with_query
+from fitline_models.model.recipe_schema import load_recipe
+from fitline_models.model.version import Step
+from fitline_models.registry.jobs import Promotion
+from fitline_models.registry.store import Store
+from fitline_models.reporting.wording import step_line
+from fitline_trainer import pipeline as training
 from fitline_trainer.progress import Progress
 from fitline_trainer.release.publishing import Outcome
 

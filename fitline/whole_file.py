@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import BinaryIO, cast
 
-from fitline_models.errors import InputError
+from fitline_models.core.errors import InputError
 
 _SPOOL_BYTES = 16 << 20
 

@@ -6,7 +6,7 @@ import pytest
 from flask import Flask
 from flask.testing import FlaskClient
 
-from fitline_models.store import Store
+from fitline_models.registry.store import Store
 from tests.support.serving import TOKEN
 
 # Set for good, so that no thread or process that outlives its test can reach Amazon or a metadata service.

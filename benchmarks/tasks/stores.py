@@ -2,9 +2,9 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from fitline_models.store import Store
-from fitline_models.version.recipe import Recipe
-from fitline_trainer.training import fit_sources
+from fitline_models.model.recipe import Recipe
+from fitline_models.registry.store import Store
+from fitline_trainer.pipeline import fit_sources
 
 
 def fill(path: str, source: str, target: str, models: int = 1, versions: int = 1) -> None:

@@ -5,10 +5,10 @@ import click
 from fitline.commands import options
 from fitline.display.accuracy import show_accuracy
 from fitline.display.terminal import show_json
-from fitline_models.journal.accuracy import current_summary, watched_version
-from fitline_models.journal.report import PERIODS, Period, Report
-from fitline_models.journal.retention import Retention
-from fitline_models.store import Store
+from fitline_models.monitoring.accuracy import current_summary, watched_version
+from fitline_models.monitoring.report import PERIODS, Period, Report
+from fitline_models.monitoring.retention import Retention
+from fitline_models.registry.store import Store
 
 
 @click.command("accuracy")

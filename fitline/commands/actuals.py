@@ -7,13 +7,13 @@ import click
 from fitline.commands import options
 from fitline.display.progress import terminal_progress, tracked
 from fitline.display.terminal import command_line, commands, show, show_json, text
-from fitline_models.journal.accuracy import watched_version
-from fitline_models.journal.actuals import add_actuals, id_column, table_rows
-from fitline_models.journal.retention import Retention
-from fitline_models.store import Store
-from fitline_models.tables.opening import open_table
-from fitline_models.tables.sources import Source
-from fitline_models.version.recipe_schema import load_recipe
+from fitline_models.io.tables.opening import open_table
+from fitline_models.io.tables.sources import Source
+from fitline_models.model.recipe_schema import load_recipe
+from fitline_models.monitoring.accuracy import watched_version
+from fitline_models.monitoring.actuals import add_actuals, id_column, table_rows
+from fitline_models.monitoring.retention import Retention
+from fitline_models.registry.store import Store
 
 
 @click.command("actuals", cls=options.GroupedCommand)

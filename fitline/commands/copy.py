@@ -5,9 +5,9 @@ import click
 from fitline.commands import options
 from fitline.display.outcome import raise_if_held
 from fitline.display.terminal import show, show_json, text
-from fitline_models.jobs import Promotion
-from fitline_models.store import Store
-from fitline_models.store.documents import version_document
+from fitline_models.registry.jobs import Promotion
+from fitline_models.registry.store import Store
+from fitline_models.registry.store.documents import version_document
 from fitline_trainer.release.publishing import copy
 
 

@@ -7,9 +7,9 @@ import click
 from fitline.commands import options
 from fitline.display.catalogue import show_change
 from fitline.display.terminal import show, show_json, text
-from fitline_models.errors import InputError
-from fitline_models.store import Store, check_name
-from fitline_models.text import counted, quote
+from fitline_models.core.errors import InputError
+from fitline_models.core.text import counted, quote
+from fitline_models.registry.store import Store, check_name
 
 
 @click.command("delete")

@@ -8,7 +8,7 @@ import click
 from fitline.commands import options
 from fitline.commands.serve import port_option, serve
 from fitline.demo import CREDIT, curl_command, demo_version
-from fitline_models.store import Store
+from fitline_models.registry.store import Store
 
 
 @click.command("demo")

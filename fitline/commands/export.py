@@ -8,9 +8,9 @@ import click
 
 from fitline.commands.options import OUTPUT_FILE, Address, address_argument, store_option
 from fitline.whole_file import whole_file
-from fitline_models.errors import InputError
-from fitline_models.store import Store
-from fitline_models.version.version import Version
+from fitline_models.core.errors import InputError
+from fitline_models.model.version import Version
+from fitline_models.registry.store import Store
 
 
 @click.command("export")

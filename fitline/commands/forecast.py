@@ -10,10 +10,10 @@ from fitline.commands.row_options import report
 from fitline.forecasting import future_table
 from fitline.inputs import table_for
 from fitline.whole_file import whole_file
-from fitline_models.predict.prediction import Predictor
-from fitline_models.predict.table_prediction import write_predictions
-from fitline_models.store import Store
-from fitline_models.tables.output.form import Form
+from fitline_models.inference.prediction import Predictor
+from fitline_models.inference.table_prediction import write_predictions
+from fitline_models.io.output.form import Form
+from fitline_models.registry.store import Store
 
 
 @click.command("forecast")

@@ -6,8 +6,8 @@ from fitline.commands import options
 from fitline.display.catalogue import model_list, version_list
 from fitline.display.summary import summary
 from fitline.display.terminal import command_line, commands, section, show, show_json, text
-from fitline_models.store import Store
-from fitline_models.store.documents import model_document, models_document, stored_version_document
+from fitline_models.registry.store import Store
+from fitline_models.registry.store.documents import model_document, models_document, stored_version_document
 
 
 @click.command("models")

@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 
 import click
 
-from fitline_models.errors import InputError, InvalidValuesError
-from fitline_models.tables.sources import Source, with_query
-from fitline_models.text import quote, without_secrets
-from fitline_models.version.file_options import FILE_OPTIONS
-from fitline_models.version.recipe import OPTIONS, Option, Recipe, flag
+from fitline_models.core.errors import InputError, InvalidValuesError
+from fitline_models.core.text import quote, without_secrets
+from fitline_models.io.tables.sources import Source, with_query
+from fitline_models.model.file_options import FILE_OPTIONS
+from fitline_models.model.recipe import OPTIONS, Option, Recipe, flag
 
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 
@@ -140,7 +140,7 @@ def given(options: Mapping[str, Any]) -> dict[str, Any]:
 
 def recipe_from(options: Mapping[str, Any]) -> Recipe:
     """The checked recipe, with any error spelt as flags."""
-    from fitline_models.version.recipe_schema import load_recipe  # marshmallow is slow to import.
+    from fitline_models.model.recipe_schema import load_recipe  # marshmallow is slow to import.
 
     try:
         return load_recipe(given(options))

@@ -13,14 +13,14 @@ from fitline.display.progress import terminal_progress, tracked
 from fitline.display.terminal import json_bytes, say
 from fitline.inputs import table_for
 from fitline.whole_file import whole_file
-from fitline_models.errors import InputError
-from fitline_models.journal.recording import recording
-from fitline_models.predict.answers import OrAverage, OrSkip
-from fitline_models.predict.prediction import Predictor
-from fitline_models.predict.table_prediction import predict_table, write_predictions
-from fitline_models.store import Store
-from fitline_models.tables.output.form import Form
-from fitline_models.tables.sources import Source
+from fitline_models.core.errors import InputError
+from fitline_models.inference.answers import OrAverage, OrSkip
+from fitline_models.inference.prediction import Predictor
+from fitline_models.inference.table_prediction import predict_table, write_predictions
+from fitline_models.io.output.form import Form
+from fitline_models.io.tables.sources import Source
+from fitline_models.monitoring.recording import recording
+from fitline_models.registry.store import Store
 
 
 @click.command("predict", cls=options.GroupedCommand)

@@ -4,7 +4,7 @@ import click
 
 from fitline.commands import options
 from fitline.display.catalogue import show_change
-from fitline_models.store import Store
+from fitline_models.registry.store import Store
 
 
 @click.command("promote")

@@ -4,8 +4,8 @@ import click
 
 from fitline.commands import options
 from fitline.display.catalogue import show_change
-from fitline_models.store import Store
-from fitline_models.text import counted, listing
+from fitline_models.core.text import counted, listing
+from fitline_models.registry.store import Store
 
 
 @click.command("prune")

@@ -16,8 +16,8 @@ from fitline.whole_file import whole_file
 def command(address: Address, output: Path, no_points: bool, location: str | None) -> None:
     """Write a version's page as one self-contained HTML file."""
     from fitline.display.terminal import say
-    from fitline_models.store import Store
-    from fitline_models.text import counted
+    from fitline_models.core.text import counted
+    from fitline_models.registry.store import Store
     from fitline_service.console.pages import report
 
     version = Store(location).load(address.name, address.number)

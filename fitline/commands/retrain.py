@@ -5,10 +5,10 @@ import click
 from fitline.commands import options
 from fitline.display.outcome import report
 from fitline.display.progress import terminal_progress
-from fitline_models.jobs import Promotion
-from fitline_models.store import Store
-from fitline_models.tables.sources import Source
-from fitline_trainer.training import retrain
+from fitline_models.io.tables.sources import Source
+from fitline_models.registry.jobs import Promotion
+from fitline_models.registry.store import Store
+from fitline_trainer.pipeline import retrain
 
 
 @click.command("retrain", cls=options.GroupedCommand)

@@ -7,8 +7,8 @@ import click
 
 from fitline.commands.options import Decorated
 from fitline.display.terminal import say
-from fitline_models.predict.answers import OrAverage, OrSkip
-from fitline_models.predict.notices import Notice
+from fitline_models.inference.answers import OrAverage, OrSkip
+from fitline_models.inference.notices import Notice
 
 _OPTIONS = {
     "--unknown": (OrAverage, "What a category that training never saw is: an error (the default), or the average."),

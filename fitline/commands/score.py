@@ -12,14 +12,14 @@ from fitline.commands.row_options import report, row_options
 from fitline.display.progress import terminal_progress, tracked
 from fitline.display.terminal import show, show_json, table, text
 from fitline.inputs import table_for
-from fitline_models.metrics import Metrics
-from fitline_models.predict.answers import OrAverage, OrSkip
-from fitline_models.predict.prediction import Predictor
-from fitline_models.predict.table_prediction import score_table
-from fitline_models.store import Store
-from fitline_models.summary import wording
-from fitline_models.tables.sources import Source
-from fitline_models.text import counted
+from fitline_models.core.metrics import Metrics
+from fitline_models.core.text import counted
+from fitline_models.inference.answers import OrAverage, OrSkip
+from fitline_models.inference.prediction import Predictor
+from fitline_models.inference.table_prediction import score_table
+from fitline_models.io.tables.sources import Source
+from fitline_models.registry.store import Store
+from fitline_models.reporting import wording
 
 
 @click.command("score", cls=options.GroupedCommand)

@@ -27,8 +27,9 @@ def serve(
     for name in _OTHER_SERVERS_SETTINGS:
         os.environ.pop(name, None)
 
-    from fitline_models.store import Store, check_name
-    from fitline_service import console, monitoring
+    from fitline_models.registry.store import Store, check_name
+    from fitline_service import console
+    from fitline_service import telemetry as monitoring
     from fitline_service.http.tokens import admin_token
     from fitline_service.server import master
     from fitline_service.server.trainer import Trainer

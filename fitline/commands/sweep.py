@@ -8,9 +8,9 @@ import click
 
 from fitline.commands import options as shared
 from fitline.whole_file import whole_file
-from fitline_models.errors import InputError
-from fitline_models.text import listing
-from fitline_models.version.recipe import OPTIONS, TEXTBOOK_OPTIONS, Recipe, flag
+from fitline_models.core.errors import InputError
+from fitline_models.core.text import listing
+from fitline_models.model.recipe import OPTIONS, TEXTBOOK_OPTIONS, Recipe, flag
 
 if TYPE_CHECKING:
     from rich.table import Table

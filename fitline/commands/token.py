@@ -5,7 +5,7 @@ import json
 import click
 
 from fitline.commands.options import json_option, store_option
-from fitline_models.errors import InputError
+from fitline_models.core.errors import InputError
 
 
 @click.command()
@@ -13,7 +13,7 @@ from fitline_models.errors import InputError
 @json_option
 def command(location: str | None, as_json: bool) -> None:
     """Print the admin token: FITLINE_TOKEN, or else the one generated for this store."""
-    from fitline_models.store import Store
+    from fitline_models.registry.store import Store
     from fitline_service.http.tokens import admin_token
 
     if not (token := admin_token(Store(location))):

@@ -5,9 +5,9 @@ from typing import Any
 import click
 
 from fitline.commands import options
-from fitline_models.jobs import Promotion
-from fitline_models.store import Store
-from fitline_models.tables.sources import Source
+from fitline_models.io.tables.sources import Source
+from fitline_models.registry.jobs import Promotion
+from fitline_models.registry.store import Store
 
 
 @click.command("train", cls=options.GroupedCommand)
@@ -41,7 +41,7 @@ def command(
     # Help and a wrong option should not wait for these.
     from fitline.display.outcome import report
     from fitline.display.progress import terminal_progress
-    from fitline_trainer.training import train
+    from fitline_trainer.pipeline import train
 
     with terminal_progress() as progress:
         outcome = train(Store(location), data, checked, name, promote, scheduler, progress)

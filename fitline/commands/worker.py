@@ -5,8 +5,8 @@ import logging
 import click
 
 from fitline.commands import options
-from fitline_models.store import Store
-from fitline_service.monitoring.logs import JsonFormatter
+from fitline_models.registry.store import Store
+from fitline_service.telemetry.logs import JsonFormatter
 from fitline_trainer.jobs.worker import run_worker
 
 

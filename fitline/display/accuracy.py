@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from rich.console import Group
 
 from fitline.display.terminal import section, show, table, text
-from fitline_models.journal.report import Document
-from fitline_models.summary.wording import number
-from fitline_models.text import counted
+from fitline_models.core.text import counted
+from fitline_models.monitoring.report import Document
+from fitline_models.reporting.wording import number
 
 _PERIODS_SHOWN = 14
 _FIGURES = ("Predicted", "Known", "MAE", "Expected", "Baseline", "Bias")

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 
 from fitline.display.terminal import section, show, show_json, table, text
-from fitline_models.store import Store
-from fitline_models.store.documents import Document, model_document
-from fitline_models.summary.wording import UNDEFINED, ratio
+from fitline_models.registry.store import Store
+from fitline_models.registry.store.documents import Document, model_document
+from fitline_models.reporting.wording import UNDEFINED, ratio
 
 _FIGURES = ["Rows", "R²", "Trained (UTC)"]
 _R2_NOTE = "R² is on held-out rows, or on training rows where marked *."

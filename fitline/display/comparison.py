@@ -3,12 +3,12 @@
 from rich.console import Group
 
 from fitline.display.terminal import table
-from fitline_models.metrics import Metrics
-from fitline_models.summary.coefficients import FEW_TERMS
-from fitline_models.summary.equation import strengths
-from fitline_models.summary.wording import UNDEFINED, moved_references, number, ratio
-from fitline_models.text import counted
-from fitline_models.version.version import Version
+from fitline_models.core.metrics import Metrics
+from fitline_models.core.text import counted
+from fitline_models.model.version import Version
+from fitline_models.reporting.coefficients import FEW_TERMS
+from fitline_models.reporting.equation import strengths
+from fitline_models.reporting.wording import UNDEFINED, moved_references, number, ratio
 from fitline_trainer.release.comparison import Comparison
 
 

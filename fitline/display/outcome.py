@@ -10,12 +10,12 @@ from fitline.cli import HeldError
 from fitline.display.comparison import coefficient_changes, score_changes
 from fitline.display.summary import findings, opening, summary
 from fitline.display.terminal import command_line, commands, show, show_json, text
-from fitline_models.store.documents import version_document
-from fitline_models.summary.coefficients import FEW_TERMS
-from fitline_models.tables.sources import Source
-from fitline_models.text import quoted
-from fitline_models.version.file_options import FILE_OPTIONS
-from fitline_models.version.recipe import flag
+from fitline_models.core.text import quoted
+from fitline_models.io.tables.sources import Source
+from fitline_models.model.file_options import FILE_OPTIONS
+from fitline_models.model.recipe import flag
+from fitline_models.registry.store.documents import version_document
+from fitline_models.reporting.coefficients import FEW_TERMS
 from fitline_trainer.release.publishing import Outcome
 
 

@@ -10,9 +10,9 @@ import rich.progress
 from rich.console import RenderableType
 
 from fitline.display.terminal import console
-from fitline_models.summary.wording import printable, step_line
-from fitline_models.tables.table import Cells, Table, WrappedPiece
-from fitline_models.version.version import Step
+from fitline_models.io.tables.table import Cells, Table, WrappedPiece
+from fitline_models.model.version import Step
+from fitline_models.reporting.wording import printable, step_line
 from fitline_trainer.progress import Progress
 
 _QUIET_SECONDS = 0.5  # Work that ends sooner shows no bar.

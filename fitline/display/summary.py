@@ -8,16 +8,16 @@ from rich.table import Table
 from rich.text import Text
 
 from fitline.display.terminal import console, section, table, text
-from fitline_models.summary import wording
-from fitline_models.summary.coefficients import coefficient_table
-from fitline_models.summary.equation import equation_notes, equation_parts
-from fitline_models.summary.shapes import choices, shape_table
-from fitline_models.summary.table import SummaryTable
-from fitline_models.summary.training import score_table, training_notes
-from fitline_models.summary.verdict import verdict
-from fitline_models.text import counted
-from fitline_models.version.record import Record
-from fitline_models.version.version import Fit, Version
+from fitline_models.core.text import counted
+from fitline_models.model.record import Record
+from fitline_models.model.version import Fit, Version
+from fitline_models.reporting import wording
+from fitline_models.reporting.coefficients import coefficient_table
+from fitline_models.reporting.equation import equation_notes, equation_parts
+from fitline_models.reporting.shapes import choices, shape_table
+from fitline_models.reporting.table import SummaryTable
+from fitline_models.reporting.training import score_table, training_notes
+from fitline_models.reporting.verdict import verdict
 
 
 def summary(version: Version, live: bool, whole: bool = False) -> Iterator[RenderableType]:

@@ -12,7 +12,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from fitline_models.summary.wording import printable
+from fitline_models.reporting.wording import printable
 
 _NARROWEST_WORDS = 12
 _GAP = 2  # Between columns.

@@ -8,17 +8,18 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 from flask import Flask, Response, current_app, request
 from werkzeug.exceptions import RequestEntityTooLarge
 
-from fitline_models.errors import StoreError
-from fitline_models.store import Store
-from fitline_service import console, monitoring, protocols
+from fitline_models.core.errors import StoreError
+from fitline_models.registry.store import Store
+from fitline_service import console, protocols
+from fitline_service import telemetry as monitoring
 from fitline_service.http.access import level_of
 from fitline_service.http.answers import problem_response
 from fitline_service.http.shortcut import Shortcut
 from fitline_service.http.tokens import admin_token
-from fitline_service.monitoring import served
 from fitline_service.routes import describing, jobs, models, predicting, probes
 from fitline_service.serving.service import Service, current_service
 from fitline_service.settings import MB, Settings, read_settings
+from fitline_service.telemetry import served
 
 
 def create_app(settings: Settings | None = None) -> Flask:

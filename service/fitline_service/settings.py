@@ -7,8 +7,8 @@ from typing import Any
 
 from marshmallow import EXCLUDE, Schema, ValidationError, fields, validate
 
-from fitline_models.errors import InputError
-from fitline_models.version.recipe_schema import first_message
+from fitline_models.core.errors import InputError
+from fitline_models.model.recipe_schema import first_message
 
 MB = 1 << 20
 

@@ -5,16 +5,16 @@ from datetime import date
 
 import numpy as np
 
-from fitline_models.rows import Labels, Rows
-from fitline_models.terms.features import Column
-from fitline_models.text import fold
-from fitline_models.version.holdout import row_keys
-from fitline_models.version.recipe import Recipe
-from fitline_models.version.version import Version
-from fitline_trainer.data.dataset import Block, Dataset
-from fitline_trainer.data.parallel import threads
-from fitline_trainer.data.subset import HeldPart
-from fitline_trainer.fitting import fit_dataset
+from fitline_models.core.rows import Labels, Rows
+from fitline_models.core.text import fold
+from fitline_models.model.holdout import row_keys
+from fitline_models.model.recipe import Recipe
+from fitline_models.model.terms.features import Column
+from fitline_models.model.version import Version
+from fitline_trainer.design.dataset import Block, Dataset
+from fitline_trainer.design.parallel import threads
+from fitline_trainer.design.subset import HeldPart
+from fitline_trainer.fit import fit_dataset
 from fitline_trainer.progress import Progress
 
 

@@ -15,12 +15,12 @@ import pyarrow as pa
 import pytest
 from adbc_driver_postgresql import dbapi as postgresql
 
-from fitline_models.errors import InputError
+from fitline_models.core.errors import InputError
 from fitline_models.export.joblib_file import write_joblib
 from fitline_models.export.onnx_graph import to_onnx
 from fitline_models.export.sql import to_sql
-from fitline_models.predict.prediction import Predictor
-from fitline_models.predict.records import RecordReader
+from fitline_models.inference.prediction import Predictor
+from fitline_models.inference.records import RecordReader
 from tests.support.building import version_of
 
 DATABASES = ("sqlite", "duckdb", "postgresql")

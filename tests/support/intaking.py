@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitline_models.tables.opening import open_table
-from fitline_models.tables.sources import Upload
-from fitline_models.version.recipe import Recipe
-from fitline_trainer.data.dataset import Block, Dataset
-from fitline_trainer.data.parallel import threads
-from fitline_trainer.intake import prepare
+from fitline_models.io.tables.opening import open_table
+from fitline_models.io.tables.sources import Upload
+from fitline_models.model.recipe import Recipe
+from fitline_trainer.design.dataset import Block, Dataset
+from fitline_trainer.design.parallel import threads
+from fitline_trainer.ingest import prepare
 from fitline_trainer.progress import Progress
 
 

@@ -4,10 +4,10 @@ from functools import cache
 
 import numpy as np
 
-from fitline_models.journal.entries import Predicted, microseconds, predicted_entries
-from fitline_models.journal.home import Home
-from fitline_models.journal.retention import Retention
-from fitline_models.journal.segments import Segments
+from fitline_models.monitoring.entries import Predicted, microseconds, predicted_entries
+from fitline_models.monitoring.paths import ModelPaths
+from fitline_models.monitoring.retention import Retention
+from fitline_models.monitoring.segments import Segments
 from fitline_service.serving.service import service_of
 from tests.support.building import fit_of
 
@@ -33,7 +33,7 @@ def entries_of(version, ids, predictions, at=None, shadow=False):
 
 def journal_of(store, name="line"):
     """Every entry in the store."""
-    segments = Segments(Home(store, name, store.state(name).identity), "journal", Retention())
+    segments = Segments(ModelPaths(store, name, store.state(name).identity), "journal", Retention())
     return list(segments.read(segments.sizes()))
 
 

@@ -35,7 +35,7 @@ def victims(work):
 
 
 def _publishing():
-    from fitline_models.store import Store
+    from fitline_models.registry.store import Store
     from tests.support.stores import some_fit
 
     fit = some_fit(1)
@@ -46,9 +46,9 @@ def _working():
     import polars  # noqa: F401
     import scipy.special  # noqa: F401
 
-    from fitline_models.jobs import Jobs
-    from fitline_models.jobs.claims import claim_next
-    from fitline_models.store import Store
+    from fitline_models.registry.jobs import Jobs
+    from fitline_models.registry.jobs.claims import claim_next
+    from fitline_models.registry.store import Store
     from fitline_trainer.jobs.job_process import run_job
     from fitline_trainer.progress import Progress
 

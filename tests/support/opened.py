@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from fitline_models.tables.opening import open_table
-from fitline_models.tables.sources import Upload
-from fitline_models.tables.table import Table
-from fitline_models.version.recipe import Recipe
+from fitline_models.io.tables.opening import open_table
+from fitline_models.io.tables.sources import Upload
+from fitline_models.io.tables.table import Table
+from fitline_models.model.recipe import Recipe
 
 HOMES = {"area": [50, 80.5], "city": ["Oslo", "Rome"], "price": [100, 200]}
 HOMES_CSV = "area,city,price\n50,Oslo,100\n80.5,Rome,200\n"

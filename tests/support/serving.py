@@ -16,7 +16,7 @@ from http.client import HTTPConnection, HTTPMessage
 from pathlib import Path
 from typing import Any
 
-from fitline_models.store import Store
+from fitline_models.registry.store import Store
 
 TOKEN = "an-admin-token-for-tests"
 PATIENCE = 90.0

@@ -10,8 +10,8 @@ from threading import Barrier
 import numpy as np
 import pytest
 
-from fitline_models.errors import FitlineError
-from fitline_models.store import Store
+from fitline_models.core.errors import FitlineError
+from fitline_models.registry.store import Store
 from tests.support.building import fit_of
 
 

@@ -1,6 +1,6 @@
 """How training tells a front end where it is."""
 
-from fitline_models.version.version import Step
+from fitline_models.model.version import Step
 
 
 class Progress:

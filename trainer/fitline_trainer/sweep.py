@@ -3,17 +3,17 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from fitline_models.errors import DivergedError
-from fitline_models.summary.trials import Sweep, Trial
-from fitline_models.tables.opening import open_table
-from fitline_models.tables.sources import Source
-from fitline_models.version.recipe import Recipe
-from fitline_models.version.version import Step
-from fitline_trainer.data.cluster import open_pool
-from fitline_trainer.data.dataset import Dataset
-from fitline_trainer.data.parallel import Pool
-from fitline_trainer.fitting import fit_dataset
-from fitline_trainer.intake import prepare
+from fitline_models.core.errors import DivergedError
+from fitline_models.io.tables.opening import open_table
+from fitline_models.io.tables.sources import Source
+from fitline_models.model.recipe import Recipe
+from fitline_models.model.version import Step
+from fitline_models.reporting.trials import Sweep, Trial
+from fitline_trainer.design.cluster import open_pool
+from fitline_trainer.design.dataset import Dataset
+from fitline_trainer.design.parallel import Pool
+from fitline_trainer.fit import fit_dataset
+from fitline_trainer.ingest import prepare
 from fitline_trainer.progress import Progress
 
 _MOST_STEPS = 1_000

@@ -14,7 +14,7 @@ from typing import IO
 import joblib
 
 from fitline_models.export import standalone, unpacking
-from fitline_models.version.version import Version
+from fitline_models.model.version import Version
 
 _PACKAGE = "fitline_models"
 _IMPORT = re.compile(rf"^from ({_PACKAGE}[\w.]*) import (.*)", re.MULTILINE)

@@ -2,8 +2,8 @@
 
 import unicodedata
 
-from fitline_models.cells.labels import TRUTH_WORDS
-from fitline_models.terms.features import CategoryFeature
+from fitline_models.core.literals.labels import TRUTH_WORDS
+from fitline_models.model.terms.features import CategoryFeature
 
 
 def code_of_text(feature: CategoryFeature, text: str) -> int | None:

@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
-from fitline_models.arrays import Floats
-from fitline_models.cells.labels import plain_numeral
+from fitline_models.core.arrays import Floats
+from fitline_models.core.literals.labels import plain_numeral
+from fitline_models.core.text import fold
 from fitline_models.export.labels import code_of_text, listed_texts, other_code
-from fitline_models.losses.link import Link
-from fitline_models.terms.expression import BLANK, VALUE, Expression
-from fitline_models.terms.factors.factor import Factor
-from fitline_models.terms.features import CategoryFeature, Feature, NumberFeature
-from fitline_models.terms.term import Term
-from fitline_models.text import fold
-from fitline_models.version.version import Version
+from fitline_models.model.families.link import Link
+from fitline_models.model.terms.expression import BLANK, VALUE, Expression
+from fitline_models.model.terms.factors.factor import Factor
+from fitline_models.model.terms.features import CategoryFeature, Feature, NumberFeature
+from fitline_models.model.terms.term import Term
+from fitline_models.model.version import Version
 
 OPSET, IR_VERSION = 20, 9  # The first with RegexFullMatch: ONNX Runtime 1.17.
 _PATTERNS_A_NODE = 100  # RE2 gives each expression a fixed amount of memory.

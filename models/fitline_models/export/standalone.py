@@ -14,13 +14,13 @@ from typing import Any
 
 import numpy as np
 
-from fitline_models.arrays import Floats
-from fitline_models.errors import Fault, InputError, InvalidValuesError
-from fitline_models.model import Model
-from fitline_models.predict.screening import Screen
-from fitline_models.rows import Labels, Rows
-from fitline_models.terms.features import CategoryFeature, NumberFeature
-from fitline_models.text import Names, quoted
+from fitline_models.core.arrays import Floats
+from fitline_models.core.errors import Fault, InputError, InvalidValuesError
+from fitline_models.core.rows import Labels, Rows
+from fitline_models.core.text import Names, quoted
+from fitline_models.inference.screening import Screen
+from fitline_models.model.linear_model import Model
+from fitline_models.model.terms.features import CategoryFeature, NumberFeature
 
 _UNPACK = "exec(unpacking) or unpack(parcel)"
 

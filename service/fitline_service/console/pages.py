@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from fitline_models.summary.coefficients import coefficient_table, effect_note
-from fitline_models.summary.equation import equation_notes, equation_parts
-from fitline_models.summary.shapes import choices, pairs, shape_terms, strongest_parts
-from fitline_models.summary.training import score_table, training_notes
-from fitline_models.summary.trials import Sweep
-from fitline_models.summary.verdict import headline, verdict
-from fitline_models.summary.wording import isolate
-from fitline_models.text import listing
-from fitline_models.version.recipe import Recipe
-from fitline_models.version.version import Version
+from fitline_models.core.text import listing
+from fitline_models.model.recipe import Recipe
+from fitline_models.model.version import Version
+from fitline_models.reporting.coefficients import coefficient_table, effect_note
+from fitline_models.reporting.equation import equation_notes, equation_parts
+from fitline_models.reporting.shapes import choices, pairs, shape_terms, strongest_parts
+from fitline_models.reporting.training import score_table, training_notes
+from fitline_models.reporting.trials import Sweep
+from fitline_models.reporting.verdict import headline, verdict
+from fitline_models.reporting.wording import isolate
 from fitline_service.console.pictures.effects import effect_figures, pair_figures
 from fitline_service.console.pictures.fitted import by_effect, fitted_figure
 from fitline_service.console.pictures.forecast import forecast_figures

@@ -7,9 +7,10 @@ from datetime import datetime, timedelta
 from itertools import accumulate
 from typing import Literal
 
-from fitline_models.summary.wording import day, number, printable
-from fitline_models.terms.features import CategoryFeature, NumberFeature
-from fitline_models.version.version import Fit, Histogram
+from fitline_models.core.text import day
+from fitline_models.model.terms.features import CategoryFeature, NumberFeature
+from fitline_models.model.version import Fit, Histogram
+from fitline_models.reporting.wording import number, printable
 from fitline_service.console.pictures.fitted import by_effect
 
 _MOST_IN_VIEW = 12

@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from fitline_models.cells.gathering import gather
-from fitline_models.cells.parsing import cells_of
-from fitline_models.cells.places import Places
-from fitline_models.cells.spelling import Spelling
-from fitline_models.errors import InputError
-from fitline_models.tables.opening import glimpse, open_table
-from fitline_models.tables.sources import Upload
-from fitline_models.version.recipe import Recipe
+from fitline_models.core.errors import InputError
+from fitline_models.core.literals.spelling import Spelling
+from fitline_models.io.cells.gathering import gather
+from fitline_models.io.cells.parsing import cells_of
+from fitline_models.io.cells.places import Places
+from fitline_models.io.tables.opening import glimpse, open_table
+from fitline_models.io.tables.sources import Upload
+from fitline_models.model.recipe import Recipe
 
 _ROWS, _EXAMPLES, _LONGEST = 200, 4, 40
 _TOP, _BELOW_HEADER, _WIDEST = 25, 4, 100

@@ -11,9 +11,9 @@ import orjson
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from fitline_models.summary import wording
-from fitline_models.text import counted
-from fitline_models.version.recipe import OPTIONS, flag
+from fitline_models.core.text import counted, day
+from fitline_models.model.recipe import OPTIONS, flag
+from fitline_models.reporting import wording
 
 _FOLDER = Path(__file__).parent
 _VALUE = "|".join(
@@ -76,7 +76,7 @@ _templates.filters.update(
     number=wording.number,
     ratio=wording.ratio,
     p_value=wording.p_value,
-    day=wording.day,
+    day=day,
 )
 _templates.globals.update(wording=wording)
 _templates.policies["json.dumps_kwargs"] = {"default": asdict}

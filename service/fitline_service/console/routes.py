@@ -8,10 +8,10 @@ from typing import Any
 from flask import Blueprint, Response, request
 from werkzeug.exceptions import HTTPException
 
-from fitline_models.store.objects import unique_id
-from fitline_models.text import quote
-from fitline_models.version.recipe import OPTIONS, Recipe
-from fitline_models.version.recipe_schema import load_recipe
+from fitline_models.core.text import quote
+from fitline_models.model.recipe import OPTIONS, Recipe
+from fitline_models.model.recipe_schema import load_recipe
+from fitline_models.registry.store.objects import unique_id
 from fitline_service.http.access import public, reader
 from fitline_service.http.answers import json_response
 from fitline_service.http.bodies import json_body, saved_upload
@@ -125,8 +125,8 @@ def try_row() -> Response:
 @reader
 def predictions() -> Response:
     """A file of any format comes back in that format, with its bad rows marked."""
-    from fitline_models.predict.table_prediction import write_predictions
-    from fitline_models.tables.writing import Form
+    from fitline_models.inference.table_prediction import write_predictions
+    from fitline_models.io.output.writing import Form
 
     query = read_query(PREDICT_QUERY, request.environ.get("QUERY_STRING", ""))
     model = current_service().choose(request.environ, query.options)

@@ -5,24 +5,24 @@ from typing import Any
 
 from flask import request
 
-from fitline_models.errors import FitlineError
-from fitline_models.store import name_from
-from fitline_models.store.documents import model_document, models_document
-from fitline_models.store.entries import trail
-from fitline_models.store.names import MAX_NAME_LENGTH
-from fitline_models.summary.verdict import verdict
-from fitline_models.tables.sources import Upload
-from fitline_models.version.file_options import FILE_OPTIONS
-from fitline_models.version.recipe import OPTIONS, Recipe
+from fitline_models.core.errors import FitlineError
+from fitline_models.io.tables.sources import Upload
+from fitline_models.model.file_options import FILE_OPTIONS
+from fitline_models.model.recipe import OPTIONS, Recipe
+from fitline_models.registry.store import name_from
+from fitline_models.registry.store.documents import model_document, models_document
+from fitline_models.registry.store.entries import trail
+from fitline_models.registry.store.names import MAX_NAME_LENGTH
+from fitline_models.reporting.verdict import verdict
 from fitline_service.console.pages import chosen_options, option_pairs, version_context
 from fitline_service.console.pictures.accuracy import accuracy_figure
 from fitline_service.console.prediction_form import form_of
 from fitline_service.console.rendering import render
 from fitline_service.http.bodies import loaded
 from fitline_service.http.problems import problem_of
-from fitline_service.monitoring.routes import accuracy_of
-from fitline_service.monitoring.schemas import AccuracyQuery
 from fitline_service.serving.service import current_service
+from fitline_service.telemetry.routes import accuracy_of
+from fitline_service.telemetry.schemas import AccuracyQuery
 
 # The table of columns sets the first three, and a job has no terminal for the last.
 _NOT_IN_FORM = ("target", "exclude", "categorical", "log_every")

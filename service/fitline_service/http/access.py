@@ -10,7 +10,7 @@ from wsgiref.types import WSGIEnvironment
 
 from werkzeug.exceptions import Forbidden, HTTPException, Unauthorized
 
-from fitline_models.errors import InputError
+from fitline_models.core.errors import InputError
 from fitline_service.http.tokens import checked
 from fitline_service.settings import Settings
 

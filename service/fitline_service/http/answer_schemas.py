@@ -4,7 +4,7 @@ from typing import Any
 
 from marshmallow import INCLUDE, Schema, fields, validate
 
-from fitline_models.jobs import STATES
+from fitline_models.registry.jobs import STATES
 from fitline_service.http.schemas import about
 
 _NULLABLE: dict[str, Any] = {"required": True, "allow_none": True}

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from marshmallow import Schema
 
-from fitline_models.errors import Fault, InvalidValuesError
+from fitline_models.core.errors import Fault, InvalidValuesError
 from fitline_service.http.bodies import loaded
 from fitline_service.http.options import Options
 

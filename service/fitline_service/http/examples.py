@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from fitline_models.summary.wording import day
-from fitline_models.terms.features import CategoryFeature, Feature
-from fitline_models.version.version import Version
+from fitline_models.core.text import day
+from fitline_models.model.terms.features import CategoryFeature, Feature
+from fitline_models.model.version import Version
 
 
 def example_request(version: Version, with_target: bool) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from werkzeug.datastructures import MIMEAccept
 from werkzeug.exceptions import NotAcceptable
 from werkzeug.http import parse_accept_header
 
-from fitline_models.version.recipe import Recipe
+from fitline_models.model.recipe import Recipe
 from fitline_service.http.answers import ARROW, CSV, JSON
 from fitline_service.http.bodies import loaded
 from fitline_service.http.options import Options

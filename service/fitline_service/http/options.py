@@ -5,7 +5,7 @@ from typing import Annotated
 
 import msgspec
 
-from fitline_models.predict.answers import OrAverage, OrSkip, PredictOptions
+from fitline_models.inference.answers import OrAverage, OrSkip, PredictOptions
 from fitline_service.http.schemas import LAST_VERSION, MAX_COLUMNS
 
 _shared_options = lru_cache(maxsize=64)(PredictOptions)

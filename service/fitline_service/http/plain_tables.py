@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from fitline_models.arrays import all_true
-from fitline_models.rows import Rows
-from fitline_models.tables.typed.arrow_stream import check_stream
+from fitline_models.core.arrays import all_true
+from fitline_models.core.rows import Rows
+from fitline_models.io.tables.typed.arrow_stream import check_stream
 from fitline_service.http import pace
 from fitline_service.serving.loaded import LoadedModel
 

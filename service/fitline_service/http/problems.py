@@ -8,9 +8,9 @@ from http import HTTPStatus
 import orjson
 from werkzeug.exceptions import HTTPException, MethodNotAllowed, NotFound, RequestEntityTooLarge
 
-from fitline_models import errors
-from fitline_models.errors import Fault, Remedy
-from fitline_models.text import listing
+from fitline_models.core import errors
+from fitline_models.core.errors import Fault, Remedy
+from fitline_models.core.text import listing
 
 MEDIA_TYPE = "application/problem+json"
 

@@ -4,8 +4,8 @@ from typing import Any, get_args
 
 from marshmallow import Schema, fields, validate
 
-from fitline_models.jobs import Promotion
-from fitline_models.version.recipe_schema import RecipeSchema
+from fitline_models.model.recipe_schema import RecipeSchema
+from fitline_models.registry.jobs import Promotion
 
 MAX_COLUMNS = 20_000
 LAST_VERSION = 999_999_999

@@ -8,8 +8,8 @@ import io
 from collections.abc import Iterable
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from fitline_models.errors import InvalidValuesError
-from fitline_models.predict.prediction import Prediction
+from fitline_models.core.errors import InvalidValuesError
+from fitline_models.inference.prediction import Prediction
 from fitline_service.http.answers import ARROW, CSV, JSON, json_bytes, problem_response
 from fitline_service.http.bodies import refuse_crowded
 from fitline_service.http.envelope import clean_envelope
@@ -17,8 +17,8 @@ from fitline_service.http.negotiation import answer_type, read_query
 from fitline_service.http.plain_tables import arrow_rows, csv_rows
 from fitline_service.http.schemas import PREDICT_QUERY
 from fitline_service.http.table_bodies import results_table, table_headers
-from fitline_service.monitoring import served
 from fitline_service.serving.service import Service
+from fitline_service.telemetry import served
 
 _BODY_TYPES = {kind + end: kind for kind in (JSON, CSV, ARROW) for end in ("", "; charset=utf-8", ";charset=utf-8")}
 

@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from flask import Response
 
-from fitline_models.predict.notices import Notice
-from fitline_models.predict.prediction import Prediction, PredictOptions, Predictor, Score
-from fitline_models.rows import Rows
-from fitline_models.tables.output.form import Form
-from fitline_models.tables.table import Table
-from fitline_models.version.recipe import Recipe
-from fitline_models.version.version import Version
+from fitline_models.core.rows import Rows
+from fitline_models.inference.notices import Notice
+from fitline_models.inference.prediction import Prediction, PredictOptions, Predictor, Score
+from fitline_models.io.output.form import Form
+from fitline_models.io.tables.table import Table
+from fitline_models.model.recipe import Recipe
+from fitline_models.model.version import Version
 from fitline_service.http import pace
 from fitline_service.http.answers import ARROW, CSV, JSON, json_response
 from fitline_service.http.negotiation import Query
@@ -26,7 +26,7 @@ from fitline_service.serving.loaded import LoadedModel
 from fitline_service.serving.service import current_service
 
 if TYPE_CHECKING:
-    from fitline_models.tables.sources import Upload
+    from fitline_models.io.tables.sources import Upload
 
 _WARNING_BYTES = 2000  # Proxies refuse a response whose headers pass 4 KB.
 
@@ -54,7 +54,7 @@ class Metered(Predictor):
 @contextmanager
 def opened(model: LoadedModel, upload: "Upload", reading: Recipe | None) -> Iterator[Table]:
     pace.may_be_slow()
-    from fitline_models.tables.opening import open_table
+    from fitline_models.io.tables.opening import open_table
 
     recipe = replace(reading or Recipe(target=""), target=model.version.fit.record.target.name)
     with open_table([upload], recipe, [feature.name for feature in model.model.features]) as table:
@@ -66,14 +66,14 @@ def predict_upload(
 ) -> Prediction:
     """`reading` holds the encoding and the delimiter, if the client gave them."""
     with opened(model, upload, reading) as table:
-        from fitline_models.predict.table_prediction import predict_table
+        from fitline_models.inference.table_prediction import predict_table
 
         return predict_table(Metered(model), table, asked)
 
 
 def score_upload(model: LoadedModel, upload: "Upload", asked: PredictOptions, reading: Recipe | None = None) -> Score:
     with opened(model, upload, reading) as table:
-        from fitline_models.predict.table_prediction import score_table
+        from fitline_models.inference.table_prediction import score_table
 
         return score_table(Metered(model), table, asked)
 
@@ -84,7 +84,7 @@ def answer_table(model: LoadedModel, upload: "Upload", media_type: str, query: Q
     if media_type != CSV:
         return answer(predict_upload(model, upload, asked, reading), media_type)
     with opened(model, upload, reading) as table:
-        from fitline_models.predict.table_prediction import write_predictions
+        from fitline_models.inference.table_prediction import write_predictions
 
         written = write_predictions(Metered(model), table, asked, out := io.BytesIO(), Form(plain=query.plain_csv))
     return Response(out.getvalue(), headers=table_headers(CSV, model.version, written.notices))
@@ -99,9 +99,9 @@ def answer(prediction: Prediction, media_type: str) -> Response:
 
 def results_table(prediction: Prediction, media_type: str) -> bytes:
     """The results alone, after each row's id if the version has one."""
-    if "fitline_models.predict.table_prediction" not in sys.modules:
+    if "fitline_models.inference.table_prediction" not in sys.modules:
         pace.may_be_slow()
-    from fitline_models.predict.table_prediction import result_columns
+    from fitline_models.inference.table_prediction import result_columns
 
     name = prediction.version.fit.record.recipe.id
     is_bare = name is None and prediction.errors is None and not (prediction.bounds or prediction.explanation)
@@ -122,7 +122,7 @@ def _written(columns: Mapping[str, Any], media_type: str) -> bytes:
     """A list holds text."""
     import polars as pl
 
-    from fitline_models.tables.writing import write_frames
+    from fitline_models.io.output.writing import write_frames
 
     frame = pl.DataFrame(columns, schema_overrides={name: pl.String for name in columns if type(columns[name]) is list})
     write_frames([frame], out := io.BytesIO(), Form("text" if media_type == CSV else "arrow stream"))

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from fitline_models.errors import InputError
-from fitline_models.store import Store
+from fitline_models.core.errors import InputError
+from fitline_models.registry.store import Store
 
 SHORTEST = 16
 _VALID = re.compile(rf"[!-~]{{{SHORTEST},}}")

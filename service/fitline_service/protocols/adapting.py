@@ -9,14 +9,14 @@ from flask import Response, request
 from marshmallow import Schema, ValidationError
 from marshmallow.exceptions import SCHEMA
 
-from fitline_models.errors import Fault, InputError, InvalidValuesError, StoreError, UnreadableError
-from fitline_models.text import quoted
+from fitline_models.core.errors import Fault, InputError, InvalidValuesError, StoreError, UnreadableError
+from fitline_models.core.text import quoted
 from fitline_service.http.answers import json_response
 from fitline_service.http.bodies import parse_json
 from fitline_service.http.problems import encodable, problem_of
-from fitline_service.monitoring import served
 from fitline_service.serving.loaded import LoadedModel
 from fitline_service.serving.service import current_service
+from fitline_service.telemetry import served
 
 
 def parse_python_json(body: bytes) -> Any:

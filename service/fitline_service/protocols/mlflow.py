@@ -6,9 +6,9 @@ from typing import Any
 from flask import Blueprint, Response, request
 from werkzeug.exceptions import UnsupportedMediaType
 
-from fitline_models.errors import InputError, InvalidValuesError
-from fitline_models.predict.prediction import Prediction, PredictOptions
-from fitline_models.text import quoted
+from fitline_models.core.errors import InputError, InvalidValuesError
+from fitline_models.core.text import quoted
+from fitline_models.inference.prediction import Prediction, PredictOptions
 from fitline_service.http import openapi
 from fitline_service.http.access import public, reader
 from fitline_service.http.answers import CSV, JSON, json_bytes

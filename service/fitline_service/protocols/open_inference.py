@@ -7,10 +7,10 @@ from typing import Any
 
 from flask import Blueprint, Response, request
 
-from fitline_models.arrays import Floats
-from fitline_models.errors import InputError, UnreadableError
-from fitline_models.predict.prediction import Prediction, PredictOptions
-from fitline_models.text import quote, quoted
+from fitline_models.core.arrays import Floats
+from fitline_models.core.errors import InputError, UnreadableError
+from fitline_models.core.text import quote, quoted
+from fitline_models.inference.prediction import Prediction, PredictOptions
 from fitline_service.http import openapi, pace
 from fitline_service.http.access import public, reader
 from fitline_service.http.answers import JSON, json_response

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fitline_models.errors import Fault, InputError, InvalidValuesError
-from fitline_models.rows import Rows
-from fitline_models.text import Names, counted, quoted
+from fitline_models.core.errors import Fault, InputError, InvalidValuesError
+from fitline_models.core.rows import Rows
+from fitline_models.core.text import Names, counted, quoted
 from fitline_service.protocols.adapting import names_by_position
 from fitline_service.protocols.schemas import DATATYPES
 from fitline_service.serving.loaded import LoadedModel

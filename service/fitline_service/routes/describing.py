@@ -6,7 +6,7 @@ from pathlib import Path
 
 from flask import Blueprint, Response, current_app, request, send_file
 
-from fitline_models.errors import FitlineError
+from fitline_models.core.errors import FitlineError
 from fitline_service.http import openapi
 from fitline_service.http.access import public
 from fitline_service.http.answers import JSON, json_response

@@ -4,10 +4,10 @@ from typing import Any
 
 from flask import Blueprint, Response, request, url_for
 
-from fitline_models.errors import Fault, InvalidValuesError
-from fitline_models.version.file_options import FILE_OPTIONS
-from fitline_models.version.recipe import OPTIONS, Recipe
-from fitline_models.version.recipe_schema import load_recipe
+from fitline_models.core.errors import Fault, InvalidValuesError
+from fitline_models.model.file_options import FILE_OPTIONS
+from fitline_models.model.recipe import OPTIONS, Recipe
+from fitline_models.model.recipe_schema import load_recipe
 from fitline_service.http.answer_schemas import Job, Jobs
 from fitline_service.http.answers import json_response
 from fitline_service.http.bodies import MULTIPART, loaded, uploaded_file

@@ -5,7 +5,7 @@ from typing import Any
 from flask import Blueprint, Response, request
 from marshmallow import Schema
 
-from fitline_models.store.documents import model_document, models_document, stored_version_document
+from fitline_models.registry.store.documents import model_document, models_document, stored_version_document
 from fitline_service.http.answer_schemas import Model, Models, VersionRecord
 from fitline_service.http.answers import json_response
 from fitline_service.http.bodies import json_body, loaded, require_json

@@ -15,8 +15,8 @@ from flask import Flask
 from gunicorn.app.base import BaseApplication
 from gunicorn.arbiter import Arbiter
 
-from fitline_models.errors import InputError
-from fitline_models.text import quote
+from fitline_models.core.errors import InputError
+from fitline_models.core.text import quote
 from fitline_service.app import create_app
 from fitline_service.server.trainer import Trainer
 from fitline_service.server.worker import DRAIN_SECONDS, Worker

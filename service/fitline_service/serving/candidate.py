@@ -16,14 +16,14 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 import numpy as np
 
-from fitline_models.arrays import Floats
-from fitline_models.rows import Id, canonical_id
-from fitline_models.version.version import Version
-from fitline_service.monitoring import served
-from fitline_service.monitoring.journalling import Trial
-from fitline_service.serving.catalog import Catalog
+from fitline_models.core.arrays import Floats
+from fitline_models.core.rows import Id, canonical_id
+from fitline_models.model.version import Version
 from fitline_service.serving.loaded import LoadedModel
+from fitline_service.serving.model_cache import ModelCache
 from fitline_service.serving.shadow import Shadow
+from fitline_service.telemetry import served
+from fitline_service.telemetry.journalling import Trial
 
 _PREDICTING = ("/predict", "/invocations", "/infer")
 
@@ -41,7 +41,7 @@ class _Answer:
 class Candidates:
     """WSGI middleware, for `app.wsgi_app`."""
 
-    def __init__(self, app: WSGIApplication, catalog: Catalog, record: Callable[[Trial], None]) -> None:
+    def __init__(self, app: WSGIApplication, catalog: ModelCache, record: Callable[[Trial], None]) -> None:
         self._app, self._catalog, self._record = app, catalog, record
         self.shadow = Shadow()
 

@@ -2,9 +2,9 @@
 
 from functools import cached_property
 
-from fitline_models.predict.intervals import student_t
-from fitline_models.predict.prediction import PredictOptions, Predictor
-from fitline_models.version.version import Version
+from fitline_models.inference.prediction import PredictOptions, Predictor
+from fitline_models.model.intervals.methods import student_t
+from fitline_models.model.version import Version
 
 
 class LoadedModel(Predictor):

@@ -7,18 +7,18 @@ from wsgiref.types import WSGIEnvironment
 
 from flask import Flask, current_app, request
 
-from fitline_models.errors import TooLargeError
-from fitline_models.jobs import Jobs
-from fitline_models.predict.prediction import Prediction, PredictOptions, Score
-from fitline_models.rows import Rows
+from fitline_models.core.errors import TooLargeError
+from fitline_models.core.rows import Rows
+from fitline_models.inference.prediction import Prediction, PredictOptions, Score
+from fitline_models.registry.jobs import Jobs
 from fitline_service.http import pace
 from fitline_service.http.access import Access
 from fitline_service.http.options import Options
-from fitline_service.monitoring import served
-from fitline_service.serving.catalog import Catalog
 from fitline_service.serving.loaded import LoadedModel
+from fitline_service.serving.model_cache import ModelCache
 from fitline_service.serving.sharing import SharingStore
 from fitline_service.settings import MB, Settings
+from fitline_service.telemetry import served
 
 MAX_WORK = 500_000_000  # Multiplications in one request: a few seconds at worst.
 MAX_EXPLANATION = 64 * MB
@@ -35,7 +35,7 @@ class Service:
         self.access = Access(settings)
         self.store = SharingStore(settings.store)
         self.jobs = Jobs(self.store, settings.max_upload)
-        self.catalog = Catalog(self.store, settings.default_model)
+        self.catalog = ModelCache(self.store, settings.default_model)
         # The app is built once and then forked. These run in each worker.
         self.on_start: list[Callable[[], None]] = [self.catalog.start]
         self.on_stop: list[Callable[[], None]] = []

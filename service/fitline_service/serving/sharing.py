@@ -6,8 +6,8 @@ from weakref import WeakValueDictionary
 
 from flask import has_request_context, request
 
-from fitline_models.store import Store
-from fitline_models.version.version import Version
+from fitline_models.model.version import Version
+from fitline_models.registry.store import Store
 
 
 class SharingStore(Store):

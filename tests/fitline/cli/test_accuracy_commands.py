@@ -3,8 +3,8 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from fitline_models.errors import StoreError
-from fitline_models.store.folder import FolderObjects
+from fitline_models.core.errors import StoreError
+from fitline_models.registry.store.folder import FolderObjects
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from fitline_models.store import Store
+from fitline_models.registry.store import Store
 
 pytestmark = pytest.mark.usefixtures("homes")
 

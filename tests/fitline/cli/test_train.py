@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from fitline_models.version.recipe import OPTIONS, flag
+from fitline_models.model.recipe import OPTIONS, flag
 
 
 def write_random(path, columns, rows=200, slopes=None):

@@ -1,7 +1,7 @@
 import pytest
 
 from fitline.whole_file import whole_file
-from fitline_models.errors import InputError
+from fitline_models.core.errors import InputError
 
 
 def test_a_failure_leaves_the_old_file_and_nothing_else(tmp_path):

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from fitline_models.cells.spelling import Spelling
+from fitline_models.core.literals.spelling import Spelling
 from tests.support.building import version_of
 from tests.support.exporting import DATABASES, assert_agrees, engines, homes, one_feature, records
 

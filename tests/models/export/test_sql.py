@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 from adbc_driver_postgresql import dbapi as postgresql
 
-from fitline_models.cells.spelling import Spelling
-from fitline_models.errors import InputError
+from fitline_models.core.errors import InputError
+from fitline_models.core.literals.spelling import Spelling
 from fitline_models.export.sql import to_sql
 from tests.support.building import version_of
 from tests.support.exporting import DATABASES, assert_agrees, engines, in_fitline, in_sqlite, one_feature

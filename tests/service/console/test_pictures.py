@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fitline_models.predict.forecast import future
-from fitline_models.predict.prediction import PredictOptions, Predictor
-from fitline_models.version.version import Step
+from fitline_models.inference.forecast import future
+from fitline_models.inference.prediction import PredictOptions, Predictor
+from fitline_models.model.version import Step
 from fitline_service.console.pictures.contours import contours
 from fitline_service.console.pictures.effects import effect_figures, pair_figures
 from fitline_service.console.pictures.fitted import fitted_figure

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fitline.cli import run
-from fitline_models.summary.verdict import verdict
-from fitline_models.summary.wording import isolate, printable
+from fitline_models.reporting.verdict import verdict
+from fitline_models.reporting.wording import isolate, printable
 from fitline_service.console.pages import report
 from fitline_service.console.rendering import prose
 from tests.support.building import fit_of, version_of

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from fitline.cli import run
-from fitline_models.version.recipe import Recipe
-from fitline_trainer.training import fit_sources
+from fitline_models.model.recipe import Recipe
+from fitline_trainer.pipeline import fit_sources
 from tests.support.building import write_csv
 
 

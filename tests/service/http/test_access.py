@@ -4,8 +4,8 @@ import tempfile
 import pytest
 
 from fitline.cli import run
-from fitline_models.errors import InputError
-from fitline_models.store import Store
+from fitline_models.core.errors import InputError
+from fitline_models.registry.store import Store
 from fitline_service.app import create_app
 from fitline_service.http.tokens import admin_token
 from fitline_service.settings import Settings, read_settings

@@ -17,7 +17,7 @@ import psutil
 import pytest
 import requests
 
-from fitline_models.store import Store
+from fitline_models.registry.store import Store
 from fitline_service.http.tokens import admin_token
 from tests.support.s3 import s3_server, s3_url  # noqa: F401 - Fixtures.
 from tests.support.serving import TOKEN, eventually, serving

@@ -5,8 +5,8 @@ import logging
 import re
 from itertools import product
 
-from fitline_models.jobs import Jobs
-from fitline_models.jobs.claims import claim_next
+from fitline_models.registry.jobs import Jobs
+from fitline_models.registry.jobs.claims import claim_next
 from fitline_trainer.jobs.job_process import run_job
 from fitline_trainer.progress import Progress
 

@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fitline_models.cells.reading import read_rows
-from fitline_models.store import Store
-from fitline_models.tables.opening import open_table
-from fitline_models.tables.sources import Upload
-from fitline_models.version.recipe import Recipe
+from fitline_models.io.cells.reading import read_rows
+from fitline_models.io.tables.opening import open_table
+from fitline_models.io.tables.sources import Upload
+from fitline_models.model.recipe import Recipe
+from fitline_models.registry.store import Store
 from fitline_service.http.plain_tables import arrow_rows, csv_rows
 from fitline_service.serving.loaded import LoadedModel
 from tests.support.building import fit_of

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fitline_models.errors import InvalidValuesError
+from fitline_models.core.errors import InvalidValuesError
 from fitline_service.app import create_app
 from fitline_service.http.answers import ARROW, CSV, JSON
 from fitline_service.http.envelope import checked_envelope, clean_envelope

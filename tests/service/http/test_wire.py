@@ -11,7 +11,7 @@ from http.client import parse_headers
 import pytest
 
 from fitline.commands import serve
-from fitline_models.store import Store
+from fitline_models.registry.store import Store
 from tests.support.serving import TOKEN, eventually, serving
 
 BODY = b'{"rows": [{"x": 2}]}'

@@ -3,11 +3,11 @@ from datetime import date, timedelta
 import numpy as np
 import pytest
 
-from fitline_models.version.holdout import row_keys
-from fitline_trainer.descent import problem
+from fitline_models.model.holdout import row_keys
+from fitline_trainer.diagnostics.sampling import MAX_POINTS
 from fitline_trainer.evaluation import scoring as evaluation
 from fitline_trainer.evaluation.complement import complement
-from fitline_trainer.evaluation.sampling import MAX_POINTS
+from fitline_trainer.solvers import problem
 from tests.support.building import fit_of, rows_of
 
 

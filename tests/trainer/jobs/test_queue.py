@@ -3,15 +3,15 @@ from io import BytesIO
 
 import pytest
 
-from fitline_models.errors import ConflictError, InvalidValuesError, NotFoundError, StoreError, TooLargeError
-from fitline_models.jobs import Jobs, QueueFullError, queue
-from fitline_models.jobs.claims import MAX_TRIES, claim_next
-from fitline_models.jobs.job import Fate
-from fitline_models.jobs.queue import open_key
-from fitline_models.store import Store
-from fitline_models.store.objects import unique_id
-from fitline_models.store.store import Origin
-from fitline_models.version.recipe import Recipe
+from fitline_models.core.errors import ConflictError, InvalidValuesError, NotFoundError, StoreError, TooLargeError
+from fitline_models.model.recipe import Recipe
+from fitline_models.registry.jobs import Jobs, QueueFullError, queue
+from fitline_models.registry.jobs.claims import MAX_TRIES, claim_next
+from fitline_models.registry.jobs.job import Fate
+from fitline_models.registry.jobs.queue import open_key
+from fitline_models.registry.store import Store
+from fitline_models.registry.store.objects import unique_id
+from fitline_models.registry.store.store import Origin
 from tests.support.stores import at_once, some_fit
 
 RECIPE = Recipe(target="price", exclude=("id",), l2="auto")

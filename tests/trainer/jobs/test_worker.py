@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fitline_models.jobs import Jobs
-from fitline_models.jobs.claims import claim_next
-from fitline_models.store import Store
-from fitline_models.version.recipe import Recipe
+from fitline_models.model.recipe import Recipe
+from fitline_models.registry.jobs import Jobs
+from fitline_models.registry.jobs.claims import claim_next
+from fitline_models.registry.store import Store
 from fitline_trainer.jobs.job_process import run_job
 from fitline_trainer.progress import Progress
 from tests.support.building import write_csv
@@ -20,11 +20,11 @@ from tests.support.stores import eventually, homes
 
 WORKER = """
 import logging, sys
-from fitline_models.store import Store
+from fitline_models.registry.store import Store
 from fitline_trainer.jobs.worker import run_worker
 logging.basicConfig(level="INFO")
 run_worker(Store(sys.argv[1]), lease_seconds=4)
-assert not {"polars", "scipy", "fitline_trainer.training"} & set(sys.modules)
+assert not {"polars", "scipy", "fitline_trainer.pipeline"} & set(sys.modules)
 """
 QUICK = Recipe(target="price")
 ENDLESS = Recipe(target="price", optimizer="minibatch", batch_size=2, epochs=1_000_000)

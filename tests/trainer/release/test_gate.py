@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fitline_models.store import documents
-from fitline_models.version.holdout import row_keys
-from fitline_models.version.recipe import Recipe
+from fitline_models.model.holdout import row_keys
+from fitline_models.model.recipe import Recipe
+from fitline_models.registry.store import documents
+from fitline_trainer.pipeline import retrain, train
 from fitline_trainer.progress import Progress
 from fitline_trainer.release.comparison import MARGIN, compare
 from fitline_trainer.release.gate import judge
-from fitline_trainer.training import retrain, train
 from tests.support.building import dataset_of, fit_of, rows_of, write_csv
 from tests.support.stores import homes
 

@@ -5,14 +5,14 @@ from importlib.metadata import version
 import numpy as np
 import pytest
 
-from fitline_models.errors import ConflictError, InputError, NotFoundError
-from fitline_models.predict.prediction import Predictor
-from fitline_models.store.catalogue import key_of
-from fitline_models.store.codec import DamagedError
-from fitline_models.tables.sources import Upload, with_query
-from fitline_models.version.recipe import Recipe
+from fitline_models.core.errors import ConflictError, InputError, NotFoundError
+from fitline_models.inference.prediction import Predictor
+from fitline_models.io.tables.sources import Upload, with_query
+from fitline_models.model.recipe import Recipe
+from fitline_models.registry.store.codec import DamagedError
+from fitline_models.registry.store.reader import key_of
+from fitline_trainer.pipeline import default_name, fit_sources, retrain, train
 from fitline_trainer.progress import Progress
-from fitline_trainer.training import default_name, fit_sources, retrain, train
 from tests.support.building import rows_of, write_csv
 from tests.support.stores import homes
 

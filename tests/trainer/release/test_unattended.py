@@ -6,8 +6,8 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from fitline_models.version.recipe import Recipe
-from fitline_trainer.training import retrain, train
+from fitline_models.model.recipe import Recipe
+from fitline_trainer.pipeline import retrain, train
 from tests.support.building import write_csv
 from tests.support.stores import homes
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fitline import GradientDescentRegressor
-from fitline_models.predict.prediction import PredictOptions, Predictor
+from fitline_models.inference.prediction import PredictOptions, Predictor
 from tests.support.building import clean_linear, fit_of, rows_of, version_of
 
 AUTO = {"term": ("auto",)}

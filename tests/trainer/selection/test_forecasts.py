@@ -6,8 +6,8 @@ import pytest
 
 import fitline
 from fitline.forecasting import future_table
-from fitline_models.errors import InputError
-from fitline_models.store import Store
+from fitline_models.core.errors import InputError
+from fitline_models.registry.store import Store
 
 
 @pytest.fixture

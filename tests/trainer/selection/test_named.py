@@ -6,8 +6,8 @@ import pytest
 import statsmodels.formula.api as smf
 
 import fitline
-from fitline_models.errors import InputError, InvalidValuesError
-from fitline_models.predict.prediction import Predictor
+from fitline_models.core.errors import InputError, InvalidValuesError
+from fitline_models.inference.prediction import Predictor
 from tests.support.building import fit_of, rows_of, version_of
 
 

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fitline_models.arrays import Floats
-from fitline_models.errors import InputError
-from fitline_models.rows import Rows
-from fitline_models.terms.features import Column, NumberFeature
-from fitline_models.version.holdout import row_keys
-from fitline_trainer.data.dataset import Block
-from fitline_trainer.data.parallel import Pool
-from fitline_trainer.data.profile import Profile, profile
-from fitline_trainer.data.subset import HeldPart, Subset
+from fitline_models.core.arrays import Floats
+from fitline_models.core.errors import InputError
+from fitline_models.core.rows import Rows
+from fitline_models.model.holdout import row_keys
+from fitline_models.model.terms.features import Column, NumberFeature
+from fitline_trainer.design.dataset import Block
+from fitline_trainer.design.parallel import Pool
+from fitline_trainer.design.profile import Profile, profile
+from fitline_trainer.design.subset import HeldPart, Subset
 from fitline_trainer.estimator.sklearn_base import DataConversionWarning
 
 NOT_FINITE = "The data holds NaN or infinity. Fill or drop those rows."

@@ -7,22 +7,22 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fitline_models.arrays import Floats
-from fitline_models.errors import InputError
-from fitline_models.metrics import Errors
-from fitline_models.rows import Rows
-from fitline_models.terms.features import Column
-from fitline_models.text import quote
-from fitline_models.version.recipe import Auto, LossName, OptimizerName, Recipe
-from fitline_models.version.recipe_schema import load_recipe
-from fitline_trainer.data.parallel import threads
-from fitline_trainer.data.units import Units
-from fitline_trainer.descent.problem import Problem
-from fitline_trainer.descent.trace import Trace
+from fitline_models.core.arrays import Floats
+from fitline_models.core.errors import InputError
+from fitline_models.core.metrics import Errors
+from fitline_models.core.rows import Rows
+from fitline_models.core.text import quote
+from fitline_models.model.recipe import Auto, LossName, OptimizerName, Recipe
+from fitline_models.model.recipe_schema import load_recipe
+from fitline_models.model.terms.features import Column
+from fitline_trainer.design.parallel import threads
 from fitline_trainer.estimator import array_input
 from fitline_trainer.estimator.sklearn_base import NotFittedError, Regressor
 from fitline_trainer.selection.selector import Setting, check_model, choose
-from fitline_trainer.solving import solve_choice
+from fitline_trainer.solvers.problem import Problem
+from fitline_trainer.solvers.solving import solve_choice
+from fitline_trainer.solvers.trace import Trace
+from fitline_trainer.solvers.units import Units
 
 _ROWS_AT_ONCE = 8_192
 _OPPOSITES = {"fit_intercept": "no_intercept", "scale": "no_scale", "shuffle": "no_shuffle"}

@@ -7,20 +7,20 @@ from itertools import pairwise
 
 import numpy as np
 
-from fitline_models.arrays import Floats, Ints, Mask
-from fitline_models.metrics import Errors
-from fitline_models.model import Model
-from fitline_models.version.holdout import Holdout
-from fitline_models.version.recipe import Recipe
-from fitline_models.version.version import Evaluation
-from fitline_trainer.data.dataset import Block, Dataset
-from fitline_trainer.data.profile import profile
-from fitline_trainer.data.subset import Subset, total_of
-from fitline_trainer.descent.learning import best_constant
-from fitline_trainer.descent.problem import Problem
-from fitline_trainer.selection.choice import Choice
-from fitline_trainer.selection.series import Stepping
-from fitline_trainer.solving import solve_choice
+from fitline_models.core.arrays import Floats, Ints, Mask
+from fitline_models.core.metrics import Errors
+from fitline_models.model.holdout import Holdout
+from fitline_models.model.linear_model import Model
+from fitline_models.model.recipe import Recipe
+from fitline_models.model.version import Evaluation
+from fitline_trainer.design.dataset import Block, Dataset
+from fitline_trainer.design.profile import profile
+from fitline_trainer.design.subset import Subset, total_of
+from fitline_trainer.design.time_index import TimeIndex
+from fitline_trainer.solvers.learning import best_constant
+from fitline_trainer.solvers.model_spec import ModelSpec
+from fitline_trainer.solvers.problem import Problem
+from fitline_trainer.solvers.solving import solve_choice
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,10 +34,10 @@ class Stretch:
     linear: Floats  # The sum of the terms, by the fit to the rows before the origin.
 
     @staticmethod
-    def of(stepping: Stepping, model: Model | None, block: Block) -> "Stretch":
+    def of(time_index: TimeIndex, model: Model | None, block: Block) -> "Stretch":
         rows, weights = block.rows, np.ones(len(block.rows)) if block.weights is None else block.weights
         linear = model.sum_of_terms(rows) if model else block.target
-        return Stretch(stepping.dates(rows), stepping.members(rows), block.target, weights, linear)
+        return Stretch(time_index.dates(rows), time_index.members(rows), block.target, weights, linear)
 
     @staticmethod
     def joined(parts: Sequence["Stretch"]) -> "Stretch":
@@ -88,46 +88,50 @@ class Backtest:
         return total_of(each.last_season for each in self.origins)
 
 
-def backtest(dataset: Dataset, everything: Subset, stepping: Stepping, choice: Choice, recipe: Recipe) -> Backtest:
-    return Backtest(tuple(_origins(dataset, everything, stepping, choice, recipe)))
+def backtest(
+    dataset: Dataset, everything: Subset, time_index: TimeIndex, choice: ModelSpec, recipe: Recipe
+) -> Backtest:
+    return Backtest(tuple(_origins(dataset, everything, time_index, choice, recipe)))
 
 
-def _origins(dataset: Dataset, rows: Subset, stepping: Stepping, choice: Choice, recipe: Recipe) -> Iterator[Origin]:
-    series = stepping.series
-    for start, end in pairwise([*stepping.origins, np.inf]):
-        fitted = rows.divide(partial(_between, stepping, -np.inf, start))[1]
+def _origins(
+    dataset: Dataset, rows: Subset, time_index: TimeIndex, choice: ModelSpec, recipe: Recipe
+) -> Iterator[Origin]:
+    series = time_index.series
+    for start, end in pairwise([*time_index.origins, np.inf]):
+        fitted = rows.divide(partial(_between, time_index, -np.inf, start))[1]
         columns = profile(fitted, dataset.features, dataset.target)
         model = solve_choice(Problem(fitted, choice.basis(columns, recipe)), choice, recipe).model
         constant = best_constant(fitted, columns, choice.objective)
-        last = getattr(columns.features[stepping.date], "high", start)
-        before = stretch_of(rows, stepping, None, last - 2 * (series.season + 1) * series.frequency.days, start)
-        stretch = stretch_of(rows, stepping, model, start, end).continuing(before)
+        last = getattr(columns.features[time_index.date], "high", start)
+        before = stretch_of(rows, time_index, None, last - 2 * (series.season + 1) * series.frequency.days, start)
+        stretch = stretch_of(rows, time_index, model, start, end).continuing(before)
         ahead = np.round(series.frequency.steps(stretch.dates) - series.frequency.steps(np.array([last])))
         with np.errstate(over="ignore"):
             predicted = model.link.prediction(stretch.linear)
-        guesses = predicted, constant, _last_season(stepping, before, stretch, ahead, constant)
+        guesses = predicted, constant, _last_season(time_index, before, stretch, ahead, constant)
         errors, baseline, last_season = (Errors.of(stretch.actual, each, stretch.weights) for each in guesses)
-        evaluation = Evaluation(model, replace(Holdout("date", start), date_index=stepping.number), None)
+        evaluation = Evaluation(model, replace(Holdout("date", start), date_index=time_index.number), None)
         yield Origin(evaluation, stretch, ahead, predicted, errors, baseline, last_season)
 
 
-def stretch_of(rows: Subset, stepping: Stepping, model: Model | None, start: float, end: float) -> Stretch:
-    some = rows.where(partial(_between, stepping, start, end), 0)
-    return Stretch.joined(some.total(partial(_listed, stepping, model)))
+def stretch_of(rows: Subset, time_index: TimeIndex, model: Model | None, start: float, end: float) -> Stretch:
+    some = rows.where(partial(_between, time_index, start, end), 0)
+    return Stretch.joined(some.total(partial(_listed, time_index, model)))
 
 
-def _listed(stepping: Stepping, model: Model | None, block: Block) -> list[Stretch]:
-    return [Stretch.of(stepping, model, block)]
+def _listed(time_index: TimeIndex, model: Model | None, block: Block) -> list[Stretch]:
+    return [Stretch.of(time_index, model, block)]
 
 
-def _between(stepping: Stepping, start: float, end: float, block: Block) -> Mask:
-    dates = stepping.dates(block.rows)
+def _between(time_index: TimeIndex, start: float, end: float, block: Block) -> Mask:
+    dates = time_index.dates(block.rows)
     return (dates > start) & (dates < end)
 
 
-def _last_season(stepping: Stepping, before: Stretch, after: Stretch, ahead: Floats, otherwise: float) -> Floats:
+def _last_season(time_index: TimeIndex, before: Stretch, after: Stretch, ahead: Floats, otherwise: float) -> Floats:
     """Each series' value a whole number of seasons earlier, or across a gap the one before that."""
-    season, steps = stepping.series.season, stepping.series.frequency.steps
+    season, steps = time_index.series.season, time_index.series.frequency.steps
     wanted = steps(after.dates) - season * np.ceil(ahead / season) + 0.25
     known, asked = _numbered(before, after)
     order = np.argsort(keys := known + 1j * steps(before.dates))  # By member, and then by date.

@@ -4,17 +4,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitline_models.arrays import Floats
-from fitline_models.errors import InvalidValuesError
-from fitline_models.model import Model
-from fitline_models.predict.encoded import Encoded
-from fitline_models.predict.intervals import Calibrated, NoInterval, Uncertainty, ends
-from fitline_models.version.holdout import Holdout, draws
-from fitline_models.version.recipe import Recipe
-from fitline_trainer.data.dataset import Block
-from fitline_trainer.descent.learning import Learned
+from fitline_models.core.arrays import Floats
+from fitline_models.core.errors import InvalidValuesError
+from fitline_models.model.holdout import Holdout, draws
+from fitline_models.model.intervals.encoded import Encoded
+from fitline_models.model.intervals.methods import Calibrated, NoInterval, Uncertainty, ends
+from fitline_models.model.linear_model import Model
+from fitline_models.model.recipe import Recipe
+from fitline_trainer.design.dataset import Block
 from fitline_trainer.evaluation.inference import Inference
 from fitline_trainer.evaluation.residual_bins import FEWEST_ROWS, Residuals, binned, suit_student
+from fitline_trainer.solvers.learning import Learned
 
 LEVEL = 0.9  # Of the interval whose coverage is recorded.
 _OVERFITTED = 1.25  # If held-out residuals are this much larger, the fitted rows' say little about their shape.

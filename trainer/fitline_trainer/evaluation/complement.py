@@ -4,18 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from fitline_models.terms.features import CategoryFeature, Feature, NumberFeature
-from fitline_trainer.data.batch import ONE, TARGET, TERMS
-from fitline_trainer.data.profile import RARE_BELOW_ROWS, Profile
-from fitline_trainer.data.subset import Subset
-from fitline_trainer.descent.problem import Problem
-from fitline_trainer.descent.summary import Summary
+from fitline_models.model.terms.features import CategoryFeature, Feature, NumberFeature
+from fitline_trainer.design.batch import ONE, TARGET, TERMS
+from fitline_trainer.design.profile import RARE_BELOW_ROWS, Profile
+from fitline_trainer.design.subset import Subset
+from fitline_trainer.solvers.gram import Gram
+from fitline_trainer.solvers.problem import Problem
 
 _LEAST_SHARE = 0.1  # With less of some column's spread left, the subtraction would lose digits.
 _MOST_DRIFT = 0.01  # In standard deviations: how far the value that fills a blank may be from the other rows' mean.
 
 
-def complement(whole: Problem, columns: Profile, held_out: Subset) -> tuple[Profile, Summary] | None:
+def complement(whole: Problem, columns: Profile, held_out: Subset) -> tuple[Profile, Gram] | None:
     """The profile and summary of the other rows; None if they have to be taken from those rows themselves.
 
     The profile keeps the whole's centres and scales, which change no fit of plain terms. It keeps the whole's levels
@@ -44,7 +44,7 @@ def complement(whole: Problem, columns: Profile, held_out: Subset) -> tuple[Prof
     return replace(columns, features=tuple(features), target=_with_mean(basis.target, float(rest.means[TARGET]))), rest
 
 
-def _keeps_its_digits(rest: Summary, whole: Summary) -> bool:
+def _keeps_its_digits(rest: Gram, whole: Gram) -> bool:
     if rest.weight < _LEAST_SHARE * whole.weight:
         return False
     return bool(np.delete(rest.variances * rest.weight >= _LEAST_SHARE * whole.squares, ONE).all())

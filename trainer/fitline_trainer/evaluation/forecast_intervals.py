@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from fitline_models.arrays import Floats
-from fitline_models.predict.widening import Widening
-from fitline_models.terms.formula import is_auto
-from fitline_models.version.recipe import Recipe
+from fitline_models.core.arrays import Floats
+from fitline_models.model.intervals.forecast import ForecastInterval
+from fitline_models.model.recipe import Recipe
+from fitline_models.model.terms.formula import is_auto
+from fitline_trainer.design.time_index import TimeIndex
 from fitline_trainer.evaluation.backtest import Backtest, Origin
 from fitline_trainer.evaluation.calibration import LEVEL, Calibration
-from fitline_trainer.selection.series import Stepping
 
 # How many times the variance one step ahead is added by the horizon. It is never 0: every level wanders a little.
 _GROWTHS = np.array([0.5, 1, 2, 4, 8, 16])
@@ -30,17 +30,17 @@ def quantile_shift(origins: Sequence[Origin], recipe: Recipe) -> float:
     return float(np.quantile(np.concatenate([_misses(each, recipe) for each in origins]), recipe.quantile or 0.5))
 
 
-def calibrate_forecast(backtest: Backtest, stepping: Stepping, recipe: Recipe) -> Calibration:
+def calibrate_forecast(backtest: Backtest, time_index: TimeIndex, recipe: Recipe) -> Calibration:
     """The coverage is that of each origin by intervals made from the others."""
     from scipy.special import stdtrit
 
     origins, inside = backtest.origins, []
     for origin in origins:
-        widening = _widening([each for each in origins if each is not origin], stepping, recipe)
+        widening = _widening([each for each in origins if each is not origin], time_index, recipe)
         misses = _misses(origin, recipe) / np.interp(origin.stretch.linear, widening.knots, widening.spreads)
         half = stdtrit(widening.freedom, (1 + LEVEL) / 2) * np.sqrt(1 + widening.growth * origin.ahead)
         inside.append(np.abs(misses - widening.centre) <= half)
-    widening = _widening(origins, stepping, recipe)
+    widening = _widening(origins, time_index, recipe)
     centre = widening.centre - quantile_shift(origins, recipe) / float(widening.spreads.mean())
     return Calibration(replace(widening, centre=centre), float(np.concatenate(inside).mean()))
 
@@ -55,8 +55,8 @@ def _misses(origin: Origin, recipe: Recipe) -> Floats:
     return np.asarray(np.nan_to_num(misses).clip(-1e150, 1e150) * np.sqrt(stretch.weights / stretch.weights.mean()))
 
 
-def _widening(origins: Sequence[Origin], stepping: Stepping, recipe: Recipe) -> Widening:
-    series = stepping.series
+def _widening(origins: Sequence[Origin], time_index: TimeIndex, recipe: Recipe) -> ForecastInterval:
+    series = time_index.series
     misses = np.concatenate([_misses(each, recipe) for each in origins])
     ahead = np.concatenate([each.ahead for each in origins])
     linear = np.concatenate([each.stretch.linear for each in origins])
@@ -74,6 +74,6 @@ def _widening(origins: Sequence[Origin], stepping: Stepping, recipe: Recipe) -> 
 
     _, growth, spreads = min(map(fitted, _GROWTHS / series.horizon), key=lambda each: each[0])
     centre, roots = offset / float(spreads.mean()), recipe.loss == "poisson"
-    return Widening(
-        stepping.number, series.frequency, series.last, float(growth), knots, spreads, centre, _FREEDOM, roots
+    return ForecastInterval(
+        time_index.number, series.frequency, series.last, float(growth), knots, spreads, centre, _FREEDOM, roots
     )

@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from fitline_models.arrays import Floats
-from fitline_models.predict.intervals import StudentT
-from fitline_trainer.descent.learning import Learned
-from fitline_trainer.descent.poisson import working_problem
-from fitline_trainer.descent.problem import Problem
-from fitline_trainer.descent.textbook import Run
+from fitline_models.core.arrays import Floats
+from fitline_models.model.intervals.methods import StudentT
+from fitline_trainer.solvers.learning import Learned
+from fitline_trainer.solvers.poisson import working_problem
+from fitline_trainer.solvers.problem import Problem
+from fitline_trainer.solvers.textbook import Run
 
 
 def rank(problem: Problem) -> int:

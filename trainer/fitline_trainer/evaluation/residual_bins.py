@@ -4,8 +4,8 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from fitline_models.arrays import Floats, Ints, Mask
-from fitline_models.predict.intervals import NORMAL, SCORES, Binned
+from fitline_models.core.arrays import Floats, Ints, Mask
+from fitline_models.model.intervals.methods import NORMAL, SCORES, Binned
 
 FEWEST_ROWS = 200  # Fewer do not show a shape.
 _BIN_ROWS = 100  # At least.

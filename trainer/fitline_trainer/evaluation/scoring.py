@@ -5,24 +5,24 @@ from functools import partial
 
 import numpy as np
 
-from fitline_models.arrays import Mask
-from fitline_models.metrics import Errors, finite
-from fitline_models.model import Model
-from fitline_models.version.holdout import Holdout
-from fitline_models.version.recipe import Recipe
-from fitline_models.version.version import Evaluation
-from fitline_trainer.data.dataset import Block, Dataset
-from fitline_trainer.data.profile import Profile, profile
-from fitline_trainer.data.seen_rows import with_seen_rows
-from fitline_trainer.data.subset import Subset
-from fitline_trainer.descent.learning import best_constant
-from fitline_trainer.descent.problem import Problem
-from fitline_trainer.descent.quantiles import Values, quantile
-from fitline_trainer.descent.summary import Summary
+from fitline_models.core.arrays import Mask
+from fitline_models.core.metrics import Errors, finite
+from fitline_models.model.holdout import Holdout
+from fitline_models.model.linear_model import Model
+from fitline_models.model.recipe import Recipe
+from fitline_models.model.version import Evaluation
+from fitline_trainer.design.dataset import Block, Dataset
+from fitline_trainer.design.profile import Profile, profile
+from fitline_trainer.design.seen_rows import with_seen_rows
+from fitline_trainer.design.subset import Subset
 from fitline_trainer.evaluation.calibration import Unseen
 from fitline_trainer.evaluation.complement import complement
-from fitline_trainer.selection.choice import Choice
-from fitline_trainer.solving import solve_choice
+from fitline_trainer.solvers.gram import Gram
+from fitline_trainer.solvers.learning import best_constant
+from fitline_trainer.solvers.model_spec import ModelSpec
+from fitline_trainer.solvers.problem import Problem
+from fitline_trainer.solvers.quantiles import Values, quantile
+from fitline_trainer.solvers.solving import solve_choice
 
 FEWEST_ROWS = 10  # A smaller table holds none out.
 CALIBRATION_ROWS = 5_000
@@ -34,7 +34,7 @@ class Split:
     fitted: Subset
     held_out: Subset
     profile: Profile
-    summary: Summary | None  # Of the fitted rows in the plain line's terms, if it is known already.
+    summary: Gram | None  # Of the fitted rows in the plain line's terms, if it is known already.
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def split(dataset: Dataset, columns: Profile, whole: Problem, recipe: Recipe, la
     return Split(with_seen_rows(holdout, dataset, everything), fitted, held_out, learned, summary)
 
 
-def evaluate(split: Split, choice: Choice, recipe: Recipe) -> HoldoutScore:
+def evaluate(split: Split, choice: ModelSpec, recipe: Recipe) -> HoldoutScore:
     solved = solve_choice(Problem(split.fitted, choice.basis(split.profile, recipe), split.summary), choice, recipe)
     model, constant = solved.model, best_constant(split.fitted, split.profile, choice.objective)
     (errors, baseline), sample = split.held_out.total_and_sample(partial(_errors, model, constant), CALIBRATION_ROWS)

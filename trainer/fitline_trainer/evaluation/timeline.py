@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from fitline_models.arrays import Floats, Mask
-from fitline_models.model import Model
-from fitline_models.version.series import Course, Timeline
-from fitline_trainer.data.dataset import Block
-from fitline_trainer.data.subset import Subset
+from fitline_models.core.arrays import Floats, Mask
+from fitline_models.model.linear_model import Model
+from fitline_models.model.series import Course, Timeline
+from fitline_trainer.design.dataset import Block
+from fitline_trainer.design.subset import Subset
+from fitline_trainer.design.time_index import TimeIndex
 from fitline_trainer.evaluation.backtest import Backtest, stretch_of
-from fitline_trainer.selection.series import Stepping
 
 MOST_DATES = 1_000
 _MOST_ROWS = 500_000
@@ -19,22 +19,22 @@ _BLANK = np.inf  # Unlike NaN, it equals itself.
 
 
 def timeline(
-    rows: Subset, sample: Block, stepping: Stepping, model: Model, backtest: Backtest | None, points: bool
+    rows: Subset, sample: Block, time_index: TimeIndex, model: Model, backtest: Backtest | None, points: bool
 ) -> Timeline:
     """The members are those with a row in the last horizon: a store that has closed is not forecast."""
-    series = stepping.series
-    span = min((series.last - stepping.first) * _MOST_ROWS / rows.rows, MOST_DATES * series.frequency.days)
-    recent = stretch_of(rows, stepping, model, min(series.last - span, stepping.origins[0]) - 1e-6, np.inf)
-    found = rows.total(partial(_Members.of, stepping))
-    fixed = [at for at in np.flatnonzero(~found.varies).tolist() if at not in stepping.keys]
-    names, running = tuple(model.features[at].name for at in fixed), found.values[found.latest > stepping.origins[-1]]
-    categories = (at for at, kind in enumerate(stepping.kinds) if kind == "category")
+    series = time_index.series
+    span = min((series.last - time_index.first) * _MOST_ROWS / rows.rows, MOST_DATES * series.frequency.days)
+    recent = stretch_of(rows, time_index, model, min(series.last - span, time_index.origins[0]) - 1e-6, np.inf)
+    found = rows.total(partial(_Members.of, time_index))
+    fixed = [at for at in np.flatnonzero(~found.varies).tolist() if at not in time_index.keys]
+    names, running = tuple(model.features[at].name for at in fixed), found.values[found.latest > time_index.origins[-1]]
+    categories = (at for at, kind in enumerate(time_index.kinds) if kind == "category")
     labels = dict(zip(categories, sample.rows.labels, strict=True))
 
     def cell(at: int, value: float) -> str | float | None:
         return labels[at].values[int(value)] if at in labels else None if value == _BLANK else value
 
-    members = tuple(tuple(cell(at, row[at]) for at in (*stepping.keys, *fixed)) for row in running.tolist())
+    members = tuple(tuple(cell(at, row[at]) for at in (*time_index.keys, *fixed)) for row in running.tolist())
     if not points:
         return Timeline(members, None, (), names)
     origins = backtest.origins if backtest else ()
@@ -50,9 +50,9 @@ class _Members:
     varies: Mask  # By feature: whether it changes within some series.
 
     @staticmethod
-    def of(stepping: Stepping, block: Block) -> "_Members":
-        values = np.nan_to_num(stepping.values(block.rows, range(len(stepping.kinds))), nan=_BLANK)
-        return _Members(stepping.keys, values, stepping.dates(block.rows), np.zeros(values.shape[1], bool)).merged()
+    def of(time_index: TimeIndex, block: Block) -> "_Members":
+        values = np.nan_to_num(time_index.values(block.rows, range(len(time_index.kinds))), nan=_BLANK)
+        return _Members(time_index.keys, values, time_index.dates(block.rows), np.zeros(values.shape[1], bool)).merged()
 
     def __add__(self, other: "_Members") -> "_Members":
         values, latest = np.vstack([self.values, other.values]), np.append(self.latest, other.latest)

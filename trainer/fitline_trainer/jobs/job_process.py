@@ -10,19 +10,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TextIO
 
-from fitline_models.errors import ConflictError, FitlineError, StoreError
-from fitline_models.jobs import Job, Jobs
-from fitline_models.jobs.claims import fail, holds
-from fitline_models.jobs.job import Fate
-from fitline_models.jobs.queue import open_key
-from fitline_models.store import Store
-from fitline_models.store.codec import UnusableError
-from fitline_models.store.store import Origin
-from fitline_models.tables.sources import Upload
-from fitline_models.version.recipe import OPTIONS
+from fitline_models.core.errors import ConflictError, FitlineError, StoreError
+from fitline_models.io.tables.sources import Upload
+from fitline_models.model.recipe import OPTIONS
+from fitline_models.registry.jobs import Job, Jobs
+from fitline_models.registry.jobs.claims import fail, holds
+from fitline_models.registry.jobs.job import Fate
+from fitline_models.registry.jobs.queue import open_key
+from fitline_models.registry.store import Store
+from fitline_models.registry.store.codec import UnusableError
+from fitline_models.registry.store.store import Origin
+from fitline_trainer.pipeline import retrain, train
 from fitline_trainer.progress import Progress
 from fitline_trainer.release.publishing import JobTerms, Outcome
-from fitline_trainer.training import retrain, train
 
 
 class _Reporter(Progress):

@@ -19,10 +19,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from fitline_models.errors import StoreError
-from fitline_models.jobs import Jobs
-from fitline_models.jobs.claims import LEASE_SECONDS, Claim, claim_next
-from fitline_models.store import Store
+from fitline_models.core.errors import StoreError
+from fitline_models.registry.jobs import Jobs
+from fitline_models.registry.jobs.claims import LEASE_SECONDS, Claim, claim_next
+from fitline_models.registry.store import Store
 
 POLL_SECONDS = 0.5
 BILLED_POLL_SECONDS = 2.0  # For new jobs on S3: $0.53 a month.

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from fitline_models.core.text import listing, quote, quoted
 from fitline_models.export.labels import code_of_text, listed_texts
-from fitline_models.predict.forecast import can_forecast, other_features
-from fitline_models.predict.intervals import NoInterval
-from fitline_models.terms.features import CategoryFeature, Feature
-from fitline_models.text import listing, quote, quoted
-from fitline_models.version.version import Fit
+from fitline_models.inference.forecast import can_forecast, other_features
+from fitline_models.model.intervals.methods import NoInterval
+from fitline_models.model.terms.features import CategoryFeature, Feature
+from fitline_models.model.version import Fit
 from fitline_trainer.release.pairing import named_as
 
 

@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from fitline_models.arrays import Floats
-from fitline_models.summary.wording import number
-from fitline_models.terms.features import CategoryFeature, Feature, NumberFeature
-from fitline_models.text import counted, quote, quoted
-from fitline_models.version.version import Fit
+from fitline_models.core.arrays import Floats
+from fitline_models.core.text import counted, quote, quoted
+from fitline_models.model.terms.features import CategoryFeature, Feature, NumberFeature
+from fitline_models.model.version import Fit
+from fitline_models.reporting.wording import number
 from fitline_trainer.release.pairing import named_as
 
 COLLAPSE = 1 / 3  # Less than this share of the rows, or of a feature's values or labels, is a collapse.

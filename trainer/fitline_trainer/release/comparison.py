@@ -7,14 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitline_models.arrays import Floats, Mask
-from fitline_models.errors import InputError
-from fitline_models.losses.by_name import loss_of
-from fitline_models.metrics import Errors, Metrics
-from fitline_models.tables.table import Table
-from fitline_models.version.holdout import draws
-from fitline_models.version.version import Fit
-from fitline_trainer.data.dataset import Block, Dataset
+from fitline_models.core.arrays import Floats, Mask
+from fitline_models.core.errors import InputError
+from fitline_models.core.metrics import Errors, Metrics
+from fitline_models.io.tables.table import Table
+from fitline_models.model.families.by_name import loss_of
+from fitline_models.model.holdout import draws
+from fitline_models.model.version import Fit
+from fitline_trainer.design.dataset import Block, Dataset
 from fitline_trainer.progress import Progress
 from fitline_trainer.release.pairing import Pairing
 

@@ -9,10 +9,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from fitline_models.summary.wording import number
-from fitline_models.text import counted, quote, quoted
-from fitline_models.version.file_options import FILE_OPTIONS
-from fitline_models.version.version import Fit
+from fitline_models.core.text import counted, quote, quoted
+from fitline_models.model.file_options import FILE_OPTIONS
+from fitline_models.model.version import Fit
+from fitline_models.reporting.wording import number
 from fitline_trainer.release.clients import other_target, refuses_more
 from fitline_trainer.release.columns import changed_features, collapsed
 from fitline_trainer.release.comparison import Comparison, Evidence, Sample

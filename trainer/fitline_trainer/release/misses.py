@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitline_models.arrays import Floats
-from fitline_models.summary.wording import number
-from fitline_models.text import quote
-from fitline_models.version.version import Fit
+from fitline_models.core.arrays import Floats
+from fitline_models.core.text import quote
+from fitline_models.model.version import Fit
+from fitline_models.reporting.wording import number
 from fitline_trainer.release.columns import COLLAPSE, furthest_moved, mattering, target_spread
 from fitline_trainer.release.comparison import MARGIN, Sample
 

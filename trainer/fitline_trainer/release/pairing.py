@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from fitline_models.cells.reading import read_rows
-from fitline_models.rows import Rows
-from fitline_models.tables.table import Table
-from fitline_models.terms.features import Column, Feature
-from fitline_models.text import Names
-from fitline_models.version.version import Fit
-from fitline_trainer.data.dataset import Block, Dataset
+from fitline_models.core.rows import Rows
+from fitline_models.core.text import Names
+from fitline_models.io.cells.reading import read_rows
+from fitline_models.io.tables.table import Table
+from fitline_models.model.terms.features import Column, Feature
+from fitline_models.model.version import Fit
+from fitline_trainer.design.dataset import Block, Dataset
 
 
 def named_as(features: Sequence[Feature], others: Sequence[Column]) -> tuple[Feature, ...]:

@@ -6,13 +6,13 @@ from pathlib import PureWindowsPath
 
 import numpy as np
 
-from fitline_models.arrays import Keys
-from fitline_models.tables.table import Table
-from fitline_models.version.recipe import Recipe
-from fitline_models.version.record import Provenance
-from fitline_models.version.version import Fit, Version
-from fitline_trainer.data.dataset import Block
-from fitline_trainer.data.subset import Subset
+from fitline_models.core.arrays import Keys
+from fitline_models.io.tables.table import Table
+from fitline_models.model.recipe import Recipe
+from fitline_models.model.record import Provenance
+from fitline_models.model.version import Fit, Version
+from fitline_trainer.design.dataset import Block
+from fitline_trainer.design.subset import Subset
 
 _MOST_SOURCES = 100
 _SKETCH = 4096  # Keys. The estimate's standard error is 1/√that.

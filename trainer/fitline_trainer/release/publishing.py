@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import get_args
 
-from fitline_models.errors import ConflictError, InputError
-from fitline_models.jobs import Promotion
-from fitline_models.store import ModelState, Store
-from fitline_models.store.codec import DamagedError, UnusableError
-from fitline_models.store.store import Origin
-from fitline_models.text import quote
-from fitline_models.version.version import Fit, Version
+from fitline_models.core.errors import ConflictError, InputError
+from fitline_models.core.text import quote
+from fitline_models.model.version import Fit, Version
+from fitline_models.registry.jobs import Promotion
+from fitline_models.registry.store import ModelState, Store
+from fitline_models.registry.store.codec import DamagedError, UnusableError
+from fitline_models.registry.store.store import Origin
 from fitline_trainer.release import gate
 from fitline_trainer.release.clients import other_target
 from fitline_trainer.release.comparison import Comparison, Evidence

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fitline_models.arrays import Floats
-from fitline_models.terms.factors.blank import Blank
-from fitline_models.terms.factors.curve import Curve
-from fitline_models.terms.factors.levels import Levels
-from fitline_models.terms.factors.power import Power
-from fitline_models.terms.features import CategoryFeature, Feature
-from fitline_models.terms.term import Term
-from fitline_trainer.data.dataset import Block
+from fitline_models.core.arrays import Floats
+from fitline_models.model.terms.factors.blank import Blank
+from fitline_models.model.terms.factors.curve import Curve
+from fitline_models.model.terms.factors.levels import Levels
+from fitline_models.model.terms.factors.power import Power
+from fitline_models.model.terms.features import CategoryFeature, Feature
+from fitline_models.model.terms.term import Term
+from fitline_trainer.design.dataset import Block
 
 STRETCHES = 6, 40  # A curve has √rows / 2, within these.
 PAIR_STRETCHES = 5, 12  # Each side of a pair has rows^¼ stretches or levels, within these.

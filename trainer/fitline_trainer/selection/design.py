@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from fitline_models.arrays import Floats, Ints
-from fitline_models.terms.term import Term
-from fitline_trainer.data.basis import Basis
-from fitline_trainer.data.batch import FIRST_TERM, ONE, TARGET, TERMS, Batch
-from fitline_trainer.data.dataset import Block
-from fitline_trainer.data.parallel import Pool
-from fitline_trainer.data.profile import Profile
+from fitline_models.core.arrays import Floats, Ints
+from fitline_models.model.terms.term import Term
+from fitline_trainer.design.basis import Basis
+from fitline_trainer.design.batch import FIRST_TERM, ONE, TARGET, TERMS, Batch
+from fitline_trainer.design.dataset import Block
+from fitline_trainer.design.parallel import Pool
+from fitline_trainer.design.profile import Profile
 
 
 class Design:

@@ -6,14 +6,14 @@ from math import ceil, nan
 
 import numpy as np
 
-from fitline_models.terms.factors.calendar import Calendar
-from fitline_models.terms.factors.curve import Curve
-from fitline_models.terms.factors.levels import Levels
-from fitline_models.terms.factors.power import Power
-from fitline_models.terms.factors.wave import YEAR, Wave
-from fitline_models.terms.term import AnyFactor, Term
+from fitline_models.model.terms.factors.calendar import Calendar
+from fitline_models.model.terms.factors.curve import Curve
+from fitline_models.model.terms.factors.levels import Levels
+from fitline_models.model.terms.factors.power import Power
+from fitline_models.model.terms.factors.wave import YEAR, Wave
+from fitline_models.model.terms.term import AnyFactor, Term
+from fitline_trainer.design.time_index import TimeIndex
 from fitline_trainer.selection.pairs import pair_of
-from fitline_trainer.selection.series import Stepping
 from fitline_trainer.selection.terms import Selector
 from fitline_trainer.selection.trials import Candidate, Group
 
@@ -25,9 +25,9 @@ _HARMONICS = ((1,), (2,), (3, 4), (5, 6, 7), (8, 9, 10, 11, 12))  # Those of a b
 
 
 class Forecaster:
-    def __init__(self, selector: Selector, stepping: Stepping) -> None:
-        self._selector, self._stepping, self._date = selector, stepping, stepping.date
-        self._step, self._span = stepping.series.frequency.days, stepping.series.last - stepping.first
+    def __init__(self, selector: Selector, time_index: TimeIndex) -> None:
+        self._selector, self._stepping, self._date = selector, time_index, time_index.date
+        self._step, self._span = time_index.series.frequency.days, time_index.series.last - time_index.first
 
     def best(self) -> Candidate:
         """Each kind of trend, on each scale, is judged from the rolling origins. Then pairs are."""

@@ -5,11 +5,11 @@ from itertools import combinations
 
 import numpy as np
 
-from fitline_models.arrays import Floats, Ints
-from fitline_models.terms.encoder import Encoder
-from fitline_models.terms.features import Feature
-from fitline_models.terms.term import AnyFactor, Term
-from fitline_trainer.data.dataset import Block
+from fitline_models.core.arrays import Floats, Ints
+from fitline_models.model.terms.encoder import Encoder
+from fitline_models.model.terms.features import Feature
+from fitline_models.model.terms.term import AnyFactor, Term
+from fitline_trainer.design.dataset import Block
 
 _SHAPES = 4  # Of each side.
 _LEAST_SCORE = 2.0  # In standard deviations of what chance gives.

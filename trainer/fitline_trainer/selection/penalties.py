@@ -6,22 +6,22 @@ from functools import partial
 
 import numpy as np
 
-from fitline_models.arrays import Floats, Ints, Mask
-from fitline_models.losses.huber import Huber
-from fitline_models.losses.squared import Squared
-from fitline_models.version.holdout import draws
-from fitline_models.version.recipe import Recipe
-from fitline_trainer.data.basis import Basis
-from fitline_trainer.data.batch import PARAMETERS, TARGET
-from fitline_trainer.data.dataset import Block
-from fitline_trainer.data.subset import Subset, total_of
-from fitline_trainer.descent.auto import solve_roughly
-from fitline_trainer.descent.huber import bend_at
-from fitline_trainer.descent.newton import loss_sums
-from fitline_trainer.descent.objective import Objective
-from fitline_trainer.descent.problem import Problem
-from fitline_trainer.descent.summary import Summary
-from fitline_trainer.selection.series import Stepping
+from fitline_models.core.arrays import Floats, Ints, Mask
+from fitline_models.model.families.huber import Huber
+from fitline_models.model.families.squared import Squared
+from fitline_models.model.holdout import draws
+from fitline_models.model.recipe import Recipe
+from fitline_trainer.design.basis import Basis
+from fitline_trainer.design.batch import PARAMETERS, TARGET
+from fitline_trainer.design.dataset import Block
+from fitline_trainer.design.subset import Subset, total_of
+from fitline_trainer.design.time_index import TimeIndex
+from fitline_trainer.solvers.auto import solve_roughly
+from fitline_trainer.solvers.gram import Gram
+from fitline_trainer.solvers.huber import bend_at
+from fitline_trainer.solvers.newton import loss_sums
+from fitline_trainer.solvers.objective import Objective
+from fitline_trainer.solvers.problem import Problem
 
 _PATIENCE = 4  # A search ends after this many candidates in a row that are clearly no better.
 
@@ -29,11 +29,11 @@ FoldOf = Callable[[Block], Ints]
 
 
 def tune_penalties(
-    subset: Subset, basis: Basis, objective: Objective, recipe: Recipe, stepping: Stepping | None
+    subset: Subset, basis: Basis, objective: Objective, recipe: Recipe, time_index: TimeIndex | None
 ) -> Objective:
     """Penalties come and go in the target's own units."""
-    if stepping:
-        count, fold_of = len(stepping.origins) + 1, partial(_stretch_of, stepping)
+    if time_index:
+        count, fold_of = len(time_index.origins) + 1, partial(_stretch_of, time_index)
         tests = {fold: list(range(fold)) for fold in range(1, count)}
     else:
         count = 10 if subset.rows < 500 and objective.loss == "squared" else 5
@@ -47,18 +47,18 @@ def _fold_of(count: int, seed: int, block: Block) -> Ints:
     return (draws(block.keys, seed, "fold") * count).astype(np.int64)
 
 
-def _stretch_of(stepping: Stepping, block: Block) -> Ints:
-    return np.searchsorted(stepping.origins, stepping.dates(block.rows))
+def _stretch_of(time_index: TimeIndex, block: Block) -> Ints:
+    return np.searchsorted(time_index.origins, time_index.dates(block.rows))
 
 
 def _among(fold_of: FoldOf, folds: list[int], block: Block) -> Mask:
     return np.isin(fold_of(block), folds)
 
 
-def _summaries(fold_of: FoldOf, count: int, basis: Basis, block: Block) -> tuple[Summary | None, ...]:
+def _summaries(fold_of: FoldOf, count: int, basis: Basis, block: Block) -> tuple[Gram | None, ...]:
     folds = fold_of(block)
     parts = (block.take(np.flatnonzero(folds == fold)) for fold in range(count))
-    return tuple(total_of(map(Summary.of, basis.batches(each))) if len(each.rows) else None for each in parts)
+    return tuple(total_of(map(Gram.of, basis.batches(each))) if len(each.rows) else None for each in parts)
 
 
 class _Folds:

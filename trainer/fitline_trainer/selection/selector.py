@@ -8,21 +8,21 @@ from math import nan
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from fitline_models.terms.features import NumberFeature
-from fitline_models.terms.formula import is_auto, named_terms
-from fitline_models.version.recipe import Recipe
-from fitline_trainer.data.parallel import threads
-from fitline_trainer.data.profile import Profile
-from fitline_trainer.data.subset import Subset
-from fitline_trainer.data.term_limit import check_polynomial, check_terms
-from fitline_trainer.descent.objective import Objective
-from fitline_trainer.selection.choice import Choice, reach_of
+from fitline_models.model.recipe import Recipe
+from fitline_models.model.terms.features import NumberFeature
+from fitline_models.model.terms.formula import is_auto, named_terms
+from fitline_trainer.design.formula_terms import check_references, recipe_terms
+from fitline_trainer.design.parallel import threads
+from fitline_trainer.design.profile import Profile
+from fitline_trainer.design.subset import Subset
+from fitline_trainer.design.term_limit import check_polynomial, check_terms
+from fitline_trainer.design.time_index import TimeIndex
 from fitline_trainer.selection.forecasts import Forecaster
-from fitline_trainer.selection.named import check_references, recipe_terms
 from fitline_trainer.selection.penalties import tune_penalties
-from fitline_trainer.selection.series import Stepping
 from fitline_trainer.selection.terms import THOROUGH, Effort, Selector
 from fitline_trainer.selection.trials import Candidate, Folds, Trials
+from fitline_trainer.solvers.model_spec import ModelSpec, reach_of
+from fitline_trainer.solvers.objective import Objective
 
 HIGHEST_DEGREE = 10
 _PATIENCE = 4  # The search for a degree ends after this many in a row that are clearly no better.
@@ -35,19 +35,19 @@ class Setting:
 
     recipe: Recipe
     lowest_target: float
-    stepping: Stepping | None = None
+    time_index: TimeIndex | None = None
 
 
 def check_model(profile: Profile, recipe: Recipe) -> None:
     """Refuses terms that the features cannot have, and more of them than the limit."""
     check_references(profile.features, recipe)
-    check_polynomial(profile.features, first_choice(recipe).degree, recipe.interactions)
-    check_terms(first_choice(recipe).basis(profile, recipe).encoder)
+    check_polynomial(profile.features, starting_spec(recipe).degree, recipe.interactions)
+    check_terms(starting_spec(recipe).basis(profile, recipe).encoder)
 
 
 def outnumbers_rows(profile: Profile, recipe: Recipe, rows: int) -> bool:
     """Whether a fit would have more parameters than rows, and no penalty to choose among its perfect answers."""
-    encoder = first_choice(recipe).basis(profile, recipe).encoder
+    encoder = starting_spec(recipe).basis(profile, recipe).encoder
     idle = (term for term in encoder.terms if len(term.features) == 1 and not term.has_table)
     constants = sum(feature.low == feature.high for term in idle for feature in encoder.features_of(term))  # type: ignore[union-attr]
     unpenalised = recipe.optimizer == "auto" and not (recipe.l1 or recipe.l2 or _seeks_terms(profile, recipe, rows))
@@ -59,14 +59,14 @@ def _seeks_terms(profile: Profile, recipe: Recipe, rows: int) -> bool:
     return is_auto(recipe) and len(profile.features) <= rows
 
 
-def first_choice(recipe: Recipe) -> Choice:
+def starting_spec(recipe: Recipe) -> ModelSpec:
     """With every `auto` at its plainest."""
     l1, l2 = (0.0 if each == "auto" else each for each in (recipe.l1, recipe.l2))
-    return Choice(1 if recipe.degree == "auto" else recipe.degree, Objective(recipe.loss, recipe.quantile, l1, l2))
+    return ModelSpec(1 if recipe.degree == "auto" else recipe.degree, Objective(recipe.loss, recipe.quantile, l1, l2))
 
 
-def choose(subset: Subset, profile: Profile, setting: Setting) -> Choice:
-    recipe, choice = setting.recipe, first_choice(setting.recipe)
+def choose(subset: Subset, profile: Profile, setting: Setting) -> ModelSpec:
+    recipe, choice = setting.recipe, starting_spec(setting.recipe)
     named = named_terms(recipe, [each.name for each in profile.features])
     curved = any(factor.function == "curve" for term in named for factor in term)
     seeks = _seeks_terms(profile, recipe, subset.rows)
@@ -75,26 +75,28 @@ def choose(subset: Subset, profile: Profile, setting: Setting) -> Choice:
             if recipe.degree == "auto":
                 choice = replace(choice, degree=best_degree(trials, recipe, HIGHEST_DEGREE)[0])
             selector = Selector(trials, recipe, choice.degree, subset.rows, THOROUGH)
-            if seeks and (best := best_terms(selector, setting.stepping)) is not selector.as_named:
+            if seeks and (best := best_terms(selector, setting.time_index)) is not selector.as_named:
                 choice = replace(choice, chosen=best.chosen)
             elif curved:
                 choice = replace(choice, chosen=selector.as_named.chosen)
-    if is_auto(recipe) or setting.stepping:
+    if is_auto(recipe) or setting.time_index:
         choice = _within_reason(choice, profile.target, setting)
     if "auto" in (recipe.l1, recipe.l2):
         basis = choice.basis(profile, recipe)
-        tuned = tune_penalties(subset, basis, choice.on(basis, subset.rows, recipe).objective, recipe, setting.stepping)
+        tuned = tune_penalties(
+            subset, basis, choice.on(basis, subset.rows, recipe).objective, recipe, setting.time_index
+        )
         choice = replace(choice, objective=replace(choice.objective, l1=tuned.l1, l2=tuned.l2))
     return choice
 
 
-def _within_reason(choice: Choice, target: NumberFeature, setting: Setting) -> Choice:
+def _within_reason(choice: ModelSpec, target: NumberFeature, setting: Setting) -> ModelSpec:
     """A trend or a straight line may go on, though not below 0 if the target never did.
 
     Curves know nothing beyond their rows. Yet where features move together, a mistyped one can add up their extremes.
     """
     never_negative = setting.lowest_target >= 0
-    if setting.stepping or not choice.chosen:
+    if setting.time_index or not choice.chosen:
         return replace(choice, floor=0.0 if never_negative else None)
     floor, ceiling = reach_of(target.low, target.high)
     return replace(choice, floor=max(floor, setting.lowest_target / 2) if never_negative else floor, ceiling=ceiling)
@@ -105,9 +107,9 @@ def trials_on(subset: Subset, profile: Profile, setting: Setting, effort: Effort
     """On a sample, in this process. A series is judged from its rolling origins, and other tables on random folds."""
     import scipy.linalg  # noqa: F401  It brings a BLAS of its own, which must be loaded to be limited.
 
-    sample, stepping = subset.sample(effort.rows), setting.stepping
-    if stepping:
-        folds = Folds.rolling(sample, stepping.dates(sample.rows), stepping.origins)
+    sample, time_index = subset.sample(effort.rows), setting.time_index
+    if time_index:
+        folds = Folds.rolling(sample, time_index.dates(sample.rows), time_index.origins)
     else:
         folds = Folds.at_random(sample, setting.recipe.seed)
     if setting.lowest_target <= 0:
@@ -117,8 +119,8 @@ def trials_on(subset: Subset, profile: Profile, setting: Setting, effort: Effort
         yield _for_loss(trials, setting.recipe, len(sample.rows))
 
 
-def best_terms(selector: Selector, stepping: Stepping | None) -> Candidate:
-    return Forecaster(selector, stepping).best() if stepping else selector.best()
+def best_terms(selector: Selector, time_index: TimeIndex | None) -> Candidate:
+    return Forecaster(selector, time_index).best() if time_index else selector.best()
 
 
 def best_degree(trials: Trials, recipe: Recipe, highest: int) -> tuple[int, Candidate]:

@@ -6,15 +6,15 @@ from functools import cached_property
 from itertools import islice
 from math import log, nan, prod
 
-from fitline_models.terms.encoder import Encoder
-from fitline_models.terms.factors.curve import Curve
-from fitline_models.terms.factors.power import Power
-from fitline_models.terms.formula import parse_reference
-from fitline_models.terms.term import AnyFactor, Term
-from fitline_models.version.recipe import Recipe
+from fitline_models.model.recipe import Recipe
+from fitline_models.model.terms.encoder import Encoder
+from fitline_models.model.terms.factors.curve import Curve
+from fitline_models.model.terms.factors.power import Power
+from fitline_models.model.terms.formula import parse_reference
+from fitline_models.model.terms.term import AnyFactor, Term
+from fitline_trainer.design.formula_terms import recipe_terms
+from fitline_trainer.design.monotone import directions_of, held
 from fitline_trainer.selection.curves import Curves
-from fitline_trainer.selection.monotone import directions_of, held
-from fitline_trainer.selection.named import recipe_terms
 from fitline_trainer.selection.pairs import Pairs
 from fitline_trainer.selection.trials import Candidate, Group, Trials
 

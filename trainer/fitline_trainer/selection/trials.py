@@ -6,18 +6,18 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from fitline_models.arrays import Floats, Ints
-from fitline_models.losses.huber import BEND_IN_MEDIANS
-from fitline_models.terms.term import Term
-from fitline_models.version.holdout import draws
-from fitline_trainer.data.dataset import Block
-from fitline_trainer.data.parallel import Pool
-from fitline_trainer.data.profile import Profile
-from fitline_trainer.data.subset import join, total_of
-from fitline_trainer.selection.choice import Chosen, reach_of
+from fitline_models.core.arrays import Floats, Ints
+from fitline_models.model.families.huber import BEND_IN_MEDIANS
+from fitline_models.model.holdout import draws
+from fitline_models.model.terms.term import Term
+from fitline_trainer.design.dataset import Block
+from fitline_trainer.design.formula_terms import arranged
+from fitline_trainer.design.parallel import Pool
+from fitline_trainer.design.profile import Profile
+from fitline_trainer.design.subset import join, total_of
 from fitline_trainer.selection.design import Design
-from fitline_trainer.selection.evidence import FREE, OFF, Gram, by_column, tune_strengths
-from fitline_trainer.selection.named import arranged
+from fitline_trainer.selection.smoothing import FREE, OFF, CentredGram, by_column, tune_strengths
+from fitline_trainer.solvers.model_spec import SelectedTerms, reach_of
 
 FOLDS = 5
 Group = tuple[Term, ...]  # Terms that share one ridge strength.
@@ -55,7 +55,7 @@ class Candidate:
     fitted: Floats  # That fit's predictions, in the target's units.
     misses: Floats  # Of the scored rows, in the target's units, each by the fit that did not see it.
     weights: Floats  # Of those rows, with a mean of 1.
-    chosen: Chosen
+    chosen: SelectedTerms
     size: int
     shares: Mapping[Group, float]  # The variance of what each group adds to the fit, over that of the residuals.
 
@@ -125,13 +125,13 @@ class Trials:
         columns, widths = design.columns(terms, log)
         members: Ints = np.repeat([place.get(term.key, FREE) for term in terms], widths).astype(int)
         blocks = range(len(self._spans))
-        whole = Gram.of(total := total_of(design.products(at, columns) for at in blocks), self._intercept)
+        whole = CentredGram.of(total := total_of(design.products(at, columns) for at in blocks), self._intercept)
         strengths, freedom = tune_strengths(whole, len(self.weights), members, np.array(list(groups.values()), float))
         ridge, scale = by_column(strengths, members), design.targets[log].target.scale
 
         def left_out(at: int) -> Floats:
             others = (design.products(other, columns) for other in blocks if other not in tests[at])
-            gram = Gram.of(reduce(np.subtract, others, total), self._intercept)
+            gram = CentredGram.of(reduce(np.subtract, others, total), self._intercept)
             return design.residuals(at, columns, gram.parameters(ridge))
 
         theta = whole.parameters(ridge)
@@ -158,7 +158,7 @@ class Trials:
             fitted,
             misses,
             weights[scored] / weights[scored].mean(),
-            Chosen({term: strength for term, strength in by_term.items() if strength < OFF}, log, freedom),
+            SelectedTerms({term: strength for term, strength in by_term.items() if strength < OFF}, log, freedom),
             int((ridge < OFF).sum()),
             {group: whole.explained(theta, members == at) / unexplained for at, group in enumerate(groups)},
         )

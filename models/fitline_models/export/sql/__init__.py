@@ -4,17 +4,17 @@ Each row goes through a few stages, and every feature is a column of each. A val
 becomes NULL, which carries through the arithmetic to the prediction.
 """
 
-from fitline_models.errors import InputError
+from fitline_models.core.errors import InputError
 from fitline_models.export.sql.arithmetic import arithmetic_stages
 from fitline_models.export.sql.categories import category_stages
 from fitline_models.export.sql.dates import date_stages
 from fitline_models.export.sql.dialects import DIALECTS, Dialect
 from fitline_models.export.sql.numbers import number_stages
 from fitline_models.export.sql.syntax import Stages, blank_of, case, double, identifier
-from fitline_models.terms.encoder import Encoder
-from fitline_models.terms.expression import BLANK, VALUE, Expression
-from fitline_models.terms.features import CategoryFeature, Feature, NumberFeature
-from fitline_models.version.version import Version
+from fitline_models.model.terms.encoder import Encoder
+from fitline_models.model.terms.expression import BLANK, VALUE, Expression
+from fitline_models.model.terms.features import CategoryFeature, Feature, NumberFeature
+from fitline_models.model.version import Version
 
 
 def to_sql(version: Version, table: str = "data", dialect: str | None = None) -> str:

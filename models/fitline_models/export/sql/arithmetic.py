@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
-from fitline_models.arrays import Floats
+from fitline_models.core.arrays import Floats
 from fitline_models.export.sql.dialects import Dialect
 from fitline_models.export.sql.syntax import Stages, blank_of, case, double
-from fitline_models.model import Model
-from fitline_models.terms.expression import Expression
-from fitline_models.terms.factors.factor import Factor
-from fitline_models.terms.term import Term
+from fitline_models.model.linear_model import Model
+from fitline_models.model.terms.expression import Expression
+from fitline_models.model.terms.factors.factor import Factor
+from fitline_models.model.terms.term import Term
 
 _LONGEST_SUM = 50  # SQLite nests an expression 1,000 deep at most, and a + b + c counts as nested.
 _FORMS = {

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from functools import reduce
 from string import ascii_lowercase, ascii_uppercase
 
-from fitline_models.cells.labels import plain_numeral
+from fitline_models.core.literals.labels import plain_numeral
+from fitline_models.core.text import fold
 from fitline_models.export.labels import code_of_text, listed_texts, other_code
 from fitline_models.export.sql.dialects import Dialect
 from fitline_models.export.sql.syntax import Stages, case, double, text
-from fitline_models.terms.features import CategoryFeature
-from fitline_models.text import fold
+from fitline_models.model.terms.features import CategoryFeature
 
 _REPLACEMENTS_A_STAGE = 12  # SQLite's parser has a short stack.
 _EXACT_DIGITS = 15  # A longer numeral, such as an id, may share its double with another.

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import accumulate
 
-from fitline_models.cells.dates import MICROSECONDS_A_DAY
-from fitline_models.cells.spelling import Spelling
+from fitline_models.core.literals.dates import MICROSECONDS_A_DAY
+from fitline_models.core.literals.spelling import Spelling
 from fitline_models.export.sql.dialects import Dialect
 from fitline_models.export.sql.syntax import DIGITS, Quantity, case, double
-from fitline_models.terms.features import NumberFeature
+from fitline_models.model.terms.features import NumberFeature
 
 # Q is a quarter's number, and NNN a month's name.
 _LAYOUTS = (

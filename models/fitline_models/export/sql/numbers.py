@@ -2,11 +2,11 @@
 
 import math
 
-from fitline_models.cells.numbers import DASHES, OTHER_MARK, is_currency
-from fitline_models.cells.spelling import Spelling
+from fitline_models.core.literals.numbers import DASHES, OTHER_MARK, is_currency
+from fitline_models.core.literals.spelling import Spelling
 from fitline_models.export.sql.dialects import Dialect
 from fitline_models.export.sql.syntax import Quantity, case, double
-from fitline_models.terms.features import NumberFeature
+from fitline_models.model.terms.features import NumberFeature
 
 
 def number_stages(sql: Dialect, feature: NumberFeature, cell: str, column: str) -> Quantity:

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from fitline_models.errors import InputError
-from fitline_models.text import quote
+from fitline_models.core.errors import InputError
+from fitline_models.core.text import quote
 
 # What one feature computes in each stage, by column name. A stage reads the columns of the one before.
 Stages = list[dict[str, str]]

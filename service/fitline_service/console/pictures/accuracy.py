@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fitline_models.arrays import Floats
-from fitline_models.summary.wording import number
+from fitline_models.core.arrays import Floats
+from fitline_models.reporting.wording import number
 from fitline_service.console.pictures.figure import PALETTE_SIZE, Axis, Figure, Series, span_of
 
 

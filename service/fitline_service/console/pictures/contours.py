@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitline_models.arrays import Floats
-from fitline_models.losses.by_name import loss_of
-from fitline_models.predict.intervals import student_t
-from fitline_models.summary.probing import Grid, Probe
-from fitline_models.terms.features import NumberFeature
-from fitline_models.version.version import Fit, Points
+from fitline_models.core.arrays import Floats
+from fitline_models.model.families.by_name import loss_of
+from fitline_models.model.intervals.methods import student_t
+from fitline_models.model.terms.features import NumberFeature
+from fitline_models.model.version import Fit, Points
+from fitline_models.reporting.probing import Grid, Probe
 from fitline_service.console.pictures.sample import sample_note
 
 # Rings pass these shares of the way from the lowest point to the farthest step.

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitline_models.arrays import Floats
-from fitline_models.summary.probing import RARE, Grid, Probe, spread_of, usual_range
-from fitline_models.summary.shapes import course, pairs, shaped_parts, spelt_place, strongest_parts, usual_grid
-from fitline_models.summary.wording import beside, isolate, printable
-from fitline_models.terms.features import CategoryFeature, NumberFeature
-from fitline_models.version.version import Fit
+from fitline_models.core.arrays import Floats
+from fitline_models.model.terms.features import CategoryFeature, NumberFeature
+from fitline_models.model.version import Fit
+from fitline_models.reporting.probing import RARE, Grid, Probe, spread_of, usual_range
+from fitline_models.reporting.shapes import course, pairs, shaped_parts, spelt_place, strongest_parts, usual_grid
+from fitline_models.reporting.wording import beside, isolate, printable
 from fitline_service.console.pictures.figure import Figure, Series, axis_of, span_of, target_axis
 
 MOST_EFFECTS, MOST_PAIRS = 12, 12

@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from fitline_models.arrays import Floats
-from fitline_models.summary.probing import Grid
-from fitline_models.version.version import Fit
+from fitline_models.core.arrays import Floats
+from fitline_models.model.version import Fit
+from fitline_models.reporting.probing import Grid
 
 Tone = Literal["data", "fit", "alert", "guide"] | int  # A number picks from the palette for groups.
 Mark = Literal[

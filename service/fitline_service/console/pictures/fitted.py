@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from fitline_models.arrays import Floats
-from fitline_models.errors import InvalidValuesError
-from fitline_models.predict.bounds import Bounds
-from fitline_models.summary.probing import Grid, Probe
-from fitline_models.summary.shapes import course, shaped_parts
-from fitline_models.summary.wording import isolate
-from fitline_models.terms.features import CategoryFeature, Feature, NumberFeature
-from fitline_models.version.record import FeatureSummary, Record
-from fitline_models.version.version import Fit
+from fitline_models.core.arrays import Floats
+from fitline_models.core.errors import InvalidValuesError
+from fitline_models.inference.bounds import Bounds
+from fitline_models.model.record import FeatureSummary, Record
+from fitline_models.model.terms.features import CategoryFeature, Feature, NumberFeature
+from fitline_models.model.version import Fit
+from fitline_models.reporting.probing import Grid, Probe
+from fitline_models.reporting.shapes import course, shaped_parts
+from fitline_models.reporting.wording import isolate
 from fitline_service.console.pictures.effects import reach, spelt_height
 from fitline_service.console.pictures.figure import PALETTE_SIZE, Figure, Series, Tone, axis_of, joined, target_axis
 from fitline_service.console.pictures.sample import against, along, sample_note, scatter

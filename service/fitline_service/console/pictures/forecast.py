@@ -4,16 +4,16 @@ from contextlib import suppress
 
 import numpy as np
 
-from fitline_models.arrays import Floats
-from fitline_models.errors import InvalidValuesError
-from fitline_models.predict.forecast import future, other_features
-from fitline_models.predict.prediction import PredictOptions, Predictor
-from fitline_models.summary.verdict import repeating
-from fitline_models.summary.wording import day, isolate, number
-from fitline_models.text import counted, listing
-from fitline_models.version.series import Series as TimeSeries
-from fitline_models.version.series import Timeline
-from fitline_models.version.version import Fit, Version
+from fitline_models.core.arrays import Floats
+from fitline_models.core.errors import InvalidValuesError
+from fitline_models.core.text import counted, day, listing
+from fitline_models.inference.forecast import future, other_features
+from fitline_models.inference.prediction import PredictOptions, Predictor
+from fitline_models.model.series import Series as TimeSeries
+from fitline_models.model.series import Timeline
+from fitline_models.model.version import Fit, Version
+from fitline_models.reporting.verdict import repeating
+from fitline_models.reporting.wording import isolate, number
 from fitline_service.console.pictures.effects import spelt_height
 from fitline_service.console.pictures.figure import Axis, Figure, Series, target_axis
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from fitline_models.text import counted
-from fitline_models.version.version import Fit
+from fitline_models.core.text import counted
+from fitline_models.model.version import Fit
 from fitline_service.console.pictures.figure import Axis, Figure, Series, span_of, target_axis
 from fitline_service.console.pictures.sample import sample_note, scatter
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from fitline_models.arrays import Floats
-from fitline_models.summary.wording import isolate
-from fitline_models.terms.features import NumberFeature
-from fitline_models.version.version import Fit, Step
+from fitline_models.core.arrays import Floats
+from fitline_models.model.terms.features import NumberFeature
+from fitline_models.model.version import Fit, Step
+from fitline_models.reporting.wording import isolate
 from fitline_service.console.pictures.contours import contours
 from fitline_service.console.pictures.figure import Axis, Figure, Series, Tone, joined, span_of
 

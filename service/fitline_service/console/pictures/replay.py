@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitline_models.arrays import Floats
-from fitline_models.summary.probing import Grid, Probe
-from fitline_models.summary.training import update_rule
-from fitline_models.summary.wording import number
-from fitline_models.terms.factors.power import Power
-from fitline_models.terms.features import NumberFeature
-from fitline_models.text import counted
-from fitline_models.version.version import Fit, Step
+from fitline_models.core.arrays import Floats
+from fitline_models.core.text import counted
+from fitline_models.model.terms.factors.power import Power
+from fitline_models.model.terms.features import NumberFeature
+from fitline_models.model.version import Fit, Step
+from fitline_models.reporting.probing import Grid, Probe
+from fitline_models.reporting.training import update_rule
+from fitline_models.reporting.wording import number
 from fitline_service.console.pictures.figure import PALETTE_SIZE, Axis, Figure, Series, axis_of, span_of, target_axis
 from fitline_service.console.pictures.fitted import prediction_series
 from fitline_service.console.pictures.paths import path_series, paths_figure

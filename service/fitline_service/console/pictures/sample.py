@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fitline_models.arrays import Floats
-from fitline_models.summary.probing import Grid
-from fitline_models.version.version import Fit, Points
+from fitline_models.core.arrays import Floats
+from fitline_models.model.version import Fit, Points
+from fitline_models.reporting.probing import Grid
 from fitline_service.console.pictures.figure import Series, Tone
 
 _GOLDEN = 0.6180339887

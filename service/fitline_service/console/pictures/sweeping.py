@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from fitline_models.summary.probing import Grid
-from fitline_models.summary.trials import Sweep
-from fitline_models.summary.wording import isolate
-from fitline_models.text import listing
-from fitline_models.version.recipe import flag
-from fitline_models.version.version import Fit
+from fitline_models.core.text import listing
+from fitline_models.model.recipe import flag
+from fitline_models.model.version import Fit
+from fitline_models.reporting.probing import Grid
+from fitline_models.reporting.trials import Sweep
+from fitline_models.reporting.wording import isolate
 from fitline_service.console.pictures.figure import PALETTE_SIZE, Axis, Figure, Series, axis_of, span_of, target_axis
 from fitline_service.console.pictures.fitted import by_effect, prediction_series
 from fitline_service.console.pictures.paths import path_series, paths_figure

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from fitline_models.store import Store
+from fitline_models.registry.store import Store
 from fitline_service.console import sign_in_link
 from tests.support.browsing import click, open_tab, visiting
 from tests.support.building import fit_of

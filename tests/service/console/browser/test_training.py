@@ -10,8 +10,8 @@ import openpyxl
 import pytest
 from playwright.sync_api import expect
 
-from fitline_models.jobs import Jobs
-from fitline_models.store import Store
+from fitline_models.registry.jobs import Jobs
+from fitline_models.registry.store import Store
 from fitline_service.console import sign_in_link
 from tests.support.browsing import choose_file, click, visiting
 from tests.support.building import fit_of, write_csv

@@ -12,10 +12,10 @@ import pytest
 from playwright.sync_api import expect
 
 from fitline.cli import run
-from fitline_models.jobs import Jobs
-from fitline_models.store import Store
-from fitline_models.summary.wording import number
-from fitline_models.version.recipe import Recipe
+from fitline_models.model.recipe import Recipe
+from fitline_models.registry.jobs import Jobs
+from fitline_models.registry.store import Store
+from fitline_models.reporting.wording import number
 from fitline_service.console import sign_in_link
 from fitline_service.console.pages import report
 from tests.support.browsing import PHONE, check_layout, choose_file, click, open_tab, visiting

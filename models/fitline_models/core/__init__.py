@@ -1,0 +1,1 @@
+"""Rows, errors, metrics and text: the types that every other layer uses."""

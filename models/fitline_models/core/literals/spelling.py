@@ -1,0 +1,156 @@
+"""How one column's cells are written."""
+
+import math
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from fitline_models.core.literals import dates, numbers
+from fitline_models.core.literals.dates import Order
+from fitline_models.core.literals.labels import TRUTH_WORDS, plain_numeral, trimmed
+from fitline_models.core.literals.numbers import OTHER_MARK, Mark
+from fitline_models.core.tags import stored_as
+from fitline_models.core.text import fold, quote
+
+_SPREADSHEET_ERRORS = (
+    "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!", "#error!",
+    "#nv", "#wert!", "#bezug!", "#zahl!", "#valeur!", "#n/d", "#¡valor!", "#¡div/0!", "#н/д", "#дел/0!",
+)  # fmt: skip
+MISSING = frozenset(
+    ("", "na", "n/a", "n.a.", "<na>", "nan", "null", "\\n", "?", "--", *numbers.DASHES, *_SPREADSHEET_ERRORS)
+)
+MISSING_QUANTITY = frozenset(("none", "nat", "."))  # Missing as a number or a date, but fine as a label.
+_DAY_NUMBER = re.compile(
+    r"[1-6][0-9]{4}(?:[.,][0-9]+)?"
+)  # Excel counts from 1900 or 1904, and a cell does not say which.
+
+
+@stored_as("Spelling")
+@dataclass(frozen=True)
+class Spelling:
+    """The defaults are those of a clean file."""
+
+    decimal: Mark = "."  # Settles 1,234 and 1.234. Digits that only the other mark explains are read too.
+    unit: str = ""  # A cell may leave it out, but may not have another.
+    dash_is_zero: bool = False
+    date_order: Order | None = None
+    date_format: str | None = None
+    na: tuple[str, ...] = ()  # Missing, beside the usual words.
+    keep: tuple[str, ...] = ()  # Usual words that are real here.
+    truth: tuple[str, ...] = ()  # The labels for false and true, in a yes/no column.
+    numerals: tuple[str, ...] = ()  # Labels such as 020 that stay as written, and that 20 stands for.
+    local_time: bool = False  # A time with a zone keeps its clock as written, and is not moved to UTC.
+    last_year: int = dates.LAST_YEAR  # The latest that a two-digit year can mean.
+
+    @cached_property
+    def missing_labels(self) -> frozenset[str]:
+        """Folded."""
+        return MISSING - set(map(fold, self.keep)) | set(map(fold, self.na)) | {""}
+
+    @cached_property
+    def missing_quantities(self) -> frozenset[str]:
+        """Folded."""
+        return self.missing_labels | MISSING_QUANTITY
+
+    @cached_property
+    def missing_numbers(self) -> tuple[float, ...]:
+        """The values that `na` names, so that -999 is missing however it is written or typed."""
+        values = []
+        for text in self.na:
+            with suppress(ValueError):
+                values.append(self.written_number(text))
+        return tuple(values)
+
+    @cached_property
+    def missing_days(self) -> tuple[int, ...]:
+        """The same for dates, such as 9999-12-31, whatever their time of day."""
+        days = []
+        for text in self.na:
+            with suppress(ValueError):
+                days.append(dates.whole_day(self.written_days(text)))
+        return tuple(days)
+
+    def number(self, text: str) -> float:
+        """NaN if it is missing. Raises ValueError, with a sentence for the user, if it is no number."""
+        if self.dash_is_zero and numbers.dash_unit(text) == "":
+            return 0.0
+        if fold(text) in self.missing_quantities:
+            return math.nan
+        value = self.written_number(text)
+        if value in self.missing_numbers:
+            return math.nan
+        if math.isinf(value):
+            raise ValueError(f"{quote(text.strip())} is not a finite number.")
+        return value
+
+    def written_number(self, text: str) -> float:
+        """What the text says, even if that is infinite or a code for a missing value."""
+        unit, value = "", None
+        if parts := numbers.split(text):
+            unit, value = parts[1].unit, numbers.value_of(*parts, self.decimal)
+            if value is None:
+                value = numbers.value_of(*parts, OTHER_MARK[self.decimal])
+        elif currency := numbers.dash_unit(text):
+            unit, value = currency, 0.0
+        elif numbers.is_infinity(text):
+            value = math.inf if text.strip()[0] not in numbers.DASHES else -math.inf
+        if value is None or (unit.isalpha() and not self.unit and not numbers.is_currency(unit)):
+            raise ValueError(f"{quote(text.strip())} is not a number.")
+        if not self.accepts(unit):
+            expected = f"is in {quote(self.unit)}" if self.unit else "has no unit"
+            raise ValueError(f"{quote(text.strip())} is in {quote(unit)}, but this column {expected}.")
+        return value
+
+    def accepts(self, unit: str) -> bool:
+        """A percentage is a bare number too: a workbook holds 0.05 where its CSV export says 5%."""
+        return not unit or numbers.unit_key(unit) == numbers.unit_key(self.unit or "%")
+
+    def days(self, text: str) -> float:
+        """Since 1970-01-01, or NaN if it is missing. Raises ValueError if it is not surely one date."""
+        if fold(text) in self.missing_quantities:
+            return math.nan
+        days = self.written_days(text)
+        return math.nan if self.missing_days and dates.whole_day(days) in self.missing_days else days
+
+    def written_days(self, text: str) -> float:
+        """What the text says, even if that stands for a missing date."""
+        text = text.strip()
+        if self.date_format and len(text) <= dates.LONGEST:
+            days = dates.formatted(text, self.date_format, self.local_time, self.last_year)
+            if days is not None:
+                return days
+        found = dates.readings(text, self.local_time, self.last_year) if len(text) <= dates.LONGEST else {}
+        if self.date_order and self.date_order in found:
+            return found[self.date_order]
+        if not found:
+            hint = " If it is a spreadsheet's day number, format it as a date." if _DAY_NUMBER.fullmatch(text) else ""
+            raise ValueError(f"{quote(text)} is not a date, such as 2024-12-31.{hint}")
+        if self.date_order:
+            raise ValueError(f"{quote(text)} is not a date with the {self.date_order}, as this column's are.")
+        if len(set(found.values())) > 1:
+            raise ValueError(f"{quote(text)} could have the day or the month first. Write it as YYYY-MM-DD.")
+        return next(iter(found.values()))
+
+    def label(self, value: str | bool | int | float | None) -> str | None:
+        """A category's label, the same for `2`, `2.0` and `"2"`. None if it is missing."""
+        if value is None:
+            return None
+        text = trimmed(str(value).lower() if isinstance(value, bool) else str(value))
+        folded, numeral = fold(text), plain_numeral(text)
+        if folded in self.missing_labels or numeral in self._missing_numerals:
+            return None
+        if self.truth and folded in TRUTH_WORDS:
+            return self.truth[TRUTH_WORDS[folded]]
+        if numeral is None:
+            return text
+        return self._as_written.get(folded) or self._as_written.get(numeral, numeral)
+
+    @cached_property
+    def _missing_numerals(self) -> frozenset[str]:
+        return frozenset(filter(None, (plain_numeral(text.strip()) for text in self.na)))
+
+    @cached_property
+    def _as_written(self) -> dict[str, str]:
+        by_value = {plain_numeral(each) or each: each for each in self.numerals}
+        return by_value | {fold(each): each for each in self.numerals}

@@ -1,0 +1,127 @@
+"""What a caller may ask of a version, and what it gets."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from fitline_models.core.arrays import Floats, Ints, Mask
+from fitline_models.core.errors import Fault, InputError, InvalidValuesError
+from fitline_models.core.metrics import Errors, finite
+from fitline_models.core.rows import Id, canonical_id
+from fitline_models.inference.notices import Notice, merged
+from fitline_models.model.version import Version
+
+OrAverage = Literal["error", "average"]
+OrSkip = Literal["error", "skip"]
+
+
+@dataclass(frozen=True, slots=True)
+class PredictOptions:
+    """What the caller wants besides the predictions, and what is to become of rows that are not in order."""
+
+    interval: float | None = None  # Between 0 and 1.
+    explain: bool = False
+    unknown: OrAverage = "error"  # A category that training never saw.
+    on_error: OrSkip = "error"  # A row that is refused.
+    missing: OrAverage = "error"  # A blank in a feature that had none in training.
+
+
+@dataclass(slots=True, eq=False)  # Not frozen, which would triple the cost of making one for each request.
+class Prediction:
+    """Each array has an entry for every row. A refused row's results are NaN."""
+
+    version: Version
+    predictions: Floats
+    notices: list[Notice]
+    codes: list[Ints]  # Of each category, as the model read them.
+    bounds: tuple[Floats, Floats] | None = None
+    explanation: tuple[float, Floats] | None = None  # The base, and [rows, `Encoder.parts`] contributions.
+    sent_ids: list[Id] | None = None
+    errors: list[Fault] | None = None  # If refused rows are skipped: at least one for each, in their order.
+    skipped: int = 0
+
+    @property
+    def ids(self) -> list[str | None] | None:
+        return None if self.sent_ids is None else list(map(canonical_id, self.sent_ids))
+
+    @property
+    def refused(self) -> Mask | None:
+        return np.isnan(self.predictions) if self.skipped else None
+
+    def document(self) -> dict[str, Any]:
+        """What `/predict` answers. Arrays stay arrays, for orjson, which writes NaN as null."""
+        document: dict[str, Any] = {
+            "model": self.version.name,
+            "version": self.version.number,
+            "predictions": self.predictions,
+            "warnings": [str(notice) for notice in self.notices],
+        }
+        if self.sent_ids is not None:
+            document["ids"] = list(map(_as_sent, self.sent_ids))
+        if self.errors is not None:
+            document["errors"] = _listed(self.errors)
+        if self.bounds:
+            document["lower"], document["upper"] = self.bounds
+            document["interval_method"] = self.version.fit.uncertainty.method
+        if self.explanation:
+            names = self.version.fit.model.encoder.parts
+            document["base"], parts = self.explanation
+            document["contributions"] = [dict(zip(names, row, strict=True)) for row in parts.tolist()]
+            for fault in self.errors or ():
+                document["contributions"][fault.row] = None
+        return document
+
+
+@dataclass(frozen=True)
+class Score:
+    """Adding the scores of two blocks of rows gives the score of both."""
+
+    version: Version
+    errors: Errors
+    baseline_errors: Errors
+    notices: list[Notice]
+    covered: int | None = None  # The rows inside their interval, if one was asked for.
+    faults: list[Fault] | None = None  # As `Prediction.errors`.
+    skipped: int = 0
+
+    def __add__(self, later: "Score") -> "Score":
+        return Score(
+            self.version,
+            self.errors + later.errors,
+            self.baseline_errors + later.baseline_errors,
+            merged(self.notices + later.notices),
+            None if self.covered is None else self.covered + (later.covered or 0),
+            None if self.faults is None else self.faults + (later.faults or []),
+            self.skipped + later.skipped,
+        )
+
+    def document(self) -> dict[str, Any]:
+        """What `/score` answers."""
+        if not self.errors.rows:
+            if self.faults:
+                raise InvalidValuesError(self.faults, f"No row is left to score. The first fault: {self.faults[0]}")
+            raise InputError("There is no row with a target to score.")
+        document = {
+            "model": self.version.name,
+            "version": self.version.number,
+            "rows": self.errors.rows,
+            "metrics": self.errors.metrics,
+            "baseline": self.baseline_errors.metrics,
+            "bias": finite(self.errors.bias),
+            "warnings": [str(notice) for notice in self.notices],
+        }
+        if self.covered is not None:
+            document["coverage"] = self.covered / self.errors.rows
+        if self.faults is not None:
+            document["errors"] = _listed(self.faults)
+        return document
+
+
+def _listed(faults: list[Fault]) -> list[dict[str, Any]]:
+    return [{"row": each.row, "field": each.field, "message": each.message} for each in faults]
+
+
+def _as_sent(value: Id) -> Id:
+    """An integer that is too long for JSON's libraries goes back as text."""
+    return str(value) if type(value) is int and not -(2**63) <= value < 2**64 else value

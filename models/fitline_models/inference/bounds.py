@@ -1,0 +1,49 @@
+"""A version's prediction intervals, row by row."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fitline_models.core.arrays import Floats, Ints, Mask
+from fitline_models.inference.notices import Doubt
+from fitline_models.inference.plausibility import Plausibility
+from fitline_models.model.intervals.encoded import Encoded
+from fitline_models.model.intervals.methods import ends
+from fitline_models.model.version import Fit
+
+
+class Bounds:
+    """Each method raises `InvalidValuesError` if the version has no interval at that level."""
+
+    def __init__(self, fit: Fit) -> None:
+        self._fit = fit
+        self._support = None if fit.record.recipe.errors == "classical" else fit.support
+        self.weight = self._support.weight if self._support else None
+
+    def bounds(self, level: float, numbers: Floats, codes: Sequence[Ints]) -> tuple[Floats, Floats]:
+        """For rows that need no screening."""
+        rows = Encoded.of(self._fit.model, numbers, codes)
+        return self.of(level, rows, None, Plausibility(self._fit).gaps_of(rows))
+
+    def of(self, level: float, rows: Encoded, weights: Floats | None, gaps: Mask | None) -> tuple[Floats, Floats]:
+        """A row without a weight has the mean. One in a gap may be off by as much as the target ever varied."""
+        uncertainty, support = self._fit.uncertainty, self._support
+        if support is None:
+            return ends(uncertainty, level, rows, never_negative=False)
+        if weights is not None:
+            rows = replace(rows, weights=np.where(_usable(weights), weights / support.mean_weight, 1.0))
+        lower, upper = ends(uncertainty, level, rows, never_negative=support.low >= 0)
+        if gaps is not None:
+            unknown, width = gaps.any(axis=1), support.high - support.low
+            lower[unknown] = np.maximum(lower[unknown] - width, 0.0 if support.low >= 0 else -np.inf)
+            upper[unknown] += width
+        return lower, upper
+
+    def unusable(self, weights: Floats | None) -> Iterator[Doubt]:
+        if self.weight and weights is not None and len(rows := np.flatnonzero(~(_usable(weights) | np.isnan(weights)))):
+            yield Doubt(rows, self.weight.name, "not a number above 0, so the interval is that of the mean weight.")
+
+
+def _usable(weights: Floats) -> Mask:
+    return np.isfinite(weights) & (weights > 0)

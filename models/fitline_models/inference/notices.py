@@ -1,0 +1,75 @@
+"""Warnings about some of a request's rows."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fitline_models.core.arrays import Ints, Mask
+from fitline_models.core.errors import MAX_FAULTS
+from fitline_models.core.rows import Labels
+from fitline_models.core.text import counted, listing, quote, quoted
+
+_NAMED = 5  # Rows that a warning names. It counts the rest.
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A warning. Notices with the same field and problem add up."""
+
+    field: str
+    problem: str
+    rows: int
+    labels: tuple[str, ...] = ()
+    first: tuple[int, ...] = ()  # The first of the rows, counted from 0.
+    places: tuple[str, ...] = ()  # Where those are in their file, if they came from one.
+
+    def __add__(self, later: "Notice") -> "Notice":
+        labels = tuple(dict.fromkeys(self.labels + later.labels))[:MAX_FAULTS]
+        first, places = (self.first + later.first)[:_NAMED], (self.places + later.places)[:_NAMED]
+        return Notice(self.field, self.problem, self.rows + later.rows, labels, first, places)
+
+    def __str__(self) -> str:
+        """For an answer that is a list, in which rows are found by their index."""
+        return self._naming([str(row) for row in self.first], "row " if self.rows == 1 else "rows ")
+
+    @property
+    def in_file(self) -> str:
+        """For someone who has the file open."""
+        return self._naming(list(self.places)) if self.places else str(self)
+
+    def _naming(self, rows: list[str], noun: str = "") -> str:
+        labels = f" ({quoted(self.labels, 5)})" if self.labels else ""
+        more = [f"{self.rows - len(rows):,} more"] * (self.rows > len(rows))
+        where = f" See {noun}{listing(rows + more)}." if rows else ""
+        return f"{quote(self.field)}, in {counted(self.rows, 'row')}{labels}: {self.problem}{where}"
+
+
+@dataclass(frozen=True, eq=False)
+class Doubt:
+    """The rows that earn one warning, unless they are refused."""
+
+    rows: Ints
+    field: str
+    problem: str
+    labels: Labels | None = None  # The column whose labels the warning lists.
+
+    def without(self, refused: Mask) -> "Doubt":
+        return replace(self, rows=self.rows[~refused[self.rows]])
+
+    @property
+    def notice(self) -> Notice:
+        names: tuple[str, ...] = ()
+        if self.labels:
+            names = tuple(
+                self.labels.values[code] or "" for code in np.unique(self.labels.codes[self.rows])[:MAX_FAULTS]
+            )
+        return Notice(self.field, self.problem, len(self.rows), names, tuple(self.rows[:_NAMED].tolist()))
+
+
+def merged(notices: Iterable[Notice]) -> list[Notice]:
+    kinds: dict[tuple[str, str], Notice] = {}
+    for notice in notices:
+        kind = notice.field, notice.problem
+        kinds[kind] = kinds[kind] + notice if kind in kinds else notice
+    return list(kinds.values())

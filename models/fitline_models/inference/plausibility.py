@@ -1,0 +1,85 @@
+"""Predictions that deserve doubt, though each value of their row is in order."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from fitline_models.core.arrays import Floats, Mask, all_true
+from fitline_models.core.text import quoted
+from fitline_models.inference.notices import Doubt
+from fitline_models.inference.screening import FAR
+from fitline_models.model.intervals.encoded import Encoded
+from fitline_models.model.linear_model import LinearMap
+from fitline_models.model.support import PROBES
+from fitline_models.model.version import Fit
+
+_OFF_THE_DATA = 0.01  # Standard deviations. Less is what rounding a value does.
+_ROUNDING = 1e-9  # Of the target's range.
+_LARGEST = float(np.finfo(float).max)
+
+
+class Plausibility:
+    """A version from before supports were stored doubts nothing."""
+
+    def __init__(self, fit: Fit) -> None:
+        self._fit, self._support = fit, fit.support
+        self._lowest, self._highest = -_LARGEST, _LARGEST
+        if support := self._support:
+            width = support.high - support.low or abs(support.high) or 1.0
+            if not fit.record.series:  # A forecast is meant to leave the range.
+                self._lowest = max(support.low - FAR * width, -_LARGEST)
+                self._highest = min(support.high + FAR * width, _LARGEST)
+            self._negative = -_ROUNDING * width if support.low >= 0 else -_LARGEST
+            self._raised = fit.model.link.floor == 0 < support.low
+            if self._raised:  # The floor would hide a sum that has gone negative.
+                self._negative = np.nextafter(0.0, 1.0)
+            self._lowest = max(self._lowest, self._negative)
+        self._gaps = support.gaps if support else None
+
+    def is_usual(self, predictions: Floats) -> bool:
+        """Whether all are finite, and none is far out."""
+        if len(predictions) == 1:
+            return bool(self._lowest <= predictions.item() <= self._highest)
+        return all_true((predictions >= self._lowest) & (predictions <= self._highest))
+
+    def unusual(self, predictions: Floats) -> Iterator[Doubt]:
+        if support := self._support:
+            name, negative = self._fit.record.target.name, predictions < self._negative
+            found = "came out negative and was raised to 0" if self._raised else "is negative"
+            yield Doubt(np.flatnonzero(negative), name, f"the prediction {found}, which no training value was.")
+            far = ~negative & ((predictions < self._lowest) | (predictions > self._highest))
+            problem = f"the prediction is far outside the training range, {support.low:.12g} to {support.high:.12g}."
+            yield Doubt(np.flatnonzero(far), name, problem)
+
+    def gaps_of(self, rows: Encoded) -> Mask | None:
+        """[rows, gaps]: which rows are undetermined, and why. None if no row is."""
+        if self._gaps is None:
+            return None
+        encoder = self._mixes.encoder
+        scaled = rows.scaled if encoder is rows.model.encoder else encoder.scaled(rows.numbers)
+        off = np.abs(self._mixes(scaled, rows.codes)) > _OFF_THE_DATA
+        return np.asarray(off.reshape(len(off), -1, PROBES).any(axis=2)) if off.any() else None
+
+    def undetermined(self, gaps: Mask) -> Iterator[Doubt]:
+        assert self._gaps is not None
+        for features, rows in zip(self._gaps.features, gaps.T, strict=True):
+            if rows.any() and (len(features) > 1 or features[0] not in self._constants):  # Those are warned of already.
+                problem = (
+                    f"training saw no such combination of {quoted(features, 6)}, "
+                    "so its rows do not determine this prediction."
+                )
+                yield Doubt(np.flatnonzero(rows), self._fit.record.target.name, problem)
+
+    @cached_property
+    def _constants(self) -> set[str]:
+        return {each.name for each in self._fit.model.encoder.numbers if each.low == each.high}
+
+    @cached_property
+    def _mixes(self) -> LinearMap:
+        assert self._gaps is not None
+        encoder, mixes = self._fit.model.encoder, self._gaps.mixes
+        if encoder.terms != self._gaps.terms:
+            encoder = replace(encoder, terms=self._gaps.terms)
+        return LinearMap(encoder, mixes[0], mixes[1:])

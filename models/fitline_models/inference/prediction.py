@@ -1,0 +1,133 @@
+"""The one prediction path. Every command, route and protocol ends here."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fitline_models.core.arrays import Floats, Ints
+from fitline_models.core.errors import Fault
+from fitline_models.core.metrics import Errors
+from fitline_models.core.refusals import Refusal, Refusals
+from fitline_models.core.rows import Rows
+from fitline_models.inference.answers import Prediction, PredictOptions, Score
+from fitline_models.inference.bounds import Bounds
+from fitline_models.inference.explanation import Explainer
+from fitline_models.inference.notices import Doubt
+from fitline_models.inference.plausibility import Plausibility
+from fitline_models.inference.screening import Found, Screen
+from fitline_models.model.intervals.encoded import Encoded
+from fitline_models.model.terms.features import Column
+from fitline_models.model.version import Version
+
+if TYPE_CHECKING:
+    from fitline_models.inference.records import RecordReader
+
+__all__ = ["PredictOptions", "Prediction", "Predictor", "Score"]
+
+
+class Predictor:
+    """A version made ready to answer. It never changes, so threads may share it."""
+
+    def __init__(self, version: Version) -> None:
+        self.version = version
+        self.model = version.fit.model
+        self.id = version.fit.record.recipe.id
+        self._bounds, self._plausibility = Bounds(version.fit), Plausibility(version.fit)
+        self.weight = self._bounds.weight
+        self._screen = Screen(self.model.encoder, version.fit.record.series)
+
+    def __getstate__(self) -> dict[str, object]:
+        """Without the readers, whose compiled decoders cannot be pickled."""
+        return {name: value for name, value in vars(self).items() if name not in ("reader", "scoring_reader")}
+
+    @cached_property
+    def optional_columns(self) -> tuple[str, ...]:
+        """What a row may bring beside its features."""
+        return tuple(name for name in (self.id, self.weight.name if self.weight else None) if name is not None)
+
+    @cached_property
+    def reader(self) -> "RecordReader":
+        """Leaves the faults of its rows for `predict` to report."""
+        return self._reader(None)
+
+    @cached_property
+    def scoring_reader(self) -> "RecordReader":
+        return self._reader(self.version.fit.record.target)
+
+    def _reader(self, target: Column | None) -> "RecordReader":
+        from fitline_models.inference.records import RecordReader  # marshmallow is slow to import.
+
+        return RecordReader(
+            self.model.features, target, id=None if target else self.id, weight=self.weight, lenient=True
+        )
+
+    @cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer(self.model)
+
+    @np.errstate(all="ignore")
+    def predict(self, rows: Rows, asked: PredictOptions = PredictOptions()) -> Prediction:  # noqa: B008
+        """Raises `InvalidValuesError` for rows that this version does not accept, unless they are to be skipped."""
+        model, bounds, explanation = self.model, None, None
+        codes, found = self._screen.check(rows, asked.unknown == "average", asked.missing == "average")
+        scaled = model.encoder.scaled(rows.numbers)
+        encoded = Encoded(model, rows.numbers, scaled, codes, model.linear(scaled, codes))
+        predictions = model.link.prediction(encoded.linear)
+        gaps = self._plausibility.gaps_of(encoded)
+        results: list[Floats] = []  # Those that may have overflowed.
+        if not self._plausibility.is_usual(predictions):
+            found += self._plausibility.unusual(predictions)
+            results.append(predictions)
+        if gaps is not None:
+            found += self._plausibility.undetermined(gaps)
+        if asked.interval is not None:
+            bounds = self._bounds.of(asked.interval, encoded, rows.weights, gaps)
+            found += self._bounds.unusable(rows.weights)
+            results += bounds
+        if asked.explain:
+            explanation = self._explainer.base, self._explainer.contributions(scaled, codes)
+            results.append(explanation[1].sum(axis=1))
+        if results and not (finite := np.isfinite(results).all(axis=0)).all():
+            found += self._overflows(np.flatnonzero(~finite), scaled, found)
+        errors: list[Fault] | None = [] if asked.on_error == "skip" else None
+        prediction = Prediction(self.version, predictions, [], codes, bounds, explanation, rows.sent_ids, errors)
+        return _reported(prediction, found) if found else prediction
+
+    def score(self, rows: Rows, asked: PredictOptions = PredictOptions()) -> Score:  # noqa: B008
+        """Scores the rows that have a target, beside the constant that training would have guessed."""
+        assert rows.target is not None
+        answer = self.predict(rows, replace(asked, explain=False))
+        known = ~(np.isnan(rows.target) | np.isnan(answer.predictions))
+        actual, covered = rows.target[known], None
+        if answer.bounds:
+            covered = int(((answer.bounds[0][known] <= actual) & (actual <= answer.bounds[1][known])).sum())
+        errors, baseline = Errors.of(actual, answer.predictions[known]), Errors.of(actual, self.version.fit.constant)
+        return Score(self.version, errors, baseline, answer.notices, covered, answer.errors, answer.skipped)
+
+    def _overflows(self, rows: Ints, scaled: Floats, found: Sequence[Found]) -> list[Refusal]:
+        """Blames the most extreme number of each row that is not refused already."""
+        for each in found:
+            rows = np.setdiff1d(rows, each.rows) if isinstance(each, Refusal) else rows
+        numbers = self.model.encoder.numbers
+        blamed = np.abs(scaled[rows, : len(numbers)]).argmax(axis=1) if len(rows) else rows
+        message = "The value is so large that the prediction overflows."
+        return [Refusal(rows[blamed == at], numbers[at].name, message) for at in np.unique(blamed)]
+
+
+def _reported(prediction: Prediction, found: Sequence[Found]) -> Prediction:
+    """Raises for the refused rows or blanks them out, and warns of the others."""
+    doubts = [each for each in found if isinstance(each, Doubt)]
+    if len(doubts) < len(found):
+        refusals = Refusals((each for each in found if isinstance(each, Refusal)), len(prediction.predictions))
+        if prediction.errors is None:
+            raise refusals.error(can_skip=True)
+        contributions = prediction.explanation[1:] if prediction.explanation else ()
+        for results in (prediction.predictions, *(prediction.bounds or ()), *contributions):
+            results[refusals.refused] = np.nan
+        prediction = replace(prediction, errors=refusals.by_row(), skipped=int(refusals.refused.sum()))
+        doubts = [each.without(refusals.refused) for each in doubts]
+    prediction.notices.extend(each.notice for each in doubts if len(each.rows))
+    return prediction

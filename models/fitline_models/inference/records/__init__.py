@@ -1,0 +1,5 @@
+"""Rows that come as JSON or as Python objects: a list of objects, or of lists beside their columns."""
+
+from fitline_models.inference.records.reader import RecordReader
+
+__all__ = ["RecordReader"]

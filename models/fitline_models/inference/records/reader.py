@@ -1,0 +1,182 @@
+"""Clean rows take a check compiled for their columns. Anything else goes to the row schema."""
+
+from __future__ import annotations  # Or an inner function's would be worked out for every request.
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from operator import itemgetter
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+
+from fitline_models.core.arrays import Floats
+from fitline_models.core.errors import Fault, InvalidValuesError
+from fitline_models.core.refusals import Refusal, Refusals
+from fitline_models.core.rows import LONGEST_ID, Id, Labels, Rows
+from fitline_models.inference.records import compiled
+from fitline_models.inference.records.compiled import NOT_CLEAN, Decoder
+from fitline_models.inference.records.schema import Cell, IdCell, RowSchema, load
+from fitline_models.model.terms.features import Column
+
+_NUMBER_OR_TEXT: Any = float | str | None
+_TYPES: dict[str, Any] = {"number": float | None, "date": str | None, "category": str | int | float | bool | None}
+_ID: Any = (
+    Annotated[str, msgspec.Meta(max_length=LONGEST_ID)]
+    | Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
+    | float
+    | None
+)
+_MOST_KEYS = 5_000  # A wider object is not worth compiling for.
+
+Places = Sequence[int | None]  # Where each column is in a decoded row.
+
+
+class RecordReader:
+    """Reads rows for one set of columns. Worth keeping, and threads may share it.
+
+    A row may leave out its `id` and its `weight`. If `lenient`, wrong rows end in `Rows.refusals`, not in an error.
+    """
+
+    def __init__(
+        self,
+        features: Sequence[Column],
+        target: Column | None = None,
+        *,
+        id: str | None = None,
+        weight: Column | None = None,
+        lenient: bool = False,
+    ) -> None:
+        required = [*features, target] if target else list(features)
+        self._columns = [*required, weight] if weight else required
+        self._has_target, self._has_weight, self._id, self._lenient = bool(target), bool(weight), id, lenient
+        optional = [name for name in (weight.name if weight else None, id) if name is not None]
+        self._schema = RowSchema([each.name for each in required], optional)
+        self._numbers = [at for at, each in enumerate(self._columns) if each.kind != "category"]
+        self._categories = [at for at, each in enumerate(self._columns) if each.kind == "category"]
+        self._has_dates = any(each.kind == "date" for each in required)
+        self._markers = [
+            (to, markers)
+            for to, at in enumerate(self._numbers)
+            if self._columns[at].kind == "number" and (markers := self._columns[at].spelling.missing_numbers)
+        ]
+        self._decoder = lru_cache(maxsize=16)(self._compile)
+
+    def read(self, rows: Sequence[Any], header: Sequence[str] | None = None) -> Rows:
+        """Python's objects. Raises `InvalidValuesError`, naming rows and fields."""
+        if not isinstance(rows, list | tuple | np.ndarray):
+            raise InvalidValuesError([Fault(None, "rows", "Not a valid list.")])
+        clean = self._clean(
+            lambda decoder: msgspec.convert(rows, decoder.type, strict=False),
+            header,
+            lambda: tuple(map(str, rows[0])) if len(rows) and isinstance(rows[0], Mapping) else (),
+        )
+        return self.read_by_schema(rows, header, only_doubtful=True) if clean is None else clean
+
+    def read_clean(self, document: bytes | msgspec.Raw, header: Sequence[str] | None = None) -> Rows | None:
+        """A JSON list of rows, straight from its bytes; None if it needs the schema."""
+        return self._clean(lambda decoder: decoder.decode(document), header, lambda: compiled.first_keys(document))
+
+    def read_by_schema(self, rows: Sequence[Any], header: Sequence[str] | None, only_doubtful: bool = False) -> Rows:
+        """With `only_doubtful`, the schema is spared the columns of numbers that pass the compiled check."""
+        values, refusals = self._schema.columns(rows, header)
+        loaded = []
+        for column, cells in zip(self._columns, values, strict=False):
+            clean = _clean_numbers(column, cells) if only_doubtful else None
+            read, wrong = load(Cell(column), column.name, cells) if clean is None else (clean, [])
+            if self._has_weight and column is self._columns[-1]:  # Only an interval needs it, so it refuses no row.
+                for row in wrong.pop().rows if wrong else ():
+                    read[row] = np.inf
+            loaded.append(read)
+            refusals += wrong
+        ids = None
+        if self._id is not None:
+            ids, wrong = load(IdCell(), self._id, values[-1])
+            refusals += wrong
+        if refusals and not self._lenient:
+            raise Refusals(refusals, len(rows)).error()
+        numbers = np.array([loaded[at] for at in self._numbers], np.float64).reshape(len(self._numbers), len(rows)).T
+        return self._rows(numbers, [compiled.labels(loaded[at]) for at in self._categories], ids, refusals)
+
+    def _clean(
+        self, decode: Callable[[Decoder], list[Any]], header: Sequence[str] | None, keys: Callable[[], tuple[str, ...]]
+    ) -> Rows | None:
+        for attempt in self._attempts(header, keys):
+            try:
+                decoder, places = self._decoder(*attempt)
+                rows = decode(decoder)
+            except NOT_CLEAN:
+                continue
+            with suppress(*NOT_CLEAN):  # The schema will say what is wrong, if anything is.
+                return self._from_tuples(list(map(msgspec.structs.astuple, rows)) if header is None else rows, places)
+            break
+        return None
+
+    def _attempts(
+        self, header: Sequence[str] | None, keys: Callable[[], tuple[str, ...]]
+    ) -> Iterator[tuple[tuple[str, ...] | None, bool, bool]]:
+        """The arguments of `_compile`, likeliest first. Objects are expected to be keyed as the first one is."""
+        names: tuple[str, ...] = ()
+        if header is None:
+            yield None, False, False
+            with suppress(*NOT_CLEAN):
+                names = keys()
+        else:
+            names = tuple(header)
+        if 0 < len(names) <= _MOST_KEYS:
+            if header is not None or not set(names).issuperset(self._schema.names):
+                yield names, header is not None, False
+            yield names, header is not None, True
+
+    def _compile(self, names: tuple[str, ...] | None, lists: bool, any_text: bool) -> tuple[Decoder, Places]:
+        """With `any_text`, the decoder leaves a number that comes as text for its column to read."""
+        given = self._schema.names if names is None else names
+        places = self._schema.places(given)
+        types: list[Any] = [Any] * len(given)
+        for place, column in zip(places, self._columns, strict=False):
+            if place is not None:
+                as_text = column.kind == "number" and (any_text or not compiled.reads_numerals(column))
+                types[place] = _NUMBER_OR_TEXT if as_text else _TYPES[column.kind]
+        if self._id is not None and places[-1] is not None:
+            types[places[-1]] = _ID
+        if lists:
+            return compiled.list_decoder(types), places
+        # Only an exact name is sure to win over whatever other key a later row may have.
+        exact = set(given).issuperset(self._schema.names)
+        return compiled.object_decoder(list(zip(given, types, strict=True)), closed=not exact), places
+
+    def _from_tuples(self, rows: list[tuple[Any, ...]], places: Places) -> Rows | None:
+        def column(at: int) -> list[Any]:
+            place = places[at]
+            return [None] * len(rows) if place is None else list(map(itemgetter(place), rows))
+
+        present = [place for at in self._numbers if (place := places[at]) is not None]
+        numbers = compiled.packed(rows, present) if rows and present and not self._has_dates else None
+        if numbers is None:
+            values = [compiled.quantities(self._columns[at], column(at)) for at in self._numbers]
+            numbers = np.array(values, np.float64).reshape(len(values), len(rows)).T
+        elif len(present) < len(self._numbers):
+            numbers = np.column_stack([numbers, np.full(len(rows), np.nan)])  # No weight was sent.
+        if not compiled.are_sound(numbers):
+            return None
+        labels = [compiled.labels(column(at), self._columns[at].spelling.label) for at in self._categories]
+        return self._rows(numbers, labels, None if self._id is None else column(-1))
+
+    def _rows(self, numbers: Floats, labels: list[Labels], ids: list[Id] | None, wrong: Sequence[Refusal] = ()) -> Rows:
+        for to, markers in self._markers:
+            numbers[np.isin(numbers[:, to], markers), to] = np.nan
+        target = weights = None
+        if self._has_weight:
+            numbers, weights = numbers[:, :-1], numbers[:, -1]
+        if self._has_target:
+            numbers, target = numbers[:, :-1], numbers[:, -1]
+        return Rows(numbers, tuple(labels), target, ids, weights, tuple(wrong))
+
+
+def _clean_numbers(column: Column, values: Sequence[Any]) -> list[float | None] | None:
+    if column.kind == "number":
+        with suppress(*NOT_CLEAN):
+            numbers = compiled.quantities(column, msgspec.convert(values, list[_NUMBER_OR_TEXT]))
+            return numbers if compiled.are_sound(np.array(numbers, np.float64)) else None
+    return None

@@ -1,0 +1,150 @@
+"""Which values a version refuses, and which it accepts with a warning."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fitline_models.core.arrays import Floats, Ints, all_true
+from fitline_models.core.errors import Remedy
+from fitline_models.core.refusals import Refusal, Refusals
+from fitline_models.core.rows import Labels, Rows
+from fitline_models.core.text import day, quote, quoted
+from fitline_models.inference.notices import Doubt, Notice
+from fitline_models.model.series import Series
+from fitline_models.model.terms.encoder import Encoder
+from fitline_models.model.terms.factors.curve import Curve
+from fitline_models.model.terms.features import CategoryFeature, NumberFeature
+
+FAR = 0.5  # A number is far outside the training range when it is past it by this share of its width.
+HORIZONS = 2  # A forecast is far ahead when it is past this many of the horizons that were tested.
+NOT_NULLABLE = "A value is needed: this feature had no missing values in training."
+_FILLED = "blank, which it never was in training, so predicted as the average."
+_NEW_CODE = "no series of this number was learnt, so the prediction is that of its neighbours in number."
+_AVERAGE_BLANKS = Remedy("missing", "average")
+
+Found = Refusal | Doubt
+
+
+def show(feature: NumberFeature, value: float) -> str:
+    return day(value) if feature.kind == "date" else f"{value:.12g}"
+
+
+class Screen:
+    def __init__(self, encoder: Encoder, series: Series | None = None) -> None:
+        self._encoder, self._series = encoder, series
+        self._lowest = np.array([each.low - FAR * (each.high - each.low) for each in encoder.numbers])
+        self._highest = np.array([each.high + FAR * (each.high - each.low) for each in encoder.numbers])
+        self._positive = encoder.positive
+        self._time = None
+        names = [each.name for each in encoder.numbers]
+        self._codes = {  # Such as stores' numbers, where a value between two others says nothing.
+            names.index(name): np.array(each.knots)
+            for each in encoder.reading_of
+            if isinstance(each, Curve) and each.form == "hats"
+            if series and (name := encoder.feature_of(each).name) in series.keys
+        }
+        if series and series.horizon:
+            self._time = names.index(series.date)
+            # Half a step more, as months differ in length.
+            self._highest[self._time] = series.last + (HORIZONS * series.horizon + 0.5) * series.frequency.days
+
+    def check(self, rows: Rows, any_label: bool, any_blank: bool) -> tuple[list[Ints], list[Found]]:
+        """Each category's codes, and what is wrong or unusual."""
+        encoder, numbers = self._encoder, rows.numbers
+        found: list[Found] = [*rows.refusals]
+        if not all_true((numbers >= self._lowest) & (numbers <= self._highest)):  # True for NaN too.
+            found += self._unusual_numbers(numbers, any_blank)
+        for index in self._positive:
+            if len(wrong := np.flatnonzero(numbers[:, index] <= 0)):
+                name = encoder.numbers[index].name
+                found.append(Refusal(wrong, name, "Must be above 0, as the model takes its logarithm."))
+        for index, seen in self._codes.items():
+            if len(new := np.flatnonzero(~np.isin(values := numbers[:, index], seen) & ~np.isnan(values))):
+                found.append(Doubt(new, encoder.numbers[index].name, _NEW_CODE))
+        codes: list[Ints] = []
+        for feature, labels in zip(encoder.categories, rows.labels, strict=True):
+            known = [feature.code_of(label) for label in labels.values]
+            if None in known or feature.average in known:
+                found += (
+                    each for each in _unusual_labels(feature, labels, known, any_label, any_blank) if len(each.rows)
+                )
+                stand_ins = (feature.average if label is None else feature.unseen_code for label in labels.values)
+                known = [other if code is None else code for code, other in zip(known, stand_ins, strict=True)]
+            lookup = np.array(known, np.int32)
+            codes.append(lookup if len(known) == 1 == len(numbers) else lookup[labels.codes])
+        return codes, found
+
+    def admit(self, rows: Rows, any_label: bool) -> tuple[Floats, list[Ints], list[Notice]]:
+        """The scaled numbers, the category codes and the warnings, unless some value is refused."""
+        codes, found = self.check(rows, any_label, any_blank=False)
+        if refusals := [each for each in found if isinstance(each, Refusal)]:
+            raise Refusals(refusals, len(rows)).error()
+        return self._encoder.scaled(rows.numbers), codes, [each.notice for each in found if isinstance(each, Doubt)]
+
+    def _unusual_numbers(self, numbers: Floats, any_blank: bool) -> Iterator[Found]:
+        for index in np.flatnonzero(~((numbers >= self._lowest) & (numbers <= self._highest)).all(axis=0)):
+            feature, values = self._encoder.numbers[index], numbers[:, index]
+            if len(infinite := np.flatnonzero(np.isinf(values))):
+                yield Refusal(infinite, feature.name, "The number must be finite.")
+            if not feature.nullable and len(blank := np.flatnonzero(np.isnan(values))):
+                yield _blank(blank, feature.name, any_blank)
+            low, high = values < self._lowest[index], values > self._highest[index]
+            if self._series and index == self._time and high.any():
+                yield Doubt(np.flatnonzero(high), feature.name, _far_ahead(self._series))
+                high[:] = False
+            if len(far := np.flatnonzero(low | high)):
+                yield Doubt(far, feature.name, _far_from(feature))
+
+
+def _far_from(feature: NumberFeature) -> str:
+    if feature.low == feature.high:
+        return "this feature did not vary in training, so the model knows nothing of such values."
+    return f"far outside the training range, {show(feature, feature.low)} to {show(feature, feature.high)}."
+
+
+def _far_ahead(series: Series) -> str:
+    reach, tested = (series.frequency.spelt(count * series.horizon) for count in (HORIZONS, 1))
+    ahead = f"{tested} ahead" if series.origins else "no forecast"
+    return f"more than {reach} after the last training date, {day(series.last)}. Training tested {ahead}."
+
+
+def _blank(rows: Ints, name: str, accepted: bool, advice: str = "") -> Found:
+    if accepted:
+        return Doubt(rows, name, _FILLED)
+    advice = advice or 'Fill it in, or set "missing" to "average" (--missing average).'
+    return Refusal(rows, name, f"{NOT_NULLABLE} {advice}", _AVERAGE_BLANKS)
+
+
+def _unusual_labels(
+    feature: CategoryFeature, labels: Labels, codes: list[int | None], any_label: bool, any_blank: bool
+) -> Iterator[Found]:
+    def rows_with(chosen: list[bool]) -> Ints:
+        return np.flatnonzero(np.array(chosen)[labels.codes]) if any(chosen) else np.empty(0, np.intp)
+
+    pairs, name = list(zip(labels.values, codes, strict=True)), feature.name
+    blank = rows_with([code is None and label is None for label, code in pairs])
+    yield _blank(blank, name, any_blank, _missing_word(feature))
+    unseen = rows_with([code is None and label is not None for label, code in pairs])
+    if any_label or feature.accepts_unseen:
+        stand_in = "the rare categories" if feature.pooled else "the average category"
+        yield Doubt(unseen, name, f"not seen in training, so predicted as {stand_in}.", labels)
+    elif len(unseen):
+        rest = (
+            f"was not seen in training, which had {quoted(feature.levels)}. "
+            'Use one of those, or set "unknown" to "average" (--unknown average).'
+        )
+        remedy = Remedy("unknown", "average")
+        yield Refusal(unseen, name, lambda row: f"{quote(labels.values[labels.codes[row]] or '')} {rest}", remedy)
+    retired = rows_with([code == feature.average for code in codes])
+    yield Doubt(retired, name, "no longer in the training data, so predicted as the average category.", labels)
+
+
+def _missing_word(feature: CategoryFeature) -> str:
+    """pandas reads these words as missing, and so sends null for them."""
+    for word in ("NA", "None"):
+        if feature.code_of(word) is not None:
+            return (
+                f'It had the category "{word}": send that text, or train with --na {word}. '
+                'Or set "missing" to "average" (--missing average).'
+            )
+    return ""

@@ -1,0 +1,187 @@
+"""Predicting and scoring a whole table, one piece at a time."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from itertools import chain, groupby, starmap
+from operator import add, attrgetter
+from typing import BinaryIO, TypeVar
+
+import numpy as np
+import polars as pl
+
+from fitline_models.core.errors import MAX_FAULTS, Fault, InputError, InvalidValuesError
+from fitline_models.core.rows import Rows
+from fitline_models.core.text import fold, quote
+from fitline_models.inference.notices import Notice, merged
+from fitline_models.inference.prediction import Prediction, PredictOptions, Predictor, Score
+from fitline_models.io.cells.decimal_separator import own_mark
+from fitline_models.io.cells.reading import ReadPiece, TableFaults, read_rows
+from fitline_models.io.output.writing import Form, Origins, returned, write_frames
+from fitline_models.io.tables.header import unused_name
+from fitline_models.io.tables.table import Cells, Table
+from fitline_models.model.terms.features import Column
+
+Observer = Callable[[Rows, Prediction], None]  # Called once for each piece.
+Answer = TypeVar("Answer", Prediction, Score)
+
+
+@dataclass
+class Written:
+    notices: list[Notice] = field(default_factory=list)
+    rows: int = 0  # Those skipped included.
+    skipped: int = 0
+    errors: list[Fault] = field(default_factory=list)  # The first few.
+
+
+def predict_table(
+    predictor: Predictor, table: Table, asked: PredictOptions, observe: Observer | None = None
+) -> Prediction:
+    """The predictions for every row. Only they are held, never the rows."""
+    parts = [prediction for _, prediction in _predictions(predictor, table, asked, observe)]
+    if len(parts) == 1:
+        return parts[0]
+    bounds = [part.bounds for part in parts if part.bounds]
+    explanations = [part.explanation for part in parts if part.explanation]
+    return Prediction(
+        predictor.version,
+        np.concatenate([part.predictions for part in parts]),
+        merged(notice for part in parts for notice in part.notices),
+        [np.concatenate(codes) for codes in zip(*(part.codes for part in parts), strict=True)],
+        (np.concatenate([low for low, _ in bounds]), np.concatenate([high for _, high in bounds])) if bounds else None,
+        (explanations[0][0], np.concatenate([each for _, each in explanations])) if explanations else None,
+        None if parts[0].sent_ids is None else [each for part in parts for each in part.sent_ids or ()],
+        None if parts[0].errors is None else [each for part in parts for each in part.errors or ()],
+        sum(part.skipped for part in parts),
+    )
+
+
+def score_table(predictor: Predictor, table: Table, asked: PredictOptions) -> Score:
+    answers = _answers(predictor, predictor.score, table, asked, predictor.version.fit.record.target)
+    return reduce(add, (replace(score, faults=_in_table(score.faults, read)) for read, score in answers))
+
+
+def write_predictions(
+    predictor: Predictor,
+    table: Table,
+    asked: PredictOptions,
+    out: BinaryIO,
+    form: Form = Form(),  # noqa: B008 - It is frozen.
+    observe: Observer | None = None,
+) -> Written:
+    """Writes every row as it came, with its results after it.
+
+    The results always have the same names. An input column that has one of them gains the suffix `_input`.
+    """
+    written = Written()
+
+    def pieces() -> Iterator[tuple[Cells, Prediction]]:
+        for read, prediction in _predictions(predictor, table, asked, observe):
+            written.notices = merged([*written.notices, *prediction.notices])
+            written.rows += len(read.rows)
+            written.skipped += prediction.skipped
+            written.errors += (prediction.errors or [])[: MAX_FAULTS - len(written.errors)]
+            yield read.piece.read(table.keys, as_text=table.keys), prediction
+
+    def frame(cells: Cells, prediction: Prediction) -> pl.DataFrame:
+        columns = (column.alias(name) for column, name in zip(returned(cells, form), names, strict=True))
+        return pl.DataFrame([*columns, *result_columns(prediction).values()])
+
+    first = next(rest := pieces())
+    columns = [*predictor.model.features, predictor.version.fit.record.target]
+    form = form.following(table, own_mark(table, first[0].frame, columns))
+    names = _names(table, form, result_columns(first[1]))
+    numbers = {table.find(each.name) for each in columns if each.kind == "number"}
+    origins = Origins(
+        unnamed=[name for name, header in zip(names, table.headers, strict=True) if not header],
+        spelt=set(names) if table.format == "text" else (),
+        numbers={name for name, key in zip(names, table.keys, strict=True) if key in numbers},
+    )
+    frames = starmap(frame, chain(iter([first]), rest))
+    del first  # Or it would be held to the end.
+    write_frames(frames, out, form, origins)
+    for key, kind in table.unreadable.items():
+        written.notices.append(Notice(key, f"its type, {kind}, cannot be read, so it is written empty.", written.rows))
+    return written
+
+
+def result_columns(prediction: Prediction) -> dict[str, pl.Series]:
+    """A skipped row's results are null, and its `error` says why."""
+    columns = {"prediction": prediction.predictions}
+    if prediction.bounds:
+        columns["lower"], columns["upper"] = prediction.bounds
+    if prediction.explanation:
+        base, contributions = prediction.explanation
+        columns["base"] = np.where(np.isnan(prediction.predictions), np.nan, base)
+        for part, values in zip(prediction.version.fit.model.encoder.parts, contributions.T, strict=True):
+            columns[f"contribution_{part}"] = values
+    results = {name: pl.Series(name, values, nan_to_null=bool(prediction.skipped)) for name, values in columns.items()}
+    if prediction.errors is not None:
+        reasons: list[str | None] = [None] * len(prediction.predictions)
+        by_row = groupby(prediction.errors, attrgetter("row"))
+        for row, (_, faults) in zip(np.flatnonzero(np.isnan(prediction.predictions)), by_row, strict=True):
+            reasons[row] = " ".join(f"{quote(each.field)}: {each.message}" for each in faults)
+        results["error"] = pl.Series("error", reasons, pl.String)
+    return results
+
+
+def _predictions(
+    predictor: Predictor, table: Table, asked: PredictOptions, observe: Observer | None
+) -> Iterator[tuple[ReadPiece, Prediction]]:
+    for read, prediction in _answers(predictor, predictor.predict, table, asked):
+        if observe:
+            observe(read.rows, prediction)
+        notices = [*prediction.notices, *_short_rows(read)]
+        yield read, replace(prediction, notices=notices, errors=_in_table(prediction.errors, read))
+
+
+def _answers(
+    predictor: Predictor,
+    answer: Callable[[Rows, PredictOptions], Answer],
+    table: Table,
+    asked: PredictOptions,
+    target: Column | None = None,
+) -> Iterator[tuple[ReadPiece, Answer]]:
+    """After a refused piece, the others are only checked, so that one error tells of them all."""
+    faults, read = TableFaults(), None
+    several = table.pieces[0].file != table.pieces[-1].file
+    id, weight = None if target else predictor.id, None if asked.interval is None else predictor.weight
+    for read in read_rows(table, predictor.model.features, target, id=id, weight=weight, lenient=True):
+        try:
+            found = answer(read.rows, asked)
+        except InvalidValuesError as error:
+            faults.add(read, error)
+        if not faults.count:
+            yield read, replace(found, notices=[_placed(each, read, several) for each in found.notices])
+    faults.raise_any()
+    if read is None:
+        raise InputError(f"{table.name} has column names but no rows. Add at least one.")
+
+
+def _in_table(faults: list[Fault] | None, read: ReadPiece) -> list[Fault] | None:
+    return faults and [Fault(int(read.positions[each.row]), each.field, each.message) for each in faults]
+
+
+def _placed(notice: Notice, read: ReadPiece, several_files: bool) -> Notice:
+    places = (f"{each.file} {each.line}" if several_files else each.line for each in map(read.place, notice.first))
+    return replace(notice, first=tuple(read.positions[list(notice.first)].tolist()), places=tuple(places))
+
+
+def _short_rows(read: ReadPiece) -> Iterator[Notice]:
+    if count := len(read.short_lines):
+        lines = tuple(f"line {line}" for line in read.short_lines[:MAX_FAULTS])
+        problem = "fewer cells than the header, so the last columns were read as empty."
+        yield Notice(read.piece.file, problem, count, lines)
+
+
+def _names(table: Table, form: Form, results: Iterable[str]) -> list[str]:
+    """Of the input's columns, apart from the results'. An index with no name keeps the one that pandas stores."""
+    reserved = set(map(fold, results))
+    taken = reserved | set(map(fold, table.keys))
+    names = {key: unused_name(f"{key}_input", taken) if fold(key) in reserved else key for key in table.keys}
+    if form.format in ("parquet", "arrow"):
+        levels = (
+            key for key, header in zip(table.keys, table.headers, strict=True) if key in table.index and not header
+        )
+        names |= {key: unused_name(f"__index_level_{level}__", taken) for level, key in enumerate(levels)}
+    return list(names.values())

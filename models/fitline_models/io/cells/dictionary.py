@@ -1,0 +1,86 @@
+"""Dictionary encoding: a column's texts are read once each, however many rows repeat them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from fitline_models.core.arrays import Ints, Mask
+
+_SAMPLE = 8192
+
+
+@dataclass(frozen=True)
+class DictionaryArray:
+    """Row i holds `values[codes[i]]`. Some row holds each value, and an empty cell's text is empty.
+
+    Values repeat only where encoding would not pay: in a column of typed dates, or of mostly different texts.
+    """
+
+    codes: Ints
+    values: pl.Series
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    @property
+    def is_text(self) -> bool:
+        return self.values.dtype == pl.String
+
+    def counts(self) -> Ints:
+        return np.bincount(self.codes, minlength=len(self.values))
+
+    def first_rows(self) -> Ints:
+        return _first_rows(self.codes, len(self.values))
+
+    def cell(self, row: int) -> pl.Series:
+        return self.values.slice(int(self.codes[row]), 1)
+
+    def take(self, rows: slice | Mask) -> "DictionaryArray":
+        codes = self.codes[rows]
+        if len(codes) == len(self):
+            return self
+        held = _first_rows(codes, len(self.values)) < len(codes)
+        if held.all():
+            return DictionaryArray(codes, self.values)
+        return DictionaryArray((held.cumsum(dtype=np.int32) - 1)[codes], self.values.filter(pl.Series(held)))
+
+
+def _first_rows(codes: Ints, count: int) -> Ints:
+    """Past the last row, for a code that none holds. The search usually ends early."""
+    rows, start, stop = np.full(count, len(codes), np.int32), 0, _SAMPLE
+    while start < len(codes) and (rows == len(codes)).any():
+        some = codes[start:stop]
+        np.minimum.at(rows, some, np.arange(start, start + len(some), dtype=np.int32))
+        start, stop = stop, 2 * stop
+    return rows
+
+
+def encode(cells: pl.Series) -> DictionaryArray:
+    if cells.dtype == pl.Boolean:
+        cells = cells.cast(pl.String)
+    if cells.dtype == pl.String:
+        cells = cells.fill_null("")
+        early = cells.head(_SAMPLE).unique(maintain_order=True)
+        if len(early) < 0.9 * _SAMPLE:
+            return _by_texts(cells, early)
+    return DictionaryArray(np.arange(len(cells), dtype=np.int32), cells)
+
+
+def distinct(text: pl.Series) -> DictionaryArray:
+    """No value repeats, whatever that costs."""
+    text = text.fill_null("")
+    return _by_texts(text, text.head(_SAMPLE).unique(maintain_order=True))
+
+
+def _by_texts(text: pl.Series, early: pl.Series) -> DictionaryArray:
+    """The first rows usually hold every text, and then the column is hashed only once."""
+    found = text.cast(pl.Enum(early), strict=False).to_physical()
+    codes = found.fill_null(0).to_numpy().astype(np.int32)
+    if not found.has_nulls():
+        return DictionaryArray(codes, early)
+    rows = found.is_null().arg_true()
+    rest = text.gather(rows)
+    later = _by_texts(rest, rest.unique(maintain_order=True))
+    codes[rows.to_numpy()] = later.codes + len(early)
+    return DictionaryArray(codes, pl.concat([early, later.values], rechunk=True))

@@ -1,0 +1,142 @@
+"""Whole columns of cells become arrays, with the values that `Spelling` gives one cell at a time.
+
+Polars takes the cells that are well formed. Whatever it leaves goes to `Spelling`, which words the errors.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import polars as pl
+
+from fitline_models.core.arrays import Floats
+from fitline_models.core.literals import numbers
+from fitline_models.core.literals.dates import FIRST_DAY, LAST_DAY, MICROSECONDS_A_DAY
+from fitline_models.core.literals.spelling import Spelling
+from fitline_models.core.rows import Labels
+from fitline_models.io.cells.dictionary import distinct
+from fitline_models.model.terms.features import Column
+
+BAD = np.inf  # Marks a cell that cannot be read. No cell that can is infinite.
+FEW = 32  # Up to this many cells, Python is quicker than starting Polars' kernels.
+_ISO_DAY = "[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}"
+_ISO_MOMENT = rf"^({_ISO_DAY}[T ][0-9]{{2}}:[0-9]{{2}}:[0-5][0-9](?:\.[0-9]{{1,6}})?)(?:Z|\+00:00)?$"
+
+
+def cells_of(frame: pl.DataFrame, key: str) -> pl.Series:
+    """A column without its name, which Polars would take for a pattern if it were `*` or `^a$`."""
+    return frame.get_column(key).alias("cells")
+
+
+def read_quantities(cells: pl.Series, column: Column) -> Floats:
+    """Numbers or days. A missing cell is NaN, and one that cannot be read is infinite."""
+    spelling = column.spelling
+    if column.kind == "date":
+        if cells.dtype in (pl.Date, pl.Datetime):
+            local = spelling.local_time and cells.dtype != pl.Date
+            return _without_placeholders(_days(cells.dt.replace_time_zone(None) if local else cells), spelling)
+        text = as_text(cells)
+        quick = len(text) > FEW and not (spelling.missing_days or spelling.date_format)
+        return _completed(_iso_days(text) if quick else None, text, spelling.days)
+    if cells.dtype.is_numeric():
+        return without_codes(cells.cast(pl.Float64).to_numpy(), spelling)
+    text = as_text(cells)
+    if len(text) <= FEW:
+        return _completed(None, text, spelling.number)
+    values = np.full(len(text), np.nan)
+    if spelling.decimal == ".":
+        values[:] = text.cast(pl.Float64, strict=False).to_numpy()
+    if len(rest := np.flatnonzero(np.isnan(values))):
+        values[rest] = _well_formed_numbers(text.gather(rest), spelling)
+    return _completed(without_codes(values, spelling), text, spelling.number)
+
+
+def without_codes(values: Floats, spelling: Spelling) -> Floats:
+    """NaN in place of the numbers that stand for a missing value. The same array if there is none."""
+    if spelling.missing_numbers and (coded := np.isin(values, spelling.missing_numbers)).any():
+        return np.where(coded, np.nan, values)
+    return values
+
+
+def _without_placeholders(days: Floats, spelling: Spelling) -> Floats:
+    if not spelling.missing_days:
+        return days
+    return np.where(np.isin(np.floor(days.clip(FIRST_DAY, LAST_DAY)), spelling.missing_days), np.nan, days)
+
+
+def complaint(cells: pl.Series, row: int, column: Column) -> tuple[str, str]:
+    """A bad cell's text, and what is wrong with it."""
+    text = as_text(cells.slice(row, 1)).item()
+    try:
+        (column.spelling.days if column.kind == "date" else column.spelling.number)(text)
+    except ValueError as error:
+        return text.strip(), str(error)
+    raise AssertionError(f"{text!r} is bad in a column but not alone")
+
+
+def read_labels(cells: pl.Series, spelling: Spelling) -> Labels:
+    texts = distinct(as_text(cells))
+    return Labels(texts.codes, tuple(map(spelling.label, texts.values.to_list())))
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    if cells.dtype.is_float():
+        return cells.cast(pl.String).str.strip_suffix(".0")
+    if cells.dtype == pl.Datetime:
+        return cells.dt.to_string("%Y-%m-%d %H:%M:%S%.f").str.strip_suffix(" 00:00:00")
+    return cells.cast(pl.String)
+
+
+def split_numbers(text: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Each cell's digits and template, as `numbers.split` finds them."""
+    if text.str.contains(f"^-?{numbers.DIGITS}$").all():  # Testing a pattern is far quicker than finding it.
+        signs = text.str.starts_with("-").cast(pl.UInt32)
+        return text.str.strip_prefix("-"), pl.Series([numbers.SLOT, "-" + numbers.SLOT]).gather(signs)
+    return text.str.extract(numbers.DIGITS, 0), text.str.replace(numbers.DIGITS, numbers.SLOT)
+
+
+def _completed(values: Floats | None, text: pl.Series, read: Callable[[str], float]) -> Floats:
+    """`values`, with each gap filled by reading its cell alone."""
+
+    def attempt(cell: str | None) -> float:
+        try:
+            return read(cell or "")
+        except ValueError:
+            return BAD
+
+    if values is None and len(text) <= FEW:
+        return np.array([attempt(cell) for cell in text.to_list()], np.float64)
+    values = np.full(len(text), np.nan) if values is None else values.copy()
+    if len(gaps := np.flatnonzero(~np.isfinite(values))):
+        rest = distinct(text.gather(gaps))
+        values[gaps] = np.array([attempt(cell) for cell in rest.values.to_list()])[rest.codes]
+    return values
+
+
+def _well_formed_numbers(text: pl.Series, spelling: Spelling) -> Floats:
+    mark = spelling.decimal
+    digits, templates = split_numbers(text)
+    encoded = distinct(templates)
+    codes, templates = encoded.codes, encoded.values
+    signs, percent = np.full(len(templates), np.nan), np.zeros(len(templates), np.bool_)
+    for code, template in enumerate(map(numbers.read_template, templates)):
+        if template and spelling.accepts(template.unit):
+            signs[code], percent[code] = -1 if template.negative else 1, template.unit == "%"
+    plain = digits.str.replace_many(list(numbers.OTHER_MARK[mark] + numbers.SPACERS), [""])
+    plain = plain.str.replace(mark, ".", literal=True) if mark != "." else plain
+    if percent.any():
+        plain = (plain + "e-2").zip_with(pl.Series(percent[codes]), plain)
+    sound = digits.str.contains(numbers.WELL_FORMED[mark]) & (text.str.len_bytes() <= numbers.LONGEST)
+    values = plain.cast(pl.Float64, strict=False).to_numpy() * signs[codes]
+    return np.where(sound.fill_null(False).to_numpy(), values, np.nan)
+
+
+def _iso_days(text: pl.Series) -> Floats:
+    if text.str.contains(f"^(?:{_ISO_DAY})?$").all():
+        return _days(text.str.to_date("%Y-%m-%d", strict=False))
+    moments = text.str.extract(_ISO_MOMENT).str.replace(" ", "T", literal=True)
+    return _days(moments.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f", time_unit="us", strict=False))
+
+
+def _days(moments: pl.Series) -> Floats:
+    microseconds: Floats = moments.dt.epoch("us").cast(pl.Float64).to_numpy()
+    return microseconds / MICROSECONDS_A_DAY

@@ -1,0 +1,245 @@
+"""A table's rows, read as a version's columns were in training."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress, zip_longest
+
+import numpy as np
+import polars as pl
+
+from fitline_models.core.arrays import Floats, Ints, Mask
+from fitline_models.core.errors import MAX_FAULTS, Fault, InputError, InvalidValuesError, Remedy
+from fitline_models.core.literals.dates import Order
+from fitline_models.core.literals.numbers import OTHER_MARK, Mark
+from fitline_models.core.literals.spelling import Spelling
+from fitline_models.core.refusals import Refusal, Refusals, refusing
+from fitline_models.core.rows import LONG_ID, LONGEST_ID, Id, Rows
+from fitline_models.core.text import quote, quoted
+from fitline_models.io.cells.evidence import Evidence
+from fitline_models.io.cells.gathering import gather
+from fitline_models.io.cells.parsing import as_text, cells_of, complaint, read_labels, read_quantities
+from fitline_models.io.cells.places import Place, Places
+from fitline_models.io.cells.scored_rows import ScoredRows
+from fitline_models.io.tables.table import Cells, Piece, Table
+from fitline_models.model.terms.features import Column
+
+_DOUBTFUL = {
+    "number": r"(?:^|[^0-9.,])[1-9][0-9]{0,2}[.,][0-9]{3}(?:$|[^0-9.,])",
+    "date": r"(?:^|[^0-9])[0-9]{1,2}[-/.] ?[0-9]{1,2}[-/.] ?[0-9]{2}",
+}
+_ROWS_FOR_MARK = 1000
+
+
+@dataclass(frozen=True)
+class ReadPiece:
+    piece: Piece
+    rows: Rows
+    lines: Ints  # Where each row starts in its file.
+    short_lines: Ints  # Those with fewer cells than the header.
+    positions: Ints  # How many of the table's rows come before each.
+
+    def place(self, row: int) -> Place:
+        return Places(self.piece, self.lines)[row]
+
+
+class TableFaults:
+    """Gathers the faults of a table's pieces into one error, which gives the file and line of each."""
+
+    def __init__(self) -> None:
+        self._faults: list[Fault] = []
+        self._lines: list[str] = []
+        self._remedies: list[Remedy] = []
+        self.count = 0
+
+    def add(self, read: ReadPiece, error: InvalidValuesError) -> None:
+        """Raises an error that is not about rows."""
+        for fault in error.faults:
+            if fault.row is None:
+                raise error
+            if len(self._faults) < MAX_FAULTS:
+                self._faults.append(replace(fault, row=int(read.positions[fault.row])))
+                self._lines.append(f"{read.place(fault.row).at(fault.field)}: {fault.message}")
+        self._remedies += error.remedies
+        self.count += error.count
+
+    def raise_any(self) -> None:
+        if self.count:
+            raise refusing(self._faults, self._lines, self.count, self._remedies)
+
+
+def read_rows(
+    table: Table,
+    features: Sequence[Column],
+    target: Column | None = None,
+    *,
+    id: str | None = None,
+    weight: Column | None = None,
+    lenient: bool = False,
+) -> Iterator[ReadPiece]:
+    """Every row, piece by piece, or with a `target` those that can be scored. The table may lack `id` and `weight`.
+
+    A missing number is NaN. Unreadable cells are an error, or if `lenient` end in `Rows.refusals`.
+    """
+    reader, faults, used = _TableReader(table, features, target, id, weight), TableFaults(), 0
+    for piece, following in zip_longest(table.pieces, table.pieces[1:]):
+        read = reader.read(piece, ends_file=following is None or following.file != piece.file)
+        if read.rows.refusals and not lenient:
+            faults.add(read, Refusals(read.rows.refusals, len(read.rows)).error())
+        if len(read.rows) and not faults.count:
+            yield read
+        used += len(read.rows)
+    faults.raise_any()
+    if target and reader.rows_read and not used:
+        raise InputError(f"{table.name} has no row with a target to score: {quote(target.name)} is empty.")
+
+
+def find_columns(table: Table, columns: Sequence[Column]) -> list[str]:
+    """The key of each of a version's columns. The error names all that are absent."""
+    keys: list[str] = []
+    faults: list[Fault] = []
+    names = {column.name for column in columns}
+    for column in columns:
+        try:
+            keys.append(table.require(column.name))
+        except InvalidValuesError as error:
+            faults += error.faults
+            continue
+        if keys[-1] != column.name and keys[-1] in names:  # "a" cannot stand in for "A" if both are wanted.
+            faults.append(Fault(None, column.name, f"{table.name} has no column {quote(column.name)}."))
+    if faults:
+        more = f" It also lacks {quoted(each.field for each in faults[1:])}." if faults[1:] else ""
+        raise InvalidValuesError(faults, faults[0].message + more)
+    return keys
+
+
+class _TableReader:
+    """Takes the pieces of a table, in order."""
+
+    def __init__(
+        self, table: Table, features: Sequence[Column], target: Column | None, id: str | None, weight: Column | None
+    ) -> None:
+        columns = [*features, target] if target else features
+        keys = find_columns(table, columns)
+        readers = [_ColumnReader(table, key, column) for key, column in zip(keys, columns, strict=True)]
+        self._quantities = [each for each in readers if each.column.kind != "category"]
+        self._categories = [each for each in readers if each.column.kind == "category"]
+        self._delimiter = table.delimiter
+        self._keys = list(dict.fromkeys([*keys, table.keys[0]])) if target else keys  # A total's label comes first.
+        self._id, self._id_key = id, None if id is None else table.find(id, keys)
+        weight_key = table.find(weight.name, keys) if weight else None
+        self._weight = _ColumnReader(table, weight_key, weight) if weight and weight_key else None
+        self._keys = list(dict.fromkeys([*self._keys, *filter(None, [self._id_key, weight_key])]))
+        self._scored = ScoredRows(target) if target else None
+        self.rows_read = 0
+
+    def read(self, piece: Piece, ends_file: bool) -> ReadPiece:
+        cells = self._cells(piece)
+        if not self.rows_read and (mark := self._other_mark(piece, cells.frame)):
+            for reader in self._quantities:
+                reader.assume(mark)
+            cells = self._cells(piece)
+        frame, lines, positions = cells.frame, cells.lines, self.rows_read + np.arange(len(cells.lines))
+        self.rows_read += len(lines)
+        ids = self._ids(cells)
+        values = np.empty((len(frame), len(self._quantities)), order="F")
+        for index, reader in enumerate(self._quantities):
+            values[:, index] = reader.read(cells_of(frame, reader.key))
+        if self._scored:
+            texts = [cells_of(frame, key) for key, kind in frame.schema.items() if kind == pl.String]
+            chosen = self._scored.choose(self._numbers(values), texts, Places(piece, lines), ends_file)
+            if not chosen.all():
+                frame, ids = frame.filter(pl.Series(chosen)), ids and list(compress(ids, chosen))
+                values, lines, positions = values[chosen], lines[chosen], positions[chosen]
+        return ReadPiece(piece, self._rows(frame, values, ids), lines, cells.short_lines, positions)
+
+    def _cells(self, piece: Piece) -> Cells:
+        readers = (*self._quantities, *self._categories, self._weight)
+        texts = [each.key for each in readers if each and each.needs_text]
+        return piece.read(self._keys, [*texts, self._id_key] if self._id_key else texts)
+
+    def _ids(self, cells: Cells) -> list[Id] | None:
+        if self._id_key is None:
+            return None if self._id is None else [None] * len(cells.lines)
+        column = cells_of(cells.frame, self._id_key)
+        return (column if column.dtype.is_numeric() else as_text(column)).to_list()
+
+    def _other_mark(self, piece: Piece, frame: pl.DataFrame) -> Mark | None:
+        """The decimal mark, if the first rows of the number columns agree on one that is not the version's."""
+        spellings = {each.key: each.column.spelling for each in self._quantities if each.column.kind == "number"}
+        texts = (
+            (cells_of(frame, key), spellings[key]) for key in spellings if frame.get_column(key).dtype == pl.String
+        )
+        others = (text.head(_ROWS_FOR_MARK).str.contains(f"[{OTHER_MARK[each.decimal]}][0-9]") for text, each in texts)
+        if not self._delimiter or len(spellings) < 2 or not any(each.any() for each in others):
+            return None
+        cells = piece.read(list(spellings), spellings)
+        first, places = cells.frame.head(_ROWS_FOR_MARK), Places(piece, cells.lines)
+        marks = {mark for key, each in spellings.items() for mark in gather(cells_of(first, key), places, each).marks}
+        # Between commas, a quoted 1,5 may have been typed by hand beside plain numbers.
+        return next(iter(marks)) if len(marks) == 1 and marks != {self._delimiter} else None
+
+    def _numbers(self, values: Floats) -> dict[str, Floats]:
+        columns = (each.column for each in self._quantities)
+        return {column.name: values[:, at] for at, column in enumerate(columns) if column.kind == "number"}
+
+    def _rows(self, frame: pl.DataFrame, values: Floats, ids: list[Id] | None) -> Rows:
+        labels = tuple(read_labels(cells_of(frame, each.key), each.column.spelling) for each in self._categories)
+        bad = np.isinf(values)
+        refusals = [self._quantities[at].refusal(frame, bad[:, at]) for at in np.flatnonzero(bad.any(axis=0))]
+        if self._id and self._id_key and (text := cells_of(frame, self._id_key)).dtype == pl.String:
+            long = (text.str.len_chars() > LONGEST_ID).arg_true().to_numpy()
+            refusals += [Refusal(long, self._id, LONG_ID)] if len(long) else []
+        weights = self._weight.read(cells_of(frame, self._weight.key)) if self._weight else None
+        numbers, target = (values[:, :-1], values[:, -1]) if self._scored else (values, None)
+        return Rows(numbers, labels, target, ids, weights, tuple(refusals))
+
+
+class _ColumnReader:
+    """Follows the version's spelling, unless the column itself settles a cell that could be read two ways."""
+
+    def __init__(self, table: Table, key: str, column: Column) -> None:
+        self._table, self.key, self.column = table, key, column
+        # Only in a workbook can dates of a known order have been converted wrongly.
+        self._settled = column.spelling.date_order is not None and table.delimiter is not None
+
+    @property
+    def needs_text(self) -> bool:
+        return self.column.kind != "number" or (self.column.spelling.decimal != "." and self._table.format == "text")
+
+    def assume(self, mark: Mark) -> None:
+        self._respell(replace(self.column.spelling, decimal=mark))
+
+    def _respell(self, spelling: Spelling) -> None:
+        self.column = Column(self.column.name, self.column.kind, spelling)
+
+    def read(self, cells: pl.Series) -> Floats:
+        doubtful = _DOUBTFUL[self.column.kind]
+        if not self._settled and cells.dtype == pl.String and cells.str.contains(doubtful).any():
+            self._settle()
+        return read_quantities(cells, self.column)
+
+    def refusal(self, frame: pl.DataFrame, bad: Mask) -> Refusal:
+        cells, column = cells_of(frame, self.key), self.column
+        return Refusal(np.flatnonzero(bad), column.name, lambda row: complaint(cells, row, column)[1])
+
+    def _settle(self) -> None:
+        spelling, evidence = self.column.spelling, Evidence()
+        for piece in self._table.pieces:
+            cells = piece.read([self.key], [self.key])
+            evidence.absorb(gather(cells_of(cells.frame, self.key), Places(piece, cells.lines), spelling))
+        if len(evidence.marks) == 1:
+            spelling = replace(spelling, decimal=evidence.marks[0])
+        if self.column.kind == "date":
+            evidence.refuse_half_converted_dates(self.key)
+            spelling = replace(spelling, date_order=spelling.date_order or self._order(evidence))
+        self._respell(spelling)
+        self._settled = True
+
+    def _order(self, evidence: Evidence) -> Order | None:
+        if evidence.suggests_year_first:
+            witness = evidence.signs["date"]
+            message = f"{quote(witness.text)} could have the year first or last. Write it as YYYY-MM-DD."
+            raise InvalidValuesError(
+                [Fault(None, self.column.name, message)], f"{witness.place.at(self.key)}: {message}"
+            )
+        return evidence.orders[0] if len(evidence.orders) == 1 else None

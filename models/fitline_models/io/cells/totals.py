@@ -1,0 +1,178 @@
+"""Telling the rows that sum up others from those that happen to be large, or to be called Total."""
+
+import math
+import shlex
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from fitline_models.core.arrays import Floats, Mask
+from fitline_models.core.errors import InputError, Remedy
+from fitline_models.core.text import fold, quote
+from fitline_models.io.cells.dictionary import DictionaryArray
+from fitline_models.io.cells.places import Place, Places
+from fitline_models.model.terms.features import Column
+
+_SUM_WORDS = (
+    r"(?:grand |overall |sub-?|sous-)?total(?:s|e|en|t|es)?|sum|(?:zwischen)?summe|summa|somme|suma"
+    r"|gesamt[a-z]*|insgesamt|(?:teil)?ergebnis|(?:sub|eind)?totaal|(?:genel |ara )?toplam|razem|итого?|всего"
+    r"|합계|총계|소계|合計|小計|合计|总计|小计|סה.?כ"
+)
+_MEAN_WORDS = (
+    r"average|avg|mean|mittelwert|durchschnitt|moyenne|promedio|m[eé]dia|gemiddelde|ortalama|среднее|평균|平均"
+)
+_LABEL = r"(?i)^[ *=]*(?:{0})(?:$|[ :.,(*-])| (?:{0})[ :]*$"
+_SUM_LABEL, _ANY_LABEL = _LABEL.format(_SUM_WORDS), _LABEL.format(f"{_SUM_WORDS}|{_MEAN_WORDS}")
+_ROUNDING = 1e-3  # A spreadsheet adds up the unrounded values of the cells that it shows.
+_FEWEST_ROWS = 4  # Without a label: in x = 1, 2, 3 the last is the sum of the others.
+_MOST_LABELLED = 100
+_SUMMED = 4  # The target, and a few other number columns to bear it out.
+
+# The sums of the summed columns over some rows, and below them the counts of values. The target is first.
+# A sum is NaN if it was not taken.
+Sums = Floats
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """A row with a cell such as Subtotal."""
+
+    place: Place
+    label: str
+    says_total: bool  # Or else it says Average.
+    numbers: Floats
+    above: Sums
+
+    def sums_up(self, group: Sums) -> bool:
+        """A mean lies among the other values, so real rows often hold one. It needs other columns to agree."""
+        (target, total, rows), *others = np.vstack([self.numbers, group]).T.tolist()
+        if rows < 2:
+            return False
+        if self.says_total and _agree(target, total):
+            return True
+        agreeing = [
+            (self.says_total and _agree(value, whole)) or _is_mean(value, whole / count)
+            for value, whole, count in others
+            if value and count and math.isfinite(value + whole)
+        ]
+        return _is_mean(target, total / rows) and 2 * sum(agreeing) >= len(agreeing)
+
+
+@dataclass
+class RunningTotals:
+    """Consecutive rows of a file. The sums leave out those that are labelled or have no target."""
+
+    sums: Sums = field(default_factory=lambda: np.zeros((2, _SUMMED)))
+    labelled: list[Labelled] = field(default_factory=list)
+
+    @property
+    def says_total(self) -> bool:
+        return any(each.says_total for each in self.labelled)
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def absorb(self, later: "RunningTotals") -> None:
+        room = _MOST_LABELLED - len(self.labelled)
+        self.labelled += [replace(each, above=self.sums + each.above) for each in later.labelled[:room]]
+        self.sums = self.sums + later.sums
+
+    def refuse_summaries(self, target: Column) -> None:
+        """Most labelled rows must add up: in a level that is called Average, a few will by chance."""
+        found = [each for each in self.labelled if any(map(each.sums_up, self._groups(each.above)))]
+        if 2 * len(found) > len(self.labelled):
+            first, more = found[0], ", and others like it" if found[1:] else ""
+            raise InputError(
+                f"{first.place.at(target.name)}: the row {quote(first.label)} holds the sum or the mean of "
+                f"other rows. Remove it{more}, or train with --keep {shlex.quote(quote(first.label)[1:-1])} "
+                "if it is real."
+            ).offering(Remedy("keep", first.label))
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def _groups(self, above: Sums) -> list[Sums]:
+        """What a row may sum up: the group above it, the group below it, all rows above it, or the whole file."""
+        edges = [np.zeros_like(above), *(each.above for each in self.labelled), self.sums]
+        before = next((each for each in reversed(edges) if each[1, 0] < above[1, 0]), above)
+        after = next((each for each in edges if each[1, 0] > above[1, 0]), above)
+        return [above - before, after - above, above, self.sums]
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def running_totals(
+    texts: Sequence[DictionaryArray], targets: Floats, others: Sequence[Floats], places: Places, keep: Collection[str]
+) -> RunningTotals:
+    """`texts` are the columns that may hold a label, and `others` the number columns beside the target."""
+    texts = [each for each in texts if each.is_text]
+    labels, plain = _labels(texts, np.isfinite(targets), keep)
+    # Counters and years tend to come first. A table without text has no label to check.
+    columns = [targets, *(others[1 - _SUMMED :] if texts else ())]
+    rows = sorted(labels)[:_MOST_LABELLED]
+    sums, above = np.full((2, _SUMMED), np.nan), np.full((len(rows), 2, _SUMMED), np.nan)
+    numbers = np.full((len(rows), _SUMMED), np.nan)
+    for at, values in enumerate(columns):
+        counted = plain & np.isfinite(values) if at else plain
+        sums[:, at] = values.sum(where=counted), np.count_nonzero(counted)
+        if rows:
+            above[:, 0, at], above[:, 1, at] = np.where(counted, values, 0).cumsum()[rows], counted.cumsum()[rows]
+            numbers[:, at] = values[rows]
+    return RunningTotals(
+        sums, [Labelled(places[row], *labels[row], numbers[at], above[at]) for at, row in enumerate(rows)]
+    )
+
+
+def _labels(
+    texts: Sequence[DictionaryArray], plain: Mask, keep: Collection[str]
+) -> tuple[dict[int, tuple[str, bool]], Mask]:
+    """The first labels by row, with whether each says Total, and which of the `plain` rows have none."""
+    labels: dict[int, tuple[str, bool]] = {}
+    kept = set(map(fold, keep))
+    for text in texts:
+        if not (labelled := text.values.str.contains(_ANY_LABEL)).any():
+            continue
+        says = labelled.to_numpy()[text.codes] & plain
+        if not len(rows := np.flatnonzero(says)[:_MOST_LABELLED]):
+            continue
+        found = text.values.gather(text.codes[rows]).str.strip_chars()
+        if kept.isdisjoint(map(fold, found)):
+            labels |= zip(rows.tolist(), zip(found, found.str.contains(_SUM_LABEL), strict=True), strict=True)
+            plain = plain & ~says
+    return labels, plain
+
+
+@dataclass(frozen=True)
+class LastRow:
+    """A file's last row with a target."""
+
+    numbers: Mapping[str, float]  # Without the missing ones.
+    says_total: bool
+    has_gap: bool
+
+    def totals(self, sums: Mapping[str, float], rows: int, target: str, ends: tuple[float, float]) -> bool:
+        """Whether it totals the file's other `rows`, which have these `sums` and these extreme targets."""
+        matches = [key for key, value in self.numbers.items() if _agree(value, sums.get(key, 0.0))]
+        if self.says_total:
+            # Any row with a 1 would match a column of flags that has one other.
+            return rows >= 2 and any(key == target or self.numbers[key] != 1 for key in matches)
+        # A column with one value that is not zero would match any row that repeats it.
+        if target not in matches or self.numbers[target] in ends:
+            return False
+        clues = len(matches) + self.has_gap
+        return rows >= _FEWEST_ROWS and clues >= 2 and 2 * len(matches) >= len(self.numbers)
+
+
+def finite_sum(values: Floats) -> float | None:
+    """None if no value is finite."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        if not np.isfinite(total := values.sum()):
+            values = values[np.isfinite(values)]
+            total = values.sum()
+    return float(total) if len(values) else None
+
+
+def _agree(value: float, total: float) -> bool:
+    return value != 0 and math.isclose(value, total, rel_tol=_ROUNDING)
+
+
+def _is_mean(value: float, mean: float) -> bool:
+    """A mean is often shown with one or two decimals."""
+    places = next((each for each in range(3) if round(value, each) == value), 0)
+    return _agree(value, mean) or (places > 0 and abs(value - mean) <= 0.501 * 10**-places)

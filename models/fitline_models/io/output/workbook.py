@@ -1,0 +1,93 @@
+"""An xlsx workbook. Text is stored as text, so no cell is a formula and none needs an apostrophe."""
+
+import math
+import re
+from collections.abc import Collection, Iterable
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from fitline_models.core.errors import TooLargeError
+from fitline_models.core.literals.numbers import Mark
+from fitline_models.core.text import quote
+from fitline_models.io.output.spool import EXACT_DIGITS, numeral
+
+MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 1_048_576, 16_384, 32_767  # Of a sheet, and of a cell.
+_FORMATS = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss", time: "hh:mm:ss", timedelta: "[h]:mm:ss"}
+_FIRST_YEAR = 1901  # Spreadsheets disagree about the days of 1900, and have none before.
+_WIDTHS = 12, 40
+
+
+def within_a_sheet(frames: Iterable[pl.DataFrame]) -> Iterable[pl.DataFrame]:
+    rows = 1
+    for frame in frames:
+        rows += len(frame)
+        if rows > MAX_ROWS or frame.width > MAX_COLUMNS:
+            raise _too_large(f"A sheet holds {MAX_ROWS:,} rows of {MAX_COLUMNS:,} cells")
+        for column in frame.get_columns():
+            if column.dtype == pl.String and (column.alias("").str.len_chars() > MAX_CHARACTERS).any():
+                raise _too_large(
+                    f"{quote(column.name)} is too long: a sheet's cell holds {MAX_CHARACTERS:,} characters"
+                )
+        yield frame
+
+
+def _too_large(limit: str) -> TooLargeError:
+    return TooLargeError(f"{limit}. Write .csv or .parquet instead.")
+
+
+def write_workbook(
+    frames: Iterable[pl.DataFrame], path: Path, unnamed: Collection[str], numbers: Collection[str], mark: Mark
+) -> None:
+    """In the columns `numbers`, one cell of text does not make text of the others."""
+    import xlsxwriter  # type: ignore[import-untyped]
+
+    is_numeral = re.compile(numeral(mark)).fullmatch
+    with xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": path.parent, "use_zip64": True}) as book:
+        sheet, line = book.add_worksheet(), 0
+        formats = {kind: book.add_format({"num_format": shown}) for kind, shown in _FORMATS.items()}
+        for frame in frames:
+            if line == 0:
+                _write_header(sheet, frame, unnamed, book.add_format({"bold": True}))
+            mixed = [name in numbers and kind == pl.String for name, kind in frame.schema.items()]
+            for line, row in enumerate(frame.iter_rows(), line + 1):  # noqa: B020
+                for place, value in enumerate(row):
+                    is_number = mixed[place] and value and is_numeral(value)
+                    _write_cell(sheet, line, place, Decimal(value.replace(mark, ".")) if is_number else value, formats)
+
+
+def _write_header(sheet: Any, frame: pl.DataFrame, unnamed: Collection[str], style: Any) -> None:
+    sheet.freeze_panes(1, 0)
+    for place, (name, kind) in enumerate(frame.schema.items()):
+        least = len(_FORMATS[datetime]) if kind == pl.Datetime else _WIDTHS[0]  # A date that does not fit shows as ###.
+        sheet.set_column(place, place, min(max(len(name), least) + 2, _WIDTHS[1]))
+        if name not in unnamed:
+            _write_text(sheet, 0, place, name, style)
+
+
+def _write_cell(sheet: Any, line: int, place: int, value: Any, formats: dict[type, Any]) -> None:
+    kind = type(value)
+    if value is None:
+        return
+    if kind is bool:
+        sheet.write_boolean(line, place, value)
+    elif (kind is float and math.isfinite(value)) or (kind in (int, Decimal) and _is_short(value)):
+        sheet.write_number(line, place, value)
+    elif kind in formats and getattr(value, "year", _FIRST_YEAR) >= _FIRST_YEAR and not getattr(value, "tzinfo", None):
+        sheet.write_datetime(line, place, value, formats[kind])
+    else:
+        _write_text(sheet, line, place, str(value))
+
+
+def _is_short(number: int | Decimal) -> bool:
+    return abs(number) < 10**EXACT_DIGITS and Decimal(f"{float(number):.{EXACT_DIGITS}g}") == number
+
+
+def _write_text(sheet: Any, line: int, place: int, text: str, *style: Any) -> None:
+    if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would copy this into the sheet as markup.
+        sheet.write_rich_string(line, place, text[0], text[1], text[2:], *style)
+    else:
+        sheet.write_string(line, place, text, *style)

@@ -1,0 +1,107 @@
+"""Writing rows out, in any form that `Form` can name."""
+
+import gzip
+import shutil
+from collections.abc import Collection, Iterable
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import BinaryIO, cast
+
+import msgspec
+import polars as pl
+
+from fitline_models.io.output.delimited import write_delimited
+from fitline_models.io.output.form import Form
+from fitline_models.io.output.spool import spooled
+from fitline_models.io.output.workbook import within_a_sheet, write_workbook
+from fitline_models.io.tables.table import Cells
+
+__all__ = ["Form", "Origins", "returned", "write_frames"]
+
+_JSON = msgspec.json.Encoder(decimal_format="number")
+# Beside the types of `Cells.frame`, those that each format can hold as they are stored.
+_NATIVE = {"workbook": (pl.Decimal, pl.Duration, pl.Time), "json": (pl.Decimal, pl.List, pl.Array, pl.Struct)}
+_NATIVE["jsonl"] = _NATIVE["json"]
+
+
+def returned(cells: Cells, form: Form) -> list[pl.Series]:
+    """A piece's columns, read as text, in the types that give them back unchanged in this form."""
+    if form.format in ("parquet", "arrow", "arrow stream"):
+        return cells.stored.get_columns()
+    pairs, native = (
+        zip(cells.frame.get_columns(), cells.stored.get_columns(), strict=True),
+        _NATIVE.get(form.format, ()),
+    )
+    columns = [stored if stored.dtype in native else column for column, stored in pairs]
+    if form.format != "text":
+        return columns
+    # A 7 from JSON or a sheet is a float if its column also holds 7.5.
+    return [
+        each.alias("").cast(pl.String).str.strip_suffix(".0").alias(each.name) if each.dtype.is_float() else each
+        for each in columns
+    ]
+
+
+@dataclass(frozen=True)
+class Origins:
+    """What is known of the columns that came from an input, by their names in the output."""
+
+    unnamed: Collection[str] = ()  # Left out of a header, where the format allows.
+    spelt: Collection[str] = ()  # They were delimited text. A typed format gives them as numbers, if all cells are.
+    numbers: Collection[str] = ()  # The model reads them as numbers. So does a sheet, cell by cell.
+
+
+def write_frames(
+    frames: Iterable[pl.DataFrame],
+    out: BinaryIO,
+    form: Form = Form(),  # noqa: B008 - Both are frozen.
+    origins: Origins = Origins(),
+) -> None:
+    """Writes frames with the same columns, in bounded memory unless as an Arrow stream."""
+    with gzip.GzipFile("", "wb", 6, out, mtime=0) if form.gzip else nullcontext(out) as opened:
+        file = cast(BinaryIO, opened)
+        if form.format == "text":
+            write_delimited(frames, file, form, origins.unnamed)
+        elif form.format == "arrow stream" and not origins.spelt:
+            _write_stream(pl.concat(frames, how="vertical_relaxed"), file)
+        else:
+            with TemporaryDirectory(prefix="fitline-") as folder:
+                _write_typed(frames, file, form, origins, Path(folder))
+
+
+def _write_typed(frames: Iterable[pl.DataFrame], out: BinaryIO, form: Form, origins: Origins, folder: Path) -> None:
+    mark, draft = form.decimal or ".", folder / "draft"
+    pieces = spooled(within_a_sheet(frames) if form.format == "workbook" else frames, folder, origins.spelt, mark)
+    match form.format:
+        case "json" | "jsonl":
+            return _write_records((each.collect() for each in pieces), out, as_list=form.format == "json")
+        case "arrow stream":
+            return _write_stream(pl.concat(pieces, how="vertical_relaxed").collect(), out)
+        case "workbook":
+            write_workbook((each.collect() for each in pieces), draft, origins.unnamed, origins.numbers, mark)
+        case "parquet":
+            pl.concat(pieces, how="vertical_relaxed").sink_parquet(draft)
+        case _:
+            pl.concat(pieces, how="vertical_relaxed").sink_ipc(draft, compat_level=pl.CompatLevel.oldest())
+    with draft.open("rb") as file:  # Copied, so that a full disk or a closed pipe raises what Python would.
+        return shutil.copyfileobj(file, out)
+
+
+def _write_stream(frame: pl.DataFrame, out: BinaryIO) -> None:
+    frame.write_ipc_stream(out, compat_level=pl.CompatLevel.oldest())
+
+
+def _write_records(frames: Iterable[pl.DataFrame], out: BinaryIO, as_list: bool) -> None:
+    """One record a line. A whole number has no point, whatever else its column holds."""
+    before, between, after = (b"[\n", b",\n", b"\n]\n") if as_list else (b"", b"\n", b"\n")
+    for frame in frames:
+        names = frame.columns
+        for row in frame.iter_rows():
+            values = (
+                int(each) if type(each) is float and each.is_integer() and abs(each) < 2**53 else each for each in row
+            )
+            out.write(before + _JSON.encode(dict(zip(names, values, strict=True))))
+            before = between
+    out.write(after)

@@ -1,0 +1,161 @@
+"""Typed values, from any format, as the few kinds of column that `Cells` may hold."""
+
+import json
+import math
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+
+import numpy as np
+import polars as pl
+
+from fitline_models.core.arrays import Ints
+from fitline_models.core.errors import InputError, TooLargeError
+from fitline_models.core.text import quote
+from fitline_models.io.tables import limits
+from fitline_models.io.tables.table import Piece
+
+_LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+_EXACT_INTEGERS = 2**53
+_HOUR = timedelta(hours=1)  # The unit of durations and times of day.
+_KEPT: dict[type, type[pl.DataType]] = {bool: pl.Boolean, date: pl.Date, time: pl.Time, timedelta: pl.Duration}
+_OFFSET = re.compile(r"([-+])(\d\d):?(\d\d)")
+_PERIODS = {"Y-DEC": "Y", "Q-DEC": "3M", "M": "M", "D": "D", "h": "h", "min": "m", "s": "s"}  # As NumPy's units.
+
+
+def column_of(values: Sequence[object]) -> pl.Series:
+    """Values of one type keep it. A mixture becomes text, so that no value is coerced or lost.
+
+    The column has no name yet, because Polars takes some names for patterns.
+    """
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds <= {int, float, Decimal}:
+        with suppress(OverflowError, TypeError):  # An integer too long for any number type.
+            if kinds == {int}:
+                return pl.Series("", values, pl.Int64)
+            numbers = np.array(values, float)
+            large = np.flatnonzero(np.abs(numbers) >= _EXACT_INTEGERS).tolist()
+            if all(isinstance(values[at], float) for at in large):
+                return tidy(pl.Series("", numbers))
+    elif len(kinds) == 1 and (kind := _KEPT.get(next(iter(kinds)))):
+        return pl.Series("", values, kind)
+    elif all(issubclass(kind, date) for kind in kinds):
+        if not any(getattr(each, "tzinfo", None) for each in values):  # Only text holds an offset for each cell.
+            return pl.Series("", [_moment(each) if isinstance(each, date) else None for each in values])
+    elif kinds & {time, timedelta} and not kinds & {date, datetime}:
+        return column_of(list(map(_hours, values)))
+    return pl.Series("", [spelt(each) or None for each in values], pl.String)
+
+
+def _moment(value: date) -> datetime:
+    return value if isinstance(value, datetime) else datetime(value.year, value.month, value.day)
+
+
+def _hours(value: object) -> object:
+    if isinstance(value, time):
+        value = datetime.combine(date.min, value, None) - datetime.min
+    return value / _HOUR if isinstance(value, timedelta) else value
+
+
+def spelt(value: object) -> str:
+    """A typed value as text that can be read in only one way."""
+    if isinstance(value, str):
+        return value if value.isascii() else value.encode(errors="replace").decode()
+    if isinstance(value, bytes):
+        with suppress(UnicodeDecodeError):
+            return value.decode()
+        return value.hex()
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, float) and value.is_integer() and abs(value) < _EXACT_INTEGERS:
+        return str(int(value))
+    if isinstance(value, bool | list | dict):
+        return spelt(json.dumps(value, ensure_ascii=False, default=str))
+    text = str(value)
+    # Beside text with decimal commas, 1.234 would pass for a thousand and more.
+    return text + "0" if _LIKE_THOUSANDS.fullmatch(text) else text
+
+
+def tidy(column: pl.Series, as_label: bool = False) -> pl.Series:
+    """One column of a Polars frame, in one of the types that `Cells` promises."""
+    kind = column.dtype
+    if isinstance(kind, pl.BaseExtension):
+        return tidy(_unwrapped(column, kind), as_label)
+    if kind.is_float():
+        if kind != pl.Float64:  # The nearest 32 bits to 1.8 are 1.7999999523162842, but they are written 1.8.
+            column = (column.cast(pl.String) if as_label else column).cast(pl.Float64)
+        if math.isfinite(column.sum()):
+            return column
+        column = column.fill_nan(None)
+        return column.cast(pl.String) if column.is_infinite().any() else column
+    if isinstance(kind, pl.Datetime):
+        return _in_known_zone(column, kind.time_zone) if kind.time_zone else column
+    if kind.is_integer() or kind in (pl.Boolean, pl.Date):
+        return column
+    if isinstance(kind, pl.Decimal):
+        text = column.cast(pl.String)
+        return text if as_label else text.cast(pl.Float64) if kind.scale else _whole(text)
+    if kind == pl.Null:
+        return column.cast(pl.Float64)
+    if kind in (pl.String, pl.Categorical, pl.Enum):
+        return without_empty_text(column.cast(pl.String))
+    if kind in (pl.Duration, pl.Time) and not as_label:
+        return column.cast(pl.Duration("us")).to_physical() / (_HOUR / timedelta(microseconds=1))
+    return pl.Series("", [spelt(each) or None for each in column.to_list()], pl.String)
+
+
+def _whole(digits: pl.Series) -> pl.Series:
+    """Numbers too long for 64 bits stay text, where every digit counts."""
+    numbers = digits.cast(pl.Int64, strict=False)
+    return numbers if numbers.null_count() == digits.null_count() else digits
+
+
+def _unwrapped(column: pl.Series, kind: pl.BaseExtension) -> pl.Series:
+    """What an Arrow extension type stores. For a pandas period, that counts periods since 1970."""
+    stored = column.ext.storage()
+    frequency = re.search(r'"freq": "([\w-]+)"', kind.ext_metadata() or "")
+    if kind.ext_name() != "pandas.period" or not frequency or frequency[1] not in _PERIODS:
+        return stored
+    unit = f"datetime64[{_PERIODS[frequency[1]]}]"
+    starts = pl.Series(stored.fill_null(0).to_numpy().astype(unit).astype("datetime64[us]"))
+    return starts.set(stored.is_null(), None)
+
+
+def _in_known_zone(column: pl.Series, zone: str) -> pl.Series:
+    """Polars computes only in the zones of the tz database. Any other offset is kept in text."""
+    instants = column.dt.epoch("us").cast(pl.Datetime("us"))
+    if offset := _OFFSET.fullmatch(zone):
+        ahead = timedelta(hours=int(offset[2]), minutes=int(offset[3])) * (-1 if offset[1] == "-" else 1)
+        return (instants + ahead).dt.to_string(f"%Y-%m-%d %H:%M:%S%.f{zone}")
+    with suppress(pl.exceptions.ComputeError):
+        column.head(1).dt.replace_time_zone(None)
+        return column
+    return instants
+
+
+def bulky_keys(keys: Sequence[str], kinds: Iterable[pl.DataType]) -> frozenset[str]:
+    return frozenset(key for key, kind in zip(keys, kinds, strict=True) if kind.is_nested() or kind == pl.Binary)
+
+
+def without_empty_text(column: pl.Series) -> pl.Series:
+    empty = column == ""
+    return column.set(empty.fill_null(False), None) if empty.any() else column
+
+
+def check_cell_lengths(piece: Piece, frame: pl.DataFrame, lines: Ints) -> None:
+    for column in frame.get_columns():
+        if column.dtype == pl.String and column.estimated_size() > limits.MAX_CELL_BYTES:
+            long = (column.alias("").str.len_bytes() > limits.MAX_CELL_BYTES).arg_true()
+            if len(long):
+                raise TooLargeError(
+                    f"{piece.file}, {piece.unit} {lines[long[0]]}, column {quote(column.name)}: the cell is "
+                    f"longer than the limit of {limits.size_text(limits.MAX_CELL_BYTES)}. Shorten it."
+                )
+
+
+def unreadable_column(file: str, name: str, kind: str) -> InputError:
+    return InputError(
+        f"{file}: column {quote(name)} has a type that cannot be read ({kind}). Write it as plain numbers or text."
+    )

@@ -1,0 +1,115 @@
+"""What the reader hands on: named columns of raw cells, in pieces."""
+
+from collections.abc import Callable, Collection, Container, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal, Protocol
+
+import numpy as np
+
+from fitline_models.core.arrays import Ints
+from fitline_models.core.errors import Fault, InvalidValuesError
+from fitline_models.core.text import Names, nearest, quote, quoted
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Unit = Literal["line", "row"]
+Format = Literal["text", "json", "jsonl", "parquet", "arrow", "workbook", "frame", "database"]
+
+
+@dataclass(frozen=True)
+class Cells:
+    """One piece's rows. Blank rows of text and sheets are gone, and an empty cell is null.
+
+    A column of delimited text is Float64 when every cell of this piece is a plain finite number or empty,
+    and String otherwise. Typed formats keep Boolean, Date, Datetime and integer columns as they are, and a
+    Datetime keeps its zone.
+    """
+
+    frame: "pl.DataFrame"  # Its column names are `Table.keys`.
+    lines: Ints  # Where each row starts in its file, counting from 1.
+    short_lines: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # Those that end too early.
+    original: "pl.DataFrame | None" = None  # The same columns, in the types that a typed format gave them.
+    written: Callable[[int, str], str] | None = None  # In delimited text: the cell on this line, in this column.
+
+    @property
+    def stored(self) -> "pl.DataFrame":
+        """The cells as their source holds them, for writing them back in a typed format."""
+        return self.frame if self.original is None else self.original
+
+
+class Piece(Protocol):
+    """Some megabytes of one file. It can be pickled, and read by any process that can reach the file."""
+
+    @property
+    def file(self) -> str:
+        """The file's name, as messages give it."""
+
+    @property
+    def unit(self) -> Unit:
+        """What `Cells.lines` counts."""
+
+    def read(self, keys: Sequence[str], as_text: Collection[str] = ()) -> Cells:
+        """The columns `keys`. Those in `as_text` are wanted as labels, and keep their spelling."""
+
+
+@dataclass(frozen=True)
+class WrappedPiece:
+    """The base of a piece that reads through another."""
+
+    piece: Piece
+
+    @property
+    def file(self) -> str:
+        return self.piece.file
+
+    @property
+    def unit(self) -> Unit:
+        return self.piece.unit
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str  # As messages give it.
+    headers: tuple[str, ...]  # As written, without outer spaces. An unnamed column's is empty.
+    keys: tuple[str, ...]  # The headers, with "column 3" and so on for the empty ones.
+    pieces: tuple[Piece, ...]  # In the order of the rows. There is at least one.
+    delimiter: str | None = None  # For delimited text. A semicolon hints at decimal commas.
+    categories: frozenset[str] = frozenset()  # The keys that the data declares categorical.
+    index: frozenset[str] = frozenset()  # The keys that only name the rows: a pandas index, or R's row names.
+    bulky: frozenset[str] = frozenset()  # The keys of nested and binary columns, which are costly to read.
+    unreadable: Mapping[str, str] = field(default_factory=dict)  # The type of each key whose cells come as nulls.
+    format: Format = "text"  # Of the first file.
+    encoding: str = "utf-8"  # Of the first file, if it is text. "utf-8-sig" means a byte-order mark.
+
+    @cached_property
+    def _names(self) -> Names:
+        return Names(self.keys)
+
+    def find(self, name: str, wanted: Container[str] = ()) -> str | None:
+        """The key of the column called `name`. `wanted` are all the names that are being looked up."""
+        if len(alike := self._names.matching(name, wanted)) < 2:
+            return alike[0] if alike else None
+        message = f"{self.name}: {quote(name)} could mean any of {quoted(alike)}. Spell it exactly."
+        raise InvalidValuesError([Fault(None, name, message)], message)
+
+    def require(self, name: str, why: str = "") -> str:
+        """Like `find`, for a column that must be there. `why` is what asked for it, such as `--target`."""
+        if (key := self.find(name)) is not None:
+            return key
+        message = f"{self.name} has no column {quote(name)}{f' for {why}' if why else ''}."
+        if guess := nearest(name, self.keys):
+            message += f" Did you mean {quote(guess)}?"
+        message += f" Its columns are {quoted(self.keys, 20)}."
+        raise InvalidValuesError([Fault(None, name, message)], message)
+
+
+@dataclass(frozen=True)
+class Glimpse:
+    """The top of a file as it lies, titles included. Empty for a format that names its own columns."""
+
+    rows: tuple[tuple[int, tuple[str, ...]], ...] = ()  # Those that are not blank, each with its number.
+    header_row: int | None = None
+    sheets: tuple[str, ...] = ()  # The visible ones that hold anything.
+    sheet: str | None = None  # The one shown.

@@ -1,0 +1,136 @@
+"""Parquet and Arrow."""
+
+import io
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fitline_models.core.errors import InputError, UnreadableError
+from fitline_models.io.tables import header, limits
+from fitline_models.io.tables.blobs import Blob, FileBlob, MemoryBlob, is_private
+from fitline_models.io.tables.columns import bulky_keys, unreadable_column
+from fitline_models.io.tables.table import Cells, Table, Unit
+from fitline_models.io.tables.typed import declarations
+from fitline_models.io.tables.typed.arrow_stream import check_stream, first_batch
+from fitline_models.io.tables.typed.frames import FramePiece, row_ranges, table_of
+
+# Without it, Polars panics at the schema of a file with an offset such as +05:30. `tidy` deals with those.
+os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
+pl.Config.reload_env_vars()
+
+_DECIMAL_DIGITS = 38  # The most that Polars reads.
+
+
+@dataclass(frozen=True)
+class ParquetPiece:
+    blob: Blob
+    places: dict[str, int | None]  # Each key's position in the file. None if its type cannot be read.
+    start: int
+    stop: int
+    unit: Unit = "row"
+
+    @property
+    def file(self) -> str:
+        return self.blob.name
+
+    def read(self, keys: Sequence[str], as_text: Collection[str] = ()) -> Cells:
+        return FramePiece(*self._loaded(keys)).read(keys, as_text)
+
+    def _loaded(self, keys: Sequence[str]) -> tuple[Any, ...]:
+        # By position, because Polars takes some names for patterns.
+        places = {key: place for key in keys if (place := self.places[key]) is not None}
+        with _explained(self.blob, "Parquet"):
+            rows = _scan(self.blob).slice(self.start, self.stop - self.start)
+            found = rows.select(pl.nth(place).alias(key) for key, place in places.items()).collect()
+        nulls = pl.Series([], dtype=pl.Null).extend_constant(None, self.stop - self.start)
+        frame = pl.DataFrame({key: found.get_column(key) if key in places else nulls for key in keys})
+        return self.file, frame, np.arange(self.start, self.stop) + 1
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if is_private(self.blob):
+            return FramePiece, self._loaded(list(self.places))
+        return ParquetPiece, (self.blob, self.places, self.start, self.stop)
+
+
+def open_parquet(blob: Blob) -> Table:
+    with _explained(blob, "Parquet"):
+        declared = declarations.of_parquet(pl.read_parquet_metadata(_source(blob), **_access(blob)))
+    with _explained(blob, "Parquet", declared.unreadable):
+        schema, rows = _scan(blob).collect_schema(), _scan(blob).select(pl.len()).collect().item()
+    if not (names := schema.names()):
+        raise header.empty(blob.name)
+    if isinstance(blob, MemoryBlob):
+        limits.check_held_cells(blob.name, rows * len(names))
+    declared.unreadable = {
+        name: f"decimal of {kind.precision} digits"
+        for name, kind in schema.items()
+        if isinstance(kind, pl.Decimal) and kind.precision > _DECIMAL_DIGITS
+    }
+    headers, keys = header.name_columns(blob.name, declarations.shown(names))
+    places = {key: None if names[place] in declared.unreadable else place for place, key in enumerate(keys)}
+    pieces = (ParquetPiece(blob, places, start, stop) for start, stop in row_ranges(rows, len(names)))
+    table = Table(blob.name, headers, keys, tuple(pieces), bulky=bulky_keys(keys, schema.dtypes()), format="parquet")
+    return declared.applied(table, names)
+
+
+def open_arrow(blob: Blob) -> Table:
+    limits.check_held_bytes(blob.name, blob.size)
+    content = blob.read(0, blob.size)
+    is_file = content.startswith(b"ARROW1")
+    with _explained(blob, "Arrow"):
+        check_stream(blob.name, content, first_batch(content) if is_file else 0)
+        schema = (declarations.file_schema if is_file else declarations.stream_schema)(content)
+        limits.check_columns(blob.name, schema.length(1))
+        declared, names = declarations.of_arrow(schema), [column.text(0) for column in schema.tables(1)]
+    places = [place for place, name in enumerate(names) if name not in declared.unreadable]
+    with _explained(blob, "Arrow", declared.unreadable):
+        read = pl.read_ipc if is_file else pl.read_ipc_stream
+        frame = read(io.BytesIO(content), columns=places if declared.unreadable else None)
+        nulls = pl.Series([], dtype=pl.Null).extend_constant(None, frame.height)
+        columns = [nulls if name in declared.unreadable else frame.get_column(name) for name in names]
+    return declared.applied(table_of(blob.name, declarations.shown(names), columns, "arrow"), names)
+
+
+def _scan(blob: Blob) -> pl.LazyFrame:
+    return pl.scan_parquet(_source(blob), glob=False, hive_partitioning=False, **_access(blob))
+
+
+def _source(blob: Blob) -> Any:
+    if isinstance(blob, MemoryBlob):
+        return io.BytesIO(blob.content)
+    return blob.path if isinstance(blob, FileBlob) else blob.name
+
+
+def _access(blob: Blob) -> dict[str, Any]:
+    if isinstance(blob, MemoryBlob | FileBlob):
+        return {}
+    from fitline_models.io.tables.s3 import polars_options
+
+    return {"storage_options": polars_options(), "credential_provider": None}
+
+
+@contextmanager
+def _explained(blob: Blob, form: str, unreadable: Mapping[str, str] | None = None) -> Iterator[None]:
+    """Polars' own message is left out, because it may hold the path of an upload."""
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, EOFError) as error:
+        blob.read(0, 1)  # If the file is gone, changed or out of reach, this says so.
+        if unreadable:
+            raise unreadable_column(blob.name, *next(iter(unreadable.items()))) from error
+        if "dictionary key must fit" in str(error):  # pandas leaves the code -1 under a blank, which Polars checks.
+            raise InputError(
+                f"{blob.name} has a categorical column with blanks, which cannot be read from {form}. "
+                "Save it as Parquet, or make that column text."
+            ) from error
+        if isinstance(error, OSError) and not isinstance(blob, MemoryBlob | FileBlob):
+            raise InputError(f"{blob.name} could not be fetched from S3. Try again.") from error
+        raise UnreadableError(
+            f"{blob.name} cannot be read as {form}: it is cut short or damaged, or repeats a column name. "
+            "Write it again."
+        ) from error

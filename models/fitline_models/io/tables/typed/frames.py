@@ -1,0 +1,96 @@
+"""Tables that are already in memory: pandas and Polars frames, and what other formats load whole."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import UTC, tzinfo
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fitline_models.core.arrays import Ints
+from fitline_models.core.errors import InputError
+from fitline_models.io.tables import header, limits
+from fitline_models.io.tables.columns import bulky_keys, check_cell_lengths, column_of, tidy
+from fitline_models.io.tables.table import Cells, Format, Table, Unit
+from fitline_models.io.tables.typed.declarations import Declarations
+
+_NAME = "the data frame"
+
+
+@dataclass(frozen=True, eq=False)
+class FramePiece:
+    file: str
+    frame: pl.DataFrame
+    lines: Ints
+    unit: Unit = "row"
+
+    def read(self, keys: Sequence[str], as_text: Collection[str] = ()) -> Cells:
+        # Columns are worked on without their names, some of which Polars would take for patterns.
+        original = {key: self.frame.get_column(key).alias("") for key in keys}
+        labels = set(as_text)
+        frame = pl.DataFrame({key: tidy(column, key in labels) for key, column in original.items()})
+        check_cell_lengths(self, frame, self.lines)
+        return Cells(frame, self.lines, original=pl.DataFrame(original))
+
+
+def row_ranges(rows: int, columns: int) -> list[tuple[int, int]]:
+    """The start and stop of each piece of a typed table."""
+    step = max(1, limits.PIECE_CELLS // columns)
+    return [(start, min(start + step, rows)) for start in range(0, max(rows, 1), step)]
+
+
+def table_of(file: str, names: Sequence[str], columns: Sequence[pl.Series], form: Format) -> Table:
+    if not names:
+        raise header.empty(file)
+    headers, keys = header.name_columns(file, names)
+    frame = pl.DataFrame([column.alias(key) for key, column in zip(keys, columns, strict=True)])
+    pieces = (
+        FramePiece(file, frame.slice(start, stop - start), np.arange(start, stop) + 1)
+        for start, stop in row_ranges(frame.height, frame.width)
+    )
+    return Table(file, headers, keys, tuple(pieces), bulky=bulky_keys(keys, frame.dtypes), format=form)
+
+
+def open_frame(frame: Any) -> Table:
+    if isinstance(frame, pl.LazyFrame):
+        frame = frame.collect()
+    if isinstance(frame, pl.DataFrame):
+        names, columns = frame.columns, frame.get_columns()
+        declared = Declarations({name for name, kind in frame.schema.items() if kind in (pl.Categorical, pl.Enum)})
+    elif hasattr(frame, "iloc") and hasattr(frame, "columns"):
+        levels = [name for name in frame.index.names if name is not None and name not in frame]
+        frame = frame.reset_index(levels) if levels else frame
+        names, columns = list(map(str, frame.columns)), [_from_pandas(each) for _, each in frame.items()]
+        categories = {name for name, kind in zip(names, frame.dtypes, strict=True) if kind.name == "category"}
+        declared = Declarations(categories, set(map(str, levels)))
+    else:
+        raise InputError(f"The data is a {type(frame).__name__}. Pass a path, or a pandas or Polars frame.")
+    return declared.applied(table_of(_NAME, names, columns, "frame"), names)
+
+
+def _from_pandas(column: Any) -> pl.Series:
+    """Goes through NumPy, because Polars' own conversion needs pyarrow."""
+    kind = column.dtype
+    if kind.name == "category" and len(kind.categories):
+        codes = pl.Series(column.cat.codes.to_numpy()).replace(-1, None)
+        return _from_pandas(kind.categories.to_series()).gather(codes)
+    if kind.name.startswith("period["):
+        return _from_pandas(column.dt.start_time)
+    if isinstance(kind, np.dtype) and kind.kind in "biuf":
+        return pl.Series(column.to_numpy())
+    if kind.kind == "f":
+        return pl.Series(column.to_numpy(kind.numpy_dtype if hasattr(kind, "numpy_dtype") else float, na_value=np.nan))
+    if kind.kind == "m":
+        return pl.Series(column.to_numpy("timedelta64[us]", na_value=np.timedelta64("NaT")))
+    if kind.kind == "M" and (not (zone := getattr(column.dt, "tz", None)) or _zone_name(zone)):
+        instants = pl.Series(column.to_numpy("datetime64[us]", na_value=np.datetime64("NaT")))
+        return instants.dt.replace_time_zone("UTC").dt.convert_time_zone(_zone_name(zone)) if zone else instants
+    values = column.to_numpy(object, copy=True)
+    values[column.isna().to_numpy()] = None
+    return column_of([each.item() if isinstance(each, np.generic) else each for each in values])
+
+
+def _zone_name(zone: tzinfo) -> str:
+    """In the tz database. Empty for a bare offset."""
+    return "UTC" if zone == UTC else getattr(zone, "key", None) or getattr(zone, "zone", None) or ""

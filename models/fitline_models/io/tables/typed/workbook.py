@@ -1,0 +1,180 @@
+"""Spreadsheet workbooks. A cell gives its stored value, so 5% is 0.05 and an error such as #N/A is empty."""
+
+import io
+import re
+import zipfile
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+import polars as pl
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
+
+from fitline_models.core.errors import InputError, Remedy, TooLargeError, UnreadableError
+from fitline_models.core.text import Names, quote, quoted
+from fitline_models.io.tables import header, limits
+from fitline_models.io.tables.blobs import Blob
+from fitline_models.io.tables.columns import column_of, spelt
+from fitline_models.io.tables.table import Glimpse, Table
+from fitline_models.io.tables.typed.frames import FramePiece
+from fitline_models.model.recipe import Recipe
+
+_FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d{1,9})"[^<>/]*+>')
+_DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, pl.exceptions.PanicException)
+
+
+@dataclass(frozen=True)
+class _Sheet:
+    cells: CalamineSheet
+    top: dict[int, list[str]]  # The first rows that are not blank, by number.
+    header_row: int
+
+    @property
+    def names(self) -> list[str]:
+        return self.top.get(self.header_row, [])
+
+
+def open_workbook(blob: Blob, recipe: Recipe, expected: Sequence[str]) -> Table:
+    with _opened(blob) as book:
+        best, most, tied = None, -1, list[str]()
+        for sheet in _sheets(blob.name, book, recipe, expected):
+            if (count := header.matches(sheet.names, expected)) > most:
+                best, most, tied = sheet, count, []
+            tied += [sheet.cells.name] * (count == most)
+        several = len(book.sheet_names) > 1
+    if best is None:
+        raise header.empty(blob.name)
+    if len(tied) > 1:
+        problem = "could each be the table" if most or not expected else f"do not have {quoted(expected, 3)}"
+        message = f"{blob.name}: the sheets {quoted(tied)} {problem}. Choose one with --sheet."
+        raise InputError(message).offering(*(Remedy("sheet", each) for each in tied))
+    file = f"{blob.name}, sheet {quote(best.cells.name)}" if several else blob.name
+    if not best.names:
+        raise header.no_such_row(file, "row", best.header_row)
+    if recipe.header_row is None:
+        header.check_header(f"{file}, row {best.header_row}", best.names, expected)
+    return _table(file, best)
+
+
+def glimpse_workbook(blob: Blob, recipe: Recipe, expected: Sequence[str], count: int) -> Glimpse:
+    """Shows the sheet that was named, or else the one with the most expected names, and then the most cells."""
+
+    def ranked(sheet: _Sheet) -> tuple[tuple[int, int], Glimpse]:
+        rows = tuple((number, tuple(cells)) for number, cells in islice(sheet.top.items(), count))
+        rank = header.matches(sheet.names, expected), sheet.cells.height * sheet.cells.width
+        return rank, Glimpse(rows, sheet.header_row, sheet=sheet.cells.name)
+
+    with _opened(blob) as book:
+        visible = list(map(ranked, _sheets(blob.name, book, replace(recipe, sheet=None), expected)))
+        shown = list(map(ranked, _sheets(blob.name, book, recipe, expected))) if recipe.sheet else visible
+    if not shown:
+        raise header.empty(blob.name)
+    sheets = tuple(each.sheet for _, each in visible if each.sheet)
+    return replace(max(shown, key=itemgetter(0))[1], sheets=sheets)
+
+
+@contextmanager
+def _opened(blob: Blob) -> Iterator[CalamineWorkbook]:
+    limits.check_held_bytes(blob.name, blob.size)
+    content = blob.read(0, blob.size)
+    try:
+        if content.startswith(b"PK"):
+            _check_size(blob.name, content)
+        with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
+            yield book
+    except _DAMAGE:
+        raise UnreadableError(
+            f"{blob.name} cannot be read as a workbook. If it is a zip archive, unpack it. "
+            "If it has a password, remove that. Otherwise save it again."
+        ) from None
+
+
+def _check_size(file: str, content: bytes) -> None:
+    """Calamine lays a sheet out as a full grid, so one far cell can ask for more memory than there is."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if sum(each.file_size for each in archive.infolist()) > limits.MAX_WORKBOOK_BYTES:
+            most = limits.size_text(limits.MAX_WORKBOOK_BYTES)
+            raise TooLargeError(f"{file} unpacks to more than the limit of {most}. Save the sheet as CSV.")
+        for member in archive.infolist():
+            rows, letters, tail = 0, b"", b""
+            with archive.open(member) as stream:
+                while chunk := stream.read(limits.MB):
+                    if "worksheets/" in member.filename and (found := _FILLED_CELL.findall(tail + chunk)):
+                        rows = max(rows, *(int(row) for _, row in found))
+                        letters = max({letters, *(each for each, _ in found)}, key=lambda each: (len(each), each))
+                    tail = chunk[-200:]
+            columns = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
+            limits.check_held_cells(f"{file}, up to cell {letters.decode()}{rows},", rows * columns)
+
+
+def _sheets(file: str, book: CalamineWorkbook, recipe: Recipe, expected: Sequence[str]) -> Iterator[_Sheet]:
+    """The sheet that was named, or else the visible ones, unless they are empty."""
+    sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+    names = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
+    if recipe.sheet is not None:
+        if not (named := Names(each.name for each in sheets).matching(recipe.sheet)):
+            message = f"{file} has no sheet {quote(recipe.sheet)}. Pass --sheet with one of {quoted(book.sheet_names)}."
+            raise InputError(message).offering(*(Remedy("sheet", each) for each in names))
+        names = named
+    for name in names:
+        cells = book.get_sheet_by_name(name, load_merged_cells=True)
+        first = islice(_rows(cells), header.SAMPLE_ROWS + (recipe.header_row or 0))
+        if top := {number: list(map(spelt, row)) for number, row in first}:
+            yield _Sheet(cells, top, recipe.header_row or list(top)[header.find_header(list(top.values()), expected)])
+
+
+def _rows(sheet: CalamineSheet) -> Iterator[tuple[int, Sequence[object]]]:
+    """The rows that are not blank, with their numbers. A merged cell's value fills the rows below it."""
+    if sheet.end is None:
+        return
+    merges = defaultdict(list)
+    with suppress(MergedCellsNotSupported):
+        for (top, column), (bottom, _) in sheet.merged_cell_ranges:
+            merges[top].append((column - sheet.end[1] - 1, bottom))  # Rows are whole at their right end only.
+    filling: dict[int, tuple[int, Any]] = {}
+    for index, row in enumerate(sheet.iter_rows()):
+        if any(not isinstance(cell, str) or cell.strip() for cell in row):
+            filling = {place: each for place, each in filling.items() if index <= each[0]}
+            for place, (_, value) in filling.items():
+                row[place] = value
+            filling |= {place: (end, row[place]) for place, end in merges.get(index, ()) if -len(row) <= place < 0}
+            yield index + 1, row
+
+
+def _table(file: str, sheet: _Sheet) -> Table:
+    headers, keys = header.name_columns(f"{file}, row {sheet.header_row}", sheet.names)
+    body = (each for each in _rows(sheet.cells) if each[0] > sheet.header_row)
+    batches = iter(lambda: list(islice(body, max(1, limits.PIECE_CELLS // len(keys)))), [])
+    pieces = []
+    for batch in chain([next(batches, [])], batches):
+        columns = [_column([row[index] for _, row in batch]).alias(key) for index, key in enumerate(keys)]
+        pieces.append(FramePiece(file, pl.DataFrame(columns), np.array([number for number, _ in batch], np.int64)))
+    used = [
+        (name, key)
+        for name, key in zip(headers, keys, strict=True)
+        if name or any(piece.frame[key].count() for piece in pieces)
+    ]
+    index = header.saved_index(headers, keys, [row for number, row in sheet.top.items() if number > sheet.header_row])
+    headers, keys = tuple(name for name, _ in used), tuple(key for _, key in used)
+    return Table(file, headers, keys, tuple(pieces), index=index, format="workbook")
+
+
+def _column(values: list[object]) -> pl.Series:
+    column = column_of([None if each == "" else each for each in values])
+    # A workbook has no integers, but 3 should not come back as 3.0.
+    if column.dtype == pl.Float64 and ((column == column.round()) & (column.abs() < 2**53)).all():
+        return column.cast(pl.Int64)
+    return column

@@ -1,0 +1,59 @@
+"""Quantile loss, and absolute loss, which is twice that of the median."""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import ClassVar
+
+import numpy as np
+
+from fitline_models.core.arrays import Floats
+from fitline_models.model.families.distribution import Distribution
+
+
+@dataclass(frozen=True)
+class Pinball:
+    """`above`·r for a row above the line, and `below`·|r| for one under it.
+
+    Smoothing rounds the corner, by writing sqrt(r² + smoothing²) for |r|.
+    """
+
+    DEGREE: ClassVar[int] = 1
+    LOG_LINK: ClassVar[bool] = False
+    above: float
+    below: float
+    smoothing: float = 0.0
+
+    @property
+    def quantile(self) -> float:
+        return self.above / (self.above + self.below)
+
+    @property
+    def _halves(self) -> tuple[float, float]:
+        """The loss is even·|r| + tilt·r."""
+        return (self.above + self.below) / 2, (self.above - self.below) / 2
+
+    def _size(self, residuals: Floats) -> Floats:
+        return np.sqrt(residuals * residuals + self.smoothing**2) if self.smoothing else np.abs(residuals)
+
+    def value(self, target: Floats, linear: Floats) -> Floats:
+        (even, tilt), residuals = self._halves, target - linear
+        return even * self._size(residuals) + tilt * residuals
+
+    def derivatives(self, target: Floats, linear: Floats) -> tuple[Floats, Floats]:
+        (even, tilt), excess = self._halves, linear - target
+        if not self.smoothing:
+            return even * np.sign(excess) - tilt, np.zeros_like(excess)
+        size = self._size(excess)
+        ratio = even / size
+        return ratio * excess - tilt, ratio * np.square(self.smoothing / size)
+
+    def typical_curvature(self, noise: float) -> float:
+        """The slope jumps at the line, so the mean loss curves by how densely the rows lie there."""
+        normal = NormalDist()
+        return (self.above + self.below) * normal.pdf(normal.inv_cdf(self.quantile)) / noise
+
+    def best_constant(self, target: Distribution) -> float:
+        return target.quantile(self.quantile)
+
+
+ABSOLUTE = Pinball(1.0, 1.0)

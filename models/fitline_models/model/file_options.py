@@ -1,0 +1,17 @@
+"""The options that describe a file, and not its cells. Each file that a model meets may need its own."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from fitline_models.model.recipe import Recipe
+
+FILE_OPTIONS = ("sheet", "header_row", "encoding", "delimiter")
+
+
+def for_another_file(recipe: Recipe, reading: Mapping[str, Any]) -> Recipe:
+    """None keeps the recipe's own value, and the empty text goes back to detecting it."""
+    from fitline_models.model.recipe_schema import load_recipe  # marshmallow is slow to import.
+
+    checked = load_recipe({**reading, "target": recipe.target})
+    return replace(recipe, **{name: getattr(checked, name) for name in reading if reading[name] is not None})

@@ -1,0 +1,104 @@
+"""The fitted function."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fitline_models.core.arrays import Floats, Ints
+from fitline_models.core.rows import Rows
+from fitline_models.core.tags import stored_as
+from fitline_models.model.families.link import Link
+from fitline_models.model.terms.encoder import Encoder
+from fitline_models.model.terms.entries import Entries
+from fitline_models.model.terms.features import Feature
+
+_ENTRIES_IN_CACHE = 1 << 15
+
+
+@dataclass(frozen=True, eq=False)
+class LinearMap:
+    """intercept + terms · coefficients, in the encoder's centred and scaled terms.
+
+    The coefficients may be a matrix with a column for each output.
+    """
+
+    encoder: Encoder
+    intercept: float | Floats
+    coefficients: Floats
+
+    @cached_property
+    def slopes(self) -> Floats:
+        """Each number's straight coefficient, or 0."""
+        slopes = np.zeros((len(self.encoder.numbers), *self.coefficients.shape[1:]))
+        slopes[self.encoder.straight] = self.coefficients[: len(self.encoder.straight)]
+        return slopes
+
+    @cached_property
+    def entries(self) -> Entries:
+        """Of every other term."""
+        return Entries(self.encoder, self.encoder.terms[len(self.encoder.straight) :])
+
+    @cached_property
+    def tables(self) -> Floats:
+        return self.entries.tables(self.coefficients)
+
+    def __call__(self, scaled: Floats, codes: Sequence[Ints]) -> Floats:
+        # Unlike a BLAS product, einsum adds up each row in the same order whatever the batch around it.
+        total: Floats = np.einsum("ij,j...->i...", np.ascontiguousarray(scaled[:, : len(self.slopes)]), self.slopes)
+        if len(total) > self._rows_at_once:
+            for start in range(0, len(total), self._rows_at_once):
+                some = slice(start, start + self._rows_at_once)
+                total[some] += self._from_tables(scaled[some], [each[some] for each in codes])
+        elif self.entries.owners:
+            total += self._from_tables(scaled, codes)
+        total += self.intercept
+        return total
+
+    @cached_property
+    def _rows_at_once(self) -> int:
+        cells = len(self.entries.owners) * max(1, self.tables[:1].size)
+        return 1 + _ENTRIES_IN_CACHE // cells if cells else sys.maxsize
+
+    def _from_tables(self, scaled: Floats, codes: Sequence[Ints]) -> Floats:
+        if (places := self.entries.of_categories(codes)) is not None:
+            sums = np.einsum("ij...->i...", self.tables.take(places, axis=0, mode="clip"))
+        else:
+            places, weights = self.entries.of_rows(scaled, codes)
+            sums = np.einsum("ij,ij...->i...", weights, self.tables.take(places, axis=0, mode="clip"))
+        return np.asarray(sums)
+
+
+@stored_as("Model")
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Predicts from parsed rows and refuses nothing: `prediction.predict` checks the rows first."""
+
+    encoder: Encoder
+    intercept: float
+    coefficients: Floats
+    link: Link = Link()  # noqa: RUF009
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        return self.encoder.features
+
+    @property
+    def log_target(self) -> bool:
+        return self.link.log
+
+    @cached_property
+    def linear(self) -> LinearMap:
+        """The sum of the terms."""
+        return LinearMap(self.encoder, self.intercept, self.coefficients)
+
+    def in_target_units(self, linear: Floats) -> Floats:
+        return self.link.prediction(linear)
+
+    def sum_of_terms(self, rows: Rows) -> Floats:
+        return self.linear(self.encoder.scaled(rows.numbers), self.encoder.codes(rows))
+
+    def predict(self, rows: Rows) -> Floats:
+        return self.link.prediction(self.sum_of_terms(rows))

@@ -1,0 +1,152 @@
+"""The training options. Defined once, for the command line, jobs, the console and the stored record."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
+
+from fitline_models.core.errors import Fault, InvalidValuesError
+from fitline_models.core.tags import stored_as
+
+Auto = Literal["auto"]
+LossName = Literal["squared", "absolute", "huber", "quantile", "poisson"]
+OptimizerName = Literal["auto", "batch", "minibatch", "sgd"]
+ValueType = Literal["text", "texts", "flag", "number", "integer", "choice"]
+
+MAX_DEGREE = 20
+MAX_EPOCHS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Option:
+    """What a front end needs to know to offer one field of the recipe."""
+
+    group: Literal["columns", "model", "descent", "evaluation", "reading"]
+    type: ValueType
+    help: str
+    choices: tuple[str, ...] = ()
+    auto: bool = False  # Takes the word "auto" as well as a number.
+    low: float | None = None
+    high: float | None = None
+    exclusive: bool = False  # The bounds themselves are not allowed.
+
+
+def _option(default: object, *details: Any, **more: Any) -> Any:
+    return field(default=default, metadata={"option": Option(*details, **more)})
+
+
+@stored_as("Recipe")
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """Each field is a command-line option, with dashes for underscores.
+
+    Build one from users' input with `recipe_schema.load_recipe`, which checks types and ranges.
+    """
+
+    target: str = field(metadata={"option": Option("columns", "text", "The column to predict.")})
+    feature: tuple[str, ...] = _option((), "columns", "texts", "Use only the columns named this way.")
+    exclude: tuple[str, ...] = _option((), "columns", "texts", "Leave this column out.")
+    categorical: tuple[str, ...] = _option((), "columns", "texts", "Read this column as categories.")
+    weight: str | None = _option(None, "columns", "text", "The column that says how much each row counts.")
+    id: str | None = _option(None, "columns", "text", "The column that names a row. Never a feature.")
+
+    term: tuple[str, ...] = _option(
+        (), "model", "texts",
+        "auto chooses curves, pairs and seasons. Or name one: log(x), curve(x), x^2, a*b, hour(d), weekday(d), "
+        "month(d).",
+    )  # fmt: skip
+    increasing: tuple[str, ...] = _option((), "model", "texts", "The prediction never falls as this column rises.")
+    decreasing: tuple[str, ...] = _option((), "model", "texts", "The prediction never rises as this column rises.")
+    reference: tuple[str, ...] = _option((), "model", "texts", "COL=LEVEL: measure the other levels from this one.")
+    loss: LossName = _option(
+        "squared", "model", "choice", "What to minimise. Huber and absolute resist outliers; Poisson suits counts.",
+        choices=("squared", "absolute", "huber", "quantile", "poisson"),
+    )  # fmt: skip
+    quantile: float | None = _option(
+        None, "model", "number", "The quantile that the quantile loss predicts; the median if not given.",
+        low=0, high=1, exclusive=True,
+    )  # fmt: skip
+    l1: float | Auto = _option(0.0, "model", "number", "Strength of the lasso penalty.", auto=True, low=0)
+    l2: float | Auto = _option(0.0, "model", "number", "Strength of the ridge penalty.", auto=True, low=0)
+    degree: int | Auto = _option(
+        1, "model", "integer", "The highest power of each number.", auto=True, low=1, high=MAX_DEGREE
+    )
+    interactions: bool = _option(False, "model", "flag", "Add the product of every pair of features.")
+    no_intercept: bool = _option(False, "model", "flag", "Fit through the origin.")
+    log_target: bool = _option(False, "model", "flag", "Fit the target's logarithm, as suits prices.")
+
+    optimizer: OptimizerName = _option(
+        "auto", "descent", "choice", "auto needs no tuning; the others are the textbook methods.",
+        choices=("auto", "batch", "minibatch", "sgd"),
+    )  # fmt: skip
+    learning_rate: float | None = _option(
+        None, "descent", "number", "A textbook method's step; a stable one if not given.",
+        low=0, exclusive=True,
+    )  # fmt: skip
+    epochs: int | None = _option(
+        None, "descent", "integer", "A textbook method's passes over the rows; 100 if not given.",
+        low=1, high=MAX_EPOCHS,
+    )  # fmt: skip
+    batch_size: int | None = _option(None, "descent", "integer", "Rows in a minibatch; 32 if not given.", low=1)
+    init_weight: float = _option(0.0, "descent", "number", "Where a textbook method starts every weight.")
+    init_bias: float = _option(0.0, "descent", "number", "Where a textbook method starts the bias.")
+    no_scale: bool = _option(False, "descent", "flag", "Run a textbook method in the data's own units.")
+    no_shuffle: bool = _option(False, "descent", "flag", "Take the rows in the file's order.")
+    log_every: int | None = _option(None, "descent", "integer", "Print the loss every so many epochs.", low=1)
+    seed: int = _option(0, "descent", "integer", "Seeds the split and the shuffle.", low=0, high=2**32 - 1)
+
+    test_size: float = _option(
+        0.2, "evaluation", "number", "The share of rows held out for scoring; 0 for none.", low=0, high=0.9
+    )
+    split: Literal["random", "last"] = _option(
+        "random", "evaluation", "choice", "Hold out random rows, or the latest.", choices=("random", "last")
+    )
+    errors: Literal["auto", "classical", "robust"] = _option(
+        "auto", "evaluation", "choice", "How standard errors and intervals treat the noise.",
+        choices=("auto", "classical", "robust"),
+    )  # fmt: skip
+    cluster: str | None = _option(
+        None, "evaluation", "text", "Rows with the same value in this column share their noise."
+    )
+    no_points: bool = _option(False, "evaluation", "flag", "Keep no sample of points for the pictures.")
+
+    sheet: str | None = _option(None, "reading", "text", "The workbook's sheet.")
+    header_row: int | None = _option(None, "reading", "integer", "The line that holds the columns' names.", low=1)
+    encoding: str | None = _option(None, "reading", "text", "The text encoding, such as cp1252.")
+    delimiter: str | None = _option(None, "reading", "text", "The character between cells.")
+    decimal: str | None = _option(None, "reading", "choice", "The decimal mark.", choices=(".", ","))
+    date_format: str | None = _option(None, "reading", "text", "How dates are spelt, such as %d/%m/%Y.")
+    na: tuple[str, ...] = _option((), "reading", "texts", "Read this value as missing.")
+    keep: tuple[str, ...] = _option((), "reading", "texts", "Read this value as real, not as missing.")
+
+    def __post_init__(self) -> None:
+        if faults := list(self._conflicts()):
+            raise InvalidValuesError(faults, faults[0].message)
+
+    def _conflicts(self) -> Iterator[Fault]:
+        """Options that would silently do nothing are refused."""
+        if self.quantile is not None and self.loss != "quantile":
+            yield Fault(None, "quantile", f"--quantile needs --loss quantile, but the loss is {self.loss}.")
+        if self.loss == "poisson" and self.log_target:
+            yield Fault(None, "log_target", "--loss poisson already works on the log scale. Drop --log-target.")
+        if self.cluster and self.errors == "classical":
+            yield Fault(None, "cluster", "--cluster needs --errors auto or robust, not classical.")
+        if self.cluster and (self.loss not in ("squared", "poisson") or self.l1 or self.l2):
+            yield Fault(
+                None, "cluster", "--cluster needs squared or Poisson loss with no penalty: others have no errors."
+            )
+        if self.batch_size is not None and self.optimizer != "minibatch":
+            yield Fault(None, "batch_size", "--batch-size needs --optimizer minibatch.")
+        if self.optimizer == "auto":
+            for name in TEXTBOOK_OPTIONS:
+                if getattr(self, name):
+                    advice = "--optimizer auto tunes itself. Drop it, or pass --optimizer batch, minibatch or sgd."
+                    yield Fault(None, name, f"{flag(name)} is for the textbook methods; {advice}")
+
+
+TEXTBOOK_OPTIONS = ("learning_rate", "epochs", "init_weight", "init_bias")
+OPTIONS: Mapping[str, Option] = {each.name: each.metadata["option"] for each in fields(Recipe)}
+
+
+def flag(name: str) -> str:
+    """An option's spelling on the command line."""
+    return "--" + name.replace("_", "-")

@@ -1,0 +1,133 @@
+"""What a version says about itself. Small enough to list, and free of users' rows."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from fitline_models.core.errors import Remedy
+from fitline_models.core.metrics import Metrics
+from fitline_models.core.tags import stored_as
+from fitline_models.model.recipe import OptimizerName, Recipe
+from fitline_models.model.series import Series
+from fitline_models.model.terms.features import Column, Kind
+
+FindingCode = Literal[
+    "underfitting",
+    "overfitting",
+    "nonlinear",
+    "seasonal",
+    "outliers",
+    "collinear",
+    "leakage",
+    "not_converged",
+    "missing_values",
+    "column_skipped",
+    "rows_dropped",
+    "negative_predictions",
+]
+
+
+@stored_as("Finding")
+@dataclass(frozen=True)
+class Finding:
+    code: FindingCode
+    message: str  # A sentence that names the columns or lines, and what to try.
+    columns: tuple[str, ...] = ()
+    remedies: tuple[Remedy, ...] = ()  # The message's advice, where an option carries it out.
+
+
+@stored_as("FeatureSummary")
+@dataclass(frozen=True)
+class FeatureSummary:
+    name: str
+    kind: Kind
+    nullable: bool
+    pearson_r: float | None  # With the target. None for a category or a constant.
+    effect: float | None  # Standard deviation of what it adds to the fit, over the target's. Signed for a slope.
+    levels: tuple[str, ...] | None = None
+    mean: float | None = None  # For a date, these three are days since 1970-01-01.
+    low: float | None = None
+    high: float | None = None
+
+
+@stored_as("Scores")
+@dataclass(frozen=True)
+class Scores:
+    train: Metrics
+    test: Metrics | None
+    baseline: Metrics | None
+    latest: Metrics | None = None  # With a date feature: the latest rows, from a fit on the earlier ones.
+    latest_baseline: Metrics | None = None
+    coverage: float | None = None  # The share of held-out rows that fell inside their 90% interval.
+    line: Metrics | None = None  # With --term auto: the plain line, on the same held-out rows.
+    last_season: Metrics | None = None  # For a series: repeating the last season, on the same rows.
+
+
+@stored_as("RowCounts")
+@dataclass(frozen=True)
+class RowCounts:
+    read: int
+    used: int
+    dropped: int
+    held_out: int
+
+
+@stored_as("Training")
+@dataclass(frozen=True)
+class Training:
+    """How the descent went, and the values that `auto` options came to."""
+
+    optimizer: OptimizerName
+    epochs: int
+    converged: bool
+    objective: float | None
+    degree: int
+    l1: float
+    l2: float
+    learning_rate: float | None = None
+    rule: str | None = None  # The update rule that ran. None where it was not recorded.
+    errors: Literal["classical", "hc3", "newey_west", "cluster"] = "classical"  # Of the standard errors.
+    log_scale: bool | None = None  # Whether the terms add up to a logarithm. None where the recipe alone says.
+    mean_factor: float = 1.0  # What the exponential is multiplied by, so that it predicts the mean.
+
+
+@stored_as("Estimate")
+@dataclass(frozen=True)
+class Estimate:
+    """What least squares knows about one coefficient. The interval is at 95%."""
+
+    standard_error: float | None
+    low: float | None
+    high: float | None
+    p_value: float | None
+
+
+@stored_as("Provenance")
+@dataclass(frozen=True)
+class Provenance:
+    release: str  # Of Fitline.
+    sources: tuple[str, ...]  # Names only: no folder, and no credentials.
+    retrained_from: int | None = None
+    distinct_rows: int | None = None  # Exact up to a few thousand, and within about 3% beyond.
+    features_inherited: bool = False  # The recipe's features were written in by a retraining, not chosen by a user.
+
+
+@stored_as("Record")
+@dataclass(frozen=True)
+class Record:
+    """Coefficients are in the data's own units, or those of log(target) for a log target."""
+
+    target: Column
+    features: tuple[FeatureSummary, ...]
+    intercept: float
+    coefficients: dict[str, float]
+    intercept_estimate: Estimate | None
+    estimates: dict[str, Estimate]  # Empty unless the loss is squared and there is no penalty.
+    droppable: tuple[str, ...]  # Features that the lasso gave no effect at all.
+    metrics: Scores
+    rows: RowCounts
+    training: Training
+    findings: tuple[Finding, ...]
+    recipe: Recipe
+    fingerprint: str  # Of the usable rows, in any order.
+    provenance: Provenance | None = None  # None in a version that 0.1.0 stored.
+    series: Series | None = None

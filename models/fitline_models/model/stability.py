@@ -1,0 +1,56 @@
+"""How far stretches of the training rows stray from all of them. Traffic that strays no further has not drifted.
+
+Any week's temperatures are unlike the year's. Training measures by how much, and drift allows for it.
+"""
+
+import math
+
+import numpy as np
+
+from fitline_models.core.arrays import Floats, Ints
+
+STRETCH_ROWS = 50  # Of the reference sample, in the shortest stretch.
+SMOOTHING = 0.01  # Training and serving must smooth alike, or their indices could not be compared.
+_CLEAR = 5.0  # Standard deviations of χ².
+_OVERDISPERSED = 1.5  # χ² over its degrees of freedom.
+
+
+def psi(expected: Floats, seen: Floats, smoothing: float) -> Floats:
+    """The population stability index Σ (q − p)·ln(q / p), along the last axis. Smoothing keeps it finite."""
+    index: Floats = ((seen - expected) * np.log((seen + smoothing) / (expected + smoothing))).sum(axis=-1)
+    return index
+
+
+def swings(bins: Ints) -> tuple[float, ...]:
+    """The largest index of any stretch of `STRETCH_ROWS` rows, of twice as many, and so on.
+
+    `bins` holds each row's, in order. Empty if the stretches differ only by chance.
+    """
+    step = STRETCH_ROWS // 2
+    steps, (_, bins) = len(bins) // step, np.unique(bins, return_inverse=True)
+    size = int(bins.max()) + 1
+    if steps < 4 or size < 2:
+        return ()
+    places = np.arange(len(bins)) * steps // len(bins) * size + bins
+    counts = np.bincount(places, minlength=steps * size).reshape(steps, size)
+    shares = counts.sum(axis=0) / len(bins)
+    lengths = [1 << power for power in range(1, steps.bit_length())]  # In steps.
+    disjoint = (np.add.reduceat(counts, range(0, steps, length // 2)) for length in lengths)
+    if not any(_differ(each, shares) for each in disjoint):
+        return ()
+    before = np.cumsum(np.vstack([np.zeros(size), counts]), axis=0)
+    stretches = (before[length:] - before[:-length] for length in lengths)
+    return tuple(float(psi(shares, each / each.sum(axis=1, keepdims=True), SMOOTHING).max()) for each in stretches)
+
+
+def swing_over(found: tuple[float, ...], rows: float) -> float:
+    """For a stretch of at least this many rows of the reference sample."""
+    return found[min(len(found) - 1, int(math.log2(max(1, rows / STRETCH_ROWS))))]
+
+
+def _differ(counts: Ints, shares: Floats) -> bool:
+    """Pearson's test of homogeneity."""
+    expected = counts.sum(axis=1, keepdims=True) * shares
+    degrees = (len(counts) - 1) * (len(shares) - 1)
+    chi_square = float((np.square(counts - expected) / expected).sum())
+    return chi_square > max(degrees + _CLEAR * math.sqrt(2 * degrees), _OVERDISPERSED * degrees)

@@ -1,0 +1,182 @@
+"""Features become terms. A version freezes its encoder, so training and prediction share one."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise, product, takewhile
+from math import prod
+
+import numpy as np
+
+from fitline_models.core.arrays import Floats, Ints, all_true
+from fitline_models.core.rows import Rows
+from fitline_models.core.tags import stored_as
+from fitline_models.model.terms.factors.factor import Factor, Reader
+from fitline_models.model.terms.factors.levels import Levels
+from fitline_models.model.terms.factors.log import Log
+from fitline_models.model.terms.factors.power import Power
+from fitline_models.model.terms.features import CategoryFeature, Feature, NumberFeature
+from fitline_models.model.terms.term import Term
+
+
+@stored_as("Encoder")
+@dataclass(frozen=True)
+class Encoder:
+    """Straight terms come first, in the order of their numbers."""
+
+    features: tuple[Feature, ...]
+    terms: tuple[Term, ...]
+    intercept: bool = True
+
+    @cached_property
+    def numbers(self) -> tuple[NumberFeature, ...]:
+        return tuple(each for each in self.features if isinstance(each, NumberFeature))
+
+    @cached_property
+    def categories(self) -> tuple[CategoryFeature, ...]:
+        return tuple(each for each in self.features if isinstance(each, CategoryFeature))
+
+    @cached_property
+    def places(self) -> tuple[int, ...]:
+        """Each feature's place among the numbers, or among the categories."""
+        numbers, categories = iter(range(len(self.features))), iter(range(len(self.features)))
+        return tuple(next(categories if each.kind == "category" else numbers) for each in self.features)
+
+    @cached_property
+    def straight(self) -> list[int]:
+        """The numbers that have a straight term, by their place among the numbers."""
+        return [self.places[term.features[0]] for term in takewhile(lambda term: term.is_straight, self.terms)]
+
+    @cached_property
+    def _column_names(self) -> dict[Factor, tuple[str, ...]]:
+        """Of each distinct factor."""
+        factors = dict.fromkeys(factor for term in self.terms for factor in term.factors)
+        return {factor: factor.names(self.feature_of(factor)) for factor in factors}  # type: ignore[arg-type]
+
+    def feature_of(self, factor: Factor) -> Feature:
+        return self.features[factor.feature]
+
+    def features_of(self, term: Term) -> tuple[Feature, ...]:
+        return tuple(self.features[at] for at in term.features)
+
+    def shape_of(self, term: Term) -> tuple[int, ...]:
+        """How many columns each of its factors has."""
+        return tuple(len(self._column_names[factor]) for factor in term.factors)
+
+    @cached_property
+    def columns(self) -> dict[Term, slice]:
+        """Where each term's coefficients are."""
+        edges = accumulate((prod(self.shape_of(term)) for term in self.terms), initial=0)
+        return {term: slice(*pair) for term, pair in zip(self.terms, pairwise(edges), strict=True)}
+
+    @cached_property
+    def size(self) -> int:
+        """How many coefficients there are, the intercept aside."""
+        return int(self.columns[self.terms[-1]].stop) if self.terms else 0
+
+    @cached_property
+    def term_names(self) -> tuple[str, ...]:
+        """For each coefficient: `area`, `area^2`, `city=Rome` or `area*city=Rome`. No two are the same."""
+        names: dict[str, None] = {}
+        for term in self.terms:
+            for name in map("*".join, product(*(self._column_names[factor] for factor in term.factors))):
+                while name in names:  # A column may itself be called "area^2".
+                    name = f"({name})"
+                names[name] = None
+        return tuple(names)
+
+    @property
+    def reference_levels(self) -> dict[str, str]:
+        """By feature: the level that has no column, from which the others are measured."""
+        alone = (term.factors[0] for term in self.terms if term.is_plain)
+        levels = (each for each in alone if isinstance(each, Levels))
+        return {self.feature_of(each).name: each.reference for each in levels if each.reference is not None}
+
+    @cached_property
+    def positive(self) -> set[int]:
+        """The numbers whose logarithm is taken, by their place among the numbers."""
+        return {self.places[each.feature] for each in self._column_names if isinstance(each, Log)}
+
+    @cached_property
+    def centres(self) -> Floats:
+        return np.array([each.centre for each in self.numbers])
+
+    @cached_property
+    def inverse_scales(self) -> Floats:
+        return np.array([1 / each.scale for each in self.numbers])
+
+    @cached_property
+    def means(self) -> Floats:
+        return np.array([each.mean for each in self.numbers])
+
+    @cached_property
+    def _derived(self) -> dict[type[Factor], list[Factor]]:
+        """By kind: the factors whose reading is neither a scaled number nor a category's code."""
+        kinds: dict[type[Factor], list[Factor]] = {}
+        for factor in self._column_names:
+            if factor != Power(factor.feature) and not isinstance(factor, Levels):
+                kinds.setdefault(type(factor), []).append(factor)
+        return kinds
+
+    @cached_property
+    def _readers(self) -> list[tuple[Ints, Reader]]:
+        return [
+            (np.array([self.places[each.feature] for each in some]), kind.reader(some, [*map(self.feature_of, some)]))
+            for kind, some in self._derived.items()
+        ]
+
+    @cached_property
+    def reading_of(self) -> dict[Factor, int]:
+        """Each factor's place among the columns of `scaled`, followed by those of `codes`."""
+        derived = [factor for factors in self._derived.values() for factor in factors]
+        places = {factor: at for at, factor in enumerate(derived, len(self.numbers))}
+        codes = len(self.numbers) + len(derived)
+        return {
+            factor: places.get(factor, self.places[factor.feature] + codes * isinstance(factor, Levels))
+            for factor in self._column_names
+        }
+
+    def scaled(self, numbers: Floats) -> Floats:
+        """Each number as (value - centre) / scale, then the other factors' readings. A blank reads as the mean."""
+        filled = numbers if all_true(np.isfinite(numbers)) else np.where(np.isnan(numbers), self.means, numbers)
+        scaled: Floats = filled - self.centres
+        scaled *= self.inverse_scales
+        if not self._readers:
+            return scaled
+        readings = [read(filled.take(at, axis=1), numbers.take(at, axis=1)) for at, read in self._readers]
+        return np.concatenate([scaled, *readings], axis=1)
+
+    def codes(self, rows: Rows) -> list[Ints]:
+        return [
+            each.codes_of(labels.values).take(labels.codes)
+            for each, labels in zip(self.categories, rows.labels, strict=True)
+        ]
+
+    def table(self, term: Term, coefficients: Floats) -> Floats:
+        """A term's coefficients, with an axis of slots for each factor; one that multiplies has a single slot.
+
+        `coefficients` has a row for every column of the encoder. Any further axes are carried along.
+        """
+        table = coefficients[self.columns[term]].reshape(self.shape_of(term) + coefficients.shape[1:])
+        factors: tuple[Factor, ...] = term.factors
+        for axis, factor in enumerate(factors):
+            table = factor.table(self.feature_of(factor), table.swapaxes(0, axis)).swapaxes(0, axis)
+        return table
+
+    def part_of(self, factor: Factor) -> str:
+        """Whose contribution it counts towards: its feature's, or else that of a date's trend or of one cycle."""
+        name = self.feature_of(factor).name
+        return f"{factor.cycle or 'trend'}({name})" if factor.feature in self._cyclic else name
+
+    @cached_property
+    def _cyclic(self) -> set[int]:
+        return {factor.feature for factor in self._column_names if factor.cycle}
+
+    @cached_property
+    def parts(self) -> tuple[str, ...]:
+        """The names of the contributions, in the order of the features."""
+        factors = [*map(Power, range(len(self.features))), *self._column_names]
+        return tuple(dict.fromkeys(map(self.part_of, sorted(factors, key=lambda factor: factor.feature))))
+
+    def __getstate__(self) -> dict[str, object]:
+        """Without what is cached, which is quick to make again and cannot all be pickled."""
+        return {"features": self.features, "terms": self.terms, "intercept": self.intercept}

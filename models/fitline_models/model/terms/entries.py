@@ -1,0 +1,96 @@
+"""Where each row falls in the terms' tables. Prediction, contributions and the design matrix all start here."""
+
+from collections.abc import Iterator, Sequence
+from itertools import product
+
+import numpy as np
+
+from fitline_models.core.arrays import Floats, Ints
+from fitline_models.model.terms.encoder import Encoder
+from fitline_models.model.terms.factors.factor import Factor
+from fitline_models.model.terms.factors.levels import Levels
+from fitline_models.model.terms.term import Term
+
+# By a factor's use: (slots past the reading's whole part, a, b), for a weight of a + b · what is left of the reading.
+_CORNERS = {"multiply": [(0, 0, 1)], "look_up": [(0, 1, 0)], "interpolate": [(0, 1, -1), (1, 0, 1)]}
+_NO_FACTOR = (0, 0, 0, 0, 1, 0)
+
+
+class Entries:
+    """A row touches one entry of a term's table, two of a curve's, or four of a pair of curves'.
+
+    All the tables lie end to end, so that a row's entries take a few array operations however many terms there are.
+    """
+
+    def __init__(self, encoder: Encoder, terms: Sequence[Term]) -> None:
+        self.encoder, self.terms = encoder, terms
+        self.owners: list[Term] = []  # Of each entry.
+        sides, starts, start = [], [], 0
+        for term in terms:
+            slots = [self._slots(*pair) for pair in zip(term.factors, encoder.shape_of(term), strict=True)]
+            strides = [*slots[1:], 1]
+            corners = [self._corners(*pair) for pair in zip(term.factors, strides, strict=True)]
+            for pair in product(*corners, *[[_NO_FACTOR]] * (2 - len(corners))):
+                sides.append(pair)
+                starts.append(start + pair[0][3] + pair[1][3])
+                self.owners.append(term)
+            start += slots[0] * strides[0]
+        self.size = start
+        self._starts = np.array(starts, float)
+        # Each is [2 factors, entries].
+        columns, self._slotted, self._strides, _, self._a, self._b = np.reshape(sides, (-1, 2, 6)).T.astype(float, "C")
+        self.columns = columns.astype(np.intp)
+        self._whole_starts = np.array(starts, np.int32)
+        plain = all(len(term.factors) == 1 and isinstance(term.factors[0], Levels) for term in terms)
+        self._categories = [encoder.places[term.factors[0].feature] for term in terms] if plain else None
+
+    def _slots(self, factor: Factor, width: int) -> int:
+        """A curve's last knot has a spare slot after it, which a row there touches with no weight."""
+        slots = len(factor.table(self.encoder.feature_of(factor), np.zeros(width)))
+        return slots + (factor.use == "interpolate")
+
+    def _corners(self, factor: Factor, stride: int) -> Iterator[tuple[int, ...]]:
+        for step, a, b in _CORNERS[factor.use]:
+            yield self.encoder.reading_of[factor], factor.use != "multiply", stride, step * stride, a, b
+
+    def tables(self, coefficients: Floats) -> Floats:
+        """All the terms' tables, end to end. Any further axes of `coefficients` are carried along."""
+        further = coefficients.shape[1:]
+        tables = [np.empty((0, *further))]
+        for term in self.terms:
+            table = self.encoder.table(term, coefficients)
+            if any(spare := [(0, 1) if factor.use == "interpolate" else None for factor in term.factors]):
+                table = np.pad(table, [each or (0, 0) for each in (*spare, *[None] * len(further))])
+            tables.append(table.reshape(np.prod(table.shape[: len(term.factors)]), *further))
+        return np.concatenate(tables)
+
+    def of_rows(self, scaled: Floats, codes: Sequence[Ints]) -> tuple[Ints, Floats]:
+        """As `locate` gives them."""
+        if (places := self.of_categories(codes)) is None:
+            return self.locate(self.readings(scaled, codes))
+        return places, np.ones(places.shape)
+
+    def of_categories(self, codes: Sequence[Ints]) -> Ints | None:
+        """The places, if every term is a plain category. That is the usual case, and each weight is then 1."""
+        if not self._categories:
+            return None
+        places: Ints = np.add(
+            np.array([codes[at] for at in self._categories], np.int32).T, self._whole_starts, order="C"
+        )
+        return places
+
+    def readings(self, scaled: Floats, codes: Sequence[Ints]) -> Floats:
+        """[rows, 2 factors, entries]"""
+        if codes:
+            scaled = np.concatenate([scaled, np.array(codes).T], axis=1)
+        return np.asarray(scaled.take(self.columns, axis=1))
+
+    def locate(self, readings: Floats) -> tuple[Ints, Floats]:
+        """The place in `tables` and the weight of each row's entries."""
+        slots = np.floor(readings)
+        slots *= self._slotted
+        weights = readings - slots
+        weights *= self._b
+        weights += self._a
+        slots *= self._strides
+        return (slots[:, 0] + slots[:, 1] + self._starts).astype(np.intp), weights[:, 0] * weights[:, 1]

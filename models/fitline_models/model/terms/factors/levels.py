@@ -1,0 +1,41 @@
+"""A category: a column for each level, which is 1 in the rows that have it."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from fitline_models.core.arrays import Floats
+from fitline_models.core.tags import stored_as
+from fitline_models.model.terms.factors.factor import Factor
+from fitline_models.model.terms.features import CategoryFeature
+
+
+@stored_as("Levels")
+@dataclass(frozen=True)
+class Levels(Factor):
+    """Its slots are the feature's codes, `average` included."""
+
+    use: ClassVar[Literal["look_up"]] = "look_up"
+    reference: str | None = None  # The level with no column, from which the others are measured.
+    only: tuple[str, ...] | None = None  # If given, the other levels have no column.
+
+    def codes(self, feature: CategoryFeature) -> list[int]:
+        """Of the levels that have a column."""
+        wanted = set(feature.code_names if self.only is None else self.only) - {self.reference}
+        return [code for code, name in enumerate(feature.code_names) if name in wanted]
+
+    def names(self, feature: CategoryFeature) -> tuple[str, ...]:
+        return tuple(f"{feature.name}={feature.code_names[code]}" for code in self.codes(feature))
+
+    def expression(self, feature: CategoryFeature) -> None:
+        return None
+
+    def table(self, feature: CategoryFeature, coefficients: Floats) -> Floats:
+        table = np.zeros((feature.average + 1, *coefficients.shape[1:]))
+        table[self.codes(feature)] = coefficients
+        table[-1] = np.tensordot(feature.shares, table[:-1], axes=1)
+        return table
+
+    def usual(self, feature: CategoryFeature) -> float:
+        return feature.average

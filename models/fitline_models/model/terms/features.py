@@ -1,0 +1,113 @@
+"""A model's inputs: how each was read, and what training saw of it."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from fitline_models.core.arrays import Ints
+from fitline_models.core.literals.labels import plain_numeral
+from fitline_models.core.literals.spelling import Spelling
+from fitline_models.core.tags import stored_as
+from fitline_models.core.text import fold
+
+Kind = Literal["number", "category", "date"]
+
+
+@stored_as("Column")
+@dataclass(frozen=True)
+class Column:
+    """A column and how to read it. A date is read as days since 1970-01-01."""
+
+    name: str
+    kind: Kind = "number"
+    spelling: Spelling = field(default_factory=Spelling)
+
+
+@stored_as("NumberFeature")
+@dataclass(frozen=True, kw_only=True)
+class NumberFeature(Column):
+    """A number or a date. Terms are built from (value - centre) / scale."""
+
+    nullable: bool = False
+    mean: float  # Also stands in for a missing value.
+    low: float
+    high: float
+    centre: float
+    scale: float  # A power of two, so that dividing by it is exact.
+    binary: bool = False  # It holds only 0 and 1, so its powers say nothing new.
+
+
+@stored_as("CategoryFeature")
+@dataclass(frozen=True, kw_only=True)
+class CategoryFeature(Column):
+    """A category. Its codes count the levels, then the missing level and the pool if it has them.
+
+    One more code, `average`, stands for the training mix of all the others.
+    """
+
+    kind: Kind = "category"
+    nullable: bool = False
+    levels: tuple[str, ...]
+    has_missing_level: bool = False
+    pooled: tuple[str, ...] = ()  # Rare labels, which share one code.
+    shares: tuple[float, ...]  # Of the training weight, by code.
+    retired: tuple[str, ...] = ()  # Accepted by an earlier version, but absent from these rows.
+    accepts_unseen: bool = False
+
+    @property
+    def average(self) -> int:
+        return len(self.shares)
+
+    @property
+    def unseen_code(self) -> int:
+        """The code of a label that training never saw."""
+        return self.average - 1 if self.pooled else self.average
+
+    @cached_property
+    def code_names(self) -> tuple[str, ...]:
+        """A distinct name for each code but `average`."""
+        names = list(self.levels)
+        for present, name in ((self.has_missing_level, "(missing)"), (self.pooled, "(other)")):
+            while name in names:
+                name = f"({name})"
+            names += [name] if present else []
+        return tuple(names)
+
+    @cached_property
+    def known_codes(self) -> dict[str | None, int]:
+        """The code of each folded label that is accepted. None is a missing value."""
+        codes: dict[str | None, int] = {fold(label): self.average for label in self.retired}
+        codes |= {fold(label): self.unseen_code for label in self.pooled}
+        codes |= {short: code for code, label in enumerate(self.levels) if (short := _respelt(label))}
+        codes |= {fold(label): code for code, label in enumerate(self.levels)}
+        if self.nullable:
+            codes[None] = len(self.levels) if self.has_missing_level else self.average
+        return codes
+
+    def code_of(self, label: str | None) -> int | None:
+        """A label's code, or None if this feature does not know it."""
+        return self.known_codes.get(None if label is None else fold(label))
+
+    def codes_of(self, labels: tuple[str | None, ...]) -> Ints:
+        """A label that it does not know counts as its pool, or else as the average."""
+        known, codes = vars(self).get("_last_lookup", (None, None))
+        if labels is not known:  # All of a dataset's blocks share one tuple.
+            codes = np.array(
+                [self.unseen_code if (c := self.code_of(each)) is None else c for each in labels], np.int32
+            )
+            vars(self)["_last_lookup"] = labels, codes
+        return codes  # type: ignore[no-any-return]
+
+
+def _respelt(label: str) -> str | None:
+    """Today's reading of a label that 0.1.0 stored as Python's bytes, or as a 32-bit float with a double's digits."""
+    if label.startswith("b'") and label.endswith("'"):
+        return fold(label[2:-1])
+    if len(label) > 12 and "." in label and plain_numeral(label) and abs(value := float(label)) < 1e38:
+        return str(np.float32(value)) if float(np.float32(value)) == value else None
+    return None
+
+
+Feature = NumberFeature | CategoryFeature

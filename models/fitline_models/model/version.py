@@ -1,0 +1,99 @@
+"""Everything that training produces, and the numbered version that the store makes of it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fitline_models.core.arrays import Floats, Ints
+from fitline_models.core.tags import stored_as
+from fitline_models.model.holdout import Holdout
+from fitline_models.model.intervals.methods import Uncertainty
+from fitline_models.model.linear_model import Model
+from fitline_models.model.record import Record
+from fitline_models.model.series import Timeline
+from fitline_models.model.support import Support
+
+
+@stored_as("Evaluation")
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """The fit that saw none of the held-out rows. Versions are compared by these."""
+
+    model: Model
+    holdout: Holdout
+    r2_error: float | None  # The standard error of `metrics.test.r2`.
+
+
+@stored_as("Step")
+@dataclass(frozen=True)
+class Step:
+    """Where the descent stood after an epoch, in the data's own units. Epoch 0 is the start."""
+
+    epoch: int
+    loss: float
+    bias: float
+    weights: tuple[float, ...]  # Of the first terms, at most `MAX_STEP_WEIGHTS`.
+
+
+MAX_STEP_WEIGHTS = 20
+
+
+@stored_as("Histogram")
+@dataclass(frozen=True)
+class Histogram:
+    """How training's values of a number, or its predictions, were spread."""
+
+    edges: tuple[float, ...]
+    shares: tuple[float, ...]  # One for each of the len(edges) + 1 bins, then one for missing values.
+
+    def bins(self, values: Floats) -> Ints:
+        return np.where(np.isnan(values), len(self.edges) + 1, np.searchsorted(self.edges, values, side="right"))
+
+
+@stored_as("Reference")
+@dataclass(frozen=True)
+class Reference:
+    """What drift is measured from. Shares are of rows, whatever their weights."""
+
+    rows: int  # How many training rows the shares were counted on.
+    numbers: tuple[Histogram, ...]  # Beside `Encoder.numbers`.
+    categories: tuple[tuple[float, ...], ...]  # Beside `Encoder.categories`, by code, `average` included.
+    predictions: Histogram
+    # For each number, each category and the prediction: `seasons.swings` of its training rows.
+    swings: tuple[tuple[float, ...], ...] = ()
+
+
+@stored_as("Points")
+@dataclass(frozen=True)
+class Points:
+    """A bounded sample for the pictures. It is users' data, so it holds only what is plotted."""
+
+    actual: tuple[float, ...]
+    predicted: tuple[float, ...]
+    outlier: tuple[bool, ...]
+    # By feature name, and only for a model of one or two features. None is missing.
+    values: dict[str, tuple[float | str | None, ...]]
+
+
+@stored_as("Fit")
+@dataclass(frozen=True, eq=False)
+class Fit:
+    record: Record
+    model: Model
+    constant: float  # The best guess that uses no feature.
+    uncertainty: Uncertainty
+    evaluation: Evaluation | None
+    history: tuple[Step, ...]
+    reference: Reference
+    points: Points | None
+    timeline: Timeline | None = None  # Of a series.
+    support: Support | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Version:
+    name: str
+    number: int
+    created_at: str  # UTC, such as 2027-01-05T09:30:00Z.
+    fit: Fit
+    identity: str = "1"  # Tells its model from a deleted one of the same name: the number of its first version.

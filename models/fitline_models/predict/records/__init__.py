@@ -1,5 +1,0 @@
-"""Rows that come as JSON or as Python objects: a list of objects, or of lists beside their columns."""
-
-from fitline_models.predict.records.reader import RecordReader
-
-__all__ = ["RecordReader"]

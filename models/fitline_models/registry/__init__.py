@@ -1,0 +1,1 @@
+"""The store of versions, and the queue of training jobs that lives in it."""

@@ -1,0 +1,173 @@
+"""Asking a model what it predicts as some features move and the rest stay at their averages."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fitline_models.core.arrays import Floats, Ints
+from fitline_models.model.linear_model import LinearMap
+from fitline_models.model.terms.encoder import Encoder
+from fitline_models.model.terms.factors.calendar import Calendar
+from fitline_models.model.terms.factors.curve import Curve
+from fitline_models.model.terms.factors.factor import Factor
+from fitline_models.model.terms.factors.power import Power
+from fitline_models.model.terms.features import CategoryFeature, Feature, NumberFeature
+from fitline_models.model.version import Fit
+from fitline_models.reporting.wording import isolate
+
+MOST_LEVELS = 24
+RARE = 0.01  # A level with a smaller share of the rows can have a wild coefficient, which would hide the others.
+_FEWEST_EDGES = 7  # With fewer, a few values hold most rows, and the tail is what there is to see.
+_MONDAY = 11_323.0  # 2001-01-01, which starts a year, a week and a day.
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Values of a feature, or of one part of a date, spread along an axis."""
+
+    name: str
+    feature: Feature
+    values: Floats  # Numbers, or a category's codes.
+    places: Floats  # Where they stand on the axis.
+    labels: tuple[str, ...] = ()  # Of levels or weekdays, which stand at 0, 1, 2 and so on.
+    cycle: str | None = None
+
+    @staticmethod
+    def of(feature: Feature, steps: int = 61, most_levels: int | None = MOST_LEVELS, least_share: float = 0) -> "Grid":
+        """A number's training range, or a category's commonest levels. Two of those are kept however rare."""
+        if isinstance(feature, NumberFeature):
+            values = np.linspace(feature.low, feature.high, steps)
+            return Grid(feature.name, feature, values, values)
+        shares = np.array(feature.shares)
+        common = np.argsort(-shares, kind="stable")[: max(2, int((shares >= least_share).sum()))]
+        codes = np.sort(common[:most_levels])
+        labels = tuple(feature.code_names[code] for code in codes)
+        return Grid(feature.name, feature, codes.astype(float), np.arange(len(codes), dtype=float), labels)
+
+    @staticmethod
+    def of_part(
+        fit: Fit, part: str, steps: int = 61, most_levels: int | None = MOST_LEVELS, least_share: float = 0
+    ) -> "Grid":
+        """For one of `Encoder.parts`. It takes in the knots of a curve over its usual range, or one turn of a cycle."""
+        encoder = fit.model.encoder
+        factors = [each for each in _factors(encoder) if encoder.part_of(each) == part]
+        feature, cycle = encoder.feature_of(factors[0]), factors[0].cycle
+        if cycle == "weekly":
+            days = np.arange(5.0 if fit.record.series and fit.record.series.frequency.unit == "business day" else 7.0)
+            return Grid(part, feature, _MONDAY + days, days, Calendar(0, "weekday").labels[: len(days)], cycle)
+        if cycle == "daily":
+            return Grid(part, feature, _MONDAY + np.arange(24) / 24, np.arange(24.0), cycle=cycle)
+        if cycle:
+            dates = np.linspace(_MONDAY, _MONDAY + 364, 365)
+            return Grid(part, feature, dates, dates, cycle=cycle)
+        grid = replace(Grid.of(feature, steps, most_levels, least_share), name=part)
+        knots = [knot for each in factors if isinstance(each, Curve) for knot in each.knots]
+        if knots and isinstance(feature, NumberFeature):
+            low, high = usual_range(fit, feature)
+            values: Floats = np.unique(np.clip([*np.linspace(low, high, steps), *knots], low, high))
+            return replace(grid, values=values, places=values)
+        return grid
+
+    def only(self, chosen: Ints) -> "Grid":
+        """These of its values, in this order."""
+        if not self.labels:
+            return replace(self, values=self.values[chosen], places=self.places[chosen])
+        labels = tuple(self.labels[each] for each in chosen)
+        return replace(self, values=self.values[chosen], places=np.arange(len(labels), dtype=float), labels=labels)
+
+    @property
+    def omission(self) -> str:
+        """A sentence for the caption, if some levels are not drawn."""
+        feature, shown = self.feature, len(self.values)
+        if isinstance(feature, CategoryFeature) and shown < feature.average:
+            return f" The {shown} commonest of {feature.average:,} values of {isolate(feature.name)} are shown."
+        return ""
+
+    def place(self, sampled: Sequence[float | str | None]) -> Floats:
+        """Where sampled values stand. NaN for one that is missing, or whose level is not drawn."""
+        if isinstance(self.feature, NumberFeature):
+            return np.array(sampled, dtype=float)
+        places: dict[int | None, float] = dict(zip(self.values.astype(int), self.places, strict=True))
+        codes = [self.feature.code_of(None if each is None else str(each)) for each in sampled]
+        return np.array([places.get(code, np.nan) for code in codes])
+
+
+class Probe:
+    """Rows in which the named features, or parts of a date, take the given values."""
+
+    def __init__(self, fit: Fit, values: Mapping[str, Floats]) -> None:
+        self._fit, self._values = fit, values
+        self.linear = fit.model.linear(*self._readings(fit.model.encoder))
+
+    @staticmethod
+    def along(fit: Fit, grid: Grid) -> Floats:
+        return Probe(fit, {grid.name: grid.values}).predictions
+
+    @staticmethod
+    def across(fit: Fit, first: Grid, second: Grid) -> "Probe":
+        """Every pairing of two grids' values, with `first` moving fastest."""
+        pairs = np.meshgrid(first.values, second.values)
+        return Probe(fit, {first.name: pairs[0].ravel(), second.name: pairs[1].ravel()})
+
+    @property
+    def predictions(self) -> Floats:
+        return self._fit.model.link.prediction(self.linear)
+
+    def raw_terms(self) -> Floats:
+        """[rows, terms] in the data's own units, which is what the descent's recorded weights multiply."""
+        raw = in_own_units(self._fit.model.encoder)
+        return LinearMap(raw, 0.0, np.eye(raw.size))(*self._readings(raw))
+
+    def _readings(self, encoder: Encoder) -> tuple[Floats, list[Ints]]:
+        """Each factor reads its own part's values, so a date's cycles can move apart from its trend."""
+        count = max(map(len, self._values.values()), default=1)
+        scaled = np.tile(encoder.scaled(encoder.means[None]), (count, 1))
+        read = {}
+        for factor in _factors(encoder):
+            feature, place = encoder.feature_of(factor), encoder.places[factor.feature]
+            if isinstance(feature, CategoryFeature):
+                continue
+            column = encoder.reading_of.get(factor, place)
+            name = feature.name if feature.name in self._values else encoder.part_of(factor)
+            if name in self._values and name not in read:
+                numbers = np.tile(encoder.means, (count, 1))
+                numbers[:, place] = self._values[name]
+                read[name] = encoder.scaled(numbers)
+            scaled[:, column] = read[name][:, column] if name in read else factor.usual(feature)
+        codes = [np.full(count, self._values.get(each.name, each.average)).astype(int) for each in encoder.categories]
+        return scaled, codes
+
+
+def _factors(encoder: Encoder) -> list[Factor]:
+    """A feature that is in no term still has a part."""
+    return [*encoder.reading_of, *map(Power, range(len(encoder.features)))]
+
+
+def in_own_units(encoder: Encoder) -> Encoder:
+    """The encoder whose columns the record's coefficients multiply."""
+    features = (
+        replace(each, centre=0.0, scale=1.0) if isinstance(each, NumberFeature) else each for each in encoder.features
+    )
+    return replace(encoder, features=tuple(features))
+
+
+def spread_of(fit: Fit, feature: NumberFeature) -> tuple[Floats, Floats]:
+    """The ends of the bins that training's values fell in, and each bin's share of those that were not missing."""
+    histogram = fit.reference.numbers[fit.model.encoder.numbers.index(feature)]
+    shares = np.array(histogram.shares[:-1])
+    return np.array([feature.low, *histogram.edges, feature.high]), shares / (shares.sum() or 1)
+
+
+def usual_range(fit: Fit, feature: NumberFeature) -> tuple[float, float]:
+    """The training range without a long thin tail, beside which most rows would be too crowded to see."""
+    inner = spread_of(fit, feature)[0][1:-1]
+    if len(inner) < _FEWEST_EDGES:
+        return feature.low, feature.high
+    return max(feature.low, inner[0] - np.ptp(inner)), min(feature.high, inner[-1] + np.ptp(inner))
+
+
+def quantiles(fit: Fit, feature: NumberFeature, shares: Floats) -> Floats:
+    """Of training's values, roughly."""
+    ends, each = spread_of(fit, feature)
+    return np.interp(shares, np.append(0, np.cumsum(each)), ends)

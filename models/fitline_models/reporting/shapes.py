@@ -1,0 +1,222 @@
+"""Curves, cycles and pairs, which are told by their shape and not by their coefficients."""
+
+from collections.abc import Callable, Iterator
+from datetime import date, timedelta
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from fitline_models.core.arrays import Floats
+from fitline_models.core.text import counted, day, listing
+from fitline_models.model.terms.encoder import Encoder
+from fitline_models.model.terms.factors.blank import Blank
+from fitline_models.model.terms.factors.calendar import Calendar
+from fitline_models.model.terms.factors.curve import Curve
+from fitline_models.model.terms.factors.wave import Wave
+from fitline_models.model.terms.features import NumberFeature
+from fitline_models.model.terms.term import Term
+from fitline_models.model.version import Fit
+from fitline_models.reporting.probing import RARE, Grid, Probe, quantiles
+from fitline_models.reporting.table import Row, SummaryTable
+from fitline_models.reporting.wording import beside, isolate, number
+
+_BLOCKS, _SPARK_WIDTH = "▁▂▃▄▅▆▇█", 12
+_MOST_SHAPES = 12
+_TURN = 0.15  # Of a curve's whole height. A smaller reversal is not worth a word.
+_SLIGHT = 0.1
+_LEVEL = 0.3  # Of its width. A stretch this long that holds a tenth of a rise is called level.
+
+
+def shape_terms(fit: Fit) -> set[Term]:
+    """Curves and waves, and their features' other terms, whose coefficients mean nothing apart from them.
+
+    Unless `--term auto` kept the plain line, all that it chose is a shape. A user who names a pair or a calendar term
+    may want its coefficients.
+    """
+    encoder, chosen = fit.model.encoder, "auto" in fit.record.recipe.term
+    kinds = (Curve, Wave, Calendar) if chosen else (Curve, Wave)
+    shapes = {
+        term
+        for term in encoder.terms
+        if any(isinstance(factor, kinds) for factor in term.factors) or (chosen and len(term.factors) > 1)
+    }
+    parts = {part for term in shapes for part in parts_of(encoder, term)}
+    alone = (term for term in encoder.terms if len(term.factors) == 1 and not isinstance(term.factors[0], Blank))
+    return shapes | {term for term in alone if (shapes and chosen) or encoder.part_of(term.factors[0]) in parts}
+
+
+def parts_of(encoder: Encoder, term: Term) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(encoder.part_of, term.factors)))
+
+
+def strongest_parts(fit: Fit) -> list[str]:
+    """Those of `Encoder.parts` that are in some term, by their feature's effect."""
+    encoder = fit.model.encoder
+    effects = {each.name: abs(each.effect or 0) for each in fit.record.features}
+    used = {encoder.part_of(each): effects[encoder.feature_of(each).name] for each in encoder.reading_of}
+    return sorted((part for part in encoder.parts if part in used), key=lambda part: -used[part])
+
+
+def shaped_parts(fit: Fit) -> list[str]:
+    """Those that have a shape of their own, strongest first."""
+    encoder = fit.model.encoder
+    shaped = {parts_of(encoder, term) for term in shape_terms(fit)}
+    return [part for part in strongest_parts(fit) if (part,) in shaped]
+
+
+def pairs(fit: Fit, most: int | None = None) -> list[tuple[str, str]]:
+    """The parts that share a term, strongest first. Of very many, only those of the strongest features are weighed."""
+    encoder = fit.model.encoder
+    rank = {part: index for index, part in enumerate(strongest_parts(fit))}
+    found = {tuple(sorted(parts_of(encoder, term), key=rank.__getitem__)): None for term in encoder.terms}
+    both = sorted(((each[0], each[1]) for each in found if len(each) == 2), key=lambda pair: rank[pair[1]])
+    weighed = sorted(both[: 2 * _MOST_SHAPES], key=lambda pair: -_interaction(fit, *pair))
+    return [*weighed, *both[len(weighed) :]][:most]
+
+
+def usual_grid(fit: Fit, part: str, count: int) -> Grid:
+    """A few values that each stand for many rows."""
+    grid = Grid.of_part(fit, part, most_levels=count, least_share=RARE)
+    if grid.labels:
+        return grid
+    if grid.cycle or not isinstance(grid.feature, NumberFeature):
+        return grid.only((np.arange(count) * 2 + 1) * len(grid.values) // (2 * count))
+    feature = grid.feature
+    values = quantiles(fit, feature, (np.arange(count) + 0.5) / count)
+    values = np.unique(values.round() if feature.low.is_integer() and feature.high.is_integer() else values)
+    values = values if len(values) > 1 else np.array([feature.low, feature.high])
+    return Grid(part, feature, values, values)
+
+
+def _interaction(fit: Fit, *pair: str) -> float:
+    """The spread of what the two do together, beyond what each does alone."""
+    first, second = (usual_grid(fit, part, 7) for part in pair)
+    sums = Probe.across(fit, first, second).linear.reshape(len(second.values), -1)
+    return float(np.std(sums - sums.mean(axis=0) - sums.mean(axis=1, keepdims=True)))
+
+
+def choices(fit: Fit) -> str | None:
+    """What `--term auto` chose, and what that gained."""
+    record, scores, encoder = fit.record, fit.record.metrics, fit.model.encoder
+    if "auto" not in record.recipe.term:
+        return None
+    grids = [Grid.of_part(fit, part) for part in shaped_parts(fit)]
+    timed = [grid for grid in grids if grid.cycle or (record.series and grid.feature.name == record.series.date)]
+    bent = {encoder.part_of(each) for each in encoder.reading_of if isinstance(each, Curve) and len(each.knots) > 2}
+    bent -= {grid.name for grid in timed} | set(record.series.keys if record.series else ())
+    counts = {"curve": len(bent), "pair": len(pairs(fit))}
+    chosen = [f"a {grid.cycle} cycle" if grid.cycle else "a trend" for grid in timed]
+    chosen += [counted(count, noun) for noun, count in counts.items() if count]
+    if fit.model.link.log and not record.recipe.log_target and record.recipe.loss != "poisson":
+        chosen.append("effects that multiply")
+    if not chosen:
+        return "--term auto found no curve, pair or cycle that does better than straight terms."
+    used = {feature for term in encoder.terms for feature in term.features}
+    idle = [isolate(each.name) for at, each in enumerate(fit.model.features) if at not in used]
+    said = f"--term auto chose {listing(chosen)}" + (f", and found no use for {listing(idle, 4)}." if idle else ".")
+    if not (scores.line and scores.line.rmse and scores.test and scores.test.rmse is not None):
+        return said
+    change = scores.test.rmse / scores.line.rmse - 1
+    gain = "about the same as" if abs(change) < 0.005 else f"{abs(change):.0%} {'below' if change < 0 else 'above'}"
+    return (
+        f"{said} Its {'backtest' if record.series else 'held-out'} RMSE, "
+        f"{number(scores.test.rmse, 3)}, is {gain} the plain line's {number(scores.line.rmse, 3)}."
+    )
+
+
+def shape_table(fit: Fit) -> SummaryTable | None:
+    shaped, encoder = shaped_parts(fit), fit.model.encoder
+    drawn = {frozenset(parts_of(encoder, term)) for term in shape_terms(fit)}
+    if not drawn:
+        return None
+    rows = []
+    for index, part in enumerate(shaped):
+        grid = Grid.of_part(fit, part, least_share=RARE)
+        heights = Probe.along(fit, grid)
+        spark = "" if grid.feature.kind == "category" else sparkline(grid.places, heights)
+        words = course(grid, heights, fit.record.metrics.train.mae)
+        if fit.record.series and grid.feature.name in fit.record.series.keys and not grid.labels:  # A store's number.
+            highest, lowest = grid.values[[heights.argmax(), heights.argmin()]]
+            spark, words = "", f"is highest for {highest:.0f}, lowest for {lowest:.0f}"
+        cells = [isolate(grid.name), spark, number(np.ptp(heights), 3), words]
+        rows.append(Row(cells, only="whole" if index >= _MOST_SHAPES else None))
+    notes = ["Each is the prediction over the usual values, with the other features at their averages."] * bool(rows)
+    if together := [" with ".join(map(isolate, pair)) for pair in pairs(fit) if frozenset(pair) in drawn]:
+        notes.append(f"Pairs, in which each changes what the other does: {listing(together, 6)}.")
+        if not fit.record.series:
+            notes.append("Features that move together, as latitude and longitude do, are best read as their pair.")
+    weaker = f"There are {len(rows) - _MOST_SHAPES:,} weaker shapes too." if len(rows) > _MOST_SHAPES else ""
+    return SummaryTable(["Feature", "Shape", "Moves it by", "In words"], rows, notes, (0, 1, 3), weaker)
+
+
+def sparkline(places: Floats, heights: Floats) -> str:
+    sampled = np.interp(np.linspace(places[0], places[-1], min(_SPARK_WIDTH, len(places))), places, heights)
+    levels = np.nan_to_num((sampled - heights.min()) / (np.ptp(heights) or 1) * (len(_BLOCKS) - 1))
+    return "".join(_BLOCKS[round(level)] for level in levels)
+
+
+def spelt_place(grid: Grid, place: float) -> str:
+    """A place on a grid, as a person would say it."""
+    if grid.labels:
+        return isolate(grid.labels[round(place)])
+    if grid.cycle:
+        return f"{place:.0f}:00" if grid.cycle == "daily" else f"{date(1970, 1, 1) + timedelta(days=place):%B}"
+    if grid.feature.kind == "date":
+        return day(place)
+    spelt = beside(place, float(np.ptp(grid.places)) / 2, 3)
+    return spelt.replace(",", "") if np.abs(grid.places).max() < 10_000 else spelt  # It may be a year.
+
+
+def course(grid: Grid, heights: Floats, error: float | None = None) -> str:
+    """Such as "rises until about 28, then levels off". What is slight beside the model's `error` has no shape."""
+    places, spell = grid.places, partial(spelt_place, grid)
+    if not np.ptp(heights) > max(_SLIGHT * (error or 0), 1e-9 * np.abs(heights).max()):
+        return "is all but flat"
+    turns = _turns(heights)
+    if grid.cycle or grid.labels or len(turns) > 4:
+        at = {"yearly": "in", "weekly": "on", "daily": "at", None: "for" if grid.labels else "near"}[grid.cycle]
+        extremes = f"highest {at} {spell(places[heights.argmax()])}, lowest {at} {spell(places[heights.argmin()])}"
+        return f"is {extremes}" if grid.cycle or grid.labels else f"goes up and down; {extremes}"
+    stretches = list(_stretches(places, heights, turns))
+    if len(stretches) == 1:
+        return f"{stretches[0][0]} {_pace(places, heights)}"
+    return _in_turn(stretches, spell)
+
+
+def _turns(heights: Floats) -> list[int]:
+    """Both ends, and each peak or trough from which the curve then moves far."""
+    least, turns = _TURN * np.ptp(heights), [0]
+    far = int(np.argmax(np.maximum.accumulate(heights) - np.minimum.accumulate(heights) > least))
+    sign, best = np.sign(heights[far] - heights[far - 1]), far
+    for index in range(far, len(heights)):
+        if sign * (heights[index] - heights[best]) > 0:
+            best = index
+        elif sign * (heights[best] - heights[index]) > least:
+            turns.append(best)
+            sign, best = -sign, index
+    return [*turns, len(heights) - 1]
+
+
+def _stretches(places: Floats, heights: Floats, turns: list[int]) -> Iterator[tuple[str, float]]:
+    """What the curve does, and up to where."""
+    for start, end in pairwise(turns):
+        x, change = places[start : end + 1], heights[start : end + 1] - heights[start]
+        done = change / change[np.abs(change).argmax()]
+        begins, ends = x[np.argmax(done > 0.05) - 1], x[np.argmax(done >= 0.9)]
+        slow_start, slow_end = (length > _LEVEL * np.ptp(places) for length in (begins - x[0], x[-1] - ends))
+        if slow_start:
+            yield "is level", begins
+        yield "rises" if change[np.abs(change).argmax()] > 0 else "falls", ends if slow_end else x[-1]
+        if slow_end:
+            yield "levels off", x[-1]
+
+
+def _pace(places: Floats, heights: Floats) -> str:
+    halfway = (np.interp(places[0] / 2 + places[-1] / 2, places, heights) - heights[0]) / (heights[-1] - heights[0])
+    return "ever more slowly" if halfway > 0.65 else "ever faster" if halfway < 0.35 else "throughout"
+
+
+def _in_turn(stretches: list[tuple[str, float]], spell: Callable[[float], str]) -> str:
+    *earlier, (last, _) = stretches
+    return ", ".join(f"{verb} until about {spell(end)}" for verb, end in earlier) + f", then {last}"

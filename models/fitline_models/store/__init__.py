@@ -1,9 +1,0 @@
-"""Where models are kept: numbered versions that never change, and a log of which one is live."""
-
-from fitline_models.store.catalogue import ModelState
-from fitline_models.store.entries import Candidate
-from fitline_models.store.names import check_name, name_from
-from fitline_models.store.store import DEFAULT_LOCATION, Store
-from fitline_models.store.watching import Watcher
-
-__all__ = ["DEFAULT_LOCATION", "Candidate", "ModelState", "Store", "Watcher", "check_name", "name_from"]

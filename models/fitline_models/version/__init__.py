@@ -1,1 +1,0 @@
-"""What a stored version is made of."""

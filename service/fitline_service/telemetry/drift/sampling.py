@@ -1,0 +1,79 @@
+"""What one version was asked since the last flush, thinned out and held until it is counted."""
+
+import random
+from collections import deque
+
+import numpy as np
+
+from fitline_models.core.arrays import Floats, Ints
+
+LATEST_ROWS = 500  # The newest rows are judged apart, so that a sudden change is not diluted.
+BLOCK_ROWS = 100  # They are kept, and forgotten, in blocks of about this many.
+MOST_ROWS = 2048  # Of one request.
+WHOLE_ROWS = 400  # Of the earlier rows, this many are all counted. The nth then has a chance of this over n.
+FEW_ROWS = 32  # Counting this many costs about as much as one draw.
+
+# Numbers, category codes and predictions; how many rows they stand for; and when they came.
+# A plain tuple, because every request makes one.
+Sample = tuple[Floats, list[Ints], Floats, int, float]
+
+
+class Sampler:
+    def __init__(self) -> None:
+        self.earlier: list[Sample] = []
+        self.latest: deque[Sample] = deque()
+        self._small: list[Sample] = []
+        self._small_rows = self._earlier_rows = self._latest_rows = self._last_draw = 0
+        self._credit = 0.0  # How many more rows the last draw took than were due.
+
+    def add(self, numbers: Floats, codes: list[Ints], predictions: Floats, at: float) -> None:
+        rows = len(predictions)
+        if rows > FEW_ROWS:
+            self.settle()
+            self._keep((numbers, codes, predictions, rows, at))
+        else:
+            self._small.append((numbers, codes, predictions, rows, at))
+            self._small_rows += rows
+            if self._small_rows >= BLOCK_ROWS:
+                self.settle()
+
+    def settle(self) -> None:
+        """Joins the small requests that wait. Thousands of them at a flush would hold up the next request."""
+        if self._small:
+            numbers, codes, predictions, _, times = zip(*self._small, strict=True)
+            joined = np.concatenate(numbers), list(map(np.concatenate, zip(*codes, strict=True)))
+            self._keep((*joined, np.concatenate(predictions), self._small_rows, times[-1]))
+            self._small, self._small_rows = [], 0
+
+    def _keep(self, sample: Sample) -> None:
+        rows, latest = sample[3], self.latest
+        latest.append(sample if rows <= MOST_ROWS else _drawn(sample, MOST_ROWS))
+        self._latest_rows += rows
+        while self._latest_rows - latest[0][3] >= LATEST_ROWS:
+            sample = latest.popleft()
+            rows = sample[3]
+            self._latest_rows -= rows
+            self._earlier_rows += rows
+            if rows <= FEW_ROWS or self._earlier_rows <= WHOLE_ROWS:
+                self.earlier.append(sample)
+            else:
+                self._thin(sample, rows * WHOLE_ROWS / self._earlier_rows)
+
+    def _thin(self, sample: Sample, due: float) -> None:
+        """When a request is due less than a draw's worth of rows, the last draw stands for it too."""
+        if self._credit >= due:
+            self._credit -= due
+            numbers, codes, predictions, rows, at = self.earlier[self._last_draw]
+            self.earlier[self._last_draw] = numbers, codes, predictions, rows + sample[3], at
+        else:
+            count = max(FEW_ROWS, int(due))
+            self._credit, self._last_draw = count - due, len(self.earlier)
+            self.earlier.append(_drawn(sample, count))
+
+
+def _drawn(sample: Sample, count: int) -> Sample:
+    """Rows at random rather than at a stride, which could fall in step with a pattern in the request."""
+    numbers, codes, predictions, rows, at = sample
+    chosen = np.frombuffer(random.randbytes(8 * count), np.int64) % len(predictions)
+    # Indexing, unlike `take`, does not first copy an array that is laid out by column.
+    return numbers[chosen], [each[chosen] for each in codes], predictions[chosen], rows, at

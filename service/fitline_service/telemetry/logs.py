@@ -1,0 +1,85 @@
+"""Logs are JSON, one object a line, on standard error. They hold no header, query or body."""
+
+import logging
+import sys
+import threading
+from datetime import UTC, datetime
+from select import PIPE_BUF
+from wsgiref.types import WSGIEnvironment
+
+import orjson
+from flask import has_request_context, request
+
+from fitline_service.telemetry.served import REQUEST_ID, Kind
+
+_OPTIONS = orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z
+_LONGEST_PATH = 200
+_writing = threading.Lock()
+
+
+class JsonFormatter(logging.Formatter):
+    """For everything but the access log. A message logged during a request carries that request's id."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        entry = {
+            "time": datetime.fromtimestamp(record.created, UTC),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": _encodable(record.getMessage()),
+        }
+        if has_request_context():
+            entry["request_id"] = request.environ.get(REQUEST_ID)
+        if record.exc_info:
+            entry["exception"] = _encodable(self.formatException(record.exc_info))
+        return orjson.dumps(entry, option=orjson.OPT_UTC_Z).decode()
+
+
+def configure_logging() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonFormatter())
+    logging.basicConfig(level=logging.INFO, handlers=[handler])
+    logging.captureWarnings(True)
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
+
+
+class AccessLines:
+    """Lines of the access log, waiting to be written."""
+
+    def __init__(self) -> None:
+        # A pipe keeps a write of up to PIPE_BUF bytes whole, so workers' lines never interleave.
+        self._chunks = [bytearray()]
+
+    def add(self, environ: WSGIEnvironment, kind: Kind, rows: int, seconds: float) -> None:
+        route, method, status, model, version = kind
+        entry = {
+            "time": datetime.now(UTC),
+            "level": "info" if status < 500 else "error",
+            "logger": "fitline.access",
+            "request_id": environ[REQUEST_ID],
+            "method": method,
+            "path": environ.get("PATH_INFO", "")[:_LONGEST_PATH],
+            "route": route,
+            "status": status,
+            "duration_ms": int(seconds * 1e6) / 1e3,
+            "model": model,
+            "version": version,
+            "rows": rows,
+        }
+        line = orjson.dumps(entry, option=_OPTIONS)
+        if len(self._chunks[-1]) + len(line) > PIPE_BUF:
+            self._chunks.append(bytearray())
+        self._chunks[-1] += line
+
+    def write(self) -> None:
+        """If nothing is reading the log, lines are dropped rather than piled up in memory."""
+        if not _writing.acquire(timeout=1):
+            return
+        try:
+            for chunk in filter(None, self._chunks):
+                sys.stderr.write(chunk.decode())
+                sys.stderr.flush()
+        finally:
+            _writing.release()

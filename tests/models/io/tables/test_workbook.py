@@ -1,0 +1,112 @@
+import io
+from datetime import date, datetime, time, timedelta
+from unittest.mock import patch
+
+import openpyxl
+import pytest
+import xlwt
+
+from fitline_models.core.errors import InputError, TooLargeError, UnreadableError
+from fitline_models.io.tables import limits
+from tests.support.opened import HOMES, opened
+
+ROWS = [list(HOMES), *map(list, zip(*HOMES.values(), strict=True))]
+
+
+def book_of(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    return book
+
+
+def saved(book):
+    book.save(out := io.BytesIO())
+    return out.getvalue()
+
+
+def test_a_table_away_from_the_corner_keeps_its_row_numbers():
+    header, first, second = ([None, None, *row] for row in ROWS)
+    found = opened(saved(book_of(Homes=[[], [], [None, "Homes"], [], header, first, [], second])))
+    assert (found.columns, found.lines) == (HOMES, [6, 8])
+
+
+def test_xls():
+    sheet = (book := xlwt.Workbook()).add_sheet("Homes")
+    for row, cells in enumerate(ROWS):
+        for column, cell in enumerate(cells):
+            sheet.write(row, column, cell)
+    assert opened(saved(book)).columns == HOMES
+
+
+def test_cells_give_their_stored_values():
+    book = book_of(
+        Homes=[
+            ["share", "day", "moment", "mixed", 2026, "price"],
+            [0.05, date(2026, 1, 2), date(2026, 1, 2), 1.23456789012e-7, True, "#DIV/0!"],
+            [0.125, None, datetime(2026, 1, 3, 12), "n/a", False, 3],
+        ]
+    )
+    book["Homes"]["A2"].number_format = "0%"
+    assert opened(saved(book)).columns == {
+        "share": [0.05, 0.125],
+        "day": [date(2026, 1, 2), None],
+        "moment": [datetime(2026, 1, 2), datetime(2026, 1, 3, 12)],
+        "mixed": ["1.23456789012e-07", "n/a"],
+        "2026": [True, False],
+        "price": [None, 3],
+    }
+
+
+def test_the_visible_sheet_with_the_expected_columns_is_chosen():
+    book = book_of(Notes=[["Read me"]], Empty=[], Old=ROWS[:2], Homes=ROWS)
+    book["Old"].sheet_state = "hidden"
+    found = opened(saved(book))
+    assert (found.columns, found.table.name) == (HOMES, 'homes.csv, sheet "Homes"')
+
+
+def test_two_fitting_sheets_need_the_option():
+    content = saved(book_of(Old=ROWS[:2], New=ROWS))
+    with pytest.raises(InputError, match=r'"Old" and "New" could each be the table. Choose one with --sheet'):
+        opened(content)
+    with pytest.raises(InputError, match='no sheet "Newer"'):
+        opened(content, sheet="Newer")
+    assert opened(content, sheet="new").columns == HOMES
+
+
+def test_a_truncated_workbook_is_refused():
+    with pytest.raises(UnreadableError, match="cannot be read as a workbook"):
+        opened(saved(book_of(Homes=ROWS))[:-100])
+
+
+def test_size_is_checked_before_loading():
+    book = book_of(Homes=ROWS)
+    with patch.object(limits, "MAX_WORKBOOK_BYTES", 1000), pytest.raises(TooLargeError, match="unpacks"):
+        opened(saved(book))
+    book["Homes"]["XFD1048576"] = "stray"
+    with pytest.raises(TooLargeError, match="XFD1048576"):
+        opened(saved(book))
+
+
+def test_names_that_polars_takes_for_patterns():
+    rows = [["^a$", "*", "price"], [1, 2.5, 3], [4, None, 6]]
+    assert opened(saved(book_of(Homes=rows))).columns == {"^a$": [1, 4], "*": [2.5, None], "price": [3, 6]}
+
+
+def test_a_merged_cell_fills_its_rows():
+    rows = [["city", "size", None, "price"], [None, "area", "rooms", None], ["Oslo", 50, 2, 1], [None, 60, None, 2]]
+    book = book_of(Homes=[[None, *row] for row in [[], *rows, [None, 70, 3, 3]]])
+    for cells in ("B2:B3", "C2:D2", "E2:E3", "B4:B5"):
+        book["Homes"].merge_cells(cells)
+    expected = {"city": ["Oslo", "Oslo", None], "area": [50, 60, 70], "rooms": [2, None, 3], "price": [1, 2, 3]}
+    assert opened(saved(book)).columns == expected
+
+
+def test_durations_and_times_of_day_are_hours():
+    rows = [["worked", "start", "price"], [timedelta(hours=29.5), time(10, 30), 1], [time(0, 45), time(6), 2]]
+    content = saved(book_of(Homes=rows))
+    assert opened(content).columns == {"worked": [29.5, 0.75], "start": [10.5, 6], "price": [1, 2]}
+    assert opened(content, as_text=True).columns["start"] == ["10:30:00", "06:00:00"]

@@ -1,0 +1,206 @@
+"""Turns blocks of parsed rows into batches of terms, and fitted parameters into a model."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, reduce
+from itertools import takewhile
+from typing import Any
+
+import numpy as np
+
+from fitline_models.core.arrays import Floats
+from fitline_models.core.errors import InputError
+from fitline_models.core.text import quote
+from fitline_models.model.families.link import Link
+from fitline_models.model.linear_model import Model
+from fitline_models.model.terms.encoder import Encoder
+from fitline_models.model.terms.factors.power import Power
+from fitline_models.model.terms.features import NumberFeature
+from fitline_models.model.terms.term import Term
+from fitline_trainer.design.batch import FIRST_TERM, ONE, TARGET, TERMS, Batch
+from fitline_trainer.design.compensated import Pair, multiply, two_sum
+from fitline_trainer.design.dataset import Block
+from fitline_trainer.design.profile import Profile, power_of_two
+from fitline_trainer.design.table_columns import TableColumns
+
+CELLS_IN_BATCH = 400_000  # Small enough to stay in the processor's cache between encoding and use.
+DENSE_TABLE_COLUMNS = 48  # With more, the terms that have tables are held sparsely.
+
+
+@dataclass(frozen=True)
+class Basis:
+    """The target is centred and scaled like a feature, so that no choice of units matters."""
+
+    encoder: Encoder
+    target: NumberFeature  # Describes the logarithm, for a log target.
+    log_target: bool = False
+    counts: bool = (
+        False  # For Poisson loss: the target is over its mean, and the terms add up to the logarithm of that.
+    )
+
+    @staticmethod
+    def of(
+        profile: Profile,
+        terms: Sequence[Term] | None = None,
+        intercept: bool = True,
+        log: bool = False,
+        counts: bool = False,
+    ) -> "Basis":
+        """Without `terms`, each number's straight term."""
+        target = profile.log_target if log else profile.target
+        assert target is not None, "Intake refuses a log target that is not positive."
+        features = profile.features
+        if not intercept:  # Centring would bring the intercept back.
+            features = tuple(_uncentred(each) if isinstance(each, NumberFeature) else each for each in features)
+            target = _uncentred(target)
+        if counts:
+            if target.low < 0:
+                raise InputError(
+                    f"--loss poisson is for counts, but {quote(target.name)} goes down to {target.low:g}. "
+                    "Remove the negative rows, or choose another loss."
+                )
+            target = replace(target, centre=0.0, scale=target.mean if intercept and target.mean else 1.0)
+        if terms is None:
+            terms = [Term.of(Power(at)) for at, each in enumerate(features) if isinstance(each, NumberFeature)]
+        return Basis(Encoder(features, tuple(terms), intercept), target, log, counts)
+
+    @cached_property
+    def _number_terms(self) -> int:
+        """The leading terms, which have one column each and no table."""
+        return len(list(takewhile(lambda term: not term.has_table, self.encoder.terms)))
+
+    @cached_property
+    def _tables(self) -> TableColumns | None:
+        terms = self.encoder.terms[self._number_terms :]
+        return TableColumns(self.encoder, terms) if terms else None
+
+    @cached_property
+    def is_sparse(self) -> bool:
+        many = self.encoder.size - self._number_terms > DENSE_TABLE_COLUMNS
+        return self._tables is not None and (many or self._tables.has_curves)
+
+    @cached_property
+    def _dense_terms(self) -> int:
+        return self._number_terms if self.is_sparse else self.encoder.size
+
+    @property
+    def cells_in_row(self) -> int:
+        return FIRST_TERM + self._dense_terms + (self._tables.cells_in_row if self._tables and self.is_sparse else 0)
+
+    @property
+    def _distances(self) -> Floats:
+        """How far each number is from 0, in its scale. The further, the fewer digits of its spread a double keeps."""
+        return np.abs(self.encoder.centres) * self.encoder.inverse_scales
+
+    @property
+    def offsets(self) -> Floats:
+        """The distance from 0 of each straight term."""
+        return self._distances[self.encoder.straight]
+
+    @cached_property
+    def product_noise(self) -> Floats:
+        """By column: what rounding leaves of a product in rows where one of its numbers is at its mean."""
+        encoder, noise, distances = self.encoder, np.zeros(self.encoder.size), self._distances
+        for term, columns in encoder.columns.items():
+            numbers = [encoder.places[each.feature] for each in term.factors if isinstance(each, Power)]
+            if numbers and len(term.features) > 1:
+                noise[columns] = 1e-14 * (1 + distances[numbers].max())
+        return noise
+
+    def cut(self, block: Block) -> Iterator[Block]:
+        """Into pieces of the size that is quickest to encode and use."""
+        size = max(CELLS_IN_BATCH // self.cells_in_row, 8 * self.encoder.size)
+        return (block.take(slice(start, start + size)) for start in range(0, len(block.rows), size))
+
+    def batches(self, block: Block) -> Iterator[Batch]:
+        return map(self.encode, self.cut(block))
+
+    def encode(self, block: Block) -> Batch:
+        encoder, numbers, count = self.encoder, block.rows.numbers, len(self.encoder.straight)
+        dense = np.empty((len(numbers), FIRST_TERM + self._dense_terms), order="F" if block.rows.by_column else "C")
+        dense[:, TARGET] = (self.fitted_target(block) - self.target.centre) / self.target.scale
+        dense[:, ONE] = 1.0
+        terms = dense[:, TERMS]
+        if self._is_plain:
+            scaled = self._scale_into(terms[:, :count], numbers)
+        else:
+            scaled = encoder.scaled(numbers)
+            terms[:, :count] = scaled[:, encoder.straight]
+        for at, term in enumerate(encoder.terms[count : self._number_terms], count):
+            terms[:, at] = scaled[:, [encoder.reading_of[factor] for factor in term.factors]].prod(axis=1)
+        if self._tables is None:
+            return Batch(dense, None, block.weights)
+        if self.is_sparse:
+            return Batch(dense, self._tables.sparse(scaled, encoder.codes(block.rows)), block.weights, self._tables.mix)
+        self._tables.fill(terms[:, self._number_terms :], scaled, encoder.codes(block.rows))
+        return Batch(dense, None, block.weights)
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        """Whether the straight terms are all that `Encoder.scaled` gives, so that they can be made in place."""
+        encoder = self.encoder
+        return len(encoder.straight) == len(encoder.numbers) == encoder.scaled(encoder.means[None]).shape[1]
+
+    def _scale_into(self, scaled: Floats, numbers: Floats) -> Floats:
+        encoder = self.encoder
+        np.subtract(numbers, encoder.centres, out=scaled)
+        if (encoder.inverse_scales != 1).any():
+            scaled *= encoder.inverse_scales
+        for index, fill in self._fills:
+            np.copyto(scaled[:, index], fill, where=np.isnan(scaled[:, index]))
+        return scaled
+
+    @cached_property
+    def _fills(self) -> list[tuple[int, float]]:
+        fills = self.encoder.scaled(self.encoder.means[None])[0]
+        return [(index, fills[index]) for index, each in enumerate(self.encoder.numbers) if each.nullable]
+
+    def encode_exactly(self, block: Block) -> Pair:
+        """The same columns as `encode`. Those made of powers are two doubles, exact to twice the precision."""
+        encoder, numbers = self.encoder, block.rows.numbers
+        high = self.encode(block).to_array()
+        low = np.zeros_like(high)
+        low[:, TARGET] = two_sum(self.fitted_target(block), np.array(-self.target.centre))[1] / self.target.scale
+        filled = np.where(np.isnan(numbers), encoder.means, numbers)
+
+        def exactly(power: Power) -> Pair:
+            at = encoder.places[power.feature]
+            upper, lower = two_sum(filled[:, at, None], np.array(-encoder.centres[at] * power.centred))
+            return upper * encoder.inverse_scales[at], lower * encoder.inverse_scales[at]
+
+        for term, columns in encoder.columns.items():
+            others = [each for each in term.factors if not isinstance(each, Power)]
+            powers = [exactly(each) for each in term.factors if isinstance(each, Power) for _ in range(each.exponent)]
+            if powers and not others:
+                high[:, TERMS][:, columns], low[:, TERMS][:, columns] = reduce(multiply, powers)
+            elif len(powers) == 1 and others[0].use == "look_up":
+                low[:, TERMS][:, columns] = powers[0][1] * (high[:, TERMS][:, columns] != 0)
+        return high, low
+
+    def fitted_target(self, block: Block) -> Floats:
+        return np.log(block.target) if self.log_target else block.target
+
+    def residuals(self, batch: Batch, theta: Floats) -> Floats:
+        """The scaled target, less what the parameters predict of it."""
+        if self.counts:
+            return np.asarray(batch.dense[:, TARGET] - np.exp(batch.linear(theta)))
+        return batch.residuals(theta)
+
+    @property
+    def linear_units(self) -> tuple[float, float]:
+        """The model's linear predictor is  offset + unit · θ·[1, terms]."""
+        return (math.log(self.target.scale), 1.0) if self.counts else (self.target.centre, self.target.scale)
+
+    def model(self, theta: Floats) -> Model:
+        offset, unit = self.linear_units
+        link = Link(self.log_target or self.counts)
+        return Model(self.encoder, offset + unit * float(theta[0]), unit * theta[1:], link)
+
+    def as_arguments(self) -> dict[str, Any]:
+        """To build a subclass that encodes the same rows in another way."""
+        return {each.name: getattr(self, each.name) for each in fields(Basis)}
+
+
+def _uncentred(feature: NumberFeature) -> NumberFeature:
+    return replace(feature, centre=0.0, scale=power_of_two(max(-feature.low, feature.high)))

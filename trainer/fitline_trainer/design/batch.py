@@ -1,0 +1,132 @@
+"""Encoded rows, as the optimizers see them.
+
+The columns are [target, 1, terms...]. With θ = [intercept, coefficients...], the residuals are
+columns · [1, -θ], and one matrix of cross-products holds all that least squares needs.
+
+Sums over rows use `np.dot`: `@` keeps the GIL when its result is small, however long the work takes.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fitline_models.core.arrays import Floats, Ints, Mask
+from fitline_trainer.design.sparse_products import products_of_columns, products_of_entries
+
+TARGET, ONE, FIRST_TERM = 0, 1, 2  # Places among the columns.
+PARAMETERS, TERMS = slice(ONE, None), slice(FIRST_TERM, None)
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    dense: Floats
+    sparse: Any | None  # The last columns, as a CSR array, when categories make them many and mostly 0.
+    weights: Floats | None
+    mix: Any | None = None  # With curves, `sparse` has a column for each knot, and the last columns are sparse · mix.
+
+    @property
+    def last_columns(self) -> Any:
+        return self.sparse if self.mix is None else self.sparse @ self.mix
+
+    def _from_knots(self, by_knot: Any) -> Any:
+        return by_knot if self.mix is None else self.mix.T @ by_knot
+
+    def __len__(self) -> int:
+        return len(self.dense)
+
+    @property
+    def width(self) -> int:
+        last = self.sparse if self.mix is None else self.mix
+        return int(self.dense.shape[1] + (0 if last is None else last.shape[1]))
+
+    @property
+    def row_weights(self) -> Floats:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    def weighted(self, values: Floats) -> Floats:
+        return values if self.weights is None else values * self.weights
+
+    def times(self, by_column: Floats) -> Floats:
+        """columns · by_column"""
+        if self.sparse is None:
+            return self.dense @ by_column
+        width = self.dense.shape[1]
+        last = by_column[width:] if self.mix is None else self.mix @ by_column[width:]
+        product: Floats = self.dense @ by_column[:width] + self.sparse @ last
+        return product
+
+    def summed(self, by_row: Floats) -> Floats:
+        """columnsᵀ · by_row"""
+        sums: Floats = np.dot(self.dense.T, by_row)
+        return sums if self.sparse is None else np.concatenate([sums, self._from_knots(self.sparse.T @ by_row)])
+
+    def linear(self, theta: Floats) -> Floats:
+        return self.times(np.append(0.0, theta))
+
+    def residuals(self, theta: Floats) -> Floats:
+        return self.times(np.concatenate([[1.0], -theta]))
+
+    def cross_products(self, weights: Floats | None) -> Floats:
+        """columnsᵀ · diag(weights) · columns"""
+        roots = None if weights is None else np.sqrt(weights)[:, None]
+        dense = self.dense if roots is None else self.dense * roots
+        first: Floats = np.dot(dense.T, dense)
+        if self.sparse is None:
+            return first
+        sparse = self.sparse
+        if roots is not None:
+            sparse = sparse.copy()
+            sparse.data *= np.repeat(roots, np.diff(sparse.indptr))
+        mixed = self._from_knots(sparse.T @ dense)
+        if self.mix is None:
+            last = products_of_columns(sparse)
+        else:
+            last = self._from_knots(self._from_knots(products_of_entries(sparse)).T)
+        return np.block([[first, mixed.T], [mixed, last]])
+
+    def squared_lengths(self, factor: Floats, square: Floats) -> Floats:
+        """‖row · factor‖² for each row, where square = factor · factorᵀ. A sparse row costs only its own cells."""
+        if self.sparse is None:
+            return np.asarray(np.square(self.dense @ factor).sum(axis=1))
+        width, last = self.dense.shape[1], self.last_columns.tocsr()
+        pushed = self.dense @ square[:width, :width] + 2 * (last @ square[width:, :width])
+        lengths: Floats = np.einsum("ij,ij->i", pushed, self.dense)
+        counts = np.diff(last.indptr)
+        filled = np.arange(counts.max(initial=0)) < counts[:, None]
+        places, values = np.zeros(filled.shape, int), np.zeros(filled.shape)  # Each row's cells, side by side.
+        places[filled], values[filled] = width + last.indices, last.data
+        for place, value in zip(places.T, values.T, strict=True):
+            lengths += value * np.einsum("ij,ij->i", square[place[:, None], places], values)
+        return lengths
+
+    def summed_by(self, groups: Ints, by_row: Floats) -> Floats:
+        """`summed`, with a row for each of the groups 0, 1, 2 and so on."""
+        from scipy.sparse import csr_array
+
+        members: Any = csr_array((by_row, (groups, np.arange(len(self)))))
+        last = [] if self.sparse is None else [(members @ self.last_columns).toarray()]
+        return np.hstack([members @ self.dense, *last])
+
+    def squared(self) -> "Batch":
+        return Batch(np.square(self.dense), None if self.sparse is None else self.last_columns.power(2), self.weights)
+
+    def to_array(self) -> Floats:
+        return self.dense if self.sparse is None else np.hstack([self.dense, self.last_columns.toarray()])
+
+    def take(self, which: Ints | Mask | slice) -> "Batch":
+        sparse = None if self.sparse is None else self.sparse[which]
+        return Batch(self.dense[which], sparse, None if self.weights is None else self.weights[which], self.mix)
+
+    def extended(self, others: Sequence["Batch"]) -> "Batch":
+        """These rows and then those of `others`, whose columns may be split elsewhere if all are dense."""
+        batches, width = [self, *others], self.dense.shape[1]
+        dense = np.concatenate([each.dense[:, :width] for each in batches])
+        weights = np.concatenate([each.row_weights for each in batches])
+        if self.sparse is None:
+            return Batch(dense, None, weights)
+        from scipy.sparse import csr_array, vstack
+
+        rest = [csr_array(each.dense[:, width:]) if each.sparse is None else each.last_columns for each in batches]
+        return Batch(dense, vstack(rest, format="csr"), weights)

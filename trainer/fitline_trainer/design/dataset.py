@@ -1,0 +1,51 @@
+"""The usable rows of a table, parsed, in parts that can be loaded again and again."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from fitline_models.core.arrays import Floats, Ints, Keys, Mask
+from fitline_models.core.rows import Rows
+from fitline_models.model.record import Finding
+from fitline_models.model.terms.features import Column
+
+
+@dataclass(frozen=True)
+class Block:
+    """Every row has a finite target and a positive weight. No number is infinite."""
+
+    rows: Rows  # Each category's `values` are the whole dataset's: sorted by folded label, then None if any is missing.
+    weights: Floats | None
+    keys: Keys  # `holdout.row_keys` of the columns that training with no options would use, so every recipe agrees.
+    positions: Ints  # Count the dataset's usable rows from 0.
+    clusters: Keys | None = None  # With --cluster: equal where two rows share that column's value, or both lack one.
+
+    @property
+    def target(self) -> Floats:
+        assert self.rows.target is not None
+        return self.rows.target
+
+    def take(self, which: Ints | Mask | slice) -> "Block":
+        weights = None if self.weights is None else self.weights[which]
+        clusters = None if self.clusters is None else self.clusters[which]
+        return Block(self.rows.take(which), weights, self.keys[which], self.positions[which], clusters)
+
+
+class Part(Protocol):
+    """It can be pickled. Loading is cheap after the first time, and works in any process of the pool."""
+
+    def load(self) -> Block: ...
+
+
+@dataclass(frozen=True)
+class Dataset:
+    features: tuple[Column, ...]
+    target: Column
+    parts: tuple[Part, ...]  # In the order of the rows. None is empty.
+    rows_read: int
+    rows_used: int
+    findings: tuple[Finding, ...]  # missing_values, column_skipped and rows_dropped.
+    locate: Callable[[int], str]  # Where a position's row is: "line 14", or "b.csv line 14" among several files.
+    weight: Column | None = None  # The --weight column, and how to read it.
+    keyed_by_features: bool = True  # Whether the blocks' keys are those of this recipe's features.
+    unused: tuple[str, ...] = ()  # Of a retraining: columns that could help, but that the live version lacks.

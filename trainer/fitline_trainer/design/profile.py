@@ -1,0 +1,148 @@
+"""What a fit learns about each column before it descends: means, ranges and category levels."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fitline_models.core.arrays import Floats, Ints, Mask
+from fitline_models.core.rows import Labels
+from fitline_models.core.text import Names
+from fitline_models.model.terms.features import CategoryFeature, Column, Feature, NumberFeature
+from fitline_trainer.design.dataset import Block
+from fitline_trainer.design.subset import Subset
+
+POOL_ABOVE_LEVELS = 30
+RARE_BELOW_ROWS = 5
+
+
+@dataclass(frozen=True)
+class _Spans:
+    """Of several number columns at once. Missing values count for nothing."""
+
+    weight: Floats
+    mean: Floats
+    low: Floats
+    high: Floats
+    missing: Mask
+    binary: Mask
+
+    @staticmethod
+    def of(numbers: Floats, weights: Floats | None) -> "_Spans":
+        weights = np.ones(len(numbers)) if weights is None else weights
+        weight = np.full(numbers.shape[1], weights.sum())
+        mean, low, high = np.dot(weights / weights.sum(), numbers), numbers.min(axis=0), numbers.max(axis=0)
+        missing = np.isnan(low)
+        for index in np.flatnonzero(missing):
+            present = np.flatnonzero(~np.isnan(numbers[:, index]))
+            values, shares = numbers[:, index].take(present), weights.take(present)
+            weight[index] = shares.sum()
+            mean[index] = np.dot(shares / weight[index], values)
+            low[index], high[index] = values.min(initial=np.inf), values.max(initial=-np.inf)
+        binary = (low >= 0) & (high <= 1)
+        binary[binary] = ~((numbers[:, binary] > 0) & (numbers[:, binary] < 1)).any(axis=0)
+        return _Spans(weight, mean, low, high, missing, binary)
+
+    def __add__(self, other: "_Spans") -> "_Spans":
+        weight = self.weight + other.weight
+        theirs = np.divide(other.weight, weight, out=np.zeros_like(weight), where=weight > 0)
+        mean = self.mean * (1 - theirs) + other.mean * theirs
+        low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
+        return _Spans(weight, mean, low, high, self.missing | other.missing, self.binary & other.binary)
+
+    def feature(self, index: int, column: Column) -> NumberFeature:
+        low, high = (float(self.low[index]), float(self.high[index])) if self.weight[index] else (0.0, 0.0)
+        mean = min(max(float(self.mean[index]), low), high)  # Rounding must not move a constant's mean.
+        return NumberFeature(
+            column.name,
+            column.kind,
+            column.spelling,
+            nullable=bool(self.missing[index]),
+            mean=mean,
+            low=low,
+            high=high,
+            centre=mean,
+            scale=power_of_two(high / 2 - low / 2),
+            binary=bool(self.binary[index]),
+        )
+
+
+@dataclass(frozen=True)
+class _LevelCounts:
+    """Of one category column, by label."""
+
+    labels: tuple[str | None, ...]
+    rows: Ints
+    weights: Floats
+
+    @staticmethod
+    def of(labels: Labels, weights: Floats | None) -> "_LevelCounts":
+        rows = np.bincount(labels.codes, minlength=len(labels.values))
+        weighed = rows if weights is None else np.bincount(labels.codes, weights, len(labels.values))
+        return _LevelCounts(labels.values, rows, weighed.astype(float))
+
+    def __add__(self, other: "_LevelCounts") -> "_LevelCounts":
+        return _LevelCounts(self.labels, self.rows + other.rows, self.weights + other.weights)
+
+    def feature(self, column: Column) -> CategoryFeature:
+        seen = {label: index for index, label in enumerate(self.labels) if self.rows[index]}
+        named = {label: index for label, index in seen.items() if label is not None}
+        fewest = RARE_BELOW_ROWS if len(named) > POOL_ABOVE_LEVELS else 0
+        levels = tuple(label for label, index in named.items() if self.rows[index] >= fewest)
+        pooled = tuple(label for label, index in named.items() if self.rows[index] < fewest)
+        codes: list[Sequence[str | None]] = [[label] for label in levels]
+        codes += [[None]] * (None in seen) + [pooled] * bool(pooled)
+        shares = self.weights / self.weights.sum()
+        return CategoryFeature(
+            column.name,
+            spelling=column.spelling,
+            nullable=None in seen,
+            levels=levels,
+            has_missing_level=None in seen,
+            pooled=pooled,
+            shares=tuple(float(sum(shares[seen[label]] for label in labels)) for labels in codes),
+            accepts_unseen=bool(pooled),
+        )
+
+
+@dataclass(frozen=True)
+class Profile:
+    features: tuple[Feature, ...]
+    target: NumberFeature
+    log_target: NumberFeature | None  # Its logarithm, where every target is positive.
+
+
+def profile(subset: Subset, features: Sequence[Column], target: Column) -> Profile:
+    spans, targets, counts = subset.total(_survey)
+    numbers, categories = iter(range(len(spans.mean))), iter(counts)
+    return Profile(
+        tuple(
+            next(categories).feature(column) if column.kind == "category" else spans.feature(next(numbers), column)
+            for column in features
+        ),
+        targets.feature(0, target),
+        targets.feature(1, target) if targets.low[0] > 0 else None,
+    )
+
+
+def _survey(block: Block) -> tuple[_Spans, _Spans, tuple[_LevelCounts, ...]]:
+    counts = tuple(_LevelCounts.of(labels, block.weights) for labels in block.rows.labels)
+    targets = np.array([block.target, np.log(np.where(block.target > 0, block.target, 1.0))]).T
+    return _Spans.of(block.rows.numbers, block.weights), _Spans.of(targets, block.weights), counts
+
+
+def power_of_two(size: float) -> float:
+    """The power of two just above `size`, kept where its inverse is finite too; 1 for 0."""
+    return math.ldexp(1.0, min(max(math.frexp(size)[1], -1020), 1020))
+
+
+def widen(feature: Feature, earlier: Sequence[Feature]) -> Feature:
+    """The feature, also accepting every null and label that its namesake in an earlier version did."""
+    before = next((earlier[at] for at in Names(each.name for each in earlier).places(feature.name)), feature)
+    feature = replace(feature, nullable=feature.nullable or before.nullable)
+    if isinstance(feature, CategoryFeature) and isinstance(before, CategoryFeature):
+        accepted = (*before.levels, *before.pooled, *before.retired)
+        retired = tuple(label for label in accepted if feature.code_of(label) is None)
+        return replace(feature, retired=retired, accepts_unseen=feature.accepts_unseen or before.accepts_unseen)
+    return feature

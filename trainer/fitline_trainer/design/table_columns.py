@@ -1,0 +1,68 @@
+"""The design matrix's columns for the terms that have tables. A row is 0 in nearly all of them."""
+
+from collections.abc import Sequence
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+
+from fitline_models.core.arrays import Floats, Ints
+from fitline_models.model.terms.encoder import Encoder
+from fitline_models.model.terms.entries import Entries
+from fitline_models.model.terms.factors.factor import Factor
+from fitline_models.model.terms.term import Term
+
+
+class TableColumns:
+    """Without curves, each of a row's entries is one column. With them it is many, so rows are held by entry."""
+
+    def __init__(self, encoder: Encoder, terms: Sequence[Term]) -> None:
+        self._encoder, self._terms, self._entries = encoder, terms, Entries(encoder, terms)
+        self._width = encoder.size - encoder.columns[terms[0]].start
+        self.has_curves = any(factor.use == "interpolate" for term in terms for factor in term.factors)
+        self.cells_in_row = len(self._entries.owners)
+
+    @cached_property
+    def _column_of(self) -> Ints:
+        """Of each place in the tables that training's rows can touch. -1 for a reference level's."""
+        numbered = np.arange(self._encoder.size) - (self._encoder.size - self._width) + 1.0
+        return self._entries.tables(numbered).astype(np.int32) - 1
+
+    @cached_property
+    def mix(self) -> Any:
+        """[places in the tables, columns]: what a weight of 1 at each place stands for."""
+        from scipy.sparse import block_diag, csr_array, kron
+
+        def of_factor(factor: Factor, width: int) -> Any:
+            table = factor.table(self._encoder.feature_of(factor), np.eye(width))
+            return csr_array(np.pad(table, ((0, int(factor.use == "interpolate")), (0, 0))))
+
+        if not self.has_curves:
+            return None
+        shape_of = self._encoder.shape_of
+        return block_diag([reduce(kron, map(of_factor, term.factors, shape_of(term))) for term in self._terms], "csr")
+
+    def fill(self, dense: Floats, scaled: Floats, codes: Sequence[Ints]) -> None:
+        rows, columns, values = self._cells(scaled, codes)
+        dense[:] = 0.0
+        dense[rows, columns] = values
+
+    def sparse(self, scaled: Floats, codes: Sequence[Ints]) -> Any:
+        from scipy.sparse import csr_array
+
+        places, weights = self._entries.of_rows(scaled, codes)
+        starts = np.arange(len(places) + 1, dtype=np.int32) * places.shape[1]
+        if self.has_curves:
+            return csr_array(
+                (weights.ravel(), places.ravel().astype(np.int32), starts), (len(places), self._entries.size)
+            )
+        columns = self._column_of.take(places.ravel(), mode="clip")
+        matrix = csr_array((weights.ravel() * (columns >= 0), columns.clip(0), starts), (len(places), self._width))
+        matrix.eliminate_zeros()
+        return matrix
+
+    def _cells(self, scaled: Floats, codes: Sequence[Ints]) -> tuple[Ints, Ints, Floats]:
+        places, weights = self._entries.of_rows(scaled, codes)
+        columns = self._column_of.take(places, mode="clip")
+        kept = np.flatnonzero(columns >= 0)
+        return kept // columns.shape[1], columns.ravel()[kept], weights.ravel()[kept]

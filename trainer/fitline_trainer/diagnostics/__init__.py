@@ -1,0 +1,1 @@
+"""Standard errors, effect sizes and findings about a fitted model."""

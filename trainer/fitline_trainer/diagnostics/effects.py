@@ -1,0 +1,94 @@
+"""What each feature has to do with the target, alone and in the model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fitline_models.core.metrics import finite
+from fitline_models.inference.explanation import Explainer
+from fitline_models.model.families.link import Link
+from fitline_models.model.record import FeatureSummary
+from fitline_models.model.terms.features import CategoryFeature, Feature
+from fitline_trainer.design.basis import Basis
+from fitline_trainer.design.batch import FIRST_TERM, TARGET, TERMS
+from fitline_trainer.design.dataset import Block
+from fitline_trainer.design.profile import Profile
+from fitline_trainer.solvers.learning import Learned
+from fitline_trainer.solvers.problem import Problem
+
+_EXPLAINED_ROWS = 1_000
+
+
+def _effects(learned: Learned) -> dict[str, float | None]:
+    """The spread of what each feature's own terms add to the fit, over the target's. A lone slope keeps its sign."""
+    encoder, summary = learned.problem.basis.encoder, learned.problem.summary
+    variances = summary.variances
+    own: dict[str, list[int]] = {feature.name: [] for feature in encoder.features}
+    for term, columns in encoder.columns.items():
+        if len(features := encoder.features_of(term)) == 1:
+            own[features[0].name] += range(columns.start, columns.stop)
+
+    def effect(feature: Feature) -> float | None:
+        terms = np.array(own[feature.name], int)
+        coefficients = learned.solution.theta[1:][terms]
+        spreads = (
+            variances[TERMS][terms, None] if len(terms) == 1 else summary.covariance[TERMS, TERMS][np.ix_(terms, terms)]
+        )
+        variance = max(coefficients @ spreads @ coefficients, 0.0)
+        falls = len(terms) == 1 and feature.kind != "category" and coefficients[0] < 0
+        return float(np.sqrt(variance / variances[TARGET])) * (-1 if falls else 1) if variances[TARGET] else None
+
+    return {feature.name: effect(feature) for feature in encoder.features}
+
+
+def _effects_with_pairs(learned: Learned, sample: Block) -> dict[str, float | None]:
+    """The spread of each feature's contribution, which takes in its share of the pairs, over the target's."""
+    model, basis = replace(learned.model, link=Link()), learned.problem.basis
+    encoder, spread = model.encoder, basis.linear_units[1] * np.sqrt(learned.problem.summary.variances[TARGET])
+    rows = sample.take(slice(None, None, -(-len(sample.rows) // _EXPLAINED_ROWS)))
+    parts = Explainer(model).contributions(encoder.scaled(rows.rows.numbers), encoder.codes(rows.rows))
+    owners = {encoder.part_of(factor): factor.feature for factor in encoder.reading_of}
+    totals = parts @ (np.array([owners.get(part, -1) for part in encoder.parts])[:, None] == range(len(model.features)))
+    centred = (totals - np.average(totals, axis=0, weights=rows.weights)) / (spread or np.nan)
+    sizes = np.sqrt(np.average(np.square(centred), axis=0, weights=rows.weights))
+    return {feature.name: finite(size) for feature, size in zip(model.features, sizes, strict=True)}
+
+
+def droppable(learned: Learned) -> tuple[str, ...]:
+    """The features that the lasso left out of every term."""
+    encoder, coefficients = learned.problem.basis.encoder, learned.solution.theta[1:]
+    terms = (term for term, columns in encoder.columns.items() if coefficients[columns].any())
+    kept = {feature.name for term in terms for feature in encoder.features_of(term)}
+    return tuple(each.name for each in encoder.features if learned.choice.objective.l1 and each.name not in kept)
+
+
+def correlations(problem: Problem, profile: Profile) -> dict[str, float]:
+    """Pearson's r of each number that varies with the target itself, never its logarithm."""
+    encoder = problem.basis.encoder
+    if problem.basis.log_target or not encoder.intercept or len(encoder.straight) < len(encoder.numbers):
+        problem = Problem(problem.subset, Basis.of(profile))
+    summary = problem.summary
+    covariances = summary.products_with(TARGET) / summary.weight - summary.means[TARGET] * summary.means
+    return {
+        feature.name: float(
+            np.clip(covariances[at] / np.sqrt(summary.variances[TARGET] * summary.variances[at]), -1, 1)
+        )
+        for at, feature in enumerate(problem.basis.encoder.numbers, FIRST_TERM)
+        if summary.variances[TARGET] and summary.variances[at]
+    }
+
+
+def summaries(
+    features: Sequence[Feature], learned: Learned, sample: Block, correlations: Mapping[str, float]
+) -> tuple[FeatureSummary, ...]:
+    paired = any(len(term.features) > 1 for term in learned.problem.basis.encoder.terms)
+    effects = _effects_with_pairs(learned, sample) if paired else _effects(learned)
+    return tuple(_summary(each, correlations.get(each.name), effects[each.name]) for each in features)
+
+
+def _summary(feature: Feature, pearson_r: float | None, effect: float | None) -> FeatureSummary:
+    shared = feature.name, feature.kind, feature.nullable, pearson_r, effect
+    if isinstance(feature, CategoryFeature):
+        return FeatureSummary(*shared, levels=feature.levels)
+    return FeatureSummary(*shared, mean=feature.mean, low=feature.low, high=feature.high)

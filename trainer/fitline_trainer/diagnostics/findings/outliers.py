@@ -1,0 +1,167 @@
+"""Rows far from the line, and rows that pull it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fitline_models.core.arrays import Floats, Ints
+from fitline_models.core.errors import Remedy
+from fitline_models.core.text import listing
+from fitline_models.model.record import Finding
+from fitline_models.model.terms.formula import is_auto
+from fitline_trainer.design.batch import FIRST_TERM, ONE, PARAMETERS, TARGET, TERMS
+from fitline_trainer.design.dataset import Block
+from fitline_trainer.design.subset import join
+from fitline_trainer.diagnostics.findings.context import DiagnosticContext
+from fitline_trainer.diagnostics.residuals import Review
+from fitline_trainer.evaluation.inference import covariance_factor
+from fitline_trainer.selection.terms import QUICK
+from fitline_trainer.solvers.gram import Gram, Hessian, Standard
+from fitline_trainer.solvers.learning import Learned
+from fitline_trainer.solvers.poisson import working_problem
+from fitline_trainer.solvers.problem import Problem
+from fitline_trainer.solvers.squared import rough_least_squares
+from fitline_trainer.solvers.whitening import whiten
+
+FALSE_ALARMS = 0.005  # The chance that normal noise puts any row of a table past the cut.
+MOVED = 0.1  # Of the other rows' squared error: what outliers must add to it to be worth a finding.
+HANDFUL = 10
+PULLING_LEVERAGE = 0.95
+ROUNDING = 1e-9  # A residual this small beside the target's range is no residual.
+
+
+@dataclass(frozen=True)
+class Outliers:
+    rows: Block  # The worst first.
+    far: Ints  # Positions.
+    pulling: Ints
+    complete: bool  # Whether every row was looked at, not only a sample and the suspects.
+    fanning: bool  # Whether the noise grows with the prediction, which makes large rows look like outliers.
+
+
+def find_outliers(fit: DiagnosticContext) -> Outliers:
+    learned, review = fit.learned, fit.review
+    if learned.problem.basis.counts:  # Large counts are noisier by nature, which the working least squares allows for.
+        learned = replace(learned, problem=working_problem(learned.problem, learned.solution.theta))
+        review = replace(review, mean_square=learned.problem.summary.mean_square(learned.solution.theta))
+    rows = join([review.suspects, review.sample])
+    rows = rows.take(np.unique(rows.positions, return_index=True)[1])
+    sizes = _sizes(learned, review, rows, fit.parameters)
+    pulling = _number_leverage(learned, rows) > PULLING_LEVERAGE
+    order = np.argsort(-np.where(pulling, np.inf, sizes), kind="stable")
+    marked = order[(pulling | (sizes > 1))[order]]
+    far = rows.positions[marked[~pulling[marked]]]
+    complete, fanning = len(rows.rows) == learned.problem.rows, len(far) > 0 and _fans_out(learned, review.sample)
+    return Outliers(rows.take(marked), far, rows.positions[pulling], complete, fanning)
+
+
+def _fans_out(learned: Learned, sample: Block) -> bool:
+    """Whether the third of the rows with the highest predictions has twice the noise of the lowest third."""
+    batch = learned.problem.basis.encode(sample)
+    if len(batch) < 60:
+        return False
+    residuals = batch.residuals(learned.solution.theta)
+    low, _, high = np.array_split(residuals[np.argsort(batch.dense[:, TARGET] - residuals)], 3)
+    return bool(np.median(np.abs(high - np.median(high))) > 2 * np.median(np.abs(low - np.median(low))))
+
+
+def _sizes(learned: Learned, review: Review, rows: Block, parameters: int) -> Floats:
+    """Each row's studentised residual, over the largest that chance would give among so many rows."""
+    from scipy.special import stdtrit
+
+    problem, count = learned.problem, learned.problem.rows
+    freedom = count - parameters - 1
+    if freedom < 3:
+        return np.zeros(len(rows.rows))
+    batch, sampled = problem.basis.encode(rows), np.isin(rows.positions, review.sample.positions)
+    weights, residuals = (batch.row_weights * count / problem.summary.weight, batch.residuals(learned.solution.theta))
+    squares, unexplained = review.mean_square * count, np.ones(len(batch))
+    if learned.is_exact_least_squares:
+        # A row draws the line towards itself by its leverage, which hides that much of its residual.
+        factor = np.insert(covariance_factor(problem), 0, 0.0, axis=0)
+        unexplained = np.maximum(1 - weights * np.square(batch.times(factor)).sum(axis=1), 1e-6)
+    else:
+        residuals -= np.median(residuals[sampled])
+    misses = np.where(np.abs(residuals) > ROUNDING, np.abs(residuals) / np.sqrt(unexplained), 0.0)
+    doubt = _doubt_of_fills(learned, rows)
+
+    def studentised(weights: Floats, squares: float) -> Floats:
+        sizes = misses * np.sqrt(weights)
+        noise = np.sqrt(np.maximum(squares - sizes**2, 0.0) / freedom)  # Without the row itself.
+        if freedom >= max(15, 3 * parameters):
+            # Several outliers hide each other in a mean square, but not in a median. Allow for its own error.
+            robust = np.median(sizes[sampled]) / 0.6745 * (1 + 3 / np.sqrt(min(freedom, sampled.sum()))) * 1.1
+            noise = np.minimum(noise, robust)
+        return np.asarray(sizes / np.maximum(np.sqrt(noise**2 + weights * doubt), ROUNDING))
+
+    sizes = studentised(weights, squares)
+    if batch.weights is not None:
+        # Weights may be precisions, or only say how much rows matter. An outlier is far on both readings.
+        sizes = np.minimum(sizes, studentised(np.ones(len(batch)), np.square(misses[sampled]).mean() * count))
+    return np.asarray(sizes / -stdtrit(freedom, FALSE_ALARMS / (2 * count)))
+
+
+def _doubt_of_fills(learned: Learned, rows: Block) -> Floats:
+    """The variance that a row's prediction lacks because means stand in for its missing numbers."""
+    count = len(straight := learned.problem.basis.encoder.straight)
+    variances = learned.problem.summary.variances[TERMS][:count]
+    return np.asarray(
+        np.isnan(rows.rows.numbers[:, straight]) @ (learned.solution.theta[1 : 1 + count] ** 2 * variances)
+    )
+
+
+def _number_leverage(learned: Learned, rows: Block) -> Floats:
+    """Among the plain numbers only: a rare category or a high power always rests on a few rows."""
+    problem = learned.problem
+    encoder = problem.basis.encoder
+    measures = [at for at, number in enumerate(encoder.straight, FIRST_TERM) if not encoder.numbers[number].binary]
+    kept = [TARGET, ONE, *measures]
+    if not measures or problem.rows < 5 * (len(kept) - 1):
+        return np.zeros(len(rows.rows))
+    summary = Gram(problem.summary.products[np.ix_(kept, kept)], problem.rows)
+    hessian, batch = (
+        Hessian(Standard.of(summary, intercept=True), summary.moments[PARAMETERS, PARAMETERS]),
+        problem.basis.encode(rows),
+    )
+    distances = np.square(batch.dense[:, kept[1:]] @ hessian.lift(whiten(hessian).factor)).sum(axis=1)
+    return np.asarray(batch.weighted(1 + distances) / summary.weight)
+
+
+def _matter(fit: DiagnosticContext, rows: Block) -> bool:
+    """Whether a handful of rows hold a quarter of the squared error, or any move the fit by much of its noise."""
+    problem, theta = fit.learned.problem, fit.learned.solution.theta
+    batch = problem.basis.encode(rows)
+    theirs = batch.weighted(np.square(problem.basis.residuals(batch, theta))).sum()
+    if len(batch) <= HANDFUL and theirs > fit.review.mean_square * problem.summary.weight / 4:
+        return True
+    if fit.recipe.loss != "squared" or problem.basis.encoder.size > QUICK.columns:
+        return False
+    summary = Gram(problem.summary.products - batch.cross_products(batch.weights), problem.rows - len(batch))
+    objective = fit.learned.choice.objective.for_target_over(problem.basis.target.scale)
+    without = rough_least_squares(Problem(problem.subset, problem.basis, summary), objective)
+    return summary.mean_square(theta) > (1 + MOVED) * summary.mean_square(without)
+
+
+def outlier_findings(fit: DiagnosticContext, outliers: Outliers) -> Iterator[Finding]:
+    if not (len(outliers.pulling) or (len(outliers.far) and _matter(fit, outliers.rows))):
+        return
+
+    def named(positions: Ints) -> str:
+        places = [fit.dataset.locate(int(position)) for position in positions[:5]]
+        more = f"{'' if outliers.complete else 'at least '}{len(positions) - 5:,} more"
+        return listing(places + [more] * (len(positions) > 5))
+
+    parts = []
+    if len(outliers.far):
+        parts.append(f"Far from the fitted line: {named(outliers.far)}.")
+    if len(outliers.pulling):
+        parts.append(f"So far from the other rows that the line must pass there: {named(outliers.pulling)}.")
+    rows = "that row" if len(outliers.far) + len(outliers.pulling) == 1 else "those rows"
+    may_resist = len(outliers.far) and fit.recipe.loss == "squared" and not (fit.recipe.cluster or is_auto(fit.recipe))
+    gain = fit.gain_from(loss="huber") if may_resist else None
+    resisting = f", or train again with --loss huber: it cut the error by {gain:.0%}" if gain else ""
+    parts.append(f"Check {rows} for mistakes{resisting}.")
+    if outliers.fanning:
+        parts.append("The errors grow with the prediction, so a far row may only be a large one.")
+    yield Finding("outliers", " ".join(parts), remedies=(Remedy("loss", "huber"),) if gain else ())

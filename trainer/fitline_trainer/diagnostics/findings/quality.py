@@ -1,0 +1,154 @@
+"""Whether the model fits too little, too much, or not all the way."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from fitline_models.core.errors import Remedy
+from fitline_models.core.metrics import Errors
+from fitline_models.core.text import counted, quote, quoted
+from fitline_models.model.recipe import Recipe
+from fitline_models.model.record import Finding
+from fitline_models.reporting.wording import number
+from fitline_trainer.design.batch import TARGET
+from fitline_trainer.design.dataset import Block
+from fitline_trainer.diagnostics.findings.context import DiagnosticContext
+from fitline_trainer.evaluation.inference import rank
+from fitline_trainer.evaluation.scoring import HoldoutScore
+from fitline_trainer.selection.selector import outnumbers_rows
+from fitline_trainer.solvers.learning import Learned
+from fitline_trainer.solvers.problem import Problem
+from fitline_trainer.solvers.squared import rough_least_squares
+from fitline_trainer.solvers.textbook import EPOCHS, Run
+
+LITTLE = 0.1  # Of the target's variation explained.
+FALSE_ALARMS = 0.005
+MANY_NEGATIVES = 0.005  # Of the rows. A request for one of fewer still gets its warning.
+
+
+def underfitting_findings(fit: DiagnosticContext) -> Iterator[Finding]:
+    learned, review = fit.learned, fit.review
+    problem, objective = learned.problem, learned.choice.objective
+    variance, freedom = problem.summary.variances[TARGET], problem.rows - fit.parameters
+    if not variance or freedom < 10 or not learned.solution.converged:
+        return
+    explained = 1 - review.mean_square / variance * (problem.rows - 1) / freedom
+    if objective.loss != "squared":  # These ignore outliers or sit off centre on purpose, so compare medians.
+        batch = problem.basis.encode(review.sample)
+        target, residuals = batch.dense[:, TARGET], problem.basis.residuals(batch, learned.solution.theta)
+        before, after = (np.median(np.abs(each - np.median(each))) for each in (target, residuals))
+        explained = max(explained, 1 - (after / before) ** 2 if before else 1.0)
+    if explained < LITTLE:
+        encoder = problem.basis.encoder
+        names = tuple(feature.name for feature in encoder.features)
+        fixes = ["drop --no-intercept"] * (not encoder.intercept)
+        fixes += ["weaken the penalty"] * (bool(objective.l1 or objective.l2) and _best_share(fit.unsmoothed) >= LITTLE)
+        fixes += ["add features"]
+        advice = ", or ".join(fixes)
+        yield Finding(
+            "underfitting",
+            f"The fit on {quoted(names, 4)} explains {max(explained, 0):.0%} of the variation in "
+            f"{quote(problem.basis.target.name)}, little more than a constant would. {advice[0].upper()}{advice[1:]}.",
+            names,
+        )
+
+
+def _best_share(problem: Problem) -> float:
+    """The adjusted R² that the same terms would have without a penalty."""
+    left = problem.summary.mean_square(rough_least_squares(problem)) / problem.summary.variances[TARGET]
+    return float(1 - left * (problem.rows - 1) / max(problem.rows - rank(problem), 1))
+
+
+def overfitting_findings(fit: DiagnosticContext) -> Iterator[Finding]:
+    learned, score = fit.learned, fit.score
+    if outnumbers_rows(fit.columns, fit.recipe, fit.line.rows):
+        yield _forced_ridge(learned, fit.recipe)
+    elif isinstance(score, HoldoutScore) and _gains_from_seeing(learned, fit.review.sample, score):
+        yield from _gap_findings(fit, fit.review.errors, score.errors)
+
+
+def _gains_from_seeing(learned: Learned, sample: Block, trial: HoldoutScore) -> bool:
+    """Whether the held-out rows are fitted much better once they are seen. An outlier among them is not."""
+    held = sample.take(np.flatnonzero(trial.evaluation.holdout.holds(sample.rows, sample.keys, sample.positions)))
+    with np.errstate(all="ignore"):
+        seen, unseen = (
+            Errors.of(held.target, model.predict(held.rows), held.weights).rmse
+            for model in (learned.model, trial.unseen.learned.model)
+        )
+    return unseen > 1.2 * seen
+
+
+def _gap_findings(fit: DiagnosticContext, train: Errors, test: Errors) -> Iterator[Finding]:
+    from scipy.special import fdtri
+
+    encoder, terms = fit.learned.problem.basis.encoder, fit.parameters - 1
+    # With few terms or many rows there is no room to overfit, and a gap is a few odd held-out rows.
+    if terms < max(3, train.rows / 25) or not test.rmse > 1.5 * train.rmse or not train.spread:
+        return
+    kept = (train.rmse / test.rmse) ** 2  # The share of the held-out squared error that training shows too.
+    crowded = 3 * terms >= train.rows - test.rows
+    chance = fdtri(test.rows, max(train.rows - terms - 1, 1), 1 - FALSE_ALARMS)
+    beyond_chance = kept * chance * (1 + terms / train.rows) < 1
+    if test.rmse * np.sqrt(1 - kept) > 0.2 * train.spread and (crowded or beyond_chance):
+        gain = None if fit.recipe.l1 or fit.recipe.l2 == "auto" or fit.recipe.cluster else fit.gain_from(l2="auto")
+        advice = (
+            f"Train again with --l2 auto: it cut the error by {gain:.0%}." if gain else "More rows would curb that."
+        )
+        yield Finding(
+            "overfitting",
+            f"RMSE is {number(test.rmse)} on held-out rows but {number(train.rmse)} on training rows: the "
+            f"{counted(encoder.size, 'term')} of {quoted([each.name for each in encoder.features], 4)} may be "
+            f"following the noise. {advice}",
+            remedies=(Remedy("l2", "auto"),) if gain else (),
+        )
+
+
+def _forced_ridge(learned: Learned, recipe: Recipe) -> Finding:
+    encoder = learned.problem.basis.encoder
+    fewer = "lower --degree" if learned.choice.degree > 1 else "use fewer features"
+    return Finding(
+        "overfitting",
+        f"There are {counted(encoder.size, 'term')} and only "
+        f"{counted(learned.problem.rows, 'row')}, so many fits would be perfect. This is a ridge fit instead, "
+        f"with --l2 {learned.choice.objective.l2:.3g} chosen by cross-validation. "
+        f"Add rows, or {'drop --interactions' if recipe.interactions else fewer}.",
+    )
+
+
+def convergence_findings(fit: DiagnosticContext) -> Iterator[Finding]:
+    run, recipe = fit.learned.solution, fit.recipe
+    if run.converged:
+        return
+    if not isinstance(run, Run):
+        message = "The descent stopped short of the optimum, as terms nearly repeat each other. Try --l2 auto."
+        yield Finding("not_converged", message, remedies=(Remedy("l2", "auto"),))
+        return
+    rate, epochs = run.learning_rate or 0.0, recipe.epochs or EPOCHS
+    gap = f", with a loss {number(100 * run.excess, 2)}% above the least possible" if run.excess < 10 else ""
+    if run.bouncing:
+        advice = f"Its steps are too long to settle: try --learning-rate {rate / 5:.2g} --epochs {5 * epochs}"
+    else:
+        fixes = ["drop --no-scale"] * recipe.no_scale
+        fixes += [f"try --learning-rate {run.default_rate:g}"] * (2 * rate < run.default_rate) + ["raise --epochs"]
+        advice = f"It was still on its way: {', '.join(fixes)}"
+    yield Finding(
+        "not_converged",
+        f"The descent stopped short of the optimum after {counted(epochs, 'epoch')} at a learning rate of "
+        f"{rate:g}{gap}. {advice}, or use --optimizer auto.",
+    )
+
+
+def negative_findings(fit: DiagnosticContext, missed_terms: Sequence[Finding]) -> Iterator[Finding]:
+    negatives, lowest, name = fit.review.negatives, fit.setting.lowest_target, fit.columns.target.name
+    if lowest < 0 or negatives < max(2, MANY_NEGATIVES * fit.line.rows):
+        return
+    remedy, advice = Remedy("term", "auto"), "--term auto never does."
+    if not any(remedy in each.remedies for each in missed_terms):
+        changes: dict[str, Any] = {"log_target": True} if lowest else {"loss": "poisson", "quantile": None}
+        if gain := fit.gain_from(**changes):
+            option = "--log-target" if lowest else "--loss poisson"
+            remedy = Remedy("log_target", "true") if lowest else Remedy("loss", "poisson")
+            advice = f"Train again with {option}, which never does: it cut the error by {gain:.0%}."
+    message = f"{quote(name)} is never negative, but the model predicts below 0 for {counted(negatives, 'row')}."
+    yield Finding("negative_predictions", f"{message} {advice}", (name,), (remedy,))

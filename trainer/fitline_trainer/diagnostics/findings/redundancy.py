@@ -1,0 +1,121 @@
+"""Features that repeat each other, or repeat the target."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from fitline_models.core.arrays import Floats, Mask
+from fitline_models.core.errors import Remedy
+from fitline_models.core.text import quote, quoted
+from fitline_models.model.record import Finding
+from fitline_trainer.design.batch import FIRST_TERM, PARAMETERS, TARGET
+from fitline_trainer.diagnostics.findings.context import DiagnosticContext
+from fitline_trainer.diagnostics.residuals import SAMPLE_ROWS
+from fitline_trainer.evaluation.inference import rank
+from fitline_trainer.solvers.gram import Gram, Hessian, Standard
+from fitline_trainer.solvers.problem import Problem
+from fitline_trainer.solvers.squared import rough_least_squares
+from fitline_trainer.solvers.whitening import whiten
+
+INFLATION = 100  # The variance inflation factor past which a number is nearly a mix of the others.
+PERFECT = 1e-6  # Of the target's variance left unexplained.
+NEAR_COPY = 0.9999  # Pearson's r.
+
+
+def collinear_findings(fit: DiagnosticContext) -> Iterator[Finding]:
+    learned, recipe, problem = fit.learned, fit.recipe, fit.unsmoothed
+    if problem.rows <= problem.standard.used.sum():  # Then any terms repeat each other.
+        return
+    ridge = bool(learned.choice.objective.l2 or learned.choice.chosen)
+
+    def repeating(names: tuple[str, ...], cause: str, state: str, how_many: str) -> Finding:
+        outcome = "the penalty shares their effect among them" if ridge else f"those coefficients are {state}"
+        advice = f"Read their effects together, or leave {how_many} out with --exclude."
+        message = f"{quoted(names)} {cause}. Predictions for rows like these are sound, but {outcome}. {advice}"
+        return Finding("collinear", message, names)
+
+    plain = _flat_among_plain_terms(problem)
+    if len(names := _features_along(problem, plain)) > 1:
+        yield repeating(names, "repeat each other exactly", "not determined", "one" if plain.shape[1] == 1 else "some")
+    elif len(names := _features_in(problem, _inflated(problem))) > 1:
+        yield repeating(names, "nearly repeat each other", "unstable", "one")
+    elif not ridge and (names := _features_along(problem, problem.whitening.flat)):
+        fixes = ["a lower --degree"] * (learned.choice.degree > 1) + ["no --interactions"] * recipe.interactions
+        yield Finding(
+            "collinear",
+            f"There are too few distinct values of {quoted(names)} for so many terms. Predictions for rows like these "
+            f"are sound, but some coefficients are not determined. Try {', or '.join(fixes) or 'fewer terms'}.",
+            names,
+        )
+
+
+def _flat_among_plain_terms(problem: Problem) -> Floats:
+    """The undetermined directions that involve no power or product. Only these mean that columns repeat."""
+    derived = np.zeros_like(problem.standard.used)
+    for term, columns in problem.basis.encoder.columns.items():
+        derived[columns] = not term.is_plain
+    flat = problem.whitening.flat
+    along = flat[derived[problem.standard.used]]
+    sizes, turn = np.linalg.eigh(along.T @ along)
+    return np.asarray(flat @ turn[:, sizes < 1e-10])
+
+
+def _features_along(problem: Problem, directions: Floats) -> tuple[str, ...]:
+    terms = np.zeros_like(problem.standard.used)
+    terms[problem.standard.used] = np.linalg.norm(directions, axis=1) > 1e-5
+    return _features_in(problem, terms)
+
+
+def _inflated(problem: Problem) -> Mask:
+    """Among the plain numbers: powers and products are correlated by their nature."""
+    count = len(problem.basis.encoder.straight)
+    inflated = np.zeros_like(problem.standard.used)
+    if problem.rows >= 3 * count + 5:
+        summary = Gram(problem.summary.products[: FIRST_TERM + count, : FIRST_TERM + count], problem.rows)
+        standard = Standard.of(summary, intercept=True)
+        factor = whiten(Hessian(standard, summary.moments[PARAMETERS, PARAMETERS])).factor
+        inflated[:count][standard.used] = np.square(factor).sum(axis=1) > INFLATION
+    return inflated
+
+
+def _features_in(problem: Problem, terms: Mask) -> tuple[str, ...]:
+    encoder = problem.basis.encoder
+    named = {each.name for term, at in encoder.columns.items() if terms[at].any() for each in encoder.features_of(term)}
+    return tuple(feature.name for feature in encoder.features if feature.name in named)
+
+
+def leakage_findings(fit: DiagnosticContext, correlations: Mapping[str, float]) -> Iterator[Finding]:
+    """Judged by plain least squares, so that a penalty or an unfinished descent cannot hide a leak."""
+    problem, target = fit.unsmoothed, fit.columns.target
+    if problem.rows - rank(problem) < 5 or not problem.summary.variances[TARGET]:
+        return
+    names = tuple(name for name, r in correlations.items() if abs(r) >= NEAR_COPY) or _exact_givers(problem)
+    if not names and problem.basis.log_target:
+        names = _exact_givers(_without_logarithm(problem))
+    if names and len(problem.basis.encoder.features) > 1:  # With one feature, an exact line is the point.
+        one = len(names) == 1
+        yield Finding(
+            "leakage",
+            f"{quoted(names)} {'gives' if one else 'give'} {quote(target.name)} almost exactly, as a copy or a part "
+            f"of it would. If {'it is' if one else 'they are'} not known before the target is, use --exclude.",
+            names,
+            tuple(Remedy("exclude", name) for name in names),
+        )
+
+
+def _exact_givers(problem: Problem) -> tuple[str, ...]:
+    """The features that together leave next to nothing of the target, if any do."""
+    variance, theta = problem.summary.variances[TARGET], rough_least_squares(problem)
+    if not variance or problem.summary.mean_square(theta) > PERFECT * variance:
+        return ()
+    needed = np.zeros_like(problem.standard.used)
+    needed[problem.standard.used] = np.abs(problem.standard.coordinates(theta)) > 0.01 * np.sqrt(variance)
+    return _features_in(problem, needed)
+
+
+def _without_logarithm(problem: Problem) -> Problem:
+    """Parts add up to the target itself. A sample shows that as well as all the rows would."""
+    sample = problem.subset.sample(max(SAMPLE_ROWS, 4 * problem.basis.encoder.size))
+    target = replace(problem.basis.target, centre=0.0, scale=float(sample.target.max()))
+    return Problem(problem.subset.holding(sample), replace(problem.basis, target=target, log_target=False))

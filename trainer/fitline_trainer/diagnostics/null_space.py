@@ -1,0 +1,58 @@
+"""What a fit's rows cannot speak for: the mixes of terms that never varied among them."""
+
+import numpy as np
+
+from fitline_models.core.arrays import Floats, Ints
+from fitline_models.model.support import PROBES, Gaps, Support
+from fitline_models.model.terms.features import Column, NumberFeature
+from fitline_trainer.evaluation.inference import rank
+from fitline_trainer.solvers.problem import Problem
+
+_MOST_GAPS = 12  # Each costs every prediction a little. The last one takes all the others.
+_CROWDED = 0.9  # With this many parameters for each row, every new row is in a gap, and its interval allows for that.
+_LINKED = 1e-6
+
+
+def support_of(problem: Problem, target: NumberFeature, weight: Column | None) -> Support:
+    """`problem` has all the rows, and the terms whose gaps count."""
+    crowded = rank(problem) >= _CROWDED * problem.rows
+    return Support(
+        target.low, target.high, weight, problem.summary.weight / problem.rows, None if crowded else _gaps(problem)
+    )
+
+
+def _gaps(problem: Problem) -> Gaps | None:
+    """Gaps among the same features are one, and random mixes of its directions stand for all of them."""
+    encoder, flat, used = problem.basis.encoder, problem.whitening.flat, problem.standard.used
+    owners = [term.features for term, columns in encoder.columns.items() for _ in range(columns.start, columns.stop)]
+    gaps: dict[tuple[int, ...], list[int]] = {}
+    for columns in [*(np.flatnonzero(used)[each] for each in _linked(flat)), *np.flatnonzero(~used)[:, None]]:
+        gaps.setdefault(tuple(sorted({at for column in columns for at in owners[column]})), []).extend(columns)
+    if not gaps:
+        return None
+    if len(rest := list(gaps)[_MOST_GAPS - 1 :]) > 1:
+        columns_left = [column for features in rest for column in gaps.pop(features)]
+        gaps.setdefault(tuple(sorted(set().union(*rest))), []).extend(columns_left)
+
+    random, draws = np.random.default_rng(0), np.zeros((encoder.size, len(gaps), PROBES))
+    for at, chosen in enumerate(gaps.values()):
+        draws[chosen, at] = random.normal(size=(len(chosen), PROBES))
+    moves = draws.reshape(encoder.size, -1)
+    mixes = problem.hessian.lift(flat @ (flat.T @ moves[used]))
+    mixes[1:][~used] = moves[~used]
+    mixes[0] -= problem.summary.moments[1, 2:][~used] @ moves[~used]
+    return Gaps(encoder.terms, mixes, tuple(tuple(encoder.features[at].name for at in each) for each in gaps))
+
+
+def _linked(flat: Floats) -> list[Ints]:
+    """The sets of columns that flat directions tie together. Their projector shows it, whichever basis they are in."""
+    involved = np.flatnonzero(np.square(flat).sum(axis=1) > _LINKED)
+    links = np.abs(flat[involved] @ flat[involved].T) > _LINKED
+    sets, left = [], np.ones(len(involved), np.bool_)
+    while left.any():
+        members = links[left.argmax()]
+        while (grown := links[members].any(axis=0)).sum() > members.sum():
+            members = grown
+        sets.append(involved[members])
+        left &= ~members
+    return sets

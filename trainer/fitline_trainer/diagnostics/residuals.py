@@ -1,0 +1,65 @@
+"""One pass over the rows with the published fit: its errors, and the rows that deserve a closer look."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from fitline_models.core.arrays import Floats, Ints
+from fitline_models.core.metrics import Errors
+from fitline_models.model.families.link import Link
+from fitline_trainer.design.basis import Basis
+from fitline_trainer.design.batch import TERMS
+from fitline_trainer.design.dataset import Block
+from fitline_trainer.design.subset import join
+from fitline_trainer.solvers.learning import Learned
+
+SAMPLE_ROWS = 5_000
+_SUSPECTS_IN_PART = 12
+
+
+@dataclass(frozen=True)
+class Review:
+    errors: Errors
+    mean_square: float  # Of the residuals, in the basis.
+    negatives: int  # Rows whose prediction is below 0.
+    suspects: Block  # In each part, the rows furthest from the line and those with the most unusual numbers.
+    sample: Block
+    fingerprint: str
+
+
+def review(learned: Learned, link: Link) -> Review:
+    problem, subset = learned.problem, learned.problem.subset
+    variances = problem.summary.variances[TERMS][: len(problem.basis.encoder.straight)]
+    precisions = np.divide(1, variances, out=np.zeros_like(variances), where=variances > 0)
+    (errors, squares, negatives, suspects, keys), sample = subset.total_and_sample(
+        partial(_review_block, problem.basis, link, learned.solution.theta, precisions), SAMPLE_ROWS
+    )
+    mean_square = squares / problem.summary.weight
+    if learned.solution.remainder is not None and learned.choice.objective.is_least_squares:
+        mean_square = 2 * learned.solution.objective  # From the refinement, which had more digits.
+    fingerprint = f"{problem.rows}-{keys % 2**64:016x}"
+    return Review(errors, mean_square, negatives, join(suspects), sample, fingerprint)
+
+
+def _review_block(
+    basis: Basis, link: Link, theta: Floats, precisions: Floats, block: Block
+) -> tuple[Errors, float, int, list[Block], int]:
+    pieces = [
+        (basis.residuals(batch, theta), np.square(batch.dense[:, TERMS][:, : len(precisions)]) @ precisions)
+        for batch in basis.batches(block)
+    ]
+    residuals, distances = map(np.concatenate, zip(*pieces, strict=True))
+    fitted = basis.fitted_target(block) - basis.target.scale * residuals
+    predicted = fitted if basis.counts else link.prediction(fitted)
+    weights = 1.0 if block.weights is None else block.weights
+    squares = weights * residuals**2
+    suspects = np.union1d(_largest(squares), _largest(weights * distances))
+    negatives = int((predicted < -1e-9 * basis.target.scale).sum())
+    errors = Errors.of(block.target, predicted, block.weights)
+    return errors, squares.sum(), negatives, [block.take(suspects)], int(block.keys.sum())
+
+
+def _largest(values: Floats) -> Ints:
+    count = min(_SUSPECTS_IN_PART, len(values))
+    return np.argpartition(values, -count)[-count:]

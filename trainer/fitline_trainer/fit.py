@@ -1,0 +1,153 @@
+"""From a dataset to everything that a version holds."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from fitline_models.core.metrics import Errors, finite
+from fitline_models.model.linear_model import Model
+from fitline_models.model.recipe import Recipe
+from fitline_models.model.record import Record, RowCounts, Scores, Training
+from fitline_models.model.terms.features import Feature
+from fitline_models.model.version import Fit
+from fitline_trainer.design.dataset import Dataset
+from fitline_trainer.design.parallel import Pool
+from fitline_trainer.design.profile import profile, widen
+from fitline_trainer.design.subset import Subset
+from fitline_trainer.design.time_index import find_series
+from fitline_trainer.diagnostics import effects, sampling
+from fitline_trainer.diagnostics.findings.context import DiagnosticContext
+from fitline_trainer.diagnostics.findings.examining import all_findings
+from fitline_trainer.diagnostics.findings.outliers import find_outliers
+from fitline_trainer.diagnostics.null_space import support_of
+from fitline_trainer.diagnostics.residuals import review
+from fitline_trainer.diagnostics.standard_errors import StandardErrors, standard_errors
+from fitline_trainer.evaluation.backtest import Backtest
+from fitline_trainer.evaluation.calibration import Calibration, calibrate
+from fitline_trainer.evaluation.evaluator import Evaluator
+from fitline_trainer.evaluation.forecast_intervals import calibrate_forecast, quantile_shift
+from fitline_trainer.evaluation.inference import Inference
+from fitline_trainer.evaluation.timeline import timeline
+from fitline_trainer.progress import Progress, Stages
+from fitline_trainer.selection.selector import Setting, check_model, starting_spec
+from fitline_trainer.solvers.history import History
+from fitline_trainer.solvers.learning import best_constant
+from fitline_trainer.solvers.problem import Problem
+from fitline_trainer.solvers.solving import Solved, solve_choice
+from fitline_trainer.solvers.units import Units
+
+
+def fit_dataset(
+    dataset: Dataset, recipe: Recipe, pool: Pool, progress: Progress, earlier: Sequence[Feature] = ()
+) -> Fit:
+    """The result keeps accepting every null and label that the features `earlier` accepted."""
+    stages = Stages(progress, len(dataset.parts))
+    everything = Subset(dataset.parts, pool, dataset.rows_used, tick=stages.tick)
+
+    stages.begin("Preparing", 0.65)
+    columns = profile(everything, dataset.features, dataset.target)
+    check_model(columns, recipe)
+    line = Problem(everything, starting_spec(recipe).basis(columns, recipe))
+    setting = Setting(recipe, columns.target.low, time_index := find_series(everything, columns.features))
+    judge = Evaluator(dataset, columns, line, setting)
+    choice = judge.choose(recipe)
+
+    stages.begin("Fitting", 0.78)
+    basis = choice.basis(columns, recipe)
+    history = History(basis, choice.objective, recipe.log_every, progress)
+    solved = solve_choice(line if basis == line.basis else Problem(everything, basis), choice, recipe, history)
+
+    stages.begin("Scoring", 0.9)
+    score = judge.score(recipe, choice)
+    latest, plain = judge.latest(score), judge.plain_line()
+    tested = score if isinstance(score, Backtest) else None
+    if tested:
+        solved = solved.shifted(quantile_shift(tested.origins, recipe))
+    learned, model = solved.learned, _widened(solved.model, earlier)
+
+    stages.begin("Checking", 0.99)
+    fit = DiagnosticContext(dataset, columns, setting, score, learned, line, reviewed := review(learned, model.link))
+    outliers, correlations = find_outliers(fit), effects.correlations(line, columns)
+    units, names, calibration = Units(basis), model.encoder.term_names, _calibration(fit)
+    raw = units.exactly(learned.solution)
+    errors = standard_errors(learned, reviewed, recipe, units, raw, time_index.number if time_index else None)
+    held_out = score.errors.rows if score else 0
+    record = Record(
+        target=dataset.target,
+        features=effects.summaries(model.features, learned, reviewed.sample, correlations),
+        intercept=float(raw[0]),
+        coefficients=dict(zip(names, raw[1:].tolist(), strict=True)),
+        intercept_estimate=errors.estimates[0] if errors.estimates and model.encoder.intercept else None,
+        estimates=dict(zip(names, errors.estimates[1:], strict=False)),
+        droppable=effects.droppable(learned),
+        metrics=_scores(fit, plain, latest, calibration),
+        rows=RowCounts(dataset.rows_read, dataset.rows_used, dataset.rows_read - dataset.rows_used, held_out),
+        training=_training(solved, recipe, history.epoch, errors),
+        findings=all_findings(fit, correlations, outliers),
+        recipe=recipe,
+        fingerprint=reviewed.fingerprint,
+        series=(time_index.series if tested else replace(time_index.series, origins=0)) if time_index else None,
+    )
+    points = not recipe.no_points
+    return Fit(
+        record=record,
+        model=model,
+        constant=best_constant(everything, columns, choice.objective),
+        uncertainty=calibration.uncertainty,
+        evaluation=score.evaluation if score else None,
+        history=history.steps(),
+        reference=sampling.reference(model, reviewed.sample),
+        points=sampling.points(model, reviewed.sample, outliers.rows) if points else None,
+        timeline=timeline(everything, reviewed.sample, time_index, model, tested, points) if time_index else None,
+        support=support_of(fit.unsmoothed, columns.target, dataset.weight),
+    )
+
+
+def _widened(model: Model, earlier: Sequence[Feature]) -> Model:
+    features = tuple(widen(feature, earlier) for feature in model.features)
+    return replace(model, encoder=replace(model.encoder, features=features)) if earlier else model
+
+
+def _scores(
+    fit: DiagnosticContext, line: Errors | None, latest: tuple[Errors, Errors] | None, calibration: Calibration
+) -> Scores:
+    score = fit.score
+    return Scores(
+        train=fit.review.errors.metrics,
+        test=score.errors.metrics if score else None,
+        baseline=score.baseline.metrics if score else None,
+        latest=latest[0].metrics if latest else None,
+        latest_baseline=latest[1].metrics if latest else None,
+        coverage=calibration.coverage,
+        line=line.metrics if line else None,
+        last_season=score.last_season.metrics if isinstance(score, Backtest) else None,
+    )
+
+
+def _calibration(fit: DiagnosticContext) -> Calibration:
+    score, time_index = fit.score, fit.setting.time_index
+    inference = Inference.of(fit.learned, fit.review.mean_square)
+    if not isinstance(score, Backtest):
+        return calibrate(fit.learned, inference, fit.review.sample, score.unseen if score else None, fit.recipe)
+    if inference and fit.recipe.errors == "classical":
+        return Calibration(inference.uncertainty, None)
+    assert time_index
+    return calibrate_forecast(score, time_index, fit.recipe)
+
+
+def _training(solved: Solved, recipe: Recipe, epochs: int, errors: StandardErrors) -> Training:
+    solution, choice, link = solved.learned.solution, solved.learned.choice, solved.model.link
+    scale = solved.learned.problem.basis.target.scale
+    return Training(
+        optimizer=recipe.optimizer,
+        epochs=epochs,
+        converged=solution.converged,
+        objective=finite(choice.objective.in_target_units(solution.objective, scale)),
+        degree=choice.degree,
+        l1=choice.objective.l1,
+        l2=choice.objective.l2,
+        learning_rate=solution.learning_rate,
+        rule=solution.rule,
+        errors=errors.method,
+        log_scale=link.log,
+        mean_factor=link.mean_factor,
+    )

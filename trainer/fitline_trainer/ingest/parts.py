@@ -1,0 +1,148 @@
+"""The last pass, and the dataset's parts: segments, or runs of short ones, in the form that the regressor takes."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import accumulate
+
+import numpy as np
+
+from fitline_models.core.arrays import Floats, Ints, Keys, Mask
+from fitline_models.core.rows import Labels, Rows
+from fitline_models.core.text import fold
+from fitline_models.io.cells.places import Place, Places
+from fitline_models.model.holdout import label_keys, row_keys
+from fitline_models.model.terms.features import Column
+from fitline_trainer.design.dataset import Block
+from fitline_trainer.design.parallel import Pool
+from fitline_trainer.ingest.segments import Segment
+from fitline_trainer.ingest.spill import Arrays, cache_of
+
+FEWEST_ROWS = 10_000
+ENOUGH_CELLS = 400_000  # A wide table's part is worth a task with fewer rows.
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What all parts share. Columns are named by their keys."""
+
+    features: tuple[Column, ...]
+    values: tuple[tuple[str | None, ...], ...]  # Of each category.
+    target: Column
+    weight: Column | None
+    cluster: Column | None
+    hashed: tuple[Column, ...] | None  # What the rows' keys are made of, if not of the features.
+
+    @cached_property
+    def quantities(self) -> list[Column]:
+        return [column for column in self.features if column.kind != "category"]
+
+    @cached_property
+    def codes(self) -> list[dict[str | None, int]]:
+        """Of each category's folded labels."""
+        return [{label and fold(label): code for code, label in enumerate(each)} for each in self.values]
+
+
+class _UsableRows:
+    """Of one segment."""
+
+    def __init__(self, layout: Layout, segment: Segment, used: int) -> None:
+        self._layout, self._cells, self._used = layout, segment.open(), used
+        whole = used == segment.stop - segment.start
+        self._rows: Mask | slice = slice(None) if whole else self._cells.usable(layout.target, layout.weight)
+
+    def quantities(self, column: Column) -> Floats:
+        return self._cells.quantities(column)[self._rows]
+
+    def labels(self, column: Column) -> Labels:
+        texts = self._cells.texts(column.name).take(self._rows)
+        return Labels(texts.codes, tuple(map(column.spelling.label, texts.values.to_list())))
+
+    def read(self, columns: Sequence[Column]) -> Rows:
+        quantities = [each for each in columns if each.kind != "category"]
+        if (numbers := self.view(quantities)) is None:
+            numbers = np.empty((self._used, len(quantities)), order="F")
+            for into, column in zip(numbers.T, quantities, strict=True):
+                into[:] = self.quantities(column)
+        labels = tuple(self.labels(each) for each in columns if each.kind == "category")
+        return Rows(numbers, labels, self.quantities(self._layout.target))
+
+    def view(self, columns: Sequence[Column]) -> Floats | None:
+        """A clean table's numbers are already in the cache as they are needed."""
+        return self._cells.view(columns) if isinstance(self._rows, slice) else None
+
+    def arrays(self) -> tuple[Ints, Keys, Floats, Floats, Keys, Ints, Floats]:
+        """The lines, keys, target, weights, clusters, codes and numbers. Each has its rows along the last axis."""
+        layout, rows = self._layout, self.read(self._layout.features)
+        keys = row_keys(layout.hashed, self.read(layout.hashed)) if layout.hashed else row_keys(layout.features, rows)
+        weights = self.quantities(layout.weight) if layout.weight else np.empty(0)
+        clusters = label_keys("", self.labels(layout.cluster)) if layout.cluster else np.empty(0, np.uint64)
+        codes = np.empty((len(rows.labels), self._used), np.int32)
+        for into, labels, known in zip(codes, rows.labels, layout.codes, strict=True):
+            np.array([known[label and fold(label)] for label in labels.values], np.int32).take(labels.codes, out=into)
+        lines = self._cells.places.lines[self._rows]
+        return lines, keys, self.quantities(layout.target), weights, clusters, codes, rows.numbers.T
+
+
+@dataclass(frozen=True)
+class CachedPart:
+    layout: Layout
+    segments: tuple[tuple[Segment, int], ...]  # Each with its count of usable rows.
+    start: int  # The position of its first row.
+
+    @property
+    def home(self) -> int:
+        return self.segments[0][0].home
+
+    def load(self) -> Block:
+        layout = self.layout
+        _lines, keys, target, weights, clusters, codes, *copied = self._arrays()
+        numbers = copied[0].T if copied else self._view()
+        assert numbers is not None
+        return Block(
+            Rows(numbers, tuple(map(Labels, codes, layout.values)), target),
+            weights if layout.weight else None,
+            keys,
+            np.arange(self.start, self.start + len(keys)),
+            clusters if layout.cluster else None,
+        )
+
+    def _view(self) -> Floats | None:
+        return None if self.segments[1:] else _UsableRows(self.layout, *self.segments[0]).view(self.layout.quantities)
+
+    def _arrays(self) -> Arrays:
+        return cache_of(self.segments[0][0].reading.run).remember(("part", self.start), self._build)
+
+    def _build(self) -> Arrays:
+        built = [_UsableRows(self.layout, *each).arrays() for each in self.segments]
+        if self._view() is not None:
+            return built[0][:-1]
+        for segment, _ in self.segments:
+            segment.forget()
+        return [np.concatenate(arrays, axis=-1) for arrays in zip(*built, strict=True)] if built[1:] else built[0]
+
+    def place(self, position: int) -> Place:
+        row, ends = position - self.start, list(accumulate(used for _, used in self.segments))
+        return Places(self.segments[bisect_right(ends, row)][0].piece, self._arrays()[0])[row]
+
+
+def cut_parts(layout: Layout, segments: Sequence[tuple[Segment, int]]) -> Iterator[CachedPart]:
+    enough = min(FEWEST_ROWS, ENOUGH_CELLS // len(layout.features))
+    waiting: list[tuple[Segment, int]] = []
+    start = rows = 0
+    for index, (segment, used) in enumerate(segments, 1):
+        waiting.append((segment, used))
+        rows += used
+        if rows >= enough or index == len(segments):
+            yield CachedPart(layout, tuple(waiting), start)
+            waiting, start, rows = [], start + rows, 0
+
+
+def build(part: CachedPart) -> None:
+    part.load()
+
+
+def place_of(position: int, parts: Sequence[CachedPart], pool: Pool) -> Place:
+    part = parts[bisect_right(parts, position, key=lambda part: part.start) - 1]
+    return next(pool.map(partial(CachedPart.place, position=position), [part]))

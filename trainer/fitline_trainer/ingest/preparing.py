@@ -1,0 +1,141 @@
+"""The passes, in order."""
+
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+
+from fitline_models.io.tables.table import Table
+from fitline_models.model.recipe import Recipe
+from fitline_models.model.terms.features import Column, Feature
+from fitline_trainer.design.cluster import Cluster
+from fitline_trainer.design.dataset import Dataset
+from fitline_trainer.design.parallel import Pool
+from fitline_trainer.ingest.column_types import Schema, TypeInference, given_spellings, schema_of
+from fitline_trainer.ingest.findings import Narrator, columns_skipped
+from fitline_trainer.ingest.parts import Layout, build, cut_parts, place_of
+from fitline_trainer.ingest.roles import assign_roles, default_roles
+from fitline_trainer.ingest.scanning import Scan, scan
+from fitline_trainer.ingest.segments import Reading
+from fitline_trainer.ingest.skipping import Skipper
+from fitline_trainer.ingest.spill import discard
+from fitline_trainer.ingest.statistics import table_statistics
+from fitline_trainer.ingest.validation import refuse_bad_rows, refuse_bad_values
+from fitline_trainer.ingest.vocabulary import Vocabulary, learn_vocabulary
+from fitline_trainer.progress import Progress
+
+
+@contextmanager
+def prepare(
+    table: Table, recipe: Recipe, pool: Pool, progress: Progress, earlier: Sequence[Feature] = ()
+) -> Iterator[Dataset]:
+    """The dataset, whose parts can be loaded until the context ends. `earlier` are the live features."""
+    intake = _Intake(table, recipe, earlier, pool, progress)
+    try:
+        yield intake.dataset()
+    finally:
+        discard(intake.run)
+        if isinstance(pool, Cluster):
+            pool.everywhere(partial(discard, intake.run))
+
+
+class _Intake:
+    def __init__(
+        self, table: Table, recipe: Recipe, earlier: Sequence[Feature], pool: Pool, progress: Progress
+    ) -> None:
+        self._table, self._recipe, self._roles = table, recipe, assign_roles(table, recipe, earlier)
+        self._pool, self._progress = pool, progress
+        self.run = uuid.uuid4().hex
+
+    def _stage(self, name: str, start: float, stop: float) -> Callable[[float], None]:
+        self._progress.advance(name, start)
+        return lambda done: self._progress.advance(name, start + done * (stop - start))
+
+    def dataset(self) -> Dataset:
+        table, recipe, roles, pool = self._table, self._recipe, self._roles, self._pool
+        schema, scanned = self._scan()
+        statistics, segments = table_statistics(schema, scanned.segments, pool, self._stage("Checking", 0.4, 0.45))
+        refuse_bad_rows(table.name, schema, statistics, recipe, bool(roles.earlier))
+
+        vocabularies = {
+            each.name: learn_vocabulary(texts, each.spelling, roles.earlier.get(each.name))
+            for each in (*schema.candidates, *schema.key_only)
+            if each.kind == "category" and (texts := statistics.texts[each.name].counts()) is not None
+        }
+        skipper = Skipper(table, statistics, vocabularies)
+        skipped = skipper.skipped(schema.candidates, roles, recipe)
+        read_as = _spelt((each for each in schema.candidates if each.name not in skipped), vocabularies)
+        refuse_bad_values(schema, read_as, statistics, recipe)
+        features = tuple(_remembered(each, roles.earlier.get(each.name)) for each in read_as)
+
+        useful = _spelt((each for each in schema.by_default if not skipper.reason(each)), vocabularies)
+        hashed = None if not useful or set(useful) == set(read_as) else useful
+        values = tuple(vocabularies[each.name].values for each in read_as if each.kind == "category")
+        cluster = Column(roles.cluster, "category") if roles.cluster else None
+        layout = Layout(read_as, values, schema.target, schema.weight, cluster, hashed)
+        parts, advance = tuple(cut_parts(layout, segments)), self._stage("Checking", 0.45, 0.5)
+        for done, _ in enumerate(pool.map(build, parts), 1):
+            advance(done / len(parts))
+
+        narrator = Narrator(several_files=len({piece.file for piece in table.pieces}) > 1)
+        missing = [(vocabularies if c.kind == "category" else statistics.ranges)[c.name].missing for c in read_as]
+        unused = tuple(each.name for each in useful if each.name in roles.unused)
+        pooled = {each.name: why for each in read_as if (why := skipper.reason(each)) == "rare labels"}
+        findings = (
+            *narrator.missing_values(
+                list(zip(features, missing, strict=True)), statistics, roles.target, scanned.short_rows
+            ),
+            *columns_skipped(skipped | pooled, () if recipe.feature else unused),
+            *narrator.rows_dropped(statistics, roles.target),
+        )
+        return Dataset(
+            features,
+            schema.target,
+            parts,
+            statistics.read,
+            statistics.used,
+            findings,
+            locate=lambda position: narrator.where(place_of(position, parts, pool)),
+            weight=schema.weight,
+            keyed_by_features=hashed is None,
+            unused=unused,
+        )
+
+    def _scan(self) -> tuple[Schema, Scan]:
+        """A second scan reads as text the columns whose spelling turns out to matter."""
+        table, recipe, roles = self._table, self._recipe, self._roles
+        default = default_roles(table, recipe, roles)
+        keys = tuple(dict.fromkeys((*roles.keys, *default.keys)))
+        given = given_spellings(keys, recipe, roles)
+
+        def read(as_text: frozenset[str], start: float, stop: float) -> tuple[Scan, list[TypeInference]]:
+            reading = Reading(
+                self.run, keys, as_text, twice=() if table.delimiter else tuple(sorted(roles.categorical))
+            )
+            scanned = scan(table, reading, given, self._pool, self._stage("Reading", start, stop))
+            return scanned, [TypeInference(table, recipe, each, given, scanned.evidence) for each in (roles, default)]
+
+        declared = table.categories.intersection(keys).difference(roles.earlier, [roles.target, roles.weight])
+        scanned, (ours, usual) = read(roles.categorical | declared, 0.0, 0.35)
+        if unsure := ours.unsure() | usual.unsure():
+            for segment in scanned.segments:
+                segment.forget()
+            scanned, (ours, usual) = read(roles.categorical | declared | unsure, 0.35, 0.4)
+        return schema_of(table, ours, usual), scanned
+
+
+def _spelt(columns: Iterable[Column], vocabularies: Mapping[str, Vocabulary]) -> tuple[Column, ...]:
+    return tuple(
+        replace(each, spelling=vocabularies[each.name].spelling) if each.kind == "category" else each
+        for each in columns
+    )
+
+
+def _remembered(column: Column, earlier: Feature | None) -> Column:
+    """A client's 1,234 or 01/02/2024 must mean to the new version what it meant to the live one."""
+    if earlier is None:
+        return column
+    was = earlier.spelling
+    spelling = replace(column.spelling, decimal=was.decimal, date_order=was.date_order or column.spelling.date_order)
+    return Column(earlier.name, column.kind, spelling)

@@ -1,0 +1,169 @@
+"""A piece is parsed once. Its cells then wait in the cache, in segments of a handy length."""
+
+import io
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import compress, pairwise
+from operator import not_
+
+import numpy as np
+import polars as pl
+
+from fitline_models.core.arrays import Floats, Ints, Mask
+from fitline_models.io.cells.dictionary import DictionaryArray, encode
+from fitline_models.io.cells.parsing import as_text, cells_of, read_quantities, without_codes
+from fitline_models.io.cells.places import Places
+from fitline_models.io.tables.table import Cells, Piece
+from fitline_models.model.terms.features import Column
+from fitline_trainer.ingest.spill import Arrays, cache_of
+
+MOST_ROWS = 150_000  # Threads that work on fewer spend their time handing each other the GIL.
+_LABELS = "\0labels"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One way of reading a table's pieces, for one training."""
+
+    run: str
+    keys: tuple[str, ...]
+    as_text: frozenset[str]
+    twice: tuple[str, ...] = ()  # Kept as labels and as values: a 32-bit 1.8 or a duration is not its label's number.
+
+    @property
+    def cached_keys(self) -> tuple[str, ...]:
+        return (*self.keys, *(key + _LABELS for key in self.twice))
+
+    def parse(self, piece: Piece) -> tuple[Cells, dict[str, pl.Series | DictionaryArray]]:
+        """By cached key: numbers as they are, and all else encoded."""
+        cells = piece.read(self.keys, self.as_text.difference(self.twice))
+        columns = {key: cells_of(cells.frame, key) for key in self.keys}
+        if self.twice:
+            labels = piece.read(self.twice, self.twice).frame
+            columns |= {key + _LABELS: cells_of(labels, key) for key in self.twice}
+        return cells, {key: column if _is_double(column) else encode(column) for key, column in columns.items()}
+
+
+@dataclass(frozen=True)
+class Segment:
+    reading: Reading
+    piece: Piece
+    home: int  # The piece's index in the table.
+    start: int
+    stop: int
+    ends_file: bool = False
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        return self.home, self.start, self.reading.as_text
+
+    def open(self) -> "OpenSegment":
+        cache = cache_of(self.reading.run)
+        if (arrays := cache.get(self.key)) is None:  # Another process parsed it.
+            cells, columns = self.reading.parse(self.piece)
+            cache_segments(self.reading, self.home, self.piece, cells.lines, columns)
+            arrays = cache.get(self.key)
+        assert arrays is not None
+        return OpenSegment(self, arrays)
+
+    def forget(self) -> None:
+        cache_of(self.reading.run).forget(self.key)
+
+
+def _is_double(column: pl.Series) -> bool:
+    """Whether a double holds every value exactly. A long integer may turn out to be a label."""
+    if column.dtype.is_integer():
+        return bool((column.cast(pl.Float64).abs() < 2.0**53).all())
+    return column.dtype.is_float()
+
+
+def cache_segments(
+    reading: Reading, index: int, piece: Piece, lines: Ints, columns: Mapping[str, pl.Series | DictionaryArray]
+) -> list[Segment]:
+    ordered = [columns[key] for key in reading.cached_keys]
+    typed = np.array([isinstance(each, pl.Series) for each in ordered])
+    doubles = [each for each in ordered if isinstance(each, pl.Series)]
+    lines = lines.astype(np.min_scalar_type(lines.max(initial=0)))
+    edges = np.linspace(0, len(lines), -(-len(lines) // MOST_ROWS) + 1).astype(int).tolist()
+    segments = [Segment(reading, piece, index, start, stop) for start, stop in pairwise(edges)]
+    for segment in segments:
+        rows, length = slice(segment.start, segment.stop), segment.stop - segment.start
+        numbers = np.empty((len(doubles), length))
+        for into, column in zip(numbers, doubles, strict=True):
+            into[:] = column.slice(segment.start, length).to_numpy()
+        others = [array for each in ordered if isinstance(each, DictionaryArray) for array in _packed(each.take(rows))]
+        cache_of(reading.run).put(segment.key, [lines[rows], typed, numbers, *others])
+    return segments
+
+
+def _packed(column: DictionaryArray) -> Arrays:
+    values = io.BytesIO()
+    column.values.to_frame().write_ipc_stream(values, compat_level=pl.CompatLevel.oldest())
+    return column.codes.astype(np.min_scalar_type(len(column.values))), np.frombuffer(values.getvalue(), np.uint8)
+
+
+@lru_cache(maxsize=16)
+def _sorted_keys(keys: tuple[str, ...], typed: bytes) -> tuple[dict[str, int], list[str]]:
+    """The place of each column of doubles, and the other columns. Most segments of a table agree on them."""
+    doubles = list(compress(keys, typed))
+    return {key: index for index, key in enumerate(doubles)}, list(compress(keys, map(not_, typed)))
+
+
+class OpenSegment:
+    """A segment's cells, by column key."""
+
+    def __init__(self, segment: Segment, arrays: Arrays) -> None:
+        lines, typed, numbers, *others = arrays
+        self._segment, self._rows = segment, segment.stop - segment.start  # It may have lost a total row.
+        self.places = Places(segment.piece, lines[: self._rows])
+        self._numbers: Floats = numbers[:, : self._rows]
+        self._typed, self.text_keys = _sorted_keys(segment.reading.cached_keys, typed.tobytes())
+        self._packed = dict(zip(self.text_keys, zip(others[::2], others[1::2], strict=True), strict=True))
+        self._unpacked: dict[str, DictionaryArray] = {}
+
+    def cells(self, key: str) -> DictionaryArray:
+        if key in self._typed:
+            return encode(pl.Series(self._numbers[self._typed[key]], nan_to_null=True))
+        if key not in self._unpacked:
+            codes, values = self._packed[key]
+            whole = DictionaryArray(codes.astype(np.intp), pl.read_ipc_stream(values.tobytes()).to_series())
+            self._unpacked[key] = whole.take(slice(self._rows))
+        return self._unpacked[key]
+
+    def texts(self, key: str) -> DictionaryArray:
+        cells = self.cells(key + _LABELS if key in self._segment.reading.twice else key)
+        return cells if cells.is_text else encode(as_text(cells.values))
+
+    def quantities(self, column: Column) -> Floats:
+        """As `read_quantities` gives them. The column's name is its key."""
+        if column.name in self._typed and column.kind == "number":
+            return without_codes(self._numbers[self._typed[column.name]], column.spelling)
+        cells = self.cells(column.name)
+        values: Floats = cache_of(self._segment.reading.run).remember(
+            (self._segment.key, self._rows, column), lambda: [read_quantities(cells.values, column)]
+        )[0]
+        return values[cells.codes]
+
+    def outlines(self, rows: slice) -> dict[str, tuple[float, float, float]]:
+        """The lowest value, the highest and the sum of each column of doubles that has no gap, all at once."""
+        numbers = self._numbers[:, rows]
+        with np.errstate(over="ignore", invalid="ignore"):
+            found = numbers.min(axis=1, initial=np.inf), numbers.max(axis=1, initial=-np.inf), numbers.sum(axis=1)
+        outlines = zip(self._typed, np.transpose(found).tolist(), strict=True)
+        return {key: tuple(outline) for key, outline in outlines if all(map(math.isfinite, outline))}
+
+    def view(self, columns: Sequence[Column]) -> Floats | None:
+        """These columns without a copy, if they were parsed side by side and need no work."""
+        at = [self._typed.get(column.name, -1) for column in columns]
+        if not at or at[0] < 0 or at != list(range(at[0], at[0] + len(at))):
+            return None
+        if any(column.kind != "number" or column.spelling.missing_numbers for column in columns):
+            return None
+        return self._numbers[at[0] : at[0] + len(at)].T
+
+    def usable(self, target: Column, weight: Column | None) -> Mask:
+        """The rows that have a target and do not weigh nothing."""
+        present: Mask = ~np.isnan(self.quantities(target))
+        return present if weight is None else present & (self.quantities(weight) != 0)

@@ -1,0 +1,102 @@
+"""Values that training must not go on with. One error lists all of a sort, with their places and the way out."""
+
+import shlex
+from collections.abc import Iterable, Sequence
+
+from fitline_models.core.errors import MAX_FAULTS, InputError, Remedy
+from fitline_models.core.text import counted, quote
+from fitline_models.io.cells.places import Occurrences
+from fitline_models.model.recipe import Recipe, flag
+from fitline_models.model.terms.features import Column
+from fitline_trainer.ingest.column_types import Schema
+from fitline_trainer.ingest.placeholders import written
+from fitline_trainer.ingest.statistics import Event, Statistics
+
+_MOST_OFFERED = 5
+
+
+def refuse_bad_rows(table: str, schema: Schema, statistics: Statistics, recipe: Recipe, retraining: bool) -> None:
+    if statistics.bad_cells:
+        raise _bad_cells(schema, statistics, retraining)
+    weight = schema.weight.name if schema.weight else ""
+    _refuse(statistics, "no weight", weight, "the weight is missing{more}. Fill it in; 0 leaves a row out.")
+    _refuse(statistics, "negative weight", weight, "the weight {text} is negative{more}. Weights must be 0 or more.")
+    if not statistics.used:
+        reason = "it has a header and nothing else"
+        if "zero weight" in statistics.events:
+            reason = f"every row with a target has 0 in {quote(weight)}"
+        elif statistics.read:
+            reason = f"the target {quote(schema.target.name)} is missing in every row"
+        raise InputError(f"{table} has no usable rows: {reason}. Check that it is the right table.")
+
+
+def refuse_bad_values(schema: Schema, features: Sequence[Column], statistics: Statistics, recipe: Recipe) -> None:
+    found = [
+        (column, each)
+        for column in (schema.target, *features)
+        if column.kind != "category"
+        for each in statistics.ranges[column.name].placeholders(column, statistics.used)
+    ]
+    if found:
+        raise _placeholders(found, statistics)
+    if recipe.log_target:
+        problem = "{text} has no logarithm{more}. Remove such rows, or drop --log-target."
+        _refuse(statistics, "target not positive", schema.target.name, problem)
+    if recipe.loss == "poisson":
+        problem = (
+            "{text} is negative{more}, and --loss poisson is for counts. Remove such rows, or choose another loss."
+        )
+        _refuse(statistics, "negative target", schema.target.name, problem)
+
+
+def _refuse(statistics: Statistics, event: Event, column: str, problem: str) -> None:
+    if found := statistics.events.get(event):
+        more = f" (the first of {found.count:,} such rows)" if found.count > 1 else ""
+        raise InputError(f"{found.place.at(column)}: {problem.format(text=found.text, more=more)}")
+
+
+def _bad_cells(schema: Schema, statistics: Statistics, retraining: bool) -> InputError:
+    cells, count = statistics.bad_cells, statistics.bad_counts.total()
+    lines = [f"{cell.place.at(cell.column.name)}: {cell.problem}" for cell in cells]
+    for cell, line in zip(cells, lines, strict=True):
+        if cell.column not in schema.candidates and statistics.bad_counts[cell.column.name] > statistics.used / 2:
+            role = "--target" if cell.column == schema.target else "--weight"
+            return InputError(f"{line} Most of this column's cells are not, and {role} must name a column of numbers.")
+    missing = _remedies("na", (cell.text for cell in cells))
+    labels = _remedies(
+        "categorical", (c.column.name for c in cells if c.column in schema.candidates and not retraining)
+    )
+    advice = f"Fix the {f'{count:,} cells' if count > 1 else 'cell'}, or pass {_as_typed(missing)}."
+    if any(cell.column.kind == "date" for cell in cells):
+        advice += " If the dates are right, describe them with --date-format."
+    if labels:
+        advice += f" If {'a' if labels[1:] else 'the'} column holds labels, pass {_as_typed(labels, ' or ')}."
+    return _listed(lines, count, advice).offering(*missing, *labels)
+
+
+def _placeholders(found: Sequence[tuple[Column, Occurrences]], statistics: Statistics) -> InputError:
+    lines = []
+    for column, each in found[:MAX_FAULTS]:
+        others = statistics.ranges[column.name]
+        low, high = (written(end, "date") if column.kind == "date" else f"{end:g}" for end in (others.low, others.high))
+        lines.append(
+            f"{each.place.at(column.name)}: {each.text} is in {counted(each.count, 'cell')}, far from the "
+            f"other values ({low} to {high}), so it may be a code for a missing value."
+        )
+    missing, real = (_remedies(option, (each.text for _, each in found)) for option in ("na", "keep"))
+    it = "they are" if missing[1:] else "it is"
+    advice = f"Pass {_as_typed(missing)} if {it}, or {_as_typed(real)} if {it} real."
+    return _listed(lines, len(found), advice).offering(*missing, *real)
+
+
+def _listed(lines: Sequence[str], count: int, advice: str) -> InputError:
+    more = [f"There are {count - len(lines):,} more."] if count > len(lines) else []
+    return InputError(("\n" if count > 1 else " ").join([*lines, *more, advice]))
+
+
+def _remedies(option: str, values: Iterable[str]) -> list[Remedy]:
+    return [Remedy(option, value) for value in dict.fromkeys(values)][:_MOST_OFFERED]
+
+
+def _as_typed(remedies: Iterable[Remedy], between: str = " ") -> str:
+    return between.join(f"{flag(each.option)} {shlex.quote(quote(each.value)[1:-1])}" for each in remedies)

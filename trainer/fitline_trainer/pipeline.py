@@ -1,0 +1,149 @@
+"""From sources to a stored version: read, fit, judge, publish. Commands, Python and jobs all come here."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+
+from fitline_models.core.errors import InputError
+from fitline_models.core.text import Names, quoted
+from fitline_models.io.tables.databases.query import Query, is_database
+from fitline_models.io.tables.opening import open_table
+from fitline_models.io.tables.sources import Source, Upload
+from fitline_models.model.file_options import FILE_OPTIONS, for_another_file
+from fitline_models.model.recipe import Recipe
+from fitline_models.model.record import Finding
+from fitline_models.model.terms.features import CategoryFeature, Feature
+from fitline_models.model.version import Fit, Version
+from fitline_models.registry.jobs import Promotion
+from fitline_models.registry.store import Store, check_name, name_from
+from fitline_trainer.design.cluster import open_pool
+from fitline_trainer.design.subset import Subset
+from fitline_trainer.fit import fit_dataset
+from fitline_trainer.ingest import prepare
+from fitline_trainer.progress import Progress
+from fitline_trainer.release.comparison import compare
+from fitline_trainer.release.provenance import recipe_as_given, traced
+from fitline_trainer.release.publishing import Contender, JobTerms, Outcome, check_promotion, publish
+
+_SILENT = Progress()
+
+
+def fit_sources(
+    sources: Sequence[Source], recipe: Recipe, scheduler: str | None = None, progress: Progress = _SILENT
+) -> Fit:
+    """Fits without storing."""
+    with _fitted(sources, recipe, scheduler, progress) as contender:
+        return contender.fit
+
+
+def train(
+    store: Store,
+    sources: Sequence[Source],
+    recipe: Recipe,
+    name: str | None = None,
+    promote: Promotion = "auto",
+    scheduler: str | None = None,
+    progress: Progress = _SILENT,
+    job: JobTerms | None = None,
+) -> Outcome:
+    """Fits and stores a new version. The name defaults to the first file's stem, or else the target."""
+    name = default_name(sources, recipe) if name is None else check_name(name)
+    check_promotion(promote)
+    store.look_up(name)  # A store that is out of reach should fail now, not after the fit.
+    with _fitted(sources, recipe, scheduler, progress) as contender:
+        return _publish(store, name, contender, promote, progress, job)
+
+
+def retrain(
+    store: Store,
+    name: str,
+    sources: Sequence[Source],
+    promote: Promotion = "auto",
+    scheduler: str | None = None,
+    progress: Progress = _SILENT,
+    job: JobTerms | None = None,
+    reading: Mapping[str, object] | None = None,
+) -> Outcome:
+    """Trains with the live version's recipe and features, and keeps accepting whatever it accepts."""
+    check_promotion(promote)
+    live = store.load(name)
+    known = Names([*store.manifest(name, live.number).columns, *(each.name for each in live.fit.model.features)])
+    recipe = for_another_file(recipe_as_given(live.fit), reading or {})
+    with _pointing_to_train(live), _fitted(sources, recipe, scheduler, progress, live) as contender:
+        outcome = _publish(store, name, contender, promote, progress, job)
+        return replace(outcome, new_columns=tuple(key for key in contender.columns if not known.places(key)))
+
+
+@contextmanager
+def _pointing_to_train(live: Version) -> Iterator[None]:
+    """An error may name an option as its way out, which a retraining does not take."""
+    try:
+        yield
+    except InputError as error:
+        if any(remedy.option not in FILE_OPTIONS for remedy in error.remedies):
+            advice = (
+                f"A retraining cannot change the recipe. Train once with --name {live.name}, the new option and "
+                f"the recipe's others, which this shows: fitline models {live.name}:{live.number} --json"
+            )
+            error.args = (f"{error}\n{advice}",)
+        raise
+
+
+def default_name(sources: Sequence[Source], recipe: Recipe) -> str:
+    first = sources[0] if sources else None
+    if isinstance(first, Upload | Query):
+        return name_from(first.name)
+    if isinstance(first, str | os.PathLike) and (path := os.fspath(first)) != "-" and not is_database(path):
+        # A pattern such as sales/*.csv is named for its folder.
+        parts = path.replace("\\", "/").split("/")
+        plain = [part for part in parts if part.strip(".") and not {"*", "?"} & set(part)]
+        if plain:
+            return name_from(plain[-1])
+    return name_from(f"{recipe.target.replace('/', ' ')}.csv")
+
+
+@contextmanager
+def _fitted(
+    sources: Sequence[Source], recipe: Recipe, scheduler: str | None, progress: Progress, live: Version | None = None
+) -> Iterator[Contender]:
+    earlier = live.fit.model.features if live else ()
+    expected = [recipe.target, *recipe.feature, *(feature.name for feature in earlier)]
+    # Once glibc has freed a block this large, it reuses smaller ones instead of mapping fresh pages for each.
+    bytes(31 * 2**20)
+    with (
+        open_table(sources, recipe, expected) as table,
+        open_pool(scheduler) as pool,
+        prepare(table, recipe, pool, progress, earlier) as dataset,
+    ):
+        if live:  # The record keeps its names, however this table's header spells them.
+            dataset = replace(dataset, target=replace(dataset.target, name=live.fit.record.target.name))
+        fit = fit_dataset(dataset, recipe, pool, progress, earlier)
+        fit = traced(_noting_idle_features(fit, earlier), table, Subset(dataset.parts, pool, dataset.rows_used), live)
+        yield Contender(
+            fit, table.keys, partial(compare, new=fit, table=table, dataset=dataset, progress=progress), live
+        )
+
+
+def _noting_idle_features(fit: Fit, earlier: Sequence[Feature]) -> Fit:
+    varied = {feature.name for feature in earlier if _varies(feature)}
+    idle = tuple(feature.name for feature in fit.model.features if feature.name in varied and not _varies(feature))
+    if not idle:
+        return fit
+    message = (
+        f"Nothing was learned from {quoted(idle)}: empty or constant here, unlike in the live version's rows. "
+        "Requests are accepted as before, but their values there tell this version nothing. Check the data's source."
+    )
+    findings = (Finding("column_skipped", message, idle), *fit.record.findings)
+    return replace(fit, record=replace(fit.record, findings=findings))
+
+
+def _varies(feature: Feature) -> bool:
+    return len(feature.shares) > 1 if isinstance(feature, CategoryFeature) else feature.low < feature.high
+
+
+def _publish(
+    store: Store, name: str, contender: Contender, promote: Promotion, progress: Progress, job: JobTerms | None
+) -> Outcome:
+    return publish(store, name, contender, promote, job, on_storing=partial(progress.advance, "Storing", 1.0))

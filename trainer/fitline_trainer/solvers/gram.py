@@ -1,0 +1,217 @@
+"""The rows, summarised once. The gradient of squared loss needs nothing else of them."""
+
+from dataclasses import dataclass
+from functools import cached_property, reduce
+
+import numpy as np
+
+from fitline_models.core.arrays import Floats, Ints, Mask
+from fitline_trainer.design.batch import ONE, PARAMETERS, TERMS, Batch
+
+_ROUNDING = 1e-13  # A variance this small beside the mean square is what rounding leaves of a constant.
+
+
+class Gram:
+    """Weighted cross-products of [target, 1, terms]. The summaries of two blocks add up to that of both.
+
+    The columns arrive nearly centred, so taking their means out afterwards cancels nothing.
+    """
+
+    def __init__(self, products: Floats, rows: int) -> None:
+        self._products, self.rows = products, rows
+
+    @staticmethod
+    def of(batch: Batch) -> "Gram":
+        return WideGram([batch]).compact()
+
+    def __add__(self, other: "Gram") -> "Gram":
+        return Gram(self.products + other.products, self.rows + other.rows)
+
+    def __sub__(self, part: "Gram") -> "Gram":
+        return Gram(self.products - part.products, self.rows - part.rows)
+
+    @property
+    def products(self) -> Floats:
+        return self._products
+
+    @property
+    def squares(self) -> Floats:
+        """The diagonal of the products."""
+        return self.products.diagonal()
+
+    def products_with(self, column: int) -> Floats:
+        return np.asarray(self.products[column])
+
+    @cached_property
+    def weight(self) -> float:
+        return float(self.squares[ONE])
+
+    @cached_property
+    def means(self) -> Floats:
+        return self.products_with(ONE) / self.weight
+
+    @cached_property
+    def variances(self) -> Floats:
+        """A constant column's is exactly 0."""
+        squares = self.squares / self.weight
+        return np.where(squares - self.means**2 > _ROUNDING * squares, squares - self.means**2, 0.0)
+
+    @cached_property
+    def moments(self) -> Floats:
+        return self.products / self.weight
+
+    @cached_property
+    def covariance(self) -> Floats:
+        """Of [target, 1, terms]. A constant column's row and column are exactly 0."""
+        covariance = self.products / self.weight
+        covariance -= np.outer(self.means, self.means)
+        covariance[self.variances == 0] = covariance[:, self.variances == 0] = 0.0
+        return covariance
+
+    def mean_square(self, theta: Floats) -> float:
+        """Of the residuals."""
+        mix = np.append(1.0, -theta)
+        return max(float(mix @ self.products @ mix) / self.weight, 0.0)
+
+    def hessian(self, standard: "Standard") -> "Hessian":
+        """The curvature of squared loss."""
+        return Hessian(standard, self.moments[PARAMETERS, PARAMETERS])
+
+
+class WideGram(Gram):
+    """Far fewer rows than columns are smaller than their cross-products, so they stand in for them."""
+
+    def __init__(self, batches: list[Batch]) -> None:
+        self._batches, self.rows = batches, sum(map(len, batches))
+        self._width = batches[0].width
+
+    def compact(self) -> Gram:
+        return self if 2 * self.rows < self._width else Gram(self.products, self.rows)
+
+    def __add__(self, other: Gram) -> Gram:
+        if isinstance(other, WideGram):
+            return WideGram(self._batches + other._batches).compact()
+        return super().__add__(other)
+
+    @cached_property
+    def _root(self) -> Floats:
+        """products = rootᵀ · root"""
+        return np.concatenate([each.to_array() * np.sqrt(each.row_weights)[:, None] for each in self._batches])
+
+    @cached_property
+    def products(self) -> Floats:
+        return reduce(np.add, (each.cross_products(each.weights) for each in self._batches))
+
+    @cached_property
+    def squares(self) -> Floats:
+        return np.asarray(np.einsum("ij,ij->j", self._root, self._root))
+
+    def products_with(self, column: int) -> Floats:
+        return self._root[:, column] @ self._root
+
+    def mean_square(self, theta: Floats) -> float:
+        return float(np.square(self._root @ np.append(1.0, -theta)).sum()) / self.weight
+
+    def hessian(self, standard: "Standard") -> "Hessian":
+        return WideHessian(standard, self._root[:, PARAMETERS] / np.sqrt(self.weight))
+
+
+@dataclass(frozen=True)
+class Standard:
+    """Standardised coordinates: z = coefficient · the term's standard deviation, for the terms that vary.
+
+    The intercept is no coordinate. For any z it has a best value, which centring the terms takes care of.
+    """
+
+    intercept: bool
+    used: Mask
+    spread: Floats  # Of the used terms.
+
+    @staticmethod
+    def of(summary: Gram, intercept: bool, noise: Floats | float = 0.0) -> "Standard":
+        """A term that spreads no more than its `noise` does not count as varying."""
+        variance = summary.variances[TERMS]
+        if not intercept:  # A constant is then a term like any other, with its size for a spread.
+            variance = np.where(variance > 0, variance, summary.squares[TERMS] / summary.weight)
+        used = variance > noise**2
+        return Standard(intercept, used, np.sqrt(variance[used]))
+
+    def coordinates(self, theta: Floats) -> Floats:
+        return theta[1:][self.used] * self.spread
+
+
+class Hessian:
+    """The quadratic ½·stepᵀ·curvature·step in [intercept, coefficients], seen in standardised coordinates."""
+
+    def __init__(self, standard: Standard, curvature: Floats) -> None:
+        used = self._centre(standard, curvature[0])
+        centred = curvature[np.ix_(used, used)] - self._mass * np.outer(self.means, self.means)
+        self._matrix: Floats = centred / np.outer(standard.spread, standard.spread)
+        self.cells = self._matrix.size  # What one product with it costs.
+
+    def _centre(self, standard: Standard, with_intercept: Floats) -> Ints:
+        """Gives the used terms' places among the parameters."""
+        used = 1 + np.flatnonzero(standard.used)
+        self.standard, self._mass = standard, float(with_intercept[0])
+        self.means = with_intercept[used] / self._mass * standard.intercept
+        return used
+
+    @property
+    def matrix(self) -> Floats:
+        return self._matrix
+
+    def times(self, move: Floats) -> Floats:
+        return self._matrix @ move
+
+    def block(self, which: Mask) -> Floats:
+        """A copy of the matrix for some of the coordinates."""
+        return self._matrix[np.ix_(which, which)]
+
+    def slope(self, gradient: Floats) -> Floats:
+        """The gradient with respect to z, from that with respect to the parameters."""
+        slope: Floats = (gradient[1:][self.standard.used] - self.means * gradient[0]) / self.standard.spread
+        return slope
+
+    def lift(self, moves: Floats) -> Floats:
+        """The change of the parameters that a move in z stands for; or one for each column of moves."""
+        coefficients = (moves.T / self.standard.spread).T
+        changes = np.zeros((1 + len(self.standard.used), *moves.shape[1:]))
+        changes[1:][self.standard.used] = coefficients
+        changes[0] = -self.means @ coefficients
+        return changes
+
+    def step(self, move: Floats, gradient: Floats) -> Floats:
+        """A move in z, together with the best move of the intercept."""
+        step = self.lift(move)
+        step[0] -= gradient[0] / self._mass * self.standard.intercept
+        return step
+
+    @cached_property
+    def axes(self) -> tuple[Floats, Floats]:
+        """The curvature along each principal axis, in rising order, and the axes as columns."""
+        return np.linalg.eigh(self.matrix)
+
+
+class WideHessian(Hessian):
+    """rootᵀ · root, for a root with few rows. It has an axis for each, and is flat in every other direction."""
+
+    def __init__(self, standard: Standard, root: Floats) -> None:
+        used = self._centre(standard, root[:, 0] @ root)
+        self._root: Floats = (root[:, used] - np.outer(root[:, 0], self.means)) / standard.spread
+        self.cells = 2 * self._root.size
+
+    @property
+    def matrix(self) -> Floats:
+        return self._root.T @ self._root
+
+    def times(self, move: Floats) -> Floats:
+        return self._root @ move @ self._root
+
+    def block(self, which: Mask) -> Floats:
+        columns = self._root[:, which]
+        return columns.T @ columns
+
+    @cached_property
+    def axes(self) -> tuple[Floats, Floats]:
+        axes, sizes, _ = np.linalg.svd(self._root.T, full_matrices=False)
+        return sizes[::-1] ** 2, np.ascontiguousarray(axes[:, ::-1])

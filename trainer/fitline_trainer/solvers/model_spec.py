@@ -1,0 +1,57 @@
+"""A recipe's model with nothing left to `auto`, and the problem that it sets for some rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fitline_models.model.recipe import Recipe
+from fitline_models.model.terms.term import Term
+from fitline_trainer.design.basis import Basis
+from fitline_trainer.design.formula_terms import recipe_terms
+from fitline_trainer.design.monotone import directions_of, signs
+from fitline_trainer.design.profile import Profile
+from fitline_trainer.solvers.objective import Objective
+
+_REACH = 0.75  # Of the target's range. A row gets a warning before that.
+
+
+def reach_of(low: float, high: float) -> tuple[float, float]:
+    """How far curves may predict, for a target with this range."""
+    beyond = _REACH * (high - low)
+    return low - beyond, high + beyond
+
+
+@dataclass(frozen=True)
+class SelectedTerms:
+    """Terms in the encoder's order, each with its ridge strength: the rows' worth of belief that it is 0."""
+
+    strengths: Mapping[Term, float]
+    log: bool
+    freedom: float  # How many parameters the fit is worth, once the ridge has shrunk them.
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    """Penalties are in the target's own units."""
+
+    degree: int
+    objective: Objective
+    chosen: SelectedTerms | None = None  # None where the recipe's own terms stand.
+    floor: float | None = None  # The least that it may predict,
+    ceiling: float | None = None  # and the most.
+
+    def basis(self, profile: Profile, recipe: Recipe) -> Basis:
+        terms = self.chosen.strengths if self.chosen else recipe_terms(profile.features, recipe, self.degree)
+        log = self.chosen.log if self.chosen else recipe.log_target
+        return Basis.of(profile, tuple(terms), not recipe.no_intercept, log, counts=recipe.loss == "poisson")
+
+    def on(self, basis: Basis, rows: int, recipe: Recipe) -> "ModelSpec":
+        """With a ridge and a sign for each of the basis's columns, where it has any."""
+        encoder, objective = basis.encoder, self.objective
+        if self.chosen and any(self.chosen.strengths.values()):
+            widths = [each.stop - each.start for each in encoder.columns.values()]
+            objective = replace(objective, ridge=np.repeat(list(self.chosen.strengths.values()), widths) / rows)
+        if directions := directions_of(encoder.features, recipe):
+            objective = replace(objective, signs=signs(encoder, directions))
+        return replace(self, objective=objective)

@@ -1,0 +1,87 @@
+"""What to minimise, and what an optimizer returns."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fitline_models.core.arrays import Floats
+from fitline_models.model.families.by_name import loss_named
+from fitline_models.model.families.loss import Loss
+from fitline_models.model.families.pinball import Pinball
+from fitline_models.model.recipe import LossName
+from fitline_trainer.solvers.gram import Standard
+from fitline_trainer.solvers.penalty import Penalty
+
+_LEAST_RIDGE = 1e-10  # On every standardised term of a fit with `ridge`: free terms may then repeat each other.
+
+# How a fit was found, in the words that the summary shows.
+CONJUGATE_GRADIENTS, MOMENTUM, NEWTON = "conjugate gradients", "gradient descent with momentum", "Newton steps"
+
+
+@dataclass(frozen=True, eq=False)
+class Objective:
+    """The mean loss, plus  l1·‖β‖₁ + ½·l2·‖β‖²  on standardised terms, plus  ½·Σ ridge·θ²  on the basis's own.
+
+    `ridge` and `signs` have an entry for each term. `ridge` is stated for squared loss on the scaled target, and the
+    solvers convert it, so that every loss is smoothed about as much.
+    """
+
+    loss: LossName = "squared"
+    quantile: float | None = None
+    l1: float = 0.0
+    l2: float = 0.0
+    ridge: Floats | None = None
+    signs: Floats | None = None  # +1 for a coefficient that may not be negative, -1 for the opposite, otherwise 0.
+
+    @cached_property
+    def function(self) -> Loss:
+        return loss_named(self.loss, self.quantile)
+
+    @property
+    def pinball(self) -> Pinball | None:
+        return self.function if isinstance(self.function, Pinball) else None
+
+    @property
+    def is_uniform(self) -> bool:
+        """Whether it treats all directions among the standardised terms alike, so that their principal axes serve."""
+        return not self.l1 and self.ridge is None and self.signs is None
+
+    @property
+    def is_penalised(self) -> bool:
+        return bool(self.l2) or not self.is_uniform
+
+    @property
+    def is_least_squares(self) -> bool:
+        return self.loss == "squared" and not self.is_penalised
+
+    def for_target_over(self, scale: float) -> "Objective":
+        """The objective that has the same optimum once the target is divided by `scale`."""
+        loss, coefficients = self.function.DEGREE, 0 if self.function.LOG_LINK else 1  # They shrink by scale to these.
+        l1, l2 = self.l1 / scale ** (loss - coefficients), self.l2 * scale ** (2 * coefficients - loss)
+        return replace(self, l1=l1, l2=l2)
+
+    def in_target_units(self, value: float, scale: float) -> float:
+        return float(value) * scale * float(scale ** (self.function.DEGREE - 1))
+
+    def penalty(self, standard: Standard) -> Penalty:
+        """In standardised coordinates."""
+        ones = np.ones_like(standard.spread)
+        ridge = 0.0 if self.ridge is None else self.ridge[standard.used] / standard.spread**2 + _LEAST_RIDGE
+        signs = 0 * ones if self.signs is None else self.signs[standard.used]
+        return Penalty(self.l1 * ones, self.l2 * ones + ridge, signs)
+
+    def allowed(self, theta: Floats) -> Floats:
+        """The nearest parameters whose signs are allowed."""
+        return theta if self.signs is None else np.where(np.append(0, self.signs) * theta < 0, 0.0, theta)
+
+
+@dataclass(frozen=True)
+class Solution:
+    theta: Floats  # [intercept, coefficients], in the basis.
+    objective: float
+    converged: bool
+    remainder: Floats | None = None  # What theta lacks of the optimum, when that is known to more digits.
+    bend: float | None = None  # Huber's.
+    learning_rate: float | None = None
+    rule: str = NEWTON
