@@ -29,11 +29,11 @@ def serve(
 
     from fitline_models.registry.store import Store, check_name
     from fitline_service import console
-    from fitline_service import telemetry as monitoring
-    from fitline_service.http.tokens import admin_token
     from fitline_service.server import master
     from fitline_service.server.trainer import Trainer
     from fitline_service.settings import read_settings
+    from fitline_service.telemetry.logs import configure_logging
+    from fitline_service.tokens import admin_token
 
     opened = Store(store)
     settings = read_settings(
@@ -54,7 +54,7 @@ def serve(
         if on_ready:
             on_ready(address)
 
-    monitoring.configure_logging()
+    configure_logging()
     # -P keeps a fitline.py in the working folder from being run in our place.
     beside = Trainer([sys.executable, "-P", "-m", "fitline", "worker", "--store", opened.location])
     master.run(settings, port, workers or _default_workers(), beside if trainer else None, announce)

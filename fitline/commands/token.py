@@ -14,7 +14,7 @@ from fitline_models.core.errors import InputError
 def command(location: str | None, as_json: bool) -> None:
     """Print the admin token: FITLINE_TOKEN, or else the one generated for this store."""
     from fitline_models.registry.store import Store
-    from fitline_service.http.tokens import admin_token
+    from fitline_service.tokens import admin_token
 
     if not (token := admin_token(Store(location))):
         raise InputError("There is no token, and nowhere private to keep one. Set FITLINE_TOKEN.")

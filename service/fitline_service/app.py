@@ -10,16 +10,19 @@ from werkzeug.exceptions import RequestEntityTooLarge
 
 from fitline_models.core.errors import StoreError
 from fitline_models.registry.store import Store
-from fitline_service import console, protocols
-from fitline_service import telemetry as monitoring
-from fitline_service.http.access import level_of
-from fitline_service.http.answers import problem_response
-from fitline_service.http.shortcut import Shortcut
-from fitline_service.http.tokens import admin_token
-from fitline_service.routes import describing, jobs, models, predicting, probes
+from fitline_service import console
+from fitline_service.access import level_of
+from fitline_service.api.answers import problem_response
+from fitline_service.api.protocols import mlflow, open_inference
+from fitline_service.api.routes import describing, jobs, models, monitoring, predicting, probes
+from fitline_service.api.shortcut import Shortcut
+from fitline_service.serving import served
+from fitline_service.serving.candidate import Candidates
 from fitline_service.serving.service import Service, current_service
 from fitline_service.settings import MB, Settings, read_settings
-from fitline_service.telemetry import served
+from fitline_service.telemetry.recorder import Recorder
+from fitline_service.telemetry.standings import Standings
+from fitline_service.tokens import admin_token
 
 
 def create_app(settings: Settings | None = None) -> Flask:
@@ -33,15 +36,24 @@ def create_app(settings: Settings | None = None) -> Flask:
     app.extensions["fitline"] = service = Service(settings)
     app.before_request(_admit)
     app.register_error_handler(Exception, _answer_error)
-    for routes in (predicting, models, jobs, probes, describing):
+    for routes in (predicting, models, jobs, probes, describing, open_inference, mlflow, monitoring):
         app.register_blueprint(routes.blueprint)
     console.install(app)
-    protocols.install(app)
     app.wsgi_app = Shortcut(app.wsgi_app, service)  # type: ignore[method-assign]
-    monitoring.install(app)  # After the short cut, because it must see every request.
+    _install_telemetry(app, service)  # After the short cut, because it must see every request.
     if settings.host is None:
         app.wsgi_app = _starting(app.wsgi_app, service)  # type: ignore[method-assign, assignment]
     return app
+
+
+def _install_telemetry(app: Flask, service: Service) -> None:
+    """Records every request that `app` answers, and lets candidates take part."""
+    candidates = Candidates(app.wsgi_app, service.catalog, lambda trial: recorder.record_trial(trial))
+    recorder: Recorder = Recorder(candidates, service.settings, service.store)
+    app.wsgi_app = recorder  # type: ignore[method-assign]
+    app.extensions["standings"] = Standings(service, recorder, candidates.shadow)
+    service.on_start.append(lambda: recorder.keeper.sweep_daily(lambda: service.catalog.states().values()))
+    service.on_stop += [candidates.shadow.stop, recorder.stop]
 
 
 def _starting(app: WSGIApplication, service: Service) -> WSGIApplication:

@@ -12,14 +12,14 @@ from fitline_models.core.text import quote
 from fitline_models.model.recipe import OPTIONS, Recipe
 from fitline_models.model.recipe_schema import load_recipe
 from fitline_models.registry.store.objects import unique_id
-from fitline_service.http.access import public, reader
-from fitline_service.http.answers import json_response
-from fitline_service.http.bodies import json_body, saved_upload
-from fitline_service.http.envelope import checked_envelope
-from fitline_service.http.negotiation import read_query
-from fitline_service.http.schemas import PREDICT_QUERY, PREDICT_REQUEST
-from fitline_service.http.table_bodies import Metered, opened, table_headers
-from fitline_service.routes.jobs import submit_job
+from fitline_service.access import public, reader
+from fitline_service.api.answers import json_response
+from fitline_service.api.bodies import json_body, saved_upload
+from fitline_service.api.envelope import checked_envelope
+from fitline_service.api.negotiation import read_query
+from fitline_service.api.routes.jobs import submit_job
+from fitline_service.api.schemas import PREDICT_QUERY, PREDICT_REQUEST
+from fitline_service.api.table_bodies import Metered, opened, table_headers
 from fitline_service.serving.service import current_service
 
 POLICY = (

@@ -14,15 +14,15 @@ from fitline_models.registry.store.documents import model_document, models_docum
 from fitline_models.registry.store.entries import trail
 from fitline_models.registry.store.names import MAX_NAME_LENGTH
 from fitline_models.reporting.verdict import verdict
+from fitline_service.api.bodies import loaded
+from fitline_service.api.routes.monitoring import accuracy_of
+from fitline_service.api.routes.monitoring_schemas import AccuracyQuery
 from fitline_service.console.pages import chosen_options, option_pairs, version_context
 from fitline_service.console.pictures.accuracy import accuracy_figure
 from fitline_service.console.prediction_form import form_of
 from fitline_service.console.rendering import render
-from fitline_service.http.bodies import loaded
-from fitline_service.http.problems import problem_of
+from fitline_service.problems import problem_of
 from fitline_service.serving.service import current_service
-from fitline_service.telemetry.routes import accuracy_of
-from fitline_service.telemetry.schemas import AccuracyQuery
 
 # The table of columns sets the first three, and a job has no terminal for the last.
 _NOT_IN_FORM = ("target", "exclude", "categorical", "log_every")

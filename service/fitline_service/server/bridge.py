@@ -21,10 +21,10 @@ from wsgiref.types import WSGIApplication, WSGIEnvironment
 
 from werkzeug.exceptions import BadRequest
 
-from fitline_service.http import pace
-from fitline_service.http.answers import problem_response
-from fitline_service.http.pace import Lane
+from fitline_service.api.answers import problem_response
 from fitline_service.server.connection import LEFT
+from fitline_service.serving import pace
+from fitline_service.serving.pace import Lane
 
 IN_MEMORY = 512 * 1024  # A larger body waits in a temporary file, and is heavy work.
 _HARMLESS = 4096  # Bytes that anyone may send. The app checks the limit again.

@@ -8,7 +8,7 @@ from typing import Any
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
-from fitline_service.http.problems import MEDIA_TYPE, Problem
+from fitline_service.problems import MEDIA_TYPE, Problem
 from fitline_service.settings import MB
 
 MAX_HEAD = 32 * 1024

@@ -8,6 +8,7 @@ import shutil
 import socket
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -24,7 +25,7 @@ from fitline_service.settings import Settings
 
 _MEMORY = "/dev/shm"  # The workers' heartbeats stall on a slow disk.
 _STOP_SECONDS = 11  # For a worker to write out what it has recorded.
-_UNSENT_BYTES = 128 * 1024
+_TCP_NOTSENT_LOWAT = getattr(socket, "TCP_NOTSENT_LOWAT", 25)  # Linux's number, for a Python built on old headers.
 
 
 class _Application(BaseApplication):  # type: ignore[misc]
@@ -80,7 +81,8 @@ def run(settings: Settings, port: int, workers: int, trainer: Trainer | None, on
         assert settings.host is not None
         listener = _listen(settings.host, port)
         # The kernel would take megabytes of an answer at once, and a steady reader would then seem to stall.
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _UNSENT_BYTES)
+        with suppress(OSError):  # Some sandboxes lack the option.
+            listener.setsockopt(socket.IPPROTO_TCP, _TCP_NOTSENT_LOWAT, 128 * 1024)
         address = _address(listener)
         options = {
             "bind": f"fd://{listener.detach()}",

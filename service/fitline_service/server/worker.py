@@ -11,9 +11,9 @@ from typing import Any
 
 from uvicorn_worker import UvicornWorker
 
-from fitline_service.http import pace
 from fitline_service.server.bridge import Bridge
 from fitline_service.server.connection import Clients, Connection
+from fitline_service.serving import pace
 from fitline_service.serving.service import service_of
 
 DRAIN_SECONDS = 25

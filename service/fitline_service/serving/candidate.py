@@ -19,13 +19,25 @@ import numpy as np
 from fitline_models.core.arrays import Floats
 from fitline_models.core.rows import Id, canonical_id
 from fitline_models.model.version import Version
+from fitline_service.serving import served
 from fitline_service.serving.loaded import LoadedModel
 from fitline_service.serving.model_cache import ModelCache
 from fitline_service.serving.shadow import Shadow
-from fitline_service.telemetry import served
-from fitline_service.telemetry.journalling import Trial
 
 _PREDICTING = ("/predict", "/invocations", "/infer")
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """One request as the live version and the candidate each saw it. NaN is a row that was refused."""
+
+    at: float
+    live: Version
+    candidate: Version
+    live_predictions: Floats
+    predictions: Floats | None = None  # None if the shadow had no time for it.
+    ids: Sequence[Id] = ()
+    sent: bool = False  # The client got the candidate's answer.
 
 
 @dataclass(frozen=True)

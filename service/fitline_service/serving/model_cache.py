@@ -12,8 +12,8 @@ from fitline_models.core.text import quoted
 from fitline_models.registry.store import ModelState, Store, Watcher
 from fitline_models.registry.store.codec import UnusableError
 from fitline_models.registry.store.reader import no_such_model
-from fitline_service.http import pace
-from fitline_service.http.problems import problem_of
+from fitline_service.problems import problem_of
+from fitline_service.serving import pace
 from fitline_service.serving.loaded import LoadedModel
 
 POLL_SECONDS = 0.25

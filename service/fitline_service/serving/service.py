@@ -11,14 +11,13 @@ from fitline_models.core.errors import TooLargeError
 from fitline_models.core.rows import Rows
 from fitline_models.inference.prediction import Prediction, PredictOptions, Score
 from fitline_models.registry.jobs import Jobs
-from fitline_service.http import pace
-from fitline_service.http.access import Access
-from fitline_service.http.options import Options
+from fitline_service.access import Access
+from fitline_service.serving import pace, served
 from fitline_service.serving.loaded import LoadedModel
 from fitline_service.serving.model_cache import ModelCache
+from fitline_service.serving.options import Options
 from fitline_service.serving.sharing import SharingStore
 from fitline_service.settings import MB, Settings
-from fitline_service.telemetry import served
 
 MAX_WORK = 500_000_000  # Multiplications in one request: a few seconds at worst.
 MAX_EXPLANATION = 64 * MB

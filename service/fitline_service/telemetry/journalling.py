@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
@@ -12,22 +11,10 @@ from fitline_models.core.rows import Id
 from fitline_models.model.version import Version
 from fitline_models.monitoring.entries import Entry, Shadowed, predicted_entries
 from fitline_models.monitoring.sums import Misses
+from fitline_service.serving.candidate import Trial
 
 # When, in seconds; the ids; and the predictions. A plain tuple, because every request makes one.
 Answered = tuple[float, Sequence[Id], Floats]
-
-
-@dataclass(frozen=True, slots=True)
-class Trial:
-    """One request as the live version and the candidate each saw it. NaN is a row that was refused."""
-
-    at: float
-    live: Version
-    candidate: Version
-    live_predictions: Floats
-    predictions: Floats | None = None  # None if the shadow had no time for it.
-    ids: Sequence[Id] = ()
-    sent: bool = False  # The client got the candidate's answer.
 
 
 class Journalling:

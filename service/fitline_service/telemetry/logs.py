@@ -10,7 +10,7 @@ from wsgiref.types import WSGIEnvironment
 import orjson
 from flask import has_request_context, request
 
-from fitline_service.telemetry.served import REQUEST_ID, Kind
+from fitline_service.serving.served import REQUEST_ID, Kind
 
 _OPTIONS = orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z
 _LONGEST_PATH = 200

@@ -21,14 +21,15 @@ from fitline_models.core.arrays import Floats
 from fitline_models.inference.prediction import Prediction
 from fitline_models.model.version import Version
 from fitline_models.registry.store import Store
+from fitline_service.serving.candidate import Trial
+from fitline_service.serving.served import FOLLOWS_LIVE, PREDICTED, REQUEST_ID, ROUTE, ROWS, SKIPPED, UNSENT, VERSION
 from fitline_service.settings import Settings
 from fitline_service.telemetry.drift.counts import Counts
 from fitline_service.telemetry.drift.sampling import Sampler
 from fitline_service.telemetry.flusher import Flusher
-from fitline_service.telemetry.journalling import Journalling, Trial
+from fitline_service.telemetry.journalling import Journalling
 from fitline_service.telemetry.ledger import PATIENCE_SECONDS, Ledger, add_counts, add_events
 from fitline_service.telemetry.logs import AccessLines
-from fitline_service.telemetry.served import FOLLOWS_LIVE, PREDICTED, REQUEST_ID, ROUTE, ROWS, SKIPPED, UNSENT, VERSION
 from fitline_service.telemetry.traffic import Traffic
 
 FLUSH_SECONDS = 1.0  # A flush takes about 3 ms. More often, it would show in the 99th percentile.

@@ -5,7 +5,7 @@ from collections import defaultdict
 from http import HTTPMethod
 from sqlite3 import Connection
 
-from fitline_service.telemetry.served import Kind
+from fitline_service.serving.served import Kind
 
 BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0)
 

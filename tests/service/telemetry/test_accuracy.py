@@ -12,10 +12,10 @@ import pytest
 
 from fitline_models.core.errors import StoreError
 from fitline_models.registry.store import Store
+from fitline_service.api.routes import monitoring_schemas as schemas
 from fitline_service.app import create_app
 from fitline_service.serving.service import service_of
 from fitline_service.settings import Settings
-from fitline_service.telemetry import schemas
 from fitline_service.telemetry.flusher import FOLDER_SECONDS
 from tests.support.journalling import journalled, line_fit, stop
 from tests.support.s3 import s3_server, s3_url  # noqa: F401

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from fitline_service.api.routes import monitoring_schemas as schemas
 from fitline_service.serving import shadow
 from fitline_service.serving.service import service_of
-from fitline_service.telemetry import schemas
 from tests.support.building import fit_of
 from tests.support.journalling import journalled, line_fit
 from tests.support.serving import TOKEN, eventually, serving

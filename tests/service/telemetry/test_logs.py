@@ -5,10 +5,10 @@ import sys
 import pytest
 
 from fitline_service.app import create_app
+from fitline_service.serving.served import REQUEST_ID
 from fitline_service.serving.service import service_of
 from fitline_service.settings import Settings
 from fitline_service.telemetry.logs import JsonFormatter
-from fitline_service.telemetry.served import REQUEST_ID
 from tests.support.serving import TOKEN
 
 

@@ -1,0 +1,1 @@
+"""The HTTP interface: routes, other servers' protocols, and the reading and writing of bodies."""

@@ -1,0 +1,121 @@
+"""Reading a request's body, and checking it with a schema."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+from flask import request
+from marshmallow import Schema, ValidationError
+from werkzeug.datastructures import FileStorage
+from werkzeug.exceptions import UnsupportedMediaType
+
+from fitline_models.core.errors import Fault, InputError, InvalidValuesError, TooLargeError, UnreadableError
+from fitline_models.model.recipe_schema import first_message
+from fitline_service.serving import pace
+from fitline_service.serving.service import current_service
+
+if TYPE_CHECKING:
+    from fitline_models.io.tables.sources import Upload
+
+MULTIPART = "multipart/form-data"
+
+_MOST_FORM_PARTS = 10_000  # A wide table may have a `feature` part for each column.
+_QUICK_BYTES = 16 * 1024  # marshmallow takes a few milliseconds over this much.
+_DECODER = msgspec.json.Decoder(float_hook=float)  # 1e999 is then refused by row and field, as infinite.
+_NOT_FINITE = re.compile(rb"[:,\[] ?(?:NaN|-?Infinity)")
+_ONE_LINE = re.compile(rb"[^\x00-\x08\x0a-\x1f]++")  # Text alone: a compressed table has control bytes.
+
+
+def plain_body() -> bytes:
+    if request.headers.get("Content-Encoding", "identity").lower() != "identity":
+        raise UnsupportedMediaType("Send the body without compression.")
+    return _whole_body()
+
+
+def _whole_body() -> bytes:
+    body = request.get_data()
+    if request.content_length is None:
+        request.stream.read(1)  # Werkzeug cuts a chunked body at the limit, and refuses it only if asked for more.
+    return body
+
+
+def json_body() -> Any:
+    return parse_json(plain_body(), current_service().settings.max_rows)
+
+
+def table_body() -> "Upload":
+    """A compressed table is known by its first bytes, as a file is."""
+    from fitline_models.io.tables.sources import Upload
+
+    body = _whole_body()
+    if request.mimetype.startswith("text/") and _ONE_LINE.fullmatch(body):
+        raise InputError(
+            "The body is one line, but a table needs a line of names and then rows. "
+            "With curl, use --data-binary: -d removes line breaks."
+        )
+    return Upload("The body", body, request.content_type)
+
+
+def require_json() -> None:
+    if not request.is_json:
+        raise UnsupportedMediaType("Send JSON, with `Content-Type: application/json`.")
+
+
+def uploaded_file() -> FileStorage:
+    """The part named `file` of a multipart body."""
+    if request.mimetype != MULTIPART:
+        raise UnsupportedMediaType(f"Send the table as `file` in a {MULTIPART} body, as `curl -F` does.")
+    request.max_form_parts = _MOST_FORM_PARTS
+    if len(files := request.files.getlist("file")) == 1:
+        return files[0]
+    if not files and not request.form:
+        raise UnreadableError("The body is empty, or is not valid multipart.")
+    raise InvalidValuesError([Fault(None, "file", "Send one file, as in `curl -F file=@homes.csv`.")])
+
+
+@contextmanager
+def saved_upload() -> Iterator["Upload"]:
+    """That file on disk, where the reader takes it a piece at a time."""
+    from fitline_models.io.tables.sources import Upload
+
+    file = uploaded_file()
+    with TemporaryDirectory(prefix="fitline-") as folder:
+        file.save(path := Path(folder, "upload"))
+        yield Upload(file.filename or "The file", path, file.content_type)
+
+
+def parse_json(body: bytes, max_rows: int) -> Any:
+    if len(body) > _QUICK_BYTES:
+        pace.may_be_slow()
+    if not body:
+        raise UnreadableError("The body is empty. Send a JSON object.")
+    refuse_crowded(body, max_rows)
+    try:
+        return _DECODER.decode(body.decode("utf-8-sig"))
+    except RecursionError:
+        raise UnreadableError("The body is nested too deeply.") from None
+    except (msgspec.DecodeError, ValueError) as error:
+        advice = " JSON has no NaN or Infinity: send null for a missing value." if _NOT_FINITE.search(body) else ""
+        raise UnreadableError(f"The body is not JSON in UTF-8: {error}.{advice}") from None
+
+
+def refuse_crowded(body: bytes, max_rows: int) -> None:
+    """Three bytes make an empty list or object, which takes 70 in memory. Count them before making any."""
+    most = 2 * max_rows + 1000
+    if len(body) > most and body.count(b"[") + body.count(b"{") > most:
+        raise TooLargeError(f"A request may hold {max_rows:,} rows. Send them in several requests.")
+
+
+def loaded(schema: Schema, document: object) -> dict[str, Any]:
+    if not isinstance(document, Mapping):
+        raise InvalidValuesError([Fault(None, "body", "Must be a JSON object.")])
+    try:
+        values: dict[str, Any] = schema.load(document)
+    except ValidationError as error:
+        faults = (Fault(None, name[:200], first_message(said)) for name, said in error.messages_dict.items())
+        raise InvalidValuesError(faults) from None
+    return values

@@ -1,0 +1,1 @@
+"""Other servers' protocols, as adapters over the one prediction path."""

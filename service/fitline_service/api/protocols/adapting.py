@@ -1,0 +1,64 @@
+"""What the two protocols do alike, and unlike Fitline's own routes."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from flask import Response, request
+from marshmallow import Schema, ValidationError
+from marshmallow.exceptions import SCHEMA
+
+from fitline_models.core.errors import Fault, InputError, InvalidValuesError, StoreError, UnreadableError
+from fitline_models.core.text import quoted
+from fitline_service.api.answers import json_response
+from fitline_service.api.bodies import parse_json
+from fitline_service.problems import encodable, problem_of
+from fitline_service.serving import served
+from fitline_service.serving.loaded import LoadedModel
+from fitline_service.serving.service import current_service
+
+
+def parse_python_json(body: bytes) -> Any:
+    """These protocols' clients write a missing value as Python does, as a bare NaN."""
+    try:
+        return parse_json(body, current_service().settings.max_rows)
+    except UnreadableError:
+        if b"NaN" in body:
+            with suppress(ValueError, RecursionError):
+                return json.loads(body, parse_constant=lambda word: None if word == "NaN" else float(word))
+        raise
+
+
+def checked(schema: Schema, document: object) -> dict[str, Any]:
+    """These documents nest, so a fault names its whole path, such as inputs.0.shape."""
+    try:
+        values: dict[str, Any] = schema.load(document)  # type: ignore[arg-type]
+    except ValidationError as error:
+        path, said = [], error.messages
+        while isinstance(said, dict):
+            key, said = next(iter(said.items()))
+            path += [] if key == SCHEMA else [str(key)]
+        raise InvalidValuesError([Fault(None, ".".join(path) or "body", said[0])]) from None
+    return values
+
+
+def names_by_position(model: LoadedModel) -> list[str]:
+    """The columns of a bare matrix, which only a model of numbers takes."""
+    features = model.model.features
+    names = [each.name for each in features]
+    if any(each.kind != "number" for each in features):
+        raise InputError(f"This model has a category or a date, so its features go by name: {quoted(names)}.")
+    served.note_positions(request.environ, names)
+    return names
+
+
+def refusal(error: Exception, shape: Callable[[int, str], dict[str, str]]) -> Response:
+    """The usual problem in a protocol's `shape`. Both answer 400 where Fitline's own routes say 422."""
+    if isinstance(error, StoreError):
+        current_service().catalog.report(error)
+    problem = problem_of(error)
+    status = 400 if problem.status == 422 else problem.status
+    response = json_response(shape(status, encodable(problem.detail)), status)
+    response.headers.extend(problem.headers)
+    return response

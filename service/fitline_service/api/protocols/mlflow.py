@@ -1,0 +1,122 @@
+"""MLflow's scoring protocol, for the default model."""
+
+from functools import partial
+from typing import Any
+
+from flask import Blueprint, Response, request
+from werkzeug.exceptions import UnsupportedMediaType
+
+from fitline_models.core.errors import InputError, InvalidValuesError
+from fitline_models.core.text import quoted
+from fitline_models.inference.prediction import Prediction, PredictOptions
+from fitline_service.access import public, reader
+from fitline_service.api import openapi
+from fitline_service.api.answers import CSV, JSON, json_bytes
+from fitline_service.api.bodies import plain_body, table_body
+from fitline_service.api.protocols import schemas
+from fitline_service.api.protocols.adapting import checked, names_by_position, parse_python_json, refusal
+from fitline_service.api.routes.probes import readiness
+from fitline_service.api.table_bodies import predict_upload, table_headers
+from fitline_service.serving.loaded import LoadedModel
+from fitline_service.serving.options import Options
+from fitline_service.serving.service import current_service
+
+blueprint = Blueprint("mlflow", __name__)
+described = partial(openapi.described, refusal=schemas.InvocationError)
+
+_FORMATS = ("dataframe_split", "dataframe_records", "instances", "inputs")
+_REQUEST, _PARAMETERS = schemas.Invocation(), schemas.ScoringParameters()
+_ERROR_CODES = {
+    401: "UNAUTHENTICATED",
+    403: "PERMISSION_DENIED",
+    404: "RESOURCE_DOES_NOT_EXIST",
+    500: "INTERNAL_ERROR",
+    503: "TEMPORARILY_UNAVAILABLE",
+}
+
+
+@blueprint.errorhandler(Exception)
+def _refuse(error: Exception) -> Response:
+    return refusal(error, lambda status, text: {"error_code": _ERROR_CODES.get(status, "BAD_REQUEST"), "message": text})
+
+
+@blueprint.get("/ping")
+@public
+@described("Whether the store has been read", answer="text/plain", errors=(503,))
+def ping() -> Response:
+    readiness()
+    return Response("\n", mimetype="text/plain")
+
+
+@blueprint.get("/health")
+@public
+@described("The same as /ping", answer="text/plain", errors=(503,))
+def scoring_health() -> Response:
+    return ping()
+
+
+@blueprint.get("/version")
+@described("Fitline's release", answer="text/plain")
+def release() -> Response:
+    from importlib.metadata import version
+
+    return Response(version("fitline"), mimetype="text/plain")
+
+
+@blueprint.post("/invocations")
+@reader
+@described(
+    "Predict with the default model",
+    body={JSON: schemas.Invocation, CSV: None},
+    query=schemas.ScoringParameters,
+    answer=schemas.InvocationResult,
+    errors=(404,),
+)
+def invocations() -> Response:
+    if not request.is_json and request.mimetype != CSV:
+        raise UnsupportedMediaType(f"Set Content-Type to {JSON} or {CSV}.")
+    model = _default_model()
+    prediction = _from_json(model) if request.is_json else predict_upload(model, table_body(), _asked(None))
+    answer = {key: value for key, value in prediction.document().items() if key in ("predictions", "ids", "errors")}
+    return Response(json_bytes(answer), headers=table_headers(JSON, prediction.version, prediction.notices))
+
+
+def _asked(params: dict[str, Any] | None) -> PredictOptions:
+    """A CSV body has no place for `params`, so the query string may stand in for them."""
+    return PredictOptions(**params or checked(_PARAMETERS, request.args))
+
+
+def _default_model() -> LoadedModel:
+    try:
+        return current_service().choose(request.environ, Options())
+    except InvalidValuesError:  # Its advice is to name a model, which this protocol cannot.
+        raise InputError("The store has several models. Choose one with: fitline serve --default-model NAME") from None
+
+
+def _from_json(model: LoadedModel) -> Prediction:
+    service, asked = current_service(), checked(_REQUEST, parse_python_json(plain_body()))
+    if len(given := [name for name in _FORMATS if name in asked]) != 1:
+        raise InputError(f"The body must hold exactly one of {quoted(_FORMATS)}.")
+    data = asked[given[0]]
+    if given == ["dataframe_split"]:
+        rows, columns = data["data"], data.get("columns") and list(map(str, data["columns"]))
+    else:
+        rows, columns = _from_columns(model, data) if isinstance(data, dict) else (data, None)
+    if not (isinstance(rows, list) and rows):
+        raise InputError(f'"{given[0]}" must hold at least one row.')
+    service.check_size(model, len(rows))
+    if not columns and not isinstance(rows[0], dict):
+        columns = names_by_position(model)
+        if len(columns) == 1 and not isinstance(rows[0], list):
+            rows = list(zip(rows))
+    return service.predict(model, service.read(model, rows, columns or None), _asked(asked.get("params")))
+
+
+def _from_columns(model: LoadedModel, data: dict[str, Any]) -> tuple[list[Any], list[str] | None]:
+    """An object of lists is columns. An object of single values is one row."""
+    if not any(isinstance(values, list) for values in data.values()):
+        return [data], None
+    if not all(isinstance(values, list) for values in data.values()) or len(set(map(len, data.values()))) > 1:
+        raise InputError("Every column must be a list, and all of one length.")
+    current_service().check_size(model, max(map(len, data.values())))
+    return list(zip(*data.values(), strict=True)), list(data)

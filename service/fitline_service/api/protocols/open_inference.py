@@ -1,0 +1,175 @@
+"""The Open Inference Protocol (KServe V2) over REST, with the binary tensor extension for inputs."""
+
+from functools import partial
+from itertools import groupby
+from operator import attrgetter
+from typing import Any
+
+from flask import Blueprint, Response, request
+
+from fitline_models.core.arrays import Floats
+from fitline_models.core.errors import InputError, UnreadableError
+from fitline_models.core.text import quote, quoted
+from fitline_models.inference.prediction import Prediction, PredictOptions
+from fitline_service.access import public, reader
+from fitline_service.api import openapi
+from fitline_service.api.answers import JSON, json_response
+from fitline_service.api.bodies import plain_body
+from fitline_service.api.protocols import schemas
+from fitline_service.api.protocols.adapting import checked, parse_python_json, refusal
+from fitline_service.api.protocols.tensors import read_tensors
+from fitline_service.api.routes.probes import readiness
+from fitline_service.problems import encodable
+from fitline_service.serving import pace
+from fitline_service.serving.options import Options
+from fitline_service.serving.service import current_service
+
+blueprint = Blueprint("open_inference", __name__, url_prefix="/v2")
+described = partial(openapi.described, refusal=schemas.InferError)
+
+_MODEL, _VERSION = "/models/<name>", "/models/<name>/versions/<int:number>"
+_HEADER_LENGTH = "Inference-Header-Content-Length"
+_QUICK_BYTES = 128 * 1024
+_REQUEST = schemas.InferRequest()
+_BODY = {JSON: schemas.InferRequest, "application/octet-stream": None}
+
+
+@blueprint.errorhandler(Exception)
+def _refuse(error: Exception) -> Response:
+    return refusal(error, lambda _, message: {"error": message})
+
+
+@blueprint.before_app_request
+def _refuse_unrouted() -> Response | None:
+    """A path that matches no route belongs to no blueprint, but its error must have this shape too."""
+    error = request.routing_exception
+    return _refuse(error) if error and f"{request.path}/".startswith("/v2/") else None
+
+
+@blueprint.get("")
+@described("The server's name and version", answer=schemas.ServerMetadata)
+def server_metadata() -> Response:
+    from importlib.metadata import version
+
+    return json_response({"name": "fitline", "version": version("fitline"), "extensions": ["binary_tensor_data"]})
+
+
+@blueprint.get("/health/live")
+@public
+@described("Whether the process answers", answer=schemas.Health)
+def server_live() -> Response:
+    return json_response({"live": True})
+
+
+@blueprint.get("/health/ready")
+@public
+@described("Whether the store has been read", answer=schemas.Health, errors=(503,))
+def server_ready() -> Response:
+    readiness()
+    return json_response({"live": True, "ready": True})  # The specification has one key, KServe's client the other.
+
+
+@blueprint.get(_MODEL)
+@described("The live version's tensors", answer=schemas.ModelMetadata, errors=(404,))
+def model_metadata(name: str) -> Response:
+    return version_metadata(name, None)
+
+
+@blueprint.get(_VERSION)
+@described("A version's tensors", answer=schemas.ModelMetadata, errors=(404,))
+def version_metadata(name: str, number: int | None) -> Response:
+    catalog = current_service().catalog
+    version, state = catalog.predictor(name, number).version, catalog.states().get(name)
+    inputs = [
+        {"name": each.name, "datatype": "FP64" if each.kind == "number" else "BYTES", "shape": [-1]}
+        for each in version.fit.model.features
+    ]
+    outputs = {"prediction": "FP64"} | ({} if version.fit.record.recipe.id is None else {"id": "BYTES"})
+    versions = sorted({version.number, *(state.versions if state and number is None else ())})
+    return json_response({
+        "name": version.name,
+        "versions": list(map(str, versions)),
+        "platform": "fitline",
+        "inputs": inputs,
+        "outputs": [{"name": name, "datatype": datatype, "shape": [-1]} for name, datatype in outputs.items()],
+    })  # fmt: skip
+
+
+@blueprint.get(f"{_MODEL}/ready")
+@described("Whether the live version can answer", answer=schemas.Health, errors=(404,))
+def model_ready(name: str) -> Response:
+    return version_ready(name, None)
+
+
+@blueprint.get(f"{_VERSION}/ready")
+@described("Whether a version can answer", answer=schemas.Health, errors=(404,))
+def version_ready(name: str, number: int | None) -> Response:
+    return json_response({"name": current_service().catalog.predictor(name, number).version.name, "ready": True})
+
+
+@blueprint.post(f"{_MODEL}/infer")
+@reader
+@described("Predict with the live version", body=_BODY, answer=schemas.InferResponse, errors=(404,))
+def model_infer(name: str) -> Response:
+    return version_infer(name, None)
+
+
+@blueprint.post(f"{_VERSION}/infer")
+@reader
+@described("Predict with a version", body=_BODY, answer=schemas.InferResponse, errors=(404,))
+def version_infer(name: str, number: int | None) -> Response:
+    service = current_service()
+    model = service.choose(request.environ, Options(model=name, version=number))
+    header, binary = _split_body()
+    asked = checked(_REQUEST, parse_python_json(header))
+    rows = read_tensors(service, model, asked["inputs"], binary)
+    return json_response(_answer(service.predict(model, rows, PredictOptions(**asked.get("parameters") or {})), asked))
+
+
+def _split_body() -> tuple[bytes, memoryview]:
+    """The JSON, and the tensors' bytes after it. Any content type will do: Triton's client sets none."""
+    body = plain_body()
+    if len(body) > _QUICK_BYTES:
+        pace.may_be_slow()
+    length = request.headers.get(_HEADER_LENGTH, str(len(body)))
+    if not (length.isdecimal() and len(length) < 20 and int(length) <= len(body)):
+        raise UnreadableError(f"{_HEADER_LENGTH} must be the length in bytes of the JSON that starts the body.")
+    return body[: int(length)], memoryview(body)[int(length) :]
+
+
+def _outputs(prediction: Prediction) -> dict[str, Floats | list[str]]:
+    """A tensor of text has no null, so the empty text stands for it."""
+    outputs: dict[str, Floats | list[str]] = {"prediction": prediction.predictions}
+    if prediction.bounds:
+        outputs["lower"], outputs["upper"] = prediction.bounds
+    if (ids := prediction.ids) is not None:
+        outputs["id"] = [encodable(each or "") for each in ids]
+    if prediction.errors is not None:
+        outputs["error"] = reasons = [""] * len(prediction.predictions)
+        for row, faults in groupby(prediction.errors, attrgetter("row")):
+            reasons[row] = encodable(" ".join(f"{quote(each.field)}: {each.message}" for each in faults))
+    return outputs
+
+
+def _tensor(name: str, data: Floats | list[str]) -> dict[str, Any]:
+    return {"name": name, "datatype": "BYTES" if isinstance(data, list) else "FP64", "shape": [len(data)], "data": data}
+
+
+def _answer(prediction: Prediction, asked: dict[str, Any]) -> dict[str, Any]:
+    outputs = _outputs(prediction)
+    names = [each["name"] for each in asked.get("outputs") or ()] or list(outputs)
+    if unknown := [name for name in names if name not in outputs]:
+        raise InputError(
+            f"There is no output {quote(unknown[0])}, only {quoted(outputs)}. "
+            'The parameter "interval" adds "lower" and "upper", and "on_error" adds "error".'
+        )
+    answer: dict[str, Any] = {
+        "model_name": prediction.version.name,
+        "model_version": str(prediction.version.number),
+        "outputs": [_tensor(name, outputs[name]) for name in names],
+    }
+    if asked.get("id") is not None:
+        answer["id"] = encodable(asked["id"])
+    if prediction.notices:  # A parameter is a single value, never a list.
+        answer["parameters"] = {"warnings": "\n".join(map(str, prediction.notices))}
+    return answer

@@ -1,0 +1,153 @@
+"""The protocols' documents. Those of requests validate, and all of them describe the API."""
+
+from typing import Any
+
+from marshmallow import EXCLUDE, Schema, fields, validate
+
+from fitline_service.api.answer_schemas import Answer, FaultDetail, ids
+from fitline_service.api.schemas import OBJECT_OR_LIST, Leniency, about
+from fitline_service.serving.options import MAX_COLUMNS
+
+# The NumPy type of each binary element. BYTES are texts, each after its length.
+DATATYPES = {
+    "BOOL": "?", "UINT8": "u1", "UINT16": "<u2", "UINT32": "<u4", "UINT64": "<u8",
+    "INT8": "i1", "INT16": "<i2", "INT32": "<i4", "INT64": "<i8",
+    "FP16": "<f2", "FP32": "<f4", "FP64": "<f8", "BYTES": "O",
+}  # fmt: skip
+
+
+class _Lenient(Schema):
+    """Clients add keys that other servers understand."""
+
+    class Meta:
+        unknown = EXCLUDE
+
+
+class _Values(fields.List[Any]):
+    """Each value is checked later, by the reader that `/predict` uses."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(fields.Raw(allow_none=True), **options)
+
+    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> list[Any]:
+        if not isinstance(value, list):
+            raise self.make_error("invalid")
+        return value
+
+
+class _Short(fields.List[Any]):
+    """Refuses a long list before it looks at the items."""
+
+    def __init__(self, item: fields.Field[Any], most: int, **options: Any) -> None:
+        super().__init__(item, validate=validate.Length(max=most), **options)
+
+    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> list[Any]:
+        if isinstance(value, list):
+            self._validate(value)
+        return super()._deserialize(value, attr, data, **kwargs)
+
+
+def _count(**options: Any) -> fields.Integer:
+    return fields.Integer(strict=True, validate=validate.Range(0, 2**31), **options)
+
+
+class ScoringParameters(_Lenient, Leniency):
+    pass
+
+
+class InferParameters(ScoringParameters):
+    interval = fields.Float(
+        validate=validate.Range(0, 1, min_inclusive=False, max_inclusive=False),
+        metadata=about("Adds the outputs `lower` and `upper`."),
+    )
+
+
+class TensorParameters(_Lenient):
+    binary_data_size = _count(metadata=about("In place of `data`: its bytes follow the JSON."))
+
+
+class InputTensor(_Lenient):
+    name = fields.String(required=True)
+    shape = _Short(_count(), 32, required=True)
+    datatype = fields.String(required=True, metadata=about(f"One of {', '.join(DATATYPES)}."))
+    parameters = fields.Nested(TensorParameters, allow_none=True)
+    data = _Values(allow_none=True)
+
+
+class RequestedOutput(_Lenient):
+    name = fields.String(required=True)
+
+
+class InferRequest(_Lenient):
+    id = fields.String(allow_none=True, validate=validate.Length(max=1024))
+    parameters = fields.Nested(InferParameters, allow_none=True)
+    inputs = _Short(fields.Nested(InputTensor), MAX_COLUMNS, required=True)
+    outputs = _Short(fields.Nested(RequestedOutput), 5, allow_none=True)
+
+
+class TensorMetadata(Answer):
+    name = fields.String(required=True)
+    datatype = fields.String(required=True)
+    shape = fields.List(fields.Integer(), required=True)
+
+
+class OutputTensor(TensorMetadata):
+    data = fields.List(fields.Raw(allow_none=True), required=True)
+
+
+class InferResponse(Answer):
+    model_name = fields.String(required=True)
+    model_version = fields.String(required=True)
+    id = fields.String()
+    parameters = fields.Dict(metadata=about("Holds `warnings`, if there are any."))
+    outputs = fields.List(fields.Nested(OutputTensor), required=True)
+
+
+class ServerMetadata(Answer):
+    name = fields.String(required=True)
+    version = fields.String(required=True)
+    extensions = fields.List(fields.String(), required=True)
+
+
+class ModelMetadata(Answer):
+    name = fields.String(required=True)
+    versions = fields.List(fields.String(), required=True)
+    platform = fields.String(required=True)
+    inputs = fields.List(fields.Nested(TensorMetadata), required=True)
+    outputs = fields.List(fields.Nested(TensorMetadata), required=True)
+
+
+class Health(Answer):
+    name = fields.String()
+    live = fields.Boolean()
+    ready = fields.Boolean()
+
+
+class InferError(Answer):
+    error = fields.String(required=True)
+
+
+class SplitFrame(_Lenient):
+    columns = _Short(fields.Raw(), MAX_COLUMNS, allow_none=True)
+    data = _Values(required=True)
+
+
+class Invocation(_Lenient):
+    """Holds one of the first four."""
+
+    dataframe_split = fields.Nested(SplitFrame)
+    dataframe_records = _Values()
+    instances = fields.Raw(metadata=OBJECT_OR_LIST)
+    inputs = fields.Raw(metadata=OBJECT_OR_LIST)
+    params = fields.Nested(ScoringParameters, allow_none=True)
+
+
+class InvocationResult(Answer):
+    predictions = fields.List(fields.Float(allow_none=True), required=True)
+    ids = ids()
+    errors = fields.List(fields.Nested(FaultDetail))
+
+
+class InvocationError(Answer):
+    error_code = fields.String(required=True)
+    message = fields.String(required=True)

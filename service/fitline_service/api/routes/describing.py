@@ -1,0 +1,57 @@
+"""The API's description, and an explorer for it that loads nothing from other hosts."""
+
+from contextlib import suppress
+from importlib.resources import files
+from pathlib import Path
+
+from flask import Blueprint, Response, current_app, request, send_file
+
+from fitline_models.core.errors import FitlineError
+from fitline_service.access import public
+from fitline_service.api import openapi
+from fitline_service.api.answers import JSON, json_response
+from fitline_service.api.examples import example_request
+from fitline_service.serving.service import current_service
+
+blueprint = Blueprint("describing", __name__)
+
+_PAGE = Path(__file__).parent.parent / "explorer"
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
+    "connect-src 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+
+
+@blueprint.get("/openapi.json")
+def description() -> Response:
+    service = current_service()
+    document = openapi.document(current_app, service.access.reads_are_open)
+    if request.script_root:
+        document["servers"] = [{"url": request.script_root}]
+    with suppress(FitlineError):  # With no model to serve, there is no example.
+        name = service.settings.default_model or min(service.catalog.live_versions(), default=None)
+        version = service.catalog.predictor(name).version
+        for path in ("/predict", "/score"):
+            body = document["paths"][path]["post"]["requestBody"]["content"][JSON]
+            body["example"] = example_request(version, with_target=path == "/score")
+    return json_response(document)
+
+
+@blueprint.get("/docs")
+@public  # The page holds no data, and must load before it can ask for a token.
+def explorer() -> Response:
+    response = send_file(_PAGE / "index.html")
+    response.headers["Content-Security-Policy"] = _POLICY
+    return response
+
+
+@blueprint.get("/docs/explorer.js")
+@public
+def explorer_script() -> Response:
+    return send_file(_PAGE / "explorer.js")
+
+
+@blueprint.get("/docs/<any('swagger-ui-bundle.js', 'swagger-ui.css', 'favicon-32x32.png'):name>")
+@public
+def explorer_asset(name: str) -> Response:
+    return send_file(str(files("flask_swagger_ui") / "dist" / name))

@@ -1,0 +1,126 @@
+"""What a request may hold, apart from its rows. These schemas validate, and describe the API."""
+
+from typing import Any, get_args
+
+from marshmallow import Schema, fields, validate
+
+from fitline_models.model.recipe_schema import RecipeSchema
+from fitline_models.registry.jobs import Promotion
+from fitline_service.serving.options import LAST_VERSION, MAX_COLUMNS
+
+# Generators of clients leave out a route if one of its arrays has no `items`.
+OBJECT_OR_LIST = {"anyOf": [{"type": "object"}, {"type": "array", "items": {}}]}
+
+_VERSIONS = validate.Range(1, LAST_VERSION)
+_LEVELS = validate.Range(0, 1, min_inclusive=False, max_inclusive=False)
+
+
+def about(description: str, **more: Any) -> dict[str, Any]:
+    return {"description": description, **more}
+
+
+class _Level(fields.Float):
+    """marshmallow's own also takes a string."""
+
+    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> float:
+        if isinstance(value, str):
+            raise self.make_error("invalid")
+        return super()._deserialize(value, attr, data, **kwargs)
+
+
+class _Flag(fields.Boolean):
+    """marshmallow's own also takes 1 and "yes"."""
+
+    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> bool:
+        if not isinstance(value, bool):
+            raise self.make_error("invalid")
+        return value
+
+
+class _Rows(fields.List[Any]):
+    """Each row is checked later, once the version says what it must hold."""
+
+    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> list[Any]:
+        if not isinstance(value, list):
+            raise self.make_error("invalid")
+        return value
+
+
+class _Columns(_Rows):
+    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> list[Any]:
+        names = super()._deserialize(value, attr, data, **kwargs)
+        return [self.inner.deserialize(name) for name in names[: MAX_COLUMNS + 1]]
+
+
+_VERSION = about("The live version, if left out.")
+_INTERVAL = about("The level of a prediction interval. Adds `lower` and `upper`, or to a score, `coverage`.")
+_EXPLAIN = about("Adds `base` and `contributions`, which sum to each prediction.")
+
+
+def _error_or(otherwise: str, description: str) -> fields.String:
+    return fields.String(
+        load_default="error", validate=validate.OneOf(["error", otherwise]), metadata=about(description)
+    )
+
+
+class Leniency(Schema):
+    """What becomes of rows that are not in order. Every protocol takes these."""
+
+    # marshmallow keeps fields apart from its own `unknown`.
+    unknown = _error_or("average", "For a category that training never saw.")  # type: ignore[assignment]
+    missing = _error_or("average", "For a blank in a feature that had none in training.")
+    on_error = _error_or("skip", "With `skip`, a refused row gets null and an entry in `errors`.")
+
+
+class _Choice(Leniency):
+    model = fields.String(allow_none=True, metadata=about("May be left out if there is one, or a default."))
+
+
+class ScoreQuery(_Choice):
+    version = fields.Integer(validate=_VERSIONS, metadata=_VERSION)
+    interval = fields.Float(validate=_LEVELS, metadata=_INTERVAL)
+    encoding = fields.String(metadata=about("Of a CSV body, if it is not detected rightly."))
+    delimiter = fields.String(metadata=about("Of a CSV body, if it is not detected rightly."))
+
+
+class PredictQuery(ScoreQuery):
+    explain = fields.Boolean(metadata=_EXPLAIN)
+    plain_csv = fields.Boolean(metadata=about("Answer with commas and decimal points, whatever a CSV body has."))
+
+
+class ScoreRequest(_Choice):
+    version = fields.Integer(strict=True, allow_none=True, validate=_VERSIONS, metadata=_VERSION)
+    interval = _Level(allow_none=True, validate=_LEVELS, metadata=_INTERVAL)
+    rows = _Rows(
+        fields.Raw(metadata=OBJECT_OR_LIST),
+        required=True,
+        validate=validate.Length(min=1, error="Send at least one row."),
+        metadata=about("Objects keyed by column, or lists beside `columns`."),
+    )
+    columns = _Columns(
+        fields.String(),
+        allow_none=True,
+        validate=validate.Length(max=MAX_COLUMNS),
+        metadata=about("The name of each value, when the rows are lists."),
+    )
+
+
+class PredictRequest(ScoreRequest):
+    explain = _Flag(metadata=_EXPLAIN)
+
+
+class JobOptions(Schema):
+    name = fields.String(metadata=about("The model. The file's stem, if left out."))
+    promote = fields.String(load_default="auto", validate=validate.OneOf(get_args(Promotion)))
+    retrain = fields.Boolean(
+        load_default=False, metadata=about("Reuse the live recipe of `name`, in place of all but a file's options.")
+    )
+
+
+class JobForm(JobOptions, RecipeSchema):  # type: ignore[misc, valid-type]
+    target = fields.String(metadata=about("The column to predict. Needed unless `retrain` is true."))
+    file = fields.Raw(required=True, metadata=about("The table.", type="string", format="binary"))
+
+
+PREDICT_QUERY, PREDICT_REQUEST = PredictQuery(), PredictRequest()
+SCORE_QUERY, SCORE_REQUEST = ScoreQuery(), ScoreRequest()
