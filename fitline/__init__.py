@@ -42,20 +42,20 @@ __all__ = [
 
 # These names load on first use: every command imports this package, and most need few of them.
 _HOMES = {
-    "FitlineWarning": "fitline.results",
+    "FitlineWarning": "fitline.api.results",
     "GradientDescentRegressor": "fitline_trainer.estimator.regressor",
-    "Predictions": "fitline.results",
-    "Scored": "fitline.results",
-    "StoredModel": "fitline.stored_model",
-    "load": "fitline.stored_model",
-    "retrain": "fitline.training",
-    "train": "fitline.training",
+    "Predictions": "fitline.api.results",
+    "Scored": "fitline.api.results",
+    "StoredModel": "fitline.api.model",
+    "load": "fitline.api.model",
+    "retrain": "fitline.api.training",
+    "train": "fitline.api.training",
 }
 
 if TYPE_CHECKING:
-    from fitline.results import FitlineWarning, Predictions, Scored
-    from fitline.stored_model import StoredModel, load
-    from fitline.training import retrain, train
+    from fitline.api.model import StoredModel, load
+    from fitline.api.results import FitlineWarning, Predictions, Scored
+    from fitline.api.training import retrain, train
     from fitline_trainer.estimator.regressor import GradientDescentRegressor
 
     __version__: str

@@ -1,6 +1,6 @@
 import pytest
 
-from fitline.whole_file import whole_file
+from fitline.cli.whole_file import whole_file
 from fitline_models.core.errors import InputError
 
 

@@ -10,7 +10,7 @@ from http.client import parse_headers
 
 import pytest
 
-from fitline.commands import serve
+from fitline.cli.commands import serve
 from fitline_models.registry.store import Store
 from tests.support.serving import TOKEN, eventually, serving
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import fitline
-from fitline.forecasting import future_table
+from fitline.client.forecasting import future_table
 from fitline_models.core.errors import InputError
 from fitline_models.registry.store import Store
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from fitline.commands.train import command as train
+from fitline.cli.commands.train import train
 from fitline_models.core.rows import Rows
 from fitline_models.inference.prediction import PredictOptions, Predictor
 from fitline_models.model.recipe import Recipe

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from fitline.commands import options as shared
-from fitline.whole_file import whole_file
+from fitline.cli import options as shared
+from fitline.cli.whole_file import whole_file
 from fitline_models.core.errors import InputError
 from fitline_models.core.text import listing
 from fitline_models.model.recipe import OPTIONS, TEXTBOOK_OPTIONS, Recipe, flag
@@ -28,7 +28,7 @@ _SWEPT = [
 @shared.json_option
 @shared.scheduler_option
 @shared.recipe_options(_OFFERED)
-def command(data: tuple[str, ...], output: Path | None, as_json: bool, scheduler: str | None, **options: Any) -> None:
+def sweep(data: tuple[str, ...], output: Path | None, as_json: bool, scheduler: str | None, **options: Any) -> None:
     """Compare values of one option, and store nothing.
 
     Give that option its values with commas between them, as in --degree 1,2,3 or --loss squared,huber.
@@ -36,8 +36,8 @@ def command(data: tuple[str, ...], output: Path | None, as_json: bool, scheduler
     """
     option, recipes = _recipes(shared.given(options))
 
-    from fitline.display.progress import terminal_progress
-    from fitline.display.terminal import say, show, show_json, text
+    from fitline.cli.display.progress import terminal_progress
+    from fitline.cli.display.terminal import say, show, show_json, text
     from fitline_service.console.pages import sweep_page
     from fitline_trainer.sweep import sweep
 

@@ -2,7 +2,7 @@
 
 from rich.console import Group
 
-from fitline.display.terminal import table
+from fitline.cli.display.terminal import table
 from fitline_models.core.metrics import Metrics
 from fitline_models.core.text import counted
 from fitline_models.model.version import Version

@@ -4,19 +4,18 @@ from pathlib import Path
 
 import click
 
-from fitline.asking import asked_for
-from fitline.commands import options
-from fitline.commands.row_options import report
-from fitline.forecasting import future_table
-from fitline.inputs import table_for
-from fitline.whole_file import whole_file
+from fitline.cli import options
+from fitline.cli.commands.predict import warn
+from fitline.cli.whole_file import whole_file
+from fitline.client.forecasting import future_table
+from fitline.client.inputs import asked_for, table_for
 from fitline_models.inference.prediction import Predictor
 from fitline_models.inference.table_prediction import write_predictions
 from fitline_models.io.output.form import Form
 from fitline_models.registry.store import Store
 
 
-@click.command("forecast")
+@click.command()
 @options.address_argument
 @click.option("--periods", type=int, required=True, metavar="N", help="How many dates to go ahead.")
 @click.option("--interval", type=float, metavar="LEVEL", help="Add lower and upper bounds, at a level such as 0.9.")
@@ -25,7 +24,7 @@ from fitline_models.registry.store import Store
     "--output", "-o", type=options.OUTPUT_FILE, help="Write this file, not standard output. Its name picks the format."
 )
 @options.store_option
-def command(
+def forecast(
     address: options.Address,
     periods: int,
     interval: float | None,
@@ -42,4 +41,4 @@ def command(
     version = Store(location).load(address.name, address.number)
     with table_for(version, [future_table(version.fit, periods)], {}) as table, whole_file(output) as out:
         written = write_predictions(Predictor(version), table, asked, out, form)
-    report(written.notices, written.skipped, written.rows, "")
+    warn(written.notices, written.skipped, written.rows, "")

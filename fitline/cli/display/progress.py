@@ -9,7 +9,7 @@ from functools import partial
 import rich.progress
 from rich.console import RenderableType
 
-from fitline.display.terminal import console
+from fitline.cli.display.terminal import console
 from fitline_models.io.tables.table import Cells, Table, WrappedPiece
 from fitline_models.model.version import Step
 from fitline_models.reporting.wording import printable, step_line

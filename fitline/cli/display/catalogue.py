@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType
 
-from fitline.display.terminal import section, show, show_json, table, text
+from fitline.cli.display.terminal import section, show, show_json, table, text
 from fitline_models.registry.store import Store
 from fitline_models.registry.store.documents import Document, model_document
 from fitline_models.reporting.wording import UNDEFINED, ratio

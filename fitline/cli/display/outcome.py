@@ -7,9 +7,9 @@ from pathlib import Path
 from rich.console import RenderableType
 
 from fitline.cli import HeldError
-from fitline.display.comparison import coefficient_changes, score_changes
-from fitline.display.summary import findings, opening, summary
-from fitline.display.terminal import command_line, commands, show, show_json, text
+from fitline.cli.display.comparison import coefficient_changes, score_changes
+from fitline.cli.display.summary import findings, opening, summary
+from fitline.cli.display.terminal import command_line, commands, show, show_json, text
 from fitline_models.core.text import quoted
 from fitline_models.io.tables.sources import Source
 from fitline_models.model.file_options import FILE_OPTIONS

@@ -8,10 +8,9 @@ from typing import Any, TypeAlias, TypeGuard, cast
 
 import numpy as np
 
-from fitline.asking import asked_for
-from fitline.forecasting import future_table
-from fitline.inputs import table_for
-from fitline.results import FitlineWarning, Predictions, Scored
+from fitline.api.results import FitlineWarning, Predictions, Scored
+from fitline.client.forecasting import future_table
+from fitline.client.inputs import asked_for, table_for
 from fitline_models.core.errors import InputError
 from fitline_models.core.rows import Rows
 from fitline_models.inference.answers import OrAverage, OrSkip

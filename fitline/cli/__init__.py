@@ -17,7 +17,7 @@ from fitline_models.core.text import without_secrets
 
 DONE, FAILED, WRONG_INPUT, HELD = 0, 1, 2, 3
 
-# Listed here so that help imports no subcommand, and a subcommand imports no other.
+# Listed here so that help imports no subcommand.
 SECTIONS = {
     "Train": {
         "demo": "Train on a bundled table and serve the model.",
@@ -51,6 +51,15 @@ SECTIONS = {
         "token": "Print the admin token.",
     },
 }
+# Any other subcommand is in the module of its own name.
+_MODULES = {
+    "train": ("retrain",),
+    "predict": ("score",),
+    "export": ("report",),
+    "manage": (*SECTIONS["Manage"], "candidate"),
+    "watch": ("actuals", "accuracy"),
+    "serve": ("worker", "token"),
+}
 
 
 class HeldError(FitlineError):
@@ -66,7 +75,8 @@ class LazyGroup(click.Group):
             if ctx.resilient_parsing:
                 return None
             raise click.NoSuchCommand(cmd_name, possibilities=self.list_commands(ctx), ctx=ctx)
-        command: click.Command = import_module(f"fitline.commands.{cmd_name}").command
+        module = next((module for module, names in _MODULES.items() if cmd_name in names), cmd_name)
+        command: click.Command = getattr(import_module(f"fitline.cli.commands.{module}"), cmd_name)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

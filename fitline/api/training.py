@@ -4,8 +4,8 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from fitline.results import FitlineWarning
-from fitline.stored_model import Location, StoredModel
+from fitline.api.model import Location, StoredModel
+from fitline.api.results import FitlineWarning
 from fitline_models.io.tables.sources import Source, with_query
 from fitline_models.model.recipe_schema import load_recipe
 from fitline_models.model.version import Step

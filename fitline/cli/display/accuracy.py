@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rich.console import Group
 
-from fitline.display.terminal import section, show, table, text
+from fitline.cli.display.terminal import section, show, table, text
 from fitline_models.core.text import counted
 from fitline_models.monitoring.report import Document
 from fitline_models.reporting.wording import number

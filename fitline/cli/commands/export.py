@@ -1,4 +1,4 @@
-"""`fitline export`"""
+"""`fitline report` and `export`, which write a version to a file."""
 
 from importlib.util import find_spec
 from pathlib import Path
@@ -6,17 +6,39 @@ from typing import IO
 
 import click
 
-from fitline.commands.options import OUTPUT_FILE, Address, address_argument, store_option
-from fitline.whole_file import whole_file
+from fitline.cli.options import OUTPUT_FILE, Address, address_argument, store_option
+from fitline.cli.whole_file import whole_file
 from fitline_models.core.errors import InputError
 from fitline_models.model.version import Version
 from fitline_models.registry.store import Store
 
 
-@click.command("export")
+@click.command()
+@address_argument
+@click.option("--output", "-o", type=OUTPUT_FILE, required=True, help="The HTML file, or - for standard output.")
+@click.option("--no-points", is_flag=True, help="Leave out the sample of training rows.")
+@store_option
+def report(address: Address, output: Path, no_points: bool, location: str | None) -> None:
+    """Write a version's page as one self-contained HTML file."""
+    from fitline.cli.display.terminal import say
+    from fitline_models.core.text import counted
+    from fitline_service.console.pages import report
+
+    version = Store(location).load(address.name, address.number)
+    with whole_file(output) as file:
+        file.write(report(version, with_points=not no_points).encode())
+    place = "standard output" if output == Path("-") else output
+    message = f"Wrote the report on {version.name}:{version.number} to {place}."
+    if version.fit.points and not no_points:
+        rows = counted(len(version.fit.points.actual), "training row")
+        message += f" It holds the plotted values of {rows}; --no-points leaves them out."
+    say(message)
+
+
+@click.command()
 @address_argument
 @click.option("--format", "form", type=click.Choice(["sql", "onnx", "joblib"]), required=True, help="What to write.")
-@click.option("--output", type=OUTPUT_FILE, required=True, help="The file to write, or - for standard output.")
+@click.option("--output", "-o", type=OUTPUT_FILE, required=True, help="The file to write, or - for standard output.")
 @click.option("--table", metavar="NAME", help="The table that the SQL reads. Default: data.")
 @click.option(
     "--dialect",
@@ -24,7 +46,7 @@ from fitline_models.registry.store import Store
     help="The database that runs the SQL. Default: one statement for both SQLite and DuckDB.",
 )
 @store_option
-def command(
+def export(
     address: Address, form: str, output: Path, table: str | None, dialect: str | None, location: str | None
 ) -> None:
     """Write a model as SQL, ONNX or joblib, for use without Fitline."""

@@ -1,19 +1,22 @@
-"""`fitline serve`."""
+"""`fitline serve`, `worker` and `token`."""
 
+import json
+import logging
 import os
 import sys
 from collections.abc import Callable
 
 import click
 
-from fitline.commands.options import store_option
+from fitline.cli.options import json_option, store_option
+from fitline_models.core.errors import InputError
 
 HOST, PORT = "127.0.0.1", 8000
 _MOST_DEFAULT_WORKERS = 4
 _OTHER_SERVERS_SETTINGS = ("WEB_CONCURRENCY", "FORWARDED_ALLOW_IPS")  # gunicorn checks these, though it is given ours.
 
 
-def serve(
+def run_server(
     store: str | None = None,
     *,
     host: str = HOST,
@@ -94,11 +97,38 @@ port_option = click.option(
 @click.option("--default-model", envvar="FITLINE_DEFAULT_MODEL", metavar="NAME", help="For requests that name none.")
 @click.option("--no-trainer", is_flag=True, help="Leave uploaded jobs to a `fitline worker` elsewhere.")
 @store_option
-def command(
+def serve(
     host: str, port: int, workers: int | None, default_model: str | None, no_trainer: bool, location: str | None
 ) -> None:
     """Answer predictions over HTTP, for every model in the store.
 
     On any address but loopback, reads need a token too. `fitline token` prints it.
     """
-    serve(location, host=host, port=port, workers=workers, default_model=default_model, trainer=not no_trainer)
+    run_server(location, host=host, port=port, workers=workers, default_model=default_model, trainer=not no_trainer)
+
+
+@click.command()
+@store_option
+def worker(location: str | None) -> None:
+    """Run uploaded training jobs until stopped. Several workers may share a store."""
+    from fitline_models.registry.store import Store
+    from fitline_service.telemetry.logs import JsonFormatter
+    from fitline_trainer.jobs.worker import run_worker
+
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonFormatter())  # Under `fitline serve`, it shares the service's log.
+    logging.basicConfig(level=logging.INFO, handlers=[handler])
+    run_worker(Store(location))
+
+
+@click.command()
+@store_option
+@json_option
+def token(location: str | None, as_json: bool) -> None:
+    """Print the admin token: FITLINE_TOKEN, or else the one generated for this store."""
+    from fitline_models.registry.store import Store
+    from fitline_service.tokens import admin_token
+
+    if not (token := admin_token(Store(location))):
+        raise InputError("There is no token, and nowhere private to keep one. Set FITLINE_TOKEN.")
+    click.echo(json.dumps({"token": token}) if as_json else token)

@@ -7,7 +7,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from fitline.display.terminal import console, section, table, text
+from fitline.cli.display.terminal import console, section, table, text
 from fitline_models.core.text import counted
 from fitline_models.model.record import Record
 from fitline_models.model.version import Fit, Version

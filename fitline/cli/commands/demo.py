@@ -1,18 +1,23 @@
-"""The demo's model, and a request that it answers."""
+"""`fitline demo`: a model of the bundled table, and a request that it answers."""
 
 import csv
 import json
 import os
 import shlex
+import sys
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 
+import click
+
+from fitline.cli import options
+from fitline.cli.commands.serve import port_option, run_server
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.version import Version
 from fitline_models.registry.store import Store
 
-TABLE = Path(__file__).parent / "data" / "diabetes.csv"
+TABLE = Path(__file__).parents[2] / "data" / "diabetes.csv"
 CREDIT = "The demo's table: 442 diabetes patients, from Efron, Hastie, Johnstone and Tibshirani (2004)."
 _RECIPE = Recipe(target="Y")
 
@@ -46,3 +51,28 @@ def curl_command(address: str, name: str) -> str:
     if os.environ.get("FITLINE_READ_TOKEN"):
         command += ' -H "Authorization: Bearer $FITLINE_READ_TOKEN"'  # By name, so that it is not printed.
     return command
+
+
+@click.command()
+@port_option
+@options.store_option
+@click.option("--trained", hidden=True)
+def demo(port: int, location: str | None, trained: str | None) -> None:
+    """Train on a bundled table of diabetes patients, serve the model, and print a request to try."""
+    if trained:
+        run_server(location, port=port, default_model=trained, on_ready=lambda address: _invite(address, trained))
+        return
+
+    from fitline.cli.display.summary import summary
+    from fitline.cli.display.terminal import show, text
+
+    store = Store(location)
+    version = demo_version(store)
+    show(text(CREDIT, "dim"), *summary(version, live=True), "")
+    # Polars's threads do not survive the fork of a web worker, so the server starts from a fresh interpreter.
+    again = ["demo", "--port", str(port), "--store", store.location, "--trained", version.name]
+    os.execv(sys.executable, [sys.executable, "-P", "-m", "fitline", *again])
+
+
+def _invite(address: str, name: str) -> None:
+    click.echo(f"\nTry it from another terminal. Ctrl-C stops the server.\n\n{curl_command(address, name)}\n")

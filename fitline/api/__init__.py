@@ -1,0 +1,1 @@
+"""The Python interface: `train`, `retrain`, `load` and what they return."""

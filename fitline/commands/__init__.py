@@ -1,1 +1,0 @@
-"""One module for each subcommand, which it holds as `command`."""
