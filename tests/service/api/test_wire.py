@@ -148,7 +148,7 @@ def test_tokens_and_rows_stay_out_of_the_log(server):
 @pytest.mark.parametrize(("variable", "port"), [("tcp://127.0.0.1:80", 8000), ("9000", 9000)])
 def test_the_url_that_kubernetes_calls_a_port_is_ignored(monkeypatch, variable, port):
     monkeypatch.setenv("FITLINE_PORT", variable)
-    assert serve.command.make_context("serve", []).params["port"] == port
+    assert serve.serve.make_context("serve", []).params["port"] == port
 
 
 def test_requests_whose_client_has_left_are_not_answered(server):
