@@ -16,7 +16,7 @@ from fitline_models.core.rows import Rows
 from fitline_models.inference.answers import OrAverage, OrSkip
 from fitline_models.inference.prediction import Predictor
 from fitline_models.inference.records import RecordReader
-from fitline_models.io.tables.sources import Source, with_query
+from fitline_models.io.sources.source import Source, with_query
 from fitline_models.model.record import Finding, Scores
 from fitline_models.model.version import Version
 from fitline_models.registry.store import Store

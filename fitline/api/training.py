@@ -6,7 +6,7 @@ from typing import Any
 
 from fitline.api.model import Location, StoredModel
 from fitline.api.results import FitlineWarning
-from fitline_models.io.tables.sources import Source, with_query
+from fitline_models.io.sources.source import Source, with_query
 from fitline_models.model.recipe_schema import load_recipe
 from fitline_models.model.version import Step
 from fitline_models.registry.jobs import Promotion

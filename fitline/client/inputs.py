@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 from fitline_models.core.errors import InputError
 from fitline_models.inference.answers import OrAverage, OrSkip, PredictOptions
-from fitline_models.io.tables.sources import Source
+from fitline_models.io.sources.source import Source
 from fitline_models.io.tables.table import Table
 from fitline_models.model.recipe_schema import load_recipe
 from fitline_models.model.version import Version
@@ -36,7 +36,7 @@ def table_for(
     version: Version, sources: Sequence[Source], reading: Mapping[str, Any], scoring: bool = False
 ) -> AbstractContextManager[Table]:
     """`reading` says how these files are laid out; training's may have differed. Cells follow the version."""
-    from fitline_models.io.tables.opening import open_table  # Polars is slow to import, and records need none.
+    from fitline_models.io.sources.opening import open_table  # Polars is slow to import, and records need none.
 
     target = version.fit.record.target.name
     expected = [feature.name for feature in version.fit.model.features] + ([target] if scoring else [])

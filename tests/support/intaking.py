@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitline_models.io.tables.opening import open_table
-from fitline_models.io.tables.sources import Upload
+from fitline_models.io.sources.opening import open_table
+from fitline_models.io.sources.source import Upload
 from fitline_models.model.recipe import Recipe
 from fitline_trainer.design.dataset import Block, Dataset
 from fitline_trainer.design.parallel import threads

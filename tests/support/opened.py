@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from fitline_models.io.tables.opening import open_table
-from fitline_models.io.tables.sources import Upload
+from fitline_models.io.sources.opening import open_table
+from fitline_models.io.sources.source import Upload
 from fitline_models.io.tables.table import Table
 from fitline_models.model.recipe import Recipe
 

@@ -8,9 +8,8 @@ from functools import partial
 
 from fitline_models.core.errors import InputError
 from fitline_models.core.text import Names, quoted
-from fitline_models.io.tables.databases.query import Query, is_database
-from fitline_models.io.tables.opening import open_table
-from fitline_models.io.tables.sources import Source, Upload
+from fitline_models.io.sources.opening import open_table
+from fitline_models.io.sources.source import Query, Source, Upload, is_database
 from fitline_models.model.file_options import FILE_OPTIONS, for_another_file
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.record import Finding

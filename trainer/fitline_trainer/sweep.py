@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from fitline_models.core.errors import DivergedError
-from fitline_models.io.tables.opening import open_table
-from fitline_models.io.tables.sources import Source
+from fitline_models.io.sources.opening import open_table
+from fitline_models.io.sources.source import Source
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.version import Step
 from fitline_models.reporting.trials import Sweep, Trial

@@ -22,7 +22,7 @@ from fitline_models.inference.notices import Notice
 from fitline_models.inference.prediction import Predictor
 from fitline_models.inference.table_prediction import predict_table, score_table, write_predictions
 from fitline_models.io.output.form import Form
-from fitline_models.io.tables.sources import Source
+from fitline_models.io.sources.source import Source
 from fitline_models.monitoring.recording import recording
 from fitline_models.registry.store import Store
 from fitline_models.reporting import wording

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from fitline.cli import options
-from fitline_models.io.tables.sources import Source
+from fitline_models.io.sources.source import Source
 from fitline_models.registry.jobs import Promotion
 from fitline_models.registry.store import Store
 

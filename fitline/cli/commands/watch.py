@@ -8,8 +8,8 @@ from fitline.cli import options
 from fitline.cli.display.accuracy import show_accuracy
 from fitline.cli.display.progress import terminal_progress, tracked
 from fitline.cli.display.terminal import command_line, commands, show, show_json, text
-from fitline_models.io.tables.opening import open_table
-from fitline_models.io.tables.sources import Source
+from fitline_models.io.sources.opening import open_table
+from fitline_models.io.sources.source import Source
 from fitline_models.model.recipe_schema import load_recipe
 from fitline_models.monitoring.accuracy import current_summary, watched_version
 from fitline_models.monitoring.actuals import add_actuals, id_column, table_rows

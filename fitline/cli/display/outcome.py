@@ -11,7 +11,7 @@ from fitline.cli.display.comparison import coefficient_changes, score_changes
 from fitline.cli.display.summary import findings, opening, summary
 from fitline.cli.display.terminal import command_line, commands, show, show_json, text
 from fitline_models.core.text import quoted
-from fitline_models.io.tables.sources import Source
+from fitline_models.io.sources.source import Source
 from fitline_models.model.file_options import FILE_OPTIONS
 from fitline_models.model.recipe import flag
 from fitline_models.registry.store.documents import version_document

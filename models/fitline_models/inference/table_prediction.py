@@ -17,7 +17,7 @@ from fitline_models.inference.notices import Notice, merged
 from fitline_models.inference.prediction import Prediction, PredictOptions, Predictor, Score
 from fitline_models.io.cells.decimal_separator import own_mark
 from fitline_models.io.cells.reading import ReadPiece, TableFaults, read_rows
-from fitline_models.io.output.writing import Form, Origins, returned, write_frames
+from fitline_models.io.output.writing import Form, InputColumns, returned, write_frames
 from fitline_models.io.tables.header import unused_name
 from fitline_models.io.tables.table import Cells, Table
 from fitline_models.model.terms.features import Column
@@ -92,14 +92,14 @@ def write_predictions(
     form = form.following(table, own_mark(table, first[0].frame, columns))
     names = _names(table, form, result_columns(first[1]))
     numbers = {table.find(each.name) for each in columns if each.kind == "number"}
-    origins = Origins(
+    inputs = InputColumns(
         unnamed=[name for name, header in zip(names, table.headers, strict=True) if not header],
         spelt=set(names) if table.format == "text" else (),
         numbers={name for name, key in zip(names, table.keys, strict=True) if key in numbers},
     )
     frames = starmap(frame, chain(iter([first]), rest))
     del first  # Or it would be held to the end.
-    write_frames(frames, out, form, origins)
+    write_frames(frames, out, form, inputs)
     for key, kind in table.unreadable.items():
         written.notices.append(Notice(key, f"its type, {kind}, cannot be read, so it is written empty.", written.rows))
     return written

@@ -19,7 +19,7 @@ from fitline_service.serving import pace
 from fitline_service.serving.service import current_service
 
 if TYPE_CHECKING:
-    from fitline_models.io.tables.sources import Upload
+    from fitline_models.io.sources.source import Upload
 
 MULTIPART = "multipart/form-data"
 
@@ -49,7 +49,7 @@ def json_body() -> Any:
 
 def table_body() -> "Upload":
     """A compressed table is known by its first bytes, as a file is."""
-    from fitline_models.io.tables.sources import Upload
+    from fitline_models.io.sources.source import Upload
 
     body = _whole_body()
     if request.mimetype.startswith("text/") and _ONE_LINE.fullmatch(body):
@@ -80,7 +80,7 @@ def uploaded_file() -> FileStorage:
 @contextmanager
 def saved_upload() -> Iterator["Upload"]:
     """That file on disk, where the reader takes it a piece at a time."""
-    from fitline_models.io.tables.sources import Upload
+    from fitline_models.io.sources.source import Upload
 
     file = uploaded_file()
     with TemporaryDirectory(prefix="fitline-") as folder:

@@ -11,7 +11,7 @@ import numpy as np
 
 from fitline_models.core.arrays import all_true
 from fitline_models.core.rows import Rows
-from fitline_models.io.tables.typed.arrow_stream import check_stream
+from fitline_models.io.formats.typed.arrow_stream import check_stream
 from fitline_service.serving import pace
 from fitline_service.serving.loaded import LoadedModel
 

@@ -26,7 +26,7 @@ from fitline_service.serving.loaded import LoadedModel
 from fitline_service.serving.service import current_service
 
 if TYPE_CHECKING:
-    from fitline_models.io.tables.sources import Upload
+    from fitline_models.io.sources.source import Upload
 
 _WARNING_BYTES = 2000  # Proxies refuse a response whose headers pass 4 KB.
 
@@ -54,7 +54,7 @@ class Metered(Predictor):
 @contextmanager
 def opened(model: LoadedModel, upload: "Upload", reading: Recipe | None) -> Iterator[Table]:
     pace.may_be_slow()
-    from fitline_models.io.tables.opening import open_table
+    from fitline_models.io.sources.opening import open_table
 
     recipe = replace(reading or Recipe(target=""), target=model.version.fit.record.target.name)
     with open_table([upload], recipe, [feature.name for feature in model.model.features]) as table:

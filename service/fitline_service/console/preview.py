@@ -8,9 +8,9 @@ from fitline_models.core.errors import InputError
 from fitline_models.core.literals.spelling import Spelling
 from fitline_models.io.cells.gathering import gather
 from fitline_models.io.cells.parsing import cells_of
-from fitline_models.io.cells.places import Places
-from fitline_models.io.tables.opening import glimpse, open_table
-from fitline_models.io.tables.sources import Upload
+from fitline_models.io.sources.opening import file_head, open_table
+from fitline_models.io.sources.source import Upload
+from fitline_models.io.tables.table import Places
 from fitline_models.model.recipe import Recipe
 
 _ROWS, _EXAMPLES, _LONGEST = 200, 4, 40
@@ -36,7 +36,7 @@ class Preview:
 
 def preview_of(upload: Upload, recipe: Recipe) -> Preview:
     """Reads only the first piece, however large the file is."""
-    top = glimpse(upload, recipe, rows=_TOP)
+    top = file_head(upload, recipe, rows=_TOP)
     header_row = top.header_row or 0
     last = sum(line <= header_row for line, _ in top.rows) + _BELOW_HEADER
     rows = [(line, list(map(_shown, cells[:_WIDEST]))) for line, cells in top.rows[:last]]

@@ -6,7 +6,7 @@ from typing import Any
 from flask import request
 
 from fitline_models.core.errors import FitlineError
-from fitline_models.io.tables.sources import Upload
+from fitline_models.io.sources.source import Upload
 from fitline_models.model.file_options import FILE_OPTIONS
 from fitline_models.model.recipe import OPTIONS, Recipe
 from fitline_models.registry.store import name_from

@@ -17,9 +17,9 @@ from fitline_models.inference.prediction import PredictOptions, Predictor
 from fitline_models.inference.table_prediction import predict_table, write_predictions
 from fitline_models.io.output import workbook
 from fitline_models.io.output.form import Form
+from fitline_models.io.sources.opening import open_table
+from fitline_models.io.sources.source import Upload
 from fitline_models.io.tables import limits
-from fitline_models.io.tables.opening import open_table
-from fitline_models.io.tables.sources import Upload
 from fitline_models.model.recipe import Recipe
 from tests.support.building import version_of
 

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fitline_models.io.cells.reading import read_rows
-from fitline_models.io.tables.opening import open_table
-from fitline_models.io.tables.sources import Upload
+from fitline_models.io.sources.opening import open_table
+from fitline_models.io.sources.source import Upload
 from fitline_models.model.recipe import Recipe
 from fitline_models.registry.store import Store
 from fitline_service.api.plain_tables import arrow_rows, csv_rows

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from fitline_models.core.errors import InputError, Remedy
-from fitline_models.io.tables.sources import Upload
+from fitline_models.io.sources.source import Upload
 from fitline_trainer.ingest import distinctness
 from tests.support.building import fit_of
 from tests.support.intaking import table_of, take

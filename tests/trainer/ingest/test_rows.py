@@ -9,9 +9,9 @@ import polars as pl
 import pytest
 
 from fitline_models.core.errors import InputError, Remedy
-from fitline_models.io.tables.opening import open_table
-from fitline_models.io.tables.sources import Upload
-from fitline_models.io.tables.text.delimited_piece import DelimitedPiece
+from fitline_models.io.formats.text.delimited_piece import DelimitedPiece
+from fitline_models.io.sources.opening import open_table
+from fitline_models.io.sources.source import Upload
 from fitline_models.model.holdout import row_keys
 from fitline_models.model.recipe import Recipe
 from fitline_trainer.design.parallel import threads

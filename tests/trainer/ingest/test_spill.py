@@ -6,8 +6,8 @@ import tempfile
 import numpy as np
 import pytest
 
-from fitline_models.io.tables.opening import open_table
-from fitline_models.io.tables.sources import Upload
+from fitline_models.io.sources.opening import open_table
+from fitline_models.io.sources.source import Upload
 from fitline_models.model.recipe import Recipe
 from fitline_trainer.design.parallel import threads
 from fitline_trainer.ingest import prepare, spill

@@ -6,8 +6,8 @@ import pytest
 
 from fitline_models.core.errors import InputError, InvalidValuesError
 from fitline_models.io.cells.reading import read_rows
-from fitline_models.io.tables.opening import open_table
-from fitline_models.io.tables.sources import Upload
+from fitline_models.io.sources.opening import open_table
+from fitline_models.io.sources.source import Upload
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.terms.features import Column
 from tests.support.intaking import table_of, take

@@ -7,7 +7,7 @@ import pytest
 
 from fitline_models.core.errors import ConflictError, InputError, NotFoundError
 from fitline_models.inference.prediction import Predictor
-from fitline_models.io.tables.sources import Upload, with_query
+from fitline_models.io.sources.source import Upload, with_query
 from fitline_models.model.recipe import Recipe
 from fitline_models.registry.store.codec import DamagedError
 from fitline_models.registry.store.reader import key_of

@@ -15,8 +15,7 @@ from fitline_models.core.literals.spelling import Spelling
 from fitline_models.core.text import quote
 from fitline_models.io.cells import short_years
 from fitline_models.io.cells.evidence import Evidence, Sign
-from fitline_models.io.cells.places import Occurrences
-from fitline_models.io.tables.table import Table
+from fitline_models.io.tables.table import Occurrences, Table
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.terms.features import Column, Kind
 from fitline_trainer.ingest.headers import header_hint

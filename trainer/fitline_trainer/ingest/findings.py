@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from fitline_models.core.text import counted, listing, quote, quoted
-from fitline_models.io.cells.places import Occurrences, Place
+from fitline_models.io.tables.table import Occurrences, Place
 from fitline_models.model.record import Finding
 from fitline_models.model.terms.features import Column
 from fitline_trainer.ingest.skipping import REASONS, Reason, can_be_named

@@ -11,7 +11,7 @@ import numpy as np
 from fitline_models.core.arrays import Floats, Ints, Keys, Mask
 from fitline_models.core.rows import Labels, Rows
 from fitline_models.core.text import fold
-from fitline_models.io.cells.places import Place, Places
+from fitline_models.io.tables.table import Place, Places
 from fitline_models.model.holdout import label_keys, row_keys
 from fitline_models.model.terms.features import Column
 from fitline_trainer.design.dataset import Block

@@ -10,7 +10,7 @@ import numpy as np
 
 from fitline_models.core.arrays import Floats
 from fitline_models.core.literals import dates
-from fitline_models.io.cells.places import Occurrences, Places, note
+from fitline_models.io.tables.table import Occurrences, Places, note
 from fitline_models.model.terms.features import Column, Kind
 
 _MOST_AT_AN_END = 4  # Of a segment.

@@ -11,8 +11,7 @@ import polars as pl
 from fitline_models.core.literals.spelling import Spelling
 from fitline_models.io.cells.evidence import Evidence
 from fitline_models.io.cells.gathering import PADDED, gather
-from fitline_models.io.cells.places import Occurrences, Places
-from fitline_models.io.tables.table import Cells, Piece, Table
+from fitline_models.io.tables.table import Cells, Occurrences, Piece, Places, Table
 from fitline_trainer.design.parallel import Pool
 from fitline_trainer.ingest.segments import Reading, Segment, cache_segments
 

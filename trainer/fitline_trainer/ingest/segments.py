@@ -14,8 +14,7 @@ import polars as pl
 from fitline_models.core.arrays import Floats, Ints, Mask
 from fitline_models.io.cells.dictionary import DictionaryArray, encode
 from fitline_models.io.cells.parsing import as_text, cells_of, read_quantities, without_codes
-from fitline_models.io.cells.places import Places
-from fitline_models.io.tables.table import Cells, Piece
+from fitline_models.io.tables.table import Cells, Piece, Places
 from fitline_models.model.terms.features import Column
 from fitline_trainer.ingest.spill import Arrays, cache_of
 

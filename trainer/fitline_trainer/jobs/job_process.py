@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TextIO
 
 from fitline_models.core.errors import ConflictError, FitlineError, StoreError
-from fitline_models.io.tables.sources import Upload
+from fitline_models.io.sources.source import Upload
 from fitline_models.model.recipe import OPTIONS
 from fitline_models.registry.jobs import Job, Jobs
 from fitline_models.registry.jobs.claims import fail, holds

@@ -9,7 +9,7 @@ from fitline_models.core.literals.dates import ORDERS, Order
 from fitline_models.core.literals.numbers import Mark
 from fitline_models.core.text import quote
 from fitline_models.io.cells import short_years
-from fitline_models.io.cells.places import Occurrences, note
+from fitline_models.io.tables.table import Occurrences, note
 
 # "." and "," are digits that only this decimal mark explains; "1.234" and "1,234" could have either.
 # "unseen" cells were judged by their values, without a look at their text.

@@ -13,7 +13,7 @@ from fitline_models.io.cells import short_years
 from fitline_models.io.cells.dictionary import DictionaryArray, encode
 from fitline_models.io.cells.evidence import Evidence, Sign
 from fitline_models.io.cells.parsing import as_text, split_numbers
-from fitline_models.io.cells.places import Occurrences, Places, note
+from fitline_models.io.tables.table import Occurrences, Places, note
 
 _SAMPLE, _WIDE_SAMPLE = 16, 1000
 PADDED = "^0+[1-9][0-9]*$"

@@ -18,9 +18,8 @@ from fitline_models.core.text import quote, quoted
 from fitline_models.io.cells.evidence import Evidence
 from fitline_models.io.cells.gathering import gather
 from fitline_models.io.cells.parsing import as_text, cells_of, complaint, read_labels, read_quantities
-from fitline_models.io.cells.places import Place, Places
 from fitline_models.io.cells.scored_rows import ScoredRows
-from fitline_models.io.tables.table import Cells, Piece, Table
+from fitline_models.io.tables.table import Cells, Piece, Place, Places, Table
 from fitline_models.model.terms.features import Column
 
 _DOUBTFUL = {

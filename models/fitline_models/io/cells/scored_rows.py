@@ -9,8 +9,8 @@ import polars as pl
 
 from fitline_models.core.arrays import Floats, Mask
 from fitline_models.io.cells.dictionary import encode
-from fitline_models.io.cells.places import Places
 from fitline_models.io.cells.totals import LastRow, RunningTotals, finite_sum, running_totals
+from fitline_models.io.tables.table import Places
 from fitline_models.model.terms.features import Column
 
 

@@ -11,7 +11,7 @@ from fitline_models.core.arrays import Floats, Mask
 from fitline_models.core.errors import InputError, Remedy
 from fitline_models.core.text import fold, quote
 from fitline_models.io.cells.dictionary import DictionaryArray
-from fitline_models.io.cells.places import Place, Places
+from fitline_models.io.tables.table import Place, Places
 from fitline_models.model.terms.features import Column
 
 _SUM_WORDS = (

@@ -18,7 +18,7 @@ from fitline_models.io.output.spool import spooled
 from fitline_models.io.output.workbook import within_a_sheet, write_workbook
 from fitline_models.io.tables.table import Cells
 
-__all__ = ["Form", "Origins", "returned", "write_frames"]
+__all__ = ["Form", "InputColumns", "returned", "write_frames"]
 
 _JSON = msgspec.json.Encoder(decimal_format="number")
 # Beside the types of `Cells.frame`, those that each format can hold as they are stored.
@@ -45,7 +45,7 @@ def returned(cells: Cells, form: Form) -> list[pl.Series]:
 
 
 @dataclass(frozen=True)
-class Origins:
+class InputColumns:
     """What is known of the columns that came from an input, by their names in the output."""
 
     unnamed: Collection[str] = ()  # Left out of a header, where the format allows.
@@ -57,30 +57,30 @@ def write_frames(
     frames: Iterable[pl.DataFrame],
     out: BinaryIO,
     form: Form = Form(),  # noqa: B008 - Both are frozen.
-    origins: Origins = Origins(),
+    inputs: InputColumns = InputColumns(),
 ) -> None:
     """Writes frames with the same columns, in bounded memory unless as an Arrow stream."""
     with gzip.GzipFile("", "wb", 6, out, mtime=0) if form.gzip else nullcontext(out) as opened:
         file = cast(BinaryIO, opened)
         if form.format == "text":
-            write_delimited(frames, file, form, origins.unnamed)
-        elif form.format == "arrow stream" and not origins.spelt:
+            write_delimited(frames, file, form, inputs.unnamed)
+        elif form.format == "arrow stream" and not inputs.spelt:
             _write_stream(pl.concat(frames, how="vertical_relaxed"), file)
         else:
             with TemporaryDirectory(prefix="fitline-") as folder:
-                _write_typed(frames, file, form, origins, Path(folder))
+                _write_typed(frames, file, form, inputs, Path(folder))
 
 
-def _write_typed(frames: Iterable[pl.DataFrame], out: BinaryIO, form: Form, origins: Origins, folder: Path) -> None:
+def _write_typed(frames: Iterable[pl.DataFrame], out: BinaryIO, form: Form, inputs: InputColumns, folder: Path) -> None:
     mark, draft = form.decimal or ".", folder / "draft"
-    pieces = spooled(within_a_sheet(frames) if form.format == "workbook" else frames, folder, origins.spelt, mark)
+    pieces = spooled(within_a_sheet(frames) if form.format == "workbook" else frames, folder, inputs.spelt, mark)
     match form.format:
         case "json" | "jsonl":
             return _write_records((each.collect() for each in pieces), out, as_list=form.format == "json")
         case "arrow stream":
             return _write_stream(pl.concat(pieces, how="vertical_relaxed").collect(), out)
         case "workbook":
-            write_workbook((each.collect() for each in pieces), draft, origins.unnamed, origins.numbers, mark)
+            write_workbook((each.collect() for each in pieces), draft, inputs.unnamed, inputs.numbers, mark)
         case "parquet":
             pl.concat(pieces, how="vertical_relaxed").sink_parquet(draft)
         case _:

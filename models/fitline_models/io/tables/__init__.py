@@ -1,1 +1,1 @@
-"""Files become tables of raw cells, cut into pieces that can be read apart."""
+"""The `Table` that every reader returns, and the parts that all formats share."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol, TypeVar
 
 import numpy as np
 
@@ -106,10 +106,55 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Glimpse:
+class FileHead:
     """The top of a file as it lies, titles included. Empty for a format that names its own columns."""
 
     rows: tuple[tuple[int, tuple[str, ...]], ...] = ()  # Those that are not blank, each with its number.
     header_row: int | None = None
     sheets: tuple[str, ...] = ()  # The visible ones that hold anything.
     sheet: str | None = None  # The one shown.
+
+
+Key = TypeVar("Key")
+
+
+@dataclass(frozen=True)
+class Place:
+    file: str
+    unit: str
+    number: int
+
+    @property
+    def line(self) -> str:
+        return f"{self.unit} {self.number}"
+
+    def at(self, column: str) -> str:
+        """How a message about a cell begins."""
+        return f"{self.file}, {self.line}, column {quote(column)}"
+
+
+@dataclass(frozen=True)
+class Places:
+    """Where each of some rows of a piece is."""
+
+    piece: Piece
+    lines: Ints
+
+    def __getitem__(self, row: int) -> Place:
+        return Place(self.piece.file, self.piece.unit, int(self.lines[row]))
+
+
+@dataclass(frozen=True)
+class Occurrences:
+    """How many cells or rows are of some sort, and the first of them."""
+
+    count: int
+    place: Place
+    text: str = ""
+
+    def __add__(self, later: "Occurrences") -> "Occurrences":
+        return Occurrences(self.count + later.count, self.place, self.text)
+
+
+def note(counted: dict[Key, Occurrences], key: Key, later: Occurrences) -> None:
+    counted[key] = counted[key] + later if key in counted else later

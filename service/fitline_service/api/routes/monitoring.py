@@ -88,7 +88,7 @@ def _standings() -> Standings:
 @contextmanager
 def _sent_rows(version: Version) -> Iterator[Iterator[Rows]]:
     """A table's layout may be given as it is for a job: in the form, or else in the query."""
-    from fitline_models.io.tables.opening import open_table
+    from fitline_models.io.sources.opening import open_table
     from fitline_models.monitoring.actuals import id_column, table_rows  # Polars is slow to import.
 
     key, target = id_column(version), version.fit.record.target

@@ -26,7 +26,7 @@ from fitline_service.api.table_bodies import answer, answer_table, score_upload
 from fitline_service.serving.service import current_service
 
 if TYPE_CHECKING:
-    from fitline_models.io.tables.sources import Upload
+    from fitline_models.io.sources.source import Upload
 
 blueprint = Blueprint("predicting", __name__)
 

@@ -11,8 +11,8 @@ from fitline_models.core.literals.spelling import Spelling
 from fitline_models.io.cells.dictionary import encode
 from fitline_models.io.cells.gathering import gather
 from fitline_models.io.cells.parsing import BAD, read_labels, read_quantities
-from fitline_models.io.cells.places import Places
-from fitline_models.io.tables.typed.frames import FramePiece
+from fitline_models.io.formats.typed.frames import FramePiece
+from fitline_models.io.tables.table import Places
 from fitline_models.model.terms.features import Column
 
 NUMBER_PARTS = [

@@ -1,11 +1,11 @@
 import pytest
+from tests.models.io.tables.test_workbook import ROWS, book_of, saved
 
 from fitline_models.core.errors import InputError, Remedy
-from fitline_models.io.tables.opening import glimpse
-from fitline_models.io.tables.sources import Upload
-from fitline_models.io.tables.table import Glimpse
+from fitline_models.io.sources.opening import file_head
+from fitline_models.io.sources.source import Upload
+from fitline_models.io.tables.table import FileHead
 from fitline_models.model.recipe import Recipe
-from tests.models.io.tables.test_workbook import ROWS, book_of, saved
 from tests.support.opened import HOMES, HOMES_CSV, opened
 
 RECIPE = Recipe(target="price")
@@ -42,17 +42,17 @@ def test_the_header_row_can_be_named(content):
 
 
 def test_a_glimpse_shows_titles_and_the_header():
-    found = glimpse(Upload("homes", f"Hôtels\n\n{HOMES_CSV.replace(',', ';')}".encode("utf-16")), RECIPE, rows=2)
-    assert found == Glimpse(((1, ("Hôtels",)), (3, ("area", "city", "price"))), 3)
-    assert glimpse(Upload("homes", b'{"price": 1}'), RECIPE) == Glimpse()
+    found = file_head(Upload("homes", f"Hôtels\n\n{HOMES_CSV.replace(',', ';')}".encode("utf-16")), RECIPE, rows=2)
+    assert found == FileHead(((1, ("Hôtels",)), (3, ("area", "city", "price"))), 3)
+    assert file_head(Upload("homes", b'{"price": 1}'), RECIPE) == FileHead()
 
 
 def test_a_glimpse_lists_the_sheets_that_the_error_offers():
     content = saved(book_of(Old=ROWS[:2], Empty=[], New=[["Homes"], *ROWS]))
-    found = glimpse(Upload("homes", content), RECIPE)
+    found = file_head(Upload("homes", content), RECIPE)
     assert (found.sheets, found.sheet, found.header_row) == (("Old", "New"), "New", 2)
     assert found.rows[2] == (3, ("50", "Oslo", "100"))
-    assert glimpse(Upload("homes", content), Recipe(target="price", sheet="old")).sheet == "Old"
+    assert file_head(Upload("homes", content), Recipe(target="price", sheet="old")).sheet == "Old"
     with pytest.raises(InputError) as raised:
         opened(content)
     assert raised.value.remedies == (Remedy("sheet", "Old"), Remedy("sheet", "New"))

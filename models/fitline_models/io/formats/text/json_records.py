@@ -12,13 +12,13 @@ import polars as pl
 
 from fitline_models.core.errors import InputError, UnreadableError
 from fitline_models.core.text import fold, quote
+from fitline_models.io.formats.text.cutting import cut, text_start
+from fitline_models.io.formats.text.decoding import check_utf8
+from fitline_models.io.formats.typed.frames import FramePiece
 from fitline_models.io.tables import header, limits
 from fitline_models.io.tables.blobs import Blob, Region
 from fitline_models.io.tables.columns import column_of, spelt
 from fitline_models.io.tables.table import Cells, Table, Unit
-from fitline_models.io.tables.text.cutting import cut, text_start
-from fitline_models.io.tables.text.decoding import check_utf8
-from fitline_models.io.tables.typed.frames import FramePiece
 
 Record = tuple[int, dict[str, Any]]  # With its line.
 

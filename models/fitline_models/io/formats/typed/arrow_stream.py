@@ -4,8 +4,8 @@ Polars allocates whatever a stream declares, and a failed allocation ends the pr
 are read first, from the FlatBuffers tables of Arrow's Message.fbs and Schema.fbs.
 """
 
+from fitline_models.io.formats.typed.flatbuffers import FlatTable, number_at
 from fitline_models.io.tables import limits
-from fitline_models.io.tables.typed.flatbuffers import FlatTable, number_at
 
 _CONTINUATION = -1
 _SCHEMA, _DICTIONARY_BATCH, _RECORD_BATCH = 1, 2, 3

@@ -1,7 +1,6 @@
 """Tables on S3. The endpoint and the credentials come from the usual AWS_* variables."""
 
 import glob
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -93,12 +92,6 @@ def _matches(name: str, pattern: str) -> bool:
 def _split(url: str) -> tuple[str, str]:
     bucket, _, key = url.removeprefix("s3://").partition("/")
     return bucket, key
-
-
-def polars_options() -> dict[str, str]:
-    """For Polars, which fetches the parts of a Parquet file that it needs by itself."""
-    settings = s3.settings_from(os.environ)
-    return {**settings, "allow_http": str(settings.get("endpoint", "").startswith("http://")).lower()}
 
 
 def _request(url: str, call: Callable[[S3Store], _Answer]) -> _Answer:

@@ -9,21 +9,19 @@ from functools import partial
 from typing import TypeVar
 
 from fitline_models.core.errors import InputError, TooLargeError, UnreadableError
+from fitline_models.io.formats.text.cutting import text_start
+from fitline_models.io.formats.text.decoding import NotUtf8Error, as_utf8, detected_encoding, gunzipped
+from fitline_models.io.formats.text.delimited import head_of_delimited, open_delimited
+from fitline_models.io.formats.text.json_records import open_json_lines, open_json_list
+from fitline_models.io.formats.typed.columnar import open_arrow, open_parquet
+from fitline_models.io.formats.typed.frames import open_frame
+from fitline_models.io.sources.databases import open_query
+from fitline_models.io.sources.joining import Partition, joined, with_partitions
+from fitline_models.io.sources.source import Query, Source, Upload, blobs_of
 from fitline_models.io.tables import header, limits
 from fitline_models.io.tables.blobs import Blob
 from fitline_models.io.tables.columns import unreadable_column
-from fitline_models.io.tables.databases.fetching import open_query
-from fitline_models.io.tables.databases.query import Query
-from fitline_models.io.tables.joining import joined
-from fitline_models.io.tables.partitions import Partition, with_partitions
-from fitline_models.io.tables.sources import Source, Upload, blobs_of
-from fitline_models.io.tables.table import Format, Glimpse, Table
-from fitline_models.io.tables.text.cutting import text_start
-from fitline_models.io.tables.text.decoding import NotUtf8Error, as_utf8, detected_encoding, gunzipped
-from fitline_models.io.tables.text.delimited import glimpse_delimited, open_delimited
-from fitline_models.io.tables.text.json_records import open_json_lines, open_json_list
-from fitline_models.io.tables.typed.columnar import open_arrow, open_parquet
-from fitline_models.io.tables.typed.frames import open_frame
+from fitline_models.io.tables.table import FileHead, Format, Table
 from fitline_models.model.recipe import Recipe
 
 _Read = TypeVar("_Read")
@@ -63,15 +61,15 @@ def open_table(sources: Sequence[Source], recipe: Recipe, expected: Sequence[str
         yield table
 
 
-def glimpse(upload: Upload, recipe: Recipe, expected: Sequence[str] = (), rows: int = 12) -> Glimpse:
+def file_head(upload: Upload, recipe: Recipe, expected: Sequence[str] = (), rows: int = 12) -> FileHead:
     """What a person needs to choose the sheet and the header row. Neither has to be clear yet."""
 
-    def look(blob: Blob, form: Format, encoding: str) -> Glimpse:
+    def look(blob: Blob, form: Format, encoding: str) -> FileHead:
         if form == "workbook":
-            from fitline_models.io.tables.typed.workbook import glimpse_workbook
+            from fitline_models.io.formats.typed.workbook import head_of_workbook
 
-            return glimpse_workbook(blob, recipe, expected, rows)
-        return glimpse_delimited(blob, recipe, expected, rows) if form == "text" else Glimpse()
+            return head_of_workbook(blob, recipe, expected, rows)
+        return head_of_delimited(blob, recipe, expected, rows) if form == "text" else FileHead()
 
     with ExitStack() as cleanup:
         return _decoded(blobs_of(upload, cleanup)[0], recipe.encoding or upload.charset, cleanup, look)
@@ -79,7 +77,7 @@ def glimpse(upload: Upload, recipe: Recipe, expected: Sequence[str] = (), rows: 
 
 def _open(blob: Blob, form: Format, encoding: str, recipe: Recipe, expected: Sequence[str]) -> Table:
     if form == "workbook":
-        from fitline_models.io.tables.typed.workbook import open_workbook
+        from fitline_models.io.formats.typed.workbook import open_workbook
 
         return open_workbook(blob, recipe, expected)
     if form == "text":

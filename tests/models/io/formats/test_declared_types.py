@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from fitline_models.core.errors import InputError
-from tests.models.io.tables.test_typed_formats import arrow_stream, written
+from tests.models.io.formats.test_typed_formats import arrow_stream, written
 from tests.support.opened import opened
 
 

@@ -7,12 +7,12 @@ from itertools import islice
 
 from fitline_models.core.errors import InputError, Remedy
 from fitline_models.core.text import quote
+from fitline_models.io.formats.text.cutting import cut, first_rows, text_start
+from fitline_models.io.formats.text.delimited_piece import DelimitedPiece, Layout
+from fitline_models.io.formats.text.dialect import Dialect, count_lines, line_ends
 from fitline_models.io.tables import header, limits
 from fitline_models.io.tables.blobs import Blob
-from fitline_models.io.tables.table import Glimpse, Table
-from fitline_models.io.tables.text.cutting import cut, first_rows, text_start
-from fitline_models.io.tables.text.delimited_piece import DelimitedPiece, Layout
-from fitline_models.io.tables.text.dialect import Dialect, count_lines, line_ends
+from fitline_models.io.tables.table import FileHead, Table
 from fitline_models.model.recipe import Recipe
 
 _DIALECTS = {delimiter: Dialect(delimiter) for delimiter in ",;\t|"}
@@ -74,12 +74,12 @@ def open_delimited(blob: Blob, recipe: Recipe, expected: Sequence[str]) -> Table
     return Table(blob.name, headers, keys, pieces, sample.dialect.delimiter if width > 1 else None, index=index)
 
 
-def glimpse_delimited(blob: Blob, recipe: Recipe, expected: Sequence[str], count: int) -> Glimpse:
+def head_of_delimited(blob: Blob, recipe: Recipe, expected: Sequence[str], count: int) -> FileHead:
     head = first_rows(blob)
     sample = _best_sample(blob.name, head, replace(recipe, header_row=None), expected)
     filled = islice(_filled_rows(sample.dialect, head, text_start(head)), count)
     rows = tuple((_first_line(head, cells, end), tuple(cells)) for cells, end in filled)
-    return Glimpse(rows, recipe.header_row or _first_line(head, sample.names, sample.end))
+    return FileHead(rows, recipe.header_row or _first_line(head, sample.names, sample.end))
 
 
 def _last_line(head: bytes, end: int) -> int:

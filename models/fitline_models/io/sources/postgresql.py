@@ -10,8 +10,8 @@ import polars as pl
 from adbc_driver_postgresql import dbapi  # type: ignore[import-untyped]
 
 from fitline_models.core.errors import InputError
+from fitline_models.io.sources.source import Batches, Query
 from fitline_models.io.tables import limits
-from fitline_models.io.tables.databases.query import Batches, Query
 
 os.environ.setdefault("POLARS_IMPORT_INTERVAL_AS_STRUCT", "1")  # Or Polars panics at an interval.
 pl.Config.reload_env_vars()

@@ -13,9 +13,9 @@ import polars as pl
 import pytest
 
 from fitline_models.core.errors import InputError
+from fitline_models.io.sources.opening import open_table
+from fitline_models.io.sources.source import Upload
 from fitline_models.io.tables import limits
-from fitline_models.io.tables.opening import open_table
-from fitline_models.io.tables.sources import Upload
 from fitline_models.model.recipe import Recipe
 from tests.support.opened import HOMES, HOMES_CSV, opened
 from tests.support.programs import require
@@ -153,7 +153,7 @@ def put_object(url, content):
 
 @pytest.mark.slow
 def test_s3_names_the_files_that_a_disk_would(s3_url, tmp_path):  # noqa: F811
-    from fitline_models.io.tables import s3
+    from fitline_models.io.sources import s3
 
     names = ["sales.csv", "old_sales.csv", "a/sales.csv", "a/old_sales.csv", "a/b/sales.csv", "a/.hidden/sales.csv"]
     files = dict.fromkeys([*names, "a/.sales.csv", "ab/c/d.csv", "t.csv/x.csv"], HOMES_CSV.encode()) | PARTITIONS

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from fitline_models.io.formats.typed.arrow_stream import footer_of
+from fitline_models.io.formats.typed.flatbuffers import FlatTable, number_at
 from fitline_models.io.tables.table import Table
-from fitline_models.io.tables.typed.arrow_stream import footer_of
-from fitline_models.io.tables.typed.flatbuffers import FlatTable, number_at
 
 _UNNAMED_INDEX = "__index_level_"
 # The members of `Type` in Arrow's Schema.fbs that Polars cannot load.

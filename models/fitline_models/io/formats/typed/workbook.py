@@ -25,11 +25,11 @@ from python_calamine import (
 
 from fitline_models.core.errors import InputError, Remedy, TooLargeError, UnreadableError
 from fitline_models.core.text import Names, quote, quoted
+from fitline_models.io.formats.typed.frames import FramePiece
 from fitline_models.io.tables import header, limits
 from fitline_models.io.tables.blobs import Blob
 from fitline_models.io.tables.columns import column_of, spelt
-from fitline_models.io.tables.table import Glimpse, Table
-from fitline_models.io.tables.typed.frames import FramePiece
+from fitline_models.io.tables.table import FileHead, Table
 from fitline_models.model.recipe import Recipe
 
 _FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d{1,9})"[^<>/]*+>')
@@ -69,13 +69,13 @@ def open_workbook(blob: Blob, recipe: Recipe, expected: Sequence[str]) -> Table:
     return _table(file, best)
 
 
-def glimpse_workbook(blob: Blob, recipe: Recipe, expected: Sequence[str], count: int) -> Glimpse:
+def head_of_workbook(blob: Blob, recipe: Recipe, expected: Sequence[str], count: int) -> FileHead:
     """Shows the sheet that was named, or else the one with the most expected names, and then the most cells."""
 
-    def ranked(sheet: _Sheet) -> tuple[tuple[int, int], Glimpse]:
+    def ranked(sheet: _Sheet) -> tuple[tuple[int, int], FileHead]:
         rows = tuple((number, tuple(cells)) for number, cells in islice(sheet.top.items(), count))
         rank = header.matches(sheet.names, expected), sheet.cells.height * sheet.cells.width
-        return rank, Glimpse(rows, sheet.header_row, sheet=sheet.cells.name)
+        return rank, FileHead(rows, sheet.header_row, sheet=sheet.cells.name)
 
     with _opened(blob) as book:
         visible = list(map(ranked, _sheets(blob.name, book, replace(recipe, sheet=None), expected)))

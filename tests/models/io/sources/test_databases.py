@@ -12,9 +12,9 @@ import pytest
 
 from fitline.cli import run
 from fitline_models.core.errors import InputError
+from fitline_models.io.sources.opening import open_table
+from fitline_models.io.sources.source import Query
 from fitline_models.io.tables import limits
-from fitline_models.io.tables.databases.query import Query
-from fitline_models.io.tables.opening import open_table
 from fitline_models.model.recipe import Recipe
 from tests.support.opened import opened
 from tests.support.postgres import PASSWORD, postgres_url  # noqa: F401
@@ -125,7 +125,7 @@ def test_a_wrong_password_is_never_shown(postgres_url, secret):  # noqa: F811
 def test_postgresql_needs_no_pyarrow(postgres_url):  # noqa: F811
     script = (
         "import sys; sys.modules['pyarrow'] = None; from tests.support.opened import opened;"
-        "from fitline_models.io.tables.databases.query import Query;"
+        "from fitline_models.io.sources.source import Query;"
         "assert opened(Query(sys.argv[1], 'SELECT 1 AS a')).columns == {'a': [1]}"
     )
     subprocess.run([sys.executable, "-c", script, postgres_url], check=True)

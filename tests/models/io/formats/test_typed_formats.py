@@ -13,8 +13,8 @@ import pyarrow as pa
 import pytest
 
 from fitline_models.core.errors import InputError, TooLargeError, UnreadableError
+from fitline_models.io.sources.source import Upload
 from fitline_models.io.tables import limits
-from fitline_models.io.tables.sources import Upload
 from tests.support.opened import HOMES, HOMES_RECORDS, opened
 
 

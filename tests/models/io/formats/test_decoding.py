@@ -4,8 +4,8 @@ from unittest.mock import patch
 import pytest
 
 from fitline_models.core.errors import InputError, TooLargeError, UnreadableError
+from fitline_models.io.sources.source import Upload
 from fitline_models.io.tables import limits
-from fitline_models.io.tables.sources import Upload
 from tests.support.opened import HOMES, HOMES_CSV, opened
 
 CITIES = [

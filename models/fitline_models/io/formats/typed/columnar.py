@@ -11,13 +11,13 @@ import numpy as np
 import polars as pl
 
 from fitline_models.core.errors import InputError, UnreadableError
+from fitline_models.io.formats.typed import declarations
+from fitline_models.io.formats.typed.arrow_stream import check_stream, first_batch
+from fitline_models.io.formats.typed.frames import FramePiece, row_ranges, table_of
 from fitline_models.io.tables import header, limits
 from fitline_models.io.tables.blobs import Blob, FileBlob, MemoryBlob, is_private
 from fitline_models.io.tables.columns import bulky_keys, unreadable_column
 from fitline_models.io.tables.table import Cells, Table, Unit
-from fitline_models.io.tables.typed import declarations
-from fitline_models.io.tables.typed.arrow_stream import check_stream, first_batch
-from fitline_models.io.tables.typed.frames import FramePiece, row_ranges, table_of
 
 # Without it, Polars panics at the schema of a file with an offset such as +05:30. `tidy` deals with those.
 os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
@@ -109,9 +109,11 @@ def _source(blob: Blob) -> Any:
 def _access(blob: Blob) -> dict[str, Any]:
     if isinstance(blob, MemoryBlob | FileBlob):
         return {}
-    from fitline_models.io.tables.s3 import polars_options
+    from fitline_models.core.s3 import settings_from
 
-    return {"storage_options": polars_options(), "credential_provider": None}
+    settings = settings_from(os.environ)
+    http = str(settings.get("endpoint", "").startswith("http://")).lower()
+    return {"storage_options": {**settings, "allow_http": http}, "credential_provider": None}
 
 
 @contextmanager

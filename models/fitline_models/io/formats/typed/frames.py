@@ -10,10 +10,10 @@ import polars as pl
 
 from fitline_models.core.arrays import Ints
 from fitline_models.core.errors import InputError
+from fitline_models.io.formats.typed.declarations import Declarations
 from fitline_models.io.tables import header, limits
 from fitline_models.io.tables.columns import bulky_keys, check_cell_lengths, column_of, tidy
 from fitline_models.io.tables.table import Cells, Format, Table, Unit
-from fitline_models.io.tables.typed.declarations import Declarations
 
 _NAME = "the data frame"
 

@@ -8,10 +8,10 @@ from contextlib import suppress
 from itertools import takewhile
 
 from fitline_models.core.errors import TooLargeError
+from fitline_models.io.formats.text.decoding import NotUtf8Error, check_utf8
+from fitline_models.io.formats.text.dialect import count_lines
 from fitline_models.io.tables import limits
 from fitline_models.io.tables.blobs import Blob, Region
-from fitline_models.io.tables.text.decoding import NotUtf8Error, check_utf8
-from fitline_models.io.tables.text.dialect import count_lines
 
 RowEnd = Callable[[bytes], int]  # How many bytes of some whole lines are whole rows.
 _HEAD_BYTES, _HEAD_LINES = 2**21, 2_000

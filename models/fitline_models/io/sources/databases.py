@@ -1,21 +1,24 @@
 """The whole result is fetched first, a batch at a time into a temporary file, so that it can be read many times."""
 
 import io
+import sqlite3
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from importlib.util import find_spec
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from fitline_models.core.errors import InputError
-from fitline_models.io.tables import header
+from fitline_models.io.formats.typed.frames import FramePiece
+from fitline_models.io.sources.source import Batches, Query
+from fitline_models.io.tables import header, limits
 from fitline_models.io.tables.blobs import Region, spool
-from fitline_models.io.tables.databases.query import Batches, Query
+from fitline_models.io.tables.columns import column_of
 from fitline_models.io.tables.table import Cells, Table, Unit
-from fitline_models.io.tables.typed.frames import FramePiece
 
 
 @dataclass(frozen=True)
@@ -55,9 +58,35 @@ def open_query(query: Query, cleanup: ExitStack) -> Table:
 
 def _batches(query: Query) -> Batches:
     if query.engine == "sqlite":
-        from fitline_models.io.tables.databases.sqlite import batches
-    elif find_spec("adbc_driver_postgresql"):
-        from fitline_models.io.tables.databases.postgresql import batches
-    else:
+        return _sqlite_batches(query)
+    if not find_spec("adbc_driver_postgresql"):
         raise InputError("Reading from PostgreSQL needs an extra: pip install 'fitline[db]'")
+    from fitline_models.io.sources.postgresql import batches
+
     return batches(query)
+
+
+def _sqlite_batches(query: Query) -> Batches:
+    """Each cell has a type of its own. Arrow drivers fix a column's by its first rows, and fail later."""
+    address = f"{_path(query).as_uri()}?mode=ro"
+    try:
+        with closing(sqlite3.connect(address, uri=True)) as database:
+            cursor = database.execute(query.sql)
+            names = [each[0] for each in cursor.description or ()]
+            size = max(1, limits.PIECE_CELLS // 4 // max(1, len(names)))  # Python's values are four times as large.
+            rows = cursor.fetchmany(size)
+            while True:
+                yield names, [column_of([row[place] for row in rows]) for place in range(len(names))]
+                if not (rows := cursor.fetchmany(size)):
+                    return
+    except (sqlite3.Error, UnicodeError) as error:
+        raise query.failed(error) from None
+
+
+def _path(query: Query) -> Path:
+    """After three slashes comes a relative path, as in SQLAlchemy, or else the rest of an absolute one."""
+    place = query.place.partition("?")[0]
+    for path in (Path(place.removeprefix("/")).expanduser(), Path(place)):
+        if path.is_file():
+            return path.absolute()
+    raise InputError(f"There is no database {query.name}. Write sqlite:///file.db, or sqlite:////folder/file.db.")

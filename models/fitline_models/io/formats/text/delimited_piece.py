@@ -12,11 +12,11 @@ import polars as pl
 
 from fitline_models.core.arrays import Ints, Mask
 from fitline_models.core.errors import InputError, TooLargeError, UnreadableError
+from fitline_models.io.formats.text.dialect import Dialect, count_lines, line_ends, positions, unquoted
 from fitline_models.io.tables import limits
 from fitline_models.io.tables.blobs import Region
 from fitline_models.io.tables.columns import check_cell_lengths, without_empty_text
 from fitline_models.io.tables.table import Cells, Unit
-from fitline_models.io.tables.text.dialect import Dialect, count_lines, line_ends, positions, unquoted
 
 _NUMERIC_LINE = re.compile(rb'[-0-9][^"\n]*+\n')
 

@@ -4,19 +4,52 @@ import glob
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from email.message import Message
 from functools import partial
 from pathlib import Path, PurePath
-from typing import Any, BinaryIO, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, BinaryIO, Literal, Protocol, TypeAlias
 
 from fitline_models.core.errors import InputError
 from fitline_models.core.text import nearest, without_secrets
 from fitline_models.io.tables import limits
 from fitline_models.io.tables.blobs import Blob, FileBlob, MemoryBlob, spool, unopened
-from fitline_models.io.tables.databases.query import Query, is_database
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Batches = Generator[tuple[Sequence[str], Sequence["pl.Series"]], None, None]  # Names and columns. At least one batch.
+
+_SCHEME = re.compile(r"(sqlite|postgres)(?:ql|3)?(?:\+\w+)?://", re.IGNORECASE)  # As SQLAlchemy writes them, too.
+
+
+@dataclass(frozen=True)
+class Query:
+    url: str = field(repr=False)
+    sql: str
+
+    @property
+    def name(self) -> str:
+        return without_secrets(self.url)
+
+    @property
+    def engine(self) -> Literal["sqlite", "postgresql"]:
+        return "sqlite" if self.url.lower().startswith("sqlite") else "postgresql"
+
+    @property
+    def place(self) -> str:
+        """The address after its scheme."""
+        return self.url.partition("://")[2]
+
+    def failed(self, reason: object) -> InputError:
+        return InputError(f"{self.name}: {' '.join(str(reason).split()).rstrip('.?')}. Check the address and --query.")
+
+
+def is_database(source: object) -> bool:
+    return isinstance(source, str) and _SCHEME.match(source) is not None
+
 
 _Finder = Callable[[str], dict[str, int]]  # The files that match a glob, with their sizes.
 
@@ -105,7 +138,7 @@ def _on_disk(name: str) -> list[str]:
 
 
 def _on_s3(url: str) -> Sequence[Blob]:
-    from fitline_models.io.tables import s3
+    from fitline_models.io.sources import s3
 
     if single := s3.find_object(url):
         return [single]

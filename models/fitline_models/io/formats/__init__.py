@@ -1,0 +1,1 @@
+"""One reader for each file format. Each turns bytes into a `Table`."""

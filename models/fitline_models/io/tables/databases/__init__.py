@@ -1,1 +1,0 @@
-"""A query's rows as a table."""
