@@ -1,5 +1,5 @@
 import pytest
-from tests.models.io.tables.test_workbook import ROWS, book_of, saved
+from tests.models.io.formats.test_workbook import ROWS, book_of, saved
 
 from fitline_models.core.errors import InputError, Remedy
 from fitline_models.io.sources.opening import file_head
