@@ -5,6 +5,8 @@ import unicodedata
 from fitline_models.core.literals.labels import TRUTH_WORDS
 from fitline_models.model.terms.features import CategoryFeature
 
+MOST_INLINE = 2_500  # An export tests this many labels or coefficients one by one. More become a table to look up.
+
 
 def code_of_text(feature: CategoryFeature, text: str) -> int | None:
     """The code that `/predict` gives this text, or None if it refuses it."""
@@ -26,6 +28,6 @@ def listed_texts(feature: CategoryFeature) -> dict[str, int | None]:
     spelling = feature.spelling
     texts = [*feature.levels, *feature.pooled, *feature.retired, *sorted(spelling.missing_labels)]
     texts += [*spelling.na, *(TRUTH_WORDS if spelling.truth else ())]
-    texts += [unicodedata.normalize("NFD", text) for text in texts]  # As macOS writes accents.
+    texts += [unicodedata.normalize("NFD", text) for text in texts if not text.isascii()]  # As macOS writes accents.
     codes = {text: code_of_text(feature, text) for text in texts}
     return {text: code for text, code in codes.items() if code != other_code(feature)}

@@ -13,7 +13,7 @@ from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, num
 from fitline_models.core.arrays import Floats
 from fitline_models.core.literals.labels import plain_numeral
 from fitline_models.core.text import fold
-from fitline_models.export.labels import code_of_text, listed_texts, other_code
+from fitline_models.export.labels import MOST_INLINE, code_of_text, listed_texts, other_code
 from fitline_models.model.families.link import Link
 from fitline_models.model.terms.expression import BLANK, VALUE, Expression
 from fitline_models.model.terms.factors.factor import Factor
@@ -23,6 +23,8 @@ from fitline_models.model.version import Version
 
 OPSET, IR_VERSION = 20, 9  # The first with RegexFullMatch: ONNX Runtime 1.17.
 _PATTERNS_A_NODE = 100  # RE2 gives each expression a fixed amount of memory.
+_ML = "ai.onnx.ml"
+_RESPELT = r"(?s)[\s\p{Z}].*|.*[\s\p{Z}]|\+[0-9.]+|-?0[0-9][0-9.]*|-?[0-9]+\.[0-9]*0"  # Outer spaces, +2, 02 or 2.0.
 
 _Known = dict[Expression, str]  # The node of each expression of one feature. A category's value is its code.
 
@@ -77,7 +79,10 @@ def to_onnx(version: Version) -> ModelProto:
     prediction = helper.make_tensor_value_info(output, TensorProto.DOUBLE, ["rows"], "NaN for a refused row.")
     return helper.make_model(
         helper.make_graph(graph.nodes, version.name, list(map(_input, model.features)), [prediction], graph.constants),
-        opset_imports=[helper.make_opsetid("", OPSET)],
+        opset_imports=[
+            helper.make_opsetid("", OPSET),
+            *[helper.make_opsetid(_ML, 2)] * any(each.domain for each in graph.nodes),
+        ],
         ir_version=IR_VERSION,
         producer_name="fitline",
         model_version=version.number,
@@ -177,7 +182,9 @@ def _category(graph: _Graph, feature: CategoryFeature) -> _Known:
 
     The outcomes are numbered, and one pattern for each binary digit matches the labels that have it set.
     """
-    patterns = _patterns(feature)
+    if len(texts := listed_texts(feature)) > MOST_INLINE:
+        return {VALUE: _looked_up(graph, feature, texts)}
+    patterns = _patterns(feature, texts)
     outcomes = list(dict.fromkeys([other_code(feature), *patterns.values()]))
     place = {code: index for index, code in enumerate(outcomes)}
     digits = []
@@ -186,6 +193,23 @@ def _category(graph: _Graph, feature: CategoryFeature) -> _Known:
         digits.append(graph("Mul", graph("Cast", matched, to=TensorProto.INT64), graph.constant(weight, np.int64)))
     codes = np.array([nan if code is None else code for code in outcomes], float)
     return {VALUE: graph("Gather", graph.constant(codes), graph.fold("Add", digits))}
+
+
+def _looked_up(graph: _Graph, feature: CategoryFeature, texts: Mapping[str, int | None]) -> str:
+    """Finds the code in a hash table, which cannot trim text or respell a numeral. What would need that is refused."""
+    codes = {
+        form.encode().lower(): nan if code is None else code  # Bytes lower only ASCII, as the C locale does.
+        for text, code in texts.items()
+        for form in (text.upper(), fold(text), text)
+    }
+    lowered = graph("StringNormalizer", feature.name, case_change_action="LOWER", locale="C", is_case_sensitive=1)
+    table = {"keys_strings": list(codes), "values_int64s": range(len(codes)), "default_int64": len(codes)}
+    place = graph("LabelEncoder", lowered, domain=_ML, **table)
+    other = other_code(feature)
+    code = graph("Gather", graph.constant(np.array([*codes.values(), nan if other is None else other], float)), place)
+    respelt = graph("RegexFullMatch", feature.name, pattern=_RESPELT)
+    doubtful = graph("And", respelt, graph("Equal", place, graph.constant(len(codes), np.int64)))
+    return graph("Where", doubtful, graph.constant(nan), code)
 
 
 def _matches(graph: _Graph, texts: str, patterns: Sequence[str]) -> str:
@@ -197,10 +221,10 @@ def _matches(graph: _Graph, texts: str, patterns: Sequence[str]) -> str:
     return graph.fold("Or", matches)
 
 
-def _patterns(feature: CategoryFeature) -> dict[str, int | None]:
+def _patterns(feature: CategoryFeature, texts: Mapping[str, int | None]) -> dict[str, int | None]:
     """No text matches two patterns of different codes."""
     patterns: dict[str, int | None] = {}
-    for text, code in listed_texts(feature).items():
+    for text, code in texts.items():
         forms = {form.lower(): form for form in (text.upper(), fold(text), text)}
         patterns |= {_escaped(form): code for form in forms.values()}
         if (numeral := plain_numeral(text)) is None:

@@ -103,6 +103,7 @@ class _LevelCounts:
             pooled=pooled,
             shares=tuple(float(sum(shares[seen[label]] for label in labels)) for labels in codes),
             accepts_unseen=bool(pooled),
+            rows=tuple(int(sum(self.rows[seen[label]] for label in labels)) for labels in codes),
         )
 
 

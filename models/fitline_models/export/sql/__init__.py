@@ -21,7 +21,7 @@ def to_sql(version: Version, table: str = "data", dialect: str | None = None) ->
     """`table` may be `schema.table`. The result is `prediction`, then the table's own columns."""
     if not all(parts := table.split(".")):
         raise InputError("--table needs a name, such as data or sales.homes.")
-    sql, model = DIALECTS[dialect], version.fit.model
+    sql, model = DIALECTS[dialect](), version.fit.model
     columns = [f"{sql.prefix}x{at}" for at in range(len(model.features))]
     degree, blanks = _degree(model.encoder), _with_blanks(model.encoder)
     chains = [_stages(sql, feature, columns[at], degree, at in blanks) for at, feature in enumerate(model.features)]

@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
+from functools import partial
+from itertools import pairwise, product
 
 from fitline_models.core.arrays import Floats
+from fitline_models.export.labels import MOST_INLINE
 from fitline_models.export.sql.dialects import Dialect
 from fitline_models.export.sql.syntax import Stages, blank_of, case, double
 from fitline_models.model.linear_model import Model
@@ -39,7 +41,7 @@ def arithmetic_stages(sql: Dialect, model: Model, columns: Sequence[str], carrie
 
     used = {factor.feature for factor in readings}
     idle = (f"0 * {column}" for at, column in enumerate(columns) if at not in used)  # They can still refuse a row.
-    terms = (_term(model, term, readings) for term in encoder.terms)
+    terms = (_term(sql, model, term, readings) for term in encoder.terms)
     return [
         *([{name: name for name in carried} | {name: each for each, name in staged.items()}] if staged else []),
         {total: _sum([double(model.intercept), *terms, *idle])},
@@ -64,10 +66,31 @@ def _translated(expression: Expression | float, column: str) -> str:
     return case([(f"{first} < {others[0]}", "0"), *stretches, (f"{first} IS NOT NULL", str(len(stretches)))])
 
 
-def _term(model: Model, term: Term, readings: Mapping[Factor, str]) -> str:
-    coefficient = _from_table(model.encoder.table(term, model.coefficients), term.factors, readings)
-    product = " * ".join(readings[factor] for factor in term.factors if factor.use == "multiply")
-    return f"{coefficient} * ({product})" if product else coefficient
+def _term(sql: Dialect, model: Model, term: Term, readings: Mapping[Factor, str]) -> str:
+    table = model.encoder.table(term, model.coefficients)
+    coefficient = (_from_table if table.size <= MOST_INLINE else partial(_joined, sql))(table, term.factors, readings)
+    multiplier = " * ".join(readings[factor] for factor in term.factors if factor.use == "multiply")
+    return f"{coefficient} * ({multiplier})" if multiplier else coefficient
+
+
+def _joined(sql: Dialect, table: Floats, factors: Sequence[Factor], readings: Mapping[Factor, str]) -> str:
+    """Does what `_from_table` does, by looking up each entry that the row touches in a table of those not 0."""
+    entry = sql.look_up({"0": 0.0} | {str(at): value for at, value in enumerate(table.ravel().tolist()) if value})
+
+    def corners(factor: Factor, stride: int) -> list[tuple[str, str]]:
+        if factor.use == "multiply":
+            return [("0", "1")]
+        slot = f"floor({readings[factor]})"
+        past = f"({readings[factor]} - {slot})"  # It is NULL for a refused row, and so is the term.
+        return [(f"{slot} * {stride}", f"(1 - {past})"), (f"({slot} + 1) * {stride}", past)][
+            : 1 + (factor.use == "interpolate")
+        ]
+
+    parts = []
+    for corner in product(*map(corners, factors, [*table.shape[1:], 1])):
+        slots, weights = zip(*corner, strict=True)
+        parts.append(" * ".join([f"coalesce({entry(sql.whole_text(' + '.join(slots)))}, 0)", *weights]))
+    return f"({' + '.join(parts)})"
 
 
 def _from_table(table: Floats, factors: Sequence[Factor], readings: Mapping[Factor, str]) -> str:

@@ -1,7 +1,8 @@
 """What the databases do differently: a few functions, and how one row goes through a chain of stages."""
 
+import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from fitline_models.export.sql import syntax
 from fitline_models.export.sql.syntax import DIGITS, case, double
@@ -16,8 +17,26 @@ class Dialect:
     # A subquery shuffles DuckDB's rows, but sorting them makes a view score every row, whatever its filter.
     _ending = "/* /* */ -- */ ORDER BY row_number() OVER () -- Only DuckDB, whose comments nest, reads this.\n"
 
+    def __init__(self) -> None:
+        self._tables: list[str] = []  # Common table expressions, which `look_up` adds and `statement` writes.
+
     def text(self, value: str) -> str:
         return syntax.text(value)
+
+    def look_up(self, table: Mapping[str, float]) -> Callable[[str], str]:
+        """Adds a table to the statement, and returns a function that joins a key to its value, or else to NULL."""
+        name = f"fitline_table{len(self._tables)}"
+        rows = ",\n  ".join(f"({self.text(key)}, {double(value)})" for key, value in table.items())
+        # SQLite indexes the key only if its type is declared.
+        self._tables.append(
+            f"{name}_rows(label, number) AS (VALUES\n  {rows}),\n"
+            f"{name} AS MATERIALIZED (SELECT CAST(label AS TEXT) AS label, number FROM {name}_rows)"
+        )
+        return lambda key: f"(SELECT {name}.number FROM {name} WHERE {name}.label = {key})"
+
+    def whole_text(self, number: str) -> str:
+        """Spells a whole number as Python does, as a key for `look_up`."""
+        return f"CAST(CAST({number} AS BIGINT) AS TEXT)"
 
     def one_of(self, subject: str, values: Iterable[str]) -> str:
         return f"{subject} IN ({', '.join(map(self.text, values))})"
@@ -78,8 +97,9 @@ class Dialect:
             for at, stage in enumerate(stages)
         )
         chain = ",\n  ".join(named)
+        tables = "WITH " + ",\n".join(self._tables) + "\n" if self._tables else ""
         return (
-            f"SELECT ( -- {title}\n  WITH {chain}\n  SELECT * FROM stage{len(stages) - 1}\n"
+            f"{tables}SELECT ( -- {title}\n  WITH {chain}\n  SELECT * FROM stage{len(stages) - 1}\n"
             f") AS prediction, source.*\nFROM {table} AS source\n{self._ending}"
         )
 
@@ -102,12 +122,18 @@ class DuckDB(Dialect):
         return f"list_position([{', '.join(map(self.text, values))}], {subject}) IS NOT NULL"
 
     def statement(self, title: str, stages: Sequence[Mapping[str, str]], table: str) -> str:
-        named, passed = [], "*"
+        named, passed, order = [*self._tables], "*", ""
+        if self._tables:  # A join does not keep the order of the rows.
+            stages = [{**stages[0], (order := f"{self.prefix}row"): "row_number() OVER ()"}, *stages[1:]]
         for at, stage in enumerate(stages):
             named.append(f"{self.prefix}stage{at} AS (SELECT {passed},{_listed(stage)} FROM {table} AS source)")
-            table, passed = f"{self.prefix}stage{at}", f"* EXCLUDE ({', '.join(stage)})"
+            table, passed = (
+                f"{self.prefix}stage{at}",
+                f"* EXCLUDE ({', '.join(name for name in stage if name != order)})",
+            )
         chain = ",\n".join(named)
-        return f"WITH -- {title}\n{chain}\nSELECT {', '.join(stages[-1])} AS prediction, {passed} FROM {table}\n"
+        rest = f"{passed[:-1]}, {order}) FROM {table} ORDER BY {order}" if order else f"{passed} FROM {table}"
+        return f"WITH -- {title}\n{chain}\nSELECT {', '.join(stages[-1])} AS prediction, {rest}\n"
 
 
 class PostgreSQL(Dialect):
@@ -120,6 +146,13 @@ class PostgreSQL(Dialect):
     def text(self, value: str) -> str:
         """An E'' string means the same whatever `standard_conforming_strings` says."""
         return "E" + syntax.text(value.replace("\\", "\\\\")) if "\\" in value else syntax.text(value)
+
+    def look_up(self, table: Mapping[str, float]) -> Callable[[str], str]:
+        """Holds the table as jsonb, which is searched by bisection. A joined one would be scanned for every row."""
+        name = f"fitline_table{len(self._tables)}"
+        content = self.text(json.dumps(table, ensure_ascii=False))
+        self._tables.append(f"{name} AS MATERIALIZED (SELECT CAST({content} AS jsonb) AS content)")
+        return lambda key: f"CAST((SELECT content FROM {name}) ->> {key} AS DOUBLE PRECISION)"
 
     def matches(self, value: str, glob: str) -> str:
         marks = {"*": ".*", "?": ".", ".": "[.]"}
@@ -162,11 +195,11 @@ class PostgreSQL(Dialect):
         return f"SELECT{body} OFFSET 0"
 
 
-DIALECTS: Mapping[str | None, Dialect] = {
-    None: Dialect(),
-    "sqlite": SQLite(),
-    "duckdb": DuckDB(),
-    "postgresql": PostgreSQL(),
+DIALECTS: Mapping[str | None, type[Dialect]] = {
+    None: Dialect,
+    "sqlite": SQLite,
+    "duckdb": DuckDB,
+    "postgresql": PostgreSQL,
 }
 
 

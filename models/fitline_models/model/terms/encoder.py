@@ -1,6 +1,6 @@
 """Features become terms. A version freezes its encoder, so training and prediction share one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import accumulate, pairwise, product, takewhile
 from math import prod
@@ -21,11 +21,25 @@ from fitline_models.model.terms.term import Term
 @stored_as("Encoder")
 @dataclass(frozen=True)
 class Encoder:
-    """Straight terms come first, in the order of their numbers."""
+    """Maps features to the columns of the design matrix.
+
+    Straight terms come first, in the order of their numbers. The last `random_terms` terms are random effects: tables
+    of up to millions of shrunken coefficients, which have no names and are never listed.
+    """
 
     features: tuple[Feature, ...]
     terms: tuple[Term, ...]
     intercept: bool = True
+    random_terms: int = 0
+
+    @cached_property
+    def fixed(self) -> "Encoder":
+        """The encoder of the terms that are not random effects, whose coefficients come first."""
+        return Encoder(self.features, self.terms[: -self.random_terms], self.intercept) if self.random_terms else self
+
+    @property
+    def random(self) -> tuple[Term, ...]:
+        return self.terms[len(self.terms) - self.random_terms :]
 
     @cached_property
     def numbers(self) -> tuple[NumberFeature, ...]:
@@ -47,10 +61,10 @@ class Encoder:
         return [self.places[term.features[0]] for term in takewhile(lambda term: term.is_straight, self.terms)]
 
     @cached_property
-    def _column_names(self) -> dict[Factor, tuple[str, ...]]:
-        """Of each distinct factor."""
-        factors = dict.fromkeys(factor for term in self.terms for factor in term.factors)
-        return {factor: factor.names(self.feature_of(factor)) for factor in factors}  # type: ignore[arg-type]
+    def _widths(self) -> dict[Factor, int]:
+        """The number of columns of each distinct factor."""
+        factors: dict[Factor, None] = dict.fromkeys(factor for term in self.terms for factor in term.factors)
+        return {factor: factor.width(self.feature_of(factor)) for factor in factors}
 
     def feature_of(self, factor: Factor) -> Feature:
         return self.features[factor.feature]
@@ -60,7 +74,7 @@ class Encoder:
 
     def shape_of(self, term: Term) -> tuple[int, ...]:
         """How many columns each of its factors has."""
-        return tuple(len(self._column_names[factor]) for factor in term.factors)
+        return tuple(self._widths[factor] for factor in term.factors)
 
     @cached_property
     def columns(self) -> dict[Term, slice]:
@@ -75,10 +89,11 @@ class Encoder:
 
     @cached_property
     def term_names(self) -> tuple[str, ...]:
-        """For each coefficient: `area`, `area^2`, `city=Rome` or `area*city=Rome`. No two are the same."""
+        """A distinct name for each fixed coefficient: `area`, `area^2`, `city=Rome` or `area*city=Rome`."""
         names: dict[str, None] = {}
-        for term in self.terms:
-            for name in map("*".join, product(*(self._column_names[factor] for factor in term.factors))):
+        for term in self.fixed.terms:
+            factors: tuple[Factor, ...] = term.factors
+            for name in map("*".join, product(*(factor.names(self.feature_of(factor)) for factor in factors))):
                 while name in names:  # A column may itself be called "area^2".
                     name = f"({name})"
                 names[name] = None
@@ -94,7 +109,7 @@ class Encoder:
     @cached_property
     def positive(self) -> set[int]:
         """The numbers whose logarithm is taken, by their place among the numbers."""
-        return {self.places[each.feature] for each in self._column_names if isinstance(each, Log)}
+        return {self.places[each.feature] for each in self._widths if isinstance(each, Log)}
 
     @cached_property
     def centres(self) -> Floats:
@@ -112,7 +127,7 @@ class Encoder:
     def _derived(self) -> dict[type[Factor], list[Factor]]:
         """By kind: the factors whose reading is neither a scaled number nor a category's code."""
         kinds: dict[type[Factor], list[Factor]] = {}
-        for factor in self._column_names:
+        for factor in self._widths:
             if factor != Power(factor.feature) and not isinstance(factor, Levels):
                 kinds.setdefault(type(factor), []).append(factor)
         return kinds
@@ -132,7 +147,7 @@ class Encoder:
         codes = len(self.numbers) + len(derived)
         return {
             factor: places.get(factor, self.places[factor.feature] + codes * isinstance(factor, Levels))
-            for factor in self._column_names
+            for factor in self._widths
         }
 
     def scaled(self, numbers: Floats) -> Floats:
@@ -169,14 +184,14 @@ class Encoder:
 
     @cached_property
     def _cyclic(self) -> set[int]:
-        return {factor.feature for factor in self._column_names if factor.cycle}
+        return {factor.feature for factor in self._widths if factor.cycle}
 
     @cached_property
     def parts(self) -> tuple[str, ...]:
         """The names of the contributions, in the order of the features."""
-        factors = [*map(Power, range(len(self.features))), *self._column_names]
+        factors = [*map(Power, range(len(self.features))), *self._widths]
         return tuple(dict.fromkeys(map(self.part_of, sorted(factors, key=lambda factor: factor.feature))))
 
     def __getstate__(self) -> dict[str, object]:
         """Without what is cached, which is quick to make again and cannot all be pickled."""
-        return {"features": self.features, "terms": self.terms, "intercept": self.intercept}
+        return {each.name: getattr(self, each.name) for each in fields(self)}

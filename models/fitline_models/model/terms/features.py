@@ -1,6 +1,6 @@
 """A model's inputs: how each was read, and what training saw of it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Literal
 
@@ -55,6 +55,16 @@ class CategoryFeature(Column):
     shares: tuple[float, ...]  # Of the training weight, by code.
     retired: tuple[str, ...] = ()  # Accepted by an earlier version, but absent from these rows.
     accepts_unseen: bool = False
+    rows: tuple[int, ...] = ()  # Training's count, by code. Empty in format 1 and 2.
+    # Its levels are many, so they are fitted as a random effect. Their labels may be people, and are for the admin.
+    many_levels: bool = False
+
+    def __hash__(self) -> int:
+        return hash(self.name)  # Hashing a million labels would be slow.
+
+    def __getstate__(self) -> dict[str, object]:
+        """Leaves out the cached look-ups, which are larger than the feature."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @property
     def average(self) -> int:

@@ -28,8 +28,12 @@ class Factor:
     feature: int  # Its place in `Encoder.features`.
 
     def names(self, feature: Any) -> tuple[str, ...]:
-        """One for each column."""
+        """Returns a name for each of its columns."""
         raise NotImplementedError
+
+    def width(self, feature: Any) -> int:
+        """Returns its number of columns. A kind with very many counts them without naming them."""
+        return len(self.names(feature))
 
     def expression(self, feature: Any) -> Expression | None:
         """The reading. None for a category, whose reading is its code."""

@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from fitline_models.core.arrays import Floats
+from fitline_models.core.arrays import Floats, Ints
 from fitline_models.core.tags import stored_as
 from fitline_models.model.terms.factors.factor import Factor
 from fitline_models.model.terms.features import CategoryFeature
@@ -20,10 +20,15 @@ class Levels(Factor):
     reference: str | None = None  # The level with no column, from which the others are measured.
     only: tuple[str, ...] | None = None  # If given, the other levels have no column.
 
-    def codes(self, feature: CategoryFeature) -> list[int]:
-        """Of the levels that have a column."""
+    def codes(self, feature: CategoryFeature) -> Ints:
+        """Returns the codes of the levels that have a column."""
+        if self.only is None and self.reference is None:
+            return np.arange(feature.average)
         wanted = set(feature.code_names if self.only is None else self.only) - {self.reference}
-        return [code for code, name in enumerate(feature.code_names) if name in wanted]
+        return np.flatnonzero([name in wanted for name in feature.code_names])
+
+    def width(self, feature: CategoryFeature) -> int:
+        return len(self.codes(feature))
 
     def names(self, feature: CategoryFeature) -> tuple[str, ...]:
         return tuple(f"{feature.name}={feature.code_names[code]}" for code in self.codes(feature))
