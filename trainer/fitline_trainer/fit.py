@@ -127,7 +127,7 @@ def _calibration(fit: DiagnosticContext) -> Calibration:
     score, time_index = fit.score, fit.setting.time_index
     inference = Inference.of(fit.learned, fit.review.mean_square)
     if not isinstance(score, Backtest):
-        return calibrate(fit.learned, inference, fit.review.sample, score.unseen if score else None, fit.recipe)
+        return calibrate(fit.learned, inference, fit.review.sample, score, fit.recipe)
     if inference and fit.recipe.errors == "classical":
         return Calibration(inference.uncertainty, None)
     assert time_index

@@ -105,7 +105,7 @@ class Recipe:
         choices=("auto", "classical", "robust"),
     )  # fmt: skip
     cluster: str | None = _option(
-        None, "evaluation", "text", "Rows with the same value in this column share their noise."
+        None, "evaluation", "text", "Rows with the same value here share their noise, and are held out together."
     )
     no_points: bool = _option(False, "evaluation", "flag", "Keep no sample of points for the pictures.")
 
@@ -130,10 +130,6 @@ class Recipe:
             yield Fault(None, "log_target", "--loss poisson already works on the log scale. Drop --log-target.")
         if self.cluster and self.errors == "classical":
             yield Fault(None, "cluster", "--cluster needs --errors auto or robust, not classical.")
-        if self.cluster and (self.loss not in ("squared", "poisson") or self.l1 or self.l2):
-            yield Fault(
-                None, "cluster", "--cluster needs squared or Poisson loss with no penalty: others have no errors."
-            )
         if self.batch_size is not None and self.optimizer != "minibatch":
             yield Fault(None, "batch_size", "--batch-size needs --optimizer minibatch.")
         if self.optimizer == "auto":

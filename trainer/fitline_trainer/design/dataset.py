@@ -25,6 +25,11 @@ class Block:
         assert self.rows.target is not None
         return self.rows.target
 
+    @property
+    def units(self) -> Keys:
+        """What a random split keeps together: a cluster's rows, or else equal rows."""
+        return self.keys if self.clusters is None else self.clusters
+
     def take(self, which: Ints | Mask | slice) -> "Block":
         weights = None if self.weights is None else self.weights[which]
         clusters = None if self.clusters is None else self.clusters[which]

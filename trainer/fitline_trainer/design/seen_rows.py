@@ -27,5 +27,5 @@ def with_seen_rows(holdout: Holdout, dataset: Dataset, everything: Subset) -> Ho
 
 def _sides(holdout: Holdout, features: Sequence[Column], share: float, block: Block) -> tuple[list[Ints], list[Ints]]:
     found = digests(row_keys(features, block.rows), share)
-    held = holdout.holds(block.rows, block.keys, block.positions)
+    held = holdout.holds(block.rows, block.units, block.positions)
     return [np.unique(found[~held & (found >= 0)])], [np.unique(found[held & (found >= 0)])]

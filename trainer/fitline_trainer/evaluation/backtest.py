@@ -1,9 +1,8 @@
 """A series is judged on its future: fit the rows before each origin, and predict the stretch that follows it."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 
@@ -14,13 +13,11 @@ from fitline_models.model.linear_model import Model
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.version import Evaluation
 from fitline_trainer.design.dataset import Block, Dataset
-from fitline_trainer.design.profile import profile
 from fitline_trainer.design.subset import Subset, total_of
 from fitline_trainer.design.time_index import TimeIndex
-from fitline_trainer.solvers.learning import best_constant
 from fitline_trainer.solvers.model_spec import ModelSpec
-from fitline_trainer.solvers.problem import Problem
-from fitline_trainer.solvers.solving import solve_choice
+from fitline_trainer.validation.cross_validation import OutOfFold, cross_validate
+from fitline_trainer.validation.splitters import rolling
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,28 +88,24 @@ class Backtest:
 def backtest(
     dataset: Dataset, everything: Subset, time_index: TimeIndex, choice: ModelSpec, recipe: Recipe
 ) -> Backtest:
-    return Backtest(tuple(_origins(dataset, everything, time_index, choice, recipe)))
+    folds = cross_validate(dataset, everything, rolling(time_index), choice, recipe)
+    return Backtest(tuple(_origin(fold, time_index) for fold in folds))
 
 
-def _origins(
-    dataset: Dataset, rows: Subset, time_index: TimeIndex, choice: ModelSpec, recipe: Recipe
-) -> Iterator[Origin]:
-    series = time_index.series
-    for start, end in pairwise([*time_index.origins, np.inf]):
-        fitted = rows.divide(partial(_between, time_index, -np.inf, start))[1]
-        columns = profile(fitted, dataset.features, dataset.target)
-        model = solve_choice(Problem(fitted, choice.basis(columns, recipe)), choice, recipe).model
-        constant = best_constant(fitted, columns, choice.objective)
-        last = getattr(columns.features[time_index.date], "high", start)
-        before = stretch_of(rows, time_index, None, last - 2 * (series.season + 1) * series.frequency.days, start)
-        stretch = stretch_of(rows, time_index, model, start, end).continuing(before)
-        ahead = np.round(series.frequency.steps(stretch.dates) - series.frequency.steps(np.array([last])))
-        with np.errstate(over="ignore"):
-            predicted = model.link.prediction(stretch.linear)
-        guesses = predicted, constant, _last_season(time_index, before, stretch, ahead, constant)
-        errors, baseline, last_season = (Errors.of(stretch.actual, each, stretch.weights) for each in guesses)
-        evaluation = Evaluation(model, replace(Holdout("date", start), date_index=time_index.number), None)
-        yield Origin(evaluation, stretch, ahead, predicted, errors, baseline, last_season)
+def _origin(fold: OutOfFold, time_index: TimeIndex) -> Origin:
+    start = time_index.origins[fold.split.fold - 1]
+    series, model, constant = time_index.series, fold.model, fold.constant
+    last = getattr(fold.columns.features[time_index.date], "high", start)
+    since = last - 2 * (series.season + 1) * series.frequency.days
+    before = stretch_of(fold.split.train, time_index, None, since, start)
+    stretch = stretch_of(fold.split.test, time_index, model, start, np.inf).continuing(before)
+    ahead = np.round(series.frequency.steps(stretch.dates) - series.frequency.steps(np.array([last])))
+    with np.errstate(over="ignore"):
+        predicted = model.link.prediction(stretch.linear)
+    guesses = predicted, constant, _last_season(time_index, before, stretch, ahead, constant)
+    errors, baseline, last_season = (Errors.of(stretch.actual, each, stretch.weights) for each in guesses)
+    evaluation = Evaluation(model, Holdout("date", start, date_index=time_index.number), None)
+    return Origin(evaluation, stretch, ahead, predicted, errors, baseline, last_season)
 
 
 def stretch_of(rows: Subset, time_index: TimeIndex, model: Model | None, start: float, end: float) -> Stretch:

@@ -6,7 +6,7 @@ import numpy as np
 
 from fitline_models.core.arrays import Floats
 from fitline_models.core.errors import InvalidValuesError
-from fitline_models.model.holdout import Holdout, draws
+from fitline_models.model.holdout import draws
 from fitline_models.model.intervals.encoded import Encoded
 from fitline_models.model.intervals.methods import Calibrated, NoInterval, Uncertainty, ends
 from fitline_models.model.linear_model import Model
@@ -14,7 +14,9 @@ from fitline_models.model.recipe import Recipe
 from fitline_trainer.design.dataset import Block
 from fitline_trainer.evaluation.inference import Inference
 from fitline_trainer.evaluation.residual_bins import FEWEST_ROWS, Residuals, binned, suit_student
+from fitline_trainer.evaluation.scoring import HoldoutScore
 from fitline_trainer.solvers.learning import Learned
+from fitline_trainer.validation.splitters import is_held_out
 
 LEVEL = 0.9  # Of the interval whose coverage is recorded.
 _OVERFITTED = 1.25  # If held-out residuals are this much larger, the fitted rows' say little about their shape.
@@ -27,34 +29,25 @@ _NOTHING_HELD_OUT = (
 
 
 @dataclass(frozen=True, eq=False)
-class Unseen:
-    """The fit that saw none of the held-out rows, and a sample of those."""
-
-    learned: Learned
-    holdout: Holdout
-    sample: Block
-
-
-@dataclass(frozen=True, eq=False)
 class Calibration:
     uncertainty: Uncertainty
     coverage: float | None  # Of held-out rows, by intervals at `LEVEL` that were made without them.
 
 
 def calibrate(
-    learned: Learned, inference: Inference | None, sample: Block, unseen: Unseen | None, recipe: Recipe
+    learned: Learned, inference: Inference | None, sample: Block, unseen: HoldoutScore | None, recipe: Recipe
 ) -> Calibration:
     """`sample` is of all the rows, and `inference` is there if the fit is plain least squares."""
     summary = learned.problem.summary
     calibrator = _Calibrator(recipe, summary.weight / summary.rows, sample.target.min() >= 0, learned.model.link.log)
     with np.errstate(all="ignore"):
-        seen = sample.take(~unseen.holdout.holds(sample.rows, sample.keys, sample.positions)) if unseen else sample
+        seen = sample.take(~is_held_out(unseen.holdout, sample)) if unseen else sample
         if inference:
             coverage = calibrator.least_squares_coverage(unseen, seen) if unseen else None
             return Calibration(calibrator.least_squares(learned.model, inference, sample), coverage)
         if learned.is_exact_least_squares or unseen is None:
             return Calibration(NoInterval(_NO_FREEDOM if learned.is_exact_least_squares else _NOTHING_HELD_OUT), None)
-        return calibrator.from_held_out(unseen.learned.model, seen, unseen.sample)
+        return calibrator.from_held_out(unseen.solved.learned.model, seen, unseen.sample)
 
 
 @dataclass(frozen=True)
@@ -75,8 +68,8 @@ class _Calibrator:
             return student
         return replace(binned(residuals, self.never_negative and not self.log), student=student)
 
-    def least_squares_coverage(self, unseen: Unseen, seen: Block) -> float | None:
-        learned = unseen.learned
+    def least_squares_coverage(self, unseen: HoldoutScore, seen: Block) -> float | None:
+        learned = unseen.solved.learned
         if (inference := Inference.of(learned, learned.problem.summary.mean_square(learned.solution.theta))) is None:
             return None
         rows = max(FEWEST_ROWS, int(_LEVERAGE_WORK / (1 + inference.factor.size)))

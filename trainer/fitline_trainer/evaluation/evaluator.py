@@ -8,7 +8,7 @@ from fitline_models.model.terms.formula import is_auto
 from fitline_trainer.design.dataset import Dataset
 from fitline_trainer.design.profile import Profile
 from fitline_trainer.evaluation.backtest import Backtest, backtest
-from fitline_trainer.evaluation.scoring import HoldoutScore, Split, date_index, evaluate, split
+from fitline_trainer.evaluation.scoring import HoldoutScore, HoldoutSplit, date_index, evaluate, hold_out
 from fitline_trainer.selection.selector import Setting, choose, outnumbers_rows
 from fitline_trainer.solvers.model_spec import ModelSpec
 from fitline_trainer.solvers.problem import Problem
@@ -23,16 +23,16 @@ class Evaluator:
         self._dataset, self._columns, self._whole, self.setting = dataset, columns, whole, setting
         self._split = None if setting.time_index else self._split_at(latest=setting.recipe.split == "last")
 
-    def _split_at(self, latest: bool) -> Split | None:
-        return split(self._dataset, self._columns, self._whole, self.setting.recipe, latest)
+    def _split_at(self, latest: bool) -> HoldoutSplit | None:
+        return hold_out(self._dataset, self._columns, self._whole, self.setting.recipe, latest)
 
     def choose(self, recipe: Recipe) -> ModelSpec:
         return self._choose(recipe, self._split)
 
-    def _choose(self, recipe: Recipe, sides: Split | None) -> ModelSpec:
+    def _choose(self, recipe: Recipe, sides: HoldoutSplit | None) -> ModelSpec:
         if outnumbers_rows(self._columns, recipe, self._whole.rows):
             recipe = replace(recipe, l2="auto")
-        rows, columns = (sides.fitted, sides.profile) if sides else (self._whole.subset, self._columns)
+        rows, columns = (sides.split.train, sides.profile) if sides else (self._whole.subset, self._columns)
         return choose(rows, columns, replace(self.setting, recipe=recipe))
 
     def score(self, recipe: Recipe, choice: ModelSpec | None = None) -> Score | None:
@@ -41,8 +41,8 @@ class Evaluator:
             return backtest(self._dataset, self._whole.subset, time_index, choice or self.choose(recipe), recipe)
         if (sides := self._split) is None:
             return None
-        if recipe != self.setting.recipe:  # Its summary may be in other terms.
-            sides = replace(sides, summary=None)
+        if recipe != self.setting.recipe:  # Its Gram matrix may be in other terms.
+            sides = replace(sides, gram=None)
         return evaluate(sides, choice or self.choose(recipe), recipe)
 
     def plain_line(self) -> Errors | None:

@@ -71,9 +71,16 @@ def _compare(live: Fit, new: Fit, pairing: Pairing, share: float, progress: Prog
     for block in pairing.blocks():
         progress.advance("Comparing with the live version", 1.0)
         sampled.append(block.take(draws(block.positions.astype(np.uint64), 0, "gate") < share))
-        if live.evaluation and new.evaluation:
-            block = block.take(new.evaluation.holdout.holds(pairing.for_new(block), block.keys, block.positions))
-            block = block.take(live.evaluation.holdout.unseen(pairing.live, pairing.for_live(block), block.positions))
+        # Scores for new clusters and for new rows of known ones do not compare.
+        if live.evaluation and new.evaluation and live.record.recipe.cluster == new.record.recipe.cluster:
+            block = block.take(new.evaluation.holdout.holds(pairing.for_new(block), block.units, block.positions))
+            was, rows = live.evaluation.holdout, pairing.for_live(block)
+            grouped = block.clusters is not None
+            block = block.take(
+                was.holds(rows, block.units, block.positions)
+                if grouped
+                else was.unseen(pairing.live, rows, block.positions)
+            )
             old = live.evaluation.model.predict(pairing.for_live(block))
             fresh = new.evaluation.model.predict(pairing.for_new(block))
             live_errors += Errors.of(block.target, old, block.weights)

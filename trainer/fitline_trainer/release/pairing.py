@@ -12,6 +12,7 @@ from fitline_models.io.tables.table import Table
 from fitline_models.model.terms.features import Column, Feature
 from fitline_models.model.version import Fit
 from fitline_trainer.design.dataset import Block, Dataset
+from fitline_trainer.design.subset import join
 
 
 def named_as(features: Sequence[Feature], others: Sequence[Column]) -> tuple[Feature, ...]:
@@ -40,19 +41,19 @@ class Pairing:
         return _select(block.rows, self._columns, self._dataset.features)
 
     def _read_again(self) -> Iterator[Block]:
-        """The same rows come in the same order, so each takes the next of the dataset's keys."""
-        dataset, start, keys = self._dataset, 0, np.empty(0, np.uint64)
-        read, parts = [*self._columns, *filter(None, [dataset.weight])], iter(dataset.parts)
+        """The same rows come in the same order, so each takes the next of the dataset's keys and weights."""
+        dataset, waiting = self._dataset, self._dataset.parts[0].load()
+        read, parts = [*self._columns, *filter(None, [dataset.weight])], iter(dataset.parts[1:])
         for piece in read_rows(self._table, read, dataset.target):
             rows = _select(piece.rows, read, self._columns)
             assert rows.target is not None
             weights = piece.rows.numbers[:, -1] if dataset.weight else np.ones(len(rows))
             usable = np.flatnonzero(np.isfinite(rows.target) & (weights > 0))
-            while len(keys) < len(usable) and (part := next(parts, None)):
-                keys = np.concatenate([keys, part.load().keys])
-            usable = usable[: len(keys)]
-            yield Block(rows.take(usable), weights[usable], keys[: len(usable)], start + np.arange(len(usable)))
-            start, keys = start + len(usable), keys[len(usable) :]
+            while len(waiting.rows) < len(usable) and (part := next(parts, None)):
+                waiting = join([waiting, part.load()])
+            usable = usable[: len(waiting.rows)]
+            yield replace(waiting.take(slice(len(usable))), rows=rows.take(usable))
+            waiting = waiting.take(slice(len(usable), None))
 
 
 def _identity(column: Column) -> tuple[str, str]:

@@ -1,88 +1,49 @@
 """Settles `--l1 auto` and `--l2 auto`, by cross-validation on all the rows."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from fitline_models.core.arrays import Floats, Ints, Mask
+from fitline_models.core.arrays import Floats
 from fitline_models.model.families.huber import Huber
 from fitline_models.model.families.squared import Squared
-from fitline_models.model.holdout import draws
 from fitline_models.model.recipe import Recipe
 from fitline_trainer.design.basis import Basis
 from fitline_trainer.design.batch import PARAMETERS, TARGET
-from fitline_trainer.design.dataset import Block
-from fitline_trainer.design.subset import Subset, total_of
+from fitline_trainer.design.subset import Subset
 from fitline_trainer.design.time_index import TimeIndex
 from fitline_trainer.solvers.auto import solve_roughly
-from fitline_trainer.solvers.gram import Gram
 from fitline_trainer.solvers.huber import bend_at
 from fitline_trainer.solvers.newton import loss_sums
 from fitline_trainer.solvers.objective import Objective
 from fitline_trainer.solvers.problem import Problem
+from fitline_trainer.validation.cross_validation import fold_problems
+from fitline_trainer.validation.splitters import Splitter, k_fold, rolling
 
 _PATIENCE = 4  # A search ends after this many candidates in a row that are clearly no better.
-
-FoldOf = Callable[[Block], Ints]
 
 
 def tune_penalties(
     subset: Subset, basis: Basis, objective: Objective, recipe: Recipe, time_index: TimeIndex | None
 ) -> Objective:
     """Penalties come and go in the target's own units."""
-    if time_index:
-        count, fold_of = len(time_index.origins) + 1, partial(_stretch_of, time_index)
-        tests = {fold: list(range(fold)) for fold in range(1, count)}
-    else:
-        count = 10 if subset.rows < 500 and objective.loss == "squared" else 5
-        fold_of = partial(_fold_of, count, recipe.seed)
-        tests = {fold: [other for other in range(count) if other != fold] for fold in range(count)}
-    folds = _Folds(subset, basis, objective.for_target_over(basis.target.scale), fold_of, tests)
-    return min(folds.search(recipe), key=lambda each: each[1].mean())[0].for_target_over(1 / basis.target.scale)
+    count = 10 if subset.rows < 500 and objective.loss == "squared" else 5
+    splitter = rolling(time_index) if time_index else k_fold(subset, count, recipe.seed)
+    grid = _GridSearch(subset, basis, objective.for_target_over(basis.target.scale), splitter)
+    return min(grid.search(recipe), key=lambda each: each[1].mean())[0].for_target_over(1 / basis.target.scale)
 
 
-def _fold_of(count: int, seed: int, block: Block) -> Ints:
-    return (draws(block.keys, seed, "fold") * count).astype(np.int64)
+class _GridSearch:
+    """Scores penalties by their loss on each test fold."""
 
-
-def _stretch_of(time_index: TimeIndex, block: Block) -> Ints:
-    return np.searchsorted(time_index.origins, time_index.dates(block.rows))
-
-
-def _among(fold_of: FoldOf, folds: list[int], block: Block) -> Mask:
-    return np.isin(fold_of(block), folds)
-
-
-def _summaries(fold_of: FoldOf, count: int, basis: Basis, block: Block) -> tuple[Gram | None, ...]:
-    folds = fold_of(block)
-    parts = (block.take(np.flatnonzero(folds == fold)) for fold in range(count))
-    return tuple(total_of(map(Gram.of, basis.batches(each))) if len(each.rows) else None for each in parts)
-
-
-class _Folds:
-    """One pass summarises every fold. For squared loss, no candidate then needs the rows again."""
-
-    def __init__(
-        self, subset: Subset, basis: Basis, objective: Objective, fold_of: FoldOf, tests: Mapping[int, list[int]]
-    ) -> None:
-        """`tests` gives, for each fold that is scored, the folds that are fitted to predict it."""
-        summaries = subset.total(partial(_summaries, fold_of, max(tests) + 1, basis))
-
-        def side(folds: list[int]) -> Problem | None:
-            summary = total_of(summaries[fold] for fold in folds)
-            if summary is None:
-                return None
-            return Problem(subset.where(partial(_among, fold_of, folds), summary.rows), basis, summary)
-
+    def __init__(self, subset: Subset, basis: Basis, objective: Objective, splitter: Splitter) -> None:
         self._objective, self._tick = objective, subset.tick
-        self._whole = whole = Problem(subset, basis, total_of(summaries))
-        sides = ((side(fitted), side([scored])) for scored, fitted in tests.items())
-        self._pairs = [(fitted, scored) for fitted, scored in sides if fitted and scored] or [(whole, whole)]
+        self._whole, self._pairs = fold_problems(subset, basis, splitter)
         self.judge = objective.function
         if objective.loss == "huber":  # Every candidate is scored by one loss, so the bend is fixed for scoring.
-            self.judge = Huber(bend_at(whole, solve_roughly(whole, objective, None)))
+            self.judge = Huber(bend_at(self._whole, solve_roughly(self._whole, objective, None)))
 
     def search(self, recipe: Recipe) -> Iterator[tuple[Objective, Floats]]:
         """Candidates with their loss on each fold."""

@@ -20,9 +20,10 @@ from fitline_trainer.design.time_index import TimeIndex
 from fitline_trainer.selection.forecasts import Forecaster
 from fitline_trainer.selection.penalties import tune_penalties
 from fitline_trainer.selection.terms import THOROUGH, Effort, Selector
-from fitline_trainer.selection.trials import Candidate, Folds, Trials
+from fitline_trainer.selection.trials import FOLDS, Candidate, Trials
 from fitline_trainer.solvers.model_spec import ModelSpec, reach_of
 from fitline_trainer.solvers.objective import Objective
+from fitline_trainer.validation.splitters import k_fold, rolling
 
 HIGHEST_DEGREE = 10
 _PATIENCE = 4  # The search for a degree ends after this many in a row that are clearly no better.
@@ -108,14 +109,11 @@ def trials_on(subset: Subset, profile: Profile, setting: Setting, effort: Effort
     import scipy.linalg  # noqa: F401  It brings a BLAS of its own, which must be loaded to be limited.
 
     sample, time_index = subset.sample(effort.rows), setting.time_index
-    if time_index:
-        folds = Folds.rolling(sample, time_index.dates(sample.rows), time_index.origins)
-    else:
-        folds = Folds.at_random(sample, setting.recipe.seed)
+    splitter = rolling(time_index) if time_index else k_fold(subset.holding(sample), FOLDS, setting.recipe.seed)
     if setting.lowest_target <= 0:
         profile = replace(profile, log_target=None)
     with threadpool_limits(1, "blas"), threads() as pool, np.errstate(all="ignore"):
-        trials = Trials(folds, profile, not setting.recipe.no_intercept, pool, subset.tick)
+        trials = Trials(sample, splitter, profile, not setting.recipe.no_intercept, pool, subset.tick)
         yield _for_loss(trials, setting.recipe, len(sample.rows))
 
 

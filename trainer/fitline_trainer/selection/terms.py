@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import islice
 from math import log, nan, prod
 
+from fitline_models.core.comparison import ADVISE
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.terms.encoder import Encoder
 from fitline_models.model.terms.factors.curve import Curve
@@ -18,8 +19,7 @@ from fitline_trainer.selection.curves import Curves
 from fitline_trainer.selection.pairs import Pairs
 from fitline_trainer.selection.trials import Candidate, Group, Trials
 
-CLEAR_LEAD = 2.5  # In standard errors on the folds: what curves must show before they replace the recipe's own terms.
-PAIRS_LEAD = 0.5  # What a round of pairs must show.
+PAIRS_LEAD = 0.5  # In standard errors on the folds: what a round of pairs must show.
 _PAIRS_A_ROUND = 6
 _TRIFLE = 0.002  # Of the residuals' variance. In a full sample, chance gives an idle pair up to half of that.
 _MOST_SIDES = 80
@@ -58,9 +58,9 @@ class Selector:
         rivals = sorted((self.trials.fit(free, groups, log) for log in self.scales()), key=lambda each: each.error)
         strongest = sorted(range(len(self._features)), key=lambda at: at not in rivals[0].features)[:_MOST_SIDES]
         sides = list(map(self.curves.side, sorted(strongest)))
-        if rivals[0].lead_over(self.as_named) < CLEAR_LEAD:
+        if self.as_named.against(rivals[0]).z < ADVISE.z:
             best_score = max(self.pairs_of(sides).scores(self.as_named.residuals).values(), default=0.0)
-            if best_score < 2 * CLEAR_LEAD + log(len(sides) ** 2):
+            if best_score < 2 * ADVISE.z + log(len(sides) ** 2):
                 return self.as_named
         return min(self.as_named, self.with_pairs(rivals, sides), key=lambda each: each.error)
 
@@ -133,7 +133,7 @@ class Selector:
             groups = self.groups([*fresh, *map(_straightened, fresh)])
             trial = self.trials.fit(best.free, groups | dict(best.strengths), best.log) if fresh else best
             idle = all(trial.shares[group] <= _TRIFLE for group in groups)
-            if idle or trial.error >= best.error or trial.lead_over(best) < PAIRS_LEAD:
+            if idle or trial.error >= best.error or best.against(trial).z < PAIRS_LEAD:
                 yield best
                 return
             yield (best := trial)

@@ -6,9 +6,9 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from fitline_models.core.arrays import Floats, Ints
+from fitline_models.core.arrays import Floats, Ints, Keys
+from fitline_models.core.comparison import Comparison
 from fitline_models.model.families.huber import BEND_IN_MEDIANS
-from fitline_models.model.holdout import draws
 from fitline_models.model.terms.term import Term
 from fitline_trainer.design.dataset import Block
 from fitline_trainer.design.formula_terms import arranged
@@ -18,32 +18,10 @@ from fitline_trainer.design.subset import join, total_of
 from fitline_trainer.selection.design import Design
 from fitline_trainer.selection.smoothing import FREE, OFF, CentredGram, by_column, tune_strengths
 from fitline_trainer.solvers.model_spec import SelectedTerms, reach_of
+from fitline_trainer.validation.splitters import Splitter
 
 FOLDS = 5
 Group = tuple[Term, ...]  # Terms that share one ridge strength.
-
-
-@dataclass(frozen=True)
-class Folds:
-    """Blocks of rows, and for each block that is scored, the blocks that are fitted to predict it."""
-
-    blocks: Sequence[Block]
-    tests: Mapping[int, Sequence[int]]
-    in_time: bool = False
-
-    @staticmethod
-    def at_random(sample: Block, seed: int) -> "Folds":
-        folds = (draws(sample.keys, seed, "fold") * FOLDS).astype(int)
-        blocks = [sample.take(np.flatnonzero(folds == fold)) for fold in np.unique(folds)]
-        places = range(len(blocks))
-        return Folds(blocks, {at: [other for other in places if other != at] or [at] for at in places})
-
-    @staticmethod
-    def rolling(sample: Block, dates: Floats, origins: Sequence[float]) -> "Folds":
-        """Each stretch after an origin is predicted from all the rows before it."""
-        stretches = np.searchsorted(origins, dates, side="right")
-        blocks = [sample.take(np.flatnonzero(stretches == each)) for each in np.unique(stretches)]
-        return Folds(blocks, {at: range(at) for at in range(1, len(blocks))} or {0: [0]}, in_time=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +33,7 @@ class Candidate:
     fitted: Floats  # That fit's predictions, in the target's units.
     misses: Floats  # Of the scored rows, in the target's units, each by the fit that did not see it.
     weights: Floats  # Of those rows, with a mean of 1.
+    clusters: Keys | None  # Of those rows.
     chosen: SelectedTerms
     size: int
     shares: Mapping[Group, float]  # The variance of what each group adds to the fit, over that of the residuals.
@@ -82,33 +61,33 @@ class Candidate:
     def features(self) -> set[int]:
         return {at for term in self.chosen.strengths for at in term.features}
 
-    def lead_over(self, other: "Candidate") -> float:
-        """How many standard errors smaller its misses are. By their size, so that no few rows decide."""
-        gains = self.weights * (np.abs(other.misses) - np.abs(self.misses))
-        return float(gains.mean() / gains.std() * np.sqrt(len(gains))) if gains.std() else 0.0
+    def against(self, other: "Candidate") -> Comparison:
+        """Tests whether its misses are larger than the other's. They count by size, so that no few rows decide."""
+        return Comparison.paired(np.abs(self.misses), np.abs(other.misses), self.weights, self.clusters)
 
 
 class Trials:
-    def __init__(self, folds: Folds, profile: Profile, intercept: bool, pool: Pool, tick: Callable[[], None]) -> None:
+    def __init__(
+        self, sample: Block, splitter: Splitter, profile: Profile, intercept: bool, pool: Pool, tick: Callable[[], None]
+    ) -> None:
         self._tick = tick
-        self.profile, self._folds, self._intercept, self._pool = profile, folds, intercept, pool
-        self.sample = join(list(folds.blocks))
+        self.profile, self._splitter, self._intercept, self._pool = profile, splitter, intercept, pool
+        folds = [fold for fold in splitter.partition(sample) if len(fold.rows)]
+        self.sample, self._tests = join(folds), splitter.training_folds(range(len(folds)))
         weights = self.sample.weights
         self.weights = np.ones(len(self.sample.rows)) if weights is None else weights / weights.mean()
-        ends = np.cumsum([len(block.rows) for block in folds.blocks])
-        self._spans = [slice(end - len(block.rows), end) for end, block in zip(ends, folds.blocks, strict=True)]
-        self._design = Design(folds.blocks if weights is None else self._weighted(1.0), profile, intercept, pool)
-
-    def _weighted(self, factors: Floats | float) -> list[Block]:
-        return [replace(self.sample, weights=self.weights * factors).take(span) for span in self._spans]
+        ends = np.cumsum([len(fold.rows) for fold in folds])
+        self._spans = [slice(end - len(fold.rows), end) for end, fold in zip(ends, folds, strict=True)]
+        if weights is not None:
+            folds = [replace(self.sample, weights=self.weights).take(span) for span in self._spans]
+        self._design = Design(folds, profile, intercept, pool)
 
     def reweighted(self, factors: Floats, target: Floats | None = None) -> "Trials":
-        blocks, profile = self._weighted(factors), self.profile
+        sample, profile = replace(self.sample, weights=self.weights * factors), self.profile
         if target is not None:
-            rows = (replace(block.rows, target=target[span]) for block, span in zip(blocks, self._spans, strict=True))
-            blocks = [replace(block, rows=each) for block, each in zip(blocks, rows, strict=True)]
+            sample = replace(sample, rows=replace(sample.rows, target=target))
             profile = replace(profile, target=replace(profile.target, centre=0.0, scale=1.0), log_target=None)
-        return Trials(replace(self._folds, blocks=blocks), profile, self._intercept, self._pool, self._tick)
+        return Trials(sample, self._splitter, profile, self._intercept, self._pool, self._tick)
 
     def resisting(self, fit: Candidate) -> "Trials":
         """With Huber's weights: a row far from that fit pulls no harder than one at the bend."""
@@ -119,7 +98,7 @@ class Trials:
     def fit(self, free: Sequence[Term], groups: Mapping[Group, float], log: bool) -> Candidate:
         """`groups` come with the strength to start from, or NaN."""
         self._tick()
-        design, tests = self._design, self._folds.tests
+        design, tests = self._design, self._tests
         terms = arranged(self.profile.features, [*free, *(term for group in groups for term in group)])
         place = {term.key: at for at, group in enumerate(groups) for term in group}
         columns, widths = design.columns(terms, log)
@@ -137,7 +116,7 @@ class Trials:
         theta = whole.parameters(ridge)
         residuals = np.concatenate([design.residuals(at, columns, theta) for at in blocks]) * scale
         unseen = np.concatenate(list(self._pool.map(left_out, list(tests)))) * scale
-        scored = np.r_[tuple(self._spans[at] for at in self._folds.tests)]
+        scored = np.r_[tuple(self._spans[at] for at in self._tests)]
         target, weights = self.sample.target, self.weights
         with np.errstate(over="ignore", invalid="ignore"):
             fitted, predicted = target - residuals, target[scored] - unseen
@@ -145,7 +124,7 @@ class Trials:
                 fitted, predicted = target * np.exp(-residuals), target[scored] * np.exp(-unseen)
                 mean_factor = (weights @ target) / (weights @ fitted)
                 fitted, predicted = fitted * mean_factor, predicted * mean_factor
-            if groups and not self._folds.in_time:  # Unbounded, one mistyped row would rule out the pairs.
+            if groups and not self._splitter.forward:  # Unbounded, one mistyped row would rule out the pairs.
                 predicted = predicted.clip(*reach_of(target.min(), target.max()))
             misses = np.nan_to_num((target[scored] - predicted) / self.profile.target.scale, nan=1e50).clip(-1e50, 1e50)
         unexplained = float(weights @ np.square(residuals / scale)) or 1.0
@@ -158,6 +137,7 @@ class Trials:
             fitted,
             misses,
             weights[scored] / weights[scored].mean(),
+            None if self.sample.clusters is None else self.sample.clusters[scored],
             SelectedTerms({term: strength for term, strength in by_term.items() if strength < OFF}, log, freedom),
             int((ridge < OFF).sum()),
             {group: whole.explained(theta, members == at) / unexplained for at, group in enumerate(groups)},

@@ -6,6 +6,7 @@ from math import log, nan
 
 import numpy as np
 
+from fitline_models.core.comparison import ADVISE
 from fitline_models.core.errors import Remedy
 from fitline_models.core.text import listing, quote, quoted
 from fitline_models.model.record import Finding
@@ -15,7 +16,7 @@ from fitline_trainer.diagnostics.findings.context import DiagnosticContext
 from fitline_trainer.selection.curves import Curves
 from fitline_trainer.selection.pairs import Pairs
 from fitline_trainer.selection.selector import best_degree, best_terms, trials_on
-from fitline_trainer.selection.terms import CLEAR_LEAD, QUICK, Selector
+from fitline_trainer.selection.terms import QUICK, Selector
 from fitline_trainer.selection.trials import Candidate, Trials
 
 WORTH_SAYING = 0.05  # Of the RMSE on the folds.
@@ -94,7 +95,7 @@ def _suspects(fit: DiagnosticContext) -> tuple[list[int], tuple[int, ...], list[
 def _gain(better: Candidate, now: Candidate) -> float:
     """The share of the RMSE that it removes, or 0 if that is little or may be chance."""
     gain = 1 - better.rmse / now.rmse if now.rmse else 0.0
-    return gain if gain >= WORTH_SAYING and better.lead_over(now) >= CLEAR_LEAD else 0.0
+    return gain if gain >= WORTH_SAYING and now.against(better).z >= ADVISE.z else 0.0
 
 
 def _advice(option: str, gain: float) -> str:
@@ -123,7 +124,7 @@ def _seasons(trials: Trials, best: Candidate, now: Candidate, date: str) -> Find
     def counts(cycle: str) -> bool:
         others = {group: strength for group, strength in best.strengths.items() if cycle not in cycles(group)}
         without = trials.fit(best.free, others, best.log)
-        return best.rmse < (1 - WORTH_SAYING) * without.rmse and best.lead_over(without) > CLEAR_LEAD / 2
+        return best.rmse < (1 - WORTH_SAYING) * without.rmse and without.against(best).z > ADVISE.z / 2
 
     gain = 1 - best.rmse / now.rmse
     alone = (term for term in best.chosen.strengths if len(term.factors) == 1)

@@ -158,7 +158,7 @@ def outlier_findings(fit: DiagnosticContext, outliers: Outliers) -> Iterator[Fin
     if len(outliers.pulling):
         parts.append(f"So far from the other rows that the line must pass there: {named(outliers.pulling)}.")
     rows = "that row" if len(outliers.far) + len(outliers.pulling) == 1 else "those rows"
-    may_resist = len(outliers.far) and fit.recipe.loss == "squared" and not (fit.recipe.cluster or is_auto(fit.recipe))
+    may_resist = len(outliers.far) and fit.recipe.loss == "squared" and not is_auto(fit.recipe)
     gain = fit.gain_from(loss="huber") if may_resist else None
     resisting = f", or train again with --loss huber: it cut the error by {gain:.0%}" if gain else ""
     parts.append(f"Check {rows} for mistakes{resisting}.")

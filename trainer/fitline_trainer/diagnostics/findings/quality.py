@@ -21,6 +21,7 @@ from fitline_trainer.solvers.learning import Learned
 from fitline_trainer.solvers.problem import Problem
 from fitline_trainer.solvers.squared import rough_least_squares
 from fitline_trainer.solvers.textbook import EPOCHS, Run
+from fitline_trainer.validation.splitters import is_held_out
 
 LITTLE = 0.1  # Of the target's variation explained.
 FALSE_ALARMS = 0.005
@@ -70,11 +71,11 @@ def overfitting_findings(fit: DiagnosticContext) -> Iterator[Finding]:
 
 def _gains_from_seeing(learned: Learned, sample: Block, trial: HoldoutScore) -> bool:
     """Whether the held-out rows are fitted much better once they are seen. An outlier among them is not."""
-    held = sample.take(np.flatnonzero(trial.evaluation.holdout.holds(sample.rows, sample.keys, sample.positions)))
+    held = sample.take(np.flatnonzero(is_held_out(trial.holdout, sample)))
     with np.errstate(all="ignore"):
         seen, unseen = (
             Errors.of(held.target, model.predict(held.rows), held.weights).rmse
-            for model in (learned.model, trial.unseen.learned.model)
+            for model in (learned.model, trial.solved.learned.model)
         )
     return unseen > 1.2 * seen
 
@@ -91,7 +92,7 @@ def _gap_findings(fit: DiagnosticContext, train: Errors, test: Errors) -> Iterat
     chance = fdtri(test.rows, max(train.rows - terms - 1, 1), 1 - FALSE_ALARMS)
     beyond_chance = kept * chance * (1 + terms / train.rows) < 1
     if test.rmse * np.sqrt(1 - kept) > 0.2 * train.spread and (crowded or beyond_chance):
-        gain = None if fit.recipe.l1 or fit.recipe.l2 == "auto" or fit.recipe.cluster else fit.gain_from(l2="auto")
+        gain = None if fit.recipe.l1 or fit.recipe.l2 == "auto" else fit.gain_from(l2="auto")
         advice = (
             f"Train again with --l2 auto: it cut the error by {gain:.0%}." if gain else "More rows would curb that."
         )
