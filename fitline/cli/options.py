@@ -11,7 +11,7 @@ import click
 from fitline_models.core.errors import InputError, InvalidValuesError
 from fitline_models.core.text import quote, without_secrets
 from fitline_models.io.sources.source import Source, with_query
-from fitline_models.model.file_options import FILE_OPTIONS
+from fitline_models.model.file_options import FILE_OPTIONS, SPELLING_OPTIONS
 from fitline_models.model.recipe import OPTIONS, Option, Recipe, flag
 
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])
@@ -120,6 +120,7 @@ def recipe_options(names: Collection[str] = OPTIONS) -> Callable[[Decorated], De
 
 
 file_options = recipe_options(FILE_OPTIONS)
+spelling_options = recipe_options(SPELLING_OPTIONS)
 
 
 def _metavar(option: Option) -> str:

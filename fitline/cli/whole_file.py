@@ -25,6 +25,10 @@ def whole_file(path: Path | None) -> Iterator[BinaryIO]:
             elif path.exists() and not path.is_file():  # A pipe or a device cannot be replaced.
                 writer = _withheld(stack.enter_context(path.open("wb")))
             else:
+                if path.suffix.lower() == ".xlsx" and path.exists():
+                    from fitline_models.io.output.workbook import refuse_to_replace  # It loads Polars.
+
+                    refuse_to_replace(path)
                 writer = _replacing(path.resolve())
             out = stack.enter_context(writer)
         except OSError as error:

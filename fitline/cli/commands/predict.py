@@ -64,6 +64,7 @@ def warn(notices: Iterable[Notice], skipped: int, rows: int, why: str) -> None:
 @options.store_option
 @options.json_option
 @options.file_options
+@options.spelling_options
 def predict(
     address: options.Address,
     data: tuple[Source, ...],
@@ -117,6 +118,7 @@ def predict(
 @options.store_option
 @options.json_option
 @options.file_options
+@options.spelling_options
 def score(
     address: options.Address,
     data: tuple[Source, ...],

@@ -7,6 +7,7 @@ from typing import Any
 from fitline_models.model.recipe import Recipe
 
 FILE_OPTIONS = ("sheet", "header_row", "encoding", "delimiter")
+SPELLING_OPTIONS = ("decimal", "date_format")  # For rows to predict or score that are spelt unlike the training rows.
 
 
 def for_another_file(recipe: Recipe, reading: Mapping[str, Any]) -> Recipe:

@@ -11,6 +11,8 @@ from werkzeug.datastructures import MIMEAccept
 from werkzeug.exceptions import NotAcceptable
 from werkzeug.http import parse_accept_header
 
+from fitline_models.core.errors import InputError
+from fitline_models.model.file_options import SPELLING_OPTIONS
 from fitline_models.model.recipe import Recipe
 from fitline_service.api.answers import ARROW, CSV, JSON
 from fitline_service.api.bodies import loaded
@@ -27,11 +29,22 @@ class Query:
     reading: Recipe  # Of a CSV body.
     plain_csv: bool
 
+    @property
+    def respelt(self) -> bool:
+        """Whether the query says how a table's numbers or dates are spelt."""
+        return bool(self.reading.decimal or self.reading.date_format)
+
+    def check_for_json(self) -> None:
+        if self.respelt:
+            raise InputError("decimal and date_format describe a table. In JSON, send numbers and ISO dates.")
+
 
 @lru_cache(maxsize=128)
 def read_query(schema: Schema, text: str) -> Query:
     given = loaded(schema, dict(parse_qsl(text, keep_blank_values=True)))
-    reading = Recipe(target="", encoding=given.pop("encoding", None), delimiter=given.pop("delimiter", None))
+    reading = Recipe(
+        target="", **{name: given.pop(name, None) for name in ("encoding", "delimiter", *SPELLING_OPTIONS)}
+    )
     plain_csv = given.pop("plain_csv", False)
     return Query(given, Options(**given), reading, plain_csv)
 

@@ -81,6 +81,8 @@ class ScoreQuery(_Choice):
     interval = fields.Float(validate=_LEVELS, metadata=_INTERVAL)
     encoding = fields.String(metadata=about("Of a CSV body, if it is not detected rightly."))
     delimiter = fields.String(metadata=about("Of a CSV body, if it is not detected rightly."))
+    decimal = fields.String(validate=validate.OneOf([".", ","]), metadata=about("A table's decimal mark."))
+    date_format = fields.String(metadata=about("How a table's dates are spelt, such as %d/%m/%Y."))
 
 
 class PredictQuery(ScoreQuery):

@@ -72,7 +72,7 @@ class Shortcut:
 
     def _from_table(self, environ: WSGIEnvironment, body: bytes, kind: str) -> Prediction | None:
         query = read_query(PREDICT_QUERY, environ.get("QUERY_STRING", ""))
-        if query.reading.encoding or query.reading.delimiter:
+        if query.reading.encoding or query.reading.delimiter or query.respelt:
             return None
         model = self._service.choose(environ, query.options)
         rows = csv_rows(model, body) if kind == CSV else arrow_rows(model, body)

@@ -1,8 +1,10 @@
 import io
 import os
 import stat
+from datetime import datetime
 from pathlib import Path
 
+import openpyxl
 import polars as pl
 import pytest
 
@@ -138,3 +140,54 @@ def test_ids_come_back_and_are_journalled_unless_told_not_to(fitline):
     fitline("predict named named.csv")
     fitline("actuals named named.csv")
     assert [each["rows"] for each in fitline("accuracy named --json").json["versions"]] == [240]
+
+
+def test_a_file_that_is_spelt_otherwise_can_say_so(fitline, client):
+    Path("clean.csv").write_text("area;rooms;city;sold;price\n1200;3;Oslo;2024-06-01;5\n")
+    Path("other.csv").write_text(other := "area;rooms;city;sold;price\n1.200;3;Oslo;01/06/2024;5\n")
+    spelling = {"decimal": ",", "date_format": "%d/%m/%Y"}
+    for command in ("predict", "score"):
+        expected = fitline(f"{command} homes clean.csv --json").json
+        assert fitline(f"{command} homes other.csv --json --decimal , --date-format %d/%m/%Y").json == expected
+        assert client.post(f"/{command}", data=other, content_type="text/csv", query_string=spelling).json == expected
+        assert "describe a table" in client.post(f"/{command}", json={"rows": []}, query_string=spelling).text
+    assert "does not describe a date" in fitline("predict homes other.csv --date-format %d", code=2).err
+
+
+def book_of_homes():
+    book = openpyxl.Workbook()
+    book.active.title = "Homes"
+    for row in (
+        ["area", "rooms", "city", "sold", "asking"],
+        [80, 3, "Oslo", datetime(2024, 6, 1), "on request"],
+        [81, 3, "Oslo", "tbd", 1.125],
+        [82, 3, "Oslo", datetime(2024, 6, 2, 8), True],
+    ):
+        book.active.append(row)
+    return book
+
+
+def test_a_plain_workbook_is_rewritten_with_each_cell_in_its_own_type(fitline):
+    (book := book_of_homes()).save("book.xlsx")
+    for _ in range(2):
+        fitline("predict homes book.xlsx -o book.xlsx --on-error skip")
+        assert [row[:5] for row in openpyxl.load_workbook("book.xlsx")["Homes"].values] == list(book.active.values)
+
+
+@pytest.mark.parametrize(
+    ("lost", "change"),
+    [
+        ("other sheets", lambda book: book.create_sheet("Notes")),
+        ("formulas", lambda book: book.active.cell(2, 5, "=A2*2")),
+        ("titles", lambda book: (book.active.insert_rows(1), book.active.cell(1, 1, "Homes for sale"))),
+        ("formatting", lambda book: setattr(book.active["E3"], "number_format", "0%")),
+        ("comments", lambda book: setattr(book.active["A2"], "comment", openpyxl.comments.Comment("Check", ""))),
+    ],
+)
+def test_a_workbook_that_holds_more_than_a_table_is_not_replaced(fitline, lost, change):
+    change(book := book_of_homes())
+    book.save("book.xlsx")
+    before = Path("book.xlsx").read_bytes()
+    for data in ("book.xlsx", "homes.csv"):
+        assert lost in fitline(f"predict homes {data} -o book.xlsx --on-error skip", code=2).err
+    assert Path("book.xlsx").read_bytes() == before

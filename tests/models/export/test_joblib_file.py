@@ -67,7 +67,7 @@ import json, pickle, sys
 
 class OnlyNumPy:
     def find_spec(self, name, path, target=None):
-        if name.partition(".")[0] not in {"numpy", *sys.stdlib_module_names}:
+        if name.partition(".")[0] not in {"numpy", *sys.stdlib_module_names} and "_sysconfigdata" not in name:
             raise ImportError(name)
 
 sys.meta_path.insert(0, OnlyNumPy())

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime
+from datetime import date
 from functools import cached_property
 
 from fitline_models.core.errors import InputError, Remedy
@@ -14,10 +14,11 @@ from fitline_models.core.literals.numbers import DASHES, Mark, is_currency, unit
 from fitline_models.core.literals.spelling import Spelling
 from fitline_models.core.text import quote
 from fitline_models.io.cells import short_years
-from fitline_models.io.cells.evidence import Evidence, Sign
+from fitline_models.io.cells.evidence import Sign, SpellingEvidence
 from fitline_models.io.tables.table import Occurrences, Table
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.terms.features import Column, Kind
+from fitline_models.model.terms.formula import is_auto, named_terms
 from fitline_trainer.ingest.headers import header_hint
 from fitline_trainer.ingest.roles import Roles
 
@@ -63,13 +64,17 @@ def schema_of(table: Table, ours: "TypeInference", usual: "TypeInference") -> Sc
 
 def given_spellings(keys: Iterable[str], recipe: Recipe, roles: Roles) -> dict[str, Spelling]:
     """What the options and the live version say, before any cell is seen."""
-    if recipe.date_format:
-        _check_date_format(recipe.date_format)
+    factors = (each for term in named_terms(recipe, roles.candidates) for each in term)
+    calendar = {each.column for each in factors if each.function in ("hour", "weekday", "month")}
     spellings = {}
     for key in keys:
         spelling = roles.earlier[key].spelling if key in roles.earlier else Spelling()
+        local = is_auto(recipe) or key in calendar
+        named_zone = local and spelling.only_zone and dates.offset_of(spelling.only_zone) is None
         spellings[key] = replace(
             spelling,
+            local_time=local,
+            zones=spelling.zones if named_zone else None,
             na=tuple(dict.fromkeys(spelling.na + recipe.na)),
             keep=tuple(dict.fromkeys(spelling.keep + recipe.keep)),
             date_format=(recipe.date_format or spelling.date_format)
@@ -79,19 +84,6 @@ def given_spellings(keys: Iterable[str], recipe: Recipe, roles: Roles) -> dict[s
     return spellings
 
 
-def _check_date_format(date_format: str) -> None:
-    example = datetime(2024, 12, 31, tzinfo=UTC)
-    try:
-        year = datetime.strptime(example.strftime(date_format), date_format).year
-    except Exception:  # A repeated field makes strptime fail inside the re module.
-        year = None
-    if year != example.year:
-        raise InputError(
-            f"--date-format {quote(date_format)} does not describe a date. "
-            "Write it with %d, %m and %Y, such as %d/%m/%Y."
-        )
-
-
 class TypeInference:
     def __init__(
         self,
@@ -99,7 +91,7 @@ class TypeInference:
         recipe: Recipe,
         roles: Roles,
         given: dict[str, Spelling],
-        evidence: dict[str, Evidence],
+        evidence: dict[str, SpellingEvidence],
     ) -> None:
         self._recipe, self.roles, self._delimiter = recipe, roles, table.delimiter
         # A spreadsheet leaves 1.234 as text when it does not take the point for its decimal mark.
@@ -155,8 +147,10 @@ class TypeInference:
                 spelling = replace(
                     spelling, last_year=short_years.last_year(self._evidence[key].years, key, date.today())
                 )
-            return Column(key, kind, replace(spelling, date_order=self._order(key), local_time=bool(self._recipe.term)))
-        spelling = replace(spelling, date_format=None)
+            if spelling.local_time and spelling.zones is None:  # Or else the live version's zone stays.
+                spelling = replace(spelling, zones=tuple(sorted(self._evidence[key].zones)))
+            return Column(key, kind, replace(spelling, date_order=self._order(key)))
+        spelling = replace(spelling, date_format=None, local_time=False)
         if kind == "number":
             unit, options = self._unit(key), self._recipe
             accounting = spelling.dash_is_zero or self._evidence[key].count("accounting") > 0
@@ -242,7 +236,7 @@ def _ask_for_format(problem: str, formats: list[str]) -> InputError:
     return InputError(f"{problem} Pass {options}.").offering(*(Remedy("date_format", each) for each in formats))
 
 
-def _shares(evidence: Evidence) -> Counter[str]:
+def _shares(evidence: SpellingEvidence) -> Counter[str]:
     shares: Counter[str] = Counter()
     for unit, found in evidence.units.items():
         shares[unit_key(unit)] += found.count

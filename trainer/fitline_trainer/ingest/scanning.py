@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from fitline_models.core.literals.spelling import Spelling
-from fitline_models.io.cells.evidence import Evidence
+from fitline_models.io.cells.evidence import SpellingEvidence
 from fitline_models.io.cells.gathering import PADDED, gather
 from fitline_models.io.tables.table import Cells, Occurrences, Piece, Places, Table
 from fitline_trainer.design.parallel import Pool
@@ -21,7 +21,7 @@ _MOST_PEEKS = 100  # Each splits a whole row. For more columns, parsing the piec
 
 @dataclass
 class Scan:
-    evidence: dict[str, Evidence]
+    evidence: dict[str, SpellingEvidence]
     segments: list[Segment] = field(default_factory=list)
     short_rows: Occurrences | None = None  # Those with fewer cells than the header.
 
@@ -36,7 +36,7 @@ class Scan:
 def scan(
     table: Table, reading: Reading, spellings: dict[str, Spelling], pool: Pool, advance: Callable[[float], None]
 ) -> Scan:
-    whole = Scan({key: Evidence() for key in reading.keys})
+    whole = Scan({key: SpellingEvidence() for key in reading.keys})
     # Outside delimited text, a close look costs nothing: numbers stay numbers.
     closely = reading.as_text if table.delimiter else frozenset(reading.keys)
     results = pool.map(partial(_scan_piece, reading, spellings, closely), list(enumerate(table.pieces)))

@@ -7,8 +7,10 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 from typing import Literal
+from zoneinfo import ZoneInfo
 
-from fitline_models.core.text import fold
+from fitline_models.core.errors import InputError
+from fitline_models.core.text import fold, quote
 
 Order = Literal["day first", "month first"]
 ORDERS: tuple[Order, ...] = ("day first", "month first")
@@ -20,9 +22,11 @@ FIRST_DAY, LAST_DAY = -719_162, 2_932_896  # Of the years 1 and 9999.
 # Means the same to Python and to Polars.
 CLOCK = (
     r"(?:T|,? +(?:at )?)([0-9]{1,2}):([0-9]{2})(?::([0-9]{2})(?:[.,]([0-9]+))?)?"
-    "(?:[ \u00a0\u202f]?([AaPp])\\.?[Mm]\\.?)? ?(?:Z|UTC|GMT)?(?:([-+])([0-9]{2}):?([0-9]{2})?)?$"
+    "(?:[ \u00a0\u202f]?([AaPp])\\.?[Mm]\\.?)? ?((?:Z|UTC|GMT)?(?:[-+][0-9]{2}:?(?:[0-9]{2})?)?)$"
 )
+ZONE_GROUP = 6  # Of `CLOCK`.
 _clock = re.compile(CLOCK)
+_OFFSET = re.compile("(?:Z|UTC|GMT)?(?:([-+])([0-9]{2}):?([0-9]{2})?)?")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 _MONTH_NAMES = (
@@ -134,16 +138,45 @@ def whole_day(days: float) -> int:
     return math.floor(min(max(days, FIRST_DAY), LAST_DAY))
 
 
+def zone_of(text: str) -> str:
+    """Returns the zone that ends a timestamp, as it is written, or the empty text."""
+    clock = _clock.search(text)
+    return clock[ZONE_GROUP] if clock else ""
+
+
+def offset_of(zone: str) -> int | None:
+    """Returns the minutes by which a zone such as Z or +02:00 is ahead of UTC, or None for one such as Europe/Oslo."""
+    if not (zone and (found := _OFFSET.fullmatch(zone))):
+        return None
+    sign, hours, minutes = found.groups("")
+    return int(sign + "1") * (60 * int(hours or 0) + int(minutes or 0))
+
+
+def zone_name(zone: str) -> str:
+    """Spells each offset in one way: UTC, or as in +02:00."""
+    if (offset := offset_of(zone)) is None:
+        return zone
+    return f"{'-' if offset < 0 else '+'}{abs(offset) // 60:02}:{abs(offset) % 60:02}" if offset else "UTC"
+
+
+def offset_at(zone: str, days: float) -> int:
+    """Returns the minutes by which any zone is ahead of UTC at an instant."""
+    if (offset := offset_of(zone)) is not None:
+        return offset
+    instant = _EPOCH + timedelta(min(max(days, FIRST_DAY + 1), LAST_DAY - 1))
+    return (instant.astimezone(ZoneInfo(zone)).utcoffset() or timedelta()) // timedelta(minutes=1)
+
+
 def _time_of_day(clock: re.Match[str], local: bool) -> int | None:
     """In microseconds."""
-    hours, minutes, seconds, fraction, half, sign, zone_hours, zone_minutes = clock.groups("")
+    hours, minutes, seconds, fraction, half, zone = clock.groups("")
     hour, minute, second = int(hours), int(minutes), int(seconds or 0)
     if hour > (12 if half else 24) or minute > 59 or second > 60:
         return None
     if half:
         hour = hour % 12 + (12 if half in "Pp" else 0)
-    if sign and not local:
-        minute -= int(sign + "1") * (60 * int(zone_hours) + int(zone_minutes or 0))
+    if zone and not local:
+        minute -= offset_of(zone) or 0
     return ((hour * 60 + minute) * 60 + second) * 1_000_000 + int(fraction[:6].ljust(6, "0"))
 
 
@@ -174,6 +207,20 @@ def formatted(text: str, date_format: str, local: bool = False, last_year: int =
         since = moment.replace(tzinfo=UTC if local else moment.tzinfo or UTC) - _EPOCH
         return float(since // timedelta(microseconds=1)) / MICROSECONDS_A_DAY
     return None
+
+
+def check_format(date_format: str) -> None:
+    """Refuses a strptime format that does not give a year."""
+    example = datetime(2024, 12, 31, tzinfo=UTC)
+    try:
+        year = datetime.strptime(example.strftime(date_format), date_format).year
+    except Exception:  # A repeated field makes strptime fail inside the re module.
+        year = None
+    if year != example.year:
+        raise InputError(
+            f"--date-format {quote(date_format)} does not describe a date. "
+            "Write it with %d, %m and %Y, such as %d/%m/%Y."
+        )
 
 
 def order_of(date_format: str) -> Order | None:

@@ -11,7 +11,7 @@ from fitline_models.core.literals.dates import Order
 from fitline_models.core.literals.labels import TRUTH_WORDS, plain_numeral, trimmed
 from fitline_models.core.literals.numbers import OTHER_MARK, Mark
 from fitline_models.core.tags import stored_as
-from fitline_models.core.text import fold, quote
+from fitline_models.core.text import fold, listing, quote
 
 _SPREADSHEET_ERRORS = (
     "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!", "#error!",
@@ -40,7 +40,10 @@ class Spelling:
     keep: tuple[str, ...] = ()  # Usual words that are real here.
     truth: tuple[str, ...] = ()  # The labels for false and true, in a yes/no column.
     numerals: tuple[str, ...] = ()  # Labels such as 020 that stay as written, and that 20 stands for.
-    local_time: bool = False  # A time with a zone keeps its clock as written, and is not moved to UTC.
+    local_time: bool = False  # Times are on the local clock, which calendar terms need, and not in UTC.
+    # The zones of training's local times: offsets, tz database names, or "" for times without one. Whole days add
+    # none. If None, every time keeps its clock as written.
+    zones: tuple[str, ...] | None = None
     last_year: int = dates.LAST_YEAR  # The latest that a two-digit year can mean.
 
     @cached_property
@@ -111,7 +114,35 @@ class Spelling:
         if fold(text) in self.missing_quantities:
             return math.nan
         days = self.written_days(text)
-        return math.nan if self.missing_days and dates.whole_day(days) in self.missing_days else days
+        if self.missing_days and dates.whole_day(days) in self.missing_days:
+            return math.nan
+        zone = "" if self.zones is None else dates.zone_of(text.strip())
+        return self._on_local_clock(text.strip(), days, zone) if zone else days
+
+    @property
+    def only_zone(self) -> str | None:
+        """The zone that times are converted to, if training had just one."""
+        return self.zones[0] or None if self.zones and len(self.zones) == 1 else None
+
+    @property
+    def doubtful_offsets(self) -> tuple[int, ...]:
+        """The offsets an hour from training's fixed one. They may be the same place in another season, or not."""
+        offset = dates.offset_of(self.only_zone or "")
+        return (offset - 60, offset + 60) if offset else ()
+
+    def _on_local_clock(self, text: str, days: float, zone: str) -> float:
+        """Moves a time with a zone to training's clock. Where whole days were learnt, midnight names its day."""
+        offset = dates.offset_of(zone) or 0
+        if dates.zone_name(zone) in (self.zones or ()) or (not self.zones and days.is_integer()):
+            return days
+        if self.only_zone and offset not in self.doubtful_offsets:
+            shift = dates.offset_at(self.only_zone, days - offset / 1440) - offset
+            return (round(days * dates.MICROSECONDS_A_DAY) + shift * 60_000_000) / dates.MICROSECONDS_A_DAY
+        known = listing([each for each in self.zones or () if each]) or "no zone"
+        raise ValueError(
+            f"{quote(text)} cannot be put on the local clock, as training's times had {known}. "
+            "Write the local time, without a zone."
+        )
 
     def written_days(self, text: str) -> float:
         """What the text says, even if that stands for a missing date."""

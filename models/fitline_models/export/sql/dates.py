@@ -1,11 +1,12 @@
 """A date's cell, read in SQL. The databases share no date function, so this is text and arithmetic."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import accumulate
 
-from fitline_models.core.literals.dates import MICROSECONDS_A_DAY
+from fitline_models.core.literals.dates import MICROSECONDS_A_DAY, offset_at, offset_of
 from fitline_models.core.literals.spelling import Spelling
 from fitline_models.export.sql.dialects import Dialect
 from fitline_models.export.sql.syntax import DIGITS, Quantity, case, double
@@ -28,8 +29,8 @@ _TWO = "[0-9][0-9]"
 
 
 def date_stages(sql: Dialect, feature: NumberFeature, cell: str, column: str) -> Quantity:
-    year, month, day, clock, zone, time = (
-        f"{column}_{part}" for part in ("year", "month", "day", "clock", "zone", "time")
+    year, month, day, clock, zone, time, offset = (
+        f"{column}_{part}" for part in ("year", "month", "day", "clock", "zone", "time", "offset")
     )
     spelling, written = feature.spelling, f"lower({sql.date_text(cell)})"
     is_iso = sql.matches(f"({column} || ' ')", f"{_TWO * 2}-{_TWO}-{_TWO}[ t]*")
@@ -45,11 +46,11 @@ def date_stages(sql: Dialect, feature: NumberFeature, cell: str, column: str) ->
     )
     whole_day = double(MICROSECONDS_A_DAY)
     is_a_day = f"{year} > 0 AND {day} BETWEEN 1 AND {_by_month(month, lengths)}"
-    value = case([(is_a_day, f"(CAST({days} AS DOUBLE PRECISION) * {whole_day} + {time}) / {whole_day}")])
+    as_written = case([(is_a_day, f"CAST({days} AS DOUBLE PRECISION) * {whole_day} + {_microseconds(sql, clock)}")])
+    value = f"{time} / {whole_day}"
     missing = sql.one_of(written, sorted(spelling.missing_quantities))
     missing += "".join(f" OR {value} >= {each} AND {value} < {each + 1}" for each in spelling.missing_days)
     clock_text = f"substr({column}, 12, length({column}) - 11 - length({after_clock}))"
-    minute = "0" if spelling.local_time else "60e6"  # Either way, a zone that cannot be read refuses the row.
     stages = [
         {column: written},
         {column: case([(sql.is_date(cell), column), *_as_iso(sql, spelling, column)])},
@@ -60,9 +61,38 @@ def date_stages(sql: Dialect, feature: NumberFeature, cell: str, column: str) ->
             clock: case([(f"length({column}) > 10", clock_text)], "'00:00'"),
             zone: f"ltrim({after_clock})",
         },
-        {year: year, month: month, day: day, time: f"{_microseconds(sql, clock)} - {_offset(sql, zone)} * {minute}"},
+        {time: as_written, zone: zone, offset: _offset(sql, zone)},
+        {time: f"{time} + ({_shift(spelling, time, zone, offset)}) * 60e6"},
     ]
     return stages, value, missing
+
+
+def _shift(spelling: Spelling, time: str, zone: str, offset: str) -> str:
+    """Returns the minutes from a time as written to the column's clock, or NULL where `Spelling.days` refuses it."""
+    if spelling.zones is None:
+        return f"0 * {offset}" if spelling.local_time else f"-{offset}"  # A zone that cannot be read is NULL.
+    kept = [f"{zone} = ''", *(f"{offset} = {each}" for each in map(offset_of, spelling.zones) if each is not None)]
+    if not spelling.zones:
+        kept.append(f"{offset} = {offset} AND {time} = round({time} / 864e8) * 864e8")
+    branches = [(" OR ".join(kept), "0"), *((f"{offset} = {each}", "NULL") for each in spelling.doubtful_offsets)]
+    if not spelling.only_zone:
+        return case(branches)
+    if (fixed := offset_of(spelling.only_zone)) is not None:
+        return case(branches, f"{fixed} - {offset}")
+    changes = [(f"{time} / 60e6 - {offset} < {end}", ahead) for end, ahead in _offsets(spelling.only_zone)]
+    return case(branches, f"{case(changes)} - {offset}")
+
+
+def _offsets(zone: str) -> Iterator[tuple[int, str]]:
+    """Yields each change of a zone's clocks from 1970 to 2100: its minute since 1970, and the offset before it."""
+    yield 0, "NULL"
+    ahead, days = offset_at(zone, 0), 47_482
+    for day in range(days):
+        if (later := offset_at(zone, day + 1)) != ahead:
+            minutes = range(1440 * day, 1440 * (day + 1) + 1)
+            yield minutes[bisect_left(minutes, True, key=lambda at: offset_at(zone, at / 1440) == later)], str(ahead)
+            ahead = later
+    yield 1440 * days, str(ahead)
 
 
 def _as_iso(sql: Dialect, spelling: Spelling, value: str) -> Iterator[tuple[str, str]]:

@@ -21,6 +21,8 @@ def own_mark(table: Table, frame: pl.DataFrame, columns: Sequence[Column]) -> Ma
     cells = _stacked(frame, list(numbers))
     if mark := _shown(cells):
         return mark
+    if table.decimal:
+        return table.decimal
     if cells.str.contains("[0-9][.,][0-9]").any():  # Only such as 1,234, which is read as in training.
         return next(iter(numbers.values())).spelling.decimal
     if table.delimiter == ",":

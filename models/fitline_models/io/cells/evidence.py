@@ -27,18 +27,19 @@ _FEWEST_EARLY_DAYS = 3
 
 
 @dataclass
-class Evidence:
+class SpellingEvidence:
     signs: dict[Sign, Occurrences] = field(default_factory=dict)
     units: dict[str, Occurrences] = field(default_factory=dict)  # By the unit as written.
     short_dates: set[str] = field(default_factory=set)  # Those such as 24-03-15, which may start with the year.
     short_months: set[tuple[int, str]] = field(default_factory=set)  # The month and number of those such as Jan-19.
     years: set[int] = field(default_factory=set)  # Those written with two digits, as strptime reads them.
     widths: set[int] = field(default_factory=set)  # Of the cells of digits.
+    zones: set[str] = field(default_factory=set)  # As in `Spelling.zones`. Gathered only for local times.
 
     def count(self, *signs: Sign) -> int:
         return sum(self.signs[sign].count for sign in signs if sign in self.signs)
 
-    def absorb(self, later: "Evidence") -> None:
+    def absorb(self, later: "SpellingEvidence") -> None:
         for sign, found in later.signs.items():
             note(self.signs, sign, found)
         for unit, found in later.units.items():
@@ -47,6 +48,7 @@ class Evidence:
         self.short_months |= later.short_months
         self.years |= later.years
         self.widths |= later.widths
+        self.zones |= later.zones
         if len(self.units) > MAX_UNITS:  # Only a unit that most cells share will matter.
             self.units = dict(sorted(self.units.items(), key=lambda each: -each[1].count)[:MAX_UNITS])
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from datetime import time
 from functools import lru_cache
 
 import numpy as np
@@ -11,12 +12,13 @@ from fitline_models.core.literals import dates, numbers
 from fitline_models.core.literals.spelling import Spelling
 from fitline_models.io.cells import short_years
 from fitline_models.io.cells.dictionary import DictionaryArray, encode
-from fitline_models.io.cells.evidence import Evidence, Sign
+from fitline_models.io.cells.evidence import Sign, SpellingEvidence
 from fitline_models.io.cells.parsing import as_text, split_numbers
 from fitline_models.io.tables.table import Occurrences, Places, note
 
 _SAMPLE, _WIDE_SAMPLE = 16, 1000
 PADDED = "^0+[1-9][0-9]*$"
+_PLAIN_MIDNIGHT = "[T ]0?0:00(?::00(?:[.,]0+)?)?$"
 _WHOLE_YEAR = re.compile("[0-9]{4}")
 _SIGNS = rf"[{numbers.DASHES}+(%\s]*"
 _NUMBER_LIKE = f"^{_SIGNS}(?:{numbers.CURRENCY})?{_SIGNS}{numbers.DIGITS}[^0-9]*[23]?[^0-9]*$"
@@ -32,7 +34,9 @@ _TESTS = _NUMBER_TESTS | {
 }
 
 
-def gather(cells: pl.Series | DictionaryArray, places: Places, spelling: Spelling, closely: bool = True) -> Evidence:
+def gather(
+    cells: pl.Series | DictionaryArray, places: Places, spelling: Spelling, closely: bool = True
+) -> SpellingEvidence:
     """The evidence of one piece of a column. Of `spelling`, only the missing values and date format count.
 
     Unless `closely`, plain numbers are judged by their values, which is far quicker than by their text.
@@ -45,13 +49,16 @@ def gather(cells: pl.Series | DictionaryArray, places: Places, spelling: Spellin
     if all_digits or not (cells.dtype.is_numeric() or cells.dtype in (pl.Date, pl.Datetime)):
         return _of_text(encode(as_text(cells)), places, spelling, closely)
     evidence = _typed(cells, places, closely)
+    if spelling.local_time and isinstance(cells.dtype, pl.Datetime):
+        zone = cells.dtype.time_zone
+        evidence.zones = {zone or ""} if zone or (cells.dt.time() != time()).any() else set()
     if "unseen" in evidence.signs:
         evidence.signs["typed"] = evidence.signs["unseen"]
     return evidence
 
 
-def _of_text(cells: DictionaryArray, places: Places, spelling: Spelling, closely: bool) -> Evidence:
-    evidence = Evidence()
+def _of_text(cells: DictionaryArray, places: Places, spelling: Spelling, closely: bool) -> SpellingEvidence:
+    evidence = SpellingEvidence()
     frame = pl.DataFrame({"text": cells.values, "row": cells.first_rows(), "len": cells.counts()})
 
     def occurrences(count: int, row: int) -> Occurrences:
@@ -79,6 +86,11 @@ def _of_text(cells: DictionaryArray, places: Places, spelling: Spelling, closely
         note_all("digits", digits)
         note_all("padded", digits.filter(_TEXT.str.contains(PADDED)))
         evidence.widths = set(digits["text"].str.len_bytes().unique())
+    if spelling.local_time:
+        timed = frame["text"].filter(~frame["text"].str.contains(_PLAIN_MIDNIGHT))
+        evidence.zones = set(
+            map(dates.zone_name, timed.str.extract(dates.CLOCK, dates.ZONE_GROUP).drop_nulls().unique())
+        )
     for signs, unit, count, row in (*_number_signs(frame), *_date_signs(frame, spelling.date_format, evidence)):
         for sign in signs:
             note(evidence.signs, sign, occurrences(count, row))
@@ -93,12 +105,12 @@ def _where(frame: pl.DataFrame, passed: pl.Series) -> pl.DataFrame:
     return frame if count == len(frame) else frame.filter(passed) if count else frame.clear()
 
 
-def _typed(cells: pl.Series, places: Places, closely: bool) -> Evidence:
+def _typed(cells: pl.Series, places: Places, closely: bool) -> SpellingEvidence:
     filled = len(cells) - cells.null_count()
     if not filled:
-        return Evidence()
+        return SpellingEvidence()
     if cells.dtype.is_temporal():
-        return Evidence(dict.fromkeys(("filled", "date"), Occurrences(filled, places[0])))
+        return SpellingEvidence(dict.fromkeys(("filled", "date"), Occurrences(filled, places[0])))
     sample = cells.head(_SAMPLE).to_list()
     row = 0 if sample[0] else (cells != 0).arg_max() or 0
     value = cells[row] if row else sample[0]
@@ -109,7 +121,7 @@ def _typed(cells: pl.Series, places: Places, closely: bool) -> Evidence:
             signs.append(".")
         elif cells.dtype.is_float() and _is_uneven(cells):
             signs.append("uneven")
-    return Evidence(dict.fromkeys(signs, Occurrences(filled, places[row], str(value).removesuffix(".0"))))
+    return SpellingEvidence(dict.fromkeys(signs, Occurrences(filled, places[row], str(value).removesuffix(".0"))))
 
 
 def _could_be_grouped(value: float) -> bool:
@@ -173,7 +185,7 @@ def _number_signs(frame: pl.DataFrame) -> Iterator[Sort]:
         yield signs, template.unit, count, row
 
 
-def _date_signs(frame: pl.DataFrame, date_format: str | None, evidence: Evidence) -> Iterator[Sort]:
+def _date_signs(frame: pl.DataFrame, date_format: str | None, evidence: SpellingEvidence) -> Iterator[Sort]:
     """Also adds what has a two-digit year to `evidence`."""
     if date_format:
         fitting = frame.filter(_TEXT.str.len_chars() <= dates.LONGEST, _TEXT.str.contains(_outline(date_format)))
@@ -205,7 +217,7 @@ def _date_signs(frame: pl.DataFrame, date_format: str | None, evidence: Evidence
 
 @lru_cache(maxsize=32_768)  # The pieces of a table share their days.
 def _signs_of_day(text: str) -> tuple[tuple[Sign, ...], tuple[int, str] | None, int | None]:
-    """Also its entries for `Evidence.short_months` and `Evidence.years`, if any."""
+    """Also its entries for `SpellingEvidence.short_months` and `SpellingEvidence.years`, if any."""
     short = not _WHOLE_YEAR.search(text)
     month = short_years.name_and_number(text) if short else None
     day_first, month_first = dates.day_readings(text)

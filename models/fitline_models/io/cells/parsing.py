@@ -10,7 +10,7 @@ import polars as pl
 
 from fitline_models.core.arrays import Floats
 from fitline_models.core.literals import numbers
-from fitline_models.core.literals.dates import FIRST_DAY, LAST_DAY, MICROSECONDS_A_DAY
+from fitline_models.core.literals.dates import FIRST_DAY, LAST_DAY, MICROSECONDS_A_DAY, offset_of
 from fitline_models.core.literals.spelling import Spelling
 from fitline_models.core.rows import Labels
 from fitline_models.io.cells.dictionary import distinct
@@ -19,7 +19,7 @@ from fitline_models.model.terms.features import Column
 BAD = np.inf  # Marks a cell that cannot be read. No cell that can is infinite.
 FEW = 32  # Up to this many cells, Python is quicker than starting Polars' kernels.
 _ISO_DAY = "[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}"
-_ISO_MOMENT = rf"^({_ISO_DAY}[T ][0-9]{{2}}:[0-9]{{2}}:[0-5][0-9](?:\.[0-9]{{1,6}})?)(?:Z|\+00:00)?$"
+_ISO_MOMENT = rf"^({_ISO_DAY}[T ][0-9]{{2}}:[0-9]{{2}}:[0-5][0-9](?:\.[0-9]{{1,6}})?)"
 
 
 def cells_of(frame: pl.DataFrame, key: str) -> pl.Series:
@@ -31,12 +31,7 @@ def read_quantities(cells: pl.Series, column: Column) -> Floats:
     """Numbers or days. A missing cell is NaN, and one that cannot be read is infinite."""
     spelling = column.spelling
     if column.kind == "date":
-        if cells.dtype in (pl.Date, pl.Datetime):
-            local = spelling.local_time and cells.dtype != pl.Date
-            return _without_placeholders(_days(cells.dt.replace_time_zone(None) if local else cells), spelling)
-        text = as_text(cells)
-        quick = len(text) > FEW and not (spelling.missing_days or spelling.date_format)
-        return _completed(_iso_days(text) if quick else None, text, spelling.days)
+        return _read_days(cells, spelling)
     if cells.dtype.is_numeric():
         return without_codes(cells.cast(pl.Float64).to_numpy(), spelling)
     text = as_text(cells)
@@ -48,6 +43,27 @@ def read_quantities(cells: pl.Series, column: Column) -> Floats:
     if len(rest := np.flatnonzero(np.isnan(values))):
         values[rest] = _well_formed_numbers(text.gather(rest), spelling)
     return _completed(without_codes(values, spelling), text, spelling.number)
+
+
+def _read_days(cells: pl.Series, spelling: Spelling) -> Floats:
+    if zone := getattr(cells.dtype, "time_zone", None):
+        if spelling.only_zone and (spelling.only_zone == "UTC" or offset_of(spelling.only_zone) is None):
+            cells, zone = cells.dt.convert_time_zone(spelling.only_zone), spelling.only_zone
+        if spelling.local_time and (spelling.zones is None or zone in spelling.zones):
+            cells = cells.dt.replace_time_zone(None)
+        elif spelling.local_time:
+            cells = _with_offsets(cells)
+    if cells.dtype in (pl.Date, pl.Datetime):
+        return _without_placeholders(_days(cells), spelling)
+    text = as_text(cells)
+    quick = len(text) > FEW and not (spelling.missing_days or spelling.date_format)
+    utc = spelling.zones is None or "UTC" in spelling.zones
+    return _completed(_iso_days(text, utc) if quick else None, text, spelling.days)
+
+
+def _with_offsets(cells: pl.Series) -> pl.Series:
+    """Returns the cells as text, with the offset of any zone."""
+    return cells.dt.to_string("%Y-%m-%d %H:%M:%S%.f%:z") if getattr(cells.dtype, "time_zone", None) else as_text(cells)
 
 
 def without_codes(values: Floats, spelling: Spelling) -> Floats:
@@ -65,7 +81,7 @@ def _without_placeholders(days: Floats, spelling: Spelling) -> Floats:
 
 def complaint(cells: pl.Series, row: int, column: Column) -> tuple[str, str]:
     """A bad cell's text, and what is wrong with it."""
-    text = as_text(cells.slice(row, 1)).item()
+    text = _with_offsets(cells.slice(row, 1)).item()
     try:
         (column.spelling.days if column.kind == "date" else column.spelling.number)(text)
     except ValueError as error:
@@ -130,10 +146,11 @@ def _well_formed_numbers(text: pl.Series, spelling: Spelling) -> Floats:
     return np.where(sound.fill_null(False).to_numpy(), values, np.nan)
 
 
-def _iso_days(text: pl.Series) -> Floats:
+def _iso_days(text: pl.Series, utc: bool) -> Floats:
+    """Reads ISO dates and times without a zone, or if `utc` also those in UTC. The others are NaN."""
     if text.str.contains(f"^(?:{_ISO_DAY})?$").all():
         return _days(text.str.to_date("%Y-%m-%d", strict=False))
-    moments = text.str.extract(_ISO_MOMENT).str.replace(" ", "T", literal=True)
+    moments = text.str.extract(_ISO_MOMENT + (r"(?:Z|\+00:00)?$" if utc else "$")).str.replace(" ", "T", literal=True)
     return _days(moments.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f", time_unit="us", strict=False))
 
 

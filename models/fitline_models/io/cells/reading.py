@@ -1,28 +1,30 @@
 """A table's rows, read as a version's columns were in training."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress, zip_longest
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from fitline_models.core.arrays import Floats, Ints, Mask
 from fitline_models.core.errors import MAX_FAULTS, Fault, InputError, InvalidValuesError, Remedy
-from fitline_models.core.literals.dates import Order
+from fitline_models.core.literals.dates import Order, order_of
 from fitline_models.core.literals.numbers import OTHER_MARK, Mark
-from fitline_models.core.literals.spelling import Spelling
 from fitline_models.core.refusals import Refusal, Refusals, refusing
 from fitline_models.core.rows import LONG_ID, LONGEST_ID, Id, Rows
 from fitline_models.core.text import quote, quoted
-from fitline_models.io.cells.evidence import Evidence
+from fitline_models.io.cells.evidence import SpellingEvidence
 from fitline_models.io.cells.gathering import gather
 from fitline_models.io.cells.parsing import as_text, cells_of, complaint, read_labels, read_quantities
 from fitline_models.io.cells.scored_rows import ScoredRows
 from fitline_models.io.tables.table import Cells, Piece, Place, Places, Table
 from fitline_models.model.terms.features import Column
 
-_DOUBTFUL = {
+_AMBIGUOUS = {
     "number": r"(?:^|[^0-9.,])[1-9][0-9]{0,2}[.,][0-9]{3}(?:$|[^0-9.,])",
     "date": r"(?:^|[^0-9])[0-9]{1,2}[-/.] ?[0-9]{1,2}[-/.] ?[0-9]{2}",
 }
@@ -122,7 +124,7 @@ class _TableReader:
         readers = [_ColumnReader(table, key, column) for key, column in zip(keys, columns, strict=True)]
         self._quantities = [each for each in readers if each.column.kind != "category"]
         self._categories = [each for each in readers if each.column.kind == "category"]
-        self._delimiter = table.delimiter
+        self._table = table
         self._keys = list(dict.fromkeys([*keys, table.keys[0]])) if target else keys  # A total's label comes first.
         self._id, self._id_key = id, None if id is None else table.find(id, keys)
         weight_key = table.find(weight.name, keys) if weight else None
@@ -133,23 +135,23 @@ class _TableReader:
 
     def read(self, piece: Piece, ends_file: bool) -> ReadPiece:
         cells = self._cells(piece)
-        if not self.rows_read and (mark := self._other_mark(piece, cells.frame)):
+        if not (self.rows_read or self._table.decimal) and (mark := self._other_mark(piece, cells.frame)):
             for reader in self._quantities:
-                reader.assume(mark)
+                reader.respell(decimal=mark)
             cells = self._cells(piece)
         frame, lines, positions = cells.frame, cells.lines, self.rows_read + np.arange(len(cells.lines))
         self.rows_read += len(lines)
         ids = self._ids(cells)
         values = np.empty((len(frame), len(self._quantities)), order="F")
         for index, reader in enumerate(self._quantities):
-            values[:, index] = reader.read(cells_of(frame, reader.key))
+            values[:, index] = reader.read(cells_of(frame, reader.key), piece.file, self._quantities)
         if self._scored:
             texts = [cells_of(frame, key) for key, kind in frame.schema.items() if kind == pl.String]
             chosen = self._scored.choose(self._numbers(values), texts, Places(piece, lines), ends_file)
             if not chosen.all():
                 frame, ids = frame.filter(pl.Series(chosen)), ids and list(compress(ids, chosen))
                 values, lines, positions = values[chosen], lines[chosen], positions[chosen]
-        return ReadPiece(piece, self._rows(frame, values, ids), lines, cells.short_lines, positions)
+        return ReadPiece(piece, self._rows(piece.file, frame, values, ids), lines, cells.short_lines, positions)
 
     def _cells(self, piece: Piece) -> Cells:
         readers = (*self._quantities, *self._categories, self._weight)
@@ -169,76 +171,100 @@ class _TableReader:
             (cells_of(frame, key), spellings[key]) for key in spellings if frame.get_column(key).dtype == pl.String
         )
         others = (text.head(_ROWS_FOR_MARK).str.contains(f"[{OTHER_MARK[each.decimal]}][0-9]") for text, each in texts)
-        if not self._delimiter or len(spellings) < 2 or not any(each.any() for each in others):
+        if not self._table.delimiter or len(spellings) < 2 or not any(each.any() for each in others):
             return None
         cells = piece.read(list(spellings), spellings)
         first, places = cells.frame.head(_ROWS_FOR_MARK), Places(piece, cells.lines)
         marks = {mark for key, each in spellings.items() for mark in gather(cells_of(first, key), places, each).marks}
         # Between commas, a quoted 1,5 may have been typed by hand beside plain numbers.
-        return next(iter(marks)) if len(marks) == 1 and marks != {self._delimiter} else None
+        return next(iter(marks)) if len(marks) == 1 and marks != {self._table.delimiter} else None
 
     def _numbers(self, values: Floats) -> dict[str, Floats]:
         columns = (each.column for each in self._quantities)
         return {column.name: values[:, at] for at, column in enumerate(columns) if column.kind == "number"}
 
-    def _rows(self, frame: pl.DataFrame, values: Floats, ids: list[Id] | None) -> Rows:
+    def _rows(self, file: str, frame: pl.DataFrame, values: Floats, ids: list[Id] | None) -> Rows:
         labels = tuple(read_labels(cells_of(frame, each.key), each.column.spelling) for each in self._categories)
         bad = np.isinf(values)
         refusals = [self._quantities[at].refusal(frame, bad[:, at]) for at in np.flatnonzero(bad.any(axis=0))]
         if self._id and self._id_key and (text := cells_of(frame, self._id_key)).dtype == pl.String:
             long = (text.str.len_chars() > LONGEST_ID).arg_true().to_numpy()
             refusals += [Refusal(long, self._id, LONG_ID)] if len(long) else []
-        weights = self._weight.read(cells_of(frame, self._weight.key)) if self._weight else None
+        weights = self._weight.read(cells_of(frame, self._weight.key), file) if self._weight else None
         numbers, target = (values[:, :-1], values[:, -1]) if self._scored else (values, None)
         return Rows(numbers, labels, target, ids, weights, tuple(refusals))
 
 
 class _ColumnReader:
-    """Follows the version's spelling, unless the column itself settles a cell that could be read two ways."""
+    """Follows the options, or else the version's spelling, unless the cells themselves prove another."""
 
     def __init__(self, table: Table, key: str, column: Column) -> None:
-        self._table, self.key, self.column = table, key, column
-        # Only in a workbook can dates of a known order have been converted wrongly.
-        self._settled = column.spelling.date_order is not None and table.delimiter is not None
+        self._table, self.key, self.column = table, key, Column(column.name, column.kind, column.spelling)
+        if column.kind == "number" and table.decimal:
+            self.respell(decimal=table.decimal)
+        if column.kind == "date" and table.date_format:
+            order = order_of(table.date_format) or column.spelling.date_order
+            self.respell(date_format=table.date_format, date_order=order)
+        self._expected = self.column.spelling
 
     @property
     def needs_text(self) -> bool:
         return self.column.kind != "number" or (self.column.spelling.decimal != "." and self._table.format == "text")
 
-    def assume(self, mark: Mark) -> None:
-        self._respell(replace(self.column.spelling, decimal=mark))
+    def respell(self, **changes: Any) -> None:
+        self.column = replace(self.column, spelling=replace(self.column.spelling, **changes))
 
-    def _respell(self, spelling: Spelling) -> None:
-        self.column = Column(self.column.name, self.column.kind, spelling)
-
-    def read(self, cells: pl.Series) -> Floats:
-        doubtful = _DOUBTFUL[self.column.kind]
-        if not self._settled and cells.dtype == pl.String and cells.str.contains(doubtful).any():
-            self._settle()
+    def read(self, cells: pl.Series, file: str, others: Sequence["_ColumnReader"] = ()) -> Floats:
+        """Reads one piece of `file`. The table's `others` columns may settle the order of day and month."""
+        if cells.dtype == pl.String and cells.str.contains(_AMBIGUOUS[self.column.kind]).any():
+            if self.column.kind == "date":
+                self._settle_order(file, [each for each in others if each.column.kind == "date"])
+            elif len(marks := self._evidence[None].marks) == 1:
+                self.respell(decimal=marks[0])
         return read_quantities(cells, self.column)
 
     def refusal(self, frame: pl.DataFrame, bad: Mask) -> Refusal:
         cells, column = cells_of(frame, self.key), self.column
         return Refusal(np.flatnonzero(bad), column.name, lambda row: complaint(cells, row, column)[1])
 
-    def _settle(self) -> None:
-        spelling, evidence = self.column.spelling, Evidence()
+    @cached_property
+    def _evidence(self) -> dict[str | None, SpellingEvidence]:
+        """By file, and under None for the whole table."""
+        spelling, found = self._expected, defaultdict[str | None, SpellingEvidence](SpellingEvidence)
+        if order_of(spelling.date_format or "") and not self._table.date_format:
+            spelling = replace(spelling, date_format=None)  # The cells that fit it must be counted by their order too.
         for piece in self._table.pieces:
             cells = piece.read([self.key], [self.key])
-            evidence.absorb(gather(cells_of(cells.frame, self.key), Places(piece, cells.lines), spelling))
-        if len(evidence.marks) == 1:
-            spelling = replace(spelling, decimal=evidence.marks[0])
-        if self.column.kind == "date":
-            evidence.refuse_half_converted_dates(self.key)
-            spelling = replace(spelling, date_order=spelling.date_order or self._order(evidence))
-        self._respell(spelling)
-        self._settled = True
+            evidence = gather(cells_of(cells.frame, self.key), Places(piece, cells.lines), spelling)
+            found[piece.file].absorb(evidence)
+            found[None].absorb(evidence)
+        return found
 
-    def _order(self, evidence: Evidence) -> Order | None:
-        if evidence.suggests_year_first:
+    def _proven_order(self, file: str | None) -> Order | None:
+        """The order that most of the telling cells have. The cells that --date-format describes need none."""
+        evidence, expected = self._evidence[file], self._expected.date_order
+        if evidence.count("formatted") or not evidence.orders:
+            return None
+        if len(evidence.orders) > 1 and not expected:
+            return None
+        return max(evidence.orders, key=lambda order: (evidence.count(order), order == expected))
+
+    def _settle_order(self, file: str, dates: Sequence["_ColumnReader"]) -> None:
+        """The column's own cells come first, and then date columns that are spelt unlike their training column."""
+        evidence, expected = self._evidence[file], self._expected
+        order = self._proven_order(file) or self._proven_order(None)
+        if order is None and not evidence.orders and not self._table.date_format:
+            changed = {found for each in dates if (found := each._proven_order(file)) != each._expected.date_order}
+            order = next(iter(changed - {None})) if len(changed - {None}) == 1 else None
+        order = order or expected.date_order
+        unexpected = order is None or order != expected.date_order
+        if not self._table.date_format and (unexpected or self._table.delimiter is None):
+            evidence.refuse_half_converted_dates(self.key, ", or pass --date-format if the dates are right")
+        if unexpected and evidence.suggests_year_first:
             witness = evidence.signs["date"]
-            message = f"{quote(witness.text)} could have the year first or last. Write it as YYYY-MM-DD."
+            message = f"{quote(witness.text)} could have the year first or last. Pass --date-format."
             raise InvalidValuesError(
                 [Fault(None, self.column.name, message)], f"{witness.place.at(self.key)}: {message}"
             )
-        return evidence.orders[0] if len(evidence.orders) == 1 else None
+        stale = unexpected and order_of(expected.date_format or "")
+        self.respell(date_order=order, date_format=None if stale else expected.date_format)

@@ -43,6 +43,7 @@ class Form:
     gzip: bool = False
     plain: bool = False  # Commas between cells and points in numbers, whatever the input has.
     is_csv: bool = False  # Its name says so, and no reader of such a file expects tabs or spaces.
+    sheet: str | None = None  # The name of a workbook's sheet.
 
     @staticmethod
     def named(name: str, plain: bool = False) -> "Form":
@@ -66,10 +67,12 @@ class Form:
     def following(self, table: Table, decimal: Mark) -> "Form":
         """With nothing left open. `decimal` is the mark of the table's own numbers."""
         if self.plain:
-            return replace(self, delimiter=self.delimiter or ",", decimal=".", bom=False)
+            return replace(self, delimiter=self.delimiter or ",", decimal=".", bom=False, sheet=table.sheet)
         own = "," if table.delimiter is None or (self.is_csv and table.delimiter.isspace()) else table.delimiter
         bom = table.encoding != "utf-8" if self.bom is None else self.bom
-        return replace(self, delimiter=self.delimiter or own, decimal=self.decimal or decimal, bom=bom)
+        return replace(
+            self, delimiter=self.delimiter or own, decimal=self.decimal or decimal, bom=bom, sheet=table.sheet
+        )
 
     @property
     def suffix(self) -> str:

@@ -2,7 +2,10 @@
 
 import math
 import re
+import zipfile
+import zlib
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -10,15 +13,24 @@ from typing import Any
 
 import polars as pl
 
-from fitline_models.core.errors import TooLargeError
-from fitline_models.core.literals.numbers import Mark
-from fitline_models.core.text import quote
+from fitline_models.core.errors import InputError, TooLargeError
+from fitline_models.core.text import listing, quote
+from fitline_models.io.output.form import Form
 from fitline_models.io.output.spool import EXACT_DIGITS, numeral
+from fitline_models.io.tables.header import SAMPLE_ROWS, find_header
 
 MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 1_048_576, 16_384, 32_767  # Of a sheet, and of a cell.
 _FORMATS = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss", time: "hh:mm:ss", timedelta: "[h]:mm:ss"}
 _FIRST_YEAR = 1901  # Spreadsheets disagree about the days of 1900, and have none before.
 _WIDTHS = 12, 40
+# The signs in a workbook's XML of what a table of values cannot hold.
+_BEYOND_A_TABLE = {
+    "formulas": rb'<(\w+:)?f[ >/]| t="e"',
+    "charts, pictures or comments": rb"<(\w+:)?(drawing|legacyDrawing) ",
+    "links, names or rules": rb"<(\w+:)?(hyperlink|definedName|dataValidation|tablePart|pivotCache|autoFilter) ",
+    "formatting": rb'<(\w+:)?(mergeCell|conditionalFormatting) |patternType="solid"| hidden="(1|true)"'
+    rb'|<(\w+:)?xf [^>]*numFmtId="([1-9]|1[0-3]|3[7-9]|4[0-4])"|formatCode="[^"]*[#0]',
+}
 
 
 def within_a_sheet(frames: Iterable[pl.DataFrame]) -> Iterable[pl.DataFrame]:
@@ -28,11 +40,45 @@ def within_a_sheet(frames: Iterable[pl.DataFrame]) -> Iterable[pl.DataFrame]:
         if rows > MAX_ROWS or frame.width > MAX_COLUMNS:
             raise _too_large(f"A sheet holds {MAX_ROWS:,} rows of {MAX_COLUMNS:,} cells")
         for column in frame.get_columns():
-            if column.dtype == pl.String and (column.alias("").str.len_chars() > MAX_CHARACTERS).any():
+            if column.dtype == pl.String and (_utf16_lengths(column.alias("")) > MAX_CHARACTERS).any():
                 raise _too_large(
                     f"{quote(column.name)} is too long: a sheet's cell holds {MAX_CHARACTERS:,} characters"
                 )
         yield frame
+
+
+def _utf16_lengths(text: pl.Series) -> pl.Series:
+    """A sheet counts a character beyond the Basic Multilingual Plane, such as an emoji, twice."""
+    return text.str.len_chars() + text.str.count_matches("[\U00010000-\U0010ffff]")
+
+
+def _sheet_name(form: Form) -> str | None:
+    """The input's, unless only another kind of workbook allows it."""
+    return form.sheet if re.fullmatch(r"(?!')[^\[\]:*?/\\]{1,31}(?<!')", form.sheet or "") else None
+
+
+def refuse_to_replace(path: Path) -> None:
+    """Raises if `path` is a workbook that holds more than one plain table, which is all that Fitline writes."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    losses: list[str] = []
+    with suppress(OSError, zipfile.BadZipFile, zlib.error, CalamineError), zipfile.ZipFile(path) as archive:
+        for name in filter(re.compile(r"xl/(worksheets/[^/]+|styles|workbook)\.xml").fullmatch, archive.namelist()):
+            with archive.open(name) as part:
+                tail = b""
+                while chunk := part.read(2**20):
+                    losses += [what for what, sign in _BEYOND_A_TABLE.items() if re.search(sign, tail + chunk)]
+                    tail = chunk[-200:]
+        with CalamineWorkbook.from_path(path) as book:
+            if len(book.sheet_names) > 1:
+                losses.insert(0, "other sheets")
+            elif not losses:
+                top = book.get_sheet_by_index(0, load_merged_cells=False).to_python(nrows=SAMPLE_ROWS)
+                rows = [list(map(str, row)) for row in top if any(row)]
+                losses += ["titles"] if rows and find_header(rows, ()) else []
+    if losses:
+        lost = listing(list(dict.fromkeys(losses)))
+        raise InputError(f"Replacing {path} would lose its {lost}. Choose another --output.")
 
 
 def _too_large(limit: str) -> TooLargeError:
@@ -40,14 +86,15 @@ def _too_large(limit: str) -> TooLargeError:
 
 
 def write_workbook(
-    frames: Iterable[pl.DataFrame], path: Path, unnamed: Collection[str], numbers: Collection[str], mark: Mark
+    frames: Iterable[pl.DataFrame], path: Path, form: Form, unnamed: Collection[str], numbers: Collection[str]
 ) -> None:
     """In the columns `numbers`, one cell of text does not make text of the others."""
     import xlsxwriter  # type: ignore[import-untyped]
 
+    mark = form.decimal or "."
     is_numeral = re.compile(numeral(mark)).fullmatch
     with xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": path.parent, "use_zip64": True}) as book:
-        sheet, line = book.add_worksheet(), 0
+        sheet, line = book.add_worksheet(_sheet_name(form)), 0
         formats = {kind: book.add_format({"num_format": shown}) for kind, shown in _FORMATS.items()}
         for frame in frames:
             if line == 0:

@@ -35,6 +35,11 @@ def returned(cells: Cells, form: Form) -> list[pl.Series]:
         _NATIVE.get(form.format, ()),
     )
     columns = [stored if stored.dtype in native else column for column, stored in pairs]
+    if form.format == "workbook":
+        return [
+            pl.Series(each.name, cells.mixed[each.name], pl.Object) if each.name in cells.mixed else each
+            for each in columns
+        ]
     if form.format != "text":
         return columns
     # A 7 from JSON or a sheet is a float if its column also holds 7.5.
@@ -73,14 +78,17 @@ def write_frames(
 
 def _write_typed(frames: Iterable[pl.DataFrame], out: BinaryIO, form: Form, inputs: InputColumns, folder: Path) -> None:
     mark, draft = form.decimal or ".", folder / "draft"
-    pieces = spooled(within_a_sheet(frames) if form.format == "workbook" else frames, folder, inputs.spelt, mark)
+    frames = within_a_sheet(frames) if form.format == "workbook" else frames
+    by_cell = form.format == "workbook" and not inputs.spelt  # Each cell has its type already.
+    pieces = iter(()) if by_cell else spooled(frames, folder, inputs.spelt, mark)
     match form.format:
         case "json" | "jsonl":
             return _write_records((each.collect() for each in pieces), out, as_list=form.format == "json")
         case "arrow stream":
             return _write_stream(pl.concat(pieces, how="vertical_relaxed").collect(), out)
         case "workbook":
-            write_workbook((each.collect() for each in pieces), draft, inputs.unnamed, inputs.numbers, mark)
+            typed = frames if by_cell else (each.collect() for each in pieces)
+            write_workbook(typed, draft, form, inputs.unnamed, inputs.numbers)
         case "parquet":
             pl.concat(pieces, how="vertical_relaxed").sink_parquet(draft)
         case _:

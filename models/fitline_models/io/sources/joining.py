@@ -26,10 +26,10 @@ class RenamedPiece(WrappedPiece):
         frame, stored = (
             pl.DataFrame(dict(zip(keys, each.get_columns(), strict=True))) for each in (cells.frame, cells.stored)
         )
-        written = cells.written
-        return replace(
-            cells, frame=frame, original=stored, written=written and (lambda line, key: written(line, self.own[key]))
-        )
+        mixed = {key: cells.mixed[self.own[key]] for key in keys if self.own[key] in cells.mixed}
+        cell_at = cells.written
+        written = cell_at and (lambda line, key: cell_at(line, self.own[key]))
+        return replace(cells, frame=frame, original=stored, written=written, mixed=mixed)
 
 
 def joined(tables: Sequence[Table]) -> Table:

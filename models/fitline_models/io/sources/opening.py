@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from fitline_models.core.errors import InputError, TooLargeError, UnreadableError
+from fitline_models.core.literals.dates import check_format
+from fitline_models.core.literals.numbers import Mark
 from fitline_models.io.formats.text.cutting import text_start
 from fitline_models.io.formats.text.decoding import NotUtf8Error, as_utf8, detected_encoding, gunzipped
 from fitline_models.io.formats.text.delimited import head_of_delimited, open_delimited
@@ -42,6 +44,8 @@ def open_table(sources: Sequence[Source], recipe: Recipe, expected: Sequence[str
     """
     if not sources:
         raise InputError("There is no data. Name a file, a folder or a glob.")
+    if recipe.date_format:
+        check_format(recipe.date_format)
     with ExitStack() as cleanup:
         opened: list[tuple[Table, Partition]] = []
         for source in sources:
@@ -58,7 +62,7 @@ def open_table(sources: Sequence[Source], recipe: Recipe, expected: Sequence[str
         for key, kind in table.unreadable.items():
             if header.matches([key], expected):
                 raise unreadable_column(table.name, key, kind)
-        yield table
+        yield replace(table, decimal=cast(Mark | None, recipe.decimal), date_format=recipe.date_format)
 
 
 def file_head(upload: Upload, recipe: Recipe, expected: Sequence[str] = (), rows: int = 12) -> FileHead:

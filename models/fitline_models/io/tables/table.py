@@ -9,6 +9,7 @@ import numpy as np
 
 from fitline_models.core.arrays import Ints
 from fitline_models.core.errors import Fault, InvalidValuesError
+from fitline_models.core.literals.numbers import Mark
 from fitline_models.core.text import Names, nearest, quote, quoted
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ class Cells:
     short_lines: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # Those that end too early.
     original: "pl.DataFrame | None" = None  # The same columns, in the types that a typed format gave them.
     written: Callable[[int, str], str] | None = None  # In delimited text: the cell on this line, in this column.
+    mixed: Mapping[str, Sequence[object]] = field(default_factory=dict)  # A sheet's columns of several types, by cell.
 
     @property
     def stored(self) -> "pl.DataFrame":
@@ -82,6 +84,9 @@ class Table:
     unreadable: Mapping[str, str] = field(default_factory=dict)  # The type of each key whose cells come as nulls.
     format: Format = "text"  # Of the first file.
     encoding: str = "utf-8"  # Of the first file, if it is text. "utf-8-sig" means a byte-order mark.
+    sheet: str | None = None  # Of the first file, if it is a workbook.
+    decimal: Mark | None = None  # As --decimal gives it.
+    date_format: str | None = None  # As --date-format gives it.
 
     @cached_property
     def _names(self) -> Names:

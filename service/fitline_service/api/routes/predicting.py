@@ -48,6 +48,7 @@ def predict() -> Response:
     if not request.is_json:
         upload, model = _upload(), service.choose(request.environ, query.options)
         return answer_table(model, upload, media_type, query)
+    query.check_for_json()
     options, rows = checked_envelope(PREDICT_REQUEST, json_body(), query.given)
     model = service.choose(request.environ, options)
     return answer(service.predict(model, service.read(model, rows, options.columns), options.asked), media_type)
@@ -68,6 +69,7 @@ def score() -> Response:
     if not request.is_json:
         upload, model = _upload(), service.choose(request.environ, query.options)
         return json_response(score_upload(model, upload, query.options.asked, query.reading).document())
+    query.check_for_json()
     options, rows = checked_envelope(SCORE_REQUEST, json_body(), query.given)
     model = service.choose(request.environ, options)
     service.check_size(model, len(rows))

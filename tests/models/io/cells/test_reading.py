@@ -84,3 +84,19 @@ def test_half_converted_dates_are_refused_whatever_the_version_says():
 def test_a_spreadsheets_day_number_is_named():
     with pytest.raises(InvalidValuesError, match="spreadsheet's day number"):
         numbers([45292], "date")
+
+
+def test_a_file_that_proves_the_other_order_is_read_in_that_order():
+    for trained in ({}, {"date_format": "%m/%d/%Y"}):
+        assert numbers(["02/01/1970", "13/01/1970"], "date", date_order="month first", **trained) == [1, 12]
+        assert numbers(["02/01/1970", "01/13/1970"], "date", date_order="month first", **trained) == [31, 12]
+        assert numbers(["02/01/1970"], "date", date_order="month first", **trained) == [31]
+
+
+def test_each_file_and_each_column_settles_its_order():
+    x, z = (Column(name, "date", Spelling(date_order="month first")) for name in "xz")
+    files = [table_of(x=["02/01/1970", "13/01/1970"]), table_of(file="b.csv", x=["02/01/1970", "01/13/1970"])]
+    assert [piece.rows.numbers[0, 0] for piece in read(files, x)] == [1, 31]
+    assert read([table_of(x=["02/01/1970"], z=["13/01/1970"])], x, z)[0].rows.numbers.tolist() == [[1, 12]]
+    z = Column("z", "date", Spelling(date_order="day first"))  # As in training, so it says nothing of x.
+    assert read([table_of(x=["02/01/1970"], z=["13/01/1970"])], x, z)[0].rows.numbers.tolist() == [[31, 12]]

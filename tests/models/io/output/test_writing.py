@@ -4,6 +4,8 @@ import io
 import polars as pl
 import pytest
 
+from fitline_models.core.errors import TooLargeError
+from fitline_models.io.output.form import Form
 from fitline_models.io.output.writing import write_frames
 
 
@@ -25,3 +27,9 @@ def test_signed_amounts_are_left_alone(text):
 def test_only_the_formulas_of_a_table_change():
     frame = pl.DataFrame({"*": ["a", "=1"], "n": [-1, 2], "^b$": ["@x", None], "c": ["-5", "+A1"]})
     assert rows_written(frame) == [["*", "n", "^b$", "c"], ["a", "-1", "'@x", "-5"], ["'=1", "2", "", "'+A1"]]
+
+
+def test_a_sheets_cell_counts_an_emoji_twice():
+    write_frames([pl.DataFrame({"a": ["😀" * 16_383]})], io.BytesIO(), Form("workbook"))
+    with pytest.raises(TooLargeError, match="32,767"):
+        write_frames([pl.DataFrame({"a": ["😀" * 16_384]})], io.BytesIO(), Form("workbook"))

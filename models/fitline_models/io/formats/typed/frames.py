@@ -1,7 +1,7 @@
 """Tables that are already in memory: pandas and Polars frames, and what other formats load whole."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from typing import Any
 
@@ -24,6 +24,7 @@ class FramePiece:
     frame: pl.DataFrame
     lines: Ints
     unit: Unit = "row"
+    mixed: Mapping[str, Sequence[object]] = field(default_factory=dict)
 
     def read(self, keys: Sequence[str], as_text: Collection[str] = ()) -> Cells:
         # Columns are worked on without their names, some of which Polars would take for patterns.
@@ -31,7 +32,7 @@ class FramePiece:
         labels = set(as_text)
         frame = pl.DataFrame({key: tidy(column, key in labels) for key, column in original.items()})
         check_cell_lengths(self, frame, self.lines)
-        return Cells(frame, self.lines, original=pl.DataFrame(original))
+        return Cells(frame, self.lines, original=pl.DataFrame(original), mixed=self.mixed)
 
 
 def row_ranges(rows: int, columns: int) -> list[tuple[int, int]]:

@@ -160,8 +160,10 @@ def _table(file: str, sheet: _Sheet) -> Table:
     batches = iter(lambda: list(islice(body, max(1, limits.PIECE_CELLS // len(keys)))), [])
     pieces = []
     for batch in chain([next(batches, [])], batches):
-        columns = [_column([row[index] for _, row in batch]).alias(key) for index, key in enumerate(keys)]
-        pieces.append(FramePiece(file, pl.DataFrame(columns), np.array([number for number, _ in batch], np.int64)))
+        values = {key: [None if row[at] == "" else row[at] for _, row in batch] for at, key in enumerate(keys)}
+        frame = pl.DataFrame([_column(cells).alias(key) for key, cells in values.items()])
+        mixed = {key: cells for key, cells in values.items() if len(set(map(type, cells)) - {type(None)}) > 1}
+        pieces.append(FramePiece(file, frame, np.array([number for number, _ in batch], np.int64), mixed=mixed))
     used = [
         (name, key)
         for name, key in zip(headers, keys, strict=True)
@@ -169,11 +171,11 @@ def _table(file: str, sheet: _Sheet) -> Table:
     ]
     index = header.saved_index(headers, keys, [row for number, row in sheet.top.items() if number > sheet.header_row])
     headers, keys = tuple(name for name, _ in used), tuple(key for _, key in used)
-    return Table(file, headers, keys, tuple(pieces), index=index, format="workbook")
+    return Table(file, headers, keys, tuple(pieces), index=index, format="workbook", sheet=sheet.cells.name)
 
 
 def _column(values: list[object]) -> pl.Series:
-    column = column_of([None if each == "" else each for each in values])
+    column = column_of(values)
     # A workbook has no integers, but 3 should not come back as 3.0.
     if column.dtype == pl.Float64 and ((column == column.round()) & (column.abs() < 2**53)).all():
         return column.cast(pl.Int64)
