@@ -9,15 +9,16 @@ from typing import Any, TypeAlias, TypeGuard, cast
 import numpy as np
 
 from fitline.api.results import FitlineWarning, Predictions, Scored
-from fitline.client.forecasting import future_table
 from fitline.client.inputs import asked_for, table_for
 from fitline_models.core.errors import InputError
 from fitline_models.core.rows import Rows
 from fitline_models.inference.answers import OrAverage, OrSkip
+from fitline_models.inference.forecast import Scope, forecast
 from fitline_models.inference.prediction import Predictor
 from fitline_models.inference.records import RecordReader
 from fitline_models.io.sources.source import Source, with_query
 from fitline_models.model.record import Finding, Scores
+from fitline_models.model.series import Key
 from fitline_models.model.version import Version
 from fitline_models.registry.store import Store
 from fitline_models.registry.store.documents import version_document
@@ -78,17 +79,23 @@ class StoredModel:
         _warn(predictions.warnings)
         return predictions
 
-    def forecast(self, periods: int, *, interval: float | None = None, explain: bool = False) -> Predictions:
-        """The next dates of a series, or of each series in turn. The answer has their `dates` and `series`."""
-        if isinstance(periods, bool) or not isinstance(periods, int | np.integer):
-            raise InputError(f"The periods cannot be {periods!r}. Give a whole number.")
-        from fitline_models.inference.table_prediction import predict_table
+    def forecast(
+        self,
+        periods: int,
+        *,
+        interval: float | None = None,
+        explain: bool = False,
+        where: Mapping[str, Key | Sequence[Key]] | None = None,
+        total_by: str | Sequence[str] | None = None,
+    ) -> Predictions:
+        """Forecasts the next dates of each series in turn. The answer has their `dates` and `series`.
 
-        asked, rows = asked_for(interval, explain), future_table(self._version.fit, int(periods))
-        with table_for(self._version, [rows], {}) as table:
-            predictions = Predictions(predict_table(self._predictor, table, asked))
-        predictions.series = rows.to_dict(as_series=False)
-        predictions.dates = predictions.series.pop(rows.columns[0])
+        `where` picks series by their keys. `total_by` adds up those that share these keys, or all if it is empty.
+        """
+        scope = Scope(periods, where or {}, [total_by] if isinstance(total_by, str) else total_by)
+        ahead = forecast(self._predictor, scope, asked_for(interval, explain))
+        predictions = Predictions(ahead.prediction)
+        predictions.dates, predictions.series = ahead.dates, ahead.series
         _warn(predictions.warnings)
         return predictions
 

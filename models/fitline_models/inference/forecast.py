@@ -1,34 +1,80 @@
-"""The rows that come next in a series."""
+"""Forecasts the next dates of a version's series: all of them, some of them, or their totals."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
-from fitline_models.core.arrays import Floats
-from fitline_models.core.errors import InputError
+from fitline_models.core.arrays import Floats, Ints, Mask
+from fitline_models.core.errors import Fault, InputError, InvalidValuesError
+from fitline_models.core.literals.dates import LAST_DAY
 from fitline_models.core.rows import Labels, Rows
-from fitline_models.core.text import quoted
-from fitline_models.model.series import Series
+from fitline_models.core.text import Names, quote, quoted
+from fitline_models.inference.notices import Notice
+from fitline_models.inference.prediction import Prediction, PredictOptions, Predictor
+from fitline_models.model.series import Key, KeyColumn, Series, Timeline, iso_dates, series_name
+from fitline_models.model.terms.features import CategoryFeature, Feature
 from fitline_models.model.version import Fit
 
 MAX_ROWS = 5_000_000
-_LAST_DAY = 2_932_896  # 9999-12-31
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Which forecasts are wanted. Columns are keys, or features that never change within a series."""
+
+    periods: int
+    where: Mapping[str, Key | Sequence[Key]] = field(default_factory=dict)  # Any one of a list of values will do.
+    total_by: Sequence[str] | None = None  # Empty for the grand total.
 
 
 @dataclass(frozen=True, eq=False)
-class Future:
-    """Each series in turn, with all its dates."""
+class Forecast:
+    """Holds each series or total in turn, with all its dates."""
 
-    dates: Floats
-    keys: dict[str, list[str | float | None]]  # With the features that each series has one value of.
-    rows: Rows
+    prediction: Prediction
+    dates: list[str]  # As ISO text.
+    series: dict[str, list[Key]]  # By column: which series each row belongs to.
+    rows: Rows | None  # The features that were predicted. A total has none.
+
+    def document(self) -> dict[str, Any]:
+        """Returns what `/forecast` answers."""
+        return {**self.prediction.document(), "dates": self.dates, "series": self.series}
+
+
+def forecast(predictor: Predictor, scope: Scope, asked: PredictOptions, most_rows: int = MAX_ROWS) -> Forecast:
+    """Predicts the next dates. Every command, route and Python call that forecasts ends here."""
+    fit = predictor.version.fit
+    series, timeline = _forecastable(fit)
+    known = key_columns(fit)
+    members = _selected(fit, timeline, scope.where)
+    dates = series.next_dates(_checked(scope.periods, series, most_rows // len(members)))
+    rows = future_rows(fit, members, dates)
+    prediction = predictor.predict(rows, asked)
+    columns = list(known)
+    if scope.total_by is not None:
+        columns = list(dict.fromkeys(_column(fit, name, "total_by").name for name in scope.total_by))
+        codes = np.array([known[name].codes[members] for name in columns], int).reshape(-1, len(members))
+        _, firsts, groups = np.unique(codes, axis=1, return_index=True, return_inverse=True)
+        prediction, members = totals(prediction, members, groups.ravel()), members[firsts]
+    if not scope.where:
+        prediction.notices.extend(_left_out(series, timeline))
+    names = {name: _cells(_column(fit, name, ""), known[name], np.repeat(members, len(dates))) for name in columns}
+    return Forecast(prediction, iso_dates(dates) * len(members), names, rows if scope.total_by is None else None)
+
+
+def key_columns(fit: Fit) -> dict[str, KeyColumn]:
+    """Returns the running series' keys, and the features that never change within a series."""
+    assert fit.record.series
+    assert fit.timeline
+    return fit.timeline.columns(fit.record.series)
 
 
 def other_features(fit: Fit) -> list[str]:
-    """Those of a series' features whose future values only the user can know."""
-    series = series_of(fit)
-    assert fit.timeline
-    known = series.date, *series.keys, *fit.timeline.fixed
+    """Returns the features of a series whose future values only the user can know."""
+    assert fit.record.series
+    known = fit.record.series.date, *key_columns(fit)
     return [each.name for each in fit.model.features if each.name not in known]
 
 
@@ -36,34 +82,148 @@ def can_forecast(fit: Fit) -> bool:
     return fit.record.series is not None and not other_features(fit)
 
 
-def series_of(fit: Fit) -> Series:
-    if fit.record.series is None:
+def future_rows(fit: Fit, members: Ints, dates: Floats) -> Rows:
+    """Builds a row for each of the timeline's `members` and each date. Any other feature gets its typical value."""
+    assert fit.record.series
+    known, which = key_columns(fit), np.repeat(members, len(dates))
+    numbers = np.empty((len(which), len(fit.model.encoder.numbers)), order="F")
+    for into, feature in zip(numbers.T, fit.model.encoder.numbers, strict=True):
+        if feature.name == fit.record.series.date:
+            into[:] = np.tile(dates, len(members))
+        elif column := known.get(feature.name):
+            into[:] = np.array(column.values, float)[column.codes[which]]
+        else:
+            into[:] = feature.mean
+
+    def labels(feature: CategoryFeature) -> Labels:
+        if not (column := known.get(feature.name)):
+            return Labels(np.zeros(len(which), int), (feature.code_names[int(np.argmax(feature.shares))],))
+        used, codes = np.unique(column.codes[members], return_inverse=True)  # Each label costs a look-up.
+        return Labels(np.repeat(codes, len(dates)), tuple(column.values[code] for code in used.tolist()))
+
+    return Rows(numbers, tuple(map(labels, fit.model.encoder.categories)))
+
+
+def totals(prediction: Prediction, members: Ints, groups: Ints) -> Prediction:
+    """Adds up the predictions of `future_rows` for each group of its members. Groups are numbered from 0.
+
+    The parts' intervals add in quadrature, as for independent errors. That width is then scaled by how much more or
+    less the backtest missed this total than independent errors would have.
+    """
+    order = np.argsort(groups, kind="stable")
+    starts = np.flatnonzero(np.diff(groups[order], prepend=-1))
+
+    def summed(values: Floats) -> Floats:
+        return np.add.reduceat(values.reshape(len(members), -1)[order], starts, dtype=float)
+
+    fit, total, bounds, explanation = prediction.version.fit, summed(prediction.predictions), None, None
+    alone = np.bincount(groups)[:, None] == 1
+    if prediction.bounds:
+        lower, upper = prediction.bounds
+        assert fit.timeline
+        if fit.timeline.errors is None and not alone.all():
+            message = "A total's interval comes from a backtest, and this version kept none. Train it again."
+            raise InvalidValuesError([Fault(None, "interval", message)], message)
+        factor = 1.0
+        if fit.timeline.errors is not None:
+            errors = np.nan_to_num(fit.timeline.errors[:, members]).swapaxes(0, 1).astype(float)
+            together, apart = (each.sum(axis=1, keepdims=True) for each in (summed(errors) ** 2, summed(errors**2)))
+            factor = np.divide(together, apart, out=np.ones_like(apart), where=apart > 0)
+        half = np.sqrt(factor * summed(((upper - lower) / 2) ** 2))
+        lowest = np.maximum(total - half, 0.0 if (lower >= 0).all() else -np.inf)
+        bounds = np.where(alone, summed(lower), lowest).ravel(), np.where(alone, summed(upper), total + half).ravel()
+    if prediction.explanation:  # An answer has one base, so the parts' further bases count as the first key's doing.
+        base, parts = prediction.explanation[0], summed(prediction.explanation[1]).reshape(total.size, -1)
+        assert fit.record.series
+        if keys := [at for at, part in enumerate(fit.model.encoder.parts) if part in fit.record.series.keys]:
+            parts[:, keys[0]] += base * np.repeat(np.bincount(groups) - 1, total.shape[1])
+        explanation = base, parts
+    notices = [replace(each, first=()) for each in prediction.notices]
+    return Prediction(prediction.version, total.ravel(), notices, [], bounds, explanation)
+
+
+def _forecastable(fit: Fit) -> tuple[Series, Timeline]:
+    if not (fit.record.series and fit.timeline):
         raise InputError(
             "This version was not trained on a series: a table with one row for each evenly spaced date, or one for "
             "each date and store, product or the like. Put the rows to predict in a table, and use predict. If it "
             "has years such as 2024 for dates, train with --date-format %Y."
         )
-    return fit.record.series
-
-
-def future(fit: Fit, periods: int) -> Future:
-    series, encoder = series_of(fit), fit.model.encoder
     if others := other_features(fit):
         raise InputError(
             f"This version also needs {quoted(others)}. Put the future dates and their values in a table, and use "
             "predict; or train without them, with --exclude."
         )
-    assert fit.timeline
-    members, names = fit.timeline.members, (*series.keys, *fit.timeline.fixed)
-    seasons_left = int((_LAST_DAY - series.last) / series.frequency.days - 1) // series.season
-    most = min(MAX_ROWS // len(members), seasons_left * (series.season - len(series.closed)))
+    return fit.record.series, fit.timeline
+
+
+def _checked(periods: int, series: Series, most: int) -> int:
+    seasons_left = int((LAST_DAY - series.last) / series.frequency.days - 1) // series.season
+    most = min(most, seasons_left * (series.season - len(series.closed)))
+    if isinstance(periods, bool) or not isinstance(periods, int | np.integer):
+        raise _refusal("periods", f"The periods cannot be {periods!r}. Give a whole number.")
     if not 1 <= periods <= most:
-        raise InputError(f"--periods must be from 1 to {most:,}.")
-    dates = np.tile(series.next_dates(periods), len(members))
-    values, which = dict(zip(names, zip(*members, strict=True), strict=True)), np.arange(len(dates)) // periods
-    numbers = [
-        dates if each.name == series.date else np.array(values[each.name], float)[which] for each in encoder.numbers
-    ]
-    labels = tuple(Labels(which, values[each.name]) for each in encoder.categories)
-    keys = {name: [each[at] for at in which] for name, each in values.items()}
-    return Future(dates, keys, Rows(np.array(numbers).T, labels))
+        fewer = ", or pick fewer series with --where" if series.keys else ""
+        raise _refusal("periods", f"--periods must be from 1 to {most:,}{fewer}.")
+    return int(periods)
+
+
+def _column(fit: Fit, name: str, option: str) -> Feature:
+    known = list(key_columns(fit))
+    if not (found := Names(known).matching(str(name))):
+        choices = f"Choose from {quoted(known)}." if known else "It has only one series."
+        raise _refusal(option, f"{quote(str(name))} does not tell this version's series apart. {choices}")
+    return next(each for each in fit.model.features if each.name == found[0])
+
+
+def _selected(fit: Fit, timeline: Timeline, where: Mapping[str, Key | Sequence[Key]]) -> Ints:
+    """Returns the places of the members that match. A value that no running series has is refused."""
+    chosen: Mask = np.ones(len(timeline.members), bool)
+    for name, values in where.items():
+        feature = _column(fit, name, "where")
+        column, codes = key_columns(fit)[feature.name], []
+        for value in values if isinstance(values, list | tuple) else [values]:
+            if (code := column.code_of(_read(feature, value))) is None:
+                known = quoted(map(str, _spelt(feature, column.values)), 5)
+                problem = f"No {'running ' if timeline.ended else ''}series has {quote(str(value))}"
+                raise _refusal("where", f"{problem} for {quote(feature.name)}. They have {known}.")
+            codes.append(code)
+        chosen &= np.isin(column.codes, codes)
+    if not chosen.any():
+        raise _refusal("where", f"No series has those values of {quoted(where)} together.")
+    return np.flatnonzero(chosen)
+
+
+def _read(feature: Feature, value: Any) -> Key:
+    """Reads a value as a request's cell of this feature would be read."""
+    if value is None or feature.kind == "category":
+        return feature.spelling.label(value)
+    try:
+        return feature.spelling.days(str(value)) if feature.kind == "date" else feature.spelling.number(str(value))
+    except ValueError as error:
+        raise _refusal("where", f"{quote(feature.name)}: {error}") from None
+
+
+def _cells(feature: Feature, column: KeyColumn, members: Ints) -> list[Key]:
+    return list(np.array(_spelt(feature, column.values), object)[column.codes[members]])
+
+
+def _spelt(feature: Feature, values: Sequence[Any]) -> Sequence[Key]:
+    """Returns dates as ISO text, and whole numbers as integers."""
+    present = [each for each in values if each is not None]
+    if feature.kind == "date":
+        spelt = iter(iso_dates(np.array(present, float)))
+        return [None if each is None else next(spelt) for each in values]
+    if feature.kind == "number" and all(float(each).is_integer() and abs(each) < 2**53 for each in present):
+        return [None if each is None else int(each) for each in values]
+    return values
+
+
+def _left_out(series: Series, timeline: Timeline) -> Iterator[Notice]:
+    if timeline.ended:
+        names = tuple(map(series_name, timeline.ended))
+        yield Notice(series.keys[0], "left out, as the series had ended before the latest training dates.", 0, names)
+
+
+def _refusal(option: str, message: str) -> InvalidValuesError:
+    return InvalidValuesError([Fault(None, option, message)], message)

@@ -42,7 +42,8 @@ class Notice:
         labels = f" ({quoted(self.labels, 5)})" if self.labels else ""
         more = [f"{self.rows - len(rows):,} more"] * (self.rows > len(rows))
         where = f" See {noun}{listing(rows + more)}." if rows else ""
-        return f"{quote(self.field)}, in {counted(self.rows, 'row')}{labels}: {self.problem}{where}"
+        count = f", in {counted(self.rows, 'row')}" if self.rows else ""
+        return f"{quote(self.field)}{count}{labels}: {self.problem}{where}"
 
 
 @dataclass(frozen=True, eq=False)

@@ -37,7 +37,7 @@ class Predictor:
         self.id = version.fit.record.recipe.id
         self._bounds, self._plausibility = Bounds(version.fit), Plausibility(version.fit)
         self.weight = self._bounds.weight
-        self._screen = Screen(self.model.encoder, version.fit.record.series)
+        self._screen = Screen(self.model.encoder, version.fit.record.series, version.fit.timeline)
 
     def __getstate__(self) -> dict[str, object]:
         """Without the readers, whose compiled decoders cannot be pickled."""

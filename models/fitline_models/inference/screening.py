@@ -1,6 +1,7 @@
 """Which values a version refuses, and which it accepts with a warning."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from fitline_models.core.refusals import Refusal, Refusals
 from fitline_models.core.rows import Labels, Rows
 from fitline_models.core.text import day, quote, quoted
 from fitline_models.inference.notices import Doubt, Notice
-from fitline_models.model.series import Series
+from fitline_models.model.series import Key, Series, Timeline, series_name
 from fitline_models.model.terms.encoder import Encoder
 from fitline_models.model.terms.factors.curve import Curve
 from fitline_models.model.terms.features import CategoryFeature, NumberFeature
@@ -30,12 +31,13 @@ def show(feature: NumberFeature, value: float) -> str:
 
 
 class Screen:
-    def __init__(self, encoder: Encoder, series: Series | None = None) -> None:
+    def __init__(self, encoder: Encoder, series: Series | None = None, timeline: Timeline | None = None) -> None:
         self._encoder, self._series = encoder, series
         self._lowest = np.array([each.low - FAR * (each.high - each.low) for each in encoder.numbers])
         self._highest = np.array([each.high + FAR * (each.high - each.low) for each in encoder.numbers])
         self._positive = encoder.positive
         self._time = None
+        self._ended = _Ended(encoder, series, timeline) if series and timeline and timeline.ended else None
         names = [each.name for each in encoder.numbers]
         self._codes = {  # Such as stores' numbers, where a value between two others says nothing.
             names.index(name): np.array(each.knots)
@@ -72,6 +74,8 @@ class Screen:
                 known = [other if code is None else code for code, other in zip(known, stand_ins, strict=True)]
             lookup = np.array(known, np.int32)
             codes.append(lookup if len(known) == 1 == len(numbers) else lookup[labels.codes])
+        if self._ended:
+            found += self._ended.check(numbers, codes)
         return codes, found
 
     def admit(self, rows: Rows, any_label: bool) -> tuple[Floats, list[Ints], list[Notice]]:
@@ -94,6 +98,31 @@ class Screen:
                 high[:] = False
             if len(far := np.flatnonzero(low | high)):
                 yield Doubt(far, feature.name, _far_from(feature))
+
+
+class _Ended:
+    """Warns of the rows that ask for a series after it ended."""
+
+    def __init__(self, encoder: Encoder, series: Series, timeline: Timeline) -> None:
+        names, features = [each.name for each in (*encoder.numbers, *encoder.categories)], encoder.categories
+        self._field, self._date = series.keys[0], names.index(series.date)
+        self._keys = [names.index(name) for name in series.keys]
+        coded = {each.name: each.code_of for each in features}
+
+        def encoded(key: tuple[Any, ...]) -> tuple[Key, ...]:
+            return tuple(coded[name](v) if name in coded else v for name, v in zip(series.keys, key, strict=True))
+
+        self._places = {encoded(key): at for at, key in enumerate(timeline.ended)}
+        self._last = np.array([*timeline.ended.values(), np.inf])  # The last entry is for the running series.
+        self._names = tuple(map(series_name, timeline.ended))
+
+    def check(self, numbers: Floats, codes: list[Ints]) -> Iterator[Doubt]:
+        columns: list[Any] = [*numbers.T, *codes]
+        keys = zip(*(columns[at].tolist() for at in self._keys), strict=True)
+        places = np.array([self._places.get(key, -1) for key in keys], int)
+        if len(rows := np.flatnonzero(numbers[:, self._date] > self._last[places])):
+            problem = "this series had ended before the latest training dates, so nothing recent is known of it."
+            yield Doubt(rows, self._field, problem, Labels(places, self._names))
 
 
 def _far_from(feature: NumberFeature) -> str:

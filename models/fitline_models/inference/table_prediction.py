@@ -13,6 +13,7 @@ import polars as pl
 from fitline_models.core.errors import MAX_FAULTS, Fault, InputError, InvalidValuesError
 from fitline_models.core.rows import Rows
 from fitline_models.core.text import fold, quote
+from fitline_models.inference.forecast import Forecast
 from fitline_models.inference.notices import Notice, merged
 from fitline_models.inference.prediction import Prediction, PredictOptions, Predictor, Score
 from fitline_models.io.cells.decimal_separator import own_mark
@@ -103,6 +104,16 @@ def write_predictions(
     for key, kind in table.unreadable.items():
         written.notices.append(Notice(key, f"its type, {kind}, cannot be read, so it is written empty.", written.rows))
     return written
+
+
+def forecast_table(forecast: Forecast) -> pl.DataFrame:
+    """Returns the date, what tells the series apart, and the results, named as `write_predictions` would."""
+    series, results = forecast.prediction.version.fit.record.series, result_columns(forecast.prediction)
+    assert series
+    inputs = {series.date: forecast.dates, **forecast.series}
+    reserved, taken = set(map(fold, results)), set(map(fold, (*results, *inputs)))
+    names = (unused_name(f"{name}_input", taken) if fold(name) in reserved else name for name in inputs)
+    return pl.DataFrame(dict(zip(names, inputs.values(), strict=True))).hstack(list(results.values()))
 
 
 def result_columns(prediction: Prediction) -> dict[str, pl.Series]:

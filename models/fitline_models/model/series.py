@@ -1,13 +1,19 @@
 """A table whose dates step evenly: how it steps, how it was tested, and what the pictures show of it."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fitline_models.core.arrays import Floats, Ints
 from fitline_models.core.tags import stored_as
+from fitline_models.core.text import fold
 from fitline_models.model.terms.factors.wave import YEAR
+
+Key = str | float | None  # One column's value for a series.
 
 DAY = 86_400  # Seconds.
 _NAMES = {
@@ -98,10 +104,53 @@ class Course:
     predicted: tuple[float, ...]
 
 
+@dataclass(frozen=True, eq=False)
+class KeyColumn:
+    """One column of a timeline's members, dictionary-encoded."""
+
+    codes: Ints
+    values: tuple[Any, ...]
+
+    def code_of(self, value: Key) -> int | None:
+        return self._folded.get(fold(value) if isinstance(value, str) else value)
+
+    @cached_property
+    def _folded(self) -> dict[Key, int]:
+        return {fold(each) if isinstance(each, str) else each: code for code, each in enumerate(self.values)}
+
+
 @stored_as("Timeline")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Timeline:
-    members: tuple[tuple[str | float | None, ...], ...]  # Each series' values of the keys, and then of `fixed`.
+    """Which series a version has, and what it keeps of their past."""
+
+    members: tuple[tuple[Key, ...], ...]  # Each running series' values of the keys, and then of `fixed`.
     history: Course | None  # With the published fit. None with --no-points.
     backtests: tuple[Course, ...]  # One for each origin, from a fit that saw only earlier rows.
     fixed: tuple[str, ...] = ()  # The features that never change within a series, such as a store's region.
+    ended: dict[tuple[Key, ...], float] = field(default_factory=dict)  # The last date of each other series, by key.
+    # [origins, members, dates ahead]: the backtest's actual minus predicted, or NaN. Totals' intervals need it.
+    errors: NDArray[np.float32] | None = None
+
+    def columns(self, series: Series) -> dict[str, KeyColumn]:
+        """Returns the members by column: the keys, and then `fixed`."""
+        return dict(zip((*series.keys, *self.fixed), self._columns, strict=True))
+
+    @cached_property
+    def _columns(self) -> list[KeyColumn]:
+        def encoded(cells: Sequence[Key]) -> KeyColumn:
+            codes: dict[Key, int] = {}
+            return KeyColumn(np.array([codes.setdefault(each, len(codes)) for each in cells]), tuple(codes))
+
+        return [encoded(cells) for cells in zip(*self.members, strict=True)]
+
+
+def series_name(key: Sequence[Key]) -> str:
+    """Spells a series' key for a message, such as `north, 12`."""
+    return ", ".join(f"{each:.15g}" if isinstance(each, float) else each or "" for each in key)
+
+
+def iso_dates(dates: Floats) -> list[str]:
+    """Spells dates as ISO text, with a time of day if any has one."""
+    seconds = np.round(dates * DAY).astype(np.int64)
+    return list(np.datetime_as_string(seconds.astype("datetime64[s]"), "s" if (seconds % DAY).any() else "D").tolist())

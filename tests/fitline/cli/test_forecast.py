@@ -40,3 +40,15 @@ def test_what_it_cannot_forecast_is_refused_with_the_way_out(fitline, homes):
     fitline(f"train {VISITS} --target visits")
     for periods in (0, 10**9):
         assert "--periods must be from 1 to" in fitline(f"forecast visits --periods {periods}", code=2).err
+
+
+def test_it_picks_series_adds_them_up_and_prints_json(fitline):
+    lines = [f"2024-01-{day},{shop},{day * shop}" for day in range(10, 32) for shop in (1, 2, 3)]
+    Path("shops.csv").write_text("\n".join(["day,shop,sold", *lines]))
+    fitline("train shops.csv --target sold --term day*shop")
+    answer = fitline("forecast shops --periods 1 --where shop=1 --where shop=3.0 --json").json
+    assert (answer["dates"], answer["series"]) == (["2024-02-01"] * 2, {"shop": [1, 3]})
+    assert answer["predictions"] == pytest.approx([32, 96])
+    (total,) = rows_in(fitline("forecast shops --periods 1 --total").out)
+    assert (list(total), float(total["prediction"])) == (["day", "prediction"], pytest.approx(192))
+    assert "COL=VALUE" in fitline("forecast shops --periods 1 --where 3", code=2).err

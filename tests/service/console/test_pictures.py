@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fitline_models.inference.forecast import future
+from fitline_models.inference.forecast import Scope, forecast
 from fitline_models.inference.prediction import PredictOptions, Predictor
 from fitline_models.model.version import Step
 from fitline_service.console.pictures.contours import contours
@@ -78,7 +78,7 @@ def test_a_series_shows_its_forecast_its_backtest_and_its_parts(shapes):
     columns, options = shapes["series"]
     version = version_of(columns, "price", **options)
     fit, (history, backtest) = version.fit, forecast_figures(version)
-    answer = Predictor(version).predict(future(fit, fit.record.series.horizon).rows, PredictOptions(interval=0.9))
+    answer = forecast(Predictor(version), Scope(fit.record.series.horizon), PredictOptions(interval=0.9)).prediction
     (line,), (band,) = marked(history, "line"), marked(history, "band")
     np.testing.assert_allclose([line.y, band.y, band.z], [answer.predictions, *answer.bounds])
     tried, actual = (np.concatenate([each.y for each in marked(backtest, mark)]) for mark in ("line", "thread"))

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 import fitline
-from fitline.client.forecasting import future_table
 from fitline_models.core.errors import InputError
 from fitline_models.registry.store import Store
 
@@ -21,7 +20,11 @@ def train(tmp_path):
 
 @pytest.fixture
 def next_rows(tmp_path):
-    return lambda periods: future_table(Store(tmp_path).load("m").fit, periods).to_pandas()
+    def rows(periods):
+        ahead = fitline.load("m", store=tmp_path).forecast(periods)
+        return pd.DataFrame({Store(tmp_path).load("m").fit.record.series.date: ahead.dates, **ahead.series})
+
+    return rows
 
 
 def seasonal(dates, seed=0, noise=1.0):
@@ -121,7 +124,8 @@ def test_many_stores_and_products_in_one_table(names, loss, train, next_rows):
     model = train(past.drop(columns="truth").sample(frac=1, random_state=0), term="auto", loss=loss)
     assert model.record["series"]["keys"] == ["store", "product"]
 
-    ahead = next_rows(14)
+    with pytest.warns(fitline.FitlineWarning, match="had ended"):
+        ahead = next_rows(14)
     answer = model.predict(ahead, interval=0.9)
     found = ahead.assign(date=pd.to_datetime(ahead["date"]), got=answer, low=answer.lower, high=answer.upper).merge(
         frame

@@ -1,6 +1,6 @@
 """What a version keeps of a series: which members it has, and its course for the pictures."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -11,7 +11,7 @@ from fitline_models.model.series import Course, Timeline
 from fitline_trainer.design.dataset import Block
 from fitline_trainer.design.subset import Subset
 from fitline_trainer.design.time_index import TimeIndex
-from fitline_trainer.evaluation.backtest import Backtest, stretch_of
+from fitline_trainer.evaluation.backtest import Backtest, Origin, stretch_of
 
 MOST_DATES = 1_000
 _MOST_ROWS = 500_000
@@ -35,11 +35,28 @@ def timeline(
         return labels[at].values[int(value)] if at in labels else None if value == _BLANK else value
 
     members = tuple(tuple(cell(at, row[at]) for at in (*time_index.keys, *fixed)) for row in running.tolist())
-    if not points:
-        return Timeline(members, None, (), names)
+    keys, over = list(time_index.keys), found.latest <= time_index.origins[-1]
+    stopped = zip(found.values[over].tolist(), found.latest[over].tolist(), strict=True)
+    ended = {tuple(cell(at, row[at]) for at in keys): last for row, last in stopped}
     origins = backtest.origins if backtest else ()
+    errors = np.array([_errors(each, running[:, keys], series.dates_in_horizon) for each in origins], np.float32)
+    kept = Timeline(members, None, (), names, ended, errors if origins and keys else None)
+    if not points:
+        return kept
     tests = tuple(_course(each.stretch.dates, each.stretch.actual, each.predicted) for each in origins)
-    return Timeline(members, _course(recent.dates, recent.actual, model.link.prediction(recent.linear)), tests, names)
+    return replace(
+        kept, history=_course(recent.dates, recent.actual, model.link.prediction(recent.linear)), backtests=tests
+    )
+
+
+def _errors(origin: Origin, members: Floats, dates: int) -> Floats:
+    """Returns [members, dates]: each running series' errors after this origin."""
+    both = np.vstack([members, np.nan_to_num(origin.stretch.members, nan=_BLANK)])
+    numbers = np.unique(both, axis=0, return_inverse=True)[1].ravel()
+    errors = np.full((numbers.max() + 1, dates), np.nan)
+    ahead = np.minimum(np.unique(origin.stretch.dates, return_inverse=True)[1], dates - 1)
+    errors[numbers[len(members) :], ahead] = origin.stretch.actual - origin.predicted
+    return errors[numbers[: len(members)]]
 
 
 @dataclass(frozen=True, eq=False)

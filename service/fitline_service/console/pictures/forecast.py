@@ -1,13 +1,12 @@
 """A series: its history with the forecast, and its backtest."""
 
-from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
-from fitline_models.core.arrays import Floats
 from fitline_models.core.errors import InvalidValuesError
 from fitline_models.core.text import counted, day, listing
-from fitline_models.inference.forecast import future, other_features
+from fitline_models.inference.forecast import Scope, forecast, other_features
 from fitline_models.inference.prediction import PredictOptions, Predictor
 from fitline_models.model.series import Series as TimeSeries
 from fitline_models.model.series import Timeline
@@ -41,7 +40,7 @@ def _forecast(version: Version, series: TimeSeries, timeline: Timeline) -> Figur
         caption = f"There is no forecast to draw, as it needs future values of {listing([*map(isolate, others)])}."
     else:
         periods = max(1, min(series.dates_in_horizon, _MOST_ROWS // len(timeline.members)))
-        drawn += (ahead := _ahead(version, periods, len(timeline.members)))
+        drawn += (ahead := _ahead(version, series, periods))
         dates, totals = ahead[0].x, ahead[0].y
         steps = round(np.ptp(series.frequency.steps(np.array([series.last, dates[-1]]))))
         caption = (
@@ -52,16 +51,16 @@ def _forecast(version: Version, series: TimeSeries, timeline: Timeline) -> Figur
     return Figure(title, caption + _summed(series, timeline), Axis(series.date, "date"), target_axis(fit), drawn)
 
 
-def _ahead(version: Version, periods: int, members: int) -> list[Series]:
-    """Intervals do not add up, so a total of several series has no band."""
-    coming, predictor = future(version.fit, periods), Predictor(version)
-    dates: Floats = coming.dates[:periods]
-    totals = version.fit.model.predict(coming.rows).reshape(members, periods).sum(axis=0)
-    drawn = [Series("line" if periods > 1 else "diamonds", "alert", "Forecast", dates, totals)]
-    with suppress(InvalidValuesError):
-        if members == 1 and (bounds := predictor.predict(coming.rows, PredictOptions(interval=LEVEL)).bounds):
-            drawn.append(Series("band", "alert", f"{LEVEL:.0%} interval", dates, *bounds))
-    return drawn
+def _ahead(version: Version, series: TimeSeries, periods: int) -> list[Series]:
+    """Draws the grand total, with a band if the version has an interval for it."""
+    total = partial(forecast, Predictor(version), Scope(periods, total_by=()))
+    try:
+        ahead = total(PredictOptions(interval=LEVEL)).prediction
+    except InvalidValuesError:
+        ahead = total(PredictOptions()).prediction
+    dates = series.next_dates(periods)
+    line = Series("line" if periods > 1 else "diamonds", "alert", "Forecast", dates, ahead.predictions)
+    return [line, Series("band", "alert", f"{LEVEL:.0%} interval", dates, *ahead.bounds)] if ahead.bounds else [line]
 
 
 def _backtest(fit: Fit, series: TimeSeries, timeline: Timeline) -> Figure:
