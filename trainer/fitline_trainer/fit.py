@@ -29,10 +29,9 @@ from fitline_trainer.evaluation.inference import Inference
 from fitline_trainer.evaluation.timeline import timeline
 from fitline_trainer.progress import Progress, Stages
 from fitline_trainer.selection.selector import Setting, check_model, starting_spec
-from fitline_trainer.solvers.history import History
-from fitline_trainer.solvers.learning import best_constant
 from fitline_trainer.solvers.problem import Problem
-from fitline_trainer.solvers.solving import Solved, solve_choice
+from fitline_trainer.solvers.result import FitResult, best_constant, fit_spec
+from fitline_trainer.solvers.trace import History
 from fitline_trainer.solvers.units import Units
 
 
@@ -49,39 +48,39 @@ def fit_dataset(
     line = Problem(everything, starting_spec(recipe).basis(columns, recipe))
     setting = Setting(recipe, columns.target.low, time_index := find_series(everything, columns.features))
     judge = Evaluator(dataset, columns, line, setting)
-    choice = judge.choose(recipe)
+    spec = judge.choose(recipe)
 
     stages.begin("Fitting", 0.78)
-    basis = choice.basis(columns, recipe)
-    history = History(basis, choice.objective, recipe.log_every, progress)
-    solved = solve_choice(line if basis == line.basis else Problem(everything, basis), choice, recipe, history)
+    basis = spec.basis(columns, recipe)
+    history = History(basis, spec.objective, recipe.log_every, progress)
+    result = fit_spec(line if basis == line.basis else Problem(everything, basis), spec, recipe, history)
 
     stages.begin("Scoring", 0.9)
-    score = judge.score(recipe, choice)
+    score = judge.score(recipe, spec)
     latest, plain = judge.latest(score), judge.plain_line()
     tested = score if isinstance(score, Backtest) else None
     if tested:
-        solved = solved.shifted(quantile_shift(tested.origins, recipe))
-    learned, model = solved.learned, _widened(solved.model, earlier)
+        result = result.shifted(quantile_shift(tested.origins, recipe))
+    model = _widened(result.model, earlier)
 
     stages.begin("Checking", 0.99)
-    fit = DiagnosticContext(dataset, columns, setting, score, learned, line, reviewed := review(learned, model.link))
+    fit = DiagnosticContext(dataset, columns, setting, score, result, line, reviewed := review(result, model.link))
     outliers, correlations = find_outliers(fit), effects.correlations(line, columns)
     units, names, calibration = Units(basis), model.encoder.term_names, _calibration(fit)
-    raw = units.exactly(learned.solution)
-    errors = standard_errors(learned, reviewed, recipe, units, raw, time_index.number if time_index else None)
+    raw = units.exactly(result.solution)
+    errors = standard_errors(result, reviewed, recipe, units, raw, time_index.number if time_index else None)
     held_out = score.errors.rows if score else 0
     record = Record(
         target=dataset.target,
-        features=effects.summaries(model.features, learned, reviewed.sample, correlations),
+        features=effects.summaries(model.features, result, reviewed.sample, correlations),
         intercept=float(raw[0]),
         coefficients=dict(zip(names, raw[1:].tolist(), strict=True)),
         intercept_estimate=errors.estimates[0] if errors.estimates and model.encoder.intercept else None,
         estimates=dict(zip(names, errors.estimates[1:], strict=False)),
-        droppable=effects.droppable(learned),
+        droppable=effects.droppable(result),
         metrics=_scores(fit, plain, latest, calibration),
         rows=RowCounts(dataset.rows_read, dataset.rows_used, dataset.rows_read - dataset.rows_used, held_out),
-        training=_training(solved, recipe, history.epoch, errors),
+        training=_training(result, recipe, history.epoch, errors),
         findings=all_findings(fit, correlations, outliers),
         recipe=recipe,
         fingerprint=reviewed.fingerprint,
@@ -91,7 +90,7 @@ def fit_dataset(
     return Fit(
         record=record,
         model=model,
-        constant=best_constant(everything, columns, choice.objective),
+        constant=best_constant(everything, columns, spec.objective),
         uncertainty=calibration.uncertainty,
         evaluation=score.evaluation if score else None,
         history=history.steps(),
@@ -125,29 +124,29 @@ def _scores(
 
 def _calibration(fit: DiagnosticContext) -> Calibration:
     score, time_index = fit.score, fit.setting.time_index
-    inference = Inference.of(fit.learned, fit.review.mean_square)
+    inference = Inference.of(fit.result, fit.review.mean_square)
     if not isinstance(score, Backtest):
-        return calibrate(fit.learned, inference, fit.review.sample, score, fit.recipe)
+        return calibrate(fit.result, inference, fit.review.sample, score, fit.recipe)
     if inference and fit.recipe.errors == "classical":
         return Calibration(inference.uncertainty, None)
     assert time_index
     return calibrate_forecast(score, time_index, fit.recipe)
 
 
-def _training(solved: Solved, recipe: Recipe, epochs: int, errors: StandardErrors) -> Training:
-    solution, choice, link = solved.learned.solution, solved.learned.choice, solved.model.link
-    scale = solved.learned.problem.basis.target.scale
+def _training(result: FitResult, recipe: Recipe, epochs: int, errors: StandardErrors) -> Training:
+    solution, spec, link = result.solution, result.spec, result.model.link
+    scale = result.problem.basis.target.scale
     return Training(
         optimizer=recipe.optimizer,
         epochs=epochs,
         converged=solution.converged,
-        objective=finite(choice.objective.in_target_units(solution.objective, scale)),
-        degree=choice.degree,
-        l1=choice.objective.l1,
-        l2=choice.objective.l2,
+        objective=finite(spec.objective.in_target_units(solution.objective, scale)),
+        degree=spec.degree,
+        l1=spec.objective.l1,
+        l2=spec.objective.l2,
         learning_rate=solution.learning_rate,
         rule=solution.rule,
         errors=errors.method,
-        log_scale=link.log,
+        log_scale=link.function == "log",
         mean_factor=link.mean_factor,
     )

@@ -166,7 +166,7 @@ def _slots(graph: _Graph, factor: Factor, reading: str, size: int) -> list[tuple
 
 
 def _linked(graph: _Graph, link: Link, total: str) -> str:
-    if link.log:
+    if link.function == "log":
         total = graph("Mul", graph("Exp", total), graph.constant(link.mean_factor))
     if link.floor is not None:
         floor = graph.constant(link.floor)
@@ -203,7 +203,11 @@ def _looked_up(graph: _Graph, feature: CategoryFeature, texts: Mapping[str, int 
         for form in (text.upper(), fold(text), text)
     }
     lowered = graph("StringNormalizer", feature.name, case_change_action="LOWER", locale="C", is_case_sensitive=1)
-    table = {"keys_strings": list(codes), "values_int64s": range(len(codes)), "default_int64": len(codes)}
+    table: dict[str, Any] = {
+        "keys_strings": list(codes),
+        "values_int64s": range(len(codes)),
+        "default_int64": len(codes),
+    }
     place = graph("LabelEncoder", lowered, domain=_ML, **table)
     other = other_code(feature)
     code = graph("Gather", graph.constant(np.array([*codes.values(), nan if other is None else other], float)), place)

@@ -85,10 +85,6 @@ class Model:
     def features(self) -> tuple[Feature, ...]:
         return self.encoder.features
 
-    @property
-    def log_target(self) -> bool:
-        return self.link.log
-
     @cached_property
     def linear(self) -> LinearMap:
         """The sum of the terms."""

@@ -55,7 +55,7 @@ def coefficient_table(fit: Fit) -> SummaryTable:
 
 
 def effect_note(fit: Fit) -> str:
-    scale = "its log" if fit.model.link.log else "the target"
+    scale = "its log" if fit.model.link.function == "log" else "the target"
     return f"r is Pearson's, with the target. Effect is in standard deviations of {scale}."
 
 

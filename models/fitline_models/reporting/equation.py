@@ -42,7 +42,7 @@ def coefficients_of(fit: Fit) -> dict[str | None, Coefficient]:
     record, encoder = fit.record, in_own_units(fit.model.encoder)
     edges = np.array([*fit.reference.predictions.edges, fit.constant])
     width, error = float(np.ptp(edges)) or abs(fit.constant), record.metrics.train.rmse or 0.0
-    if fit.model.link.log:  # On that scale a difference is a share.
+    if fit.model.link.function == "log":  # On that scale a difference is a share.
         width, error = 1.0, min(1.0, error / (fit.constant or 1.0))
     # A row meets one coefficient of each term, and their rounding errors may all lean one way.
     slack = max(_SLACK * error, _NOISE * width) / (len(encoder.terms) + 1)
@@ -111,7 +111,7 @@ def equation_parts(fit: Fit, most: int = 12) -> list[str]:
     target = isolate(fit.record.target.name)
     if link.mean_factor != 1:
         target += f" / {number(link.mean_factor, 6)}"
-    return [f"log({target}) =" if link.log else f"{target} =", *shown]
+    return [f"log({target}) =" if link.function == "log" else f"{target} =", *shown]
 
 
 def _shape_name(parts: list[str], feature: Feature) -> str:
@@ -136,14 +136,14 @@ def equation_notes(fit: Fit) -> Iterator[str]:
     multiplied = dict.fromkeys(encoder.feature_of(factor) for factor in factors if factor.use == "multiply")
     if dates := [isolate(feature.name) for feature in multiplied if feature.kind == "date"]:
         yield f"For {listing(dates)}, use the number of days since 1970-01-01."
-    if link.log:
+    if link.function == "log":
         yield "The logarithm is natural: adding 0.01 adds about 1%."
         if link.mean_factor != 1:
             yield "The divisor makes the prediction a mean, so that totals add up."
         elif loss in ("squared", "huber", "absolute"):
             yield "Predictions are typical values, so their total tends to fall short."
     for side, limit in (("below", link.floor), ("above", link.ceiling)):
-        if limit is not None and not (link.log and limit <= 0):
+        if limit is not None and not (link.function == "log" and limit <= 0):
             yield f"A prediction {side} {number(limit)} counts as {number(limit)}."
     if shapes:
         yield "A term with no coefficient is a shape. fitline export writes it out in full."

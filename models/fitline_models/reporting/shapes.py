@@ -9,6 +9,7 @@ import numpy as np
 
 from fitline_models.core.arrays import Floats
 from fitline_models.core.text import counted, day, listing
+from fitline_models.model.families.by_name import family_of
 from fitline_models.model.terms.encoder import Encoder
 from fitline_models.model.terms.factors.blank import Blank
 from fitline_models.model.terms.factors.calendar import Calendar
@@ -108,7 +109,7 @@ def choices(fit: Fit) -> str | None:
     counts = {"curve": len(bent), "pair": len(pairs(fit))}
     chosen = [f"a {grid.cycle} cycle" if grid.cycle else "a trend" for grid in timed]
     chosen += [counted(count, noun) for noun, count in counts.items() if count]
-    if fit.model.link.log and not record.recipe.log_target and record.recipe.loss != "poisson":
+    if not (fit.model.link.is_identity or record.recipe.log_target or family_of(record.recipe)):
         chosen.append("effects that multiply")
     if not chosen:
         return "--term auto found no curve, pair or cycle that does better than straight terms."

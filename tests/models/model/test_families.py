@@ -13,7 +13,7 @@ TARGET = np.random.default_rng(0).lognormal(size=201).round(1)
 
 
 def linear(loss, prediction):
-    return np.log(prediction) if loss.LOG_LINK else np.asarray(prediction)
+    return loss.link.linear(np.asarray(prediction))
 
 
 @pytest.fixture(params=get_args(LossName))

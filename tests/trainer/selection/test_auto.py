@@ -57,7 +57,7 @@ def test_one_mistyped_row_does_not_rule_out_a_pair(seed):
 @pytest.mark.slow
 def test_it_adds_nothing_to_clean_linear_data():
     def is_the_line(fit):
-        return not fit.model.link.log and all(term.is_straight for term in fit.model.encoder.terms)
+        return fit.model.link.is_identity and all(term.is_straight for term in fit.model.encoder.terms)
 
     assert sum(is_the_line(fit_of(clean_linear(seed), "y", **AUTO)) for seed in range(100)) >= 90
 
@@ -73,7 +73,7 @@ def test_it_learns_nothing_from_the_held_out_rows():
 def test_effects_that_multiply_take_the_logarithm_and_still_add_up():
     columns = prices()
     fit = fit_of(columns, "y", **AUTO)
-    assert fit.model.link.log
+    assert fit.model.link.function == "log"
     assert predicted(fit, columns).sum() == pytest.approx(columns["y"].sum())
 
 

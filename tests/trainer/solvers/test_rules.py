@@ -64,7 +64,7 @@ def test_exact_polynomials_keep_thirteen_digits(degree, start, noise):
 )
 def test_wide_tables_match_without_a_large_eigendecomposition(options, peer, monkeypatch):
     x, y = correlated(40, 300)
-    assert isinstance(problem_of(x, y).summary, WideGram)
+    assert isinstance(problem_of(x, y).gram, WideGram)
     eigh = np.linalg.eigh
     monkeypatch.setattr(np.linalg, "eigh", lambda matrix: eigh(matrix) if len(matrix) <= 40 else pytest.fail("Large."))
     ours = GradientDescentRegressor(**options).fit(x, y)

@@ -1,7 +1,6 @@
 """Standard errors that suit the noise: against statsmodels, and by how often their intervals hold the truth."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -17,16 +16,16 @@ from fitline_trainer.diagnostics.residuals import review
 from fitline_trainer.diagnostics.standard_errors import standard_errors
 from fitline_trainer.evaluation.inference import Inference
 from fitline_trainer.pipeline import fit_sources
-from fitline_trainer.solvers.learning import learn
+from fitline_trainer.solvers.model_spec import ModelSpec
 from fitline_trainer.solvers.objective import Objective
-from fitline_trainer.solvers.trace import Trace
+from fitline_trainer.solvers.result import fit_spec
 from fitline_trainer.solvers.units import Units
 from tests.support.building import fit_of, write_csv
 from tests.trainer.solvers.problems import problem_of
 
 
 def learned_from(x, y):
-    return learn(problem_of(x, y), SimpleNamespace(objective=Objective()), Recipe(target="y"), Trace())
+    return fit_spec(problem_of(x, y), ModelSpec(1, Objective()), Recipe(target="y"))
 
 
 def errors_of(x, y, date=None):

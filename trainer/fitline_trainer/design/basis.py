@@ -13,6 +13,7 @@ from fitline_models.core.arrays import Floats
 from fitline_models.core.errors import InputError
 from fitline_models.core.text import quote
 from fitline_models.model.families.link import Link
+from fitline_models.model.families.loss import Family
 from fitline_models.model.linear_model import Model
 from fitline_models.model.terms.encoder import Encoder
 from fitline_models.model.terms.factors.power import Power
@@ -35,9 +36,7 @@ class Basis:
     encoder: Encoder
     target: NumberFeature  # Describes the logarithm, for a log target.
     log_target: bool = False
-    counts: bool = (
-        False  # For Poisson loss: the target is over its mean, and the terms add up to the logarithm of that.
-    )
+    family: Family | None = None  # The terms go through its link. Under a log link, the target is over its mean.
 
     @staticmethod
     def of(
@@ -45,7 +44,7 @@ class Basis:
         terms: Sequence[Term] | None = None,
         intercept: bool = True,
         log: bool = False,
-        counts: bool = False,
+        family: Family | None = None,
     ) -> "Basis":
         """Without `terms`, each number's straight term."""
         target = profile.log_target if log else profile.target
@@ -54,16 +53,17 @@ class Basis:
         if not intercept:  # Centring would bring the intercept back.
             features = tuple(_uncentred(each) if isinstance(each, NumberFeature) else each for each in features)
             target = _uncentred(target)
-        if counts:
-            if target.low < 0:
+        if family:
+            if family.outside(ends := np.array([target.low, target.high])).any():
                 raise InputError(
-                    f"--loss poisson is for counts, but {quote(target.name)} goes down to {target.low:g}. "
-                    "Remove the negative rows, or choose another loss."
+                    f"This loss is for {family.domain}, but {quote(target.name)} runs from {ends[0]:g} to {ends[1]:g}. "
+                    "Remove the other rows, or choose another loss."
                 )
-            target = replace(target, centre=0.0, scale=target.mean if intercept and target.mean else 1.0)
+            rescaled = family.link.function == "log" and intercept and target.mean
+            target = replace(target, centre=0.0, scale=target.mean if rescaled else 1.0)
         if terms is None:
             terms = [Term.of(Power(at)) for at, each in enumerate(features) if isinstance(each, NumberFeature)]
-        return Basis(Encoder(features, tuple(terms), intercept), target, log, counts)
+        return Basis(Encoder(features, tuple(terms), intercept), target, log, family)
 
     @cached_property
     def _number_terms(self) -> int:
@@ -94,7 +94,7 @@ class Basis:
         return np.abs(self.encoder.centres) * self.encoder.inverse_scales
 
     @property
-    def offsets(self) -> Floats:
+    def distances(self) -> Floats:
         """The distance from 0 of each straight term."""
         return self._distances[self.encoder.straight]
 
@@ -119,7 +119,7 @@ class Basis:
     def encode(self, block: Block) -> Batch:
         encoder, numbers, count = self.encoder, block.rows.numbers, len(self.encoder.straight)
         dense = np.empty((len(numbers), FIRST_TERM + self._dense_terms), order="F" if block.rows.by_column else "C")
-        dense[:, TARGET] = (self.fitted_target(block) - self.target.centre) / self.target.scale
+        dense[:, TARGET] = (self._response(block) - self.target.centre) / self.target.scale
         dense[:, ONE] = 1.0
         terms = dense[:, TERMS]
         if self._is_plain:
@@ -129,12 +129,12 @@ class Basis:
             terms[:, :count] = scaled[:, encoder.straight]
         for at, term in enumerate(encoder.terms[count : self._number_terms], count):
             terms[:, at] = scaled[:, [encoder.reading_of[factor] for factor in term.factors]].prod(axis=1)
-        if self._tables is None:
-            return Batch(dense, None, block.weights)
-        if self.is_sparse:
-            return Batch(dense, self._tables.sparse(scaled, encoder.codes(block.rows)), block.weights, self._tables.mix)
-        self._tables.fill(terms[:, self._number_terms :], scaled, encoder.codes(block.rows))
-        return Batch(dense, None, block.weights)
+        batch = Batch(dense, None, block.weights, offset=block.offset if self.family else None)
+        if self._tables and self.is_sparse:
+            return replace(batch, sparse=self._tables.sparse(scaled, encoder.codes(block.rows)), mix=self._tables.mix)
+        if self._tables:
+            self._tables.fill(terms[:, self._number_terms :], scaled, encoder.codes(block.rows))
+        return batch
 
     @cached_property
     def _is_plain(self) -> bool:
@@ -161,7 +161,7 @@ class Basis:
         encoder, numbers = self.encoder, block.rows.numbers
         high = self.encode(block).to_array()
         low = np.zeros_like(high)
-        low[:, TARGET] = two_sum(self.fitted_target(block), np.array(-self.target.centre))[1] / self.target.scale
+        low[:, TARGET] = two_sum(self._response(block), np.array(-self.target.centre))[1] / self.target.scale
         filled = np.where(np.isnan(numbers), encoder.means, numbers)
 
         def exactly(power: Power) -> Pair:
@@ -181,21 +181,29 @@ class Basis:
     def fitted_target(self, block: Block) -> Floats:
         return np.log(block.target) if self.log_target else block.target
 
+    def _response(self, block: Block) -> Floats:
+        """Without a link, the offset is taken from the target, so that least squares need not know of it."""
+        return (
+            self.fitted_target(block)
+            if self.family or block.offset is None
+            else self.fitted_target(block) - block.offset
+        )
+
     def residuals(self, batch: Batch, theta: Floats) -> Floats:
-        """The scaled target, less what the parameters predict of it."""
-        if self.counts:
-            return np.asarray(batch.dense[:, TARGET] - np.exp(batch.linear(theta)))
+        """Returns the scaled target, less what the parameters and the offset predict of it."""
+        if self.family:
+            return np.asarray(batch.dense[:, TARGET] - self.family.link.inverse(batch.linear(theta)))
         return batch.residuals(theta)
 
     @property
     def linear_units(self) -> tuple[float, float]:
-        """The model's linear predictor is  offset + unit · θ·[1, terms]."""
-        return (math.log(self.target.scale), 1.0) if self.counts else (self.target.centre, self.target.scale)
+        """The model's linear predictor is  origin + unit · θ·[1, terms]."""
+        return (math.log(self.target.scale), 1.0) if self.family else (self.target.centre, self.target.scale)
 
     def model(self, theta: Floats) -> Model:
-        offset, unit = self.linear_units
-        link = Link(self.log_target or self.counts)
-        return Model(self.encoder, offset + unit * float(theta[0]), unit * theta[1:], link)
+        origin, unit = self.linear_units
+        link = self.family.link if self.family else Link("log" if self.log_target else "identity")
+        return Model(self.encoder, origin + unit * float(theta[0]), unit * theta[1:], link)
 
     def as_arguments(self) -> dict[str, Any]:
         """To build a subclass that encodes the same rows in another way."""

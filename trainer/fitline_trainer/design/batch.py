@@ -25,6 +25,7 @@ class Batch:
     sparse: Any | None  # The last columns, as a CSR array, when categories make them many and mostly 0.
     weights: Floats | None
     mix: Any | None = None  # With curves, `sparse` has a column for each knot, and the last columns are sparse · mix.
+    offset: Floats | None = None  # Only under a link. Otherwise the basis has taken it from the target.
 
     @property
     def last_columns(self) -> Any:
@@ -63,7 +64,8 @@ class Batch:
         return sums if self.sparse is None else np.concatenate([sums, self._from_knots(self.sparse.T @ by_row)])
 
     def linear(self, theta: Floats) -> Floats:
-        return self.times(np.append(0.0, theta))
+        linear = self.times(np.append(0.0, theta))
+        return linear if self.offset is None else linear + self.offset
 
     def residuals(self, theta: Floats) -> Floats:
         return self.times(np.concatenate([[1.0], -theta]))
@@ -117,7 +119,8 @@ class Batch:
 
     def take(self, which: Ints | Mask | slice) -> "Batch":
         sparse = None if self.sparse is None else self.sparse[which]
-        return Batch(self.dense[which], sparse, None if self.weights is None else self.weights[which], self.mix)
+        weights, offset = (None if each is None else each[which] for each in (self.weights, self.offset))
+        return Batch(self.dense[which], sparse, weights, self.mix, offset)
 
     def extended(self, others: Sequence["Batch"]) -> "Batch":
         """These rows and then those of `others`, whose columns may be split elsewhere if all are dense."""

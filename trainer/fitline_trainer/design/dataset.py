@@ -19,6 +19,7 @@ class Block:
     keys: Keys  # `holdout.row_keys` of the columns that training with no options would use, so every recipe agrees.
     positions: Ints  # Count the dataset's usable rows from 0.
     clusters: Keys | None = None  # With --cluster: equal where two rows share that column's value, or both lack one.
+    offset: Floats | None = None  # A known part of the linear predictor, in its units, to which the terms add.
 
     @property
     def target(self) -> Floats:
@@ -33,7 +34,8 @@ class Block:
     def take(self, which: Ints | Mask | slice) -> "Block":
         weights = None if self.weights is None else self.weights[which]
         clusters = None if self.clusters is None else self.clusters[which]
-        return Block(self.rows.take(which), weights, self.keys[which], self.positions[which], clusters)
+        offset = None if self.offset is None else self.offset[which]
+        return Block(self.rows.take(which), weights, self.keys[which], self.positions[which], clusters, offset)
 
 
 class Part(Protocol):

@@ -64,7 +64,7 @@ def arranged(features: Sequence[Feature], terms: Iterable[Term]) -> tuple[Term, 
             pairs = zip(term.factors, term.factors[::-1], strict=True)
             term = Term(tuple(own if Term.of(other).key in distinct else _whole(own) for own, other in pairs))
         expansions = (each.expansion(features[each.feature]) for each in term.factors)  # type: ignore[arg-type]
-        lower = (Term(tuple(factor for factor, _ in choice if factor)) for choice in product(*expansions))
+        lower = (Term(tuple(factor for factor, _ in spec if factor)) for spec in product(*expansions))
         if all(not each.factors or each.key == term.key or each.key in distinct for each in lower):
             return term
         return Term(tuple(replace(f, centred=False) if isinstance(f, Power | Log) else f for f in term.factors))

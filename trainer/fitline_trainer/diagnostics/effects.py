@@ -14,16 +14,16 @@ from fitline_trainer.design.basis import Basis
 from fitline_trainer.design.batch import FIRST_TERM, TARGET, TERMS
 from fitline_trainer.design.dataset import Block
 from fitline_trainer.design.profile import Profile
-from fitline_trainer.solvers.learning import Learned
 from fitline_trainer.solvers.problem import Problem
+from fitline_trainer.solvers.result import FitResult
 
 _EXPLAINED_ROWS = 1_000
 
 
-def _effects(learned: Learned) -> dict[str, float | None]:
+def _effects(result: FitResult) -> dict[str, float | None]:
     """The spread of what each feature's own terms add to the fit, over the target's. A lone slope keeps its sign."""
-    encoder, summary = learned.problem.basis.encoder, learned.problem.summary
-    variances = summary.variances
+    encoder, gram = result.problem.basis.encoder, result.problem.gram
+    variances = gram.variances
     own: dict[str, list[int]] = {feature.name: [] for feature in encoder.features}
     for term, columns in encoder.columns.items():
         if len(features := encoder.features_of(term)) == 1:
@@ -31,9 +31,9 @@ def _effects(learned: Learned) -> dict[str, float | None]:
 
     def effect(feature: Feature) -> float | None:
         terms = np.array(own[feature.name], int)
-        coefficients = learned.solution.theta[1:][terms]
+        coefficients = result.solution.theta[1:][terms]
         spreads = (
-            variances[TERMS][terms, None] if len(terms) == 1 else summary.covariance[TERMS, TERMS][np.ix_(terms, terms)]
+            variances[TERMS][terms, None] if len(terms) == 1 else gram.covariance[TERMS, TERMS][np.ix_(terms, terms)]
         )
         variance = max(coefficients @ spreads @ coefficients, 0.0)
         falls = len(terms) == 1 and feature.kind != "category" and coefficients[0] < 0
@@ -42,10 +42,10 @@ def _effects(learned: Learned) -> dict[str, float | None]:
     return {feature.name: effect(feature) for feature in encoder.features}
 
 
-def _effects_with_pairs(learned: Learned, sample: Block) -> dict[str, float | None]:
+def _effects_with_pairs(result: FitResult, sample: Block) -> dict[str, float | None]:
     """The spread of each feature's contribution, which takes in its share of the pairs, over the target's."""
-    model, basis = replace(learned.model, link=Link()), learned.problem.basis
-    encoder, spread = model.encoder, basis.linear_units[1] * np.sqrt(learned.problem.summary.variances[TARGET])
+    model, basis = replace(result.model, link=Link()), result.problem.basis
+    encoder, spread = model.encoder, basis.linear_units[1] * np.sqrt(result.problem.gram.variances[TARGET])
     rows = sample.take(slice(None, None, -(-len(sample.rows) // _EXPLAINED_ROWS)))
     parts = Explainer(model).contributions(encoder.scaled(rows.rows.numbers), encoder.codes(rows.rows))
     owners = {encoder.part_of(factor): factor.feature for factor in encoder.reading_of}
@@ -55,12 +55,12 @@ def _effects_with_pairs(learned: Learned, sample: Block) -> dict[str, float | No
     return {feature.name: finite(size) for feature, size in zip(model.features, sizes, strict=True)}
 
 
-def droppable(learned: Learned) -> tuple[str, ...]:
+def droppable(result: FitResult) -> tuple[str, ...]:
     """The features that the lasso left out of every term."""
-    encoder, coefficients = learned.problem.basis.encoder, learned.solution.theta[1:]
+    encoder, coefficients = result.problem.basis.encoder, result.solution.theta[1:]
     terms = (term for term, columns in encoder.columns.items() if coefficients[columns].any())
     kept = {feature.name for term in terms for feature in encoder.features_of(term)}
-    return tuple(each.name for each in encoder.features if learned.choice.objective.l1 and each.name not in kept)
+    return tuple(each.name for each in encoder.features if result.spec.objective.l1 and each.name not in kept)
 
 
 def correlations(problem: Problem, profile: Profile) -> dict[str, float]:
@@ -68,26 +68,24 @@ def correlations(problem: Problem, profile: Profile) -> dict[str, float]:
     encoder = problem.basis.encoder
     if problem.basis.log_target or not encoder.intercept or len(encoder.straight) < len(encoder.numbers):
         problem = Problem(problem.subset, Basis.of(profile))
-    summary = problem.summary
-    covariances = summary.products_with(TARGET) / summary.weight - summary.means[TARGET] * summary.means
+    gram = problem.gram
+    covariances = gram.products_with(TARGET) / gram.weight - gram.means[TARGET] * gram.means
     return {
-        feature.name: float(
-            np.clip(covariances[at] / np.sqrt(summary.variances[TARGET] * summary.variances[at]), -1, 1)
-        )
+        feature.name: float(np.clip(covariances[at] / np.sqrt(gram.variances[TARGET] * gram.variances[at]), -1, 1))
         for at, feature in enumerate(problem.basis.encoder.numbers, FIRST_TERM)
-        if summary.variances[TARGET] and summary.variances[at]
+        if gram.variances[TARGET] and gram.variances[at]
     }
 
 
 def summaries(
-    features: Sequence[Feature], learned: Learned, sample: Block, correlations: Mapping[str, float]
+    features: Sequence[Feature], result: FitResult, sample: Block, correlations: Mapping[str, float]
 ) -> tuple[FeatureSummary, ...]:
-    paired = any(len(term.features) > 1 for term in learned.problem.basis.encoder.terms)
-    effects = _effects_with_pairs(learned, sample) if paired else _effects(learned)
-    return tuple(_summary(each, correlations.get(each.name), effects[each.name]) for each in features)
+    paired = any(len(term.features) > 1 for term in result.problem.basis.encoder.terms)
+    effects = _effects_with_pairs(result, sample) if paired else _effects(result)
+    return tuple(_gram(each, correlations.get(each.name), effects[each.name]) for each in features)
 
 
-def _summary(feature: Feature, pearson_r: float | None, effect: float | None) -> FeatureSummary:
+def _gram(feature: Feature, pearson_r: float | None, effect: float | None) -> FeatureSummary:
     shared = feature.name, feature.kind, feature.nullable, pearson_r, effect
     if isinstance(feature, CategoryFeature):
         return FeatureSummary(*shared, levels=feature.levels)

@@ -18,7 +18,7 @@ FALSE_ALARMS = 0.01  # For each of two tests: the chance that even noise is take
 
 def is_uneven(inference: Inference, loadings: Floats, sample: Block) -> bool:
     """`loadings` has a row of length 1 for each coefficient, in the coordinates of the inference's factor."""
-    scorer, known_noise = Scorer.of(inference), inference.problem.basis.counts
+    scorer, known_noise = Scorer.of(inference), inference.known_dispersion
     batch = scorer.basis.encode(sample)
     left = scorer.unexplained(batch)
     if len(telling := np.flatnonzero(left > ALONE)) < 3:

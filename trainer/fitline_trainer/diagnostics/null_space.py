@@ -17,7 +17,7 @@ def support_of(problem: Problem, target: NumberFeature, weight: Column | None) -
     """`problem` has all the rows, and the terms whose gaps count."""
     crowded = rank(problem) >= _CROWDED * problem.rows
     return Support(
-        target.low, target.high, weight, problem.summary.weight / problem.rows, None if crowded else _gaps(problem)
+        target.low, target.high, weight, problem.gram.weight / problem.rows, None if crowded else _gaps(problem)
     )
 
 
@@ -40,7 +40,7 @@ def _gaps(problem: Problem) -> Gaps | None:
     moves = draws.reshape(encoder.size, -1)
     mixes = problem.hessian.lift(flat @ (flat.T @ moves[used]))
     mixes[1:][~used] = moves[~used]
-    mixes[0] -= problem.summary.moments[1, 2:][~used] @ moves[~used]
+    mixes[0] -= problem.gram.moments[1, 2:][~used] @ moves[~used]
     return Gaps(encoder.terms, mixes, tuple(tuple(encoder.features[at].name for at in each) for each in gaps))
 
 

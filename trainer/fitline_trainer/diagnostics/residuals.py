@@ -12,7 +12,7 @@ from fitline_trainer.design.basis import Basis
 from fitline_trainer.design.batch import TERMS
 from fitline_trainer.design.dataset import Block
 from fitline_trainer.design.subset import join
-from fitline_trainer.solvers.learning import Learned
+from fitline_trainer.solvers.result import FitResult
 
 SAMPLE_ROWS = 5_000
 _SUSPECTS_IN_PART = 12
@@ -28,16 +28,16 @@ class Review:
     fingerprint: str
 
 
-def review(learned: Learned, link: Link) -> Review:
-    problem, subset = learned.problem, learned.problem.subset
-    variances = problem.summary.variances[TERMS][: len(problem.basis.encoder.straight)]
+def review(result: FitResult, link: Link) -> Review:
+    problem, subset = result.problem, result.problem.subset
+    variances = problem.gram.variances[TERMS][: len(problem.basis.encoder.straight)]
     precisions = np.divide(1, variances, out=np.zeros_like(variances), where=variances > 0)
     (errors, squares, negatives, suspects, keys), sample = subset.total_and_sample(
-        partial(_review_block, problem.basis, link, learned.solution.theta, precisions), SAMPLE_ROWS
+        partial(_review_block, problem.basis, link, result.solution.theta, precisions), SAMPLE_ROWS
     )
-    mean_square = squares / problem.summary.weight
-    if learned.solution.remainder is not None and learned.choice.objective.is_least_squares:
-        mean_square = 2 * learned.solution.objective  # From the refinement, which had more digits.
+    mean_square = squares / problem.gram.weight
+    if result.solution.remainder is not None and result.spec.objective.is_least_squares:
+        mean_square = 2 * result.solution.objective  # From the refinement, which had more digits.
     fingerprint = f"{problem.rows}-{keys % 2**64:016x}"
     return Review(errors, mean_square, negatives, join(suspects), sample, fingerprint)
 
@@ -51,7 +51,7 @@ def _review_block(
     ]
     residuals, distances = map(np.concatenate, zip(*pieces, strict=True))
     fitted = basis.fitted_target(block) - basis.target.scale * residuals
-    predicted = fitted if basis.counts else link.prediction(fitted)
+    predicted = fitted if basis.family else link.prediction(fitted)
     weights = 1.0 if block.weights is None else block.weights
     squares = weights * residuals**2
     suspects = np.union1d(_largest(squares), _largest(weights * distances))

@@ -44,7 +44,7 @@ class Scorer:
     @staticmethod
     def of(inference: Inference) -> "Scorer":
         problem, factor = inference.problem, np.insert(inference.factor, TARGET, 0.0, axis=0)
-        mean_weight = problem.summary.weight / problem.rows
+        mean_weight = problem.gram.weight / problem.rows
         return Scorer(problem.basis, inference.theta, factor, factor @ factor.T, mean_weight, inference.sigma or 1.0)
 
     def weights(self, batch: Batch) -> Floats:

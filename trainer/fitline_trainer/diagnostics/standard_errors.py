@@ -16,8 +16,8 @@ from fitline_trainer.diagnostics.heteroscedasticity import is_uneven
 from fitline_trainer.diagnostics.residuals import Review
 from fitline_trainer.diagnostics.sandwich import Covariance, Method, Periods, clustered, hc3
 from fitline_trainer.evaluation.inference import Inference
-from fitline_trainer.solvers.learning import Learned
 from fitline_trainer.solvers.problem import Problem
+from fitline_trainer.solvers.result import FitResult
 from fitline_trainer.solvers.units import Units
 
 UNDETERMINED = Estimate(None, None, None, None)
@@ -31,12 +31,12 @@ class StandardErrors:
 
 
 def standard_errors(
-    learned: Learned, review: Review, recipe: Recipe, units: Units, coefficients: Floats, date: int | None = None
+    result: FitResult, review: Review, recipe: Recipe, units: Units, coefficients: Floats, date: int | None = None
 ) -> StandardErrors:
     """For a series, `date` is the place of its date among the numbers."""
     from scipy.special import stdtr, stdtrit
 
-    inference = Inference.of(learned, review.mean_square) or Inference.of_counts(learned)
+    inference = Inference.of(result, review.mean_square) or Inference.of_family(result)
     if not (inference and inference.on_optimum):
         return StandardErrors([])
     loadings = units.of_changes(inference.factor)
@@ -58,8 +58,7 @@ def standard_errors(
 
 
 def _covariance(inference: Inference, recipe: Recipe, loadings: Floats, sample: Block, date: int | None) -> Covariance:
-    known_noise = inference.problem.basis.counts
-    classical = Covariance("classical", None, np.inf if known_noise else inference.freedom)
+    classical = Covariance("classical", None, np.inf if inference.known_dispersion else inference.freedom)
     if recipe.cluster:
         if covariance := clustered(inference):
             return covariance
@@ -76,7 +75,7 @@ def _undetermined(problem: Problem, units: Units) -> Mask:
     flat = np.where(np.abs(problem.whitening.flat) > 1e-7, problem.whitening.flat, 0.0)
     moves = problem.hessian.lift(flat)
     sizes = np.abs(moves)
-    sizes[0] = np.abs(problem.summary.means[TERMS]) @ sizes[1:]
+    sizes[0] = np.abs(problem.gram.means[TERMS]) @ sizes[1:]
     moved: Mask = np.any(np.abs(units.of_changes(moves)) > 1e-7 * units.of_changes(sizes, absolute=True), axis=1)
     moved[1:] |= ~problem.standard.used
     moved[0] |= not problem.standard.intercept

@@ -12,6 +12,7 @@ from fitline_models.core.errors import InputError
 from fitline_models.core.metrics import Errors
 from fitline_models.core.rows import Rows
 from fitline_models.core.text import quote
+from fitline_models.model.families.by_name import family_of
 from fitline_models.model.recipe import Auto, LossName, OptimizerName, Recipe
 from fitline_models.model.recipe_schema import load_recipe
 from fitline_models.model.terms.features import Column
@@ -20,7 +21,7 @@ from fitline_trainer.estimator import array_input
 from fitline_trainer.estimator.sklearn_base import NotFittedError, Regressor
 from fitline_trainer.selection.selector import Setting, check_model, choose
 from fitline_trainer.solvers.problem import Problem
-from fitline_trainer.solvers.solving import solve_choice
+from fitline_trainer.solvers.result import fit_spec
 from fitline_trainer.solvers.trace import Trace
 from fitline_trainer.solvers.units import Units
 
@@ -71,23 +72,22 @@ class GradientDescentRegressor(Regressor):
         weights = array_input.weights_of(sample_weight, len(matrix))
         columns = [Column(name) for name in names or [f"x{index}" for index in range(matrix.shape[1])]]
         named = recipe.term or recipe.increasing or recipe.decreasing
-        plain = recipe.degree == 1 and not (recipe.interactions or named) and weights is None
+        plain = recipe.degree == 1 and not (recipe.interactions or named) and weights is None and not family_of(recipe)
 
         with threads() as pool:
             keyed = bool(recipe.term) or "auto" in (recipe.degree, recipe.l1, recipe.l2)
             subset = array_input.subset_of(columns, rows, weights, keyed, pool)
-            profile = array_input.quick_profile(subset, columns, rows) if plain and self.loss != "poisson" else None
+            profile = array_input.quick_profile(subset, columns, rows) if plain else None
             profile = profile or array_input.full_profile(subset, columns)
             check_model(profile, recipe)
-            choice, trace = choose(subset, profile, Setting(recipe, profile.target.low)), Trace()
-            solved = solve_choice(Problem(subset, choice.basis(profile, recipe)), choice, recipe, trace)
+            spec, trace = choose(subset, profile, Setting(recipe, profile.target.low)), Trace()
+            result = fit_spec(Problem(subset, spec.basis(profile, recipe)), spec, recipe, trace)
 
-        learned = solved.learned
-        raw = Units(learned.problem.basis).exactly(learned.solution)
-        self.model_, self.term_names_ = solved.model, solved.model.encoder.term_names
+        raw = Units(result.problem.basis).exactly(result.solution)
+        self.model_, self.term_names_ = result.model, result.model.encoder.term_names
         self.intercept_, self.coef_ = float(raw[0]), raw[1:]
-        self.degree_, self.l1_, self.l2_ = choice.degree, choice.objective.l1, choice.objective.l2
-        self.n_iter_, self.converged_ = trace.epoch, learned.solution.converged
+        self.degree_, self.l1_, self.l2_ = spec.degree, spec.objective.l1, spec.objective.l2
+        self.n_iter_, self.converged_ = trace.epoch, result.solution.converged
         self.n_features_in_ = matrix.shape[1]
         vars(self).pop("feature_names_in_", None)
         if names:

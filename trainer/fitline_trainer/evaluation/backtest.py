@@ -85,10 +85,8 @@ class Backtest:
         return total_of(each.last_season for each in self.origins)
 
 
-def backtest(
-    dataset: Dataset, everything: Subset, time_index: TimeIndex, choice: ModelSpec, recipe: Recipe
-) -> Backtest:
-    folds = cross_validate(dataset, everything, rolling(time_index), choice, recipe)
+def backtest(dataset: Dataset, everything: Subset, time_index: TimeIndex, spec: ModelSpec, recipe: Recipe) -> Backtest:
+    folds = cross_validate(dataset, everything, rolling(time_index), spec, recipe)
     return Backtest(tuple(_origin(fold, time_index) for fold in folds))
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from fitline_models.core.arrays import Floats
 from fitline_models.core.errors import InvalidValuesError
+from fitline_models.model.families.by_name import loss_named
 from fitline_models.model.holdout import draws
 from fitline_models.model.intervals.encoded import Encoded
 from fitline_models.model.intervals.methods import Calibrated, NoInterval, Uncertainty, ends
@@ -15,7 +16,7 @@ from fitline_trainer.design.dataset import Block
 from fitline_trainer.evaluation.inference import Inference
 from fitline_trainer.evaluation.residual_bins import FEWEST_ROWS, Residuals, binned, suit_student
 from fitline_trainer.evaluation.scoring import HoldoutScore
-from fitline_trainer.solvers.learning import Learned
+from fitline_trainer.solvers.result import FitResult
 from fitline_trainer.validation.splitters import is_held_out
 
 LEVEL = 0.9  # Of the interval whose coverage is recorded.
@@ -35,19 +36,21 @@ class Calibration:
 
 
 def calibrate(
-    learned: Learned, inference: Inference | None, sample: Block, unseen: HoldoutScore | None, recipe: Recipe
+    result: FitResult, inference: Inference | None, sample: Block, unseen: HoldoutScore | None, recipe: Recipe
 ) -> Calibration:
     """`sample` is of all the rows, and `inference` is there if the fit is plain least squares."""
-    summary = learned.problem.summary
-    calibrator = _Calibrator(recipe, summary.weight / summary.rows, sample.target.min() >= 0, learned.model.link.log)
+    gram = result.problem.gram
+    calibrator = _Calibrator(
+        recipe, gram.weight / gram.rows, sample.target.min() >= 0, not result.model.link.is_identity
+    )
     with np.errstate(all="ignore"):
         seen = sample.take(~is_held_out(unseen.holdout, sample)) if unseen else sample
         if inference:
             coverage = calibrator.least_squares_coverage(unseen, seen) if unseen else None
-            return Calibration(calibrator.least_squares(learned.model, inference, sample), coverage)
-        if learned.is_exact_least_squares or unseen is None:
-            return Calibration(NoInterval(_NO_FREEDOM if learned.is_exact_least_squares else _NOTHING_HELD_OUT), None)
-        return calibrator.from_held_out(unseen.solved.learned.model, seen, unseen.sample)
+            return Calibration(calibrator.least_squares(result.model, inference, sample), coverage)
+        if result.is_exact_least_squares or unseen is None:
+            return Calibration(NoInterval(_NO_FREEDOM if result.is_exact_least_squares else _NOTHING_HELD_OUT), None)
+        return calibrator.from_held_out(unseen.result.model, seen, unseen.sample)
 
 
 @dataclass(frozen=True)
@@ -69,12 +72,12 @@ class _Calibrator:
         return replace(binned(residuals, self.never_negative and not self.log), student=student)
 
     def least_squares_coverage(self, unseen: HoldoutScore, seen: Block) -> float | None:
-        learned = unseen.solved.learned
-        if (inference := Inference.of(learned, learned.problem.summary.mean_square(learned.solution.theta))) is None:
+        result = unseen.result
+        if (inference := Inference.of(result, result.problem.gram.mean_square(result.solution.theta))) is None:
             return None
         rows = max(FEWEST_ROWS, int(_LEVERAGE_WORK / (1 + inference.factor.size)))
         held = unseen.sample.take(np.argsort(_lots(unseen.sample))[:rows])
-        return float(self._inside(self.least_squares(learned.model, inference, seen), learned.model, held).mean())
+        return float(self._inside(self.least_squares(result.model, inference, seen), result.model, held).mean())
 
     def from_held_out(self, model: Model, seen: Block, held: Block) -> Calibration:
         """Each fifth of the held-out rows is tested with intervals made from the others."""
@@ -91,7 +94,7 @@ class _Calibrator:
 
     def _conformal(self, fitted: Residuals, unseen: Residuals) -> Uncertainty:
         """The held-out rows give the size of the errors. The fitted ones, being more, help with their shape."""
-        roots = self.recipe.loss == "poisson"
+        roots = loss_named(self.recipe).root_scale
         growth = unseen.typical / fitted.typical if fitted.typical else np.inf
         pool = fitted.times(max(1.0, growth)) + unseen if growth < _OVERFITTED else unseen
         if self.recipe.errors != "classical" and len(pool.values) >= FEWEST_ROWS:
@@ -101,7 +104,7 @@ class _Calibrator:
 
     def _residuals(self, model: Model, block: Block) -> Residuals:
         linear = model.sum_of_terms(block.rows)
-        if self.recipe.loss == "poisson":
+        if loss_named(self.recipe).root_scale:
             values = np.sqrt(block.target) - np.exp(linear / 2)
         else:
             values = model.link.linear(block.target) - linear

@@ -23,10 +23,10 @@ def complement(whole: Problem, columns: Profile, held_out: Subset) -> tuple[Prof
     """
     basis, encoder = whole.basis, whole.basis.encoder
     plain = len(encoder.terms) == len(encoder.features) and all(term.is_plain for term in encoder.terms)
-    if whole.fits_in_memory or not plain or basis.log_target or basis.counts:
+    if whole.fits_in_memory or not plain or basis.log_target or basis.family:
         return None
-    rest = whole.summary - Problem(held_out, basis).summary
-    if not _keeps_its_digits(rest, whole.summary):
+    rest = whole.gram - Problem(held_out, basis).gram
+    if not _keeps_its_digits(rest, whole.gram):
         return None
     features: list[Feature] = list(columns.features)
     for term, places in encoder.columns.items():

@@ -35,15 +35,15 @@ class Evaluator:
         rows, columns = (sides.split.train, sides.profile) if sides else (self._whole.subset, self._columns)
         return choose(rows, columns, replace(self.setting, recipe=recipe))
 
-    def score(self, recipe: Recipe, choice: ModelSpec | None = None) -> Score | None:
+    def score(self, recipe: Recipe, spec: ModelSpec | None = None) -> Score | None:
         """None if no rows are held out."""
         if (time_index := self.setting.time_index) and recipe.test_size:
-            return backtest(self._dataset, self._whole.subset, time_index, choice or self.choose(recipe), recipe)
+            return backtest(self._dataset, self._whole.subset, time_index, spec or self.choose(recipe), recipe)
         if (sides := self._split) is None:
             return None
         if recipe != self.setting.recipe:  # Its Gram matrix may be in other terms.
             sides = replace(sides, gram=None)
-        return evaluate(sides, choice or self.choose(recipe), recipe)
+        return evaluate(sides, spec or self.choose(recipe), recipe)
 
     def plain_line(self) -> Errors | None:
         """What `--term auto` is measured against: the same recipe with no terms."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fitline_models.core.arrays import Floats
+from fitline_models.model.families.by_name import loss_named
 from fitline_models.model.intervals.forecast import ForecastInterval
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.terms.formula import is_auto
@@ -48,10 +49,10 @@ def calibrate_forecast(backtest: Backtest, time_index: TimeIndex, recipe: Recipe
 def _misses(origin: Origin, recipe: Recipe) -> Floats:
     """On the scale where the noise is most even."""
     stretch, link = origin.stretch, origin.evaluation.model.link
-    if recipe.loss == "poisson":
+    if loss_named(recipe).root_scale:
         misses = np.sqrt(stretch.actual) - np.exp(stretch.linear / 2)
     else:
-        misses = link.linear(stretch.actual) - (stretch.linear if link.log else origin.predicted)
+        misses = link.linear(stretch.actual) - (origin.predicted if link.is_identity else stretch.linear)
     return np.asarray(np.nan_to_num(misses).clip(-1e150, 1e150) * np.sqrt(stretch.weights / stretch.weights.mean()))
 
 
@@ -73,7 +74,7 @@ def _widening(origins: Sequence[Origin], time_index: TimeIndex, recipe: Recipe) 
         return 2 * np.log(spreads).mean() + np.log1p(growth * ahead).mean(), growth, spreads
 
     _, growth, spreads = min(map(fitted, _GROWTHS / series.horizon), key=lambda each: each[0])
-    centre, roots = offset / float(spreads.mean()), recipe.loss == "poisson"
+    centre, roots = offset / float(spreads.mean()), loss_named(recipe).root_scale
     return ForecastInterval(
         time_index.number, series.frequency, series.last, float(growth), knots, spreads, centre, _FREEDOM, roots
     )

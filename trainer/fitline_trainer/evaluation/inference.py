@@ -8,9 +8,9 @@ import numpy as np
 
 from fitline_models.core.arrays import Floats
 from fitline_models.model.intervals.methods import StudentT
-from fitline_trainer.solvers.learning import Learned
-from fitline_trainer.solvers.poisson import working_problem
+from fitline_trainer.solvers.glm import working_problem
 from fitline_trainer.solvers.problem import Problem
+from fitline_trainer.solvers.result import FitResult
 from fitline_trainer.solvers.textbook import Run
 
 
@@ -36,31 +36,37 @@ class Inference:
     on_optimum: bool  # To within a tenth of a standard error.
 
     @staticmethod
-    def of(learned: Learned, mean_square: float) -> "Inference | None":
+    def of(result: FitResult, mean_square: float) -> "Inference | None":
         """None unless the fit is plain least squares, with a row left over to measure the noise."""
-        if not learned.is_exact_least_squares:
+        if not result.is_exact_least_squares:
             return None
-        return Inference._around(learned, learned.problem, mean_square)
+        return Inference._around(result, result.problem, mean_square)
 
     @staticmethod
-    def of_counts(learned: Learned) -> "Inference | None":
-        """None unless the fit has Poisson loss and no penalty. A count's variance is then taken to be its mean."""
-        objective, solution = learned.choice.objective, learned.solution
-        if objective.loss != "poisson" or objective.is_penalised or not solution.converged:
+    def of_family(result: FitResult) -> "Inference | None":
+        """None unless the fit is of a family, with no penalty. An unknown dispersion is Pearson's estimate."""
+        family, theta = result.problem.basis.family, result.solution.theta
+        if not family or result.spec.objective.is_penalised or not result.solution.converged:
             return None
-        return Inference._around(learned, working_problem(learned.problem, solution.theta), None)
+        problem = working_problem(result.problem, theta)
+        return Inference._around(result, problem, None if family.dispersion else problem.gram.mean_square(theta))
 
     @staticmethod
-    def _around(learned: Learned, problem: Problem, mean_square: float | None) -> "Inference | None":
+    def _around(result: FitResult, problem: Problem, mean_square: float | None) -> "Inference | None":
         if (freedom := problem.rows - rank(problem)) < 1:
             return None
         if mean_square is None:
-            variance = problem.rows / problem.summary.weight / problem.basis.target.scale
+            unit = problem.basis.target.scale**result.spec.objective.function.degree
+            variance = problem.rows / problem.gram.weight / unit
         else:
             variance = mean_square * problem.rows / freedom
         # A textbook method's 0.1% from the least loss is many standard errors when the rows are many.
-        excess = learned.solution.excess if isinstance(learned.solution, Run) else 0.0
-        return Inference(problem, learned.solution.theta, np.sqrt(variance), freedom, excess * freedom <= 0.01)
+        excess = result.solution.excess if isinstance(result.solution, Run) else 0.0
+        return Inference(problem, result.solution.theta, np.sqrt(variance), freedom, excess * freedom <= 0.01)
+
+    @property
+    def known_dispersion(self) -> bool:
+        return bool((family := self.problem.basis.family) and family.dispersion)
 
     @cached_property
     def factor(self) -> Floats:

@@ -70,6 +70,6 @@ def hold_out(dataset: Dataset, columns: Profile, whole: Problem, recipe: Recipe,
     return HoldoutSplit(with_seen_rows(holdout, dataset, rows), split, trained, gram)
 
 
-def evaluate(sides: HoldoutSplit, choice: ModelSpec, recipe: Recipe) -> HoldoutScore:
-    fold = OutOfFold.of(sides.split, sides.profile, choice, recipe, sides.gram)
+def evaluate(sides: HoldoutSplit, spec: ModelSpec, recipe: Recipe) -> HoldoutScore:
+    fold = OutOfFold.of(sides.split, sides.profile, spec, recipe, sides.gram)
     return HoldoutScore(**vars(fold), holdout=sides.holdout)

@@ -140,9 +140,9 @@ def _loss_of(fit: Fit) -> tuple[str, Callable[[Floats, Floats], Floats]]:
 
     def losses(actual: Floats, predicted: Floats) -> Floats:
         actual, predicted = actual / scale, predicted / scale
-        if recipe.log_target or loss.LOG_LINK:
+        if recipe.log_target or not loss.link.is_identity:
             predicted = np.log(np.maximum(predicted, np.finfo(float).tiny))
         values = loss.value(np.log(actual) if recipe.log_target else actual, predicted)
-        return np.asarray(np.maximum(np.fmin(values, _LARGEST_LOSS), _ROUNDING**loss.DEGREE))
+        return np.asarray(np.maximum(np.fmin(values, _LARGEST_LOSS), _ROUNDING**loss.degree))
 
     return ("absolute" if recipe.loss == "huber" else recipe.loss), losses

@@ -68,7 +68,7 @@ class _GridSearch:
             losses = np.empty(len(self._pairs))
             for index, (fitted, scored) in enumerate(self._pairs):
                 theta = thetas[index] = solve_roughly(fitted, objective, thetas[index])
-                losses[index] = self._loss(scored, theta) * len(self._pairs) / self._whole.summary.weight
+                losses[index] = self._loss(scored, theta) * len(self._pairs) / self._whole.gram.weight
                 self._tick()
             yield objective, losses
             best, worse = min(best, losses.mean()), worse + 1 if losses.mean() > 1.02 * best else 0
@@ -77,15 +77,15 @@ class _GridSearch:
 
     def _loss(self, scored: Problem, theta: Floats) -> float:
         if self.judge == Squared():
-            return scored.summary.mean_square(theta) * scored.summary.weight / 2
+            return scored.gram.mean_square(theta) * scored.gram.weight / 2
         return scored.total(partial(loss_sums, self.judge, theta))[0]
 
     def _target_spread(self) -> float:
-        return float(np.sqrt(self._whole.summary.variances[TARGET]))
+        return float(np.sqrt(self._whole.gram.variances[TARGET]))
 
     def _l1_that_drops_everything(self) -> float:
         whole = self._whole
         if self._objective.pinball:
             return max(self._objective.pinball.above, self._objective.pinball.below)
-        pulls = whole.summary.products_with(TARGET)[PARAMETERS] / whole.summary.weight
+        pulls = whole.gram.products_with(TARGET)[PARAMETERS] / whole.gram.weight
         return float(np.abs(whole.hessian.slope(pulls)).max(initial=0.0)) or 1.0

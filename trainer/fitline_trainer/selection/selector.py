@@ -8,6 +8,8 @@ from math import nan
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from fitline_models.model.families.by_name import loss_named
+from fitline_models.model.families.loss import Family
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.terms.features import NumberFeature
 from fitline_models.model.terms.formula import is_auto, named_terms
@@ -28,6 +30,7 @@ from fitline_trainer.validation.splitters import k_fold, rolling
 HIGHEST_DEGREE = 10
 _PATIENCE = 4  # The search for a degree ends after this many in a row that are clearly no better.
 _REWEIGHTINGS = 3
+_STRAY = 2.3  # A factor of ten, on the linear predictor's scale.
 
 
 @dataclass(frozen=True)
@@ -67,40 +70,38 @@ def starting_spec(recipe: Recipe) -> ModelSpec:
 
 
 def choose(subset: Subset, profile: Profile, setting: Setting) -> ModelSpec:
-    recipe, choice = setting.recipe, starting_spec(setting.recipe)
+    recipe, spec = setting.recipe, starting_spec(setting.recipe)
     named = named_terms(recipe, [each.name for each in profile.features])
     curved = any(factor.function == "curve" for term in named for factor in term)
     seeks = _seeks_terms(profile, recipe, subset.rows)
     if seeks or curved or recipe.degree == "auto":
         with trials_on(subset, profile, setting, THOROUGH) as trials:
             if recipe.degree == "auto":
-                choice = replace(choice, degree=best_degree(trials, recipe, HIGHEST_DEGREE)[0])
-            selector = Selector(trials, recipe, choice.degree, subset.rows, THOROUGH)
+                spec = replace(spec, degree=best_degree(trials, recipe, HIGHEST_DEGREE)[0])
+            selector = Selector(trials, recipe, spec.degree, subset.rows, THOROUGH)
             if seeks and (best := best_terms(selector, setting.time_index)) is not selector.as_named:
-                choice = replace(choice, chosen=best.chosen)
+                spec = replace(spec, chosen=best.chosen)
             elif curved:
-                choice = replace(choice, chosen=selector.as_named.chosen)
+                spec = replace(spec, chosen=selector.as_named.chosen)
     if is_auto(recipe) or setting.time_index:
-        choice = _within_reason(choice, profile.target, setting)
+        spec = _within_reason(spec, profile.target, setting)
     if "auto" in (recipe.l1, recipe.l2):
-        basis = choice.basis(profile, recipe)
-        tuned = tune_penalties(
-            subset, basis, choice.on(basis, subset.rows, recipe).objective, recipe, setting.time_index
-        )
-        choice = replace(choice, objective=replace(choice.objective, l1=tuned.l1, l2=tuned.l2))
-    return choice
+        basis = spec.basis(profile, recipe)
+        tuned = tune_penalties(subset, basis, spec.on(basis, subset.rows, recipe).objective, recipe, setting.time_index)
+        spec = replace(spec, objective=replace(spec.objective, l1=tuned.l1, l2=tuned.l2))
+    return spec
 
 
-def _within_reason(choice: ModelSpec, target: NumberFeature, setting: Setting) -> ModelSpec:
+def _within_reason(spec: ModelSpec, target: NumberFeature, setting: Setting) -> ModelSpec:
     """A trend or a straight line may go on, though not below 0 if the target never did.
 
     Curves know nothing beyond their rows. Yet where features move together, a mistyped one can add up their extremes.
     """
     never_negative = setting.lowest_target >= 0
-    if setting.time_index or not choice.chosen:
-        return replace(choice, floor=0.0 if never_negative else None)
+    if setting.time_index or not spec.chosen:
+        return replace(spec, floor=0.0 if never_negative else None)
     floor, ceiling = reach_of(target.low, target.high)
-    return replace(choice, floor=max(floor, setting.lowest_target / 2) if never_negative else floor, ceiling=ceiling)
+    return replace(spec, floor=max(floor, setting.lowest_target / 2) if never_negative else floor, ceiling=ceiling)
 
 
 @contextmanager
@@ -141,17 +142,24 @@ def best_degree(trials: Trials, recipe: Recipe, highest: int) -> tuple[int, Cand
 
 
 def _for_loss(trials: Trials, recipe: Recipe, rows: int) -> Trials:
-    """Trials are least squares. Another loss is that too, near its optimum, with other weights or another target."""
+    """Returns trials of the weighted least squares that stands in for the loss near the main effects' fit."""
     if recipe.loss == "squared":
         return trials
-    working, counts = trials, recipe.loss == "poisson"
-    for count in range(_REWEIGHTINGS):
-        selector = Selector(working, recipe, 1, rows, replace(THOROUGH, columns=0))
-        fit = working.fit(*selector.main_effects(), recipe.log_target)
-        if counts:
-            target = trials.sample.target
-            means = np.clip(np.exp(fit.fitted) if count else fit.fitted, target.mean() / 20, target.max()) + 1e-300
-            working = trials.reweighted(means, np.log(means) + target / means - 1)
-        else:
-            working = trials.resisting(fit)
+    loss, target, working = loss_named(recipe), trials.sample.target, trials
+
+    def main_effects(current: Trials) -> Candidate:
+        selector = Selector(current, recipe, 1, rows, replace(THOROUGH, columns=0))
+        return current.fit(*selector.main_effects(), recipe.log_target)
+
+    if not isinstance(loss, Family):  # A robust loss lends only its weights, so that the target's scale stays a choice.
+        for _ in range(_REWEIGHTINGS):
+            residuals = main_effects(working).residuals
+            working = trials.reweighted(loss.scaled_to(residuals).working(residuals, 0 * residuals).weights)
+        return working
+    # Rounds start halfway from each target to the mean. No later one strays far beyond that start.
+    linear = np.nan_to_num(loss.link.linear((target + trials.weights @ target / len(target)) / 2), neginf=0, posinf=0)
+    low, high = linear.min() - _STRAY, linear.max() + _STRAY
+    for count in range(1 + _REWEIGHTINGS):
+        step = loss.working(target, np.clip(main_effects(working).fitted, low, high) if count else linear)
+        working = trials.reweighted(step.weights, step.response)
     return working

@@ -8,7 +8,6 @@ import numpy as np
 
 from fitline_models.core.arrays import Floats, Ints, Keys
 from fitline_models.core.comparison import Comparison
-from fitline_models.model.families.huber import BEND_IN_MEDIANS
 from fitline_models.model.terms.term import Term
 from fitline_trainer.design.dataset import Block
 from fitline_trainer.design.formula_terms import arranged
@@ -88,12 +87,6 @@ class Trials:
             sample = replace(sample, rows=replace(sample.rows, target=target))
             profile = replace(profile, target=replace(profile.target, centre=0.0, scale=1.0), log_target=None)
         return Trials(sample, self._splitter, profile, self._intercept, self._pool, self._tick)
-
-    def resisting(self, fit: Candidate) -> "Trials":
-        """With Huber's weights: a row far from that fit pulls no harder than one at the bend."""
-        sizes = np.abs(fit.residuals)
-        bend = max(BEND_IN_MEDIANS * float(np.median(sizes)), 1e-6 * float(sizes.max())) or 1.0
-        return self.reweighted(bend / np.maximum(sizes, bend))
 
     def fit(self, free: Sequence[Term], groups: Mapping[Group, float], log: bool) -> Candidate:
         """`groups` come with the strength to start from, or NaN."""

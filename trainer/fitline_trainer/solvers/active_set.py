@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 
 from fitline_models.core.arrays import Floats
-from fitline_trainer.solvers.penalty import Penalty
+from fitline_trainer.solvers.objective import Penalty
 from fitline_trainer.solvers.steps import momentum, newton_step
 
 _STEPS_IN_ROUND = 20

@@ -1,15 +1,17 @@
 """The default optimizer: a descent that needs no tuning and arrives."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fitline_models.core.arrays import Floats
-from fitline_trainer.solvers.decorrelation import decorrelated
+from fitline_trainer.design.basis import Basis
+from fitline_trainer.design.batch import FIRST_TERM, ONE, PARAMETERS, TARGET, Batch
+from fitline_trainer.design.dataset import Block
+from fitline_trainer.solvers.glm import fit_glm
 from fitline_trainer.solvers.huber import bend_at, exact_majority, fit_huber
 from fitline_trainer.solvers.objective import Objective, Solution
 from fitline_trainer.solvers.pinball import FINEST, fit_pinball
-from fitline_trainer.solvers.poisson import fit_poisson
 from fitline_trainer.solvers.problem import Problem
 from fitline_trainer.solvers.squared import fit_squared, rough_least_squares
 from fitline_trainer.solvers.trace import Trace
@@ -47,8 +49,8 @@ def _solve_on_rows(problem: Problem, objective: Objective, trace: Trace) -> Solu
 
 
 def _descend(problem: Problem, objective: Objective, start: Floats | None, trace: Trace, error: float) -> Solution:
-    if objective.loss == "poisson":
-        return fit_poisson(problem, objective, start, trace, error)
+    if problem.basis.family:
+        return fit_glm(problem, objective, start, trace, error)
     start = rough_least_squares(problem, objective) if start is None else start
     objective = with_converted_ridge(problem, objective, start)
     if objective.pinball:
@@ -61,5 +63,35 @@ def with_converted_ridge(problem: Problem, objective: Objective, near: Floats) -
     if objective.ridge is None:
         return objective
     mix = np.append(1.0, -near)
-    noise = np.sqrt(max(mix @ problem.summary.covariance @ mix, 1e-16))
+    noise = np.sqrt(max(mix @ problem.gram.covariance @ mix, 1e-16))
     return replace(objective, ridge=objective.ridge * objective.function.typical_curvature(noise))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _MixedBasis(Basis):
+    mix: Floats
+
+    def encode(self, block: Block) -> Batch:
+        batch = super().encode(block)
+        return replace(batch, dense=batch.times(self.mix))
+
+
+class _LiftedTrace(Trace):
+    def __init__(self, trace: Trace, lift: Floats) -> None:
+        super().__init__()
+        self._trace, self._lift = trace, lift
+
+    def record(self, loss: float, theta: Floats) -> None:
+        self._trace.record(loss, self._lift @ theta)
+        self.epoch = self._trace.epoch
+
+
+def decorrelated(problem: Problem, trace: Trace) -> tuple[Problem, Trace, Floats]:
+    """The same problem in the mixes, a trace for it, and the matrix that turns its parameters back."""
+    basis, factor = problem.basis, problem.whitening.factor
+    mix = np.zeros((FIRST_TERM + basis.encoder.size,) * 2)
+    mix[TARGET, TARGET] = mix[ONE, ONE] = 1.0
+    mix[PARAMETERS, FIRST_TERM : FIRST_TERM + factor.shape[1]] = problem.hessian.lift(factor)
+    mixed = _MixedBasis(**basis.as_arguments(), mix=mix)
+    lift = mix[PARAMETERS, PARAMETERS]
+    return Problem(problem.subset, mixed), _LiftedTrace(trace, lift), lift

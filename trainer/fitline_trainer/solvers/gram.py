@@ -128,11 +128,11 @@ class Standard:
     spread: Floats  # Of the used terms.
 
     @staticmethod
-    def of(summary: Gram, intercept: bool, noise: Floats | float = 0.0) -> "Standard":
+    def of(gram: Gram, intercept: bool, noise: Floats | float = 0.0) -> "Standard":
         """A term that spreads no more than its `noise` does not count as varying."""
-        variance = summary.variances[TERMS]
+        variance = gram.variances[TERMS]
         if not intercept:  # A constant is then a term like any other, with its size for a spread.
-            variance = np.where(variance > 0, variance, summary.squares[TERMS] / summary.weight)
+            variance = np.where(variance > 0, variance, gram.squares[TERMS] / gram.weight)
         used = variance > noise**2
         return Standard(intercept, used, np.sqrt(variance[used]))
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fitline_models.model.families.by_name import family_of
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.terms.term import Term
 from fitline_trainer.design.basis import Basis
@@ -44,7 +45,7 @@ class ModelSpec:
     def basis(self, profile: Profile, recipe: Recipe) -> Basis:
         terms = self.chosen.strengths if self.chosen else recipe_terms(profile.features, recipe, self.degree)
         log = self.chosen.log if self.chosen else recipe.log_target
-        return Basis.of(profile, tuple(terms), not recipe.no_intercept, log, counts=recipe.loss == "poisson")
+        return Basis.of(profile, tuple(terms), not recipe.no_intercept, log, family_of(recipe))
 
     def on(self, basis: Basis, rows: int, recipe: Recipe) -> "ModelSpec":
         """With a ridge and a sign for each of the basis's columns, where it has any."""

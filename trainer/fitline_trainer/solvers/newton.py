@@ -46,11 +46,11 @@ class Descent:
         """`batches` may stand in for the problem's rows, with the same total weight."""
         self.batches = batches or problem
         self._objective, self._trace = objective, trace
-        self._standard, self._weight = problem.standard, problem.summary.weight
+        self._standard, self._weight = problem.standard, problem.gram.weight
         self._penalty = objective.penalty(problem.standard)
         # Where terms repeat each other, only a penalty that tells them apart has a reason to trade one for another.
         self._flat = problem.whitening.flat if objective.is_uniform else None
-        self._shape = problem.summary.moments[PARAMETERS, PARAMETERS]  # The preconditioner, over the mean curvature.
+        self._shape = problem.gram.moments[PARAMETERS, PARAMETERS]  # The preconditioner, over the mean curvature.
 
     def at(self, loss: Loss, theta: Floats) -> Point:
         theta = self._objective.allowed(theta)

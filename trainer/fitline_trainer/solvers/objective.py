@@ -5,18 +5,52 @@ from functools import cached_property
 
 import numpy as np
 
-from fitline_models.core.arrays import Floats
+from fitline_models.core.arrays import Floats, Mask
 from fitline_models.model.families.by_name import loss_named
 from fitline_models.model.families.loss import Loss
 from fitline_models.model.families.pinball import Pinball
-from fitline_models.model.recipe import LossName
 from fitline_trainer.solvers.gram import Standard
-from fitline_trainer.solvers.penalty import Penalty
 
 _LEAST_RIDGE = 1e-10  # On every standardised term of a fit with `ridge`: free terms may then repeat each other.
 
 # How a fit was found, in the words that the summary shows.
 CONJUGATE_GRADIENTS, MOMENTUM, NEWTON = "conjugate gradients", "gradient descent with momentum", "Newton steps"
+
+
+@dataclass(frozen=True, eq=False)
+class Penalty:
+    """Σ l1·|z| + ½·l2·z², where a coordinate with a sign of +1 or -1 may not take the other."""
+
+    l1: Floats
+    l2: Floats
+    signs: Floats
+
+    def value(self, z: Floats) -> float:
+        return float(self.l1 @ np.abs(z) + 0.5 * (self.l2 * z) @ z)
+
+    @cached_property
+    def kinked(self) -> Mask:
+        """The coordinates at whose 0 the objective has a corner, where the optimum may well lie."""
+        return np.asarray((self.l1 > 0) | (self.signs != 0))
+
+    @cached_property
+    def _holds(self) -> tuple[Floats, Floats]:
+        """The pulls, downwards and upwards, that a coordinate withstands at 0."""
+        return np.where(self.signs > 0, -np.inf, -self.l1), np.where(self.signs < 0, np.inf, self.l1)
+
+    def shrink(self, z: Floats, rate: float | Floats) -> Floats:
+        """The proximal step: towards 0 by rate·l1, stopping there exactly; and to 0 from a forbidden sign."""
+        down, up = self._holds
+        return z - np.minimum(np.maximum(z, rate * down), rate * up)
+
+    def net_slope(self, slope: Floats, z: Floats) -> Floats:
+        """The smallest subgradient, given the slope of the smooth part. It is 0 at the optimum and nowhere else."""
+        if not self.kinked.any():
+            return slope
+        return np.where(z == 0, -self.shrink(-slope, 1.0), slope + self.l1 * np.sign(z))
+
+    def take(self, which: Mask) -> "Penalty":
+        return Penalty(self.l1[which], self.l2[which], self.signs[which])
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +61,7 @@ class Objective:
     solvers convert it, so that every loss is smoothed about as much.
     """
 
-    loss: LossName = "squared"
+    loss: str = "squared"
     quantile: float | None = None
     l1: float = 0.0
     l2: float = 0.0
@@ -36,7 +70,7 @@ class Objective:
 
     @cached_property
     def function(self) -> Loss:
-        return loss_named(self.loss, self.quantile)
+        return loss_named(self)
 
     @property
     def pinball(self) -> Pinball | None:
@@ -57,12 +91,12 @@ class Objective:
 
     def for_target_over(self, scale: float) -> "Objective":
         """The objective that has the same optimum once the target is divided by `scale`."""
-        loss, coefficients = self.function.DEGREE, 0 if self.function.LOG_LINK else 1  # They shrink by scale to these.
+        loss, coefficients = self.function.degree, int(self.function.link.is_identity)  # They shrink by these powers.
         l1, l2 = self.l1 / scale ** (loss - coefficients), self.l2 * scale ** (2 * coefficients - loss)
         return replace(self, l1=l1, l2=l2)
 
     def in_target_units(self, value: float, scale: float) -> float:
-        return float(value) * scale * float(scale ** (self.function.DEGREE - 1))
+        return float(value) * scale * float(scale ** (self.function.degree - 1))
 
     def penalty(self, standard: Standard) -> Penalty:
         """In standardised coordinates."""

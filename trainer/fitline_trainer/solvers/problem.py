@@ -39,9 +39,9 @@ class Held:
 
 
 class Problem:
-    def __init__(self, subset: Subset, basis: Basis, summary: Gram | None = None) -> None:
+    def __init__(self, subset: Subset, basis: Basis, gram: Gram | None = None) -> None:
         self.subset, self.basis, self.rows = subset, basis, subset.rows
-        self._summary = summary
+        self._gram = gram
 
     @property
     def fits_in_memory(self) -> bool:
@@ -68,19 +68,19 @@ class Problem:
             yield batch.take(shuffle.permutation(len(batch))) if shuffle else batch
 
     @cached_property
-    def summary(self) -> Gram:
-        summary = self._summary or self.total(Gram.of)
-        if not np.isfinite(summary.squares).all():
+    def gram(self) -> Gram:
+        gram = self._gram or self.total(Gram.of)
+        if not np.isfinite(gram.squares).all():
             raise InputError("The data holds NaN, infinity, or values so large that their squares overflow.")
-        return summary
+        return gram
 
     @cached_property
     def standard(self) -> Standard:
-        return Standard.of(self.summary, self.basis.encoder.intercept, self.basis.product_noise)
+        return Standard.of(self.gram, self.basis.encoder.intercept, self.basis.product_noise)
 
     @cached_property
     def hessian(self) -> Hessian:
-        return self.summary.hessian(self.standard)
+        return self.gram.hessian(self.standard)
 
     @cached_property
     def whitening(self) -> Whitening:
@@ -90,8 +90,8 @@ class Problem:
         return self._whiten(l2) if l2 else self.whitening
 
     def _whiten(self, l2: float) -> Whitening:
-        offsets = np.pad(self.basis.offsets, (0, self.basis.encoder.size - len(self.basis.offsets)))
-        noise = np.finfo(float).eps * offsets[self.standard.used] / self.standard.spread
+        distances = np.pad(self.basis.distances, (0, self.basis.encoder.size - len(self.basis.distances)))
+        noise = np.finfo(float).eps * distances[self.standard.used] / self.standard.spread
         return whiten(self.hessian, l2, self._remeasure, noise)
 
     def _remeasure(self, directions: Floats) -> tuple[Floats, Floats]:
@@ -104,4 +104,4 @@ class Problem:
 
         pushed, inner = self.total(measure)
         slopes = np.array([self.hessian.slope(column) for column in pushed.T]).T
-        return slopes / self.summary.weight, inner / self.summary.weight
+        return slopes / self.gram.weight, inner / self.gram.weight

@@ -30,7 +30,7 @@ class _Sums:
 
 
 def refine(problem: Problem, objective: Objective, whitening: Whitening, start: Floats, trace: Trace) -> Solution:
-    theta, weight, previous = (start, np.zeros_like(start)), problem.summary.weight, np.inf
+    theta, weight, previous = (start, np.zeros_like(start)), problem.gram.weight, np.inf
     small = problem.rows * len(start) <= _CELLS_AT_ONCE
     for count in range(_MAX_STEPS):
         sums = problem.subset.total(partial(_block_sums, problem.basis, theta))

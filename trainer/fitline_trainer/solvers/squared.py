@@ -30,7 +30,7 @@ class _Quadratic:
     def __init__(self, problem: Problem, objective: Objective, whitening: Whitening | None = None) -> None:
         self._problem, self._whitening = problem, whitening
         self.penalty = objective.penalty(problem.standard)
-        self._gradient = -problem.summary.products_with(TARGET)[PARAMETERS] / problem.summary.weight  # At θ = 0.
+        self._gradient = -problem.gram.products_with(TARGET)[PARAMETERS] / problem.gram.weight  # At θ = 0.
         self.slope_at_zero = problem.hessian.slope(self._gradient)
 
     def curvature_times(self, direction: Floats) -> Floats:
@@ -50,7 +50,7 @@ class _Quadratic:
 
     def solution(self, z: Floats, converged: bool = False) -> Solution:
         theta = self.theta(z)
-        return Solution(theta, self._problem.summary.mean_square(theta) / 2 + self.penalty.value(z), converged)
+        return Solution(theta, self._problem.gram.mean_square(theta) / 2 + self.penalty.value(z), converged)
 
     def gradient_steps(self, z: Floats) -> tuple[str, Iterator[Floats]]:
         l2 = self.penalty.l2

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from fitline_models.core.arrays import Floats
-from fitline_trainer.solvers.penalty import Penalty
+from fitline_trainer.solvers.objective import Penalty
 
 Function = Callable[[Floats], Floats]
 _DAMPING = 1e-13  # Keeps a Newton step finite along directions in which terms repeat each other.

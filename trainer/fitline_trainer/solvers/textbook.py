@@ -20,8 +20,7 @@ from fitline_trainer.design.batch import PARAMETERS, TARGET, Batch
 from fitline_trainer.solvers.auto import solve, with_converted_ridge
 from fitline_trainer.solvers.huber import bend_at
 from fitline_trainer.solvers.newton import Descent, loss_sums
-from fitline_trainer.solvers.objective import Objective, Solution
-from fitline_trainer.solvers.penalty import Penalty
+from fitline_trainer.solvers.objective import Objective, Penalty, Solution
 from fitline_trainer.solvers.problem import Problem
 from fitline_trainer.solvers.squared import rough_least_squares
 from fitline_trainer.solvers.steps import gradient_step
@@ -36,6 +35,7 @@ _RULES = {
     "minibatch": "minibatch gradient descent",
     "sgd": "stochastic gradient descent",
 }
+_Piece = tuple[Floats, Floats, Floats, Floats]  # Some rows' inputs, targets, weights and offsets.
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ class Textbook:
         self._objective = objective = with_converted_ridge(problem, objective, rough_least_squares(problem, objective))
         self._frame = frame = _Frame.of(problem, scaled=not recipe.no_scale)
         self._size = {"sgd": 1, "minibatch": recipe.batch_size or BATCH_SIZE}.get(recipe.optimizer, problem.rows)
-        self._mean_weight = problem.summary.weight / problem.rows
+        self._mean_weight = problem.gram.weight / problem.rows
         spread = np.zeros_like(frame.stretch)  # The penalty is on standardised terms, whatever the frame.
         spread[1:][problem.standard.used] = problem.standard.spread
         spread /= frame.stretch
@@ -115,7 +115,7 @@ class Textbook:
         self._l2 = self._penalty.l2
         ridge = 0 * spread if objective.ridge is None else np.append(0.0, objective.ridge) / frame.stretch**2
         # What a slope of the scaled objective is worth in the target's own units.
-        self._slope_unit = self._target.scale ** (objective.function.DEGREE - 1) * (self._target.scale / frame.scale)
+        self._slope_unit = self._target.scale ** (objective.function.degree - 1) * (self._target.scale / frame.scale)
         self._ridge = ridge * (self._slope_unit / frame.scale)
         with np.errstate(all="ignore"):
             curvatures = self._curvatures()
@@ -125,7 +125,7 @@ class Textbook:
 
     def _curvatures(self) -> Floats:
         """Of squared loss along its principal axes, in rising order."""
-        moments = self._frame.inputs(self._frame.inputs(self._problem.summary.moments[PARAMETERS, PARAMETERS]).T)
+        moments = self._frame.inputs(self._frame.inputs(self._problem.gram.moments[PARAMETERS, PARAMETERS]).T)
         if not np.isfinite(moments).all():
             raise DivergedError("The features are too large for --no-scale: their squares overflow. Drop it.")
         return np.asarray(np.linalg.eigvalsh(moments))
@@ -134,8 +134,9 @@ class Textbook:
         """2 over the largest curvature that one batch can have."""
         if self._size < self._problem.rows:
             largest += max(self._problem.total(self._frame.largest_row)) / self._mean_weight / self._size
-        if self._objective.loss == "poisson":  # It curves by the prediction.
-            largest *= max(self._target.high, 1.0)
+        if family := self._problem.basis.family:  # It curves most at the highest target: at the start, or at the end.
+            high = np.array([self._target.high])
+            largest *= np.nanmax(family.derivatives(high, np.append(0.0, family.link.linear(high)))[1])
         return float(2 / ((largest + self._l2.max()) or 1.0))
 
     def _default_rate(self, curvatures: Floats) -> float:
@@ -143,7 +144,7 @@ class Textbook:
         if self._objective.pinball:  # Its slope does not shrink with the residual, so a step must be small beside them.
             rate *= self._frame.scale / 20
             return min(rate, 1 / float(self._l2.max())) if self._l2.any() else rate
-        if self._size >= self._problem.rows or not curvatures.any() or self._objective.loss == "poisson":
+        if self._size >= self._problem.rows or not curvatures.any() or self._problem.basis.family:
             return rate
         # Small batches jitter about the optimum in proportion to the rate. Go as slowly as settling needs,
         # if the epochs leave time to cross the flattest axis.
@@ -197,20 +198,19 @@ class Textbook:
         if self._size >= problem.rows:
             scaled = replace(loss, bend=loss.bend / frame.scale) if isinstance(loss, Huber) else loss
             _, gradient, _ = problem.total(partial(loss_sums, scaled, frame.theta(parameters)))
-            return self._update(parameters, frame.inputs(gradient) * self._slope_unit / problem.summary.weight)
+            return self._update(parameters, frame.inputs(gradient) * self._slope_unit / problem.gram.weight)
         if self._size == 1 and self._objective.is_least_squares:
             return self._sgd_by_blocks(parameters, self._pieces(shuffle, _SGD_BLOCK))
         if self._size == 1:
             return self._sgd_by_rows(loss, parameters, self._pieces(shuffle, 4096))
 
         gradient, count = np.zeros_like(parameters), 0
-        for inputs, target, weights in self._pieces(shuffle, 4096):
+        for inputs, target, weights, offset in self._pieces(shuffle, 4096):
             start = 0
             while start < len(target):  # A batch may straddle two pieces.
                 rows = slice(start, min(start + self._size - count, len(target)))
-                gradient += (weights[rows] * loss.derivatives(target[rows], inputs[rows] @ parameters)[0]) @ inputs[
-                    rows
-                ]
+                slopes, _ = loss.derivatives(target[rows], inputs[rows] @ parameters + offset[rows])
+                gradient += (weights[rows] * slopes) @ inputs[rows]
                 start, count = rows.stop, count + rows.stop - rows.start
                 if count == self._size:
                     parameters, gradient, count = self._update(parameters, gradient / count), 0 * gradient, 0
@@ -219,20 +219,20 @@ class Textbook:
     def _update(self, parameters: Floats, gradient: Floats) -> Floats:
         """A term's own ridge acts by a proximal step, which is stable at any strength."""
         stepped = gradient_step(parameters, gradient + self._l2 * parameters, self._rate, self._penalty)
-        return stepped / (1 + self._rate * self._ridge)
+        return np.asarray(stepped / (1 + self._rate * self._ridge))
 
-    def _sgd_by_rows(self, loss: Loss, parameters: Floats, pieces: Iterable[tuple[Floats, Floats, Floats]]) -> Floats:
+    def _sgd_by_rows(self, loss: Loss, parameters: Floats, pieces: Iterable[_Piece]) -> Floats:
         """`_update` for one row at a time. NumPy's calls cost more than their work here, so it makes few."""
         slope, penalised = _slope_of(loss), self._objective.is_penalised
-        for inputs, target, weights in pieces:
-            for row, wanted, weight in zip(inputs, target.tolist(), weights.tolist(), strict=True):
-                pull = weight * slope(wanted, float(row.dot(parameters)))
+        for inputs, *columns in pieces:
+            for row, wanted, weight, offset in zip(inputs, *(each.tolist() for each in columns), strict=True):
+                pull = weight * slope(wanted, float(row.dot(parameters)) + offset)
                 parameters = (
                     self._update(parameters, row * pull) if penalised else parameters - row * (self._rate * pull)
                 )
         return parameters
 
-    def _sgd_by_blocks(self, parameters: Floats, pieces: Iterable[tuple[Floats, Floats, Floats]]) -> Floats:
+    def _sgd_by_blocks(self, parameters: Floats, pieces: Iterable[_Piece]) -> Floats:
         """Row i's error is its first one, less what the rows before it have since corrected:
 
             eᵢ + rate · Σ_{j<i} wⱼ·(xᵢ·xⱼ)·eⱼ = yᵢ - xᵢ·parameters
@@ -241,21 +241,22 @@ class Textbook:
         """
         from scipy.linalg import solve_triangular
 
-        for inputs, target, weights in pieces:
+        for inputs, target, weights, _ in pieces:
             steps = self._rate * weights[:, None] * inputs
             first = target - inputs @ parameters
             errors = solve_triangular(inputs @ steps.T, first, lower=True, unit_diagonal=True, check_finite=False)
             parameters = parameters + errors @ steps
         return parameters
 
-    def _pieces(self, shuffle: np.random.Generator | None, size: int) -> Iterator[tuple[Floats, Floats, Floats]]:
+    def _pieces(self, shuffle: np.random.Generator | None, size: int) -> Iterator[_Piece]:
         frame = self._frame
         for batch in self._problem.in_turn(shuffle):
             for start in range(0, len(batch), size):
                 piece = batch.take(slice(start, start + size))
                 columns = piece.to_array()
                 target = columns[:, TARGET] * self._target.scale + self._target.centre
-                yield frame.inputs(columns[:, PARAMETERS]), target, piece.row_weights / self._mean_weight
+                offset = np.zeros(len(piece)) if piece.offset is None else piece.offset
+                yield frame.inputs(columns[:, PARAMETERS]), target, piece.row_weights / self._mean_weight, offset
 
     def _diverged(self, epoch: int) -> DivergedError:
         stable = "" if self._objective.pinball else f"Rates below {self._limit:.3g} are stable here. "

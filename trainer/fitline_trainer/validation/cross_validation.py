@@ -13,10 +13,9 @@ from fitline_trainer.design.dataset import Block, Dataset
 from fitline_trainer.design.profile import Profile, profile
 from fitline_trainer.design.subset import Subset, total_of
 from fitline_trainer.solvers.gram import Gram
-from fitline_trainer.solvers.learning import best_constant
 from fitline_trainer.solvers.model_spec import ModelSpec
 from fitline_trainer.solvers.problem import Problem
-from fitline_trainer.solvers.solving import Solved, solve_choice
+from fitline_trainer.solvers.result import FitResult, best_constant, fit_spec
 from fitline_trainer.validation.splitters import SAMPLE_ROWS, Split, Splitter
 
 
@@ -26,18 +25,18 @@ class OutOfFold:
 
     split: Split
     columns: Profile  # Of the training rows, so that no mean or level comes from the test rows.
-    solved: Solved
+    result: FitResult
     constant: float  # The best guess that uses no feature.
 
     @staticmethod
     def of(split: Split, columns: Profile, spec: ModelSpec, recipe: Recipe, gram: Gram | None = None) -> "OutOfFold":
         """Fits the training rows. `gram` is theirs, if it is known already."""
-        solved = solve_choice(Problem(split.train, spec.basis(columns, recipe), gram), spec, recipe)
-        return OutOfFold(split, columns, solved, best_constant(split.train, columns, spec.objective))
+        result = fit_spec(Problem(split.train, spec.basis(columns, recipe), gram), spec, recipe)
+        return OutOfFold(split, columns, result, best_constant(split.train, columns, spec.objective))
 
     @property
     def model(self) -> Model:
-        return self.solved.model
+        return self.result.model
 
     @property
     def errors(self) -> Errors:

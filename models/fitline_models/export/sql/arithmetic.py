@@ -117,7 +117,7 @@ def _from_table(table: Floats, factors: Sequence[Factor], readings: Mapping[Fact
 
 def _link(sql: Dialect, model: Model, total: str) -> Iterator[str]:
     link = model.link
-    if link.log:
+    if link.function == "log":
         yield f"{sql.exp(total)} * {double(link.mean_factor)}"
     if link.floor is not None:
         yield case([(f"{total} < {double(link.floor)}", double(link.floor))], total)

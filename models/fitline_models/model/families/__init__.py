@@ -1,1 +1,1 @@
-"""Each loss in a file of its own, and the link from the linear predictor to the target."""
+"""The losses, each in a file of its own, and the links from the linear predictor to the target."""

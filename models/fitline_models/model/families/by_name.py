@@ -1,30 +1,54 @@
-"""The loss that `--loss` and `--quantile` name."""
+"""The table of losses. A new family needs a file beside this one, and a line here."""
+
+from collections.abc import Callable, Mapping
+from typing import Protocol
 
 from fitline_models.core.arrays import Floats
+from fitline_models.model.families.gamma import Gamma
 from fitline_models.model.families.huber import Huber
-from fitline_models.model.families.loss import Loss
+from fitline_models.model.families.logistic import Logistic
+from fitline_models.model.families.loss import Family, Loss
 from fitline_models.model.families.pinball import ABSOLUTE, Pinball
 from fitline_models.model.families.poisson import Poisson
 from fitline_models.model.families.squared import Squared
-from fitline_models.model.recipe import LossName, Recipe
+from fitline_models.model.families.tweedie import Tweedie
 
 
-def loss_named(name: LossName, quantile: float | None = None) -> Loss:
-    """Huber's bend is still to be found."""
-    share = quantile or 0.5
-    losses: dict[LossName, Loss] = {
-        "squared": Squared(),
-        "absolute": ABSOLUTE,
-        "huber": Huber(),
-        "quantile": Pinball(share, 1 - share),
-        "poisson": Poisson(),
-    }
-    return losses[name]
+class LossOptions(Protocol):
+    """The options that name a loss, as a recipe holds them."""
+
+    @property
+    def loss(self) -> str: ...
+
+    @property
+    def quantile(self) -> float | None: ...
 
 
-def loss_of(recipe: Recipe, residuals: Floats | None = None) -> Loss:
-    """The loss to judge a fit by. Huber's bend comes from `residuals`; where it has none, it is the absolute loss."""
-    if recipe.loss != "huber":
-        return loss_named(recipe.loss, recipe.quantile)
+LOSSES: Mapping[str, Callable[[LossOptions], Loss]] = {
+    "squared": lambda _: Squared(),
+    "absolute": lambda _: ABSOLUTE,
+    "huber": lambda _: Huber(),
+    "quantile": lambda options: Pinball(options.quantile or 0.5, 1 - (options.quantile or 0.5)),
+    "poisson": lambda _: Poisson(),
+    "gamma": lambda _: Gamma(),
+    "tweedie": lambda _: Tweedie(),
+    "logistic": lambda _: Logistic(),
+}
+
+
+def loss_named(options: LossOptions) -> Loss:
+    """Returns the loss to minimise. Huber's bend is still to be found."""
+    return LOSSES[options.loss](options)
+
+
+def family_of(options: LossOptions) -> Family | None:
+    """Returns the loss if it is a family with a log or logit link."""
+    return loss if isinstance(loss := loss_named(options), Family) else None
+
+
+def loss_of(options: LossOptions, residuals: Floats | None = None) -> Loss:
+    """Returns the loss to judge a fit by. Huber's bend comes from `residuals`; with none, it is the absolute loss."""
+    if not isinstance(loss := loss_named(options), Huber):
+        return loss
     huber = Huber(0.0) if residuals is None else Huber.around(residuals)
     return huber if huber.bend else ABSOLUTE

@@ -2,23 +2,22 @@
 
 from dataclasses import dataclass
 from math import erf, sqrt
-from typing import ClassVar
 
 import numpy as np
 
 from fitline_models.core.arrays import Floats
 from fitline_models.model.families.distribution import Distribution, Sample
+from fitline_models.model.families.loss import Loss, Working
 
 _BEND_IN_DEVIATIONS = 1.345  # Keeps 95% of least squares' efficiency when the noise is normal.
 BEND_IN_MEDIANS = _BEND_IN_DEVIATIONS / 0.6744897501960817  # The median of |r| is 0.674σ for normal noise.
 
 
 @dataclass(frozen=True)
-class Huber:
-    """½r² up to the bend, and a straight line from there. A fit's bend follows the residuals that it leaves."""
+class Huber(Loss):
+    """The loss is ½r² up to the bend, and straight from there. A fit's bend follows the residuals that it leaves."""
 
-    DEGREE: ClassVar[int] = 2
-    LOG_LINK: ClassVar[bool] = False
+    degree = 2
     bend: float = np.inf
 
     @staticmethod
@@ -37,11 +36,18 @@ class Huber:
         trace = 1e-3 * self.bend / np.maximum(np.abs(excess), 1e-300)
         return slope, np.where(slope == excess, 1.0, trace)
 
+    def scaled_to(self, residuals: Floats) -> "Huber":
+        return Huber(max(Huber.around(residuals).bend, 1e-6 * float(np.abs(residuals).max())) or 1.0)
+
+    def working(self, target: Floats, linear: Floats) -> Working:
+        """A row beyond the bend pulls no harder than one at the bend."""
+        return Working(target, 1 / np.maximum(np.abs(target - linear) / self.bend, 1.0))
+
     def typical_curvature(self, noise: float) -> float:
         return erf(_BEND_IN_DEVIATIONS / sqrt(2))  # The share of rows inside the bend.
 
     def best_constant(self, target: Distribution) -> float:
-        """Gradient steps of length 1 from the median, with the bend following along."""
+        """Takes gradient steps of length 1 from the median, with the bend following along."""
         sample = target.sample()
         centre = sample.quantile(0.5)
         for _ in range(200):

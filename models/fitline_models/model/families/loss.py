@@ -1,25 +1,89 @@
-"""What every loss offers. `by_name.py` finds the one that a recipe asks for."""
+"""What every loss offers, and what the families of generalised linear models add to that."""
 
-from typing import ClassVar, Protocol
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
 
-from fitline_models.core.arrays import Floats
+import numpy as np
+
+from fitline_models.core.arrays import Floats, Mask
 from fitline_models.model.families.distribution import Distribution
+from fitline_models.model.families.link import Link
 
 
-class Loss(Protocol):
+@dataclass(frozen=True, eq=False)
+class Working:
+    """The weighted least squares that stands in for a loss in one round of iteratively reweighted least squares."""
+
+    response: Floats  # On the linear predictor's scale, with any offset in it.
+    weights: Floats  # To multiply the rows' own by.
+
+
+class Loss(ABC):
     """A function of each row's target and linear predictor. With `--log-target`, the target is the logarithm."""
 
-    DEGREE: ClassVar[int]  # Targets and predictions k times as large give k^DEGREE times the loss.
-    LOG_LINK: ClassVar[bool]  # Whether it predicts the target by exp(linear), not by linear itself.
+    link: ClassVar[Link] = Link()
+    has_standard_errors: ClassVar[bool] = False
+    root_scale: ClassVar[bool] = False  # Intervals measure misses between square roots, as 0 has no logarithm.
 
+    @property
+    @abstractmethod
+    def degree(self) -> float:
+        """Targets and predictions k times as large give k^degree times the loss."""
+
+    @abstractmethod
     def value(self, target: Floats, linear: Floats) -> Floats:
-        """Never negative, and 0 for a perfect prediction."""
+        """Returns each row's loss, which is 0 for a perfect prediction. For a family it is half the deviance."""
 
+    @abstractmethod
     def derivatives(self, target: Floats, linear: Floats) -> tuple[Floats, Floats]:
-        """The slope and the curvature, with respect to the linear predictor."""
+        """Returns the slope and the curvature with respect to the linear predictor."""
+
+    @abstractmethod
+    def working(self, target: Floats, linear: Floats) -> Working:
+        """Returns the least squares whose slope at `linear` is in proportion to this loss's."""
+
+    def scaled_to(self, residuals: Floats) -> "Loss":
+        """Returns the loss with the bend that these residuals call for. A robust loss needs one for `working`."""
+        return self
 
     def typical_curvature(self, noise: float) -> float:
-        """The mean curvature at the optimum, for a target of about 1 with normal noise of this standard deviation."""
+        """Returns the mean curvature at the optimum, for a target of about 1 with normal noise of this size."""
+        return 1.0
 
     def best_constant(self, target: Distribution) -> float:
-        """The prediction with the least loss among those that use no feature."""
+        """Returns the prediction with the least loss among those that use no feature."""
+        return target.mean()
+
+
+class Family(Loss):
+    """An exponential dispersion family: a row of weight w has the variance  dispersion · variance(mean) / w."""
+
+    link = Link("log")
+    has_standard_errors = True
+    dispersion: ClassVar[float | None] = None  # None where it is estimated, from Pearson's residuals.
+    domain: ClassVar[str]  # Completes "--loss NAME is for ...".
+
+    @abstractmethod
+    def variance(self, mean: Floats) -> Floats:
+        """Returns the variance function at each mean."""
+
+    def outside(self, target: Floats) -> Mask:
+        """Marks the targets that are outside the domain."""
+        return target < 0
+
+    def deviance(self, target: Floats, predicted: Floats) -> Floats:
+        """Returns each row's unit deviance. A prediction at the edge of the domain counts as just inside it."""
+        with np.errstate(divide="ignore"):
+            return 2 * self.value(target, self._inside(self.link.linear(predicted)))
+
+    def working(self, target: Floats, linear: Floats) -> Working:
+        """Returns Fisher scoring's response and weights."""
+        inside = self._inside(linear)
+        mean, slope = self.link.inverse(inside), self.link.slope(inside)
+        return Working(linear + (target - mean) / slope, slope / self.variance(mean) * slope)
+
+    def _inside(self, linear: Floats) -> Floats:
+        """Keeps the mean and its variance from rounding to the edge of the domain."""
+        limit = 30.0 if self.link.function == "logit" else 230.0
+        return np.clip(linear, -limit, limit)

@@ -1,24 +1,24 @@
 """Quantile loss, and absolute loss, which is twice that of the median."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
-from typing import ClassVar
 
 import numpy as np
 
 from fitline_models.core.arrays import Floats
 from fitline_models.model.families.distribution import Distribution
+from fitline_models.model.families.huber import Huber
+from fitline_models.model.families.loss import Loss, Working
 
 
 @dataclass(frozen=True)
-class Pinball:
-    """`above`·r for a row above the line, and `below`·|r| for one under it.
+class Pinball(Loss):
+    """The loss is `above`·r for a row above the line, and `below`·|r| for one under it.
 
     Smoothing rounds the corner, by writing sqrt(r² + smoothing²) for |r|.
     """
 
-    DEGREE: ClassVar[int] = 1
-    LOG_LINK: ClassVar[bool] = False
+    degree = 1
     above: float
     below: float
     smoothing: float = 0.0
@@ -46,6 +46,14 @@ class Pinball:
         size = self._size(excess)
         ratio = even / size
         return ratio * excess - tilt, ratio * np.square(self.smoothing / size)
+
+    def scaled_to(self, residuals: Floats) -> "Pinball":
+        return replace(self, smoothing=Huber().scaled_to(residuals).bend)
+
+    def working(self, target: Floats, linear: Floats) -> Working:
+        """Returns the quadratic that touches the loss from above (Hunter and Lange), rounded within the smoothing."""
+        (even, tilt), size = self._halves, np.maximum(np.abs(target - linear), self.smoothing)
+        return Working(target + tilt / even * size, self.smoothing / size)
 
     def typical_curvature(self, noise: float) -> float:
         """The slope jumps at the line, so the mean loss curves by how densely the rows lie there."""

@@ -1,20 +1,24 @@
-"""Poisson loss, which predicts the mean of a count and never goes below 0."""
+"""The Poisson family, for counts."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
 from fitline_models.core.arrays import Floats
-from fitline_models.model.families.distribution import Distribution
+from fitline_models.model.families.loss import Family
 
 
 @dataclass(frozen=True)
-class Poisson:
-    """Half the deviance: y·log(y/μ) - y + μ, where μ = exp(linear)."""
+class Poisson(Family):
+    """Half the deviance is  y·log(y/μ) - y + μ,  where μ = exp(linear)."""
 
-    DEGREE: ClassVar[int] = 1
-    LOG_LINK: ClassVar[bool] = True
+    degree = 1
+    root_scale = True
+    dispersion = 1.0
+    domain = "counts, which are never negative"
+
+    def variance(self, mean: Floats) -> Floats:
+        return mean
 
     def value(self, target: Floats, linear: Floats) -> Floats:
         counted = target > 0
@@ -24,9 +28,3 @@ class Poisson:
     def derivatives(self, target: Floats, linear: Floats) -> tuple[Floats, Floats]:
         mean = np.exp(linear)
         return mean - target, mean
-
-    def typical_curvature(self, noise: float) -> float:
-        return 1.0
-
-    def best_constant(self, target: Distribution) -> float:
-        return target.mean()

@@ -1,20 +1,19 @@
 """Squared loss, which predicts the mean."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
 from fitline_models.core.arrays import Floats
-from fitline_models.model.families.distribution import Distribution
+from fitline_models.model.families.loss import Loss, Working
 
 
 @dataclass(frozen=True)
-class Squared:
-    """½r², for the residual r = target - linear."""
+class Squared(Loss):
+    """The loss is ½r², for the residual r = target - linear."""
 
-    DEGREE: ClassVar[int] = 2
-    LOG_LINK: ClassVar[bool] = False
+    degree = 2
+    has_standard_errors = True
 
     def value(self, target: Floats, linear: Floats) -> Floats:
         return 0.5 * np.square(target - linear)
@@ -23,8 +22,5 @@ class Squared:
         slope = linear - target
         return slope, np.ones_like(slope)
 
-    def typical_curvature(self, noise: float) -> float:
-        return 1.0
-
-    def best_constant(self, target: Distribution) -> float:
-        return target.mean()
+    def working(self, target: Floats, linear: Floats) -> Working:
+        return Working(target, np.ones_like(linear))

@@ -151,7 +151,7 @@ def ends(uncertainty: Uncertainty, level: float, rows: Encoded, never_negative: 
     link = rows.model.link
     if link.ceiling is not None:
         rows = replace(rows, linear=np.minimum(rows.linear, link.linear(np.array(link.ceiling / link.mean_factor))))
-    if never_negative and not link.log:
+    if never_negative and link.is_identity:
         # Or the interval of a prediction far below 0 would shrink to nothing.
         least = min(0.0, uncertainty.knots[0]) if isinstance(uncertainty, Binned) else 0.0
         rows = replace(rows, linear=np.maximum(rows.linear, least))

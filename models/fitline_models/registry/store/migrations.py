@@ -14,5 +14,7 @@ def upgraded(tag: str, fields: dict[str, Any], written_in: int) -> dict[str, Any
         firsts = {at: each.code_names[0] for at, each in enumerate(features) if isinstance(each, CategoryFeature)}
         fields["terms"] = tuple(polynomial_terms(features, degree, interactions, fields["intercept"], firsts))
     if written_in == 1 and tag == "Model":
-        fields["link"] = Link(log=fields.pop("log_target"))
+        fields["link"] = Link("log" if fields.pop("log_target") else "identity")
+    if tag == "Link" and "log" in fields:
+        fields["function"] = "log" if fields.pop("log") else "identity"
     return fields

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitline_models.core.arrays import Floats
-from fitline_models.model.families.by_name import loss_of
+from fitline_models.model.families.by_name import family_of, loss_of
 from fitline_models.model.intervals.methods import student_t
 from fitline_models.model.terms.features import NumberFeature
 from fitline_models.model.version import Fit, Points
@@ -58,7 +58,7 @@ def _exact(fit: Fit, path: Floats) -> Contours | None:
 def _from_correlation(fit: Fit) -> tuple[Floats, Floats] | None:
     """The optimum and F, wherever the descent stopped. At the optimum a lone number's effect is Pearson's r."""
     (feature,), (slope,), scores = fit.record.features, fit.record.coefficients.values(), fit.record.metrics.train
-    if fit.model.link.log or feature.pearson_r is None or feature.mean is None or not feature.effect:
+    if not fit.model.link.is_identity or feature.pearson_r is None or feature.mean is None or not feature.effect:
         return None
     if not scores.rmse or scores.r2 is None or scores.r2 > 1 - 1e-9:
         return None
@@ -85,8 +85,8 @@ def _from_points(fit: Fit, points: Points, path: Floats) -> Contours | None:
 
     grid = Grid.of(fit.model.features[0])
     x = Probe(fit, {grid.feature.name: grid.place(points.values[grid.feature.name])}).raw_terms()[:, 0]
-    counts = loss_of(fit.record.recipe).LOG_LINK  # Such a loss takes the target as it is, and its logarithm's fit.
-    y = np.array(points.actual) if counts else fit.model.link.linear(np.array(points.actual))
+    family = family_of(fit.record.recipe)  # A family takes the target as it is.
+    y = np.array(points.actual) if family else fit.model.link.linear(np.array(points.actual))
     if sample_note(fit):  # A sample starts with the worst outliers, which were put there and not drawn.
         drawn = slice(np.argmin(points.outlier), None)
         x, y = x[drawn], y[drawn]
@@ -97,7 +97,7 @@ def _from_points(fit: Fit, points: Points, path: Floats) -> Contours | None:
     (slope,) = fit.record.coefficients.values()
     objective = _objective(fit, (x - mean) / spread, y, y - fit.record.intercept - slope * x)
 
-    fitted = np.log1p(y) if counts else y
+    fitted = np.log1p(y) if family else y
     size = np.ptp(fitted) or 1.0
     simplex = np.array([0, np.median(fitted)]) + size * np.array([[0, 0], [1, 0], [0, 1]])
     options = {"initial_simplex": simplex, "xatol": 1e-9 * size, "fatol": np.inf, "maxiter": 500}

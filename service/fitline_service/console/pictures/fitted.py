@@ -95,7 +95,7 @@ def _plane(fit: Fit, first: NumberFeature, second: NumberFeature) -> Figure:
     series = [Series("mesh", "fit", "Prediction", x, y, z)]
     if points := fit.points:
         series += scatter(points, along(across, points), along(deep, points), np.array(points.actual))
-    flat = all(term.is_straight for term in fit.model.encoder.terms) and not fit.model.link.log
+    flat = all(term.is_straight for term in fit.model.encoder.terms) and fit.model.link.is_identity
     caption = (
         f"Over the range of {isolate(first.name)} and {isolate(second.name)}, the prediction goes from "
         f"{spelt_height(fit, z.min())} to {spelt_height(fit, z.max())}.{sample_note(fit)}"

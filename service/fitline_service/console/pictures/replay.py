@@ -85,7 +85,7 @@ def _readout(step: Step) -> str:
 
 
 def _settling(fit: Fit, weights: Floats, biases: Floats) -> Figure:
-    straight = all(term.is_straight for term in fit.model.encoder.terms) and not fit.model.link.log
+    straight = all(term.is_straight for term in fit.model.encoder.terms) and fit.model.link.is_identity
     grid = Grid.of(fit.model.features[0], 2 if straight else 41)
     terms = Probe(fit, {grid.feature.name: grid.values}).raw_terms()
     frames = fit.model.in_target_units(weights @ terms.T + biases[:, None])

@@ -1,11 +1,11 @@
 import pytest
-from tests.models.io.formats.test_workbook import ROWS, book_of, saved
 
 from fitline_models.core.errors import InputError, Remedy
 from fitline_models.io.sources.opening import file_head
 from fitline_models.io.sources.source import Upload
 from fitline_models.io.tables.table import FileHead
 from fitline_models.model.recipe import Recipe
+from tests.models.io.formats.test_workbook import ROWS, book_of, saved
 from tests.support.opened import HOMES, HOMES_CSV, opened
 
 RECIPE = Recipe(target="price")

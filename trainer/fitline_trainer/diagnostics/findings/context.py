@@ -14,8 +14,8 @@ from fitline_trainer.diagnostics.residuals import Review
 from fitline_trainer.evaluation.evaluator import Evaluator, Score
 from fitline_trainer.evaluation.inference import rank
 from fitline_trainer.selection.selector import Setting, starting_spec
-from fitline_trainer.solvers.learning import Learned
 from fitline_trainer.solvers.problem import Problem
+from fitline_trainer.solvers.result import FitResult
 
 WORTH_ADVISING = 0.03  # Of the held-out error.
 
@@ -26,7 +26,7 @@ class DiagnosticContext:
     columns: Profile
     setting: Setting
     score: Score | None
-    learned: Learned
+    result: FitResult
     line: Problem  # All the rows in the terms that the recipe names, before any `auto` has added to them.
     review: Review
 
@@ -37,13 +37,13 @@ class DiagnosticContext:
     @property
     def unsmoothed(self) -> Problem:
         """The fit's own problem, unless a ridge on its curves hides which columns repeat others."""
-        return self.line if self.learned.choice.chosen else self.learned.problem
+        return self.line if self.result.spec.chosen else self.result.problem
 
     @cached_property
     def parameters(self) -> int:
         """How many the fit is worth."""
-        chosen = self.learned.choice.chosen
-        return round(chosen.freedom) + 1 if chosen else rank(self.learned.problem)
+        chosen = self.result.spec.chosen
+        return round(chosen.freedom) + 1 if chosen else rank(self.result.problem)
 
     @cached_property
     def _on_sample(self) -> tuple[Evaluator, Score | None]:

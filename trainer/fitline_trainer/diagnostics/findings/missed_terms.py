@@ -27,7 +27,7 @@ _AUTO = (Remedy("term", "auto"),)
 
 
 def missed_terms_finding(fit: DiagnosticContext) -> Finding | None:
-    problem, time_index = fit.learned.problem, fit.setting.time_index
+    problem, time_index = fit.result.problem, fit.setting.time_index
     if is_auto(fit.recipe) or problem.basis.encoder.size > QUICK.columns or problem.rows < fit.parameters + 5:
         return None
     if fit.review.mean_square <= 1e-18:  # The residuals are rounding.
@@ -36,7 +36,7 @@ def missed_terms_finding(fit: DiagnosticContext) -> Finding | None:
     if not (time_index or bent or paired or codes):
         return None
     # With --no-intercept, a straight line that misses the origin must not pass for a curve.
-    recipe, degree = replace(fit.recipe, no_intercept=False), fit.learned.choice.degree
+    recipe, degree = replace(fit.recipe, no_intercept=False), fit.result.spec.degree
     rows = problem.subset.holding(fit.review.sample)
     with trials_on(rows, fit.columns, replace(fit.setting, recipe=recipe), QUICK) as trials:
         selector = Selector(trials, recipe, degree, len(trials.weights), QUICK)
@@ -65,10 +65,10 @@ def _suspects(fit: DiagnosticContext) -> tuple[list[int], tuple[int, ...], list[
     """A glance that spares clean data the trials: the numbers that the residuals curve with, strongest first; the pair
     that they vary with most; and whole numbers whose values each have residuals of their own.
     """
-    sample, basis, features = fit.review.sample, fit.learned.problem.basis, fit.columns.features
+    sample, basis, features = fit.review.sample, fit.result.problem.basis, fit.columns.features
     sample = sample.take(slice(None, None, -(-len(sample.rows) // QUICK.rows)))
     batch, curves = basis.encode(sample), Curves(features, sample, len(sample.rows), QUICK.columns)
-    residuals = basis.residuals(batch, fit.learned.solution.theta)
+    residuals = basis.residuals(batch, fit.result.solution.theta)
     residuals -= residuals.mean()
     pairs = Pairs(
         features, list(map(curves.side, range(len(features)))), sample, batch.row_weights / batch.row_weights.mean()

@@ -17,10 +17,10 @@ from fitline_trainer.diagnostics.findings.context import DiagnosticContext
 from fitline_trainer.diagnostics.residuals import Review
 from fitline_trainer.evaluation.inference import covariance_factor
 from fitline_trainer.selection.terms import QUICK
+from fitline_trainer.solvers.glm import working_problem
 from fitline_trainer.solvers.gram import Gram, Hessian, Standard
-from fitline_trainer.solvers.learning import Learned
-from fitline_trainer.solvers.poisson import working_problem
 from fitline_trainer.solvers.problem import Problem
+from fitline_trainer.solvers.result import FitResult
 from fitline_trainer.solvers.squared import rough_least_squares
 from fitline_trainer.solvers.whitening import whiten
 
@@ -41,50 +41,50 @@ class Outliers:
 
 
 def find_outliers(fit: DiagnosticContext) -> Outliers:
-    learned, review = fit.learned, fit.review
-    if learned.problem.basis.counts:  # Large counts are noisier by nature, which the working least squares allows for.
-        learned = replace(learned, problem=working_problem(learned.problem, learned.solution.theta))
-        review = replace(review, mean_square=learned.problem.summary.mean_square(learned.solution.theta))
+    result, review = fit.result, fit.review
+    if result.problem.basis.family:  # The noise varies with the mean, which the working least squares allows for.
+        result = replace(result, problem=working_problem(result.problem, result.solution.theta))
+        review = replace(review, mean_square=result.problem.gram.mean_square(result.solution.theta))
     rows = join([review.suspects, review.sample])
     rows = rows.take(np.unique(rows.positions, return_index=True)[1])
-    sizes = _sizes(learned, review, rows, fit.parameters)
-    pulling = _number_leverage(learned, rows) > PULLING_LEVERAGE
+    sizes = _sizes(result, review, rows, fit.parameters)
+    pulling = _number_leverage(result, rows) > PULLING_LEVERAGE
     order = np.argsort(-np.where(pulling, np.inf, sizes), kind="stable")
     marked = order[(pulling | (sizes > 1))[order]]
     far = rows.positions[marked[~pulling[marked]]]
-    complete, fanning = len(rows.rows) == learned.problem.rows, len(far) > 0 and _fans_out(learned, review.sample)
+    complete, fanning = len(rows.rows) == result.problem.rows, len(far) > 0 and _fans_out(result, review.sample)
     return Outliers(rows.take(marked), far, rows.positions[pulling], complete, fanning)
 
 
-def _fans_out(learned: Learned, sample: Block) -> bool:
+def _fans_out(result: FitResult, sample: Block) -> bool:
     """Whether the third of the rows with the highest predictions has twice the noise of the lowest third."""
-    batch = learned.problem.basis.encode(sample)
+    batch = result.problem.basis.encode(sample)
     if len(batch) < 60:
         return False
-    residuals = batch.residuals(learned.solution.theta)
+    residuals = batch.residuals(result.solution.theta)
     low, _, high = np.array_split(residuals[np.argsort(batch.dense[:, TARGET] - residuals)], 3)
     return bool(np.median(np.abs(high - np.median(high))) > 2 * np.median(np.abs(low - np.median(low))))
 
 
-def _sizes(learned: Learned, review: Review, rows: Block, parameters: int) -> Floats:
+def _sizes(result: FitResult, review: Review, rows: Block, parameters: int) -> Floats:
     """Each row's studentised residual, over the largest that chance would give among so many rows."""
     from scipy.special import stdtrit
 
-    problem, count = learned.problem, learned.problem.rows
+    problem, count = result.problem, result.problem.rows
     freedom = count - parameters - 1
     if freedom < 3:
         return np.zeros(len(rows.rows))
     batch, sampled = problem.basis.encode(rows), np.isin(rows.positions, review.sample.positions)
-    weights, residuals = (batch.row_weights * count / problem.summary.weight, batch.residuals(learned.solution.theta))
+    weights, residuals = (batch.row_weights * count / problem.gram.weight, batch.residuals(result.solution.theta))
     squares, unexplained = review.mean_square * count, np.ones(len(batch))
-    if learned.is_exact_least_squares:
+    if result.is_exact_least_squares:
         # A row draws the line towards itself by its leverage, which hides that much of its residual.
         factor = np.insert(covariance_factor(problem), 0, 0.0, axis=0)
         unexplained = np.maximum(1 - weights * np.square(batch.times(factor)).sum(axis=1), 1e-6)
     else:
         residuals -= np.median(residuals[sampled])
     misses = np.where(np.abs(residuals) > ROUNDING, np.abs(residuals) / np.sqrt(unexplained), 0.0)
-    doubt = _doubt_of_fills(learned, rows)
+    doubt = _doubt_of_fills(result, rows)
 
     def studentised(weights: Floats, squares: float) -> Floats:
         sizes = misses * np.sqrt(weights)
@@ -102,45 +102,45 @@ def _sizes(learned: Learned, review: Review, rows: Block, parameters: int) -> Fl
     return np.asarray(sizes / -stdtrit(freedom, FALSE_ALARMS / (2 * count)))
 
 
-def _doubt_of_fills(learned: Learned, rows: Block) -> Floats:
+def _doubt_of_fills(result: FitResult, rows: Block) -> Floats:
     """The variance that a row's prediction lacks because means stand in for its missing numbers."""
-    count = len(straight := learned.problem.basis.encoder.straight)
-    variances = learned.problem.summary.variances[TERMS][:count]
+    count = len(straight := result.problem.basis.encoder.straight)
+    variances = result.problem.gram.variances[TERMS][:count]
     return np.asarray(
-        np.isnan(rows.rows.numbers[:, straight]) @ (learned.solution.theta[1 : 1 + count] ** 2 * variances)
+        np.isnan(rows.rows.numbers[:, straight]) @ (result.solution.theta[1 : 1 + count] ** 2 * variances)
     )
 
 
-def _number_leverage(learned: Learned, rows: Block) -> Floats:
+def _number_leverage(result: FitResult, rows: Block) -> Floats:
     """Among the plain numbers only: a rare category or a high power always rests on a few rows."""
-    problem = learned.problem
+    problem = result.problem
     encoder = problem.basis.encoder
     measures = [at for at, number in enumerate(encoder.straight, FIRST_TERM) if not encoder.numbers[number].binary]
     kept = [TARGET, ONE, *measures]
     if not measures or problem.rows < 5 * (len(kept) - 1):
         return np.zeros(len(rows.rows))
-    summary = Gram(problem.summary.products[np.ix_(kept, kept)], problem.rows)
+    gram = Gram(problem.gram.products[np.ix_(kept, kept)], problem.rows)
     hessian, batch = (
-        Hessian(Standard.of(summary, intercept=True), summary.moments[PARAMETERS, PARAMETERS]),
+        Hessian(Standard.of(gram, intercept=True), gram.moments[PARAMETERS, PARAMETERS]),
         problem.basis.encode(rows),
     )
     distances = np.square(batch.dense[:, kept[1:]] @ hessian.lift(whiten(hessian).factor)).sum(axis=1)
-    return np.asarray(batch.weighted(1 + distances) / summary.weight)
+    return np.asarray(batch.weighted(1 + distances) / gram.weight)
 
 
 def _matter(fit: DiagnosticContext, rows: Block) -> bool:
     """Whether a handful of rows hold a quarter of the squared error, or any move the fit by much of its noise."""
-    problem, theta = fit.learned.problem, fit.learned.solution.theta
+    problem, theta = fit.result.problem, fit.result.solution.theta
     batch = problem.basis.encode(rows)
     theirs = batch.weighted(np.square(problem.basis.residuals(batch, theta))).sum()
-    if len(batch) <= HANDFUL and theirs > fit.review.mean_square * problem.summary.weight / 4:
+    if len(batch) <= HANDFUL and theirs > fit.review.mean_square * problem.gram.weight / 4:
         return True
     if fit.recipe.loss != "squared" or problem.basis.encoder.size > QUICK.columns:
         return False
-    summary = Gram(problem.summary.products - batch.cross_products(batch.weights), problem.rows - len(batch))
-    objective = fit.learned.choice.objective.for_target_over(problem.basis.target.scale)
-    without = rough_least_squares(Problem(problem.subset, problem.basis, summary), objective)
-    return summary.mean_square(theta) > (1 + MOVED) * summary.mean_square(without)
+    gram = Gram(problem.gram.products - batch.cross_products(batch.weights), problem.rows - len(batch))
+    objective = fit.result.spec.objective.for_target_over(problem.basis.target.scale)
+    without = rough_least_squares(Problem(problem.subset, problem.basis, gram), objective)
+    return gram.mean_square(theta) > (1 + MOVED) * gram.mean_square(without)
 
 
 def outlier_findings(fit: DiagnosticContext, outliers: Outliers) -> Iterator[Finding]:

@@ -17,8 +17,8 @@ from fitline_trainer.diagnostics.findings.context import DiagnosticContext
 from fitline_trainer.evaluation.inference import rank
 from fitline_trainer.evaluation.scoring import HoldoutScore
 from fitline_trainer.selection.selector import outnumbers_rows
-from fitline_trainer.solvers.learning import Learned
 from fitline_trainer.solvers.problem import Problem
+from fitline_trainer.solvers.result import FitResult
 from fitline_trainer.solvers.squared import rough_least_squares
 from fitline_trainer.solvers.textbook import EPOCHS, Run
 from fitline_trainer.validation.splitters import is_held_out
@@ -29,15 +29,15 @@ MANY_NEGATIVES = 0.005  # Of the rows. A request for one of fewer still gets its
 
 
 def underfitting_findings(fit: DiagnosticContext) -> Iterator[Finding]:
-    learned, review = fit.learned, fit.review
-    problem, objective = learned.problem, learned.choice.objective
-    variance, freedom = problem.summary.variances[TARGET], problem.rows - fit.parameters
-    if not variance or freedom < 10 or not learned.solution.converged:
+    result, review = fit.result, fit.review
+    problem, objective = result.problem, result.spec.objective
+    variance, freedom = problem.gram.variances[TARGET], problem.rows - fit.parameters
+    if not variance or freedom < 10 or not result.solution.converged:
         return
     explained = 1 - review.mean_square / variance * (problem.rows - 1) / freedom
     if objective.loss != "squared":  # These ignore outliers or sit off centre on purpose, so compare medians.
         batch = problem.basis.encode(review.sample)
-        target, residuals = batch.dense[:, TARGET], problem.basis.residuals(batch, learned.solution.theta)
+        target, residuals = batch.dense[:, TARGET], problem.basis.residuals(batch, result.solution.theta)
         before, after = (np.median(np.abs(each - np.median(each))) for each in (target, residuals))
         explained = max(explained, 1 - (after / before) ** 2 if before else 1.0)
     if explained < LITTLE:
@@ -57,25 +57,25 @@ def underfitting_findings(fit: DiagnosticContext) -> Iterator[Finding]:
 
 def _best_share(problem: Problem) -> float:
     """The adjusted R² that the same terms would have without a penalty."""
-    left = problem.summary.mean_square(rough_least_squares(problem)) / problem.summary.variances[TARGET]
+    left = problem.gram.mean_square(rough_least_squares(problem)) / problem.gram.variances[TARGET]
     return float(1 - left * (problem.rows - 1) / max(problem.rows - rank(problem), 1))
 
 
 def overfitting_findings(fit: DiagnosticContext) -> Iterator[Finding]:
-    learned, score = fit.learned, fit.score
+    result, score = fit.result, fit.score
     if outnumbers_rows(fit.columns, fit.recipe, fit.line.rows):
-        yield _forced_ridge(learned, fit.recipe)
-    elif isinstance(score, HoldoutScore) and _gains_from_seeing(learned, fit.review.sample, score):
+        yield _forced_ridge(result, fit.recipe)
+    elif isinstance(score, HoldoutScore) and _gains_from_seeing(result, fit.review.sample, score):
         yield from _gap_findings(fit, fit.review.errors, score.errors)
 
 
-def _gains_from_seeing(learned: Learned, sample: Block, trial: HoldoutScore) -> bool:
+def _gains_from_seeing(result: FitResult, sample: Block, trial: HoldoutScore) -> bool:
     """Whether the held-out rows are fitted much better once they are seen. An outlier among them is not."""
     held = sample.take(np.flatnonzero(is_held_out(trial.holdout, sample)))
     with np.errstate(all="ignore"):
         seen, unseen = (
             Errors.of(held.target, model.predict(held.rows), held.weights).rmse
-            for model in (learned.model, trial.solved.learned.model)
+            for model in (result.model, trial.result.model)
         )
     return unseen > 1.2 * seen
 
@@ -83,7 +83,7 @@ def _gains_from_seeing(learned: Learned, sample: Block, trial: HoldoutScore) -> 
 def _gap_findings(fit: DiagnosticContext, train: Errors, test: Errors) -> Iterator[Finding]:
     from scipy.special import fdtri
 
-    encoder, terms = fit.learned.problem.basis.encoder, fit.parameters - 1
+    encoder, terms = fit.result.problem.basis.encoder, fit.parameters - 1
     # With few terms or many rows there is no room to overfit, and a gap is a few odd held-out rows.
     if terms < max(3, train.rows / 25) or not test.rmse > 1.5 * train.rmse or not train.spread:
         return
@@ -105,20 +105,20 @@ def _gap_findings(fit: DiagnosticContext, train: Errors, test: Errors) -> Iterat
         )
 
 
-def _forced_ridge(learned: Learned, recipe: Recipe) -> Finding:
-    encoder = learned.problem.basis.encoder
-    fewer = "lower --degree" if learned.choice.degree > 1 else "use fewer features"
+def _forced_ridge(result: FitResult, recipe: Recipe) -> Finding:
+    encoder = result.problem.basis.encoder
+    fewer = "lower --degree" if result.spec.degree > 1 else "use fewer features"
     return Finding(
         "overfitting",
         f"There are {counted(encoder.size, 'term')} and only "
-        f"{counted(learned.problem.rows, 'row')}, so many fits would be perfect. This is a ridge fit instead, "
-        f"with --l2 {learned.choice.objective.l2:.3g} chosen by cross-validation. "
+        f"{counted(result.problem.rows, 'row')}, so many fits would be perfect. This is a ridge fit instead, "
+        f"with --l2 {result.spec.objective.l2:.3g} chosen by cross-validation. "
         f"Add rows, or {'drop --interactions' if recipe.interactions else fewer}.",
     )
 
 
 def convergence_findings(fit: DiagnosticContext) -> Iterator[Finding]:
-    run, recipe = fit.learned.solution, fit.recipe
+    run, recipe = fit.result.solution, fit.recipe
     if run.converged:
         return
     if not isinstance(run, Run):

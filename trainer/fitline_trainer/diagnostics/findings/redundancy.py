@@ -24,10 +24,10 @@ NEAR_COPY = 0.9999  # Pearson's r.
 
 
 def collinear_findings(fit: DiagnosticContext) -> Iterator[Finding]:
-    learned, recipe, problem = fit.learned, fit.recipe, fit.unsmoothed
+    result, recipe, problem = fit.result, fit.recipe, fit.unsmoothed
     if problem.rows <= problem.standard.used.sum():  # Then any terms repeat each other.
         return
-    ridge = bool(learned.choice.objective.l2 or learned.choice.chosen)
+    ridge = bool(result.spec.objective.l2 or result.spec.chosen)
 
     def repeating(names: tuple[str, ...], cause: str, state: str, how_many: str) -> Finding:
         outcome = "the penalty shares their effect among them" if ridge else f"those coefficients are {state}"
@@ -41,7 +41,7 @@ def collinear_findings(fit: DiagnosticContext) -> Iterator[Finding]:
     elif len(names := _features_in(problem, _inflated(problem))) > 1:
         yield repeating(names, "nearly repeat each other", "unstable", "one")
     elif not ridge and (names := _features_along(problem, problem.whitening.flat)):
-        fixes = ["a lower --degree"] * (learned.choice.degree > 1) + ["no --interactions"] * recipe.interactions
+        fixes = ["a lower --degree"] * (result.spec.degree > 1) + ["no --interactions"] * recipe.interactions
         yield Finding(
             "collinear",
             f"There are too few distinct values of {quoted(names)} for so many terms. Predictions for rows like these "
@@ -72,9 +72,9 @@ def _inflated(problem: Problem) -> Mask:
     count = len(problem.basis.encoder.straight)
     inflated = np.zeros_like(problem.standard.used)
     if problem.rows >= 3 * count + 5:
-        summary = Gram(problem.summary.products[: FIRST_TERM + count, : FIRST_TERM + count], problem.rows)
-        standard = Standard.of(summary, intercept=True)
-        factor = whiten(Hessian(standard, summary.moments[PARAMETERS, PARAMETERS])).factor
+        gram = Gram(problem.gram.products[: FIRST_TERM + count, : FIRST_TERM + count], problem.rows)
+        standard = Standard.of(gram, intercept=True)
+        factor = whiten(Hessian(standard, gram.moments[PARAMETERS, PARAMETERS])).factor
         inflated[:count][standard.used] = np.square(factor).sum(axis=1) > INFLATION
     return inflated
 
@@ -88,7 +88,7 @@ def _features_in(problem: Problem, terms: Mask) -> tuple[str, ...]:
 def leakage_findings(fit: DiagnosticContext, correlations: Mapping[str, float]) -> Iterator[Finding]:
     """Judged by plain least squares, so that a penalty or an unfinished descent cannot hide a leak."""
     problem, target = fit.unsmoothed, fit.columns.target
-    if problem.rows - rank(problem) < 5 or not problem.summary.variances[TARGET]:
+    if problem.rows - rank(problem) < 5 or not problem.gram.variances[TARGET]:
         return
     names = tuple(name for name, r in correlations.items() if abs(r) >= NEAR_COPY) or _exact_givers(problem)
     if not names and problem.basis.log_target:
@@ -106,8 +106,8 @@ def leakage_findings(fit: DiagnosticContext, correlations: Mapping[str, float]) 
 
 def _exact_givers(problem: Problem) -> tuple[str, ...]:
     """The features that together leave next to nothing of the target, if any do."""
-    variance, theta = problem.summary.variances[TARGET], rough_least_squares(problem)
-    if not variance or problem.summary.mean_square(theta) > PERFECT * variance:
+    variance, theta = problem.gram.variances[TARGET], rough_least_squares(problem)
+    if not variance or problem.gram.mean_square(theta) > PERFECT * variance:
         return ()
     needed = np.zeros_like(problem.standard.used)
     needed[problem.standard.used] = np.abs(problem.standard.coordinates(theta)) > 0.01 * np.sqrt(variance)

@@ -1,0 +1,52 @@
+"""Generalised linear models: Newton's method for a family, and the least squares that stands in for it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fitline_models.core.arrays import Floats
+from fitline_trainer.design.basis import Basis
+from fitline_trainer.design.batch import TARGET, Batch
+from fitline_trainer.design.dataset import Block
+from fitline_trainer.solvers.newton import Descent
+from fitline_trainer.solvers.objective import Objective, Solution
+from fitline_trainer.solvers.problem import Problem
+from fitline_trainer.solvers.trace import Trace
+
+
+def fit_glm(problem: Problem, objective: Objective, start: Floats | None, trace: Trace, error: float) -> Solution:
+    """Descends from `start`, or from the best constant, until the relative error is about `error`."""
+    descent, loss = Descent(problem, objective, trace), objective.function
+    here = descent.at(loss, _constant(problem, objective) if start is None else start)
+    descent.record(here)
+    with np.errstate(all="ignore"):  # A step that is too long overflows, and the line search shortens it.
+        here, converged = descent.minimise(loss, here, error**2 * here.value + 1e-28, broad=True)
+    return Solution(here.theta, here.value, converged)
+
+
+def _constant(problem: Problem, objective: Objective) -> Floats:
+    """Returns the parameters that predict the mean target for a row with the mean offset."""
+    theta = np.zeros(1 + problem.basis.encoder.size)
+    if problem.standard.intercept:
+        offsets = problem.subset.total(lambda block: 0.0 if block.offset is None else block.offset.sum())
+        with np.errstate(divide="ignore"):
+            linear = objective.function.link.linear(problem.gram.means[TARGET])
+        theta[0] = np.nan_to_num(linear, posinf=0.0, neginf=0.0) - offsets / problem.rows
+    return theta
+
+
+@dataclass(frozen=True, kw_only=True)
+class _WorkingBasis(Basis):
+    theta: Floats
+
+    def encode(self, block: Block) -> Batch:
+        assert self.family
+        batch = super().encode(block)
+        working = self.family.working(batch.dense[:, TARGET], batch.linear(self.theta))
+        batch.dense[:, TARGET] = working.response if batch.offset is None else working.response - batch.offset
+        return replace(batch, weights=batch.weighted(working.weights), offset=None)
+
+
+def working_problem(problem: Problem, theta: Floats) -> Problem:
+    """Returns the weighted least squares that has the family's gradient and Fisher information at theta."""
+    return Problem(problem.subset, _WorkingBasis(**problem.basis.as_arguments(), theta=theta))
