@@ -154,7 +154,7 @@ def _confirm(name: str, versions: int) -> None:
 @options.store_option
 @options.json_option
 def prune(name: str, keep: int, location: str | None, as_json: bool) -> None:
-    """Remove all but NAME's newest versions. The live one and the candidate always stay."""
+    """Remove all but NAME's newest versions. The live one, the candidate and rollback's target stay."""
     store = Store(location)
     if numbers := store.prune(name, keep):
         sentence = f"Deleted {counted(len(numbers), 'version')} of {name}: {listing([str(each) for each in numbers])}."

@@ -46,9 +46,11 @@ def test_a_whole_model_is_deleted_only_after_a_yes(fitline, monkeypatch):
 @pytest.mark.usefixtures("_three_versions")
 def test_a_candidate_is_shown_and_survives_pruning(fitline):
     assert "answers 5% of" in fitline("candidate homes:1 --percent 5").out
+    assert "no version to delete" in fitline("prune homes --keep 1").out  # A rollback would return to 2.
+    fitline("train homes.csv --target price")
     assert fitline("prune homes --keep 1").out == "Deleted 1 version of homes: 2.\n"
     assert "homes:1 candidate, 5%" in fitline("models homes").prose
-    for wrong in ("homes", "homes:1 --stop", "homes --stop --percent 5", "homes:3"):
+    for wrong in ("homes", "homes:1 --stop", "homes --stop --percent 5", "homes:4"):
         fitline(f"candidate {wrong}", code=2)
     assert fitline("candidate homes --stop --json").json["candidate"] is None
 

@@ -1,4 +1,4 @@
-"""Format 2: frozen dataclasses as checksummed JSON, bit for bit.
+"""The stored format: frozen dataclasses as checksummed JSON, bit for bit.
 
 Reading builds only the dataclasses that the expected type is made of, so a file cannot run code.
 The tags of those classes and the names of their fields are part of the format. A new field needs a default.
@@ -20,7 +20,7 @@ from fitline_models.core.errors import StoreError
 from fitline_models.core.tags import tag_of
 from fitline_models.registry.store.migrations import upgraded
 
-FORMAT = 2
+FORMAT = 3
 _TAG = "@"
 _NESTED = (list, dict)  # Most values are neither, and are spared a call.
 
@@ -48,7 +48,7 @@ def checksum(content: bytes) -> str:
 def encode(content: object) -> bytes:
     """One JSON document on two lines. The first holds the checksum of the second."""
     body = json.dumps(_plain(content), allow_nan=False, separators=(",", ":")).encode() + b"}\n"
-    return f'{{"format": {FORMAT}, "sha256": "{checksum(body)}", "content":\n'.encode() + body
+    return f'{{"format": {FORMAT}, "sha256": "{_seal(FORMAT, body)}", "content":\n'.encode() + body
 
 
 def decode(kind: type[Content], stored: bytes, what: str) -> Content:
@@ -57,7 +57,7 @@ def decode(kind: type[Content], stored: bytes, what: str) -> Content:
         document = json.loads(stored)
         if document["format"] > FORMAT:
             raise NewerFormatError(what, f"format {document['format']}, not {FORMAT}")
-        if document["format"] < 1 or document["sha256"] != checksum(stored.partition(b"\n")[2]):
+        if document["format"] < 1 or document["sha256"] != _seal(document["format"], stored.partition(b"\n")[2]):
             raise DamagedError(what)
         content = _built(document["content"], _classes_in(kind), document["format"], what)  # type: ignore[arg-type]
     except (ValueError, TypeError, LookupError, RecursionError) as error:
@@ -65,6 +65,11 @@ def decode(kind: type[Content], stored: bytes, what: str) -> Content:
     if not isinstance(content, kind):
         raise DamagedError(what, "it holds another kind of document")
     return content
+
+
+def _seal(written_in: int, body: bytes) -> str:
+    """Returns a document's checksum. From format 3 it covers the format too, which decides how the body is read."""
+    return checksum(body if written_in < 3 else b"%d" % written_in + body)
 
 
 def _plain(value: Any) -> Any:

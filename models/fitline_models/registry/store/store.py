@@ -101,13 +101,12 @@ class Store(StoreReader):
                     f"Version {from_version} of {quote(name)} is not live, so nothing was rolled back. "
                     f"The live version is {state.live or 'none'}."
                 )
-            earlier = [n for n in trail(self.log(state)) if n != state.live and n in state.versions]
-            if not earlier:
+            if (earlier := self._previous_live(state)) is None:
                 raise ConflictError(
                     f"{quote(name)} has no earlier live version to roll back to. "
                     f"To choose one, run: fitline promote {name}:VERSION"
                 )
-            number = self.load(name, earlier[-1]).number
+            number = self.load(name, earlier).number
             why = reason or f"Rolled back from version {state.live}."
             if self._append(replace(state, live=number), "rollback", number, why):
                 return number
@@ -150,10 +149,13 @@ class Store(StoreReader):
         self._delete(name, chosen)
 
     def prune(self, name: str, keep: int) -> list[int]:
-        """Deletes all but the newest `keep` versions, the live one and the candidate. Returns their numbers."""
+        """Deletes old versions and returns their numbers.
+
+        The newest `keep` stay, with the live one, the candidate and the one that a rollback would return to.
+        """
 
         def chosen(state: ModelState) -> list[int]:
-            in_use = state.live, state.candidate and state.candidate.version
+            in_use = state.live, state.candidate and state.candidate.version, self._previous_live(state)
             return [each for each in state.versions[: max(0, len(state.versions) - keep)] if each not in in_use]
 
         return self._delete(name, chosen)
@@ -164,6 +166,10 @@ class Store(StoreReader):
             raise no_such_model(name, self._other_models(name))
         while self.look_up(name).exists:  # A version that was published meanwhile may have lost its fit.
             self._remove(name)
+
+    def _previous_live(self, state: ModelState) -> int | None:
+        """Returns the version that a rollback would make live."""
+        return next((n for n in reversed(trail(self.log(state))) if n != state.live and n in state.versions), None)
 
     def _remove(self, name: str) -> bool:
         """False if it had been removed already, or never was."""

@@ -77,7 +77,7 @@ def test_no_changed_or_missing_byte_changes_the_content_unnoticed():
 @pytest.mark.parametrize(
     "stored",
     [
-        b'{"format": 3, "laid out": "another way"}',
+        b'{"format": 4, "laid out": "another way"}',
         sealed({"@": "Box", "value": 1, "from_the_future": 2}),
         sealed({"@": "Box", "value": {"@": "Popen", "args": "true"}}),
     ],

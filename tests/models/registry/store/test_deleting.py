@@ -69,13 +69,22 @@ def test_a_version_that_races_a_removal_is_whole_or_absent(store):
         assert all(store.load("price", n).fit.record == some_fit().record for n in store.look_up("price").versions)
 
 
-def test_pruning_keeps_the_newest_the_live_one_and_the_candidate(store):
+def test_pruning_keeps_the_newest_the_live_one_the_candidate_and_the_way_back(store):
     publish(store, 6)
     store.promote("price", 2)
     store.set_candidate("price", 3)
-    assert [store.prune("price", keep) for keep in (9, 2, 2, 0)] == [[], [1, 4], [], [5, 6]]
+    assert [store.prune("price", keep) for keep in (9, 2, 2, 0)] == [[], [1, 4], [], [5]]
     state = store.state("price")
-    assert (state.versions, len(state.fit_ids), state.live, state.candidate.version) == ((2, 3), 2, 2, 3)
+    assert (state.versions, len(state.fit_ids), state.live, state.candidate.version) == ((2, 3, 6), 3, 2, 3)
+    assert store.rollback("price") == 6
+
+
+def test_held_versions_do_not_crowd_out_the_one_that_a_rollback_needs(store):
+    publish(store, 3)
+    for _ in range(3):
+        store.publish("price", some_fit(), live=False)
+    assert store.prune("price", 2) == [1, 4]
+    assert store.rollback("price") == 2
 
 
 def test_every_deletion_works_on_a_disk_that_takes_no_byte(tmp_path, monkeypatch):
