@@ -3,13 +3,14 @@
 import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, TypeAlias, TypeGuard, cast
 
 import numpy as np
+from msgspec.structs import asdict
 
 from fitline.api.results import FitlineWarning, Predictions, Scored
 from fitline.client.inputs import asked_for, table_for
+from fitline_models.core.documents import as_json
 from fitline_models.core.errors import InputError
 from fitline_models.core.rows import Rows
 from fitline_models.inference.answers import OrAverage, OrSkip
@@ -51,7 +52,7 @@ class StoredModel:
     @property
     def record(self) -> dict[str, Any]:
         """The version record, as `fitline train --json` prints it."""
-        return version_document(self._version, self.live, self.held)
+        return dict(as_json(version_document(self._version, self.live, self.held)))
 
     def predict(
         self,
@@ -120,7 +121,7 @@ class StoredModel:
 
             with table_for(self._version, sources, {}, scoring=True) as table:
                 score = score_table(self._predictor, table, asked)
-        scored = replace(Scored(**score.document()), errors=score.faults)
+        scored = Scored(**asdict(score.document()))
         _warn(scored.warnings)
         return scored
 

@@ -5,10 +5,10 @@ import traceback
 from dataclasses import dataclass
 from http import HTTPStatus
 
-import orjson
 from werkzeug.exceptions import HTTPException, MethodNotAllowed, NotFound, RequestEntityTooLarge
 
 from fitline_models.core import errors
+from fitline_models.core.documents import ProblemDocument, json_bytes
 from fitline_models.core.errors import Fault, Remedy
 from fitline_models.core.text import listing
 
@@ -40,16 +40,12 @@ class Problem:
         return HTTPStatus(self.status).phrase
 
     def body(self) -> bytes:
-        document = {"type": "about:blank", "title": self.title, "status": self.status, "detail": encodable(self.detail)}
+        document = ProblemDocument("about:blank", self.title, self.status, encodable(self.detail))
         if self.faults:
-            document["error_count"] = self.fault_count
-            document["errors"] = [
-                {"row": each.row, "field": encodable(each.field[:200]), "message": encodable(each.message)}
-                for each in self.faults
-            ]
-        if self.remedies:
-            document["remedies"] = [{"option": each.option, "value": encodable(each.value)} for each in self.remedies]
-        return orjson.dumps(document)
+            document.error_count = self.fault_count
+            document.errors = [Fault(it.row, encodable(it.field[:200]), encodable(it.message)) for it in self.faults]
+        document.remedies = [Remedy(each.option, encodable(each.value)) for each in self.remedies] or None
+        return json_bytes(document)
 
 
 def problem_of(error: Exception) -> Problem:

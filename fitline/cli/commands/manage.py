@@ -43,7 +43,7 @@ def _show_models(store: Store, as_json: bool) -> None:
     document = models_document(store.models())
     if as_json:
         show_json(document)
-    elif document["models"]:
+    elif document.models:
         show(*model_list(document))
     else:
         first = command_line("demo"), command_line("train", "DATA", "--target", "COL")

@@ -151,7 +151,7 @@ def score(
     side = "too high" if score.errors.bias > 0 else "too low"
     lines = [f"Bias: predictions are {wording.number(abs(score.errors.bias))} {side} on average."]
     if interval is not None:
-        lines.append(f"Coverage: {document['coverage']:.1%} of the rows are inside their {interval * 100:g}% interval.")
+        lines.append(f"Coverage: {document.coverage:.1%} of the rows are inside their {interval * 100:g}% interval.")
     show(
         text(f"{version.name}:{version.number}, scored on {counted(score.errors.rows, 'row')}."),
         _side_by_side(columns, notes),

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterable, Sequence
 
 import click
-import orjson
+import msgspec
 from click.core import ParameterSource
 from rich import box
 from rich.console import Console, Group, RenderableType
@@ -12,6 +12,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from fitline_models.core import documents
 from fitline_models.reporting.wording import printable
 
 _NARROWEST_WORDS = 12
@@ -71,7 +72,7 @@ def show(*blocks: RenderableType | None) -> None:
 
 
 def json_bytes(document: object) -> bytes:
-    return orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
+    return msgspec.json.format(documents.json_bytes(document)) + b"\n"
 
 
 def show_json(document: object) -> None:

@@ -1,13 +1,14 @@
 """What a caller may ask of a version, and what it gets."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 
 from fitline_models.core.arrays import Floats, Ints, Mask
+from fitline_models.core.documents import Document
 from fitline_models.core.errors import Fault, InputError, InvalidValuesError
-from fitline_models.core.metrics import Errors, finite
+from fitline_models.core.metrics import Errors, Metrics, finite
 from fitline_models.core.rows import Id, canonical_id
 from fitline_models.inference.notices import Notice, merged
 from fitline_models.model.version import Version
@@ -25,6 +26,42 @@ class PredictOptions:
     unknown: OrAverage = "error"  # A category that training never saw.
     on_error: OrSkip = "error"  # A row that is refused.
     missing: OrAverage = "error"  # A blank in a feature that had none in training.
+
+
+class PredictAnswer(Document):
+    """Each list has an entry for every row, which is null for a row that was skipped; `errors` then says why.
+
+    `ids` needs a version trained with an id, `lower` and `upper` an `interval`, and `contributions` `explain`.
+    """
+
+    model: str
+    version: int
+    predictions: list[float | None]
+    warnings: list[str]
+    ids: list[Id] | None = None
+    errors: list[Fault] | None = None
+    lower: list[float | None] | None = None
+    upper: list[float | None] | None = None
+    interval_method: str | None = None
+    base: float | None = None
+    contributions: list[dict[str, float] | None] | None = None
+
+
+class ScoreAnswer(Document):
+    """`baseline` scores training's best constant, and `bias` is the mean of prediction less target.
+
+    `coverage` is the share of targets inside their interval, if one was asked for.
+    """
+
+    model: str
+    version: int
+    rows: int
+    metrics: Metrics
+    baseline: Metrics
+    bias: float | None
+    warnings: list[str]
+    coverage: float | None = None
+    errors: list[Fault] | None = None
 
 
 @dataclass(slots=True, eq=False)  # Not frozen, which would triple the cost of making one for each request.
@@ -49,28 +86,25 @@ class Prediction:
     def refused(self) -> Mask | None:
         return np.isnan(self.predictions) if self.skipped else None
 
-    def document(self) -> dict[str, Any]:
-        """What `/predict` answers. Arrays stay arrays, for orjson, which writes NaN as null."""
-        document: dict[str, Any] = {
-            "model": self.version.name,
-            "version": self.version.number,
-            "predictions": self.predictions,
-            "warnings": [str(notice) for notice in self.notices],
-        }
+    def document(self) -> PredictAnswer:
+        """Returns what `/predict` answers."""
+        version, warnings = self.version, list(map(str, self.notices))
+        answer = PredictAnswer(version.name, version.number, self._listed(self.predictions.tolist()), warnings)
+        answer.errors = self.errors
         if self.sent_ids is not None:
-            document["ids"] = list(map(_as_sent, self.sent_ids))
-        if self.errors is not None:
-            document["errors"] = _listed(self.errors)
+            answer.ids = list(map(_as_sent, self.sent_ids))
         if self.bounds:
-            document["lower"], document["upper"] = self.bounds
-            document["interval_method"] = self.version.fit.uncertainty.method
+            answer.lower, answer.upper = (self._listed(each.tolist()) for each in self.bounds)
+            answer.interval_method = version.fit.uncertainty.method
         if self.explanation:
-            names = self.version.fit.model.encoder.parts
-            document["base"], parts = self.explanation
-            document["contributions"] = [dict(zip(names, row, strict=True)) for row in parts.tolist()]
-            for fault in self.errors or ():
-                document["contributions"][fault.row] = None
-        return document
+            names, (answer.base, parts) = version.fit.model.encoder.parts, self.explanation
+            answer.contributions = self._listed([dict(zip(names, row, strict=True)) for row in parts.tolist()])
+        return answer
+
+    def _listed(self, results: list[Any]) -> list[Any]:
+        for fault in self.errors or ():
+            results[cast(int, fault.row)] = None
+        return results
 
 
 @dataclass(frozen=True)
@@ -96,30 +130,23 @@ class Score:
             self.skipped + later.skipped,
         )
 
-    def document(self) -> dict[str, Any]:
-        """What `/score` answers."""
+    def document(self) -> ScoreAnswer:
+        """Returns what `/score` answers, or raises if there was no row to score."""
         if not self.errors.rows:
             if self.faults:
                 raise InvalidValuesError(self.faults, f"No row is left to score. The first fault: {self.faults[0]}")
             raise InputError("There is no row with a target to score.")
-        document = {
-            "model": self.version.name,
-            "version": self.version.number,
-            "rows": self.errors.rows,
-            "metrics": self.errors.metrics,
-            "baseline": self.baseline_errors.metrics,
-            "bias": finite(self.errors.bias),
-            "warnings": [str(notice) for notice in self.notices],
-        }
-        if self.covered is not None:
-            document["coverage"] = self.covered / self.errors.rows
-        if self.faults is not None:
-            document["errors"] = _listed(self.faults)
-        return document
-
-
-def _listed(faults: list[Fault]) -> list[dict[str, Any]]:
-    return [{"row": each.row, "field": each.field, "message": each.message} for each in faults]
+        return ScoreAnswer(
+            model=self.version.name,
+            version=self.version.number,
+            rows=self.errors.rows,
+            metrics=self.errors.metrics,
+            baseline=self.baseline_errors.metrics,
+            bias=finite(self.errors.bias),
+            warnings=list(map(str, self.notices)),
+            coverage=None if self.covered is None else self.covered / self.errors.rows,
+            errors=self.faults,
+        )
 
 
 def _as_sent(value: Id) -> Id:

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from msgspec.structs import asdict
 
 from fitline_models.core.arrays import Floats, Ints, Mask
 from fitline_models.core.errors import Fault, InputError, InvalidValuesError
 from fitline_models.core.literals.dates import LAST_DAY
 from fitline_models.core.rows import Labels, Rows
 from fitline_models.core.text import Names, quote, quoted
+from fitline_models.inference.answers import PredictAnswer
 from fitline_models.inference.notices import Notice
 from fitline_models.inference.prediction import Prediction, PredictOptions, Predictor
 from fitline_models.model.series import Key, KeyColumn, Series, Timeline, iso_dates, series_name
@@ -29,6 +31,13 @@ class Scope:
     total_by: Sequence[str] | None = None  # Empty for the grand total.
 
 
+class ForecastAnswer(PredictAnswer, kw_only=True):
+    """What `/predict` answers, with each row's date and, by column, the series that it belongs to."""
+
+    dates: list[str]
+    series: dict[str, list[Key]]
+
+
 @dataclass(frozen=True, eq=False)
 class Forecast:
     """Holds each series or total in turn, with all its dates."""
@@ -38,9 +47,9 @@ class Forecast:
     series: dict[str, list[Key]]  # By column: which series each row belongs to.
     rows: Rows | None  # The features that were predicted. A total has none.
 
-    def document(self) -> dict[str, Any]:
+    def document(self) -> ForecastAnswer:
         """Returns what `/forecast` answers."""
-        return {**self.prediction.document(), "dates": self.dates, "series": self.series}
+        return ForecastAnswer(**asdict(self.prediction.document()), dates=self.dates, series=self.series)
 
 
 def forecast(predictor: Predictor, scope: Scope, asked: PredictOptions, most_rows: int = MAX_ROWS) -> Forecast:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from fitline_models.core.documents import as_json
 from fitline_models.core.text import listing
 from fitline_models.model.recipe import OPTIONS, Recipe, flag
 from fitline_models.model.version import Fit, Step
-from fitline_models.registry.store.documents import as_json
 from fitline_models.reporting.wording import UNDEFINED, number, ratio
 
 

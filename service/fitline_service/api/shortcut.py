@@ -8,9 +8,10 @@ import io
 from collections.abc import Iterable
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
+from fitline_models.core.documents import json_bytes
 from fitline_models.core.errors import InvalidValuesError
 from fitline_models.inference.prediction import Prediction
-from fitline_service.api.answers import ARROW, CSV, JSON, json_bytes, problem_response
+from fitline_service.api.answers import ARROW, CSV, JSON, problem_response
 from fitline_service.api.bodies import refuse_crowded
 from fitline_service.api.envelope import clean_envelope
 from fitline_service.api.negotiation import answer_type, read_query

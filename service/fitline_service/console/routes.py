@@ -117,8 +117,9 @@ def try_row() -> Response:
     model = service.catalog.predictor(options.model, options.version)
     service.check_size(model, len(rows), options.asked)
     prediction = model.predict(model.reader.read(rows, options.columns), options.asked)
-    warnings = [f"{quote(each.field)}: {each.problem}" for each in prediction.notices]  # There is no row to name.
-    return json_response(prediction.document() | {"warnings": warnings})
+    answer = prediction.document()
+    answer.warnings = [f"{quote(each.field)}: {each.problem}" for each in prediction.notices]  # No row to name.
+    return json_response(answer)
 
 
 @blueprint.post("/console/predictions")

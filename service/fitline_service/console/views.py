@@ -29,7 +29,7 @@ _NOT_IN_FORM = ("target", "exclude", "categorical", "log_every")
 
 
 def models() -> str:
-    found = models_document(current_service().store.models())["models"]
+    found = models_document(current_service().store.models()).models
     return render("models.html", models=found) if found else train(first=True)
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from fitline_models.core.documents import as_json
 from fitline_models.core.errors import InvalidValuesError
 from fitline_models.inference.prediction import PredictOptions, Predictor
 from tests.support.building import rows_of, version_of
@@ -25,7 +26,7 @@ def ask(version, columns, **asked):
 def test_the_interval_is_for_a_new_row():
     answer = ask(version_of(FIVE, "y"), {"x": [6]}, interval=0.95)
     assert np.ravel(answer.bounds) == pytest.approx([5.8 - 4.124922, 5.8 + 4.124922], abs=1e-6)
-    assert answer.document()["interval_method"] == "student_t"
+    assert as_json(answer.document())["interval_method"] == "student_t"
 
 
 @pytest.mark.parametrize(
@@ -94,7 +95,7 @@ def test_refusals_name_row_and_field():
 
 def test_a_far_value_warns_and_an_overflow_is_refused():
     version = version_of({"x": [1, 2, 3], "y": [3, 6, 9]}, "y")
-    assert ask(version, {"x": [1.5, 100]}).document()["warnings"] == [
+    assert as_json(ask(version, {"x": [1.5, 100]}).document())["warnings"] == [
         '"x", in 1 row: far outside the training range, 1 to 3. See row 1.',
         '"y", in 1 row: the prediction is far outside the training range, 3 to 9. See row 1.',
     ]

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from fitline_models.core.documents import as_json
 from fitline_models.core.errors import InputError, InvalidValuesError
 from fitline_models.inference.prediction import PredictOptions, Predictor
 from fitline_models.inference.table_prediction import predict_table, score_table, write_predictions
@@ -79,7 +80,7 @@ def test_skipping_leaves_the_good_rows_as_they_were(run):
     assert [(each.row, each.field) for each in skipped.errors] == [(4, "area"), (37, "city"), (38, "area")]
     assert (skipped.skipped, skipped.notices) == (3, [])
     np.testing.assert_array_equal(skipped.predictions, np.where(skipped.refused, np.nan, whole.predictions))
-    assert [row for row, each in enumerate(skipped.document()["contributions"]) if each is None] == [4, 37, 38]
+    assert [row for row, each in enumerate(as_json(skipped.document())["contributions"]) if each is None] == [4, 37, 38]
 
     written = run(write_predictions, text, out := io.BytesIO(), on_error="skip", explain=True)
     rows = list(csv.DictReader(out.getvalue().decode().splitlines()))
@@ -87,7 +88,7 @@ def test_skipping_leaves_the_good_rows_as_they_were(run):
     assert [bool(row["error"]) for row in rows] == [not row["prediction"] for row in rows] == list(skipped.refused)
     assert (rows[4]["area"], rows[4]["base"], rows[4]["error"]) == ("five", "", '"area": "five" is not a number.')
 
-    score = run(score_table, text.replace("1,Oslo,2\n", "1,Oslo,\n"), on_error="skip").document()
+    score = as_json(run(score_table, text.replace("1,Oslo,2\n", "1,Oslo,\n"), on_error="skip").document())
     assert (score["rows"], [each["row"] for each in score["errors"]]) == (36, [4, 37, 38])
 
 
@@ -98,8 +99,8 @@ def test_a_warning_names_its_rows_in_the_whole_table(run):
 
 
 def test_scores_cover_the_rows_with_a_target(run):
-    document = run(score_table, TEXT + "5,Oslo,\n10,Oslo,61\n").document()
-    assert (document["rows"], document["metrics"].mae) == (41, pytest.approx(1))
+    document = as_json(run(score_table, TEXT + "5,Oslo,\n10,Oslo,61\n").document())
+    assert (document["rows"], document["metrics"]["mae"]) == (41, pytest.approx(1))
     assert document["bias"] == pytest.approx(-1)
 
 

@@ -3,11 +3,13 @@
 import csv
 import io
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pytest
 
-from fitline_service.api.answer_schemas import Predictions, Problem, Score
+from fitline_models.core.documents import ProblemDocument, as_json
+from fitline_models.inference.answers import PredictAnswer
 from fitline_service.api.answers import ARROW, CSV
 from fitline_service.serving import service
 from tests.support.building import fit_of
@@ -63,7 +65,7 @@ def test_by_default_one_problem_holds_every_fault_and_the_ways_out(client, form)
     problem = client.post(path, **how).json
     assert ([each["row"] for each in problem["errors"]], problem["error_count"]) == ([1, 2], 2)
     assert {each["option"]: each["value"] for each in problem["remedies"]} == BOTH
-    assert Problem().validate(problem) == {}
+    assert as_json(msgspec.convert(problem, ProblemDocument)) == problem
 
 
 @pytest.mark.parametrize("form", ["objects", "csv", "arrow"])
@@ -101,17 +103,16 @@ def test_an_arrow_answers_ids_are_text_even_if_none_came(client):
 def test_an_answer_with_nulls_fits_its_description(client):
     answer = client.post("/predict", json={"rows": ROWS, "interval": 0.9, "explain": True, **BOTH}).json
     assert (answer["lower"][1], answer["contributions"][1]) == (None, None)
-    assert Predictions().validate(answer) == {}
+    assert as_json(msgspec.convert(answer, PredictAnswer)) == answer
 
 
 def test_a_score_has_bias_coverage_and_errors(client):
     rows, options = [{"x": 1, "y": 5}, {"x": "oops", "y": 1}, {"x": 2, "y": 9}], {"on_error": "skip", "interval": 0.9}
-    as_json = client.post("/score", json={"rows": rows, **options}).json
+    from_json = client.post("/score", json={"rows": rows, **options}).json
     as_csv = client.post("/score", data="x,y\n1,5\noops,1\n2,9\n", content_type=CSV, query_string=options).json
-    for score in (as_json, as_csv):
+    for score in (from_json, as_csv):
         assert (score["rows"], score["bias"], score["coverage"]) == (2, pytest.approx(-4), 0)
         assert [each["row"] for each in score["errors"]] == [1]
-        assert Score().validate(score) == {}
 
 
 def test_a_semicolon_table_returns_as_it_came_unless_asked_plain(client):

@@ -3,6 +3,7 @@ from io import BytesIO
 
 import pytest
 
+from fitline_models.core.documents import as_json
 from fitline_models.core.errors import ConflictError, InvalidValuesError, NotFoundError, StoreError, TooLargeError
 from fitline_models.model.recipe import Recipe
 from fitline_models.registry.jobs import Jobs, QueueFullError, queue
@@ -33,7 +34,7 @@ def test_a_job_is_followed_from_submission_to_its_end(jobs):
     claim = claim_next(jobs)
     assert (claim.job.recipe, claim_next(jobs)) == (RECIPE, None)
     claim.renew(0.4, "Reading")
-    assert jobs.get(job.id).document().items() >= {"state": "running", "progress": 0.4, "error": None}.items()
+    assert as_json(jobs.get(job.id).document()).items() >= {"state": "running", "progress": 0.4, "error": None}.items()
     jobs.end(claim.job, "succeeded", version=3)
     assert [(each.state, each.version) for each in Jobs(jobs.store).list()] == [("succeeded", 3)]
     assert jobs.open_parts() == {}

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from fitline_models.core.documents import as_json
 from fitline_models.model.holdout import row_keys
 from fitline_models.model.recipe import Recipe
 from fitline_models.registry.store import documents
@@ -39,7 +40,7 @@ def after(store, tmp_path):
 def test_a_held_version_is_stored_with_its_reason(store, after):
     outcome = after(HOMES, {"target": "area"})
     assert (outcome.live, outcome.held) == (False, 'It predicts "area", and the live version predicts "price".')
-    assert documents.stored_version_document(store, "homes", 2)["held"] == outcome.held
+    assert as_json(documents.stored_version_document(store, "homes", 2))["held"] == outcome.held
     assert store.load("homes").number == 1
 
 

@@ -1,8 +1,9 @@
 """A job, and the objects that the store keeps of it."""
 
-from dataclasses import asdict, dataclass, field
-from typing import Any, Literal, get_args
+from dataclasses import dataclass, field
+from typing import Literal, get_args
 
+from fitline_models.core.documents import Document
 from fitline_models.core.errors import Remedy
 from fitline_models.core.tags import stored_as
 from fitline_models.model.recipe import Recipe
@@ -12,6 +13,32 @@ Promotion = Literal["auto", "always", "never"]
 
 STATES: tuple[State, ...] = get_args(State)
 WITHHELD = "The training failed. Its message may quote the table, so it is shown only with the admin token."
+
+
+class JobStatus(Document):
+    """A job's progress, from 0 to 1, and its outcome. `field` is the option or column that `error` is about."""
+
+    id: str
+    state: State
+    progress: float
+    stage: str | None
+    model: str
+    version: int | None
+    live: bool | None
+    held: str | None
+    error: str | None
+    field: str | None
+    remedies: tuple[Remedy, ...]
+    file: str
+    attempts: int
+    created_at: str
+    ended_at: str | None
+
+
+class JobList(Document):
+    """The jobs, newest first."""
+
+    jobs: list[JobStatus]
 
 
 @stored_as("Job")
@@ -39,18 +66,11 @@ class Job:
     option: str | None = None  # The one that the error is about.
     ended_at: str | None = None
 
-    def document(self, for_admin: bool = False) -> dict[str, Any]:
-        """What `/jobs/ID` answers. An error may quote any cell of the table, so only the admin reads it."""
-        shown = {key: getattr(self, key) for key in _SHOWN}
-        if for_admin:
-            return shown | {"remedies": [asdict(each) for each in self.remedies], "field": self.option}
-        return shown | {"error": self.error and WITHHELD, "remedies": [], "field": None}
-
-
-_SHOWN = (
-    *("id", "state", "progress", "stage", "model", "version", "live", "held", "error"),
-    *("file", "attempts", "created_at", "ended_at"),
-)
+    def document(self, for_admin: bool = False) -> JobStatus:
+        """Returns what `/jobs/ID` answers. An error may quote any cell of the table, so only the admin reads it."""
+        shown = {name: getattr(self, name) for name in JobStatus.__struct_fields__ if name != "field"}
+        withheld = {"error": self.error and WITHHELD, "remedies": (), "field": None}
+        return JobStatus(**shown | ({"field": self.option} if for_admin else withheld))
 
 
 @stored_as("Lease")

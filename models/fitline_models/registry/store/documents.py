@@ -1,139 +1,205 @@
-"""What the routes, the command line and the console say about models. Plain, strict JSON."""
+"""The documents that describe models and versions, for the routes, the command line and the console."""
 
+import math
 from collections.abc import Iterable, Mapping
-from dataclasses import fields, is_dataclass
-from typing import Any
 
-import numpy as np
-
-from fitline_models.core.metrics import finite
-from fitline_models.model.record import Estimate, FeatureSummary
+from fitline_models.core.documents import Document
+from fitline_models.model.recipe import Recipe
+from fitline_models.model.record import Estimate, FeatureSummary, Finding, Provenance, RowCounts, Scores, Training
+from fitline_models.model.series import Series
+from fitline_models.model.terms.features import Kind
 from fitline_models.model.version import Version
 from fitline_models.registry.store.codec import UnusableError
-from fitline_models.registry.store.entries import Manifest
+from fitline_models.registry.store.entries import Candidate, Manifest
 from fitline_models.registry.store.reader import ModelState, StoreReader
 
-Document = dict[str, Any]
 
-_OF_NUMBERS = ("mean", "low", "high")
+class Overview(Document):
+    """What a list shows of a version. If it cannot be loaded, `error` says why."""
+
+    created_at: str | None
+    target: str | None
+    metrics: Scores | None
+    rows: RowCounts | None
+    error: str | None
 
 
-def models_document(states: Iterable[ModelState], errors: Mapping[str, str] | None = None) -> Document:
-    """`GET /models`, from `Store.models()` or a watcher. `errors` are the caller's own, by model."""
-    return {
-        "models": [
-            {
-                "name": state.name,
-                "live_version": state.live,
-                "candidate": as_json(state.candidate),
-                "latest_version": max(state.versions, default=None),
-                "version_count": len(state.versions),
-                **_summary(state.manifest),
-                "error": state.error or (errors or {}).get(state.name),
-            }
+class ModelSummary(Overview):
+    """A model, with the figures of its live version."""
+
+    name: str
+    live_version: int | None
+    candidate: Candidate | None
+    latest_version: int | None
+    version_count: int
+
+
+class ModelList(Document):
+    """Every model. `store_error` is present only while the store cannot be read or written."""
+
+    models: list[ModelSummary]
+    store_error: str | None = None
+
+
+class VersionSummary(Overview):
+    """A version. `held` says why the gate kept it from going live."""
+
+    version: int
+    live: bool
+    held: str | None
+
+
+class Change(Document):
+    """One entry in a model's history."""
+
+    version: int
+    action: str
+    at: str
+    reason: str
+
+
+class ModelDetail(Document):
+    """A model's versions and history, oldest first."""
+
+    name: str
+    live_version: int | None
+    candidate: Candidate | None
+    versions: list[VersionSummary]
+    history: list[Change]
+    error: str | None
+
+
+class FeatureRecord(Document):
+    """A feature. A category has `levels`; a number has `mean`, `low` and `high`, in days since 1970 for a date."""
+
+    name: str
+    kind: Kind
+    nullable: bool
+    pearson_r: float | None
+    effect: float | None
+    levels: tuple[str, ...] | None = None
+    mean: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+class EstimateRecord(Document):
+    """The uncertainty of one coefficient. The interval is at 95%."""
+
+    standard_error: float | None
+    confidence_interval: list[float] | None
+    p_value: float | None
+
+
+class VersionRecord(Document):
+    """Everything that a version says about itself. It holds none of the training rows."""
+
+    model: str
+    version: int
+    live: bool
+    held: str | None
+    created_at: str
+    target: str
+    features: list[FeatureRecord]
+    intercept: float | None
+    coefficients: Mapping[str, float | None]
+    standard_errors: dict[str, float | None]
+    confidence_intervals: dict[str, list[float] | None]
+    p_values: dict[str, float | None]
+    intercept_estimate: EstimateRecord | None
+    interval_method: str
+    droppable: tuple[str, ...]
+    metrics: Scores
+    rows: RowCounts
+    training: Training
+    findings: tuple[Finding, ...]
+    recipe: Recipe
+    fingerprint: str
+    series: Series | None
+    provenance: Provenance | None
+
+
+def models_document(states: Iterable[ModelState], errors: Mapping[str, str] | None = None) -> ModelList:
+    """Returns what `GET /models` answers. `errors` are the caller's own failures to load, by model."""
+    return ModelList(
+        [
+            ModelSummary(
+                *_overview(state.manifest),
+                error=state.error or (errors or {}).get(state.name),
+                name=state.name,
+                live_version=state.live,
+                candidate=state.candidate,
+                latest_version=max(state.versions, default=None),
+                version_count=len(state.versions),
+            )
             for state in states
         ]
-    }
+    )
 
 
-def model_document(store: StoreReader, name: str) -> Document:
-    """`GET /models/NAME`. Versions and history are oldest first."""
+def model_document(store: StoreReader, name: str) -> ModelDetail:
+    """Returns what `GET /models/NAME` answers."""
     state = store.state(name)
 
-    def describe(number: int) -> Document:
+    def summary(number: int) -> VersionSummary:
         manifest, problem = None, None
         try:
             manifest = store.manifest(name, number)
         except UnusableError as error:
             problem = str(error)
-        standing = {"version": number, "live": number == state.live, "held": store.held(state, number)}
-        return {**standing, **_summary(manifest), "error": problem}
+        return VersionSummary(*_overview(manifest), problem, number, number == state.live, store.held(state, number))
 
-    return {
-        "name": name,
-        "live_version": state.live,
-        "candidate": as_json(state.candidate),
-        "versions": list(store.objects.map(describe, state.versions)),
-        "history": [
-            {"version": entry.version, "action": entry.action, "at": entry.at, "reason": entry.reason}
-            for entry in store.log(state)
-            if entry.action != "delete"
-        ],
-        "error": state.error,
-    }
+    versions = list(store.objects.map(summary, state.versions))
+    history = [Change(each.version, each.action, each.at, each.reason) for each in store.log(state)]
+    history = [each for each in history if each.action != "delete"]
+    return ModelDetail(name, state.live, state.candidate, versions, history, state.error)
 
 
-def stored_version_document(store: StoreReader, name: str, number: int | None = None) -> Document:
-    """`GET /models/NAME/versions/N`. The live version, unless another is asked for."""
+def stored_version_document(store: StoreReader, name: str, number: int | None = None) -> VersionRecord:
+    """Returns what `GET /models/NAME/versions/N` answers, by default for the live version."""
     state = store.state(name)
     number = state.number(number)
     return version_document(store.load(name, number), number == state.live, store.held(state, number))
 
 
-def version_document(version: Version, live: bool, held: str | None = None) -> Document:
-    """The version record. It holds none of the training rows."""
+def version_document(version: Version, live: bool, held: str | None = None) -> VersionRecord:
     record = version.fit.record
     estimates = {term: _estimate(estimate) for term, estimate in record.estimates.items()}
-    document: Document = as_json(
-        {
-            "model": version.name,
-            "version": version.number,
-            "live": live,
-            "held": held,
-            "created_at": version.created_at,
-            "target": record.target.name,
-            "features": [_feature(feature) for feature in record.features],
-            "intercept": record.intercept,
-            "coefficients": record.coefficients,
-            "standard_errors": {term: each["standard_error"] for term, each in estimates.items()},
-            "confidence_intervals": {term: each["confidence_interval"] for term, each in estimates.items()},
-            "p_values": {term: each["p_value"] for term, each in estimates.items()},
-            "intercept_estimate": record.intercept_estimate and _estimate(record.intercept_estimate),
-            "interval_method": version.fit.uncertainty.method,
-            "droppable": record.droppable,
-            "metrics": record.metrics,
-            "rows": record.rows,
-            "training": record.training,
-            "findings": record.findings,
-            "recipe": record.recipe,
-            "fingerprint": record.fingerprint,
-            "series": record.series,
-            "provenance": record.provenance,
-        }
+    return VersionRecord(
+        model=version.name,
+        version=version.number,
+        live=live,
+        held=held,
+        created_at=version.created_at,
+        target=record.target.name,
+        features=list(map(_feature, record.features)),
+        intercept=record.intercept,
+        coefficients=record.coefficients,
+        standard_errors={term: each.standard_error for term, each in estimates.items()},
+        confidence_intervals={term: each.confidence_interval for term, each in estimates.items()},
+        p_values={term: each.p_value for term, each in estimates.items()},
+        intercept_estimate=_estimate(record.intercept_estimate) if record.intercept_estimate else None,
+        interval_method=version.fit.uncertainty.method,
+        droppable=record.droppable,
+        metrics=record.metrics,
+        rows=record.rows,
+        training=record.training,
+        findings=record.findings,
+        recipe=record.recipe,
+        fingerprint=record.fingerprint,
+        series=record.series,
+        provenance=record.provenance,
     )
-    return document
 
 
-def as_json(value: Any) -> Any:
-    """Dataclasses as objects and tuples as lists, with null for a number that is not finite."""
-    match value:
-        case np.generic():
-            return as_json(value.item())
-        case float():
-            return finite(value)
-        case tuple() | list():
-            return [as_json(each) for each in value]
-        case Mapping():
-            return {key: as_json(each) for key, each in value.items()}
-    if is_dataclass(value):
-        return {each.name: as_json(getattr(value, each.name)) for each in fields(value)}
-    return value
+def _overview(manifest: Manifest | None) -> tuple[str | None, str | None, Scores | None, RowCounts | None]:
+    return (manifest.created_at, manifest.target, manifest.metrics, manifest.rows) if manifest else (None,) * 4
 
 
-def _summary(manifest: Manifest | None) -> Document:
-    keys = ("created_at", "target", "metrics", "rows")
-    return {key: as_json(getattr(manifest, key)) if manifest else None for key in keys}
+def _feature(each: FeatureSummary) -> FeatureRecord:
+    return FeatureRecord(**{name: getattr(each, name) for name in FeatureRecord.__struct_fields__})
 
 
-def _feature(feature: FeatureSummary) -> Document:
-    foreign = _OF_NUMBERS if feature.kind == "category" else ("levels",)
-    return {key: value for key, value in as_json(feature).items() if key not in foreign}
-
-
-def _estimate(estimate: Estimate) -> Document:
-    bounds = as_json((estimate.low, estimate.high))
-    return {
-        "standard_error": estimate.standard_error,
-        "confidence_interval": None if None in bounds else bounds,
-        "p_value": estimate.p_value,
-    }
+def _estimate(estimate: Estimate) -> EstimateRecord:
+    ends = [end for end in (estimate.low, estimate.high) if end is not None and math.isfinite(end)]
+    return EstimateRecord(estimate.standard_error, ends if len(ends) == 2 else None, estimate.p_value)

@@ -53,7 +53,7 @@ def names_by_position(model: LoadedModel) -> list[str]:
     return names
 
 
-def refusal(error: Exception, shape: Callable[[int, str], dict[str, str]]) -> Response:
+def refusal(error: Exception, shape: Callable[[int, str], object]) -> Response:
     """The usual problem in a protocol's `shape`. Both answer 400 where Fitline's own routes say 422."""
     if isinstance(error, StoreError):
         current_service().catalog.report(error)

@@ -6,12 +6,13 @@ from typing import Any
 from flask import Blueprint, Response, request
 from werkzeug.exceptions import UnsupportedMediaType
 
+from fitline_models.core.documents import json_bytes
 from fitline_models.core.errors import InputError, InvalidValuesError
 from fitline_models.core.text import quoted
 from fitline_models.inference.prediction import Prediction, PredictOptions
 from fitline_service.access import public, reader
 from fitline_service.api import openapi
-from fitline_service.api.answers import CSV, JSON, json_bytes
+from fitline_service.api.answers import CSV, JSON
 from fitline_service.api.bodies import plain_body, table_body
 from fitline_service.api.protocols import schemas
 from fitline_service.api.protocols.adapting import checked, names_by_position, parse_python_json, refusal
@@ -37,7 +38,7 @@ _ERROR_CODES = {
 
 @blueprint.errorhandler(Exception)
 def _refuse(error: Exception) -> Response:
-    return refusal(error, lambda status, text: {"error_code": _ERROR_CODES.get(status, "BAD_REQUEST"), "message": text})
+    return refusal(error, lambda status, text: schemas.InvocationError(_ERROR_CODES.get(status, "BAD_REQUEST"), text))
 
 
 @blueprint.get("/ping")
@@ -77,7 +78,8 @@ def invocations() -> Response:
         raise UnsupportedMediaType(f"Set Content-Type to {JSON} or {CSV}.")
     model = _default_model()
     prediction = _from_json(model) if request.is_json else predict_upload(model, table_body(), _asked(None))
-    answer = {key: value for key, value in prediction.document().items() if key in ("predictions", "ids", "errors")}
+    whole = prediction.document()
+    answer = schemas.InvocationResult(whole.predictions, whole.ids, whole.errors)
     return Response(json_bytes(answer), headers=table_headers(JSON, prediction.version, prediction.notices))
 
 

@@ -36,7 +36,7 @@ _BODY = {JSON: schemas.InferRequest, "application/octet-stream": None}
 
 @blueprint.errorhandler(Exception)
 def _refuse(error: Exception) -> Response:
-    return refusal(error, lambda _, message: {"error": message})
+    return refusal(error, lambda _, message: schemas.InferError(message))
 
 
 @blueprint.before_app_request
@@ -51,14 +51,14 @@ def _refuse_unrouted() -> Response | None:
 def server_metadata() -> Response:
     from importlib.metadata import version
 
-    return json_response({"name": "fitline", "version": version("fitline"), "extensions": ["binary_tensor_data"]})
+    return json_response(schemas.ServerMetadata("fitline", version("fitline"), ["binary_tensor_data"]))
 
 
 @blueprint.get("/health/live")
 @public
 @described("Whether the process answers", answer=schemas.Health)
 def server_live() -> Response:
-    return json_response({"live": True})
+    return json_response(schemas.Health(live=True))
 
 
 @blueprint.get("/health/ready")
@@ -66,7 +66,7 @@ def server_live() -> Response:
 @described("Whether the store has been read", answer=schemas.Health, errors=(503,))
 def server_ready() -> Response:
     readiness()
-    return json_response({"live": True, "ready": True})  # The specification has one key, KServe's client the other.
+    return json_response(schemas.Health(live=True, ready=True))  # The specification reads one, KServe the other.
 
 
 @blueprint.get(_MODEL)
@@ -81,18 +81,14 @@ def version_metadata(name: str, number: int | None) -> Response:
     catalog = current_service().catalog
     version, state = catalog.predictor(name, number).version, catalog.states().get(name)
     inputs = [
-        {"name": each.name, "datatype": "FP64" if each.kind == "number" else "BYTES", "shape": [-1]}
+        schemas.TensorMetadata(each.name, "FP64" if each.kind == "number" else "BYTES", [-1])
         for each in version.fit.model.features
     ]
-    outputs = {"prediction": "FP64"} | ({} if version.fit.record.recipe.id is None else {"id": "BYTES"})
+    outputs = [schemas.TensorMetadata("prediction", "FP64", [-1])]
+    if version.fit.record.recipe.id:
+        outputs.append(schemas.TensorMetadata("id", "BYTES", [-1]))
     versions = sorted({version.number, *(state.versions if state and number is None else ())})
-    return json_response({
-        "name": version.name,
-        "versions": list(map(str, versions)),
-        "platform": "fitline",
-        "inputs": inputs,
-        "outputs": [{"name": name, "datatype": datatype, "shape": [-1]} for name, datatype in outputs.items()],
-    })  # fmt: skip
+    return json_response(schemas.ModelMetadata(version.name, list(map(str, versions)), "fitline", inputs, outputs))
 
 
 @blueprint.get(f"{_MODEL}/ready")
@@ -104,7 +100,7 @@ def model_ready(name: str) -> Response:
 @blueprint.get(f"{_VERSION}/ready")
 @described("Whether a version can answer", answer=schemas.Health, errors=(404,))
 def version_ready(name: str, number: int | None) -> Response:
-    return json_response({"name": current_service().catalog.predictor(name, number).version.name, "ready": True})
+    return json_response(schemas.Health(current_service().catalog.predictor(name, number).version.name, ready=True))
 
 
 @blueprint.post(f"{_MODEL}/infer")
@@ -151,11 +147,12 @@ def _outputs(prediction: Prediction) -> dict[str, Floats | list[str]]:
     return outputs
 
 
-def _tensor(name: str, data: Floats | list[str]) -> dict[str, Any]:
-    return {"name": name, "datatype": "BYTES" if isinstance(data, list) else "FP64", "shape": [len(data)], "data": data}
+def _tensor(name: str, data: Floats | list[str]) -> schemas.OutputTensor:
+    datatype, values = ("BYTES", data) if isinstance(data, list) else ("FP64", data.tolist())
+    return schemas.OutputTensor(name, datatype, [len(data)], values)
 
 
-def _answer(prediction: Prediction, asked: dict[str, Any]) -> dict[str, Any]:
+def _answer(prediction: Prediction, asked: dict[str, Any]) -> schemas.InferResponse:
     outputs = _outputs(prediction)
     names = [each["name"] for each in asked.get("outputs") or ()] or list(outputs)
     if unknown := [name for name in names if name not in outputs]:
@@ -163,13 +160,10 @@ def _answer(prediction: Prediction, asked: dict[str, Any]) -> dict[str, Any]:
             f"There is no output {quote(unknown[0])}, only {quoted(outputs)}. "
             'The parameter "interval" adds "lower" and "upper", and "on_error" adds "error".'
         )
-    answer: dict[str, Any] = {
-        "model_name": prediction.version.name,
-        "model_version": str(prediction.version.number),
-        "outputs": [_tensor(name, outputs[name]) for name in names],
-    }
-    if asked.get("id") is not None:
-        answer["id"] = encodable(asked["id"])
-    if prediction.notices:  # A parameter is a single value, never a list.
-        answer["parameters"] = {"warnings": "\n".join(map(str, prediction.notices))}
-    return answer
+    return schemas.InferResponse(
+        model_name=prediction.version.name,
+        model_version=str(prediction.version.number),
+        outputs=[_tensor(name, outputs[name]) for name in names],
+        id=asked.get("id") and encodable(asked["id"]),
+        parameters={"warnings": "\n".join(map(str, prediction.notices))} if prediction.notices else None,
+    )

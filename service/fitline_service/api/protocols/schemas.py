@@ -1,10 +1,12 @@
-"""The protocols' documents. Those of requests validate, and all of them describe the API."""
+"""The two protocols' request schemas and answer documents."""
 
 from typing import Any
 
 from marshmallow import EXCLUDE, Schema, fields, validate
 
-from fitline_service.api.answer_schemas import Answer, FaultDetail, ids
+from fitline_models.core.documents import Document
+from fitline_models.core.errors import Fault
+from fitline_models.core.rows import Id
 from fitline_service.api.schemas import OBJECT_OR_LIST, Leniency, about
 from fitline_service.serving.options import MAX_COLUMNS
 
@@ -85,46 +87,48 @@ class InferRequest(_Lenient):
     outputs = _Short(fields.Nested(RequestedOutput), 5, allow_none=True)
 
 
-class TensorMetadata(Answer):
-    name = fields.String(required=True)
-    datatype = fields.String(required=True)
-    shape = fields.List(fields.Integer(), required=True)
+class TensorMetadata(Document):
+    name: str
+    datatype: str
+    shape: list[int]
 
 
 class OutputTensor(TensorMetadata):
-    data = fields.List(fields.Raw(allow_none=True), required=True)
+    data: list[Any]
 
 
-class InferResponse(Answer):
-    model_name = fields.String(required=True)
-    model_version = fields.String(required=True)
-    id = fields.String()
-    parameters = fields.Dict(metadata=about("Holds `warnings`, if there are any."))
-    outputs = fields.List(fields.Nested(OutputTensor), required=True)
+class InferResponse(Document):
+    """`parameters` holds `warnings`, one a line, if there are any."""
+
+    model_name: str
+    model_version: str
+    outputs: list[OutputTensor]
+    id: str | None = None
+    parameters: dict[str, str] | None = None
 
 
-class ServerMetadata(Answer):
-    name = fields.String(required=True)
-    version = fields.String(required=True)
-    extensions = fields.List(fields.String(), required=True)
+class ServerMetadata(Document):
+    name: str
+    version: str
+    extensions: list[str]
 
 
-class ModelMetadata(Answer):
-    name = fields.String(required=True)
-    versions = fields.List(fields.String(), required=True)
-    platform = fields.String(required=True)
-    inputs = fields.List(fields.Nested(TensorMetadata), required=True)
-    outputs = fields.List(fields.Nested(TensorMetadata), required=True)
+class ModelMetadata(Document):
+    name: str
+    versions: list[str]
+    platform: str
+    inputs: list[TensorMetadata]
+    outputs: list[TensorMetadata]
 
 
-class Health(Answer):
-    name = fields.String()
-    live = fields.Boolean()
-    ready = fields.Boolean()
+class Health(Document):
+    name: str | None = None
+    live: bool | None = None
+    ready: bool | None = None
 
 
-class InferError(Answer):
-    error = fields.String(required=True)
+class InferError(Document):
+    error: str
 
 
 class SplitFrame(_Lenient):
@@ -142,12 +146,12 @@ class Invocation(_Lenient):
     params = fields.Nested(ScoringParameters, allow_none=True)
 
 
-class InvocationResult(Answer):
-    predictions = fields.List(fields.Float(allow_none=True), required=True)
-    ids = ids()
-    errors = fields.List(fields.Nested(FaultDetail))
+class InvocationResult(Document):
+    predictions: list[float | None]
+    ids: list[Id] | None = None
+    errors: list[Fault] | None = None
 
 
-class InvocationError(Answer):
-    error_code = fields.String(required=True)
-    message = fields.String(required=True)
+class InvocationError(Document):
+    error_code: str
+    message: str

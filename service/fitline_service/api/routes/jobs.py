@@ -8,7 +8,7 @@ from fitline_models.core.errors import Fault, InvalidValuesError
 from fitline_models.model.file_options import FILE_OPTIONS
 from fitline_models.model.recipe import OPTIONS, Recipe
 from fitline_models.model.recipe_schema import load_recipe
-from fitline_service.api.answer_schemas import Job, Jobs
+from fitline_models.registry.jobs.job import JobList, JobStatus
 from fitline_service.api.answers import json_response
 from fitline_service.api.bodies import MULTIPART, loaded, uploaded_file
 from fitline_service.api.openapi import described
@@ -19,7 +19,7 @@ blueprint = Blueprint("jobs", __name__, url_prefix="/jobs")
 
 
 @blueprint.post("")
-@described("Upload a table to train on", body={MULTIPART: JobForm}, status=202, answer=Job, errors=(404, 409))
+@described("Upload a table to train on", body={MULTIPART: JobForm}, status=202, answer=JobStatus, errors=(404, 409))
 def submit_job(job_id: str | None = None) -> Response:
     service, file, schema = current_service(), uploaded_file(), JobOptions()
     form = _form()
@@ -43,19 +43,19 @@ def submit_job(job_id: str | None = None) -> Response:
 
 
 @blueprint.get("")
-@described("List the jobs, newest first", answer=Jobs)
+@described("List the jobs, newest first", answer=JobList)
 def list_jobs() -> Response:
-    return json_response({"jobs": [job.document(_is_admin()) for job in current_service().jobs.list()]})
+    return json_response(JobList([job.document(_is_admin()) for job in current_service().jobs.list()]))
 
 
 @blueprint.get("/<job>")
-@described("Follow a job", answer=Job, errors=(404,))
+@described("Follow a job", answer=JobStatus, errors=(404,))
 def show_job(job: str) -> Response:
     return json_response(current_service().jobs.get(job).document(_is_admin()))
 
 
 @blueprint.delete("/<job>")
-@described("Cancel a job", answer=Job, errors=(404, 409))
+@described("Cancel a job", answer=JobStatus, errors=(404, 409))
 def cancel_job(job: str) -> Response:
     return json_response(current_service().jobs.cancel(job).document(for_admin=True))
 

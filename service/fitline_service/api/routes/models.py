@@ -5,8 +5,14 @@ from typing import Any
 from flask import Blueprint, Response, request
 from marshmallow import Schema
 
-from fitline_models.registry.store.documents import model_document, models_document, stored_version_document
-from fitline_service.api.answer_schemas import Model, Models, VersionRecord
+from fitline_models.registry.store.documents import (
+    ModelDetail,
+    ModelList,
+    VersionRecord,
+    model_document,
+    models_document,
+    stored_version_document,
+)
 from fitline_service.api.answers import json_response
 from fitline_service.api.bodies import json_body, loaded, require_json
 from fitline_service.api.change_schemas import CandidateRequest, PromoteRequest, RollbackRequest
@@ -17,23 +23,22 @@ blueprint = Blueprint("models", __name__, url_prefix="/models")
 
 
 @blueprint.get("")
-@described("List the models", answer=Models)
+@described("List the models", answer=ModelList)
 def list_models() -> Response:
     """From memory, so that it still answers when the store does not."""
     catalog = current_service().catalog
     catalog.catch_up()
     document = models_document(catalog.states().values(), catalog.problems())
-    if trouble := catalog.store_error or catalog.write_error:
-        document["store_error"] = trouble
+    document.store_error = catalog.store_error or catalog.write_error
     return json_response(document)
 
 
 @blueprint.get("/<name>")
-@described("A model's versions and history", answer=Model, errors=(404,))
+@described("A model's versions and history", answer=ModelDetail, errors=(404,))
 def show_model(name: str) -> Response:
     service = current_service()
     document = model_document(service.store, name)
-    document["error"] = document["error"] or service.catalog.problems().get(name)
+    document.error = document.error or service.catalog.problems().get(name)
     return json_response(document)
 
 
@@ -62,7 +67,7 @@ def delete_model(name: str) -> Response:
 
 
 @blueprint.put("/<name>/live")
-@described("Make a version live", body=PromoteRequest, answer=Model, errors=(404, 409))
+@described("Make a version live", body=PromoteRequest, answer=ModelDetail, errors=(404, 409))
 def promote(name: str) -> Response:
     service, asked = current_service(), _asked(PromoteRequest())
     with service.catalog.changing():
@@ -75,7 +80,7 @@ def promote(name: str) -> Response:
     "Go back to the version that was live before",
     body=RollbackRequest,
     needs_body=False,
-    answer=Model,
+    answer=ModelDetail,
     errors=(404, 409),
 )
 def roll_back(name: str) -> Response:
@@ -86,7 +91,7 @@ def roll_back(name: str) -> Response:
 
 
 @blueprint.put("/<name>/candidate")
-@described("Try a version beside the live one", body=CandidateRequest, answer=Model, errors=(404, 409))
+@described("Try a version beside the live one", body=CandidateRequest, answer=ModelDetail, errors=(404, 409))
 def set_candidate(name: str) -> Response:
     service, asked = current_service(), _asked(CandidateRequest())
     with service.catalog.changing():
@@ -95,7 +100,7 @@ def set_candidate(name: str) -> Response:
 
 
 @blueprint.delete("/<name>/candidate")
-@described("Stop trying the candidate", answer=Model, errors=(404, 409))
+@described("Stop trying the candidate", answer=ModelDetail, errors=(404, 409))
 def stop_candidate(name: str) -> Response:
     service = current_service()
     with service.catalog.changing():

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from flask import Blueprint, Response, request
 from werkzeug.exceptions import UnsupportedMediaType
 
+from fitline_models.inference.answers import PredictAnswer, ScoreAnswer
 from fitline_service.access import reader
-from fitline_service.api.answer_schemas import Predictions, Score
 from fitline_service.api.answers import ARROW, CSV, JSON, json_response
 from fitline_service.api.bodies import json_body, table_body
 from fitline_service.api.envelope import checked_envelope
@@ -39,7 +39,7 @@ _TABLES = (CSV, ARROW, "text/tab-separated-values", "application/vnd.apache.arro
     "Predict rows",
     body={JSON: PredictRequest, CSV: None, ARROW: None},
     query=PredictQuery,
-    answer={JSON: Predictions, CSV: None, ARROW: None},
+    answer={JSON: PredictAnswer, CSV: None, ARROW: None},
     errors=(404, 406),
 )
 def predict() -> Response:
@@ -60,7 +60,7 @@ def predict() -> Response:
     "Measure a version on rows that hold the target",
     body={JSON: ScoreRequest, CSV: None, ARROW: None},
     query=ScoreQuery,
-    answer=Score,
+    answer=ScoreAnswer,
     errors=(404,),
 )
 def score() -> Response:

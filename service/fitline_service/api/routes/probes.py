@@ -3,8 +3,8 @@
 from flask import Blueprint, Response
 from werkzeug.exceptions import ServiceUnavailable
 
+from fitline_models.core.documents import Document
 from fitline_service.access import public
-from fitline_service.api.answer_schemas import Status
 from fitline_service.api.answers import json_response
 from fitline_service.api.openapi import described
 from fitline_service.serving.service import current_service
@@ -12,11 +12,15 @@ from fitline_service.serving.service import current_service
 blueprint = Blueprint("probes", __name__)
 
 
+class Status(Document):
+    status: str
+
+
 @blueprint.get("/healthz")
 @public
 @described("Whether the process answers", answer=Status)
 def health() -> Response:
-    return json_response({"status": "ok"})
+    return json_response(Status("ok"))
 
 
 @blueprint.get("/readyz")
@@ -25,4 +29,4 @@ def health() -> Response:
 def readiness() -> Response:
     if not current_service().catalog.ready:
         raise ServiceUnavailable("The store has not been read yet. The log says if it cannot be.")
-    return json_response({"status": "ready"})
+    return json_response(Status("ready"))

@@ -1,5 +1,6 @@
 import pytest
 
+from fitline_models.core.documents import as_json
 from fitline_models.core.errors import ConflictError, InputError, NotFoundError
 from fitline_models.registry.store import Candidate, documents
 from tests.support.building import fit_of
@@ -15,7 +16,7 @@ def on_trial(store):
 
 
 def changes(store):
-    return [(each["action"], each["version"]) for each in documents.model_document(store, "price")["history"]]
+    return [(each["action"], each["version"]) for each in as_json(documents.model_document(store, "price"))["history"]]
 
 
 @pytest.mark.parametrize(
@@ -27,7 +28,7 @@ def changes(store):
     ],
 )
 def test_promoting_stopping_or_deleting_it_ends_the_trial_in_the_history(on_trial, end, last):
-    assert documents.model_document(on_trial, "price")["candidate"] == {"version": 2, "percent": 10}
+    assert as_json(documents.model_document(on_trial, "price"))["candidate"] == {"version": 2, "percent": 10}
     end(on_trial)
     assert on_trial.state("price").candidate is None
     assert on_trial.stop_candidate("price") is None

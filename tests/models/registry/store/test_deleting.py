@@ -4,6 +4,7 @@ from functools import partial
 
 import pytest
 
+from fitline_models.core.documents import as_json
 from fitline_models.core.errors import ConflictError, NotFoundError, StoreError
 from fitline_models.registry.store import Store, Watcher, documents
 from tests.support.stores import at_once, publish, some_fit
@@ -35,7 +36,7 @@ def test_a_new_model_of_that_name_shares_no_number_history_or_identity(store):
     new = store.publish("price", some_fit())
     assert (new.number, store.load("price").identity) == (3, new.identity)
     assert (store.has("price", old.identity), store.has("price", new.identity)) == (False, True)
-    assert [entry["version"] for entry in documents.model_document(store, "price")["history"]] == [3]
+    assert [entry["version"] for entry in as_json(documents.model_document(store, "price"))["history"]] == [3]
     with pytest.raises(NotFoundError, match="was deleted"):
         store.load("price", 1)
     with pytest.raises(ConflictError, match="no earlier live version"):

@@ -7,6 +7,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from fitline_models.core.documents import as_json
 from fitline_models.core.errors import StoreError
 from fitline_models.registry.store import Store, documents
 from tests.support.building import write_csv
@@ -52,7 +53,7 @@ def test_after_a_kill_at_any_of_50_points_a_version_is_whole_or_absent(store):
             reopened = Store(location)
             (state,) = reopened.models()
             assert all(reopened.load("price", n).fit.record == some_fit(n - 1).record for n in state.versions)
-            assert documents.model_document(reopened, "price")["error"] is None
+            assert as_json(documents.model_document(reopened, "price"))["error"] is None
             assert reopened.publish("price", some_fit(), live=False).number == len(state.versions) + 1
             outcomes[state.versions, state.live] += 1
     assert set(outcomes) == {((1,), 1), ((1, 2), 1), ((1, 2), 2)}

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from fitline_models.core.documents import as_json
 from fitline_models.inference.prediction import PredictOptions, Predictor
 from fitline_models.inference.records import RecordReader
 from fitline_models.model.holdout import row_keys
@@ -22,7 +23,7 @@ def test_it_predicts_and_splits_as_it_did(number):
     version, expected = Store(FOLDER / "store").load("homes", number), EXPECTED["versions"][str(number)]
     features = version.fit.model.features
     rows = RecordReader(features, version.fit.record.target).read(EXPECTED["rows"])
-    answer = Predictor(version).predict(rows, PredictOptions(interval=0.8)).document()
+    answer = as_json(Predictor(version).predict(rows, PredictOptions(interval=0.8)).document())
     for key in ("predictions", "lower", "upper"):
         assert answer[key] == pytest.approx(expected[key], rel=1e-11)
     keys = row_keys(features, rows)
@@ -32,7 +33,7 @@ def test_it_predicts_and_splits_as_it_did(number):
 
 def test_its_history_reads_and_goes_on(tmp_path):
     store = Store(shutil.copytree(FOLDER / "store", tmp_path / "store"))
-    model = documents.model_document(store, "homes")
+    model = as_json(documents.model_document(store, "homes"))
     assert [(each["version"], each["live"], bool(each["held"])) for each in model["versions"]] == [
         (1, True, False),
         (2, False, False),

@@ -5,6 +5,7 @@ from functools import partial
 
 import pytest
 
+from fitline_models.core.documents import as_json
 from fitline_models.core.errors import ConflictError, InputError, NotFoundError, StoreError
 from fitline_models.registry.store import Store, documents
 from fitline_models.registry.store.codec import DamagedError, NewerFormatError, UnusableError, encode
@@ -52,7 +53,7 @@ def test_rollbacks_walk_further_back_past_deleted_versions(store):
     store.promote("price", 4, "It was fine after all.")
     store.promote("price", 4)
     assert store.rollback("price") == 1
-    history = documents.model_document(store, "price")["history"]
+    history = as_json(documents.model_document(store, "price"))["history"]
     assert [entry["version"] for entry in history] == [1, 2, 3, 4, 3, 1, 4, 1]
     assert [entry["reason"] for entry in history[-2:]] == ["It was fine after all.", "Rolled back from version 4."]
 
@@ -129,9 +130,12 @@ def test_a_damaged_manifest_is_shown_and_can_be_left_behind(store):
     publish(store, 2)
     publish(store, 1, "rent")
     store.objects.put(key_of("price", "version", 2), [b"{"])
-    price, rent = documents.models_document(store.models())["models"]
+    price, rent = as_json(documents.models_document(store.models()))["models"]
     assert ("damaged" in price["error"], price["live_version"], rent["error"]) == (True, 2, None)
-    assert [bool(each["error"]) for each in documents.model_document(store, "price")["versions"]] == [False, True]
+    assert [bool(each["error"]) for each in as_json(documents.model_document(store, "price"))["versions"]] == [
+        False,
+        True,
+    ]
     assert store.rollback("price") == 1
     store.delete("price", 2)
     assert store.state("price").error is None
@@ -203,7 +207,7 @@ def test_the_location_comes_from_the_environment_or_the_default(tmp_path, monkey
 def test_the_version_record_is_strict_json_without_rows(store):
     publish(store, 2, live=False)
     store.hold("price", 2, "It is worse.")
-    record, fit = documents.stored_version_document(store, "price", 2), some_fit(1)
+    record, fit = as_json(documents.stored_version_document(store, "price", 2)), some_fit(1)
     text = json.dumps(record, allow_nan=False)
     assert json.loads(text) == record
     assert (record["model"], record["version"], record["live"], record["held"]) == ("price", 2, False, "It is worse.")
@@ -214,7 +218,7 @@ def test_the_version_record_is_strict_json_without_rows(store):
     assert [("levels" in each, "mean" in each) for each in record["features"][1:3]] == [(False, True), (True, False)]
     assert not any(repr(actual) in text for actual in fit.points.actual)
     store.promote("price", 2)
-    assert documents.stored_version_document(store, "price")["held"] is None
+    assert as_json(documents.stored_version_document(store, "price"))["held"] is None
 
 
 def test_a_stray_file_or_a_forbidden_folder_does_not_hide_other_models(tmp_path, monkeypatch):

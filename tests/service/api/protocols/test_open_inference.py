@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fitline_service.api.protocols.schemas import DATATYPES, InferResponse, ModelMetadata
+from fitline_service.api.protocols.schemas import DATATYPES
 from tests.support.serving import serving
 
 INFER = "/v2/models/plane/infer"
@@ -59,7 +59,7 @@ def test_tritons_client(store, plane, homes, predicted):
 def test_health_and_metadata(client, store, homes, fits):
     store.publish("homes", fits["plane"], live=False)
     assert client.get("/v2/health/ready").json == {"live": True, "ready": True}
-    live = ModelMetadata().load(client.get("/v2/models/homes").json)
+    live = client.get("/v2/models/homes").json
     assert live["versions"] == ["1", "2"]
     assert [(each["name"], each["datatype"]) for each in live["inputs"]] == [
         ("área", "FP64"),
@@ -72,7 +72,7 @@ def test_health_and_metadata(client, store, homes, fits):
 def test_named_tensors_with_an_interval(client, homes, predicted):
     inputs = [tensor(name, values, [2, 1], "FP64" if name == "área" else "BYTES") for name, values in homes.items()]
     body = {"id": "7", "inputs": inputs, "parameters": {"interval": 0.9, "binary_data_output": True}}
-    answer = InferResponse().load(client.post("/v2/models/homes/versions/1/infer", json=body).json)
+    answer = client.post("/v2/models/homes/versions/1/infer", json=body).json
     assert (answer["model_name"], answer["model_version"], answer["id"]) == ("homes", "1", "7")
     assert [each["data"] for each in answer["outputs"]] == [predicted[key] for key in ("predictions", "lower", "upper")]
 

@@ -1,0 +1,32 @@
+"""The JSON documents that routes answer and `--json` prints. The OpenAPI description is generated from their types."""
+
+from typing import Any
+
+import msgspec
+
+from fitline_models.core.errors import Fault, Remedy
+
+
+class Document(msgspec.Struct, omit_defaults=True):
+    """A JSON object. A field that holds its default is left out."""
+
+
+class ProblemDocument(Document):
+    """An RFC 9457 error. `errors` lists the first 20 of `error_count` wrong values; any of the `remedies` would do."""
+
+    type: str
+    title: str
+    status: int
+    detail: str
+    error_count: int | None = None
+    errors: list[Fault] | None = None
+    remedies: list[Remedy] | None = None
+
+
+# Encodes documents, dataclasses and NumPy's values. A number that is not finite becomes null.
+json_bytes = msgspec.json.Encoder(enc_hook=lambda array: array.tolist()).encode
+
+
+def as_json(value: object) -> Any:
+    """Returns the dictionaries and lists that a JSON parser would make of `value`."""
+    return msgspec.json.decode(json_bytes(value))
