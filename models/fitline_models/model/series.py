@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,63 +11,9 @@ from numpy.typing import NDArray
 from fitline_models.core.arrays import Floats, Ints
 from fitline_models.core.tags import stored_as
 from fitline_models.core.text import fold
-from fitline_models.model.terms.factors.wave import YEAR
+from fitline_models.model.frequency import DAY, Frequency
 
 Key = str | float | None  # One column's value for a series.
-
-DAY = 86_400  # Seconds.
-_NAMES = {
-    "second": (("week", 7 * DAY), ("day", DAY), ("hour", 3_600), ("minute", 60), ("second", 1)),
-    "month": (("year", 12), ("quarter", 3), ("month", 1)),
-    "business day": (("business day", 1),),
-}
-
-
-@stored_as("Frequency")
-@dataclass(frozen=True)
-class Frequency:
-    """One step of a series. Dates are days since 1970-01-01."""
-
-    unit: Literal["second", "month", "business day"]
-    size: int = 1
-    day_of_month: int = 1  # For months. 31 is each month's last.
-
-    @property
-    def days(self) -> float:
-        """A step's mean length."""
-        return self.size * {"second": 1 / DAY, "month": YEAR / 12, "business day": 7 / 5}[self.unit]
-
-    def spelt(self, steps: int) -> str:
-        """Such as `12 months`, `1 business day` or `90 minutes`."""
-        whole = self.size * (steps if self.unit == "second" and self.size < DAY else 1)  # 168 hours are 1 week.
-        name, length = next(each for each in _NAMES[self.unit] if whole % each[1] == 0)
-        count = steps * self.size // length
-        return f"{count:,} {name}{'' if count == 1 else 's'}"
-
-    def steps(self, dates: Floats) -> Floats:
-        """A count that rises by 1 with each step."""
-        if self.unit == "second":
-            return np.round(dates * DAY) / self.size
-        days = np.floor(dates + 1e-9).astype("datetime64[D]")
-        counts = days.astype("datetime64[M]") if self.unit == "month" else np.busday_count("1970-01-01", days)
-        return np.asarray(counts).astype(np.int64) / self.size
-
-    def slots(self, dates: Floats, season: int) -> Ints:
-        """Each date's place in a cycle of so many steps."""
-        return np.floor(self.steps(dates)).astype(np.int64) % season
-
-    def after(self, date: float, periods: int) -> Floats:
-        """The next dates."""
-        ahead = self.size * np.arange(1, periods + 1)
-        if self.unit == "second":
-            return (round(date * DAY) + ahead) / DAY
-        day = np.datetime64(int(whole := np.floor(date + 1e-9)), "D")
-        if self.unit == "month":
-            months = day.astype("datetime64[M]") + ahead
-            days = np.minimum(months.astype(day.dtype) + (self.day_of_month - 1), (months + 1).astype(day.dtype) - 1)
-        else:
-            days = np.busday_offset(day, ahead, roll="backward")
-        return np.asarray(days.astype(np.int64) + (date - whole))
 
 
 @stored_as("Series")
@@ -83,6 +29,7 @@ class Series:
     horizon: int
     origins: int  # 0 if nothing was held out.
     closed: tuple[int, ...] = ()  # The season's slots that never have a row, such as nights or Sundays.
+    absent_is_zero: bool = False  # Training gave absent rows a target of 0.
 
     @property
     def dates_in_horizon(self) -> int:

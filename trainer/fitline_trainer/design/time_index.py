@@ -8,7 +8,8 @@ import numpy as np
 
 from fitline_models.core.arrays import Floats, Ints, Mask
 from fitline_models.core.rows import Rows
-from fitline_models.model.series import DAY, Frequency, Series
+from fitline_models.model.frequency import DAY, Frequency
+from fitline_models.model.series import Series
 from fitline_models.model.terms.features import Feature, NumberFeature
 from fitline_trainer.design.dataset import Block
 from fitline_trainer.design.subset import Subset, join

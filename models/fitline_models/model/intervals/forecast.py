@@ -7,8 +7,8 @@ import numpy as np
 
 from fitline_models.core.arrays import Floats
 from fitline_models.core.tags import stored_as
+from fitline_models.model.frequency import Frequency
 from fitline_models.model.intervals.encoded import Encoded, Offsets, from_roots
-from fitline_models.model.series import Frequency
 
 
 @stored_as("Widening")
