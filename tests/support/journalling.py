@@ -17,7 +17,7 @@ def line_fit(slope=2.0, noise=1.0, id="ref"):
     """About y = slope · x, for x from 0 to 100."""
     random = np.random.default_rng(0)
     x = random.uniform(0, 100, 1000)
-    return fit_of({"x": x, "y": slope * x + random.normal(0, noise, len(x))}, "y", id=id)
+    return fit_of({"x": x, "y": slope * x + random.normal(0, noise, len(x))}, "y", id=(id,) if id else ())
 
 
 def stop(app):

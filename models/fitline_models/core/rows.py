@@ -1,7 +1,9 @@
 """Parsed rows: what every reader produces, and what training and prediction take."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -9,16 +11,25 @@ from fitline_models.core.arrays import Floats, Ints, Mask
 from fitline_models.core.literals.labels import trimmed
 from fitline_models.core.refusals import Refusal
 
-Id = str | int | float | None
+Id = str | int | float | tuple[str | int | float | None, ...] | None  # A tuple has a value for each id column.
+ID_SEPARATOR = "\x1f"
 LONGEST_ID = 256  # Characters.
 LONG_ID = f"An id may have at most {LONGEST_ID} characters."
 
 
 def canonical_id(value: Id) -> str | None:
     """The text by which rows are joined: the same for 7, 7.0 and "7", but not for "007". None for a blank."""
+    if isinstance(value, tuple):
+        parts = [canonical_id(each) or "" for each in value]
+        return ID_SEPARATOR.join(parts) if any(parts) else None
     if isinstance(value, float):
         return None if math.isnan(value) else str(int(value) if value.is_integer() else value)
     return None if value is None else trimmed(str(value)) or None
+
+
+def zipped_ids(columns: Sequence[list[Any]]) -> list[Id] | None:
+    """Returns each row's id, given the values of each id column."""
+    return list(zip(*columns, strict=True)) if columns[1:] else columns[0] if columns else None
 
 
 @dataclass(frozen=True, slots=True)

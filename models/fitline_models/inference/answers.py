@@ -78,9 +78,13 @@ class Prediction:
     errors: list[Fault] | None = None  # If refused rows are skipped: at least one for each, in their order.
     skipped: int = 0
 
-    @property
-    def ids(self) -> list[str | None] | None:
-        return None if self.sent_ids is None else list(map(canonical_id, self.sent_ids))
+    def id_columns(self) -> dict[str, list[str | None]]:
+        """Returns the ids as text, by column."""
+        if self.sent_ids is None:
+            return {}
+        rows = [each if isinstance(each, tuple) else (each,) for each in self.sent_ids]
+        names = self.version.fit.record.id_columns
+        return {name: [canonical_id(row[at]) for row in rows] for at, name in enumerate(names)}
 
     @property
     def refused(self) -> Mask | None:
@@ -149,6 +153,8 @@ class Score:
         )
 
 
-def _as_sent(value: Id) -> Id:
+def _as_sent(value: Any) -> Any:
     """An integer that is too long for JSON's libraries goes back as text."""
+    if type(value) is tuple:
+        return tuple(map(_as_sent, value))
     return str(value) if type(value) is int and not -(2**63) <= value < 2**64 else value

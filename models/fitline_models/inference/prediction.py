@@ -15,6 +15,7 @@ from fitline_models.core.rows import Rows
 from fitline_models.inference.answers import Prediction, PredictOptions, Score
 from fitline_models.inference.bounds import Bounds
 from fitline_models.inference.explanation import Explainer
+from fitline_models.inference.ids import IdColumns
 from fitline_models.inference.notices import Doubt
 from fitline_models.inference.plausibility import Plausibility
 from fitline_models.inference.screening import Found, Screen
@@ -34,7 +35,7 @@ class Predictor:
     def __init__(self, version: Version) -> None:
         self.version = version
         self.model = version.fit.model
-        self.id = version.fit.record.recipe.id
+        self.ids = IdColumns(version.fit)
         self._bounds, self._plausibility = Bounds(version.fit), Plausibility(version.fit)
         self.weight = self._bounds.weight
         self._screen = Screen(self.model.encoder, version.fit.record.series, version.fit.timeline)
@@ -46,7 +47,7 @@ class Predictor:
     @cached_property
     def optional_columns(self) -> tuple[str, ...]:
         """What a row may bring beside its features."""
-        return tuple(name for name in (self.id, self.weight.name if self.weight else None) if name is not None)
+        return (*self.ids.extra, self.weight.name) if self.weight else self.ids.extra
 
     @cached_property
     def reader(self) -> "RecordReader":
@@ -61,7 +62,7 @@ class Predictor:
         from fitline_models.inference.records import RecordReader  # marshmallow is slow to import.
 
         return RecordReader(
-            self.model.features, target, id=None if target else self.id, weight=self.weight, lenient=True
+            self.model.features, target, id=() if target else self.ids.extra, weight=self.weight, lenient=True
         )
 
     @cached_property
@@ -93,7 +94,7 @@ class Predictor:
         if results and not (finite := np.isfinite(results).all(axis=0)).all():
             found += self._overflows(np.flatnonzero(~finite), scaled, found)
         errors: list[Fault] | None = [] if asked.on_error == "skip" else None
-        prediction = Prediction(self.version, predictions, [], codes, bounds, explanation, rows.sent_ids, errors)
+        prediction = Prediction(self.version, predictions, [], codes, bounds, explanation, self.ids.sent(rows), errors)
         return _reported(prediction, found) if found else prediction
 
     def score(self, rows: Rows, asked: PredictOptions = PredictOptions()) -> Score:  # noqa: B008

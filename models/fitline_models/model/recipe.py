@@ -47,7 +47,9 @@ class Recipe:
     exclude: tuple[str, ...] = _option((), "columns", "texts", "Leave this column out.")
     categorical: tuple[str, ...] = _option((), "columns", "texts", "Read this column as categories.")
     weight: str | None = _option(None, "columns", "text", "The column that says how much each row counts.")
-    id: str | None = _option(None, "columns", "text", "The column that names a row. Never a feature.")
+    id: tuple[str, ...] = _option(
+        (), "columns", "texts", "A column that names a row. No feature, unless it is a series' date or key."
+    )
 
     term: tuple[str, ...] = _option(
         (), "model", "texts",

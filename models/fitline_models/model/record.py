@@ -6,6 +6,7 @@ from typing import Literal
 from fitline_models.core.errors import Remedy
 from fitline_models.core.metrics import Metrics
 from fitline_models.core.tags import stored_as
+from fitline_models.core.text import fold
 from fitline_models.model.recipe import OptimizerName, Recipe
 from fitline_models.model.series import Series
 from fitline_models.model.terms.features import Column, Kind
@@ -131,3 +132,9 @@ class Record:
     fingerprint: str  # Of the usable rows, in any order.
     provenance: Provenance | None = None  # None in a version that 0.1.0 stored.
     series: Series | None = None
+
+    @property
+    def id_columns(self) -> tuple[str, ...]:
+        """Returns the columns that name a row: a series' date and keys, unless --id names another."""
+        own = (self.series.date, *self.series.keys) if self.series else ()
+        return own if set(map(fold, own)).issuperset(map(fold, self.recipe.id)) else self.recipe.id

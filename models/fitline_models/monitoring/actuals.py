@@ -65,13 +65,13 @@ def id_column(version: Version) -> str:
             f"{quote(version.name)} has no id column, so true values cannot be matched to its predictions. "
             "Train a version with --id COLUMN."
         )
-    return name
+    return name[0]
 
 
 def table_rows(table: Table, version: Version) -> Iterator[Rows]:
     """The target is read as a feature would be: every row comes, and none is taken for a total."""
     table.require(name := id_column(version))
-    return (read.rows for read in read_rows(table, [version.fit.record.target], id=name))
+    return (read.rows for read in read_rows(table, [version.fit.record.target], id=[name]))
 
 
 def add_actuals(store: Store, state: ModelState, sent: Iterable[Rows], retention: Retention) -> Receipt:

@@ -40,7 +40,7 @@ class Report:
         document = {
             "model": state.name,
             "target": record.target.name,
-            "id": record.recipe.id,
+            "id": ", ".join(record.recipe.id) or None,
             "live_version": state.live,
             "as_of": _moment(summary.made),
             "decayed": bool(decay and decay.decayed),

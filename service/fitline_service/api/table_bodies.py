@@ -103,11 +103,11 @@ def results_table(prediction: Prediction, media_type: str) -> bytes:
         pace.may_be_slow()
     from fitline_models.inference.table_prediction import result_columns
 
-    name = prediction.version.fit.record.recipe.id
-    is_bare = name is None and prediction.errors is None and not (prediction.bounds or prediction.explanation)
+    ids = prediction.id_columns()
+    is_bare = not ids and prediction.errors is None and not (prediction.bounds or prediction.explanation)
     if media_type == ARROW and is_bare:
         return prediction.predictions.tobytes().join(_around_predictions(len(prediction.predictions)))
-    return _written(({} if name is None else {name: prediction.ids}) | result_columns(prediction), media_type)
+    return _written(ids | result_columns(prediction), media_type)
 
 
 @lru_cache(maxsize=256)

@@ -17,7 +17,8 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 import numpy as np
 
 from fitline_models.core.arrays import Floats
-from fitline_models.core.rows import Id, canonical_id
+from fitline_models.core.rows import Id, Rows, canonical_id
+from fitline_models.inference.prediction import Prediction
 from fitline_models.model.version import Version
 from fitline_service.serving import served
 from fitline_service.serving.loaded import LoadedModel
@@ -36,7 +37,7 @@ class Trial:
     candidate: Version
     live_predictions: Floats
     predictions: Floats | None = None  # None if the shadow had no time for it.
-    ids: Sequence[Id] = ()
+    parts: Sequence[tuple[Rows, Prediction]] = ()  # The candidate's, as in `served.PREDICTED`.
     sent: bool = False  # The client got the candidate's answer.
 
 
@@ -55,7 +56,7 @@ class Candidates:
 
     def __init__(self, app: WSGIApplication, catalog: ModelCache, record: Callable[[Trial], None]) -> None:
         self._app, self._catalog, self._record = app, catalog, record
-        self.shadow = Shadow()
+        self.shadow = Shadow(record)
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         if not (environ["PATH_INFO"].endswith(_PREDICTING) and (candidates := self._catalog.candidates)):
@@ -75,10 +76,9 @@ class Candidates:
         trial = Trial(time(), live.environ[served.VERSION], model.version, live.predictions)
         again = partial(self._again, model, request, body, trial, live.environ.get(served.POSITIONS))
         # Where only the candidate has an id column, it must read the rows before they can be routed.
-        unread = bool(percent and not live.ids and model.id)
+        unread = bool(percent and not live.ids and model.ids.extra)
         if not (unread or is_in_share(model.version, live.ids, percent)):
-            if not self.shadow.add(lambda: self._record(again()[1]), len(body) + live.predictions.nbytes):
-                self._record(trial)
+            self.shadow.add(lambda: again()[1], trial, len(body) + live.predictions.nbytes)
             return live
         answer, trial = again()
         assert trial.predictions is not None
@@ -98,7 +98,7 @@ class Candidates:
         answer = self._run({**request, "wsgi.input": io.BytesIO(body), served.INSTEAD: model})
         # A bare matrix means the live version's features, in their order.
         if len(answer.predictions) == len(trial.live_predictions) and answer.environ.get(served.POSITIONS) == positions:
-            return answer, replace(trial, predictions=answer.predictions, ids=answer.ids)
+            return answer, replace(trial, predictions=answer.predictions, parts=answer.environ[served.PREDICTED])
         return answer, replace(trial, predictions=np.full(len(trial.live_predictions), np.nan))
 
     def _run(self, environ: WSGIEnvironment) -> _Answer:

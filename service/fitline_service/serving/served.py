@@ -11,7 +11,7 @@ REQUEST_ID = "fitline.request_id"
 VERSION = "fitline.version"
 ROWS = "fitline.rows"
 SKIPPED = "fitline.skipped"
-PREDICTED = "fitline.predicted"  # The numbers and the prediction of each piece.
+PREDICTED = "fitline.predicted"  # The rows and the prediction of each piece.
 UNSENT = "fitline.unsent"  # The candidate's answer was sent instead of those predictions.
 POSITIONS = "fitline.positions"  # The features that a bare matrix was taken to hold.
 FOLLOWS_LIVE = "fitline.follows_live"  # The request named no version, so a candidate may take part.
@@ -46,4 +46,4 @@ def note_predicted(environ: WSGIEnvironment, rows: Rows, prediction: Prediction)
     """Call once for a request, or once for each piece of it. Neither argument may change afterwards."""
     if count := len(rows.numbers):
         note_scored(environ, count, prediction.skipped)
-        environ.setdefault(PREDICTED, []).append((rows.numbers, prediction))
+        environ.setdefault(PREDICTED, []).append((rows, prediction))

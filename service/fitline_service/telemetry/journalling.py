@@ -24,8 +24,6 @@ class Journalling:
 
     def add_trial(self, trial: Trial) -> None:
         self._trials[trial.live, trial.candidate].append(trial)
-        if trial.ids and trial.predictions is not None:
-            self.answered[trial.candidate, not trial.sent].append((trial.at, trial.ids, trial.predictions))
 
     def entries(self, events: Counter[tuple[str, str, int]]) -> Iterator[tuple[Version, Entry]]:
         """Adds what the candidates did to `events`."""

@@ -17,7 +17,7 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 import numpy as np
 
-from fitline_models.core.arrays import Floats
+from fitline_models.core.rows import Rows
 from fitline_models.inference.prediction import Prediction
 from fitline_models.model.version import Version
 from fitline_models.registry.store import Store
@@ -89,22 +89,27 @@ class Recorder:
             if succeeded and version:
                 if SKIPPED in environ:
                     batch.events["skipped_rows", version.name, version.number] += environ[SKIPPED]
-                for numbers, prediction in environ.get(PREDICTED, ()):
-                    self._record_rows(batch, environ, numbers, prediction)
+                for read, answer in environ.get(PREDICTED, ()):
+                    self._record_rows(batch, read, answer, time(), UNSENT in environ, environ.get(FOLLOWS_LIVE, True))
 
-    def _record_rows(self, batch: _Batch, environ: WSGIEnvironment, numbers: Floats, prediction: Prediction) -> None:
-        version, codes, predictions, now = prediction.version, prediction.codes, prediction.predictions, time()
+    def _record_rows(
+        self, batch: _Batch, rows: Rows, prediction: Prediction, now: float, shadow: bool, live: bool
+    ) -> None:
+        version, codes, predictions = prediction.version, prediction.codes, prediction.predictions
+        numbers = rows.numbers
         if prediction.sent_ids and self._journal:
-            batch.journal.answered[version, UNSENT in environ].append((now, prediction.sent_ids, predictions))
-        if self._drift and prediction.skipped < len(predictions):
+            batch.journal.answered[version, shadow].append((now, prediction.sent_ids, predictions))
+        if self._drift and not shadow and prediction.skipped < len(predictions):
             if prediction.skipped:
                 kept = ~np.isnan(predictions)
                 numbers, codes, predictions = numbers[kept], [each[kept] for each in codes], predictions[kept]
-            batch.samplers[version, environ.get(FOLLOWS_LIVE, True)].add(numbers, codes, predictions, now)
+            batch.samplers[version, live].add(numbers, codes, predictions, now)
 
     def record_trial(self, trial: Trial) -> None:
         with self._adding:
-            (self._batch or self._begin()).journal.add_trial(trial)
+            (batch := self._batch or self._begin()).journal.add_trial(trial)
+            for part in trial.parts:
+                self._record_rows(batch, *part, trial.at, not trial.sent, True)
 
     def _begin(self) -> _Batch:
         batch = _Batch(self._ledger.announce())

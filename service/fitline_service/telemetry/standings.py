@@ -35,7 +35,7 @@ class _Stored:
 
 
 class Standings:
-    def __init__(self, service: Service, recorder: Recorder, shadow: Shadow) -> None:
+    def __init__(self, service: Service, recorder: Recorder, shadow: Shadow[Any]) -> None:
         self._service, self._store, self._recorder, self._shadow = service, service.store, recorder, shadow
         self._stored: dict[ModelPaths, _Stored] = {}
         self._models = 0

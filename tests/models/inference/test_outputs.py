@@ -28,7 +28,7 @@ LONG = 12345678901234567890
 
 @pytest.fixture(scope="module")
 def predictor():
-    return Predictor(version_of({"x": [0, 4, 8], "y": [0.5, 8.5, 16.5]}, "y", id="id"))
+    return Predictor(version_of({"x": [0, 4, 8], "y": [0.5, 8.5, 16.5]}, "y", id=("id",)))
 
 
 @pytest.fixture(scope="module")
@@ -99,7 +99,7 @@ def test_typed_columns_come_back_as_they_were(written, predictor):
     cells = [cell.value for cell in sheet_of(written(source, "o.xlsx"))[1]]
     assert cells[:6] == [7, str(LONG), "[1]", timedelta(hours=30), time(3), "1850-01-02"]
     with open_table([Upload("in", source)], Recipe(target="y")) as table:
-        assert predict_table(predictor, table, PredictOptions()).ids == [str(LONG), str(LONG + 1)]
+        assert predict_table(predictor, table, PredictOptions()).id_columns() == {"id": [str(LONG), str(LONG + 1)]}
 
 
 @pytest.mark.parametrize(

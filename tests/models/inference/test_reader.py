@@ -64,7 +64,7 @@ def requests(draw):
             header[place] = draw(st.sampled_from([header[place].upper(), header[0], "other"]))
         case "short":
             rows[-1].pop()
-    reader = RecordReader(columns, target, **draw(st.sampled_from([{}, {"id": "id", "weight": OPTIONAL[1]}])))
+    reader = RecordReader(columns, target, **draw(st.sampled_from([{}, {"id": ["id"], "weight": OPTIONAL[1]}])))
     if draw(st.booleans()):
         return reader, rows, header
     objects = [dict(zip(header, row, strict=False)) for row in rows]
@@ -104,7 +104,7 @@ def test_so_do_numbers_in_quotes_and_names_in_another_case(document):
 def test_ids_join_however_they_are_typed():
     sent = [7, 7.0, "7", " 7.0", "007", 12345678901234567890123, "12345678901234567890124", 7.5, "", None]
     expected = ["7", "7", "7", "7", "007", "12345678901234567890123", "12345678901234567890124", "7.5", None, None]
-    reader = RecordReader([AREA], id="id")
+    reader = RecordReader([AREA], id=["id"])
     assert reader.read([{"area": 1, "ID": each} for each in sent] + [{"area": 1}]).ids == [*expected, None]
     for each, text in zip(sent, expected, strict=True):
         clean = reader.read_clean(json.dumps([{"area": 1, "id": each}]).encode())

@@ -23,7 +23,7 @@ BOTH = {"on_error": "skip", "missing": "average"}
 @pytest.fixture(scope="module")
 def fit():
     """y = 2x, and the average x is 9.5."""
-    return fit_of({"x": np.arange(20.0), "y": 2 * np.arange(20.0)}, "y", id="ref", test_size=0)
+    return fit_of({"x": np.arange(20.0), "y": 2 * np.arange(20.0)}, "y", id=("ref",), test_size=0)
 
 
 @pytest.fixture(autouse=True)

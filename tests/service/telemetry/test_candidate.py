@@ -11,7 +11,7 @@ from fitline_service.api.routes import monitoring_schemas as schemas
 from fitline_service.serving import shadow
 from fitline_service.serving.service import service_of
 from tests.support.building import fit_of
-from tests.support.journalling import journalled, line_fit
+from tests.support.journalling import journalled, line_fit, stop
 from tests.support.serving import TOKEN, eventually, serving
 
 X = np.arange(100.0)
@@ -66,6 +66,7 @@ def test_a_share_follows_the_id_and_grows_by_adding_ids(start, client, store):
     assert {(id, version) for id, version, _ in journalled(store)} == {
         (str(at), v) for at in range(150) for v in (1, 2)
     }
+    assert client.get("/models/line/drift?version=2").json["rows"] > len(chosen)
     store.set_candidate("line", 2, 60)
     client.get("/models")
     assert {ask(client, at) for at in chosen} == {2}
@@ -122,6 +123,17 @@ def test_a_shadow_that_hangs_holds_up_no_answer_and_no_more_than_its_bound(start
         assert {ask(client, at) for at in range(10)} == {1}
     free.set()
     assert candidate(client)["difference"].items() >= {"rows": 3, "dropped": 7}.items()
+
+
+def test_what_the_shadow_never_reached_is_dropped_when_the_worker_stops(start, app, client, monkeypatch):
+    start()
+    model, free = service_of(app).catalog.candidates["line"][0], threading.Event()
+    monkeypatch.setattr(model, "predict", lambda *_: free.wait(60))
+    monkeypatch.setattr(shadow, "PATIENCE_SECONDS", 0.05)
+    assert {ask(client, at) for at in range(10)} == {1}
+    stop(app)
+    free.set()
+    assert candidate(client)["difference"].items() >= {"rows": 0, "refused": 0, "dropped": 10}.items()
 
 
 @pytest.mark.slow

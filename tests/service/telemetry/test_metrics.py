@@ -105,7 +105,7 @@ def test_metrics_and_drift_need_read_access(store, line):
 
 def test_promtool_accepts_the_output_and_the_alerts(client, admin, store):
     name = 'a "quoted\\ name\nin two lines'
-    store.publish("odd", fit_of({name: range(200), "y": range(200)}, "y", test_size=0, id="ref"))
+    store.publish("odd", fit_of({name: range(200), "y": range(200)}, "y", test_size=0, id=("ref",)))
     client.post("/predict", json={"rows": [{name: at + 500, "ref": at} for at in range(200)]})
     client.post("/predict", json={})
     admin.post("/models/odd/actuals", json={"rows": [{"ref": at, "y": at} for at in range(200)]})

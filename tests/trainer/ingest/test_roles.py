@@ -12,11 +12,11 @@ from tests.support.intaking import table_of, take
 def test_the_id_is_never_a_feature():
     table = table_of(ticket=[7, 3, 9, 4], x=[1, 5, 2, 2])
     assert take(table).names == ["ticket", "x"]
-    assert take(table, id="Ticket").names == ["x"]
+    assert take(table, id=("Ticket",)).names == ["x"]
     with pytest.raises(InputError, match="cannot be both --id and --feature"):
-        take(table, id="ticket", feature=("ticket",))
+        take(table, id=("ticket",), feature=("ticket",))
     with pytest.raises(InputError, match='no column "tiket" for --id'):
-        take(table, id="tiket")
+        take(table, id=("tiket",))
 
 
 @pytest.mark.parametrize("options", [{}, {"exclude": ("firm",)}, {"feature": ("x",)}, {"categorical": ("firm",)}])

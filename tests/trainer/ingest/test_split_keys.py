@@ -32,7 +32,7 @@ def columns_of(rows, seed=0):
 @pytest.mark.parametrize(
     "options",
     [
-        {"exclude": ("area", "sold")}, {"feature": ("store",)}, {"categorical": ("store", "sold")}, {"id": "paid"},
+        {"exclude": ("area", "sold")}, {"feature": ("store",)}, {"categorical": ("store", "sold")}, {"id": ("paid",)},
         {"feature": ("id", "city")}, {"weight": "store"}, {"cluster": "city", "exclude": ("city",)},
     ],
 )  # fmt: skip

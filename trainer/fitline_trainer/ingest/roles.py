@@ -40,7 +40,7 @@ def assign_roles(table: Table, recipe: Recipe, earlier: Sequence[Feature]) -> Ro
     if earlier:
         live = dict(zip(find_columns(table, earlier), earlier, strict=True))
         _refuse_two_roles({"--target": [target], "--weight": [weight], "a live feature": list(live)})
-        known = {target, weight, cluster, *live, *map(table.find, filter(None, (recipe.id, *recipe.exclude)))}
+        known = {target, weight, cluster, *live, *map(table.find, (*recipe.id, *recipe.exclude))}
         return Roles(
             target=target,
             weight=weight,
@@ -52,15 +52,15 @@ def assign_roles(table: Table, recipe: Recipe, earlier: Sequence[Feature]) -> Ro
             unused=tuple(key for key in table.keys if key not in known),
         )
 
-    identifier = table.require(recipe.id, "--id") if recipe.id else None
+    ids = [table.require(name, "--id") for name in recipe.id]
     features = [table.require(name, "--feature") for name in recipe.feature]
     excluded = [table.require(name, "--exclude") for name in recipe.exclude]
     categories = [table.require(name, "--categorical") for name in recipe.categorical]
-    apart: dict[str, Sequence[str | None]] = {"--target": [target], "--weight": [weight], "--id": [identifier]}
+    apart: dict[str, Sequence[str | None]] = {"--target": [target], "--weight": [weight], "--id": ids}
     _refuse_two_roles({**apart, "--feature": features})
     _refuse_two_roles({**apart, "--categorical": categories})
     _refuse_two_roles({"--target": [target], "--exclude": excluded, "--feature": features})
-    wanted = set(features or table.keys) - {target, weight, identifier, *excluded}
+    wanted = set(features or table.keys) - {target, weight, *ids, *excluded}
     candidates = tuple(key for key in table.keys if key in wanted)
     if not candidates:
         raise InputError(

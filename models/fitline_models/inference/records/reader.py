@@ -14,7 +14,7 @@ import numpy as np
 from fitline_models.core.arrays import Floats
 from fitline_models.core.errors import Fault, InvalidValuesError
 from fitline_models.core.refusals import Refusal, Refusals
-from fitline_models.core.rows import LONGEST_ID, Id, Labels, Rows
+from fitline_models.core.rows import LONGEST_ID, Labels, Rows, zipped_ids
 from fitline_models.inference.records import compiled
 from fitline_models.inference.records.compiled import NOT_CLEAN, Decoder
 from fitline_models.inference.records.schema import Cell, IdCell, RowSchema, load
@@ -44,17 +44,18 @@ class RecordReader:
         features: Sequence[Column],
         target: Column | None = None,
         *,
-        id: str | None = None,
+        id: Sequence[str] = (),
         weight: Column | None = None,
         lenient: bool = False,
     ) -> None:
         required = [*features, target] if target else list(features)
         self._columns = [*required, weight] if weight else required
         self._has_target, self._has_weight, self._id, self._lenient = bool(target), bool(weight), id, lenient
-        optional = [name for name in (weight.name if weight else None, id) if name is not None]
+        optional = [weight.name, *id] if weight else id
         self._schema = RowSchema([each.name for each in required], optional)
         self._numbers = [at for at, each in enumerate(self._columns) if each.kind != "category"]
         self._categories = [at for at, each in enumerate(self._columns) if each.kind == "category"]
+        self._id_places = range(-len(id), 0)
         self._has_dates = any(each.kind == "date" for each in required)
         self._markers = [
             (to, markers)
@@ -90,9 +91,10 @@ class RecordReader:
                     read[row] = np.inf
             loaded.append(read)
             refusals += wrong
-        ids = None
-        if self._id is not None:
-            ids, wrong = load(IdCell(), self._id, values[-1])
+        ids = []
+        for name, cells in zip(self._id, values[len(self._columns) :], strict=True):
+            read, wrong = load(IdCell(), name, cells)
+            ids.append(read)
             refusals += wrong
         if refusals and not self._lenient:
             raise Refusals(refusals, len(rows)).error()
@@ -138,8 +140,9 @@ class RecordReader:
             if place is not None:
                 as_text = column.kind == "number" and (any_text or not compiled.reads_numerals(column))
                 types[place] = _NUMBER_OR_TEXT if as_text else _TYPES[column.kind]
-        if self._id is not None and places[-1] is not None:
-            types[places[-1]] = _ID
+        for place in places[len(self._columns) :]:
+            if place is not None:
+                types[place] = _ID
         if lists:
             return compiled.list_decoder(types), places
         # Only an exact name is sure to win over whatever other key a later row may have.
@@ -161,9 +164,9 @@ class RecordReader:
         if not compiled.are_sound(numbers):
             return None
         labels = [compiled.labels(column(at), self._columns[at].spelling.label) for at in self._categories]
-        return self._rows(numbers, labels, None if self._id is None else column(-1))
+        return self._rows(numbers, labels, list(map(column, self._id_places)))
 
-    def _rows(self, numbers: Floats, labels: list[Labels], ids: list[Id] | None, wrong: Sequence[Refusal] = ()) -> Rows:
+    def _rows(self, numbers: Floats, labels: list[Labels], ids: list[list[Any]], wrong: Sequence[Refusal] = ()) -> Rows:
         for to, markers in self._markers:
             numbers[np.isin(numbers[:, to], markers), to] = np.nan
         target = weights = None
@@ -171,7 +174,7 @@ class RecordReader:
             numbers, weights = numbers[:, :-1], numbers[:, -1]
         if self._has_target:
             numbers, target = numbers[:, :-1], numbers[:, -1]
-        return Rows(numbers, tuple(labels), target, ids, weights, tuple(wrong))
+        return Rows(numbers, tuple(labels), target, zipped_ids(ids) if ids else None, weights, tuple(wrong))
 
 
 def _clean_numbers(column: Column, values: Sequence[Any]) -> list[float | None] | None:

@@ -15,7 +15,7 @@ from fitline_models.core.errors import MAX_FAULTS, Fault, InputError, InvalidVal
 from fitline_models.core.literals.dates import Order, order_of
 from fitline_models.core.literals.numbers import OTHER_MARK, Mark
 from fitline_models.core.refusals import Refusal, Refusals, refusing
-from fitline_models.core.rows import LONG_ID, LONGEST_ID, Id, Rows
+from fitline_models.core.rows import LONG_ID, LONGEST_ID, Id, Rows, zipped_ids
 from fitline_models.core.text import quote, quoted
 from fitline_models.io.cells.evidence import SpellingEvidence
 from fitline_models.io.cells.gathering import gather
@@ -73,7 +73,7 @@ def read_rows(
     features: Sequence[Column],
     target: Column | None = None,
     *,
-    id: str | None = None,
+    id: Sequence[str] = (),
     weight: Column | None = None,
     lenient: bool = False,
 ) -> Iterator[ReadPiece]:
@@ -117,7 +117,7 @@ class _TableReader:
     """Takes the pieces of a table, in order."""
 
     def __init__(
-        self, table: Table, features: Sequence[Column], target: Column | None, id: str | None, weight: Column | None
+        self, table: Table, features: Sequence[Column], target: Column | None, id: Sequence[str], weight: Column | None
     ) -> None:
         columns = [*features, target] if target else features
         keys = find_columns(table, columns)
@@ -126,10 +126,10 @@ class _TableReader:
         self._categories = [each for each in readers if each.column.kind == "category"]
         self._table = table
         self._keys = list(dict.fromkeys([*keys, table.keys[0]])) if target else keys  # A total's label comes first.
-        self._id, self._id_key = id, None if id is None else table.find(id, keys)
+        self._id_keys = {name: table.find(name, keys) for name in id}
         weight_key = table.find(weight.name, keys) if weight else None
         self._weight = _ColumnReader(table, weight_key, weight) if weight and weight_key else None
-        self._keys = list(dict.fromkeys([*self._keys, *filter(None, [self._id_key, weight_key])]))
+        self._keys = list(dict.fromkeys([*self._keys, *filter(None, [*self._id_keys.values(), weight_key])]))
         self._scored = ScoredRows(target) if target else None
         self.rows_read = 0
 
@@ -156,13 +156,14 @@ class _TableReader:
     def _cells(self, piece: Piece) -> Cells:
         readers = (*self._quantities, *self._categories, self._weight)
         texts = [each.key for each in readers if each and each.needs_text]
-        return piece.read(self._keys, [*texts, self._id_key] if self._id_key else texts)
+        return piece.read(self._keys, [*texts, *filter(None, self._id_keys.values())])
 
     def _ids(self, cells: Cells) -> list[Id] | None:
-        if self._id_key is None:
-            return None if self._id is None else [None] * len(cells.lines)
-        column = cells_of(cells.frame, self._id_key)
-        return (column if column.dtype.is_numeric() else as_text(column)).to_list()
+        def values(column: pl.Series) -> list[Id]:
+            return (column if column.dtype.is_numeric() else as_text(column)).to_list()
+
+        keys = self._id_keys.values()
+        return zipped_ids([values(cells_of(cells.frame, key)) if key else [None] * len(cells.lines) for key in keys])
 
     def _other_mark(self, piece: Piece, frame: pl.DataFrame) -> Mark | None:
         """The decimal mark, if the first rows of the number columns agree on one that is not the version's."""
@@ -187,9 +188,10 @@ class _TableReader:
         labels = tuple(read_labels(cells_of(frame, each.key), each.column.spelling) for each in self._categories)
         bad = np.isinf(values)
         refusals = [self._quantities[at].refusal(frame, bad[:, at]) for at in np.flatnonzero(bad.any(axis=0))]
-        if self._id and self._id_key and (text := cells_of(frame, self._id_key)).dtype == pl.String:
-            long = (text.str.len_chars() > LONGEST_ID).arg_true().to_numpy()
-            refusals += [Refusal(long, self._id, LONG_ID)] if len(long) else []
+        for name, key in self._id_keys.items():
+            if key and (text := cells_of(frame, key)).dtype == pl.String:
+                long = (text.str.len_chars() > LONGEST_ID).arg_true().to_numpy()
+                refusals += [Refusal(long, name, LONG_ID)] if len(long) else []
         weights = self._weight.read(cells_of(frame, self._weight.key), file) if self._weight else None
         numbers, target = (values[:, :-1], values[:, -1]) if self._scored else (values, None)
         return Rows(numbers, labels, target, ids, weights, tuple(refusals))

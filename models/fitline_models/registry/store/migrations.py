@@ -17,4 +17,6 @@ def upgraded(tag: str, fields: dict[str, Any], written_in: int) -> dict[str, Any
         fields["link"] = Link("log" if fields.pop("log_target") else "identity")
     if tag == "Link" and "log" in fields:
         fields["function"] = "log" if fields.pop("log") else "identity"
+    if tag == "Recipe" and not isinstance(column := fields.get("id", ()), tuple):
+        fields["id"] = (column,) if column else ()
     return fields

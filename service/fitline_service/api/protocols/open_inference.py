@@ -11,6 +11,7 @@ from fitline_models.core.arrays import Floats
 from fitline_models.core.errors import InputError, UnreadableError
 from fitline_models.core.text import quote, quoted
 from fitline_models.inference.prediction import Prediction, PredictOptions
+from fitline_models.model.version import Version
 from fitline_service.access import public, reader
 from fitline_service.api import openapi
 from fitline_service.api.answers import JSON, json_response
@@ -85,8 +86,7 @@ def version_metadata(name: str, number: int | None) -> Response:
         for each in version.fit.model.features
     ]
     outputs = [schemas.TensorMetadata("prediction", "FP64", [-1])]
-    if version.fit.record.recipe.id:
-        outputs.append(schemas.TensorMetadata("id", "BYTES", [-1]))
+    outputs += (schemas.TensorMetadata(each, "BYTES", [-1]) for each in _id_outputs(version))
     versions = sorted({version.number, *(state.versions if state and number is None else ())})
     return json_response(schemas.ModelMetadata(version.name, list(map(str, versions)), "fitline", inputs, outputs))
 
@@ -138,8 +138,8 @@ def _outputs(prediction: Prediction) -> dict[str, Floats | list[str]]:
     outputs: dict[str, Floats | list[str]] = {"prediction": prediction.predictions}
     if prediction.bounds:
         outputs["lower"], outputs["upper"] = prediction.bounds
-    if (ids := prediction.ids) is not None:
-        outputs["id"] = [encodable(each or "") for each in ids]
+    for name, ids in zip(_id_outputs(prediction.version), prediction.id_columns().values(), strict=False):
+        outputs[name] = [encodable(each or "") for each in ids]
     if prediction.errors is not None:
         outputs["error"] = reasons = [""] * len(prediction.predictions)
         for row, faults in groupby(prediction.errors, attrgetter("row")):
@@ -167,3 +167,8 @@ def _answer(prediction: Prediction, asked: dict[str, Any]) -> schemas.InferRespo
         id=asked.get("id") and encodable(asked["id"]),
         parameters={"warnings": "\n".join(map(str, prediction.notices))} if prediction.notices else None,
     )
+
+
+def _id_outputs(version: Version) -> list[str]:
+    names = version.fit.record.id_columns if version.fit.record.recipe.id else ()
+    return ["id"] if len(names) == 1 else [f"id_{name}" for name in names]

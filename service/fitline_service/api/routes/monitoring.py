@@ -94,7 +94,7 @@ def _sent_rows(version: Version) -> Iterator[Iterator[Rows]]:
     key, target = id_column(version), version.fit.record.target
     if request.is_json:
         sent = loaded(schemas.ActualsRequest(), json_body())
-        yield iter([RecordReader([target], id=key).read(sent["rows"], sent.get("columns"))])
+        yield iter([RecordReader([target], id=[key]).read(sent["rows"], sent.get("columns"))])
         return
     with saved_upload() if request.mimetype == MULTIPART else nullcontext(table_body()) as upload:
         given = request.args.to_dict() | request.form.to_dict()

@@ -57,7 +57,9 @@ def test_it_forecasts_as_it_did(name):
 
 @each_model
 def test_its_record_is_the_same_and_its_report_opens(name):
-    assert_holds(fitline.load(name, store=FOLDER / "store").record, MODELS[name]["record"])
+    record = fitline.load(name, store=FOLDER / "store").record
+    record["recipe"]["id"] = next(iter(record["recipe"]["id"]), None)  # It is now a list, as --id is repeatable.
+    assert_holds(record, MODELS[name]["record"])
     assert MODELS[name]["record"]["target"] in report(Store(FOLDER / "store").load(name))
 
 
