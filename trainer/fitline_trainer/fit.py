@@ -7,7 +7,7 @@ from fitline_models.core.metrics import Errors, finite
 from fitline_models.model.linear_model import Model
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.record import Record, RowCounts, Scores, Training
-from fitline_models.model.terms.features import Feature
+from fitline_models.model.terms.features import Feature, has_many_levels
 from fitline_models.model.version import Fit
 from fitline_trainer.design.dataset import Dataset
 from fitline_trainer.design.parallel import Pool
@@ -43,7 +43,10 @@ def fit_dataset(
     everything = Subset(dataset.parts, pool, dataset.rows_used, tick=stages.tick)
 
     stages.begin("Preparing", 0.65)
-    columns = profile(everything, dataset.features, dataset.target)
+    columns = profile(everything, dataset.features, dataset.target, recipe, earlier)
+    # A fit to some of the rows then shrinks the same categories.
+    described = zip(dataset.features, columns.features, strict=True)
+    dataset = replace(dataset, features=tuple(each if has_many_levels(each) else column for column, each in described))
     check_model(columns, recipe)
     line = Problem(everything, starting_spec(recipe).basis(columns, recipe))
     setting = Setting(recipe, columns.target.low, time_index := find_series(everything, columns.features))

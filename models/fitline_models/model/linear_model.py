@@ -71,6 +71,23 @@ class LinearMap:
         return np.asarray(sums)
 
 
+@stored_as("Posterior")
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """How well the rows determine the random effects.
+
+    A coefficient's variance is that of a row's noise over (information + strength). Both are counted in rows.
+    """
+
+    strengths: tuple[float, ...]  # Of each random term's ridge.
+    information: Floats  # For each random coefficient.
+
+    def by_level(self, encoder: Encoder) -> Floats:
+        """Returns each coefficient's strength, where the encoder's last terms are the random ones."""
+        spans = list(encoder.columns.values())[-len(self.strengths) :]
+        return np.repeat(self.strengths, [span.stop - span.start for span in spans])
+
+
 @stored_as("Model")
 @dataclass(frozen=True, eq=False)
 class Model:
@@ -80,6 +97,7 @@ class Model:
     intercept: float
     coefficients: Floats
     link: Link = Link()  # noqa: RUF009
+    posterior: Posterior | None = None  # With random effects.
 
     @property
     def features(self) -> tuple[Feature, ...]:
@@ -89,6 +107,28 @@ class Model:
     def linear(self) -> LinearMap:
         """The sum of the terms."""
         return LinearMap(self.encoder, self.intercept, self.coefficients)
+
+    def level_variance(self, scaled: Floats, codes: Sequence[Ints]) -> Floats | float:
+        """Returns the variance of each row's random effects, over that of the noise. It is greatest for a new level."""
+        if self.posterior is None:
+            return 0.0
+        entries, priors, determined = self._level_tables
+        places, weights = entries.of_rows(scaled, codes)
+        return np.asarray((np.square(weights) * (1 - determined.take(places, mode="clip")) * priors).sum(axis=1))
+
+    @cached_property
+    def _level_tables(self) -> tuple[Entries, Floats, Floats]:
+        """The random terms' entries, each entry's prior variance, and the share of it that the rows remove."""
+        assert self.posterior
+        encoder, information = self.encoder, self.posterior.information
+        entries, strengths = (
+            Entries(encoder, encoder.random),
+            dict(zip(encoder.random, self.posterior.strengths, strict=True)),
+        )
+        determined = np.append(
+            np.zeros(encoder.fixed.size), information / (information + self.posterior.by_level(encoder))
+        )
+        return entries, np.array([1 / strengths[term] for term in entries.owners]), entries.tables(determined)
 
     def in_target_units(self, linear: Floats) -> Floats:
         return self.link.prediction(linear)

@@ -1,6 +1,6 @@
 """The terms that a recipe names, with nothing left to choose but the knots of its curves."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 
@@ -12,7 +12,7 @@ from fitline_models.model.terms.factors.curve import Curve
 from fitline_models.model.terms.factors.levels import Levels
 from fitline_models.model.terms.factors.log import Log
 from fitline_models.model.terms.factors.power import Power
-from fitline_models.model.terms.features import CategoryFeature, Feature, NumberFeature
+from fitline_models.model.terms.features import CategoryFeature, Feature, NumberFeature, has_many_levels
 from fitline_models.model.terms.formula import Named, named_terms, parse_reference
 from fitline_models.model.terms.polynomial import polynomial_terms
 from fitline_models.model.terms.term import AnyFactor, Term
@@ -26,17 +26,48 @@ CurveOf = Callable[[int, bool], Curve]  # For a feature's place, and whether the
 def recipe_terms(
     features: Sequence[Feature], recipe: Recipe, degree: int, curve_of: CurveOf | None = None
 ) -> tuple[Term, ...]:
-    """Without `curve_of`, a curve has only its two ends."""
+    """Returns the fixed terms. Without `curve_of`, a curve has only its two ends."""
     references, directions = references_of(features, recipe), directions_of(features, recipe)
     polynomial = polynomial_terms(features, degree, recipe.interactions, not recipe.no_intercept, references)
     if not (recipe.term or directions):
         return tuple(polynomial)
+    named = [each for each in _named(features, recipe, references, curve_of) if not _is_random(features, each)]
+    replaced = {Term.of(Power(each.features[0])) for each in named if _replaces_straight(each)}
+    kept = (each for each in polynomial if each not in replaced and not _bends_held(each, directions))
+    return arranged(features, held(features, [*kept, *named], directions))
 
+
+def random_terms(features: Sequence[Feature], recipe: Recipe, curve_of: CurveOf | None = None) -> tuple[Term, ...]:
+    """Returns a term for each category with many levels, and the named products that have such a category."""
+    alone = [Term.of(Levels(at)) for at, each in enumerate(features) if has_many_levels(each)]
+    named = [each for each in _named(features, recipe, {}, curve_of) if _is_random(features, each)] if alone else []
+    if moving := [at for term in named for at in term.features if at in directions_of(features, recipe)]:
+        raise InputError(
+            f"{quote(features[moving[0]].name)} cannot be held to one direction in a product with a category of "
+            "so many levels. Drop that --term, or the direction."
+        )
+    return tuple(dict.fromkeys([*alone, *(Term(tuple(map(one_column_a_slot, each.factors))) for each in named)]))
+
+
+def one_column_a_slot(factor: AnyFactor) -> AnyFactor:
+    """Returns the factor as a random term needs it: with a column for every knot or level."""
+    if isinstance(factor, Curve):
+        return replace(factor, form="hats")
+    return Levels(factor.feature) if isinstance(factor, Levels) else _whole(factor)
+
+
+def _is_random(features: Sequence[Feature], term: Term) -> bool:
+    return any(has_many_levels(features[at]) for at in term.features)
+
+
+def _named(
+    features: Sequence[Feature], recipe: Recipe, references: Mapping[int, str], curve_of: CurveOf | None
+) -> list[Term]:
     def factor(named: Named, paired: bool) -> AnyFactor:
         at = [each.name for each in features].index(named.column)
         feature = _suited(features[at], named)
         if isinstance(feature, CategoryFeature):
-            return Levels(at, references[at])
+            return Levels(at, references.get(at))
         match named.function:
             case "curve":
                 return curve_of(at, paired) if curve_of else Curve.across(at, feature)
@@ -47,10 +78,7 @@ def recipe_terms(
         return Calendar(at, named.function, reference=0)
 
     parsed = named_terms(recipe, [each.name for each in features])
-    named = [_product([factor(each, len(term) > 1) for each in term]) for term in parsed]
-    replaced = {Term.of(Power(each.features[0])) for each in named if _replaces_straight(each)}
-    kept = (each for each in polynomial if each not in replaced and not _bends_held(each, directions))
-    return arranged(features, held(features, [*kept, *named], directions))
+    return [_product([factor(each, len(term) > 1) for each in term]) for term in parsed]
 
 
 def arranged(features: Sequence[Feature], terms: Iterable[Term]) -> tuple[Term, ...]:
@@ -112,7 +140,7 @@ def references_of(features: Sequence[Feature], recipe: Recipe) -> dict[int, str]
     named = dict(parse_reference(text, [each.name for each in features]) for text in recipe.reference)
     references = {}
     for at, feature in enumerate(features):
-        if isinstance(feature, CategoryFeature):
+        if isinstance(feature, CategoryFeature) and not feature.many_levels:
             code = _level_code(feature, named[feature.name]) if feature.name in named else None
             if code is None:
                 most = max(feature.shares[: len(feature.levels)] or feature.shares)

@@ -1,7 +1,7 @@
 """What a fit learns about each column before it descends: means, ranges and category levels."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,12 +9,16 @@ import numpy as np
 from fitline_models.core.arrays import Floats, Ints, Mask
 from fitline_models.core.rows import Labels
 from fitline_models.core.text import Names
-from fitline_models.model.terms.features import CategoryFeature, Column, Feature, NumberFeature
+from fitline_models.model.recipe import Recipe
+from fitline_models.model.terms.features import CategoryFeature, Column, Feature, NumberFeature, has_many_levels
+from fitline_models.model.terms.formula import is_auto, parse_reference
 from fitline_trainer.design.dataset import Block
 from fitline_trainer.design.subset import Subset
+from fitline_trainer.design.term_limit import MAX_TERMS
 
 POOL_ABOVE_LEVELS = 30
 RARE_BELOW_ROWS = 5
+MANY_LEVELS = 100  # A category with no more than these is never a random effect, unless the term limit needs it.
 
 
 @dataclass(frozen=True)
@@ -85,6 +89,26 @@ class _LevelCounts:
     def __add__(self, other: "_LevelCounts") -> "_LevelCounts":
         return _LevelCounts(self.labels, self.rows + other.rows, self.weights + other.weights)
 
+    @property
+    def rare(self) -> Mask:
+        """Marks the labels that a fixed term pools."""
+        return (self.rows < RARE_BELOW_ROWS) & (np.count_nonzero(self.rows) > POOL_ABOVE_LEVELS)
+
+    def random_feature(self, column: Column) -> CategoryFeature:
+        """Returns a feature with every label of the dataset, so that all fits to its rows share their codes."""
+        missing = self.labels[-1] is None
+        return CategoryFeature(
+            column.name,
+            spelling=column.spelling,
+            nullable=missing,
+            levels=self.labels[: len(self.labels) - missing],  # type: ignore[arg-type]
+            has_missing_level=missing,
+            shares=tuple((self.weights / self.weights.sum()).tolist()),
+            accepts_unseen=True,
+            rows=tuple(self.rows.tolist()),
+            many_levels=True,
+        )
+
     def feature(self, column: Column) -> CategoryFeature:
         seen = {label: index for index, label in enumerate(self.labels) if self.rows[index]}
         named = {label: index for label, index in seen.items() if label is not None}
@@ -114,17 +138,51 @@ class Profile:
     log_target: NumberFeature | None  # Its logarithm, where every target is positive.
 
 
-def profile(subset: Subset, features: Sequence[Column], target: Column) -> Profile:
+def profile(
+    subset: Subset,
+    features: Sequence[Column],
+    target: Column,
+    recipe: Recipe | None = None,
+    earlier: Sequence[Feature] = (),
+) -> Profile:
+    """Surveys the rows. With a recipe it decides which categories have many levels; otherwise `features` say so."""
     spans, targets, counts = subset.total(_survey)
-    numbers, categories = iter(range(len(spans.mean))), iter(counts)
+    numbers = iter(range(len(spans.mean)))
+    categories = dict(zip((each.name for each in features if each.kind == "category"), counts, strict=True))
+    many = {each.name for each in (*features, *earlier) if has_many_levels(each)}
+    if recipe:
+        many |= _with_many_levels(categories, len(spans.mean), recipe, [each.name for each in features])
+
+    def described(column: Column) -> Feature:
+        if column.kind != "category":
+            return spans.feature(next(numbers), column)
+        levels = categories[column.name]
+        return levels.random_feature(column) if column.name in many else levels.feature(column)
+
     return Profile(
-        tuple(
-            next(categories).feature(column) if column.kind == "category" else spans.feature(next(numbers), column)
-            for column in features
-        ),
+        tuple(map(described, features)),
         targets.feature(0, target),
         targets.feature(1, target) if targets.low[0] > 0 else None,
     )
+
+
+def _with_many_levels(
+    categories: Mapping[str, _LevelCounts], numbers: int, recipe: Recipe, names: list[str]
+) -> set[str]:
+    """Returns the categories to fit as random effects. A plain line keeps all that it can fit exactly.
+
+    It cannot fit one that would lose most of its rows to the pool of rare labels, or the widest beyond the term limit.
+    """
+    widths = {name: int((~each.rare).sum() + each.rare.any()) - 1 for name, each in categories.items()}
+    referenced = {parse_reference(text, names)[0] for text in recipe.reference}
+    many, total = set(), numbers + sum(widths.values())
+    for name in sorted(widths.keys() - referenced, key=lambda name: (-widths[name], name)):
+        rows, rare = categories[name].rows, categories[name].rare
+        better_shrunk = len(rows) > MANY_LEVELS and (is_auto(recipe) or 2 * rows[rare].sum() > rows.sum())
+        if better_shrunk or (total > MAX_TERMS and len(rows) > POOL_ABOVE_LEVELS):
+            many.add(name)
+            total -= widths[name]
+    return many
 
 
 def _survey(block: Block) -> tuple[_Spans, _Spans, tuple[_LevelCounts, ...]]:
@@ -142,7 +200,7 @@ def widen(feature: Feature, earlier: Sequence[Feature]) -> Feature:
     """The feature, also accepting every null and label that its namesake in an earlier version did."""
     before = next((earlier[at] for at in Names(each.name for each in earlier).places(feature.name)), feature)
     feature = replace(feature, nullable=feature.nullable or before.nullable)
-    if isinstance(feature, CategoryFeature) and isinstance(before, CategoryFeature):
+    if isinstance(feature, CategoryFeature) and isinstance(before, CategoryFeature) and not feature.many_levels:
         accepted = (*before.levels, *before.pooled, *before.retired)
         retired = tuple(label for label in accepted if feature.code_of(label) is None)
         return replace(feature, retired=retired, accepts_unseen=feature.accepts_unseen or before.accepts_unseen)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from fitline_models.core.arrays import Mask
+from fitline_models.core.arrays import Floats, Mask
 from fitline_models.core.rows import Labels, Rows
 from fitline_models.model.holdout import draws
 from fitline_trainer.design.dataset import Block, Part
@@ -15,6 +15,7 @@ from fitline_trainer.design.parallel import Pool
 
 Result = TypeVar("Result")
 Filter = Callable[[Block], Mask]
+Offset = Callable[[Block], Floats]
 
 
 def add(left: Any, right: Any) -> Any:
@@ -45,6 +46,7 @@ class Subset:
     rows: int
     filters: tuple[Filter, ...] = ()
     tick: Callable[[], None] = lambda: None  # Called after each part, to show progress or to stop.
+    offset: Offset | None = None  # Is added to any that the blocks have.
 
     def divide(self, chosen: Filter) -> tuple["Subset", "Subset"]:
         """The rows that are not chosen, and those that are."""
@@ -58,7 +60,7 @@ class Subset:
     def total(self, work: Callable[[Block], Result]) -> Result:
         """One pass. `work` may run on another machine, so it must not refer to this object."""
         total: Any = None
-        for result in self.pool.map(partial(_apply, work, self.filters), self.parts):
+        for result in self.pool.map(partial(_apply, work, self.filters, self.offset), self.parts):
             total = add(total, result)
             self.tick()
         return total  # type: ignore[no-any-return]
@@ -66,7 +68,7 @@ class Subset:
     def blocks(self, order: Iterable[int]) -> Iterator[Block]:
         """The parts one after another, in this process."""
         for index in order:
-            if (block := _apply(lambda block: block, self.filters, self.parts[index])) is not None:
+            if (block := _apply(lambda block: block, self.filters, self.offset, self.parts[index])) is not None:
                 yield block
             self.tick()
 
@@ -82,7 +84,7 @@ class Subset:
 
     def holding(self, block: Block) -> "Subset":
         """Other rows, held in memory."""
-        return replace(self, parts=(HeldPart(block),), rows=len(block.rows), filters=())
+        return replace(self, parts=(HeldPart(block),), rows=len(block.rows), filters=(), offset=None)
 
 
 def _sampled(share: float, block: Block) -> Mask:
@@ -101,13 +103,19 @@ def _count(filters: tuple[Filter, ...], part: Part) -> int:
     return int(_kept(filters, part.load()).sum())
 
 
-def _apply(work: Callable[[Block], Result], filters: tuple[Filter, ...], part: Part) -> Result | None:
+def _apply(
+    work: Callable[[Block], Result], filters: tuple[Filter, ...], offset: Offset | None, part: Part
+) -> Result | None:
     block = part.load()
     if filters:
         block = block.take(np.flatnonzero(_kept(filters, block)))
     with np.errstate(all="ignore"):  # An overflow shows in the result, where it is dealt with.
         np.setbufsize(256)  # Until the block ends. NumPy would copy every column shorter than its buffer.
-        return work(block) if len(block.rows) else None
+        if not len(block.rows):
+            return None
+        if offset:
+            block = replace(block, offset=offset(block) + (0.0 if block.offset is None else block.offset))
+        return work(block)
 
 
 def join(blocks: list[Block]) -> Block:

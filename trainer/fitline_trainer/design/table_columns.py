@@ -48,16 +48,16 @@ class TableColumns:
         dense[rows, columns] = values
 
     def sparse(self, scaled: Floats, codes: Sequence[Ints]) -> Any:
-        from scipy.sparse import csr_array
-
-        places, weights = self._entries.of_rows(scaled, codes)
-        starts = np.arange(len(places) + 1, dtype=np.int32) * places.shape[1]
+        """Returns a CSR array of the columns, or with curves of the places that `mix` turns into columns."""
         if self.has_curves:
-            return csr_array(
-                (weights.ravel(), places.ravel().astype(np.int32), starts), (len(places), self._entries.size)
-            )
-        columns = self._column_of.take(places.ravel(), mode="clip")
-        matrix = csr_array((weights.ravel() * (columns >= 0), columns.clip(0), starts), (len(places), self._width))
+            return _csr(*self._entries.of_rows(scaled, codes), self._entries.size)
+        return self.by_column(scaled, codes)
+
+    def by_column(self, scaled: Floats, codes: Sequence[Ints]) -> Any:
+        """Returns a CSR array of the columns. Any curve must be in the form of hats."""
+        places, weights = self._entries.of_rows(scaled, codes)
+        columns = self._column_of.take(places, mode="clip")
+        matrix = _csr(columns.clip(0), weights * (columns >= 0), self._width)
         matrix.eliminate_zeros()
         return matrix
 
@@ -66,3 +66,10 @@ class TableColumns:
         columns = self._column_of.take(places, mode="clip")
         kept = np.flatnonzero(columns >= 0)
         return kept // columns.shape[1], columns.ravel()[kept], weights.ravel()[kept]
+
+
+def _csr(places: Ints, weights: Floats, width: int) -> Any:
+    from scipy.sparse import csr_array
+
+    starts = np.arange(len(places) + 1, dtype=np.int32) * places.shape[1]
+    return csr_array((weights.ravel(), places.ravel().astype(np.int32, copy=False), starts), (len(places), width))

@@ -6,14 +6,18 @@ from collections.abc import Sequence
 from fitline_models.core.errors import InputError
 from fitline_models.core.text import listing, quote
 from fitline_models.model.terms.encoder import Encoder
-from fitline_models.model.terms.features import CategoryFeature, Feature, NumberFeature
+from fitline_models.model.terms.features import CategoryFeature, Feature, NumberFeature, has_many_levels
 
 MAX_TERMS = 2_500
 
 
 def check_polynomial(features: Sequence[Feature], degree: int, interactions: bool) -> None:
     """Counts without building them, since the pairs of thousands of features are millions."""
-    own = {each.name: each.average - 1 if isinstance(each, CategoryFeature) else 1 for each in features}
+    own = {
+        each.name: each.average - 1 if isinstance(each, CategoryFeature) else 1
+        for each in features
+        if not has_many_levels(each)
+    }
     plain = sum(own.values())
     terms = Counter(own)
     terms.update({each.name: degree - 1 for each in features if isinstance(each, NumberFeature) and not each.binary})

@@ -1,12 +1,14 @@
 """Each feature's own candidate terms: curves for a number, and every level for a category."""
 
 from collections.abc import Iterator, Sequence
+from math import floor
 
 import numpy as np
 
 from fitline_models.core.arrays import Floats
 from fitline_models.model.terms.factors.blank import Blank
 from fitline_models.model.terms.factors.curve import Curve
+from fitline_models.model.terms.factors.integers import Integers
 from fitline_models.model.terms.factors.levels import Levels
 from fitline_models.model.terms.factors.power import Power
 from fitline_models.model.terms.features import CategoryFeature, Feature
@@ -40,11 +42,20 @@ class Curves:
         values = tuple(np.unique(self.values[at][~np.isnan(self.values[at])]).tolist())
         return Curve(at, values, "hats") if len(values) > 1 else self.curve(at, paired=False)
 
+    def integers(self, at: int) -> Integers | None:
+        """Returns a date's days, or a whole number's values, if they are too many for a curve to tell apart."""
+        values = self.values.get(at, np.empty(0))
+        distinct, feature = np.unique(np.floor(values[~np.isnan(values)])), self._features[at]
+        if isinstance(feature, CategoryFeature) or len(distinct) <= self._fine + 1:
+            return None
+        whole = feature.kind == "date" or not (values % 1 > 0).any()
+        return Integers(at, floor(feature.low), floor(feature.high)) if whole else None
+
     def own_terms(self, at: int) -> Iterator[Term]:
         """Each gets a ridge strength of its own."""
         feature = self._features[at]
         if isinstance(feature, CategoryFeature):
-            yield Term.of(Levels(at))
+            yield from [] if feature.many_levels else [Term.of(Levels(at))]
             return
         curve = self.curve(at, paired=False)
         # A date will pass the end of its range, so its trend goes on. A number that does is more often a mistake.

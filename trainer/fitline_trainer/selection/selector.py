@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cache
 from math import nan
 
 import numpy as np
@@ -11,9 +12,9 @@ from threadpoolctl import threadpool_limits
 from fitline_models.model.families.by_name import loss_named
 from fitline_models.model.families.loss import Family
 from fitline_models.model.recipe import Recipe
-from fitline_models.model.terms.features import NumberFeature
+from fitline_models.model.terms.features import NumberFeature, has_many_levels
 from fitline_models.model.terms.formula import is_auto, named_terms
-from fitline_trainer.design.formula_terms import check_references, recipe_terms
+from fitline_trainer.design.formula_terms import check_references, random_terms, recipe_terms
 from fitline_trainer.design.parallel import threads
 from fitline_trainer.design.profile import Profile
 from fitline_trainer.design.subset import Subset
@@ -21,6 +22,7 @@ from fitline_trainer.design.term_limit import check_polynomial, check_terms
 from fitline_trainer.design.time_index import TimeIndex
 from fitline_trainer.selection.forecasts import Forecaster
 from fitline_trainer.selection.penalties import tune_penalties
+from fitline_trainer.selection.random_effects import LEVEL_ROWS, beside_levels, random_terms_for
 from fitline_trainer.selection.terms import THOROUGH, Effort, Selector
 from fitline_trainer.selection.trials import FOLDS, Candidate, Trials
 from fitline_trainer.solvers.model_spec import ModelSpec, reach_of
@@ -75,20 +77,36 @@ def choose(subset: Subset, profile: Profile, setting: Setting) -> ModelSpec:
     curved = any(factor.function == "curve" for term in named for factor in term)
     seeks = _seeks_terms(profile, recipe, subset.rows)
     if seeks or curved or recipe.degree == "auto":
-        with trials_on(subset, profile, setting, THOROUGH) as trials:
-            if recipe.degree == "auto":
-                spec = replace(spec, degree=best_degree(trials, recipe, HIGHEST_DEGREE)[0])
-            selector = Selector(trials, recipe, spec.degree, subset.rows, THOROUGH)
-            if seeks and (best := best_terms(selector, setting.time_index)) is not selector.as_named:
-                spec = replace(spec, chosen=best.chosen)
-            elif curved:
-                spec = replace(spec, chosen=selector.as_named.chosen)
+        spec = _with_terms(subset, profile, setting, seeks, curved)
     if is_auto(recipe) or setting.time_index:
         spec = _within_reason(spec, profile.target, setting)
     if "auto" in (recipe.l1, recipe.l2):
         basis = spec.basis(profile, recipe)
         tuned = tune_penalties(subset, basis, spec.on(basis, subset.rows, recipe).objective, recipe, setting.time_index)
         spec = replace(spec, objective=replace(spec.objective, l1=tuned.l1, l2=tuned.l2))
+    return spec
+
+
+def _with_terms(subset: Subset, profile: Profile, setting: Setting, seeks: bool, curved: bool) -> ModelSpec:
+    """Chooses the degree, the curves and the pairs on what any random effects leave, and then adds to those."""
+    recipe, spec, rows = setting.recipe, starting_spec(setting.recipe), subset
+    for_levels = cache(lambda: subset.holding(subset.sample(LEVEL_ROWS)))
+    if setting.lowest_target <= 0 or not (seeks or recipe.log_target):
+        profile = replace(profile, log_target=None)
+    if any(map(has_many_levels, profile.features)) and not (seeks and setting.time_index):
+        rows, log = beside_levels(for_levels(), profile, spec, recipe)
+        recipe, profile = replace(recipe, log_target=log), profile if log else replace(profile, log_target=None)
+    with trials_on(rows, profile, replace(setting, recipe=recipe), THOROUGH) as trials:
+        if recipe.degree == "auto":
+            spec = replace(spec, degree=best_degree(trials, recipe, HIGHEST_DEGREE)[0])
+        selector = Selector(trials, recipe, spec.degree, subset.rows, THOROUGH)
+        best = best_terms(selector, setting.time_index) if seeks else selector.as_named
+        if curved or best is not selector.as_named or recipe != setting.recipe:
+            spec = replace(spec, chosen=best.chosen)
+        spec = replace(spec, random=dict.fromkeys(random_terms(profile.features, recipe, selector.curves.curve), nan))
+        if seeks:
+            more = {} if setting.time_index else random_terms_for(for_levels, spec, recipe, selector, best)
+            spec = replace(spec, random=more)
     return spec
 
 

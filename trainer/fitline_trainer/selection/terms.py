@@ -7,21 +7,23 @@ from itertools import islice
 from math import log, nan, prod
 
 from fitline_models.core.comparison import ADVISE
+from fitline_models.model.families.by_name import family_of
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.terms.encoder import Encoder
 from fitline_models.model.terms.factors.curve import Curve
 from fitline_models.model.terms.factors.power import Power
+from fitline_models.model.terms.features import has_many_levels
 from fitline_models.model.terms.formula import parse_reference
 from fitline_models.model.terms.term import AnyFactor, Term
 from fitline_trainer.design.formula_terms import recipe_terms
 from fitline_trainer.design.monotone import directions_of, held
+from fitline_trainer.design.profile import POOL_ABOVE_LEVELS, Profile
 from fitline_trainer.selection.curves import Curves
 from fitline_trainer.selection.pairs import Pairs
-from fitline_trainer.selection.trials import Candidate, Group, Trials
+from fitline_trainer.selection.trials import TRIFLE, Candidate, Group, Trials
 
 PAIRS_LEAD = 0.5  # In standard errors on the folds: what a round of pairs must show.
 _PAIRS_A_ROUND = 6
-_TRIFLE = 0.002  # Of the residuals' variance. In a full sample, chance gives an idle pair up to half of that.
 _MOST_SIDES = 80
 
 
@@ -56,9 +58,11 @@ class Selector:
         """The recipe's own terms, unless curves or some pair clearly do better."""
         free, groups = self.main_effects()
         rivals = sorted((self.trials.fit(free, groups, log) for log in self.scales()), key=lambda each: each.error)
-        strongest = sorted(range(len(self._features)), key=lambda at: at not in rivals[0].features)[:_MOST_SIDES]
+        fixed = [at for at, each in enumerate(self._features) if not has_many_levels(each)]
+        strongest = sorted(fixed, key=lambda at: at not in rivals[0].features)[:_MOST_SIDES]
         sides = list(map(self.curves.side, sorted(strongest)))
-        if self.as_named.against(rivals[0]).z < ADVISE.z:
+        needs_ridge = any(self.width(term) > POOL_ABOVE_LEVELS for term in self._terms if term.is_plain)
+        if not needs_ridge and self.as_named.against(rivals[0]).z < ADVISE.z:
             best_score = max(self.pairs_of(sides).scores(self.as_named.residuals).values(), default=0.0)
             if best_score < 2 * ADVISE.z + log(len(sides) ** 2):
                 return self.as_named
@@ -98,13 +102,7 @@ class Selector:
         return prod(Encoder(self._features, (term,)).shape_of(term))
 
     def scales(self) -> list[bool]:
-        """Whether to take the target's logarithm: the answers that are open."""
-        recipe = self._recipe
-        # A given penalty, rate or start is in the target's units.
-        in_units = recipe.optimizer != "auto" or any(each not in (0, "auto") for each in (recipe.l1, recipe.l2))
-        if recipe.log_target or recipe.no_intercept or in_units or not self.trials.profile.log_target:
-            return [recipe.log_target]
-        return [False, True]
+        return open_scales(self.trials.profile, self._recipe)
 
     def pairs_of(self, sides: Sequence[AnyFactor]) -> Pairs:
         return Pairs(self._features, sides, self.trials.sample, self.trials.weights)
@@ -120,7 +118,7 @@ class Selector:
         """Idle pairs ride along with a round's good one. Each would cost a picture, and time for every row."""
         earlier = {group for each in before for group in each.strengths}
         kept = {
-            group: each for group, each in best.strengths.items() if group in earlier or best.shares[group] > _TRIFLE
+            group: each for group, each in best.strengths.items() if group in earlier or best.shares[group] > TRIFLE
         }
         return best if len(kept) == len(best.strengths) else self.trials.fit(best.free, kept, best.log)
 
@@ -132,11 +130,20 @@ class Selector:
             tried.update(term.key for term in fresh)
             groups = self.groups([*fresh, *map(_straightened, fresh)])
             trial = self.trials.fit(best.free, groups | dict(best.strengths), best.log) if fresh else best
-            idle = all(trial.shares[group] <= _TRIFLE for group in groups)
+            idle = all(trial.shares[group] <= TRIFLE for group in groups)
             if idle or trial.error >= best.error or best.against(trial).z < PAIRS_LEAD:
                 yield best
                 return
             yield (best := trial)
+
+
+def open_scales(profile: Profile, recipe: Recipe) -> list[bool]:
+    """Returns the answers that are open to whether the target's logarithm is fitted."""
+    # A given penalty, rate or start is in the target's units.
+    in_units = recipe.optimizer != "auto" or any(each not in (0, "auto") for each in (recipe.l1, recipe.l2))
+    if recipe.log_target or recipe.no_intercept or in_units or family_of(recipe) or not profile.log_target:
+        return [recipe.log_target]
+    return [False, True]
 
 
 def _varied(pairs: Iterable[Term]) -> Iterator[Term]:

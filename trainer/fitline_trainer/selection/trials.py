@@ -20,7 +20,14 @@ from fitline_trainer.solvers.model_spec import SelectedTerms, reach_of
 from fitline_trainer.validation.splitters import Splitter
 
 FOLDS = 5
+TRIFLE = 0.002  # Of the residuals' variance. In a full sample, chance gives an idle pair up to half of that.
 Group = tuple[Term, ...]  # Terms that share one ridge strength.
+
+
+def error_of(misses: Floats, weights: Floats) -> float:
+    """Returns the geometric mean of the RMSE and of the RMSE winsorised at 99%, so that no wild row decides alone."""
+    squares = weights * misses**2
+    return float(np.sqrt(np.sqrt(squares.mean()) * np.sqrt(np.minimum(squares, np.quantile(squares, 0.99)).mean())))
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +54,7 @@ class Candidate:
 
     @property
     def error(self) -> float:
-        """Between the RMSE and that with the worst hundredth cut down: a wild row counts, but does not decide alone."""
-        squares = self.weights * self.misses**2
-        return float(np.sqrt(self.rmse * np.sqrt(np.minimum(squares, np.quantile(squares, 0.99)).mean())))
+        return error_of(self.misses, self.weights)
 
     @property
     def doubt(self) -> float:

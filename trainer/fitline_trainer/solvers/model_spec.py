@@ -1,15 +1,16 @@
 """A recipe's model with nothing left to `auto`, and the problem that it sets for some rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fitline_models.model.families.by_name import family_of
 from fitline_models.model.recipe import Recipe
+from fitline_models.model.terms.features import Feature
 from fitline_models.model.terms.term import Term
 from fitline_trainer.design.basis import Basis
-from fitline_trainer.design.formula_terms import recipe_terms
+from fitline_trainer.design.formula_terms import random_terms, recipe_terms
 from fitline_trainer.design.monotone import directions_of, signs
 from fitline_trainer.design.profile import Profile
 from fitline_trainer.solvers.objective import Objective
@@ -41,6 +42,10 @@ class ModelSpec:
     chosen: SelectedTerms | None = None  # None where the recipe's own terms stand.
     floor: float | None = None  # The least that it may predict,
     ceiling: float | None = None  # and the most.
+    random: Mapping[Term, float] | None = None  # Strengths in rows, or NaN to learn one. None for the recipe's terms.
+
+    def random_strengths(self, features: Sequence[Feature], recipe: Recipe) -> Mapping[Term, float]:
+        return dict.fromkeys(random_terms(features, recipe), np.nan) if self.random is None else self.random
 
     def basis(self, profile: Profile, recipe: Recipe) -> Basis:
         terms = self.chosen.strengths if self.chosen else recipe_terms(profile.features, recipe, self.degree)

@@ -18,6 +18,7 @@ from fitline_trainer.solvers.model_spec import ModelSpec
 from fitline_trainer.solvers.objective import Objective, Solution
 from fitline_trainer.solvers.problem import Problem
 from fitline_trainer.solvers.quantiles import quantile
+from fitline_trainer.solvers.random_effects import RandomEffects, fit_random_effects
 from fitline_trainer.solvers.textbook import Textbook
 from fitline_trainer.solvers.trace import Trace
 
@@ -32,17 +33,19 @@ class FitResult:
     spec: ModelSpec
     solution: Solution
     mean_factor: float = 1.0  # Duan's correction from the typical value to the mean, for a log target.
+    effects: RandomEffects | None = None  # The problem's rows have them as an offset.
 
     @cached_property
     def model(self) -> Model:
         model, spec = self.problem.basis.model(self.solution.theta), self.spec
+        model = self.effects.joined_to(model) if self.effects else model
         floor = spec.floor if model.link.is_identity else spec.floor or None
         return replace(model, link=replace(model.link, mean_factor=self.mean_factor, floor=floor, ceiling=spec.ceiling))
 
     @property
     def is_exact_least_squares(self) -> bool:
         """Whether the classical standard errors and intervals apply."""
-        return self.spec.objective.is_least_squares and self.solution.converged
+        return self.spec.objective.is_least_squares and self.solution.converged and not self.effects
 
     def shifted(self, by: float) -> "FitResult":
         """Returns the fit with `by` added to its linear predictor."""
@@ -55,6 +58,10 @@ def fit_spec(problem: Problem, spec: ModelSpec, recipe: Recipe, trace: Trace | N
     """Minimises the specification's objective with the recipe's optimizer."""
     spec, trace = spec.on(problem.basis, problem.rows, recipe), trace or Trace()
     objective = spec.objective.for_target_over(problem.basis.target.scale)
+    effects = None
+    if strengths := spec.random_strengths(problem.basis.encoder.features, recipe):
+        effects = fit_random_effects(problem, objective, strengths)
+        problem = Problem(replace(problem.subset, offset=effects), problem.basis)
     if recipe.optimizer == "auto":
         if _signs_are_idle(problem, objective):  # Then this is the plain fit, which has standard errors.
             spec, objective = (
@@ -65,10 +72,10 @@ def fit_spec(problem: Problem, spec: ModelSpec, recipe: Recipe, trace: Trace | N
     else:
         solution = Textbook(problem, objective, recipe).run(trace)
     if not (problem.basis.log_target and recipe.loss == "squared"):
-        return FitResult(problem, spec, solution)
+        return FitResult(problem, spec, solution, effects=effects)
     # The factor makes the predictions for these rows add up to their targets.
     actual, typical = problem.subset.total(partial(_totals, problem.basis, solution.theta))
-    return FitResult(problem, spec, solution, actual / typical if 0 < typical < np.inf else 1.0)
+    return FitResult(problem, spec, solution, actual / typical if 0 < typical < np.inf else 1.0, effects)
 
 
 def _totals(basis: Basis, theta: Floats, block: Block) -> tuple[float, float]:

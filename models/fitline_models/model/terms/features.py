@@ -104,9 +104,11 @@ class CategoryFeature(Column):
         """A label that it does not know counts as its pool, or else as the average."""
         known, codes = vars(self).get("_last_lookup", (None, None))
         if labels is not known:  # All of a dataset's blocks share one tuple.
-            codes = np.array(
-                [self.unseen_code if (c := self.code_of(each)) is None else c for each in labels], np.int32
-            )
+            if labels == (*self.levels, *[None] * self.has_missing_level):
+                codes = np.arange(len(labels), dtype=np.int32)
+            else:
+                found = map(self.code_of, labels)
+                codes = np.array([self.unseen_code if code is None else code for code in found], np.int32)
             vars(self)["_last_lookup"] = labels, codes
         return codes  # type: ignore[no-any-return]
 
@@ -121,3 +123,7 @@ def _respelt(label: str) -> str | None:
 
 
 Feature = NumberFeature | CategoryFeature
+
+
+def has_many_levels(column: Column) -> bool:
+    return isinstance(column, CategoryFeature) and column.many_levels

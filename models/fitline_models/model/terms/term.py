@@ -6,12 +6,13 @@ from fitline_models.core.tags import stored_as
 from fitline_models.model.terms.factors.blank import Blank
 from fitline_models.model.terms.factors.calendar import Calendar
 from fitline_models.model.terms.factors.curve import Curve
+from fitline_models.model.terms.factors.integers import Integers
 from fitline_models.model.terms.factors.levels import Levels
 from fitline_models.model.terms.factors.log import Log
 from fitline_models.model.terms.factors.power import Power
 from fitline_models.model.terms.factors.wave import Wave
 
-AnyFactor = Power | Log | Blank | Wave | Curve | Levels | Calendar
+AnyFactor = Power | Log | Blank | Wave | Curve | Levels | Calendar | Integers
 
 
 @stored_as("Term")

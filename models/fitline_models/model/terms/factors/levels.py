@@ -39,7 +39,8 @@ class Levels(Factor):
     def table(self, feature: CategoryFeature, coefficients: Floats) -> Floats:
         table = np.zeros((feature.average + 1, *coefficients.shape[1:]))
         table[self.codes(feature)] = coefficients
-        table[-1] = np.tensordot(feature.shares, table[:-1], axes=1)
+        if not feature.many_levels:  # A random effect's average is 0.
+            table[-1] = np.tensordot(feature.shares, table[:-1], axes=1)
         return table
 
     def usual(self, feature: CategoryFeature) -> float:
