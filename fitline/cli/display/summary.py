@@ -14,6 +14,7 @@ from fitline_models.model.version import Fit, Version
 from fitline_models.reporting import wording
 from fitline_models.reporting.coefficients import coefficient_table
 from fitline_models.reporting.equation import equation_notes, equation_parts
+from fitline_models.reporting.levels import level_table
 from fitline_models.reporting.shapes import choices, shape_table
 from fitline_models.reporting.table import SummaryTable
 from fitline_models.reporting.training import score_table, training_notes
@@ -27,6 +28,8 @@ def summary(version: Version, live: bool, whole: bool = False) -> Iterator[Rende
     yield _laid_out(score_table(fit.record), whole)
     if shapes := shape_table(fit):
         yield _laid_out(shapes, whole)
+    if levels := level_table(fit.model, named=True):
+        yield _laid_out(levels, whole)
     coefficients = coefficient_table(fit)
     if not shapes or len(coefficients.shown(whole)) > 1:  # The equation has the intercept.
         yield _laid_out(coefficients, whole)

@@ -36,6 +36,19 @@ class Finding:
     remedies: tuple[Remedy, ...] = ()  # The message's advice, where an option carries it out.
 
 
+@stored_as("LevelSpread")
+@dataclass(frozen=True)
+class LevelSpread:
+    """The effects of a category with many levels, on the coefficients' scale and without its labels."""
+
+    levels: int
+    deviation: float  # The root mean square over the rows.
+    lowest: float
+    lowest_rows: int
+    highest: float
+    highest_rows: int
+
+
 @stored_as("FeatureSummary")
 @dataclass(frozen=True)
 class FeatureSummary:
@@ -48,6 +61,7 @@ class FeatureSummary:
     mean: float | None = None  # For a date, these three are days since 1970-01-01.
     low: float | None = None
     high: float | None = None
+    spread: LevelSpread | None = None  # In place of `levels`, where those are many.
 
 
 @stored_as("Scores")

@@ -24,7 +24,7 @@ _ERRORS = {
 
 def coefficient_table(fit: Fit) -> SummaryTable:
     """The brief form has the strongest features, and none of the coefficients that make up a shape."""
-    record, encoder, rows_of = fit.record, fit.model.encoder, _Rows(fit)
+    record, encoder, rows_of = fit.record, fit.model.encoder.fixed, _Rows(fit)
     own: dict[str | None, list[str]] = defaultdict(list)  # The products of two features are under None.
     in_shapes: list[str] = []
     shapes = shape_terms(fit)
@@ -80,7 +80,7 @@ def _breakable(product: str) -> str:
 class _Rows:
     def __init__(self, fit: Fit) -> None:
         self._record, self._coefficients, self._strengths = fit.record, coefficients_of(fit), strengths(fit)
-        self._references = fit.model.encoder.reference_levels
+        self._references = fit.model.encoder.fixed.reference_levels
         self._blank = ["", "", ""] if fit.record.estimates else [""]
 
     def term(self, label: str, name: str | None, own: Sequence[str] = ("", ""), inner: bool = False) -> Row:

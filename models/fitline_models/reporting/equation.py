@@ -39,7 +39,7 @@ class Coefficient:
 
 def coefficients_of(fit: Fit) -> dict[str | None, Coefficient]:
     """By name, and the intercept under None."""
-    record, encoder = fit.record, in_own_units(fit.model.encoder)
+    record, encoder = fit.record, in_own_units(fit.model.encoder.fixed)
     edges = np.array([*fit.reference.predictions.edges, fit.constant])
     width, error = float(np.ptp(edges)) or abs(fit.constant), record.metrics.train.rmse or 0.0
     if fit.model.link.function == "log":  # On that scale a difference is a share.
@@ -67,7 +67,7 @@ def _reach(encoder: Encoder, factor: Factor) -> float:
 
 def strengths(fit: Fit) -> dict[str, float]:
     """For choosing which coefficients to show: a feature's effect, shared among its own. A rare level gets little."""
-    record, encoder = fit.record, fit.model.encoder
+    record, encoder = fit.record, fit.model.encoder.fixed
     effects = {each.name: abs(each.effect or 0) for each in record.features}
     found: dict[str, float] = {}
     for term, columns in encoder.columns.items():
@@ -86,7 +86,7 @@ def strengths(fit: Fit) -> dict[str, float]:
 
 def equation_parts(fit: Fit, most: int = 12) -> list[str]:
     """The equation in the pieces between which a line may break: `y =`, `1.5`, `+ 2 × x`, `+ curve(z)`, …"""
-    encoder, link, coefficients = fit.model.encoder, fit.model.link, coefficients_of(fit)
+    encoder, link, coefficients = fit.model.encoder.fixed, fit.model.link, coefficients_of(fit)
     strength, shapes = strengths(fit), shape_terms(fit)
     terms: dict[str, float] = {}  # Each piece, with its strength.
     rank = {part: index for index, part in enumerate(strongest_parts(fit))}
@@ -104,6 +104,8 @@ def equation_parts(fit: Fit, most: int = 12) -> list[str]:
     shown = sorted(terms, key=lambda each: -terms[each])[:most] if len(terms) > most else list(terms)
     if len(terms) > most:
         shown.append(f"+ {counted(len(terms) - most, 'more term')}")
+    tables = (", ".join(isolate(each.name) for each in encoder.features_of(term)) for term in fit.model.encoder.random)
+    shown += [f"+ level({names})" for names in tables]
     if shown and coefficients[None].negligible:
         shown[0] = shown[0].removeprefix("+ ") if shown[0][0] == "+" else f"-{shown[0][2:]}"
     else:
@@ -128,7 +130,7 @@ def equation(fit: Fit, most: int = 12) -> str:
 
 def equation_notes(fit: Fit) -> Iterator[str]:
     """What a reader must know to use the equation."""
-    encoder, link, loss = fit.model.encoder, fit.model.link, fit.record.recipe.loss
+    encoder, link, loss = fit.model.encoder.fixed, fit.model.link, fit.record.recipe.loss
     shapes = shape_terms(fit)
     factors = [factor for term in encoder.terms if term not in shapes for factor in term.factors]
     if any(factor.use == "look_up" for factor in factors):
@@ -145,7 +147,7 @@ def equation_notes(fit: Fit) -> Iterator[str]:
     for side, limit in (("below", link.floor), ("above", link.ceiling)):
         if limit is not None and not (link.function == "log" and limit <= 0):
             yield f"A prediction {side} {number(limit)} counts as {number(limit)}."
-    if shapes:
+    if shapes or fit.model.encoder.random:
         yield "A term with no coefficient is a shape. fitline export writes it out in full."
     elif any(abs(each.value) * each.reach * 1e-16 > 10 * each.slack > 0 for each in coefficients_of(fit).values()):
         yield "These terms nearly cancel, so no number of digits reproduces the model. Use fitline export."

@@ -11,6 +11,7 @@ from fitline_models.model.terms.encoder import Encoder
 from fitline_models.model.terms.factors.calendar import Calendar
 from fitline_models.model.terms.factors.curve import Curve
 from fitline_models.model.terms.factors.factor import Factor
+from fitline_models.model.terms.factors.integers import Integers
 from fitline_models.model.terms.factors.power import Power
 from fitline_models.model.terms.features import CategoryFeature, Feature, NumberFeature
 from fitline_models.model.version import Fit
@@ -116,7 +117,7 @@ class Probe:
 
     def raw_terms(self) -> Floats:
         """[rows, terms] in the data's own units, which is what the descent's recorded weights multiply."""
-        raw = in_own_units(self._fit.model.encoder)
+        raw = in_own_units(self._fit.model.encoder.fixed)
         return LinearMap(raw, 0.0, np.eye(raw.size))(*self._readings(raw))
 
     def _readings(self, encoder: Encoder) -> tuple[Floats, list[Ints]]:
@@ -134,7 +135,8 @@ class Probe:
                 numbers = np.tile(encoder.means, (count, 1))
                 numbers[:, place] = self._values[name]
                 read[name] = encoder.scaled(numbers)
-            scaled[:, column] = read[name][:, column] if name in read else factor.usual(feature)
+            moves = name in read and not isinstance(factor, Integers)  # Single values' effects would hide the shape.
+            scaled[:, column] = read[name][:, column] if moves else factor.usual(feature)
         codes = [np.full(count, self._values.get(each.name, each.average)).astype(int) for each in encoder.categories]
         return scaled, codes
 

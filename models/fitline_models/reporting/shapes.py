@@ -35,7 +35,7 @@ def shape_terms(fit: Fit) -> set[Term]:
     Unless `--term auto` kept the plain line, all that it chose is a shape. A user who names a pair or a calendar term
     may want its coefficients.
     """
-    encoder, chosen = fit.model.encoder, "auto" in fit.record.recipe.term
+    encoder, chosen = fit.model.encoder.fixed, "auto" in fit.record.recipe.term
     kinds = (Curve, Wave, Calendar) if chosen else (Curve, Wave)
     shapes = {
         term
@@ -53,7 +53,7 @@ def parts_of(encoder: Encoder, term: Term) -> tuple[str, ...]:
 
 def strongest_parts(fit: Fit) -> list[str]:
     """Those of `Encoder.parts` that are in some term, by their feature's effect."""
-    encoder = fit.model.encoder
+    encoder = fit.model.encoder.fixed
     effects = {each.name: abs(each.effect or 0) for each in fit.record.features}
     used = {encoder.part_of(each): effects[encoder.feature_of(each).name] for each in encoder.reading_of}
     return sorted((part for part in encoder.parts if part in used), key=lambda part: -used[part])
@@ -61,14 +61,14 @@ def strongest_parts(fit: Fit) -> list[str]:
 
 def shaped_parts(fit: Fit) -> list[str]:
     """Those that have a shape of their own, strongest first."""
-    encoder = fit.model.encoder
+    encoder = fit.model.encoder.fixed
     shaped = {parts_of(encoder, term) for term in shape_terms(fit)}
     return [part for part in strongest_parts(fit) if (part,) in shaped]
 
 
 def pairs(fit: Fit, most: int | None = None) -> list[tuple[str, str]]:
     """The parts that share a term, strongest first. Of very many, only those of the strongest features are weighed."""
-    encoder = fit.model.encoder
+    encoder = fit.model.encoder.fixed
     rank = {part: index for index, part in enumerate(strongest_parts(fit))}
     found = {tuple(sorted(parts_of(encoder, term), key=rank.__getitem__)): None for term in encoder.terms}
     both = sorted(((each[0], each[1]) for each in found if len(each) == 2), key=lambda pair: rank[pair[1]])
@@ -99,21 +99,21 @@ def _interaction(fit: Fit, *pair: str) -> float:
 
 def choices(fit: Fit) -> str | None:
     """What `--term auto` chose, and what that gained."""
-    record, scores, encoder = fit.record, fit.record.metrics, fit.model.encoder
+    record, scores, encoder = fit.record, fit.record.metrics, fit.model.encoder.fixed
     if "auto" not in record.recipe.term:
         return None
     grids = [Grid.of_part(fit, part) for part in shaped_parts(fit)]
     timed = [grid for grid in grids if grid.cycle or (record.series and grid.feature.name == record.series.date)]
     bent = {encoder.part_of(each) for each in encoder.reading_of if isinstance(each, Curve) and len(each.knots) > 2}
     bent -= {grid.name for grid in timed} | set(record.series.keys if record.series else ())
-    counts = {"curve": len(bent), "pair": len(pairs(fit))}
+    counts = {"curve": len(bent), "pair": len(pairs(fit)), "table": fit.model.encoder.random_terms}
     chosen = [f"a {grid.cycle} cycle" if grid.cycle else "a trend" for grid in timed]
-    chosen += [counted(count, noun) for noun, count in counts.items() if count]
+    chosen += [counted(count, noun) + " of many levels" * (noun == "table") for noun, count in counts.items() if count]
     if not (fit.model.link.is_identity or record.recipe.log_target or family_of(record.recipe)):
         chosen.append("effects that multiply")
     if not chosen:
         return "--term auto found no curve, pair or cycle that does better than straight terms."
-    used = {feature for term in encoder.terms for feature in term.features}
+    used = {feature for term in fit.model.encoder.terms for feature in term.features}
     idle = [isolate(each.name) for at, each in enumerate(fit.model.features) if at not in used]
     said = f"--term auto chose {listing(chosen)}" + (f", and found no use for {listing(idle, 4)}." if idle else ".")
     if not (scores.line and scores.line.rmse and scores.test and scores.test.rmse is not None):
@@ -127,7 +127,7 @@ def choices(fit: Fit) -> str | None:
 
 
 def shape_table(fit: Fit) -> SummaryTable | None:
-    shaped, encoder = shaped_parts(fit), fit.model.encoder
+    shaped, encoder = shaped_parts(fit), fit.model.encoder.fixed
     drawn = {frozenset(parts_of(encoder, term)) for term in shape_terms(fit)}
     if not drawn:
         return None

@@ -179,7 +179,7 @@ def _with_many_levels(
     for name in sorted(widths.keys() - referenced, key=lambda name: (-widths[name], name)):
         rows, rare = categories[name].rows, categories[name].rare
         better_shrunk = len(rows) > MANY_LEVELS and (is_auto(recipe) or 2 * rows[rare].sum() > rows.sum())
-        if better_shrunk or (total > MAX_TERMS and len(rows) > POOL_ABOVE_LEVELS):
+        if better_shrunk or (max(total, len(rows)) > MAX_TERMS and len(rows) > POOL_ABOVE_LEVELS):
             many.add(name)
             total -= widths[name]
     return many

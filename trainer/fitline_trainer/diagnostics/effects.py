@@ -10,6 +10,7 @@ from fitline_models.inference.explanation import Explainer
 from fitline_models.model.families.link import Link
 from fitline_models.model.record import FeatureSummary
 from fitline_models.model.terms.features import CategoryFeature, Feature
+from fitline_models.reporting.levels import level_spread
 from fitline_trainer.design.basis import Basis
 from fitline_trainer.design.batch import FIRST_TERM, TARGET, TERMS
 from fitline_trainer.design.dataset import Block
@@ -46,6 +47,8 @@ def _effects_with_pairs(result: FitResult, sample: Block) -> dict[str, float | N
     """The spread of each feature's contribution, which takes in its share of the pairs, over the target's."""
     model, basis = replace(result.model, link=Link()), result.problem.basis
     encoder, spread = model.encoder, basis.linear_units[1] * np.sqrt(result.problem.gram.variances[TARGET])
+    if result.effects and not basis.family:  # The Gram matrix is of what they leave.
+        spread = basis.fitted_target(sample).std()
     rows = sample.take(slice(None, None, -(-len(sample.rows) // _EXPLAINED_ROWS)))
     parts = Explainer(model).contributions(encoder.scaled(rows.rows.numbers), encoder.codes(rows.rows))
     owners = {encoder.part_of(factor): factor.feature for factor in encoder.reading_of}
@@ -57,7 +60,7 @@ def _effects_with_pairs(result: FitResult, sample: Block) -> dict[str, float | N
 
 def droppable(result: FitResult) -> tuple[str, ...]:
     """The features that the lasso left out of every term."""
-    encoder, coefficients = result.problem.basis.encoder, result.solution.theta[1:]
+    encoder, coefficients = result.model.encoder, result.model.coefficients
     terms = (term for term, columns in encoder.columns.items() if coefficients[columns].any())
     kept = {feature.name for term in terms for feature in encoder.features_of(term)}
     return tuple(each.name for each in encoder.features if result.spec.objective.l1 and each.name not in kept)
@@ -81,12 +84,17 @@ def summaries(
     features: Sequence[Feature], result: FitResult, sample: Block, correlations: Mapping[str, float]
 ) -> tuple[FeatureSummary, ...]:
     paired = any(len(term.features) > 1 for term in result.problem.basis.encoder.terms)
-    effects = _effects_with_pairs(result, sample) if paired else _effects(result)
-    return tuple(_gram(each, correlations.get(each.name), effects[each.name]) for each in features)
+    effects = _effects_with_pairs(result, sample) if paired or result.effects else _effects(result)
+    alone = (term for term in result.model.encoder.random if len(term.factors) == 1)
+    spreads = {features[term.features[0]].name: level_spread(result.model, term)[0] for term in alone}
+    return tuple(
+        replace(_summary(each, correlations.get(each.name), effects[each.name]), spread=spreads.get(each.name))
+        for each in features
+    )
 
 
-def _gram(feature: Feature, pearson_r: float | None, effect: float | None) -> FeatureSummary:
+def _summary(feature: Feature, pearson_r: float | None, effect: float | None) -> FeatureSummary:
     shared = feature.name, feature.kind, feature.nullable, pearson_r, effect
     if isinstance(feature, CategoryFeature):
-        return FeatureSummary(*shared, levels=feature.levels)
+        return FeatureSummary(*shared, levels=None if feature.many_levels else feature.levels)
     return FeatureSummary(*shared, mean=feature.mean, low=feature.low, high=feature.high)

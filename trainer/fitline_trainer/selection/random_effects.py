@@ -151,7 +151,8 @@ class _Screen:
     def best(self, term: Term, rough: bool) -> _Trial:
         """Returns the term at the strength with the least leave-one-out error."""
         encoder = Encoder(tuple(self.features), (term,))
-        places, values = (each.T for each in Entries(encoder, (term,)).of_rows(*_read(encoder, self.block)))
+        places, values = Entries(encoder, (term,)).of_rows(*_read(encoder, self.block))
+        places, values = places.T.copy(), values.T.copy()
 
         def of_the_others(by_entry: Floats) -> Floats:
             return np.asarray(np.bincount(places.ravel(), by_entry.ravel()).take(places) - by_entry)

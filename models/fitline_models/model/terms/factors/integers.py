@@ -15,7 +15,7 @@ from fitline_models.model.terms.features import NumberFeature
 @stored_as("Integers")
 @dataclass(frozen=True)
 class Integers(Factor):
-    """It has a slot for each integer from `low` to `high`, and one at either end where values outside have no effect."""
+    """It has a slot for each integer from `low` to `high`, and one with no effect for the values past either end."""
 
     use: ClassVar[Literal["look_up"]] = "look_up"
     low: int
