@@ -30,7 +30,7 @@ from fitline_trainer.design.time_index import find_series
 from fitline_trainer.fit import fit_dataset
 from fitline_trainer.ingest import prepare
 from fitline_trainer.progress import Progress
-from fitline_trainer.release.comparison import compare
+from fitline_trainer.release.evidence import compare
 from fitline_trainer.release.provenance import recipe_as_given, traced
 from fitline_trainer.release.publishing import Contender, JobTerms, Outcome, check_promotion, publish
 

@@ -9,10 +9,10 @@ from fitline_models.model.version import Version
 from fitline_models.reporting.coefficients import FEW_TERMS
 from fitline_models.reporting.equation import strengths
 from fitline_models.reporting.wording import UNDEFINED, moved_references, number, ratio
-from fitline_trainer.release.comparison import Comparison
+from fitline_trainer.release.evidence import PairedScores
 
 
-def score_changes(old: Version, new: Version, comparison: Comparison | None) -> Group:
+def score_changes(old: Version, new: Version, comparison: PairedScores | None) -> Group:
     before, after = old.fit.record, new.fit.record
     rows = [
         ["Rows", f"{before.rows.used:,}", f"{after.rows.used:,}"],

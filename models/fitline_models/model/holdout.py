@@ -94,9 +94,9 @@ class SeenRows:
 @stored_as("Holdout")
 @dataclass(frozen=True)
 class Holdout:
-    """Holds out the rows whose hash is below `cut`, or whose date or position is at least `cut`."""
+    """Holds out the rows or clusters whose hash is below `cut`, or rows whose date or position is at least `cut`."""
 
-    by: Literal["hash", "date", "position"]
+    by: Literal["hash", "cluster", "date", "position"]
     cut: float
     seed: int = 0
     date_index: int = 0  # The date's column in `Rows.numbers`.
@@ -106,7 +106,7 @@ class Holdout:
 
     def holds(self, rows: Rows, keys: Keys, positions: Ints) -> Mask:
         """For the table that was split, with its dataset's keys. `positions` count its usable rows from 0."""
-        if self.by == "hash":
+        if self.by in ("hash", "cluster"):
             return draws(keys, self.seed, "split") < self.cut
         order = rows.numbers[:, self.date_index] if self.by == "date" else positions
         return np.asarray(order >= self.cut)

@@ -89,6 +89,11 @@ class Fit:
     timeline: Timeline | None = None  # Of a series.
     support: Support | None = None
 
+    @property
+    def is_scored_by_cluster(self) -> bool:
+        """Tells whether its held-out rows were whole clusters. Before format 3, `--cluster` did not group them."""
+        return self.evaluation is not None and self.evaluation.holdout.by == "cluster"
+
 
 @dataclass(frozen=True, eq=False)
 class Version:

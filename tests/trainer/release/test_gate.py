@@ -8,7 +8,7 @@ from fitline_models.model.recipe import Recipe
 from fitline_models.registry.store import documents
 from fitline_trainer.pipeline import retrain, train
 from fitline_trainer.progress import Progress
-from fitline_trainer.release.comparison import MARGIN, compare
+from fitline_trainer.release.evidence import compare
 from fitline_trainer.release.gate import judge
 from tests.support.building import dataset_of, fit_of, rows_of, write_csv
 from tests.support.stores import homes
@@ -113,7 +113,7 @@ def test_cells_that_would_be_read_otherwise_hold_a_training_but_not_a_retraining
 
 def test_a_header_in_other_letter_case_holds_nothing_back(after):
     outcome = after({name if name == "price" else name.upper(): values for name, values in HOMES.items()})
-    assert (outcome.held, outcome.comparison.loss_ratio) == (None, pytest.approx(1))
+    assert (outcome.held, outcome.comparison.losses.ratio) == (None, pytest.approx(1))
     assert outcome.comparison.rows == outcome.version.fit.record.rows.held_out
 
 
@@ -145,7 +145,7 @@ def test_other_options_alone_hold_nothing_back(after, live, new):
 def test_the_new_versions_loss_decides(after):
     outcome = after(HOMES, {"loss": "quantile", "quantile": 0.95})
     assert outcome.comparison.new.mse > 2 * outcome.comparison.live.mse
-    assert outcome.comparison.loss_ratio < 0.5
+    assert outcome.comparison.losses.ratio < 0.5
     assert outcome.live
 
 
@@ -171,10 +171,10 @@ def test_the_comparison_is_a_paired_t_test_on_rows_that_neither_saw():
     rows = rows.take(np.all([fit.evaluation.holdout.holds(rows, keys, None) for fit in (live, new)], axis=0))
     old, fresh = (np.square(rows.target - fit.evaluation.model.predict(rows)) for fit in (live, new))
 
-    found = compare(live, new, None, dataset_of(columns, "price", parts=7), Progress()).comparison
+    found = compare(live, new, None, dataset_of(columns, "price", parts=7), Progress()).scores
     assert (found.rows, found.live.mse) == (len(rows), pytest.approx(old.mean()))
-    assert found.loss_ratio == pytest.approx(fresh.mean() / old.mean())
-    assert found.excess == pytest.approx(stats.ttest_rel(fresh, (1 + MARGIN) * old).statistic)
+    assert found.losses.ratio == pytest.approx(fresh.mean() / old.mean())
+    assert found.losses.z == pytest.approx(stats.norm.isf(stats.ttest_rel(fresh, old).pvalue / 2), rel=0.02)
 
 
 @pytest.mark.parametrize("unit", [1e-150, 1.0, 1e150])

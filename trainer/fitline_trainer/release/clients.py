@@ -1,14 +1,14 @@
-"""The gate's first question: would a client of the live version break?"""
+"""Answers the gate's first question: would a client of the live version break?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from fitline_models.core.text import listing, quote, quoted
+from fitline_models.core.text import counted, listing, quote, quoted
 from fitline_models.export.labels import code_of_text, listed_texts
 from fitline_models.inference.forecast import can_forecast, other_features
 from fitline_models.model.intervals.methods import NoInterval
 from fitline_models.model.terms.features import CategoryFeature, Feature
 from fitline_models.model.version import Fit
-from fitline_trainer.release.pairing import named_as
+from fitline_trainer.release.evidence import named_as
 
 
 def other_target(live_target: str, new: Fit) -> str | None:
@@ -18,7 +18,13 @@ def other_target(live_target: str, new: Fit) -> str | None:
     return f"It predicts {quote(target)}, and the live version predicts {quote(live_target)}."
 
 
+def some_labels(feature: CategoryFeature, labels: Sequence[str]) -> str:
+    """Names the first few labels, or only counts them if they may be people. Any reader can see the gate's reason."""
+    return counted(len(labels), "label") if feature.many_levels else quoted(labels, 3)
+
+
 def refuses_more(live: Fit, new: Fit) -> str | None:
+    """Describes the requests that only the live version accepts, if there are any."""
     accepted = {feature.name: feature for feature in named_as(live.model.features, new.model.features)}
     losses = [loss for feature in new.model.features for loss in _losses(accepted.get(feature.name), feature)]
     if isinstance(new.uncertainty, NoInterval) and not isinstance(live.uncertainty, NoInterval):
@@ -46,15 +52,16 @@ def _losses(old: Feature | None, new: Feature) -> Iterator[str]:
 
 
 def _lost_labels(old: CategoryFeature, new: CategoryFeature) -> Iterator[str]:
-    accepted = [text for text, code in listed_texts(old).items() if code is not None]
     if old.accepts_unseen and not new.accepts_unseen:
         yield "no longer takes unseen categories"
-    elif gone := [text for text in accepted if code_of_text(new, text) is None]:
-        yield f"no longer takes {quoted(gone, 3)}"
+    elif gone := [
+        text for text, code in listed_texts(old).items() if code is not None and code_of_text(new, text) is None
+    ]:
+        yield f"no longer takes {some_labels(old, gone)}"
 
 
 def _lost_spellings(old: Feature, new: Feature) -> Iterator[str]:
-    """A cell that would be read as another value counts too, since its client would get no error."""
+    """Describes the cells that would now be refused, or read as another value with no error."""
     was, now = old.spelling, new.spelling
     if not now.accepts(was.unit):
         yield f"no longer takes the unit {quote(was.unit)}"

@@ -1,4 +1,4 @@
-"""Where a version came from, and the recipe that makes it again."""
+"""Records where a version came from, and the recipe that makes it again."""
 
 from dataclasses import replace
 from importlib.metadata import version
@@ -19,6 +19,7 @@ _SKETCH = 4096  # Keys. The estimate's standard error is 1/√that.
 
 
 def traced(fit: Fit, table: Table, rows: Subset, parent: Version | None) -> Fit:
+    """Returns the fit with its provenance, and with a recipe that needs no parent to make it again."""
     recipe = fit.record.recipe
     inherited = parent is not None and not recipe.feature
     provenance = Provenance(
@@ -40,7 +41,7 @@ def traced(fit: Fit, table: Table, rows: Subset, parent: Version | None) -> Fit:
 
 
 def recipe_as_given(fit: Fit) -> Recipe:
-    """Without the features that a retraining wrote in, so that the next one still reports what it leaves out."""
+    """Returns the recipe without the features that a retraining wrote in, so the next still reports what it omits."""
     record = fit.record
     return (
         replace(record.recipe, feature=())
@@ -50,13 +51,13 @@ def recipe_as_given(fit: Fit) -> Recipe:
 
 
 def _source_names(table: Table) -> tuple[str, ...]:
-    """With no folder. A database's pieces already go by an address that has no credentials."""
+    """Returns the files' names without folders. A database goes by an address that has no credentials."""
     names = list(dict.fromkeys(PureWindowsPath(piece.file).name for piece in table.pieces))  # It knows both slashes.
     return (*names[:_MOST_SOURCES], f"{len(names) - _MOST_SOURCES:,} more") if len(names) > _MOST_SOURCES else (*names,)
 
 
 def _distinct_rows(rows: Subset) -> int:
-    """Keys are uniform, so the k-th smallest says how many there are (the k-minimum-values sketch)."""
+    """Estimates the distinct rows by the k-minimum-values sketch: the k-th smallest uniform key tells their number."""
     smallest = _smallest(np.concatenate(rows.total(_sketch)))
     if len(smallest) < _SKETCH:
         return len(smallest)

@@ -1,4 +1,4 @@
-"""Storing a fit as the next version, and making it live if the gate agrees."""
+"""Stores a fit as the next version, and makes it live if the gate agrees."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from fitline_models.registry.store.codec import DamagedError, UnusableError
 from fitline_models.registry.store.store import Origin
 from fitline_trainer.release import gate
 from fitline_trainer.release.clients import other_target
-from fitline_trainer.release.comparison import Comparison, Evidence
+from fitline_trainer.release.evidence import GateEvidence, PairedScores
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Outcome:
     live: bool
     held: str | None  # The gate's reason. None if the version went live, or was never meant to.
     previous: Version | None  # The version that was live before, if it can be loaded.
-    comparison: Comparison | None
+    comparison: PairedScores | None
     new_columns: tuple[str, ...] = ()  # Of a retraining: in this table, but not in the live version's.
 
 
@@ -40,15 +40,15 @@ class Contender:
 
     fit: Fit
     columns: Sequence[str]  # Of its table.
-    evidence_against: Callable[[Fit], Evidence] = lambda _: Evidence()  # Given the live version's fit.
+    evidence_against: Callable[[Fit], GateEvidence] = lambda _: GateEvidence()  # Given the live version's fit.
     parent: Version | None = None  # The version that it was retrained from.
 
 
 @dataclass(frozen=True)
-class _Verdict:
+class _Decision:
     held: str | None
     previous: Version | None = None
-    comparison: Comparison | None = None
+    comparison: PairedScores | None = None
     reason: str = "Passed the gate."  # For the log, if the version goes live.
 
 
@@ -58,7 +58,7 @@ def check_promotion(promote: str) -> None:
 
 
 def copy(source: Store, name: str, number: int | None, destination: Store, promote: Promotion = "auto") -> Outcome:
-    """The table is not at hand, so the gate judges by what the two versions recorded."""
+    """Adds a version to another store. The table is not at hand, so the gate goes by the two records."""
     version = source.load(name, number)
     if destination.location == source.location:
         raise InputError(f"{name}:{version.number} is already in {source.location}. Give another store.")
@@ -73,8 +73,9 @@ def publish(
     job: JobTerms | None = None,
     on_storing: Callable[[], None] = lambda: None,
 ) -> Outcome:
+    """Stores the version, then promotes or holds it. If another goes live meanwhile, it is judged against that."""
     judged = store.look_up(name)
-    verdict = _judge(store, judged, contender)
+    decision = _judge(store, judged, contender)
     on_storing()
     if contender.parent and not store.has(name, contender.parent.identity):
         raise ConflictError(f"{quote(name)} was deleted during the retraining, so nothing was stored.")
@@ -90,42 +91,42 @@ def publish(
             live = True
             break
         if state.log_length != judged.log_length:  # Someone got in first, and what is live now is the one to beat.
-            judged, verdict = state, _judge(store, state, contender)
-        if promote == "auto" and verdict.held:
-            store.hold(name, version.number, held := verdict.held)
+            judged, decision = state, _judge(store, state, contender)
+        if promote == "auto" and decision.held:
+            store.hold(name, version.number, held := decision.held)
         else:
-            reason = verdict.reason if promote == "auto" else "Trained with --promote always."
+            reason = decision.reason if promote == "auto" else "Trained with --promote always."
             live = store.promote_from(state, version.number, reason)
-    return Outcome(version, live, held, verdict.previous, verdict.comparison)
+    return Outcome(version, live, held, decision.previous, decision.comparison)
 
 
 def _was_live(store: Store, state: ModelState, number: int, job: JobTerms | None) -> bool:
-    """A job that is picked up again must not undo a rollback of the version that it had already promoted."""
+    """Tells whether the version has been promoted already: a job that is picked up again must not undo a rollback."""
     return state.live == number or (job is not None and any(e.live == number for e in store.log(state)))
 
 
-def _judge(store: Store, state: ModelState, contender: Contender) -> _Verdict:
-    verdict = _against_live(store, state, contender)
+def _judge(store: Store, state: ModelState, contender: Contender) -> _Decision:
+    decision = _against_live(store, state, contender)
     if contender.parent and (rollback := store.last_rollback(state)):
         paused = (
             f"{quote(state.name)} was rolled back to version {rollback.version} on {rollback.at[:10]}, "
             "so retrained versions are held until someone promotes one."
         )
-        return replace(verdict, held=" ".join(filter(None, [paused, verdict.held])))
-    return verdict
+        return replace(decision, held=" ".join(filter(None, [paused, decision.held])))
+    return decision
 
 
-def _against_live(store: Store, state: ModelState, contender: Contender) -> _Verdict:
+def _against_live(store: Store, state: ModelState, contender: Contender) -> _Decision:
     fit = contender.fit
     if state.live is None and not state.error:
-        return _Verdict(None, reason="No version was live.")
+        return _Decision(None, reason="No version was live.")
     try:
         previous = store.load(state.name, state.live)
     except DamagedError:
         target = other_target(state.manifest.target, fit) if state.manifest else None
-        return _Verdict(gate.not_converged(fit) or target, reason="The live version was damaged.")
+        return _Decision(gate.not_converged(fit) or target, reason="The live version was damaged.")
     except UnusableError as error:
-        return _Verdict(f"It cannot be compared with the live version. {error}")
+        return _Decision(f"It cannot be compared with the live version. {error}")
     same_target = not other_target(previous.fit.record.target.name, fit)
-    evidence = contender.evidence_against(previous.fit) if same_target else Evidence()
-    return _Verdict(gate.judge(previous.fit, fit, evidence), previous, evidence.comparison)
+    evidence = contender.evidence_against(previous.fit) if same_target else GateEvidence()
+    return _Decision(gate.judge(previous.fit, fit, evidence), previous, evidence.scores)

@@ -93,7 +93,8 @@ def is_held_out(holdout: Holdout, block: Block) -> Mask:
 
 def random_holdout(rows: Subset, share: float, seed: int) -> Holdout:
     """Holds out this share of the rows at random. Rows of one cluster stay together."""
-    return Holdout("hash", _cuts(rows, partial(_lots, seed, "split"), np.array([share]))[0], seed)
+    (cut,) = _cuts(rows, partial(_lots, seed, "split"), np.array([share]))
+    return Holdout("cluster" if _is_clustered(rows) else "hash", cut, seed)
 
 
 def latest_holdout(rows: Subset, share: float, date_index: int | None) -> Holdout:
@@ -110,12 +111,16 @@ def _cuts(rows: Subset, order: Callable[[Block], Floats], shares: Floats) -> tup
 
     Clusters may be few or unequal, so their cuts move to the nearest boundary that leaves some on either side.
     """
-    if rows.parts[0].load().clusters is not None:
+    if _is_clustered(rows):
         lots, sizes = np.unique(order(rows.sample(SAMPLE_ROWS)), return_counts=True)
         if len(lots) > 1:
             below = np.cumsum(sizes[:-1]) / sizes.sum()
             shares = np.unique(lots[1:][np.abs(below - shares[:, None]).argmin(axis=1)])
     return tuple(shares.tolist())
+
+
+def _is_clustered(rows: Subset) -> bool:
+    return rows.parts[0].load().clusters is not None
 
 
 def _lots(seed: int, purpose: str, block: Block) -> Floats:
