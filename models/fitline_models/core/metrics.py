@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitline_models.core.arrays import Floats
+from fitline_models.core.arrays import Floats, Ints
 from fitline_models.core.tags import stored_as
 
 
@@ -18,10 +18,62 @@ class Metrics:
     mse: float | None
     rmse: float | None
     mae: float | None
+    deviance: float | None = None  # The mean, under a family's loss. For logistic it is twice the log loss.
+    auc: float | None = None  # For logistic: the chance that a yes has a higher prediction than a no.
+    gini: float | None = None  # For other families: twice the area between the ordered Lorenz curve and the diagonal.
 
 
-def finite(value: float) -> float | None:
-    return float(value) if math.isfinite(value) else None
+@stored_as("Tenth")
+@dataclass(frozen=True)
+class Tenth:
+    """The mean target and the mean prediction in a tenth of the rows, taken in the order of their predictions."""
+
+    actual: float
+    predicted: float
+
+
+def finite(value: float | None) -> float | None:
+    return float(value) if value is not None and math.isfinite(value) else None
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """Sums in narrow bins of the linear predictor, which give ranks without holding or sorting all the rows."""
+
+    bins: Ints  # In rising order.
+    sums: Floats  # [3, bins]: the weight, and the weighted sums of the target and of the prediction.
+    binary: bool
+
+    @staticmethod
+    def of(linear: Floats, actual: Floats, predicted: Floats, weights: Floats | None, binary: bool) -> "Ranking":
+        sums = np.array([np.ones(len(actual)), actual, predicted]) * (1.0 if weights is None else weights)
+        return Ranking._merged(np.rint(np.nan_to_num(linear) * 1024).astype(np.int64), sums, binary)
+
+    @staticmethod
+    def _merged(bins: Ints, sums: Floats, binary: bool) -> "Ranking":
+        distinct, places = np.unique(bins, return_inverse=True)
+        return Ranking(distinct, np.array([np.bincount(places, each) for each in sums]), binary)
+
+    def __add__(self, other: "Ranking") -> "Ranking":
+        return self._merged(np.append(self.bins, other.bins), np.hstack([self.sums, other.sums]), self.binary)
+
+    @property
+    def concordance(self) -> float | None:
+        """Returns the AUC of a binary target, and otherwise the Gini index. Rows in one bin count as ties."""
+        weights, actual, _ = self.sums
+        rivals = weights - actual if self.binary else weights
+        if not (rivals.sum() > 0 and actual.sum() > 0):
+            return None
+        outranked = (np.cumsum(rivals) - rivals / 2) @ (actual / actual.sum()) / rivals.sum()
+        return finite(outranked if self.binary else 2 * outranked - 1)
+
+    @property
+    def tenths(self) -> tuple[Tenth, ...]:
+        """Returns tenths of equal weight. A bin that straddles two is shared between them."""
+        weight, *totals = np.pad(self.sums.cumsum(axis=1), ((0, 0), (1, 0)))
+        cuts = np.linspace(0, weight[-1], 11)
+        means = [np.diff(np.interp(cuts, weight, each)) / cuts[1] for each in totals]
+        return tuple(map(Tenth, *np.nan_to_num(means).tolist()))
 
 
 @dataclass(frozen=True)
@@ -38,6 +90,8 @@ class Errors:
     rmse: float = 0.0
     mae: float = 0.0
     bias: float = 0.0  # The mean of prediction minus target.
+    deviance: float | None = None  # This and the ranking are for a family. `Loss.errors` fills them in.
+    ranking: Ranking | None = None
 
     @staticmethod
     def of(actual: Floats, predicted: Floats | float, weights: Floats | None = None) -> "Errors":
@@ -66,12 +120,20 @@ class Errors:
             math.hypot(a * self.rmse, b * other.rmse),
             ours * self.mae + theirs * other.mae,
             ours * self.bias + theirs * other.bias,
+            None if self.deviance is None or other.deviance is None else ours * self.deviance + theirs * other.deviance,
+            self.ranking + other.ranking if self.ranking and other.ranking else None,
         )
 
     @property
     def metrics(self) -> Metrics:
         ratio = self.rmse / self.spread if self.spread else math.nan
-        return Metrics(finite(1 - ratio * ratio), finite(self.rmse * self.rmse), finite(self.rmse), finite(self.mae))
+        figures = map(finite, (1 - ratio * ratio, self.rmse * self.rmse, self.rmse, self.mae, self.deviance))
+        ranks = {"auc" if self.ranking.binary else "gini": self.ranking.concordance} if self.ranking else {}
+        return Metrics(*figures, **ranks)
+
+    @property
+    def tenths(self) -> tuple[Tenth, ...] | None:
+        return self.ranking.tenths if self.ranking else None
 
 
 def root_mean_square(values: Floats, shares: Floats) -> float:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from fitline_models.core.errors import Fault, InvalidValuesError
 from fitline_models.core.tags import stored_as
+from fitline_models.model.families.by_name import LossName, family_of
 
 Auto = Literal["auto"]
-LossName = Literal["squared", "absolute", "huber", "quantile", "poisson"]
 OptimizerName = Literal["auto", "batch", "minibatch", "sgd"]
 ValueType = Literal["text", "texts", "flag", "number", "integer", "choice"]
 
@@ -47,6 +47,9 @@ class Recipe:
     exclude: tuple[str, ...] = _option((), "columns", "texts", "Leave this column out.")
     categorical: tuple[str, ...] = _option((), "columns", "texts", "Read this column as categories.")
     weight: str | None = _option(None, "columns", "text", "The column that says how much each row counts.")
+    exposure: str | None = _option(
+        None, "columns", "text", "The column that the prediction is proportional to, such as years insured."
+    )
     id: tuple[str, ...] = _option(
         (), "columns", "texts", "A column that names a row. No feature, unless it is a series' date or key."
     )
@@ -60,12 +63,18 @@ class Recipe:
     decreasing: tuple[str, ...] = _option((), "model", "texts", "The prediction never rises as this column rises.")
     reference: tuple[str, ...] = _option((), "model", "texts", "COL=LEVEL: measure the other levels from this one.")
     loss: LossName = _option(
-        "squared", "model", "choice", "What to minimise. Huber and absolute resist outliers; Poisson suits counts.",
-        choices=("squared", "absolute", "huber", "quantile", "poisson"),
+        "squared", "model", "choice",
+        "What to minimise. Huber and absolute resist outliers. Poisson suits counts, gamma positive amounts, Tweedie "
+        "amounts with zeros, and logistic yes or no.",
+        choices=get_args(LossName),
     )  # fmt: skip
     quantile: float | None = _option(
         None, "model", "number", "The quantile that the quantile loss predicts; the median if not given.",
         low=0, high=1, exclusive=True,
+    )  # fmt: skip
+    tweedie_power: float | None = _option(
+        None, "model", "number", "The power of the mean that Tweedie's variance grows by; 1.5 if not given.",
+        low=1, high=2, exclusive=True,
     )  # fmt: skip
     l1: float | Auto = _option(0.0, "model", "number", "Strength of the lasso penalty.", auto=True, low=0)
     l2: float | Auto = _option(0.0, "model", "number", "Strength of the ridge penalty.", auto=True, low=0)
@@ -128,8 +137,13 @@ class Recipe:
         """Options that would silently do nothing are refused."""
         if self.quantile is not None and self.loss != "quantile":
             yield Fault(None, "quantile", f"--quantile needs --loss quantile, but the loss is {self.loss}.")
-        if self.loss == "poisson" and self.log_target:
-            yield Fault(None, "log_target", "--loss poisson already works on the log scale. Drop --log-target.")
+        if self.tweedie_power is not None and self.loss != "tweedie":
+            yield Fault(None, "tweedie_power", f"--tweedie-power needs --loss tweedie, but the loss is {self.loss}.")
+        link = family.link.function if (family := family_of(self)) else None
+        if link and self.log_target:
+            yield Fault(None, "log_target", f"--loss {self.loss} already works on the {link} scale. Drop --log-target.")
+        if self.exposure and link != "log":
+            yield Fault(None, "exposure", "--exposure needs a loss with a log link: poisson, gamma or tweedie.")
         if self.cluster and self.errors == "classical":
             yield Fault(None, "cluster", "--cluster needs --errors auto or robust, not classical.")
         if self.batch_size is not None and self.optimizer != "minibatch":

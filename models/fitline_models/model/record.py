@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from fitline_models.core.errors import Remedy
-from fitline_models.core.metrics import Metrics
+from fitline_models.core.metrics import Metrics, Tenth
 from fitline_models.core.tags import stored_as
 from fitline_models.core.text import fold
 from fitline_models.model.recipe import OptimizerName, Recipe
@@ -75,6 +75,8 @@ class Scores:
     coverage: float | None = None  # The share of held-out rows that fell inside their 90% interval.
     line: Metrics | None = None  # With --term auto: the plain line, on the same held-out rows.
     last_season: Metrics | None = None  # For a series: repeating the last season, on the same rows.
+    train_baseline: Metrics | None = None  # For a family: the best constant, on the training rows.
+    tenths: tuple[Tenth, ...] | None = None  # For a family: of the held-out rows, or else of the training rows.
 
 
 @stored_as("RowCounts")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitline_models.core.arrays import Floats, Ints
+from fitline_models.core.rows import Rows
 from fitline_models.core.tags import stored_as
 from fitline_models.model.holdout import Holdout
 from fitline_models.model.intervals.methods import Uncertainty
@@ -93,6 +94,12 @@ class Fit:
     def is_scored_by_cluster(self) -> bool:
         """Tells whether its held-out rows were whole clusters. Before format 3, `--cluster` did not group them."""
         return self.evaluation is not None and self.evaluation.holdout.by == "cluster"
+
+    def exposure(self, rows: Rows) -> Floats | float:
+        """Returns each row's exposure, or 1. The constant, the metrics and the uncertainty are for one unit of it."""
+        if not self.record.recipe.exposure:
+            return 1.0
+        return np.where(np.isnan(rows.numbers[:, -1]), self.model.encoder.means[-1], rows.numbers[:, -1])
 
 
 @dataclass(frozen=True, eq=False)

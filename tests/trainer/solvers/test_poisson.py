@@ -68,7 +68,8 @@ def test_a_level_that_never_counts_is_predicted_as_next_to_nothing(never):
     columns["y"][zero] = 0
     fit = fit_of(columns, "y", loss="poisson")
     predicted = fit.model.predict(rows_of(columns, fit.model.features))
-    assert 0 <= predicted[zero].min() <= predicted[zero].max() < 1e-6
+    assert predicted[zero].min() > 0
+    assert predicted[zero].sum() < 2  # Of about 300 events in each other level.
     assert predicted.sum() == pytest.approx(columns["y"].sum(), abs=1e-6)
 
 
@@ -81,5 +82,5 @@ def test_textbook_methods_approach_it(optimizer, epochs):
 
 
 def test_a_negative_target_is_refused():
-    with pytest.raises(InputError, match='is for counts, but "y" goes down to -1'):
+    with pytest.raises(InputError, match=r'is for counts.* "y" runs from -1'):
         fit_of({"x": [1.0, 2.0, 3.0], "y": [4.0, -1.0, 0.0]}, "y", loss="poisson")

@@ -12,8 +12,8 @@ from fitline_models.core.errors import InputError
 from fitline_models.core.metrics import Errors
 from fitline_models.core.rows import Rows
 from fitline_models.core.text import quote
-from fitline_models.model.families.by_name import family_of
-from fitline_models.model.recipe import Auto, LossName, OptimizerName, Recipe
+from fitline_models.model.families.by_name import LOSSES, LossName, family_of
+from fitline_models.model.recipe import Auto, OptimizerName, Recipe
 from fitline_models.model.recipe_schema import load_recipe
 from fitline_models.model.terms.features import Column
 from fitline_trainer.design.parallel import threads
@@ -42,6 +42,7 @@ class GradientDescentRegressor(Regressor):
     decreasing: str | Sequence[str] | None = None
     loss: LossName = "squared"
     quantile: float | None = None
+    tweedie_power: float | None = None
     l1: float | Auto = 0.0
     l2: float | Auto = 0.0
     degree: int | Auto = 1
@@ -56,6 +57,11 @@ class GradientDescentRegressor(Regressor):
     scale: bool = True
     shuffle: bool = True
     seed: int = 0
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        tags.target_tags.positive_only = self.loss in LOSSES and family_of(self) is not None
+        return tags
 
     def _recipe(self) -> Recipe:
         options: dict[str, Any] = {"target": "y"}

@@ -57,10 +57,11 @@ def assign_roles(table: Table, recipe: Recipe, earlier: Sequence[Feature]) -> Ro
     excluded = [table.require(name, "--exclude") for name in recipe.exclude]
     categories = [table.require(name, "--categorical") for name in recipe.categorical]
     apart: dict[str, Sequence[str | None]] = {"--target": [target], "--weight": [weight], "--id": ids}
+    exposure = apart["--exposure"] = [table.require(recipe.exposure, "--exposure")] if recipe.exposure else []
     _refuse_two_roles({**apart, "--feature": features})
     _refuse_two_roles({**apart, "--categorical": categories})
     _refuse_two_roles({"--target": [target], "--exclude": excluded, "--feature": features})
-    wanted = set(features or table.keys) - {target, weight, *ids, *excluded}
+    wanted = set(features or table.keys) - {target, weight, *ids, *exposure, *excluded}
     candidates = tuple(key for key in table.keys if key in wanted)
     if not candidates:
         raise InputError(
@@ -75,10 +76,10 @@ def assign_roles(table: Table, recipe: Recipe, earlier: Sequence[Feature]) -> Ro
         target=target,
         weight=weight,
         cluster=cluster,
-        candidates=candidates,
+        candidates=(*candidates, *exposure),  # Callers send the exposure, so it is read as the last feature.
         categorical=frozenset(categories) & wanted,
-        numeric=_numeric(recipe, candidates),
-        named=frozenset(features) | columns_named(recipe, candidates),
+        numeric=_numeric(recipe, candidates).union(exposure),
+        named=columns_named(recipe, candidates).union(features, exposure),
     )
 
 

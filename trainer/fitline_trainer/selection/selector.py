@@ -68,7 +68,8 @@ def _seeks_terms(profile: Profile, recipe: Recipe, rows: int) -> bool:
 def starting_spec(recipe: Recipe) -> ModelSpec:
     """With every `auto` at its plainest."""
     l1, l2 = (0.0 if each == "auto" else each for each in (recipe.l1, recipe.l2))
-    return ModelSpec(1 if recipe.degree == "auto" else recipe.degree, Objective(recipe.loss, recipe.quantile, l1, l2))
+    objective = Objective(recipe.loss, recipe.quantile, l1, l2, tweedie_power=recipe.tweedie_power)
+    return ModelSpec(1 if recipe.degree == "auto" else recipe.degree, objective)
 
 
 def choose(subset: Subset, profile: Profile, setting: Setting) -> ModelSpec:

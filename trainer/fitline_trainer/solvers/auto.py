@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitline_models.core.arrays import Floats
+from fitline_models.model.families.squared import Squared
 from fitline_trainer.design.basis import Basis
 from fitline_trainer.design.batch import FIRST_TERM, ONE, PARAMETERS, TARGET, Batch
 from fitline_trainer.design.dataset import Block
-from fitline_trainer.solvers.glm import fit_glm
+from fitline_trainer.solvers.glm import fit_glm, separation_prior
 from fitline_trainer.solvers.huber import bend_at, exact_majority, fit_huber
 from fitline_trainer.solvers.objective import Objective, Solution
 from fitline_trainer.solvers.pinball import FINEST, fit_pinball
@@ -23,18 +24,25 @@ _SMOOTHING = {EXACT: FINEST, SMOOTHED: 0.05, ROUGH: 0.01}  # What is left of a c
 
 
 def solve(problem: Problem, objective: Objective, trace: Trace) -> Solution:
-    if objective.loss == "squared":
+    """Minimises the objective. If its minimum is at infinity, a weak prior holds the coefficients that run away."""
+    if objective.function == Squared():
         return fit_squared(problem, objective, trace)
     if objective.is_penalised or problem.basis.is_sparse or problem.whitening.condition <= DECORRELATE_ABOVE:
-        return _solve_on_rows(problem, objective, trace)
-    problem, trace, lift = decorrelated(problem, trace)
-    solution = _solve_on_rows(problem, objective, trace)
-    return replace(solution, theta=lift @ solution.theta)
+        solution = _solve_on_rows(problem, objective, trace)
+    else:
+        mixed, mixed_trace, lift = decorrelated(problem, trace)
+        solution = _solve_on_rows(mixed, objective, mixed_trace)
+        step = None if solution.last_step is None else lift @ solution.last_step
+        solution = replace(solution, theta=lift @ solution.theta, last_step=step)
+    if (prior := separation_prior(problem, solution)) is None:
+        return solution
+    held = replace(objective, ridge=prior if objective.ridge is None else objective.ridge + prior)
+    return replace(fit_glm(problem, held, None, trace, EXACT), separated=prior > 0)
 
 
 def solve_roughly(problem: Problem, objective: Objective, start: Floats | None) -> Floats:
     """To the few digits that a comparison between folds needs. `start` is the answer to a similar problem."""
-    if objective.loss == "squared":
+    if objective.function == Squared():
         return rough_least_squares(problem, objective, start)
     return _descend(problem, objective, start, Trace(), ROUGH).theta
 

@@ -13,6 +13,9 @@ from fitline_trainer.solvers.objective import Objective, Solution
 from fitline_trainer.solvers.problem import Problem
 from fitline_trainer.solvers.trace import Trace
 
+_LONG_STEP = 0.25  # A term spans about 1, and under separation each step moves the linear predictor by 1 or more.
+_PRIOR_DEVIATION = 2.5
+
 
 def fit_glm(problem: Problem, objective: Objective, start: Floats | None, trace: Trace, error: float) -> Solution:
     """Descends from `start`, or from the best constant, until the relative error is about `error`."""
@@ -21,7 +24,21 @@ def fit_glm(problem: Problem, objective: Objective, start: Floats | None, trace:
     descent.record(here)
     with np.errstate(all="ignore"):  # A step that is too long overflows, and the line search shortens it.
         here, converged = descent.minimise(loss, here, error**2 * here.value + 1e-28, broad=True)
-    return Solution(here.theta, here.value, converged)
+    return Solution(here.theta, here.value, converged, last_step=descent.last_step)
+
+
+def separation_prior(problem: Problem, solution: Solution) -> Floats | None:
+    """Returns a ridge for each coefficient that is on its way to infinity, or None if none is.
+
+    Where terms tell the zeros from the rest, the loss levels off while Newton's steps stay long. The ridge is a weak
+    normal prior, as in Gelman, Jakulin, Pittau and Su (2008).
+    """
+    family, step = problem.basis.family, solution.last_step
+    if family is None or step is None or (longest := np.abs(step[1:]).max(initial=0.0)) < _LONG_STEP:
+        return None
+    known = family.dispersion and family.dispersion / problem.basis.target.scale**family.degree
+    dispersion = known / problem.gram.weight if known else 2 * solution.objective / problem.rows
+    return np.asarray((np.abs(step[1:]) > 1e-3 * longest) * dispersion / _PRIOR_DEVIATION**2)
 
 
 def _constant(problem: Problem, objective: Objective) -> Floats:

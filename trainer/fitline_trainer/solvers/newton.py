@@ -73,6 +73,7 @@ class Descent:
                 curvature = self.batches.total(partial(_curvature, loss, here.theta))
                 self._shape = curvature / curvature[0, 0]
             step, promise = self._step(here)
+            self.last_step = step
             slow = promise > _FAST * promised
             if promise <= tolerance or (measure and slow and promise <= 1e-13 * here.value):
                 return self.without(loss, here, here.theta + step == 0), True

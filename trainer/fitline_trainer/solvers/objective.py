@@ -9,6 +9,7 @@ from fitline_models.core.arrays import Floats, Mask
 from fitline_models.model.families.by_name import loss_named
 from fitline_models.model.families.loss import Loss
 from fitline_models.model.families.pinball import Pinball
+from fitline_models.model.families.squared import Squared
 from fitline_trainer.solvers.gram import Standard
 
 _LEAST_RIDGE = 1e-10  # On every standardised term of a fit with `ridge`: free terms may then repeat each other.
@@ -67,6 +68,7 @@ class Objective:
     l2: float = 0.0
     ridge: Floats | None = None
     signs: Floats | None = None  # +1 for a coefficient that may not be negative, -1 for the opposite, otherwise 0.
+    tweedie_power: float | None = None
 
     @cached_property
     def function(self) -> Loss:
@@ -87,7 +89,7 @@ class Objective:
 
     @property
     def is_least_squares(self) -> bool:
-        return self.loss == "squared" and not self.is_penalised
+        return self.function == Squared() and not self.is_penalised
 
     def for_target_over(self, scale: float) -> "Objective":
         """The objective that has the same optimum once the target is divided by `scale`."""
@@ -119,3 +121,5 @@ class Solution:
     bend: float | None = None  # Huber's.
     learning_rate: float | None = None
     rule: str = NEWTON
+    separated: Mask | None = None  # Beside the coefficients: those that have no finite optimum, so a prior holds them.
+    last_step: Floats | None = None  # Where Newton's method would have gone next.

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 
 from fitline_models.core.arrays import Floats
 from fitline_models.core.metrics import Errors
+from fitline_models.model.families.loss import Loss
 from fitline_models.model.linear_model import Model
 from fitline_models.model.recipe import Recipe
 from fitline_trainer.design.basis import Basis
@@ -59,7 +60,8 @@ class OutOfFold:
 
     @cached_property
     def _tested(self) -> tuple[tuple[Errors, Errors], Block]:
-        return self.split.test.total_and_sample(partial(_errors, self.model, self.constant), SAMPLE_ROWS)
+        errors = partial(_errors, self.result.spec.objective.function, self.model, self.constant)
+        return self.split.test.total_and_sample(errors, SAMPLE_ROWS)
 
 
 def cross_validate(
@@ -86,9 +88,9 @@ def fold_problems(rows: Subset, basis: Basis, splitter: Splitter) -> tuple[Probl
     return Problem(rows, basis, total_of(grams)), [(problem(train), problem([test])) for test, train in plan.items()]
 
 
-def _errors(model: Model, constant: float, block: Block) -> tuple[Errors, Errors]:
+def _errors(loss: Loss, model: Model, constant: float, block: Block) -> tuple[Errors, Errors]:
     predicted = model.predict(block.rows)
-    return Errors.of(block.target, predicted, block.weights), Errors.of(block.target, constant, block.weights)
+    return loss.errors(block.target, predicted, block.weights), loss.errors(block.target, constant, block.weights)
 
 
 def _grams(splitter: Splitter, basis: Basis, block: Block) -> tuple[Gram | None, ...]:

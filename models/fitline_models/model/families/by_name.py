@@ -1,7 +1,7 @@
-"""The table of losses. A new family needs a file beside this one, and a line here."""
+"""The table of losses. A new family needs a file beside this one, and its name in `LossName` and `LOSSES`."""
 
 from collections.abc import Callable, Mapping
-from typing import Protocol
+from typing import Literal, Protocol
 
 from fitline_models.core.arrays import Floats
 from fitline_models.model.families.gamma import Gamma
@@ -13,6 +13,8 @@ from fitline_models.model.families.poisson import Poisson
 from fitline_models.model.families.squared import Squared
 from fitline_models.model.families.tweedie import Tweedie
 
+LossName = Literal["squared", "absolute", "huber", "quantile", "poisson", "gamma", "tweedie", "logistic"]
+
 
 class LossOptions(Protocol):
     """The options that name a loss, as a recipe holds them."""
@@ -23,6 +25,9 @@ class LossOptions(Protocol):
     @property
     def quantile(self) -> float | None: ...
 
+    @property
+    def tweedie_power(self) -> float | None: ...
+
 
 LOSSES: Mapping[str, Callable[[LossOptions], Loss]] = {
     "squared": lambda _: Squared(),
@@ -31,14 +36,14 @@ LOSSES: Mapping[str, Callable[[LossOptions], Loss]] = {
     "quantile": lambda options: Pinball(options.quantile or 0.5, 1 - (options.quantile or 0.5)),
     "poisson": lambda _: Poisson(),
     "gamma": lambda _: Gamma(),
-    "tweedie": lambda _: Tweedie(),
+    "tweedie": lambda options: Tweedie(options.tweedie_power or 1.5),
     "logistic": lambda _: Logistic(),
 }
 
 
 def loss_named(options: LossOptions) -> Loss:
-    """Returns the loss to minimise. Huber's bend is still to be found."""
-    return LOSSES[options.loss](options)
+    """Returns the loss to minimise. Huber's bend is yet to be found, and `auto` is squared until ingest settles it."""
+    return LOSSES["squared" if options.loss == "auto" else options.loss](options)
 
 
 def family_of(options: LossOptions) -> Family | None:

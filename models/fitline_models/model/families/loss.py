@@ -1,12 +1,13 @@
 """What every loss offers, and what the families of generalised linear models add to that."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 
 from fitline_models.core.arrays import Floats, Mask
+from fitline_models.core.metrics import Errors, Ranking
 from fitline_models.model.families.distribution import Distribution
 from fitline_models.model.families.link import Link
 
@@ -55,6 +56,10 @@ class Loss(ABC):
         """Returns the prediction with the least loss among those that use no feature."""
         return target.mean()
 
+    def errors(self, actual: Floats, predicted: Floats | float, weights: Floats | None = None) -> Errors:
+        """Returns the statistics by which such a fit is judged."""
+        return Errors.of(actual, predicted, weights)
+
 
 class Family(Loss):
     """An exponential dispersion family: a row of weight w has the variance  dispersion · variance(mean) / w."""
@@ -72,10 +77,24 @@ class Family(Loss):
         """Marks the targets that are outside the domain."""
         return target < 0
 
-    def deviance(self, target: Floats, predicted: Floats) -> Floats:
-        """Returns each row's unit deviance. A prediction at the edge of the domain counts as just inside it."""
-        with np.errstate(divide="ignore"):
-            return 2 * self.value(target, self._inside(self.link.linear(predicted)))
+    @np.errstate(all="ignore")
+    def deviance(self, target: Floats, predicted: Floats | float) -> Floats:
+        """Returns each row's unit deviance. A prediction at or beyond the domain's edge counts as just inside it."""
+        return 2 * self.value(target, self._linear(predicted))
+
+    @np.errstate(all="ignore")
+    def errors(self, actual: Floats, predicted: Floats | float, weights: Floats | None = None) -> Errors:
+        """Adds the mean deviance, and the ranking unless the prediction is a constant."""
+        if not (errors := Errors.of(actual, predicted, weights)).rows:
+            return errors
+        linear, binary = self._linear(predicted), self.link.function == "logit"
+        ranking = Ranking.of(linear, actual, predicted, weights, binary) if isinstance(predicted, np.ndarray) else None
+        deviance = 2 * float(np.average(self.value(actual, linear), weights=weights))
+        return replace(errors, deviance=deviance, ranking=ranking)
+
+    def _linear(self, predicted: Floats | float) -> Floats:
+        highest = 1.0 if self.link.function == "logit" else np.inf
+        return self._inside(self.link.linear(np.clip(np.asarray(predicted), 0.0, highest)))
 
     def working(self, target: Floats, linear: Floats) -> Working:
         """Returns Fisher scoring's response and weights."""
