@@ -30,10 +30,18 @@ def _mix(keys: Keys) -> Keys:
     return keys
 
 
-@lru_cache(maxsize=4096)  # Every part of a table hashes the same labels.
+@lru_cache(maxsize=4096)
+def _digest(text: str) -> bytes:
+    return hashlib.blake2b(fold(text).encode(errors="replace"), digest_size=8).digest()
+
+
 def _text_key(text: str) -> np.uint64:
-    digest = hashlib.blake2b(fold(text).encode(errors="replace"), digest_size=8).digest()
-    return np.uint64(int.from_bytes(digest, "little"))
+    return np.uint64(int.from_bytes(_digest(text), "little"))
+
+
+@lru_cache(maxsize=16)  # Every part of a table has the same labels, which may be a million.
+def _text_keys(texts: tuple[str | None, ...]) -> Keys:
+    return np.fromiter((_digest(text or "") for text in texts), "S8", len(texts)).view("<u8")
 
 
 def _bits(values: Floats) -> Keys:
@@ -63,8 +71,7 @@ def row_keys(features: Sequence[Column], rows: Rows) -> Keys:
 
 def label_keys(name: str, labels: Labels) -> Keys:
     """A hash of each row's label in the column called `name`."""
-    cells = np.array([_text_key(label or "") for label in labels.values], np.uint64)
-    return _mix(cells ^ _text_key(name))[labels.codes]
+    return _mix(_text_keys(labels.values)[labels.codes] ^ _text_key(name))
 
 
 def draws(keys: Keys, seed: int, purpose: str) -> Floats:

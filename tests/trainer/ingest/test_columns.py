@@ -7,7 +7,7 @@ import pytest
 
 from fitline_models.core.errors import InputError, Remedy
 from fitline_models.io.sources.source import Upload
-from fitline_trainer.ingest import distinctness
+from fitline_trainer.ingest import vocabulary
 from tests.support.building import fit_of
 from tests.support.intaking import table_of, take
 
@@ -25,7 +25,8 @@ def test_an_identifier_is_skipped(header):
     ("header", "cells"),
     [
         ("t", range(1, 7)), ("year", range(2001, 2007)), ("paid", range(6)), ("no of rooms", range(6)),
-        ("price index", [100, 104, 109, 111, 120, 131]), ("id", [1, 2, 3, 4, 5, 5]), ("index", X),
+        ("price index", [100, 104, 109, 111, 120, 131]), ("week_id", [1, 1, 2, 2, 3, 3]), ("order", [1, 2] * 3),
+        ("floor no", [1, 2] * 3), ("id", [1.5, 2.5] * 3), ("index", X),
     ],
 )  # fmt: skip
 def test_other_numbers_are_kept(header, cells):
@@ -33,9 +34,32 @@ def test_other_numbers_are_kept(header, cells):
 
 
 @pytest.mark.usefixtures("small_pieces")
-def test_a_repeat_in_another_piece_is_noticed():
-    assert take(table_of(id=[*range(600), 0], x=range(601))).names == ["id", "x"]
-    assert take(table_of(id=range(601), x=range(601))).names == ["x"]
+@pytest.mark.parametrize("header", ["customer_id", "CustomerID", "customer number", "Store", "userid", "id"])
+@pytest.mark.parametrize("spell", [int, "c{}".format, lambda number: 2**60 + number])
+def test_ids_that_recur_are_levels_and_others_are_skipped(header, spell):
+    ids = [spell(number) for number in (*range(300), *range(150))]
+    assert take(table_of(**{header: ids}, x=range(450)))[header] == list(map(str, ids))
+    assert take(table_of(**{header: ids[:305]}, x=range(305))).names == ["x"]
+
+
+def test_more_levels_than_are_sampled_are_all_kept():
+    levels = 3 * vocabulary.SAMPLED_VALUES
+    ids = [f"c{row % levels}" for row in range(2 * levels)]
+    taken = take(table_of(customer=ids, note=[f"n{row}" for row in range(2 * levels)]), cluster="note")
+    assert (taken.names, taken["customer"]) == (["customer"], ids)
+    assert len({key for block in taken.blocks for key in block.clusters.tolist()}) == 2 * levels
+
+
+@pytest.mark.usefixtures("small_pieces")
+def test_a_few_recurring_codes_are_a_category():
+    grades = ["1", "2", "3"] * 200 + ["K"] * 5
+    assert take(table_of(grade=grades))["grade"] == grades
+    assert take(table_of(grade=grades, x=range(605)), exclude=("grade",)).keys == (
+        take(table_of(grade=grades, x=range(605))).keys
+    )
+    for cells in (grades[:601], [*range(600), "K", "K"], [*grades[:600], "inf", "inf"]):
+        with pytest.raises(InputError, match="line 602"):
+            take(table_of(grade=cells))
 
 
 def test_constant_and_empty_columns_are_skipped_unless_named():
@@ -57,7 +81,7 @@ def test_the_only_feature_is_kept():
     ("levels", "rows", "why"),
     [
         (2, 2, None), (3, 3, "identifier"), (20, 20, "identifier"), (17, 20, "identifier"), (10, 20, None),
-        (51, 101, "free text"), (30, 120, None), (31, 124, "fewer than 5 rows"), (31, 125, None),
+        (90, 100, "free text"), (51, 101, None), (31, 124, None),
     ],
 )  # fmt: skip
 def test_text_that_hardly_repeats(levels, rows, why):
@@ -72,11 +96,6 @@ def test_names_and_salaries_give_no_model_unless_asked():
         take(source)
     assert caught.value.remedies == (Remedy("feature", "name"),)
     assert take(source, feature=("name",)).names == take(source, categorical=("name",)).names == ["name"]
-
-
-def test_a_named_feature_whose_levels_are_all_pooled_is_reported():
-    taken = take(table_of(x=range(80), shop=[f"s{row % 40}" for row in range(80)]), feature=("x", "shop"))
-    assert [(each.code, each.columns) for each in taken.dataset.findings] == [("column_skipped", ("shop",))]
 
 
 @pytest.mark.parametrize("options", [{"term": ("log(id)",)}, {"increasing": ("ID",)}, {"decreasing": ("id",)}])
@@ -128,14 +147,6 @@ def test_retraining_reports_a_constant_once_it_varies():
     taken = take(table_of(x=X, tax=[7] * 5 + [9], id=range(6)), earlier=earlier)
     assert taken.dataset.unused == ("tax",)
     assert '"tax"' in taken.finding("column_skipped")
-
-
-def test_labels_past_the_limit(monkeypatch):
-    monkeypatch.setattr(distinctness, "MAX_LABELS", 3)
-    source = table_of(x=range(10), text=list("abcde") * 2)
-    assert take(source).names == ["x"]
-    with pytest.raises(InputError, match="different values"):
-        take(source, feature=("text",))
 
 
 @pytest.mark.parametrize(

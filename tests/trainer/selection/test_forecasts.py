@@ -112,17 +112,17 @@ def test_hour_and_weekday_are_those_of_the_time_as_written(train):
 def test_many_stores_and_products_in_one_table(names, loss, train, next_rows):
     rng = np.random.default_rng(0)
     index = pd.MultiIndex.from_product([range(1, 9), ["tea", "jam"], pd.date_range("2023-01-02", periods=154)])
-    frame = index.to_frame(index=False, name=["store", "product", "date"])
-    size = rng.lognormal(2.5, 1, (9, 2))[frame["store"], 1 * (frame["product"] == "tea")]
+    frame = index.to_frame(index=False, name=["site", "product", "date"])
+    size = rng.lognormal(2.5, 1, (9, 2))[frame["site"], 1 * (frame["product"] == "tea")]
     frame["truth"] = size * np.where(frame["date"].dt.day_of_week > 4, 1.8, 1)
-    frame["y"], frame["store"] = (
+    frame["y"], frame["site"] = (
         rng.poisson(frame["truth"]),
-        frame["store"].map(lambda at: f"s{at}" if names is str else at),
+        frame["site"].map(lambda at: f"s{at}" if names is str else at),
     )
-    closed = frame["store"] == frame["store"].iloc[0]
+    closed = frame["site"] == frame["site"].iloc[0]
     past = frame[(frame["date"] < "2023-05-22") & ~(closed & (frame["date"] > "2023-04-01"))]
     model = train(past.drop(columns="truth").sample(frac=1, random_state=0), term="auto", loss=loss)
-    assert model.record["series"]["keys"] == ["store", "product"]
+    assert model.record["series"]["keys"] == ["site", "product"]
 
     with pytest.warns(fitline.FitlineWarning, match="had ended"):
         ahead = next_rows(14)
@@ -218,10 +218,10 @@ def test_what_never_changes_within_a_series_is_carried_into_its_future(train):
 
 
 def test_a_new_store_number_is_not_taken_for_its_neighbours_in_silence(train):
-    model = train(stores([0] * 4, names=[10, 20, 30, 40]), term="auto")
+    model = train(stores([0] * 4, names=[10, 20, 30, 40]).rename(columns={"store": "site"}), term="auto")
     assert model.forecast(1).warnings == []
-    with pytest.warns(fitline.FitlineWarning, match=r'"store", in 1 row: no series of this number.*row 1'):
-        model.predict([{"date": "2025-01-01", "store": each} for each in (20, 25)])
+    with pytest.warns(fitline.FitlineWarning, match=r'"site", in 1 row: no series of this number.*row 1'):
+        model.predict([{"date": "2025-01-01", "site": each} for each in (20, 25)])
 
 
 def test_noise_is_no_useful_forecast_for_beating_its_own_last_season(train):

@@ -19,7 +19,6 @@ from fitline_models.io.tables.table import Occurrences, Table
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.terms.features import Column, Kind
 from fitline_models.model.terms.formula import is_auto, named_terms
-from fitline_trainer.ingest.headers import header_hint
 from fitline_trainer.ingest.roles import Roles
 
 NEARLY_ALL = 0.9
@@ -35,7 +34,6 @@ class Schema:
     target: Column
     weight: Column | None
     by_default: tuple[Column, ...]  # The candidates of a recipe that names only the target.
-    maybe_identifiers: frozenset[str]
 
     @cached_property
     def columns(self) -> tuple[Column, ...]:
@@ -49,7 +47,7 @@ class Schema:
         return tuple(each for each in self.by_default if each not in used)
 
 
-def schema_of(table: Table, ours: "TypeInference", usual: "TypeInference") -> Schema:
+def schema_of(ours: "TypeInference", usual: "TypeInference") -> Schema:
     roles = ours.roles
     columns = {key: ours.column(key) for key in filter(None, (*roles.candidates, roles.target, roles.weight))}
     by_default = []
@@ -57,9 +55,8 @@ def schema_of(table: Table, ours: "TypeInference", usual: "TypeInference") -> Sc
         with suppress(InputError):  # A question about a column that the recipe does not use is not worth asking.
             same = key in columns and columns[key].kind == usual.kinds[key]
             by_default.append(columns[key] if same else usual.column(key))
-    hinted = frozenset(key for key, header in zip(table.keys, table.headers, strict=True) if header_hint(header))
     candidates, weight = tuple(columns[key] for key in roles.candidates), columns.get(roles.weight or "")
-    return Schema(candidates, columns[roles.target], weight, tuple(by_default), hinted)
+    return Schema(candidates, columns[roles.target], weight, tuple(by_default))
 
 
 def given_spellings(keys: Iterable[str], recipe: Recipe, roles: Roles) -> dict[str, Spelling]:

@@ -7,7 +7,7 @@ from fitline_models.core.text import counted, listing, quote, quoted
 from fitline_models.io.tables.table import Occurrences, Place
 from fitline_models.model.record import Finding
 from fitline_models.model.terms.features import Column
-from fitline_trainer.ingest.skipping import REASONS, Reason, can_be_named
+from fitline_trainer.ingest.skipping import REASONS, UNUSABLE, Reason
 from fitline_trainer.ingest.statistics import Event, Statistics
 
 _MOST_NAMED = 20
@@ -61,7 +61,7 @@ class Narrator:
 def columns_skipped(skipped: Mapping[str, Reason], unused: Sequence[str]) -> Iterator[Finding]:
     for reason, text in REASONS.items():
         if keys := tuple(key for key in skipped if skipped[key] == reason):
-            advice = " To use such a column, name the features with --feature." if can_be_named(reason) else ""
+            advice = "" if reason in UNUSABLE else " To use such a column, name the features with --feature."
             yield Finding("column_skipped", f"Skipped {quoted(keys, _MOST_NAMED)}: {text}.{advice}", keys)
     if unused:
         why = "retraining keeps the live version's features. To add one, use train."

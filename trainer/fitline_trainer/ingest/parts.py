@@ -1,16 +1,16 @@
 """The last pass, and the dataset's parts: segments, or runs of short ones, in the form that the regressor takes."""
 
+import pickle
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property, lru_cache, partial
 from itertools import accumulate
 
 import numpy as np
 
 from fitline_models.core.arrays import Floats, Ints, Keys, Mask
 from fitline_models.core.rows import Labels, Rows
-from fitline_models.core.text import fold
 from fitline_models.io.tables.table import Place, Places
 from fitline_models.model.holdout import label_keys, row_keys
 from fitline_models.model.terms.features import Column
@@ -18,6 +18,7 @@ from fitline_trainer.design.dataset import Block
 from fitline_trainer.design.parallel import Pool
 from fitline_trainer.ingest.segments import Segment
 from fitline_trainer.ingest.spill import Arrays, cache_of
+from fitline_trainer.ingest.vocabulary import Vocabulary
 
 FEWEST_ROWS = 10_000
 ENOUGH_CELLS = 400_000  # A wide table's part is worth a task with fewer rows.
@@ -28,20 +29,32 @@ class Layout:
     """What all parts share. Columns are named by their keys."""
 
     features: tuple[Column, ...]
-    values: tuple[tuple[str | None, ...], ...]  # Of each category.
     target: Column
     weight: Column | None
     cluster: Column | None
     hashed: tuple[Column, ...] | None  # What the rows' keys are made of, if not of the features.
+    vocabularies: Mapping[Column, Vocabulary]  # Of every category above.
 
     @cached_property
     def quantities(self) -> list[Column]:
         return [column for column in self.features if column.kind != "category"]
 
     @cached_property
-    def codes(self) -> list[dict[str | None, int]]:
-        """Of each category's folded labels."""
-        return [{label and fold(label): code for code, label in enumerate(each)} for each in self.values]
+    def values(self) -> list[tuple[str | None, ...]]:
+        return [self.vocabularies[column].values for column in self.features if column.kind == "category"]
+
+    @cached_property
+    def _pickled(self) -> bytes:
+        return pickle.dumps([getattr(self, each.name) for each in fields(self)])
+
+    def __reduce__(self) -> tuple[Callable[[bytes], "Layout"], tuple[bytes]]:
+        """Pickles the labels once, and lets a cluster's worker unpickle them once, however many tasks carry them."""
+        return _unpickled, (self._pickled,)
+
+
+@lru_cache(maxsize=1)
+def _unpickled(pickled: bytes) -> Layout:
+    return Layout(*pickle.loads(pickled))
 
 
 class _UsableRows:
@@ -56,8 +69,7 @@ class _UsableRows:
         return self._cells.quantities(column)[self._rows]
 
     def labels(self, column: Column) -> Labels:
-        texts = self._cells.texts(column.name).take(self._rows)
-        return Labels(texts.codes, tuple(map(column.spelling.label, texts.values.to_list())))
+        return self._layout.vocabularies[column].encode(self._cells.texts(column.name).take(self._rows))
 
     def read(self, columns: Sequence[Column]) -> Rows:
         quantities = [each for each in columns if each.kind != "category"]
@@ -78,9 +90,7 @@ class _UsableRows:
         keys = row_keys(layout.hashed, self.read(layout.hashed)) if layout.hashed else row_keys(layout.features, rows)
         weights = self.quantities(layout.weight) if layout.weight else np.empty(0)
         clusters = label_keys("", self.labels(layout.cluster)) if layout.cluster else np.empty(0, np.uint64)
-        codes = np.empty((len(rows.labels), self._used), np.int32)
-        for into, labels, known in zip(codes, rows.labels, layout.codes, strict=True):
-            np.array([known[label and fold(label)] for label in labels.values], np.int32).take(labels.codes, out=into)
+        codes = np.array([labels.codes for labels in rows.labels], np.int32).reshape(-1, self._used)
         lines = self._cells.places.lines[self._rows]
         return lines, keys, self.quantities(layout.target), weights, clusters, codes, rows.numbers.T
 

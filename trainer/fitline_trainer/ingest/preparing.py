@@ -1,10 +1,13 @@
 """The passes, in order."""
 
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+
+import numpy as np
+import polars as pl
 
 from fitline_models.io.tables.table import Table
 from fitline_models.model.recipe import Recipe
@@ -18,11 +21,11 @@ from fitline_trainer.ingest.parts import Layout, build, cut_parts, place_of
 from fitline_trainer.ingest.roles import assign_roles, default_roles
 from fitline_trainer.ingest.scanning import Scan, scan
 from fitline_trainer.ingest.segments import Reading
-from fitline_trainer.ingest.skipping import Skipper
+from fitline_trainer.ingest.skipping import ColumnScreen, are_codes, are_recurring_ids, heading
 from fitline_trainer.ingest.spill import discard
-from fitline_trainer.ingest.statistics import table_statistics
+from fitline_trainer.ingest.statistics import Statistics, table_statistics
 from fitline_trainer.ingest.validation import refuse_bad_rows, refuse_bad_values
-from fitline_trainer.ingest.vocabulary import Vocabulary, learn_vocabulary
+from fitline_trainer.ingest.vocabulary import SAMPLED_VALUES, Vocabulary, count_values, learn_vocabulary
 from fitline_trainer.progress import Progress
 
 
@@ -46,34 +49,55 @@ class _Intake:
     ) -> None:
         self._table, self._recipe, self._roles = table, recipe, assign_roles(table, recipe, earlier)
         self._pool, self._progress = pool, progress
-        self.run = uuid.uuid4().hex
+        self.run, self._done = uuid.uuid4().hex, 0.0
 
     def _stage(self, name: str, start: float, stop: float) -> Callable[[float], None]:
-        self._progress.advance(name, start)
-        return lambda done: self._progress.advance(name, start + done * (stop - start))
+        def advance(share: float) -> None:
+            self._done = max(self._done, start + share * (stop - start))  # A pass may be repeated.
+            self._progress.advance(name, self._done)
+
+        advance(0.0)
+        return advance
 
     def dataset(self) -> Dataset:
         table, recipe, roles, pool = self._table, self._recipe, self._roles, self._pool
-        schema, scanned = self._scan()
-        statistics, segments = table_statistics(schema, scanned.segments, pool, self._stage("Checking", 0.4, 0.45))
+        labels = table.categories
+        while True:  # Once more, as text, if some numbers turn out to be labels.
+            schema, scanned = self._scan(replace(table, categories=labels))
+            statistics, segments = table_statistics(schema, scanned.segments, pool, self._stage("Checking", 0.4, 0.45))
+            count = partial(count_values, schema=schema, segments=[segment for segment, _ in segments], pool=pool)
+            numbers, found = self._examine_numbers(schema, statistics, count) if segments else ({}, set())
+            if found <= labels:
+                break
+            labels |= found
+            for segment in scanned.segments:
+                segment.forget()
         refuse_bad_rows(table.name, schema, statistics, recipe, bool(roles.earlier))
 
-        vocabularies = {
-            each.name: learn_vocabulary(texts, each.spelling, roles.earlier.get(each.name))
-            for each in (*schema.candidates, *schema.key_only)
-            if each.kind == "category" and (texts := statistics.texts[each.name].counts()) is not None
-        }
-        skipper = Skipper(table, statistics, vocabularies)
-        skipped = skipper.skipped(schema.candidates, roles, recipe)
-        read_as = _spelt((each for each in schema.candidates if each.name not in skipped), vocabularies)
+        def learn(columns: Collection[Column], sample: bool) -> dict[str, Vocabulary]:
+            counts = count(columns, sample=sample)
+            return {c.name: learn_vocabulary(counts[c.name], c.spelling, roles.earlier.get(c.name)) for c in columns}
+
+        # A sample tells which categories to skip, so that only those in use are counted in full.
+        vocabularies = learn([c for c in (*schema.candidates, *schema.key_only) if c.kind == "category"], sample=True)
+        screen = ColumnScreen(table, statistics, vocabularies, numbers)
+        skipped = screen.skipped(schema.candidates, roles, recipe)
+        kept = [each for each in schema.candidates if each.name not in skipped]
+        usual = [each for each in schema.by_default if not screen.reason(each)]
+        in_use = {each.name: each for each in (*kept, *usual) if each.kind == "category"}
+        vocabularies |= learn([c for c in in_use.values() if len(vocabularies[c.name].texts) >= SAMPLED_VALUES], False)
+
+        read_as = _spelt(kept, vocabularies)
         refuse_bad_values(schema, read_as, statistics, recipe)
         features = tuple(_remembered(each, roles.earlier.get(each.name)) for each in read_as)
 
-        useful = _spelt((each for each in schema.by_default if not skipper.reason(each)), vocabularies)
+        useful = _spelt(usual, vocabularies)
         hashed = None if not useful or set(useful) == set(read_as) else useful
-        values = tuple(vocabularies[each.name].values for each in read_as if each.kind == "category")
+        by_column = {each: vocabularies[each.name] for each in (*read_as, *useful) if each.kind == "category"}
         cluster = Column(roles.cluster, "category") if roles.cluster else None
-        layout = Layout(read_as, values, schema.target, schema.weight, cluster, hashed)
+        if cluster and cluster not in by_column:
+            by_column[cluster] = Vocabulary.of(count([cluster])[cluster.name], cluster.spelling)
+        layout = Layout(read_as, schema.target, schema.weight, cluster, hashed, by_column)
         parts, advance = tuple(cut_parts(layout, segments)), self._stage("Checking", 0.45, 0.5)
         for done, _ in enumerate(pool.map(build, parts), 1):
             advance(done / len(parts))
@@ -81,12 +105,11 @@ class _Intake:
         narrator = Narrator(several_files=len({piece.file for piece in table.pieces}) > 1)
         missing = [(vocabularies if c.kind == "category" else statistics.ranges)[c.name].missing for c in read_as]
         unused = tuple(each.name for each in useful if each.name in roles.unused)
-        pooled = {each.name: why for each in read_as if (why := skipper.reason(each)) == "rare labels"}
         findings = (
             *narrator.missing_values(
                 list(zip(features, missing, strict=True)), statistics, roles.target, scanned.short_rows
             ),
-            *columns_skipped(skipped | pooled, () if recipe.feature else unused),
+            *columns_skipped(skipped, () if recipe.feature else unused),
             *narrator.rows_dropped(statistics, roles.target),
         )
         return Dataset(
@@ -102,9 +125,20 @@ class _Intake:
             unused=unused,
         )
 
-    def _scan(self) -> tuple[Schema, Scan]:
-        """A second scan reads as text the columns whose spelling turns out to matter."""
-        table, recipe, roles = self._table, self._recipe, self._roles
+    def _examine_numbers(
+        self, schema: Schema, statistics: Statistics, count: Callable[..., dict[str, pl.DataFrame]]
+    ) -> tuple[dict[str, pl.DataFrame], set[str]]:
+        """Returns the sampled counts of the number columns that may be ids, and the keys of those that hold labels."""
+        numbers = {each.name: each for each in (*schema.by_default, *schema.candidates) if each.kind == "number"}
+        unread = [key for key in numbers if np.isinf(statistics.ranges[key].ends).any()]
+        texts = count([Column(key, "category") for key in unread], sample=True)
+        counts = count([each for key, each in numbers.items() if heading(self._table.header(key))], sample=True)
+        ids = {key for key, each in counts.items() if are_recurring_ids(self._table.header(key), each)}
+        return counts, ids | {key for key, each in texts.items() if are_codes(numbers[key], each)}
+
+    def _scan(self, table: Table) -> tuple[Schema, Scan]:
+        """Parses the table and infers its types. A second scan reads as text the columns whose spelling matters."""
+        recipe, roles = self._recipe, self._roles
         default = default_roles(table, recipe, roles)
         keys = tuple(dict.fromkeys((*roles.keys, *default.keys)))
         given = given_spellings(keys, recipe, roles)
@@ -122,7 +156,7 @@ class _Intake:
             for segment in scanned.segments:
                 segment.forget()
             scanned, (ours, usual) = read(roles.categorical | declared | unsure, 0.35, 0.4)
-        return schema_of(table, ours, usual), scanned
+        return schema_of(ours, usual), scanned
 
 
 def _spelt(columns: Iterable[Column], vocabularies: Mapping[str, Vocabulary]) -> tuple[Column, ...]:

@@ -1,23 +1,25 @@
-"""Which columns cannot help, and why."""
+"""Decides which columns cannot help, and which columns of numbers are really labels."""
 
+import re
 from collections.abc import Mapping
 from typing import Literal
 
+import numpy as np
+import polars as pl
+
+from fitline_models.core.arrays import Ints
 from fitline_models.core.errors import InputError, Remedy
+from fitline_models.core.literals.numbers import is_infinity
 from fitline_models.core.text import listing, quote
+from fitline_models.io.cells.parsing import read_quantities
 from fitline_models.io.tables.table import Table
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.terms.features import Column
-from fitline_trainer.design.profile import POOL_ABOVE_LEVELS, RARE_BELOW_ROWS
-from fitline_trainer.ingest.distinctness import MAX_LABELS
-from fitline_trainer.ingest.headers import header_hint
 from fitline_trainer.ingest.roles import Roles
 from fitline_trainer.ingest.statistics import Statistics
 from fitline_trainer.ingest.vocabulary import Vocabulary
 
-Reason = Literal[
-    "unreadable", "empty", "constant", "identifier", "names", "free text", "rare labels", "too many labels"
-]
+Reason = Literal["unreadable", "empty", "constant", "identifier", "names", "free text"]
 REASONS: dict[Reason, str] = {
     "unreadable": "values of a type that cannot be read",
     "empty": "no values",
@@ -25,26 +27,81 @@ REASONS: dict[Reason, str] = {
     "identifier": "a row counter or identifier",
     "names": "an identifier, different in nearly every row",
     "free text": "free text, different in most rows",
-    "rare labels": f"many labels, each in fewer than {RARE_BELOW_ROWS} rows",
-    "too many labels": f"text with more than {MAX_LABELS:,} different values",
 }
-FREE_TEXT_LEVELS = 50
-NEARLY_EVERY_ROW = 0.8  # A model with a level for nearly every row would give each row's target away.
+UNUSABLE: tuple[Reason, ...] = ("unreadable", "empty")  # Even if --feature names the column.
+_FEW_LEVELS = 50
+_NEARLY_ALL = 0.8
+
+_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\dA-Za-z_]+|[#№]")
+_FILLERS = frozenset(("number", "num", "level", "names", "of"))
+_ID, _NUMBER = "(?:id|pid|uid|uuid|guid)", "(?:no|nr|#|№)"
+_POSITION = "(?:index|idx|order|row|rowid|rownum|rownames|unnamed)"
+_ENTITY = "(?:customer|client|account|user|member|employee|supplier|vendor|product|item|article|sku|store|shop|branch)"
+_TIME = r"\b(?:time|date|day|week|month|quarter|year|period)\b"
+Heading = Literal["entity", "row", "position"]
+# The first that fits a header's words counts. A week_id or a floor_no that recurs is a quantity.
+_HEADINGS: dict[Heading, str] = {
+    "entity": rf"(?!.*{_TIME})(?:(?:.* )?{_ID}|id .*|{_ENTITY}(?:id| {_NUMBER}| code| key)?)",
+    "row": rf"(?:(?:{_ID}|{_NUMBER}|{_POSITION})(?: |$))+|.* (?:{_ID}|{_NUMBER})|id .*",
+    "position": rf".* {_POSITION}",
+}
 
 
-class Skipper:
-    def __init__(self, table: Table, statistics: Statistics, vocabularies: Mapping[str, Vocabulary]) -> None:
-        self._table, self._statistics, self._vocabularies = table, statistics, vocabularies
-        self._headers = dict(zip(table.keys, table.headers, strict=True))
+def heading(header: str) -> Heading | None:
+    """Tells what a header says that its numbers name. A `price index` only may be a position."""
+    if re.fullmatch(r"(?:\.\.\.[0-9]+)?", header):  # R calls an unnamed column ...1.
+        return "row"
+    words = " ".join(word for word in map(str.lower, _WORDS.findall(header)) if word not in _FILLERS)
+    return next((kind for kind, pattern in _HEADINGS.items() if re.fullmatch(pattern, words)), None)
+
+
+def seldom_recur(rows: Ints) -> Reason | None:
+    """Judges values by how many rows hold each. A level for nearly every row would give each row's target away."""
+    levels, filled = len(rows), rows.sum()
+    if levels > _FEW_LEVELS and levels > filled / 2 and np.mean(rows == 1) > _NEARLY_ALL:
+        return "free text"
+    return "names" if levels > 2 and levels >= _NEARLY_ALL * filled else None
+
+
+def are_recurring_ids(header: str, counts: pl.DataFrame) -> bool:
+    """Tells whether the numbers with these counts name customers, products or the like."""
+    if heading(header) != "entity" or not _are_whole(counts):
+        return False
+    # Longer ids lose their last digits as doubles, so only their text can tell whether they recur.
+    too_long = (counts["value"].abs() >= 2.0**53).any()
+    return too_long or ((counts["rows"] > 1).any() and not seldom_recur(counts["rows"].to_numpy()))
+
+
+def are_codes(column: Column, counts: pl.DataFrame) -> bool:
+    """Tells whether a number column's texts are a few codes, such as K, 1, 2 and 3, and not numbers with typos."""
+    if len(counts) > min(_FEW_LEVELS, counts["rows"].sum() / 2):
+        return False
+    unread = counts.filter(np.isinf(read_quantities(counts["value"], column)))
+    return all(rows > 1 and not is_infinity(text) for text, rows in unread.iter_rows())
+
+
+def _are_whole(counts: pl.DataFrame) -> bool:
+    return (counts["value"] % 1 == 0).all()
+
+
+class ColumnScreen:
+    """Finds the columns to skip. `numbers` are the counts of the number columns that have a `heading`."""
+
+    def __init__(
+        self,
+        table: Table,
+        statistics: Statistics,
+        vocabularies: Mapping[str, Vocabulary],
+        numbers: Mapping[str, pl.DataFrame],
+    ) -> None:
+        self._table, self._statistics, self._vocabularies, self._numbers = table, statistics, vocabularies, numbers
 
     def skipped(self, candidates: tuple[Column, ...], roles: Roles, recipe: Recipe) -> dict[str, Reason]:
-        """The candidates to leave out. At least one remains."""
+        """Returns the candidates to leave out. At least one remains."""
         reasons: dict[str, Reason] = {}
         for column in candidates:
             key, reason = column.name, self.reason(column, column.name in roles.categorical)
-            if key in roles.named and (
-                reason in ("unreadable", "too many labels") or (reason == "empty" and not roles.earlier)
-            ):
+            if key in roles.named and (reason == "unreadable" or (reason == "empty" and not roles.earlier)):
                 problem = f"column {quote(key)} cannot be a feature: it holds {REASONS[reason]}"
                 raise InputError(f"{self._table.name}, {problem}. Leave it out.")
             # Without an intercept, a column of ones is the user's own.
@@ -63,10 +120,10 @@ class Skipper:
         error = InputError(
             f"{self._table.name} has no column that can help: {why}. Add one, or name one with --feature."
         )
-        raise error.offering(*(Remedy("feature", key) for key in reasons if can_be_named(reasons[key])))
+        raise error.offering(*(Remedy("feature", key) for key in reasons if reasons[key] not in UNUSABLE))
 
     def reason(self, column: Column, categorical: bool = False) -> Reason | None:
-        """`categorical` is the user's word that the column holds categories."""
+        """Returns why a column cannot help, if so. `categorical` is the user's word that it holds categories."""
         if column.name in self._table.unreadable:
             return "unreadable"
         if column.kind == "category":
@@ -79,30 +136,20 @@ class Skipper:
             return "constant"
         if column.kind == "date":  # A series is indexed by its dates.
             return None
-        distinct = key in statistics.distinctness and statistics.distinctness[key].sample is not None
-        counts_rows = distinct and (header_hint(self._headers[key]) == "identifier" or high - low < statistics.read)
-        return "identifier" if counts_rows or key in self._table.index else None
+        if key in self._numbers and _are_whole(counts := self._numbers[key]):
+            named, rows = heading(self._table.header(key)), counts["rows"].to_numpy()
+            counts_rows = rows.max() == 1 and (named != "position" or high - low < statistics.read)
+            if counts_rows or (named == "entity" and seldom_recur(rows)):
+                return "identifier"
+        return "identifier" if key in self._table.index else None
 
     def _of_category(self, key: str, categorical: bool) -> Reason | None:
-        if key not in self._vocabularies:
-            return "too many labels"
-        vocabulary, rows = self._vocabularies[key], self._statistics.used
-        levels, filled = len(vocabulary.labels), rows - vocabulary.missing
+        vocabulary = self._vocabularies[key]
         if len(vocabulary.values) == 1:
-            return "constant" if levels else "empty"
-        if levels == rows and header_hint(self._headers[key]) == "identifier":
+            return "empty" if vocabulary.missing else "constant"
+        reason, is_id = seldom_recur(vocabulary.rows), heading(self._table.header(key)) in ("entity", "row")
+        if is_id and vocabulary.rows.max() == 1 and not vocabulary.missing:
             return "identifier"
-        if levels > FREE_TEXT_LEVELS and levels > filled / 2:
-            return "free text"
-        if levels > POOL_ABOVE_LEVELS and vocabulary.commonest < RARE_BELOW_ROWS:
-            return "rare labels"
         if categorical:
-            return None
-        if key in self._table.index:
-            return "identifier"
-        return "names" if levels > 2 and levels >= NEARLY_EVERY_ROW * filled else None
-
-
-def can_be_named(reason: Reason) -> bool:
-    """Whether --feature would make such a column count."""
-    return reason not in ("unreadable", "empty", "rare labels", "too many labels")
+            return reason if reason == "free text" else None
+        return "identifier" if key in self._table.index else reason

@@ -17,7 +17,6 @@ from fitline_models.io.tables.table import Occurrences, Place, Places, note
 from fitline_models.model.terms.features import Column
 from fitline_trainer.design.parallel import Pool
 from fitline_trainer.ingest.column_types import Schema
-from fitline_trainer.ingest.distinctness import Distinctness, TextCounts, distinctness_of
 from fitline_trainer.ingest.placeholders import ValueRange, range_of, written
 from fitline_trainer.ingest.segments import OpenSegment, Segment
 
@@ -44,8 +43,6 @@ class Statistics:
     sums: dict[str, float] = field(default_factory=dict)  # Of number columns that have a value.
     totals: RunningTotals = field(default_factory=RunningTotals)
     ranges: dict[str, ValueRange] = field(default_factory=dict)
-    distinctness: dict[str, Distinctness] = field(default_factory=dict)
-    texts: dict[str, TextCounts] = field(default_factory=dict)
     bad_counts: Counter[str] = field(default_factory=Counter)
     bad_cells: list[BadCell] = field(default_factory=list)  # The first, row by row.
 
@@ -59,10 +56,6 @@ class Statistics:
             self.sums[key] = self.sums.get(key, 0.0) + total
         for key, extent in later.ranges.items():
             self.ranges.setdefault(key, ValueRange()).absorb(extent)
-        for key, distinctness in later.distinctness.items():
-            self.distinctness.setdefault(key, Distinctness(np.empty(0, np.uint64))).absorb(distinctness)
-        for key, texts in later.texts.items():
-            self.texts.setdefault(key, TextCounts()).absorb(texts)
         self.bad_counts += later.bad_counts
         self.bad_cells = (self.bad_cells + later.bad_cells)[:MAX_FAULTS]
 
@@ -146,8 +139,6 @@ def _of_rows(schema: Schema, cells: OpenSegment, rows: slice) -> Statistics:
     for at, column in enumerate((*schema.columns, *schema.key_only)):
         key, in_recipe = column.name, at < len(schema.columns)
         if column.kind == "category":
-            texts = cells.texts(key).take(rows).take(chosen)
-            statistics.texts[key] = TextCounts([(texts.values, texts.counts())])
             continue
         values, ends, total = cells.quantities(column)[rows], None, None
         if key in outlines and column.kind == "number" and not column.spelling.missing_numbers:
@@ -155,8 +146,6 @@ def _of_rows(schema: Schema, cells: OpenSegment, rows: slice) -> Statistics:
         elif column.kind == "number":
             total = finite_sum(values)
         statistics.ranges[key] = extent = range_of(values[chosen], column.kind, places, ends)
-        if key in schema.maybe_identifiers and column.kind == "number":
-            statistics.distinctness[key] = distinctness_of(values[chosen])
         if in_recipe and total is not None:
             statistics.sums[key] = total
         if in_recipe and (extent.low == -np.inf or extent.high == np.inf):

@@ -1,54 +1,134 @@
-"""A category column's labels, from the texts in its cells. The order of the rows plays no part."""
+"""Counts a column's values, and turns a category's texts into its levels. The order of the rows plays no part."""
 
-from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
+import numpy as np
+import polars as pl
+
+from fitline_models.core.arrays import Ints
 from fitline_models.core.literals.labels import TRUTH_PAIRS, plain_numeral, trimmed
 from fitline_models.core.literals.spelling import Spelling
+from fitline_models.core.rows import Labels
 from fitline_models.core.text import fold
-from fitline_models.model.terms.features import CategoryFeature, Feature
+from fitline_models.io.cells.dictionary import DictionaryArray
+from fitline_models.model.terms.features import CategoryFeature, Column, Feature
+from fitline_trainer.design.parallel import Pool
+from fitline_trainer.ingest.column_types import Schema
+from fitline_trainer.ingest.segments import Segment
+
+SAMPLED_VALUES = 10_000
+
+
+def count_values(
+    columns: Collection[Column], schema: Schema, segments: Sequence[Segment], pool: Pool, sample: bool = False
+) -> dict[str, pl.DataFrame]:
+    """Returns each column's distinct values in the usable rows, and how many rows hold each, as `value` and `rows`.
+
+    A `sample` keeps the `SAMPLED_VALUES` values whose hashes are least (a bottom-k sketch). Their counts are exact, so
+    it tells in bounded memory whether a column's values recur.
+    """
+    batches: dict[str, list[pl.DataFrame]] = {each.name: [] for each in columns}
+    for counted in pool.map(partial(_count_segment, tuple(columns), schema, sample), segments) if columns else ():
+        for found, batch in zip(batches.values(), counted, strict=True):
+            found.append(batch)
+            if sum(map(len, found[1:])) > max(len(found[0]), SAMPLED_VALUES):
+                found[:] = [_merged(pl.concat(found), sample)]
+    return {key: _merged(pl.concat(found), sample) for key, found in batches.items()}
+
+
+def _count_segment(columns: Sequence[Column], schema: Schema, sample: bool, segment: Segment) -> list[pl.DataFrame]:
+    cells = segment.open()
+    usable = cells.usable(schema.target, schema.weight)
+    batches = []
+    for column in columns:
+        if column.kind == "category":
+            texts = cells.texts(column.name).take(usable)
+            values, rows = texts.values, texts.counts()
+        else:
+            numbers = cells.quantities(column)
+            found, rows = np.unique(numbers[usable & ~np.isnan(numbers)], return_counts=True)
+            values = pl.Series(found)
+        batches.append(_sampled(pl.DataFrame({"value": values, "rows": rows}), sample))
+    return batches
+
+
+def _merged(counts: pl.DataFrame, sample: bool) -> pl.DataFrame:
+    return _sampled(counts.group_by("value").sum(), sample)
+
+
+def _sampled(counts: pl.DataFrame, sample: bool) -> pl.DataFrame:
+    if not sample or len(counts) <= SAMPLED_VALUES:
+        return counts
+    hashes = counts["value"].hash()
+    return counts.filter(hashes <= hashes.unique().bottom_k(SAMPLED_VALUES).max())
 
 
 @dataclass(frozen=True)
 class Vocabulary:
+    """A category's levels, and the level of every text in its cells."""
+
     spelling: Spelling
-    labels: tuple[str, ...]  # Sorted by their folded form.
-    missing: int  # Rows.
-    commonest: int  # The rows of the label that has most.
+    values: tuple[str | None, ...]  # The labels, sorted by their folded form, and then None if any cell is missing.
+    rows: Ints  # How many hold each label.
+    missing: int
+    texts: pl.Series  # Sorted.
+    codes: Ints  # Each text's place in `values`.
 
-    @property
-    def values(self) -> tuple[str | None, ...]:
-        return (*self.labels, None) if self.missing else self.labels
+    @staticmethod
+    def of(counts: pl.DataFrame, spelling: Spelling, earlier: Feature | None = None) -> "Vocabulary":
+        """Merges the spellings of each label. The live version's spelling names the level, or else the commonest."""
+        counts = counts.sort("value")
+        labels = list(map(spelling.label, counts["value"].to_list()))
+        spelt = counts.with_columns(
+            label=pl.Series(labels, dtype=pl.String),
+            folded=pl.Series([label and fold(label) for label in labels], dtype=pl.String),
+        )
+        levels = (
+            spelt.drop_nulls()
+            .group_by("folded", "label")
+            .agg(pl.col("rows").sum())
+            .sort("folded", -pl.col("rows"), "label")
+            .group_by("folded", maintain_order=True)
+            .agg(pl.col("label").first(), pl.col("rows").sum())
+        )
+        known = _known_labels(earlier)
+        names = tuple(map(known.get, levels["folded"].to_list(), levels["label"].to_list()))
+        codes = (spelt["folded"].rank("dense") - 1).fill_null(len(names)).cast(pl.Int32).to_numpy()
+        missing = int(counts["rows"].sum()) - int(levels["rows"].sum())
+        values = (*names, None) if missing else names
+        return Vocabulary(spelling, values, levels["rows"].to_numpy(), missing, counts["value"], codes)
+
+    def encode(self, cells: DictionaryArray) -> Labels:
+        """Returns the levels of cells that were counted."""
+        return Labels(self.codes[self.texts.search_sorted(cells.values).to_numpy()][cells.codes], self.values)
 
 
-def learn_vocabulary(texts: Counter[str], spelling: Spelling, earlier: Feature | None) -> Vocabulary:
-    """Of the spellings of one label, the live version's names it, or else the commonest."""
-    known: dict[str, str] = {}
-    if isinstance(earlier, CategoryFeature):
-        known = {fold(label): label for label in (*earlier.levels, *earlier.pooled, *earlier.retired)}
-    present = {trimmed(text) for text in texts if spelling.label(text) is not None}
-    folded = set(map(fold, present))
-    truth = spelling.truth or _truth(folded | set(known), present)
+def learn_vocabulary(counts: pl.DataFrame, spelling: Spelling, earlier: Feature | None) -> Vocabulary:
+    """Adds to the spelling what the texts show (a yes/no pair, padded numerals, a real NA), and finds the levels."""
+    known, texts = _known_labels(earlier), counts["value"].to_list()
+    written = set(map(fold, texts))
+    present = {trimmed(text) for text in texts if not spelling.is_missing_label(text)}
+    truth = spelling.truth or _truth(set(map(fold, present)) | set(known), present)
     spelling = replace(spelling, truth=truth, numerals=spelling.numerals + _numerals(present, known))
     # NA is North America, or "no alley". Kept as a label, it fits as it would as the missing level.
-    if not truth and not (earlier and earlier.nullable):
-        spelling = _keeping(spelling, texts, ["NA", *(["-"] if "+" in present else [])])
+    if present and not truth and not (earlier and earlier.nullable):
+        unsettled = written - set(map(fold, spelling.keep + spelling.na))
+        real = [word for word in ("NA", *(["-"] if "+" in present else [])) if fold(word) in unsettled]
+        spelling = replace(spelling, keep=(*spelling.keep, *real))
+    return Vocabulary.of(counts, spelling, earlier)
 
-    counts: Counter[str | None] = Counter()
-    for text, count in texts.items():
-        counts[spelling.label(text)] += count
-    names: dict[str, str] = {}
-    rows: Counter[str] = Counter()
-    for label in sorted(filter(None, counts), key=lambda label: (-counts[label], label)):
-        rows[fold(label)] += counts[label]
-        names.setdefault(fold(label), known.get(fold(label), label))
-    return Vocabulary(
-        spelling, tuple(names[each] for each in sorted(names)), counts[None], max(rows.values(), default=0)
-    )
+
+def _known_labels(earlier: Feature | None) -> dict[str, str]:
+    """Returns the labels that the live version accepts, by their folded form."""
+    if not isinstance(earlier, CategoryFeature):
+        return {}
+    return {fold(label): label for label in (*earlier.levels, *earlier.pooled, *earlier.retired)}
 
 
 def _truth(folded: set[str], present: set[str]) -> tuple[str, ...]:
-    """A column may mix true and yes, but other pairs of words count only alone."""
+    """Returns the labels for false and true, if any. A column may mix true and yes; other pairs count only alone."""
     for pair in TRUTH_PAIRS:
         if folded and folded <= {*pair, *(TRUTH_PAIRS[0] if folded & set(pair) - {"0", "1"} else ())}:
             return tuple(min((each for each in present if fold(each) == word), default=word) for word in pair)
@@ -56,15 +136,8 @@ def _truth(folded: set[str], present: set[str]) -> tuple[str, ...]:
 
 
 def _numerals(present: set[str], known: dict[str, str]) -> tuple[str, ...]:
-    """Numerals that are not in their shortest form, and those that would be confused with them."""
+    """Returns the numerals that are not in their shortest form, and those that would be confused with them."""
     taken = set(map(plain_numeral, known))
     values = {text: value for text in present if (value := plain_numeral(text)) and value not in taken}
     unusual = {value for text, value in values.items() if text != value}
     return tuple(sorted(text for text, value in values.items() if value in unusual))
-
-
-def _keeping(spelling: Spelling, texts: Counter[str], words: list[str]) -> Spelling:
-    written, settled = set(map(fold, texts)), set(map(fold, spelling.keep + spelling.na))
-    if all(spelling.label(text) is None for text in texts):  # Nothing but NA is an empty column.
-        return spelling
-    return replace(spelling, keep=(*spelling.keep, *(each for each in words if fold(each) in written - settled)))

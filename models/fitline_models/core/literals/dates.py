@@ -138,8 +138,11 @@ def whole_day(days: float) -> int:
     return math.floor(min(max(days, FIRST_DAY), LAST_DAY))
 
 
-def zone_of(text: str) -> str:
-    """Returns the zone that ends a timestamp, as it is written, or the empty text."""
+def zone_of(text: str, date_format: str | None = None) -> str:
+    """Returns a timestamp's zone as it is written, or the empty text."""
+    if date_format and "%z" in date_format:
+        with suppress(ValueError):
+            return datetime.strptime(text, date_format).strftime("%z")
     clock = _clock.search(text)
     return clock[ZONE_GROUP] if clock else ""
 

@@ -116,7 +116,7 @@ class Spelling:
         days = self.written_days(text)
         if self.missing_days and dates.whole_day(days) in self.missing_days:
             return math.nan
-        zone = "" if self.zones is None else dates.zone_of(text.strip())
+        zone = "" if self.zones is None else dates.zone_of(text.strip(), self.date_format)
         return self._on_local_clock(text.strip(), days, zone) if zone else days
 
     @property
@@ -176,6 +176,10 @@ class Spelling:
         if numeral is None:
             return text
         return self._as_written.get(folded) or self._as_written.get(numeral, numeral)
+
+    def is_missing_label(self, text: str) -> bool:
+        """Tells whether `label` would give None, in less time."""
+        return self.label(text) is None if self.na else fold(text) in self.missing_labels
 
     @cached_property
     def _missing_numerals(self) -> frozenset[str]:

@@ -88,9 +88,10 @@ def _of_text(cells: DictionaryArray, places: Places, spelling: Spelling, closely
         evidence.widths = set(digits["text"].str.len_bytes().unique())
     if spelling.local_time:
         timed = frame["text"].filter(~frame["text"].str.contains(_PLAIN_MIDNIGHT))
-        evidence.zones = set(
-            map(dates.zone_name, timed.str.extract(dates.CLOCK, dates.ZONE_GROUP).drop_nulls().unique())
-        )
+        zones = set(timed.str.extract(dates.CLOCK, dates.ZONE_GROUP).drop_nulls().unique())
+        if "%z" in (spelling.date_format or ""):
+            zones = {dates.zone_of(each, spelling.date_format) for each in timed} - {""} or zones
+        evidence.zones = set(map(dates.zone_name, zones))
     for signs, unit, count, row in (*_number_signs(frame), *_date_signs(frame, spelling.date_format, evidence)):
         for sign in signs:
             note(evidence.signs, sign, occurrences(count, row))

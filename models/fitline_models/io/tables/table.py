@@ -92,6 +92,10 @@ class Table:
     def _names(self) -> Names:
         return Names(self.keys)
 
+    def header(self, key: str) -> str:
+        """Returns a column's header as written, which is empty for an unnamed column."""
+        return self.headers[self._names.places(key)[0]]
+
     def find(self, name: str, wanted: Container[str] = ()) -> str | None:
         """The key of the column called `name`. `wanted` are all the names that are being looked up."""
         if len(alike := self._names.matching(name, wanted)) < 2:
