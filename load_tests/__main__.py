@@ -23,12 +23,12 @@ Figures = Mapping[str, str]  # A line of Locust's statistics.
 def demo_server(output: Path) -> Iterator[str]:
     port = free_port()
     url = f"http://127.0.0.1:{port}"
-    with (
-        tempfile.TemporaryDirectory() as store,
-        running([FITLINE, "demo", "--store", store, "--port", port], output / "server.log") as server,
-    ):
-        first_answer(server, lambda: fetch(f"{url}/readyz"))
-        yield url
+    with tempfile.TemporaryDirectory() as store:
+        series = [FITLINE, "train", ROOT / "examples" / "visits.csv", "--target", "visits", "--term", "auto"]
+        subprocess.run([*map(str, series), "--store", store], check=True, capture_output=True)
+        with running([FITLINE, "demo", "--store", store, "--port", port], output / "server.log") as server:
+            first_answer(server, lambda: fetch(f"{url}/readyz"))
+            yield url
 
 
 def show(lines: list[Figures]) -> None:

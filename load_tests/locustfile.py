@@ -7,8 +7,9 @@ import math
 import os
 import random
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import datetime
 from functools import cache
 from typing import Any
 
@@ -17,6 +18,7 @@ from locust import FastHttpUser, events, task
 from locust.exception import StopUser
 
 POOL_ROWS = 1000
+PERIODS = 14
 TOKEN = os.environ.get("FITLINE_READ_TOKEN") or os.environ.get("FITLINE_TOKEN")
 HEADERS = {"Authorization": f"Bearer {TOKEN}"} if TOKEN else {}
 
@@ -38,8 +40,10 @@ def ask(url: str, document: object = None) -> Any:
 def draw(feature: dict[str, Any], rng: random.Random) -> object:
     if feature["kind"] == "category":
         return rng.choice(feature["levels"])
-    value = rng.uniform(feature["low"], feature["high"])
-    return str(date(1970, 1, 1) + timedelta(days=round(value))) if feature["kind"] == "date" else value
+    if feature["kind"] == "date":
+        low, high = (datetime.fromisoformat(feature[end]) for end in ("low", "high"))
+        return str((low + rng.random() * (high - low)).date())
+    return rng.uniform(feature["low"], feature["high"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +71,21 @@ def expected(subject: Subject, version: int) -> list[float]:
     """What one version predicts for the pool. Answers name their version, so promotions may go on."""
     request = {"model": subject.name, "version": version, "rows": subject.rows}
     return ask(f"{subject.host}/predict", request)["predictions"]
+
+
+@cache
+def find_series(host: str, name: str) -> str | None:
+    """Returns the model to forecast: this one if it can be, or else the first that can."""
+    for each in [name, *(model["name"] for model in ask(f"{host}/models")["models"])]:
+        with suppress(requests.HTTPError):
+            return str(ask(f"{host}/forecast", {"model": each, "periods": PERIODS, "total_by": []})["model"])
+    return None
+
+
+@cache
+def expected_totals(host: str, name: str, version: int) -> list[float]:
+    request = {"model": name, "version": version, "periods": PERIODS, "total_by": []}
+    return list(ask(f"{host}/forecast", request)["predictions"])
 
 
 class Client(FastHttpUser):
@@ -137,6 +156,17 @@ class Mixed(Client):
             return answer["rows"] == len(rows) and math.isclose(answer["metrics"]["mae"], mae, rel_tol=1e-9)
 
         self.check("/score", "/score", {"model": self.subject.name, "rows": rows}, is_right)
+
+    @task(1)
+    def forecast(self) -> None:
+        host = self.subject.host
+        if name := find_series(host, self.subject.name):
+            self.check(
+                "/forecast",
+                "/forecast",
+                {"model": name, "periods": PERIODS, "total_by": []},
+                lambda answer: answer["predictions"] == expected_totals(host, name, answer["version"]),
+            )
 
     @task(1)
     def models(self) -> None:

@@ -14,7 +14,7 @@ from fitline_service import console
 from fitline_service.access import level_of
 from fitline_service.api.answers import problem_response
 from fitline_service.api.protocols import mlflow, open_inference
-from fitline_service.api.routes import describing, jobs, models, monitoring, predicting, probes
+from fitline_service.api.routes import describing, forecasting, jobs, models, monitoring, predicting, probes
 from fitline_service.api.shortcut import Shortcut
 from fitline_service.serving import served
 from fitline_service.serving.candidate import Candidates
@@ -36,7 +36,7 @@ def create_app(settings: Settings | None = None) -> Flask:
     app.extensions["fitline"] = service = Service(settings)
     app.before_request(_admit)
     app.register_error_handler(Exception, _answer_error)
-    for routes in (predicting, models, jobs, probes, describing, open_inference, mlflow, monitoring):
+    for routes in (predicting, forecasting, models, jobs, probes, describing, open_inference, mlflow, monitoring):
         app.register_blueprint(routes.blueprint)
     console.install(app)
     app.wsgi_app = Shortcut(app.wsgi_app, service)  # type: ignore[method-assign]

@@ -1,6 +1,6 @@
 """Forecasts the next dates of a version's series: all of them, some of them, or their totals."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -52,25 +52,32 @@ class Forecast:
         return ForecastAnswer(**asdict(self.prediction.document()), dates=self.dates, series=self.series)
 
 
-def forecast(predictor: Predictor, scope: Scope, asked: PredictOptions, most_rows: int = MAX_ROWS) -> Forecast:
-    """Predicts the next dates. Every command, route and Python call that forecasts ends here."""
+def forecast(
+    predictor: Predictor, scope: Scope, asked: PredictOptions, admit: Callable[[int], None] = lambda _: None
+) -> Forecast:
+    """Predicts the next dates. Every command, route and Python call that forecasts ends here.
+
+    `admit` is first told how many rows that takes, and may refuse.
+    """
     fit = predictor.version.fit
     series, timeline = _forecastable(fit)
     known = key_columns(fit)
     members = _selected(fit, timeline, scope.where)
-    dates = series.next_dates(_checked(scope.periods, series, most_rows // len(members)))
-    rows = future_rows(fit, members, dates)
-    prediction = predictor.predict(rows, asked)
-    columns = list(known)
+    admit(len(members) * (periods := _checked(scope.periods, series, MAX_ROWS // len(members))))
+    dates = series.next_dates(periods)
+    columns, shown, groups = list(known), members, None
     if scope.total_by is not None:
         columns = list(dict.fromkeys(_column(fit, name, "total_by").name for name in scope.total_by))
         codes = np.array([known[name].codes[members] for name in columns], int).reshape(-1, len(members))
         _, firsts, groups = np.unique(codes, axis=1, return_index=True, return_inverse=True)
-        prediction, members = totals(prediction, members, groups.ravel()), members[firsts]
+        shown = members[firsts]
+    prediction = predictor.predict(rows := future_rows(fit, members, dates), asked)
+    if groups is not None:
+        prediction = totals(prediction, members, groups.ravel())
     if not scope.where:
         prediction.notices.extend(_left_out(series, timeline))
-    names = {name: _cells(_column(fit, name, ""), known[name], np.repeat(members, len(dates))) for name in columns}
-    return Forecast(prediction, iso_dates(dates) * len(members), names, rows if scope.total_by is None else None)
+    names = {name: _cells(_column(fit, name, ""), known[name], np.repeat(shown, len(dates))) for name in columns}
+    return Forecast(prediction, iso_dates(dates) * len(shown), names, rows if groups is None else None)
 
 
 def key_columns(fit: Fit) -> dict[str, KeyColumn]:
@@ -205,6 +212,8 @@ def _selected(fit: Fit, timeline: Timeline, where: Mapping[str, Key | Sequence[K
 
 def _read(feature: Feature, value: Any) -> Key:
     """Reads a value as a request's cell of this feature would be read."""
+    if isinstance(value, Mapping | list):
+        raise _refusal("where", f"{quote(feature.name)} must have a value, or a list of values.")
     if value is None or feature.kind == "category":
         return feature.spelling.label(value)
     try:

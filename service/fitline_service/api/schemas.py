@@ -52,6 +52,7 @@ class _Columns(_Rows):
         return [self.inner.deserialize(name) for name in names[: MAX_COLUMNS + 1]]
 
 
+_MODEL = about("May be left out if there is one, or a default.")
 _VERSION = about("The live version, if left out.")
 _INTERVAL = about("The level of a prediction interval. Adds `lower` and `upper`, or to a score, `coverage`.")
 _EXPLAIN = about("Adds `base` and `contributions`, which sum to each prediction.")
@@ -73,7 +74,7 @@ class Leniency(Schema):
 
 
 class _Choice(Leniency):
-    model = fields.String(allow_none=True, metadata=about("May be left out if there is one, or a default."))
+    model = fields.String(allow_none=True, metadata=_MODEL)
 
 
 class ScoreQuery(_Choice):
@@ -111,6 +112,18 @@ class PredictRequest(ScoreRequest):
     explain = _Flag(metadata=_EXPLAIN)
 
 
+class ForecastRequest(Schema):
+    model = fields.String(allow_none=True, metadata=_MODEL)
+    version = fields.Integer(strict=True, allow_none=True, validate=_VERSIONS, metadata=_VERSION)
+    periods = fields.Integer(strict=True, required=True, metadata=about("How many dates to go ahead."))
+    interval = _Level(allow_none=True, validate=_LEVELS, metadata=_INTERVAL)
+    explain = _Flag(metadata=_EXPLAIN)
+    where = fields.Dict(allow_none=True, metadata=about("Only the series with these keys: a value or a list for each."))
+    total_by = fields.List(
+        fields.String(), allow_none=True, metadata=about("Adds up the series that share these keys, or all if empty.")
+    )
+
+
 class JobOptions(Schema):
     name = fields.String(metadata=about("The model. The file's stem, if left out."))
     promote = fields.String(load_default="auto", validate=validate.OneOf(get_args(Promotion)))
@@ -125,4 +138,5 @@ class JobForm(JobOptions, RecipeSchema):  # type: ignore[misc, valid-type]
 
 
 PREDICT_QUERY, PREDICT_REQUEST = PredictQuery(), PredictRequest()
+FORECAST_REQUEST = ForecastRequest()
 SCORE_QUERY, SCORE_REQUEST = ScoreQuery(), ScoreRequest()

@@ -3,10 +3,13 @@
 import math
 from collections.abc import Iterable, Mapping
 
+import numpy as np
+
 from fitline_models.core.documents import Document
+from fitline_models.core.text import day
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.record import Estimate, FeatureSummary, Finding, Provenance, RowCounts, Scores, Training
-from fitline_models.model.series import Series
+from fitline_models.model.series import Series, iso_dates
 from fitline_models.model.terms.features import Kind
 from fitline_models.model.version import Version
 from fitline_models.registry.store.codec import UnusableError
@@ -78,9 +81,23 @@ class FeatureRecord(Document):
     pearson_r: float | None
     effect: float | None
     levels: tuple[str, ...] | None = None
-    mean: float | None = None
-    low: float | None = None
-    high: float | None = None
+    mean: float | str | None = None  # These three are ISO text for a date.
+    low: float | str | None = None
+    high: float | str | None = None
+
+
+class SeriesRecord(Document):
+    """How a series steps, and how it was tested. `last` is its latest date."""
+
+    date: str
+    keys: tuple[str, ...]
+    frequency: dict[str, str | int]
+    last: str
+    season: int
+    horizon: int
+    origins: int
+    closed: tuple[int, ...]
+    absent_is_zero: bool
 
 
 class EstimateRecord(Document):
@@ -115,7 +132,7 @@ class VersionRecord(Document):
     findings: tuple[Finding, ...]
     recipe: Recipe
     fingerprint: str
-    series: Series | None
+    series: SeriesRecord | None
     provenance: Provenance | None
 
 
@@ -187,7 +204,7 @@ def version_document(version: Version, live: bool, held: str | None = None) -> V
         findings=record.findings,
         recipe=record.recipe,
         fingerprint=record.fingerprint,
-        series=record.series,
+        series=_series(record.series) if record.series else None,
         provenance=record.provenance,
     )
 
@@ -197,7 +214,18 @@ def _overview(manifest: Manifest | None) -> tuple[str | None, str | None, Scores
 
 
 def _feature(each: FeatureSummary) -> FeatureRecord:
-    return FeatureRecord(**{name: getattr(each, name) for name in FeatureRecord.__struct_fields__})
+    values = {name: getattr(each, name) for name in FeatureRecord.__struct_fields__}
+    if each.kind == "date" and each.mean is not None:
+        values["low"], values["high"] = iso_dates(np.array([each.low, each.high]))
+        values["mean"] = day(each.mean)
+    return FeatureRecord(**values)
+
+
+def _series(series: Series) -> SeriesRecord:
+    values = {name: getattr(series, name) for name in SeriesRecord.__struct_fields__}
+    values["frequency"] = {name: getattr(series.frequency, name) for name in ("unit", "size", "day_of_month")}
+    values["last"] = iso_dates(np.array([series.last]))[0]
+    return SeriesRecord(**values)
 
 
 def _estimate(estimate: Estimate) -> EstimateRecord:

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from datetime import date, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -59,6 +60,13 @@ def test_it_forecasts_as_it_did(name):
 def test_its_record_is_the_same_and_its_report_opens(name):
     record = fitline.load(name, store=FOLDER / "store").record
     record["recipe"]["id"] = next(iter(record["recipe"]["id"]), None)  # It is now a list, as --id is repeatable.
+    spans = [(each, key) for each in record["features"] if each["kind"] == "date" for key in ("low", "high")]
+    for each, key in spans + [(record["series"], "last")] * bool(record["series"]):  # Dates are now ISO text.
+        each[key] = (datetime.fromisoformat(each[key]) - datetime(1970, 1, 1)) / timedelta(days=1)
+    for each, was in zip(record["features"], MODELS[name]["record"]["features"], strict=True):
+        if each["kind"] == "date":
+            assert each["mean"] == str(date(1970, 1, 1) + timedelta(was["mean"]))
+            each["mean"] = was["mean"]
     assert_holds(record, MODELS[name]["record"])
     assert MODELS[name]["record"]["target"] in report(Store(FOLDER / "store").load(name))
 

@@ -1,0 +1,47 @@
+"""Forecasts a series' next dates, as JSON, CSV or Arrow."""
+
+import io
+
+from flask import Blueprint, Response, request
+
+from fitline_models.inference import forecast as forecasting
+from fitline_models.io.output.form import Form
+from fitline_service.access import reader
+from fitline_service.api.answers import ARROW, CSV, JSON, json_response
+from fitline_service.api.bodies import json_body, loaded, require_json
+from fitline_service.api.negotiation import answer_type
+from fitline_service.api.openapi import described
+from fitline_service.api.schemas import FORECAST_REQUEST, ForecastRequest
+from fitline_service.api.table_bodies import table_headers
+from fitline_service.serving import pace, served
+from fitline_service.serving.options import Options
+from fitline_service.serving.service import current_service
+
+blueprint = Blueprint("forecasting", __name__)
+
+
+@blueprint.post("/forecast")
+@reader
+@described(
+    "Forecast the next dates of a series",
+    body=ForecastRequest,
+    answer={JSON: forecasting.ForecastAnswer, CSV: None, ARROW: None},
+    errors=(404, 406),
+)
+def forecast() -> Response:
+    pace.may_be_slow()
+    require_json()
+    service, media_type = current_service(), answer_type(request.headers.get("Accept"))
+    given = loaded(FORECAST_REQUEST, json_body())
+    scope = forecasting.Scope(given.pop("periods"), given.pop("where", None) or {}, given.pop("total_by", None))
+    model, asked = service.choose(request.environ, options := Options(**given)), options.asked
+    ahead = forecasting.forecast(model, scope, asked, lambda rows: service.check_size(model, rows, asked))
+    if ahead.rows:
+        served.note_predicted(request.environ, ahead.rows, ahead.prediction)
+    if media_type == JSON:
+        return json_response(ahead.document())
+    from fitline_models.inference.table_prediction import forecast_table  # Polars is slow to import.
+    from fitline_models.io.output.writing import write_frames
+
+    write_frames([forecast_table(ahead)], out := io.BytesIO(), Form("text" if media_type == CSV else "arrow stream"))
+    return Response(out.getvalue(), headers=table_headers(media_type, model.version, ahead.prediction.notices))
