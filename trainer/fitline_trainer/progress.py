@@ -14,10 +14,10 @@ class Progress:
 
 
 class Stages:
-    """The fit's half of the progress. A stage's passes are not known beforehand, so it slows near its end."""
+    """Reports the fit's half of the progress. A stage's passes are not known beforehand, so it slows near its end."""
 
-    def __init__(self, progress: Progress, parts: int) -> None:
-        self._progress, self._parts = progress, parts
+    def __init__(self, progress: Progress, parts: int, epochs: int | None = None) -> None:
+        self._progress, self._parts, self._epochs = progress, parts, epochs
         self._stage, self._start, self._end, self._ticks = "", 0.5, 0.5, 0
 
     def begin(self, stage: str, end: float) -> None:
@@ -25,6 +25,9 @@ class Stages:
         self._progress.advance(stage, self._start)
 
     def tick(self) -> None:
+        """Counts one part as read. With a given number of epochs, the stage's name counts the passes too."""
         self._ticks += 1
-        share = self._ticks / (self._ticks + 2 * self._parts)
-        self._progress.advance(self._stage, self._start + share * (self._end - self._start))
+        passes = self._ticks / self._parts
+        stage = f"{self._stage}, pass {passes:,.0f}" if self._epochs else self._stage
+        share = passes / (passes + (self._epochs or 2))
+        self._progress.advance(stage, self._start + share * (self._end - self._start))

@@ -15,9 +15,9 @@ from fitline_models.registry.store import Store, check_name
 from fitline_models.registry.store.documents import (
     model_document,
     models_document,
-    stored_version_document,
     version_document,
 )
+from fitline_models.registry.store.snapshot import snapshot_of
 
 
 @click.command()
@@ -52,7 +52,7 @@ def _show_models(store: Store, as_json: bool) -> None:
 
 def _show_version(store: Store, name: str, number: int, as_json: bool) -> None:
     if as_json:
-        show_json(stored_version_document(store, name, number))
+        show_json(snapshot_of(store, name, number).record())
         return
     state = store.state(name)
     held = store.held(state, number)

@@ -30,6 +30,7 @@ def run_server(
     for name in _OTHER_SERVERS_SETTINGS:
         os.environ.pop(name, None)
 
+    from fitline_models.registry.jobs.claims import job_minutes
     from fitline_models.registry.store import Store, check_name
     from fitline_service import console
     from fitline_service.server import master
@@ -38,6 +39,8 @@ def run_server(
     from fitline_service.telemetry.logs import configure_logging
     from fitline_service.tokens import admin_token
 
+    if trainer:
+        job_minutes()  # A wrong value fails here, and not in each start of the worker.
     opened = Store(store)
     settings = read_settings(
         store=opened.location,

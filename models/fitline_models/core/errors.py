@@ -56,6 +56,7 @@ class StoreError(FitlineError):
     """The store cannot be read or written, or what it holds is damaged."""
 
 
+@stored_as("Fault")
 @dataclass(frozen=True, slots=True)
 class Fault:
     """One wrong value. `row` counts from 0, and is None for an option or a whole column."""

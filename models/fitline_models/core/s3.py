@@ -1,9 +1,7 @@
-"""The S3 client of both the store and tables: its settings, its retries, and its errors in plain words."""
+"""Sets up the S3 client of both the store and tables, and puts its errors in plain words."""
 
 import os
-import random
 import re
-import time
 from collections.abc import Callable, Mapping
 from datetime import timedelta
 from functools import lru_cache
@@ -18,12 +16,7 @@ Variables = frozenset[tuple[str, str]]
 CONNECT_SECONDS = 2
 SILENCE_SECONDS = 5  # A small request is given up when the server says nothing for this long.
 TRANSFER_SECONDS = 60  # The same for a large one, whose sending counts as silence.
-# How long a request is tried again, counted from its first failure: when the server asks for that, and when
-# there is no answer at all, which is more often a wrong address or an outage that should be reported soon.
-BUSY_SECONDS = 30.0
-UNREACHABLE_SECONDS = 1.0
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.2, 4.0
-_BUSY = re.compile(r"status code: (408|409|429|500|502|503|504)\b|<Code>(RequestTimeout|ConditionalRequestConflict)<")
+RETRIES = 6  # The client repeats a request that got no answer, a 408, 429 or 5xx, after growing pauses.
 
 # The client panics on what cannot go into a URL or a header, so these are checked first.
 _WORD = "[!-~]+"
@@ -53,42 +46,34 @@ class S3Error(Exception):
     """Says "the cause. The advice." Callers put in front what could not be done, and raise their own error."""
 
 
+class NoAnswerError(S3Error):
+    """The request got no answer, so it may or may not have taken effect."""
+
+
 def aws_variables() -> Variables:
     return frozenset(item for item in os.environ.items() if item[0].startswith("AWS_"))
 
 
 def request(
-    bucket: str,
-    call: Callable[[S3Store], Result],
-    *,
-    large: bool = False,
-    once: bool = False,
-    variables: Variables | None = None,
+    bucket: str, call: Callable[[S3Store], Result], *, large: bool = False, variables: Variables | None = None
 ) -> Result:
-    """Runs `call` with the bucket's client, again and again while a failure may pass.
+    """Runs `call` with the bucket's client, and turns its failure into an `S3Error`.
 
-    A call that consumes a stream is run `once`, and the client then repeats each part's request itself.
     `FileNotFoundError` and obstore's `PreconditionError` and `AlreadyExistsError` are answers, and pass through.
     """
-    client = _client(bucket, aws_variables() if variables is None else variables, large or once, once)
-    first_failure, pause = None, _FIRST_PAUSE
-    while True:
-        try:
-            return call(client)
-        except (BaseError, OSError) as error:
-            busy = _BUSY.search(str(error))
-            if not busy and _is_an_answer(error):
-                raise
-            first_failure = first_failure or time.monotonic()
-            patience = BUSY_SECONDS if busy else 0 if _answer(error) else UNREACHABLE_SECONDS
-            if once or not patience or time.monotonic() - first_failure > patience:
-                raise S3Error(explained(error)) from error
-        time.sleep(pause * random.uniform(0.5, 1))  # Jitter keeps rivals from coming back together.
-        pause = min(2 * pause, _LONGEST_PAUSE)
+    if not re.fullmatch("[A-Za-z0-9_.-]+", bucket):
+        raise S3Error("that is not a bucket's name. Use letters, digits, dots and dashes.")
+    silence = TRANSFER_SECONDS if large else SILENCE_SECONDS
+    try:
+        return call(_client(bucket, aws_variables() if variables is None else variables, silence, os.getpid()))
+    except (BaseError, OSError) as error:
+        if _is_an_answer(error):
+            raise
+        raise (S3Error if _answer(error) else NoAnswerError)(explained(error)) from error
 
 
 def explained(error: Exception) -> str:
-    """The same words each time, without the addresses, timings and request ids of the client's message."""
+    """Returns the cause and the advice, without the addresses, timings and request ids of the client's message."""
     if "api/token" in str(error) or "security-credentials" in str(error):  # The last resort: the machine's own role.
         return f"no credentials were found. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. {_NO_PROFILES}"
     if not (answer := _answer(error)):
@@ -98,7 +83,7 @@ def explained(error: Exception) -> str:
 
 
 def settings_from(environment: Mapping[str, str]) -> dict[str, Any]:
-    """Outer white space is dropped: a secret that was read from a file often ends in a line break."""
+    """Returns the client's settings, stripped: a secret that was read from a file often ends in a line break."""
     settings = {}
     for setting, (variables, pattern, wanted) in _SETTINGS.items():
         for variable in reversed(variables):
@@ -125,15 +110,9 @@ def _answer(error: Exception) -> str | None:
     return "a redirect" if "redirect" in str(error).lower() else None
 
 
-def _client(bucket: str, variables: Variables, large: bool, repeating: bool) -> S3Store:
-    if not re.fullmatch("[A-Za-z0-9_.-]+", bucket):
-        raise S3Error("that is not a bucket's name. Use letters, digits, dots and dashes.")
-    return _connect(bucket, variables, TRANSFER_SECONDS if large else SILENCE_SECONDS, repeating, os.getpid())
-
-
 @lru_cache(maxsize=16)
-def _connect(bucket: str, variables: Variables, silence: int, repeating: bool, pid: int) -> S3Store:
-    """Kept for its connections, which do not survive a fork."""
+def _client(bucket: str, variables: Variables, silence: int, pid: int) -> S3Store:
+    """Returns a client, which is cached for its connections. Those do not survive a fork, hence `pid`."""
     settings = settings_from(dict(variables))
     return S3Store(
         bucket,
@@ -144,13 +123,9 @@ def _connect(bucket: str, variables: Variables, silence: int, repeating: bool, p
             "timeout": timedelta(hours=1),
         },
         retry_config={
-            "max_retries": 12 if repeating else 0,
-            "retry_timeout": timedelta(seconds=TRANSFER_SECONDS + BUSY_SECONDS),
-            "backoff": {
-                "init_backoff": timedelta(seconds=_FIRST_PAUSE),
-                "max_backoff": timedelta(seconds=_LONGEST_PAUSE),
-                "base": 4,
-            },
+            "max_retries": RETRIES,
+            "retry_timeout": timedelta(seconds=2 * silence),
+            "backoff": {"init_backoff": timedelta(seconds=0.2), "max_backoff": timedelta(seconds=2), "base": 2},
         },
         **settings,
     )

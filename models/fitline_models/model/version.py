@@ -102,6 +102,7 @@ class Fit:
         return np.where(np.isnan(rows.numbers[:, -1]), self.model.encoder.means[-1], rows.numbers[:, -1])
 
 
+@stored_as("Version")
 @dataclass(frozen=True, eq=False)
 class Version:
     name: str

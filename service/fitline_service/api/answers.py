@@ -14,6 +14,12 @@ def json_response(document: object, status: int = 200) -> Response:
     return Response(json_bytes(document), status, content_type=JSON)
 
 
+def no_content() -> Response:
+    response = Response(status=204)
+    del response.content_type
+    return response
+
+
 def problem_response(error: Exception) -> Response:
     problem = problems.problem_of(error)
     return Response(problem.body(), problem.status, problem.headers, content_type=problems.MEDIA_TYPE)

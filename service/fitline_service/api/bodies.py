@@ -65,27 +65,31 @@ def require_json() -> None:
         raise UnsupportedMediaType("Send JSON, with `Content-Type: application/json`.")
 
 
-def uploaded_file() -> FileStorage:
-    """The part named `file` of a multipart body."""
+def uploaded_files() -> list[FileStorage]:
+    """Returns the parts named `file` of a multipart body, of which there must be at least one."""
     if request.mimetype != MULTIPART:
         raise UnsupportedMediaType(f"Send the table as `file` in a {MULTIPART} body, as `curl -F` does.")
     request.max_form_parts = _MOST_FORM_PARTS
-    if len(files := request.files.getlist("file")) == 1:
-        return files[0]
-    if not files and not request.form:
+    if files := request.files.getlist("file"):
+        return files
+    if not request.form:
         raise UnreadableError("The body is empty, or is not valid multipart.")
-    raise InvalidValuesError([Fault(None, "file", "Send one file, as in `curl -F file=@homes.csv`.")])
+    raise InvalidValuesError([Fault(None, "file", "Send a file, as in `curl -F file=@homes.csv`.")])
 
 
 @contextmanager
-def saved_upload() -> Iterator["Upload"]:
-    """That file on disk, where the reader takes it a piece at a time."""
+def saved_uploads(most: int = _MOST_FORM_PARTS) -> Iterator[list["Upload"]]:
+    """Yields those files on disk, where the reader takes them a piece at a time."""
     from fitline_models.io.sources.source import Upload
 
-    file = uploaded_file()
+    if len(files := uploaded_files()) > most:
+        raise InvalidValuesError([Fault(None, "file", f"Send at most {most}.")])
     with TemporaryDirectory(prefix="fitline-") as folder:
-        file.save(path := Path(folder, "upload"))
-        yield Upload(file.filename or "The file", path, file.content_type)
+        uploads = []
+        for position, file in enumerate(files):
+            file.save(path := Path(folder, str(position)))
+            uploads.append(Upload(file.filename or "The file", path, file.content_type))
+        yield uploads
 
 
 def parse_json(body: bytes, max_rows: int) -> Any:

@@ -11,13 +11,11 @@ from werkzeug.exceptions import HTTPException
 from fitline_models.core.text import quote
 from fitline_models.model.recipe import OPTIONS, Recipe
 from fitline_models.model.recipe_schema import load_recipe
-from fitline_models.registry.store.objects import unique_id
 from fitline_service.access import public, reader
 from fitline_service.api.answers import json_response
-from fitline_service.api.bodies import json_body, saved_upload
+from fitline_service.api.bodies import json_body, saved_uploads
 from fitline_service.api.envelope import checked_envelope
 from fitline_service.api.negotiation import read_query
-from fitline_service.api.routes.jobs import submit_job
 from fitline_service.api.schemas import PREDICT_QUERY, PREDICT_REQUEST
 from fitline_service.api.table_bodies import Metered, opened, table_headers
 from fitline_service.serving.service import current_service
@@ -87,25 +85,8 @@ def report(name: str, number: int) -> Response:
 def columns() -> str:
     from fitline_service.console import views
 
-    with saved_upload() as upload:
+    with saved_uploads(1) as (upload,):
         return views.columns(upload, _reading())
-
-
-@blueprint.post("/console/jobs")
-def new_job_id() -> Response:
-    """Knowing a job's id before its upload starts, the browser can cancel it wherever the upload has got to."""
-    return json_response({"id": unique_id()})
-
-
-@blueprint.post("/console/jobs/<job>")
-def start_job(job: str) -> Response:
-    return submit_job(job)
-
-
-@blueprint.delete("/console/jobs/<job>")
-def withdraw_job(job: str) -> Response:
-    current_service().jobs.withdraw(job)
-    return Response(status=204)
 
 
 @blueprint.post("/console/predict")
@@ -132,7 +113,7 @@ def predictions() -> Response:
     query = read_query(PREDICT_QUERY, request.environ.get("QUERY_STRING", ""))
     model = current_service().choose(request.environ, query.options)
     asked = replace(query.options.asked, on_error="skip")
-    with saved_upload() as upload, opened(model, upload, _reading()) as table:
+    with saved_uploads(1) as (upload,), opened(model, upload, _reading()) as table:
         written = write_predictions(Metered(model), table, asked, out := io.BytesIO(), form := Form.like(table))
     outcome = {
         "suffix": form.suffix,

@@ -11,7 +11,6 @@ from fitline_models.model.file_options import FILE_OPTIONS
 from fitline_models.model.recipe import OPTIONS, Recipe
 from fitline_models.registry.store import name_from
 from fitline_models.registry.store.documents import model_document, models_document
-from fitline_models.registry.store.entries import trail
 from fitline_models.registry.store.names import MAX_NAME_LENGTH
 from fitline_models.reporting.verdict import verdict
 from fitline_service.api.bodies import loaded
@@ -65,9 +64,8 @@ def columns(upload: Upload, reading: Recipe) -> str:
 def versions(name: str) -> str:
     store = current_service().store
     state = store.state(name)
-    earlier = [each for each in trail(store.log(state)) if each != state.live and each in state.versions]
     document = model_document(store, name)
-    previous, rolled_back = earlier[-1] if earlier else None, store.last_rollback(state) is not None
+    previous, rolled_back = store.previous_live(state), store.last_rollback(state) is not None
     return render("versions.html", **_frame(name), model=document, previous=previous, rolled_back=rolled_back)
 
 

@@ -4,8 +4,6 @@ import os
 import threading
 from weakref import WeakValueDictionary
 
-from flask import has_request_context, request
-
 from fitline_models.model.version import Version
 from fitline_models.registry.store import Store
 
@@ -21,11 +19,8 @@ class SharingStore(Store):
     def load(self, name: str, number: int | None = None) -> Version:
         number = self.state(name).number(number)
         key = name, number, self.manifest(name, number).fit_id
-        # A promotion must find out whether other processes can load the version too.
-        shares = not has_request_context() or request.method == "GET"
-        if shares and (version := self._held.get(key)):
+        if version := self._held.get(key):
             return version
         with self._reading:
-            if not (shares and (version := self._held.get(key))):
-                version = self._held[key] = super().load(name, number)
+            version = self._held[key] = self._held.get(key) or self.read(name, number)
             return version

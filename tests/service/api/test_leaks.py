@@ -46,5 +46,5 @@ def test_readers_see_no_training_cell(app, admin, client, store, tmp_path, caplo
         return {path.partition("?")[0] for path in paths if MARKS.search(caller.get(path, buffered=True).text)}
 
     assert showing(client) == set()
-    assert {path.split("/")[1] for path in showing(admin)} == {"jobs", "console"}
+    assert {path.split("/")[1] for path in showing(admin)} == {"jobs", "console", "models"}
     assert not MARKS.search(caplog.text)

@@ -6,9 +6,9 @@ import pytest
 from fitline_models.core.documents import as_json
 from fitline_models.core.errors import ConflictError, InvalidValuesError, NotFoundError, StoreError, TooLargeError
 from fitline_models.model.recipe import Recipe
+from fitline_models.registry.job import Decision
 from fitline_models.registry.jobs import Jobs, QueueFullError, queue
 from fitline_models.registry.jobs.claims import MAX_TRIES, claim_next
-from fitline_models.registry.jobs.job import Fate
 from fitline_models.registry.jobs.queue import open_key
 from fitline_models.registry.store import Store
 from fitline_models.registry.store.objects import unique_id
@@ -25,7 +25,7 @@ def jobs(store):
 
 
 def submit(jobs, content=b"area,price\n", file="homes.csv", **more):
-    return jobs.submit(BytesIO(content), file, RECIPE, **more)
+    return jobs.submit([(file, BytesIO(content), None)], RECIPE, **more)
 
 
 def test_a_job_is_followed_from_submission_to_its_end(jobs):
@@ -63,7 +63,7 @@ def test_what_is_refused_leaves_nothing(store):
     with pytest.raises(InvalidValuesError):
         submit(jobs, name="../up")
     with pytest.raises(NotFoundError):
-        jobs.submit(BytesIO(), "homes.csv", None, "absent")
+        jobs.submit([("homes.csv", BytesIO(), None)], None, "absent")
     job = submit(jobs, bytes(20))
     with pytest.raises(QueueFullError):
         submit(jobs)
@@ -81,7 +81,7 @@ def test_a_queue_that_fills_during_an_upload_refuses_it(store):
             return b""
 
     with pytest.raises(QueueFullError):
-        jobs.submit(Slow(), "homes.csv", RECIPE)
+        jobs.submit([("homes.csv", Slow(), None)], RECIPE)
     assert len(jobs.open_parts()) == 1
 
 
@@ -151,7 +151,7 @@ def test_a_cancelled_job_is_lost_to_its_worker(jobs):
 
 def test_a_job_that_is_publishing_cannot_be_cancelled(jobs):
     job, claim = submit(jobs), claim_next(jobs)
-    assert jobs.settle(job.id, Fate(cancelled=False))
+    assert jobs.decide(job.id, Decision(cancelled=False))
     with pytest.raises(ConflictError, match="already storing"):
         jobs.cancel(job.id)
     assert claim.is_current()
@@ -159,7 +159,7 @@ def test_a_job_that_is_publishing_cannot_be_cancelled(jobs):
 
 def test_a_cancellation_that_was_cut_short_is_finished(jobs):
     job = submit(jobs)
-    jobs.settle(job.id, Fate(cancelled=True))
+    jobs.decide(job.id, Decision(cancelled=True))
     assert (claim_next(jobs), jobs.get(job.id).state) == (None, "cancelled")
 
 
@@ -195,5 +195,13 @@ def test_a_job_can_be_withdrawn_before_its_upload_arrives(jobs):
     assert jobs.withdraw(early) is None
     assert [submit(jobs, job_id=each).state for each in (early, late)] == ["cancelled", "queued"]
     assert (jobs.withdraw(late).state, jobs.open_parts()) == ("cancelled", {})
-    with pytest.raises(ConflictError, match="already a job"):
-        submit(jobs, job_id=late)
+    assert (submit(jobs, job_id=late).state, jobs.open_parts()) == ("cancelled", {})
+
+
+def test_deleting_a_model_cancels_its_jobs_and_no_others(jobs):
+    jobs.store.publish("homes", some_fit())
+    running, waiting, other = submit(jobs), submit(jobs), submit(jobs, name="rents")
+    claim = claim_next(jobs)
+    jobs.delete_model("homes")
+    assert [jobs.get(each.id).state for each in (running, waiting, other)] == ["cancelled", "cancelled", "queued"]
+    assert not claim.is_current()

@@ -61,7 +61,7 @@ def start_worker(tmp_path):
 
 
 def submit(jobs, table, recipe=QUICK, **more):
-    return jobs.submit(BytesIO(table), "homes.csv", recipe, **more)
+    return jobs.submit([("homes.csv", BytesIO(table), None)], recipe, **more)
 
 
 def work(jobs, scratch, progress=None):
@@ -119,6 +119,33 @@ def test_a_job_cancelled_at_the_last_moment_stores_nothing(jobs, table, tmp_path
     job = submit(jobs, table)
     work(jobs, tmp_path, Cancelling())
     assert (jobs.get(job.id).state, jobs.store.names()) == ("cancelled", [])
+
+
+@pytest.mark.parametrize("stage", ["waiting", "Fitting"])
+def test_a_deleted_model_stays_deleted_even_if_its_job_was_not_cancelled(jobs, table, tmp_path, stage):
+    class Deleting(Progress):
+        def advance(self, reached, done):
+            if reached == stage and jobs.store.models():
+                jobs.store.delete_model("homes")
+
+    submit(jobs, table), work(jobs, tmp_path)
+    job = submit(jobs, table)
+    Deleting().advance("waiting", 0)
+    work(jobs, tmp_path, Deleting())
+    assert ("was deleted" in jobs.get(job.id).error, jobs.store.models()) == (True, [])
+    submit(jobs, table), work(jobs, tmp_path)
+    assert jobs.store.state("homes").live == 2
+
+
+@pytest.mark.slow
+def test_a_long_descent_shows_progress_until_the_time_limit_frees_the_queue(jobs, table, start_worker, monkeypatch):
+    monkeypatch.setenv("FITLINE_JOB_MINUTES", "0.1")
+    endless, seen = submit(jobs, table, ENDLESS), set()
+    start_worker(jobs.store)
+    eventually(lambda: seen.add(((job := jobs.get(endless.id)).stage, job.progress)) or job.ended_at)
+    assert "limit of 0.1 minutes" in jobs.get(endless.id).error
+    assert (jobs.get(endless.id).attempts, jobs.open_parts()) == (1, {})
+    assert len({progress for stage, progress in seen if stage and stage.startswith("Fitting")}) > 1
 
 
 def test_a_job_picked_up_again_does_not_undo_a_rollback(jobs, table, tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ from scipy import stats
 from fitline_models.core.documents import as_json
 from fitline_models.model.holdout import row_keys
 from fitline_models.model.recipe import Recipe
-from fitline_models.registry.store import documents
+from fitline_models.registry.store.snapshot import snapshot_of
 from fitline_trainer.pipeline import retrain, train
 from fitline_trainer.progress import Progress
 from fitline_trainer.release.evidence import compare
@@ -40,7 +40,7 @@ def after(store, tmp_path):
 def test_a_held_version_is_stored_with_its_reason(store, after):
     outcome = after(HOMES, {"target": "area"})
     assert (outcome.live, outcome.held) == (False, 'It predicts "area", and the live version predicts "price".')
-    assert as_json(documents.stored_version_document(store, "homes", 2))["held"] == outcome.held
+    assert as_json(snapshot_of(store, "homes", 2).record())["held"] == outcome.held
     assert store.load("homes").number == 1
 
 

@@ -1,1 +1,1 @@
-"""The worker that runs uploaded jobs."""
+"""The worker runs uploaded jobs."""

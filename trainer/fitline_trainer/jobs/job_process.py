@@ -1,10 +1,11 @@
-"""One attempt at one job, in a process that a worker starts. It reports to the worker in lines of JSON."""
+"""Makes one attempt at one job, in a process that a worker starts. It reports to the worker in lines of JSON."""
 
 import json
 import os
 import shutil
 import sys
 import threading
+import time
 import traceback
 from dataclasses import replace
 from pathlib import Path
@@ -13,42 +14,45 @@ from typing import TextIO
 from fitline_models.core.errors import ConflictError, FitlineError, StoreError
 from fitline_models.io.sources.source import Upload
 from fitline_models.model.recipe import OPTIONS
+from fitline_models.registry.job import Decision
 from fitline_models.registry.jobs import Job, Jobs
 from fitline_models.registry.jobs.claims import fail, holds
-from fitline_models.registry.jobs.job import Fate
 from fitline_models.registry.jobs.queue import open_key
-from fitline_models.registry.store import Store
+from fitline_models.registry.store import Store, snapshot
 from fitline_models.registry.store.codec import UnusableError
 from fitline_models.registry.store.store import Origin
+from fitline_trainer.jobs.uploaded_version import checked_upload
 from fitline_trainer.pipeline import retrain, train
 from fitline_trainer.progress import Progress
-from fitline_trainer.release.publishing import JobTerms, Outcome
+from fitline_trainer.release.publishing import Contender, JobTerms, Outcome, publish
 
 
 class _Reporter(Progress):
+    """Reports each new stage at once, and the progress within one ten times a second."""
+
     def __init__(self, worker: TextIO) -> None:
-        self._worker = worker
-        self._last: tuple[str, float] | None = None
+        self._worker, self._stage, self._due = worker, "", 0.0
 
     def advance(self, stage: str, done: float) -> None:
-        if (position := (stage, round(float(done), 2))) != self._last:
-            self._last = position
-            self.say(stage=stage, progress=position[1])
+        if not stage.startswith(self._stage) or time.monotonic() >= self._due:
+            self._stage, self._due = stage.partition(",")[0], time.monotonic() + 0.1
+            self.say(stage=stage, progress=round(float(done), 6))
 
     def say(self, **report: object) -> None:
         print(json.dumps(report), file=self._worker, flush=True)
 
 
 def run_job(jobs: Jobs, job: Job, scratch: Path, progress: Progress) -> None:
-    """Ends the job, unless it is no longer this attempt's. A `StoreError` that may pass is raised."""
+    """Trains and ends the job, unless it is no longer this attempt's. A `StoreError` that may pass is raised."""
     details: dict[str, object] = {}
     try:
         outcome = _train(jobs, job, scratch, progress)
     except FitlineError as error:
         if isinstance(error, StoreError) and not isinstance(error, UnusableError):
             raise
-        problem, fields = str(error), [each.field for each in getattr(error, "faults", ())]
-        details = {"remedies": error.remedies, "option": next((each for each in fields if each in OPTIONS), None)}
+        problem, faults = str(error), getattr(error, "faults", ())
+        option = next((each.field for each in faults if each.field in OPTIONS), None)
+        details = {"error_type": type(error).__name__, "errors": faults, "remedies": error.remedies, "option": option}
     except MemoryError:
         problem = "The worker ran out of memory. Use fewer features or terms, or give it more."
     except Exception as error:
@@ -56,8 +60,8 @@ def run_job(jobs: Jobs, job: Job, scratch: Path, progress: Progress) -> None:
         print(*traceback.format_tb(error.__traceback__), type(error).__name__, sep="", file=sys.stderr)
         problem = f"Training stopped on {type(error).__name__}: {error}"
     else:
-        number = outcome.version.number
-        jobs.end(job, "succeeded", progress=1.0, version=number, live=outcome.live, held=outcome.held)
+        results = {"version": outcome.version.number, "live": outcome.live, "held": outcome.held}
+        jobs.end(job, "succeeded", progress=1.0, changes=outcome.changes, **results)
         return
     if holds(jobs, job.id, job.attempts):
         fail(jobs, job, problem, **details)
@@ -65,21 +69,34 @@ def run_job(jobs: Jobs, job: Job, scratch: Path, progress: Progress) -> None:
 
 def _train(jobs: Jobs, job: Job, scratch: Path, progress: Progress) -> Outcome:
     def before_publishing() -> None:
-        if not (jobs.settle(job.id, Fate(cancelled=False)) and holds(jobs, job.id, job.attempts)):
+        if not (jobs.decide(job.id, Decision(cancelled=False)) and holds(jobs, job.id, job.attempts)):
             raise ConflictError("The job was cancelled, or taken over by another worker.")
 
-    copy = scratch / "upload"
-    with copy.open("wb") as file:
-        file.writelines(jobs.store.objects.stream(open_key(job.id, "upload")))
-    sources = [Upload(job.file, copy, job.media_type)]
-    terms = JobTerms(Origin(job.id, job.after), before_publishing)
+    sources = _downloaded(jobs, job, scratch)
+    terms = JobTerms(Origin(job.id, job.after, job.identity), before_publishing)
+    if job.recipe is None and sources[0].media_type == snapshot.MEDIA_TYPE:
+        fit, columns = checked_upload((scratch / "0").read_bytes())
+        return publish(jobs.store, job.model, Contender(fit, columns), job.promote, terms)
     if job.recipe is None:
         return retrain(jobs.store, job.model, sources, job.promote, progress=progress, job=terms, reading=job.reading)
     return train(jobs.store, sources, job.recipe, job.model, job.promote, progress=progress, job=terms)
 
 
+def _downloaded(jobs: Jobs, job: Job, scratch: Path) -> list[Upload]:
+    """Cuts the job's upload into its files, which are named by their positions."""
+    chunks, chunk, uploads = jobs.store.objects.stream(open_key(job.id, "upload")), b"", []
+    for position, file in enumerate(job.files):
+        left = sys.maxsize if file.size is None else file.size
+        with (path := scratch / str(position)).open("wb") as out:
+            while left and (chunk := chunk or next(chunks, b"")):
+                left -= (written := out.write(chunk[:left]))
+                chunk = chunk[written:]
+        uploads.append(Upload(file.name, path, file.media_type))
+    return uploads
+
+
 def _die_with_worker(scratch: Path) -> None:
-    """The worker writes nothing to standard input, which therefore ends only when the worker does."""
+    """Exits when standard input closes, which happens only when the worker has ended."""
     os.read(sys.stdin.fileno(), 1)
     shutil.rmtree(scratch, ignore_errors=True)
     os._exit(1)

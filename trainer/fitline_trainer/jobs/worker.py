@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -21,7 +22,7 @@ from typing import IO
 
 from fitline_models.core.errors import StoreError
 from fitline_models.registry.jobs import Jobs
-from fitline_models.registry.jobs.claims import LEASE_SECONDS, Claim, claim_next
+from fitline_models.registry.jobs.claims import LEASE_SECONDS, Claim, claim_next, fail, job_minutes
 from fitline_models.registry.store import Store
 
 POLL_SECONDS = 0.5
@@ -47,7 +48,7 @@ def _stop_on_signals() -> threading.Event:
 
 @dataclass
 class _Report:
-    """What the job's process last said."""
+    """Holds what the job's process last reported."""
 
     progress: float = 0.0
     stage: str | None = "Starting"
@@ -61,6 +62,7 @@ class _Report:
 class _Worker:
     def __init__(self, jobs: Jobs, stop: threading.Event, lease_seconds: float) -> None:
         self._jobs, self._stop, self._lease_seconds = jobs, stop, lease_seconds
+        self._minutes = job_minutes()
         self._trouble: str | None = None
 
     def run(self) -> None:
@@ -72,17 +74,22 @@ class _Worker:
             self._stop.wait(BILLED_POLL_SECONDS if self._jobs.store.objects.billed else POLL_SECONDS)
 
     def _attempt(self, claim: Claim) -> None:
-        job, report = claim.job, _Report()
+        job, report, deadline = claim.job, _Report(), time.monotonic() + 60 * self._minutes
         log.info("Job %s: training %s, attempt %d.", job.id, job.model, job.attempts)
         with _job_process(claim) as process:
             reader = threading.Thread(target=report.follow, args=(process.stdout,))
             reader.start()
             while reader.is_alive() and not self._stop.is_set() and self._keep(claim, report):
                 reader.join(POLL_SECONDS)
+                if time.monotonic() > deadline:
+                    break
             if reader.is_alive():
                 process.kill()
             status = process.wait()
             reader.join()
+        if time.monotonic() > deadline and claim.is_current():
+            limit = f"The job ran past its limit of {self._minutes:g} minutes, and was stopped."
+            fail(self._jobs, job, f"{limit} Use fewer epochs, terms or rows, or raise FITLINE_JOB_MINUTES.")
         if ended := self._jobs.ended(job.id):
             log.info("Job %s: %s.", job.id, ended.state)  # Its error may quote cells, so it is not logged.
         elif self._stop.is_set():
@@ -116,7 +123,7 @@ class _Worker:
 
 @contextmanager
 def _job_process(claim: Claim) -> Iterator["subprocess.Popen[bytes]"]:
-    """The process keeps all its temporary files in one folder, so that none outlasts a kill."""
+    """Starts the job's process, with all its temporary files in one folder so that none outlasts a kill."""
     prefix = f"fitline-job-{claim.job.id}-"
     for left in Path(tempfile.gettempdir()).glob(f"{prefix}*"):
         shutil.rmtree(left, ignore_errors=True)

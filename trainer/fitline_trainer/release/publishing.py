@@ -7,7 +7,7 @@ from typing import get_args
 from fitline_models.core.errors import ConflictError, InputError
 from fitline_models.core.text import quote
 from fitline_models.model.version import Fit, Version
-from fitline_models.registry.jobs import Promotion
+from fitline_models.registry.job import Changes, Promotion
 from fitline_models.registry.store import ModelState, Store
 from fitline_models.registry.store.codec import DamagedError, UnusableError
 from fitline_models.registry.store.store import Origin
@@ -24,6 +24,14 @@ class Outcome:
     previous: Version | None  # The version that was live before, if it can be loaded.
     comparison: PairedScores | None
     new_columns: tuple[str, ...] = ()  # Of a retraining: in this table, but not in the live version's.
+
+    @property
+    def changes(self) -> Changes | None:
+        if not self.previous:
+            return None
+        if paired := self.comparison:
+            return Changes(self.previous.number, paired.rows, paired.live, paired.new, self.new_columns)
+        return Changes(self.previous.number, 0, None, None, self.new_columns)
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ def open_table(sources: Sequence[Source], recipe: Recipe, expected: Sequence[str
             encoding = recipe.encoding or (source.charset if isinstance(source, Upload) else None)
             for blob in blobs_of(source, cleanup):
                 table = _decoded(blob, encoding, cleanup, partial(_open, recipe=recipe, expected=expected))
-                opened.append((table, Partition() if isinstance(source, Upload) else Partition.of(blob.name, source)))
+                opened.append((table, Partition.of(blob.name, blob.name if isinstance(source, Upload) else source)))
         table = joined(with_partitions(opened, expected))
         for key, kind in table.unreadable.items():
             if header.matches([key], expected):

@@ -1,14 +1,16 @@
-"""A worker's side of the queue: taking a job, keeping it, and letting it go.
+"""Lets a worker claim a job, keep it and let it go.
 
 Leases decide who works, not what is stored: even two workers on one job publish one version between them.
 """
 
+import os
 import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from fitline_models.registry.jobs.job import Job, Lease
+from fitline_models.core.errors import InputError
+from fitline_models.registry.job import Job, Lease
 from fitline_models.registry.jobs.queue import Jobs, Parts, last_attempt, open_key
 from fitline_models.registry.store.codec import DamagedError, NewerFormatError, encode
 from fitline_models.registry.store.objects import unique_id
@@ -20,6 +22,14 @@ MAX_TRIES = 3
 _VANISHED = "its worker vanished, perhaps killed for lack of memory"
 
 
+def job_minutes() -> float:
+    """Returns the longest that one attempt at a job may run."""
+    with suppress(ValueError):
+        if (minutes := float(os.environ.get("FITLINE_JOB_MINUTES") or 120)) > 0:
+            return minutes
+    raise InputError("FITLINE_JOB_MINUTES must be a number above 0.")
+
+
 @dataclass
 class Claim:
     jobs: Jobs
@@ -28,7 +38,7 @@ class Claim:
     seconds: float
 
     def is_current(self) -> bool:
-        """False once the job is cancelled, has ended, or belongs to another worker."""
+        """Tells whether this attempt may go on: the job is not cancelled, ended or another worker's."""
         return holds(self.jobs, self.job.id, self.lease.attempt)
 
     def renew(self, progress: float, stage: str | None) -> None:
@@ -50,12 +60,12 @@ class Claim:
 
 def holds(jobs: Jobs, job_id: str, attempt: int) -> bool:
     parts = jobs.open_parts().get(job_id, ())
-    fate = jobs.fate(job_id) if "fate" in parts else None
-    return last_attempt(parts) == attempt and not (fate and fate.cancelled) and not jobs.ended(job_id)
+    decision = jobs.decision(job_id) if "fate" in parts else None
+    return last_attempt(parts) == attempt and not (decision and decision.cancelled) and not jobs.ended(job_id)
 
 
 def claim_next(jobs: Jobs, seconds: float = LEASE_SECONDS) -> Claim | None:
-    """The oldest job that nobody holds. With none open, this is one request."""
+    """Leases the oldest job that nobody holds. With none open, this is one request."""
     if not jobs.any_open():
         return None
     for job_id, parts in jobs.open_parts().items():
@@ -79,7 +89,7 @@ def _claim(jobs: Jobs, job_id: str, parts: Parts, seconds: float) -> Claim | Non
         jobs.tidy()
         return None
     job, failures = replace(job, attempts=attempts), last.failures if last else 0
-    if (fate := jobs.fate(job_id)) and fate.cancelled:  # Whoever cancelled it was stopped halfway.
+    if (decision := jobs.decision(job_id)) and decision.cancelled:  # Whoever cancelled it was stopped halfway.
         jobs.end(job, "cancelled")
         return None
     if last and failures >= MAX_TRIES:
@@ -108,7 +118,7 @@ def fail(jobs: Jobs, job: Job, error: str, **details: Any) -> Job:
 
 
 def _drop(jobs: Jobs, job_id: str) -> None:
-    """A damaged job must not keep its place in the queue for ever."""
+    """Removes a damaged job, which would otherwise keep its place in the queue for ever."""
     with suppress(DamagedError):
         if job := jobs.record(job_id):
             fail(jobs, job, "The job's files in the store are damaged. Submit it again.")

@@ -1,13 +1,13 @@
-"""Submitting, following and cancelling jobs.
+"""Submits, follows and cancels jobs.
 
-`jobs/open/` holds the record, upload, leases and fate of each job that has not ended.
+`jobs/open/` holds the record, upload, leases and decision (`.fate`) of each job that has not ended.
 `jobs/ended/` holds one object for each that has: creating it is what ends the job.
 """
 
 import re
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, MutableSequence, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import IO, Any
@@ -15,11 +15,11 @@ from typing import IO, Any
 from fitline_models.core.errors import ConflictError, InputError, NotFoundError, StoreError, TooLargeError
 from fitline_models.core.text import quote
 from fitline_models.model.recipe import Recipe
-from fitline_models.registry.jobs.job import STATES, Fate, Job, Lease, Promotion, State
-from fitline_models.registry.store import Store, check_name, name_from
-from fitline_models.registry.store.change_token import ChangeToken
+from fitline_models.registry.job import STATES, Decision, Job, JobFile, Lease, Promotion, State
+from fitline_models.registry.store import Store, check_name, name_from, snapshot
 from fitline_models.registry.store.codec import Content, UnusableError, decode, encode
 from fitline_models.registry.store.objects import is_abandoned, now, unique_id
+from fitline_models.registry.store.watching import ChangeToken
 
 MAX_UPLOAD_BYTES = 1 << 30
 MAX_QUEUED = 100
@@ -31,6 +31,7 @@ _ID = "[0-9a-f]{24}"
 _OPEN_FILE = re.compile(rf"({_ID})\.(job|upload|fate|lease-[0-9]+)")
 
 Parts = Sequence[str]  # What `jobs/open/` holds of one job, such as "job", "upload" and "lease-1".
+SentFile = tuple[str, IO[bytes], str | None]  # Its name, its content and its media type.
 
 
 class QueueFullError(ConflictError):
@@ -56,39 +57,38 @@ class Jobs:
         self.store, self._objects = store, store.objects
         self._max_upload_bytes, self._max_queued = max_upload_bytes, max_queued
         self._ended: dict[str, Job] = {}  # They never change.
-        self._beacon = ChangeToken(self._objects, "jobs/latest")  # Moved by each submission.
+        self._token = ChangeToken(self._objects, "jobs/latest")  # Moved by each submission.
         self._any_open = False
         self._idle_counts: dict[State, int] | None = None
 
     def submit(
         self,
-        upload: IO[bytes],
-        file: str,
+        files: Sequence[SentFile],
         recipe: Recipe | None,
         name: str | None = None,
         promote: Promotion = "auto",
-        media_type: str | None = None,
         reading: Mapping[str, str] | None = None,
         job_id: str | None = None,
     ) -> Job:
-        """Streams the upload to the store. With no recipe, the job retrains the model `name`.
+        """Streams the files to the store. With no recipe, the job retrains.
 
-        A caller that chooses `job_id`, from `unique_id`, can `withdraw` the job before it has arrived.
+        A caller that chooses `job_id`, from `unique_id`, can repeat the call and get the same job, and can
+        `withdraw` the job before it has arrived.
         """
-        if job_id is not None and (self.ended(_checked_id(job_id)) or self.record(job_id)):
-            raise ConflictError(f"There is already a job {job_id}.")
-        file = re.split(r"[/\\]", file)[-1][-_LONGEST_FILE_NAME:] or "upload"
-        model = check_name(name) if name else name_from(file)
-        if recipe is None:
+        if job_id is not None and (self.record(_checked_id(job_id)) or self.ended(job_id)):
+            return self.get(job_id)
+        model = check_name(name) if name else name_from(files[0][0] or "upload")
+        if recipe is None and files[0][2] != snapshot.MEDIA_TYPE:
             self.store.state(model).number(None)
         self.store.names()  # Refuses to start a new store where one has vanished.
-        job_id, after = job_id or unique_id(), self.store.look_up(model).last_number
+        job_id, state = job_id or unique_id(), self.store.look_up(model)
         self._check_room(job_id)
+        stored: list[JobFile] = []
+        self._objects.put(open_key(job_id, "upload"), self._chunks(files, stored))
         job = Job(
-            id=job_id, model=model, file=file, media_type=media_type, recipe=recipe, promote=promote,
-            reading=dict(reading or {}), after=after, created_at=now(),
+            id=job_id, model=model, files=tuple(stored), recipe=recipe, promote=promote, reading=dict(reading or {}),
+            after=state.last_number, identity=state.identity, created_at=now(),
         )  # fmt: skip
-        self._objects.put(open_key(job_id, "upload"), self._chunks(upload))
         try:
             self._check_room(job_id)  # Others may have filled the queue during a long upload.
             self._objects.create(open_key(job_id, "job"), encode(job))
@@ -96,8 +96,8 @@ class Jobs:
             with suppress(StoreError):
                 self._objects.delete(open_key(job_id, "upload"))
             raise
-        self._beacon.move()
-        return self.end(job, "cancelled") if self.fate(job_id) == Fate(cancelled=True) else job
+        self._token.move()
+        return self.end(job, "cancelled") if self.decision(job_id) == Decision(cancelled=True) else job
 
     def get(self, job_id: str) -> Job:
         if re.fullmatch(_ID, job_id) and (job := self._find(job_id, self.open_parts().get(job_id, ()))):
@@ -106,7 +106,7 @@ class Jobs:
         raise NotFoundError(f"There is no job {quote(job_id)}. The last {KEPT_JOBS} that ended are kept.")
 
     def list(self) -> Sequence[Job]:
-        """Newest first."""
+        """Returns the jobs, newest first."""
         parts, ended, known = self.open_parts(), self._ended_ids(), self._ended
         if not (parts or ended):
             self.store.names()  # A store that has vanished is not an empty queue.
@@ -128,8 +128,8 @@ class Jobs:
         return counts
 
     def any_open(self) -> bool:
-        """Whether a job waits, runs or needs tidying. While none does, this costs S3 one read and no listing."""
-        with self._beacon.looking() as moved:
+        """Tells whether a job waits, runs or needs tidying. While none does, this costs S3 one read and no listing."""
+        with self._token.looking() as moved:
             if moved or self._any_open:
                 self._idle_counts = None
                 self._any_open = any(
@@ -138,10 +138,10 @@ class Jobs:
         return self._any_open
 
     def cancel(self, job_id: str) -> Job:
-        """A cancelled job never publishes. Cancelling it again changes nothing."""
+        """Ends a job, which then never publishes. Cancelling it again changes nothing."""
         job = self.get(job_id)
         if not job.ended_at:
-            if not self.settle(job_id, Fate(cancelled=True)):
+            if not self.decide(job_id, Decision(cancelled=True)):
                 raise ConflictError(f"Job {job_id} is already storing its version. Roll it back instead.")
             job = self.end(job, "cancelled")
         if job.state != "cancelled":
@@ -151,23 +151,32 @@ class Jobs:
     def withdraw(self, job_id: str) -> Job | None:
         """Cancels a job even if its upload has yet to arrive, and then returns None."""
         if not self.ended(_checked_id(job_id)):
-            self.settle(job_id, Fate(cancelled=True))
+            self.decide(job_id, Decision(cancelled=True))
         with suppress(NotFoundError):
             return self.cancel(job_id)
         return None
 
-    def settle(self, job_id: str, fate: Fate) -> bool:
-        """Whether this is the job's fate, now that it has one."""
-        return self._objects.create(open_key(job_id, "fate"), encode(fate)) or self.fate(job_id) == fate
+    def delete_model(self, name: str, latest_version: int | None = None) -> None:
+        """Removes a model and cancels its jobs. One that escapes this still cannot publish: see `Job.identity`."""
+        self.store.delete_model(name, latest_version)
+        identity = self.store.look_up(name).identity
+        for job_id in self.open_parts():
+            with suppress(ConflictError, NotFoundError, StoreError):
+                if (job := self.record(job_id)) and job.model == name and job.identity != identity:
+                    self.cancel(job_id)
 
-    def fate(self, job_id: str) -> Fate | None:
-        return self._read(Fate, open_key(job_id, "fate"))
+    def decide(self, job_id: str, decision: Decision) -> bool:
+        """Records the decision unless the job has one already, and returns whether this is the one that stands."""
+        return self._objects.create(open_key(job_id, "fate"), encode(decision)) or self.decision(job_id) == decision
+
+    def decision(self, job_id: str) -> Decision | None:
+        return self._read(Decision, open_key(job_id, "fate"))
 
     def lease(self, job_id: str, attempt: int) -> Lease | None:
         return self._read(Lease, open_key(job_id, f"lease-{attempt}")) if attempt else None
 
     def record(self, job_id: str) -> Job | None:
-        """The job as it was submitted, until it ends."""
+        """Returns the job as it was submitted, until it ends."""
         return self._read(Job, open_key(job_id, "job"))
 
     def ended(self, job_id: str) -> Job | None:
@@ -200,7 +209,7 @@ class Jobs:
             self._objects.delete(open_key(job_id, part))
 
     def open_parts(self) -> dict[str, Parts]:
-        """By job, oldest first."""
+        """Returns what `jobs/open/` holds of each job, oldest first."""
         parts: dict[str, Parts] = {}
         for match in filter(None, map(_OPEN_FILE.fullmatch, self._objects.list("jobs/open"))):
             parts[match[1]] = (*parts.get(match[1], ()), match[2])
@@ -220,7 +229,7 @@ class Jobs:
         return replace(job, attempts=last_attempt(parts))
 
     def _check_room(self, own: str) -> None:
-        """An upload holds a place before its job exists, so that rivals for the last place see each other."""
+        """Raises if the queue is full. An upload holds a place too, so that rivals see each other."""
         taken = sum(
             job_id != own and ("job" in parts or ("upload" in parts and not is_abandoned(job_id)))
             for job_id, parts in self.open_parts().items()
@@ -230,15 +239,19 @@ class Jobs:
                 f"The queue is full: it takes {self._max_queued:,} jobs. Wait for one to end, or cancel one."
             )
 
-    def _chunks(self, upload: IO[bytes]) -> Iterator[bytes]:
-        size = 0
-        while chunk := upload.read(_CHUNK):
-            if (size := size + len(chunk)) > self._max_upload_bytes:
-                raise TooLargeError(
-                    f"The upload is larger than the limit of {self._max_upload_bytes:,} bytes. "
-                    "Compress it, or train on it with: fitline train"
-                )
-            yield chunk
+    def _chunks(self, files: Sequence[SentFile], stored: MutableSequence[JobFile]) -> Iterator[bytes]:
+        """Yields the files end to end, and describes each in `stored` as it ends."""
+        total = 0
+        for name, stream, media_type in files:
+            start = total
+            while chunk := stream.read(_CHUNK):
+                if (total := total + len(chunk)) > self._max_upload_bytes:
+                    raise TooLargeError(
+                        f"The upload is larger than the limit of {self._max_upload_bytes:,} bytes. "
+                        "Compress it, or raise FITLINE_MAX_UPLOAD_MB."
+                    )
+                yield chunk
+            stored.append(JobFile(name[-_LONGEST_FILE_NAME:] or "upload", media_type, total - start))
 
     def _read(self, kind: type[Content], key: str) -> Content | None:
         stored = self._objects.get(key)

@@ -1,4 +1,4 @@
-"""Where models are kept: numbered versions that never change, and a log of which one is live."""
+"""The store keeps numbered versions that never change, and a log of which one is live."""
 
 from fitline_models.registry.store.entries import Candidate
 from fitline_models.registry.store.names import check_name, name_from

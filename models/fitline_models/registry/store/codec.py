@@ -1,4 +1,4 @@
-"""The stored format: frozen dataclasses as checksummed JSON, bit for bit.
+"""Writes frozen dataclasses as checksummed JSON, and reads them back bit for bit.
 
 Reading builds only the dataclasses that the expected type is made of, so a file cannot run code.
 The tags of those classes and the names of their fields are part of the format. A new field needs a default.
@@ -9,10 +9,11 @@ import hashlib
 import io
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass
 from functools import cache
-from typing import Any, TypeVar, get_args, get_type_hints
+from types import UnionType
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -25,6 +26,8 @@ _TAG = "@"
 _NESTED = (list, dict)  # Most values are neither, and are spared a call.
 
 Content = TypeVar("Content")
+
+_hints: Callable[[type], dict[str, Any]] = cache(get_type_hints)
 
 
 class UnusableError(StoreError):
@@ -46,13 +49,13 @@ def checksum(content: bytes) -> str:
 
 
 def encode(content: object) -> bytes:
-    """One JSON document on two lines. The first holds the checksum of the second."""
+    """Returns one JSON document on two lines. The first holds the checksum of the second."""
     body = json.dumps(_plain(content), allow_nan=False, separators=(",", ":")).encode() + b"}\n"
     return f'{{"format": {FORMAT}, "sha256": "{_seal(FORMAT, body)}", "content":\n'.encode() + body
 
 
 def decode(kind: type[Content], stored: bytes, what: str) -> Content:
-    """`what` names the object in errors."""
+    """Verifies, migrates and builds what `encode` wrote. `what` names the object in errors."""
     try:
         document = json.loads(stored)
         if document["format"] > FORMAT:
@@ -67,13 +70,34 @@ def decode(kind: type[Content], stored: bytes, what: str) -> Content:
     return content
 
 
+def conforms(value: Any, hint: Any) -> bool:
+    """Tells whether a decoded value has the annotated type throughout. `decode` takes that on trust."""
+    kind, parts = get_origin(hint) or hint, get_args(hint)
+    if kind in (Union, UnionType):
+        return any(conforms(value, part) for part in parts)
+    if kind is Literal:
+        return type(value) not in (np.ndarray, tuple) and value in parts
+    if not isinstance(value, (int, float) if kind is float else kind):
+        return False
+    if isinstance(value, np.ndarray):
+        return value.dtype.kind in "biuf"
+    if isinstance(value, dict):
+        return all(conforms(key, parts[0]) and conforms(each, parts[1]) for key, each in value.items())
+    if isinstance(value, tuple | frozenset):
+        parts = parts if kind is tuple and parts[-1] is not ... else parts[:1] * len(value)
+        return len(parts) == len(value) and all(map(conforms, value, parts))
+    return not is_dataclass(value) or all(
+        conforms(getattr(value, each.name), _hints(type(value))[each.name]) for each in fields(value) if each.init
+    )
+
+
 def _seal(written_in: int, body: bytes) -> str:
     """Returns a document's checksum. From format 3 it covers the format too, which decides how the body is read."""
     return checksum(body if written_in < 3 else b"%d" % written_in + body)
 
 
 def _plain(value: Any) -> Any:
-    """Tuples become lists. Everything else that JSON lacks becomes an object with a tag."""
+    """Converts a value for JSON. Tuples become lists, and whatever else JSON lacks becomes a tagged object."""
     match value:
         case np.generic():
             return _plain(value.item())
@@ -122,7 +146,7 @@ def _built(value: Any, classes: Mapping[str, Any], written_in: int, what: str) -
 
 @cache
 def _classes_in(kind: type) -> Mapping[str, type]:
-    """Every dataclass that a `kind` can hold, by tag."""
+    """Returns every dataclass that a `kind` can hold, by tag."""
     classes: dict[str, type] = {}
     waiting: list[Any] = [kind]
     while waiting:
@@ -131,5 +155,5 @@ def _classes_in(kind: type) -> Mapping[str, type]:
             waiting += get_args(hint)
         elif tag_of(hint) not in classes:
             classes[tag_of(hint)] = hint
-            waiting += get_type_hints(hint).values()
+            waiting += _hints(hint).values()
     return classes

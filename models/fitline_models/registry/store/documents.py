@@ -1,4 +1,4 @@
-"""The documents that describe models and versions, for the routes, the command line and the console."""
+"""Defines the documents that describe models and versions, for the routes, the command line and the console."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -70,6 +70,12 @@ class ModelDetail(Document):
     versions: list[VersionSummary]
     history: list[Change]
     error: str | None
+
+
+class Pruned(Document):
+    """The versions that a pruning removed."""
+
+    deleted: list[int]
 
 
 class FeatureRecord(Document):
@@ -172,14 +178,8 @@ def model_document(store: StoreReader, name: str) -> ModelDetail:
     return ModelDetail(name, state.live, state.candidate, versions, history, state.error)
 
 
-def stored_version_document(store: StoreReader, name: str, number: int | None = None) -> VersionRecord:
-    """Returns what `GET /models/NAME/versions/N` answers, by default for the live version."""
-    state = store.state(name)
-    number = state.number(number)
-    return version_document(store.load(name, number), number == state.live, store.held(state, number))
-
-
 def version_document(version: Version, live: bool, held: str | None = None) -> VersionRecord:
+    """Returns what `GET /models/NAME/versions/N` answers."""
     record = version.fit.record
     estimates = {term: _estimate(estimate) for term, estimate in record.estimates.items()}
     return VersionRecord(

@@ -1,4 +1,4 @@
-"""The small objects in a model's folder. Each is created once and never changes."""
+"""Defines the small objects in a model's folder. Each is created once and never changes."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
@@ -10,13 +10,13 @@ from fitline_models.model.record import RowCounts, Scores
 from fitline_models.registry.store.objects import now, unique_id
 
 Action = Literal["promote", "rollback", "delete", "candidate", "stop"]
-Spans = tuple[tuple[int, int], ...]
+Ranges = tuple[tuple[int, int], ...]
 
 
 @stored_as("Manifest")
 @dataclass(frozen=True)
 class Manifest:
-    """A version exists once this does. It outlasts the version's deletion, which keeps the number taken."""
+    """Commits a version, and sums it up. It outlasts the version's deletion, which keeps the number taken."""
 
     number: int
     created_at: str
@@ -32,7 +32,7 @@ class Manifest:
 @stored_as("Hold")
 @dataclass(frozen=True)
 class Hold:
-    """Why the gate kept a version from going live."""
+    """Records why the gate kept a version from going live."""
 
     reason: str
 
@@ -40,7 +40,7 @@ class Hold:
 @stored_as("Candidate")
 @dataclass(frozen=True)
 class Candidate:
-    """A version on trial. It predicts beside the live one, and answers `percent` of the requests that name none."""
+    """This version predicts beside the live one, and answers `percent` of the requests that name none."""
 
     version: int
     percent: float = 0.0
@@ -49,30 +49,30 @@ class Candidate:
 @stored_as("LogEntry")
 @dataclass(frozen=True)
 class LogEntry:
-    """One change, and the state that it leaves, so that readers need only the last entry."""
+    """Records one change and the state that it leaves, so that readers need only the last entry."""
 
     action: Action
     version: int
     reason: str
     live: int | None
-    deleted: Spans
+    deleted: Ranges
     candidate: Candidate | None = None
     at: str = field(default_factory=now)
     id: str = field(default_factory=unique_id)  # Tells apart two writers of the same change.
 
 
-def spans_of(numbers: Collection[int]) -> Spans:
-    """The first and last of each run. Old versions are mostly deleted in order, so there are few."""
+def ranges_of(numbers: Collection[int]) -> Ranges:
+    """Returns the first and last of each run of consecutive numbers."""
     runs = groupby(enumerate(sorted(numbers)), key=lambda pair: pair[1] - pair[0])
     return tuple((run[0][1], run[-1][1]) for run in (list(pairs) for _, pairs in runs))
 
 
-def numbers_in(spans: Spans) -> frozenset[int]:
-    return frozenset(number for first, last in spans for number in range(first, last + 1))
+def numbers_in(ranges: Ranges) -> frozenset[int]:
+    return frozenset(number for first, last in ranges for number in range(first, last + 1))
 
 
-def trail(log: Iterable[LogEntry]) -> list[int]:
-    """The versions that led to the live one, which is last. A rollback undoes its part of the trail."""
+def promotion_stack(log: Iterable[LogEntry]) -> list[int]:
+    """Replays the log as a stack, whose top is live: a promotion pushes its version, and a rollback pops."""
     versions: list[int] = []
     for entry in log:
         if entry.action == "promote":

@@ -1,4 +1,4 @@
-"""Objects as files. Each is written aside, flushed to the disk, and only then given its name."""
+"""Stores objects as files. Each is written to a draft, flushed to the disk, and only then given its name."""
 
 import errno
 import os
@@ -84,7 +84,7 @@ class FolderObjects:
         return [read(item) for item in items]
 
     def _create_empty(self, path: Path) -> bool:
-        """It is whole from the start, so it needs no draft."""
+        """Creates an empty file, which needs no draft and so no free space."""
         with self._trying("written"):
             _make_folder(path.parent)
             try:
@@ -96,7 +96,7 @@ class FolderObjects:
 
     @contextmanager
     def _draft(self, key: str, chunks: Iterable[bytes]) -> Iterator[Path]:
-        """A flushed file for the caller to name `key`. The name is then flushed too."""
+        """Yields a flushed file for the caller to name `key`, and then flushes that name too."""
         drafts, folder = self._root / _DRAFTS, (self._root / key).parent
         draft = drafts / unique_id()
         with self._trying("written"):

@@ -1,4 +1,4 @@
-"""Models' names. They are safe in a URL, a shell and a file name as they stand."""
+"""Checks and derives models' names, which are safe as they stand in a URL, a shell and a file name."""
 
 import hashlib
 import re
@@ -30,7 +30,7 @@ def check_name(name: str) -> str:
 
 
 def name_from(file: str) -> str:
-    """A file's stem, made valid."""
+    """Returns a file's stem, made into a valid name."""
     path = PurePath(file.replace("\\", "/"))
     if path.suffix.lower() in _COMPRESSED:
         path = PurePath(path.stem)
@@ -38,7 +38,7 @@ def name_from(file: str) -> str:
 
 
 def _made_valid(text: str) -> str:
-    """Text that loses letters gets a mark made from it, so that two files do not share a model by accident."""
+    """Returns a valid name. Text that loses letters gains its hash, so that two files do not share a model."""
     if is_name(text):
         return text
     text = unicodedata.normalize("NFD", text)  # Splits off accents, and is the same on every system.
@@ -50,11 +50,11 @@ def _made_valid(text: str) -> str:
 
 
 def folder_of(name: str) -> str:
-    """`Price` is kept in `!price`, apart from `price` even where file names ignore case."""
+    """Returns a name's folder. `Price` is kept in `!price`, apart from `price` even where file names ignore case."""
     return re.sub("[A-Z]", lambda letter: "!" + letter[0].lower(), check_name(name))
 
 
 def name_in(folder: str) -> str | None:
-    """The reverse of `folder_of`. None for a folder that is no model's."""
+    """Reverses `folder_of`, or returns None for a folder that is no model's."""
     name = re.sub("!([a-z])", lambda letter: letter[1].upper(), folder)
     return name if is_name(name) and folder_of(name) == folder else None

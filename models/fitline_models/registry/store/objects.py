@@ -1,4 +1,4 @@
-"""The few operations that a folder and S3 both have. Everything else in the store is built from them."""
+"""Defines the object storage that a folder and S3 both provide. The rest of the store is built on it."""
 
 import secrets
 import time
@@ -23,45 +23,45 @@ class DiskFullError(StoreError):
 
 
 class Objects(Protocol):
-    """Keys have `/` between folders. A write is whole or absent, and durable. Failures are `StoreError`s."""
+    """Stores bytes by key, with `/` between folders. Writes are atomic and durable, and failures are `StoreError`s."""
 
     billed: bool  # Each request costs money, and a listing a dozen times as much as a read.
 
     def create(self, key: str, content: bytes) -> bool:
-        """False if the key is taken. Of any number of racing callers, one gets True."""
+        """Writes an object, or returns False if the key is taken. Of any number of racing callers, one gets True."""
 
     def put(self, key: str, chunks: Iterable[bytes]) -> None:
         """Creates or replaces an object, without holding all of it in memory."""
 
     def get(self, key: str) -> bytes | None:
-        """None if there is no such object."""
+        """Returns an object's content, or None if there is no such object."""
 
     def stream(self, key: str) -> Iterator[bytes]:
-        """An object that must exist, in chunks."""
+        """Yields an object that must exist, in chunks."""
 
     def list(self, folder: str) -> Sequence[str]:
-        """The sorted names of the objects and folders directly in a folder; none if it is absent."""
+        """Returns the sorted names of the objects and folders directly in a folder; none if it is absent."""
 
     def sizes(self, folder: str) -> Mapping[str, int]:
-        """The bytes in each object directly in a folder, sorted by name."""
+        """Returns the size in bytes of each object directly in a folder, sorted by name."""
 
     def delete(self, key: str) -> None:
-        """Does nothing if there is no such object."""
+        """Removes an object, if it exists."""
 
     def delete_folder(self, folder: str) -> None:
-        """With all that is in it, however deep."""
+        """Removes a folder and everything in it."""
 
     def map(self, read: Callable[[Item], Result], items: Iterable[Item]) -> Sequence[Result]:
-        """Runs many reads, at once where that is faster."""
+        """Applies `read` to each item, concurrently where that is faster."""
 
 
 def unique_id() -> str:
-    """24 hexadecimal digits that sort by the time they were made."""
+    """Returns 24 random hexadecimal digits that sort by the time they were made."""
     return f"{time.time_ns() // 1000:014x}{secrets.token_hex(5)}"
 
 
 def is_abandoned(made_id: str) -> bool:
-    """Whether a `unique_id` was made longer ago than any write takes."""
+    """Tells whether a `unique_id` was made longer ago than any write takes."""
     return made_id < f"{int((time.time() - ABANDONED_AFTER) * 1e6):014x}"
 
 

@@ -1,4 +1,4 @@
-"""Reading the store. Nothing here writes, not even a folder."""
+"""Reads the store. Nothing here writes, not even a folder."""
 
 import re
 from collections import defaultdict
@@ -11,7 +11,7 @@ from fitline_models.core.errors import NotFoundError, StoreError
 from fitline_models.core.text import listing, nearest, quote, quoted
 from fitline_models.model.version import Fit, Version
 from fitline_models.registry.store.codec import Content, DamagedError, NewerFormatError, UnusableError, checksum, decode
-from fitline_models.registry.store.entries import Candidate, Hold, LogEntry, Manifest, numbers_in
+from fitline_models.registry.store.entries import Candidate, Hold, LogEntry, Manifest, numbers_in, promotion_stack
 from fitline_models.registry.store.names import folder_of, is_name, name_in
 from fitline_models.registry.store.objects import ForbiddenError, Objects
 
@@ -33,7 +33,7 @@ def key_of(name: str, kind: Literal["version", "log", "held", "fit"], which: int
 
 @dataclass(frozen=True)
 class ModelState:
-    """One model at one moment. Two states are equal only if nothing changed between them."""
+    """Describes one model at one moment. Two states are equal only if nothing changed between them."""
 
     name: str
     live: int | None = None
@@ -64,7 +64,7 @@ class ModelState:
         return bool(self.versions or self.error)
 
     def number(self, asked: int | None) -> int:
-        """The version that is meant: the live one unless another is asked for."""
+        """Resolves a version's number, where None means the live one. Raises if there is no such version."""
         if asked is None and self.error:
             raise UnusableError(self.error)
         number = self.live if asked is None else asked
@@ -95,7 +95,7 @@ class StoreReader:
         self._had_models = False
 
     def names(self) -> list[str]:
-        """Every name that was ever used. A removed model leaves a mark, so this never shrinks to nothing."""
+        """Returns every name that was ever used. A removed model leaves a mark, so this never shrinks to nothing."""
         names = sorted(filter(None, map(name_in, self.objects.list("models"))))
         if self._had_models and not names:
             raise StoreError(
@@ -107,7 +107,7 @@ class StoreReader:
         return [state for state in self.survey(self.names()) if state.exists]
 
     def survey(self, names: Iterable[str]) -> Sequence[ModelState]:
-        """The states of many models. One that may not be read does not hide the others."""
+        """Returns the states of many models. One that may not be read does not hide the others."""
 
         def look_up(name: str) -> ModelState:
             try:
@@ -118,13 +118,13 @@ class StoreReader:
         return self.objects.map(look_up, names)
 
     def state(self, name: str) -> ModelState:
-        """Raises `NotFoundError` unless the model has a version."""
+        """Returns a model's state, or raises `NotFoundError` if it has no version."""
         if is_name(name) and (state := self.look_up(name)).exists:
             return state
         raise no_such_model(name, self._other_models(name))
 
     def has(self, name: str, identity: str) -> bool:
-        """False once that model is removed. Takes one small read, and raises if the store has vanished."""
+        """Tells whether a model still exists, with one small read. Raises if the store has vanished."""
         if self.objects.get(key_of(name, "version", identity)) is not None:
             self._had_models = True
             return True
@@ -133,7 +133,7 @@ class StoreReader:
         return state.exists and state.identity == identity
 
     def look_up(self, name: str) -> ModelState:
-        """Takes one listing and two small reads, however long the model's history is."""
+        """Returns a name's state, even with no model. It takes one listing and two reads, however long the log."""
         state = self._logged_state(name)
         if state.live is None or state.error:
             return state
@@ -143,7 +143,11 @@ class StoreReader:
             return replace(state, error=str(error))
 
     def load(self, name: str, number: int | None = None) -> Version:
-        """The live version, unless another is asked for."""
+        """Returns a version, by default the live one. A subclass may answer from memory."""
+        return self.read(name, number)
+
+    def read(self, name: str, number: int | None = None) -> Version:
+        """Reads and verifies a version's stored bytes, as any other process would have to."""
         state = self.state(name)
         number = state.number(number)
         manifest, what = self.manifest(name, number), _version_name(name, number)
@@ -160,14 +164,14 @@ class StoreReader:
         return self._read(Manifest, key_of(name, "version", number), _version_name(name, number))
 
     def held(self, state: ModelState, number: int) -> str | None:
-        """Why the gate kept a version from going live, if it did and the version is not live now."""
+        """Returns why the gate kept a version from going live, if it did and the version is not live now."""
         if number in state.held and number != state.live:
             with suppress(UnusableError):
                 return self._read(Hold, key_of(state.name, "held", number), "The gate's reason").reason
         return None
 
     def log(self, state: ModelState) -> list[LogEntry]:
-        """Oldest first, without the entries that are damaged."""
+        """Returns the log, oldest first, without the entries that are damaged."""
 
         def read(position: int) -> LogEntry | None:
             with suppress(UnusableError):
@@ -178,15 +182,20 @@ class StoreReader:
         return [entry for entry in entries if entry and entry.version > state.removed_versions]
 
     def last_rollback(self, state: ModelState) -> LogEntry | None:
-        """The rollback that made the live version live, if nothing has been promoted since."""
+        """Returns the rollback that made the live version live, if nothing has been promoted since."""
         for position in range(state.log_length, state.removed_entries, -1):
             with suppress(UnusableError):
                 if (entry := self._log_entry(state.name, position)).action in ("promote", "rollback"):
                     return entry if entry.action == "rollback" and entry.live == state.live else None
         return None
 
+    def previous_live(self, state: ModelState) -> int | None:
+        """Returns the version that a rollback would make live."""
+        earlier = reversed(promotion_stack(self.log(state)))
+        return next((each for each in earlier if each != state.live and each in state.versions), None)
+
     def version_of_job(self, name: str, job: str, numbers: Iterable[int]) -> int | None:
-        """Which of these versions a job published."""
+        """Returns which of these versions a job published, if any."""
         for number in numbers:
             with suppress(UnusableError):
                 if self.manifest(name, number).job == job:
@@ -194,7 +203,7 @@ class StoreReader:
         return None
 
     def _other_models(self, name: str) -> list[str]:
-        """For a message, which names only the nearest and the first few. So only those are looked up."""
+        """Returns the other models' names for a message. Only those that it can show are checked to exist."""
         names = [each for each in self.names() if each != name]
         likely = {*names[:_NAMES_CHECKED], nearest(name, names)}
         gone = {state.name for state in self.survey(filter(None, likely)) if not state.exists}

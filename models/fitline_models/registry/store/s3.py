@@ -1,5 +1,7 @@
-"""Objects in an S3 bucket."""
+"""Stores objects in an S3 bucket."""
 
+import random
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -10,7 +12,7 @@ from obstore.exceptions import AlreadyExistsError
 from obstore.store import S3Store
 
 from fitline_models.core.errors import StoreError
-from fitline_models.core.s3 import S3Error, aws_variables, request
+from fitline_models.core.s3 import RETRIES, NoAnswerError, S3Error, aws_variables, request
 from fitline_models.registry.store.objects import Item, Result
 
 _LARGE_BYTES = 1 << 20
@@ -31,11 +33,18 @@ class S3Objects:
         def put(client: S3Store) -> None:
             client.put(self._prefix + key, content, mode="create")
 
-        try:
-            self._request("written", put, large=len(content) > _LARGE_BYTES)
-        except AlreadyExistsError:  # Perhaps by an earlier try of this very call, whose answer was lost.
-            return self.get(key) == content
-        return True
+        # The client never repeats a conditional write that timed out, or that met a rival's unfinished one (409).
+        for _ in range(RETRIES):
+            try:
+                self._request("written", put, large=len(content) > _LARGE_BYTES)
+                return True
+            except (AlreadyExistsError, StoreError) as error:
+                if isinstance(error, StoreError) and not isinstance(error.__cause__, NoAnswerError):
+                    raise
+            if (found := self.get(key)) is not None:  # Perhaps from an earlier try, whose answer was lost.
+                return found == content
+            time.sleep(random.random())
+        raise StoreError(f"The store {self._url} cannot be written: the write never took effect. Try again later.")
 
     def put(self, key: str, chunks: Iterable[bytes]) -> None:
         path, chunks, start = self._prefix + key, iter(chunks), bytearray()
@@ -43,7 +52,7 @@ class S3Objects:
             start += chunk
             if len(start) > _LARGE_BYTES:
                 whole = chain([bytes(start)], chunks)
-                self._request("written", partial(S3Store.put, path=path, file=whole, max_concurrency=2), once=True)
+                self._request("written", partial(S3Store.put, path=path, file=whole, max_concurrency=2), large=True)
                 return
         self._request("written", lambda client: client.put(path, bytes(start)))
 
@@ -53,7 +62,7 @@ class S3Objects:
         return None
 
     def stream(self, key: str) -> Iterator[bytes]:
-        """In ranges, so that a failure costs one of them and not the whole."""
+        """Yields the object by ranges, so that a failed request repeats one of them and not the whole."""
         path = self._prefix + key
         try:
             size = self._request("read", lambda client: client.head(path))["size"]
@@ -89,8 +98,8 @@ class S3Objects:
             each["path"].rpartition("/")[2]: each["size"] for each in found["objects"] if each["path"] != path
         }
 
-    def _request(self, verb: str, call: Callable[[S3Store], Result], large: bool = False, once: bool = False) -> Result:
+    def _request(self, verb: str, call: Callable[[S3Store], Result], large: bool = False) -> Result:
         try:
-            return request(self._bucket, call, large=large, once=once, variables=self._variables)
+            return request(self._bucket, call, large=large, variables=self._variables)
         except S3Error as error:
             raise StoreError(f"The store {self._url} cannot be {verb}: {error}") from error

@@ -1,4 +1,4 @@
-"""Changing the store. Writers take no locks: each change is the creation of the next numbered object."""
+"""Changes the store. Writers take no locks: each change creates the next numbered object, and one rival wins."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -10,7 +10,7 @@ from fitline_models.core.errors import ConflictError, InputError, StoreError
 from fitline_models.core.text import quote, without_secrets
 from fitline_models.model.version import Fit, Version
 from fitline_models.registry.store.codec import UnusableError, checksum, encode
-from fitline_models.registry.store.entries import Action, Candidate, Hold, LogEntry, Manifest, spans_of, trail
+from fitline_models.registry.store.entries import Action, Candidate, Hold, LogEntry, Manifest, ranges_of
 from fitline_models.registry.store.folder import FolderObjects
 from fitline_models.registry.store.names import is_name
 from fitline_models.registry.store.objects import DiskFullError, Objects, is_abandoned, now, unique_id
@@ -24,24 +24,25 @@ _DELETED = "Deleted on request."
 
 @dataclass(frozen=True)
 class Origin:
-    """The job that a version comes from. However often it publishes, it gets one version."""
+    """Identifies the job that publishes a version, so that it gets one version however often it tries."""
 
     job: str
-    after: int  # The model's last number when the job was submitted.
+    after: int  # The model's last number when the job was submitted,
+    identity: str | None = None  # and its `ModelState.identity` then.
 
     def candidates(self, state: ModelState) -> range:
         return range(self.after + 1, state.last_number + 1)
 
 
 class Store(StoreReader):
-    """A folder or an s3:// URL. With no location, FITLINE_STORE or else ./models/artifacts."""
+    """Keeps models in a folder or under an s3:// URL; by default FITLINE_STORE, or else ./models/artifacts."""
 
     def __init__(self, location: str | os.PathLike[str] | None = None) -> None:
         super().__init__(*_open(os.fspath(location or os.environ.get("FITLINE_STORE") or DEFAULT_LOCATION)))
 
     @property
     def folder(self) -> Path | None:
-        """None for a store on S3."""
+        """Returns the store's folder, or None on S3."""
         return Path(self.location) if isinstance(self.objects, FolderObjects) else None
 
     def publish(
@@ -50,6 +51,8 @@ class Store(StoreReader):
         """Stores the next version. It knows no gate: `live` promotes it whatever it is like."""
         state, fit_id, stored, record = self.look_up(name), unique_id(), encode(fit), fit.record
         identity = state.identity
+        if origin and origin.identity not in (None, identity):
+            raise ConflictError(f"{quote(name)} was deleted after this job was submitted, so nothing was stored.")
         self.names()  # Refuses to start a new store where one has vanished.
         self.objects.put(key_of(name, "fit", fit_id), [stored])
         summary = fit_id, checksum(stored), record.target.name, record.metrics, record.rows, tuple(columns)
@@ -79,7 +82,7 @@ class Store(StoreReader):
 
     def promote(self, name: str, number: int, reason: str | None = None) -> None:
         """Makes a version live, unless it cannot be loaded."""
-        self.load(name, number)
+        self.read(name, number)
         while True:
             state = self.state(name)
             on_trial = state.candidate and state.candidate.version == number
@@ -87,13 +90,18 @@ class Store(StoreReader):
                 return
 
     def promote_from(self, state: ModelState, number: int, reason: str) -> bool:
-        """False, and nothing is done, if the model's log has grown since `state` was read."""
+        """Makes a version live, or returns False if the model's log has grown since `state` was read."""
         if state.number(number) == state.live and not self.last_rollback(state):
             return True
         return self._append(replace(state, live=number), "promote", number, reason)
 
-    def rollback(self, name: str, reason: str | None = None, from_version: int | None = None) -> int:
-        """Makes live the version that was live before this one, and returns its number."""
+    def rollback(
+        self, name: str, reason: str | None = None, from_version: int | None = None, to_version: int | None = None
+    ) -> int:
+        """Makes the previously live version live again, and returns its number.
+
+        `from_version` and `to_version` are what a user confirmed. If either no longer holds, nothing changes.
+        """
         while True:
             state = self._settled_state(name)
             if from_version not in (None, state.live):
@@ -101,12 +109,17 @@ class Store(StoreReader):
                     f"Version {from_version} of {quote(name)} is not live, so nothing was rolled back. "
                     f"The live version is {state.live or 'none'}."
                 )
-            if (earlier := self._previous_live(state)) is None:
+            if (earlier := self.previous_live(state)) is None:
                 raise ConflictError(
                     f"{quote(name)} has no earlier live version to roll back to. "
                     f"To choose one, run: fitline promote {name}:VERSION"
                 )
-            number = self.load(name, earlier).number
+            if to_version not in (None, earlier):
+                raise ConflictError(
+                    f"A rollback of {quote(name)} would now return to version {earlier}, not {to_version}, "
+                    "so nothing was rolled back."
+                )
+            number = self.read(name, earlier).number
             why = reason or f"Rolled back from version {state.live}."
             if self._append(replace(state, live=number), "rollback", number, why):
                 return number
@@ -115,7 +128,7 @@ class Store(StoreReader):
         """Puts a version on trial, in place of any other. It ends when it goes live, is stopped or is deleted."""
         if not 0 <= percent <= 100:
             raise InputError(f"The percent cannot be {percent:g}. Give a number from 0 to 100.")
-        target, candidate = self.load(name, number).fit.record.target.name, Candidate(number, float(percent))
+        target, candidate = self.read(name, number).fit.record.target.name, Candidate(number, float(percent))
         why = reason or f"Candidate, {f'answering {percent:g}% of requests' if percent else 'in the shadow'}."
         while (state := self._settled_state(name)).candidate != candidate:
             if state.live in (None, state.number(number)):
@@ -130,7 +143,7 @@ class Store(StoreReader):
                 return
 
     def stop_candidate(self, name: str, reason: str | None = None) -> int | None:
-        """The version whose trial ended, or None if there was none."""
+        """Ends the trial, and returns the version that was on it, if any."""
         while candidate := (state := self._settled_state(name)).candidate:
             why = reason or "Stopped the candidate."
             if self._append(replace(state, candidate=None), "stop", candidate.version, why):
@@ -155,24 +168,23 @@ class Store(StoreReader):
         """
 
         def chosen(state: ModelState) -> list[int]:
-            in_use = state.live, state.candidate and state.candidate.version, self._previous_live(state)
+            in_use = state.live, state.candidate and state.candidate.version, self.previous_live(state)
             return [each for each in state.versions[: max(0, len(state.versions) - keep)] if each not in in_use]
 
         return self._delete(name, chosen)
 
-    def delete_model(self, name: str) -> None:
-        """Leaves one empty object, which keeps the numbers taken. Repeating it finishes what a kill left."""
-        if not (is_name(name) and self._remove(name)):
+    def delete_model(self, name: str, latest_version: int | None = None) -> None:
+        """Removes a model, unless it has a version after `latest_version`, the newest that a user confirmed.
+
+        One empty object stays, which keeps the numbers taken. Repeating the call finishes an interrupted removal.
+        """
+        if not (is_name(name) and self._remove(name, latest_version)):
             raise no_such_model(name, self._other_models(name))
         while self.look_up(name).exists:  # A version that was published meanwhile may have lost its fit.
             self._remove(name)
 
-    def _previous_live(self, state: ModelState) -> int | None:
-        """Returns the version that a rollback would make live."""
-        return next((n for n in reversed(trail(self.log(state))) if n != state.live and n in state.versions), None)
-
-    def _remove(self, name: str) -> bool:
-        """False if it had been removed already, or never was."""
+    def _remove(self, name: str, latest_version: int | None = None) -> bool:
+        """Marks a model as removed and deletes its objects. Returns whether it had any."""
         folder = model_folder(name)
         names, files, state = set(self.objects.list(folder)), self.objects.sizes(folder).keys(), self.look_up(name)
         mark = f"removed-{state.last_number}-{state.log_length}"
@@ -180,6 +192,8 @@ class Store(StoreReader):
             return False
         if state.newer_log:
             raise UnusableError(state.error)
+        if latest_version is not None and (newest := max(state.versions, default=0)) > latest_version:
+            raise ConflictError(f"{quote(name)} has gained version {newest} meanwhile, so nothing was deleted.")
         self.objects.create(f"{folder}/{mark}", b"")
         announce(self.objects, name)
         self.objects.map(self.objects.delete, [f"{folder}/{each}" for each in names & files - {mark}])
@@ -187,7 +201,7 @@ class Store(StoreReader):
         return bool(files - {mark})  # Some servers go on listing a folder that has been emptied.
 
     def _delete(self, name: str, choose: Callable[[ModelState], list[int]]) -> list[int]:
-        """A deletion takes its turn in the same log as promotions, so that of two rivals only one wins."""
+        """Deletes the chosen versions. It is logged like a promotion, so that of two rivals only one wins."""
         while numbers := choose(state := self._settled_state(name)):
             try:
                 if state.candidate and state.candidate.version in numbers:
@@ -208,24 +222,24 @@ class Store(StoreReader):
             self.objects.delete(key_of(name, "fit", self.manifest(name, number).fit_id))
 
     def _settled_state(self, name: str) -> ModelState:
-        """A state in which it is known what is live."""
+        """Returns the model's state, or raises if its log does not say what is live."""
         state = self.state(name)
         if state.live is None and state.error:
             raise UnusableError(state.error)
         return state
 
     def _append(self, after: ModelState, action: Action, number: int, reason: str) -> bool:
-        """Logs a change and the state that it leaves. False if a rival has taken its place in the log."""
+        """Logs a change and the state that it leaves. Returns False if a rival has taken its place in the log."""
         if after.newer_log:
             raise UnusableError(after.error)
         candidate = after.candidate if after.candidate and after.candidate.version != after.live else None
-        entry = LogEntry(action, number, reason, after.live, spans_of(after.deleted), candidate)
+        entry = LogEntry(action, number, reason, after.live, ranges_of(after.deleted), candidate)
         if won := self.objects.create(key_of(after.name, "log", after.log_length + 1), encode(entry)):
             announce(self.objects, after.name)
         return won
 
     def _remove_abandoned_fits(self, state: ModelState) -> None:
-        """Those of writers that were killed while publishing or deleting."""
+        """Deletes the fits left by writers that were killed while publishing or deleting."""
         old = {fit_id for fit_id in state.fit_ids if is_abandoned(fit_id)}
         if old and len(state.fit_ids) > len(state.versions):
             manifests = self.objects.map(lambda number: self.manifest(state.name, number), state.versions)
@@ -240,7 +254,7 @@ def _open(location: str) -> tuple[Objects, str]:
         return FolderObjects(folder), str(folder)
     if scheme != "s3" or {"", ".", ".."} & set(rest.rstrip("/").split("/")) or {"?", "#"} & set(rest):
         shown = location if scheme == "s3" else without_secrets(location)
-        raise InputError(f"{quote(shown)} cannot be a store. Give a folder, or s3://BUCKET/PREFIX.")
+        raise InputError(f"{quote(shown)} cannot be the store here. Give a folder, or s3://BUCKET/PREFIX.")
     from fitline_models.registry.store.s3 import S3Objects  # A folder needs no S3 client.
 
     return S3Objects(location.rstrip("/")), location.rstrip("/")

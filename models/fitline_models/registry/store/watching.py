@@ -1,23 +1,46 @@
-"""Noticing changes with one short listing, however many models there are.
+"""Detects changes to a store with one short listing, however many models there are.
 
 After each change its writer leaves a note in `changes/`, named for the model. Notes are only hints: a
-watcher also goes slowly round all the models, which finds what a killed writer or a restored backup changed.
+watcher also rereads the models in turn, which finds what a killed writer or a restored backup changed.
 """
 
 import re
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 
 from fitline_models.core.errors import StoreError
-from fitline_models.registry.store.change_token import ChangeToken
 from fitline_models.registry.store.names import folder_of, name_in
 from fitline_models.registry.store.objects import Objects, unique_id
 from fitline_models.registry.store.reader import ModelState, StoreReader
 
 KEPT_NOTES = 64
-_BEACON = "changes/latest"
+TRUSTED_SECONDS = 600.0  # A writer may be killed before it moves a token, so an unmoved one is trusted only so long.
+_TOKEN_KEY = "changes/latest"
 _NOTE = re.compile(r"([0-9]{12})-[0-9a-f]+-(.+)")
+
+
+class ChangeToken:
+    """Writers replace this small object after each change, so that polling S3 costs a read and not a listing."""
+
+    def __init__(self, objects: Objects, key: str) -> None:
+        self._objects, self._key = objects, key
+        self._seen: bytes | None = None
+        self._trusted_until = 0.0
+
+    def move(self) -> None:
+        if self._objects.billed:
+            with suppress(StoreError):  # The change itself is made, and readers will come round to it.
+                self._objects.put(self._key, [unique_id().encode()])
+
+    @contextmanager
+    def looking(self) -> Iterator[bool]:
+        """Yields whether anything may have changed since the last such block that ended without an error."""
+        found = self._objects.get(self._key) if self._objects.billed else None
+        moved = not self._objects.billed or found != self._seen or time.monotonic() >= self._trusted_until
+        yield moved
+        if moved:
+            self._seen, self._trusted_until = found, time.monotonic() + TRUSTED_SECONDS
 
 
 def _notes(objects: Objects) -> list[re.Match[str]]:
@@ -25,33 +48,34 @@ def _notes(objects: Objects) -> list[re.Match[str]]:
 
 
 def announce(objects: Objects, name: str) -> None:
+    """Tells watchers that a model has changed."""
     with suppress(StoreError):  # The change itself is made, and watchers will come round to it.
         notes = _notes(objects)
         position = int(notes[-1][1]) + 1 if notes else 1
         objects.create(f"changes/{position:012}-{unique_id()}-{folder_of(name)}", b"")
-        ChangeToken(objects, _BEACON).move()
+        ChangeToken(objects, _TOKEN_KEY).move()
         for note in notes[: 1 - KEPT_NOTES]:
             objects.delete(f"changes/{note[0]}")
 
 
 class Watcher:
-    """One thread polls. Any thread may read `models`, which is replaced whole and never changed."""
+    """Keeps every model's state current. One thread polls; any may read `models`, which is replaced whole."""
 
     def __init__(self, store: StoreReader, round_step: float = 2.0) -> None:
         """At most every `round_step` seconds, one model is read again without a note."""
         self.models: Mapping[str, ModelState] = {}
         self._store, self._round_step = store, round_step
-        self._beacon = ChangeToken(store.objects, _BEACON)
+        self._token = ChangeToken(store.objects, _TOKEN_KEY)
         self._seen: set[str] | None = None
         self._round: list[str] = []
         self._next_step = 0.0
 
     def poll(self) -> set[str]:
-        """The models that appeared, changed or went since the last poll; at first, all of them.
+        """Returns the models that appeared, changed or went since the last poll; at first, all of them.
 
         If the store is out of reach or has vanished, it raises `StoreError` and `models` stays as it was.
         """
-        with self._beacon.looking() as moved:
+        with self._token.looking() as moved:
             return self._follow_notes() if moved else set()
 
     def _follow_notes(self) -> set[str]:

@@ -4,13 +4,16 @@ from typing import Any
 
 from flask import Blueprint, Response, request, url_for
 
+from fitline_models.core.documents import Document
 from fitline_models.core.errors import Fault, InvalidValuesError
 from fitline_models.model.file_options import FILE_OPTIONS
 from fitline_models.model.recipe import OPTIONS, Recipe
 from fitline_models.model.recipe_schema import load_recipe
-from fitline_models.registry.jobs.job import JobList, JobStatus
-from fitline_service.api.answers import json_response
-from fitline_service.api.bodies import MULTIPART, loaded, uploaded_file
+from fitline_models.registry.job import JobList, JobStatus
+from fitline_models.registry.store import snapshot
+from fitline_models.registry.store.objects import unique_id
+from fitline_service.api.answers import json_response, no_content
+from fitline_service.api.bodies import MULTIPART, loaded, uploaded_files
 from fitline_service.api.openapi import described
 from fitline_service.api.schemas import JobForm, JobOptions
 from fitline_service.serving.service import current_service
@@ -18,28 +21,51 @@ from fitline_service.serving.service import current_service
 blueprint = Blueprint("jobs", __name__, url_prefix="/jobs")
 
 
+class JobId(Document):
+    """Names a job that is yet to be submitted."""
+
+    id: str
+
+
 @blueprint.post("")
 @described("Upload a table to train on", body={MULTIPART: JobForm}, status=202, answer=JobStatus, errors=(404, 409))
 def submit_job(job_id: str | None = None) -> Response:
-    service, file, schema = current_service(), uploaded_file(), JobOptions()
+    service, schema = current_service(), JobOptions()
+    files = [(each.filename or "", each.stream, each.mimetype or None) for each in uploaded_files()]
     form = _form()
     options = loaded(schema, {name: form.pop(name) for name in schema.fields if name in form})
     reading = {name: form.pop(name) for name in FILE_OPTIONS if options["retrain"] and name in form}
-    recipe = _recipe(form, options)
+    recipe = _recipe(form, options["retrain"] or files[0][2] == snapshot.MEDIA_TYPE)
     with service.catalog.changing():
-        job = service.jobs.submit(
-            file.stream,
-            file.filename or "",
-            recipe,
-            options.get("name"),
-            options["promote"],
-            file.mimetype or None,
-            reading,
-            job_id,
-        )
+        job = service.jobs.submit(files, recipe, options.get("name"), options["promote"], reading, job_id)
     response = json_response(job.document(for_admin=True), 202)
     response.location = url_for("jobs.show_job", job=job.id)
     return response
+
+
+@blueprint.post("/ids")
+@described("Reserve a job's id, so that its upload can be repeated or withdrawn", answer=JobId)
+def reserve_job() -> Response:
+    return json_response(JobId(unique_id()))
+
+
+@blueprint.put("/ids/<job>")
+@described(
+    "Upload under a reserved id. A repeat gets the same job",
+    body={MULTIPART: JobForm},
+    status=202,
+    answer=JobStatus,
+    errors=(404, 409),
+)
+def submit_reserved_job(job: str) -> Response:
+    return submit_job(job)
+
+
+@blueprint.delete("/ids/<job>")
+@described("Cancel a job, even if its upload has yet to arrive", status=204, errors=(409, 422))
+def withdraw_job(job: str) -> Response:
+    current_service().jobs.withdraw(job)
+    return no_content()
 
 
 @blueprint.get("")
@@ -77,8 +103,8 @@ def _form() -> dict[str, Any]:
     return form
 
 
-def _recipe(form: dict[str, Any], options: dict[str, Any]) -> Recipe | None:
-    if not options["retrain"]:
+def _recipe(form: dict[str, Any], has_one: bool) -> Recipe | None:
+    if not has_one:
         return load_recipe(form)
     if faults := [Fault(None, name, "A retrain reuses the live recipe. Leave this out.") for name in form]:
         raise InvalidValuesError(faults)

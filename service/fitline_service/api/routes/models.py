@@ -1,21 +1,33 @@
-"""Looking at models, and changing what is live."""
+"""These routes show models, and change what is live."""
 
 from typing import Any
 
 from flask import Blueprint, Response, request
 from marshmallow import Schema
+from werkzeug.exceptions import Forbidden
 
+from fitline_models.core.text import quoted
+from fitline_models.registry.store.codec import encode
 from fitline_models.registry.store.documents import (
     ModelDetail,
     ModelList,
+    Pruned,
     VersionRecord,
     model_document,
     models_document,
-    stored_version_document,
 )
-from fitline_service.api.answers import json_response
+from fitline_models.registry.store.snapshot import MEDIA_TYPE, snapshot_of
+from fitline_service.api.answers import json_response, no_content
 from fitline_service.api.bodies import json_body, loaded, require_json
-from fitline_service.api.change_schemas import CandidateRequest, PromoteRequest, RollbackRequest
+from fitline_service.api.change_schemas import (
+    CandidateRequest,
+    ChangeRequest,
+    DeleteQuery,
+    DownloadQuery,
+    PromoteRequest,
+    PruneRequest,
+    RollbackRequest,
+)
 from fitline_service.api.openapi import described
 from fitline_service.serving.service import current_service
 
@@ -25,7 +37,7 @@ blueprint = Blueprint("models", __name__, url_prefix="/models")
 @blueprint.get("")
 @described("List the models", answer=ModelList)
 def list_models() -> Response:
-    """From memory, so that it still answers when the store does not."""
+    """Answers from memory, so that it still works when the store does not."""
     catalog = current_service().catalog
     catalog.catch_up()
     document = models_document(catalog.states().values(), catalog.problems())
@@ -45,7 +57,22 @@ def show_model(name: str) -> Response:
 @blueprint.get("/<name>/versions/<int:number>")
 @described("A version's record", answer=VersionRecord, errors=(404,))
 def show_version(name: str, number: int) -> Response:
-    return json_response(stored_version_document(current_service().store, name, number))
+    return json_response(snapshot_of(current_service().store, name, number).record())
+
+
+@blueprint.get("/<name>/download")
+@described("A version, for `fitline --store URL`", query=DownloadQuery, answer=MEDIA_TYPE, errors=(404, 422))
+def download_version(name: str) -> Response:
+    service = current_service()
+    snapshot = snapshot_of(service.store, name, loaded(DownloadQuery(), request.args).get("version"))
+    if not service.access.is_admin(request.environ):
+        if private := snapshot.private_features():
+            raise Forbidden(
+                f"{name}:{snapshot.version.number} lists every label of {quoted(private)}, so only the admin may "
+                "download it. Set FITLINE_TOKEN, or have the service predict: POST /predict."
+            )
+        snapshot = snapshot.redacted()
+    return Response(encode(snapshot), content_type=MEDIA_TYPE, headers={"Cache-Control": "no-store"})
 
 
 @blueprint.delete("/<name>/versions/<int:number>")
@@ -54,16 +81,24 @@ def delete_version(name: str, number: int) -> Response:
     service = current_service()
     with service.catalog.changing():
         service.store.delete(name, number)
-    return _no_content()
+    return no_content()
 
 
 @blueprint.delete("/<name>")
-@described("Remove a whole model", status=204, errors=(404, 409))
+@described("Remove a whole model, and cancel its jobs", query=DeleteQuery, status=204, errors=(404, 409, 422))
 def delete_model(name: str) -> Response:
     service = current_service()
     with service.catalog.changing():
-        service.store.delete_model(name)
-    return _no_content()
+        service.jobs.delete_model(name, **loaded(DeleteQuery(), request.args))
+    return no_content()
+
+
+@blueprint.post("/<name>/prune")
+@described("Remove old versions", body=PruneRequest, answer=Pruned, errors=(404, 409))
+def prune(name: str) -> Response:
+    service, asked = current_service(), _asked(PruneRequest())
+    with service.catalog.changing():
+        return json_response(Pruned(service.store.prune(name, asked["keep"])))
 
 
 @blueprint.put("/<name>/live")
@@ -86,7 +121,7 @@ def promote(name: str) -> Response:
 def roll_back(name: str) -> Response:
     service, asked = current_service(), _asked(RollbackRequest()) if request.get_data() else {}
     with service.catalog.changing():
-        service.store.rollback(name, asked.get("reason"), asked.get("from_version"))
+        service.store.rollback(name, **asked)
     return show_model(name)
 
 
@@ -100,18 +135,12 @@ def set_candidate(name: str) -> Response:
 
 
 @blueprint.delete("/<name>/candidate")
-@described("Stop trying the candidate", answer=ModelDetail, errors=(404, 409))
+@described("Stop trying the candidate", query=ChangeRequest, answer=ModelDetail, errors=(404, 409, 422))
 def stop_candidate(name: str) -> Response:
     service = current_service()
     with service.catalog.changing():
-        service.store.stop_candidate(name)
+        service.store.stop_candidate(name, **loaded(ChangeRequest(), request.args))
     return show_model(name)
-
-
-def _no_content() -> Response:
-    response = Response(status=204)
-    del response.content_type
-    return response
 
 
 def _asked(schema: Schema) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from fitline_models.model.recipe_schema import load_recipe
 from fitline_models.model.version import Version
 from fitline_models.monitoring.accuracy import watched_version
 from fitline_service.api.answers import ARROW, CSV, JSON, json_response
-from fitline_service.api.bodies import MULTIPART, json_body, loaded, saved_upload, table_body
+from fitline_service.api.bodies import MULTIPART, json_body, loaded, saved_uploads, table_body
 from fitline_service.api.openapi import described
 from fitline_service.api.routes import monitoring_schemas as schemas
 from fitline_service.serving.service import current_service
@@ -96,8 +96,8 @@ def _sent_rows(version: Version) -> Iterator[Iterator[Rows]]:
         sent = loaded(schemas.ActualsRequest(), json_body())
         yield iter([RecordReader([target], id=[key]).read(sent["rows"], sent.get("columns"))])
         return
-    with saved_upload() if request.mimetype == MULTIPART else nullcontext(table_body()) as upload:
+    with saved_uploads() if request.mimetype == MULTIPART else nullcontext([table_body()]) as uploads:
         given = request.args.to_dict() | request.form.to_dict()
         reading = {name: given[name] for name in FILE_OPTIONS if given.get(name)}
-        with open_table([upload], load_recipe({**reading, "target": target.name}), [key, target.name]) as table:
+        with open_table(uploads, load_recipe({**reading, "target": target.name}), [key, target.name]) as table:
             yield table_rows(table, version)

@@ -33,7 +33,7 @@ export function takeErrand() {
 
 /** The job has its id before the upload starts, so it can be cancelled even while a proxy holds the file. */
 export async function send(model, file, pairs, show) {
-  const { id } = await callJson("POST", "console/jobs");
+  const { id } = await callJson("POST", "jobs/ids");
   const upload = new AbortController();
   const job = { id, model, file: file.name, state: "uploading", progress: 0, upload };
   unsent.set(id, job);
@@ -41,7 +41,7 @@ export async function send(model, file, pairs, show) {
   show(job);
   const onUpload = (progress) => show(Object.assign(job, { progress }));
   try {
-    return await callJson("POST", `console/jobs/${id}`, { body: bodyOf(pairs, file, file.name), signal: upload.signal, onUpload });
+    return await callJson("PUT", `jobs/ids/${id}`, { body: bodyOf(pairs, file, file.name), signal: upload.signal, onUpload });
   } catch (error) {
     const ended_at = new Date().toISOString();
     if (upload.signal.aborted) return Object.assign(job, { state: "cancelled", ended_at });
@@ -54,7 +54,7 @@ export async function send(model, file, pairs, show) {
 }
 
 export async function cancel({ id }) {
-  await call("DELETE", `console/jobs/${id}`);
+  await call("DELETE", `jobs/ids/${id}`);
   unsent.get(id)?.upload.abort();
 }
 

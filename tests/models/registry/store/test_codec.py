@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from fitline_models.core.tags import stored_as
 from fitline_models.model.version import Fit
 from fitline_models.registry.store.codec import DamagedError, NewerFormatError, checksum, decode, encode
-from fitline_models.registry.store.entries import Hold, numbers_in, spans_of
+from fitline_models.registry.store.entries import Hold, numbers_in, ranges_of
 from tests.support.building import fit_of
 from tests.support.stores import homes
 
@@ -97,5 +97,5 @@ def test_an_array_of_objects_is_not_stored():
 
 
 def test_runs_of_numbers_are_kept_short():
-    assert spans_of({9, 1, 2, 3, 5}) == ((1, 3), (5, 5), (9, 9))
-    assert numbers_in(spans_of({9, 1, 2, 3, 5})) == {1, 2, 3, 5, 9}
+    assert ranges_of({9, 1, 2, 3, 5}) == ((1, 3), (5, 5), (9, 9))
+    assert numbers_in(ranges_of({9, 1, 2, 3, 5})) == {1, 2, 3, 5, 9}

@@ -88,6 +88,18 @@ def test_held_versions_do_not_crowd_out_the_one_that_a_rollback_needs(store):
     assert store.rollback("price") == 2
 
 
+def test_a_change_that_was_confirmed_for_an_earlier_state_is_refused(store):
+    publish(store, 3)
+    store.delete("price", 2)
+    with pytest.raises(ConflictError, match="would now return to version 1, not 2"):
+        store.rollback("price", from_version=3, to_version=2)
+    with pytest.raises(ConflictError, match="has gained version 3"):
+        store.delete_model("price", latest_version=2)
+    assert store.rollback("price", from_version=3, to_version=1) == 1
+    store.delete_model("price", latest_version=3)
+    assert store.models() == []
+
+
 def test_every_deletion_works_on_a_disk_that_takes_no_byte(tmp_path, monkeypatch):
     publish(store := Store(tmp_path), 5)
     store.set_candidate("price", 4)

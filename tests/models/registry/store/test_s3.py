@@ -11,7 +11,7 @@ from fitline_models.model.recipe import Recipe
 from fitline_models.registry.jobs import Jobs
 from fitline_models.registry.jobs.claims import claim_next
 from fitline_models.registry.store import Store, Watcher
-from fitline_models.registry.store.change_token import TRUSTED_SECONDS, ChangeToken
+from fitline_models.registry.store.watching import TRUSTED_SECONDS, ChangeToken
 from tests.support.stores import counting, publish
 
 pytestmark = pytest.mark.slow
@@ -67,7 +67,7 @@ def test_an_idle_replica_only_reads_and_still_notices_changes(s3_url, monkeypatc
     assert [look() for _ in range(5)] == [(set(), 0, False)] * 5
     assert requests == {"get": 15}
     writer.rollback("price")
-    Jobs(writer).submit(BytesIO(b"x,y"), "homes.csv", Recipe(target="y"))
+    Jobs(writer).submit([("homes.csv", BytesIO(b"x,y"), None)], Recipe(target="y"))
     assert look() == ({"price"}, 1, True)
 
 
@@ -79,5 +79,5 @@ def test_a_change_whose_writer_was_killed_before_telling_is_found_in_time(s3_url
     writer.rollback("price")
     assert watcher.poll() == set()
     later = time.monotonic() + TRUSTED_SECONDS
-    monkeypatch.setattr("fitline_models.registry.store.change_token.time", SimpleNamespace(monotonic=lambda: later))
+    monkeypatch.setattr("fitline_models.registry.store.watching.time", SimpleNamespace(monotonic=lambda: later))
     assert watcher.poll() == {"price"}

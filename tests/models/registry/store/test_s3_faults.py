@@ -61,18 +61,23 @@ def test_a_slow_500_does_not_fail_a_write(server, objects, size):
     assert len(server.requests) >= 2
 
 
-@pytest.mark.parametrize("refusal", [(503, "SlowDown"), (409, "ConditionalRequestConflict")])
-def test_a_busy_server_is_asked_again_after_growing_pauses(server, objects, refusal):
-    server.script += [refusal] * 4
+@pytest.mark.parametrize("script", [[(503, "SlowDown")] * 3, [(409, "ConditionalRequestConflict"), (404, "NoSuchKey")]])
+def test_a_busy_server_is_asked_again(server, objects, script):
+    server.script += script
     assert objects.create("key", b"content")
-    times = [at for at, _ in server.requests]
-    assert len(times) == 5
-    assert times[1] - times[0] >= 0.1
-    assert times[4] - times[3] >= 0.8
+    assert len(server.requests) == len(script) + 1
+
+
+def test_a_creation_that_times_out_is_looked_up_and_repeated(server, objects, monkeypatch):
+    monkeypatch.setattr(s3, "SILENCE_SECONDS", 0.3)
+    monkeypatch.setattr(server, "handle_error", lambda *_: None)  # The late answer meets a closed socket.
+    server.script += [(200, None, 1), (404, "NoSuchKey")]
+    assert objects.create("key", b"content")
+    assert not server.script
 
 
 def test_a_server_that_stays_busy_is_given_up_on(server, objects, monkeypatch):
-    monkeypatch.setattr(s3, "BUSY_SECONDS", 0.1)
+    monkeypatch.setattr(s3, "RETRIES", 1)
     server.script += [(503, "SlowDown")] * 9
     with pytest.raises(StoreError, match="answered SlowDown"):
         objects.get("key")

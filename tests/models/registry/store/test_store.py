@@ -10,6 +10,7 @@ from fitline_models.core.errors import ConflictError, InputError, NotFoundError,
 from fitline_models.registry.store import Store, documents
 from fitline_models.registry.store.codec import DamagedError, NewerFormatError, UnusableError, encode
 from fitline_models.registry.store.reader import key_of
+from fitline_models.registry.store.snapshot import snapshot_of
 from fitline_models.registry.store.store import Origin
 from tests.support.stores import at_once, publish, some_fit
 
@@ -207,7 +208,7 @@ def test_the_location_comes_from_the_environment_or_the_default(tmp_path, monkey
 def test_the_version_record_is_strict_json_without_rows(store):
     publish(store, 2, live=False)
     store.hold("price", 2, "It is worse.")
-    record, fit = as_json(documents.stored_version_document(store, "price", 2)), some_fit(1)
+    record, fit = as_json(snapshot_of(store, "price", 2).record()), some_fit(1)
     text = json.dumps(record, allow_nan=False)
     assert json.loads(text) == record
     assert (record["model"], record["version"], record["live"], record["held"]) == ("price", 2, False, "It is worse.")
@@ -218,7 +219,7 @@ def test_the_version_record_is_strict_json_without_rows(store):
     assert [("levels" in each, "mean" in each) for each in record["features"][1:3]] == [(False, True), (True, False)]
     assert not any(repr(actual) in text for actual in fit.points.actual)
     store.promote("price", 2)
-    assert as_json(documents.stored_version_document(store, "price"))["held"] is None
+    assert as_json(snapshot_of(store, "price").record())["held"] is None
 
 
 def test_a_stray_file_or_a_forbidden_folder_does_not_hide_other_models(tmp_path, monkeypatch):

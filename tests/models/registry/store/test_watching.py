@@ -50,7 +50,7 @@ def test_a_watcher_that_missed_notes_reads_everything(store, monkeypatch):
 
 
 def test_a_change_without_a_note_is_found_on_the_round(store, monkeypatch):
-    monkeypatch.setattr("fitline_models.registry.store.change_token.TRUSTED_SECONDS", 0)
+    monkeypatch.setattr("fitline_models.registry.store.watching.TRUSTED_SECONDS", 0)
     publish(store, 2, "a")
     watcher = Watcher(store, round_step=0)
     watcher.poll()

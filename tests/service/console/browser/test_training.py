@@ -78,7 +78,7 @@ def buffering_proxy(server, prefix):
     class Proxy(BaseHTTPRequestHandler):
         def forward(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            if is_upload := self.command == "POST" and "/console/jobs/" in self.path:
+            if is_upload := self.command == "PUT" and "/jobs/ids/" in self.path:
                 held.set()
                 release.wait(PATIENCE)
             reply = server.request(self.command, self.path.removeprefix(prefix), body=body, headers=dict(self.headers))
@@ -90,7 +90,7 @@ def buffering_proxy(server, prefix):
             self.end_headers()
             self.wfile.write(reply.body)
 
-        do_GET = do_POST = do_DELETE = forward
+        do_GET = do_POST = do_PUT = do_DELETE = forward
 
         def log_message(self, *_):
             pass
