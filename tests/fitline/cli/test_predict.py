@@ -191,3 +191,13 @@ def test_a_workbook_that_holds_more_than_a_table_is_not_replaced(fitline, lost, 
     for data in ("book.xlsx", "homes.csv"):
         assert lost in fitline(f"predict homes {data} -o book.xlsx --on-error skip", code=2).err
     assert Path("book.xlsx").read_bytes() == before
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "json", "parquet"])
+def test_a_date_beyond_the_calendar_is_an_error_only_where_it_is_used(fitline, suffix):
+    rows = pl.read_csv("homes.csv", try_parse_dates=True).head(2)
+    far = pl.Series([0, 2**31 - 1]).cast(pl.Date)
+    rows.with_columns(due=far, at=pl.Series([0, -(2**63) + 1]).cast(pl.Datetime("ms", "CET"))).write_ipc("far.arrow")
+    assert fitline(f"predict homes far.arrow -o far.{suffix}").code == 0
+    rows.with_columns(sold=far).write_ipc("far.arrow")
+    assert 'row 2, column "sold": "a year outside 1 to 9999"' in fitline("predict homes far.arrow", code=2).err

@@ -5,7 +5,7 @@ import random
 import re
 import sqlite3
 from contextlib import closing
-from datetime import UTC, date, datetime, timedelta, timezone
+from datetime import UTC, date, datetime, time, timedelta, timezone
 
 import duckdb
 import numpy as np
@@ -180,6 +180,13 @@ def test_a_view_in_postgresql_uses_the_index_and_any_session_settings(postgres_u
         assert cursor.fetchone() == pytest.approx(in_fitline(version, [{"x": "2020-01-03", "tag": "a\\"}]))
         cursor.execute("SELECT seq_tup_read, idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'data'")
         assert cursor.fetchall() == [(0, 1)]
+
+
+@engines("duckdb", "postgresql")
+@pytest.mark.parametrize("cell", [timedelta(days=1, minutes=90), timedelta(minutes=-30), time(10, 30)])
+def test_a_duration_or_a_time_of_day_counts_hours(run, cell):
+    hours = 10.5 if isinstance(cell, time) else cell / timedelta(hours=1)
+    assert run(one_feature(NUMBERS), [{"x": cell}]) == pytest.approx(in_fitline(one_feature(NUMBERS), [{"x": hours}]))
 
 
 def test_an_absent_column_is_an_error_and_not_a_label():

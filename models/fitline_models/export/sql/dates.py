@@ -32,7 +32,7 @@ def date_stages(sql: Dialect, feature: NumberFeature, cell: str, column: str) ->
     year, month, day, clock, zone, time, offset = (
         f"{column}_{part}" for part in ("year", "month", "day", "clock", "zone", "time", "offset")
     )
-    spelling, written = feature.spelling, f"lower({sql.date_text(cell)})"
+    spelling, written = feature.spelling, f"lower({sql.cell_text(cell)})"
     is_iso = sql.matches(f"({column} || ' ')", f"{_TWO * 2}-{_TWO}-{_TWO}[ t]*")
     after_clock = f"ltrim(substr({column}, 12), '{DIGITS}:.')"
     leap = f"CAST({year} % 4 = 0 AND ({year} % 100 <> 0 OR {year} % 400 = 0) AS INTEGER)"

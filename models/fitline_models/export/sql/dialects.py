@@ -51,8 +51,8 @@ class Dialect:
         """A cell of any type as text without outer spaces. NULL becomes the empty text, which is also missing."""
         return f"coalesce(trim(CAST({cell} AS VARCHAR), '{_SPACES}'), '')"
 
-    def date_text(self, cell: str) -> str:
-        """The same, and in ISO form if the cell is a date."""
+    def number_text(self, cell: str) -> str:
+        """Returns the same for a number's cell, where a duration or a time of day counts hours."""
         return self.cell_text(cell)
 
     def is_text(self, cell: str) -> str:
@@ -117,6 +117,15 @@ class DuckDB(Dialect):
 
     prefix = "fitline_"
 
+    def number_text(self, cell: str) -> str:
+        hours = f"CAST(epoch(CAST(CAST({cell} AS VARCHAR) AS INTERVAL)) / 3600 AS VARCHAR)"
+        return case([(f"typeof({cell}) IN ('INTERVAL', 'TIME')", hours)], self.cell_text(cell))
+
+    def number(self, numeral: str, cell: str | None = None) -> str:
+        """Reads the text, as DuckDB's keeps every digit of a double. Only a FLOAT's would lose some."""
+        exact = [(f"typeof({cell}) = 'FLOAT'", f"CAST({cell} AS DOUBLE)")]
+        return case(exact, super().number(numeral)) if cell else super().number(numeral)
+
     def one_of(self, subject: str, values: Iterable[str]) -> str:
         """A long IN would become a join, which does not keep the order."""
         return f"list_position([{', '.join(map(self.text, values))}], {subject}) IS NOT NULL"
@@ -162,15 +171,33 @@ class PostgreSQL(Dialect):
     def place_of(self, part: str, value: str) -> str:
         return f"strpos({value}, '{part}')"
 
-    def date_text(self, cell: str) -> str:
-        """JSON's dates are ISO whatever the session's DateStyle."""
-        return self.cell_text(f"to_json({cell}) #>> '{{}}'")
+    def cell_text(self, cell: str) -> str:
+        """Spells other types as JSON does: a date is ISO whatever the DateStyle, and an inet has no needless mask."""
+        plain = self._has_type(cell, "text,varchar,int4,int8,float8,numeric")
+        endless = f"{self.is_date(cell)} AND CAST({cell} AS text) LIKE '%infinity'"
+        branches = [(plain, f"CAST({cell} AS text)"), (endless, "NULL")]
+        return super().cell_text(case(branches, f"to_json({cell}) #>> '{{}}'"))
+
+    def number_text(self, cell: str) -> str:
+        def as_type(kind: str) -> str:
+            return f"CAST(CAST({cell} AS text) AS {kind})"  # By way of text, it is valid SQL whatever the cell's type.
+
+        numbers = [
+            (self._has_type(cell, "money"), f"CAST({as_type('money')} AS numeric)"),
+            (self._has_type(cell, "interval"), f"extract(epoch FROM {as_type('interval')}) / 3600"),
+            (self._has_type(cell, "time,timetz"), f"extract(epoch FROM {as_type('time')}) / 3600"),
+        ]
+        return case([(test, f"CAST({number} AS text)") for test, number in numbers], self.cell_text(cell))
+
+    def _has_type(self, cell: str, types: str) -> str:
+        """Tests a cell's type, which for a domain is its base type."""
+        return f"pg_typeof(coalesce({cell}, NULL)) = ANY (CAST('{{{types}}}' AS regtype[]))"
 
     def is_text(self, cell: str) -> str:
-        return f"pg_typeof({cell}) = ANY (CAST('{{text,varchar,bpchar}}' AS regtype[]))"
+        return self._has_type(cell, "text,varchar,bpchar")
 
     def is_date(self, cell: str) -> str:
-        return f"pg_typeof({cell}) = ANY (CAST('{{date,timestamp,timestamptz}}' AS regtype[]))"
+        return self._has_type(cell, "date,timestamp,timestamptz")
 
     def truth_text(self, cell: str) -> str:
         return self.cell_text(cell)

@@ -11,7 +11,7 @@ from fitline_models.model.terms.features import NumberFeature
 
 def number_stages(sql: Dialect, feature: NumberFeature, cell: str, column: str) -> Quantity:
     spelling = feature.spelling
-    steps = [f"lower({sql.cell_text(cell)})"]
+    steps = [f"lower({sql.number_text(cell)})"]
     words = spelling.missing_quantities - set(DASHES if spelling.dash_is_zero else ())
     missing = sql.one_of(column, sorted(words))
     if spelling.unit or spelling.decimal == ",":

@@ -1,13 +1,16 @@
 """The whole result is fetched first, a batch at a time into a temporary file, so that it can be read many times."""
 
 import io
+import os
+import shutil
 import sqlite3
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
 from itertools import pairwise
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
@@ -68,9 +71,10 @@ def _batches(query: Query) -> Batches:
 
 def _sqlite_batches(query: Query) -> Batches:
     """Each cell has a type of its own. Arrow drivers fix a column's by its first rows, and fail later."""
-    address = f"{_path(query).as_uri()}?mode=ro"
     try:
-        with closing(sqlite3.connect(address, uri=True)) as database:
+        with _readable(query) as address, closing(sqlite3.connect(address, uri=True)) as database:
+            # Read-only mode guards only this file. ATTACH would make others, and VACUUM INTO works through it.
+            database.set_authorizer(lambda action, *_: sqlite3.SQLITE_DENY * (action == sqlite3.SQLITE_ATTACH))
             cursor = database.execute(query.sql)
             names = [each[0] for each in cursor.description or ()]
             size = max(1, limits.PIECE_CELLS // 4 // max(1, len(names)))  # Python's values are four times as large.
@@ -79,8 +83,28 @@ def _sqlite_batches(query: Query) -> Batches:
                 yield names, [column_of([row[place] for row in rows]) for place in range(len(names))]
                 if not (rows := cursor.fetchmany(size)):
                     return
-    except (sqlite3.Error, UnicodeError) as error:
-        raise query.failed(error) from None
+    except (sqlite3.Error, UnicodeError, OSError) as error:
+        denied = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_AUTH
+        raise query.failed("the query is read-only, so it cannot ATTACH or VACUUM" if denied else error) from None
+
+
+@contextmanager
+def _readable(query: Query) -> Iterator[str]:
+    """Yields a read-only address. A file in WAL mode needs an index beside it, which a read-only folder may lack."""
+    path = _path(query)
+    log, before = Path(f"{path}-wal"), path.stat().st_mtime_ns
+    with path.open("rb") as file:
+        has_log = file.read(20)[18:] == b"\2\2"  # The header's two format versions.
+    if not has_log or os.access(path.parent, os.W_OK, effective_ids=True) or Path(f"{path}-shm").exists():
+        yield f"{path.as_uri()}?mode=ro"
+    elif log.exists():  # It holds the latest rows, which only a copy can index.
+        with TemporaryDirectory(prefix="fitline-") as folder:
+            copies = [shutil.copyfile(each, Path(folder, each.name)) for each in (path, log)]
+            yield f"{copies[0].as_uri()}?mode=ro"
+    else:
+        yield f"{path.as_uri()}?immutable=1"  # No program has it open, and this takes no lock.
+        if path.stat().st_mtime_ns != before:
+            raise InputError(f"{query.name} changed while it was read. Try again.")
 
 
 def _path(query: Query) -> Path:
@@ -88,5 +112,5 @@ def _path(query: Query) -> Path:
     place = query.place.partition("?")[0]
     for path in (Path(place.removeprefix("/")).expanduser(), Path(place)):
         if path.is_file():
-            return path.absolute()
+            return path.resolve()
     raise InputError(f"There is no database {query.name}. Write sqlite:///file.db, or sqlite:////folder/file.db.")

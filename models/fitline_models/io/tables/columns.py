@@ -7,12 +7,14 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from uuid import UUID
 
 import numpy as np
 import polars as pl
 
 from fitline_models.core.arrays import Ints
 from fitline_models.core.errors import InputError, TooLargeError
+from fitline_models.core.literals.dates import FIRST_DAY, LAST_DAY
 from fitline_models.core.text import quote
 from fitline_models.io.tables import limits
 from fitline_models.io.tables.table import Piece
@@ -90,6 +92,8 @@ def tidy(column: pl.Series, as_label: bool = False) -> pl.Series:
             return column
         column = column.fill_nan(None)
         return column.cast(pl.String) if column.is_infinite().any() else column
+    if kind in (pl.Date, pl.Datetime) and (beyond := _beyond_calendar(column)).any():
+        return _with_bad_dates(column, beyond)
     if isinstance(kind, pl.Datetime):
         return _in_known_zone(column, kind.time_zone) if kind.time_zone else column
     if kind.is_integer() or kind in (pl.Boolean, pl.Date):
@@ -103,7 +107,31 @@ def tidy(column: pl.Series, as_label: bool = False) -> pl.Series:
         return without_empty_text(column.cast(pl.String))
     if kind in (pl.Duration, pl.Time) and not as_label:
         return column.cast(pl.Duration("us")).to_physical() / (_HOUR / timedelta(microseconds=1))
-    return pl.Series("", [spelt(each) or None for each in column.to_list()], pl.String)
+    values = column.to_list()
+    if kind == pl.Binary and _are_uuids(values):
+        values = [each and UUID(bytes=each) for each in values]
+    return pl.Series("", [spelt(each) or None for each in values], pl.String)
+
+
+def _are_uuids(values: list[bytes | None]) -> bool:
+    """Tells UUIDs by their 16 bytes that are no text, as Polars drops Parquet's word for them."""
+    present = [each for each in values if each is not None]
+    text = (each.decode(errors="surrogateescape") for each in present)
+    return all(len(each) == 16 for each in present) and not all(map(str.isprintable, text))
+
+
+def _beyond_calendar(column: pl.Series) -> pl.Series:
+    """Marks the dates outside the years 1 to 9999. Python has no others, and Polars panics at the farthest."""
+    per_day = {"ms": 864e5, "us": 864e8, "ns": 864e11}.get(getattr(column.dtype, "time_unit", ""), 1)
+    return ~(column.to_physical() // int(per_day)).is_between(FIRST_DAY, LAST_DAY).fill_null(True)
+
+
+def _with_bad_dates(column: pl.Series, beyond: pl.Series) -> pl.Series:
+    """Returns the column as text, in which those dates are cells that cannot be read."""
+    rest = tidy(column.set(beyond, None))
+    zone = "%:z" if getattr(rest.dtype, "time_zone", None) else ""
+    text = rest.dt.to_string(f"%F %T%.f{zone}") if rest.dtype == pl.Datetime else rest.cast(pl.String)
+    return text.set(beyond, "a year outside 1 to 9999")
 
 
 def _whole(digits: pl.Series) -> pl.Series:

@@ -3,6 +3,7 @@
 import io
 from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from pyarrow import feather
 
 from fitline_models.core.errors import InputError
 from tests.models.io.formats.test_typed_formats import arrow_stream, written
@@ -121,3 +123,19 @@ def test_a_type_that_stops_the_whole_file_is_named():
     source = arrow_stream(pa.table({"runs": pa.RunEndEncodedArray.from_arrays([2], [1]), "price": [1, 2]}))
     with pytest.raises(InputError, match=r'column "runs" has a type that cannot be read \(run-end encoded\)'):
         opened(source)
+
+
+@pytest.mark.parametrize("open_writer", [pa.ipc.new_stream, pa.ipc.new_file])
+def test_dictionary_deltas(open_writer):
+    batches = [pa.record_batch({"city": pa.array(each).dictionary_encode()}) for each in (["a"], ["a", "b"])]
+    options = pa.ipc.IpcWriteOptions(emit_dictionary_deltas=True)
+    with open_writer(out := io.BytesIO(), batches[0].schema, options=options) as writer:
+        writer.write_table(pa.Table.from_batches(batches))
+    assert opened(out.getvalue()).columns == {"city": ["a", "a", "b"]}
+
+
+@pytest.mark.parametrize("write", [pq.write_table, feather.write_feather])
+def test_a_uuid_is_its_own_text(write):
+    ids = [UUID(int=1), UUID(int=2**127)]
+    write(pa.table({"shop": pa.array([*(each.bytes for each in ids), None], pa.uuid())}), out := io.BytesIO())
+    assert opened(out.getvalue()).columns == {"shop": [*map(str, ids), None]}

@@ -1,4 +1,5 @@
 import io
+import zipfile
 from datetime import date, datetime, time, timedelta
 from unittest.mock import patch
 
@@ -40,6 +41,35 @@ def test_xls():
         for column, cell in enumerate(cells):
             sheet.write(row, column, cell)
     assert opened(saved(book)).columns == HOMES
+
+
+def ods_of(*rows):
+    table = f'<table:table table:name="Homes">{"".join(rows)}</table:table>'
+    with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f"<office:document-content>{table}</office:document-content>")
+    return out.getvalue()
+
+
+def ods_row(*cells, repeated=1):
+    def cell(value):
+        if value is None:
+            return "<table:covered-table-cell/>"
+        if isinstance(value, str):
+            spanned = f'table:number-rows-spanned="{1 + (value == "Oslo")}"'
+            return f'<table:table-cell office:value-type="string" {spanned}><text:p>{value}</text:p></table:table-cell>'
+        return f'<table:table-cell office:value-type="float" office:value="{value}"/>'
+
+    return f'<table:table-row table:number-rows-repeated="{repeated}">{"".join(map(cell, cells))}</table:table-row>'
+
+
+def test_ods_with_merged_and_repeated_cells():
+    rows = [ods_row(None, repeated=2), ods_row(None, "city", "price"), ods_row(None, "Oslo", 1), ods_row(None, None, 2)]
+    found = opened(ods_of(*rows, ods_row(None, "Rome", 3, repeated=2), ods_row(*[None] * 99, repeated=10**6)))
+    assert (found.columns, found.lines) == ({"city": ["Oslo"] * 2 + ["Rome"] * 2, "price": [1, 2, 3, 3]}, [4, 5, 6, 7])
+    with pytest.raises(TooLargeError):
+        opened(ods_of(*rows, ods_row(*range(30), repeated=10**6)))
 
 
 def test_cells_give_their_stored_values():

@@ -1,21 +1,27 @@
+import os
 import pickle
 import re
+import shutil
 import sqlite3
 import subprocess
 import sys
 import traceback
 from contextlib import closing
 from datetime import date
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import pytest
 
 from fitline.cli import run
 from fitline_models.core.errors import InputError
+from fitline_models.export.sql import to_sql
 from fitline_models.io.sources.opening import open_table
 from fitline_models.io.sources.source import Query
 from fitline_models.io.tables import limits
 from fitline_models.model.recipe import Recipe
+from fitline_trainer.pipeline import train
 from tests.support.opened import opened
 from tests.support.postgres import PASSWORD, postgres_url  # noqa: F401
 
@@ -100,14 +106,68 @@ def test_postgresql_types(postgres_url):  # noqa: F811
         "time '10:30'": 10.5,
         "date '2026-01-02'": date(2026, 1, 2),
         "date 'infinity'": None,
-        "'ffffffff-0000-0000-0000-000000000001'::uuid": "ffffffff000000000000000000000001",
+        "'ffffffff-0000-0000-0000-000000000001'::uuid": "ffffffff-0000-0000-0000-000000000001",
+        "inet '10.0.0.1'": "10.0.0.1",
+        "int4range(1, 3)": "[1,3)",
+        "1.5::money": 1.5,
+        "timetz '10:30+02'": 10.5,
+        "time '24:00'": pytest.approx(24),
+        "interval '1 year'": 365.25 * 24,
+        "timestamp 'infinity'": None,
+        "timestamptz '-infinity'": None,
+        "timestamp '294000-01-01'": "a year outside 1 to 9999",
+        "NULL::inet": None,
         "'{\"a\": 1}'::jsonb": '{"a": 1}',
         "true": True,
     }
     listed = ", ".join(f"{cell} AS c{place}" for place, cell in enumerate(cells))
     assert list(opened(Query(postgres_url, f"SELECT {listed}")).columns.values()) == [[each] for each in cells.values()]
-    in_rome = Query(f"{postgres_url}?options=-cTimeZone%3DEurope/Rome", "SELECT timestamptz '2026-01-02 10:00Z' AS t")
-    assert opened(in_rome).columns["t"][0].isoformat() == "2026-01-02T11:00:00+01:00"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("zone", ["Asia/Tokyo", "Japan", "CET", "UTC+3", "-5.5", "CET-1CEST,M3.5.0,M10.5.0/3"])
+def test_a_model_of_postgresql_types_agrees_with_its_export(postgres_url, zone, store, monkeypatch):  # noqa: F811
+    monkeypatch.setenv("PGTZ", zone)
+    rows = """SELECT *, 100 * (extract(hour FROM t) = 9)::int + paid::numeric + n % 3
+            + extract(epoch FROM took) / 3600 AS y
+        FROM (SELECT n, timestamptz '2026-03-20 00:00Z' + n * interval '1 hour' AS t, (n % 11 / 4.0)::money AS paid,
+            md5((n % 3)::text)::uuid AS shop, inet '10.0.0.1' + n % 5 AS host, n % 7 * interval '5 hours' AS took,
+            time '08:00' + n % 13 * interval '1 minute' AS opens FROM generate_series(1, 600) AS n) AS made"""
+    recipe = Recipe(target="y", term=("hour(t)",), exclude=("n",), test_size=0)
+    train(store, [Query(postgres_url, rows)], recipe, "m")
+    assert store.load("m").fit.record.coefficients["paid"] == pytest.approx(1)
+    export = to_sql(store.load("m"), dialect="postgresql")
+    found = opened(Query(postgres_url, f"WITH data AS ({rows}) SELECT prediction, y FROM ({export}) AS scored")).columns
+    assert found["prediction"] == pytest.approx(found["y"], abs=1e-4)
+
+
+@pytest.mark.parametrize("ending", [";\n", " -- all", "; -- all\n\n", " /* ; */ ;"])
+def test_a_query_may_end_in_a_semicolon_or_a_comment(url, ending):
+    assert opened(Query(url, f"-- it's one\nSELECT '; --' AS a{ending}")).columns == {"a": ["; --"]}
+
+
+@pytest.mark.parametrize("sql", ["VACUUM INTO '{}'", "ATTACH 'file:{}?mode=rwc' AS other"])
+def test_a_sqlite_query_writes_no_file(sqlite_url, tmp_path, sql):
+    with pytest.raises(InputError, match="read-only"):
+        opened(Query(sqlite_url, sql.format(tmp_path / "made.db")))
+    assert not (tmp_path / "made.db").exists()
+
+
+@pytest.mark.parametrize("copied", [("a.db",), ("a.db", "a.db-wal"), ("a.db", "a.db-wal", "a.db-shm")])
+def test_sqlite_in_wal_mode_is_read_from_a_read_only_folder(tmp_path, copied):
+    with closing(sqlite3.connect(tmp_path / "a.db")) as database, TemporaryDirectory() as folder:
+        database.executescript("PRAGMA journal_mode = WAL; CREATE TABLE t (x); INSERT INTO t VALUES (1);")
+        database.executescript("PRAGMA wal_checkpoint; INSERT INTO t VALUES (2);")
+        for name in copied:
+            Path(shutil.copy(tmp_path / name, folder)).chmod(0o444)
+        Path(folder).chmod(0o555)
+        opened(Query(f"sqlite:///{tmp_path}/a.db", "SELECT x FROM t"))  # Loads the modules while they can be read.
+        os.seteuid(os.getuid() or 65534)  # Root may write anywhere.
+        try:
+            found = opened(Query(f"sqlite:///{folder}/a.db", "SELECT x FROM t")).columns
+        finally:
+            os.seteuid(os.getuid())
+    assert found == {"x": [1, 2] if copied[1:] else [1]}
 
 
 @pytest.mark.slow

@@ -90,10 +90,29 @@ def open_arrow(blob: Blob) -> Table:
     places = [place for place, name in enumerate(names) if name not in declared.unreadable]
     with _explained(blob, "Arrow", declared.unreadable):
         read = pl.read_ipc if is_file else pl.read_ipc_stream
-        frame = read(io.BytesIO(content), columns=places if declared.unreadable else None)
+        try:
+            frame = read(io.BytesIO(content), columns=places if declared.unreadable else None)
+        except pl.exceptions.ComputeError as error:
+            if "delta dictionary" not in str(error):
+                raise
+            frame = _read_deltas(blob.name, content, is_file, places)
         nulls = pl.Series([], dtype=pl.Null).extend_constant(None, frame.height)
         columns = [nulls if name in declared.unreadable else frame.get_column(name) for name in names]
     return declared.applied(table_of(blob.name, declarations.shown(names), columns, "arrow"), names)
+
+
+def _read_deltas(file: str, content: bytes, is_file: bool, places: list[int]) -> pl.DataFrame:
+    """Reads dictionaries that grow from batch to batch, which Polars cannot."""
+    try:
+        import pyarrow as pa
+    except ImportError:
+        raise InputError(f"{file} has dictionary deltas. Write it without them, or pip install pyarrow.") from None
+    try:
+        table = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(content).read_all().select(places)
+        table.validate(full=True)
+    except pa.ArrowException as error:
+        raise EOFError from error
+    return pl.DataFrame(table)
 
 
 def _scan(blob: Blob) -> pl.LazyFrame:

@@ -5,23 +5,17 @@ import re
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from operator import itemgetter
-from typing import Any
+from typing import IO, Any
+from xml.parsers import expat
 
 import numpy as np
 import polars as pl
-from python_calamine import (
-    CalamineError,
-    CalamineSheet,
-    CalamineWorkbook,
-    MergedCellsNotSupported,
-    SheetTypeEnum,
-    SheetVisibleEnum,
-)
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from fitline_models.core.errors import InputError, Remedy, TooLargeError, UnreadableError
 from fitline_models.core.text import Names, quote, quoted
@@ -35,10 +29,13 @@ from fitline_models.model.recipe import Recipe
 _FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d{1,9})"[^<>/]*+>')
 _DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, pl.exceptions.PanicException)
 
+_Merges = list[tuple[tuple[int, int], tuple[int, int]]]  # The row and column of each range's first and last cell.
+
 
 @dataclass(frozen=True)
 class _Sheet:
     cells: CalamineSheet
+    merges: _Merges
     top: dict[int, list[str]]  # The first rows that are not blank, by number.
     header_row: int
 
@@ -48,9 +45,9 @@ class _Sheet:
 
 
 def open_workbook(blob: Blob, recipe: Recipe, expected: Sequence[str]) -> Table:
-    with _opened(blob) as book:
+    with _opened(blob) as (book, merges):
         best, most, tied = None, -1, list[str]()
-        for sheet in _sheets(blob.name, book, recipe, expected):
+        for sheet in _sheets(blob.name, book, merges, recipe, expected):
             if (count := header.matches(sheet.names, expected)) > most:
                 best, most, tied = sheet, count, []
             tied += [sheet.cells.name] * (count == most)
@@ -77,9 +74,9 @@ def head_of_workbook(blob: Blob, recipe: Recipe, expected: Sequence[str], count:
         rank = header.matches(sheet.names, expected), sheet.cells.height * sheet.cells.width
         return rank, FileHead(rows, sheet.header_row, sheet=sheet.cells.name)
 
-    with _opened(blob) as book:
-        visible = list(map(ranked, _sheets(blob.name, book, replace(recipe, sheet=None), expected)))
-        shown = list(map(ranked, _sheets(blob.name, book, recipe, expected))) if recipe.sheet else visible
+    with _opened(blob) as (book, merges):
+        visible = list(map(ranked, _sheets(blob.name, book, merges, replace(recipe, sheet=None), expected)))
+        shown = list(map(ranked, _sheets(blob.name, book, merges, recipe, expected))) if recipe.sheet else visible
     if not shown:
         raise header.empty(blob.name)
     sheets = tuple(each.sheet for _, each in visible if each.sheet)
@@ -87,14 +84,14 @@ def head_of_workbook(blob: Blob, recipe: Recipe, expected: Sequence[str], count:
 
 
 @contextmanager
-def _opened(blob: Blob) -> Iterator[CalamineWorkbook]:
+def _opened(blob: Blob) -> Iterator[tuple[CalamineWorkbook, Mapping[str, _Merges]]]:
+    """Yields the workbook, and by sheet the merged cells that calamine cannot find."""
     limits.check_held_bytes(blob.name, blob.size)
     content = blob.read(0, blob.size)
     try:
-        if content.startswith(b"PK"):
-            _check_size(blob.name, content)
+        merges = _survey(blob.name, content) if content.startswith(b"PK") else {}
         with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
-            yield book
+            yield book, merges
     except _DAMAGE:
         raise UnreadableError(
             f"{blob.name} cannot be read as a workbook. If it is a zip archive, unpack it. "
@@ -102,12 +99,16 @@ def _opened(blob: Blob) -> Iterator[CalamineWorkbook]:
         ) from None
 
 
-def _check_size(file: str, content: bytes) -> None:
-    """Calamine lays a sheet out as a full grid, so one far cell can ask for more memory than there is."""
+def _survey(file: str, content: bytes) -> Mapping[str, _Merges]:
+    """Checks the size of each sheet, which calamine lays out as a full grid. Returns an .ods file's merged cells."""
+    merges: Mapping[str, _Merges] = {}
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         if sum(each.file_size for each in archive.infolist()) > limits.MAX_WORKBOOK_BYTES:
             most = limits.size_text(limits.MAX_WORKBOOK_BYTES)
             raise TooLargeError(f"{file} unpacks to more than the limit of {most}. Save the sheet as CSV.")
+        if "content.xml" in archive.namelist():
+            with archive.open("content.xml") as stream:
+                merges = _OdsSurvey(file).read(stream)
         for member in archive.infolist():
             rows, letters, tail = 0, b"", b""
             with archive.open(member) as stream:
@@ -118,9 +119,49 @@ def _check_size(file: str, content: bytes) -> None:
                     tail = chunk[-200:]
             columns = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
             limits.check_held_cells(f"{file}, up to cell {letters.decode()}{rows},", rows * columns)
+    return merges
 
 
-def _sheets(file: str, book: CalamineWorkbook, recipe: Recipe, expected: Sequence[str]) -> Iterator[_Sheet]:
+class _OdsSurvey:
+    """Walks the cells of an .ods file, in which one element may stand for many rows or columns."""
+
+    def __init__(self, file: str) -> None:
+        self._file, self._merges = file, dict[str, _Merges]()
+        self._sheet, self._before = "", 0  # The cells of earlier sheets count too, as calamine loads them all.
+        self._top = self._bottom = self._column = self._height = self._width = 0
+
+    def read(self, stream: IO[bytes]) -> dict[str, _Merges]:
+        parser = expat.ParserCreate()
+        parser.StartElementHandler = self._start
+        try:
+            parser.ParseFile(stream)
+        except (expat.ExpatError, ValueError) as error:
+            if isinstance(error, TooLargeError):
+                raise
+            raise EOFError from error
+        return self._merges
+
+    def _start(self, tag: str, given: dict[str, str]) -> None:
+        def count(what: str) -> int:
+            return max(1, int(given.get(f"table:number-{what}", 1)))
+
+        if tag == "table:table":
+            self._sheet, self._before = given.get("table:name", ""), self._before + self._height * self._width
+            self._merges[self._sheet], self._bottom, self._height, self._width = [], 0, 0, 0
+        elif tag == "table:table-row":
+            self._top, self._bottom, self._column = self._bottom, self._bottom + count("rows-repeated"), 0
+        elif tag in ("table:table-cell", "table:covered-table-cell"):
+            left, self._column = self._column, self._column + count("columns-repeated")
+            if any(name.startswith(("office:", "table:formula")) for name in given):
+                self._height, self._width = self._bottom, max(self._width, self._column)
+                limits.check_held_cells(self._file, self._before + self._height * self._width)
+            if (rows := count("rows-spanned")) > 1:
+                self._merges.setdefault(self._sheet, []).append(((self._top, left), (self._top + rows - 1, left)))
+
+
+def _sheets(
+    file: str, book: CalamineWorkbook, known: Mapping[str, _Merges], recipe: Recipe, expected: Sequence[str]
+) -> Iterator[_Sheet]:
     """The sheet that was named, or else the visible ones, unless they are empty."""
     sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
     names = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
@@ -130,20 +171,22 @@ def _sheets(file: str, book: CalamineWorkbook, recipe: Recipe, expected: Sequenc
             raise InputError(message).offering(*(Remedy("sheet", each) for each in names))
         names = named
     for name in names:
-        cells = book.get_sheet_by_name(name, load_merged_cells=True)
-        first = islice(_rows(cells), header.SAMPLE_ROWS + (recipe.header_row or 0))
+        cells = book.get_sheet_by_name(name, load_merged_cells=not known)
+        merges = known.get(name, []) if known else cells.merged_cell_ranges or []
+        first = islice(_rows(cells, merges), header.SAMPLE_ROWS + (recipe.header_row or 0))
         if top := {number: list(map(spelt, row)) for number, row in first}:
-            yield _Sheet(cells, top, recipe.header_row or list(top)[header.find_header(list(top.values()), expected)])
+            yield _Sheet(
+                cells, merges, top, recipe.header_row or list(top)[header.find_header(list(top.values()), expected)]
+            )
 
 
-def _rows(sheet: CalamineSheet) -> Iterator[tuple[int, Sequence[object]]]:
+def _rows(sheet: CalamineSheet, ranges: _Merges) -> Iterator[tuple[int, Sequence[object]]]:
     """The rows that are not blank, with their numbers. A merged cell's value fills the rows below it."""
     if sheet.end is None:
         return
     merges = defaultdict(list)
-    with suppress(MergedCellsNotSupported):
-        for (top, column), (bottom, _) in sheet.merged_cell_ranges:
-            merges[top].append((column - sheet.end[1] - 1, bottom))  # Rows are whole at their right end only.
+    for (top, column), (bottom, _) in ranges:
+        merges[top].append((column - sheet.end[1] - 1, bottom))  # Rows are whole at their right end only.
     filling: dict[int, tuple[int, Any]] = {}
     for index, row in enumerate(sheet.iter_rows()):
         if any(not isinstance(cell, str) or cell.strip() for cell in row):
@@ -156,7 +199,7 @@ def _rows(sheet: CalamineSheet) -> Iterator[tuple[int, Sequence[object]]]:
 
 def _table(file: str, sheet: _Sheet) -> Table:
     headers, keys = header.name_columns(f"{file}, row {sheet.header_row}", sheet.names)
-    body = (each for each in _rows(sheet.cells) if each[0] > sheet.header_row)
+    body = (each for each in _rows(sheet.cells, sheet.merges) if each[0] > sheet.header_row)
     batches = iter(lambda: list(islice(body, max(1, limits.PIECE_CELLS // len(keys)))), [])
     pieces = []
     for batch in chain([next(batches, [])], batches):
