@@ -16,8 +16,13 @@ PACKAGES = ("fitline", "trainer/fitline_trainer", "service/fitline_service", "mo
 
 
 def install(how: str, folder: Path) -> Path:
-    """A new environment's bin folder. The wheel takes the pins; the git URL takes the latest releases."""
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder / "venv"], check=True)
+    """Returns a new environment's bin folder.
+
+    The wheel takes the pins. The git URL takes the latest releases, on conda-forge's Python, which is built on old
+    headers and so lacks some of the system's constants.
+    """
+    python = sys.executable if how == "wheel" else Path(os.environ["FITLINE_CI_WORK"], "conda", "bin", "python")
+    subprocess.run([python, "-m", "venv", "--without-pip", folder / "venv"], check=True)
     pip = [sys.executable, "-m", "pip", "--quiet", "--python", folder / "venv" / "bin" / "python"]
     if how == "wheel":
         subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", folder, ROOT], check=True)

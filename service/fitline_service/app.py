@@ -13,11 +13,10 @@ from fitline_models.registry.store import Store
 from fitline_service import console
 from fitline_service.access import level_of
 from fitline_service.api.answers import problem_response
+from fitline_service.api.predicting import Dispatcher
 from fitline_service.api.protocols import mlflow, open_inference
 from fitline_service.api.routes import describing, forecasting, jobs, models, monitoring, predicting, probes
-from fitline_service.api.shortcut import Shortcut
 from fitline_service.serving import served
-from fitline_service.serving.candidate import Candidates
 from fitline_service.serving.service import Service, current_service
 from fitline_service.settings import MB, Settings, read_settings
 from fitline_service.telemetry.recorder import Recorder
@@ -39,8 +38,8 @@ def create_app(settings: Settings | None = None) -> Flask:
     for routes in (predicting, forecasting, models, jobs, probes, describing, open_inference, mlflow, monitoring):
         app.register_blueprint(routes.blueprint)
     console.install(app)
-    app.wsgi_app = Shortcut(app.wsgi_app, service)  # type: ignore[method-assign]
-    _install_telemetry(app, service)  # After the short cut, because it must see every request.
+    app.wsgi_app = app.extensions["dispatcher"] = Dispatcher(app.wsgi_app, service)  # type: ignore[method-assign]
+    _install_telemetry(app, service)  # After the dispatcher, because it must see every request.
     if settings.host is None:
         app.wsgi_app = _starting(app.wsgi_app, service)  # type: ignore[method-assign, assignment]
     return app
@@ -48,8 +47,8 @@ def create_app(settings: Settings | None = None) -> Flask:
 
 def _install_telemetry(app: Flask, service: Service) -> None:
     """Records every request that `app` answers, and lets candidates take part."""
-    candidates = Candidates(app.wsgi_app, service.catalog, lambda trial: recorder.record_trial(trial))
-    recorder: Recorder = Recorder(candidates, service.settings, service.store)
+    candidates, recorder = service.candidates, Recorder(app.wsgi_app, service.settings, service.store)
+    candidates.record = recorder.record_trial
     app.wsgi_app = recorder  # type: ignore[method-assign]
     app.extensions["standings"] = Standings(service, recorder, candidates.shadow)
     service.on_start.append(lambda: recorder.keeper.sweep_daily(lambda: service.catalog.states().values()))

@@ -27,6 +27,7 @@ class Settings:
     max_upload: int = 1024 * MB
     max_rows: int = 1_000_000
     client_timeout: float = 30.0  # Seconds that a client may stall in the middle of a request or answer.
+    keep_alive: float = 620.0  # A proxy must close an idle connection first, and Google's waits 600 seconds.
     drift: bool = True
     access_log: bool = True
     scratch: Path | None = None  # A private folder where one server's workers meet.
@@ -53,6 +54,7 @@ class _Environment(Schema):
     max_upload = _Megabytes(data_key="FITLINE_MAX_UPLOAD_MB", validate=_POSITIVE)
     max_rows = fields.Integer(data_key="FITLINE_MAX_ROWS", validate=_POSITIVE)
     client_timeout = fields.Float(data_key="FITLINE_CLIENT_TIMEOUT", validate=_POSITIVE)
+    keep_alive = fields.Float(data_key="FITLINE_KEEP_ALIVE", validate=_POSITIVE)
     drift = fields.Boolean(data_key="FITLINE_DRIFT")
     access_log = fields.Boolean(data_key="FITLINE_ACCESS_LOG")
 

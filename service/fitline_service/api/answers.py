@@ -1,4 +1,6 @@
-"""JSON responses."""
+"""Media types, and the responses that routes return."""
+
+from typing import NamedTuple
 
 from flask import Response
 
@@ -8,6 +10,16 @@ from fitline_service import problems
 JSON = "application/json"
 CSV = "text/csv"
 ARROW = "application/vnd.apache.arrow.stream"
+
+
+class Reply(NamedTuple):
+    """A successful answer, free of Flask."""
+
+    body: bytes
+    headers: list[tuple[str, str]]
+
+    def response(self) -> Response:
+        return Response(self.body, headers=self.headers)
 
 
 def json_response(document: object, status: int = 200) -> Response:

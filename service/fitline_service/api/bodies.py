@@ -15,7 +15,6 @@ from werkzeug.exceptions import UnsupportedMediaType
 
 from fitline_models.core.errors import Fault, InputError, InvalidValuesError, TooLargeError, UnreadableError
 from fitline_models.model.recipe_schema import first_message
-from fitline_service.serving import pace
 from fitline_service.serving.service import current_service
 
 if TYPE_CHECKING:
@@ -24,7 +23,6 @@ if TYPE_CHECKING:
 MULTIPART = "multipart/form-data"
 
 _MOST_FORM_PARTS = 10_000  # A wide table may have a `feature` part for each column.
-_QUICK_BYTES = 16 * 1024  # marshmallow takes a few milliseconds over this much.
 _DECODER = msgspec.json.Decoder(float_hook=float)  # 1e999 is then refused by row and field, as infinite.
 _NOT_FINITE = re.compile(rb"[:,\[] ?(?:NaN|-?Infinity)")
 _ONE_LINE = re.compile(rb"[^\x00-\x08\x0a-\x1f]++")  # Text alone: a compressed table has control bytes.
@@ -33,10 +31,10 @@ _ONE_LINE = re.compile(rb"[^\x00-\x08\x0a-\x1f]++")  # Text alone: a compressed 
 def plain_body() -> bytes:
     if request.headers.get("Content-Encoding", "identity").lower() != "identity":
         raise UnsupportedMediaType("Send the body without compression.")
-    return _whole_body()
+    return whole_body()
 
 
-def _whole_body() -> bytes:
+def whole_body() -> bytes:
     body = request.get_data()
     if request.content_length is None:
         request.stream.read(1)  # Werkzeug cuts a chunked body at the limit, and refuses it only if asked for more.
@@ -48,16 +46,19 @@ def json_body() -> Any:
 
 
 def table_body() -> "Upload":
-    """A compressed table is known by its first bytes, as a file is."""
+    return table_upload(whole_body(), request.content_type or "")
+
+
+def table_upload(body: bytes, content_type: str) -> "Upload":
+    """Wraps a body for the reader of tables, which knows a compressed one by its first bytes."""
     from fitline_models.io.sources.source import Upload
 
-    body = _whole_body()
-    if request.mimetype.startswith("text/") and _ONE_LINE.fullmatch(body):
+    if content_type.lower().startswith("text/") and _ONE_LINE.fullmatch(body):
         raise InputError(
             "The body is one line, but a table needs a line of names and then rows. "
             "With curl, use --data-binary: -d removes line breaks."
         )
-    return Upload("The body", body, request.content_type)
+    return Upload("The body", body, content_type or None)
 
 
 def require_json() -> None:
@@ -93,8 +94,6 @@ def saved_uploads(most: int = _MOST_FORM_PARTS) -> Iterator[list["Upload"]]:
 
 
 def parse_json(body: bytes, max_rows: int) -> Any:
-    if len(body) > _QUICK_BYTES:
-        pace.may_be_slow()
     if not body:
         raise UnreadableError("The body is empty. Send a JSON object.")
     refuse_crowded(body, max_rows)

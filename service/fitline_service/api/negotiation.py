@@ -1,17 +1,22 @@
-"""What a request's query string and Accept header ask for. Clients repeat theirs, so both are remembered."""
+"""What a request to predict or score asks for: in its query string, its Accept header, and its JSON around the rows.
+
+Clients repeat the first two, so both are remembered.
+"""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 from urllib.parse import parse_qsl
 
+import msgspec
 from marshmallow import Schema
 from werkzeug.datastructures import MIMEAccept
 from werkzeug.exceptions import NotAcceptable
 from werkzeug.http import parse_accept_header
 
-from fitline_models.core.errors import InputError
+from fitline_models.core.errors import Fault, InputError, InvalidValuesError
 from fitline_models.model.file_options import SPELLING_OPTIONS
 from fitline_models.model.recipe import Recipe
 from fitline_service.api.answers import ARROW, CSV, JSON
@@ -28,25 +33,19 @@ class Query:
     options: Options
     reading: Recipe  # Of a CSV body.
     plain_csv: bool
-
-    @property
-    def respelt(self) -> bool:
-        """Whether the query says how a table's numbers or dates are spelt."""
-        return bool(self.reading.decimal or self.reading.date_format)
+    describes_table: bool  # It says how a table is laid out or spelt.
 
     def check_for_json(self) -> None:
-        if self.respelt:
+        if self.reading.decimal or self.reading.date_format:
             raise InputError("decimal and date_format describe a table. In JSON, send numbers and ISO dates.")
 
 
 @lru_cache(maxsize=128)
 def read_query(schema: Schema, text: str) -> Query:
     given = loaded(schema, dict(parse_qsl(text, keep_blank_values=True)))
-    reading = Recipe(
-        target="", **{name: given.pop(name, None) for name in ("encoding", "delimiter", *SPELLING_OPTIONS)}
-    )
+    reading = {name: given.pop(name, None) for name in ("encoding", "delimiter", *SPELLING_OPTIONS)}
     plain_csv = given.pop("plain_csv", False)
-    return Query(given, Options(**given), reading, plain_csv)
+    return Query(given, Options(**given), Recipe(target="", **reading), plain_csv, any(reading.values()))
 
 
 @lru_cache(maxsize=32)
@@ -56,3 +55,29 @@ def answer_type(accept: str | None) -> str:
     if best := parse_accept_header(_BARE_FRACTION.sub("q=0.", accept), MIMEAccept).best_match(_OFFERS):
         return _OFFERS[best]
     raise NotAcceptable(f"The answer can be {JSON}, {CSV} or {ARROW}. Accept one of them.")
+
+
+class CleanEnvelope(Options, frozen=True, kw_only=True):
+    rows: msgspec.Raw
+
+
+_DECODER = msgspec.json.Decoder(CleanEnvelope)
+
+
+def clean_envelope(body: bytes) -> CleanEnvelope | None:
+    """Decodes a request to predict, leaving its rows as bytes. Returns None if it needs the schema."""
+    try:
+        if not body.isascii():
+            body.decode()  # The decoders pass over the text of ignored columns.
+        return _DECODER.decode(body)
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        return None
+
+
+def checked_envelope(schema: Schema, document: Any, query: Mapping[str, Any]) -> tuple[Options, list[Any]]:
+    """Returns a body's options and rows. The query string's options stand in for those that it leaves out."""
+    if not (isinstance(document, dict) and "rows" in document):
+        raise InvalidValuesError([Fault(None, "rows", 'Send an object that lists them: {"rows": [{...}, {...}]}.')])
+    values = loaded(schema, {**query, **document})
+    rows = values.pop("rows")
+    return Options(**values), rows

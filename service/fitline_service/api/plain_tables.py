@@ -1,28 +1,36 @@
-"""Tables so plain that the reader of tables would have nothing to decide, and would take ten times as long.
+"""Reads and writes tables so plain that the general code would have nothing to decide, and take ten times as long.
 
-Each function gives the rows that the reader would, or None to leave the body to it. A property test holds that.
+Each function gives what that code would, or else leaves the table to it. Property tests hold that.
 """
 
 import re
-import sys
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from fitline_models.core.arrays import all_true
+from fitline_models.core.documents import json_bytes
 from fitline_models.core.rows import Rows
+from fitline_models.inference.prediction import Prediction, PredictOptions
 from fitline_models.io.formats.typed.arrow_stream import check_stream
-from fitline_service.serving import pace
 from fitline_service.serving.loaded import LoadedModel
 
 _CSV_BYTES = 16 * 1024  # Past this, the reader's set-up is worth its cost.
 _LINES = re.compile(r'(?:[^\x00-\x1f";|\ufeff]++(?:\r?\n|\Z)){2,}')  # No quotes, and no delimiter but the comma.
 _is_number = re.compile(r"-?[0-9]++(?:\.[0-9]++)?(?:[eE][-+]?[0-9]{1,2})?").fullmatch
 _is_day = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}").fullmatch
+# A cell that the writer might change: a padded one, a spreadsheet's formula, or a name that the results will take.
+_needs_writer = re.compile(
+    r"(?:^|,)(?:[^\S\r\n]|[=+@＝＋－＠]|-(?![0-9.]++(?:e[-+]?[0-9]++)?(?:,|\r?$))|(?:prediction|lower|upper)\b)"
+    r"|[^\S\r\n](?:,|\r?$)",
+    re.IGNORECASE | re.MULTILINE,
+).search
+_is_plain_id = re.compile(r"\w[\w.:-]*").fullmatch
 
 
 def csv_rows(model: LoadedModel, body: bytes) -> Rows | None:
-    """A short CSV in UTF-8 whose header spells each feature exactly, with bare numbers and ISO dates."""
+    """Reads a short CSV in UTF-8 whose header spells each feature exactly, with bare numbers and ISO dates."""
     try:
         if len(body) > _CSV_BYTES or not _LINES.fullmatch(text := body.decode()):
             return None
@@ -49,11 +57,9 @@ def _is_filled(cells: list[str]) -> bool:
 
 
 def arrow_rows(model: LoadedModel, body: bytes) -> Rows | None:
-    """An Arrow stream of finite numbers, for a model of numbers."""
+    """Reads an Arrow stream of finite numbers, for a model of numbers."""
     if not (names := model.plain_numbers) or not body.startswith(b"\xff\xff\xff\xff"):
         return None
-    if "polars" not in sys.modules:
-        pace.may_be_slow()
     import polars as pl
 
     try:
@@ -71,3 +77,25 @@ def arrow_rows(model: LoadedModel, body: bytes) -> Rows | None:
     # Left to itself, Polars 2.0 would join signed and unsigned columns as Int128, which NumPy lacks.
     numbers = (frame.cast(pl.Float64) if len(set(frame.dtypes)) > 1 else frame).to_numpy().astype(float, copy=False)
     return Rows(numbers) if all_true(np.isfinite(numbers)) else None
+
+
+def can_repeat(body: bytes, asked: PredictOptions) -> bool:
+    """Whether the answer to a CSV that `csv_rows` reads is its own lines, `with_results`."""
+    is_simple = len(body) <= _CSV_BYTES and not asked.explain and asked.on_error == "error"
+    return is_simple and not _needs_writer(body.decode(errors="replace"))
+
+
+def id_lines(ids: Mapping[str, Sequence[str | None]]) -> list[bytes] | None:
+    """Returns the lines of a CSV of id columns, if no cell needs quoting. With no column, there are no lines."""
+    columns = [[name, *(each or "" for each in cells)] for name, cells in ids.items()]
+    if not all(all(map(_is_plain_id, cells)) and not _needs_writer(cells[0]) for cells in columns):
+        return None
+    return [",".join(cells).encode() for cells in zip(*columns, strict=True)]
+
+
+def with_results(lines: Sequence[bytes], prediction: Prediction) -> bytes:
+    """Writes a CSV of the predictions and any intervals, each after its line if there are `lines`."""
+    columns = np.array([prediction.predictions, *(prediction.bounds or ())])
+    names = b"prediction,lower,upper" if prediction.bounds else b"prediction"
+    results = [names, *json_bytes(columns.T.tolist())[2:-2].split(b"],[")]
+    return b"\n".join([*(map(b",".join, zip(lines, results, strict=True)) if lines else results), b""])

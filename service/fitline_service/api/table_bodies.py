@@ -1,8 +1,7 @@
-"""Tables as request bodies, and CSV or Arrow as answers. Polars loads with the first that needs it."""
+"""Reads tables as request bodies, and writes predictions as JSON, CSV or Arrow. Polars loads when first needed."""
 
 import io
 import json
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,20 +9,18 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from flask import Response
 
-from fitline_models.core.rows import Rows
+from fitline_models.core.documents import json_bytes
 from fitline_models.inference.notices import Notice
-from fitline_models.inference.prediction import Prediction, PredictOptions, Predictor, Score
+from fitline_models.inference.prediction import Prediction, PredictOptions, Score
 from fitline_models.io.output.form import Form
 from fitline_models.io.tables.table import Table
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.version import Version
-from fitline_service.api.answers import ARROW, CSV, JSON, json_response
+from fitline_service.api import plain_tables
+from fitline_service.api.answers import ARROW, CSV, JSON, Reply
 from fitline_service.api.negotiation import Query
-from fitline_service.serving import pace
-from fitline_service.serving.loaded import LoadedModel
-from fitline_service.serving.service import current_service
+from fitline_service.serving.loaded import Metered, Run
 
 if TYPE_CHECKING:
     from fitline_models.io.sources.source import Upload
@@ -31,95 +28,76 @@ if TYPE_CHECKING:
 _WARNING_BYTES = 2000  # Proxies refuse a response whose headers pass 4 KB.
 
 
-class Metered(Predictor):
-    """Sends each piece of a table down the service's prediction path, and holds their sum to its limits."""
-
-    def __init__(self, model: LoadedModel) -> None:
-        super().__init__(model.version)
-        self._loaded, self._service, self._rows = model, current_service(), 0
-
-    def predict(self, rows: Rows, asked: PredictOptions = PredictOptions()) -> Prediction:  # noqa: B008 - Asked is frozen.
-        self._count(rows, asked)
-        return self._service.predict(self._loaded, rows, asked)
-
-    def score(self, rows: Rows, asked: PredictOptions = PredictOptions()) -> Score:  # noqa: B008
-        self._count(rows, asked)
-        return self._service.score(self._loaded, rows, asked)
-
-    def _count(self, rows: Rows, asked: PredictOptions) -> None:
-        self._rows += len(rows)
-        self._service.check_size(self._loaded, self._rows, asked)
-
-
 @contextmanager
-def opened(model: LoadedModel, upload: "Upload", reading: Recipe | None) -> Iterator[Table]:
-    pace.may_be_slow()
+def opened(run: Run, upload: "Upload", reading: Recipe | None) -> Iterator[Table]:
+    """Opens a table for a version. `reading` holds the client's options for it, such as its encoding."""
     from fitline_models.io.sources.opening import open_table
 
-    recipe = replace(reading or Recipe(target=""), target=model.version.fit.record.target.name)
-    with open_table([upload], recipe, [feature.name for feature in model.model.features]) as table:
+    fit = run.model.version.fit
+    recipe = replace(reading or Recipe(target=""), target=fit.record.target.name)
+    with open_table([upload], recipe, [feature.name for feature in fit.model.features]) as table:
         yield table
 
 
-def predict_upload(
-    model: LoadedModel, upload: "Upload", asked: PredictOptions, reading: Recipe | None = None
-) -> Prediction:
-    """`reading` holds the encoding and the delimiter, if the client gave them."""
-    with opened(model, upload, reading) as table:
-        from fitline_models.inference.table_prediction import predict_table
+def predict_upload(run: Run, upload: "Upload", asked: PredictOptions, reading: Recipe | None = None) -> Prediction:
+    from fitline_models.inference.table_prediction import predict_table
 
-        return predict_table(Metered(model), table, asked)
+    with opened(run, upload, reading) as table:
+        return predict_table(Metered(run), table, asked)
 
 
-def score_upload(model: LoadedModel, upload: "Upload", asked: PredictOptions, reading: Recipe | None = None) -> Score:
-    with opened(model, upload, reading) as table:
-        from fitline_models.inference.table_prediction import score_table
+def score_upload(run: Run, upload: "Upload", query: Query) -> Score:
+    from fitline_models.inference.table_prediction import score_table
 
-        return score_table(Metered(model), table, asked)
+    with opened(run, upload, query.reading) as table:
+        return score_table(Metered(run), table, query.options.asked)
 
 
-def answer_table(model: LoadedModel, upload: "Upload", media_type: str, query: Query) -> Response:
-    """As CSV, the answer repeats the table's own columns, as `fitline predict` does."""
+def reply_to_upload(run: Run, upload: "Upload", media_type: str, query: Query) -> Reply:
+    """Predicts a table. An answer in CSV repeats the table's own columns, as `fitline predict` does."""
+    from fitline_models.inference.table_prediction import write_predictions
+
     asked, reading = query.options.asked, query.reading
     if media_type != CSV:
-        return answer(predict_upload(model, upload, asked, reading), media_type)
-    with opened(model, upload, reading) as table:
-        from fitline_models.inference.table_prediction import write_predictions
-
-        written = write_predictions(Metered(model), table, asked, out := io.BytesIO(), Form(plain=query.plain_csv))
-    return Response(out.getvalue(), headers=table_headers(CSV, model.version, written.notices))
+        return reply_with(predict_upload(run, upload, asked, reading), media_type)
+    with opened(run, upload, reading) as table:
+        written = write_predictions(Metered(run), table, asked, out := io.BytesIO(), Form(plain=query.plain_csv))
+    return Reply(out.getvalue(), table_headers(CSV, run.model.version, written.notices))
 
 
-def answer(prediction: Prediction, media_type: str) -> Response:
+def reply_with_lines(prediction: Prediction, body: bytes) -> Reply:
+    """Answers a CSV that `plain_tables.can_repeat`, as `reply_to_upload` would."""
+    notices = [replace(each, places=tuple(f"line {row + 2}" for row in each.first)) for each in prediction.notices]
+    answer = plain_tables.with_results(body.splitlines(), prediction)
+    return Reply(answer, table_headers(CSV, prediction.version, notices))
+
+
+def reply_with(prediction: Prediction, media_type: str) -> Reply:
+    """Writes the results alone. In a table, they follow each row's id if the version has one."""
     if media_type == JSON:
-        return json_response(prediction.document())
-    headers = table_headers(media_type, prediction.version, prediction.notices)
-    return Response(results_table(prediction, media_type), headers=headers)
-
-
-def results_table(prediction: Prediction, media_type: str) -> bytes:
-    """The results alone, after each row's id if the version has one."""
-    if "fitline_models.inference.table_prediction" not in sys.modules:
-        pace.may_be_slow()
+        return Reply(json_bytes(prediction.document()), [("Content-Type", JSON)])
+    headers, ids = table_headers(media_type, prediction.version, prediction.notices), prediction.id_columns()
+    if prediction.errors is None and not prediction.explanation:
+        if media_type == CSV and (lines := plain_tables.id_lines(ids)) is not None:
+            return Reply(plain_tables.with_results(lines, prediction), headers)
+        if media_type == ARROW and not (ids or prediction.bounds):
+            values = prediction.predictions
+            return Reply(values.tobytes().join(_around_predictions(len(values))), headers)
     from fitline_models.inference.table_prediction import result_columns
 
-    ids = prediction.id_columns()
-    is_bare = not ids and prediction.errors is None and not (prediction.bounds or prediction.explanation)
-    if media_type == ARROW and is_bare:
-        return prediction.predictions.tobytes().join(_around_predictions(len(prediction.predictions)))
-    return _written(ids | result_columns(prediction), media_type)
+    return Reply(written_table(ids | result_columns(prediction), media_type), headers)
 
 
 @lru_cache(maxsize=256)
 def _around_predictions(rows: int) -> tuple[bytes, bytes]:
-    """The rest of an Arrow stream depends only on how many values it holds, and is slow to write."""
+    """Returns the rest of an Arrow stream, which depends only on how many values it holds, and is slow to write."""
     values = np.full(rows, np.pi)
-    before, _, after = _written({"prediction": values}, ARROW).partition(values.tobytes())
+    before, _, after = written_table({"prediction": values}, ARROW).partition(values.tobytes())
     return before, after
 
 
-def _written(columns: Mapping[str, Any], media_type: str) -> bytes:
-    """A list holds text."""
+def written_table(columns: Mapping[str, Any], media_type: str) -> bytes:
+    """Writes columns as CSV or Arrow. A column that is a list holds text."""
     import polars as pl
 
     from fitline_models.io.output.writing import write_frames
@@ -130,7 +108,7 @@ def _written(columns: Mapping[str, Any], media_type: str) -> bytes:
 
 
 def table_headers(media_type: str, version: Version, notices: Sequence[Notice]) -> list[tuple[str, str]]:
-    """What a table has no place for. The warnings are a JSON list in ASCII, so users' text stays text."""
+    """Returns what a table has no place for. The warnings are a JSON list in ASCII, so users' text stays text."""
     headers = [
         ("Content-Type", f"{CSV}; charset=utf-8" if media_type == CSV else media_type),
         ("Fitline-Model", version.name),

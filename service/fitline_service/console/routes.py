@@ -14,10 +14,10 @@ from fitline_models.model.recipe_schema import load_recipe
 from fitline_service.access import public, reader
 from fitline_service.api.answers import json_response
 from fitline_service.api.bodies import json_body, saved_uploads
-from fitline_service.api.envelope import checked_envelope
-from fitline_service.api.negotiation import read_query
+from fitline_service.api.negotiation import checked_envelope, read_query
 from fitline_service.api.schemas import PREDICT_QUERY, PREDICT_REQUEST
-from fitline_service.api.table_bodies import Metered, opened, table_headers
+from fitline_service.api.table_bodies import opened, table_headers
+from fitline_service.serving.loaded import Metered
 from fitline_service.serving.service import current_service
 
 POLICY = (
@@ -95,9 +95,8 @@ def try_row() -> Response:
     """`/predict` for the form's made-up rows, which must count as no traffic."""
     service = current_service()
     options, rows = checked_envelope(PREDICT_REQUEST, json_body(), {})
-    model = service.catalog.predictor(options.model, options.version)
-    service.check_size(model, len(rows), options.asked)
-    prediction = model.predict(model.reader.read(rows, options.columns), options.asked)
+    run = service.begin({}, options)
+    prediction = run.predict(run.read(rows, options.columns), options.asked)
     answer = prediction.document()
     answer.warnings = [f"{quote(each.field)}: {each.problem}" for each in prediction.notices]  # No row to name.
     return json_response(answer)
@@ -111,17 +110,17 @@ def predictions() -> Response:
     from fitline_models.io.output.writing import Form
 
     query = read_query(PREDICT_QUERY, request.environ.get("QUERY_STRING", ""))
-    model = current_service().choose(request.environ, query.options)
+    run = current_service().begin(request.environ, query.options)
     asked = replace(query.options.asked, on_error="skip")
-    with saved_uploads(1) as (upload,), opened(model, upload, _reading()) as table:
-        written = write_predictions(Metered(model), table, asked, out := io.BytesIO(), form := Form.like(table))
+    with saved_uploads(1) as (upload,), opened(run, upload, _reading()) as table:
+        written = write_predictions(Metered(run), table, asked, out := io.BytesIO(), form := Form.like(table))
     outcome = {
         "suffix": form.suffix,
         "predicted": written.rows - written.skipped,
         "refused": written.skipped,
         "first": written.errors[0].message[:200] if written.errors else None,
     }
-    response = Response(out.getvalue(), headers=table_headers(form.media_type, model.version, written.notices))
+    response = Response(out.getvalue(), headers=table_headers(form.media_type, run.model.version, written.notices))
     response.headers["Fitline-File"] = json.dumps(outcome)
     return response
 

@@ -1,14 +1,13 @@
 """Runs the Flask app under uvicorn.
 
-The app sees a request only once all of it has come, so a slow client holds a socket and never a thread. Small
-predictions run on the event loop itself. Whatever `pace` sends back, and every other route, runs on threads.
+The app sees a request only once all of it has come, so a slow client holds a socket and never a thread. The request
+then runs in the queue that is chosen for it: on the event loop itself, or on one of the pools of threads.
 """
 
 from __future__ import annotations  # Or an inner function's would be worked out for every request.
 
 import asyncio
 import io
-import re
 import sys
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -22,11 +21,10 @@ from wsgiref.types import WSGIApplication, WSGIEnvironment
 from werkzeug.exceptions import BadRequest
 
 from fitline_service.api.answers import problem_response
+from fitline_service.api.queues import LARGE_BODY, THREADS, Queue
 from fitline_service.server.connection import LEFT
-from fitline_service.serving import pace
-from fitline_service.serving.pace import Lane
+from fitline_service.serving.loaded import CLIENT_LEFT, Abandoned
 
-IN_MEMORY = 512 * 1024  # A larger body waits in a temporary file, and is heavy work.
 _HARMLESS = 4096  # Bytes that anyone may send. The app checks the limit again.
 _LINGER_SECONDS = 30
 
@@ -35,9 +33,6 @@ Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 Answer = tuple[Message, bytes]  # The message that starts a response, and its body.
 
-_is_predicting = re.compile(
-    r"/(predict|score|invocations|health|healthz|readyz|ping|v2/health/\w+|v2/models/.*/infer)"
-).fullmatch
 _SERVERS_HEADERS = frozenset({"Date", "X-Content-Type-Options"})
 _ENVIRON = {
     "SCRIPT_NAME": "",
@@ -54,11 +49,14 @@ _ENVIRON = {
 class Bridge:
     """An ASGI application. `body_limit` says how much a request may send, from its head alone."""
 
-    def __init__(self, app: WSGIApplication, body_limit: Callable[[WSGIEnvironment], int]) -> None:
-        self._app, self._body_limit = app, body_limit
-        # Apart, so that neither large requests nor those that wait on a silent store hold up small predictions.
-        self._lanes = {Lane.LIGHT: ThreadPoolExecutor(4, "light"), Lane.HEAVY: ThreadPoolExecutor(2, "heavy")}
-        self._managing = ThreadPoolExecutor(8, "managing")
+    def __init__(
+        self,
+        app: WSGIApplication,
+        body_limit: Callable[[WSGIEnvironment], int],
+        queue_for: Callable[[WSGIEnvironment], Queue],
+    ) -> None:
+        self._app, self._body_limit, self._queue_for = app, body_limit, queue_for
+        self._pools = {queue: ThreadPoolExecutor(count, queue.name.lower()) for queue, count in THREADS.items()}
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         environ, left, whole = _environ(scope), scope["state"][LEFT], False
@@ -66,11 +64,15 @@ class Bridge:
             _check_head(scope, environ)
             body, whole = await self._body(environ, receive)
             with body:
-                start, content = await self._answer(environ, body, left)
-        except pace.Abandoned:
+                environ["wsgi.input"] = body
+                if pool := self._pools.get(self._queue_for(environ)):
+                    start, content = await self._on_thread(pool, environ, left)
+                else:
+                    start, content = _call(self._app, environ)
+        except (Abandoned, asyncio.CancelledError):  # The client has left.
             return
         except Exception as error:
-            start, content = _call(problem_response(error), environ, io.BytesIO())
+            start, content = _call(problem_response(error), environ)
         if left.done():
             return
         if not whole:
@@ -82,7 +84,7 @@ class Bridge:
             await send({"type": "http.response.body"})
 
     async def _body(self, environ: WSGIEnvironment, receive: Receive) -> tuple[IO[bytes], bool]:
-        """The body, and whether that is all of it. One past its limit is left for the app to refuse by its length."""
+        """Returns the body, and whether that is all of it. One past its limit is left for the app to refuse."""
         declared = int(environ.get("CONTENT_LENGTH", 0))
         limit = declared if 0 < declared <= _HARMLESS else self._body_limit(environ)
         if declared > limit:
@@ -91,13 +93,13 @@ class Bridge:
         body: IO[bytes] = io.BytesIO(part)
         size = len(part)
         if more:
-            body = SpooledTemporaryFile(IN_MEMORY)  # noqa: SIM115 - The caller closes it.
+            body = SpooledTemporaryFile(LARGE_BODY)  # noqa: SIM115 - The caller closes it.
             try:
                 body.write(part)
                 while more and size <= limit:
                     part, more = _part(await receive())
                     size += body.write(part)
-                body.flush()
+                body.seek(0)  # Which flushes it.
             except BaseException:
                 with suppress(OSError):  # Closing flushes, which fails on a full disk.
                     body.close()
@@ -105,46 +107,24 @@ class Bridge:
         environ["CONTENT_LENGTH"] = str(size)
         return body, not more
 
-    async def _answer(self, environ: WSGIEnvironment, body: IO[bytes], left: asyncio.Future[None]) -> Answer:
-        if not _is_predicting(environ["PATH_INFO"]):
-            return await self._on_thread(self._managing, Lane.HEAVY, environ, body, left)
-        lane = Lane.LOOP if int(environ["CONTENT_LENGTH"]) <= IN_MEMORY else Lane.HEAVY
-        while True:
-            try:
-                if lane is Lane.LOOP:
-                    return _call(self._app, environ, body)
-                return await self._on_thread(self._lanes[lane], lane, environ, body, left)
-            except pace.Slow as slow:
-                lane = slow.lane
-
     async def _on_thread(
-        self,
-        threads: ThreadPoolExecutor,
-        lane: Lane,
-        environ: WSGIEnvironment,
-        body: IO[bytes],
-        left: asyncio.Future[None],
+        self, pool: ThreadPoolExecutor, environ: WSGIEnvironment, left: asyncio.Future[None]
     ) -> Answer:
-        """A request whose client has left is dropped if it is still waiting, and otherwise stops where it can."""
-
-        def work() -> Answer:
-            pace.this_thread.lane, pace.this_thread.client_left = lane, left.done
-            return _call(self._app, environ, body)
+        """Runs the app. If the client leaves, the request is dropped from its queue, or else stops where it can."""
 
         def drop(_: object) -> None:
             job.cancel()
 
-        job = threads.submit(work)
+        environ[CLIENT_LEFT] = left.done
+        job = pool.submit(_call, self._app, environ)
         left.add_done_callback(drop)
         try:
             return await asyncio.wrap_future(job)
-        except asyncio.CancelledError:
-            raise pace.Abandoned from None
         finally:
             left.remove_done_callback(drop)
 
 
-def _call(app: WSGIApplication, environ: WSGIEnvironment, body: IO[bytes]) -> Answer:
+def _call(app: WSGIApplication, environ: WSGIEnvironment) -> Answer:
     start: Message = {"type": "http.response.start"}
     parts: list[bytes] = []
 
@@ -155,8 +135,7 @@ def _call(app: WSGIApplication, environ: WSGIEnvironment, body: IO[bytes]) -> An
         ]
         return parts.append
 
-    body.seek(0)
-    response = app({**environ, "wsgi.input": body}, start_response)
+    response = app(environ, start_response)
     try:
         parts += response
     finally:
@@ -175,7 +154,7 @@ async def _discard_the_rest(receive: Receive) -> None:
 
 def _part(message: Message) -> tuple[bytes, bool]:
     if message["type"] != "http.request":
-        raise pace.Abandoned
+        raise Abandoned
     return message["body"], message["more_body"]
 
 

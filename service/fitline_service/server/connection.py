@@ -1,4 +1,7 @@
-"""uvicorn's HTTP connection, with the limits that it leaves to a proxy: on heads, stalls, and clients in all."""
+"""uvicorn's HTTP connection, with the limits that it leaves to a proxy: on heads, stalls, and clients in all.
+
+This extends a class that is not part of uvicorn's public interface, so pyproject.toml bounds uvicorn's version.
+"""
 
 import asyncio
 import resource
@@ -9,14 +12,14 @@ import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
 from fitline_service.problems import MEDIA_TYPE, Problem
-from fitline_service.settings import MB
+from fitline_service.settings import MB, Settings
 
 MAX_HEAD = 32 * 1024
 MAX_HEADERS = 100
 MAX_PIPELINED = 100
 MAX_CONNECTIONS = 2000
 MAX_UNREAD = 256 * MB  # Of answers. Past it, the clients that stopped reading theirs first are dropped.
-IDLE_SECONDS = 75  # Longer than proxies keep theirs, so that they never reuse one as it closes.
+DRAIN_SECONDS = 25  # For the requests that have begun when the server is told to stop.
 SLOWEST = 1024  # Bytes a second. A client that trickles fewer runs out of time.
 LEFT = "fitline.left"  # In a request's state: a future that is done once its client has gone.
 
@@ -27,20 +30,23 @@ _HEAD_TOO_LARGE = Problem(431, f"A request may have {MAX_HEADERS} headers, of {M
 class Clients:
     """One worker's connections."""
 
-    def __init__(self, patience: float) -> None:
-        self.patience = patience
+    def __init__(self, settings: Settings) -> None:
+        self.patience, self.keep_alive = settings.client_timeout, settings.keep_alive
+        self._sweeping: asyncio.TimerHandle | None = None
         self.connections: set[Connection] = set()
         self._most = _room_for_connections()
 
     def admit(self, connection: "Connection") -> None:
-        """A full server drops its quietest client, which is the new one if the app has every other's request."""
+        """Adds a connection. A full server drops its quietest client that is not waiting for the app."""
         self.connections.add(connection)
+        self._sweeping = self._sweeping or connection.loop.call_later(1, self._sweep)
         if len(self.connections) > self._most:
             quietest = min((each for each in self.connections if not each.waiting), key=lambda each: each.active)
             quietest.drop(Problem(503, "The server is full. Try again later."))
 
-    def sweep(self) -> None:
-        """Drops the clients that are out of time or room. Call about once a second."""
+    def _sweep(self) -> None:
+        """Drops the clients that are out of time or room, once a second."""
+        self._sweeping = asyncio.get_running_loop().call_later(1, self._sweep)
         now, room = monotonic(), MAX_UNREAD
         for connection in self.connections:
             connection.measure_unread(now)
@@ -87,7 +93,7 @@ class Connection(HttpToolsProtocol):
 
     @property
     def waiting(self) -> bool:
-        """The next move is ours."""
+        """Whether the client is waiting for the app."""
         return self._unanswered > 0 and not self.unread
 
     def measure_unread(self, now: float) -> None:
@@ -97,7 +103,7 @@ class Connection(HttpToolsProtocol):
 
     def is_overdue(self, now: float) -> bool:
         is_idle = not (self._sending or self.unread or self._refusal)
-        return now > (self.active + IDLE_SECONDS if is_idle else self._due)
+        return now > (self.active + self._clients.keep_alive if is_idle else self._due)
 
     def drop(self, why: Problem) -> None:
         self._clients.connections.discard(self)
@@ -119,6 +125,7 @@ class Connection(HttpToolsProtocol):
     def shutdown(self) -> None:
         self.retire(within=0)
         self.loop.call_later(_QUIET_SECONDS, super().shutdown)
+        self.loop.call_later(DRAIN_SECONDS, self.drop, Problem(503, "The server is stopping. Try again."))
 
     def data_received(self, data: bytes) -> None:
         if self._refusal:
@@ -185,7 +192,7 @@ class Connection(HttpToolsProtocol):
         super()._start_asgi_task(cycle, app)
 
     def _abandon(self) -> None:
-        """uvicorn tells only the latest request that its client has gone."""
+        """Tells the running request that its client has gone. uvicorn tells only the latest of a pipeline."""
         self.pipeline.clear()
         self.app_state[LEFT].cancel()
         if self._running:
@@ -196,14 +203,14 @@ class Connection(HttpToolsProtocol):
         return len(self.url) + sum(len(name) + len(value) for name, value in self.headers)
 
     def _without_upgrade(self) -> bytes:
-        """The head as plain HTTP/1.1. Java's client offers h2c unasked, and the parser then drops the body."""
+        """Returns the head as plain HTTP/1.1. Java's client offers h2c unasked, and the parser then drops the body."""
         start = b"%s %s HTTP/1.1\r\n" % (self.parser.get_method(), self.url)
         headers = [b"%s: %s\r\n" % each for each in self.headers if each[0] != b"upgrade"]
         self.parser = httptools.HttpRequestParser(self)
         return b"".join([start, *headers, b"\r\n"])
 
     def _refuse(self, problem: Problem) -> None:
-        """Goes on reading, because closing with bytes unread resets the connection, and loses the answer."""
+        """Answers with a problem. It goes on reading, as closing with bytes unread would lose that answer."""
         self._refusal = problem
         if self._unanswered > 0 or self.transport.is_closing():
             return
@@ -221,7 +228,7 @@ class Connection(HttpToolsProtocol):
 
 
 def _room_for_connections() -> int:
-    """Each may need two files: its socket and its body."""
+    """Raises the limit on open files, and returns how many connections fit. Each may need two: socket and body."""
     spare = 128
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = 2 * MAX_CONNECTIONS + spare

@@ -5,6 +5,7 @@ import gc
 import logging
 import os
 import shutil
+import signal
 import socket
 import tempfile
 from collections.abc import Callable
@@ -19,12 +20,13 @@ from gunicorn.arbiter import Arbiter
 from fitline_models.core.errors import InputError
 from fitline_models.core.text import quote
 from fitline_service.app import create_app
+from fitline_service.server.connection import DRAIN_SECONDS
 from fitline_service.server.trainer import Trainer
-from fitline_service.server.worker import DRAIN_SECONDS, Worker
+from fitline_service.server.worker import Worker
 from fitline_service.settings import Settings
 
 _MEMORY = "/dev/shm"  # The workers' heartbeats stall on a slow disk.
-_STOP_SECONDS = 11  # For a worker to write out what it has recorded.
+_STOP_SECONDS = 12  # For a worker to write out what it has recorded.
 _TCP_NOTSENT_LOWAT = getattr(socket, "TCP_NOTSENT_LOWAT", 25)  # Linux's number, for a Python built on old headers.
 
 
@@ -47,6 +49,8 @@ class _Master(Arbiter):  # type: ignore[misc]
     def __init__(self, application: _Application, trainer: Trainer | None) -> None:
         super().__init__(application)
         self._trainer = trainer
+        if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN:  # As under nohup.
+            self.SIGNALS = [each for each in Arbiter.SIGNALS if each != signal.SIGHUP]
         gunicorn_log = logging.getLogger("gunicorn.error")
         gunicorn_log.handlers.clear()
         gunicorn_log.propagate = True
@@ -65,11 +69,11 @@ class _Master(Arbiter):  # type: ignore[misc]
             trainer.wait()
 
     def handle_hup(self) -> None:
-        """There is nothing to reload, so a closed terminal stops the service as it would any program."""
+        """Stops gracefully, where gunicorn would reload. A closed terminal then ends the service as it should."""
         self.handle_term()
 
     def handle_usr2(self) -> None:
-        """gunicorn would run the command line again, which would find its port taken."""
+        """Does nothing. gunicorn would run the command line again, which would find its port taken."""
 
 
 def run(settings: Settings, port: int, workers: int, trainer: Trainer | None, on_ready: Callable[[str], None]) -> None:
@@ -111,7 +115,7 @@ def run(settings: Settings, port: int, workers: int, trainer: Trainer | None, on
 
 
 def _listen(host: str, port: int) -> socket.socket:
-    """Bound here, because gunicorn would retry a busy port for five seconds and then not say what to do."""
+    """Binds the socket. gunicorn would retry a busy port for five seconds, and then not say what to do."""
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:

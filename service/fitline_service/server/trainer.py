@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 class Trainer:
-    """A separate program, so the service shares no memory with training and never imports it."""
+    """Supervises a separate program, so the service shares no memory with training and never imports it."""
 
     def __init__(self, command: list[str]) -> None:
         self._command = command
@@ -35,7 +35,7 @@ class Trainer:
         if not self._process and now >= self._next_start:
             environment = {name: value for name, value in os.environ.items() if not _is_token(name)}
             self._process = subprocess.Popen(
-                self._command, stdin=subprocess.DEVNULL, stdout=sys.stderr, env=environment, preexec_fn=_end_with_parent
+                self._command, stdin=subprocess.DEVNULL, stdout=sys.stderr, env=environment, preexec_fn=_follow_parent
             )
             log.info("The trainer worker has pid %d.", self._process.pid)
 
@@ -44,7 +44,7 @@ class Trainer:
             self._process.send_signal(signal.SIGTERM)
 
     def wait(self) -> None:
-        """A job that is cut short is picked up again once its lease expires."""
+        """Waits briefly, and then kills it. A job that is cut short is picked up again once its lease expires."""
         if self._process:
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(STOP_SECONDS)
@@ -52,8 +52,9 @@ class Trainer:
             self._process.wait()
 
 
-def _end_with_parent() -> None:
-    """Even a service that is killed outright then leaves no trainer behind."""
+def _follow_parent() -> None:
+    """Leaves a closed terminal to the master, and ends with it even if it is killed outright."""
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
 

@@ -1,6 +1,7 @@
 """uvicorn's gunicorn worker, set up for the service."""
 
 import gc
+import logging
 import os
 import shutil
 import signal
@@ -12,11 +13,8 @@ from typing import Any
 from uvicorn_worker import UvicornWorker
 
 from fitline_service.server.bridge import Bridge
-from fitline_service.server.connection import Clients, Connection
-from fitline_service.serving import pace
+from fitline_service.server.connection import DRAIN_SECONDS, Clients, Connection
 from fitline_service.serving.service import service_of
-
-DRAIN_SECONDS = 25
 
 
 class Worker(UvicornWorker):  # type: ignore[misc]
@@ -31,28 +29,29 @@ class Worker(UvicornWorker):  # type: ignore[misc]
         "proxy_headers": False,
         "server_header": False,
         "headers": [("x-content-type-options", "nosniff")],
-        "timeout_graceful_shutdown": DRAIN_SECONDS,
+        "timeout_graceful_shutdown": DRAIN_SECONDS + 2,  # By then, every connection has been dropped.
         "timeout_notify": 0,  # As often as uvicorn will: once a second.
     }
 
+    def init_signals(self) -> None:
+        super().init_signals()
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # A closed terminal signals every process. The master decides.
+
     def run(self) -> None:
+        logging.getLogger("uvicorn.error").propagate = True  # To the handler that writes JSON.
         service = service_of(self.wsgi)
-        self._clients = Clients(service.settings.client_timeout)
-        self.wsgi = Bridge(self.wsgi, service.access.body_limit)
-        self.config.http = partial(Connection, self._clients)
+        self.wsgi = Bridge(self.wsgi, service.access.body_limit, self.wsgi.extensions["dispatcher"].queue_for)
+        self.config.http = partial(Connection, Clients(service.settings))
         sys.setswitchinterval(0.001)  # The loop waits this long for a busy thread after each system call.
         gc.set_threshold(20_000)  # A batch's rows are freed without the collector, so should not set it off.
         # uvicorn drains on these, and then raises them again.
         signal.signal(signal.SIGTERM, self.handle_exit)
         signal.signal(signal.SIGINT, self.handle_exit)
         service.start()
-        pace.this_thread.lane = pace.Lane.LOOP
         try:
             super().run()
         finally:
-            pace.this_thread.lane = pace.Lane.HEAVY
             service.stop()
-            sys.stderr.flush()
             if self.ppid != os.getppid() and service.settings.scratch:  # The master was killed outright.
                 shutil.rmtree(service.settings.scratch, ignore_errors=True)
 
@@ -61,6 +60,5 @@ class Worker(UvicornWorker):  # type: ignore[misc]
 
     async def callback_notify(self) -> None:
         self.notify()
-        self._clients.sweep()
-        if self.ppid != os.getppid():
+        if self.ppid != os.getppid():  # The master was killed outright.
             signal.raise_signal(signal.SIGTERM)

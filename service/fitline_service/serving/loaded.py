@@ -1,16 +1,35 @@
-"""A version that is ready to serve, and what each kind of request costs it."""
+"""A version that is ready to serve, and its work on one request."""
 
+from collections.abc import Hashable, Sequence
 from functools import cached_property
+from typing import Any
+from wsgiref.types import WSGIEnvironment
 
-from fitline_models.inference.prediction import PredictOptions, Predictor
+from fitline_models.core.errors import TooLargeError
+from fitline_models.core.rows import Rows
+from fitline_models.inference.prediction import Prediction, PredictOptions, Predictor, Score
 from fitline_models.model.intervals.methods import student_t
 from fitline_models.model.version import Version
+from fitline_service.serving import served
+
+MAX_WORK = 500_000_000  # Multiplications in one request: a few seconds at worst.
+MAX_SKIPPED = 100_000  # A row of three bytes may earn three messages.
+CLIENT_LEFT = "fitline.client_left"  # In a WSGI environment: a function that says whether the client has gone.
+
+_PLAIN = PredictOptions()
+
+
+class Abandoned(BaseException):
+    """The client has left. It is no `Exception`, so that no error handler takes it for a failure."""
 
 
 class LoadedModel(Predictor):
+    """A predictor that knows what a row costs it."""
+
     def __init__(self, version: Version) -> None:
         super().__init__(version)
         self._steps = max(1, len(self.model.encoder.numbers) + len(self.model.linear.entries.owners))
+        self.answered: set[Hashable] = set()  # The kinds of request whose imports and caches are in place.
 
     @cached_property
     def plain_numbers(self) -> tuple[str, ...] | None:
@@ -20,13 +39,77 @@ class LoadedModel(Predictor):
         return tuple(each.name for each in features) if plain and not self.optional_columns else None
 
     @cached_property
-    def explanation_bytes(self) -> int:
-        """About how long one row's contributions are in JSON, where each repeats its name."""
-        return sum(len(name.encode()) + 24 for name in self.model.encoder.parts)
+    def _explanation_work(self) -> int:
+        """Each row's contributions repeat their names, and a byte of JSON costs about 8 multiplications."""
+        return 8 * sum(len(name.encode()) + 24 for name in self.model.encoder.parts)
 
     def work_for_a_row(self, asked: PredictOptions) -> int:
-        """About how many multiplications it takes."""
-        passes = 1 + 4 * asked.explain
+        """Estimates the multiplications that one row takes."""
+        work = self._steps
         if asked.interval is not None and (spread := student_t(self.version.fit.uncertainty)):
-            passes += spread.factor.shape[1]
-        return self._steps * passes
+            work += self._steps * spread.factor.shape[1]
+        return work + 4 * self._steps + self._explanation_work if asked.explain else work
+
+
+class Run:
+    """One version's work on one request. It enforces the limits, and leaves the notes of `served` for monitoring.
+
+    `live` is the version that the request chose. It differs from `model` in a candidate's run.
+    """
+
+    __slots__ = ("_max_rows", "_rows", "live", "model", "notes")
+
+    def __init__(self, model: LoadedModel, live: LoadedModel, notes: WSGIEnvironment, max_rows: int) -> None:
+        self.model, self.live, self.notes, self._max_rows = model, live, notes, max_rows
+        self._rows = 0  # A table comes in pieces, and the limits are on their sum.
+
+    def read(self, records: Sequence[Any], columns: Sequence[str] | None = None) -> Rows:
+        self.check_size(len(records))
+        return self.model.reader.read(records, columns)
+
+    def predict(self, rows: Rows, asked: PredictOptions = _PLAIN) -> Prediction:
+        self._rows += len(rows.numbers)
+        self.check_size(self._rows, asked)
+        prediction = self.model.predict(rows, asked)
+        served.note_predicted(self.notes, rows, prediction)
+        self._check_outcome()
+        return prediction
+
+    def score(self, rows: Rows, asked: PredictOptions = _PLAIN) -> Score:
+        self._rows += len(rows)
+        self.check_size(self._rows, asked)
+        score = self.model.score(rows, asked)
+        served.note_scored(self.notes, len(rows), score.skipped)
+        self._check_outcome()
+        return score
+
+    def restart(self) -> None:
+        """Forgets the rows of a prediction that was refused."""
+        self._rows = 0
+
+    def most_rows(self, asked: PredictOptions = _PLAIN) -> int:
+        """Returns the limit on rows. A short row may stand for much work, so the body's size is not limit enough."""
+        return min(self._max_rows, max(1, MAX_WORK // self.model.work_for_a_row(asked)))
+
+    def check_size(self, rows: int, asked: PredictOptions = _PLAIN) -> None:
+        if rows > 1 and rows > (most := self.most_rows(asked)):
+            raise TooLargeError(
+                f"A request of this kind may hold {most:,} rows for this model. "
+                "Send them in several requests, or use: fitline predict"
+            )
+
+    def _check_outcome(self) -> None:
+        if CLIENT_LEFT in self.notes and self.notes[CLIENT_LEFT]():
+            raise Abandoned
+        if self.notes.get(served.SKIPPED, 0) > MAX_SKIPPED:
+            raise TooLargeError(
+                f'More than {MAX_SKIPPED:,} rows are refused. Leave out "on_error" to see why, or use: fitline predict'
+            )
+
+
+class Metered(Predictor):
+    """Adapts a run for the functions that take a predictor, such as those for tables and forecasts."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(run.model.version)
+        self.predict, self.score = run.predict, run.score  # type: ignore[method-assign]

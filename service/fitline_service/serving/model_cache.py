@@ -13,7 +13,6 @@ from fitline_models.registry.store import ModelState, Store, Watcher
 from fitline_models.registry.store.codec import UnusableError
 from fitline_models.registry.store.reader import no_such_model
 from fitline_service.problems import problem_of
-from fitline_service.serving import pace
 from fitline_service.serving.loaded import LoadedModel
 
 POLL_SECONDS = 0.25
@@ -67,25 +66,33 @@ class ModelCache:
         """Why a model's live version, or its candidate, is not being served."""
         return self._errors.copy()
 
-    def predictor(self, name: str | None, number: int | None = None) -> LoadedModel:
-        """The default model and the live version, unless others are named."""
-        self._look_if_unwatched()
-        self._asked = True
+    def has_share(self, live: LoadedModel) -> bool:
+        """Whether a candidate answers some of this version's requests."""
+        return bool((entry := self.candidates.get(live.version.name)) and entry[1])
+
+    def loaded(self, name: str | None, number: int | None = None) -> LoadedModel | None:
+        """Returns what `predictor` would, if that takes no look at the store."""
+        self._asked, states = True, self._watcher.models
         if name is None:
-            name = self._default_model or self._only_name()
+            name = self._default_model or (next(iter(states)) if len(states) == 1 else "")
         live = self._live.get(name)
-        if live and (number is None or number == live.version.number):
+        if number is None or (live and number == live.version.number):
             return live
         if (candidate := self.candidates.get(name)) and number == candidate[0].version.number:
             return candidate[0]
-        state = self._watcher.models.get(name)
-        if number and state and number in state.versions and (pinned := self._pinned.get((name, number))):
-            return pinned
+        return self._pinned.get((name, number)) if (state := states.get(name)) and number in state.versions else None
+
+    def predictor(self, name: str | None, number: int | None = None) -> LoadedModel:
+        """Returns the default model's live version, unless another model or version is named."""
+        self._look_if_unwatched()
+        if name is None:
+            name = self._default_model or self._only_name()
+        if model := self.loaded(name, number):
+            return model
         if self.store_error:  # Asking the store again would only tie up a thread.
-            if self._listed and not state:
+            if self._listed and name not in self._watcher.models:
                 raise no_such_model(name, list(self._watcher.models))
             raise StoreError(self.store_error)
-        pace.may_be_slow()
         try:
             return self._fetch(name, number)
         except StoreError as error:
@@ -95,7 +102,6 @@ class ModelCache:
     def catch_up(self) -> None:
         """Waits, briefly, until this worker has seen what the store holds now."""
         if self._watching and not self.store_error:
-            pace.may_be_slow()
             with self._polled:
                 wanted = self._polls + 2  # The poll under way may have begun too early.
                 self._polled.wait_for(lambda: self._reached(wanted), 2.0 if self._listed else 30.0)

@@ -4,7 +4,6 @@ from wsgiref.types import WSGIEnvironment
 
 from fitline_models.core.rows import Rows
 from fitline_models.inference.prediction import Prediction
-from fitline_models.model.version import Version
 
 ROUTE = "fitline.route"  # The rule that matched, such as /models/<name>.
 REQUEST_ID = "fitline.request_id"
@@ -13,26 +12,10 @@ ROWS = "fitline.rows"
 SKIPPED = "fitline.skipped"
 PREDICTED = "fitline.predicted"  # The rows and the prediction of each piece.
 UNSENT = "fitline.unsent"  # The candidate's answer was sent instead of those predictions.
-POSITIONS = "fitline.positions"  # The features that a bare matrix was taken to hold.
 FOLLOWS_LIVE = "fitline.follows_live"  # The request named no version, so a candidate may take part.
-INSTEAD = "fitline.instead"  # The loaded model that must answer, whatever the request names.
 
 # Route, method, status, model and version. A plain tuple, because every request makes one.
 Kind = tuple[str, str, int, str | None, int | None]
-
-
-def note_version(environ: WSGIEnvironment, version: Version) -> None:
-    """Call as soon as the version is chosen, so that a refused request counts against it too."""
-    environ[VERSION] = version
-
-
-def note_choice(environ: WSGIEnvironment, version: Version, named: bool) -> None:
-    """`note_version`, and whether the request itself `named` that version."""
-    environ[VERSION], environ[FOLLOWS_LIVE] = version, not named
-
-
-def note_positions(environ: WSGIEnvironment, names: list[str]) -> None:
-    environ[POSITIONS] = names
 
 
 def note_scored(environ: WSGIEnvironment, rows: int, skipped: int = 0) -> None:

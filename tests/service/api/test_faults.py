@@ -19,6 +19,7 @@ import requests
 
 from fitline_models.registry.store import Store
 from fitline_service.tokens import admin_token
+from tests.support.journalling import journalled, line_fit
 from tests.support.s3 import s3_server, s3_url  # noqa: F401 - Fixtures.
 from tests.support.serving import TOKEN, eventually, serving
 
@@ -184,6 +185,21 @@ def test_a_killed_service_leaves_nothing_running(store):
         children = psutil.Process(server.pid).children()
         server.process.kill()
         eventually(lambda: not any(map(is_running, children)))
+
+
+@pytest.mark.parametrize("wrapper", [[], ["nohup"]])
+def test_a_closed_terminal_loses_no_journalled_row_and_nohup_outlives_it(store, wrapper):
+    store.publish("line", line_fit(2, 0))
+    with serving(store, wrapper=wrapper) as server:
+        workers = psutil.Process(server.pid).children()
+        for at in range(10):
+            if wrapper:
+                os.killpg(server.pid, signal.SIGHUP)
+            assert server.request("POST", "/predict", json={"rows": [{"ref": at, "x": 1}]}).status == 200
+        assert psutil.Process(server.pid).children() == workers
+        os.killpg(server.pid, signal.SIGTERM if wrapper else signal.SIGHUP)
+        assert server.process.wait(60) == 0
+    assert len(journalled(store)) == 10
 
 
 def test_only_a_terminal_is_shown_the_generated_token(store):

@@ -9,13 +9,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fitline_models.inference.prediction import PredictOptions
 from fitline_models.io.cells.reading import read_rows
 from fitline_models.io.sources.opening import open_table
 from fitline_models.io.sources.source import Upload
 from fitline_models.model.recipe import Recipe
 from fitline_models.registry.store import Store
-from fitline_service.api.plain_tables import arrow_rows, csv_rows
+from fitline_service.api.plain_tables import arrow_rows, can_repeat, csv_rows
+from fitline_service.app import create_app
 from fitline_service.serving.loaded import LoadedModel
+from fitline_service.serving.service import service_of
+from fitline_service.settings import Settings
 from tests.support.building import fit_of
 
 CELLS = {
@@ -23,7 +27,7 @@ CELLS = {
     "age": ["3", "12.500", "", "0"],
     "city": ["Oslo", " rome ", "Köln", "", "NA", "2.0", "a;b", '"Oslo"', "a\u2028b"],
     "sold": ["2026-03-01", "2026-12-31", "", "2026-13-01", "01/02/2026"],
-    "note": ["", "7", "Total", "area", "a b"],
+    "note": ["", "7", "Total", "area", "a b", "=1", "-2", "-a", "b "],
 }
 
 
@@ -34,6 +38,15 @@ def models(tmp_path_factory, homes, lines):
     store.publish("line", lines[1])
     store.publish("plane", fit_of({"a": [1, 2, 3, 5], "b": [2, 1, 5, 3], "y": [1, 2, 3, 4]}, "y", test_size=0))
     return {name: LoadedModel(store.load(name)) for name in ("homes", "line", "plane")}
+
+
+@pytest.fixture(scope="module")
+def homes_client(tmp_path_factory, homes):
+    store = Store(tmp_path_factory.mktemp("store"))
+    store.publish("homes", homes)
+    app = create_app(Settings(store=store.location, host="localhost", access_log=False))
+    yield app.test_client()
+    service_of(app).stop()
 
 
 def values(rows):
@@ -62,9 +75,24 @@ def test_a_plain_csv_is_read_as_any_other(models, body):
         assert values(rows) == by_the_reader(models["homes"], body)
 
 
+@given(
+    tables(), st.sampled_from(["note", "Prediction", "upper", "=a", "", "a "]), st.sampled_from(["", "interval=0.9"])
+)
+@settings(max_examples=150, derandomize=True, deadline=None, database=None)
+def test_a_plain_csv_is_answered_as_any_other(homes_client, body, name, query):
+    def answer(more):
+        sent = body.replace(b"note", name.encode())
+        path = f"/predict?unknown=average&{query}{more}"
+        reply = homes_client.post(path, data=sent, content_type="text/csv", headers={"Accept": "text/csv"})
+        return reply.text, reply.headers.get("Fitline-Warnings")
+
+    assert answer("") == answer("&encoding=utf-8")
+
+
 def test_an_ordinary_row_is_plain(models):
-    rows = csv_rows(models["homes"], b"id,sold,city,age,area\r\n7,1970-01-03,Oslo,,80.5\r\n")
-    assert values(rows) == "([[80.5, nan, 2.0]], [['Oslo']])"
+    body = b"id,sold,city,age,area\r\n-7,1970-01-03,Oslo,,80.5\r\n"
+    assert can_repeat(body, PredictOptions(interval=0.9))
+    assert values(csv_rows(models["homes"], body)) == "([[80.5, nan, 2.0]], [['Oslo']])"
 
 
 def arrow(columns):

@@ -215,3 +215,18 @@ def test_sigterm_finishes_requests_in_flight(lined):
         assert read_reply(stack.enter_context(sending.makefile("rb")))[0] == 200
         assert len(read_reply(stack.enter_context(waiting.makefile("rb")))[1]["contributions"]) == 200_000
         assert server.process.wait(60) == 0
+
+
+@pytest.mark.slow
+def test_idle_connections_close_and_a_body_that_stalls_at_shutdown_leaves_only_json(lined):
+    with serving(lined, env={"FITLINE_KEEP_ALIVE": "0.1", "FITLINE_CLIENT_TIMEOUT": "2"}) as server:
+        with server.connect() as idle, idle.makefile("rb") as stream:
+            idle.sendall(whole())
+            assert (read_reply(stream)[0], stream.read()) == (200, b"")
+        with server.connect() as stalled, stalled.makefile("rb") as stream:
+            stalled.sendall(whole()[:-5])
+            assert exchange(server, whole())[0] == 200
+            server.process.terminate()
+            assert read_reply(stream)[0] == 408
+        assert server.process.wait(60) == 0
+        assert {json.loads(line)["level"] for line in server.log().splitlines()[2:]} == {"info"}

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from flask import Response, request
+from flask import Response
 from marshmallow import Schema, ValidationError
 from marshmallow.exceptions import SCHEMA
 
@@ -14,8 +14,7 @@ from fitline_models.core.text import quoted
 from fitline_service.api.answers import json_response
 from fitline_service.api.bodies import parse_json
 from fitline_service.problems import encodable, problem_of
-from fitline_service.serving import served
-from fitline_service.serving.loaded import LoadedModel
+from fitline_service.serving.loaded import Run
 from fitline_service.serving.service import current_service
 
 
@@ -43,13 +42,12 @@ def checked(schema: Schema, document: object) -> dict[str, Any]:
     return values
 
 
-def names_by_position(model: LoadedModel) -> list[str]:
-    """The columns of a bare matrix, which only a model of numbers takes."""
-    features = model.model.features
+def names_by_position(run: Run) -> list[str]:
+    """Returns the columns of a bare matrix, which are the live version's features even for its candidate."""
+    features = run.live.model.features
     names = [each.name for each in features]
     if any(each.kind != "number" for each in features):
         raise InputError(f"This model has a category or a date, so its features go by name: {quoted(names)}.")
-    served.note_positions(request.environ, names)
     return names
 
 

@@ -8,17 +8,18 @@ from werkzeug.exceptions import UnsupportedMediaType
 
 from fitline_models.core.documents import json_bytes
 from fitline_models.core.errors import InputError, InvalidValuesError
+from fitline_models.core.rows import Rows
 from fitline_models.core.text import quoted
-from fitline_models.inference.prediction import Prediction, PredictOptions
+from fitline_models.inference.prediction import PredictOptions
 from fitline_service.access import public, reader
 from fitline_service.api import openapi
-from fitline_service.api.answers import CSV, JSON
+from fitline_service.api.answers import CSV, JSON, Reply
 from fitline_service.api.bodies import plain_body, table_body
 from fitline_service.api.protocols import schemas
 from fitline_service.api.protocols.adapting import checked, names_by_position, parse_python_json, refusal
 from fitline_service.api.routes.probes import readiness
 from fitline_service.api.table_bodies import predict_upload, table_headers
-from fitline_service.serving.loaded import LoadedModel
+from fitline_service.serving.loaded import Run
 from fitline_service.serving.options import Options
 from fitline_service.serving.service import current_service
 
@@ -76,11 +77,17 @@ def release() -> Response:
 def invocations() -> Response:
     if not request.is_json and request.mimetype != CSV:
         raise UnsupportedMediaType(f"Set Content-Type to {JSON} or {CSV}.")
-    model = _default_model()
-    prediction = _from_json(model) if request.is_json else predict_upload(model, table_body(), _asked(None))
-    whole = prediction.document()
-    answer = schemas.InvocationResult(whole.predictions, whole.ids, whole.errors)
-    return Response(json_bytes(answer), headers=table_headers(JSON, prediction.version, prediction.notices))
+    run = _begin()
+    sent = checked(_REQUEST, parse_python_json(plain_body())) if request.is_json else {}
+    upload, asked = None if request.is_json else table_body(), _asked(sent.get("params"))
+
+    def respond(run: Run) -> Reply:
+        prediction = predict_upload(run, upload, asked) if upload else run.predict(_rows(run, sent), asked)
+        whole = prediction.document()
+        answer = schemas.InvocationResult(whole.predictions, whole.ids, whole.errors)
+        return Reply(json_bytes(answer), table_headers(JSON, prediction.version, prediction.notices))
+
+    return current_service().predict(run, respond).response()
 
 
 def _asked(params: dict[str, Any] | None) -> PredictOptions:
@@ -88,37 +95,36 @@ def _asked(params: dict[str, Any] | None) -> PredictOptions:
     return PredictOptions(**params or checked(_PARAMETERS, request.args))
 
 
-def _default_model() -> LoadedModel:
+def _begin() -> Run:
     try:
-        return current_service().choose(request.environ, Options())
+        return current_service().begin(request.environ, Options())
     except InvalidValuesError:  # Its advice is to name a model, which this protocol cannot.
         raise InputError("The store has several models. Choose one with: fitline serve --default-model NAME") from None
 
 
-def _from_json(model: LoadedModel) -> Prediction:
-    service, asked = current_service(), checked(_REQUEST, parse_python_json(plain_body()))
-    if len(given := [name for name in _FORMATS if name in asked]) != 1:
+def _rows(run: Run, sent: dict[str, Any]) -> Rows:
+    if len(given := [name for name in _FORMATS if name in sent]) != 1:
         raise InputError(f"The body must hold exactly one of {quoted(_FORMATS)}.")
-    data = asked[given[0]]
+    data = sent[given[0]]
     if given == ["dataframe_split"]:
         rows, columns = data["data"], data.get("columns") and list(map(str, data["columns"]))
     else:
-        rows, columns = _from_columns(model, data) if isinstance(data, dict) else (data, None)
+        rows, columns = _from_columns(run, data) if isinstance(data, dict) else (data, None)
     if not (isinstance(rows, list) and rows):
         raise InputError(f'"{given[0]}" must hold at least one row.')
-    service.check_size(model, len(rows))
+    run.check_size(len(rows))
     if not columns and not isinstance(rows[0], dict):
-        columns = names_by_position(model)
+        columns = names_by_position(run)
         if len(columns) == 1 and not isinstance(rows[0], list):
             rows = list(zip(rows))
-    return service.predict(model, service.read(model, rows, columns or None), _asked(asked.get("params")))
+    return run.read(rows, columns or None)
 
 
-def _from_columns(model: LoadedModel, data: dict[str, Any]) -> tuple[list[Any], list[str] | None]:
-    """An object of lists is columns. An object of single values is one row."""
+def _from_columns(run: Run, data: dict[str, Any]) -> tuple[list[Any], list[str] | None]:
+    """Returns the rows and names of an object of columns. An object of single values is one row."""
     if not any(isinstance(values, list) for values in data.values()):
         return [data], None
     if not all(isinstance(values, list) for values in data.values()) or len(set(map(len, data.values()))) > 1:
         raise InputError("Every column must be a list, and all of one length.")
-    current_service().check_size(model, max(map(len, data.values())))
+    run.check_size(max(map(len, data.values())))
     return list(zip(*data.values(), strict=True)), list(data)

@@ -21,7 +21,7 @@ from fitline_service.api.protocols.adapting import checked, parse_python_json, r
 from fitline_service.api.protocols.tensors import read_tensors
 from fitline_service.api.routes.probes import readiness
 from fitline_service.problems import encodable
-from fitline_service.serving import pace
+from fitline_service.serving.loaded import Run
 from fitline_service.serving.options import Options
 from fitline_service.serving.service import current_service
 
@@ -30,7 +30,6 @@ described = partial(openapi.described, refusal=schemas.InferError)
 
 _MODEL, _VERSION = "/models/<name>", "/models/<name>/versions/<int:number>"
 _HEADER_LENGTH = "Inference-Header-Content-Length"
-_QUICK_BYTES = 128 * 1024
 _REQUEST = schemas.InferRequest()
 _BODY = {JSON: schemas.InferRequest, "application/octet-stream": None}
 
@@ -115,18 +114,20 @@ def model_infer(name: str) -> Response:
 @described("Predict with a version", body=_BODY, answer=schemas.InferResponse, errors=(404,))
 def version_infer(name: str, number: int | None) -> Response:
     service = current_service()
-    model = service.choose(request.environ, Options(model=name, version=number))
+    run = service.begin(request.environ, Options(model=name, version=number))
     header, binary = _split_body()
-    asked = checked(_REQUEST, parse_python_json(header))
-    rows = read_tensors(service, model, asked["inputs"], binary)
-    return json_response(_answer(service.predict(model, rows, PredictOptions(**asked.get("parameters") or {})), asked))
+    sent = checked(_REQUEST, parse_python_json(header))
+    asked = PredictOptions(**sent.get("parameters") or {})
+
+    def respond(run: Run) -> schemas.InferResponse:
+        return _answer(run.predict(read_tensors(run, sent["inputs"], binary), asked), sent)
+
+    return json_response(service.predict(run, respond))
 
 
 def _split_body() -> tuple[bytes, memoryview]:
     """The JSON, and the tensors' bytes after it. Any content type will do: Triton's client sets none."""
     body = plain_body()
-    if len(body) > _QUICK_BYTES:
-        pace.may_be_slow()
     length = request.headers.get(_HEADER_LENGTH, str(len(body)))
     if not (length.isdecimal() and len(length) < 20 and int(length) <= len(body)):
         raise UnreadableError(f"{_HEADER_LENGTH} must be the length in bytes of the JSON that starts the body.")

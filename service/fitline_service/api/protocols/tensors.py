@@ -15,8 +15,7 @@ from fitline_models.core.rows import Rows
 from fitline_models.core.text import Names, counted, quoted
 from fitline_service.api.protocols.adapting import names_by_position
 from fitline_service.api.protocols.schemas import DATATYPES
-from fitline_service.serving.loaded import LoadedModel
-from fitline_service.serving.service import Service
+from fitline_service.serving.loaded import Run
 
 _LENGTH = struct.Struct("<I")
 
@@ -53,9 +52,9 @@ class Tensor:
         return values
 
 
-def read_tensors(service: Service, model: LoadedModel, inputs: Sequence[Mapping[str, Any]], binary: memoryview) -> Rows:
-    """One tensor for each feature, by name; or one [rows, features] tensor under any name. Others are ignored."""
-    tensors = list(_tensors(inputs, binary))
+def read_tensors(run: Run, inputs: Sequence[Mapping[str, Any]], binary: memoryview) -> Rows:
+    """Reads one tensor for each feature, by name, or one [rows, features] tensor under any name. Ignores others."""
+    model, tensors = run.model, list(_tensors(inputs, binary))
     features, optional = Names(each.name for each in model.model.features), Names(model.optional_columns)
     extras = [each for each in tensors if optional.places(each.name)]
     others = [each for each in tensors if not optional.places(each.name)]
@@ -64,23 +63,23 @@ def read_tensors(service: Service, model: LoadedModel, inputs: Sequence[Mapping[
     counts = {each.rows for each in used + extras} or {1}
     if not tensors or len(counts) != 1 or 0 in counts:
         raise InputError("Send at least one row, and the same number of rows in every feature's tensor.")
-    service.check_size(model, counts.pop())
-    columns = [*(_matrix(model, used[0]) if is_matrix else map(_column, used)), *map(_column, extras)]
+    run.check_size(counts.pop())
+    columns = [*(_matrix(run, used[0]) if is_matrix else map(_column, used)), *map(_column, extras)]
     names, values = [name for name, _ in columns], [each for _, each in columns]
     if model.plain_numbers and sorted(names) == sorted(model.plain_numbers) and all(map(_is_numeric, values)):
         by_name = dict(columns)
         with np.errstate(invalid="ignore"):  # A signalling NaN is as missing as any other.
             return Rows(np.array([by_name[name] for name in model.plain_numbers], np.float64).T)
     lists = (each if isinstance(each, list) else each.tolist() for each in values)
-    return service.read(model, list(zip(*lists, strict=True)), names)
+    return run.read(list(zip(*lists, strict=True)), names)
 
 
 def _is_numeric(values: Values) -> bool:
     return isinstance(values, np.ndarray) and values.dtype.kind in "iuf"
 
 
-def _matrix(model: LoadedModel, tensor: Tensor) -> list[tuple[str, Values]]:
-    names = names_by_position(model)
+def _matrix(run: Run, tensor: Tensor) -> list[tuple[str, Values]]:
+    names = names_by_position(run)
     if tensor.width != len(names):
         raise _wrong(tensor.name, f"Its shape must be [rows, {len(names)}], for {quoted(names)}.")
     values = tensor.values()

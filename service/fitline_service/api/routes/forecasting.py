@@ -13,7 +13,7 @@ from fitline_service.api.negotiation import answer_type
 from fitline_service.api.openapi import described
 from fitline_service.api.schemas import FORECAST_REQUEST, ForecastRequest
 from fitline_service.api.table_bodies import table_headers
-from fitline_service.serving import pace, served
+from fitline_service.serving import served
 from fitline_service.serving.options import Options
 from fitline_service.serving.service import current_service
 
@@ -29,13 +29,13 @@ blueprint = Blueprint("forecasting", __name__)
     errors=(404, 406),
 )
 def forecast() -> Response:
-    pace.may_be_slow()
+    """A candidate takes no part: trained on other rows, it would forecast other dates."""
     require_json()
     service, media_type = current_service(), answer_type(request.headers.get("Accept"))
     given = loaded(FORECAST_REQUEST, json_body())
     scope = forecasting.Scope(given.pop("periods"), given.pop("where", None) or {}, given.pop("total_by", None))
-    model, asked = service.choose(request.environ, options := Options(**given)), options.asked
-    ahead = forecasting.forecast(model, scope, asked, lambda rows: service.check_size(model, rows, asked))
+    run, asked = service.begin(request.environ, options := Options(**given)), options.asked
+    ahead = forecasting.forecast(run.model, scope, asked, lambda rows: run.check_size(rows, asked))
     if ahead.rows:
         served.note_predicted(request.environ, ahead.rows, ahead.prediction)
     if media_type == JSON:
@@ -44,4 +44,4 @@ def forecast() -> Response:
     from fitline_models.io.output.writing import write_frames
 
     write_frames([forecast_table(ahead)], out := io.BytesIO(), Form("text" if media_type == CSV else "arrow stream"))
-    return Response(out.getvalue(), headers=table_headers(media_type, model.version, ahead.prediction.notices))
+    return Response(out.getvalue(), headers=table_headers(media_type, run.model.version, ahead.prediction.notices))

@@ -1,0 +1,150 @@
+"""`POST /predict`: decode the request, choose its queue once, and call one handler.
+
+Compiled decoders check a clean body whole. Any other goes to the marshmallow schemas or the reader of tables, which
+decide, and word the errors. Property tests hold that the two ways agree.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+from fitline_models.core.errors import InvalidValuesError
+from fitline_models.core.rows import Rows
+from fitline_service.api import plain_tables, table_bodies
+from fitline_service.api.answers import ARROW, CSV, JSON, Reply, problem_response
+from fitline_service.api.bodies import parse_json, refuse_crowded, table_upload
+from fitline_service.api.negotiation import CleanEnvelope, answer_type, checked_envelope, clean_envelope, read_query
+from fitline_service.api.queues import Queue, queue_by_route, queue_by_work
+from fitline_service.api.schemas import PREDICT_QUERY, PREDICT_REQUEST
+from fitline_service.serving import served
+from fitline_service.serving.loaded import LoadedModel, Run
+from fitline_service.serving.options import Options
+from fitline_service.serving.service import Service
+
+_CALL = "fitline.call"
+_USUAL_TYPES = {kind + end: kind for kind in (JSON, CSV, ARROW) for end in ("", "; charset=utf-8", ";charset=utf-8")}
+
+
+class PredictCall:
+    """A request to predict. Making one does only what is quick, and waits on nothing."""
+
+    def __init__(self, service: Service, environ: WSGIEnvironment, body: bytes, body_type: str | None) -> None:
+        """`body_type` is None for a table that only the reader of tables can take."""
+        self._service, self._body, self._type = service, body, body_type
+        self._accept, self._content_type = answer_type(environ.get("HTTP_ACCEPT")), environ.get("CONTENT_TYPE", "")
+        self._query = query = read_query(PREDICT_QUERY, environ.get("QUERY_STRING", ""))
+        self._options: Options | None = query.options
+        self._records: list[Any] | None = None
+        self._model: LoadedModel | None = None  # These two are set if the rows were decoded to choose the queue.
+        self._rows: Rows | None = None
+        if body_type == JSON:
+            query.check_for_json()
+            refuse_crowded(body, service.settings.max_rows)
+            self._options = None if environ.get("QUERY_STRING") else clean_envelope(body)
+        elif query.describes_table:
+            self._type = None
+
+    def queue(self) -> Queue:
+        """Decodes the rows if they are clean and their version is in memory, and so learns what the request costs."""
+        catalog, options = self._service.catalog, self._options
+        if not (options and (model := catalog.loaded(options.model, options.version))):
+            return Queue.LIGHT
+        rows = None
+        if self._kind(options) in model.answered:  # The first of a kind may import Polars or SciPy.
+            rows = self._rows = self._clean_rows(model, options)
+            self._model = model
+        if rows is None or (options.version is None and catalog.has_share(model)):
+            at_most = len(self._body) // len(model.model.features or " ")  # A value takes a byte at least.
+            return max(Queue.LIGHT, queue_by_work(at_most, model.work_for_a_row(options.asked)))
+        return queue_by_work(len(rows.numbers), model.work_for_a_row(options.asked))
+
+    def answer(self, environ: WSGIEnvironment) -> Reply:
+        options = self._options or self._check_envelope()
+        return self._service.predict(self._service.begin(environ, options, self._model), self._respond)
+
+    def _respond(self, run: Run) -> Reply:
+        options = self._options
+        assert options
+        rows = self._rows if run.model is self._model else self._clean_rows(run.model, options)
+        if self._type == JSON:
+            if rows is None:
+                self._check_envelope()
+                rows = run.read(self._records or (), options.columns)
+            reply = table_bodies.reply_with(run.predict(rows, options.asked), self._accept)
+        else:
+            reply = self._respond_to_table(run, rows, options)
+        run.model.answered.add(self._kind(options))
+        return reply
+
+    def _respond_to_table(self, run: Run, rows: Rows | None, options: Options) -> Reply:
+        if rows is not None:
+            try:
+                prediction = run.predict(rows, options.asked)
+                if self._accept == CSV:
+                    return table_bodies.reply_with_lines(prediction, self._body)
+                return table_bodies.reply_with(prediction, self._accept)
+            except InvalidValuesError:
+                run.restart()  # The reader's message names the line.
+        upload = table_upload(self._body, self._content_type)
+        return table_bodies.reply_to_upload(run, upload, self._accept, self._query)
+
+    def _clean_rows(self, model: LoadedModel, options: Options) -> Rows | None:
+        if isinstance(options, CleanEnvelope):
+            return model.reader.read_clean(options.rows, options.columns) or None
+        if self._type == CSV and (self._accept != CSV or plain_tables.can_repeat(self._body, options.asked)):
+            return plain_tables.csv_rows(model, self._body)
+        return plain_tables.arrow_rows(model, self._body) if self._type == ARROW and self._accept != CSV else None
+
+    def _check_envelope(self) -> Options:
+        if self._records is None or self._options is None:
+            document = parse_json(self._body, self._service.settings.max_rows)
+            options, self._records = checked_envelope(PREDICT_REQUEST, document, self._query.given)
+            self._options = self._options or options
+        return self._options
+
+    def _kind(self, options: Options) -> tuple[object, ...]:
+        return self._type, self._accept, options.interval is None, options.explain, options.on_error
+
+
+class Dispatcher:
+    """WSGI middleware that hands a usual `POST /predict` straight to its handler, and all else to Flask.
+
+    Setting up Flask's request context costs more than everything else in a one-row request.
+    """
+
+    def __init__(self, flask: WSGIApplication, service: Service) -> None:
+        self._flask, self._service = flask, service
+
+    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        try:
+            call = environ.get(_CALL) or self._decode(environ)
+            reply = call and call.answer(environ)
+        except Exception as error:
+            return problem_response(error)(environ, start_response)
+        if not reply:
+            return self._flask(environ, start_response)
+        start_response("200 OK", [*reply.headers, ("Content-Length", str(len(reply.body)))])
+        return [reply.body]
+
+    def queue_for(self, environ: WSGIEnvironment) -> Queue:
+        """Chooses where a request runs. Its whole body has come, and can be read again."""
+        queue = queue_by_route(environ["PATH_INFO"], int(environ["CONTENT_LENGTH"]))
+        try:
+            if queue is Queue.LIGHT and (call := self._decode(environ)):
+                environ[_CALL] = call
+                return call.queue()
+        except Exception:
+            environ["wsgi.input"].seek(0)  # The handler will meet the same error, and answer it.
+        return queue
+
+    def _decode(self, environ: WSGIEnvironment) -> PredictCall | None:
+        if environ["PATH_INFO"] != "/predict" or environ["REQUEST_METHOD"] != "POST":
+            return None
+        kind, length = _USUAL_TYPES.get(environ.get("CONTENT_TYPE", "").lower()), environ.get("CONTENT_LENGTH", "")
+        if not (kind and length.isdecimal()) or "HTTP_CONTENT_ENCODING" in environ:
+            return None
+        if (size := int(length)) > self._service.settings.max_body:
+            return None
+        environ[served.ROUTE] = "/predict"
+        self._service.access.check(environ, "reader")
+        return PredictCall(self._service, environ, environ["wsgi.input"].read(size), kind)
