@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 from fitline_models.core.errors import Fault
-from fitline_models.core.metrics import Metrics
+from fitline_models.core.metrics import Metrics, Tenth
 from fitline_models.inference.prediction import Prediction
 
 
@@ -39,3 +39,4 @@ class Scored:
     warnings: list[str]
     coverage: float | None = None
     errors: list[Fault] | None = None
+    tenths: tuple[Tenth, ...] | None = None

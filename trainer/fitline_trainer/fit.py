@@ -27,6 +27,7 @@ from fitline_trainer.evaluation.evaluator import Evaluator
 from fitline_trainer.evaluation.forecast_intervals import calibrate_forecast, quantile_shift
 from fitline_trainer.evaluation.inference import Inference
 from fitline_trainer.evaluation.timeline import timeline
+from fitline_trainer.exposure import as_rates, with_exposure
 from fitline_trainer.progress import Progress, Stages
 from fitline_trainer.selection.selector import Setting, check_model, starting_spec
 from fitline_trainer.solvers.problem import Problem
@@ -39,17 +40,29 @@ def fit_dataset(
     dataset: Dataset, recipe: Recipe, pool: Pool, progress: Progress, earlier: Sequence[Feature] = ()
 ) -> Fit:
     """The result keeps accepting every null and label that the features `earlier` accepted."""
+    if not recipe.exposure:
+        return _fit(dataset, recipe, pool, progress, earlier)
+    rates = _fit(as_rates(dataset), recipe, pool, progress, earlier)
+    return with_exposure(rates, dataset, Subset(dataset.parts, pool, dataset.rows_used))
+
+
+def _fit(dataset: Dataset, recipe: Recipe, pool: Pool, progress: Progress, earlier: Sequence[Feature]) -> Fit:
     stages = Stages(progress, len(dataset.parts))
     everything = Subset(dataset.parts, pool, dataset.rows_used, tick=stages.tick)
 
     stages.begin("Preparing", 0.65)
     columns = profile(everything, dataset.features, dataset.target, recipe, earlier)
+    if recipe.loss == "auto":
+        two_valued = columns.target.binary and columns.target.low < columns.target.high
+        recipe = replace(recipe, loss="logistic" if two_valued else "squared")
     # A fit to some of the rows then shrinks the same categories.
     described = zip(dataset.features, columns.features, strict=True)
     dataset = replace(dataset, features=tuple(each if has_many_levels(each) else column for column, each in described))
     check_model(columns, recipe)
     line = Problem(everything, starting_spec(recipe).basis(columns, recipe))
-    setting = Setting(recipe, columns.target.low, time_index := find_series(everything, columns.features))
+    # A forecast has no exposure to multiply by, and treats its target as an amount.
+    time_index = None if recipe.exposure or recipe.loss == "logistic" else find_series(everything, columns.features)
+    setting = Setting(recipe, columns.target.low, time_index)
     judge = Evaluator(dataset, columns, line, setting)
     spec = judge.choose(recipe)
 
@@ -122,6 +135,8 @@ def _scores(
         coverage=calibration.coverage,
         line=line.metrics if line else None,
         last_season=score.last_season.metrics if isinstance(score, Backtest) else None,
+        train_baseline=fit.review.baseline.metrics if fit.review.baseline else None,
+        tenths=(score.errors if score else fit.review.errors).tenths,
     )
 
 

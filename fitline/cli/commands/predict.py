@@ -26,6 +26,7 @@ from fitline_models.io.sources.source import Source
 from fitline_models.monitoring.recording import recording
 from fitline_models.registry.store import Store
 from fitline_models.reporting import wording
+from fitline_models.reporting.training import spelt_metrics, tenths_table
 
 _OPTIONS = {
     "--unknown": (OrAverage, "What a category that training never saw is: an error (the default), or the average."),
@@ -147,7 +148,10 @@ def score(
     }
     notes = ["Baseline: a constant, on these rows. Held out: as recorded in training."]
     if weight := version.fit.record.recipe.weight:
-        notes.append(f"These rows count equally, but the held-out ones were weighted by {weight}.")
+        notes.append(f"Rows are weighted by {weight}, if they have it.")
+    if exposure := version.fit.record.recipe.exposure:
+        notes.append(f"Errors and bias are for one unit of {exposure}, and weighted by it.")
+    by = tenths_table(document.tenths) if document.tenths else None
     side = "too high" if score.errors.bias > 0 else "too low"
     lines = [f"Bias: predictions are {wording.number(abs(score.errors.bias))} {side} on average."]
     if interval is not None:
@@ -155,6 +159,7 @@ def score(
     show(
         text(f"{version.name}:{version.number}, scored on {counted(score.errors.rows, 'row')}."),
         _side_by_side(columns, notes),
+        *([table(by.headers, [row.cells for row in by.rows], notes=by.notes)] if by else []),
         Group(*map(text, lines)),
     )
 
@@ -162,7 +167,5 @@ def score(
 def _side_by_side(columns: Mapping[str, Metrics | None], notes: Iterable[str]) -> Group:
     """A column without scores is left out."""
     present = {title: metrics for title, metrics in columns.items() if metrics}
-    rows = [["R²", *(wording.ratio(each.r2) for each in present.values())]]
-    for name in ("rmse", "mae", "mse"):
-        rows.append([name.upper(), *(wording.number(getattr(each, name)) for each in present.values())])
-    return table(["Score", *present], rows, notes=notes)
+    spelt = [spelt_metrics(each, next(iter(present.values()))) for each in present.values()]
+    return table(["Score", *present], [[name, *(each[name] for each in spelt)] for name in spelt[0]], notes=notes)

@@ -168,6 +168,8 @@ def _slots(graph: _Graph, factor: Factor, reading: str, size: int) -> list[tuple
 def _linked(graph: _Graph, link: Link, total: str) -> str:
     if link.function == "log":
         total = graph("Mul", graph("Exp", total), graph.constant(link.mean_factor))
+    if link.function == "logit":  # The runtime's own Sigmoid rounds small probabilities.
+        total = graph("Div", graph.constant(1), graph("Add", graph.constant(1), graph("Exp", graph("Neg", total))))
     if link.floor is not None:
         floor = graph.constant(link.floor)
         total = graph("Where", graph("Less", total, floor), floor, total)

@@ -8,7 +8,7 @@ import numpy as np
 from fitline_models.core.arrays import Floats, Ints, Mask
 from fitline_models.core.documents import Document
 from fitline_models.core.errors import Fault, InputError, InvalidValuesError
-from fitline_models.core.metrics import Errors, Metrics, finite
+from fitline_models.core.metrics import Errors, Metrics, Tenth, finite
 from fitline_models.core.rows import Id, canonical_id
 from fitline_models.inference.notices import Notice, merged
 from fitline_models.model.version import Version
@@ -50,7 +50,7 @@ class PredictAnswer(Document):
 class ScoreAnswer(Document):
     """`baseline` scores training's best constant, and `bias` is the mean of prediction less target.
 
-    `coverage` is the share of targets inside their interval, if one was asked for.
+    `coverage` is the share of targets inside their interval, if one was asked for. A family has `tenths`.
     """
 
     model: str
@@ -62,6 +62,7 @@ class ScoreAnswer(Document):
     warnings: list[str]
     coverage: float | None = None
     errors: list[Fault] | None = None
+    tenths: tuple[Tenth, ...] | None = None
 
 
 @dataclass(slots=True, eq=False)  # Not frozen, which would triple the cost of making one for each request.
@@ -150,6 +151,7 @@ class Score:
             warnings=list(map(str, self.notices)),
             coverage=None if self.covered is None else self.covered / self.errors.rows,
             errors=self.faults,
+            tenths=self.errors.tenths,
         )
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fitline_models.core.arrays import Floats, Ints, Mask
+from fitline_models.core.rows import Rows
 from fitline_models.inference.notices import Doubt
 from fitline_models.inference.plausibility import Plausibility
 from fitline_models.model.intervals.encoded import Encoded
@@ -28,11 +29,21 @@ class Bounds:
 
     def of(self, level: float, rows: Encoded, weights: Floats | None, gaps: Mask | None) -> tuple[Floats, Floats]:
         """A row without a weight has the mean. One in a gap may be off by as much as the target ever varied."""
+        if not self._fit.record.recipe.exposure:
+            return self._of(level, rows, weights, gaps, 1.0)
+        exposure = self._fit.exposure(Rows(rows.numbers))  # The intervals were calibrated on rates, weighted by it.
+        rates = replace(rows, linear=rows.linear - np.log(exposure))
+        lower, upper = self._of(level, rates, weights, gaps, exposure / rows.model.encoder.means[-1])
+        return lower * exposure, upper * exposure
+
+    def _of(
+        self, level: float, rows: Encoded, weights: Floats | None, gaps: Mask | None, size: Floats | float
+    ) -> tuple[Floats, Floats]:
         uncertainty, support = self._fit.uncertainty, self._support
         if support is None:
             return ends(uncertainty, level, rows, never_negative=False)
-        if weights is not None:
-            rows = replace(rows, weights=np.where(_usable(weights), weights / support.mean_weight, 1.0))
+        relative = 1.0 if weights is None else np.where(_usable(weights), weights / support.mean_weight, 1.0)
+        rows = replace(rows, weights=size * relative)
         lower, upper = ends(uncertainty, level, rows, never_negative=support.low >= 0)
         if gaps is not None:
             unknown, width = gaps.any(axis=1), support.high - support.low

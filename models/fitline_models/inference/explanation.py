@@ -61,8 +61,6 @@ class Explainer:
         """What the link makes of a change in the sum, over that change. It scales all the parts alike."""
         link = self._model.link
         change = link.prediction(self._usual_sum + total) - self.base
-        if link.function == "log":  # Near the base, that difference has lost its digits.
-            change = np.where(np.abs(total) < 1e-6, self.base * np.expm1(total), change)
-        return np.divide(
-            change, total, out=np.full_like(total, self.base if link.function == "log" else 1.0), where=total != 0
-        )
+        # Near the base, that difference has lost its digits, and the slope halfway there stands in.
+        near = total == 0 if link.is_identity else np.abs(total) < 1e-6
+        return np.divide(change, total, out=link.slope(self._usual_sum + total / 2) * link.mean_factor, where=~near)

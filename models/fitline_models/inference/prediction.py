@@ -1,6 +1,6 @@
 """The one prediction path. Every command, route and protocol ends here."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -9,7 +9,6 @@ import numpy as np
 
 from fitline_models.core.arrays import Floats, Ints
 from fitline_models.core.errors import Fault
-from fitline_models.core.metrics import Errors
 from fitline_models.core.refusals import Refusal, Refusals
 from fitline_models.core.rows import Rows
 from fitline_models.inference.answers import Prediction, PredictOptions, Score
@@ -19,6 +18,7 @@ from fitline_models.inference.ids import IdColumns
 from fitline_models.inference.notices import Doubt
 from fitline_models.inference.plausibility import Plausibility
 from fitline_models.inference.screening import Found, Screen
+from fitline_models.model.families.by_name import family_of, loss_named
 from fitline_models.model.intervals.encoded import Encoded
 from fitline_models.model.terms.features import Column
 from fitline_models.model.version import Version
@@ -37,7 +37,9 @@ class Predictor:
         self.model = version.fit.model
         self.ids = IdColumns(version.fit)
         self._bounds, self._plausibility = Bounds(version.fit), Plausibility(version.fit)
-        self.weight = self._bounds.weight
+        support, weight = version.fit.support, version.fit.record.recipe.weight
+        self.weight = support.weight if support else Column(weight) if weight else None
+        self._has_exposure = bool(version.fit.record.recipe.exposure)
         self._screen = Screen(self.model.encoder, version.fit.record.series, version.fit.timeline)
 
     def __getstate__(self) -> dict[str, object]:
@@ -79,8 +81,9 @@ class Predictor:
         predictions = model.link.prediction(encoded.linear)
         gaps = self._plausibility.gaps_of(encoded)
         results: list[Floats] = []  # Those that may have overflowed.
-        if not self._plausibility.is_usual(predictions):
-            found += self._plausibility.unusual(predictions)
+        rates = predictions / self.version.fit.exposure(rows) if self._has_exposure else predictions
+        if not self._plausibility.is_usual(rates):
+            found += self._plausibility.unusual(rates)
             results.append(predictions)
         if gaps is not None:
             found += self._plausibility.undetermined(gaps)
@@ -98,15 +101,34 @@ class Predictor:
         return _reported(prediction, found) if found else prediction
 
     def score(self, rows: Rows, asked: PredictOptions = PredictOptions()) -> Score:  # noqa: B008
-        """Scores the rows that have a target, beside the constant that training would have guessed."""
+        """Scores the rows that have a target, beside training's constant, weighted and per exposure as in training."""
         assert rows.target is not None
-        answer = self.predict(rows, replace(asked, explain=False))
-        known = ~(np.isnan(rows.target) | np.isnan(answer.predictions))
+        fit, loss = self.version.fit, loss_named(self.version.fit.record.recipe)
+        refusals = (*rows.refusals, *self._unscorable(rows.target, rows.weights))
+        answer = self.predict(replace(rows, refusals=refusals), replace(asked, explain=False))
+        weights = np.full(len(rows), fit.support.mean_weight if fit.support else 1.0)
+        if self.weight and rows.weights is not None and not (blank := np.isnan(rows.weights)).all():
+            weights[~blank] = rows.weights[~blank]
+            if blank.any():
+                problem = "blank, so the row counts with training's mean weight."
+                answer.notices.append(Doubt(np.flatnonzero(blank), self.weight.name, problem).notice)
+        known = ~(np.isnan(rows.target) | np.isnan(answer.predictions)) & (weights > 0)
         actual, covered = rows.target[known], None
         if answer.bounds:
             covered = int(((answer.bounds[0][known] <= actual) & (actual <= answer.bounds[1][known])).sum())
-        errors, baseline = Errors.of(actual, answer.predictions[known]), Errors.of(actual, self.version.fit.constant)
+        exposure = np.broadcast_to(fit.exposure(rows), len(rows))[known]
+        errors, baseline = (
+            loss.errors(actual / exposure, predicted, weights[known] * exposure)
+            for predicted in (answer.predictions[known] / exposure, fit.constant)
+        )
         return Score(self.version, errors, baseline, answer.notices, covered, answer.errors, answer.skipped)
+
+    def _unscorable(self, target: Floats, weights: Floats | None) -> Iterator[Refusal]:
+        record = self.version.fit.record
+        if (family := family_of(record.recipe)) and (wrong := family.outside(target) & np.isfinite(target)).any():
+            yield Refusal(np.flatnonzero(wrong), record.target.name, f"This model is for {family.domain}.")
+        if self.weight and weights is not None and (wrong := np.isinf(weights) | (weights < 0)).any():
+            yield Refusal(np.flatnonzero(wrong), self.weight.name, "A weight must be a number, 0 or more.")
 
     def _overflows(self, rows: Ints, scaled: Floats, found: Sequence[Found]) -> list[Refusal]:
         """Blames the most extreme number of each row that is not refused already."""

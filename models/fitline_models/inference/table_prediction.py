@@ -156,7 +156,7 @@ def _answers(
     """After a refused piece, the others are only checked, so that one error tells of them all."""
     faults, read = TableFaults(), None
     several = table.pieces[0].file != table.pieces[-1].file
-    id, weight = () if target else predictor.ids.extra, None if asked.interval is None else predictor.weight
+    id, weight = () if target else predictor.ids.extra, predictor.weight if target or asked.interval else None
     for read in read_rows(table, predictor.model.features, target, id=id, weight=weight, lenient=True):
         try:
             found = answer(read.rows, asked)

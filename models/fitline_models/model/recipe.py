@@ -63,9 +63,9 @@ class Recipe:
     decreasing: tuple[str, ...] = _option((), "model", "texts", "The prediction never rises as this column rises.")
     reference: tuple[str, ...] = _option((), "model", "texts", "COL=LEVEL: measure the other levels from this one.")
     loss: LossName = _option(
-        "squared", "model", "choice",
+        "auto", "model", "choice",
         "What to minimise. Huber and absolute resist outliers. Poisson suits counts, gamma positive amounts, Tweedie "
-        "amounts with zeros, and logistic yes or no.",
+        "amounts with zeros, and logistic yes or no. auto is logistic for a target with two values, or else squared.",
         choices=get_args(LossName),
     )  # fmt: skip
     quantile: float | None = _option(
@@ -76,6 +76,7 @@ class Recipe:
         None, "model", "number", "The power of the mean that Tweedie's variance grows by; 1.5 if not given.",
         low=1, high=2, exclusive=True,
     )  # fmt: skip
+    positive: str | None = _option(None, "model", "text", "Which of the target's two labels counts as 1.")
     l1: float | Auto = _option(0.0, "model", "number", "Strength of the lasso penalty.", auto=True, low=0)
     l2: float | Auto = _option(0.0, "model", "number", "Strength of the ridge penalty.", auto=True, low=0)
     degree: int | Auto = _option(

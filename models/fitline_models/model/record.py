@@ -19,6 +19,7 @@ FindingCode = Literal[
     "outliers",
     "collinear",
     "leakage",
+    "separation",
     "not_converged",
     "missing_values",
     "column_skipped",

@@ -55,6 +55,9 @@ def coefficient_table(fit: Fit) -> SummaryTable:
 
 
 def effect_note(fit: Fit) -> str:
+    if fit.record.metrics.tenths:
+        scale = "odds" if fit.model.link.function == "logit" else "prediction"
+        return f"r is Pearson's, with the target. Effect is the spread of what it adds to the log of the {scale}."
     scale = "its log" if fit.model.link.function == "log" else "the target"
     return f"r is Pearson's, with the target. Effect is in standard deviations of {scale}."
 
@@ -111,6 +114,8 @@ def _inference(record: Record, name: str | None) -> list[str]:
     if not record.estimates:
         return []
     estimate = record.intercept_estimate if name is None else record.estimates.get(name)
+    if estimate is None and name and record.recipe.exposure:
+        return ["fixed", p_value(None)]
     if estimate is None or estimate.low is None or estimate.high is None:
         return ["undetermined", p_value(None)]
     width = estimate.high - estimate.low

@@ -42,7 +42,7 @@ def coefficients_of(fit: Fit) -> dict[str | None, Coefficient]:
     record, encoder = fit.record, in_own_units(fit.model.encoder.fixed)
     edges = np.array([*fit.reference.predictions.edges, fit.constant])
     width, error = float(np.ptp(edges)) or abs(fit.constant), record.metrics.train.rmse or 0.0
-    if fit.model.link.function == "log":  # On that scale a difference is a share.
+    if not fit.model.link.is_identity:  # On that scale a difference is a share.
         width, error = 1.0, min(1.0, error / (fit.constant or 1.0))
     # A row meets one coefficient of each term, and their rounding errors may all lean one way.
     slack = max(_SLACK * error, _NOISE * width) / (len(encoder.terms) + 1)
@@ -81,6 +81,8 @@ def strengths(fit: Fit) -> dict[str, float]:
             sizes = sizes * np.sqrt(shares)
             sizes *= np.minimum(1, shares / RARE) / (sizes.max(initial=0) or 1)
             found |= zip(names, (effects[feature.name] * sizes).tolist(), strict=True)
+    if record.recipe.exposure:
+        found[f"log({encoder.features[-1].name})"] = math.inf
     return found
 
 
@@ -113,7 +115,9 @@ def equation_parts(fit: Fit, most: int = 12) -> list[str]:
     target = isolate(fit.record.target.name)
     if link.mean_factor != 1:
         target += f" / {number(link.mean_factor, 6)}"
-    return [f"log({target}) =" if link.function == "log" else f"{target} =", *shown]
+    if link.function == "logit" and (classes := fit.record.target.spelling.classes):
+        target += f"={isolate(classes[1])}"
+    return [f"{target} =" if link.is_identity else f"{link.function}({target}) =", *shown]
 
 
 def _shape_name(parts: list[str], feature: Feature) -> str:
@@ -138,6 +142,8 @@ def equation_notes(fit: Fit) -> Iterator[str]:
     multiplied = dict.fromkeys(encoder.feature_of(factor) for factor in factors if factor.use == "multiply")
     if dates := [isolate(feature.name) for feature in multiplied if feature.kind == "date"]:
         yield f"For {listing(dates)}, use the number of days since 1970-01-01."
+    if link.function == "logit":
+        yield "The sum is the log of the odds: the probability is 1 / (1 + exp(-sum))."
     if link.function == "log":
         yield "The logarithm is natural: adding 0.01 adds about 1%."
         if link.mean_factor != 1:

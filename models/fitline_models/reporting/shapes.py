@@ -116,13 +116,15 @@ def choices(fit: Fit) -> str | None:
     used = {feature for term in fit.model.encoder.terms for feature in term.features}
     idle = [isolate(each.name) for at, each in enumerate(fit.model.features) if at not in used]
     said = f"--term auto chose {listing(chosen)}" + (f", and found no use for {listing(idle, 4)}." if idle else ".")
-    if not (scores.line and scores.line.rmse and scores.test and scores.test.rmse is not None):
+    measure = "deviance" if scores.line and scores.line.deviance and not record.series else "RMSE"
+    own, line = (getattr(each, measure.lower(), None) for each in (scores.test, scores.line))
+    if not line or own is None:
         return said
-    change = scores.test.rmse / scores.line.rmse - 1
+    change = own / line - 1
     gain = "about the same as" if abs(change) < 0.005 else f"{abs(change):.0%} {'below' if change < 0 else 'above'}"
     return (
-        f"{said} Its {'backtest' if record.series else 'held-out'} RMSE, "
-        f"{number(scores.test.rmse, 3)}, is {gain} the plain line's {number(scores.line.rmse, 3)}."
+        f"{said} Its {'backtest' if record.series else 'held-out'} {measure}, "
+        f"{number(own, 3)}, is {gain} the plain line's {number(line, 3)}."
     )
 
 

@@ -1,11 +1,12 @@
 """How a version was scored and trained."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from fitline_models.core.metrics import Metrics, Tenth
 from fitline_models.core.text import counted, listing, quoted
 from fitline_models.model.record import Record, Training
 from fitline_models.reporting.table import Row, SummaryTable
-from fitline_models.reporting.verdict import repeating
+from fitline_models.reporting.verdict import concordance, repeating
 from fitline_models.reporting.wording import isolate, number, ratio
 
 
@@ -21,16 +22,33 @@ def score_table(record: Record) -> SummaryTable:
     ]
     if record.recipe.split != "last" and not series:  # There the held-out rows are the latest.
         scored += [("Latest rows", False, scores.latest), ("a constant", True, scores.latest_baseline)]
-    rows = [
-        Row([label, ratio(each.r2), number(each.rmse), number(each.mae), number(each.mse)], inner)
-        for label, inner, each in scored
-        if each
-    ]
-    return SummaryTable(["Scored on", "R²", "RMSE", "MAE", "MSE"], rows, list(_score_notes(record)))
+    rows = [Row([label, *spelt_metrics(each, scores.train).values()], inner) for label, inner, each in scored if each]
+    headers = ["Scored on", *spelt_metrics(scores.train, scores.train)]
+    return SummaryTable(headers, rows, list(_score_notes(record)))
+
+
+def spelt_metrics(metrics: Metrics, like: Metrics) -> dict[str, str]:
+    """Returns the figures by their labels. They are a family's own measures if `like` has those."""
+    errors = {"RMSE": number(metrics.rmse), "MAE": number(metrics.mae)}
+    if like.deviance is None:
+        return {"R²": ratio(metrics.r2), **errors, "MSE": number(metrics.mse)}
+    return {"Deviance": number(metrics.deviance), concordance(like)[0]: ratio(concordance(metrics)[1]), **errors}
+
+
+def tenths_table(tenths: Sequence[Tenth]) -> SummaryTable:
+    """Returns the mean target beside the mean prediction, from the tenth predicted lowest to the highest."""
+    rows = [Row([str(at), number(each.predicted, 3), number(each.actual, 3)]) for at, each in enumerate(tenths, 1)]
+    return SummaryTable(["Tenth", "Predicted", "Actual"], rows, ["Rows are in the order of their predictions."])
 
 
 def _score_notes(record: Record) -> Iterator[str]:
-    yield "MAE is the typical error; RMSE counts large errors more."
+    if (train := record.metrics.train).deviance is None:
+        yield "MAE is the typical error; RMSE counts large errors more."
+    else:
+        chance = "0" if train.auc is None else "0.5"
+        yield f"Less deviance is better. The {concordance(train)[0]} says how well it ranks; chance gives {chance}."
+    if exposure := record.recipe.exposure:
+        yield f"Errors are for one unit of {isolate(exposure)}, and weighted by it."
     if record.metrics.test and (series := record.series):
         yield (
             f"The backtest stops at {counted(series.origins, 'date')}, fits the rows up to each, "

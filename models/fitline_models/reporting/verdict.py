@@ -1,10 +1,10 @@
 """How far a model deserves trust, in a few sentences."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from fitline_models.core.metrics import Metrics
+from fitline_models.core.metrics import Metrics, Tenth
 from fitline_models.core.text import counted, listing
-from fitline_models.model.record import Record
+from fitline_models.model.record import Record, Scores
 from fitline_models.model.series import Series
 from fitline_models.model.version import Fit
 from fitline_models.reporting.wording import isolate, number, ratio
@@ -26,6 +26,8 @@ def verdict(fit: Fit) -> str:
         ]
     elif record.series and scores.test and scores.last_season:
         sentences = [_forecast(record, record.series, scores.test, scores.last_season)]
+    elif (judged := _family_scores(scores)) and scores.tenths:
+        sentences = [_signal(record, *judged, r2_margin(fit)), _extreme_tenths(record, scores.tenths)]
     else:
         sentences = [_fit(record, r2_margin(fit)), *_caveats(record)]
     if not scores.test:
@@ -48,19 +50,27 @@ def headline(fit: Fit) -> list[tuple[str, str]]:
             (f"Error of {repeating(record.series)}", scores.last_season.mae),
         ]
         leading = []
+    elif family := _family_scores(scores):
+        name, value = concordance(judged)
+        leading = [(f"{name} on {'held-out' if scores.test else 'training'} rows", ratio(value, 2))]
+        figures = [("Deviance", judged.deviance), ("Deviance of a constant guess", family[1].deviance)]
     else:
         figures = [(f"Typical error in {isolate(record.target.name)}", judged.mae)]
         figures += [("Error of a constant guess", scores.baseline.mae)] if scores.baseline else []
         r2 = ratio(judged.r2) if margin is None else f"{ratio(judged.r2, 2)} ± {ratio(margin, 2)}"
         leading = [(f"R² on {'held-out' if scores.test else 'training'} rows", r2)]
-    figures += [("Error of the plain line", scores.line.mae)] if scores.line else []
+    if line := scores.line:
+        by_deviance = line.deviance is not None and not record.series
+        figures += [
+            ("Deviance of the plain line", line.deviance) if by_deviance else ("Error of the plain line", line.mae)
+        ]
     return [*leading, *((label, number(value, 3)) for label, value in figures), ("Rows used", f"{record.rows.used:,}")]
 
 
 def r2_margin(fit: Fit) -> float | None:
-    """Two standard errors of the held-out R², unless that would round to nothing."""
+    """Two standard errors of the held-out R², unless that would round to nothing; or of a family's gain."""
     error = fit.evaluation.r2_error if fit.evaluation else None
-    return 2 * error if error and 2 * error >= 0.005 else None
+    return 2 * error if error and (2 * error >= 0.005 or fit.record.metrics.tenths) else None
 
 
 def repeating(series: Series) -> str:
@@ -82,11 +92,53 @@ def _forecast(record: Record, series: Series, backtest: Metrics, repeated: Metri
     return f"{grade}: {misses}, where {rival} misses by {number(rival_mae, 3)}."
 
 
+def _family_scores(scores: Scores) -> tuple[Metrics, Metrics] | None:
+    """Returns the model's metrics and a constant's on the same rows, if they have a deviance."""
+    own, constant = (scores.test, scores.baseline) if scores.test else (scores.train, scores.train_baseline)
+    return (own, constant) if constant and constant.deviance and own.deviance is not None else None
+
+
+def concordance(metrics: Metrics) -> tuple[str, float | None]:
+    return ("Gini index", metrics.gini) if metrics.auc is None else ("AUC", metrics.auc)
+
+
+def _signal(record: Record, own: Metrics, constant: Metrics, margin: float | None) -> str:
+    """Grades a family's fit. Most of a count's or a yes's deviance is chance, so a small sure gain is worth having."""
+    gain, (name, value) = 1 - (own.deviance or 0.0) / (constant.deviance or 1.0), concordance(own)
+    strength = gain if own.auc is None else 2 * own.auc - 1
+    grade = next((words for least, words in _GRADES[:-1] if strength >= least), None)
+    if gain <= 0:
+        grade = "A poor fit"
+    elif not grade:
+        grade = "A weak but real signal" if margin is not None and gain > margin else "A weak signal"
+        grade = "A useful signal" if strength >= 0.2 and margin is not None and gain > margin else grade
+    change = f"{abs(gain):.1%}{f' (± {margin:.1%})' if margin else ''} {'below' if gain > 0 else 'above'}"
+    ranks = "" if value is None else f", and its {name} is {ratio(value, 2)}"
+    return (
+        f"{grade}: on {_judged_rows(record)} its deviance is {number(own.deviance, 3)}, {change} a constant guess's"
+        f"{ranks}."
+    )
+
+
+def _extreme_tenths(record: Record, tenths: Sequence[Tenth]) -> str:
+    target, exposure, classes = isolate(record.target.name), record.recipe.exposure, record.target.spelling.classes
+    low, high = tenths[0].actual, tenths[-1].actual
+    if record.recipe.loss == "logistic":
+        found = f"is {isolate(classes[1]) if classes else 1} for {high:.1%}, and in the lowest for {low:.1%}"
+    else:
+        each = f" a unit of {isolate(exposure)}" if exposure else ""
+        found = f"averages {number(high, 3)}{each}, and in the lowest {number(low, 3)}"
+    return f"In the tenth that it predicts highest, {target} {found}."
+
+
+def _judged_rows(record: Record) -> str:
+    held_out = "the last rows, held out," if record.recipe.split == "last" else "held-out rows"
+    return held_out if record.metrics.test else "the rows it was fitted to"
+
+
 def _fit(record: Record, margin: float | None) -> str:
     scores, target = record.metrics, isolate(record.target.name)
-    metrics = scores.test or scores.train
-    held_out = "the last rows, held out," if record.recipe.split == "last" else "held-out rows"
-    rows = held_out if scores.test else "the rows it was fitted to"
+    metrics, rows = scores.test or scores.train, _judged_rows(record)
     parameters = sum(map(bool, record.coefficients.values())) + (not record.recipe.no_intercept)
     misses = f"misses by {number(metrics.mae, 3)} on average"
     if scores.baseline:

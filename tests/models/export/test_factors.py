@@ -73,7 +73,7 @@ def test_factors_and_their_pairs(run):
 
 
 @everywhere
-@pytest.mark.parametrize("link", [Link("log", mean_factor=1.2, floor=2.0), Link(floor=0.5, ceiling=3.0)])
+@pytest.mark.parametrize("link", [Link("log", mean_factor=1.2, floor=2.0), Link(floor=0.5, ceiling=3.0), Link("logit")])
 def test_links_and_features_with_no_term(run, link):
     version = version_with([Term.of(Blank(AREA)), Term.of(Calendar(SOLD, "month"))], link)
     refused = [rows()[0] | change for change in ({"area": np.inf}, {"rooms": None}, {"city": "Paris"})]

@@ -11,6 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fitline import GradientDescentRegressor
+from fitline_trainer.estimator.array_input import matrix_of, target_of
 from tests.support.building import fit_of
 
 
@@ -20,7 +21,21 @@ def data(rows=200):
     return x, x @ [2, 0.003, 500] + rng.normal(size=rows)
 
 
-@parametrize_with_checks([GradientDescentRegressor()])
+class OddsRegressor(GradientDescentRegressor):
+    """No tag asks scikit-learn for targets from 0 to 1, so this reads its positive ones as odds."""
+
+    def fit(self, X, y, sample_weight=None):
+        odds = target_of(y, len(matrix_of(X)))
+        return super().fit(X, odds / (1 + odds), sample_weight)
+
+    def predict(self, X):
+        return 1 / (1 / super().predict(X) - 1)
+
+
+ESTIMATORS = [GradientDescentRegressor(loss=loss) for loss in ("squared", "poisson", "gamma", "tweedie")]
+
+
+@parametrize_with_checks([*ESTIMATORS, OddsRegressor(loss="logistic")])
 def test_passes_scikit_learns_checks(estimator, check):
     check(estimator)
 

@@ -21,10 +21,15 @@ from fitline_trainer.solvers.result import FitResult
 _EXPLAINED_ROWS = 1_000
 
 
+def _unit(result: FitResult) -> float:
+    """Returns the variance that effects are measured against. A link's scale has no units, and needs none."""
+    return 1.0 if result.problem.basis.family else float(result.problem.gram.variances[TARGET])
+
+
 def _effects(result: FitResult) -> dict[str, float | None]:
     """The spread of what each feature's own terms add to the fit, over the target's. A lone slope keeps its sign."""
     encoder, gram = result.problem.basis.encoder, result.problem.gram
-    variances = gram.variances
+    variances, unit = gram.variances, _unit(result)
     own: dict[str, list[int]] = {feature.name: [] for feature in encoder.features}
     for term, columns in encoder.columns.items():
         if len(features := encoder.features_of(term)) == 1:
@@ -38,7 +43,7 @@ def _effects(result: FitResult) -> dict[str, float | None]:
         )
         variance = max(coefficients @ spreads @ coefficients, 0.0)
         falls = len(terms) == 1 and feature.kind != "category" and coefficients[0] < 0
-        return float(np.sqrt(variance / variances[TARGET])) * (-1 if falls else 1) if variances[TARGET] else None
+        return float(np.sqrt(variance / unit)) * (-1 if falls else 1) if unit else None
 
     return {feature.name: effect(feature) for feature in encoder.features}
 
@@ -46,7 +51,7 @@ def _effects(result: FitResult) -> dict[str, float | None]:
 def _effects_with_pairs(result: FitResult, sample: Block) -> dict[str, float | None]:
     """The spread of each feature's contribution, which takes in its share of the pairs, over the target's."""
     model, basis = replace(result.model, link=Link()), result.problem.basis
-    encoder, spread = model.encoder, basis.linear_units[1] * np.sqrt(result.problem.gram.variances[TARGET])
+    encoder, spread = model.encoder, basis.linear_units[1] * np.sqrt(_unit(result))
     if result.effects and not basis.family:  # The Gram matrix is of what they leave.
         spread = basis.fitted_target(sample).std()
     rows = sample.take(slice(None, None, -(-len(sample.rows) // _EXPLAINED_ROWS)))

@@ -8,6 +8,7 @@ import numpy as np
 from fitline_models.core.arrays import Floats, Ints
 from fitline_models.core.metrics import Errors
 from fitline_models.model.families.link import Link
+from fitline_models.model.families.squared import Squared
 from fitline_trainer.design.basis import Basis
 from fitline_trainer.design.batch import TERMS
 from fitline_trainer.design.dataset import Block
@@ -21,6 +22,7 @@ _SUSPECTS_IN_PART = 12
 @dataclass(frozen=True)
 class Review:
     errors: Errors
+    baseline: Errors | None  # For a family: of the mean target.
     mean_square: float  # Of the residuals, in the basis.
     negatives: int  # Rows whose prediction is below 0.
     suspects: Block  # In each part, the rows furthest from the line and those with the most unusual numbers.
@@ -32,19 +34,19 @@ def review(result: FitResult, link: Link) -> Review:
     problem, subset = result.problem, result.problem.subset
     variances = problem.gram.variances[TERMS][: len(problem.basis.encoder.straight)]
     precisions = np.divide(1, variances, out=np.zeros_like(variances), where=variances > 0)
-    (errors, squares, negatives, suspects, keys), sample = subset.total_and_sample(
+    (errors, baseline, squares, negatives, suspects, keys), sample = subset.total_and_sample(
         partial(_review_block, problem.basis, link, result.solution.theta, precisions), SAMPLE_ROWS
     )
     mean_square = squares / problem.gram.weight
     if result.solution.remainder is not None and result.spec.objective.is_least_squares:
         mean_square = 2 * result.solution.objective  # From the refinement, which had more digits.
     fingerprint = f"{problem.rows}-{keys % 2**64:016x}"
-    return Review(errors, mean_square, negatives, join(suspects), sample, fingerprint)
+    return Review(errors, baseline, mean_square, negatives, join(suspects), sample, fingerprint)
 
 
 def _review_block(
     basis: Basis, link: Link, theta: Floats, precisions: Floats, block: Block
-) -> tuple[Errors, float, int, list[Block], int]:
+) -> tuple[Errors, Errors | None, float, int, list[Block], int]:
     pieces = [
         (basis.residuals(batch, theta), np.square(batch.dense[:, TERMS][:, : len(precisions)]) @ precisions)
         for batch in basis.batches(block)
@@ -56,8 +58,9 @@ def _review_block(
     squares = weights * residuals**2
     suspects = np.union1d(_largest(squares), _largest(weights * distances))
     negatives = int((predicted < -1e-9 * basis.target.scale).sum())
-    errors = Errors.of(block.target, predicted, block.weights)
-    return errors, squares.sum(), negatives, [block.take(suspects)], int(block.keys.sum())
+    errors = (basis.family or Squared()).errors(block.target, predicted, block.weights)
+    baseline = basis.family.errors(block.target, basis.target.mean, block.weights) if basis.family else None
+    return errors, baseline, squares.sum(), negatives, [block.take(suspects)], int(block.keys.sum())
 
 
 def _largest(values: Floats) -> Ints:

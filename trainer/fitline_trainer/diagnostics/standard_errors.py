@@ -67,7 +67,10 @@ def _covariance(inference: Inference, recipe: Recipe, loadings: Floats, sample: 
         return classical
     if date is not None and (periods := Periods.of(inference, date)).are_correlated:
         return periods.newey_west()
-    return hc3(inference) if recipe.errors == "robust" or is_uneven(inference, loadings, sample) else classical
+    # A yes or no has just the variance that its probability implies. Weights may say otherwise.
+    exact = recipe.loss == "logistic" and inference.problem.basis.target.binary and sample.weights is None
+    uneven = recipe.errors == "robust" or (not exact and is_uneven(inference, loadings, sample))
+    return hc3(inference) if uneven else classical
 
 
 def _undetermined(problem: Problem, units: Units) -> Mask:

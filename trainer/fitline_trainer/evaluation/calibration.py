@@ -23,6 +23,7 @@ LEVEL = 0.9  # Of the interval whose coverage is recorded.
 _OVERFITTED = 1.25  # If held-out residuals are this much larger, the fitted rows' say little about their shape.
 _LEVERAGE_WORK = 2e8  # Multiplications spent on the leverage of held-out rows.
 _NO_FREEDOM = "This version has a parameter for every row, so nothing measures its noise. Add rows."
+_YES_OR_NO = "This version predicts the probability of a yes or no, which is all there is to say of its uncertainty."
 _NOTHING_HELD_OUT = (
     "This version is not plain least squares, so its intervals come from held-out rows, and it has none. "
     "Train it on more rows, with a --test-size above 0."
@@ -39,6 +40,8 @@ def calibrate(
     result: FitResult, inference: Inference | None, sample: Block, unseen: HoldoutScore | None, recipe: Recipe
 ) -> Calibration:
     """`sample` is of all the rows, and `inference` is there if the fit is plain least squares."""
+    if result.model.link.function == "logit":
+        return Calibration(NoInterval(_YES_OR_NO), None)
     gram = result.problem.gram
     calibrator = _Calibrator(
         recipe, gram.weight / gram.rows, sample.target.min() >= 0, not result.model.link.is_identity

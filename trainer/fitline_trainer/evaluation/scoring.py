@@ -41,12 +41,21 @@ class HoldoutScore(OutOfFold):
     def _r2_error(self) -> float | None:
         """Returns R²'s standard error by the delta method: from how much each row moves the ratio of mean squares."""
         sample, errors = self.sample, self.errors
-        if not errors.spread:
+        if family := self.result.problem.basis.family:  # Its R² is the share of a constant's deviance that it removes.
+            unit = self.baseline.deviance or np.nan
+            misses, deviations = (
+                family.deviance(sample.target, each) / unit for each in (self.predicted, self.constant)
+            )
+            left = (errors.deviance or 0.0) / unit
+        elif errors.spread:
+            misses, deviations = (
+                np.square((sample.target - each) / errors.spread) for each in (self.predicted, errors.mean)
+            )
+            left = np.square(errors.rmse / errors.spread)
+        else:
             return None
-        misses = np.square((sample.target - self.predicted) / errors.spread)
-        deviations = np.square((sample.target - errors.mean) / errors.spread)
         weights = 1.0 if sample.weights is None else sample.weights * errors.rows / errors.weight
-        influence = weights * (misses - np.square(errors.rmse / errors.spread) * deviations)
+        influence = weights * (misses - left * deviations)
         return finite(influence.std(ddof=1) / np.sqrt(errors.rows))
 
 

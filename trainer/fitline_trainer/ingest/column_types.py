@@ -16,6 +16,7 @@ from fitline_models.core.text import quote
 from fitline_models.io.cells import short_years
 from fitline_models.io.cells.evidence import Sign, SpellingEvidence
 from fitline_models.io.tables.table import Occurrences, Table
+from fitline_models.model.families.loss import Family
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.terms.features import Column, Kind
 from fitline_models.model.terms.formula import is_auto, named_terms
@@ -34,6 +35,8 @@ class Schema:
     target: Column
     weight: Column | None
     by_default: tuple[Column, ...]  # The candidates of a recipe that names only the target.
+    family: Family | None = None  # It has the target's domain.
+    exposure: Column | None = None  # It is the last candidate too.
 
     @cached_property
     def columns(self) -> tuple[Column, ...]:

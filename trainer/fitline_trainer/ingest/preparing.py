@@ -9,12 +9,16 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from fitline_models.core.errors import InputError
+from fitline_models.core.text import quote
 from fitline_models.io.tables.table import Table
+from fitline_models.model.families.by_name import family_of
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.terms.features import Column, Feature
 from fitline_trainer.design.cluster import Cluster
 from fitline_trainer.design.dataset import Dataset
 from fitline_trainer.design.parallel import Pool
+from fitline_trainer.ingest.binary_target import with_classes
 from fitline_trainer.ingest.column_types import Schema, TypeInference, given_spellings, schema_of
 from fitline_trainer.ingest.findings import Narrator, columns_skipped
 from fitline_trainer.ingest.parts import Layout, build, cut_parts, place_of
@@ -64,6 +68,11 @@ class _Intake:
         labels = table.categories
         while True:  # Once more, as text, if some numbers turn out to be labels.
             schema, scanned = self._scan(replace(table, categories=labels))
+            target = with_classes(schema.target, scanned.segments, recipe, pool)
+            exposure = schema.candidates[-1] if recipe.exposure else None
+            if exposure and exposure.kind != "number":
+                raise InputError(f"--exposure must name a column of numbers, and {quote(exposure.name)} is not one.")
+            schema = replace(schema, target=target, family=family_of(recipe), exposure=exposure)
             statistics, segments = table_statistics(schema, scanned.segments, pool, self._stage("Checking", 0.4, 0.45))
             count = partial(count_values, schema=schema, segments=[segment for segment, _ in segments], pool=pool)
             numbers, found = self._examine_numbers(schema, statistics, count) if segments else ({}, set())

@@ -57,7 +57,8 @@ def assign_roles(table: Table, recipe: Recipe, earlier: Sequence[Feature]) -> Ro
     excluded = [table.require(name, "--exclude") for name in recipe.exclude]
     categories = [table.require(name, "--categorical") for name in recipe.categorical]
     apart: dict[str, Sequence[str | None]] = {"--target": [target], "--weight": [weight], "--id": ids}
-    exposure = apart["--exposure"] = [table.require(recipe.exposure, "--exposure")] if recipe.exposure else []
+    exposure = [table.require(recipe.exposure, "--exposure")] if recipe.exposure else []
+    apart["--exposure"] = exposure
     _refuse_two_roles({**apart, "--feature": features})
     _refuse_two_roles({**apart, "--categorical": categories})
     _refuse_two_roles({"--target": [target], "--exclude": excluded, "--feature": features})
@@ -79,7 +80,7 @@ def assign_roles(table: Table, recipe: Recipe, earlier: Sequence[Feature]) -> Ro
         candidates=(*candidates, *exposure),  # Callers send the exposure, so it is read as the last feature.
         categorical=frozenset(categories) & wanted,
         numeric=_numeric(recipe, candidates).union(exposure),
-        named=columns_named(recipe, candidates).union(features, exposure),
+        named=frozenset([*features, *exposure]) | columns_named(recipe, candidates),
     )
 
 

@@ -137,7 +137,7 @@ class OpenSegment:
 
     def quantities(self, column: Column) -> Floats:
         """As `read_quantities` gives them. The column's name is its key."""
-        if column.name in self._typed and column.kind == "number":
+        if column.name in self._typed and column.kind == "number" and not column.spelling.classes:
             return without_codes(self._numbers[self._typed[column.name]], column.spelling)
         cells = self.cells(column.name)
         values: Floats = cache_of(self._segment.reading.run).remember(

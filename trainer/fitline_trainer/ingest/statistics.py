@@ -21,8 +21,9 @@ from fitline_trainer.ingest.placeholders import ValueRange, range_of, written
 from fitline_trainer.ingest.segments import OpenSegment, Segment
 
 Event = Literal[
-    "no target", "zero weight", "total row", "no weight", "negative weight", "target not positive", "negative target"
-]
+    "no target", "zero weight", "total row", "no weight", "negative weight", "target not positive",
+    "outside the domain", "no exposure",
+]  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -129,7 +130,8 @@ def _of_rows(schema: Schema, cells: OpenSegment, rows: slice) -> Statistics:
 
     target = cells.quantities(schema.target)[rows]
     weights = cells.quantities(schema.weight)[rows] if schema.weight else None
-    statistics.events = _events(target, weights, usable, every)
+    exposure = cells.quantities(schema.exposure)[rows] if schema.exposure else None
+    statistics.events = _events(schema, target, weights, exposure, usable, every)
     labels = [cells.cells(key).take(rows) for key in cells.text_keys]
     others = [cells.quantities(each)[rows] for each in schema.candidates if labels and each.kind == "number"]
     statistics.totals = running_totals(labels, target, others, every, schema.target.spelling.keep)
@@ -141,7 +143,11 @@ def _of_rows(schema: Schema, cells: OpenSegment, rows: slice) -> Statistics:
         if column.kind == "category":
             continue
         values, ends, total = cells.quantities(column)[rows], None, None
-        if key in outlines and column.kind == "number" and not column.spelling.missing_numbers:
+        if (
+            key in outlines
+            and column.kind == "number"
+            and not (column.spelling.missing_numbers or column.spelling.classes)
+        ):
             ends, total = outlines[key][:2], outlines[key][2]
         elif column.kind == "number":
             total = finite_sum(values)
@@ -158,12 +164,17 @@ def _of_rows(schema: Schema, cells: OpenSegment, rows: slice) -> Statistics:
     return statistics
 
 
-def _events(target: Floats, weights: Floats | None, usable: Mask, places: Places) -> dict[Event, Occurrences]:
+def _events(
+    schema: Schema, target: Floats, weights: Floats | None, exposure: Floats | None, usable: Mask, places: Places
+) -> dict[Event, Occurrences]:
     sorts: dict[Event, tuple[Mask, Floats]] = {
         "no target": (np.isnan(target), target),
         "target not positive": (usable & (target <= 0), target),
-        "negative target": (usable & (target < 0), target),
     }
+    if schema.family:
+        sorts["outside the domain"] = usable & schema.family.outside(target), target
+    if exposure is not None:
+        sorts["no exposure"] = usable & ~(exposure > 0), exposure
     if weights is not None:
         sorts["zero weight"] = ~usable & ~np.isnan(target), weights
         sorts["no weight"] = usable & np.isnan(weights), weights

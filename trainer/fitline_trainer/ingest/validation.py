@@ -42,11 +42,12 @@ def refuse_bad_values(schema: Schema, features: Sequence[Column], statistics: St
     if recipe.log_target:
         problem = "{text} has no logarithm{more}. Remove such rows, or drop --log-target."
         _refuse(statistics, "target not positive", schema.target.name, problem)
-    if recipe.loss == "poisson":
-        problem = (
-            "{text} is negative{more}, and --loss poisson is for counts. Remove such rows, or choose another loss."
-        )
-        _refuse(statistics, "negative target", schema.target.name, problem)
+    if schema.family:
+        problem = f"--loss {recipe.loss} is for {schema.family.domain}, and not for {{text}}{{more}}."
+        _refuse(statistics, "outside the domain", schema.target.name, f"{problem} Fix that, or choose another loss.")
+    if schema.exposure:
+        problem = "the exposure must be a number above 0{more}. Fill it in, or remove the row."
+        _refuse(statistics, "no exposure", schema.exposure.name, problem)
 
 
 def _refuse(statistics: Statistics, event: Event, column: str, problem: str) -> None:
@@ -60,8 +61,10 @@ def _bad_cells(schema: Schema, statistics: Statistics, retraining: bool) -> Inpu
     lines = [f"{cell.place.at(cell.column.name)}: {cell.problem}" for cell in cells]
     for cell, line in zip(cells, lines, strict=True):
         if cell.column not in schema.candidates and statistics.bad_counts[cell.column.name] > statistics.used / 2:
-            role = "--target" if cell.column == schema.target else "--weight"
-            return InputError(f"{line} Most of this column's cells are not, and {role} must name a column of numbers.")
+            role, more = ("--target", ", or of just two labels") if cell.column == schema.target else ("--weight", "")
+            return InputError(
+                f"{line} Most of this column's cells are not, and {role} must name a column of numbers{more}."
+            )
     missing = _remedies("na", (cell.text for cell in cells))
     labels = _remedies(
         "categorical", (c.column.name for c in cells if c.column in schema.candidates and not retraining)

@@ -96,7 +96,7 @@ class _Pairing:
         self._columns = (*dataset.features, *(each for each in self._live_features if _identity(each) not in known))
 
     def evidence(self, progress: Progress) -> GateEvidence:
-        dataset, sampled = self._dataset, []
+        dataset, loss, sampled = self._dataset, loss_of(self._new.record.recipe), []
         live, new, sums = Errors(), Errors(), np.zeros((2, _GROUPS))
         complete = len(self._columns) == len(dataset.features)
         for block in (part.load() for part in dataset.parts) if complete else self._read_again():
@@ -106,8 +106,9 @@ class _Pairing:
             if (was := self._live.evaluation) and (now := self._new.evaluation):
                 unseen = self._unseen(block)
                 old, fresh = map(Model.predict, (was.model, now.model), self._rows(unseen))
-                live += Errors.of(unseen.target, old, unseen.weights)
-                new += Errors.of(unseen.target, fresh, unseen.weights)
+                unseen, old, fresh = self._per_exposure(unseen, old, fresh)
+                live += loss.errors(unseen.target, old, unseen.weights)
+                new += loss.errors(unseen.target, fresh, unseen.weights)
                 groups = (unseen.units % _GROUPS).astype(np.intp)
                 sums += [np.bincount(groups, _losses(self._new, unseen, each), _GROUPS) for each in (fresh, old)]
         sample = PairedSample(*map(np.concatenate, zip(*sampled, strict=True)))
@@ -137,8 +138,17 @@ class _Pairing:
         for feature, values in zip(live.encoder.numbers, for_live.numbers.T, strict=True):
             if feature.kind == "date":
                 forecast |= (values < feature.low) | (values > feature.high)
-        weights = np.ones(len(for_live)) if block.weights is None else block.weights
-        return [block.target, live.predict(for_live), self._new.model.predict(for_new), weights, forecast]
+        block, old, fresh = self._per_exposure(block, live.predict(for_live), self._new.model.predict(for_new))
+        return [block.target, old, fresh, np.ones(len(old)) if block.weights is None else block.weights, forecast]
+
+    def _per_exposure(self, block: Block, old: Floats, fresh: Floats) -> tuple[Block, Floats, Floats]:
+        """Converts the target and both predictions to the rates that a version with an exposure records."""
+        if not self._live.record.recipe.exposure:
+            return block, old, fresh
+        exposure = np.asarray(self._live.exposure(self._rows(block)[0]))
+        rates, weights = replace(block.rows, target=block.target / exposure), block.weights
+        block = replace(block, rows=rates, weights=exposure if weights is None else weights * exposure)
+        return block, old / exposure, fresh / exposure
 
     def _read_again(self) -> Iterator[Block]:
         """Yields the table's usable rows. They come in the dataset's order, so each takes its next keys and weights."""

@@ -14,8 +14,9 @@ from dataclasses import replace
 import numpy as np
 
 from fitline_models.core.comparison import BLOCK, DRIFT, Comparison, recorded_errors
-from fitline_models.core.metrics import Errors
+from fitline_models.core.metrics import Errors, Metrics
 from fitline_models.core.text import counted, quote
+from fitline_models.model.families.by_name import family_of
 from fitline_models.model.file_options import FILE_OPTIONS
 from fitline_models.model.version import Fit
 from fitline_models.reporting.wording import number
@@ -73,7 +74,7 @@ def _exceeds(errors: Errors, others: Errors, ratio: float) -> bool:
 def _same_aim(live: Fit, new: Fit) -> bool:
     """Tells whether their errors and constants compare. Other losses or quantiles are meant to sit elsewhere."""
     was, now = live.record.recipe, new.record.recipe
-    return (was.loss, was.quantile, was.log_target) == (now.loss, now.quantile, now.log_target)
+    return all(getattr(was, name) == getattr(now, name) for name in ("loss", "quantile", "log_target", "exposure"))
 
 
 def _live_misses(live: Fit, new: Fit, sample: PairedSample | None) -> str | None:
@@ -92,7 +93,9 @@ def _live_misses(live: Fit, new: Fit, sample: PairedSample | None) -> str | None
             each * np.clip((rows.weights @ rows.actual) / (rows.weights @ each), 1 / DRIFT, DRIFT) for each in guesses
         ]
         least = min(map(rows.errors, guesses + drifted), key=lambda errors: errors.mae)
-        if _exceeds(least, allowed, FAR) or (unranked and _exceeds(least, expected, BLOCK.ratio)):
+        # A family's absolute error says little of its signal, so for it the ranking alone decides.
+        off = family_of(live.record.recipe) or _exceeds(least, expected, BLOCK.ratio)
+        if _exceeds(least, allowed, FAR) or (unranked and off):
             level = new.constant if _same_aim(live, new) and not forecast else least.mean
             cause = _level_moved(live, level, expected.mae) or furthest_moved(live, new) or _guess(live, unranked)
             sizes = f"{number(rows.errors(rows.live).mae, 3)}, and was {number(expected.mae, 3)}"
@@ -104,9 +107,24 @@ def _live_misses(live: Fit, new: Fit, sample: PairedSample | None) -> str | None
 
 def _lost_ranking(live: Fit, rows: PairedSample) -> bool:
     """Tells whether Spearman's correlation has collapsed, which shows where a weak model's error cannot grow far."""
+    recorded = live.record.metrics.test
+    if (family := family_of(live.record.recipe)) and recorded and recorded.deviance is not None:
+        return _lost_concordance(recorded, family.errors(rows.actual, rows.live, rows.weights), live, rows)
     ranks = np.array([np.searchsorted(np.sort(values), values) for values in (rows.actual, rows.live)])
     now, was = float(np.corrcoef(ranks)[0, 1]) if ranks.any(axis=1).all() else 0.0, math.sqrt(_r2(live))
     return now < COLLAPSE * was and (was - now) * math.sqrt(len(rows.actual) - 1) > BLOCK.z
+
+
+def _lost_concordance(recorded: Metrics, errors: Errors, live: Fit, rows: PairedSample) -> bool:
+    """Tells the same of a family's Gini index, which for yes or no is (2·AUC - 1) times the share of noes."""
+    if not errors.spread:
+        return False
+    was, now = (
+        (each.gini or 0.0) if each.auc is None else (2 * each.auc - 1) * (1 - errors.mean)
+        for each in (recorded, errors.metrics)
+    )
+    variance = 1 / rows.errors(rows.live).rows + 1 / live.record.rows.held_out
+    return now < COLLAPSE * was and was - now > BLOCK.z * errors.spread / errors.mean * math.sqrt(variance / 3)
 
 
 def _r2(fit: Fit) -> float:

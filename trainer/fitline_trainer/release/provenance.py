@@ -30,7 +30,7 @@ def traced(fit: Fit, table: Table, rows: Subset, parent: Version | None) -> Fit:
         features_inherited=inherited,
     )
     if parent:  # What it took from its parent, a plain training must be told.
-        features = fit.model.features
+        features = fit.model.features[: -1 if recipe.exposure else None]
         recipe = replace(
             recipe,
             feature=tuple(each.name for each in features),

@@ -7,6 +7,7 @@ import numpy as np
 
 from fitline_models.core.arrays import Floats
 from fitline_models.model.families.distribution import Sample
+from fitline_models.model.families.squared import Squared
 from fitline_models.model.linear_model import Model
 from fitline_models.model.recipe import Recipe
 from fitline_trainer.design.basis import Basis
@@ -40,7 +41,8 @@ class FitResult:
         model, spec = self.problem.basis.model(self.solution.theta), self.spec
         model = self.effects.joined_to(model) if self.effects else model
         floor = spec.floor if model.link.is_identity else spec.floor or None
-        return replace(model, link=replace(model.link, mean_factor=self.mean_factor, floor=floor, ceiling=spec.ceiling))
+        ceiling = None if model.link.function == "logit" else spec.ceiling
+        return replace(model, link=replace(model.link, mean_factor=self.mean_factor, floor=floor, ceiling=ceiling))
 
     @property
     def is_exact_least_squares(self) -> bool:
@@ -71,7 +73,7 @@ def fit_spec(problem: Problem, spec: ModelSpec, recipe: Recipe, trace: Trace | N
         solution = _with_smallest_effects(problem, objective, solve(problem, objective, trace))
     else:
         solution = Textbook(problem, objective, recipe).run(trace)
-    if not (problem.basis.log_target and recipe.loss == "squared"):
+    if not (problem.basis.log_target and objective.function == Squared()):
         return FitResult(problem, spec, solution, effects=effects)
     # The factor makes the predictions for these rows add up to their targets.
     actual, typical = problem.subset.total(partial(_totals, problem.basis, solution.theta))

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from fitline_models.core.literals import dates, numbers
 from fitline_models.core.literals.dates import Order
-from fitline_models.core.literals.labels import TRUTH_WORDS, plain_numeral, trimmed
+from fitline_models.core.literals.labels import TRUTH_PAIRS, TRUTH_WORDS, plain_numeral, trimmed
 from fitline_models.core.literals.numbers import OTHER_MARK, Mark
 from fitline_models.core.tags import stored_as
 from fitline_models.core.text import fold, listing, quote
@@ -45,6 +45,7 @@ class Spelling:
     # none. If None, every time keeps its clock as written.
     zones: tuple[str, ...] | None = None
     last_year: int = dates.LAST_YEAR  # The latest that a two-digit year can mean.
+    classes: tuple[str, ...] = ()  # Of a target with two labels: those that are read as 0 and as 1.
 
     @cached_property
     def missing_labels(self) -> frozenset[str]:
@@ -60,7 +61,7 @@ class Spelling:
     def missing_numbers(self) -> tuple[float, ...]:
         """The values that `na` names, so that -999 is missing however it is written or typed."""
         values = []
-        for text in self.na:
+        for text in () if self.classes else self.na:
             with suppress(ValueError):
                 values.append(self.written_number(text))
         return tuple(values)
@@ -76,6 +77,8 @@ class Spelling:
 
     def number(self, text: str) -> float:
         """NaN if it is missing. Raises ValueError, with a sentence for the user, if it is no number."""
+        if self.classes:
+            return self._class_of(text)
         if self.dash_is_zero and numbers.dash_unit(text) == "":
             return 0.0
         if fold(text) in self.missing_quantities:
@@ -86,6 +89,16 @@ class Spelling:
         if math.isinf(value):
             raise ValueError(f"{quote(text.strip())} is not a finite number.")
         return value
+
+    def _class_of(self, text: str) -> float:
+        """Where the classes are a no and a yes, the usual words and digits for those are read too."""
+        if (label := self.label(text)) is None:
+            return math.nan
+        own = tuple(map(fold, self.classes))
+        for pair in (own, ("0", "1"), ("false", "true"), ("no", "yes")) if own in TRUTH_PAIRS else (own,):
+            if fold(label) in pair:
+                return float(pair.index(fold(label)))
+        raise ValueError(f"{quote(label)} is neither {quote(self.classes[0])} nor {quote(self.classes[1])}.")
 
     def written_number(self, text: str) -> float:
         """What the text says, even if that is infinite or a code for a missing value."""

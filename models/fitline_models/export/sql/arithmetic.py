@@ -119,6 +119,8 @@ def _link(sql: Dialect, model: Model, total: str) -> Iterator[str]:
     link = model.link
     if link.function == "log":
         yield f"{sql.exp(total)} * {double(link.mean_factor)}"
+    if link.function == "logit":
+        yield case([(f"{total} < -689", double(0))], f"1 / (1 + {sql.exp(f'(-{total})')})")
     if link.floor is not None:
         yield case([(f"{total} < {double(link.floor)}", double(link.floor))], total)
     if link.ceiling is not None:

@@ -57,6 +57,7 @@ class RecordReader:
         self._categories = [at for at, each in enumerate(self._columns) if each.kind == "category"]
         self._id_places = range(-len(id), 0)
         self._has_dates = any(each.kind == "date" for each in required)
+        self._has_classes = bool(target and target.spelling.classes)  # Only the schema reads those.
         self._markers = [
             (to, markers)
             for to, at in enumerate(self._numbers)
@@ -104,7 +105,7 @@ class RecordReader:
     def _clean(
         self, decode: Callable[[Decoder], list[Any]], header: Sequence[str] | None, keys: Callable[[], tuple[str, ...]]
     ) -> Rows | None:
-        for attempt in self._attempts(header, keys):
+        for attempt in () if self._has_classes else self._attempts(header, keys):
             try:
                 decoder, places = self._decoder(*attempt)
                 rows = decode(decoder)
@@ -178,7 +179,7 @@ class RecordReader:
 
 
 def _clean_numbers(column: Column, values: Sequence[Any]) -> list[float | None] | None:
-    if column.kind == "number":
+    if column.kind == "number" and not column.spelling.classes:
         with suppress(*NOT_CLEAN):
             numbers = compiled.quantities(column, msgspec.convert(values, list[_NUMBER_OR_TEXT]))
             return numbers if compiled.are_sound(np.array(numbers, np.float64)) else None

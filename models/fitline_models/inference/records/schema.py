@@ -48,8 +48,8 @@ class Cell(fields.Field[Value]):
                 return spelling.label(float(value) if isinstance(value, Decimal) else value)
             if kind == "date" and isinstance(value, str | date | int) and not isinstance(value, bool):
                 return spelling.days(str(value))
-            if kind == "number" and isinstance(value, str):
-                return spelling.number(value)
+            if kind == "number" and (isinstance(value, str) or spelling.classes):
+                return spelling.number(str(value))
             if kind == "number" and isinstance(value, Real | Decimal) and not isinstance(value, bool):
                 return self._finite(float(value))
         except OverflowError:

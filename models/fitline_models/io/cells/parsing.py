@@ -32,6 +32,8 @@ def read_quantities(cells: pl.Series, column: Column) -> Floats:
     spelling = column.spelling
     if column.kind == "date":
         return _read_days(cells, spelling)
+    if spelling.classes:
+        return _completed(None, as_text(cells), spelling.number)
     if cells.dtype.is_numeric():
         return without_codes(cells.cast(pl.Float64).to_numpy(), spelling)
     text = as_text(cells)

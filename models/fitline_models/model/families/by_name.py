@@ -13,7 +13,7 @@ from fitline_models.model.families.poisson import Poisson
 from fitline_models.model.families.squared import Squared
 from fitline_models.model.families.tweedie import Tweedie
 
-LossName = Literal["squared", "absolute", "huber", "quantile", "poisson", "gamma", "tweedie", "logistic"]
+LossName = Literal["auto", "squared", "absolute", "huber", "quantile", "poisson", "gamma", "tweedie", "logistic"]
 
 
 class LossOptions(Protocol):
@@ -42,7 +42,7 @@ LOSSES: Mapping[str, Callable[[LossOptions], Loss]] = {
 
 
 def loss_named(options: LossOptions) -> Loss:
-    """Returns the loss to minimise. Huber's bend is yet to be found, and `auto` is squared until ingest settles it."""
+    """Returns the loss to minimise. Huber's bend is yet to be found, and `auto` is squared until the target is seen."""
     return LOSSES["squared" if options.loss == "auto" else options.loss](options)
 
 

@@ -13,7 +13,7 @@ class Gamma(Family):
     """Half the deviance is  log(μ/y) + y/μ - 1,  where μ = exp(linear)."""
 
     degree = 0
-    domain = "amounts above 0 (tweedie allows zeros)"
+    domain = "amounts above 0 (tweedie allows 0)"
 
     def variance(self, mean: Floats) -> Floats:
         return np.square(mean)

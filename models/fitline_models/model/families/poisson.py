@@ -15,7 +15,7 @@ class Poisson(Family):
     degree = 1
     root_scale = True
     dispersion = 1.0
-    domain = "counts, which are never negative"
+    domain = "counts of 0 or more"
 
     def variance(self, mean: Floats) -> Floats:
         return mean

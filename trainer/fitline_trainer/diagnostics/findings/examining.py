@@ -7,13 +7,14 @@ from fitline_trainer.diagnostics.findings import quality
 from fitline_trainer.diagnostics.findings.context import DiagnosticContext
 from fitline_trainer.diagnostics.findings.missed_terms import missed_terms_finding
 from fitline_trainer.diagnostics.findings.outliers import Outliers, outlier_findings
-from fitline_trainer.diagnostics.findings.redundancy import collinear_findings, leakage_findings
+from fitline_trainer.diagnostics.findings.redundancy import collinear_findings, leakage_findings, separation_findings
 
 
 def all_findings(fit: DiagnosticContext, correlations: Mapping[str, float], outliers: Outliers) -> tuple[Finding, ...]:
     missed = tuple(filter(None, [missed_terms_finding(fit)]))
     return (
         *leakage_findings(fit, correlations),
+        *separation_findings(fit),
         *quality.convergence_findings(fit),
         *quality.overfitting_findings(fit),
         *quality.underfitting_findings(fit),

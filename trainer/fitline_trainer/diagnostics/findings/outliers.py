@@ -72,7 +72,7 @@ def _sizes(result: FitResult, review: Review, rows: Block, parameters: int) -> F
 
     problem, count = result.problem, result.problem.rows
     freedom = count - parameters - 1
-    if freedom < 3:
+    if freedom < 3 or (problem.basis.family and problem.basis.target.binary):  # No yes or no is far from its chance.
         return np.zeros(len(rows.rows))
     batch, sampled = problem.basis.encode(rows), np.isin(rows.positions, review.sample.positions)
     weights, residuals = (batch.row_weights * count / problem.gram.weight, batch.residuals(result.solution.theta))

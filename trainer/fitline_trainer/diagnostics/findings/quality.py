@@ -35,12 +35,17 @@ def underfitting_findings(fit: DiagnosticContext) -> Iterator[Finding]:
     if not variance or freedom < 10 or not result.solution.converged:
         return
     explained = 1 - review.mean_square / variance * (problem.rows - 1) / freedom
-    if objective.loss != "squared":  # These ignore outliers or sit off centre on purpose, so compare medians.
+    measure, little = "variation", LITTLE
+    if review.baseline and (null := review.baseline.deviance):
+        # Most of a family's deviance is chance, so any gain counts that is well past what chance gives: χ² on p terms.
+        explained, terms = 1 - (review.errors.deviance or 0.0) / null, max(fit.parameters - 1, 1)
+        measure, little = "deviance", min(LITTLE, (terms + 3 * np.sqrt(2 * terms)) / problem.rows)
+    elif objective.loss != "squared":  # These ignore outliers or sit off centre on purpose, so compare medians.
         batch = problem.basis.encode(review.sample)
         target, residuals = batch.dense[:, TARGET], problem.basis.residuals(batch, result.solution.theta)
         before, after = (np.median(np.abs(each - np.median(each))) for each in (target, residuals))
         explained = max(explained, 1 - (after / before) ** 2 if before else 1.0)
-    if explained < LITTLE:
+    if explained < little:
         encoder = problem.basis.encoder
         names = tuple(feature.name for feature in encoder.features)
         fixes = ["drop --no-intercept"] * (not encoder.intercept)
@@ -49,7 +54,7 @@ def underfitting_findings(fit: DiagnosticContext) -> Iterator[Finding]:
         advice = ", or ".join(fixes)
         yield Finding(
             "underfitting",
-            f"The fit on {quoted(names, 4)} explains {max(explained, 0):.0%} of the variation in "
+            f"The fit on {quoted(names, 4)} explains {max(explained, 0):.0%} of the {measure} in "
             f"{quote(problem.basis.target.name)}, little more than a constant would. {advice[0].upper()}{advice[1:]}.",
             names,
         )

@@ -104,6 +104,21 @@ def leakage_findings(fit: DiagnosticContext, correlations: Mapping[str, float]) 
         )
 
 
+def separation_findings(fit: DiagnosticContext) -> Iterator[Finding]:
+    """Names the terms whose coefficients would have been infinite."""
+    problem, separated = fit.result.problem, fit.result.solution.separated
+    if separated is not None:
+        terms = [name for name, held in zip(problem.basis.encoder.term_names, separated, strict=True) if held]
+        yield Finding(
+            "separation",
+            f"{quoted(terms, 5)} can pick out rows in which {quote(problem.basis.target.name)} is always "
+            f"{'the same' if fit.recipe.loss == 'logistic' else 0}, so the best fit would be infinitely sure. "
+            "A weak penalty keeps those coefficients finite: trust their signs, not their sizes. "
+            "Check that no feature gives the answer away, or merge rare levels.",
+            _features_in(problem, separated),
+        )
+
+
 def _exact_givers(problem: Problem) -> tuple[str, ...]:
     """The features that together leave next to nothing of the target, if any do."""
     variance, theta = problem.gram.variances[TARGET], rough_least_squares(problem)
