@@ -15,8 +15,8 @@ from fitline_trainer.design.profile import profile, widen
 from fitline_trainer.design.subset import Subset
 from fitline_trainer.design.time_index import find_series
 from fitline_trainer.diagnostics import effects, sampling
+from fitline_trainer.diagnostics.findings import all_findings
 from fitline_trainer.diagnostics.findings.context import DiagnosticContext
-from fitline_trainer.diagnostics.findings.examining import all_findings
 from fitline_trainer.diagnostics.findings.outliers import find_outliers
 from fitline_trainer.diagnostics.null_space import support_of
 from fitline_trainer.diagnostics.residuals import review

@@ -1,4 +1,4 @@
-"""What each feature has to do with the target, alone and in the model."""
+"""Measures each feature's correlation with the target, and the size of its effect in the model."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -27,7 +27,7 @@ def _unit(result: FitResult) -> float:
 
 
 def _effects(result: FitResult) -> dict[str, float | None]:
-    """The spread of what each feature's own terms add to the fit, over the target's. A lone slope keeps its sign."""
+    """Returns the spread of what each feature's terms add to the fit, over the target's. A slope keeps its sign."""
     encoder, gram = result.problem.basis.encoder, result.problem.gram
     variances, unit = gram.variances, _unit(result)
     own: dict[str, list[int]] = {feature.name: [] for feature in encoder.features}
@@ -49,7 +49,7 @@ def _effects(result: FitResult) -> dict[str, float | None]:
 
 
 def _effects_with_pairs(result: FitResult, sample: Block) -> dict[str, float | None]:
-    """The spread of each feature's contribution, which takes in its share of the pairs, over the target's."""
+    """Returns the spread of each feature's contribution, its share of the pairs included, over the target's."""
     model, basis = replace(result.model, link=Link()), result.problem.basis
     encoder, spread = model.encoder, basis.linear_units[1] * np.sqrt(_unit(result))
     if result.effects and not basis.family:  # The Gram matrix is of what they leave.
@@ -64,7 +64,7 @@ def _effects_with_pairs(result: FitResult, sample: Block) -> dict[str, float | N
 
 
 def droppable(result: FitResult) -> tuple[str, ...]:
-    """The features that the lasso left out of every term."""
+    """Returns the features that the lasso left out of every term."""
     encoder, coefficients = result.model.encoder, result.model.coefficients
     terms = (term for term, columns in encoder.columns.items() if coefficients[columns].any())
     kept = {feature.name for term in terms for feature in encoder.features_of(term)}
@@ -72,7 +72,7 @@ def droppable(result: FitResult) -> tuple[str, ...]:
 
 
 def correlations(problem: Problem, profile: Profile) -> dict[str, float]:
-    """Pearson's r of each number that varies with the target itself, never its logarithm."""
+    """Returns Pearson's r of each number that varies with the target itself, never its logarithm."""
     encoder = problem.basis.encoder
     if problem.basis.log_target or not encoder.intercept or len(encoder.straight) < len(encoder.numbers):
         problem = Problem(problem.subset, Basis.of(profile))

@@ -1,4 +1,4 @@
-"""Whether the noise is so uneven that the classical standard errors mislead.
+"""Tests for heteroscedasticity: noise so uneven that the classical standard errors mislead.
 
 A coefficient's variance is a mean of the rows' own, in which each row has a share. The same mean of the squared
 residuals, over σ², says by how much the classical variance is off.
@@ -16,15 +16,15 @@ MOST_TESTED = 256  # Coefficients, of which the numbers' come first. Uneven nois
 FALSE_ALARMS = 0.01  # For each of two tests: the chance that even noise is taken for uneven.
 
 
-def is_uneven(inference: Inference, loadings: Floats, sample: Block) -> bool:
-    """`loadings` has a row of length 1 for each coefficient, in the coordinates of the inference's factor."""
+def is_heteroscedastic(inference: Inference, loadings: Floats, sample: Block) -> bool:
+    """Tests a sample. `loadings` has a unit row for each coefficient, in the coordinates of the inference's factor."""
     scorer, known_noise = Scorer.of(inference), inference.known_dispersion
     batch = scorer.basis.encode(sample)
-    left = scorer.unexplained(batch)
+    left = scorer.residual_shares(batch)
     if len(telling := np.flatnonzero(left > ALONE)) < 3:
         return False
     batch, weights = batch.take(telling), scorer.weights(batch)[telling]
-    noise = np.square(scorer.pulls(batch)) / weights / left[telling]
+    noise = np.square(scorer.weighted_residuals(batch)) / weights / left[telling]
     influences = batch.times(scorer.factor @ loadings[:MOST_TESTED].T)
     influences *= np.sqrt(weights)[:, None]
     sizes = np.einsum("ij,ij->j", influences, influences)
@@ -35,13 +35,13 @@ def is_uneven(inference: Inference, loadings: Floats, sample: Block) -> bool:
     if not (matter := (ratios > MATTERS**2) | (ratios < MATTERS**-2)).any():
         return False
     shares = shares[:, matter] - (0.0 if known_noise else 1 / len(noise))
-    if _chances_of_ratios(ratios[matter], noise, shares).min() * len(ratios) < FALSE_ALARMS:
+    if _ratio_p_values(ratios[matter], noise, shares).min() * len(ratios) < FALSE_ALARMS:
         return True
-    return bool(_chance_of_trend(noise, influences[:, matter]) * len(ratios) < FALSE_ALARMS)
+    return bool(_trend_p_value(noise, influences[:, matter]) * len(ratios) < FALSE_ALARMS)
 
 
-def _chances_of_ratios(ratios: Floats, noise: Floats, shares: Floats) -> Floats:
-    """With even noise, a ratio is near 1 and about gamma distributed."""
+def _ratio_p_values(ratios: Floats, noise: Floats, shares: Floats) -> Floats:
+    """Returns each variance ratio's two-sided p-value. With even noise, it is near 1 and about gamma distributed."""
     from scipy.special import gammainc
 
     spread = max(noise.var() / (noise.mean() ** 2 or 1.0), 2.0)  # Of one squared residual. It is 2 for normal noise.
@@ -50,8 +50,8 @@ def _chances_of_ratios(ratios: Floats, noise: Floats, shares: Floats) -> Floats:
     return np.asarray(2 * np.minimum(below, 1 - below))
 
 
-def _chance_of_trend(noise: Floats, influences: Floats) -> float:
-    """Whether the residuals' ranks rise or fall with a row's influence, which a few wild rows cannot hide."""
+def _trend_p_value(noise: Floats, influences: Floats) -> float:
+    """Returns the least p-value for a trend of the residuals' ranks with influence, which wild rows cannot hide."""
     from scipy.special import ndtr
 
     ranks, centred = _centred_ranks(noise), influences - influences.mean(axis=0)
@@ -60,6 +60,6 @@ def _chance_of_trend(noise: Floats, influences: Floats) -> float:
 
 
 def _centred_ranks(values: Floats) -> Floats:
-    """Ties share a rank."""
+    """Returns ranks about 0, in which ties share a rank."""
     ordered = np.sort(values)
     return (np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right") - len(values)) / 2

@@ -1,4 +1,4 @@
-"""What a fit's rows cannot speak for: the mixes of terms that never varied among them."""
+"""Finds the design matrix's null space: combinations of terms that the training rows do not determine."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ _LINKED = 1e-6
 
 
 def support_of(problem: Problem, target: NumberFeature, weight: Column | None) -> Support:
-    """`problem` has all the rows, and the terms whose gaps count."""
+    """Returns the target's range, the mean weight and the null space of a problem that has all the rows."""
     crowded = rank(problem) >= _CROWDED * problem.rows
     return Support(
         target.low, target.high, weight, problem.gram.weight / problem.rows, None if crowded else _gaps(problem)
@@ -22,7 +22,7 @@ def support_of(problem: Problem, target: NumberFeature, weight: Column | None) -
 
 
 def _gaps(problem: Problem) -> Gaps | None:
-    """Gaps among the same features are one, and random mixes of its directions stand for all of them."""
+    """Groups the null directions by their features, and keeps a few random combinations of each group."""
     encoder, flat, used = problem.basis.encoder, problem.whitening.flat, problem.standard.used
     owners = [term.features for term, columns in encoder.columns.items() for _ in range(columns.start, columns.stop)]
     gaps: dict[tuple[int, ...], list[int]] = {}
@@ -45,7 +45,7 @@ def _gaps(problem: Problem) -> Gaps | None:
 
 
 def _linked(flat: Floats) -> list[Ints]:
-    """The sets of columns that flat directions tie together. Their projector shows it, whichever basis they are in."""
+    """Returns the sets of columns that null directions tie together: the connected components of their projector."""
     involved = np.flatnonzero(np.square(flat).sum(axis=1) > _LINKED)
     links = np.abs(flat[involved] @ flat[involved].T) > _LINKED
     sets, left = [], np.ones(len(involved), np.bool_)

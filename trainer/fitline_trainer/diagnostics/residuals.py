@@ -1,4 +1,4 @@
-"""One pass over the rows with the published fit: its errors, and the rows that deserve a closer look."""
+"""Makes one pass over the rows with the published fit, for its errors and the rows that may be outliers."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -14,8 +14,8 @@ from fitline_trainer.design.batch import TERMS
 from fitline_trainer.design.dataset import Block
 from fitline_trainer.design.subset import join
 from fitline_trainer.solvers.result import FitResult
+from fitline_trainer.validation.splitters import SAMPLE_ROWS
 
-SAMPLE_ROWS = 5_000
 _SUSPECTS_IN_PART = 12
 
 
@@ -28,6 +28,12 @@ class Review:
     suspects: Block  # In each part, the rows furthest from the line and those with the most unusual numbers.
     sample: Block
     fingerprint: str
+
+    @property
+    def examined(self) -> Block:
+        """The sample and the suspects, each row once."""
+        rows = join([self.suspects, self.sample])
+        return rows.take(np.unique(rows.positions, return_index=True)[1])
 
 
 def review(result: FitResult, link: Link) -> Review:

@@ -1,4 +1,4 @@
-"""What a version keeps of its rows: a few points to draw, and the shares that drift is measured from."""
+"""Makes what a version keeps of its rows: a few points to draw, and the shares that drift is measured from."""
 
 import numpy as np
 
@@ -55,7 +55,7 @@ def reference(model: Model, sample: Block) -> Reference:
 
 
 def _histogram(values: Floats) -> Histogram:
-    """Bins of about equal shares. Edges fall between values, so that ties and rounding never straddle one."""
+    """Returns bins of about equal shares. Edges fall between values, so that ties and rounding never straddle one."""
     present = np.sort(values[np.isfinite(values)])
     distinct = np.unique(present)
     deciles = present[np.arange(1, _BINS) * len(present) // _BINS] if len(present) else present

@@ -1,4 +1,4 @@
-"""Covariances that hold when the noise is uneven, shared in clusters, or carried over in time.
+"""Sandwich covariances, which hold when the noise is uneven, shared in clusters, or carried over in time.
 
 Each is F·M·Fᵀ, where F is the classical factor. M sums products of the rows' scores: weight · residual · row · F.
 """
@@ -32,7 +32,7 @@ class Covariance:
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
-    """What a pass needs of the fit. It may travel to other machines."""
+    """Computes the rows' residuals and leverage in a pass. It can be sent to other machines."""
 
     basis: Basis
     theta: Floats
@@ -50,17 +50,17 @@ class Scorer:
     def weights(self, batch: Batch) -> Floats:
         return batch.row_weights / self.mean_weight
 
-    def pulls(self, batch: Batch) -> Floats:
-        """Weight times residual, in units of σ."""
+    def weighted_residuals(self, batch: Batch) -> Floats:
+        """Returns weight times residual, in units of σ."""
         return self.weights(batch) * batch.residuals(self.theta) / self.sigma
 
-    def unexplained(self, batch: Batch) -> Floats:
-        """1 - leverage: the share of a row's noise that the fit leaves in its residual."""
+    def residual_shares(self, batch: Batch) -> Floats:
+        """Returns 1 - leverage: the share of a row's noise that the fit leaves in its residual."""
         return 1 - self.weights(batch) * batch.squared_lengths(self.factor, self.square)
 
 
 def hc3(inference: Inference) -> Covariance:
-    """Each row's noise is estimated by its residual in the fit without it (MacKinnon and White, 1985)."""
+    """Estimates each row's noise by its residual in the fit without it (MacKinnon and White, 1985)."""
     scorer = Scorer.of(inference)
     middle = inference.problem.total(partial(_own_products, scorer))
     if scorer.basis.is_sparse:
@@ -69,9 +69,9 @@ def hc3(inference: Inference) -> Covariance:
 
 
 def _own_products(scorer: Scorer, batch: Batch) -> Floats:
-    """Sparse rows are summed as they are. Dense ones go through the factor first, which keeps more digits."""
-    left = scorer.unexplained(batch)
-    squares = np.where(left > ALONE, np.square(scorer.pulls(batch) / left), scorer.weights(batch))
+    """Sums the scores' outer products. Dense rows go through the factor first, which keeps more digits."""
+    left = scorer.residual_shares(batch)
+    squares = np.where(left > ALONE, np.square(scorer.weighted_residuals(batch) / left), scorer.weights(batch))
     if scorer.basis.is_sparse:
         return batch.cross_products(squares)
     return Batch(batch.times(scorer.factor), None, None).cross_products(squares)
@@ -79,7 +79,7 @@ def _own_products(scorer: Scorer, batch: Batch) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class _GroupSums:
-    """Σ pull · row for each group, in the order of their keys. Joining groups drops the keys' lowest bits."""
+    """Σ weighted residual · row for each group, sorted by key. Joining groups drops the keys' lowest bits."""
 
     keys: Keys
     sums: Floats
@@ -98,13 +98,13 @@ class _GroupSums:
 def _group_sums(scorer: Scorer, keys_of: Callable[[Block], Keys], block: Block) -> _GroupSums:
     def of_piece(piece: Block) -> _GroupSums:
         batch, (keys, groups) = scorer.basis.encode(piece), np.unique(keys_of(piece), return_inverse=True)
-        return _GroupSums(keys, batch.summed_by(groups, scorer.pulls(batch)))
+        return _GroupSums(keys, batch.summed_by(groups, scorer.weighted_residuals(batch)))
 
     return total_of(map(of_piece, scorer.basis.cut(block)))
 
 
 def _grouped(inference: Inference, keys_of: Callable[[Block], Keys]) -> tuple[Floats, Floats]:
-    """Each group's score, and its sum of weighted residuals."""
+    """Returns each group's score, and its sum of weighted residuals."""
     scorer = Scorer.of(inference)
     sums = inference.problem.subset.total(partial(_group_sums, scorer, keys_of)).sums
     return sums @ scorer.factor, sums[:, ONE]
@@ -116,7 +116,7 @@ def _clusters(block: Block) -> Keys:
 
 
 def clustered(inference: Inference) -> Covariance | None:
-    """Liang and Zeger's, with the small-sample factor that statsmodels uses. None if there is only one cluster."""
+    """Returns Liang and Zeger's covariance with the usual small-sample factor, or None for a single cluster."""
     scores, _ = _grouped(inference, _clusters)
     if (count := len(scores)) < 2:
         return None
@@ -124,8 +124,8 @@ def clustered(inference: Inference) -> Covariance | None:
     return Covariance("cluster", factor * scores.T @ scores, count - 1)
 
 
-def _moments(date: int, low: float, high: float, block: Block) -> Keys:
-    """Keys in the order of time."""
+def _time_keys(date: int, low: float, high: float, block: Block) -> Keys:
+    """Returns keys that sort in the order of time."""
     shares = np.nan_to_num((block.rows.numbers[:, date] - low) / (high - low))
     return np.asarray(np.clip(shares, 0, 1) * 2**48, np.uint64)
 
@@ -140,24 +140,24 @@ class Periods:
 
     @staticmethod
     def of(inference: Inference, date: int) -> "Periods":
-        """`date` is the date feature's place among the numbers."""
+        """Sums the scores by period. `date` is the date feature's place among the numbers."""
         feature = inference.problem.basis.encoder.numbers[date]
-        scores, residuals = _grouped(inference, partial(_moments, date, feature.low, feature.high))
+        scores, residuals = _grouped(inference, partial(_time_keys, date, feature.low, feature.high))
         return Periods(inference, scores, float(residuals[1:] @ residuals[:-1] / (residuals @ residuals or 1.0)))
 
     @property
     def bandwidth(self) -> int:
-        """Andrews's (1991), for noise that follows AR(1). Lags below it count."""
+        """Andrews's (1991) bandwidth for noise that follows AR(1). Lags below it count."""
         count, rho = len(self.scores), min(abs(self.correlation), 0.97)
         return min(ceil(1.1447 * (4 * rho**2 / (1 - rho**2) ** 2 * count) ** (1 / 3)) + 1, ceil(count / 2))
 
     @property
     def are_correlated(self) -> bool:
-        """Beyond chance, and enough to widen the error of a trend by a tenth."""
+        """Whether the autocorrelation is beyond chance, and enough to widen the error of a trend by a tenth."""
         return self.correlation > max(0.1, 2.5 / sqrt(len(self.scores)))
 
     def newey_west(self) -> Covariance:
-        """Lag l has the weight 1 - l / bandwidth. So has a pair of periods, among all windows of that width."""
+        """Weights lag l by 1 - l / bandwidth (Bartlett's kernel), by summing the scores in windows of that width."""
         width, inference = self.bandwidth, self.inference
         running = np.cumsum(np.pad(self.scores, ((width, width - 1), (0, 0))), axis=0)
         windows = running[width:] - running[:-width]

@@ -1,4 +1,4 @@
-"""Each coefficient's standard error, interval and p-value, by the method that suits the noise."""
+"""Gives each coefficient's standard error, interval and p-value, by the method that suits the noise."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ from fitline_models.model.recipe import Recipe
 from fitline_models.model.record import Estimate
 from fitline_trainer.design.batch import TERMS
 from fitline_trainer.design.dataset import Block
-from fitline_trainer.diagnostics.heteroscedasticity import is_uneven
+from fitline_trainer.diagnostics.heteroscedasticity import is_heteroscedastic
 from fitline_trainer.diagnostics.residuals import Review
 from fitline_trainer.diagnostics.sandwich import Covariance, Method, Periods, clustered, hc3
 from fitline_trainer.evaluation.inference import Inference
@@ -33,7 +33,7 @@ class StandardErrors:
 def standard_errors(
     result: FitResult, review: Review, recipe: Recipe, units: Units, coefficients: Floats, date: int | None = None
 ) -> StandardErrors:
-    """For a series, `date` is the place of its date among the numbers."""
+    """Returns the estimates, if the fit is unpenalised. For a series, `date` is its date's place among the numbers."""
     from scipy.special import stdtr, stdtrit
 
     inference = Inference.of(result, review.mean_square) or Inference.of_family(result)
@@ -69,12 +69,12 @@ def _covariance(inference: Inference, recipe: Recipe, loadings: Floats, sample: 
         return periods.newey_west()
     # A yes or no has just the variance that its probability implies. Weights may say otherwise.
     exact = recipe.loss == "logistic" and inference.problem.basis.target.binary and sample.weights is None
-    uneven = recipe.errors == "robust" or (not exact and is_uneven(inference, loadings, sample))
+    uneven = recipe.errors == "robust" or (not exact and is_heteroscedastic(inference, loadings, sample))
     return hc3(inference) if uneven else classical
 
 
 def _undetermined(problem: Problem, units: Units) -> Mask:
-    """A coefficient is undetermined if it can move without changing any fitted value."""
+    """Marks the coefficients that are not identifiable: they can move without changing any fitted value."""
     flat = np.where(np.abs(problem.whitening.flat) > 1e-7, problem.whitening.flat, 0.0)
     moves = problem.hessian.lift(flat)
     sizes = np.abs(moves)

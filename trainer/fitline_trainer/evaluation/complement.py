@@ -1,4 +1,4 @@
-"""A large table need not be read again for its fitted rows: they are all but the held-out ones."""
+"""Finds the training rows' Gram matrix by subtracting the held-out rows', which spares a large table a pass."""
 
 from dataclasses import replace
 
@@ -16,7 +16,7 @@ _MOST_DRIFT = 0.01  # In standard deviations: how far the value that fills a bla
 
 
 def complement(whole: Problem, columns: Profile, held_out: Subset) -> tuple[Profile, Gram] | None:
-    """The profile and summary of the other rows; None if they have to be taken from those rows themselves.
+    """Returns the other rows' profile and Gram matrix, or None if they must be taken from those rows themselves.
 
     The profile keeps the whole's centres and scales, which change no fit of plain terms. It keeps the whole's levels
     and fills for blanks too, provided that the other rows would give the same.

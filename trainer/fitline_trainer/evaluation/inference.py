@@ -1,4 +1,4 @@
-"""What an unpenalised fit knows about its own error, if the noise is even and independent."""
+"""Classical inference: the covariance of an unpenalised fit's parameters, if the noise is even and independent."""
 
 import math
 from dataclasses import dataclass
@@ -15,12 +15,12 @@ from fitline_trainer.solvers.textbook import Run
 
 
 def rank(problem: Problem) -> int:
-    """How many parameters the rows determine."""
+    """Returns how many parameters the rows determine."""
     return int(problem.whitening.factor.shape[1]) + problem.standard.intercept
 
 
 def covariance_factor(problem: Problem) -> Floats:
-    """F such that F·Fᵀ·σ² is the covariance of the parameters, where σ is the noise in a row of mean weight."""
+    """Returns F such that F·Fᵀ·σ² is the parameters' covariance, where σ is the noise in a row of mean weight."""
     factor = problem.hessian.lift(problem.whitening.factor)
     if problem.standard.intercept:
         factor = np.hstack([np.eye(len(factor), 1), factor])
@@ -37,14 +37,14 @@ class Inference:
 
     @staticmethod
     def of(result: FitResult, mean_square: float) -> "Inference | None":
-        """None unless the fit is plain least squares, with a row left over to measure the noise."""
+        """Returns None unless the fit is plain least squares, with a row left over to measure the noise."""
         if not result.is_exact_least_squares:
             return None
         return Inference._around(result, result.problem, mean_square)
 
     @staticmethod
     def of_family(result: FitResult) -> "Inference | None":
-        """None unless the fit is of a family, with no penalty. An unknown dispersion is Pearson's estimate."""
+        """Returns None unless the fit is an unpenalised family's. An unknown dispersion is Pearson's estimate."""
         family, theta = result.problem.basis.family, result.solution.theta
         if not family or result.spec.objective.is_penalised or not result.solution.converged:
             return None

@@ -3,3 +3,29 @@
 A finding that cries wolf is worthless, so each test is corrected for how many times it is made, and
 needs an effect large enough to matter as well.
 """
+
+from collections.abc import Mapping
+
+from fitline_models.model.record import Finding
+from fitline_trainer.diagnostics.findings import quality
+from fitline_trainer.diagnostics.findings.context import DiagnosticContext
+from fitline_trainer.diagnostics.findings.missed_terms import missed_terms_finding
+from fitline_trainer.diagnostics.findings.outliers import Outliers, outlier_findings
+from fitline_trainer.diagnostics.findings.redundancy import collinear_findings, leakage_findings, separation_findings
+
+
+def all_findings(fit: DiagnosticContext, correlations: Mapping[str, float], outliers: Outliers) -> tuple[Finding, ...]:
+    """Returns every finding about a fit, the gravest first."""
+    missed = tuple(filter(None, [missed_terms_finding(fit)]))
+    return (
+        *leakage_findings(fit, correlations),
+        *separation_findings(fit),
+        *quality.convergence_findings(fit),
+        *quality.overfitting_findings(fit),
+        *quality.underfitting_findings(fit),
+        *missed,
+        *collinear_findings(fit),
+        *quality.negative_findings(fit, missed),
+        *outlier_findings(fit, outliers),
+        *fit.dataset.findings,
+    )

@@ -1,4 +1,4 @@
-"""A fit as the findings see it, and the means to try their advice before they give it."""
+"""Holds what the findings know of a fit, and tries their advice before they give it."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -6,18 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from fitline_models.core.comparison import ADVISE, Comparison
 from fitline_models.model.recipe import Recipe
 from fitline_trainer.design.dataset import Dataset
 from fitline_trainer.design.profile import Profile
-from fitline_trainer.design.subset import join
 from fitline_trainer.diagnostics.residuals import Review
 from fitline_trainer.evaluation.evaluator import Evaluator, Score
 from fitline_trainer.evaluation.inference import rank
+from fitline_trainer.evaluation.scoring import HoldoutScore
 from fitline_trainer.selection.selector import Setting, starting_spec
 from fitline_trainer.solvers.problem import Problem
 from fitline_trainer.solvers.result import FitResult
-
-WORTH_ADVISING = 0.03  # Of the held-out error.
 
 
 @dataclass(frozen=True)
@@ -41,23 +40,28 @@ class DiagnosticContext:
 
     @cached_property
     def parameters(self) -> int:
-        """How many the fit is worth."""
+        """The fit's effective number of parameters, without those of any random effects."""
         chosen = self.result.spec.chosen
         return round(chosen.freedom) + 1 if chosen else rank(self.result.problem)
 
     @cached_property
     def _on_sample(self) -> tuple[Evaluator, Score | None]:
-        rows = join([self.review.sample, self.review.suspects])
-        subset = self.line.subset.holding(rows.take(np.unique(rows.positions, return_index=True)[1]))
+        rows = replace(self.review.examined, offset=None)  # Each fit finds its own random effects.
+        subset = self.line.subset.holding(rows)
         problem = Problem(subset, starting_spec(self.recipe).basis(self.columns, self.recipe))
-        judge = Evaluator(self.dataset, self.columns, problem, self.setting)
-        return judge, self.score if subset.rows == self.line.rows else judge.score(self.recipe)
+        evaluator = Evaluator(self.dataset, self.columns, problem, self.setting)
+        return evaluator, self.score if subset.rows == self.line.rows else evaluator.score(self.recipe)
 
     def gain_from(self, **changes: Any) -> float | None:
-        """How much of the held-out MAE these options remove. None unless that is worth it, and the RMSE is no worse."""
-        judge, before = self._on_sample
-        if not (before and (after := judge.score(replace(self.recipe, **changes)))):
+        """Returns the share of the held-out MAE that these options remove, if it is clear and the RMSE is no worse."""
+        if not isinstance(self.score, HoldoutScore):
             return None
-        old, new = before.errors, after.errors
-        worth_it = new.rmse <= 1.005 * old.rmse and new.mae < (1 - WORTH_ADVISING) * old.mae
-        return 1 - new.mae / old.mae if worth_it else None
+        evaluator, before = self._on_sample
+        after = evaluator.score(replace(self.recipe, **changes))
+        if not (isinstance(before, HoldoutScore) and isinstance(after, HoldoutScore)):
+            return None
+        rows = before.sample
+        old, new = (np.abs(rows.target - each.model.predict(rows.rows)) for each in (before, after))
+        comparison = Comparison.paired(old, new, rows.weights, rows.clusters)
+        worth_it = ADVISE.is_met(comparison) and after.errors.rmse < ADVISE.ratio * before.errors.rmse
+        return 1 - 1 / comparison.ratio if worth_it else None

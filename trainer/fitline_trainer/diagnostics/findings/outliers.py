@@ -1,4 +1,4 @@
-"""Rows far from the line, and rows that pull it."""
+"""Finds outliers by their studentised residuals, and influential rows by their leverage."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitline_models.core.arrays import Floats, Ints
+from fitline_models.core.comparison import ADVISE
 from fitline_models.core.errors import Remedy
 from fitline_models.core.text import listing
 from fitline_models.model.record import Finding
 from fitline_models.model.terms.formula import is_auto
 from fitline_trainer.design.batch import FIRST_TERM, ONE, PARAMETERS, TARGET, TERMS
 from fitline_trainer.design.dataset import Block
-from fitline_trainer.design.subset import join
 from fitline_trainer.diagnostics.findings.context import DiagnosticContext
 from fitline_trainer.diagnostics.residuals import Review
 from fitline_trainer.evaluation.inference import covariance_factor
@@ -25,8 +25,6 @@ from fitline_trainer.solvers.squared import rough_least_squares
 from fitline_trainer.solvers.whitening import whiten
 
 FALSE_ALARMS = 0.005  # The chance that normal noise puts any row of a table past the cut.
-MOVED = 0.1  # Of the other rows' squared error: what outliers must add to it to be worth a finding.
-HANDFUL = 10
 PULLING_LEVERAGE = 0.95
 ROUNDING = 1e-9  # A residual this small beside the target's range is no residual.
 
@@ -45,9 +43,8 @@ def find_outliers(fit: DiagnosticContext) -> Outliers:
     if result.problem.basis.family:  # The noise varies with the mean, which the working least squares allows for.
         result = replace(result, problem=working_problem(result.problem, result.solution.theta))
         review = replace(review, mean_square=result.problem.gram.mean_square(result.solution.theta))
-    rows = join([review.suspects, review.sample])
-    rows = rows.take(np.unique(rows.positions, return_index=True)[1])
-    sizes = _sizes(result, review, rows, fit.parameters)
+    rows = review.examined
+    sizes = _outlier_scores(result, review, rows, fit.parameters)
     pulling = _number_leverage(result, rows) > PULLING_LEVERAGE
     order = np.argsort(-np.where(pulling, np.inf, sizes), kind="stable")
     marked = order[(pulling | (sizes > 1))[order]]
@@ -57,7 +54,7 @@ def find_outliers(fit: DiagnosticContext) -> Outliers:
 
 
 def _fans_out(result: FitResult, sample: Block) -> bool:
-    """Whether the third of the rows with the highest predictions has twice the noise of the lowest third."""
+    """Tells whether the third of the rows with the highest predictions has twice the noise of the lowest third."""
     batch = result.problem.basis.encode(sample)
     if len(batch) < 60:
         return False
@@ -66,8 +63,8 @@ def _fans_out(result: FitResult, sample: Block) -> bool:
     return bool(np.median(np.abs(high - np.median(high))) > 2 * np.median(np.abs(low - np.median(low))))
 
 
-def _sizes(result: FitResult, review: Review, rows: Block, parameters: int) -> Floats:
-    """Each row's studentised residual, over the largest that chance would give among so many rows."""
+def _outlier_scores(result: FitResult, review: Review, rows: Block, parameters: int) -> Floats:
+    """Returns each row's studentised residual, over the largest that chance would give among so many rows."""
     from scipy.special import stdtrit
 
     problem, count = result.problem, result.problem.rows
@@ -84,7 +81,7 @@ def _sizes(result: FitResult, review: Review, rows: Block, parameters: int) -> F
     else:
         residuals -= np.median(residuals[sampled])
     misses = np.where(np.abs(residuals) > ROUNDING, np.abs(residuals) / np.sqrt(unexplained), 0.0)
-    doubt = _doubt_of_fills(result, rows)
+    imputed = _imputation_variance(result, rows)
 
     def studentised(weights: Floats, squares: float) -> Floats:
         sizes = misses * np.sqrt(weights)
@@ -93,7 +90,7 @@ def _sizes(result: FitResult, review: Review, rows: Block, parameters: int) -> F
             # Several outliers hide each other in a mean square, but not in a median. Allow for its own error.
             robust = np.median(sizes[sampled]) / 0.6745 * (1 + 3 / np.sqrt(min(freedom, sampled.sum()))) * 1.1
             noise = np.minimum(noise, robust)
-        return np.asarray(sizes / np.maximum(np.sqrt(noise**2 + weights * doubt), ROUNDING))
+        return np.asarray(sizes / np.maximum(np.sqrt(noise**2 + weights * imputed), ROUNDING))
 
     sizes = studentised(weights, squares)
     if batch.weights is not None:
@@ -102,8 +99,8 @@ def _sizes(result: FitResult, review: Review, rows: Block, parameters: int) -> F
     return np.asarray(sizes / -stdtrit(freedom, FALSE_ALARMS / (2 * count)))
 
 
-def _doubt_of_fills(result: FitResult, rows: Block) -> Floats:
-    """The variance that a row's prediction lacks because means stand in for its missing numbers."""
+def _imputation_variance(result: FitResult, rows: Block) -> Floats:
+    """Returns the variance that each row's residual gains because means stand in for its missing numbers."""
     count = len(straight := result.problem.basis.encoder.straight)
     variances = result.problem.gram.variances[TERMS][:count]
     return np.asarray(
@@ -112,7 +109,7 @@ def _doubt_of_fills(result: FitResult, rows: Block) -> Floats:
 
 
 def _number_leverage(result: FitResult, rows: Block) -> Floats:
-    """Among the plain numbers only: a rare category or a high power always rests on a few rows."""
+    """Returns each row's leverage among the plain numbers. A rare category or a high power always rests on few rows."""
     problem = result.problem
     encoder = problem.basis.encoder
     measures = [at for at, number in enumerate(encoder.straight, FIRST_TERM) if not encoder.numbers[number].binary]
@@ -128,23 +125,23 @@ def _number_leverage(result: FitResult, rows: Block) -> Floats:
     return np.asarray(batch.weighted(1 + distances) / gram.weight)
 
 
-def _matter(fit: DiagnosticContext, rows: Block) -> bool:
-    """Whether a handful of rows hold a quarter of the squared error, or any move the fit by much of its noise."""
+def _are_influential(fit: DiagnosticContext, rows: Block) -> bool:
+    """Tells whether ten rows or fewer hold a quarter of the squared error, or any raise the others' RMSE."""
     problem, theta = fit.result.problem, fit.result.solution.theta
     batch = problem.basis.encode(rows)
     theirs = batch.weighted(np.square(problem.basis.residuals(batch, theta))).sum()
-    if len(batch) <= HANDFUL and theirs > fit.review.mean_square * problem.gram.weight / 4:
+    if len(batch) <= 10 and theirs > fit.review.mean_square * problem.gram.weight / 4:
         return True
     if fit.recipe.loss != "squared" or problem.basis.encoder.size > QUICK.columns:
         return False
     gram = Gram(problem.gram.products - batch.cross_products(batch.weights), problem.rows - len(batch))
     objective = fit.result.spec.objective.for_target_over(problem.basis.target.scale)
     without = rough_least_squares(Problem(problem.subset, problem.basis, gram), objective)
-    return gram.mean_square(theta) > (1 + MOVED) * gram.mean_square(without)
+    return gram.mean_square(theta) > ADVISE.ratio**2 * gram.mean_square(without)
 
 
 def outlier_findings(fit: DiagnosticContext, outliers: Outliers) -> Iterator[Finding]:
-    if not (len(outliers.pulling) or (len(outliers.far) and _matter(fit, outliers.rows))):
+    if not (len(outliers.pulling) or (len(outliers.far) and _are_influential(fit, outliers.rows))):
         return
 
     def named(positions: Ints) -> str:

@@ -1,10 +1,11 @@
-"""Whether the model fits too little, too much, or not all the way."""
+"""Finds underfitting, overfitting, a descent that did not converge, and predictions below zero."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from fitline_models.core.comparison import ADVISE, DRIFT, Comparison
 from fitline_models.core.errors import Remedy
 from fitline_models.core.metrics import Errors
 from fitline_models.core.text import counted, quote, quoted
@@ -12,7 +13,6 @@ from fitline_models.model.recipe import Recipe
 from fitline_models.model.record import Finding
 from fitline_models.reporting.wording import number
 from fitline_trainer.design.batch import TARGET
-from fitline_trainer.design.dataset import Block
 from fitline_trainer.diagnostics.findings.context import DiagnosticContext
 from fitline_trainer.evaluation.inference import rank
 from fitline_trainer.evaluation.scoring import HoldoutScore
@@ -21,10 +21,8 @@ from fitline_trainer.solvers.problem import Problem
 from fitline_trainer.solvers.result import FitResult
 from fitline_trainer.solvers.squared import rough_least_squares
 from fitline_trainer.solvers.textbook import EPOCHS, Run
-from fitline_trainer.validation.splitters import is_held_out
 
 LITTLE = 0.1  # Of the target's variation explained.
-FALSE_ALARMS = 0.005
 MANY_NEGATIVES = 0.005  # Of the rows. A request for one of fewer still gets its warning.
 
 
@@ -34,7 +32,9 @@ def underfitting_findings(fit: DiagnosticContext) -> Iterator[Finding]:
     variance, freedom = problem.gram.variances[TARGET], problem.rows - fit.parameters
     if not variance or freedom < 10 or not result.solution.converged:
         return
-    explained = 1 - review.mean_square / variance * (problem.rows - 1) / freedom
+    # With random effects, the problem's target is only what they leave.
+    left = 1 - (review.errors.metrics.r2 or 0.0) if result.effects else review.mean_square / variance
+    explained = 1 - left * (problem.rows - 1) / freedom
     measure, little = "variation", LITTLE
     if review.baseline and (null := review.baseline.deviance):
         # Most of a family's deviance is chance, so any gain counts that is well past what chance gives: χ² on p terms.
@@ -61,42 +61,29 @@ def underfitting_findings(fit: DiagnosticContext) -> Iterator[Finding]:
 
 
 def _best_share(problem: Problem) -> float:
-    """The adjusted R² that the same terms would have without a penalty."""
+    """Returns the adjusted R² that the same terms would have without a penalty."""
     left = problem.gram.mean_square(rough_least_squares(problem)) / problem.gram.variances[TARGET]
     return float(1 - left * (problem.rows - 1) / max(problem.rows - rank(problem), 1))
 
 
 def overfitting_findings(fit: DiagnosticContext) -> Iterator[Finding]:
-    result, score = fit.result, fit.score
+    result, score, train, terms = fit.result, fit.score, fit.review.errors, fit.parameters - 1
     if outnumbers_rows(fit.columns, fit.recipe, fit.line.rows):
         yield _forced_ridge(result, fit.recipe)
-    elif isinstance(score, HoldoutScore) and _gains_from_seeing(result, fit.review.sample, score):
-        yield from _gap_findings(fit, fit.review.errors, score.errors)
-
-
-def _gains_from_seeing(result: FitResult, sample: Block, trial: HoldoutScore) -> bool:
-    """Whether the held-out rows are fitted much better once they are seen. An outlier among them is not."""
-    held = sample.take(np.flatnonzero(is_held_out(trial.holdout, sample)))
-    with np.errstate(all="ignore"):
-        seen, unseen = (
-            Errors.of(held.target, model.predict(held.rows), held.weights).rmse
-            for model in (result.model, trial.result.model)
-        )
-    return unseen > 1.2 * seen
-
-
-def _gap_findings(fit: DiagnosticContext, train: Errors, test: Errors) -> Iterator[Finding]:
-    from scipy.special import fdtri
-
-    encoder, terms = fit.result.problem.basis.encoder, fit.parameters - 1
-    # With few terms or many rows there is no room to overfit, and a gap is a few odd held-out rows.
-    if terms < max(3, train.rows / 25) or not test.rmse > 1.5 * train.rmse or not train.spread:
         return
-    kept = (train.rmse / test.rmse) ** 2  # The share of the held-out squared error that training shows too.
-    crowded = 3 * terms >= train.rows - test.rows
-    chance = fdtri(test.rows, max(train.rows - terms - 1, 1), 1 - FALSE_ALARMS)
-    beyond_chance = kept * chance * (1 + terms / train.rows) < 1
-    if test.rmse * np.sqrt(1 - kept) > 0.2 * train.spread and (crowded or beyond_chance):
+    # With few terms there is no room to overfit. Random effects fit their own rows closely, and are shrunk already.
+    if not isinstance(score, HoldoutScore) or terms < max(3, train.rows / 25) or result.effects:
+        return
+    test, held = score.errors, score.sample
+    large = test.rmse > max(1.5 * train.rmse, np.hypot(train.rmse, 0.2 * train.spread))
+    sure = 3 * terms >= train.rows - test.rows or ADVISE.is_met(Comparison.unpaired(test, train))
+    # The held-out rows are fitted much better once they are seen. An outlier among them would not be.
+    if (
+        large
+        and sure
+        and test.rmse > DRIFT * Errors.of(held.target, result.model.predict(held.rows), held.weights).rmse
+    ):
+        names = quoted([each.name for each in fit.columns.features], 4)
         gain = None if fit.recipe.l1 or fit.recipe.l2 == "auto" else fit.gain_from(l2="auto")
         advice = (
             f"Train again with --l2 auto: it cut the error by {gain:.0%}." if gain else "More rows would curb that."
@@ -104,8 +91,8 @@ def _gap_findings(fit: DiagnosticContext, train: Errors, test: Errors) -> Iterat
         yield Finding(
             "overfitting",
             f"RMSE is {number(test.rmse)} on held-out rows but {number(train.rmse)} on training rows: the "
-            f"{counted(encoder.size, 'term')} of {quoted([each.name for each in encoder.features], 4)} may be "
-            f"following the noise. {advice}",
+            f"{counted(result.model.encoder.size, 'term')} of {names} "
+            f"may be following the noise. {advice}",
             remedies=(Remedy("l2", "auto"),) if gain else (),
         )
 

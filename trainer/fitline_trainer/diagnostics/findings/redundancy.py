@@ -1,4 +1,4 @@
-"""Features that repeat each other, or repeat the target."""
+"""Finds collinear features, and leakage: features that give the target away."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -11,12 +11,12 @@ from fitline_models.core.text import quote, quoted
 from fitline_models.model.record import Finding
 from fitline_trainer.design.batch import FIRST_TERM, PARAMETERS, TARGET
 from fitline_trainer.diagnostics.findings.context import DiagnosticContext
-from fitline_trainer.diagnostics.residuals import SAMPLE_ROWS
 from fitline_trainer.evaluation.inference import rank
 from fitline_trainer.solvers.gram import Gram, Hessian, Standard
 from fitline_trainer.solvers.problem import Problem
 from fitline_trainer.solvers.squared import rough_least_squares
 from fitline_trainer.solvers.whitening import whiten
+from fitline_trainer.validation.splitters import SAMPLE_ROWS
 
 INFLATION = 100  # The variance inflation factor past which a number is nearly a mix of the others.
 PERFECT = 1e-6  # Of the target's variance left unexplained.
@@ -35,7 +35,7 @@ def collinear_findings(fit: DiagnosticContext) -> Iterator[Finding]:
         message = f"{quoted(names)} {cause}. Predictions for rows like these are sound, but {outcome}. {advice}"
         return Finding("collinear", message, names)
 
-    plain = _flat_among_plain_terms(problem)
+    plain = _plain_null_space(problem)
     if len(names := _features_along(problem, plain)) > 1:
         yield repeating(names, "repeat each other exactly", "not determined", "one" if plain.shape[1] == 1 else "some")
     elif len(names := _features_in(problem, _inflated(problem))) > 1:
@@ -50,8 +50,8 @@ def collinear_findings(fit: DiagnosticContext) -> Iterator[Finding]:
         )
 
 
-def _flat_among_plain_terms(problem: Problem) -> Floats:
-    """The undetermined directions that involve no power or product. Only these mean that columns repeat."""
+def _plain_null_space(problem: Problem) -> Floats:
+    """Returns the null directions that involve no power or product. Only these mean that columns repeat."""
     derived = np.zeros_like(problem.standard.used)
     for term, columns in problem.basis.encoder.columns.items():
         derived[columns] = not term.is_plain
@@ -68,7 +68,7 @@ def _features_along(problem: Problem, directions: Floats) -> tuple[str, ...]:
 
 
 def _inflated(problem: Problem) -> Mask:
-    """Among the plain numbers: powers and products are correlated by their nature."""
+    """Marks the plain numbers with a high variance inflation factor. Powers and products have one by nature."""
     count = len(problem.basis.encoder.straight)
     inflated = np.zeros_like(problem.standard.used)
     if problem.rows >= 3 * count + 5:
@@ -86,13 +86,13 @@ def _features_in(problem: Problem, terms: Mask) -> tuple[str, ...]:
 
 
 def leakage_findings(fit: DiagnosticContext, correlations: Mapping[str, float]) -> Iterator[Finding]:
-    """Judged by plain least squares, so that a penalty or an unfinished descent cannot hide a leak."""
+    """Looks for a leak by plain least squares, so that a penalty or an unfinished descent cannot hide it."""
     problem, target = fit.unsmoothed, fit.columns.target
     if problem.rows - rank(problem) < 5 or not problem.gram.variances[TARGET]:
         return
-    names = tuple(name for name, r in correlations.items() if abs(r) >= NEAR_COPY) or _exact_givers(problem)
+    names = tuple(name for name, r in correlations.items() if abs(r) >= NEAR_COPY) or _exact_predictors(problem)
     if not names and problem.basis.log_target:
-        names = _exact_givers(_without_logarithm(problem))
+        names = _exact_predictors(_without_logarithm(problem))
     if names and len(problem.basis.encoder.features) > 1:  # With one feature, an exact line is the point.
         one = len(names) == 1
         yield Finding(
@@ -119,8 +119,8 @@ def separation_findings(fit: DiagnosticContext) -> Iterator[Finding]:
         )
 
 
-def _exact_givers(problem: Problem) -> tuple[str, ...]:
-    """The features that together leave next to nothing of the target, if any do."""
+def _exact_predictors(problem: Problem) -> tuple[str, ...]:
+    """Returns the features that together leave next to nothing of the target, if any do."""
     variance, theta = problem.gram.variances[TARGET], rough_least_squares(problem)
     if not variance or problem.gram.mean_square(theta) > PERFECT * variance:
         return ()
@@ -130,7 +130,7 @@ def _exact_givers(problem: Problem) -> tuple[str, ...]:
 
 
 def _without_logarithm(problem: Problem) -> Problem:
-    """Parts add up to the target itself. A sample shows that as well as all the rows would."""
+    """Returns a sample's problem in the target's own units, where its parts would add up to it."""
     sample = problem.subset.sample(max(SAMPLE_ROWS, 4 * problem.basis.encoder.size))
     target = replace(problem.basis.target, centre=0.0, scale=float(sample.target.max()))
     return Problem(problem.subset.holding(sample), replace(problem.basis, target=target, log_target=False))
