@@ -1,15 +1,19 @@
-"""Which kind of prediction interval a fit gets, and how often it held on rows that the fit had not seen."""
+"""Calibrates prediction intervals on out-of-fold residuals, and measures their coverage on held-out rows.
+
+Least squares knows its out-of-fold residuals from its own, by a fixed ratio. Any other fit takes the holdout's.
+"""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fitline_models.core.arrays import Floats
+from fitline_models.core.comparison import DRIFT
 from fitline_models.core.errors import InvalidValuesError
 from fitline_models.model.families.by_name import loss_named
 from fitline_models.model.holdout import draws
 from fitline_models.model.intervals.encoded import Encoded
-from fitline_models.model.intervals.methods import Calibrated, NoInterval, Uncertainty, ends
+from fitline_models.model.intervals.methods import Calibrated, NoInterval, StudentT, Uncertainty, ends
 from fitline_models.model.linear_model import Model
 from fitline_models.model.recipe import Recipe
 from fitline_trainer.design.dataset import Block
@@ -20,8 +24,6 @@ from fitline_trainer.solvers.result import FitResult
 from fitline_trainer.validation.splitters import is_held_out
 
 LEVEL = 0.9  # Of the interval whose coverage is recorded.
-_OVERFITTED = 1.25  # If held-out residuals are this much larger, the fitted rows' say little about their shape.
-_LEVERAGE_WORK = 2e8  # Multiplications spent on the leverage of held-out rows.
 _NO_FREEDOM = "This version has a parameter for every row, so nothing measures its noise. Add rows."
 _YES_OR_NO = "This version predicts the probability of a yes or no, which is all there is to say of its uncertainty."
 _NOTHING_HELD_OUT = (
@@ -36,102 +38,101 @@ class Calibration:
     coverage: float | None  # Of held-out rows, by intervals at `LEVEL` that were made without them.
 
 
+@np.errstate(all="ignore")
 def calibrate(
     result: FitResult, inference: Inference | None, sample: Block, unseen: HoldoutScore | None, recipe: Recipe
 ) -> Calibration:
-    """`sample` is of all the rows, and `inference` is there if the fit is plain least squares."""
-    if result.model.link.function == "logit":
+    """Returns a fit's intervals. `sample` is of all the rows, and `inference` is there for plain least squares."""
+    model, gram = result.model, result.problem.gram
+    if model.link.function == "logit":
         return Calibration(NoInterval(_YES_OR_NO), None)
-    gram = result.problem.gram
-    calibrator = _Calibrator(
-        recipe, gram.weight / gram.rows, sample.target.min() >= 0, not result.model.link.is_identity
-    )
-    with np.errstate(all="ignore"):
-        seen = sample.take(~is_held_out(unseen.holdout, sample)) if unseen else sample
-        if inference:
-            coverage = calibrator.least_squares_coverage(unseen, seen) if unseen else None
-            return Calibration(calibrator.least_squares(result.model, inference, sample), coverage)
-        if result.is_exact_least_squares or unseen is None:
-            return Calibration(NoInterval(_NO_FREEDOM if result.is_exact_least_squares else _NOTHING_HELD_OUT), None)
-        return calibrator.from_held_out(unseen.result.model, seen, unseen.sample)
+    calibrator = _Calibrator(model, recipe, gram.weight / gram.rows, sample.target.min() >= 0)
+    if unseen is None or (result.is_exact_least_squares and not inference):
+        reason = _NO_FREEDOM if result.is_exact_least_squares else _NOTHING_HELD_OUT
+        return Calibration(calibrator.of_least_squares(inference, sample) if inference else NoInterval(reason), None)
+    tested, fold = replace(calibrator, model=unseen.model), unseen.result
+    seen, held = sample.take(~is_held_out(unseen.holdout, sample)), unseen.sample
+    # Least squares knows nothing of new clusters. They are refused anyway, where each cluster has a coefficient.
+    for_new_clusters = unseen.holdout.by == "cluster" and all(each.name != recipe.cluster for each in model.features)
+    if not inference or (
+        for_new_clusters and recipe.errors != "classical" and unseen.errors.rmse > DRIFT * inference.uncertainty.sigma
+    ):
+        return tested.of_holdout(seen, held)
+    coverage = None
+    if own := Inference.of(fold, fold.problem.gram.mean_square(fold.solution.theta)):
+        count = max(FEWEST_ROWS, int(2e8 / (1 + own.factor.size)))  # Each row's leverage takes that many products.
+        held = held.take(np.argsort(draws(held.keys, 0, "calibration"))[:count])
+        coverage = float(tested.inside(tested.of_least_squares(own, seen), held).mean())
+    return Calibration(calibrator.of_least_squares(inference, sample), coverage)
 
 
 @dataclass(frozen=True)
 class _Calibrator:
+    model: Model
     recipe: Recipe
     mean_weight: float
     never_negative: bool
-    log: bool
 
-    def least_squares(self, model: Model, inference: Inference, seen: Block) -> Uncertainty:
-        """Student's t, unless the rows show that it misses. The fit has shrunk its own residuals by a known ratio."""
-        student = inference.uncertainty
-        if self.recipe.errors == "classical" or min(len(seen.rows), student.freedom) < FEWEST_ROWS:
+    def of_least_squares(self, inference: Inference, seen: Block) -> Uncertainty:
+        """Returns Student's t, unless the rows show that it misses."""
+        student, errors = inference.uncertainty, self.recipe.errors
+        exact = inference.sigma <= 1e-9  # What is left is rounding.
+        if exact or errors == "classical" or min(len(seen.rows), student.freedom) < FEWEST_ROWS:
             return student
-        residuals = self._residuals(model, seen).times(np.sqrt(inference.problem.rows / student.freedom))
-        exact = student.sigma <= 1e-9 * inference.problem.basis.target.scale  # What is left is rounding.
-        if exact or (self.recipe.errors == "auto" and suit_student(residuals, student.sigma)):
-            return student
-        return replace(binned(residuals, self.never_negative and not self.log), student=student)
+        residuals = self._residuals(seen).times(np.sqrt(inference.problem.rows / student.freedom))
+        return (
+            student if errors == "auto" and suit_student(residuals, student.sigma) else self._binned(residuals, student)
+        )
 
-    def least_squares_coverage(self, unseen: HoldoutScore, seen: Block) -> float | None:
-        result = unseen.result
-        if (inference := Inference.of(result, result.problem.gram.mean_square(result.solution.theta))) is None:
-            return None
-        rows = max(FEWEST_ROWS, int(_LEVERAGE_WORK / (1 + inference.factor.size)))
-        held = unseen.sample.take(np.argsort(_lots(unseen.sample))[:rows])
-        return float(self._inside(self.least_squares(result.model, inference, seen), result.model, held).mean())
-
-    def from_held_out(self, model: Model, seen: Block, held: Block) -> Calibration:
-        """Each fifth of the held-out rows is tested with intervals made from the others."""
-        fitted, unseen = self._residuals(model, seen), self._residuals(model, held)
-        uncertainty, folds = self._conformal(fitted, unseen), np.argsort(np.argsort(_lots(held))) % 5
+    def of_holdout(self, seen: Block, held: Block) -> Calibration:
+        """Returns split-conformal intervals. Each fifth of the held-out rows tests those made from the others."""
+        fitted, unseen = self._residuals(seen), self._residuals(held)
+        folds = np.unique(draws(held.units, 0, "calibration"), return_inverse=True)[1] % 5
         try:
             inside = [
-                self._inside(self._conformal(fitted, unseen.take(folds != fold)), model, held.take(folds == fold))
+                self.inside(self._conformal(fitted, unseen.take(folds != fold)), held.take(folds == fold))
                 for fold in np.unique(folds)
             ]
         except InvalidValuesError:  # Too few rows for such an interval.
-            return Calibration(uncertainty, None)
-        return Calibration(uncertainty, float(np.concatenate(inside).mean()))
+            return Calibration(self._conformal(fitted, unseen), None)
+        return Calibration(self._conformal(fitted, unseen), float(np.concatenate(inside).mean()))
 
-    def _conformal(self, fitted: Residuals, unseen: Residuals) -> Uncertainty:
-        """The held-out rows give the size of the errors. The fitted ones, being more, help with their shape."""
-        roots = loss_named(self.recipe).root_scale
-        growth = unseen.typical / fitted.typical if fitted.typical else np.inf
-        pool = fitted.times(max(1.0, growth)) + unseen if growth < _OVERFITTED else unseen
-        if self.recipe.errors != "classical" and len(pool.values) >= FEWEST_ROWS:
-            return replace(binned(pool, self.never_negative and not self.log), roots=roots)
-        centre = float(np.median(fitted.values / fitted.root_weights)) if self.recipe.loss == "quantile" else 0.0
-        return Calibrated(centre, np.sort(np.abs(unseen.values - centre * unseen.root_weights)), roots)
-
-    def _residuals(self, model: Model, block: Block) -> Residuals:
-        linear = model.sum_of_terms(block.rows)
-        if loss_named(self.recipe).root_scale:
-            values = np.sqrt(block.target) - np.exp(linear / 2)
-        else:
-            values = model.link.linear(block.target) - linear
-        roots = np.sqrt(self._weights(block))
-        zeros = (block.target == 0) & self.never_negative
-        return Residuals(
-            linear,
-            np.clip(np.nan_to_num(values * roots, nan=1e300), -1e300, 1e300),
-            roots,
-            block.target < model.link.prediction(linear),
-            zeros,
-        )
-
-    def _weights(self, block: Block) -> Floats:
-        return np.ones(len(block.rows)) if block.weights is None else block.weights / self.mean_weight
-
-    def _inside(self, uncertainty: Uncertainty, model: Model, block: Block) -> Floats:
-        classical = self.recipe.errors == "classical"
-        weights = 1.0 if classical else self._weights(block)
-        rows = Encoded.of(model, block.rows.numbers, model.encoder.codes(block.rows), weights)
-        lower, upper = ends(uncertainty, LEVEL, rows, self.never_negative and not classical)
+    def inside(self, uncertainty: Uncertainty, block: Block) -> Floats:
+        """Returns 1 for each row whose target is inside its interval, and 0 for the others."""
+        lower, upper = ends(uncertainty, LEVEL, self._encoded(block), self.never_negative and not self._classical)
         slack = 1e-9 * np.abs(block.target).max()  # An exact fit misses by rounding alone.
         return np.asarray((lower - slack <= block.target) & (block.target <= upper + slack), float)
 
+    @property
+    def _classical(self) -> bool:
+        return self.recipe.errors == "classical"
 
-def _lots(block: Block) -> Floats:
-    return draws(block.keys, 0, "calibration")
+    @property
+    def _roots(self) -> bool:
+        return loss_named(self.recipe).root_scale
+
+    def _conformal(self, fitted: Residuals, unseen: Residuals) -> Uncertainty:
+        """Takes the errors' size from the held-out rows. Fitted ones add to their shape, unless they are overfitted."""
+        growth = unseen.typical / fitted.typical if fitted.typical and not self.model.posterior else np.inf
+        pool = fitted.times(max(1.0, growth)) + unseen if growth < DRIFT else unseen
+        if not self._classical and len(pool.values) >= FEWEST_ROWS:
+            return self._binned(pool)
+        centre = float(np.median(fitted.values * fitted.scales)) if self.recipe.loss == "quantile" else 0.0
+        return Calibrated(centre, np.sort(np.abs(unseen.values - centre / unseen.scales)), self._roots)
+
+    def _binned(self, residuals: Residuals, student: StudentT | None = None) -> Uncertainty:
+        bins = binned(residuals, self.never_negative and self.model.link.is_identity)
+        return replace(bins, student=student, roots=self._roots)
+
+    def _encoded(self, block: Block) -> Encoded:
+        weights = 1.0 if block.weights is None or self._classical else block.weights / self.mean_weight
+        return Encoded.of(self.model, block.rows.numbers, self.model.encoder.codes(block.rows), weights)
+
+    def _residuals(self, block: Block) -> Residuals:
+        rows, link, target = self._encoded(block), self.model.link, block.target
+        values = np.sqrt(target) - np.exp(rows.linear / 2) if self._roots else link.linear(target) - rows.linear
+        scales = np.sqrt(rows.variance)
+        values = np.clip(np.nan_to_num(values / scales, nan=1e300), -1e300, 1e300)
+        return Residuals(
+            rows.linear, values, scales, target < link.prediction(rows.linear), (target == 0) & self.never_negative
+        )

@@ -1,24 +1,24 @@
-"""How residuals are spread along the prediction."""
+"""Estimates the quantiles of residuals in bins of the prediction, and tests whether Student's t would do."""
 
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
 from fitline_models.core.arrays import Floats, Ints, Mask
+from fitline_models.core.comparison import BLOCK
 from fitline_models.model.intervals.methods import NORMAL, SCORES, Binned
 
 FEWEST_ROWS = 200  # Fewer do not show a shape.
 _BIN_ROWS = 100  # At least.
 _BINS = 10  # The outer two are then halved while their rows allow: a model is most often wrong at its ends.
 _TAIL_ROWS = 4  # A bin's own quantile needs this many rows beyond it.
-_SURPRISE = 3.4  # Standard errors. Normal noise passes it, in one of twelve counts, in under 1 table of 100.
 
 
 @dataclass(frozen=True, eq=False)
 class Residuals:
     linear: Floats  # The sum of each row's terms.
-    values: Floats  # Times `root_weights`, so that all rows' compare.
-    root_weights: Floats
+    values: Floats  # Over `scales`, so that all rows' compare.
+    scales: Floats  # The root of each row's `Encoded.variance`.
     below: Mask  # Whether the target is under the prediction.
     zeros: Mask  # Whether it is 0, and none is less.
 
@@ -35,18 +35,18 @@ class Residuals:
 
     @property
     def typical(self) -> float:
-        """Their mean size, in which no one counts for more than the 90th percentile."""
+        """Their mean size, winsorised at the 90th percentile."""
         sizes = np.abs(self.values)
         return float(np.minimum(sizes, np.quantile(sizes, 0.9)).mean()) if len(sizes) else 0.0
 
     @property
     def order(self) -> Ints:
-        """By prediction. Ties are shuffled, as the file may be sorted by the target."""
+        """The rows' order by prediction. Ties are shuffled, as the file may be sorted by the target."""
         return np.lexsort((np.random.default_rng(0).random(len(self.linear)), self.linear))
 
 
 def suit_student(residuals: Residuals, sigma: float) -> bool:
-    """Whether the 90% interval holds its share of each fifth of the predictions, and the two tails theirs.
+    """Tells whether the 90% interval holds its share of each fifth of the predictions, and the two tails theirs.
 
     With the rows to fill every bin, the 50% interval must too. With fewer, bins would be about as far off.
     """
@@ -55,11 +55,11 @@ def suit_student(residuals: Residuals, sigma: float) -> bool:
     shares = (0.1, 0.5) if len(scores) >= _BINS * _BIN_ROWS else (0.1,)
     for fifth in np.array_split(scores, 5):
         counts += [(np.abs(fifth) > NORMAL.inv_cdf(1 - share / 2), share) for share in shares]
-    return all(abs(out.mean() - share) < _SURPRISE * np.sqrt(share * (1 - share) / len(out)) for out, share in counts)
+    return all(abs(out.mean() - share) < BLOCK.z * np.sqrt(share * (1 - share) / len(out)) for out, share in counts)
 
 
 def binned(residuals: Residuals, stops_at_zero: bool) -> Binned:
-    """`stops_at_zero`: the sum of the terms is in the units of a target that is never negative.
+    """Returns each bin's quantiles. With `stops_at_zero`, the terms add up to a target that is never negative.
 
     Far in its tails a bin has too few rows of its own, and takes the shape of all the bins together.
     """
@@ -67,7 +67,7 @@ def binned(residuals: Residuals, stops_at_zero: bool) -> Binned:
     knots = np.array([np.median(residuals.linear[rows]) for rows in bins])
     values = residuals.values
     if stops_at_zero:  # As `intervals.ends` will.
-        values = values + np.minimum(residuals.linear - min(0.0, knots[0]), 0.0) * residuals.root_weights
+        values = values + np.minimum(residuals.linear - min(0.0, knots[0]), 0.0) / residuals.scales
     # The noise drifts within a bin too, which would pass for more noise. Standardise first, by a blend of the bins.
     low, centres, high = np.array([np.quantile(values[rows], [0.07, 0.5, 0.93]) for rows in bins]).T
     deviations = np.array([np.abs(values[rows] - centre).mean() for rows, centre in zip(bins, centres, strict=True)])
@@ -87,7 +87,7 @@ def binned(residuals: Residuals, stops_at_zero: bool) -> Binned:
 
 
 def _bins(residuals: Residuals) -> list[Ints]:
-    """Equal predictions share a bin, and no bin has fewer than `_BIN_ROWS`."""
+    """Returns each bin's rows. Equal predictions share a bin, and no bin has fewer than `_BIN_ROWS`."""
     order = residuals.order
     rows, linear = len(order), residuals.linear[order]
     count = min(_BINS, rows // _BIN_ROWS)
@@ -102,5 +102,5 @@ def _bins(residuals: Residuals) -> list[Ints]:
 
 
 def _quantiles(values: Floats, shares: Floats) -> Floats:
-    """A new value falls below the i-th of n with chance i / (n + 1)."""
+    """Returns quantiles for a new value, which falls below the i-th of n with chance i / (n + 1)."""
     return np.interp(shares * (len(values) + 1), np.arange(1, len(values) + 1), np.sort(values))

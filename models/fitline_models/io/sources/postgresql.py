@@ -22,9 +22,7 @@ _SMALL_BATCHES = {"adbc.postgresql.batch_size_hint_bytes": str(limits.MB)}  # Po
 _COMMENT_OR_LITERAL = re.compile(r"""(--[^\n]*|/\*.*?\*/)|'[^']*'|"[^"]*"|(\$\w*\$).*?\2""", re.DOTALL)
 
 # How the server is to send each type. The driver would give its wire bytes, or cents, or a wrong day for infinity.
-_AS_TEXT = (
-    "to_json({0}) #>> ARRAY[]::text[]"  # For any type that is not listed. A SQL export reads it so too.
-)
+_AS_TEXT = "to_json({0}) #>> ARRAY[]::text[]"  # For any type that is not listed. A SQL export reads it so too.
 _FINITE = "CASE WHEN isfinite({0}) THEN {0} END"
 _SENT_AS = {
     **dict.fromkeys(("boolean", "smallint", "integer", "bigint", "real", "double precision", "numeric"), "{0}"),

@@ -1,4 +1,4 @@
-"""Rows as a model reads them, which is what every kind of interval is given."""
+"""Holds rows as a model reads them, which is what every kind of interval is given."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,11 +25,15 @@ class Encoded:
         scaled = model.encoder.scaled(numbers)
         return Encoded(model, numbers, scaled, codes, model.linear(scaled, codes), weights)
 
+    @property
+    def variance(self) -> Floats:
+        """Of each row's error, over the noise's at the mean weight. A rare or new level adds to it."""
+        return np.full(len(self.linear), 1 / self.weights + self.model.level_variance(self.scaled, self.codes))
+
 
 def from_roots(below: Floats, above: Floats, rows: Encoded) -> Offsets:
-    """A count's root has even noise, and unlike its logarithm takes 0."""
+    """Converts offsets from a count's root, which has even noise and takes 0, to offsets from its logarithm."""
     root = np.exp(rows.linear / 2)
     with np.errstate(divide="ignore"):
-        return 2 * np.log(np.maximum(root + below, 0.0)) - rows.linear, 2 * np.log(
-            np.maximum(root + above, 0.0)
-        ) - rows.linear
+        lower, upper = (2 * np.log(np.maximum(root + each, 0.0)) - rows.linear for each in (below, above))
+    return lower, upper

@@ -41,7 +41,7 @@ class StudentT:
         return -half, half
 
     def spread(self, rows: Encoded) -> Floats:
-        """Of each row's error, in sigmas. The leverage is ‖[1, terms] · factor‖²."""
+        """Returns the standard deviation of each row's error, in sigmas. The leverage is ‖[1, terms] · factor‖²."""
         project, leverage = self._projection(rows.model), np.empty(len(rows.linear))
         step = _CELLS_AT_ONCE // max(1, self.factor.shape[1])
         for start in range(0, len(leverage), step):
@@ -50,7 +50,7 @@ class StudentT:
         return np.sqrt(1 / rows.weights + leverage)
 
     def _projection(self, model: Model) -> LinearMap:
-        """Kept, because laying out its tables takes far longer than one row does."""
+        """Returns the map from a row to [1, terms] · factor. It is kept, as it takes far longer to make than to use."""
         if not self._kept or self._kept[0].encoder is not model.encoder:
             self._kept[:] = [LinearMap(model.encoder, self.factor[0], self.factor[1:])]
         return self._kept[0]
@@ -81,7 +81,7 @@ class Binned:
             if len(self._by_level) >= _REMEMBERED_LEVELS:
                 self._by_level.clear()
             by_bin = self._by_level[level] = self._by_bin(level)
-        spread = self.student.spread(rows) if self.student else 1 / np.sqrt(rows.weights)
+        spread = self.student.spread(rows) if self.student else np.sqrt(rows.variance)
         below, above = (spread * np.interp(rows.linear, self.knots, each) for each in by_bin)
         return from_roots(below, above, rows) if self.roots else (below, above)
 
@@ -90,7 +90,7 @@ class Binned:
         return {}
 
     def _by_bin(self, level: float) -> Floats:
-        """The tails are equal, unless that leaves the prediction outside, or the lower one holds only zeros."""
+        """Returns each bin's offsets. Tails are equal, unless that leaves the prediction out or one has only zeros."""
         out, at_zero = 1 - level, self.zeros >= (1 - level) / 2
         lower = np.where(at_zero, 0.0, np.clip(out / 2, self.below - level, self.below).clip(0, out))
         offsets = np.array([self._at(lower, -1), self._at(out - lower, 1)])
@@ -99,7 +99,7 @@ class Binned:
         return offsets
 
     def _at(self, tails: Floats, side: int) -> Floats:
-        """The residual that leaves each bin's tail beyond it. Past the last score, it grows as a normal one would."""
+        """Returns each bin's quantile for its tail. Past the last score, it grows as a normal one would."""
         scores = np.array([-NORMAL.inv_cdf(tail) if tail > 0 else SCORES[-1] for tail in tails.clip(max=0.999)])
         within = np.array([np.interp(side * z, SCORES, each) for z, each in zip(scores, self.quantiles, strict=True)])
         middle = self.quantiles[:, len(SCORES) // 2]
@@ -119,7 +119,7 @@ class Calibrated:
     def offsets(self, level: float, rows: Encoded) -> Offsets:
         count = len(self.distances)
         distance = np.interp(_rank(level, count), np.arange(count + 1), np.append(0.0, self.distances))
-        half = np.full(len(rows.linear), distance) / np.sqrt(rows.weights)
+        half = distance * np.sqrt(rows.variance)
         below, above = self.centre - half, self.centre + half
         return from_roots(below, above, rows) if self.roots else (below, above)
 
@@ -140,14 +140,14 @@ Uncertainty = StudentT | Binned | Calibrated | ForecastInterval | NoInterval
 
 
 def student_t(uncertainty: Uncertainty) -> StudentT | None:
-    """What least squares knows of its parameters, whichever kind its intervals are."""
+    """Returns the least-squares covariance, whichever kind of interval holds it."""
     if isinstance(uncertainty, Binned):
         return uncertainty.student
     return uncertainty if isinstance(uncertainty, StudentT) else None
 
 
 def ends(uncertainty: Uncertainty, level: float, rows: Encoded, never_negative: bool) -> tuple[Floats, Floats]:
-    """The lower and upper bounds, in the target's units."""
+    """Returns the lower and upper bounds, in the target's units."""
     link = rows.model.link
     if link.ceiling is not None:
         rows = replace(rows, linear=np.minimum(rows.linear, link.linear(np.array(link.ceiling / link.mean_factor))))
@@ -163,7 +163,7 @@ def ends(uncertainty: Uncertainty, level: float, rows: Encoded, never_negative: 
 
 
 def _rank(level: float, count: int) -> float:
-    """A new residual falls below the i-th of n with chance i / (n + 1)."""
+    """Returns the conformal rank for a level: a new residual falls below the i-th of n with chance i / (n + 1)."""
     if (rank := level * (count + 1)) > count + 1e-9:
         raise _refusal(
             f"An interval at {level:g} needs {ceil(level / (1 - level) - 1e-9):,} held-out rows, and this "
