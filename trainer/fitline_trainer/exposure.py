@@ -21,7 +21,7 @@ from fitline_trainer.design.profile import profile
 from fitline_trainer.design.seen_rows import with_seen_rows
 from fitline_trainer.design.subset import Subset
 from fitline_trainer.diagnostics import sampling
-from fitline_trainer.diagnostics.residuals import SAMPLE_ROWS
+from fitline_trainer.validation.splitters import SAMPLE_ROWS
 
 
 @dataclass(frozen=True)
