@@ -41,13 +41,12 @@ def store(tmp_path: Path) -> Store:
 
 
 @pytest.fixture
-def app(store: Store, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Flask]:
+def app(store: Store) -> Iterator[Flask]:
     from fitline_service.app import create_app
     from fitline_service.serving.service import service_of
     from fitline_service.settings import Settings
 
-    scratch = tmp_path_factory.mktemp("scratch")
-    app = create_app(Settings(store=store.location, host="127.0.0.1", token=TOKEN, access_log=False, scratch=scratch))
+    app = create_app(Settings(store=store.location, host="127.0.0.1", token=TOKEN, access_log=False))
     yield app
     service_of(app).stop()
 

@@ -51,7 +51,7 @@ def _install_telemetry(app: Flask, service: Service) -> None:
     candidates.record = recorder.record_trial
     app.wsgi_app = recorder  # type: ignore[method-assign]
     app.extensions["standings"] = Standings(service, recorder, candidates.shadow)
-    service.on_start.append(lambda: recorder.keeper.sweep_daily(lambda: service.catalog.states().values()))
+    service.on_start.append(lambda: recorder.flusher.sweep_daily(lambda: service.catalog.states().values()))
     service.on_stop += [candidates.shadow.stop, recorder.stop]
 
 

@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from marshmallow import EXCLUDE, Schema, ValidationError, fields, validate
@@ -30,7 +29,6 @@ class Settings:
     keep_alive: float = 620.0  # A proxy must close an idle connection first, and Google's waits 600 seconds.
     drift: bool = True
     access_log: bool = True
-    scratch: Path | None = None  # A private folder where one server's workers meet.
 
 
 class _Megabytes(fields.Float):

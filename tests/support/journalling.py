@@ -4,10 +4,10 @@ from functools import cache
 
 import numpy as np
 
+from fitline_models.core.rows import Rows
+from fitline_models.inference.answers import Prediction
 from fitline_models.monitoring.entries import Predicted, microseconds, predicted_entries
-from fitline_models.monitoring.paths import ModelPaths
-from fitline_models.monitoring.retention import Retention
-from fitline_models.monitoring.segments import Segments
+from fitline_models.monitoring.segments import ModelPaths, Segments
 from fitline_service.serving.service import service_of
 from tests.support.building import fit_of
 
@@ -27,13 +27,14 @@ def stop(app):
 
 
 def entries_of(version, ids, predictions, at=None, shadow=False):
-    times = np.full(len(ids), microseconds() if at is None else at)
-    return list(predicted_entries(version, list(ids), times, np.asarray(predictions, float), shadow))
+    rows = Rows(np.zeros((len(ids), 1)), sent_ids=list(ids))
+    answer = Prediction(version, np.asarray(predictions, float), [], [])
+    return list(predicted_entries(version, [((at or microseconds()) / 1e6, rows, answer)], shadow))
 
 
 def journal_of(store, name="line"):
     """Every entry in the store."""
-    segments = Segments(ModelPaths(store, name, store.state(name).identity), "journal", Retention())
+    segments = Segments(ModelPaths(store, name, store.state(name).identity), "journal")
     return list(segments.read(segments.sizes()))
 
 

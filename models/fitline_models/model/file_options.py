@@ -8,6 +8,7 @@ from fitline_models.model.recipe import Recipe
 
 FILE_OPTIONS = ("sheet", "header_row", "encoding", "delimiter")
 SPELLING_OPTIONS = ("decimal", "date_format")  # For rows to predict or score that are spelt unlike the training rows.
+ACTUALS_OPTIONS = (*FILE_OPTIONS, *SPELLING_OPTIONS, "na", "keep")  # True values are asked what a target is.
 
 
 def for_another_file(recipe: Recipe, reading: Mapping[str, Any]) -> Recipe:

@@ -4,15 +4,30 @@ Any week's temperatures are unlike the year's. Training measures by how much, an
 """
 
 import math
+import zlib
 
 import numpy as np
 
 from fitline_models.core.arrays import Floats, Ints
+from fitline_models.core.text import fold
+from fitline_models.model.series import Series
+from fitline_models.model.terms.features import CategoryFeature
 
 STRETCH_ROWS = 50  # Of the reference sample, in the shortest stretch.
 SMOOTHING = 0.01  # Training and serving must smooth alike, or their indices could not be compared.
 _CLEAR = 5.0  # Standard deviations of χ².
 _OVERDISPERSED = 1.5  # χ² over its degrees of freedom.
+
+
+def level_groups(feature: CategoryFeature, series: Series | None = None) -> Ints | None:
+    """Returns each code's bin for drift, if levels share bins. The last bin holds labels that training never saw.
+
+    Many levels fall into 16 groups by a hash of their labels, which a retraining keeps. A series' keys fall into
+    one, since any of them may be asked for alone.
+    """
+    count = 1 if series and feature.name in series.keys else 16 if feature.many_levels else 0
+    hashes = (zlib.crc32(fold(name).encode(errors="replace")) % count for name in feature.code_names)
+    return np.array([*hashes, count]) if count else None
 
 
 def psi(expected: Floats, seen: Floats, smoothing: float) -> Floats:

@@ -1,123 +1,189 @@
-"""Taking in true values. Only those that are new or corrected are stored, so sending a table twice changes nothing."""
+"""Takes in true values. Only what is new, corrected or withdrawn is stored, so a table may be sent twice."""
 
 import tempfile
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, field
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from fitline_models.core.errors import ConflictError, InputError, NotFoundError
+from fitline_models.core.errors import ConflictError, InputError, NotFoundError, Remedy
 from fitline_models.core.rows import Rows
 from fitline_models.core.text import counted, quote, quoted
+from fitline_models.inference.ids import IdColumns
+from fitline_models.inference.records import RecordReader
+from fitline_models.io.cells.evidence import SpellingEvidence
+from fitline_models.io.cells.gathering import gather
+from fitline_models.io.cells.parsing import cells_of
+from fitline_models.io.cells.placeholders import ValueRange, range_of
 from fitline_models.io.cells.reading import read_rows
-from fitline_models.io.tables.table import Table
-from fitline_models.model.version import Version
-from fitline_models.monitoring.accuracy import current_summary, joining
-from fitline_models.monitoring.entries import MOST_ROWS, Actuals, microseconds, packed
-from fitline_models.monitoring.partitions import shares
-from fitline_models.monitoring.paths import ModelPaths
-from fitline_models.monitoring.retention import DAY, Retention
-from fitline_models.monitoring.segments import Segments
-from fitline_models.monitoring.tables import ActualsTable, JournalTable
-from fitline_models.registry.store import ModelState, Store
+from fitline_models.io.sources.opening import open_table
+from fitline_models.io.sources.source import Source
+from fitline_models.io.tables.table import Place, Places, Table
+from fitline_models.model.families.by_name import family_of
+from fitline_models.model.recipe_schema import load_recipe
+from fitline_models.model.terms.features import Column
+from fitline_models.monitoring.entries import ENTRY_ROWS, Actuals, microseconds, packed
+from fitline_models.monitoring.join import IS_ACTUAL, WORST_ROWS, Events, episodes, shares
+from fitline_models.monitoring.report import ActualsReceipt, shown_id
+from fitline_models.monitoring.segments import ModelPaths, Retention, Segments, id_hashes
+from fitline_models.monitoring.summary import watched_version
+from fitline_models.registry.store import Store
 
-SHOWN_IDS = 10
-
-
-@dataclass
-class Receipt:
-    model: str
-    rows: int = 0  # Distinct ids with a value.
-    matched: int = 0
-    unmatched: int = 0
-    new: int = 0
-    corrected: int = 0
-    unchanged: int = 0
-    repeated: int = 0  # Rows whose id came again further down.
-    blank: int = 0  # Rows with no id or no value.
-    unmatched_ids: list[str] = field(default_factory=list)
-
-    def document(self) -> dict[str, Any]:
-        """What `POST /models/NAME/actuals` answers."""
-        return {**asdict(self), "message": self.message}
-
-    @property
-    def message(self) -> str:
-        sentences = [
-            f"{counted(self.rows, 'true value')} for {self.model}: {self.new:,} new, {self.corrected:,} corrected "
-            f"and {self.unchanged:,} unchanged. {self.matched:,} matched a prediction."
-        ]
-        if self.unmatched:
-            examples = quoted(self.unmatched_ids[:3])
-            sentences.append(f"{self.unmatched:,} did not, such as {examples}, and will if one is journalled later.")
-        if self.repeated:
-            sentences.append(f"{counted(self.repeated, 'row')} gave way to a later row with the same id.")
-        if self.blank:
-            sentences.append(f"{counted(self.blank, 'row')} had no id or no value.")
-        return " ".join(sentences)
+_storing = threading.Lock()  # One table at a time, so that a process's memory stays bounded.
 
 
-def id_column(version: Version) -> str:
-    if not (name := version.fit.record.recipe.id):
-        raise ConflictError(
-            f"{quote(version.name)} has no id column, so true values cannot be matched to its predictions. "
-            "Train a version with --id COLUMN."
-        )
-    return name[0]
+class TrueValues:
+    """Reads a model's true values as training read its target, and stores them. `reading` holds training options."""
+
+    def __init__(self, store: Store, name: str, reading: Mapping[str, Any]) -> None:
+        state = store.state(name)
+        self.paths, self._fit = ModelPaths(store, state.name, state.identity), watched_version(store, state).fit
+        self._ids, target = IdColumns(self._fit), self._fit.record.target
+        if not self._ids.names:
+            raise ConflictError(
+                f"{quote(name)} has no id column, so true values cannot be matched to its predictions. "
+                "Train a version with --id COLUMN."
+            )
+        if not Retention.from_environment():
+            raise ConflictError("The journal is turned off. Unset FITLINE_JOURNAL_DAYS and FITLINE_JOURNAL_MB.")
+        self._recipe, was = load_recipe({**reading, "target": target.name}), target.spelling
+        spelling = replace(was, na=was.na + self._recipe.na, keep=was.keep + self._recipe.keep)
+        self._target = Column(target.name, "number", spelling)
+        # The target is read as the last feature, so that every row comes and none is taken for a total.
+        self._columns: list[Column] = [*self._ids.features, self._target]
+
+    def add_records(self, records: Sequence[Any], header: Sequence[str] | None = None) -> ActualsReceipt:
+        rows = RecordReader(self._columns, id=self._ids.extra).read(records, header)
+        return self._add([(rows, [Place("The body", "row", at) for at in range(len(rows))])])
+
+    def add_table(self, sources: Sequence[Source], track: Callable[[Table], Table] = lambda it: it) -> ActualsReceipt:
+        with open_table(sources, self._recipe, [*self._ids.names, self._target.name]) as table:
+            for name in self._ids.names:
+                table.require(name)
+            self._refuse_unclear_marks(table)
+            pieces = read_rows(track(table), self._columns, id=self._ids.extra)
+            return self._add((read.rows, Places(read.piece, read.lines)) for read in pieces)
+
+    def _refuse_unclear_marks(self, table: Table) -> None:
+        """Asks about 361.628 where no cell settles it, and the file suggests another decimal mark than training's."""
+        if table.decimal or table.format not in ("text", "workbook"):
+            return
+        key, spelling, evidence = table.require(self._target.name), self._target.spelling, SpellingEvidence()
+        for piece in table.pieces:
+            cells = piece.read([key], [key] if table.delimiter else [])
+            evidence.absorb(gather(cells_of(cells.frame, key), Places(piece, cells.lines), spelling))
+            if evidence.marks:
+                return
+        suggested = "," if table.delimiter == ";" or evidence.count("hundreds") else "."
+        doubt = evidence.signs.get("1.234") or evidence.signs.get("1,234")
+        if doubt and suggested != spelling.decimal and not evidence.count("typed"):
+            raise InputError(
+                f"{doubt.place.at(key)}: {quote(doubt.text)} could have a decimal mark or a thousands separator, and "
+                "no other cell settles it. Pass --decimal . or --decimal , to name the decimal mark."
+            ).offering(Remedy("decimal", "."), Remedy("decimal", ","))
+
+    def _checked(
+        self, pieces: Iterable[tuple[Rows, Places | list[Place]]], counts: dict[str, int]
+    ) -> Iterator[Actuals]:
+        """Yields the rows that have an id. It ends by refusing codes such as -999, beside training's values too."""
+        fit, name, family = self._fit, self._target.name, family_of(self._fit.record.recipe)
+        usual = [fit.constant, *fit.reference.predictions.edges, *(fit.points.actual if fit.points else ())]
+        found, count = ValueRange(0, min(usual), max(usual)), fit.record.rows.used
+        for rows, places in pieces:
+            ids, values = pl.Series(self._ids.joined_by(rows, self._ids.features), dtype=pl.String), rows.numbers[:, -1]
+            if family and (outside := family.outside(values)).any():
+                problem = (
+                    f"{values[row := int(outside.argmax())]:g} is impossible under --loss {fit.record.recipe.loss}"
+                )
+                raise InputError(f"{places[row].at(name)}: {problem}. Fix the cell, or pass --na {values[row]:g}.")
+            found.absorb(range_of(values, "number", places))
+            count += len(rows)
+            counts["blank"] += ids.null_count()
+            yield Actuals(
+                0, ids.drop_nulls().to_list(), pl.Series(values).fill_nan(None).filter(ids.is_not_null()).to_list()
+            )
+        for each in found.placeholders(self._target, count):
+            raise InputError(
+                f"{each.place.at(name)}: {each.text} is far from the other values, so it may be a code for a missing "
+                f"one. Pass --na {each.text} if it is, or --keep {each.text} if it is real."
+            ).offering(Remedy("na", each.text), Remedy("keep", each.text))
+
+    def _add(self, pieces: Iterable[tuple[Rows, Places | list[Place]]]) -> ActualsReceipt:
+        """Reads all the rows before it stores any, so that a bad cell stores nothing."""
+        counts = dict.fromkeys(ActualsReceipt.__struct_fields__[1:-2], 0)
+        unmatched: list[str] = []
+        with tempfile.TemporaryFile() as spill:
+            given = Events(self._checked(pieces, counts), spill)
+            with _storing:
+                journal, actuals, now = Segments(self.paths, "journal"), _open_segments(self.paths), microseconds()
+                names: list[Iterable[str]] = [journal.sizes(), actuals.sizes()]
+                if given.rows <= ENTRY_ROWS:  # More are in nearly every segment.
+                    hashes = id_hashes(pl.concat(given.pieces(shares(given)[0]))["id"])
+                    names = [journal.holding(hashes), actuals.holding(hashes)]
+                predicted, stored = Events(journal.read(names[0]), spill), Events(actuals.read(names[1]), spill)
+                if not self.paths.exists():
+                    raise NotFoundError(f"{quote(self.paths.name)} has just been deleted.")
+                for share in shares(given, predicted, stored):
+                    rows = _beside_stored(pl.concat(given.pieces(share)), predicted.pieces(share), stored.pieces(share))
+                    for name, count in rows.select(**_COUNTS).sum().row(0, named=True).items():
+                        counts[name] += count
+                    unmatched += rows.filter(_COUNTS["unmatched"])["id"].bottom_k(WORST_ROWS).to_list()
+                    for some in rows.filter(pl.col("value").ne_missing(pl.col("before"))).iter_slices(ENTRY_ROWS):
+                        actuals.append(packed(Actuals(now, some["id"].to_list(), some["value"].to_list())))
+        if not counts["rows"] + counts["withdrawn"]:
+            raise InputError(
+                f"No row has both an id and a true value. Send {quoted([*self._ids.names, self._target.name])}."
+            )
+        return _receipt(self.paths.name, counts, sorted(unmatched)[:WORST_ROWS])
 
 
-def table_rows(table: Table, version: Version) -> Iterator[Rows]:
-    """The target is read as a feature would be: every row comes, and none is taken for a total."""
-    table.require(name := id_column(version))
-    return (read.rows for read in read_rows(table, [version.fit.record.target], id=[name]))
+_SENT, _KNOWN = pl.col("value").is_not_null(), pl.col("before").is_not_null()
+_COUNTS = {
+    "rows": _SENT,
+    "matched": _SENT & pl.col("predicted"),
+    "unmatched": _SENT & ~pl.col("predicted"),
+    "new": _SENT & ~_KNOWN,
+    "corrected": pl.col("value") != pl.col("before"),
+    "unchanged": pl.col("value") == pl.col("before"),
+    "withdrawn": ~_SENT & _KNOWN,
+    "repeated": pl.col("times") - 1,
+    "blank": ~_SENT & ~_KNOWN,
+}
 
 
-def add_actuals(store: Store, state: ModelState, sent: Iterable[Rows], retention: Retention) -> Receipt:
-    """`sent` rows have ids and one number. All are read before any is stored, so a bad cell stores nothing."""
-    if not retention:
-        raise ConflictError("The journal is turned off. Unset FITLINE_JOURNAL_DAYS and FITLINE_JOURNAL_MB.")
-    home, receipt, now = ModelPaths(store, state.name, state.identity), Receipt(state.name), microseconds()
-    journal, actuals = Segments(home, "journal", retention), Segments(home, "actuals", retention)
-    with joining, tempfile.TemporaryFile() as spill:
-        given = ActualsTable(_entries(sent, now, receipt), spill)
-        if not given.rows:
-            raise InputError("No row has both an id and a true value. Send the id column and the target column.")
-        oldest = retention.in_force(home).oldest(now) // DAY * DAY
-        predicted = JournalTable(journal.read(journal.sizes()), oldest, spill)
-        stored = ActualsTable(actuals.read(actuals.sizes()), spill)
-        if not home.exists():
-            raise NotFoundError(f"{quote(state.name)} has just been deleted.")
-        for share in shares(given, predicted, stored):
-            values = given.current(share).join(stored.current(share), "id", "left", suffix="_before").sort("id")
-            _count_matches(values, predicted.pieces(share), receipt)
-            changed = values.filter(pl.col("actual").ne_missing(pl.col("actual_before")))
-            receipt.new += (new := changed["actual_before"].null_count())
-            receipt.corrected += len(changed) - new
-            receipt.unchanged += len(values) - len(changed)
-            for some in changed.iter_slices(MOST_ROWS):
-                actuals.append(packed(Actuals(now, some["id"].to_list(), some["actual"].to_list())))
-        receipt.repeated = given.rows - receipt.rows
-    actuals.trim()
-    journal.trim()
-    current_summary(store, state, retention)  # Prometheus reads the stored one.
-    return receipt
+@lru_cache(maxsize=64)
+def _open_segments(paths: ModelPaths) -> Segments:
+    """Keeps a segment open, so that values which are posted singly do not make a file each."""
+    return Segments(paths, "actuals")
 
 
-def _entries(sent: Iterable[Rows], now: int, receipt: Receipt) -> Iterator[Actuals]:
-    for rows in sent:
-        ids, values = pl.Series(rows.ids or [None] * len(rows), dtype=pl.String), rows.numbers[:, 0]
-        whole = ids.is_not_null().to_numpy() & ~np.isnan(values)
-        receipt.blank += len(rows) - int(whole.sum())
-        yield Actuals(now, ids.filter(whole).to_list(), values[whole].tolist())
+def _beside_stored(
+    given: pl.DataFrame, predicted: Iterable[pl.DataFrame], stored: Iterable[pl.DataFrame]
+) -> pl.DataFrame:
+    """Returns each id's last value, whether its latest episode was `predicted`, and that episode's value `before`."""
+    sent = given.group_by("id").agg(pl.col("value").drop_nulls().last(), times=pl.len())
+    values = pl.concat(piece.join(sent, "id", "semi") for piece in stored)
+    events = episodes(values, (piece.join(sent, "id", "semi") for piece in predicted))
+    latest = events.group_by("id").agg(predicted=(~IS_ACTUAL).any(), before=pl.when(IS_ACTUAL).then("value").last())
+    return sent.join(latest, "id", "left").with_columns(pl.col("predicted").fill_null(False)).sort("id")
 
 
-def _count_matches(values: pl.DataFrame, predicted: Iterable[pl.DataFrame], receipt: Receipt) -> None:
-    unmatched = values
-    for piece in predicted:
-        unmatched = unmatched.join(piece, "id", "anti")
-    receipt.rows += len(values)
-    receipt.matched += len(values) - len(unmatched)
-    receipt.unmatched += len(unmatched)
-    receipt.unmatched_ids = sorted([*receipt.unmatched_ids, *unmatched["id"].bottom_k(SHOWN_IDS)])[:SHOWN_IDS]
+def _receipt(model: str, counts: Mapping[str, int], unmatched: list[str]) -> ActualsReceipt:
+    sentences = [
+        f"{counted(counts['rows'], 'true value')} for {model}: {counts['new']:,} new, "
+        f"{counts['corrected']:,} corrected and {counts['unchanged']:,} unchanged. "
+        f"{counts['matched']:,} matched a prediction."
+    ]
+    if unmatched:
+        examples = quoted(", ".join(each) if isinstance(each, list) else each for each in map(shown_id, unmatched[:3]))
+        sentences.append(f"{counts['unmatched']:,} did not, such as {examples}: only an earlier prediction counts.")
+    for key, words in (
+        ("withdrawn", "withdrew an earlier value"),
+        ("repeated", "gave way to another row with the same id"),
+        ("blank", "had no id or no value"),
+    ):
+        sentences += [f"{counted(counts[key], 'row')} {words}."] if counts[key] else []
+    return ActualsReceipt(model, **counts, unmatched_ids=list(map(shown_id, unmatched)), message=" ".join(sentences))

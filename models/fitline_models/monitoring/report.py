@@ -1,166 +1,345 @@
-"""What `GET /models/NAME/accuracy` and `fitline accuracy` say."""
+"""Words what `GET /models/NAME/accuracy` and `fitline accuracy` say, and defines their documents."""
 
 import math
+import random
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from typing import Any, Literal
 
-from msgspec.structs import asdict
-
+from fitline_models.core.comparison import BLOCK, DRIFT, Comparison
+from fitline_models.core.documents import Document
+from fitline_models.core.metrics import Errors, Tenth, finite
+from fitline_models.core.rows import ID_SEPARATOR
 from fitline_models.core.text import counted, listing
 from fitline_models.model.version import Version
-from fitline_models.monitoring.decay import CLEAR, FEWEST_ROWS, MATERIAL, judge, judge_model
-from fitline_models.monitoring.entries import Shadowed, expectation_of
-from fitline_models.monitoring.summary import Day, Summary, total
-from fitline_models.monitoring.sums import Misses
-from fitline_models.registry.store import ModelState
+from fitline_models.monitoring.entries import Expectation, Shadowed, expectation_of
+from fitline_models.monitoring.summary import FEWEST_ROWS, Day, Scores, Summary, current_summary, total, watched_version
+from fitline_models.registry.store import ModelState, Store
 from fitline_models.reporting.wording import number
 
-Document = dict[str, Any]
 Period = Literal["day", "week", "month"]
+ShownId = str | list[str]  # A list has a value for each id column.
 
 PERIODS: tuple[Period, ...] = ("day", "week", "month")
-FEWEST_SHOWN = 3  # Figures from fewer rows give their true values away, so only the admin sees them.
+
+
+class ActualsReceipt(Document):
+    """`rows` are the distinct ids that came with a value. `unmatched_ids` lists the first few with no prediction."""
+
+    model: str
+    rows: int
+    matched: int
+    unmatched: int
+    new: int
+    corrected: int
+    unchanged: int
+    withdrawn: int
+    repeated: int
+    blank: int
+    unmatched_ids: list[ShownId]
+    message: str
+
+
+class LiveMetrics(Document):
+    """`bias` is the mean of prediction minus true value. A family adds its deviance, and a version's AUC or Gini."""
+
+    mae: float
+    rmse: float
+    mse: float
+    r2: float | None
+    bias: float
+    deviance: float | None = None
+    auc: float | None = None
+    gini: float | None = None
+
+
+class ExpectedError(Document):
+    mae: float | None
+    rmse: float | None
+    deviance: float | None = None
+
+
+class Figures(Document):
+    """`rows` are the `predictions` that have a true value. `baseline` scores training's constant guess on them."""
+
+    version: int
+    predictions: int
+    rows: int
+    metrics: LiveMetrics | None
+    baseline: LiveMetrics | None
+    expected: ExpectedError
+
+
+class RecentError(Document):
+    """The version has decayed if its `deviance`, or else its `mae`, is above the `threshold`."""
+
+    rows: int
+    mae: float
+    threshold: float
+    deviance: float | None = None
+
+
+class VersionAccuracy(Figures):
+    """`tenths` set true values against predictions, lowest predictions first. They are for the admin."""
+
+    live: bool
+    candidate: bool
+    recent: RecentError | None
+    decayed: bool
+    tenths: tuple[Tenth, ...] | None = None
+
+
+class PeriodAccuracy(Figures):
+    period: str
+
+
+class PredictionDifference(Document):
+    """The candidate's predictions minus the live version's. It `refused` some rows, or had no time for them."""
+
+    rows: int
+    mean: float | None
+    mean_absolute: float | None
+    largest: float | None
+    refused: int
+    dropped: int
+
+
+class CandidateAccuracy(Document):
+    """`rows` were predicted by both versions, and have a true value."""
+
+    version: int
+    percent: float
+    message: str
+    difference: PredictionDifference
+    rows: int
+    metrics: LiveMetrics | None
+    live_metrics: LiveMetrics | None
+    better: Literal["candidate", "live"] | None
+
+
+class ActualsCount(Document):
+    """Values with no prediction before them, and those of rows that the version trained on, are not scored."""
+
+    rows: int
+    unmatched: int
+    trained_on: int = 0
+
+
+class JournalGap(Document):
+    start: str
+    end: str
+    rows: int
+
+
+class WorstMiss(Document):
+    id: ShownId
+    version: int
+    prediction: float
+    actual: float
+
+
+class AccuracyReport(Document):
+    """`judged` is false while there are too few true values. Only the admin gets `worst`, and exact figures."""
+
+    model: str
+    target: str
+    id: ShownId | None
+    live_version: int | None
+    as_of: str
+    judged: bool
+    decayed: bool
+    message: str
+    versions: list[VersionAccuracy]
+    period: Period
+    periods: list[PeriodAccuracy]
+    candidate: CandidateAccuracy | None
+    actuals: ActualsCount
+    gaps: list[JournalGap]
+    journal_error: str | None
+    worst: list[WorstMiss] | None = None
+
+
+def accuracy_report(
+    store: Store, name: str, period: Period = "day", admin: bool = True, journal_error: str | None = None
+) -> AccuracyReport:
+    state = store.state(name)
+    reporter = Reporter(state, current_summary(store, state), admin)
+    return reporter.report(watched_version(store, state), period, journal_error)
+
+
+def shown_id(id: str) -> ShownId:
+    return id.split(ID_SEPARATOR) if ID_SEPARATOR in id else id
 
 
 @dataclass(frozen=True)
-class Report:
+class Reporter:
+    """Turns a summary into figures: exact ones for the admin, and for a reader ones that give no true value away."""
+
     state: ModelState
-    version: Version  # See `accuracy.watched_version`.
     summary: Summary
     admin: bool
 
-    def document(self, period: Period = "day", journal_error: str | None = None) -> Document:
-        state, summary, record = self.state, self.summary, self.version.fit.record
-        numbers = {day.version for day in summary.days} | {self.version.number}
-        decay, _ = judge_model(summary, state.live)
+    def report(self, watched: Version, period: Period, journal_error: str | None) -> AccuracyReport:
+        state, summary, record = self.state, self.summary, watched.fit.record
+        expectations = {watched.number: expectation_of(watched)} | summary.expectations
+        grouped: defaultdict[tuple[date, int], list[Day]] = defaultdict(list)
+        for day in summary.days:
+            grouped[_start(day.day, period), day.version].append(day)
+        decay, _ = summary.verdict(state.live)
         if summary.damaged and not journal_error:
             journal_error = f"Some of the journal is damaged, and was left out: {listing(summary.damaged, 3)}."
-        document = {
-            "model": state.name,
-            "target": record.target.name,
-            "id": ", ".join(record.recipe.id) or None,
-            "live_version": state.live,
-            "as_of": _moment(summary.made),
-            "decayed": bool(decay and decay.decayed),
-            "message": self._message(),
-            "versions": [self._version(each) for each in sorted(numbers)],
-            "period": period,
-            "periods": self._periods(period),
-            "candidate": self._candidate(),
-            "actuals": {"rows": summary.actuals, "unmatched": summary.unmatched},
-            "gaps": [{"start": _moment(gap.start), "end": _moment(gap.end), "rows": gap.rows} for gap in summary.gaps],
-            "journal_error": journal_error,
-        }
-        return document | ({"worst": list(map(asdict, summary.worst))} if self.admin else {})
+        worst = [WorstMiss(shown_id(each.id), each.version, each.prediction, each.actual) for each in summary.worst]
+        return AccuracyReport(
+            model=state.name,
+            target=record.target.name,
+            id=shown_id(ID_SEPARATOR.join(record.id_columns)) or None,
+            live_version=state.live,
+            as_of=_moment(summary.made),
+            judged=bool(decay),
+            decayed=bool(decay and decay.decayed),
+            message=self._message(bool(record.id_columns)),
+            versions=[self.version(expectations[each]) for each in sorted(expectations)],
+            period=period,
+            periods=[
+                PeriodAccuracy(**self._figures(expectations[version], total(days)), period=start.isoformat())
+                for (start, version), days in sorted(grouped.items())
+            ],
+            candidate=self._candidate(expectations.get(state.live or 0)),
+            actuals=ActualsCount(summary.actuals, summary.unmatched, summary.trained_on),
+            gaps=[JournalGap(_moment(gap.start), _moment(gap.end), gap.rows) for gap in summary.gaps],
+            journal_error=journal_error,
+            worst=worst if self.admin else None,
+        )
 
-    def _version(self, version: int) -> Document:
-        days, candidate = self.summary.days_of(version), self.state.candidate
-        decay = judge(days, self.summary.expectations)
+    def version(self, by: Expectation) -> VersionAccuracy:
+        days, candidate = self.summary.days_of(by.version), self.state.candidate
+        figures, decay, recent = self._figures(by, total(days)), self.summary.decay(days), None
+        if decay:
+            errors, losses = decay.scores.errors, decay.scores.losses
+            recent = RecentError(losses.rows, self._shown(errors.mae, errors), self._shown(decay.threshold, losses))
+            recent.deviance = self._shown(losses.mae, losses) if decay.by_deviance else None
+        if (ranks := self.summary.ranks.get(by.version)) and figures["metrics"]:
+            for name in ("auc", "gini"):
+                if (value := getattr(ranks.metrics, name)) is not None:
+                    setattr(figures["metrics"], name, self._shown(value, total(days).errors, 0.25))
+        return VersionAccuracy(
+            **figures,
+            live=by.version == self.state.live,
+            candidate=bool(candidate and candidate.version == by.version),
+            recent=recent,
+            decayed=bool(decay and decay.decayed),
+            tenths=ranks.tenths if ranks and self.admin else None,
+        )
+
+    def _figures(self, by: Expectation, scores: Scores) -> dict[str, Any]:
+        expected, weight = ExpectedError(by.mae, by.rmse, by.deviance), scores.losses.weight
+        if by.mae and by.rmse and by.deviance is None and not math.isclose(scores.expected_loss, weight * by.mae):
+            expected.mae = scores.expected_loss / weight  # A series expects more of some rows than of others.
+            expected.rmse = by.rmse * (expected.mae / by.mae)
         return {
-            "version": version,
-            "live": version == self.state.live,
-            "candidate": bool(candidate and candidate.version == version),
-            **self._figures(version, days),
-            "recent": decay and {"rows": decay.rows, "mae": decay.mae, "threshold": decay.threshold},
-            "decayed": bool(decay and decay.decayed),
+            "version": by.version,
+            "predictions": scores.predictions,
+            "rows": scores.errors.rows,
+            "metrics": self._metrics(by, scores),
+            "baseline": self._metrics(by, scores, constant=True),
+            "expected": expected,
         }
 
-    def _periods(self, period: Period) -> list[Document]:
-        grouped: defaultdict[tuple[date, int], list[Day]] = defaultdict(list)
-        for day in self.summary.days:
-            grouped[_start(day.day, period), day.version].append(day)
-        return [
-            {"period": start.isoformat(), "version": version, **self._figures(version, days)}
-            for (start, version), days in sorted(grouped.items())
-        ]
+    def _metrics(self, by: Expectation | None, scores: Scores, constant: bool = False) -> LiveMetrics | None:
+        errors, losses = scores.baseline if constant else scores.errors, scores.losses
+        if not (by and self._enough(errors.rows)):
+            return None
+        rmse, r2 = self._shown(errors.rmse, errors), errors.metrics.r2
+        metrics = LiveMetrics(
+            self._shown(errors.mae, errors),
+            rmse,
+            rmse * rmse,
+            None if r2 is None else self._shown(r2, errors, 1 - r2),
+            self._shown(errors.bias, errors, errors.mae),
+        )
+        if by.deviance is not None and losses.rows:
+            metrics.deviance = finite(
+                self._shown(scores.constant_loss / losses.weight if constant else losses.mae, losses)
+            )
+        return metrics
 
-    def _figures(self, version: int, days: list[Day]) -> Document:
-        predictions, misses, baseline = total(days)
-        expected = self.summary.expectations.get(version) or expectation_of(self.version)
-        return {
-            "predictions": predictions,
-            "rows": misses.rows,
-            "metrics": self._metrics(misses, baseline),
-            "baseline": self._metrics(baseline, baseline),
-            "expected": {"mae": expected.mae, "rmse": expected.rmse},
-        }
+    def _enough(self, rows: int) -> bool:
+        return rows >= (1 if self.admin else FEWEST_ROWS)
 
-    def _shown(self, misses: Misses) -> bool:
-        return misses.rows >= (1 if self.admin else FEWEST_SHOWN)
+    def _shown(self, value: float, errors: Errors, scale: float | None = None) -> float:
+        """Rounds a figure for a reader, up or down at random, to a step that is about its standard error.
 
-    def _metrics(self, misses: Misses, baseline: Misses) -> Document | None:
-        return misses.metrics(baseline) if self._shown(misses) else None
+        No row moves a mean by more than RMSE / √rows, so the change between two reports does not tell its value,
+        even to someone who chose the predictions. The draw follows the figure, so asking again tells nothing more.
+        """
+        error = min(0.5, errors.rmse / errors.mae / math.sqrt(errors.rows)) * (scale or value) if errors.mae else 0
+        if self.admin or not 0 < error < math.inf:
+            return value
+        step = 2.0 ** math.floor(math.log2(error))
+        return step * math.floor(value / step + random.Random(f"{self.summary.secret}{value:.8g}").random())
 
-    def _message(self) -> str:
+    def _loss(self, scores: Scores, by_deviance: bool) -> str:
+        mean = number(
+            self._shown(scores.losses.mae, scores.losses)
+            if by_deviance
+            else self._shown(scores.errors.mae, scores.errors)
+        )
+        return f"had a mean deviance of {mean}" if by_deviance else f"missed by {mean} on average"
+
+    def _message(self, has_id: bool) -> str:
         name, live, summary = self.state.name, self.state.live, self.summary
-        if not summary.days:
-            if not self.version.fit.record.recipe.id:
+        if not summary.expectations:
+            if not has_id:
                 return "Nothing is journalled: this version has no id column. Train one with --id COLUMN."
             return "No prediction is journalled yet. A row is journalled if it is sent with its id."
-        if not (known := total(summary.days)[1].rows):
-            return f"No prediction has a true value yet. Send them with: fitline actuals {name} FILE"
-        decay, alone = judge_model(summary, live)
+        (decay, alone), known = summary.verdict(live), total(summary.days).errors.rows
+        left_out = ""
+        if summary.trained_on:
+            left_out = f" It leaves out {counted(summary.trained_on, 'true value')} of rows that were trained on."
+        if not known:
+            return f"No prediction has a true value yet.{left_out} Send them with: fitline actuals {name} FILE"
         if decay is None:
-            return f"Too few true values to judge: {known:,} so far, and it takes {FEWEST_ROWS} of answered rows."
-        who = f"version {live}" if alone else "the versions that answered"
+            return f"Too few true values to judge: {known:,} so far, and it takes {FEWEST_ROWS}.{left_out}"
+        who, losses = f"version {live}" if alone else "the versions that answered", decay.scores.losses
         figures = (
-            f"On the latest {counted(decay.rows, 'row')} with a true value, {who} missed by {number(decay.mae)} "
-            f"on average, where training expected {number(decay.expected)}."
-        )
+            f"On the latest {counted(losses.rows, 'row')} with a true value, {who} "
+            f"{self._loss(decay.scores, decay.by_deviance)}, where training expected {number(decay.expected)}."
+        ) + left_out
         if decay.decayed:
             return f"Accuracy has decayed. {figures} Check the inputs, or retrain on recent rows."
-        return f"No {'clear ' if decay.mae > MATERIAL * decay.expected else ''}decay. {figures}"
+        return f"No {'clear ' if self._shown(losses.mae, losses) > DRIFT * decay.expected else ''}decay. {figures}"
 
-    def _candidate(self) -> Document | None:
+    def _candidate(self, by: Expectation | None) -> CandidateAccuracy | None:
         if not (candidate := self.state.candidate):
             return None
-        duel, shadowed = self.summary.duel, self.summary.shadowed or Shadowed(0, 0)
-        apart, better = shadowed.differences, _better(duel.excess)
-        shown = self._shown(apart)
-        return {
-            "version": candidate.version,
-            "percent": candidate.percent,
-            "message": self._candidate_message(candidate.version, shadowed, better),
-            "difference": {
-                "rows": apart.rows,
-                "mean": apart.mean if shown else None,
-                "mean_absolute": apart.mae if shown else None,
-                "largest": apart.largest if shown else None,
-                "refused": shadowed.refused,
-                "dropped": shadowed.dropped,
-            },
-            "rows": duel.live.rows,
-            "metrics": self._metrics(duel.candidate, duel.baseline),
-            "live_metrics": self._metrics(duel.live, duel.baseline),
-            "better": better,
-        }
-
-    def _candidate_message(self, candidate: int, shadowed: Shadowed, better: str | None) -> str:
-        duel, apart, live = self.summary.duel, shadowed.differences, self.state.live
-        sentences = []
-        if self._shown(duel.live):
+        (old, new), shadowed = self.summary.paired, self.summary.shadowed or Shadowed(0, 0)
+        apart, live, rows = shadowed.differences, self.state.live, old.errors.rows
+        difference = PredictionDifference(apart.rows, None, None, None, shadowed.refused, shadowed.dropped)
+        z = Comparison.of_pairs(self.summary.excess).z if rows >= FEWEST_ROWS else 0.0
+        better: Literal["candidate", "live"] | None = "live" if z > BLOCK.z else "candidate" if z < -BLOCK.z else None
+        sentences, by_deviance = [], bool(by and by.deviance is not None)
+        if self._enough(rows):
             verdict = {"candidate": "is better", "live": "is worse", None: "is not clearly better or worse"}[better]
             sentences.append(
-                f"Version {candidate} {verdict}: on the same {counted(duel.live.rows, 'row')} it missed by "
-                f"{number(duel.candidate.mae)} on average, and version {live} by {number(duel.live.mae)}."
+                f"Version {candidate.version} {verdict}: on the same {counted(rows, 'row')} it "
+                f"{self._loss(new, by_deviance)}, and version {live} {self._loss(old, by_deviance)}."
             )
-        if self._shown(apart):
+        if self._enough(apart.rows):
+            difference.mean, difference.mean_absolute = apart.total / apart.rows, apart.absolute / apart.rows
+            difference.largest = apart.largest
             sentences.append(
-                f"Over {counted(apart.rows, 'row')} of traffic, the predictions of versions {candidate} and {live} "
-                f"differ by {number(apart.mae)} on average, and by {number(apart.largest)} at most."
+                f"Over {counted(apart.rows, 'row')} of traffic, the predictions of versions {candidate.version} and "
+                f"{live} differ by {number(difference.mean_absolute)} on average, "
+                f"and by {number(apart.largest)} at most."
             )
         if shadowed.refused:
-            sentences.append(f"Version {candidate} refused {counted(shadowed.refused, 'row')} that {live} accepted.")
-        return " ".join(sentences) or f"Version {candidate} has seen too little traffic to be compared."
-
-
-def _better(excess: Misses) -> Literal["candidate", "live"] | None:
-    """A paired test, since both versions find the same rows hard."""
-    if excess.rows < FEWEST_ROWS or abs(excess.mean) <= CLEAR * math.sqrt(excess.variance / excess.rows):
-        return None
-    return "candidate" if excess.mean < 0 else "live"
+            sentences.append(
+                f"Version {candidate.version} refused {counted(shadowed.refused, 'row')} that {live} accepted."
+            )
+        message = " ".join(sentences) or f"Version {candidate.version} has seen too little traffic to be compared."
+        metrics = self._metrics(by, new), self._metrics(by, old)
+        return CandidateAccuracy(candidate.version, candidate.percent, message, difference, rows, *metrics, better)
 
 
 def _start(day: int, period: Period) -> date:

@@ -1,39 +1,60 @@
-"""What joining the journal to the true values comes to. It is kept in the store, for the next reader."""
+"""Holds what joining the journal to the true values comes to, keeps it in the store, and judges decay from it."""
 
+import hashlib
+import math
+import threading
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import groupby
+from operator import attrgetter
 
 import msgspec
 
+from fitline_models.core.comparison import BLOCK, DRIFT, log_ratio_error, recorded_errors
 from fitline_models.core.errors import StoreError
-from fitline_models.monitoring.entries import Expectation, Gap, Shadowed
-from fitline_models.monitoring.paths import ModelPaths
-from fitline_models.monitoring.sums import Misses
+from fitline_models.core.metrics import Errors, Metrics, Tenth
+from fitline_models.model.version import Version
+from fitline_models.monitoring.entries import Expectation, Gap, Shadowed, microseconds
+from fitline_models.monitoring.segments import ModelPaths, Segments
+from fitline_models.registry.store import ModelState, Store
+from fitline_models.registry.store.codec import UnusableError
 
+FEWEST_ROWS = 20  # To judge anything, or to show a reader any figure.
+RECENT_ROWS = 300  # The latest days that hold this many true values are judged, so that the past dilutes nothing.
+TRAINED = "trained"  # The folder of `training_rows`.
 _KEY = "accuracy.json"
+_joining = threading.Lock()  # One at a time, so that a process's memory stays bounded.
+
+
+class Scores(msgspec.Struct, frozen=True):
+    """Sums over some predictions. All but the first field are of those that have a true value."""
+
+    predictions: int = 0
+    errors: Errors = Errors()
+    baseline: Errors = Errors()  # Of the version's constant guess.
+    losses: Errors = Errors()  # `mae` is the mean of `Expectation.losses`. Empty if training expected nothing.
+    constant_loss: float = 0.0  # These two are sums, weighted as `losses` is.
+    expected_loss: float = 0.0
+
+    def __add__(self, other: "Scores") -> "Scores":
+        return Scores(*(getattr(self, name) + getattr(other, name) for name in self.__struct_fields__))
 
 
 class Day(msgspec.Struct, frozen=True):
-    """What one version predicted on one day, in the shadow or not."""
+    """Scores what one version predicted on one day, in the shadow or not."""
 
     day: int  # Since 1970, in UTC.
     version: int
     shadow: bool
-    predictions: int
-    misses: Misses  # Of those that have a true value.
-    baseline: Misses  # Of the version's constant guess, on the same rows.
+    scores: Scores
 
 
-class PairedErrors(msgspec.Struct, frozen=True):
-    """The live version and the candidate, on the rows that both predicted and that have a true value."""
+class Ranks(msgspec.Struct, frozen=True):
+    """Holds a family's measures that do not add up over days."""
 
-    live: Misses = Misses()
-    candidate: Misses = Misses()
-    baseline: Misses = Misses()
-    excess: Misses = Misses()  # Half of |candidate's miss| - |live version's miss|.
-
-    def __add__(self, other: "PairedErrors") -> "PairedErrors":
-        return PairedErrors(*(getattr(self, name) + getattr(other, name) for name in self.__struct_fields__))
+    metrics: Metrics
+    tenths: tuple[Tenth, ...] | None
 
 
 class Miss(msgspec.Struct, frozen=True):
@@ -43,41 +64,130 @@ class Miss(msgspec.Struct, frozen=True):
     actual: float
 
 
-class Summary(msgspec.Struct, kw_only=True):
-    made: int  # When, in microseconds.
+@dataclass(frozen=True)
+class Decay:
+    """Sets a mean loss against what training expected of the same rows."""
+
+    scores: Scores
+    expected: float
+    threshold: float
+    by_deviance: bool
+
+    @property
+    def decayed(self) -> bool:
+        return self.scores.losses.mae > self.threshold
+
+
+class Summary(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    made: int = 0  # When, in microseconds.
     took: int = 0
-    journal: str = ""  # Digests of the listings that it was made from, and of whatever else decides it.
-    question: str = ""
+    inputs: tuple[str, str, str] = ("", "", "")  # Digests of the true values, of the journal, and of all else.
+    secret: str = ""  # It lasts, and no reader can guess it.
     expectations: dict[int, Expectation] = {}
     days: list[Day] = []
+    ranks: dict[int, Ranks] = {}
     shadowed: Shadowed | None = None
-    duel: PairedErrors = PairedErrors()
+    paired: tuple[Scores, Scores] = (Scores(), Scores())  # The live version's and the candidate's, on the same rows.
+    excess: Errors = Errors()  # `paired_losses` of the candidate over the live version.
     actuals: int = 0
     unmatched: int = 0
+    trained_on: int = 0
     worst: list[Miss] = []
     gaps: list[Gap] = []
     damaged: list[str] = []
 
-    def days_of(self, version: int) -> list[Day]:
+    @property
+    def resting(self) -> bool:
+        """Tells whether the join took over two seconds, and less than twenty times as long has passed since."""
+        return self.took > 2e6 and microseconds() < self.made + 20 * self.took
+
+    def days_of(self, version: int | None) -> list[Day]:
         return [day for day in self.days if day.version == version]
 
+    def decay(self, days: Iterable[Day]) -> Decay | None:
+        """Tests whether the latest loss is clearly and materially above training's. None with too few true values."""
+        known = sorted((day for day in days if day.scores.losses.rows), key=attrgetter("day", "version"), reverse=True)
+        by_deviance = bool(known) and self.expectations[known[0].version].deviance is not None
+        scores, noise = Scores(), 0.0
+        for _, same_day in groupby(known, attrgetter("day")):
+            for day in same_day:
+                if ((by := self.expectations[day.version]).deviance is not None) == by_deviance:
+                    scores, noise = scores + day.scores, noise + day.scores.losses.rows / by.rows
+            if scores.losses.rows >= RECENT_ROWS:
+                break
+        if (losses := scores.losses).rows < FEWEST_ROWS:
+            return None
+        if not by_deviance:  # One wild true value must not widen the allowance without limit, and so hide the rest.
+            losses = replace(losses, rmse=min(losses.rmse, 3 * losses.mae))
+        # An exact fit expects no error at all. A millionth of the constant guess's is still none.
+        expected = max(scores.expected_loss, 1e-6 * scores.constant_loss) / losses.weight
+        error = log_ratio_error(losses, recorded_errors(expected, math.ceil(losses.rows / noise)))
+        return Decay(scores, expected, expected * max(DRIFT, math.exp(min(BLOCK.z * error, 99))), by_deviance)
 
-def total(days: Iterable[Day]) -> tuple[int, Misses, Misses]:
-    """The predictions, misses and baseline of several days."""
-    predictions, misses, baseline = 0, Misses(), Misses()
-    for day in days:
-        predictions, misses, baseline = predictions + day.predictions, misses + day.misses, baseline + day.baseline
-    return predictions, misses, baseline
+    def verdict(self, live: int | None) -> tuple[Decay | None, bool]:
+        """Returns the model's decay, and whether it rests on the live version alone.
+
+        True values come late, so a model that is retrained every night has few or none for its live version. Until
+        it has enough, every answer that clients were given is judged, whichever version gave it.
+        """
+        own, served = self.decay(self.days_of(live)), [d for d in self.days if d.version == live or not d.shadow]
+        others = any(day.scores.losses.rows for day in served if day.version != live)
+        alone = not others or bool(own and own.scores.losses.rows >= RECENT_ROWS)
+        return own if alone else self.decay(served), alone
 
 
-def stored_summary(home: ModelPaths) -> Summary | None:
+def total(days: Iterable[Day]) -> Scores:
+    return sum((day.scores for day in days), Scores())
+
+
+def watched_version(store: Store, state: ModelState) -> Version:
+    """Returns the version that names the id and the target: the live one, unless only a later one has an id."""
+    live = store.load(state.name, state.live or state.versions[-1])
+    later = state.candidate.version if state.candidate else state.versions[-1]
+    if not live.fit.record.id_columns and later != live.number:
+        with suppress(UnusableError):
+            if (other := store.load(state.name, later)).fit.record.id_columns:
+                return other
+    return live
+
+
+def stored_summary(paths: ModelPaths) -> Summary | None:
     try:
-        return msgspec.json.decode(home.store.objects.get(home.key(_KEY)) or b"", type=Summary)
-    except msgspec.DecodeError:  # It can always be made again.
+        return msgspec.json.decode(paths.store.objects.get(paths.key(_KEY)) or b"", type=Summary)
+    except msgspec.DecodeError:  # It is damaged, or another release's, and can always be made again.
         return None
 
 
-def store_summary(home: ModelPaths, summary: Summary) -> None:
-    with suppress(StoreError):  # A store that is read-only can still be reported on.
-        if home.exists():
-            home.store.objects.put(home.key(_KEY), [msgspec.json.encode(summary)])
+def lacks_true_values(paths: ModelPaths, summary: Summary | None) -> bool:
+    """Tells whether true values have come or gone since the summary was made."""
+    known = Segments(paths, "actuals").sizes()
+    return summary.inputs[0] != _digest(known) if summary else bool(known)
+
+
+def current_summary(store: Store, state: ModelState) -> Summary:
+    """Joins again if anything has changed. A slow join is not repeated for new predictions while it is `resting`."""
+    paths = ModelPaths(store, state.name, state.identity)
+    journal, actuals = Segments(paths, "journal"), Segments(paths, "actuals")
+    rivals = (state.live, state.candidate.version) if state.live and state.candidate else None
+    with _joining:
+        predicted, known, remembered = journal.sizes(), actuals.sizes(), store.objects.list(paths.key(TRAINED))
+        inputs, now = (_digest(known), _digest(predicted), _digest((rivals, remembered))), microseconds()
+        if not (predicted or known):
+            return Summary(made=now, inputs=inputs)
+        stored = stored_summary(paths)
+        if stored and stored.inputs[::2] == inputs[::2] and (stored.inputs == inputs or stored.resting):
+            return stored
+        from fitline_models.monitoring.join import join  # Polars is slow to import.
+
+        started = microseconds()
+        summary = join(paths, journal.read(predicted), actuals.read(known), remembered, rivals)
+        summary.made, summary.took, summary.inputs = now, microseconds() - started, inputs
+        summary.secret, summary.damaged = min(known, default=""), journal.damaged + actuals.damaged
+        with suppress(StoreError):  # A store that is read-only can still be reported on.
+            if paths.exists():
+                store.objects.put(paths.key(_KEY), [msgspec.json.encode(summary)])
+        return summary
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()

@@ -1,31 +1,25 @@
-"""Appending to one model's journal. Entries wait in memory, packed, for as long as the store refuses them."""
+"""Appends a server's predictions to a model's journal, and keeps it within its limits."""
 
 import threading
 from collections import deque
-from typing import NamedTuple
+from itertools import accumulate, islice
 
 from fitline_models.monitoring.entries import Entry, Gap, Predicted, microseconds, packed
-from fitline_models.monitoring.paths import ModelPaths
-from fitline_models.monitoring.retention import Retention
-from fitline_models.monitoring.segments import Segments
+from fitline_models.monitoring.segments import SEGMENT_BYTES, ModelPaths, Retention, Segments
+from fitline_models.monitoring.summary import TRAINED, stored_summary
 
 BACKLOG_BYTES = 32 << 20  # About two million rows.
-_TRIM_SHARE = 16  # The journal is trimmed each time that this writer has added a sixteenth of its limit.
-
-
-class _Waiting(NamedTuple):
-    content: bytes
-    rows: int
 
 
 class JournalWriter:
-    """One thread may add while another flushes."""
+    """Holds entries in memory, packed, for as long as the store refuses them. One thread may add as another flushes."""
 
-    def __init__(self, home: ModelPaths, retention: Retention) -> None:
-        self.home, self._segments = home, Segments(home, "journal", retention)
-        self._trim_bytes = self._untrimmed = retention.size // _TRIM_SHARE
+    def __init__(self, paths: ModelPaths, retention: Retention) -> None:
+        self.paths, self._retention = paths, retention
+        self._trim_bytes = self._untrimmed = retention.size // 16  # It trims whenever it has added this much.
+        self._segments = Segments(paths, "journal", min(SEGMENT_BYTES, self._trim_bytes))
         self._lock = threading.Lock()
-        self._backlog: deque[_Waiting] = deque()
+        self._backlog: deque[tuple[bytes, int]] = deque()  # Each packed entry, and its rows.
         self._size = 0
         self._gap: Gap | None = None
 
@@ -36,10 +30,10 @@ class JournalWriter:
     @property
     def waiting_rows(self) -> int:
         with self._lock:
-            return sum(each.rows for each in self._backlog)
+            return sum(rows for _, rows in self._backlog)
 
     def add(self, entry: Entry) -> int:
-        """Returns how many rows were lost, for want of room."""
+        """Queues the entry, and returns how many rows were lost for want of room."""
         content, rows = packed(entry), len(entry.ids) if isinstance(entry, Predicted) else 0
         with self._lock:
             if self._size < BACKLOG_BYTES:
@@ -51,44 +45,46 @@ class JournalWriter:
         return rows
 
     def flush(self) -> None:
-        """Writes what is waiting now. After a `StoreError`, the rest still waits."""
-        exists = self.home.exists()
+        """Writes what is waiting now, or drops it if the model is deleted. After a `StoreError`, the rest waits."""
+        exists = self.paths.exists()
         self._drain(exists)
         with self._lock:
-            if gap := self._gap:
-                self._gap = None
-                self._hold(packed(gap), 0)
+            if self._gap:
+                self._hold(packed(self._gap), 0)
+            gap, self._gap = self._gap, None
         if gap:
             self._drain(exists)
         if self._untrimmed >= self._trim_bytes:
-            self._segments.trim()
+            self._segments.trim(self._retention)
             self._untrimmed = 0
 
     def _drain(self, exists: bool) -> None:
-        """A deleted model's entries are dropped."""
         due = len(self._backlog)
         while due:
-            some = self._oldest(due)
-            content = b"".join(each.content for each in some)
+            with self._lock:
+                waiting = [content for content, _ in islice(self._backlog, due)]
+            count = 1 + sum(size < self._segments.room for size in accumulate(map(len, waiting[:-1])))
+            content = b"".join(waiting[:count])
             if exists:
                 self._segments.append(content)
                 self._untrimmed += len(content)
             with self._lock:
-                for _ in some:
+                for _ in range(count):
                     self._backlog.popleft()
                 self._size -= len(content)
-            due -= len(some)
+            due -= count
 
     def _hold(self, content: bytes, rows: int) -> None:
-        self._backlog.append(_Waiting(content, rows))
+        self._backlog.append((content, rows))
         self._size += len(content)
 
-    def _oldest(self, most: int) -> list[_Waiting]:
-        some, size = [], 0
-        with self._lock:
-            for each in self._backlog:
-                some.append(each)
-                size += len(each.content)
-                if size >= self._segments.room or len(some) == most:
-                    break
-        return some
+
+def trim(paths: ModelPaths, retention: Retention) -> None:
+    """Applies a server's limits to a model's journal and true values, and forgets versions that neither needs."""
+    if retention:
+        Segments(paths, "journal").trim(retention)
+        Segments(paths, "actuals").trim(retention)
+        summary = stored_summary(paths)
+        needed = {*paths.store.state(paths.name).versions, *(summary.expectations if summary else ())}
+        for name in set(paths.store.objects.list(paths.key(TRAINED))) - set(map(str, needed)):
+            paths.store.objects.delete(paths.key(TRAINED, name))

@@ -13,9 +13,7 @@ from fitline_models.registry.store import name_from
 from fitline_models.registry.store.documents import model_document, models_document
 from fitline_models.registry.store.names import MAX_NAME_LENGTH
 from fitline_models.reporting.verdict import verdict
-from fitline_service.api.bodies import loaded
 from fitline_service.api.routes.monitoring import accuracy_of
-from fitline_service.api.routes.monitoring_schemas import AccuracyQuery
 from fitline_service.console.pages import chosen_options, option_pairs, version_context
 from fitline_service.console.pictures.accuracy import accuracy_figure
 from fitline_service.console.prediction_form import form_of
@@ -87,7 +85,7 @@ def drift(name: str, number: int) -> str:
 
 
 def accuracy(name: str) -> str:
-    frame, document = _frame(name), accuracy_of(name, loaded(AccuracyQuery(), request.args)["period"])
+    frame, document = _frame(name), accuracy_of(name)
     return render("accuracy.html", **frame, accuracy=document, chart=accuracy_figure(document))
 
 

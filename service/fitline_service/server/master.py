@@ -4,14 +4,10 @@ import errno
 import gc
 import logging
 import os
-import shutil
 import signal
 import socket
-import tempfile
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
-from pathlib import Path
 
 from flask import Flask
 from gunicorn.app.base import BaseApplication
@@ -79,9 +75,8 @@ class _Master(Arbiter):  # type: ignore[misc]
 def run(settings: Settings, port: int, workers: int, trainer: Trainer | None, on_ready: Callable[[str], None]) -> None:
     """Serves until a signal stops it. `on_ready` gets the address once connections are being taken."""
     master = os.getpid()
-    scratch = Path(tempfile.mkdtemp(prefix="fitline-", dir=_MEMORY if os.access(_MEMORY, os.W_OK) else None))
     try:
-        app = create_app(replace(settings, scratch=scratch))
+        app = create_app(settings)
         assert settings.host is not None
         listener = _listen(settings.host, port)
         # The kernel would take megabytes of an answer at once, and a steady reader would then seem to stall.
@@ -92,7 +87,7 @@ def run(settings: Settings, port: int, workers: int, trainer: Trainer | None, on
             "bind": f"fd://{listener.detach()}",
             "workers": workers,
             "worker_class": Worker,
-            "worker_tmp_dir": str(scratch),
+            "worker_tmp_dir": _MEMORY if os.access(_MEMORY, os.W_OK) else None,
             "preload_app": True,
             "graceful_timeout": DRAIN_SECONDS + _STOP_SECONDS,
             "control_socket_disable": True,
@@ -109,9 +104,6 @@ def run(settings: Settings, port: int, workers: int, trainer: Trainer | None, on
             os._exit(end.code if isinstance(end.code, int) else 1)
         if end.code:
             raise
-    finally:
-        if os.getpid() == master:
-            shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -3,7 +3,6 @@
 import gc
 import logging
 import os
-import shutil
 import signal
 import sys
 from functools import partial
@@ -52,8 +51,6 @@ class Worker(UvicornWorker):  # type: ignore[misc]
             super().run()
         finally:
             service.stop()
-            if self.ppid != os.getppid() and service.settings.scratch:  # The master was killed outright.
-                shutil.rmtree(service.settings.scratch, ignore_errors=True)
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         sys.exit(0)

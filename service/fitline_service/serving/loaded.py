@@ -68,7 +68,7 @@ class Run:
         return self.model.reader.read(records, columns)
 
     def predict(self, rows: Rows, asked: PredictOptions = _PLAIN) -> Prediction:
-        self._rows += len(rows.numbers)
+        self.notes[served.ASKED] = self._rows = self._rows + len(rows.numbers)
         self.check_size(self._rows, asked)
         prediction = self.model.predict(rows, asked)
         served.note_predicted(self.notes, rows, prediction)

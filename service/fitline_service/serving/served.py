@@ -10,6 +10,7 @@ REQUEST_ID = "fitline.request_id"
 VERSION = "fitline.version"
 ROWS = "fitline.rows"
 SKIPPED = "fitline.skipped"
+ASKED = "fitline.asked"  # The rows that were to be predicted, even if the request is then refused.
 PREDICTED = "fitline.predicted"  # The rows and the prediction of each piece.
 UNSENT = "fitline.unsent"  # The candidate's answer was sent instead of those predictions.
 FOLLOWS_LIVE = "fitline.follows_live"  # The request named no version, so a candidate may take part.

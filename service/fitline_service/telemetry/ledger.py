@@ -1,126 +1,105 @@
-"""Where one server's workers add up their counts: a small SQLite database, which outlives any of them."""
+"""Adds up one server's counts in a file that its workers inherit. It has no name, so no clean-up can delete it."""
 
 import fcntl
-import sqlite3
+import os
+import tempfile
 import threading
 import time
 import weakref
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
-from pathlib import Path
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from secrets import token_hex
 
-from fitline_service.telemetry.drift.counts import Counts
+import msgspec
 
 PATIENCE_SECONDS = 2.5
+BATCHES, JOURNALS = 1 << 61, 1 << 62  # Where the locks that stand for each kind of promise begin.
+_TOTALS_LOCK, _TURN_LOCK = 0, 1
+_TOTALS = 8  # They follow the time of the last `hurry`, and begin with their checksum.
 
-Events = Mapping[tuple[str, str, int], int]  # By counter, model and version.
 
-_TABLES = """
-CREATE TABLE IF NOT EXISTS requests (
-    route TEXT, method TEXT, status TEXT, model TEXT, version TEXT, bucket INTEGER,
-    requests INTEGER, seconds REAL, rows INTEGER,
-    PRIMARY KEY (route, method, status, model, version, bucket)
-);
-CREATE TABLE IF NOT EXISTS events (
-    counter TEXT, model TEXT, version INTEGER, count INTEGER, PRIMARY KEY (counter, model, version)
-);
-CREATE TABLE IF NOT EXISTS drift (
-    model TEXT, identity TEXT, counts BLOB, unshared INTEGER, shared_at REAL, PRIMARY KEY (model, identity)
-);
-CREATE TABLE IF NOT EXISTS journals (model TEXT PRIMARY KEY, error TEXT);
-CREATE TABLE IF NOT EXISTS replica (name TEXT);
-INSERT INTO replica SELECT lower(hex(randomblob(8))) WHERE NOT EXISTS (SELECT * FROM replica);
-"""
+class DriftCounts(msgspec.Struct):
+    counts: bytes = b""
+    unshared: int = 0  # How many additions the store has not been given.
+    shared_at: float = -1e9
+
+
+class Totals(msgspec.Struct):
+    # By route, method, status, model, version and latency bucket: the requests, their seconds and their rows.
+    requests: dict[tuple[str, str, int, str, str, int], list[float]] = {}
+    events: dict[tuple[str, str, int], int] = {}  # By counter, model and version.
+    journal_errors: dict[str, str | None] = {}  # Of each model's last write.
+    drift: dict[tuple[str, str], DriftCounts] = {}  # By model and identity.
 
 
 class Ledger:
-    """Kept in `folder`, or in memory if there is none and so no other worker.
+    """Make it before forking.
 
-    Workers write in batches. Each leaves a marker in the folder while it holds a batch, so that a
-    reader can wait for exactly the requests that were answered before it asked.
+    A worker that holds something unwritten makes a promise: it locks the byte whose offset is the time. A reader can
+    then wait for exactly what was held before it asked, and a killed worker's promises end with it.
     """
 
-    def __init__(self, folder: Path | None) -> None:
-        self._folder = folder
-        self._lock = threading.Lock()
-        self._connection: sqlite3.Connection | None = None  # Opened on first use: it cannot cross a fork.
+    def __init__(self) -> None:
+        self.replica = token_hex(8)  # Names this run of the server.
+        file = tempfile.TemporaryFile(dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None)  # noqa: SIM115
+        weakref.finalize(self, file.close).atexit = False  # The last counts are written at exit.
+        self._file, self._lock = file.fileno(), threading.Lock()
 
     @contextmanager
-    def transaction(self) -> Iterator[sqlite3.Connection]:
+    def totals(self, write: bool = True) -> Iterator[Totals]:
+        """Lends the totals to one thread of one worker at a time."""
         with self._lock:
-            if self._connection is None:
-                self._connection = self._connect()
-            with self._connection as database:
-                database.execute("BEGIN IMMEDIATE")
-                yield database
-
-    def _connect(self) -> sqlite3.Connection:
-        place = self._folder / "counts.sqlite" if self._folder else ":memory:"
-        database = sqlite3.connect(place, isolation_level=None, check_same_thread=False)
-        weakref.finalize(self, database.close).atexit = False  # The last counts are written at exit.
-        # The counts must survive a killed worker, but they end with the service: no need to sync.
-        database.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = TRUNCATE;" + _TABLES)
-        return database
-
-    @property
-    def replica(self) -> str:
-        """A name for this run of the server."""
-        with self.transaction() as database:
-            return str(database.execute("SELECT name FROM replica").fetchone()[0])
-
-    def announce(self, state: str = "pending") -> Path | None:
-        """A marker, which the caller removes once its batch is written. One that is `held` waits to be hurried."""
-        if self._folder is None:
-            return None
-        marker = self._folder / f"{token_hex(8)}.{state}"
-        try:
-            marker.touch()
-        except OSError:  # No reason to fail a request. Writing the batch will report it.
-            return None
-        return marker
-
-    def hurry(self) -> None:
-        """Makes every `held` marker `pending`, which tells its worker to write now."""
-        for marker in self._folder.glob("*.held") if self._folder else []:
-            with suppress(OSError):
-                marker.rename(marker.with_suffix(".pending"))
-
-    def await_batches(self) -> None:
-        markers = list(self._folder.glob("*.pending")) if self._folder else []
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while (markers := [each for each in markers if each.exists()]) and time.monotonic() < deadline:
-            time.sleep(0.01)
-        for marker in markers:  # Its worker was killed.
-            marker.unlink(missing_ok=True)
+            fcntl.lockf(self._file, fcntl.LOCK_EX, 1, _TOTALS_LOCK)
+            try:
+                stored = os.pread(self._file, os.fstat(self._file).st_size, _TOTALS)
+                body = stored[8 : 8 + int.from_bytes(stored[4:8])]
+                whole = body and zlib.crc32(body).to_bytes(4) == stored[:4]  # A worker may be killed as it writes.
+                yield (totals := msgspec.msgpack.decode(body, type=Totals) if whole else Totals())
+                if write:
+                    body = msgspec.msgpack.encode(totals)
+                    os.pwrite(self._file, zlib.crc32(body).to_bytes(4) + len(body).to_bytes(4) + body, _TOTALS)
+            finally:
+                self.release(_TOTALS_LOCK)
 
     @contextmanager
-    def alone(self) -> Iterator[None]:
-        """One worker at a time, without holding up the database."""
-        if self._folder is None:
-            yield
-            return
-        with (self._folder / "lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            yield
+    def turn(self) -> Iterator[bool]:
+        """Admits one worker at a time, without holding up the totals. It gives False if the wait was too long."""
+        try:
+            yield self._acquire(fcntl.LOCK_EX, _TURN_LOCK, 1, PATIENCE_SECONDS)
+        finally:
+            self.release(_TURN_LOCK)
 
+    def promise(self, kind: int) -> int:
+        """Returns the promise, which is to be released once what it stands for is written."""
+        while not self._acquire(fcntl.LOCK_EX, promise := kind + time.monotonic_ns(), 1, 0):
+            pass
+        return promise
 
-def add_events(database: sqlite3.Connection, events: Events) -> None:
-    database.executemany(
-        "INSERT INTO events VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET count = count + excluded.count",
-        ((*key, count) for key, count in events.items()),
-    )
+    def release(self, start: int, length: int = 1) -> None:
+        fcntl.lockf(self._file, fcntl.LOCK_UN, length, start)
 
+    def await_promises(self, kind: int, before: int) -> None:
+        """Waits, briefly, for other workers' promises. This worker must have kept its own."""
+        if self._acquire(fcntl.LOCK_SH, kind, before, PATIENCE_SECONDS):
+            self.release(kind, before)
 
-def read_counts(database: sqlite3.Connection, model: str, identity: str) -> Counts:
-    found = database.execute("SELECT counts FROM drift WHERE model = ? AND identity = ?", (model, identity)).fetchone()
-    return Counts.from_bytes(found[0]) if found else Counts()
+    def hurry(self) -> int:
+        """Asks the workers to write their journals now, and returns the time."""
+        os.pwrite(self._file, (now := time.monotonic_ns()).to_bytes(8), 0)
+        return now
 
+    def is_hurried(self, promise: int) -> bool:
+        return promise - JOURNALS < int.from_bytes(os.pread(self._file, 8, 0))
 
-def add_counts(database: sqlite3.Connection, model: str, identity: str, counts: Counts, now: float) -> None:
-    total = (read_counts(database, model, identity) + counts).compacted(now)
-    database.execute(
-        "INSERT INTO drift VALUES (?, ?, ?, 1, 0) "
-        "ON CONFLICT DO UPDATE SET counts = excluded.counts, unshared = unshared + 1",
-        (model, identity, bytes(total)),
-    )
+    def _acquire(self, mode: int, start: int, length: int, seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        while True:
+            try:
+                fcntl.lockf(self._file, mode | fcntl.LOCK_NB, length, start)
+            except (BlockingIOError, PermissionError):
+                if time.monotonic() >= deadline:
+                    return False
+                time.sleep(0.01)
+            else:
+                return True

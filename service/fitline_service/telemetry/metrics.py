@@ -1,23 +1,20 @@
-"""What `/metrics` says. prometheus_client loads with this file, at the first scrape."""
+"""Writes what `/metrics` says. prometheus_client loads with this file, at the first scrape."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate
-from sqlite3 import Connection
 
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
 from fitline_models.core.errors import StoreError
-from fitline_models.monitoring.decay import judge_model
-from fitline_models.monitoring.report import FEWEST_SHOWN
-from fitline_models.monitoring.summary import Summary, total
-from fitline_models.registry.store import ModelState
+from fitline_models.monitoring.report import Reporter
 from fitline_service.serving.service import Service
-from fitline_service.telemetry.drift.verdicts import Drift
-from fitline_service.telemetry.traffic import BUCKETS
+from fitline_service.telemetry.ledger import Totals
+from fitline_service.telemetry.recorder import BUCKETS
+from fitline_service.telemetry.standings import Standing, Standings
 
 _EVENTS = {
     "skipped_rows": "Rows that were refused in a request that asked to skip them.",
@@ -27,6 +24,9 @@ _EVENTS = {
     "candidate_refused_rows": "Rows that only the live version accepted.",
     "candidate_dropped_rows": "Rows that the shadow had no time for.",
 }
+_VERSION = ["model", "version"]
+
+_Samples = Iterable[tuple[Sequence[object], float | None]]
 
 
 @dataclass(frozen=True)
@@ -37,124 +37,93 @@ class _Collector:
         return self.families
 
 
-def exposition(families: Sequence[Metric]) -> bytes:
-    return generate_latest(_Collector(families))
+def exposition(service: Service, standings: Standings) -> bytes:
+    models = standings.of_live_models(totals := standings.totals())
+    return generate_latest(_Collector([*_traffic(totals), *_store(service), *_drift(models), *_accuracy(models)]))
 
 
-def traffic_metrics(database: Connection) -> list[Metric]:
-    answered: Counter[tuple[str, ...]] = Counter()
-    failed: Counter[tuple[str, ...]] = Counter()
-    rows: Counter[tuple[str, ...]] = Counter()
-    seconds: defaultdict[tuple[str, ...], float] = defaultdict(float)
-    buckets: defaultdict[tuple[str, ...], list[int]] = defaultdict(lambda: [0] * (len(BUCKETS) + 1))
-    for route, method, status, model, version, bucket, *sums in database.execute("SELECT * FROM requests"):
-        place: tuple[str, ...] = route, model, version
-        answered[*place, method, status] += sums[0]
-        failed[*place, status] += sums[0] if int(status) >= 400 else 0
-        buckets[place][bucket] += sums[0]
-        seconds[place] += sums[1]
-        rows[place] += sums[2]
-
-    labels = ["route", "model", "version"]
+def _traffic(totals: Totals) -> Iterator[Metric]:
+    answered, failed, rows = (Counter[tuple[object, ...]]() for _ in range(3))
+    latencies: defaultdict[tuple[str, ...], list[float]] = defaultdict(lambda: [0] * (len(BUCKETS) + 2))
+    for (route, method, status, model, version, bucket), (requests, seconds, count) in totals.requests.items():
+        answered[route, model, version, method, status] += int(requests)
+        failed[route, model, version, status] += int(requests) * (status >= 400)
+        rows[route, model, version] += int(count)
+        latencies[route, model, version][bucket] += requests
+        latencies[route, model, version][-1] += seconds
+    labels = ["route", *_VERSION]
+    yield _family("requests_total", "Requests answered.", [*labels, "method", "status"], answered.items())
+    yield _family("errors_total", "Requests answered with 400 or more.", [*labels, "status"], (+failed).items())
+    yield _family("rows_total", "Rows predicted or scored.", labels, (+rows).items())
     latency = HistogramMetricFamily("fitline_request_duration_seconds", "Time taken to answer.", labels=labels)
-    for place, counts in buckets.items():
-        cumulative = zip([*map(str, BUCKETS), "+Inf"], accumulate(counts), strict=True)
-        latency.add_metric(place, list(cumulative), seconds[place])
-    return [
-        _counter("fitline_requests", "Requests answered.", [*labels, "method", "status"], answered),
-        _counter("fitline_errors", "Requests answered with a status of 400 or more.", [*labels, "status"], failed),
-        _counter("fitline_rows", "Rows predicted or scored.", labels, rows),
-        latency,
-    ]
+    for place, (*counts, seconds) in latencies.items():
+        latency.add_metric(place, list(zip([*map(str, BUCKETS), "+Inf"], accumulate(counts), strict=True)), seconds)
+    yield latency
+    for counter, help_ in _EVENTS.items():  # Zeros are listed too, so that Prometheus sees the first increase.
+        events = ((place, count) for (name, *place), count in totals.events.items() if name == counter)
+        yield _family(f"{counter}_total", help_, _VERSION, events)
+    failing = (([model], bool(error)) for model, error in totals.journal_errors.items())
+    yield _family("journal_failing", "1 if the journal's last write failed.", ["model"], failing)
 
 
-def event_metrics(database: Connection) -> Iterator[Metric]:
-    """Zeros are listed too, so that Prometheus sees the first increase."""
-    for counter, help_ in _EVENTS.items():
-        family = CounterMetricFamily(f"fitline_{counter}", help_, labels=["model", "version"])
-        for model, version, count in database.execute(
-            "SELECT model, version, count FROM events WHERE counter = ?", [counter]
-        ):
-            family.add_metric([model, str(version)], count)
-        yield family
-    failing = [([model], bool(error)) for model, error in database.execute("SELECT * FROM journals")]
-    yield _gauge("fitline_journal_failing", "1 if the journal's last write failed.", ["model"], failing)
-
-
-def accuracy_metrics(summaries: Sequence[tuple[ModelState, Summary]]) -> Iterator[Metric]:
-    """The figures are of the live version and the candidate. The verdict is the model's, and outlasts a retrain."""
-    figures = []
-    for state, summary in summaries:
-        for version in filter(None, [state.live, state.candidate.version if state.candidate else None]):
-            _, misses, baseline = total(summary.days_of(version))
-            found: dict[str, float | None] = {"rows": misses.rows}
-            if misses.rows >= FEWEST_SHOWN:
-                found |= {"mae": misses.mae, "bias": misses.mean, "baseline_mae": baseline.mae}
-                found["expected_mae"] = summary.expectations[version].mae
-            figures.append(([state.name, str(version)], found))
-    for name, help_ in (
-        ("rows", "Predictions that have a true value."),
-        ("mae", "Their mean absolute error."),
-        ("bias", "Their mean of prediction minus true value."),
-        ("expected_mae", "The mean absolute error that training expected."),
-        ("baseline_mae", "That of a constant guess, on the same rows."),
-    ):
-        values = [(place, found.get(name)) for place, found in figures]
-        yield _gauge(f"fitline_accuracy_{name}", help_, ["model", "version"], values)
-    verdicts = [([state.name], judge_model(summary, state.live)[0]) for state, summary in summaries]
-    decayed = [(place, bool(decay and decay.decayed)) for place, decay in verdicts]
-    yield _gauge("fitline_accuracy_decayed", "1 if the recent error is well above training's.", ["model"], decayed)
-
-
-def store_metrics(service: Service) -> Iterator[Metric]:
+def _store(service: Service) -> Iterator[Metric]:
     """A store that is out of reach is a figure to report, not a reason for the scrape to fail."""
-    live, problems = service.catalog.live_versions(), service.catalog.problems()
-    jobs = None
+    live, problems, jobs = service.catalog.live_versions(), service.catalog.problems(), None
     if not service.catalog.store_error:
         with suppress(StoreError):
             jobs = service.jobs.counts()
-    yield _gauge("fitline_store_up", "1 if the store can be read.", [], [([], jobs is not None)])
-    yield _gauge("fitline_jobs", "Training jobs.", ["state"], [([state], n) for state, n in (jobs or {}).items()])
-    yield _gauge(
-        "fitline_live_version", "The version that is served.", ["model"], [([name], n) for name, n in live.items()]
-    )
-    failing = [([name], name in problems) for name in {**live, **problems}]
-    yield _gauge("fitline_model_failing", "1 if the live version cannot be loaded.", ["model"], failing)
+    yield _family("store_up", "1 if the store can be read.", [], [([], jobs is not None)])
+    yield _family("jobs", "Training jobs.", ["state"], (([state], n) for state, n in (jobs or {}).items()))
+    yield _family("live_version", "The version that is served.", ["model"], (([name], n) for name, n in live.items()))
+    failing = (([name], name in problems) for name in {**live, **problems})
+    yield _family("model_failing", "1 if the live version cannot be loaded.", ["model"], failing)
 
 
-def drift_metrics(drifts: Sequence[Drift]) -> Iterator[Metric]:
-    places = [([drift.version.name, str(drift.version.number)], drift) for drift in drifts]
-    rows = [(place, drift.rows) for place, drift in places]
-    yield _gauge("fitline_drift_rows", "Recent rows that drift is judged on.", ["model", "version"], rows)
-    judged = [(place, drift) for place, drift in places if drift.enough_rows]
-    features = [
-        ([*place, feature.name, feature.kind], drift.features[feature.name])
-        for place, drift in judged
-        for feature in drift.version.fit.model.features
-    ]
+def _drift(models: Sequence[Standing]) -> Iterator[Metric]:
+    drifts = [([each.drift.model, each.drift.version], each.drift) for each in models if each.drift]
+    yield _family("drift_rows", "Recent rows that drift is judged on.", _VERSION, ((at, d.rows) for at, d in drifts))
+    judged = [(place, drift) for place, drift in drifts if drift.enough_rows]
+    features = [([*at, name, each.kind], each) for at, drift in judged for name, each in drift.features.items()]
     for subject, labels, verdicts in (
-        ("feature", ["model", "version", "feature", "kind"], features),
-        ("prediction", ["model", "version"], [(place, drift.prediction) for place, drift in judged]),
+        ("feature", [*_VERSION, "feature", "kind"], features),
+        ("prediction", _VERSION, [(place, drift.prediction) for place, drift in judged]),
     ):
         for field, help_ in (
             ("psi", "Population stability index against training."),
             ("threshold", "The index above which it has drifted."),
             ("drifted", "1 if it has drifted."),
         ):
-            values = [(place, getattr(verdict, field)) for place, verdict in verdicts]
-            yield _gauge(f"fitline_drift_{subject}_{field}", help_, labels, values)
+            yield _family(f"drift_{subject}_{field}", help_, labels, ((at, getattr(v, field)) for at, v in verdicts))
 
 
-def _gauge(name: str, help_: str, labels: list[str], values: Iterable[tuple[Sequence[str], float | None]]) -> Metric:
-    family = GaugeMetricFamily(name, help_, labels=labels)
-    for place, value in values:
+def _accuracy(models: Sequence[Standing]) -> Iterator[Metric]:
+    """Gives a reader's figures of the live version and the candidate. The verdict is the model's."""
+    versions, verdicts = [], []
+    for state, summary in ((each.state, each.summary) for each in models if each.summary):
+        decay, _ = summary.verdict(state.live)
+        verdicts.append(([state.name], bool(decay and decay.decayed)))
+        for number in {state.live, state.candidate and state.candidate.version}:
+            if by := summary.expectations.get(number or 0):
+                versions.append(([state.name, number], Reporter(state, summary, admin=False).version(by)))
+    yield _family("accuracy_decayed", "1 if the recent error is well above training's.", ["model"], verdicts)
+    yield _family("accuracy_rows", "Predictions with a true value.", _VERSION, ((at, v.rows) for at, v in versions))
+    for name, part, figure, help_ in (
+        ("mae", "metrics", "mae", "Their mean absolute error."),
+        ("bias", "metrics", "bias", "Their mean of prediction minus true value."),
+        ("expected_mae", "expected", "mae", "The mean absolute error that training expected."),
+        ("baseline_mae", "baseline", "mae", "That of a constant guess, on the same rows."),
+        ("deviance", "metrics", "deviance", "Their mean deviance, under a family's loss."),
+        ("expected_deviance", "expected", "deviance", "The mean deviance that training expected."),
+    ):
+        values = ((place, getattr(getattr(each, part), figure)) for place, each in versions if each.metrics)
+        yield _family(f"accuracy_{name}", help_, _VERSION, values)
+
+
+def _family(name: str, help_: str, labels: list[str], samples: _Samples) -> Metric:
+    """Makes a counter if the name ends as Prometheus' counters do, and otherwise a gauge."""
+    kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+    family = kind(f"fitline_{name}", help_, labels=labels)
+    for place, value in samples:
         if value is not None:
-            family.add_metric(place, value)
-    return family
-
-
-def _counter(name: str, help_: str, labels: list[str], counts: Counter[tuple[str, ...]]) -> Metric:
-    family = CounterMetricFamily(name, help_, labels=labels)
-    for values, count in (+counts).items():
-        family.add_metric(values, count)
+            family.add_metric(list(map(str, place)), value)
     return family

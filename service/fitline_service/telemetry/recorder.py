@@ -1,66 +1,74 @@
-"""A request adds itself to a batch in memory. A timer writes the batch, so that no request waits on a file."""
+"""Adds each request to a batch in memory. A timer writes the batch, so that no request waits on a file."""
 
 from __future__ import annotations  # Or an inner function's would be worked out for every request.
 
 import logging
 import re
 import threading
+from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Iterable, Iterator
+from http import HTTPMethod
+from operator import add
 from random import getrandbits
-from time import perf_counter, time
+from time import monotonic_ns, perf_counter, time
 from typing import Any
 from weakref import WeakSet
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 import numpy as np
 
-from fitline_models.core.rows import Rows
-from fitline_models.inference.prediction import Prediction
 from fitline_models.model.version import Version
+from fitline_models.monitoring.entries import Answered, Differences, Entry, Shadowed, predicted_entries
 from fitline_models.registry.store import Store
+from fitline_service.serving import served
 from fitline_service.serving.candidate import Trial
 from fitline_service.serving.served import FOLLOWS_LIVE, PREDICTED, REQUEST_ID, ROUTE, ROWS, SKIPPED, UNSENT, VERSION
 from fitline_service.settings import Settings
 from fitline_service.telemetry.drift.counts import Counts
 from fitline_service.telemetry.drift.sampling import Sampler
 from fitline_service.telemetry.flusher import Flusher
-from fitline_service.telemetry.journalling import Journalling
-from fitline_service.telemetry.ledger import PATIENCE_SECONDS, Ledger, add_counts, add_events
+from fitline_service.telemetry.ledger import BATCHES, JOURNALS, PATIENCE_SECONDS, DriftCounts, Ledger
 from fitline_service.telemetry.logs import AccessLines
-from fitline_service.telemetry.traffic import Traffic
 
-FLUSH_SECONDS = 1.0  # A flush takes about 3 ms. More often, it would show in the 99th percentile.
-NO_ROUTE = "unmatched"
+FLUSH_SECONDS = 1.0  # A flush takes a few milliseconds. More often, it would show in the 99th percentile.
+BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0)
 _is_request_id = re.compile(r"[\w.:/=+@;-]{1,128}", re.ASCII).fullmatch
 _log = logging.getLogger("fitline.monitoring")
 
 
-@dataclass
 class _Batch:
-    marker: Path | None
-    traffic: Traffic = field(default_factory=Traffic)
-    lines: AccessLines = field(default_factory=AccessLines)
-    events: Counter[tuple[str, str, int]] = field(default_factory=Counter)
-    journal: Journalling = field(default_factory=Journalling)
-    # By version, and by whether the requests followed the live one.
-    samplers: defaultdict[tuple[Version, bool], Sampler] = field(default_factory=lambda: defaultdict(Sampler))
+    def __init__(self, promise: int) -> None:
+        self.promise, self.lines = promise, AccessLines()
+        self.requests: defaultdict[tuple[served.Kind, int], list[float]] = defaultdict(lambda: [0, 0.0, 0])
+        self.events: Counter[tuple[str, str, int]] = Counter()
+        self.answered: defaultdict[tuple[Version, bool], list[Answered]] = defaultdict(list)  # By version and shadow.
+        self.trials: defaultdict[tuple[Version, Version], list[Trial]] = defaultdict(list)
+        # By version, and by whether the requests followed the live one.
+        self.samplers: defaultdict[tuple[Version, bool], Sampler] = defaultdict(Sampler)
+
+    def entries(self) -> Iterator[tuple[Version, Entry]]:
+        """Yields the journal's entries, and adds what the candidates did to `events`."""
+        for (version, shadow), answers in self.answered.items():
+            yield from ((version, entry) for entry in predicted_entries(version, answers, shadow))
+        for (live, candidate), trials in self.trials.items():
+            shadowed, place = _shadowed(live.number, candidate.number, trials), (candidate.name, candidate.number)
+            self.events["candidate_rows", *place] += shadowed.differences.rows
+            self.events["candidate_refused_rows", *place] += shadowed.refused
+            self.events["candidate_dropped_rows", *place] += shadowed.dropped
+            yield live, shadowed
 
 
 class Recorder:
-    """WSGI middleware. It gives each request an id, and records how the request was answered."""
+    """WSGI middleware that gives each request an id, and records how the request was answered."""
 
     def __init__(self, app: WSGIApplication, settings: Settings, store: Store) -> None:
         self._app, self._drift, self._access_log = app, settings.drift, settings.access_log
-        self._ledger = Ledger(settings.scratch)
-        self.keeper = Flusher(store, self._ledger)
-        self._journal = bool(self.keeper.retention)
+        self.ledger = Ledger()
+        self.flusher = Flusher(store, self.ledger)
+        self._journal = bool(self.flusher.retention)
         self._batch: _Batch | None = None
-        self._adding = threading.Lock()
-        self._flushing = threading.Lock()
-        self._stopping = threading.Event()
+        self._adding, self._flushing, self._stopping = threading.Lock(), threading.Lock(), threading.Event()
         self._timers: WeakSet[threading.Thread] = WeakSet()
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
@@ -78,98 +86,115 @@ class Recorder:
 
     def _record(self, environ: WSGIEnvironment, status: int, seconds: float) -> None:
         version, succeeded = environ.get(VERSION), status < 400
-        route = environ.get(ROUTE, NO_ROUTE)  # Never the path: a client must not be able to create a label.
+        route = environ.get(ROUTE, "unmatched")  # Never the path: a client must not be able to create a label.
         kind = route, environ["REQUEST_METHOD"], status, version and version.name, version and version.number
         rows = environ.get(ROWS, 0) if succeeded else 0
         with self._adding:
             batch = self._batch or self._begin()
-            batch.traffic.add(kind, rows, seconds)
+            sums = batch.requests[kind, bisect_left(BUCKETS, seconds)]
+            sums[0] += 1
+            sums[1] += seconds
+            sums[2] += rows
             if self._access_log:
                 batch.lines.add(environ, kind, rows, seconds)
-            if succeeded and version:
+            if not version:
+                return
+            live, drift = environ.get(FOLLOWS_LIVE, True), self._drift and route not in ("/score", "/forecast")
+            if succeeded:
                 if SKIPPED in environ:
                     batch.events["skipped_rows", version.name, version.number] += environ[SKIPPED]
-                for read, answer in environ.get(PREDICTED, ()):
-                    self._record_rows(batch, read, answer, time(), UNSENT in environ, environ.get(FOLLOWS_LIVE, True))
-
-    def _record_rows(
-        self, batch: _Batch, rows: Rows, prediction: Prediction, now: float, shadow: bool, live: bool
-    ) -> None:
-        version, codes, predictions = prediction.version, prediction.codes, prediction.predictions
-        numbers = rows.numbers
-        if prediction.sent_ids and self._journal:
-            batch.journal.answered[version, shadow].append((now, prediction.sent_ids, predictions))
-        if self._drift and not shadow and prediction.skipped < len(predictions):
-            if prediction.skipped:
-                kept = ~np.isnan(predictions)
-                numbers, codes, predictions = numbers[kept], [each[kept] for each in codes], predictions[kept]
-            batch.samplers[version, live].add(numbers, codes, predictions, now)
+                shadow = UNSENT in environ
+                for read, prediction in environ.get(PREDICTED, ()):
+                    self._record_rows(batch, (time(), read, prediction), shadow, drift and not shadow, live)
+            elif status == 422 and drift:
+                batch.samplers[version, live].refused += environ.get(served.ASKED, 1)
 
     def record_trial(self, trial: Trial) -> None:
         with self._adding:
-            (batch := self._batch or self._begin()).journal.add_trial(trial)
-            for part in trial.parts:
-                self._record_rows(batch, *part, trial.at, not trial.sent, True)
+            (batch := self._batch or self._begin()).trials[trial.live, trial.candidate].append(trial)
+            for rows, prediction in trial.parts:
+                self._record_rows(batch, (trial.at, rows, prediction), not trial.sent, self._drift and trial.sent, True)
+
+    def _record_rows(self, batch: _Batch, answered: Answered, shadow: bool, drift: bool, live: bool) -> None:
+        now, rows, prediction = answered
+        version = prediction.version
+        if self._journal and (prediction.sent_ids or version.fit.record.series):
+            batch.answered[version, shadow].append(answered)
+        if drift:
+            batch.samplers[version, live].add(rows.numbers, prediction, now)
 
     def _begin(self) -> _Batch:
-        batch = _Batch(self._ledger.announce())
-        timer = threading.Thread(target=self._finish, args=[batch], name="monitoring")
+        self._batch = batch = _Batch(self.ledger.promise(BATCHES))
+        timer = threading.Thread(target=self._finish, args=[batch.lines], name="monitoring")
         timer.start()
         self._timers.add(timer)
-        self._batch = batch
         return batch
 
-    def _finish(self, batch: _Batch) -> None:
+    def _finish(self, lines: AccessLines) -> None:
         self._stopping.wait(FLUSH_SECONDS)
         self._flush()
-        batch.lines.write()
+        lines.write()
 
     def stop(self) -> None:
-        """A worker that is about to exit still counts and logs its last requests."""
+        """Counts and logs the last requests of a worker that is about to exit."""
         self._stopping.set()
         self._flush()
         with self._adding:
             timers = list(self._timers)
         for timer in timers:
             timer.join(PATIENCE_SECONDS)
-        self.keeper.stop()
+        self.flusher.stop()
 
-    def settled_ledger(self) -> Ledger:
-        """The ledger, once it holds every request that any worker had answered."""
+    def settle(self) -> None:
+        """Waits, briefly, until the ledger holds every request that any worker had answered."""
+        now = monotonic_ns()
         self._flush()
-        self._ledger.await_batches()
-        return self._ledger
+        self.ledger.await_promises(BATCHES, now)
 
-    def settle_journals(self) -> Ledger:
+    def settle_journals(self) -> None:
         """Waits, briefly, until the store holds every prediction that any of this server's workers had made."""
-        self.settled_ledger().hurry()
-        self.keeper.write_journals()
-        self._ledger.await_batches()
-        return self._ledger
+        self.settle()
+        now = self.ledger.hurry()
+        self.flusher.write_journals()
+        self.ledger.await_promises(JOURNALS, now)
 
     def _flush(self) -> None:
         with self._flushing:
             with self._adding:
                 batch, self._batch = self._batch, None
-            if batch is None:
-                return
-            try:
-                self._write(batch)
-            except Exception:
-                _log.exception("The counts of the latest requests were lost.")
-            if batch.marker:
-                batch.marker.unlink(missing_ok=True)
+            if batch:
+                try:
+                    self._write(batch)
+                except Exception:
+                    _log.exception("The counts of the latest requests were lost.")
+                self.ledger.release(batch.promise)
 
     def _write(self, batch: _Batch) -> None:
-        now = time()
-        for version, entry in batch.journal.entries(batch.events):
+        for version, entry in batch.entries():
             if self._journal:
-                self.keeper.journal(version, entry, batch.events)
+                lost, place = self.flusher.journal(version, entry), (version.name, version.number)
+                batch.events["journal_lost_rows", *place] += lost
+                batch.events["journal_rows", *place] += len(getattr(entry, "ids", ())) - lost
+        now = time()
         counted = [(version, Counts.of(version, live, each, now)) for (version, live), each in batch.samplers.items()]
-        batch.samplers.clear()
-        with self._ledger.transaction() as database:
-            batch.traffic.write(database)
-            add_events(database, batch.events)
+        with self.ledger.totals() as totals:
+            for ((route, method, status, model, number), bucket), sums in batch.requests.items():
+                known = method if method in HTTPMethod.__members__ else "other"
+                key = route, known, status, model or "", str(number or ""), bucket
+                totals.requests[key] = list(map(add, totals.requests.get(key, [0, 0, 0]), sums))
+            for event, count in batch.events.items():
+                totals.events[event] = totals.events.get(event, 0) + count
             for version, counts in counted:
-                add_counts(database, version.name, version.identity, counts, now)
-        self.keeper.counted(version for version, _ in counted)
+                held = totals.drift.setdefault((version.name, version.identity), DriftCounts())
+                held.counts = bytes((Counts.from_bytes(held.counts) + counts).compacted(now))
+                held.unshared += 1
+        self.flusher.counted(version for version, _ in counted)
+
+
+def _shadowed(live: int, candidate: int, trials: list[Trial]) -> Shadowed:
+    old = np.concatenate([[], *(each.live_predictions for each in trials if each.predictions is not None)])
+    new = np.concatenate([[], *(each.predictions for each in trials if each.predictions is not None)])
+    dropped = np.concatenate([[], *(each.live_predictions for each in trials if each.predictions is None)])
+    gaps = np.clip(new / 2 - old / 2, -1e140, 1e140)[np.isfinite(old) & np.isfinite(new)] * 2  # No sum overflows.
+    sums = Differences(len(gaps), float(gaps.sum()), float(np.abs(gaps).sum()), float(np.abs(gaps).max(initial=0)))
+    return Shadowed(live, candidate, sums, int(np.isfinite(old).sum()) - len(gaps), int(np.isfinite(dropped).sum()))

@@ -1,102 +1,106 @@
-"""How each model stands: this server's fresh counts, together with what the store holds."""
+"""Tells how each model stands, from this server's fresh counts together with what the store holds."""
 
-from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
 from time import monotonic, time
 from typing import Any
 
 from fitline_models.core.errors import FitlineError, StoreError
-from fitline_models.core.rows import Rows
 from fitline_models.model.version import Version
-from fitline_models.monitoring.accuracy import current_summary, watched_version
-from fitline_models.monitoring.paths import ModelPaths
-from fitline_models.monitoring.report import Period, Report
-from fitline_models.monitoring.summary import Summary, stored_summary
+from fitline_models.monitoring.segments import ModelPaths, Segments
+from fitline_models.monitoring.summary import Summary, current_summary, lacks_true_values, stored_summary
 from fitline_models.registry.store import ModelState
 from fitline_service.serving.service import Service
 from fitline_service.serving.shadow import Shadow
-from fitline_service.telemetry.drift.counts import Counts
-from fitline_service.telemetry.drift.replicas import others_counts
-from fitline_service.telemetry.drift.verdicts import Drift, judge
-from fitline_service.telemetry.ledger import Ledger, read_counts
+from fitline_service.telemetry.drift.counts import Counts, stored_counts
+from fitline_service.telemetry.drift.verdicts import DriftReport, judge
+from fitline_service.telemetry.ledger import DriftCounts, Totals
 from fitline_service.telemetry.recorder import Recorder
 
-# Reads from S3 are billed, so scrapes reuse them: for longer in a larger store, which then costs no more.
-S3_SCRAPE_SECONDS = 300.0
-S3_SCRAPE_SECONDS_A_MODEL = 100.0
+S3_SCRAPE_SECONDS = 100.0  # For each model, and for at least three. Reads from S3 are billed, so scrapes reuse them.
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Stored:
     counts: Counts = field(default_factory=Counts)  # Of the other replicas.
     summary: Summary | None = None
     fresh_until: float = 0.0
+    joining: Future[Summary] | None = None
+
+
+@dataclass(frozen=True)
+class Standing:
+    state: ModelState
+    drift: DriftReport | None  # None if it has had no traffic, or cannot be loaded.
+    summary: Summary | None
 
 
 class Standings:
     def __init__(self, service: Service, recorder: Recorder, shadow: Shadow[Any]) -> None:
-        self._service, self._store, self._recorder, self._shadow = service, service.store, recorder, shadow
+        self._service, self._store, self.recorder, self._shadow = service, service.store, recorder, shadow
         self._stored: dict[ModelPaths, _Stored] = {}
-        self._models = 0
+        self._joiner = ThreadPoolExecutor(1, "joining")
 
-    def ledger(self) -> Ledger:
-        return self._recorder.settled_ledger()
+    def totals(self) -> Totals:
+        self.recorder.settle()
+        with self.recorder.ledger.totals(write=False) as totals:
+            return totals
 
-    def drift(self, name: str, number: int | None) -> Drift:
-        catalog, ledger = self._service.catalog, self.ledger()
-        version = catalog.predictor(name, number).version
-        live = number is None or number == catalog.live_versions().get(name)
-        stored = self._read(ModelPaths(self._store, name, version.identity), ledger.replica, afresh=True)
-        return self._judged(ledger, version, live, stored.counts)
-
-    def scraped(self, ledger: Ledger) -> Iterator[tuple[ModelState, Drift | None, Summary | None]]:
-        """Each live model. A scrape never joins the journal: it takes the summary that was last stored."""
-        catalog, replica = self._service.catalog, ledger.replica
-        states = [state for state in catalog.states().values() if state.live]
-        homes = [ModelPaths(self._store, state.name, state.identity) for state in states]
-        self._models = len(homes)
-        found = self._store.objects.map(lambda home: self._read(home, replica), homes)
-        self._stored = dict(zip(homes, found, strict=True))
-        with ledger.transaction() as database:
-            counted = {name for (name,) in database.execute("SELECT model FROM drift")}
-        for state, stored in zip(states, found, strict=True):
-            drift = None
-            if stored.counts or state.name in counted:
-                with suppress(FitlineError):  # It cannot be loaded, which `fitline_model_failing` reports.
-                    drift = self._judged(ledger, catalog.predictor(state.name).version, True, stored.counts)
-            yield state, drift, stored.summary
-
-    def accuracy(self, name: str, period: Period, admin: bool) -> dict[str, Any]:
-        state = self._store.state(name)
-        with self._settle(state).transaction() as database:
-            error = database.execute("SELECT max(error) FROM journals WHERE model = ?", (name,)).fetchone()[0]
-        summary = current_summary(self._store, state, self._recorder.keeper.retention)
-        return Report(state, watched_version(self._store, state), summary, admin).document(period, error)
-
-    def add_actuals(self, state: ModelState, rows: Iterable[Rows]) -> dict[str, Any]:
-        from fitline_models.monitoring.actuals import add_actuals  # Polars is slow to import.
-
-        self._settle(state)
-        return add_actuals(self._store, state, rows, self._recorder.keeper.retention).document()
-
-    def _settle(self, state: ModelState) -> Ledger:
-        self._stored.pop(ModelPaths(self._store, state.name, state.identity), None)
+    def settle_journal(self, name: str) -> str | None:
+        """Brings the store's journal up to date, and returns why its last write failed, if it did."""
         self._shadow.catch_up()
-        return self._recorder.settle_journals()
+        self.recorder.settle_journals()
+        with self.recorder.ledger.totals(write=False) as totals:
+            return totals.journal_errors.get(name)
 
-    def _judged(self, ledger: Ledger, version: Version, live: bool, others: Counts) -> Drift:
-        with ledger.transaction() as database:
-            counts, now = others + read_counts(database, version.name, version.identity), time()
-        return judge(version, counts.windows(version, live, now), now)
+    def took_true_values(self, paths: ModelPaths) -> None:
+        Segments(paths, "actuals").trim(self.recorder.flusher.retention)
+        self._stored.get(paths, _Stored()).fresh_until = 0.0
 
-    def _read(self, home: ModelPaths, replica: str, afresh: bool = False) -> _Stored:
+    def drift(self, name: str, number: int | None) -> DriftReport:
+        catalog, totals = self._service.catalog, self.totals()
+        version = catalog.predictor(name, number).version
+        stored = self._stored.setdefault(paths := ModelPaths(self._store, name, version.identity), _Stored())
+        with suppress(StoreError):
+            stored.counts = stored.counts if catalog.store_error else self._others_counts(paths)
+        return self._judged(totals, version, number in (None, catalog.live_versions().get(name)), stored.counts)
+
+    def of_live_models(self, totals: Totals) -> list[Standing]:
+        """Waits a second for the joins that new true values call for. A longer one shows in a later call."""
+        catalog, standings = self._service.catalog, []
+        states = {ModelPaths(self._store, s.name, s.identity): s for s in catalog.states().values() if s.live}
+        self._stored = found = {paths: self._stored.get(paths, _Stored()) for paths in states}
+        self._store.objects.map(lambda paths: self._reread(paths, states[paths], found[paths], len(states)), states)
+        wait([each.joining for each in found.values() if each.joining], timeout=1)
+        for state, stored in zip(states.values(), found.values(), strict=True):
+            drift = None
+            # What cannot be read or loaded is reported by `fitline_store_up` and `fitline_model_failing`.
+            if (joining := stored.joining) and joining.done():
+                stored.joining = None
+                with suppress(FitlineError):
+                    stored.summary = joining.result()
+            if stored.counts or (state.name, state.identity) in totals.drift:
+                with suppress(FitlineError):
+                    drift = self._judged(totals, catalog.predictor(state.name).version, True, stored.counts)
+            standings.append(Standing(state, drift, stored.summary))
+        return standings
+
+    def _reread(self, paths: ModelPaths, state: ModelState, stored: _Stored, models: int) -> None:
         """While the store is out of reach, what was last read stands."""
-        stored = self._stored.get(home, _Stored())
-        if (afresh or monotonic() >= stored.fresh_until) and not self._service.catalog.store_error:
+        if monotonic() >= stored.fresh_until and not self._service.catalog.store_error:
             with suppress(StoreError):
-                counts = others_counts(home, replica) if self._service.settings.drift else Counts()
-                lasts = max(S3_SCRAPE_SECONDS, S3_SCRAPE_SECONDS_A_MODEL * self._models)
-                fresh_until = monotonic() + lasts if self._store.objects.billed else 0.0
-                stored = self._stored[home] = _Stored(counts, stored_summary(home), fresh_until)
-        return stored
+                summaries = filter(None, [stored_summary(paths), stored.summary])  # A read-only store's is older.
+                stored.summary = summary = max(summaries, key=lambda each: each.made, default=None)
+                stored.counts = self._others_counts(paths)
+                stored.fresh_until = monotonic() + S3_SCRAPE_SECONDS * max(3, models) * self._store.objects.billed
+                if not (stored.joining or (summary and summary.resting)) and lacks_true_values(paths, summary):
+                    stored.joining = self._joiner.submit(current_summary, self._store, state)
+
+    def _others_counts(self, paths: ModelPaths) -> Counts:
+        found = stored_counts(paths, but=self.recorder.ledger.replica) if self._service.settings.drift else {}
+        return sum(found.values(), Counts())
+
+    def _judged(self, totals: Totals, version: Version, live: bool, others: Counts) -> DriftReport:
+        own = Counts.from_bytes(totals.drift.get((version.name, version.identity), DriftCounts()).counts)
+        return judge(version, others + own, live, time(), self._service.settings.drift)

@@ -1,6 +1,6 @@
 import pytest
 
-from fitline_models.monitoring.paths import ModelPaths
+from fitline_models.monitoring.segments import ModelPaths
 from tests.support.journalling import line_fit
 from tests.support.s3 import s3_server, s3_url  # noqa: F401
 

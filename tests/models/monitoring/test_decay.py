@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
 
-from fitline_models.monitoring.decay import judge, judge_model
+from fitline_models.core.metrics import Errors
 from fitline_models.monitoring.entries import Expectation, expectation_of
-from fitline_models.monitoring.summary import Day, Summary
-from fitline_models.monitoring.sums import Misses
+from fitline_models.monitoring.summary import Day, Scores, Summary
 from tests.support.building import rows_of, version_of
 
 NOISES = {
@@ -14,15 +13,20 @@ NOISES = {
 }
 
 
-def day_of(errors, day=0, version=1, shadow=False):
-    return Day(day, version, shadow, len(errors), Misses.between(0.0, errors), Misses.between(0.0, 10 * errors))
+def day_of(errors, day=0, version=1, shadow=False, expected=0.8, constant=10.0):
+    sums, rows = Errors.of(errors, 0.0), len(errors)
+    return Day(day, version, shadow, Scores(rows, sums, sums, sums, constant * rows, expected * rows))
+
+
+def judge(days, expectations):
+    return Summary(expectations=expectations).decay(days)
 
 
 def share_decayed(noise, held_out, rows, factor, runs):
     rng, found = np.random.default_rng(0), 0
     for _ in range(runs):
         expected = Expectation(1, 0, np.abs(noise(rng, held_out)).mean(), None, held_out)
-        found += judge([day_of(factor * noise(rng, rows))], {1: expected}).decayed
+        found += judge([day_of(factor * noise(rng, rows), expected=expected.mae)], {1: expected}).decayed
     return found / runs
 
 
@@ -51,10 +55,10 @@ def test_a_good_past_does_not_hide_a_bad_present_nor_a_bad_past_a_recovery():
 def test_a_nightly_retrain_does_not_hide_decay_and_a_proven_version_ends_it():
     rng, expected = np.random.default_rng(0), {each: Expectation(each, 0, 0.8, None, 200) for each in range(1, 12)}
     days = [day_of(rng.normal(0, 2, 15), day=each, version=each) for each in range(1, 11)]
-    assert judge_model(Summary(made=0, expectations=expected, days=days), live=11)[0].decayed
+    assert Summary(expectations=expected, days=days).verdict(live=11)[0].decayed
     days.append(day_of(rng.normal(size=300), day=10, version=11, shadow=True))
-    assert not judge_model(Summary(made=0, expectations=expected, days=days), live=11)[0].decayed
-    assert judge_model(Summary(made=0, expectations=expected, days=days), live=10)[0].decayed
+    assert not Summary(expectations=expected, days=days).verdict(live=11)[0].decayed
+    assert Summary(expectations=expected, days=days).verdict(live=10)[0].decayed
 
 
 @pytest.mark.parametrize(
@@ -71,6 +75,6 @@ def test_real_fits_expect_what_new_rows_then_show(noise, recipe):
 
     version, new = version_of(table(100), "y", **recipe), table(2000)
     errors = version.fit.model.predict(rows_of(new, version.fit.model.features)) - new["y"]
-    day = Day(0, 1, False, 2000, Misses.between(0.0, errors), Misses.between(version.fit.constant, new["y"]))
-    assert not judge([day], {1: expectation_of(version)}).decayed
-    assert judge([day_of(errors * 10 + 1)], {1: expectation_of(version)}).decayed
+    by = expectation_of(version)
+    assert not judge([day_of(errors, expected=by.mae)], {1: by}).decayed
+    assert judge([day_of(errors * 10 + 1, expected=by.mae)], {1: by}).decayed

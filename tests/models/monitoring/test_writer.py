@@ -6,10 +6,8 @@ import pytest
 
 from fitline_models.core.errors import InputError, StoreError
 from fitline_models.monitoring import writer as writing
-from fitline_models.monitoring.accuracy import current_summary
 from fitline_models.monitoring.entries import Gap
-from fitline_models.monitoring.retention import Retention
-from fitline_models.monitoring.segments import Segments
+from fitline_models.monitoring.segments import Retention, Segments
 from fitline_models.monitoring.writer import JournalWriter
 from tests.support.journalling import entries_of, journal_of, journalled, line_fit
 from tests.support.stores import store  # noqa: F401
@@ -22,7 +20,7 @@ def write(writer, version, ids):
 
 
 def sizes(home):
-    return Segments(home, "journal", Retention()).sizes()
+    return Segments(home, "journal").sizes()
 
 
 def days_later(monkeypatch, days):
@@ -68,9 +66,14 @@ def test_old_rows_go_and_a_process_without_settings_follows_the_one_with_them(ho
     write(JournalWriter(home, Retention()), version, ["newer"])
     assert [id for id, *_ in journalled(home.store)] == ["old", "newer"]
     days_later(monkeypatch, 102)
-    assert sum(day.predictions for day in current_summary(home.store, home.store.state("line"), Retention()).days) == 1
     write(JournalWriter(home, Retention()), version, ["newest"])
     assert [id for id, *_ in journalled(home.store)] == ["newer", "newest"]
+
+
+def test_a_small_limit_does_not_outlast_the_server_that_had_it(home, version):
+    write(JournalWriter(home, Retention(megabytes=0.01, given=True)), version, ["first"])
+    write(JournalWriter(home, Retention()), version, range(5000))
+    assert len(journalled(home.store)) == 5001
 
 
 def test_rows_wait_out_a_failing_store_and_those_past_the_bound_become_a_gap(home, version, monkeypatch):

@@ -1,6 +1,7 @@
 import gzip
 import io
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -12,7 +13,6 @@ import pytest
 
 from fitline_models.core.errors import StoreError
 from fitline_models.registry.store import Store
-from fitline_service.api.routes import monitoring_schemas as schemas
 from fitline_service.app import create_app
 from fitline_service.serving.service import service_of
 from fitline_service.settings import Settings
@@ -40,10 +40,9 @@ def test_from_predictions_to_an_alert_and_back(client, admin, predicted):
     assert "fitline actuals line" in client.get("/models/line/accuracy").json["message"]
     for slope, decayed in ((2, False), (2.1, True), (2, False)):
         receipt = admin.post("/models/line/actuals", json={"rows": truth(slope).to_dicts()}).json
-        assert (receipt["matched"], schemas.ActualsReceipt().validate(receipt)) == (300, {})
-        assert f'fitline_accuracy_decayed{{model="line"}} {decayed:.1f}' in client.get("/metrics").text
+        assert receipt["matched"] == 300
+        eventually(lambda: f'fitline_accuracy_decayed{{model="line"}} {decayed:.1f}' in client.get("/metrics").text)  # noqa: B023
         report = admin.get("/models/line/accuracy").json
-        assert not schemas.AccuracyReport().validate(report)
         (version,), misses = report["versions"], predicted - truth(slope)["y"].to_numpy()
         assert (report["decayed"], version["decayed"], version["rows"]) == (decayed, decayed, 300)
         assert version["metrics"]["mae"] == pytest.approx(np.abs(misses).mean())
@@ -65,12 +64,53 @@ def test_true_values_come_in_any_table(admin, predicted, form):
         ("key,y\na,2\n", '"ref"'),
         ("ref,z\na,2\n", '"y"'),
         ("ref,y\na,\n", "No row"),
+        ("ref,y\norder-1,-999\n", "--na -999"),
+        ("ref;y\norder-1;361.628\n", "--decimal"),
     ],
 )
 def test_a_wrong_table_stores_nothing(admin, predicted, body, named):
     refusal = admin.post("/models/line/actuals", data=body, content_type="text/csv")
     assert (refusal.status_code, named in refusal.json["detail"]) == (422, True)
     assert admin.get("/models/line/accuracy").json["actuals"]["rows"] == 0
+
+
+@pytest.mark.parametrize(
+    ("body", "query", "stored"),
+    [
+        ("ref,y\norder-1,-999\norder-2,5\n", "na=-999", [5]),
+        ("ref,y\norder-1,-999\n", "keep=-999", [-999]),
+        ("ref;y\norder-1;361.628\n", "decimal=,", [361_628]),
+        ("ref;y\norder-1;361.628\norder-2;5.5\n", "", [5.5, 361.628]),
+        ("ref,y\norder-1,361.628\n", "", [361.628]),
+    ],
+)
+def test_trainings_questions_have_the_same_answers(admin, predicted, body, query, stored):
+    admin.post(f"/models/line/actuals?{query}", data=body, content_type="text/csv")
+    assert sorted(each["actual"] for each in admin.get("/models/line/accuracy").json["worst"]) == stored
+
+
+def test_a_reader_cannot_tell_a_value_from_the_change_that_it_makes(client, admin, predicted, store):
+    def seen():
+        (version,) = client.get("/models/line/accuracy").json["versions"]
+        scraped = re.search(r"^fitline_accuracy_bias\S+ (.+)", client.get("/metrics").text, re.MULTILINE)
+        assert float(scraped[1]) == version["metrics"]["bias"]
+        return version["metrics"]["bias"] * version["rows"]
+
+    rows = truth().to_dicts()
+    admin.post("/models/line/actuals", json={"rows": rows[:100]})
+    totals = [seen()]
+    for row in rows[100:112]:
+        admin.post("/models/line/actuals", json={"rows": [row]})
+        totals.append(seen())
+    misses = predicted[100:112] - truth()["y"].to_numpy()[100:112]
+    assert np.median(np.abs(np.diff(totals) - misses)) > np.median(np.abs(misses)) / 2
+    exact, rounded = (each.get("/models/line/accuracy").json["versions"][0]["metrics"] for each in (admin, client))
+    assert rounded["mae"] == pytest.approx(exact["mae"], rel=0.15)
+    assert not set(rounded.values()) & set(exact.values())
+
+    store.publish("line", line_fit(3), live=False)
+    client.post("/predict", json={"rows": ROWS, "version": 2})
+    assert [each["rows"] for each in client.get("/models/line/accuracy").json["versions"]] == [112, 0]
 
 
 def test_a_model_without_an_id_says_so(admin, line):

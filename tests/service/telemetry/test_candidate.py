@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fitline_service.api.routes import monitoring_schemas as schemas
 from fitline_service.serving import shadow
 from fitline_service.serving.service import service_of
 from tests.support.building import fit_of
@@ -36,9 +35,7 @@ def ask(client, id=None, x=1, **more):
 
 
 def candidate(client):
-    report = client.get("/models/line/accuracy").json
-    assert not schemas.AccuracyReport().validate(report)
-    return report["candidate"]
+    return client.get("/models/line/accuracy").json["candidate"]
 
 
 def test_the_shadow_shows_the_difference_first_and_then_which_is_better(start, client, admin):
@@ -49,7 +46,7 @@ def test_the_shadow_shows_the_difference_first_and_then_which_is_better(start, c
     assert (found["difference"], found["rows"], found["better"]) == (pytest.approx(expected), 0, None)
     rows = [{"ref": at, "y": 3 * at + 1} for at in range(40)] + [{"ref": "pinned", "y": 500}]
     admin.post("/models/line/actuals", json={"rows": rows})
-    found = candidate(client)
+    found = candidate(admin)
     assert (found["rows"], found["better"]) == (40, "candidate")
     assert (found["metrics"]["mae"], found["live_metrics"]["mae"]) == pytest.approx((1, 20.5))
     assert 'fitline_rows_total{model="line",route="/predict",version="2"}' not in client.get("/metrics").text

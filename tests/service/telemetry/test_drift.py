@@ -1,3 +1,4 @@
+import gzip
 import random
 import shutil
 import struct
@@ -9,15 +10,12 @@ import numpy as np
 import pytest
 
 import fitline
-from fitline_models.monitoring.paths import ModelPaths
+from fitline_models.monitoring.segments import ModelPaths
 from fitline_models.registry.store import Store
 from fitline_service.app import create_app
-from fitline_service.serving.service import service_of
 from fitline_service.settings import Settings
 from fitline_service.telemetry import recorder, standings
-from fitline_service.telemetry.drift.counts import DAY, LONGEST_WINDOW
-from fitline_service.telemetry.drift.replicas import remove_spent_counts
-from fitline_service.telemetry.drift.sampling import Sampler
+from fitline_service.telemetry.drift.counts import DAY, LONGEST_WINDOW, remove_spent_counts
 from tests.support.building import fit_of
 from tests.support.journalling import stop
 
@@ -78,6 +76,7 @@ def test_a_shift_of_one_deviation_shows_in_1000_rows_however_many_came_before(cl
     assert flagged(client) == [name]
     assert drift(client)["prediction"]["drifted"] or name != "x0"
     assert f'"{name}"' in drift(client)["message"]
+    assert drift(client)["features"][name]["change"]["direction"] == ("up" if sign > 0 else "down")
 
 
 def test_single_rows_count(client, store, rng):
@@ -97,6 +96,49 @@ def test_unseen_labels_and_missing_values_are_drift(client, store, rng):
     assert flagged(client) == ["x0", "city"]
 
 
+def test_it_says_how_far_a_feature_moved(client, store):
+    store.publish("m", fit_of({"x": range(200), "city": ["a", "b"] * 100, "y": range(200)}, "y", test_size=0))
+    send(client, {"x": range(100, 300), "city": ["a"] * 150 + ["b"] * 50})
+    assert [each["change"]["message"] for each in drift(client)["features"].values()] == [
+        "50% of rows are above 199, against 0% in training.",
+        '75% of rows are "a", against 50% in training.',
+    ]
+
+
+@pytest.mark.parametrize(("on_error", "batch"), [("skip", 400), ("error", 200)])
+def test_traffic_is_not_steady_when_half_its_rows_are_refused(client, store, rng, on_error, batch):
+    train(store, rng, 400)
+    columns = population(rng, 400)
+    columns["city"][200:] = ["Paris"] * 200
+    rows = list(zip(*columns.values(), strict=True))
+    for start in range(0, 400, batch):
+        client.post(
+            "/predict", json={"columns": list(columns), "rows": rows[start : start + batch], "on_error": on_error}
+        )
+    document = drift(client)
+    assert (document["drifted"], document["refused"]) == (True, {"rows": 200, "share": 0.5, "notable": True})
+    assert "refused 50%" in document["message"]
+
+
+def test_many_levels_are_counted_in_a_few_bins_that_name_no_label(app, client, store, rng):
+    def customers(count):
+        return [f"person-{each}" for each in (3000 * rng.random(count) ** 2).astype(int)]
+
+    columns = {"who": customers(6000), "x": rng.normal(size=6000), "y": rng.normal(size=6000)}
+    store.publish("m", fit_of(columns, "y", test_size=0, term=("auto",)))
+    for who, expected in (
+        (customers(2000), []),
+        (["person-7"] * 600, ["who"]),
+        ([f"new-{at}" for at in range(600)], ["who"]),
+    ):
+        send(client, {"who": who, "x": rng.normal(size=len(who)).tolist()})
+        assert (flagged(client), "person" in str(drift(client))) == (expected, False)
+    assert drift(client)["features"]["who"]["change"]["values"] == "new labels"
+    stop(app)
+    (written,) = (gzip.decompress(each.read_bytes()) for each in store.folder.rglob("drift/*"))
+    assert (len(written) < 5000, b"person" in written) == (True, False)
+
+
 def test_the_index_is_the_textbooks_when_rows_are_many(client, store):
     store.publish("m", fit_of({"city": ["a", "b"] * 2000, "y": [1, 2] * 2000}, "y", test_size=0))
     send(client, {"city": ["a", "a", "a", "a", "b"] * 400}, batch=2000)
@@ -109,15 +151,6 @@ def test_a_sample_stands_for_a_large_patterned_batch(client, store):
     send(client, {"city": ["a", "b"] * 32_768}, batch=16_384)
     assert drift(client)["rows"] == 65_536
     assert drift(client)["features"]["city"]["psi"] < 0.05
-
-
-@pytest.mark.parametrize(("requests", "rows"), [(100, 10_000), (20_000, 1)])
-def test_a_worker_holds_few_of_the_rows_that_it_has_yet_to_count(requests, rows):
-    sampler = Sampler()
-    for at in range(requests):
-        sampler.add(np.zeros((rows, 1)), [], np.zeros(rows), at)
-    assert sum(len(each[0]) for each in [*sampler.earlier, *sampler.latest]) < 5000
-    assert sum(each[3] for each in [*sampler.earlier, *sampler.latest]) == requests * rows
 
 
 def test_too_few_rows_say_so(client, store, rng):
@@ -279,8 +312,8 @@ def test_no_value_reaches_the_disk(app, client, store, rng):
     train(store, rng, 400)
     send(client, population(rng, 1) | {"x0": [0.123456789], "city": ["Private"]}, unknown="average")
     assert drift(client)["rows"] == 1
-    written = b"".join(each.read_bytes() for each in service_of(app).settings.scratch.glob("counts.*"))
-    assert b"/predict" in written
+    stop(app)
+    (written,) = (gzip.decompress(each.read_bytes()) for each in store.folder.rglob("drift/*"))
     for value in (b"0.123456789", struct.pack("<d", 0.123456789), struct.pack(">d", 0.123456789), b"Private"):
         assert value not in written
 

@@ -138,6 +138,9 @@ def test_counts_are_exact_across_workers_and_their_restarts(store, line):
             return set(map(int, listed.stdout.split()))
 
         assert send_and_scrape() == (100, 1000)
+        # They share nothing that a clean-up of /dev/shm could delete.
+        opened = [str(each.readlink()) for each in Path(f"/proc/{server.pid}/fd").glob("*")]
+        assert all(each.endswith("(deleted)") for each in opened if each.startswith("/dev/shm"))
         killed = workers()
         assert len(killed) == 2
         for pid in killed:

@@ -5,7 +5,7 @@ import numpy as np
 from fitline_models.core.arrays import Floats, Ints
 from fitline_models.model.holdout import draws
 from fitline_models.model.linear_model import Model
-from fitline_models.model.stability import swings
+from fitline_models.model.stability import level_groups, swings
 from fitline_models.model.version import Histogram, Points, Reference
 from fitline_trainer.design.dataset import Block
 from fitline_trainer.design.subset import join
@@ -41,6 +41,10 @@ def points(model: Model, sample: Block, outliers: Block) -> Points:
 def reference(model: Model, sample: Block) -> Reference:
     encoder, numbers, predictions = model.encoder, sample.rows.numbers.T, model.predict(sample.rows)
     histograms, codes, predicted = list(map(_histogram, numbers)), encoder.codes(sample.rows), _histogram(predictions)
+    sizes = [feature.average + 1 for feature in encoder.categories]
+    for at, groups in enumerate(map(level_groups, encoder.categories)):
+        if groups is not None:
+            codes[at], sizes[at] = groups[codes[at]], groups[-1] + 1
     bins = [*map(Histogram.bins, histograms, numbers), *codes, predicted.bins(predictions)]
     # Time runs down the file, or along its first date.
     dates = [values for feature, values in zip(encoder.numbers, numbers, strict=True) if feature.kind == "date"]
@@ -48,7 +52,7 @@ def reference(model: Model, sample: Block) -> Reference:
     return Reference(
         len(sample.rows),
         tuple(histograms),
-        tuple(_shares(each, feature.average + 1) for feature, each in zip(encoder.categories, codes, strict=True)),
+        tuple(map(_shares, codes, sizes)),
         predicted,
         tuple(max(swings(column[order]) for order in orders) for column in bins),
     )

@@ -12,12 +12,12 @@ import numpy as np
 from fitline_models.core.arrays import Floats, Mask
 from fitline_models.core.errors import MAX_FAULTS
 from fitline_models.io.cells.parsing import complaint
+from fitline_models.io.cells.placeholders import ValueRange, range_of, written
 from fitline_models.io.cells.totals import LastRow, RunningTotals, finite_sum, running_totals
 from fitline_models.io.tables.table import Occurrences, Place, Places, note
 from fitline_models.model.terms.features import Column
 from fitline_trainer.design.parallel import Pool
 from fitline_trainer.ingest.column_types import Schema
-from fitline_trainer.ingest.placeholders import ValueRange, range_of, written
 from fitline_trainer.ingest.segments import OpenSegment, Segment
 
 Event = Literal[

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 
 from fitline_models.core.errors import MAX_FAULTS, InputError, Remedy
 from fitline_models.core.text import counted, quote
+from fitline_models.io.cells.placeholders import written
 from fitline_models.io.tables.table import Occurrences
 from fitline_models.model.recipe import Recipe, flag
 from fitline_models.model.terms.features import Column
 from fitline_trainer.ingest.column_types import Schema
-from fitline_trainer.ingest.placeholders import written
 from fitline_trainer.ingest.statistics import Event, Statistics
 
 _MOST_OFFERED = 5

@@ -1,103 +1,97 @@
-"""`/metrics`, and a model's drift, true values and accuracy."""
+"""Answers `/metrics`, and a model's drift, true values and accuracy."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from typing import Any
+from contextlib import nullcontext
 
 from flask import Blueprint, Response, current_app, request
+from marshmallow import Schema, fields, validate
 
-from fitline_models.core.rows import Rows
-from fitline_models.inference.records import RecordReader
-from fitline_models.model.file_options import FILE_OPTIONS
-from fitline_models.model.recipe_schema import load_recipe
-from fitline_models.model.version import Version
-from fitline_models.monitoring.accuracy import watched_version
+from fitline_models.model.file_options import ACTUALS_OPTIONS
+from fitline_models.model.recipe import OPTIONS
+from fitline_models.monitoring.report import PERIODS, AccuracyReport, ActualsReceipt, accuracy_report
 from fitline_service.api.answers import ARROW, CSV, JSON, json_response
 from fitline_service.api.bodies import MULTIPART, json_body, loaded, saved_uploads, table_body
 from fitline_service.api.openapi import described
-from fitline_service.api.routes import monitoring_schemas as schemas
+from fitline_service.api.schemas import about
+from fitline_service.serving.options import LAST_VERSION
 from fitline_service.serving.service import current_service
+from fitline_service.telemetry.drift.verdicts import DriftReport
 from fitline_service.telemetry.standings import Standings
 
 blueprint = Blueprint("monitoring", __name__)
 
 
+class DriftQuery(Schema):
+    version = fields.Integer(validate=validate.Range(1, LAST_VERSION), metadata=about("Default: the live one."))
+
+
+class AccuracyQuery(Schema):
+    period = fields.String(load_default="day", validate=validate.OneOf(PERIODS))
+
+
+class ActualsRequest(Schema):
+    rows = fields.Raw(required=True, metadata={"type": "array", **about("Each has the id and the target.")})
+    columns = fields.List(fields.String(), metadata=about("The names, if the rows are lists."))
+
+
+class ActualsForm(Schema):
+    file = fields.Raw(required=True, metadata={"type": "string", "format": "binary"})
+
+
 @blueprint.get("/models/<name>/drift")
-@described(
-    "Recent inputs and predictions against training",
-    query=schemas.DriftQuery,
-    answer=schemas.DriftReport,
-    errors=(404, 422),
-)
+@described("Recent inputs and predictions against training", query=DriftQuery, answer=DriftReport, errors=(404, 422))
 def show_drift(name: str) -> Response:
-    drift = _standings().drift(name, loaded(schemas.DriftQuery(), request.args).get("version"))
-    return json_response(drift.document(current_service().settings.drift))
+    return json_response(standings().drift(name, loaded(DriftQuery(), request.args).get("version")))
 
 
 @blueprint.post("/models/<name>/actuals")
 @described(
     "Send the true values of rows that were predicted",
-    body={JSON: schemas.ActualsRequest, CSV: None, ARROW: None, MULTIPART: schemas.ActualsForm},
-    answer=schemas.ActualsReceipt,
+    body={JSON: ActualsRequest, CSV: None, ARROW: None, MULTIPART: ActualsForm},
+    answer=ActualsReceipt,
     errors=(404, 409),
 )
 def send_actuals(name: str) -> Response:
-    store = current_service().store
-    state = store.state(name)
-    with _sent_rows(watched_version(store, state)) as rows:
-        return json_response(_standings().add_actuals(state, rows))
+    """Takes the options for reading them as a job does: in the form, or else in the query."""
+    from fitline_models.monitoring.actuals import TrueValues  # Polars is slow to import.
+
+    with saved_uploads() if request.mimetype == MULTIPART else nullcontext(None) as uploads:
+        given = {key: request.form.getlist(key) or request.args.getlist(key) for key in ACTUALS_OPTIONS}
+        reading = {key: each if OPTIONS[key].type == "texts" else each[0] for key, each in given.items() if each}
+        values = TrueValues(current_service().store, name, reading)
+        standings().settle_journal(name)
+        if request.is_json:
+            sent = loaded(ActualsRequest(), json_body())
+            receipt = values.add_records(sent["rows"], sent.get("columns"))
+        else:
+            receipt = values.add_table(uploads or [table_body()])
+    standings().took_true_values(values.paths)
+    return json_response(receipt)
 
 
 @blueprint.get("/models/<name>/accuracy")
 @described(
-    "How accurate the predictions turned out to be",
-    query=schemas.AccuracyQuery,
-    answer=schemas.AccuracyReport,
-    errors=(404, 422),
+    "How accurate the predictions turned out to be", query=AccuracyQuery, answer=AccuracyReport, errors=(404, 422)
 )
 def show_accuracy(name: str) -> Response:
-    return json_response(accuracy_of(name, **loaded(schemas.AccuracyQuery(), request.args)))
+    return json_response(accuracy_of(name))
 
 
-def accuracy_of(name: str, period: str = "day") -> dict[str, Any]:
-    """As much as the present request may see."""
-    asked = loaded(schemas.AccuracyQuery(), {"period": period})
-    return _standings().accuracy(name, asked["period"], current_service().access.is_admin(request.environ))
+def accuracy_of(name: str) -> AccuracyReport:
+    """Returns the report that the present request asks for, with as much as it may see."""
+    service, period = current_service(), loaded(AccuracyQuery(), request.args)["period"]
+    error = standings().settle_journal(name)
+    return accuracy_report(service.store, name, period, service.access.is_admin(request.environ), error)
 
 
 @blueprint.get("/metrics")
 @described("Figures for Prometheus, summed over the workers", answer="text/plain")
 def show_metrics() -> Response:
-    from fitline_service.telemetry import metrics
+    from fitline_service.telemetry.metrics import exposition
 
-    ledger = _standings().ledger()
-    with ledger.transaction() as database:
-        families = [*metrics.traffic_metrics(database), *metrics.event_metrics(database)]
-    families += metrics.store_metrics(current_service())
-    models = list(_standings().scraped(ledger))
-    families += metrics.drift_metrics([drift for _, drift, _ in models if drift])
-    families += metrics.accuracy_metrics([(state, summary) for state, _, summary in models if summary])
-    return Response(metrics.exposition(families), content_type="text/plain; version=0.0.4; charset=utf-8")
+    text = exposition(current_service(), standings())
+    return Response(text, content_type="text/plain; version=0.0.4; charset=utf-8")
 
 
-def _standings() -> Standings:
-    standings: Standings = current_app.extensions["standings"]
-    return standings
-
-
-@contextmanager
-def _sent_rows(version: Version) -> Iterator[Iterator[Rows]]:
-    """A table's layout may be given as it is for a job: in the form, or else in the query."""
-    from fitline_models.io.sources.opening import open_table
-    from fitline_models.monitoring.actuals import id_column, table_rows  # Polars is slow to import.
-
-    key, target = id_column(version), version.fit.record.target
-    if request.is_json:
-        sent = loaded(schemas.ActualsRequest(), json_body())
-        yield iter([RecordReader([target], id=[key]).read(sent["rows"], sent.get("columns"))])
-        return
-    with saved_uploads() if request.mimetype == MULTIPART else nullcontext([table_body()]) as uploads:
-        given = request.args.to_dict() | request.form.to_dict()
-        reading = {name: given[name] for name in FILE_OPTIONS if given.get(name)}
-        with open_table(uploads, load_recipe({**reading, "target": target.name}), [key, target.name]) as table:
-            yield table_rows(table, version)
+def standings() -> Standings:
+    found: Standings = current_app.extensions["standings"]
+    return found

@@ -1,40 +1,42 @@
-"""A model's error since it went live."""
+"""Draws a model's error since it went live."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import date
-from typing import Any
 
 import numpy as np
 
 from fitline_models.core.arrays import Floats
+from fitline_models.monitoring.report import AccuracyReport, PeriodAccuracy
 from fitline_models.reporting.wording import number
 from fitline_service.console.pictures.figure import PALETTE_SIZE, Axis, Figure, Series, span_of
 
 
-def accuracy_figure(document: Mapping[str, Any]) -> Figure | None:
-    """From what `GET /models/NAME/accuracy` answers. Only the latest versions are drawn."""
-    scored = [each for each in document["periods"] if each["metrics"]]
-    if not scored:
+def accuracy_figure(report: AccuracyReport) -> Figure | None:
+    """Draws the latest versions. The caption gives the live one's error, or else names whose it gives."""
+    if not (scored := [each for each in report.periods if each.metrics]):
         return None
+    last = max(scored, key=lambda each: (each.version == report.live_version, each.period, each.version))
+    measure, label = ("mae", "Typical error") if last.expected.deviance is None else ("deviance", "Mean deviance")
+
+    def errors(periods: Sequence[PeriodAccuracy], part: str) -> tuple[Floats, Floats]:
+        days = [(date.fromisoformat(each.period) - date(1970, 1, 1)).days for each in periods]
+        return np.array(days, float), np.array([getattr(getattr(each, part), measure) for each in periods], float)
+
     series = []
-    for tone, version in enumerate(sorted({each["version"] for each in scored})[-PALETTE_SIZE:]):
-        own = [each for each in scored if each["version"] == version]
-        days, expected = _errors(own, "expected")
+    for tone, version in enumerate(sorted({each.version for each in scored})[-PALETTE_SIZE:]):
+        own = [each for each in scored if each.version == version]
+        days, expected = errors(own, "expected")
+        margins = np.r_[days[0] - 0.5, days, days[-1] + 0.5], np.r_[expected[0], expected, expected[-1]]
         series += [
-            Series("path", tone, f"Version {version}", *_errors(own, "metrics")),
-            Series("dashes", tone, "", days[[0, -1]] + [-0.5, 0.5], expected[[0, -1]]),
+            Series("path", tone, f"Version {version}", *errors(own, "metrics")),
+            Series("dashes", tone, "", *margins),
         ]
-    series.append(Series("path", "guide", "A constant guess", *_errors(scored, "baseline")))
-    last = scored[-1]
+    series.append(Series("path", "guide", "A constant guess", *errors(scored, "baseline")))
+    whose = f"version {last.version}, which is {'' if last.version == report.live_version else 'not '}live"
     caption = (
-        f"The typical error (MAE) by {document['period']}, most recently {number(last['metrics']['mae'], 3)}. "
-        "Dashes show what training expected of each version."
+        f"The {label.lower()} by {report.period}, most recently {number(getattr(last.metrics, measure), 3)} for "
+        f"{whose}. Dashes show what training expected of each version."
     )
     top = span_of(each.y for each in series)
     across = Axis("Predicted on", "date", span=(series[-1].x.min() - 1.5, series[-1].x.max() + 1.5))
-    return Figure("Error over time", caption, across, Axis("Typical error", span=top and (0, top[1])), series)
-
-
-def _errors(periods: Sequence[Mapping[str, Any]], key: str) -> tuple[Floats, Floats]:
-    days = [(date.fromisoformat(each["period"]) - date(1970, 1, 1)).days for each in periods]
-    return np.array(days, float), np.array([(each[key] or {}).get("mae") for each in periods], float)
+    return Figure("Error over time", caption, across, Axis(label, span=top and (0, top[1])), series)

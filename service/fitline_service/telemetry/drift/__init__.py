@@ -1,5 +1,4 @@
-"""Has traffic moved away from training?
+"""Tells whether traffic has moved away from training.
 
-Rows are thinned by `sampling` and put in `bins`. Their `counts` are shared by `replicas` through the store,
-carried over a retrain by `rebinning`, and judged in `verdicts`.
+Rows are thinned by `sampling` and put in `bins`. Their `counts` are shared through the store, and judged in `verdicts`.
 """

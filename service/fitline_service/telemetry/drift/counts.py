@@ -1,9 +1,9 @@
-"""One model's recent traffic as counts, and the two windows that it is judged on: the last day and the latest rows.
+"""Keeps one model's recent traffic as counts, in two windows: the last day and the latest rows.
 
-Field names are part of the store's format.
+Each run of a server stores one object of them, and readers add them all up. Field names are part of the store's format.
 """
 
-import zlib
+import gzip
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -14,8 +14,8 @@ import msgspec
 from msgspec.structs import replace
 
 from fitline_models.model.version import Version
-from fitline_service.telemetry.drift.bins import Axis, Bins, Tally
-from fitline_service.telemetry.drift.rebinning import rebinned
+from fitline_models.monitoring.segments import DAMAGE, ModelPaths
+from fitline_service.telemetry.drift.bins import Axis, Bins, Tally, rebinned
 from fitline_service.telemetry.drift.sampling import BLOCK_ROWS, LATEST_ROWS, Sample, Sampler
 
 HOUR = 3600
@@ -24,7 +24,7 @@ LONGEST_WINDOW = 30 * DAY  # How far back the latest rows may reach.
 
 
 class Block(msgspec.Struct, frozen=True):
-    version: str  # See `_key`.
+    version: str  # See `Bins.key`.
     live: bool  # Its requests named no version, so it is the model's traffic and not this version's alone.
     at: float
     rows: float
@@ -43,11 +43,12 @@ class Window:
 
 
 class Counts(msgspec.Struct, frozen=True):
-    """Those of several flushes, workers or replicas add up."""
+    """The counts of several flushes, workers or replicas add up."""
 
     axes: dict[str, msgspec.Raw] = {}  # By version. They are only unpacked to be rebinned.
     hours: list[Block] = []
     latest: list[Block] = []
+    refused: list[Block] = []  # By the hour, with no tally.
 
     @staticmethod
     def of(version: Version, live: bool, sampler: Sampler, now: float) -> "Counts":
@@ -60,48 +61,65 @@ class Counts(msgspec.Struct, frozen=True):
                 rows = 0
             blocks[-1].append(sample)
             rows += sample[3]
-        bins = Bins(version.fit)
-        axes = msgspec.msgpack.encode(bins.axes)
-        key = _key(version, axes)
+        bins, hour = Bins.of(version.fit), now // HOUR * HOUR
+        key = bins.key(version.number)
+        refused = [Block(key, live, hour, sampler.refused, b"")] if sampler.refused else []
+        if not blocks:
+            return Counts(refused=refused)
         earlier, *latest = bins.count([sampler.earlier, *blocks])
 
         def block(at: float, tally: Tally) -> Block:
             return Block(key, live, at, tally.rows, bytes(tally))
 
         return Counts(
-            {key: msgspec.Raw(axes)},
-            [block(now // HOUR * HOUR, sum(latest, earlier))],
+            {key: msgspec.Raw(bins.packed)},
+            [block(hour, sum(latest, earlier))],
             [block(samples[-1][4], tally) for samples, tally in zip(blocks, latest, strict=True)],
+            refused,
         )
 
     @staticmethod
     def from_bytes(stored: bytes) -> "Counts":
-        return msgspec.msgpack.decode(stored, type=Counts)
+        return msgspec.msgpack.decode(stored, type=Counts) if stored else Counts()
 
     def __bytes__(self) -> bytes:
         return msgspec.msgpack.encode(self)
 
     def __bool__(self) -> bool:
-        return bool(self.latest)
+        return bool(self.latest or self.refused)
 
     def __add__(self, other: "Counts") -> "Counts":
-        return Counts(self.axes | other.axes, self.hours + other.hours, self.latest + other.latest)
+        return Counts(
+            self.axes | other.axes, self.hours + other.hours, self.latest + other.latest, self.refused + other.refused
+        )
 
     def compacted(self, now: float) -> "Counts":
-        """Without what no window will need again."""
-        same_hours = _grouped(self._last_day(now), attrgetter("version", "live", "at"))
+        """Drops what no window will need again, and joins small blocks."""
+        by_hour = attrgetter("version", "live", "at")
         streams = _grouped(self._recent(now), attrgetter("version", "live"))
         latest = [block for stream in streams for block in _joined(_newest(stream))]
         needed = min([now - DAY, *(block.at for block in _newest(block for block in latest if block.live))])
         latest = [block for block in latest if block.at >= needed or not block.live]
-        hours = [reduce(add, blocks) for blocks in same_hours]
-        return Counts({block.version: self.axes[block.version] for block in hours + latest}, hours, latest)
+        hours = [reduce(add, blocks) for blocks in _grouped(_last_day(self.hours, now), by_hour)]
+        refusals = _grouped(_last_day(self.refused, now), by_hour)
+        refused = [replace(blocks[0], rows=sum(each.rows for each in blocks)) for blocks in refusals]
+        return Counts({block.version: self.axes[block.version] for block in hours + latest}, hours, latest, refused)
+
+    def refusals(self, version: Version, now: float) -> tuple[int, int]:
+        """Returns how many rows the version refused in the last day, and how many it was asked for."""
+        key = Bins.of(version.fit).key(version.number)
+        own = (
+            [block.rows for block in _last_day(each, now) if block.version == key]
+            for each in (self.refused, self.hours)
+        )
+        refused, accepted = map(sum, own)
+        return round(refused), round(refused + accepted)
 
     def windows(self, version: Version, live: bool, now: float) -> dict[str, Window]:
         """Until a `live` version has had `LATEST_ROWS` in a window, the traffic of those before it counts too."""
-        axes, windows = Bins(version.fit).axes, {}
-        key = _key(version, msgspec.msgpack.encode(axes))
-        for name, blocks in (("day", self._last_day(now)), ("latest", self._recent(now))):
+        bins, windows = Bins.of(version.fit), {}
+        axes, key = bins.axes, bins.key(version.number)
+        for name, blocks in (("day", _last_day(self.hours, now)), ("latest", self._recent(now))):
             chosen = [block for block in blocks if block.version == key]
             if live and sum(block.rows for block in chosen) < LATEST_ROWS:
                 chosen += [block for block in blocks if block.live and block.version != key]
@@ -116,16 +134,40 @@ class Counts(msgspec.Struct, frozen=True):
             return tally
         return rebinned(tally, msgspec.msgpack.decode(self.axes[blocks[0].version], type=list[Axis]), axes)
 
-    def _last_day(self, now: float) -> list[Block]:
-        return [block for block in self.hours if block.at > now - DAY]
-
     def _recent(self, now: float) -> list[Block]:
         return [block for block in self.latest if block.at > now - LONGEST_WINDOW]
 
 
-def _key(version: Version, packed_axes: bytes) -> str:
-    """A number alone would not do: once a backup is restored, a version with other bins may be given it again."""
-    return f"{version.number}-{zlib.crc32(packed_axes):08x}"
+def store_counts(paths: ModelPaths, replica: str, counts: bytes) -> None:
+    if paths.exists():
+        paths.store.objects.put(paths.key("drift", replica), [gzip.compress(counts, compresslevel=1)])
+
+
+def stored_counts(paths: ModelPaths, but: str | None = None) -> dict[str, Counts]:
+    """Returns the counts of every run of every server, by its name."""
+    objects = paths.store.objects
+
+    def read(replica: str) -> Counts:
+        try:
+            return Counts.from_bytes(gzip.decompress(objects.get(paths.key("drift", replica)) or b""))
+        except DAMAGE:
+            return Counts()
+
+    replicas = [each for each in objects.list(paths.key("drift")) if each != but]
+    return dict(zip(replicas, objects.map(read, replicas), strict=True))
+
+
+def remove_spent_counts(paths: ModelPaths, now: float) -> None:
+    """Deletes the counts of servers that have been quiet for a day, once newer rows have taken their place."""
+    stored = stored_counts(paths)
+    needed = min((block.at for block in sum(stored.values(), Counts()).compacted(now).latest), default=now)
+    for replica, counts in stored.items():
+        if counts and max(block.at for block in counts.latest + counts.hours + counts.refused) < min(needed, now - DAY):
+            paths.store.objects.delete(paths.key("drift", replica))
+
+
+def _last_day(blocks: Iterable[Block], now: float) -> list[Block]:
+    return [block for block in blocks if block.at > now - DAY]
 
 
 def _grouped(blocks: Iterable[Block], key: Callable[[Block], Hashable]) -> list[list[Block]]:
@@ -136,7 +178,7 @@ def _grouped(blocks: Iterable[Block], key: Callable[[Block], Hashable]) -> list[
 
 
 def _newest(blocks: Iterable[Block]) -> list[Block]:
-    """The fewest newest blocks that hold `LATEST_ROWS`, newest first."""
+    """Returns the fewest newest blocks that hold `LATEST_ROWS`, newest first."""
     kept, rows = [], 0.0
     for block in sorted(blocks, key=attrgetter("at"), reverse=True):
         if rows >= LATEST_ROWS:
@@ -147,7 +189,7 @@ def _newest(blocks: Iterable[Block]) -> list[Block]:
 
 
 def _joined(blocks: Iterable[Block]) -> list[Block]:
-    """Small neighbours become one."""
+    """Joins small neighbours."""
     kept: list[Block] = []
     for block in blocks:
         if kept and kept[-1].rows + block.rows <= BLOCK_ROWS:

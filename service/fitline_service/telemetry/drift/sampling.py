@@ -1,4 +1,4 @@
-"""What one version was asked since the last flush, thinned out and held until it is counted."""
+"""Thins out what one version was asked since the last flush, and holds it until it is counted."""
 
 import random
 from collections import deque
@@ -6,6 +6,7 @@ from collections import deque
 import numpy as np
 
 from fitline_models.core.arrays import Floats, Ints
+from fitline_models.inference.answers import Prediction
 
 LATEST_ROWS = 500  # The newest rows are judged apart, so that a sudden change is not diluted.
 BLOCK_ROWS = 100  # They are kept, and forgotten, in blocks of about this many.
@@ -23,15 +24,19 @@ class Sampler:
         self.earlier: list[Sample] = []
         self.latest: deque[Sample] = deque()
         self._small: list[Sample] = []
-        self._small_rows = self._earlier_rows = self._latest_rows = self._last_draw = 0
+        self.refused = self._small_rows = self._earlier_rows = self._latest_rows = self._last_draw = 0
         self._credit = 0.0  # How many more rows the last draw took than were due.
 
-    def add(self, numbers: Floats, codes: list[Ints], predictions: Floats, at: float) -> None:
-        rows = len(predictions)
-        if rows > FEW_ROWS:
+    def add(self, numbers: Floats, prediction: Prediction, at: float) -> None:
+        codes, predictions = prediction.codes, prediction.predictions
+        if prediction.skipped:
+            self.refused += prediction.skipped
+            kept = ~np.isnan(predictions)
+            numbers, codes, predictions = numbers[kept], [each[kept] for each in codes], predictions[kept]
+        if (rows := len(predictions)) > FEW_ROWS:
             self.settle()
             self._keep((numbers, codes, predictions, rows, at))
-        else:
+        elif rows:
             self._small.append((numbers, codes, predictions, rows, at))
             self._small_rows += rows
             if self._small_rows >= BLOCK_ROWS:
@@ -60,7 +65,7 @@ class Sampler:
                 self._thin(sample, rows * WHOLE_ROWS / self._earlier_rows)
 
     def _thin(self, sample: Sample, due: float) -> None:
-        """When a request is due less than a draw's worth of rows, the last draw stands for it too."""
+        """Draws the rows that are `due`. If that is less than a draw's worth, the last draw stands for them too."""
         if self._credit >= due:
             self._credit -= due
             numbers, codes, predictions, rows, at = self.earlier[self._last_draw]
@@ -72,7 +77,7 @@ class Sampler:
 
 
 def _drawn(sample: Sample, count: int) -> Sample:
-    """Rows at random rather than at a stride, which could fall in step with a pattern in the request."""
+    """Draws rows at random rather than at a stride, which could fall in step with a pattern in the request."""
     numbers, codes, predictions, rows, at = sample
     chosen = np.frombuffer(random.randbytes(8 * count), np.int64) % len(predictions)
     # Indexing, unlike `take`, does not first copy an array that is laid out by column.

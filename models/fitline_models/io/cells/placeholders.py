@@ -10,7 +10,7 @@ import numpy as np
 
 from fitline_models.core.arrays import Floats
 from fitline_models.core.literals import dates
-from fitline_models.io.tables.table import Occurrences, Places, note
+from fitline_models.io.tables.table import Occurrences, Place, Places, note
 from fitline_models.model.terms.features import Column, Kind
 
 _MOST_AT_AN_END = 4  # Of a segment.
@@ -66,7 +66,9 @@ class ValueRange:
         return width > 0 and gap > width * (_VERY_FAR if plausible else _FAR)
 
 
-def range_of(values: Floats, kind: Kind, places: Places, ends: tuple[float, float] | None = None) -> ValueRange:
+def range_of(
+    values: Floats, kind: Kind, places: Places | list[Place], ends: tuple[float, float] | None = None
+) -> ValueRange:
     """`ends` are the lowest and highest value, if they are known and none is missing."""
     missing = 0 if ends else int(np.count_nonzero(np.isnan(values)))
     found, rest = ValueRange(missing, *(ends or _ends_of(values))), values
