@@ -153,8 +153,8 @@ class Encoder:
     def scaled(self, numbers: Floats) -> Floats:
         """Each number as (value - centre) / scale, then the other factors' readings. A blank reads as the mean."""
         filled = numbers if all_true(np.isfinite(numbers)) else np.where(np.isnan(numbers), self.means, numbers)
-        scaled: Floats = filled - self.centres
-        scaled *= self.inverse_scales
+        scaled: Floats = filled - self.centres[None]  # With equal shapes, a single row skips NumPy's broadcasting.
+        scaled *= self.inverse_scales[None]
         if not self._readers:
             return scaled
         readings = [read(filled.take(at, axis=1), numbers.take(at, axis=1)) for at, read in self._readers]

@@ -36,10 +36,11 @@ class Entries:
                 self.owners.append(term)
             start += slots[0] * strides[0]
         self.size = start
-        self._starts = np.array(starts, float)
-        # Each is [2 factors, entries].
-        columns, self._slotted, self._strides, _, self._a, self._b = np.reshape(sides, (-1, 2, 6)).T.astype(float, "C")
-        self.columns = columns.astype(np.intp)
+        self._starts = np.array([starts], float)
+        # Each is [1 row, 2 factors, entries], as NumPy is twice as quick with a single row if it need not broadcast.
+        settings = np.reshape(sides, (-1, 2, 6)).T.astype(float, "C")[:, None]
+        columns, self._slotted, self._strides, _, self._a, self._b = settings
+        self.columns = columns[0].astype(np.intp)
         self._whole_starts = np.array(starts, np.int32)
         plain = all(len(term.factors) == 1 and isinstance(term.factors[0], Levels) for term in terms)
         self._categories = [encoder.places[term.factors[0].feature] for term in terms] if plain else None

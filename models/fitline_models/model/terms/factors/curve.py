@@ -61,21 +61,22 @@ class Curve(Factor):
     @classmethod
     def reader(cls, factors: Sequence[Self], features: Sequence[NumberFeature]) -> Reader:
         knots = [np.array(each.knots) for each in factors]
-        lows, highs = np.array([(each[0], each[-1]) for each in knots]).T
+        lows, highs = np.array([(each[0], each[-1]) for each in knots]).T.copy()[:, None]
         curves, counts = np.arange(len(knots)), [len(each) - 1 for each in knots]
         starts, widths = np.concatenate([each[:-1] for each in knots]), np.concatenate(list(map(np.diff, knots)))
         firsts = np.cumsum(counts) - counts
         # Complex numbers sort by their real part first: here by curve, and then by knot.
         keys = (np.repeat(curves, counts) + 1j * starts)[1:]
+        real, places = curves[None] + 0j, np.concatenate([np.arange(count, dtype=float) for count in counts])
 
         def read(filled: Floats, raw: Floats) -> Floats:
             values = np.minimum(np.maximum(filled, lows), highs)
             if len(values) <= _FEW_ROWS:
-                stretches = keys.searchsorted(curves + 1j * values, "right")
+                stretches = keys.searchsorted(real + 1j * values, "right")
             else:
                 found = [each[1:-1].searchsorted(column, "right") for each, column in zip(knots, values.T, strict=True)]
                 stretches = np.array(found).T + firsts
-            positions: Floats = stretches - firsts + (values - starts[stretches]) / widths[stretches]
+            positions: Floats = places.take(stretches) + (values - starts.take(stretches)) / widths.take(stretches)
             return positions
 
         return read
