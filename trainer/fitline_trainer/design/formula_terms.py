@@ -97,10 +97,12 @@ def arranged(features: Sequence[Feature], terms: Iterable[Term]) -> tuple[Term, 
             return term
         return Term(tuple(replace(f, centred=False) if isinstance(f, Power | Log) else f for f in term.factors))
 
-    def place(term: Term) -> tuple[int, int]:
-        return (0, term.features[0]) if term.is_straight else (1, term.has_table)
+    return tuple(sorted(map(completed, distinct.values()), key=place_in_encoder))
 
-    return tuple(sorted(map(completed, distinct.values()), key=place))
+
+def place_in_encoder(term: Term) -> tuple[int, int]:
+    """Orders straight terms first, by feature, and those with tables last."""
+    return (0, term.features[0]) if term.is_straight else (1, term.has_table)
 
 
 def _whole(factor: AnyFactor) -> AnyFactor:

@@ -7,16 +7,19 @@ import numpy as np
 
 from fitline_models.core.arrays import Floats
 from fitline_models.model.terms.factors.blank import Blank
+from fitline_models.model.terms.factors.calendar import Calendar, Unit
 from fitline_models.model.terms.factors.curve import Curve
 from fitline_models.model.terms.factors.integers import Integers
 from fitline_models.model.terms.factors.levels import Levels
 from fitline_models.model.terms.factors.power import Power
 from fitline_models.model.terms.features import CategoryFeature, Feature
-from fitline_models.model.terms.term import Term
+from fitline_models.model.terms.term import AnyFactor, Term
 from fitline_trainer.design.dataset import Block
 
 STRETCHES = 6, 40  # A curve has √rows / 2, within these.
 PAIR_STRETCHES = 5, 12  # Each side of a pair has rows^¼ stretches or levels, within these.
+_FEWEST_ROWS = 10  # In a stretch. With fewer, a curve would memorise them.
+_SPIKE = 0.1  # A value with this share of the rows may differ from its neighbours.
 _BY_DISTANCE = 0.3  # How much a stretch's width counts, beside its share of the rows.
 
 
@@ -57,19 +60,44 @@ class Curves:
         if isinstance(feature, CategoryFeature):
             yield from [] if feature.many_levels else [Term.of(Levels(at))]
             return
-        curve = self.curve(at, paired=False)
-        # A date will pass the end of its range, so its trend goes on. A number that does is more often a mistake.
+        curve = self._bending(at, paired=False)
+        # A date will pass the end of its range, so its trend goes on. A number's does only if nothing bends it.
         yield Term.of(Power(at) if feature.kind == "date" else Curve(at, (curve.knots[0], curve.knots[-1])))
         if len(curve.knots) > 2:
             yield Term.of(curve)
+        yield from map(Term.of, self._cycles(at) if feature.kind == "date" else self._spike(at))
         if feature.nullable:
             yield Term.of(Blank(at))
 
+    def _bending(self, at: int, paired: bool) -> Curve:
+        """Returns the feature's curve. What was peculiar to a date's last weeks says little of the later ones."""
+        curve = self.curve(at, paired)
+        if self._features[at].kind != "date":
+            return curve
+        return Curve(at, (*curve.knots, 2 * curve.knots[-1] - curve.knots[-2]), "fading")
+
+    def _cycles(self, at: int) -> list[Calendar]:
+        """Returns the hour, weekday and month, of those that vary and have come round twice."""
+        days = self.values[at][~np.isnan(self.values[at])]
+        periods: dict[Unit, float] = {"hour": 1 if (days % 1).any() else np.inf, "weekday": 7, "month": 360}
+        return [Calendar(at, unit) for unit, period in periods.items() if len(days) and np.ptp(days) >= 2 * period]
+
+    def _spike(self, at: int) -> list[Curve]:
+        """Returns a jump on either side of a value that many rows share, as 0 often is in an amount."""
+        distinct, counts = np.unique(self.values[at][~np.isnan(self.values[at])], return_counts=True)
+        if len(distinct) <= self._fine + 1 or counts.max() < _SPIKE * counts.sum():
+            return []
+        return [Curve(at, tuple(distinct[max(0, counts.argmax() - 1) : counts.argmax() + 2].tolist()))]
+
+    def sides(self, at: int) -> list[AnyFactor]:
+        """Returns the factors by which the feature may enter a pair."""
+        return [self.side(at), *(self._cycles(at) if self._features[at].kind == "date" else [])]
+
     def side(self, at: int) -> Curve | Levels:
-        """The feature as one side of a pair."""
+        """Returns the feature as one side of a pair."""
         feature = self._features[at]
         if not isinstance(feature, CategoryFeature):
-            return self.curve(at, paired=True)
+            return self._bending(at, paired=True)
         if feature.average <= self._coarse:
             return Levels(at)
         commonest = np.sort(np.argsort(-np.array(feature.shares), kind="stable")[: self._coarse])
@@ -85,4 +113,9 @@ def _knots(values: Floats, stretches: int) -> tuple[float, ...]:
         ranks = np.cumsum(counts) - counts / 2
         reached = ranks / np.ptp(ranks) + _BY_DISTANCE * (distinct / 2 - distinct[0] / 2) / np.ptp(distinct / 2)
         distinct = np.unique(distinct[reached.searchsorted(np.linspace(reached[0], reached[-1], stretches + 1))])
-    return tuple(distinct.tolist())
+    knots, before, total = distinct[:1].tolist(), 0, len(present)
+    reached = np.sort(present).searchsorted(distinct, "right")
+    for knot, rows in zip(distinct[1:].tolist(), reached[1:].tolist(), strict=True):
+        if rows == total or min(rows - max(before, reached[0] - _FEWEST_ROWS // 2), total - rows) >= _FEWEST_ROWS:
+            knots, before = [*knots, knot], rows
+    return tuple(knots)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from math import log, nan, prod
+from typing import TypeGuard
 
 from fitline_models.core.comparison import ADVISE
 from fitline_models.model.families.by_name import family_of
@@ -12,15 +13,16 @@ from fitline_models.model.recipe import Recipe
 from fitline_models.model.terms.encoder import Encoder
 from fitline_models.model.terms.factors.curve import Curve
 from fitline_models.model.terms.factors.power import Power
-from fitline_models.model.terms.features import has_many_levels
+from fitline_models.model.terms.features import Feature, NumberFeature, has_many_levels
 from fitline_models.model.terms.formula import parse_reference
 from fitline_models.model.terms.term import AnyFactor, Term
-from fitline_trainer.design.formula_terms import recipe_terms
+from fitline_trainer.design.formula_terms import place_in_encoder, recipe_terms
 from fitline_trainer.design.monotone import directions_of, held
 from fitline_trainer.design.profile import POOL_ABOVE_LEVELS, Profile
 from fitline_trainer.selection.curves import Curves
 from fitline_trainer.selection.pairs import Pairs
 from fitline_trainer.selection.trials import TRIFLE, Candidate, Group, Trials
+from fitline_trainer.solvers.model_spec import SelectedTerms
 
 PAIRS_LEAD = 0.5  # In standard errors on the folds: what a round of pairs must show.
 _PAIRS_A_ROUND = 6
@@ -57,10 +59,11 @@ class Selector:
     def best(self) -> Candidate:
         """The recipe's own terms, unless curves or some pair clearly do better."""
         free, groups = self.main_effects()
-        rivals = sorted((self.trials.fit(free, groups, log) for log in self.scales()), key=lambda each: each.error)
+        fits = (self._without_chance_bends(self.trials.fit(free, groups, log)) for log in self.scales())
+        rivals = sorted(fits, key=lambda each: each.error)
         fixed = [at for at, each in enumerate(self._features) if not has_many_levels(each)]
         strongest = sorted(fixed, key=lambda at: at not in rivals[0].features)[:_MOST_SIDES]
-        sides = list(map(self.curves.side, sorted(strongest)))
+        sides = [side for at in sorted(strongest) for side in self.curves.sides(at)]
         needs_ridge = any(self.width(term) > POOL_ABOVE_LEVELS for term in self._terms if term.is_plain)
         if not needs_ridge and self.as_named.against(rivals[0]).z < ADVISE.z:
             best_score = max(self.pairs_of(sides).scores(self.as_named.residuals).values(), default=0.0)
@@ -114,6 +117,13 @@ class Selector:
         first, run = min(((next(run), run) for run in runs), key=lambda each: each[0].error)
         return self._without_trifles([first, *islice(run, self._effort.pair_rounds - 1)][-1], rivals)
 
+    def _without_chance_bends(self, fit: Candidate) -> Candidate:
+        """Drops each curve that explains no more than noise could, so that a straight effect stays straight."""
+        bends = (group for group in fit.strengths if _bends(group[0].factors[0]) and group[0] not in self._named_curves)
+        idle = {group for group in bends if fit.shares[group] * len(fit.residuals) < ADVISE.z**2}
+        kept = {group: strength for group, strength in fit.strengths.items() if group not in idle}
+        return self.trials.fit(fit.free, kept, fit.log) if idle else fit
+
     def _without_trifles(self, best: Candidate, before: Sequence[Candidate]) -> Candidate:
         """Idle pairs ride along with a round's good one. Each would cost a picture, and time for every row."""
         earlier = {group for each in before for group in each.strengths}
@@ -155,11 +165,24 @@ def _varied(pairs: Iterable[Term]) -> Iterator[Term]:
             yield pair
 
 
-def _bends(factor: AnyFactor) -> bool:
+def _bends(factor: AnyFactor) -> TypeGuard[Curve]:
     return isinstance(factor, Curve) and len(factor.knots) > 2
 
 
 def _straightened(term: Term) -> Term:
     """Its curves with their ends alone. With a strength of its own, this part is not smoothed away with the rest."""
-    ends = (replace(f, knots=(f.knots[0], f.knots[-1])) if isinstance(f, Curve) else f for f in term.factors)
+    ends = (replace(f, knots=(f.knots[0], f.knots[-1])) if _bends(f) and f.form != "fading" else f for f in term.factors)
     return Term(tuple(ends))
+
+
+def continued(features: Sequence[Feature], chosen: SelectedTerms) -> SelectedTerms:
+    """Returns the terms with each lone straight stretch as a slope, which goes on past the training range."""
+    factors = [factor for term in chosen.strengths for factor in term.factors if isinstance(factor, Curve)]
+    strengths = dict(chosen.strengths)
+    for curve in factors:
+        alone = sum(each.feature == curve.feature for each in factors) == 1 and not _bends(curve)
+        if alone and Term.of(curve) in strengths and isinstance(feature := features[curve.feature], NumberFeature):
+            ratio = (curve.knots[1] - curve.knots[0]) / feature.scale
+            if curve.knots[0] < feature.mean < curve.knots[1]:  # It is no jump at a spike.
+                strengths.setdefault(Term.of(Power(curve.feature)), strengths.pop(Term.of(curve)) * ratio**2)
+    return replace(chosen, strengths={term: strengths[term] for term in sorted(strengths, key=place_in_encoder)})

@@ -1,5 +1,6 @@
 """A curve: straight between its knots, and flat outside them."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -20,17 +21,18 @@ _FEW_ROWS = 8  # Up to this many, one search among all curves' knots beats a sea
 @stored_as("Curve")
 @dataclass(frozen=True)
 class Curve(Factor):
-    """Its slots are its knots. Its columns take one of four forms, none of them ever negative:
+    """Its slots are its knots. Its columns take one of five forms, none of them ever negative:
 
     - `rising`: a ramp from 0 to 1 across each stretch, so that a coefficient is the curve's rise there;
     - `falling`: the same ramps, from 1 to 0;
+    - `fading`: rising ramps, but the curve is back at its average by the first knot past the training range;
     - `hats`: 1 at one knot and 0 at the others, so that a coefficient is the curve's height there;
     - `hinges`: 0 up to a knot and straight from there, so that a coefficient is a change of slope.
     """
 
     use: ClassVar[Literal["interpolate"]] = "interpolate"
     knots: tuple[float, ...]
-    form: Literal["rising", "falling", "hats", "hinges"] = "rising"
+    form: Literal["rising", "falling", "fading", "hats", "hinges"] = "rising"
 
     @staticmethod
     def across(place: int, feature: NumberFeature) -> "Curve":
@@ -43,7 +45,7 @@ class Curve(Factor):
             return tuple(f"curve({feature.name})[{knot}]" for knot in knots)
         if self.form == "hinges":
             return tuple(f"curve({feature.name})[{knot}..]" for knot in knots[:-1])
-        ends = (pair if self.form == "rising" else pair[::-1] for pair in pairwise(knots))
+        ends = (pair[::-1] if self.form == "falling" else pair for pair in pairwise(knots))
         return tuple(f"curve({feature.name})[{start}..{end}]" for start, end in ends)
 
     def expression(self, feature: NumberFeature) -> Expression:
@@ -56,7 +58,11 @@ class Curve(Factor):
             shares = np.diff(self.knots) / (self.knots[-1] - self.knots[0])
             coefficients = (np.cumsum(coefficients, axis=0).T * shares).T
         order = slice(None, None, -1 if self.form == "falling" else 1)
-        return np.insert(np.cumsum(coefficients[order], axis=0), 0, 0.0, axis=0)[order]
+        table = np.insert(np.cumsum(coefficients[order], axis=0), 0, 0.0, axis=0)[order]
+        if self.form == "fading":
+            within = max(1, bisect_right(self.knots, feature.high))
+            table[within:] = table[:within].mean(axis=0)
+        return table
 
     @classmethod
     def reader(cls, factors: Sequence[Self], features: Sequence[NumberFeature]) -> Reader:
