@@ -46,9 +46,15 @@ class Pairs:
         chance = np.square(self._counts).sum(axis=1)
         scores = summed / np.sqrt(2 * np.outer(chance, chance) + 1e-20)
         pairs = [pair for pair in combinations(range(len(self._sides)), 2) if scores[pair] > _LEAST_SCORE]
+        # A date's curve times its own weekday would only memorise single days.
+        pairs = [pair for pair in pairs if _may_pair(*(self._sides[at] for at in pair))]
         return {
             pair_of(*(self._sides[at] for at in pair)): scores[pair] for pair in sorted(pairs, key=lambda p: -scores[p])
         }
+
+
+def _may_pair(first: AnyFactor, second: AnyFactor) -> bool:
+    return first.feature != second.feature or bool(first.cycle and second.cycle)
 
 
 def pair_of(*sides: AnyFactor) -> Term:
