@@ -32,7 +32,7 @@ _MAX_PASSES = 150
 _MEMORY = 8  # How many steps L-BFGS remembers.
 _TOLERANCE = 3e-6  # Of the loss. Noise leaves the levels far less certain than that.
 _STRENGTHS = 1e-3, 10.0, 1e7  # The least, the first and the greatest, in rows.
-_SAMPLE_ROWS = 20_000
+_SAMPLE_ROWS = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +67,10 @@ def fit_random_effects(problem: Problem, objective: Objective, strengths: Mappin
     """
     objective = replace(objective, l1=0.0, signs=None)
     encoder = Encoder(problem.basis.encoder.features, tuple(strengths))
-    descent = _Descent(problem, objective, encoder, np.array(list(strengths.values())))
-    x, loss = np.append(solve_roughly(problem, objective, None), np.zeros(encoder.size)), None
+    # A sample is enough for the start, and for the shape of the fixed terms' Hessian.
+    sample = Problem(problem.subset.holding(problem.subset.sample(_SAMPLE_ROWS)), problem.basis)
+    descent = _Descent(problem, sample, objective, encoder, np.array(list(strengths.values())))
+    x, loss = np.append(solve_roughly(sample, objective, None), np.zeros(encoder.size)), None
     for _ in range(2):  # A robust loss's bend follows the residuals, which the levels may shrink by far.
         if loss != (loss := objective.function.scaled_to(descent.residuals(x))):
             x = descent.minimise(loss, x)
@@ -84,14 +86,14 @@ class _Point:
     gradient: Floats
     curvature: float
     squared_slopes: float
-    diagonal: Floats | None  # Of the random coefficients' Hessian, if it was measured.
+    diagonal: Floats | None  # Of the Hessian, for the intercept and the random coefficients, if it was measured.
 
 
 class _Descent:
-    def __init__(self, problem: Problem, objective: Objective, encoder: Encoder, strengths: Floats) -> None:
+    def __init__(self, problem: Problem, sample: Problem, objective: Objective, encoder: Encoder, strengths: Floats) -> None:
         from scipy.linalg import cho_factor
 
-        self._problem, self._fixed = problem, 1 + problem.basis.encoder.size
+        self._problem, self._sample, self._fixed = problem, sample, 1 + problem.basis.encoder.size
         self._spans = list(encoder.columns.values())
         self._learnt, self._strengths = np.isnan(strengths), np.nan_to_num(strengths, nan=_STRENGTHS[1])
         self._information = np.zeros(0)  # The diagonal, in rows of mean curvature.
@@ -102,17 +104,17 @@ class _Descent:
         pieces = self._pieces
         self._held = problem.subset.total(lambda block: list(pieces(block))) if fits else None
 
-        standard, ridge = problem.standard, objective.penalty(problem.standard).l2
+        standard, ridge = sample.standard, objective.penalty(sample.standard).l2
         self._ridge = np.zeros(self._fixed)  # Over the summed curvature.
         self._ridge[1:][standard.used] = ridge * standard.spread**2
-        self._cholesky = cho_factor(problem.hessian.matrix + np.diag(ridge + 1e-8), check_finite=False)
+        self._cholesky = cho_factor(sample.hessian.matrix + np.diag(ridge + 1e-8), check_finite=False)
 
     def levels(self, x: Floats) -> Floats:
         return x[self._fixed :]
 
     def residuals(self, x: Floats) -> Floats:
         """Returns a sample of the scaled target less the linear predictor."""
-        pieces = self._held or self._pieces(self._problem.subset.sample(_SAMPLE_ROWS))
+        pieces = self._held or self._pieces(self._sample.subset.parts[0].load())
         return np.concatenate([batch.dense[:, TARGET] - _linear(x, batch, columns) for batch, columns in pieces])
 
     def posterior(self) -> Posterior:
@@ -172,9 +174,8 @@ class _Descent:
         from scipy.linalg import cho_solve
 
         if here.diagonal is not None:
-            measured = here.curvature if self._problem.basis.family else self._problem.gram.weight
-            self._information = here.diagonal * self._problem.rows / measured
-        hessian, fixed = self._problem.hessian, gradient[: self._fixed]
+            self._information = here.diagonal[1:] * self._problem.rows / here.diagonal[0]
+        hessian, fixed = self._sample.hessian, gradient[: self._fixed]
         move = cho_solve(self._cholesky, hessian.slope(fixed), check_finite=False)
         levels = self.levels(gradient) * self._problem.rows / (self._information + self._by_level(self._strengths))
         return np.append(hessian.step(move, -fixed), levels) / here.curvature
@@ -218,5 +219,5 @@ def _sums(loss: Loss, x: Floats, with_diagonal: bool, piece: tuple[Batch, Any]) 
     value, slope, curvature = map(batch.weighted, (loss.value(*rows), *loss.derivatives(*rows)))
     gradient = np.append(batch.summed(slope)[PARAMETERS], columns.T @ slope)
     by_row = curvature if isinstance(loss, Family) else batch.row_weights
-    diagonal = columns.power(2).T @ by_row if with_diagonal else None
+    diagonal = np.append(by_row.sum(), columns.power(2).T @ by_row) if with_diagonal else None
     return value.sum(), gradient, curvature.sum(), np.dot(slope, slope), diagonal
