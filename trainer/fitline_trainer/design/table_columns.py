@@ -31,16 +31,18 @@ class TableColumns:
     @cached_property
     def mix(self) -> Any:
         """[places in the tables, columns]: what a weight of 1 at each place stands for."""
-        from scipy.sparse import block_diag, csr_array, kron
+        from scipy.sparse import block_diag
 
         def of_factor(factor: Factor, width: int) -> Any:
             table = factor.table(self._encoder.feature_of(factor), np.eye(width))
-            return csr_array(np.pad(table, ((0, int(factor.use == "interpolate")), (0, 0))))
+            return np.vstack([table, np.zeros((int(factor.use == "interpolate"), width))])
 
         if not self.has_curves:
             return None
         shape_of = self._encoder.shape_of
-        return block_diag([reduce(kron, map(of_factor, term.factors, shape_of(term))) for term in self._terms], "csr")
+        mix = block_diag([reduce(np.kron, map(of_factor, term.factors, shape_of(term))) for term in self._terms], "csr")
+        mix.eliminate_zeros()
+        return mix
 
     def fill(self, dense: Floats, scaled: Floats, codes: Sequence[Ints]) -> None:
         rows, columns, values = self._cells(scaled, codes)

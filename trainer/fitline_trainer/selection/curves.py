@@ -20,6 +20,7 @@ STRETCHES = 6, 40  # A curve has √rows / 2, within these.
 PAIR_STRETCHES = 5, 12  # Each side of a pair has rows^¼ stretches or levels, within these.
 _FEWEST_ROWS = 10  # In a stretch. With fewer, a curve would memorise them.
 _SPIKE = 0.1  # A value with this share of the rows may differ from its neighbours.
+MOST_CURVES = 40
 _BY_DISTANCE = 0.3  # How much a stretch's width counts, beside its share of the rows.
 
 
@@ -28,7 +29,7 @@ class Curves:
 
     def __init__(self, features: Sequence[Feature], sample: Block, rows: int, columns: int) -> None:
         self._features = features
-        each = columns / max(1, sample.rows.numbers.shape[1])
+        each = columns / np.clip(sample.rows.numbers.shape[1], 1, MOST_CURVES)
         self._fine = max(1, int(min(np.clip(np.sqrt(rows) / 2, *STRETCHES), each or STRETCHES[0])))
         self._coarse = int(np.clip(rows**0.25, *PAIR_STRETCHES))
         numbers = (at for at, each in enumerate(features) if each.kind != "category")
@@ -54,18 +55,16 @@ class Curves:
         whole = feature.kind == "date" or not (values % 1 > 0).any()
         return Integers(at, floor(feature.low), floor(feature.high)) if whole else None
 
-    def own_terms(self, at: int) -> Iterator[Term]:
-        """Each gets a ridge strength of its own."""
+    def own_terms(self, at: int, may_bend: bool) -> Iterator[Term]:
+        """Yields the feature's candidate terms, each of which gets a ridge strength of its own."""
         feature = self._features[at]
         if isinstance(feature, CategoryFeature):
             yield from [] if feature.many_levels else [Term.of(Levels(at))]
             return
-        curve = self._bending(at, paired=False)
-        # A date will pass the end of its range, so its trend goes on. A number's does only if nothing bends it.
-        yield Term.of(Power(at) if feature.kind == "date" else Curve(at, (curve.knots[0], curve.knots[-1])))
-        if len(curve.knots) > 2:
+        yield Term.of(Power(at))
+        if may_bend and len((curve := self._bending(at, paired=False)).knots) > 2:
             yield Term.of(curve)
-        yield from map(Term.of, self._cycles(at) if feature.kind == "date" else self._spike(at))
+            yield from map(Term.of, self._cycles(at) if feature.kind == "date" else self._spike(at))
         if feature.nullable:
             yield Term.of(Blank(at))
 

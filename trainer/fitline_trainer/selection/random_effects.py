@@ -100,7 +100,7 @@ def random_terms_for(
     fit = LeftOut.of(rows(), trials.profile, spec, recipe)
     known = fit.result.effects
     learnt = dict(zip(known.encoder.terms, known.posterior.strengths, strict=True)) if known else {}
-    strongest = sorted(free, key=lambda at: at not in best.features)[:_MOST_SIDES]
+    strongest = best.strongest(free)[:_MOST_SIDES]
     sides = dict.fromkeys([*wide, *(one_column_a_slot(curves.side(at)) for at in strongest)])
     pairs = (Term.of(*pair) for pair in product(wide, sides) if pair[0].feature != pair[1].feature)
     fresh = {term.key: term for term in [*map(Term.of, wide), *pairs]}

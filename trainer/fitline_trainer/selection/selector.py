@@ -23,7 +23,7 @@ from fitline_trainer.design.time_index import TimeIndex
 from fitline_trainer.selection.forecasts import Forecaster
 from fitline_trainer.selection.penalties import tune_penalties
 from fitline_trainer.selection.random_effects import LEVEL_ROWS, beside_levels, random_terms_for
-from fitline_trainer.selection.terms import THOROUGH, Effort, Selector, continued
+from fitline_trainer.selection.terms import THOROUGH, Effort, Selector
 from fitline_trainer.selection.trials import FOLDS, Candidate, Trials
 from fitline_trainer.solvers.model_spec import ModelSpec, reach_of
 from fitline_trainer.solvers.objective import Objective
@@ -103,7 +103,7 @@ def _with_terms(subset: Subset, profile: Profile, setting: Setting, seeks: bool,
         selector = Selector(trials, recipe, spec.degree, subset.rows, THOROUGH)
         best = best_terms(selector, setting.time_index) if seeks else selector.as_named
         if curved or best is not selector.as_named or recipe != setting.recipe:
-            spec = replace(spec, chosen=continued(profile.features, best.chosen) if seeks else best.chosen)
+            spec = replace(spec, chosen=best.chosen)
         spec = replace(spec, random=dict.fromkeys(random_terms(profile.features, recipe, selector.curves.curve), nan))
         if seeks:
             more = {} if setting.time_index else random_terms_for(for_levels, spec, recipe, selector, best)

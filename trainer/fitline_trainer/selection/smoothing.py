@@ -14,7 +14,7 @@ FREE = -1  # The group of a column that has no penalty.
 OFF = np.inf  # The strength of a group that is switched off.
 _LEAST_FREEDOM = 0.1  # A group that is left fewer degrees of freedom than this does nothing.
 
-_ROUNDS, _ROUNDS_WHEN_WARM = 8, 5
+_ROUNDS, _ROUNDS_WHEN_WARM = 8, 3
 _SETTLED = 1.15  # No strength moves by more than this factor.
 _JITTER = 1e-9  # Of a column's sum of squares. Free columns may repeat each other.
 

@@ -7,6 +7,8 @@ from itertools import islice
 from math import log, nan, prod
 from typing import TypeGuard
 
+import numpy as np
+
 from fitline_models.core.comparison import ADVISE
 from fitline_models.model.families.by_name import family_of
 from fitline_models.model.recipe import Recipe
@@ -19,10 +21,9 @@ from fitline_models.model.terms.term import AnyFactor, Term
 from fitline_trainer.design.formula_terms import place_in_encoder, recipe_terms
 from fitline_trainer.design.monotone import directions_of, held
 from fitline_trainer.design.profile import POOL_ABOVE_LEVELS, Profile
-from fitline_trainer.selection.curves import Curves
+from fitline_trainer.selection.curves import MOST_CURVES, Curves
 from fitline_trainer.selection.pairs import Pairs
 from fitline_trainer.selection.trials import TRIFLE, Candidate, Group, Trials
-from fitline_trainer.solvers.model_spec import SelectedTerms
 
 PAIRS_LEAD = 0.5  # In standard errors on the folds: what a round of pairs must show.
 _PAIRS_A_ROUND = 6
@@ -62,7 +63,7 @@ class Selector:
         fits = (self._without_chance_bends(self.trials.fit(free, groups, log)) for log in self.scales())
         rivals = sorted(fits, key=lambda each: each.error)
         fixed = [at for at, each in enumerate(self._features) if not has_many_levels(each)]
-        strongest = sorted(fixed, key=lambda at: at not in rivals[0].features)[:_MOST_SIDES]
+        strongest = rivals[0].strongest(fixed)[:_MOST_SIDES]
         sides = [side for at in sorted(strongest) for side in self.curves.sides(at)]
         needs_ridge = any(self.width(term) > POOL_ABOVE_LEVELS for term in self._terms if term.is_plain)
         if not needs_ridge and self.as_named.against(rivals[0]).z < ADVISE.z:
@@ -81,8 +82,18 @@ class Selector:
         alone = (term.factors[0] for term in free if len(term.factors) == 1)
         settled = {factor.feature for factor in alone if not (isinstance(factor, Power) or factor.cycle)}
         open_to_choice = (at for at in range(len(names)) if at not in settled and at not in without)
-        own = [term for at in open_to_choice for term in self.curves.own_terms(at) if term not in free]
-        return free, self.groups([*own, *self._named_curves])
+        own = (term for at in open_to_choice for term in self.curves.own_terms(at, at in self._bendable))
+        return free, self.groups([*(term for term in own if term not in free), *self._named_curves])
+
+    @cached_property
+    def _bendable(self) -> set[int]:
+        """The numbers that are offered a curve. Of very many, those whose shapes best explain the line's residuals."""
+        numbers = np.array(list(self.curves.values))
+        if len(numbers) > MOST_CURVES:
+            shares = self.pairs_of([*map(self.curves.side, numbers.tolist())]).alone(self.as_named.residuals)
+            clear = shares * len(self.trials.weights) > 4 * ADVISE.z + log(len(numbers))
+            numbers = numbers[np.argsort(-shares)[: min(MOST_CURVES, clear.sum())]]
+        return set(numbers.tolist())
 
     def is_held(self, feature: int) -> bool:
         return feature in self._directions
@@ -115,22 +126,27 @@ class Selector:
         pairs = self.pairs_of(sides)
         runs = [self._rounds(each, pairs) for each in rivals]
         first, run = min(((next(run), run) for run in runs), key=lambda each: each[0].error)
-        return self._without_trifles([first, *islice(run, self._effort.pair_rounds - 1)][-1], rivals)
+        best = [first, *islice(run, self._effort.pair_rounds - 1)][-1]
+        # Idle pairs ride along with a round's good one. Each would cost a picture, and time for every row.
+        pairs_added = best.strengths.keys() - {group for each in rivals for group in each.strengths}
+        return self._capped(best.without({group for group in pairs_added if best.shares[group] <= TRIFLE}))
 
     def _without_chance_bends(self, fit: Candidate) -> Candidate:
         """Drops each curve that explains no more than noise could, so that a straight effect stays straight."""
         bends = (group for group in fit.strengths if _bends(group[0].factors[0]) and group[0] not in self._named_curves)
-        idle = {group for group in bends if fit.shares[group] * len(fit.residuals) < ADVISE.z**2}
-        kept = {group: strength for group, strength in fit.strengths.items() if group not in idle}
-        return self.trials.fit(fit.free, kept, fit.log) if idle else fit
+        return fit.without({group for group in bends if fit.shares[group] * len(fit.residuals) < ADVISE.z**2})
 
-    def _without_trifles(self, best: Candidate, before: Sequence[Candidate]) -> Candidate:
-        """Idle pairs ride along with a round's good one. Each would cost a picture, and time for every row."""
-        earlier = {group for each in before for group in each.strengths}
-        kept = {
-            group: each for group, each in best.strengths.items() if group in earlier or best.shares[group] > TRIFLE
-        }
-        return best if len(kept) == len(best.strengths) else self.trials.fit(best.free, kept, best.log)
+    def _capped(self, fit: Candidate) -> Candidate:
+        """Stops the slope of a number that has curves where they stop. A date's trend and a straight effect go on."""
+        strengths = dict(fit.chosen.strengths)
+        curved = {factor.feature for term in strengths for factor in term.factors if isinstance(factor, Curve)}
+        for at in sorted(curved):
+            if strengths.get(slope := Term.of(Power(at))) and (feature := self._features[at]).kind == "number":
+                assert isinstance(feature, NumberFeature)
+                (capped,) = held(self._features, [Term.of(Curve.across(at, feature))], self._directions)
+                strengths[capped] = strengths.pop(slope) * (feature.scale / (feature.high - feature.low)) ** 2
+        ordered = {term: strengths[term] for term in sorted(strengths, key=place_in_encoder)}
+        return replace(fit, chosen=replace(fit.chosen, strengths=ordered))
 
     def _rounds(self, best: Candidate, pairs: Pairs) -> Iterator[Candidate]:
         tried = {term.key for term in best.chosen.strengths}
@@ -171,18 +187,7 @@ def _bends(factor: AnyFactor) -> TypeGuard[Curve]:
 
 def _straightened(term: Term) -> Term:
     """Its curves with their ends alone. With a strength of its own, this part is not smoothed away with the rest."""
-    ends = (replace(f, knots=(f.knots[0], f.knots[-1])) if _bends(f) and f.form != "fading" else f for f in term.factors)
+    ends = (
+        replace(f, knots=(f.knots[0], f.knots[-1])) if _bends(f) and f.form != "fading" else f for f in term.factors
+    )
     return Term(tuple(ends))
-
-
-def continued(features: Sequence[Feature], chosen: SelectedTerms) -> SelectedTerms:
-    """Returns the terms with each lone straight stretch as a slope, which goes on past the training range."""
-    factors = [factor for term in chosen.strengths for factor in term.factors if isinstance(factor, Curve)]
-    strengths = dict(chosen.strengths)
-    for curve in factors:
-        alone = sum(each.feature == curve.feature for each in factors) == 1 and not _bends(curve)
-        if alone and Term.of(curve) in strengths and isinstance(feature := features[curve.feature], NumberFeature):
-            ratio = (curve.knots[1] - curve.knots[0]) / feature.scale
-            if curve.knots[0] < feature.mean < curve.knots[1]:  # It is no jump at a spike.
-                strengths.setdefault(Term.of(Power(curve.feature)), strengths.pop(Term.of(curve)) * ratio**2)
-    return replace(chosen, strengths={term: strengths[term] for term in sorted(strengths, key=place_in_encoder)})

@@ -1,6 +1,7 @@
 """Tries lists of terms on a sample of the rows. Every candidate is tuned by evidence and judged on folds."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
@@ -64,6 +65,21 @@ class Candidate:
     @cached_property
     def features(self) -> set[int]:
         return {at for term in self.chosen.strengths for at in term.features}
+
+    def strongest(self, features: Iterable[int]) -> list[int]:
+        """Sorts features by how much their terms add to the fit. One with a free term comes first."""
+        shares = defaultdict(float, {at: np.inf for term in self.free for at in term.features})
+        for group in self.strengths:
+            for at in {at for term in group for at in term.features}:
+                shares[at] += self.shares[group]
+        return sorted(features, key=lambda at: -shares[at])
+
+    def without(self, idle: Set[Group]) -> "Candidate":
+        """Leaves out groups that add so little that the other figures stand."""
+        keys = {term.key for group in idle for term in group}
+        terms = {term: strength for term, strength in self.chosen.strengths.items() if term.key not in keys}
+        groups = {group: strength for group, strength in self.strengths.items() if group not in idle}
+        return replace(self, strengths=groups, chosen=replace(self.chosen, strengths=terms))
 
     def against(self, other: "Candidate") -> Comparison:
         """Tests whether its misses are larger than the other's. They count by size, so that no few rows decide."""

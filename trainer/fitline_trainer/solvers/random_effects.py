@@ -90,7 +90,9 @@ class _Point:
 
 
 class _Descent:
-    def __init__(self, problem: Problem, sample: Problem, objective: Objective, encoder: Encoder, strengths: Floats) -> None:
+    def __init__(
+        self, problem: Problem, sample: Problem, objective: Objective, encoder: Encoder, strengths: Floats
+    ) -> None:
         from scipy.linalg import cho_factor
 
         self._problem, self._sample, self._fixed = problem, sample, 1 + problem.basis.encoder.size
