@@ -17,6 +17,7 @@ from fitline_models.model.terms.factors.curve import Curve
 from fitline_models.model.terms.features import CategoryFeature, NumberFeature
 
 FAR = 0.5  # A number is far outside the training range when it is past it by this share of its width.
+_CAPPED = 0.02  # The same share for a number with a curve, which is flat out there.
 HORIZONS = 2  # A forecast is far ahead when it is past this many of the horizons that were tested.
 NOT_NULLABLE = "A value is needed: this feature had no missing values in training."
 _FILLED = "blank, which it never was in training, so predicted as the average."
@@ -33,8 +34,11 @@ def show(feature: NumberFeature, value: float) -> str:
 class Screen:
     def __init__(self, encoder: Encoder, series: Series | None = None, timeline: Timeline | None = None) -> None:
         self._encoder, self._series = encoder, series
-        self._lowest = np.array([each.low - FAR * (each.high - each.low) for each in encoder.numbers])
-        self._highest = np.array([each.high + FAR * (each.high - each.low) for each in encoder.numbers])
+        curved = (encoder.feature_of(each) for each in encoder.reading_of if isinstance(each, Curve) and not series)
+        self._capped = {each.name for each in curved if each.kind == "number"}
+        margins = [(each.high - each.low) * (_CAPPED if each.name in self._capped else FAR) for each in encoder.numbers]
+        self._lowest = np.array([each.low for each in encoder.numbers]) - margins
+        self._highest = np.array([each.high for each in encoder.numbers]) + margins
         self._positive = encoder.positive
         self._time = None
         self._ended = _Ended(encoder, series, timeline) if series and timeline and timeline.ended else None
@@ -97,7 +101,7 @@ class Screen:
                 yield Doubt(np.flatnonzero(high), feature.name, _far_ahead(self._series))
                 high[:] = False
             if len(far := np.flatnonzero(low | high)):
-                yield Doubt(far, feature.name, _far_from(feature))
+                yield Doubt(far, feature.name, _far_from(feature, feature.name in self._capped))
 
 
 class _Ended:
@@ -125,10 +129,11 @@ class _Ended:
             yield Doubt(rows, self._field, problem, Labels(places, self._names))
 
 
-def _far_from(feature: NumberFeature) -> str:
+def _far_from(feature: NumberFeature, capped: bool) -> str:
     if feature.low == feature.high:
         return "this feature did not vary in training, so the model knows nothing of such values."
-    return f"far outside the training range, {show(feature, feature.low)} to {show(feature, feature.high)}."
+    outside = f"outside the training range, {show(feature, feature.low)} to {show(feature, feature.high)}"
+    return f"{outside}, so its curve is held at the nearer end." if capped else f"far {outside}."
 
 
 def _far_ahead(series: Series) -> str:

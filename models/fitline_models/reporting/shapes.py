@@ -176,6 +176,8 @@ def course(grid: Grid, heights: Floats, error: float | None = None) -> str:
     places, spell = grid.places, partial(spelt_place, grid)
     if not np.ptp(heights) > max(_SLIGHT * (error or 0), 1e-9 * np.abs(heights).max()):
         return "is all but flat"
+    if isinstance(grid.feature, NumberFeature) and grid.feature.binary:
+        return f"is {'higher' if heights[-1] > heights[0] else 'lower'} at 1 than at 0"
     turns = _turns(heights)
     if grid.cycle or grid.labels or len(turns) > 4:
         at = {"yearly": "in", "weekly": "on", "daily": "at", None: "for" if grid.labels else "near"}[grid.cycle]

@@ -19,6 +19,7 @@ from fitline_trainer.design import cluster
 from fitline_trainer.design.cluster import open_pool
 from fitline_trainer.pipeline import fit_sources
 from fitline_trainer.progress import Progress
+from fitline_trainer.solvers import random_effects
 from tests.support.intaking import table_of
 
 RECIPE = Recipe(target="y")
@@ -98,6 +99,13 @@ def test_a_cluster_fits_as_one_machine_does(dask, tmp_path, monkeypatch):
         assert len(here.record.coefficients) > 10
         assert there.record.coefficients == pytest.approx(here.record.coefficients, rel=1e-6, abs=1e-9)
         assert (there.record.series is not None) == ("day" in frame.columns)
+
+    shops = draw.integers(0, 3_000, rows)
+    pl.DataFrame({"a": x[:, 0], "shop": [f"s{each}" for each in shops], "y": y + np.sin(shops)}).write_csv(curved)
+    here = fit_sources([curved], RECIPE).model
+    monkeypatch.setattr(random_effects, "_HELD_CELLS", 0)  # So the workers make every pass.
+    assert fit_sources([curved], RECIPE, address).model.coefficients == pytest.approx(here.coefficients, abs=1e-9)
+    assert here.encoder.random
 
     with pytest.raises(InputError, match='line 3, column "x"'):
         fit_sources([table_of(x=[1, "8o", 3])], RECIPE, scheduler=address)

@@ -86,7 +86,8 @@ class Curves:
         distinct, counts = np.unique(self.values[at][~np.isnan(self.values[at])], return_counts=True)
         if len(distinct) <= self._fine + 1 or counts.max() < _SPIKE * counts.sum():
             return []
-        return [Curve(at, tuple(distinct[max(0, counts.argmax() - 1) : counts.argmax() + 2].tolist()))]
+        spike, near = distinct[counts.argmax()], distinct[max(0, counts.argmax() - 1) : counts.argmax() + 2]
+        return [Curve(at, tuple(np.unique(spike + (near - spike) / 64).tolist()))]
 
     def sides(self, at: int) -> list[AnyFactor]:
         """Returns the factors by which the feature may enter a pair."""

@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+from statsmodels.regression.mixed_linear_model import MixedLM
+
+from fitline_models.core.errors import InputError
+from fitline_models.reporting.equation import equation
+from fitline_models.reporting.levels import level_table
+from fitline_trainer.solvers import random_effects
+from tests.support.building import fit_of, rows_of
+
+
+def customers(count=3_000, rows=12_000, seed=0):
+    """Returns the columns without a target, each row's true effect and the generator."""
+    rng = np.random.default_rng(seed)
+    who, x = np.append(np.arange(count), rng.integers(0, count, rows - count)), rng.normal(size=rows)
+    return {"x": x, "customer": [f"c{each:04}" for each in who]}, rng.normal(size=count)[who], rng
+
+
+def predicted(fit, columns):
+    return fit.model.predict(rows_of(columns, fit.model.features))
+
+
+def test_effects_and_their_strength_are_those_of_a_mixed_model():
+    columns, effects, rng = customers(150, 450)
+    y = 3 + 2 * columns["x"] + effects + rng.normal(size=450)
+    fit = fit_of(columns | {"y": y}, "y", test_size=0)
+    theirs = MixedLM(y, np.column_stack([np.ones(450), columns["x"]]), columns["customer"]).fit()
+    assert predicted(fit, columns) == pytest.approx(theirs.fittedvalues, abs=0.02)
+    assert fit.model.posterior.strengths[0] == pytest.approx(theirs.scale / theirs.cov_re[0, 0], rel=0.05)
+
+
+def test_a_category_that_fits_stays_exact_and_one_past_the_limit_is_shrunk():
+    for count, rows, shrunk in (150, 3_000, False), (3_000, 30_000, True):
+        columns, effects, rng = customers(count, rows)
+        fit = fit_of(columns | {"y": effects + rng.normal(size=rows)}, "y")
+        assert fit.model.features[1].many_levels == bool(fit.model.encoder.random) == shrunk
+        assert bool(fit.record.estimates) != shrunk
+
+
+@pytest.mark.parametrize("loss", ["squared", "huber", "absolute", "quantile", "poisson", "gamma", "logistic"])
+def test_every_loss_learns_the_levels(loss):
+    columns, effects, rng = customers(rows=30_000)
+    linear = 0.3 * columns["x"] + 0.8 * effects
+    y = {
+        "poisson": lambda: rng.poisson(np.exp(linear)),
+        "gamma": lambda: rng.gamma(2, np.exp(linear) / 2),
+        "logistic": lambda: rng.random(30_000) < 1 / (1 + np.exp(-linear)),
+    }.get(loss, lambda: linear + rng.standard_t(5, 30_000))()
+    options = {"quantile": 0.8} if loss == "quantile" else {}
+    fit = fit_of(columns | {"y": y.astype(float)}, "y", loss=loss, test_size=0, **options)
+    found = fit.model.sum_of_terms(rows_of(columns, fit.model.features))
+    # Effects that are shrunk by the right strength are calibrated: the truth rises one for one with them.
+    assert np.polyfit(found, linear, 1)[0] == pytest.approx(1, abs=0.15)
+    assert np.corrcoef(found, linear)[0, 1] > 0.75
+    assert found.min() > -5
+
+
+def test_streamed_rows_give_the_same_model_as_held_ones(monkeypatch):
+    columns, effects, rng = customers()
+    columns |= {"y": effects + columns["x"] + rng.normal(size=12_000)}
+    held = fit_of(columns, "y", test_size=0)
+    monkeypatch.setattr(random_effects, "_HELD_CELLS", 0)
+    assert fit_of(columns, "y", parts=3, test_size=0).model.coefficients == pytest.approx(held.model.coefficients)
+
+
+def test_a_new_level_is_the_average_and_the_least_certain():
+    columns, effects, rng = customers()
+    model = fit_of(columns | {"y": 10 + effects + rng.normal(size=12_000)}, "y", test_size=0).model
+    feature = model.features[1]
+    labels = ["nobody", feature.levels[np.argmin(feature.rows)], feature.levels[np.argmax(feature.rows)]]
+    rows = rows_of({"x": [0.0] * 3, "customer": labels}, model.features)
+    new, rare, common = model.level_variance(model.encoder.scaled(rows.numbers), model.encoder.codes(rows))
+    assert model.predict(rows)[0] == pytest.approx(10, abs=0.1)
+    assert (new, rare) == pytest.approx((1, 0.5), abs=0.12)
+    assert common < 0.15
+
+
+def test_a_named_product_gives_each_level_a_slope():
+    columns, effects, rng = customers(rows=30_000)
+    columns |= {"y": (2 + effects) * columns["x"] + rng.normal(0, 0.3, 30_000)}
+    assert fit_of(columns, "y", term=("x*customer",)).record.metrics.test.rmse < 0.45
+    with pytest.raises(InputError, match="cannot be held to one direction"):
+        fit_of(columns, "y", term=("x*customer",), increasing=("x",))
+
+
+def test_the_record_and_a_readers_table_give_the_extremes_without_a_label():
+    columns, effects, rng = customers()
+    y = effects + rng.normal(size=12_000) + 20 * (np.array(columns["customer"]) == "c0007")
+    fit = fit_of(columns | {"y": y}, "y")
+    summary = fit.record.features[1]
+    assert (summary.levels, summary.spread.levels) == (None, 3_000)
+    assert summary.spread.highest_rows == columns["customer"].count("c0007")
+    assert "c0007" in str(level_table(fit.model, named=True))
+    assert "c0" not in f"{fit.record} {level_table(fit.model, named=False)} {equation(fit)}"
