@@ -12,12 +12,13 @@ from pathlib import Path
 import click
 import psutil
 
-from benchmarks import accuracy, curves, ordinary, scale, serving, training
+from benchmarks import accuracy, curves, levels, ordinary, scale, serving, training
 from benchmarks.plan import FULL, SMOKE, Plan
 from benchmarks.results import Comparison, Grid, Result, markdown
 
 SECTIONS: dict[str, Callable[[Plan], Iterator[Result]]] = {
     "accuracy": accuracy.compare_accuracy,
+    "levels": levels.compare_levels,
     "curves": curves.compare_curves,
     "serving": serving.compare_serving,
     "categories": serving.compare_categories,

@@ -42,6 +42,24 @@ def _train(plan: Plan, rows: int) -> processes.Run:
     return run
 
 
+def _wide(plan: Plan) -> Iterator[Comparison]:
+    rows, columns = plan.robust_rows // 10, 300
+    folder = kept(
+        plan.folder / "data" / "wide",
+        lambda path: call(OURS, "tables.write_wide", path=path, rows=rows, columns=columns),
+    )
+    (ours,), (theirs,) = (run_trials(each, [folder], _friedman(plan, 200)) for each in (FITLINE, "LightGBM"))
+    yield Comparison(f"train, {rows:,} rows of {columns} columns", "s", ours["seconds"], "LightGBM", theirs["seconds"])
+    yield Comparison("its held-out RMSE", "", ours["rmse"], "LightGBM", theirs["rmse"])
+    with processes.scratch(plan) as one, processes.scratch(plan) as other:
+        auto, plain = (
+            processes.train(one, folder / "train.csv", "--term", "auto"),
+            processes.train(other, folder / "train.csv"),
+        )
+    goal = Goal(650, 260, at_most=True, unit=" MB")
+    yield Comparison("its peak memory", "MB", auto.peak_mb, "the plain line", plain.peak_mb, goal)
+
+
 def _served(plan: Plan) -> Iterator[Comparison]:
     source = _friedman(plan, FEW_ROWS) / "train.csv"
     with processes.scratch(plan) as one, processes.scratch(plan) as other:
@@ -55,4 +73,5 @@ def compare_curves(plan: Plan) -> Iterator[Result]:
     rows = plan.large_rows
     yield from _beside_trees(plan)
     yield from growth("fitline train", rows, _train(plan, rows), _train(plan, 10 * rows))
+    yield from _wide(plan)
     yield from _served(plan)

@@ -43,6 +43,7 @@ TABLES = {
     "diabetes": Table("diabetes.tab.txt", "Y", reading={"sep": "\t"}),
     "advertising": Table("Advertising.csv", "Sales", ("Unnamed: 0",)),
 }
+ENTITIES = ["insteval", "movielens", "flights", "scorecard", "hotels"]  # Shuffled Parquet files with many levels.
 SERIES = {
     "airline": Series("airline.csv", 12, 12),
     "co2": Series("co2.csv", 24, 12),

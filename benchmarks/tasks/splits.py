@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.reference import ORIGINS, SERIES, TABLES
+from benchmarks.reference import ENTITIES, ORIGINS, SERIES, TABLES
 
 
 def _write(folder: Path, train: pd.DataFrame, test: pd.DataFrame) -> None:
@@ -22,6 +22,9 @@ def write(path: str, reference: str) -> None:
         frame = frame.assign(**{column: frame[column].str.removesuffix(unit) for column, unit in table.units.items()})
         frame[table.target] = frame.pop(table.target)
         frame = frame.iloc[np.random.default_rng(0).permutation(len(frame))]
+        _write(Path(path, name), frame[len(frame) // 4 :], frame[: len(frame) // 4])
+    for name in ENTITIES:
+        frame = pd.read_parquet(Path(reference, "entities", f"{name}.parquet"))
         _write(Path(path, name), frame[len(frame) // 4 :], frame[: len(frame) // 4])
     for name, series in SERIES.items():
         frame = pd.read_csv(Path(reference, "series", series.file), dtype=str)

@@ -60,6 +60,32 @@ def write_friedman(path: str, rows: int) -> None:
     _write(Path(path, "test.csv"), _friedman(min(rows, CHUNK_ROWS), 1))
 
 
+def write_wide(path: str, rows: int, columns: int) -> None:
+    """Writes a trial in which a tenth of the columns have a slope, two bend and two act as a pair."""
+    Path(path).mkdir()
+    rng = np.random.default_rng(0)
+    slopes = rng.normal(size=columns) * (np.arange(columns) % 10 == 0)
+    for name in ("train.csv", "test.csv"):
+        x = rng.normal(size=(rows, columns)).round(3)
+        y = x @ slopes + 2 * np.sin(2 * x[:, 1]) + np.abs(x[:, 2]) + x[:, 0] * x[:, 10]
+        _write(Path(path, name), [pl.DataFrame(x).with_columns(y=rng.normal(y))])
+
+
+def write_purchases(path: str, rows: int, customers: int) -> None:
+    """Writes purchases whose customers and products have effects of their own. The noise has a deviation of 1."""
+    rng = np.random.default_rng(0)
+    by_customer, by_product = rng.normal(size=customers), rng.normal(0, 2, customers // 40)
+
+    def chunk(count: int) -> pl.DataFrame:
+        who, what = (rng.integers(len(each), size=count) for each in (by_customer, by_product))
+        price, discount = rng.lognormal(0, 0.5, count).round(2), rng.random(count).round(2)
+        y = by_customer[who] + by_product[what] - 2 * np.log(price) + 3 * discount**2
+        labels = {"customer": "c" + pl.Series(who).cast(pl.String), "product": "p" + pl.Series(what).cast(pl.String)}
+        return pl.DataFrame(labels | {"price": price, "discount": discount, "y": rng.normal(y)})
+
+    _write(Path(path), (chunk(min(CHUNK_ROWS, rows - start)) for start in range(0, rows, CHUNK_ROWS)))
+
+
 def write_sales(path: str, rows: int) -> None:
     """The noise has a standard deviation of 1. Where a number is blank, it was average."""
     rng = np.random.default_rng(0)

@@ -41,7 +41,16 @@ def _fitline(train: Path, **recipe: Any) -> Callable[[], Predict]:
 def _trees(make: Callable[[list[str]], Any], blank: str | None, train: Path) -> Callable[[], Predict]:
     import pandas as pd
 
-    frame = pd.read_csv(train)
+    def read(path: Path) -> Any:
+        """A date becomes its day number and its weekday."""
+        rows = pd.read_csv(path)
+        for name in [each for each in rows if each.endswith("date")]:
+            days = pd.to_datetime(rows.pop(name)).to_numpy("datetime64[D]").astype(int)
+            rows.insert(0, name, days)
+            rows.insert(0, f"weekday of {name}", days % 7)
+        return rows
+
+    frame = read(train)
     target, texts = frame.pop(frame.columns[-1]), list(frame.select_dtypes(exclude="number"))
     kinds = {name: pd.CategoricalDtype(sorted({*frame[name].dropna(), blank} - {None})) for name in texts}
 
@@ -56,7 +65,7 @@ def _trees(make: Callable[[list[str]], Any], blank: str | None, train: Path) -> 
 
     def fit() -> Predict:
         model.fit(features, target)
-        return lambda test: (model.predict(prepared(pd.read_csv(test))),)
+        return lambda test: (model.predict(prepared(read(test))),)
 
     return fit
 

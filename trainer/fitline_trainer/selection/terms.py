@@ -9,7 +9,7 @@ from typing import TypeGuard
 
 import numpy as np
 
-from fitline_models.core.comparison import ADVISE, BLOCK
+from fitline_models.core.comparison import ADVISE
 from fitline_models.model.families.by_name import family_of
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.terms.encoder import Encoder
@@ -134,7 +134,7 @@ class Selector:
     def _without_chance_bends(self, fit: Candidate) -> Candidate:
         """Drops each curve that explains no more than noise could, so that a straight effect stays straight."""
         bends = (group for group in fit.strengths if _bends(group[0].factors[0]) and group[0] not in self._named_curves)
-        return fit.without({group for group in bends if fit.shares[group] * len(fit.residuals) < BLOCK.z**2})
+        return fit.without({group for group in bends if fit.shares[group] * len(fit.residuals) < ADVISE.z**2})
 
     def _capped(self, fit: Candidate) -> Candidate:
         """Stops the slope of a number that has curves where they stop. A date's trend and a straight effect go on."""
