@@ -16,7 +16,7 @@ from fitline_models.inference.answers import PredictAnswer
 from fitline_models.inference.notices import Notice
 from fitline_models.inference.prediction import Prediction, PredictOptions, Predictor
 from fitline_models.model.series import Key, KeyColumn, Series, Timeline, iso_dates, series_name
-from fitline_models.model.terms.features import CategoryFeature, Feature
+from fitline_models.model.terms.features import CategoryFeature, Feature, has_many_levels
 from fitline_models.model.version import Fit
 
 MAX_ROWS = 5_000_000
@@ -78,6 +78,16 @@ def forecast(
         prediction.notices.extend(_left_out(series, timeline))
     names = {name: _cells(_column(fit, name, ""), known[name], np.repeat(shown, len(dates))) for name in columns}
     return Forecast(prediction, iso_dates(dates) * len(shown), names, rows if groups is None else None)
+
+
+def private_keys(fit: Fit, scope: Scope) -> list[str]:
+    """Returns the columns with many levels, which may be people, that the answer would list and `where` does not."""
+    _forecastable(fit)
+    shown = [
+        _column(fit, name, "total_by") for name in (key_columns(fit) if scope.total_by is None else scope.total_by)
+    ]
+    named = {_column(fit, name, "where").name for name in scope.where}
+    return [each.name for each in shown if has_many_levels(each) and each.name not in named]
 
 
 def key_columns(fit: Fit) -> dict[str, KeyColumn]:
@@ -200,9 +210,11 @@ def _selected(fit: Fit, timeline: Timeline, where: Mapping[str, Key | Sequence[K
         column, codes = key_columns(fit)[feature.name], []
         for value in values if isinstance(values, list | tuple) else [values]:
             if (code := column.code_of(_read(feature, value))) is None:
-                known = quoted(map(str, _spelt(feature, column.values)), 5)
+                known = f" They have {quoted(map(str, _spelt(feature, column.values)), 5)}."
                 problem = f"No {'running ' if timeline.ended else ''}series has {quote(str(value))}"
-                raise _refusal("where", f"{problem} for {quote(feature.name)}. They have {known}.")
+                raise _refusal(
+                    "where", f"{problem} for {quote(feature.name)}.{'' if has_many_levels(feature) else known}"
+                )
             codes.append(code)
         chosen &= np.isin(column.codes, codes)
     if not chosen.any():

@@ -7,10 +7,11 @@ from pathlib import Path
 from flask import Blueprint, Response, current_app, request, send_file
 
 from fitline_models.core.errors import FitlineError
+from fitline_models.core.text import day
+from fitline_models.model.terms.features import CategoryFeature, Feature
 from fitline_service.access import public
 from fitline_service.api import openapi
 from fitline_service.api.answers import JSON, json_response
-from fitline_service.api.examples import example_request
 from fitline_service.serving.service import current_service
 
 blueprint = Blueprint("describing", __name__)
@@ -31,10 +32,19 @@ def description() -> Response:
     with suppress(FitlineError):  # With no model to serve, there is no example.
         name = service.settings.default_model or min(service.catalog.live_versions(), default=None)
         version = service.catalog.predictor(name).version
-        for path in ("/predict", "/score"):
+        row, target = {each.name: _typical(each) for each in version.fit.model.features}, version.fit.record.target
+        known = {target.name: next(iter(target.spelling.classes), float(f"{version.fit.constant:.6g}"))}
+        for path, example in (("/predict", row), ("/score", row | known)):
             body = document["paths"][path]["post"]["requestBody"]["content"][JSON]
-            body["example"] = example_request(version, with_target=path == "/score")
+            body["example"] = {"model": version.name, "rows": [example]}
     return json_response(document)
+
+
+def _typical(feature: Feature) -> float | str | None:
+    """Returns a value for an example that works as it stands. Labels that may be people are never shown."""
+    if isinstance(feature, CategoryFeature):
+        return "example" if feature.many_levels else next(iter(feature.levels + feature.pooled), None)
+    return day(feature.mean) if feature.kind == "date" else float(f"{feature.mean:.6g}")
 
 
 @blueprint.get("/docs")

@@ -1,11 +1,15 @@
 """Forecasts a series' next dates, as JSON, CSV or Arrow."""
 
 import io
+from dataclasses import replace
 
 from flask import Blueprint, Response, request
+from werkzeug.exceptions import Forbidden
 
+from fitline_models.core.text import quoted
 from fitline_models.inference import forecast as forecasting
 from fitline_models.io.output.form import Form
+from fitline_models.model.terms.features import has_many_levels
 from fitline_service.access import reader
 from fitline_service.api.answers import ARROW, CSV, JSON, json_response
 from fitline_service.api.bodies import json_body, loaded, require_json
@@ -35,7 +39,15 @@ def forecast() -> Response:
     given = loaded(FORECAST_REQUEST, json_body())
     scope = forecasting.Scope(given.pop("periods"), given.pop("where", None) or {}, given.pop("total_by", None))
     run, asked = service.begin(request.environ, options := Options(**given)), options.asked
+    fit, is_admin = run.model.version.fit, service.access.is_admin(request.environ)
+    if not is_admin and (private := forecasting.private_keys(fit, scope)):
+        raise Forbidden(
+            f"Only the admin may list every label of {quoted(private)}. "
+            'Name those you want in "where", add them up with "total_by", or send the admin token.'
+        )
     ahead = forecasting.forecast(run.model, scope, asked, lambda rows: run.check_size(rows, asked))
+    if not is_admin and any(map(has_many_levels, fit.model.features)):
+        ahead.prediction.notices[:] = (replace(each, labels=()) for each in ahead.prediction.notices)
     if ahead.rows:
         served.note_predicted(request.environ, ahead.rows, ahead.prediction)
     if media_type == JSON:
