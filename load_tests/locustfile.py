@@ -39,7 +39,7 @@ def ask(url: str, document: object = None) -> Any:
 
 def draw(feature: dict[str, Any], rng: random.Random) -> object:
     if feature["kind"] == "category":
-        return rng.choice(feature["levels"])
+        return rng.choice(feature.get("levels") or ["new"])  # A record does not list very many.
     if feature["kind"] == "date":
         low, high = (datetime.fromisoformat(feature[end]) for end in ("low", "high"))
         return str((low + rng.random() * (high - low)).date())

@@ -7,6 +7,7 @@ import numpy as np
 
 from fitline_models.core.text import listing
 from fitline_models.model.recipe import Recipe
+from fitline_models.model.terms.features import CategoryFeature
 from fitline_models.model.version import Version
 from fitline_models.reporting.coefficients import coefficient_table, effect_note
 from fitline_models.reporting.equation import equation_notes, equation_parts
@@ -40,6 +41,8 @@ def version_context(version: Version, with_points: bool) -> dict[str, Any]:
     if not with_points:
         timeline = version.fit.timeline and replace(version.fit.timeline, history=None, backtests=())
         version = replace(version, fit=replace(version.fit, points=None, timeline=timeline))
+    forecasts = forecast_figures(version)  # They are totals, and need the series' own labels.
+    version = version if with_points else _without_labels(version)
     fit, record = version.fit, version.fit.record
     return {
         "version": version,
@@ -57,7 +60,7 @@ def version_context(version: Version, with_points: bool) -> dict[str, Any]:
         "strongest": by_effect(record),
         "effect_note": effect_note(fit),
         "has_shapes": bool(shape_terms(fit)),
-        "forecasts": forecast_figures(version),
+        "forecasts": forecasts,
         "fitted": None if record.series else fitted_figure(fit),
         "effects": effect_figures(fit),
         "part_count": len(strongest_parts(fit)),
@@ -66,6 +69,21 @@ def version_context(version: Version, with_points: bool) -> dict[str, Any]:
         "misses": miss_figures(fit),
         "replay": replay_of(fit),
     }
+
+
+def _without_labels(version: Version) -> Version:
+    """Numbers the levels of each category that has many, as their labels may be people."""
+    model = version.fit.model
+    features = tuple(
+        replace(each, levels=tuple(f"#{at + 1}" for at in range(len(each.levels))))
+        if isinstance(each, CategoryFeature) and each.many_levels
+        else each
+        for each in model.features
+    )
+    if features == model.features:
+        return version
+    model = replace(model, encoder=replace(model.encoder, features=features))
+    return replace(version, fit=replace(version.fit, model=model))
 
 
 def changed_options(recipe: Recipe) -> dict[str, Any]:

@@ -20,7 +20,7 @@ _SHORT_SPAN = 7  # Dates that span fewer days than this need the time of day.
 @dataclass(frozen=True)
 class Field:
     name: str
-    type: Literal["number", "date", "datetime-local", "select"]
+    type: Literal["number", "date", "datetime-local", "select", "text"]
     value: str | None
     hint: str = ""
     required: bool = False
@@ -74,6 +74,8 @@ def _quantity(fit: Fit, feature: NumberFeature, spread: Histogram) -> Field:
 
 
 def _choice(feature: CategoryFeature) -> Field:
+    if feature.many_levels:  # Too many to list, and they may be people.
+        return Field(feature.name, "text", "new", f"One of {len(feature.levels):,}, or a new one", not feature.nullable)
     choices: list[tuple[str | None, str]] = [(level, printable(level)) for level in feature.levels]
     commonest = max(zip(feature.shares, feature.levels, strict=False), default=(0, None))[1]
     if feature.pooled and feature.accepts_unseen:

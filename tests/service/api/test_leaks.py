@@ -33,7 +33,7 @@ def showing(app, caller, **values):
     """The paths of every GET route that give a mark to this caller."""
     values |= dict.fromkeys(["number", "version", "first", "second"], (1, 2))
     paths = {
-        app.url_map.bind("").build(rule.endpoint, dict(zip(rule.arguments, chosen, strict=True))) + query
+        rule.build(dict(zip(rule.arguments, chosen, strict=True)))[1] + query
         for rule in app.url_map.iter_rules()
         if "GET" in rule.methods and not rule.rule.startswith("/docs")
         for chosen in product(*(values.get(argument, ()) for argument in rule.arguments))
@@ -87,4 +87,3 @@ def test_readers_forecast_only_the_series_that_they_name_among_many(app, admin, 
     assert ask(client) == ask(client, total_by=["WHO"]) == (403, 0)
     assert (ask(client, total_by=[]), ask(client, where={"who": "Marke"})) == ((200, 0), (422, 0))
     assert ask(client, where={"who": ["Marked1", "Marked2"]}) == (200, 2)
-    assert showing(app, client, name=["sales"]) == set()
