@@ -21,7 +21,7 @@ SECTIONS: dict[str, Callable[[Plan], Iterator[Result]]] = {
     "levels": levels.compare_levels,
     "curves": curves.compare_curves,
     "serving": serving.compare_serving,
-    "categories": serving.compare_categories,
+    "customers": serving.compare_customers,
     "store": serving.compare_store,
     "drift": serving.compare_drift,
     "journal": serving.compare_journal,

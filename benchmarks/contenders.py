@@ -64,13 +64,19 @@ def sample_of(plan: Plan, source: Path = DIABETES, models: int = 1, versions: in
 
 
 def trained_sample(folder: str, source: Path, *options: str) -> Sample:
-    """For a CSV of numbers whose target is y. `fitline predict` gives the answers to expect."""
+    """For a CSV whose target is y. `fitline predict` gives the answers to expect."""
     processes.run_fitline(folder, "train", source, "--target", "y", "--name", MODEL, *options)
-    output = processes.run_fitline(folder, "predict", MODEL, source).output
-    lines = list(islice(csv.DictReader(output.splitlines()), BATCH_ROWS))
+    with source.open() as file:
+        (head := Path(folder, "head.csv")).write_text("".join(islice(file, BATCH_ROWS + 1)))
+    lines = list(csv.DictReader(processes.run_fitline(folder, "predict", MODEL, head).output.splitlines()))
     expected = [float(line.pop("prediction")) for line in lines]
     rows: list[dict[str, float | str]] = [
-        {name: cell if name == "id" else float(cell) for name, cell in line.items() if name != "y"} for line in lines
+        {
+            name: cell if name in ("id", "customer", "product") else float(cell)
+            for name, cell in line.items()
+            if name != "y"
+        }
+        for line in lines
     ]
     return Sample(Path(folder, "store"), "y", rows, expected)
 
@@ -99,15 +105,14 @@ def respelt_rows(sample: Sample) -> tuple[Load, Load]:
     )
 
 
-def csv_row(sample: Sample) -> tuple[Load, Load]:
-    """Answered in JSON, and in CSV."""
+def csv_row(sample: Sample) -> Load:
+    """One row, sent and answered in CSV."""
 
     def predictions(raw: bytes) -> list[float]:
         return [float(line["prediction"]) for line in csv.DictReader(raw.decode().splitlines())]
 
     body = "".join(",".join(map(str, line)) + "\n" for line in (sample.columns, sample.lists[0])).encode()
-    load = replace(one_row(sample), name="csv", path=f"/predict?model={MODEL}", body=body, media_type="text/csv")
-    return load, replace(load, name="csv back", accept="text/csv", predictions=predictions)
+    return Load("csv", f"/predict?model={MODEL}", body, sample.expected[:1], predictions, 16, "text/csv", "text/csv")
 
 
 def listed_rows(sample: Sample) -> Load:

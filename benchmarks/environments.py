@@ -56,6 +56,18 @@ def generated_csv(plan: Plan, rows: int, columns: int, levels: int = 0, ids: boo
     )
 
 
+def friedman(plan: Plan, rows: int) -> Path:
+    folder = plan.folder / "data" / f"friedman-{rows}"
+    return kept(folder, lambda path: call(OURS, "tables.write_friedman", path=path, rows=rows))
+
+
+def purchases(plan: Plan, rows: int, customers: int) -> Path:
+    return kept(
+        plan.folder / "data" / f"purchases-{rows}-{customers}.csv",
+        lambda path: call(OURS, "tables.write_purchases", path=path, rows=rows, customers=customers),
+    )
+
+
 def releases(environment: Path, *names: str) -> str:
     listed = json.loads(subprocess.check_output([environment / "python", "-m", "pip", "list", "--format=json"]))
     return ", ".join(f"{each['name']} {each['version']}" for each in listed if each["name"].lower() in names)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from benchmarks import processes
 from benchmarks.accuracy import FITLINE, LINE, error_grid, mean_error, run_trials, worst_error, written_splits
-from benchmarks.environments import OURS, call, kept
+from benchmarks.environments import purchases
 from benchmarks.plan import Plan
 from benchmarks.reference import ENTITIES
 from benchmarks.results import Comparison, Goal, Result, require_within
@@ -28,11 +28,7 @@ def _real_tables(plan: Plan) -> Iterator[Result]:
 
 
 def _train(plan: Plan, rows: int) -> processes.Run:
-    customers = plan.large_rows // 5
-    source = kept(
-        plan.folder / "data" / f"purchases-{rows}.csv",
-        lambda path: call(OURS, "tables.write_purchases", path=path, rows=rows, customers=customers),
-    )
+    source = purchases(plan, rows, plan.large_rows // 5)
     with processes.scratch(plan) as folder:
         run = processes.train(folder, source, "--term", "auto")
     record = json.loads(run.output)

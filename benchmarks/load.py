@@ -110,7 +110,6 @@ def _round(plan: Plan, server: Server) -> Iterator[tuple[str, float]]:
             while _busy_percent(family, IDLE_SECONDS) > 10 and time.perf_counter() < started + LOADING_SECONDS:
                 pass
             yield "loaded per_second", _wrk(plan, url, server.loads[0])["per_second"]
-            yield "loaded memory", _memory_mb(family)
             yield "idle", _busy_percent(family, IDLE_SECONDS)
 
 

@@ -18,13 +18,12 @@ PARSE = "import sys, polars; polars.read_csv(sys.argv[1])"
 
 def _requests(plan: Plan) -> Iterator[Comparison]:
     sample = sample_of(plan)
-    loads = named_rows(sample), *respelt_rows(sample), one_row(sample), *csv_row(sample)
+    loads = named_rows(sample), *respelt_rows(sample), one_row(sample), csv_row(sample)
     (figures,) = measure(plan, [fitline(sample, *loads)], plan.rounds)
     for work, name, plain, goal in (
         (f"{BATCH_ROWS:,} rows, numbers as strings", "strings", "named", Goal(2, 1.3, at_most=True)),
         (f"{BATCH_ROWS:,} rows, names in another case", "case", "named", Goal(2, 1.3, at_most=True)),
-        ("1 row as CSV", "csv", "one", Goal(4, 2, at_most=True)),
-        ("the same, answered in CSV", "csv back", "one", None),
+        ("1 row as CSV, answered in CSV", "csv", "one", Goal(4, 2, at_most=True)),
     ):
         ours, theirs = (1000 / figures[f"{each} per_second"] for each in (name, plain))
         yield Comparison(work, "ms", ours, "plain JSON", theirs, goal)
