@@ -29,6 +29,7 @@ services:
     <<: *trainer
     environment:
       FITLINE_TOKEN:
+      FITLINE_JOB_MINUTES:
     volumes: ["store:/var/lib/fitline", *data, *scratch]
     networks: [default, cluster]
 
@@ -41,6 +42,7 @@ services:
       FITLINE_OPEN_READS: "true"
       FITLINE_ALLOWED_HOSTS: service
       FITLINE_WORKERS:
+      FITLINE_KEEP_ALIVE:
       FITLINE_TOKEN:
       FITLINE_READ_TOKEN:
       FITLINE_JOURNAL_DAYS:
