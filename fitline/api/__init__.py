@@ -1,1 +1,1 @@
-"""The Python interface: `train`, `retrain`, `load` and what they return."""
+"""The Python interface is `train`, `retrain`, `load` and what they return."""

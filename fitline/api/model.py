@@ -1,45 +1,54 @@
-"""`fitline.load`, and the model that it returns."""
+"""Defines `fitline.load`, and the model that it returns."""
 
-import os
+import io
 import warnings
+import weakref
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, TypeAlias, TypeGuard, cast
+from contextlib import ExitStack
+from copy import copy
+from functools import partial
+from html import escape
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard, cast
 
 import numpy as np
 from msgspec.structs import asdict
 
 from fitline.api.results import FitlineWarning, Predictions, Scored
+from fitline.client import Location, connect
 from fitline.client.inputs import asked_for, table_for
 from fitline_models.core.documents import as_json
 from fitline_models.core.errors import InputError
 from fitline_models.core.rows import Rows
-from fitline_models.inference.answers import OrAverage, OrSkip
-from fitline_models.inference.forecast import Scope, forecast
+from fitline_models.inference.answers import OrAverage, OrSkip, Prediction, PredictOptions
+from fitline_models.inference.forecast import Forecast, Scope, forecast
 from fitline_models.inference.prediction import Predictor
 from fitline_models.inference.records import RecordReader
+from fitline_models.io.output.form import Form
 from fitline_models.io.sources.source import Source, with_query
+from fitline_models.io.tables.table import Table
 from fitline_models.model.record import Finding, Scores
 from fitline_models.model.series import Key
-from fitline_models.model.version import Version
-from fitline_models.registry.store import Store
 from fitline_models.registry.store.documents import version_document
+from fitline_models.registry.store.snapshot import Snapshot
 from fitline_models.reporting import wording
 from fitline_models.reporting.equation import equation
 from fitline_models.reporting.verdict import verdict
 
-Location: TypeAlias = str | os.PathLike[str] | None
+if TYPE_CHECKING:
+    import polars as pl
+
 Records: TypeAlias = Mapping[str, Any] | Sequence[Mapping[str, Any]] | Sequence[Sequence[Any]]
 
 
 class StoredModel:
-    """One version, as it stood when it was loaded or trained. It never changes, so threads may share it."""
+    """Holds one version, as it stood when it was loaded or trained. It never changes, so threads may share it."""
 
-    def __init__(self, version: Version, live: bool, held: str | None) -> None:
-        record = version.fit.record
+    def __init__(self, snapshot: Snapshot) -> None:
+        version, record = snapshot.version, snapshot.version.fit.record
         self.name: str = version.name
         self.version: int = version.number
-        self.live: bool = live
-        self.held: str | None = held  # Why the gate kept it from going live.
+        self.live: bool = snapshot.live
+        self.held: str | None = snapshot.held  # Why the gate kept it from going live.
         self.target: str = record.target.name
         self.features: list[str] = [feature.name for feature in record.features]
         self.intercept: float = record.intercept
@@ -51,7 +60,7 @@ class StoredModel:
 
     @property
     def record(self) -> dict[str, Any]:
-        """The version record, as `fitline train --json` prints it."""
+        """Returns the version record, as `fitline train --json` prints it."""
         return dict(as_json(version_document(self._version, self.live, self.held)))
 
     def predict(
@@ -70,13 +79,19 @@ class StoredModel:
         asked = asked_for(interval, explain, unknown, on_error, missing)
         sources = with_query([cast(Source, rows)], query)
         if not _is_table(rows):
-            prediction = self._predictor.predict(_read(self._predictor.reader, rows, columns), asked)
+            records = _records(rows)
+            prediction = self._predictor.predict(_read(self._predictor.reader, records, columns), asked)
+            kept = list(map(copy, records))  # The caller may reuse them.
+            predictions = Predictions(prediction, partial(_records_frame, kept, columns, prediction))
         else:
             from fitline_models.inference.table_prediction import predict_table
 
-            with table_for(self._version, sources, {}) as table:
+            with ExitStack() as files:
+                table = files.enter_context(table_for(self._version, sources, {}))
                 prediction = predict_table(self._predictor, table, asked)
-        predictions = Predictions(prediction)
+                index = getattr(rows, "index", None) if hasattr(rows, "iloc") and not table.index else None
+                predictions = Predictions(prediction, partial(_table_frame, table, asked, prediction), index)
+                weakref.finalize(predictions, files.pop_all().close)  # A query's rows wait in temporary files.
         _warn(predictions.warnings)
         return predictions
 
@@ -95,7 +110,7 @@ class StoredModel:
         """
         scope = Scope(periods, where or {}, [total_by] if isinstance(total_by, str) else total_by)
         ahead = forecast(self._predictor, scope, asked_for(interval, explain))
-        predictions = Predictions(ahead.prediction)
+        predictions = Predictions(ahead.prediction, partial(_forecast_frame, ahead))
         predictions.dates, predictions.series = ahead.dates, ahead.series
         _warn(predictions.warnings)
         return predictions
@@ -115,7 +130,7 @@ class StoredModel:
         asked = asked_for(interval, False, unknown, on_error, missing)
         sources = with_query([cast(Source, rows)], query)
         if not _is_table(rows):
-            score = self._predictor.score(_read(self._predictor.scoring_reader, rows, columns), asked)
+            score = self._predictor.score(_read(self._predictor.scoring_reader, _records(rows), columns), asked)
         else:
             from fitline_models.inference.table_prediction import score_table
 
@@ -129,6 +144,17 @@ class StoredModel:
         short = wording.printable(equation(self._version.fit, most=4))
         return f"<StoredModel {self.name}:{self.version}, {'live' if self.live else 'not live'}: {short}>"
 
+    def _repr_html_(self) -> str:
+        """Shows the verdict in a notebook, and then the report, in a frame that can reach nothing outside itself."""
+        from fitline_service.console.pages import report
+
+        title, sentence = escape(f"{self.name}:{self.version}"), escape(wording.printable(verdict(self._version.fit)))
+        style = "width: 100%; height: 720px; border: 0; resize: vertical"
+        return (
+            f'<p><strong>{title}</strong> {sentence}</p><iframe title="The report on {title}" style="{style}" '
+            f'sandbox="allow-scripts" srcdoc="{escape(report(self._version))}"></iframe>'
+        )
+
     def __str__(self) -> str:
         fit = self._version.fit
         lines = [f"{self.name}:{self.version}", verdict(fit), equation(fit)]
@@ -140,11 +166,47 @@ def _warn(messages: Sequence[str]) -> None:
         warnings.warn(message, FitlineWarning, stacklevel=3)
 
 
-def _read(reader: RecordReader, rows: Any, columns: Sequence[str] | None) -> Rows:
+def _records(rows: Any) -> Any:
+    """Returns a sequence of rows, given that, an iterator of rows, or one row."""
     if _is_series(rows):
         rows = rows.to_dict()
-    records = [rows] if isinstance(rows, Mapping) else list(rows) if isinstance(rows, Iterator) else rows
+    return [rows] if isinstance(rows, Mapping) else list(rows) if isinstance(rows, Iterator) else rows
+
+
+def _read(reader: RecordReader, records: Any, columns: Sequence[str] | None) -> Rows:
     return reader.read(records, None if columns is None else list(columns))
+
+
+def _records_frame(records: list[Any], columns: Sequence[str] | None, prediction: Prediction) -> "pl.DataFrame":
+    from fitline_models.inference.table_prediction import with_results
+    from fitline_models.io.tables.columns import column_of
+
+    if columns is not None:
+        records = [dict(zip(columns, row, strict=False)) if np.iterable(row) else {} for row in records]
+    rows = [row if isinstance(row, Mapping) else {} for row in records]  # A skipped row may be anything.
+    cells = {key: [row.get(key) for row in rows] for key in dict.fromkeys(key for row in rows for key in row)}
+    plain = {key: [each.item() if isinstance(each, np.generic) else each for each in cells[key]] for key in cells}
+    return with_results({str(key): column_of(values) for key, values in plain.items()}, prediction)
+
+
+def _table_frame(table: Table, asked: PredictOptions, prediction: Prediction) -> "pl.DataFrame":
+    """Reads and predicts the table again, so that a caller who wants only the numbers never holds its rows."""
+    import polars as pl
+
+    from fitline_models.inference.table_prediction import write_predictions
+
+    write_predictions(Predictor(prediction.version), table, asked, stream := io.BytesIO(), Form("arrow stream"))
+    frame = pl.read_ipc_stream(stream.getvalue())
+    if not np.array_equal(frame["prediction"].to_numpy(), prediction.predictions, equal_nan=True):
+        raise InputError(f"The rows of {table.name} have changed since they were predicted. Predict them again.")
+    return frame
+
+
+def _forecast_frame(ahead: Forecast) -> "pl.DataFrame":
+    from fitline_models.inference.table_prediction import forecast_table
+
+    dates = (frame := forecast_table(ahead)).to_series(0).str
+    return frame.replace_column(0, dates.to_datetime() if "T" in ahead.dates[0] else dates.to_date())
 
 
 def _is_table(rows: Records | Source) -> TypeGuard[Source]:
@@ -153,17 +215,14 @@ def _is_table(rows: Records | Source) -> TypeGuard[Source]:
 
 
 def _is_series(rows: object) -> bool:
-    """One row of a pandas frame, which is told without importing pandas."""
+    """Tells whether this is one row of a pandas frame, without importing pandas."""
     return getattr(rows, "ndim", None) == 1 and hasattr(rows, "to_dict")
 
 
 def load(name: str, version: int | None = None, *, store: Location = None) -> StoredModel:
-    """The live version of a model, unless another is asked for."""
+    """Returns a version from a folder, a bucket or a running service; by default the live one."""
     if not isinstance(name, str):
         raise InputError(f"The name cannot be {name!r}. Give the model's name as text.")
     if isinstance(version, bool) or not isinstance(version, int | np.integer | None):
         raise InputError(f"The version cannot be {version!r}. Give a whole number, or None for the live one.")
-    opened = Store(store)
-    state = opened.state(name)
-    number = state.number(None if version is None else int(version))
-    return StoredModel(opened.load(name, number), number == state.live, opened.held(state, number))
+    return StoredModel(connect(store).snapshot(name, None if version is None else int(version)))

@@ -1,21 +1,26 @@
-"""What the Python functions answer."""
+"""Defines what the Python functions return."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from fitline_models.core.errors import Fault
 from fitline_models.core.metrics import Metrics, Tenth
 from fitline_models.inference.prediction import Prediction
 
+if TYPE_CHECKING:
+    import polars as pl
+
 
 class FitlineWarning(UserWarning):
-    """A prediction that deserves doubt, or a version that the gate held back."""
+    """Warns of a prediction that deserves doubt, or of a version that the gate held back."""
 
 
 class Predictions(list[float]):
-    """One number a row, or None for a skipped one. The other keys of `/predict` are attributes, or None if absent."""
+    """Lists one number a row, or None for a skipped one. `/predict`'s other keys are attributes, or None."""
 
-    def __init__(self, prediction: Prediction) -> None:
+    def __init__(self, prediction: Prediction, frame: Callable[[], "pl.DataFrame"], index: Any = None) -> None:
+        self._frame, self._index = frame, index
         answer = prediction.document()
         super().__init__(cast(list[float], answer.predictions))
         self.model, self.version, self.warnings = answer.model, answer.version, answer.warnings
@@ -25,10 +30,25 @@ class Predictions(list[float]):
         self.dates: list[str] | None = None  # Of a forecast's rows, as ISO text,
         self.series: dict[str, list[Any]] | None = None  # and by column, which of the table's series each belongs to.
 
+    def to_polars(self) -> "pl.DataFrame":
+        """Returns the columns that `fitline predict` or `forecast` would write: the inputs, and then the results."""
+        return self._frame()
+
+    def to_pandas(self) -> Any:
+        """Returns the same as a pandas frame, with the index of the frame that was predicted."""
+        import pandas as pd
+
+        def converted(column: "pl.Series") -> Any:  # Polars' own conversion needs pyarrow.
+            values, zone = pd.Series(column.to_numpy()), getattr(column.dtype, "time_zone", None)
+            return values.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else values
+
+        frame = pd.DataFrame({column.name: converted(column) for column in self._frame()})
+        return frame if self._index is None else frame.set_axis(self._index)
+
 
 @dataclass(frozen=True)
 class Scored:
-    """What `/score` answers."""
+    """Holds what `/score` answers."""
 
     model: str
     version: int

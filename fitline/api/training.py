@@ -1,20 +1,19 @@
-"""`fitline.train` and `fitline.retrain`."""
+"""Defines `fitline.train` and `fitline.retrain`."""
 
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from fitline.api.model import Location, StoredModel
+from fitline.api.model import StoredModel
 from fitline.api.results import FitlineWarning
+from fitline.client import Location, connect
+from fitline.client.interface import TrainingRequest
 from fitline_models.io.sources.source import Source, with_query
 from fitline_models.model.recipe_schema import load_recipe
 from fitline_models.model.version import Step
 from fitline_models.registry.jobs import Promotion
-from fitline_models.registry.store import Store
 from fitline_models.reporting.wording import step_line
-from fitline_trainer import pipeline as training
 from fitline_trainer.progress import Progress
-from fitline_trainer.release.publishing import Outcome
 
 
 class _Printing(Progress):
@@ -38,7 +37,7 @@ def train(
     `recipe` takes the options of `fitline train`, with underscores: `l2="auto"`, `log_target=True`.
     """
     checked = load_recipe({**recipe, "target": target})
-    return _model(training.train(Store(store), _sources(data, query), checked, name, promote, scheduler, _Printing()))
+    return _trained(store, TrainingRequest(name, _sources(data, query), checked, promote, scheduler))
 
 
 def retrain(
@@ -56,17 +55,15 @@ def retrain(
 ) -> StoredModel:
     """Fits new data with the options and features of the live version. Its file may be laid out anew."""
     reading = {"sheet": sheet, "header_row": header_row, "encoding": encoding, "delimiter": delimiter}
-    return _model(
-        training.retrain(Store(store), name, _sources(data, query), promote, scheduler, _Printing(), reading=reading)
-    )
+    return _trained(store, TrainingRequest(name, _sources(data, query), None, promote, scheduler, reading))
 
 
 def _sources(data: Source | list[Source], query: str | None) -> Sequence[Source]:
     return with_query(list(data) if isinstance(data, list | tuple) else [data], query)
 
 
-def _model(outcome: Outcome) -> StoredModel:
-    model = StoredModel(outcome.version, outcome.live, outcome.held)
+def _trained(store: Location, request: TrainingRequest) -> StoredModel:
+    model = StoredModel(connect(store).train(request, _Printing()).snapshot)
     if model.held:
         message = f"{model.name}:{model.version} was stored, but is not live. {model.held}"
         warnings.warn(message, FitlineWarning, stacklevel=3)

@@ -1,4 +1,4 @@
-"""The arguments and options that several commands share."""
+"""Defines the arguments and options that several commands share."""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 
 @dataclass(frozen=True)
 class Address:
-    """NAME[:VERSION]. No number means the live version."""
+    """Holds NAME[:VERSION]. No number means the live version."""
 
     name: str
     number: int | None = None
@@ -63,7 +63,7 @@ scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Train on
 
 
 def data_argument(command: Decorated) -> Decorated:
-    """DATA and its `--query`, which the command takes as one sequence of sources, `data`."""
+    """Adds DATA and its `--query`, which the command takes as one sequence of sources, `data`."""
 
     def keep(ctx: click.Context, param: click.Parameter, query: str | None) -> None:
         ctx.meta["query"] = query
@@ -78,7 +78,7 @@ def data_argument(command: Decorated) -> Decorated:
 
 
 class RecipeOption(click.Option):
-    """One field of the recipe. Its value stays text, for `load_recipe` to check as it does a job's."""
+    """Takes one field of the recipe. Its value stays text, for `load_recipe` to check as it does a job's."""
 
     def __init__(self, declarations: tuple[str, ...], **settings: Any) -> None:
         self.group: str = settings.pop("group")
@@ -86,7 +86,7 @@ class RecipeOption(click.Option):
 
 
 class GroupedCommand(click.Command):
-    """A command whose help lists the recipe's options under their groups."""
+    """Lists the recipe's options under their groups in the command's help."""
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         options = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
@@ -131,7 +131,7 @@ def _metavar(option: Option) -> str:
 
 
 def given(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The recipe's options that the command line holds."""
+    """Returns the recipe's options that the command line holds."""
     return {
         name: list(value) if isinstance(value, tuple) else value
         for name, value in options.items()
@@ -140,7 +140,7 @@ def given(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def recipe_from(options: Mapping[str, Any]) -> Recipe:
-    """The checked recipe, with any error spelt as flags."""
+    """Returns the checked recipe, or raises an error that spells its options as flags."""
     from fitline_models.model.recipe_schema import load_recipe  # marshmallow is slow to import.
 
     try:

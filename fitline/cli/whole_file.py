@@ -1,4 +1,4 @@
-"""A command's output, which appears whole or not at all even on a pipe."""
+"""Writes a command's output whole or not at all, even to a pipe."""
 
 import os
 import secrets
@@ -38,7 +38,7 @@ def whole_file(path: Path | None) -> Iterator[BinaryIO]:
 
 @contextmanager
 def _withheld(pipe: BinaryIO) -> Iterator[BinaryIO]:
-    """What a pipe has taken cannot be taken back, so the bytes wait until all of them are there."""
+    """Spools the bytes until all of them are there, since what a pipe has taken cannot be taken back."""
     with SpooledTemporaryFile(_SPOOL_BYTES) as spool:
         yield cast(BinaryIO, spool)
         spool.seek(0)

@@ -1,1 +1,22 @@
-"""What the command line and the Python interface share."""
+"""The commands and the Python functions reach a store through one interface, `Client`."""
+
+import os
+import re
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from fitline.client.interface import Client
+
+Location = str | os.PathLike[str] | None
+
+
+def connect(location: Location = None) -> "Client":
+    """Opens a folder, a bucket or a running service; by default FITLINE_STORE, or else ./models/artifacts."""
+    where = os.fspath(location or os.environ.get("FITLINE_STORE", ""))
+    if re.match("(?i)https?://", where):
+        from fitline.client.remote import RemoteClient  # Each is slow to import.
+
+        return RemoteClient(where)
+    from fitline.client.local import LocalClient
+
+    return LocalClient(where)

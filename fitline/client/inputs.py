@@ -1,16 +1,19 @@
 """Checks the options and opens the tables that a caller brings to a version."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Real
 from typing import Any, get_args
 
 from fitline_models.core.errors import InputError
 from fitline_models.inference.answers import OrAverage, OrSkip, PredictOptions
 from fitline_models.io.sources.source import Source
-from fitline_models.io.tables.table import Table
+from fitline_models.io.tables.table import Cells, Table, WrappedPiece
 from fitline_models.model.recipe_schema import load_recipe
 from fitline_models.model.version import Version
+from fitline_trainer.progress import Progress
 
 
 def asked_for(
@@ -20,6 +23,7 @@ def asked_for(
     on_error: OrSkip = "error",
     missing: OrAverage = "error",
 ) -> PredictOptions:
+    """Checks a caller's options for a prediction."""
     if interval is not None and not (isinstance(interval, Real) and 0 < interval < 1):
         raise InputError(f"The interval cannot be {interval!r}. Give a number between 0 and 1, such as 0.95.")
     for name, value, kind in (
@@ -35,9 +39,27 @@ def asked_for(
 def table_for(
     version: Version, sources: Sequence[Source], reading: Mapping[str, Any], scoring: bool = False
 ) -> AbstractContextManager[Table]:
-    """`reading` says how these files are laid out; training's may have differed. Cells follow the version."""
+    """Opens rows for a version. `reading` says how these files are laid out, since training's may have differed."""
     from fitline_models.io.sources.opening import open_table  # Polars is slow to import, and records need none.
 
     target = version.fit.record.target.name
     expected = [feature.name for feature in version.fit.model.features] + ([target] if scoring else [])
     return open_table(sources, load_recipe({**reading, "target": target}), expected)
+
+
+@dataclass(frozen=True)
+class _TrackedPiece(WrappedPiece):
+    reached: Callable[[], None]
+
+    def read(self, keys: Sequence[str], as_text: Collection[str] = ()) -> Cells:
+        self.reached()
+        return self.piece.read(keys, as_text)
+
+
+def tracked(table: Table, progress: Progress, stage: str) -> Table:
+    """Returns the same table, which advances `progress` as its pieces are read."""
+    pieces = (
+        _TrackedPiece(piece, partial(progress.advance, stage, index / len(table.pieces)))
+        for index, piece in enumerate(table.pieces)
+    )
+    return replace(table, pieces=tuple(pieces))

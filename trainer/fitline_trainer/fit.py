@@ -47,7 +47,7 @@ def fit_dataset(
 
 
 def _fit(dataset: Dataset, recipe: Recipe, pool: Pool, progress: Progress, earlier: Sequence[Feature]) -> Fit:
-    stages = Stages(progress, len(dataset.parts))
+    stages = Stages(progress, len(dataset.parts), recipe.epochs)
     everything = Subset(dataset.parts, pool, dataset.rows_used, tick=stages.tick)
 
     stages.begin("Preparing", 0.65)

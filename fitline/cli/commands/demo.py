@@ -1,4 +1,4 @@
-"""`fitline demo`: a model of the bundled table, and a request that it answers."""
+"""Defines `fitline demo`, which serves a model of the bundled table."""
 
 import csv
 import json
@@ -23,15 +23,15 @@ _RECIPE = Recipe(target="Y")
 
 
 def demo_version(store: Store) -> Version:
-    """The live version that an earlier demo left, or else a new model. No other model is touched."""
+    """Returns the live version that an earlier demo left, or else trains a new model. No other model is touched."""
     from fitline_trainer.pipeline import fit_sources, train  # The process that serves must not load Polars.
 
-    fingerprint = fit_sources([TABLE], _RECIPE).record.fingerprint
+    fitted = fit_sources([TABLE], _RECIPE).record
     names = _names()
     while (state := store.look_up(name := next(names))).exists:
         if state.manifest and state.manifest.target == _RECIPE.target:
             version = store.load(name)
-            if (version.fit.record.fingerprint, version.fit.record.recipe) == (fingerprint, _RECIPE):
+            if (version.fit.record.fingerprint, version.fit.record.recipe) == (fitted.fingerprint, fitted.recipe):
                 return version
     return train(store, [TABLE], _RECIPE, name).version
 
@@ -42,7 +42,7 @@ def _names() -> Iterator[str]:
 
 
 def curl_command(address: str, name: str) -> str:
-    """Asks for the table's first row."""
+    """Returns a command that predicts the table's first row."""
     with TABLE.open(encoding="utf-8") as file:
         first = next(csv.DictReader(file))
     row = {column: json.loads(cell) for column, cell in first.items() if column != _RECIPE.target}

@@ -1,4 +1,4 @@
-"""`fitline report` and `export`, which write a version to a file."""
+"""Defines `fitline report` and `export`, which write a version to a file."""
 
 from importlib.util import find_spec
 from pathlib import Path
@@ -8,9 +8,9 @@ import click
 
 from fitline.cli.options import OUTPUT_FILE, Address, address_argument, store_option
 from fitline.cli.whole_file import whole_file
+from fitline.client import connect
 from fitline_models.core.errors import InputError
 from fitline_models.model.version import Version
-from fitline_models.registry.store import Store
 
 
 @click.command()
@@ -24,7 +24,7 @@ def report(address: Address, output: Path, no_points: bool, location: str | None
     from fitline_models.core.text import counted
     from fitline_service.console.pages import report
 
-    version = Store(location).load(address.name, address.number)
+    version = connect(location).snapshot(address.name, address.number).version
     with whole_file(output) as file:
         file.write(report(version, with_points=not no_points).encode())
     place = "standard output" if output == Path("-") else output
@@ -54,7 +54,7 @@ def export(
         raise InputError(f"{'--dialect' if dialect else '--table'} is for --format sql. Leave it out.")
     if form == "onnx" and not find_spec("onnx"):
         raise InputError("ONNX export needs an extra: pip install 'fitline[onnx]'")
-    version = Store(location).load(address.name, address.number)
+    version = connect(location).snapshot(address.name, address.number).version
     with whole_file(output) as file:
         _write(version, form, "data" if table is None else table, dialect, file)
     if output != Path("-"):

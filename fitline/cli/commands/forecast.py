@@ -1,23 +1,20 @@
-"""`fitline forecast`."""
+"""Defines `fitline forecast`."""
 
-import gzip
 from pathlib import Path
 
 import click
 
 from fitline.cli import options
-from fitline.cli.commands.predict import warn
-from fitline.cli.display.terminal import json_bytes, say
+from fitline.cli.commands.predict import json_in, output_form, warn
+from fitline.cli.display.terminal import say
 from fitline.cli.whole_file import whole_file
+from fitline.client import connect
 from fitline.client.inputs import asked_for
 from fitline_models.core.errors import InputError
 from fitline_models.inference import forecast as forecasting
 from fitline_models.inference.prediction import Predictor
 from fitline_models.inference.table_prediction import forecast_table
-from fitline_models.io.output.form import Form
 from fitline_models.io.output.writing import write_frames
-from fitline_models.monitoring.recording import recording
-from fitline_models.registry.store import Store
 
 
 def _conditions(_context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, list[str]]:
@@ -64,18 +61,14 @@ def forecast(
     if total and total_by:
         raise InputError("--total adds up all the series, and --total-by some of them. Drop one.")
     asked, scope = asked_for(interval, explain), forecasting.Scope(periods, where, () if total else total_by or None)
-    form = Form() if output in (None, Path("-")) else Form.named(str(output), False)
-    if as_json and form.format not in ("text", "json"):
-        raise InputError(f"--json writes one JSON document, which {output} is not. Drop --json, or name a .json file.")
-    store = Store(location)
-    predictor = Predictor(store.load(address.name, address.number))
-    with recording(store, predictor.version, enabled=not no_journal) as journal, whole_file(output) as out:
+    form, client = output_form(output, as_json), connect(location)
+    predictor = Predictor(client.snapshot(address.name, address.number).version)
+    with client.journal(predictor.version, enabled=not no_journal) as journal, whole_file(output) as out:
         ahead = forecasting.forecast(predictor, scope, asked)
         if ahead.rows:
             journal.observe(ahead.rows, ahead.prediction)
         if as_json:
-            document = json_bytes(ahead.document())
-            out.write(gzip.compress(document, mtime=0) if form.gzip else document)
+            out.write(json_in(form, ahead.document()))
         else:
             write_frames([forecast_table(ahead)], out, form)
     warn(ahead.prediction.notices, 0, 0, "")

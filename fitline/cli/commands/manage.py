@@ -1,23 +1,19 @@
-"""The commands that list a store's versions and change which are live, tried or kept."""
+"""These commands list a store's versions, and change which are live, tried or kept."""
 
 import sys
 
 import click
 
 from fitline.cli import options
-from fitline.cli.display.catalogue import model_list, show_change, version_list
+from fitline.cli.display.catalogue import model_list, version_list
 from fitline.cli.display.summary import summary
-from fitline.cli.display.terminal import command_line, commands, section, show, show_json, text
-from fitline_models.core.errors import InputError
+from fitline.cli.display.terminal import command_line, commands, section, show, show_json, show_result, text
+from fitline.client import connect
+from fitline.client.interface import Client
+from fitline_models.core.errors import InputError, NotFoundError
 from fitline_models.core.text import counted, listing, quote
 from fitline_models.registry.jobs import Promotion
-from fitline_models.registry.store import Store, check_name
-from fitline_models.registry.store.documents import (
-    model_document,
-    models_document,
-    version_document,
-)
-from fitline_models.registry.store.snapshot import snapshot_of
+from fitline_models.registry.store import check_name
 
 
 @click.command()
@@ -26,40 +22,20 @@ from fitline_models.registry.store.snapshot import snapshot_of
 @options.json_option
 def models(address: options.Address | None, location: str | None, as_json: bool) -> None:
     """List the models, or NAME's versions and history, or describe one version in full."""
-    store = Store(location)
+    client = connect(location)
     if address is None:
-        _show_models(store, as_json)
+        listed = client.list_models()
+        first = [command_line("demo")] * (not client.is_served) + [command_line("train", "DATA", "--target", "COL")]
+        empty = text(f"There are no models in {client.location}."), commands("Next", *first)
+        show_result(listed, as_json, model_list(listed) if listed.models else empty)
     elif address.number is None:
-        document = model_document(store, address.name)
-        if as_json:
-            show_json(document)
-        else:
-            show(*version_list(document))
+        show_result(model := client.describe(address.name), as_json, version_list(model))
+    elif as_json:
+        show_json(client.snapshot(address.name, address.number).record())
     else:
-        _show_version(store, address.name, address.number, as_json)
-
-
-def _show_models(store: Store, as_json: bool) -> None:
-    document = models_document(store.models())
-    if as_json:
-        show_json(document)
-    elif document.models:
-        show(*model_list(document))
-    else:
-        first = command_line("demo"), command_line("train", "DATA", "--target", "COL")
-        show(text(f"There are no models in {store.location}."), commands("Next", *first))
-
-
-def _show_version(store: Store, name: str, number: int, as_json: bool) -> None:
-    if as_json:
-        show_json(snapshot_of(store, name, number).record())
-        return
-    state = store.state(name)
-    held = store.held(state, number)
-    show(
-        *summary(store.load(name, number), number == state.live, whole=True),
-        section("Held back", [text(held)]) if held else None,
-    )
+        found = client.snapshot(address.name, address.number)
+        held = section("Held back", [text(found.held)]) if found.held else None
+        show(*summary(found.version, found.live, whole=True), held)
 
 
 @click.command()
@@ -69,10 +45,9 @@ def _show_version(store: Store, name: str, number: int, as_json: bool) -> None:
 @options.json_option
 def promote(address: options.Address, reason: str | None, location: str | None, as_json: bool) -> None:
     """Make a version live, whatever the gate said. A running service switches to it by itself."""
-    store = Store(location)
-    number = store.state(address.name).number(address.number)
-    store.promote(address.name, number, reason)
-    show_change(store, address.name, f"{address.name}:{number} is live.", as_json)
+    assert address.number is not None
+    (client := connect(location)).promote(address.name, address.number, reason)
+    _show_change(client, address.name, f"{address.name}:{address.number} is live.", as_json)
 
 
 @click.command()
@@ -82,9 +57,9 @@ def promote(address: options.Address, reason: str | None, location: str | None, 
 @options.json_option
 def rollback(name: str, reason: str | None, location: str | None, as_json: bool) -> None:
     """Go back to the version that was live before. Run it again to go further back."""
-    store = Store(location)
-    number = store.rollback(name, reason)
-    show_change(store, name, f"{name}:{number} is live again.", as_json)
+    client = connect(location)
+    number = client.rollback(name, reason)
+    _show_change(client, name, f"{name}:{number} is live again.", as_json)
 
 
 @click.command()
@@ -101,17 +76,17 @@ def candidate(
 
     Promoting it, deleting it or --stop ends the trial.
     """
-    store, name, number = Store(location), address.name, address.number
+    client, name, number = connect(location), address.name, address.number
     if stop and number is None and percent is None:
-        stopped = store.stop_candidate(name, reason)
+        stopped = client.stop_candidate(name, reason)
         sentence = f"{name}:{stopped} is no longer the candidate." if stopped else f"{name} has no candidate."
     elif number is not None and not stop:
-        store.set_candidate(name, number, percent or 0.0, reason)
+        client.set_candidate(name, number, percent or 0.0, reason)
         share = f"answers {percent:g}% of the requests" if percent else "predicts in the shadow"
         sentence = f"{name}:{number} is the candidate, and {share}."
     else:
         raise InputError(f"Write {name}:VERSION [--percent P] to start a trial, or {name} --stop to end it.")
-    show_change(store, name, sentence, as_json)
+    _show_change(client, name, sentence, as_json)
 
 
 @click.command()
@@ -124,28 +99,25 @@ def delete(address: options.Address, yes: bool, location: str | None, as_json: b
 
     A number is never used again, even by a new model of the same name.
     """
-    store, name = Store(location), address.name
+    client, name = connect(location), address.name
     if address.number is not None:
-        store.delete(name, address.number)
-        show_change(store, name, f"{name}:{address.number} is deleted.", as_json)
+        client.delete(name, address.number)
+        _show_change(client, name, f"{name}:{address.number} is deleted.", as_json)
         return
-    if not yes:
-        _confirm(name, len(store.state(check_name(name)).versions))
-    store.delete_model(name)
-    if as_json:
-        show_json({"name": name, "deleted": True})
-    else:
-        show(text(f"{name} is deleted."))
+    client.remove_model(name, None if yes else _confirmed(client, name))
+    show_result({"name": name, "deleted": True}, as_json, [text(f"{name} is deleted.")])
 
 
-def _confirm(name: str, versions: int) -> None:
-    click.echo(
-        f"Delete {quote(name)}, with its {counted(versions, 'version')} and its journal? [y/N] ", nl=False, err=True
-    )
+def _confirmed(client: Client, name: str) -> int | None:
+    """Asks before a model is deleted, and returns the newest version that the user agreed to lose."""
+    versions = [each.version for each in client.describe(check_name(name)).versions]
+    question = f"Delete {quote(name)}, with its {counted(len(versions), 'version')} and its journal? [y/N] "
+    click.echo(question, nl=False, err=True)
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):
         raise InputError(
             "Nothing was deleted. Pass --yes to delete the whole model, or write NAME:VERSION for one version."
         )
+    return max(versions, default=None)
 
 
 @click.command()
@@ -155,12 +127,12 @@ def _confirm(name: str, versions: int) -> None:
 @options.json_option
 def prune(name: str, keep: int, location: str | None, as_json: bool) -> None:
     """Remove all but NAME's newest versions. The live one, the candidate and rollback's target stay."""
-    store = Store(location)
-    if numbers := store.prune(name, keep):
+    client = connect(location)
+    if numbers := client.prune(name, keep):
         sentence = f"Deleted {counted(len(numbers), 'version')} of {name}: {listing([str(each) for each in numbers])}."
     else:
         sentence = f"{name} has no version to delete."
-    show_change(store, name, sentence, as_json)
+    _show_change(client, name, sentence, as_json)
 
 
 @click.command()
@@ -175,14 +147,25 @@ def copy(address: options.Address, destination: str, promote: Promotion, locatio
     It goes live there unless that store's gate holds it back, and then the exit code is 3.
     """
     from fitline.cli.display.outcome import raise_if_held
-    from fitline_trainer.release.publishing import copy
+    from fitline.cli.display.progress import terminal_progress
 
-    source, target = Store(location), Store(destination)
-    number = source.state(address.name).number(address.number)
-    outcome = copy(source, address.name, number, target, promote)
-    if as_json:
-        show_json(version_document(outcome.version, outcome.live, outcome.held))
-    else:
-        copied = f"{address.name}:{outcome.version.number} in {target.location}"
-        show(text(f"Copied {address.name}:{number} to {copied}. It is {'live' if outcome.live else 'not live'} there."))
-    raise_if_held(outcome, destination)
+    source, target = connect(location), connect(destination)
+    original = source.snapshot(address.name, address.number)
+    named = f"{address.name}:{original.version.number}"
+    if target.location == source.location:
+        raise InputError(f"{named} is already in {source.location}. Give another store.")
+    if original.columns is None:
+        raise InputError(f"A read token gets {named} without what the gate needs. To copy it, set FITLINE_TOKEN.")
+    with terminal_progress() as progress:
+        added = target.add(original, promote, progress)
+    copied = f"Copied {named} to {address.name}:{added.version.number} in {target.location}."
+    show_result(added.record(), as_json, [text(f"{copied} It is {'live' if added.live else 'not live'} there.")])
+    raise_if_held(added, destination)
+
+
+def _show_change(client: Client, name: str, sentence: str, as_json: bool) -> None:
+    """Says what was done to a model, or with `--json` prints the model as it now stands."""
+    try:
+        show_result(as_json and client.describe(name), as_json, [text(sentence)])
+    except NotFoundError:  # Its last version has gone.
+        show_json({"name": name, "deleted": True})

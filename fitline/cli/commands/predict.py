@@ -1,4 +1,4 @@
-"""`fitline predict` and `score`."""
+"""Defines `fitline predict` and `score`."""
 
 import gzip
 from collections.abc import Iterable, Mapping
@@ -9,11 +9,12 @@ import click
 from rich.console import Group
 
 from fitline.cli import options
-from fitline.cli.display.progress import terminal_progress, tracked
+from fitline.cli.display.progress import terminal_progress
 from fitline.cli.display.terminal import json_bytes, say, show, show_json, table, text
 from fitline.cli.options import Decorated
 from fitline.cli.whole_file import whole_file
-from fitline.client.inputs import asked_for, table_for
+from fitline.client import connect
+from fitline.client.inputs import asked_for, table_for, tracked
 from fitline_models.core.errors import InputError
 from fitline_models.core.metrics import Metrics
 from fitline_models.core.text import counted
@@ -23,8 +24,6 @@ from fitline_models.inference.prediction import Predictor
 from fitline_models.inference.table_prediction import predict_table, score_table, write_predictions
 from fitline_models.io.output.form import Form
 from fitline_models.io.sources.source import Source
-from fitline_models.monitoring.recording import recording
-from fitline_models.registry.store import Store
 from fitline_models.reporting import wording
 from fitline_models.reporting.training import spelt_metrics, tenths_table
 
@@ -39,6 +38,17 @@ def row_options(command: Decorated) -> Decorated:
     for flag, (kind, words) in reversed(_OPTIONS.items()):
         command = click.option(flag, type=click.Choice(get_args(kind)), default="error", help=words)(command)
     return command
+
+
+def output_form(output: Path | None, as_json: bool, plain: bool = False) -> Form:
+    form = Form(plain=plain) if output in (None, Path("-")) else Form.named(str(output), plain)
+    if as_json and form.format not in ("text", "json"):
+        raise InputError(f"--json writes one JSON document, which {output} is not. Drop --json, or name a .json file.")
+    return form
+
+
+def json_in(form: Form, document: object) -> bytes:
+    return gzip.compress(json_bytes(document), mtime=0) if form.gzip else json_bytes(document)
 
 
 def warn(notices: Iterable[Notice], skipped: int, rows: int, why: str) -> None:
@@ -86,13 +96,10 @@ def predict(
     Every row is kept, in order. If any row is refused, nothing is written, unless such rows are skipped.
     """
     asked = asked_for(interval, explain, unknown, on_error, missing)
-    form = Form(plain=plain_csv) if output in (None, Path("-")) else Form.named(str(output), plain_csv)
-    if as_json and form.format not in ("text", "json"):
-        raise InputError(f"--json writes one JSON document, which {output} is not. Drop --json, or name a .json file.")
-    store = Store(location)
-    predictor = Predictor(store.load(address.name, address.number))
+    form, client = output_form(output, as_json, plain_csv), connect(location)
+    predictor = Predictor(client.snapshot(address.name, address.number).version)
     with (
-        recording(store, predictor.version, enabled=not no_journal) as journal,
+        client.journal(predictor.version, enabled=not no_journal) as journal,
         whole_file(output) as out,
         terminal_progress() as progress,
         table_for(predictor.version, data, reading) as opened,
@@ -100,8 +107,7 @@ def predict(
         table = tracked(opened, progress, "Predicting")
         if as_json:
             answer = predict_table(predictor, table, asked, journal.observe)
-            document = json_bytes(answer.document())
-            out.write(gzip.compress(document, mtime=0) if form.gzip else document)
+            out.write(json_in(form, answer.document()))
             told = answer.notices, answer.skipped, len(answer.predictions), '"errors" says why.'
         else:
             written = write_predictions(predictor, table, asked, out, form, journal.observe)
@@ -133,7 +139,7 @@ def score(
 ) -> None:
     """Measure a model on the rows of DATA that hold its target."""
     asked = asked_for(interval, False, unknown, on_error, missing)
-    version = Store(location).load(address.name, address.number)
+    version = connect(location).snapshot(address.name, address.number).version
     with terminal_progress() as progress, table_for(version, data, reading, scoring=True) as opened:
         score = score_table(Predictor(version), tracked(opened, progress, "Scoring"), asked)
     document = score.document()
@@ -165,7 +171,7 @@ def score(
 
 
 def _side_by_side(columns: Mapping[str, Metrics | None], notes: Iterable[str]) -> Group:
-    """A column without scores is left out."""
+    """Lays out scores in columns, leaving out any column that has none."""
     present = {title: metrics for title, metrics in columns.items() if metrics}
     spelt = [spelt_metrics(each, next(iter(present.values()))) for each in present.values()]
     return table(["Score", *present], [[name, *(each[name] for each in spelt)] for name in spelt[0]], notes=notes)

@@ -1,4 +1,4 @@
-"""`fitline serve`, `worker` and `token`."""
+"""Defines `fitline serve`, `worker` and `token`."""
 
 import json
 import logging
@@ -67,7 +67,7 @@ def run_server(
 
 
 def _is_watched() -> bool:
-    """A container's command may have a terminal too, but all that it prints is kept as the log."""
+    """Tells whether a person sees the output. A container may have a terminal too, but its output is logged."""
     is_a_containers_command = 1 in (os.getpid(), os.getppid()) or "FITLINE_CONTAINER" in os.environ
     return sys.stderr.isatty() and not is_a_containers_command
 

@@ -1,4 +1,4 @@
-"""`fitline sweep`."""
+"""Defines `fitline sweep`."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -24,7 +24,7 @@ _SWEPT = [
 
 @click.command(cls=shared.GroupedCommand)
 @shared.data_argument
-@click.option("--output", type=shared.OUTPUT_FILE, help="Write the comparison as a self-contained HTML page.")
+@click.option("--output", "-o", type=shared.OUTPUT_FILE, help="Write the comparison as a self-contained HTML page.")
 @shared.json_option
 @shared.scheduler_option
 @shared.recipe_options(_OFFERED)
@@ -58,7 +58,7 @@ def sweep(data: tuple[str, ...], output: Path | None, as_json: bool, scheduler: 
 
 
 def _table(headers: list[str], rows: list[list[str]]) -> "Table":
-    """Its headers take two lines, so that it fits 80 columns."""
+    """Lays out the comparison, with headers on two lines so that it fits 80 columns."""
     from rich import box
     from rich.table import Table
 
@@ -71,7 +71,7 @@ def _table(headers: list[str], rows: list[list[str]]) -> "Table":
 
 
 def _recipes(given: Mapping[str, Any]) -> tuple[str, dict[str, Recipe]]:
-    """The option that has several values, and a checked recipe for each."""
+    """Returns the option that has several values, and a checked recipe for each value."""
     listed = [name for name in _SWEPT if "," in given.get(name, "")]
     if not listed:
         raise InputError(
@@ -88,7 +88,7 @@ def _recipes(given: Mapping[str, Any]) -> tuple[str, dict[str, Recipe]]:
 
 
 def _completed(given: dict[str, Any], option: str) -> dict[str, Any]:
-    """With the optimizer or loss that the options imply, and without those that this value cannot use."""
+    """Adds the optimizer or loss that the options imply, and drops the options that this value cannot use."""
     if "batch_size" in given:
         given.setdefault("optimizer", "minibatch")
     if given.keys() & set(TEXTBOOK_OPTIONS):

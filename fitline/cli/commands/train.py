@@ -1,13 +1,14 @@
-"""`fitline train` and `retrain`."""
+"""Defines `fitline train` and `retrain`."""
 
 from typing import Any
 
 import click
 
 from fitline.cli import options
+from fitline.client import connect
+from fitline.client.interface import TrainingRequest
 from fitline_models.io.sources.source import Source
 from fitline_models.registry.jobs import Promotion
-from fitline_models.registry.store import Store
 
 
 @click.command(cls=options.GroupedCommand)
@@ -36,16 +37,7 @@ def train(
       fitline train homes.csv --target price
       fitline train homes.csv --target price --log-target --l2 auto
     """
-    checked = options.recipe_from(recipe)
-
-    # Help and a wrong option should not wait for these.
-    from fitline.cli.display.outcome import report
-    from fitline.cli.display.progress import terminal_progress
-    from fitline_trainer.pipeline import train
-
-    with terminal_progress() as progress:
-        outcome = train(Store(location), data, checked, name, promote, scheduler, progress)
-    report(outcome, data, as_json)
+    _train(location, TrainingRequest(name, data, options.recipe_from(recipe), promote, scheduler), as_json)
 
 
 @click.command(cls=options.GroupedCommand)
@@ -70,10 +62,15 @@ def retrain(
     The new version accepts every request that the live one does. It goes live unless the gate holds it
     back, and then the exit code is 3. After a rollback it is held until someone promotes a version.
     """
-    from fitline.cli.display.outcome import report
-    from fitline.cli.display.progress import terminal_progress
-    from fitline_trainer.pipeline import retrain
+    _train(location, TrainingRequest(name, data, None, promote, scheduler, reading), as_json)
 
+
+def _train(location: str | None, request: TrainingRequest, as_json: bool) -> None:
+    # Help and a wrong option should not wait for these.
+    from fitline.cli.display.outcome import show_trained
+    from fitline.cli.display.progress import terminal_progress
+
+    client = connect(location)
     with terminal_progress() as progress:
-        outcome = retrain(Store(location), name, data, promote, scheduler, progress, reading=reading)
-    report(outcome, data, as_json, retrained=True)
+        trained = client.train(request, progress)
+    show_trained(client, request, trained, as_json)

@@ -1,4 +1,4 @@
-"""`fitline actuals` and `accuracy`."""
+"""Defines `fitline actuals` and `accuracy`."""
 
 from typing import Any
 
@@ -6,13 +6,12 @@ import click
 
 from fitline.cli import options
 from fitline.cli.display.accuracy import show_accuracy
-from fitline.cli.display.progress import terminal_progress, tracked
-from fitline.cli.display.terminal import command_line, commands, show, show_json, text
+from fitline.cli.display.progress import terminal_progress
+from fitline.cli.display.terminal import command_line, commands, show_json, show_result, text
+from fitline.client import connect
 from fitline_models.io.sources.source import Source
 from fitline_models.model.file_options import ACTUALS_OPTIONS
-from fitline_models.monitoring.actuals import TrueValues
-from fitline_models.monitoring.report import PERIODS, Period, accuracy_report
-from fitline_models.registry.store import Store
+from fitline_models.monitoring.report import PERIODS, Period
 
 
 @click.command(cls=options.GroupedCommand)
@@ -26,13 +25,9 @@ def actuals(name: str, data: tuple[Source, ...], location: str | None, as_json: 
 
     DATA needs the id and the target. A value belongs to its id's latest prediction, and a blank withdraws it.
     """
-    values = TrueValues(Store(location), name, reading)
     with terminal_progress() as progress:
-        receipt = values.add_table(data, lambda table: tracked(table, progress, "Reading"))
-    if as_json:
-        show_json(receipt)
-    else:
-        show(text(receipt.message), commands("Next", command_line("accuracy", name)))
+        receipt = connect(location).add_actuals(name, data, reading, progress)
+    show_result(receipt, as_json, [text(receipt.message), commands("Next", command_line("accuracy", name))])
 
 
 @click.command()
@@ -45,4 +40,4 @@ def accuracy(name: str, period: Period, location: str | None, as_json: bool) -> 
 
     It needs a version trained with --id or on a series, and true values from `fitline actuals`.
     """
-    (show_json if as_json else show_accuracy)(accuracy_report(Store(location), name, period))
+    (show_json if as_json else show_accuracy)(connect(location).accuracy(name, period))

@@ -1,1 +1,1 @@
-"""How results look in a terminal."""
+"""These modules lay out results for a terminal."""

@@ -1,12 +1,11 @@
-"""The store's models and a model's versions, from the documents that the routes answer."""
+"""Lays out the store's models, and a model's versions."""
 
 from collections.abc import Iterator
 
 from rich.console import RenderableType
 
-from fitline.cli.display.terminal import section, show, show_json, table, text
-from fitline_models.registry.store import Store
-from fitline_models.registry.store.documents import ModelDetail, ModelList, Overview, VersionSummary, model_document
+from fitline.cli.display.terminal import section, table, text
+from fitline_models.registry.store.documents import ModelDetail, ModelList, Overview, VersionSummary
 from fitline_models.registry.store.entries import Candidate
 from fitline_models.reporting.wording import UNDEFINED, ratio
 
@@ -49,14 +48,6 @@ def version_list(document: ModelDetail) -> Iterator[RenderableType]:
         yield section("Problems", map(text, problems))
     if history := [[_time(each.at), str(each.version), each.reason] for each in document.history]:
         yield table(["When (UTC)", "Version", "Why"], history, left=(0, 2))
-
-
-def show_change(store: Store, name: str, sentence: str, as_json: bool) -> None:
-    """What was done to a model, or with `--json` the model as it now stands."""
-    if as_json:
-        show_json(model_document(store, name) if store.look_up(name).exists else {"name": name, "deleted": True})
-    else:
-        show(text(sentence))
 
 
 def _standing(version: VersionSummary, candidate: Candidate | None) -> str:

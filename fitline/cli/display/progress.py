@@ -1,16 +1,13 @@
-"""Progress on standard error: a bar on a terminal, and the lines of `--log-every` anywhere."""
+"""Shows progress on standard error: a bar on a terminal, and the lines of `--log-every` anywhere."""
 
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import partial
 
 import rich.progress
 from rich.console import RenderableType
 
 from fitline.cli.display.terminal import console
-from fitline_models.io.tables.table import Cells, Table, WrappedPiece
 from fitline_models.model.version import Step
 from fitline_models.reporting.wording import printable, step_line
 from fitline_trainer.progress import Progress
@@ -54,21 +51,3 @@ class _TerminalProgress(Progress):
 def terminal_progress() -> Iterator[Progress]:
     with _Bar() as bar:
         yield _TerminalProgress(bar)
-
-
-@dataclass(frozen=True)
-class _TrackedPiece(WrappedPiece):
-    reached: Callable[[], None]
-
-    def read(self, keys: Sequence[str], as_text: Collection[str] = ()) -> Cells:
-        self.reached()
-        return self.piece.read(keys, as_text)
-
-
-def tracked(table: Table, progress: Progress, stage: str) -> Table:
-    """The same table, which advances `progress` as its pieces are read."""
-    pieces = (
-        _TrackedPiece(piece, partial(progress.advance, stage, index / len(table.pieces)))
-        for index, piece in enumerate(table.pieces)
-    )
-    return replace(table, pieces=tuple(pieces))

@@ -1,4 +1,4 @@
-"""Printing. Users' text is never markup or an escape here, and never more than one word of a command."""
+"""Prints to a terminal. Users' text is never markup or an escape here, and never more than one word of a command."""
 
 import shlex
 from collections.abc import Iterable, Sequence
@@ -35,7 +35,7 @@ def text(words: str, style: str = "") -> Text:
 def table(
     headers: Sequence[str], rows: Iterable[Sequence[str]], left: Sequence[int] = (0,), notes: Iterable[str] = ()
 ) -> Group:
-    """The `left` columns hold words, and wrap. The others hold figures, which are never cut."""
+    """Lays out a table. The `left` columns hold words, and wrap; the others hold figures, which are never cut."""
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     titles, *body = [[text(cell) for cell in row] for row in (headers, *rows)]
     for index, title in enumerate(titles):
@@ -57,7 +57,7 @@ def section(title: str, lines: Iterable[RenderableType]) -> Group:
 
 
 def commands(title: str, *lines: str) -> Group:
-    """Commands to copy. Each stays on one line, however narrow the terminal."""
+    """Lays out commands to copy. Each stays on one line, however narrow the terminal."""
     unbroken = (Text(f"  {printable(line)}", no_wrap=True, overflow="ignore") for line in lines)
     return Group(text(title, "bold"), *unbroken)
 
@@ -79,13 +79,21 @@ def show_json(document: object) -> None:
     click.echo(json_bytes(document), nl=False)
 
 
+def show_result(document: object, as_json: bool, blocks: Iterable[RenderableType | None]) -> None:
+    """Prints the document under `--json`, and otherwise the blocks."""
+    if as_json:
+        show_json(document)
+    else:
+        show(*blocks)
+
+
 def say(message: str) -> None:
     """Prints a message, which is no part of the result."""
     click.echo(printable(message), err=True)
 
 
 def command_line(*words: str) -> str:
-    """A `fitline` command to copy. It names the store if the running command did."""
+    """Returns a `fitline` command to copy, which names the store if the running command did."""
     context = click.get_current_context()
     if context.get_parameter_source("location") is ParameterSource.COMMANDLINE:
         words += ("--store", context.params["location"])

@@ -1,11 +1,11 @@
 """Predicting and scoring a whole table, one piece at a time."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import chain, groupby, starmap
 from operator import add, attrgetter
-from typing import BinaryIO, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 import polars as pl
@@ -108,12 +108,17 @@ def write_predictions(
 
 def forecast_table(forecast: Forecast) -> pl.DataFrame:
     """Returns the date, what tells the series apart, and the results, named as `write_predictions` would."""
-    series, results = forecast.prediction.version.fit.record.series, result_columns(forecast.prediction)
+    series = forecast.prediction.version.fit.record.series
     assert series
-    inputs = {series.date: forecast.dates, **forecast.series}
+    return with_results({series.date: forecast.dates, **forecast.series}, forecast.prediction)
+
+
+def with_results(inputs: Mapping[str, Any], prediction: Prediction) -> pl.DataFrame:
+    """Returns the columns `inputs` and then the results. An input that has a result's name gains `_input`."""
+    results = result_columns(prediction)
     reserved, taken = set(map(fold, results)), set(map(fold, (*results, *inputs)))
     names = (unused_name(f"{name}_input", taken) if fold(name) in reserved else name for name in inputs)
-    return pl.DataFrame(dict(zip(names, inputs.values(), strict=True))).hstack(list(results.values()))
+    return pl.DataFrame(dict(zip(names, inputs.values(), strict=True)) | results)
 
 
 def result_columns(prediction: Prediction) -> dict[str, pl.Series]:

@@ -52,6 +52,12 @@ class JobStatus(Document):
     ended_at: str | None
 
 
+class JobId(Document):
+    """Names a job that is yet to be submitted."""
+
+    id: str
+
+
 class JobList(Document):
     """Lists the jobs, newest first."""
 

@@ -130,11 +130,16 @@ class JobOptions(Schema):
     retrain = fields.Boolean(
         load_default=False, metadata=about("Reuse the live recipe of `name`, in place of all but a file's options.")
     )
+    detect = fields.String(
+        load_default="", metadata=about("With `retrain`: file options to detect afresh, such as `sheet,header_row`.")
+    )
 
 
 class JobForm(JobOptions, RecipeSchema):  # type: ignore[misc, valid-type]
     target = fields.String(metadata=about("The column to predict. Needed unless `retrain` is true."))
-    file = fields.Raw(required=True, metadata=about("The table.", type="string", format="binary"))
+    file = fields.Raw(
+        required=True, metadata=about("The table. Repeat it for several files.", type="string", format="binary")
+    )
 
 
 PREDICT_QUERY, PREDICT_REQUEST = PredictQuery(), PredictRequest()

@@ -3,7 +3,8 @@
 import json
 import shlex
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,9 @@ from typing import Any
 import pytest
 
 from fitline.cli import run
+from fitline_models.registry.store import Store
+from tests.support.serving import TOKEN
+from tests.support.threaded_service import threaded_service
 
 HOMES = Path(__file__).parents[3] / "examples" / "homes.csv"
 
@@ -31,8 +35,26 @@ class Ran:
         return " ".join(self.out.split())
 
 
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if metafunc.definition.get_closest_marker("on_both_stores") and "fitline" in metafunc.fixturenames:
+        metafunc.parametrize("store_kind", ["folder", "service"], indirect=True)
+
+
 @pytest.fixture
-def fitline(tmp_path: Path, monkeypatch: pytest.MonkeyPatch, capsys: pytest.CaptureFixture) -> Callable[..., Ran]:
+def store_kind(request: pytest.FixtureRequest, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[str]:
+    """The default folder or, for tests marked `on_both_stores`, also a service in front of that folder."""
+    kind = getattr(request, "param", "folder")
+    with threaded_service(Store(tmp_path / "models" / "artifacts")) if kind == "service" else nullcontext() as url:
+        if url:
+            monkeypatch.setenv("FITLINE_STORE", url)
+            monkeypatch.setenv("FITLINE_TOKEN", TOKEN)
+        yield kind
+
+
+@pytest.fixture
+def fitline(
+    tmp_path: Path, monkeypatch: pytest.MonkeyPatch, capsys: pytest.CaptureFixture, store_kind: str
+) -> Callable[..., Ran]:
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "80")
     monkeypatch.delenv("FORCE_COLOR", raising=False)

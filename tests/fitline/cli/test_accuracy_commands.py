@@ -17,6 +17,7 @@ def sales(fitline):
     return homes[160:].select("ref", "price")
 
 
+@pytest.mark.on_both_stores
 def test_predict_then_actuals_then_accuracy(fitline, sales):
     predictions = pl.Series(fitline("predict homes new.csv --json").json["predictions"])
     sales.write_parquet("sold.parquet")
@@ -30,6 +31,7 @@ def test_predict_then_actuals_then_accuracy(fitline, sales):
     assert "1, live, decayed 80 80" in fitline("accuracy homes --period month").prose
 
 
+@pytest.mark.on_both_stores
 def test_a_passing_command_never_trims(fitline, sales, monkeypatch):
     fitline("predict homes new.csv")
     monkeypatch.setenv("FITLINE_JOURNAL_MB", "0.0001")
@@ -37,6 +39,7 @@ def test_a_passing_command_never_trims(fitline, sales, monkeypatch):
     assert fitline("accuracy homes --json").json["versions"][0]["predictions"] == 240
 
 
+@pytest.mark.on_both_stores
 def test_an_id_may_have_several_columns(fitline):
     x, noise = np.random.default_rng(0).normal(size=(2, 200))
     lines = pl.DataFrame({"order": np.arange(200) // 2, "line": ["a", "b"] * 100, "x": x, "y": x + noise})
@@ -50,6 +53,7 @@ def test_an_id_may_have_several_columns(fitline):
 
 
 @pytest.mark.parametrize("options", ["", "--id date --id store"])
+@pytest.mark.on_both_stores
 def test_a_series_is_followed_by_its_date_and_keys_against_the_backtest_as_far_ahead(fitline, options):
     rng, days = np.random.default_rng(0), np.arange(400)
     stores = [
@@ -70,6 +74,7 @@ def test_a_series_is_followed_by_its_date_and_keys_against_the_backtest_as_far_a
     assert report["worst"][0]["id"][1] == "West"
 
 
+@pytest.mark.on_both_stores
 def test_a_yes_or_no_target_is_judged_by_its_deviance(fitline):
     rng = np.random.default_rng(0)
     x = rng.normal(size=3000)
@@ -91,6 +96,7 @@ def test_a_yes_or_no_target_is_judged_by_its_deviance(fitline):
     )
 
 
+@pytest.mark.on_both_stores
 def test_a_run_that_fails_or_is_told_not_to_journals_nothing(fitline, sales):
     Path("bad.csv").write_text(Path("new.csv").read_text() + "999" + ",8o" * (len(pl.read_csv("new.csv").columns) - 1))
     fitline("predict homes bad.csv", code=2)
@@ -107,5 +113,6 @@ def test_a_read_only_store_still_predicts_and_says_what_was_not_journalled(fitli
     assert (len(ran.out.splitlines()), "80 predictions could not be journalled" in ran.err) == (81, True)
 
 
+@pytest.mark.on_both_stores
 def test_a_model_without_an_id_is_told_what_it_needs(fitline, homes):
     assert "--id" in fitline("actuals homes homes.csv", code=2).err

@@ -6,6 +6,8 @@ import pytest
 
 VISITS = Path(__file__).parents[3] / "examples" / "visits.csv"
 
+pytestmark = pytest.mark.on_both_stores
+
 
 def rows_in(text):
     return list(csv.DictReader(io.StringIO(text)))
@@ -47,7 +49,7 @@ def test_it_picks_series_adds_them_up_and_prints_json(fitline):
     Path("shops.csv").write_text("\n".join(["day,shop,sold", *lines]))
     fitline("train shops.csv --target sold --term day*shop")
     answer = fitline("forecast shops --periods 1 --where shop=1 --where shop=3.0 --json").json
-    assert (answer["dates"], answer["series"]) == (["2024-02-01"] * 2, {"shop": [1, 3]})
+    assert (answer["dates"], answer["series"]) == (["2024-02-01"] * 2, {"shop": ["1", "3"]})
     assert answer["predictions"] == pytest.approx([32, 96])
     (total,) = rows_in(fitline("forecast shops --periods 1 --total").out)
     assert (list(total), float(total["prediction"])) == (["day", "prediction"], pytest.approx(192))

@@ -2,6 +2,8 @@ import io
 
 import pytest
 
+pytestmark = pytest.mark.on_both_stores
+
 
 @pytest.fixture
 def _three_versions(fitline):
@@ -65,7 +67,7 @@ def test_a_copy_takes_the_next_number_and_meets_the_other_stores_gate(fitline, h
     refusal = fitline("copy homes:2 --to prod", code=3).err
     assert '"price" is 100 times what it was' in refusal
     assert "fitline promote homes:3 --store prod" in refusal
-    assert "already in" in fitline("copy homes --to models/artifacts", code=2).err
+    assert "already in" in fitline("copy homes --to prod --store prod", code=2).err
 
 
 def test_a_damaged_version_is_listed_and_fails_with_exit_1(fitline, homes, tmp_path):

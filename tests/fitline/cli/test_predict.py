@@ -8,15 +8,15 @@ import openpyxl
 import polars as pl
 import pytest
 
-from fitline_models.registry.store import Store
+from fitline_models.registry.store import DEFAULT_LOCATION, Store
 
-pytestmark = pytest.mark.usefixtures("homes")
+pytestmark = [pytest.mark.usefixtures("homes"), pytest.mark.on_both_stores]
 
 
 @pytest.fixture
 def store(fitline):
     """The default store, so that `client` serves what the commands train."""
-    return Store()
+    return Store(DEFAULT_LOCATION)
 
 
 def spoil_the_last_row():

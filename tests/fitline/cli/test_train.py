@@ -8,6 +8,8 @@ import pytest
 
 from fitline_models.model.recipe import OPTIONS, flag
 
+pytestmark = pytest.mark.on_both_stores
+
 
 def write_random(path, columns, rows=200, slopes=None):
     draw = np.random.default_rng(0)
@@ -190,7 +192,7 @@ def test_the_summary_names_the_reference_level_the_weights_and_the_penalty(fitli
     assert "Rows are weighted by area." in prose
     assert "Penalised with --l2 0.5." in prose
     assert "Latest rows" not in prose
-    assert "These rows count equally" in fitline("score homes homes.csv").prose
+    assert "Rows are weighted by area, if they have it" in fitline("score homes homes.csv").prose
     assert "reference" not in fitline("train homes.csv --target price --name origin --no-intercept").prose
 
 

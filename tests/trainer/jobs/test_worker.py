@@ -145,7 +145,7 @@ def test_a_long_descent_shows_progress_until_the_time_limit_frees_the_queue(jobs
     eventually(lambda: seen.add(((job := jobs.get(endless.id)).stage, job.progress)) or job.ended_at)
     assert "limit of 0.1 minutes" in jobs.get(endless.id).error
     assert (jobs.get(endless.id).attempts, jobs.open_parts()) == (1, {})
-    assert len({progress for stage, progress in seen if stage and stage.startswith("Fitting")}) > 1
+    assert len({progress for stage, progress in seen if stage and stage.startswith("Fitting, pass")}) > 1
 
 
 def test_a_job_picked_up_again_does_not_undo_a_rollback(jobs, table, tmp_path, monkeypatch):

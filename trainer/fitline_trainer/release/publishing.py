@@ -65,14 +65,6 @@ def check_promotion(promote: str) -> None:
         raise InputError(f"promote cannot be {quote(str(promote))}. Use auto, always or never.")
 
 
-def copy(source: Store, name: str, number: int | None, destination: Store, promote: Promotion = "auto") -> Outcome:
-    """Adds a version to another store. The table is not at hand, so the gate goes by the two records."""
-    version = source.load(name, number)
-    if destination.location == source.location:
-        raise InputError(f"{name}:{version.number} is already in {source.location}. Give another store.")
-    return publish(destination, name, Contender(version.fit, source.manifest(name, version.number).columns), promote)
-
-
 def publish(
     store: Store,
     name: str,

@@ -48,9 +48,12 @@ def checksum(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def encode(content: object) -> bytes:
-    """Returns one JSON document on two lines. The first holds the checksum of the second."""
-    body = json.dumps(_plain(content), allow_nan=False, separators=(",", ":")).encode() + b"}\n"
+def encode(content: object, edit: Callable[[Any], Any] = lambda same: same) -> bytes:
+    """Returns one JSON document on two lines. The first holds the checksum of the second.
+
+    Each dataclass, however deep, is stored as `edit` returns it.
+    """
+    body = json.dumps(_plain(content, edit), allow_nan=False, separators=(",", ":")).encode() + b"}\n"
     return f'{{"format": {FORMAT}, "sha256": "{_seal(FORMAT, body)}", "content":\n'.encode() + body
 
 
@@ -96,25 +99,26 @@ def _seal(written_in: int, body: bytes) -> str:
     return checksum(body if written_in < 3 else b"%d" % written_in + body)
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: Any, edit: Callable[[Any], Any]) -> Any:
     """Converts a value for JSON. Tuples become lists, and whatever else JSON lacks becomes a tagged object."""
     match value:
         case np.generic():
-            return _plain(value.item())
+            return _plain(value.item(), edit)
         case float() if not math.isfinite(value):
             return {_TAG: "float", "value": repr(value)}
         case None | str() | int() | float():
             return value
         case tuple() | list():
-            return [_plain(each) for each in value]
+            return [_plain(each, edit) for each in value]
         case frozenset():
-            return {_TAG: "set", "value": _plain(sorted(value))}
+            return {_TAG: "set", "value": _plain(sorted(value), edit)}
         case Mapping():
-            return {_TAG: "map", "value": _plain(tuple(value.items()))}
+            return {_TAG: "map", "value": _plain(tuple(value.items()), edit)}
         case np.ndarray():
             np.save(npy := io.BytesIO(), value, allow_pickle=False)
             return {_TAG: "array", "value": base64.b64encode(npy.getvalue()).decode()}
-    stored = {each.name: _plain(getattr(value, each.name)) for each in fields(value) if each.init}
+    value = edit(value)
+    stored = {each.name: _plain(getattr(value, each.name), edit) for each in fields(value) if each.init}
     return {_TAG: tag_of(type(value)), **stored}
 
 

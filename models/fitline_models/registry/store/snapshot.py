@@ -1,12 +1,15 @@
 """Takes a version out of its store, to be used elsewhere, and withholds from it what only the admin may see."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from fitline_models.core.tags import stored_as
+from fitline_models.model.holdout import Holdout
 from fitline_models.model.series import Timeline
-from fitline_models.model.version import Version
+from fitline_models.model.terms.features import CategoryFeature
+from fitline_models.model.version import Fit, Version
 from fitline_models.registry.store.documents import VersionRecord, version_document
 from fitline_models.registry.store.reader import StoreReader
 
@@ -27,17 +30,9 @@ class Snapshot:
         return version_document(self.version, self.live, self.held)
 
     def private_features(self) -> list[str]:
-        """Returns the features whose labels may be people. No prediction can do without them, so none is redacted."""
-        return [each.name for each in self.version.fit.model.encoder.categories if each.many_levels]
-
-    def redacted(self) -> "Snapshot":
-        """Returns a copy that predicts the same, and holds no training row's values, id or hash."""
-        fit = self.version.fit
-        evaluation = fit.evaluation and replace(
-            fit.evaluation, model=fit.model, holdout=replace(fit.evaluation.holdout, seen=None)
-        )
-        fit = replace(fit, points=None, evaluation=evaluation, timeline=fit.timeline and _redacted(fit.timeline))
-        return replace(self, version=replace(self.version, fit=fit), columns=None)
+        """Returns the features with labels that a reader may not list, and that predictions cannot do without."""
+        categories = self.version.fit.model.encoder.categories
+        return [each.name for each in categories if each.many_levels or (each.retired and each.accepts_unseen)]
 
 
 def snapshot_of(store: StoreReader, name: str, number: int | None = None) -> Snapshot:
@@ -48,9 +43,23 @@ def snapshot_of(store: StoreReader, name: str, number: int | None = None) -> Sna
     return Snapshot(version, number == state.live, store.held(state, number), store.manifest(name, number).columns)
 
 
-def _redacted(timeline: Timeline) -> Timeline:
-    """Drops the past. A total's interval needs only the errors' cross-products, which R of their QR preserves."""
-    if (errors := timeline.errors) is not None:
-        by_series = np.nan_to_num(errors).swapaxes(0, 1).reshape(errors.shape[1], -1)
-        errors = np.atleast_3d(np.asarray(np.linalg.qr(by_series.T.astype(float), "r"), np.float32))
-    return replace(timeline, history=None, backtests=(), errors=errors)
+def redacted(part: Any) -> Any:
+    """Strips one part of a snapshot, as `encode` meets it, of training rows' values, hashes and rare labels.
+
+    Predictions stay the same: a withheld label is pooled, as any unseen one is.
+    """
+    match part:
+        case Snapshot():
+            return replace(part, columns=None)
+        case Fit():
+            return replace(part, points=None, evaluation=part.evaluation and replace(part.evaluation, model=part.model))
+        case Holdout():
+            return replace(part, seen=None)
+        case CategoryFeature() if part.pooled:
+            return replace(part, pooled=("(other)",))
+        case Timeline():
+            if (errors := part.errors) is not None:  # Totals need only their cross-products, which QR's R keeps.
+                by_series = np.nan_to_num(errors).swapaxes(0, 1).reshape(errors.shape[1], -1)
+                errors = np.atleast_3d(np.asarray(np.linalg.qr(by_series.T.astype(float), "r"), np.float32))
+            return replace(part, history=None, backtests=(), errors=errors)
+    return part

@@ -254,7 +254,8 @@ def _open(location: str) -> tuple[Objects, str]:
         return FolderObjects(folder), str(folder)
     if scheme != "s3" or {"", ".", ".."} & set(rest.rstrip("/").split("/")) or {"?", "#"} & set(rest):
         shown = location if scheme == "s3" else without_secrets(location)
-        raise InputError(f"{quote(shown)} cannot be the store here. Give a folder, or s3://BUCKET/PREFIX.")
+        advice = "Give a folder or s3://BUCKET/PREFIX, or a service's address to a command that does not serve."
+        raise InputError(f"{quote(shown)} cannot be the store. {advice}")
     from fitline_models.registry.store.s3 import S3Objects  # A folder needs no S3 client.
 
     return S3Objects(location.rstrip("/")), location.rstrip("/")

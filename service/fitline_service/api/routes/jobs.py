@@ -4,12 +4,11 @@ from typing import Any
 
 from flask import Blueprint, Response, request, url_for
 
-from fitline_models.core.documents import Document
 from fitline_models.core.errors import Fault, InvalidValuesError
 from fitline_models.model.file_options import FILE_OPTIONS
 from fitline_models.model.recipe import OPTIONS, Recipe
 from fitline_models.model.recipe_schema import load_recipe
-from fitline_models.registry.job import JobList, JobStatus
+from fitline_models.registry.job import JobId, JobList, JobStatus
 from fitline_models.registry.store import snapshot
 from fitline_models.registry.store.objects import unique_id
 from fitline_service.api.answers import json_response, no_content
@@ -21,12 +20,6 @@ from fitline_service.serving.service import current_service
 blueprint = Blueprint("jobs", __name__, url_prefix="/jobs")
 
 
-class JobId(Document):
-    """Names a job that is yet to be submitted."""
-
-    id: str
-
-
 @blueprint.post("")
 @described("Upload a table to train on", body={MULTIPART: JobForm}, status=202, answer=JobStatus, errors=(404, 409))
 def submit_job(job_id: str | None = None) -> Response:
@@ -35,6 +28,7 @@ def submit_job(job_id: str | None = None) -> Response:
     form = _form()
     options = loaded(schema, {name: form.pop(name) for name in schema.fields if name in form})
     reading = {name: form.pop(name) for name in FILE_OPTIONS if options["retrain"] and name in form}
+    reading |= {name: "" for name in FILE_OPTIONS if name in options["detect"].split(",")}
     recipe = _recipe(form, options["retrain"] or files[0][2] == snapshot.MEDIA_TYPE)
     with service.catalog.changing():
         job = service.jobs.submit(files, recipe, options.get("name"), options["promote"], reading, job_id)

@@ -16,7 +16,7 @@ from fitline_models.registry.store.documents import (
     model_document,
     models_document,
 )
-from fitline_models.registry.store.snapshot import MEDIA_TYPE, snapshot_of
+from fitline_models.registry.store.snapshot import MEDIA_TYPE, redacted, snapshot_of
 from fitline_service.api.answers import json_response, no_content
 from fitline_service.api.bodies import json_body, loaded, require_json
 from fitline_service.api.change_schemas import (
@@ -65,14 +65,14 @@ def show_version(name: str, number: int) -> Response:
 def download_version(name: str) -> Response:
     service = current_service()
     snapshot = snapshot_of(service.store, name, loaded(DownloadQuery(), request.args).get("version"))
-    if not service.access.is_admin(request.environ):
-        if private := snapshot.private_features():
-            raise Forbidden(
-                f"{name}:{snapshot.version.number} lists every label of {quoted(private)}, so only the admin may "
-                "download it. Set FITLINE_TOKEN, or have the service predict: POST /predict."
-            )
-        snapshot = snapshot.redacted()
-    return Response(encode(snapshot), content_type=MEDIA_TYPE, headers={"Cache-Control": "no-store"})
+    is_admin = service.access.is_admin(request.environ)
+    if not is_admin and (private := snapshot.private_features()):
+        raise Forbidden(
+            f"{name}:{snapshot.version.number} holds labels of {quoted(private)} that only the admin may list, so it "
+            "cannot be downloaded. Set FITLINE_TOKEN, or have the service predict: POST /predict."
+        )
+    content = encode(snapshot) if is_admin else encode(snapshot, redacted)
+    return Response(content, content_type=MEDIA_TYPE, headers={"Cache-Control": "no-store"})
 
 
 @blueprint.delete("/<name>/versions/<int:number>")
