@@ -12,7 +12,7 @@ from pathlib import Path
 import click
 import psutil
 
-from benchmarks import accuracy, curves, levels, ordinary, scale, serving, training
+from benchmarks import accuracy, curves, levels, ordinary, scale, serving, training, true_values
 from benchmarks.plan import FULL, SMOKE, Plan
 from benchmarks.results import Comparison, Grid, Result, markdown
 
@@ -25,6 +25,7 @@ SECTIONS: dict[str, Callable[[Plan], Iterator[Result]]] = {
     "store": serving.compare_store,
     "drift": serving.compare_drift,
     "journal": serving.compare_journal,
+    "actuals": true_values.compare_true_values,
     "ordinary": ordinary.compare_ordinary,
     "training": training.compare_training,
     "scale": scale.compare_scale,

@@ -134,6 +134,7 @@ def predicted_entries(version: Version, answers: Sequence[Answered], shadow: boo
     }
     if fit.record.recipe.exposure:
         columns["exposures"] = np.asarray(fit.exposure(rows))
+        predictions[columns["exposures"] <= 0] = np.nan  # Such a row has no rate to score.
     if fit.record.series and by.mae is not None:
         backtest = _BACKTESTS.get(fit) or _BACKTESTS.setdefault(fit, _Backtest(fit, by.mae))
         columns["expected"] = backtest.expected(fit, rows)

@@ -177,7 +177,7 @@ def _is_new(paths: ModelPaths, rows: pl.DataFrame, remembered: bool) -> pl.Serie
 
 def _per_unit(rows: pl.DataFrame) -> tuple[Floats, Floats, Floats]:
     """Returns the true values and predictions for one unit of exposure, and the exposures, which weigh them."""
-    exposures = np.maximum(rows["exposure"].to_numpy(), 1e-100)
+    exposures = rows["exposure"].to_numpy()
     with np.errstate(over="ignore"):  # The bound keeps every square finite.
         actual, predicted = (np.clip(rows[name].to_numpy() / exposures, -1e140, 1e140) for name in ("actual", "value"))
     return actual, predicted, exposures

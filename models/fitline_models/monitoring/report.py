@@ -302,9 +302,10 @@ class Reporter:
         if decay is None:
             return f"Too few true values to judge: {known:,} so far, and it takes {FEWEST_ROWS}.{left_out}"
         who, losses = f"version {live}" if alone else "the versions that answered", decay.scores.losses
+        expected = decay.scores.expected_loss / losses.weight  # The floor under `decay.expected` follows true values.
         figures = (
             f"On the latest {counted(losses.rows, 'row')} with a true value, {who} "
-            f"{self._loss(decay.scores, decay.by_deviance)}, where training expected {number(decay.expected)}."
+            f"{self._loss(decay.scores, decay.by_deviance)}, where training expected {number(expected)}."
         ) + left_out
         if decay.decayed:
             return f"Accuracy has decayed. {figures} Check the inputs, or retrain on recent rows."

@@ -108,12 +108,12 @@ class Counts(msgspec.Struct, frozen=True):
     def refusals(self, version: Version, now: float) -> tuple[int, int]:
         """Returns how many rows the version refused in the last day, and how many it was asked for."""
         key = Bins.of(version.fit).key(version.number)
-        own = (
-            [block.rows for block in _last_day(each, now) if block.version == key]
-            for each in (self.refused, self.hours)
-        )
-        refused, accepted = map(sum, own)
-        return round(refused), round(refused + accepted)
+        refused = [block for block in _last_day(self.refused, now) if block.version == key]
+        since = min((block.at for block in refused if block.live), default=now)  # A candidate may answer the rest.
+        accepted = [
+            each for each in _last_day(self.hours, now) if each.version == key or (each.live and each.at >= since)
+        ]
+        return round(sum(block.rows for block in refused)), round(sum(block.rows for block in refused + accepted))
 
     def windows(self, version: Version, live: bool, now: float) -> dict[str, Window]:
         """Until a `live` version has had `LATEST_ROWS` in a window, the traffic of those before it counts too."""
