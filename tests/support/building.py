@@ -1,6 +1,7 @@
 """Real fits from columns in memory, for tests that are not about reading files or the store."""
 
 import csv
+from contextlib import suppress
 from datetime import date
 
 import numpy as np
@@ -15,6 +16,8 @@ from fitline_trainer.design.dataset import Block, Dataset
 from fitline_trainer.design.parallel import threads
 from fitline_trainer.design.subset import HeldPart
 from fitline_trainer.fit import fit_dataset
+from fitline_trainer.ingest.series.detection import NotSeriesError, candidate_of
+from fitline_trainer.ingest.series.gaps import indexed
 from fitline_trainer.progress import Progress
 
 
@@ -55,7 +58,10 @@ def dataset_of(columns, target, weight=None, parts=1):
 def fit_of(columns, target, earlier=(), parts=1, progress=None, **recipe):
     dataset = dataset_of(columns, target, recipe.get("weight"), parts)
     with threads() as pool:
-        return fit_dataset(dataset, Recipe(target=target, **recipe), pool, progress or Progress(), earlier)
+        recipe = Recipe(target=target, **recipe)
+        with suppress(NotSeriesError):
+            dataset = indexed(dataset, candidate_of(dataset, recipe, pool, None), recipe, pool, None, None, ask=False)
+        return fit_dataset(dataset, recipe, pool, progress or Progress(), earlier)
 
 
 def version_of(columns, target, name="price", number=1, **recipe):

@@ -13,7 +13,6 @@ from fitline_trainer.design.dataset import Dataset
 from fitline_trainer.design.parallel import Pool
 from fitline_trainer.design.profile import profile, widen
 from fitline_trainer.design.subset import Subset
-from fitline_trainer.design.time_index import find_series
 from fitline_trainer.diagnostics import effects, sampling
 from fitline_trainer.diagnostics.findings import all_findings
 from fitline_trainer.diagnostics.findings.context import DiagnosticContext
@@ -51,17 +50,17 @@ def _fit(dataset: Dataset, recipe: Recipe, pool: Pool, progress: Progress, earli
     everything = Subset(dataset.parts, pool, dataset.rows_used, tick=stages.tick)
 
     stages.begin("Preparing", 0.65)
-    columns = profile(everything, dataset.features, dataset.target, recipe, earlier)
+    columns = profile(everything, dataset.features, dataset.target, recipe, earlier, dataset.time_index)
     if recipe.loss == "auto":
         two_valued = columns.target.binary and columns.target.low < columns.target.high
-        recipe = replace(recipe, loss="logistic" if two_valued else "squared")
+        counts = recipe.names_a_series or (dataset.time_index and dataset.time_index.series.absent_is_zero)
+        recipe = replace(recipe, loss="logistic" if two_valued and not counts else "squared")
     # A fit to some of the rows then shrinks the same categories.
     described = zip(dataset.features, columns.features, strict=True)
     dataset = replace(dataset, features=tuple(each if has_many_levels(each) else column for column, each in described))
     check_model(columns, recipe)
     line = Problem(everything, starting_spec(recipe).basis(columns, recipe))
-    # A forecast has no exposure to multiply by, and treats its target as an amount.
-    time_index = None if recipe.exposure or recipe.loss == "logistic" else find_series(everything, columns.features)
+    time_index = None if recipe.loss == "logistic" else dataset.time_index  # A forecast is of an amount.
     setting = Setting(recipe, columns.target.low, time_index)
     judge = Evaluator(dataset, columns, line, setting)
     spec = judge.choose(recipe)
@@ -113,6 +112,7 @@ def _fit(dataset: Dataset, recipe: Recipe, pool: Pool, progress: Progress, earli
         reference=sampling.reference(model, reviewed.sample),
         points=sampling.points(model, reviewed.sample, outliers.rows) if points else None,
         timeline=timeline(everything, reviewed.sample, time_index, model, tested, points) if time_index else None,
+        obstacle=dataset.obstacle,
         support=support_of(fit.unsmoothed, columns.target, dataset.weight),
     )
 

@@ -7,26 +7,18 @@ from dataclasses import replace
 from functools import partial
 
 from fitline_models.core.errors import InputError
-from fitline_models.core.literals.spelling import Spelling
 from fitline_models.core.text import Names, quoted
-from fitline_models.io.cells.gathering import gather
-from fitline_models.io.cells.parsing import cells_of
 from fitline_models.io.sources.opening import open_table
 from fitline_models.io.sources.source import Query, Source, Upload, is_database
-from fitline_models.io.tables.table import Places, Table
 from fitline_models.model.file_options import FILE_OPTIONS, for_another_file
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.record import Finding
-from fitline_models.model.terms.features import CategoryFeature, Feature
+from fitline_models.model.terms.features import CategoryFeature, Feature, source_columns
 from fitline_models.model.version import Fit, Version
 from fitline_models.registry.jobs import Promotion
 from fitline_models.registry.store import Store, check_name, name_from
 from fitline_trainer.design.cluster import open_pool
-from fitline_trainer.design.dataset import Dataset
-from fitline_trainer.design.parallel import Pool
-from fitline_trainer.design.profile import profile
 from fitline_trainer.design.subset import Subset
-from fitline_trainer.design.time_index import find_series
 from fitline_trainer.fit import fit_dataset
 from fitline_trainer.ingest import prepare
 from fitline_trainer.progress import Progress
@@ -116,13 +108,13 @@ def _fitted(
     sources: Sequence[Source], recipe: Recipe, scheduler: str | None, progress: Progress, live: Version | None = None
 ) -> Iterator[Contender]:
     earlier = live.fit.model.features if live else ()
-    expected = [recipe.target, *recipe.feature, *(feature.name for feature in earlier)]
+    expected = [recipe.target, *recipe.feature, *source_columns(earlier)]
     # Once glibc has freed a block this large, it reuses smaller ones instead of mapping fresh pages for each.
     bytes(31 * 2**20)
     with (
         open_table(sources, recipe, expected) as table,
         open_pool(scheduler) as pool,
-        _prepared(table, recipe, pool, progress, earlier) as dataset,
+        prepare(table, recipe, pool, progress, earlier, live.fit.record.series if live else None) as dataset,
     ):
         if live:  # The record keeps its names, however this table's header spells them.
             dataset = replace(dataset, target=replace(dataset.target, name=live.fit.record.target.name))
@@ -131,30 +123,6 @@ def _fitted(
         yield Contender(
             fit, table.keys, partial(compare, new=fit, table=table, dataset=dataset, progress=progress), live
         )
-
-
-@contextmanager
-def _prepared(
-    table: Table, recipe: Recipe, pool: Pool, progress: Progress, earlier: Sequence[Feature]
-) -> Iterator[Dataset]:
-    """Prepares the dataset. The --id columns stay in it if that makes them a series' date and keys."""
-    ids = [table.require(name, "--id") for name in recipe.id if not earlier]
-    if any(_holds_dates(table, key, recipe) for key in ids):
-        features = (*recipe.feature, *recipe.id) if recipe.feature else ()
-        with prepare(table, replace(recipe, id=(), feature=features), pool, progress) as dataset:
-            rows = Subset(dataset.parts, pool, dataset.rows_used)
-            found = find_series(rows, profile(rows, dataset.features, dataset.target).features)
-            if found and {found.series.date, *found.series.keys}.issuperset(ids):
-                yield dataset
-                return
-    with prepare(table, recipe, pool, progress, earlier) as dataset:
-        yield dataset
-
-
-def _holds_dates(table: Table, key: str, recipe: Recipe) -> bool:
-    cells = (piece := table.pieces[0]).read([key], [key])
-    spelling = Spelling(date_format=recipe.date_format)
-    return gather(cells_of(cells.frame, key).head(100), Places(piece, cells.lines), spelling).date_count > 0
 
 
 def _noting_idle_features(fit: Fit, earlier: Sequence[Feature]) -> Fit:

@@ -1,23 +1,29 @@
 """Forecasts the next dates of a version's series: all of them, some of them, or their totals."""
 
+import re
+import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 from msgspec.structs import asdict
 
 from fitline_models.core.arrays import Floats, Ints, Mask
-from fitline_models.core.errors import Fault, InputError, InvalidValuesError
-from fitline_models.core.literals.dates import LAST_DAY
+from fitline_models.core.errors import Fault, InputError, InvalidValuesError, Remedy
+from fitline_models.core.literals import date_parts
+from fitline_models.core.literals.dates import LAST_DAY, date_of
 from fitline_models.core.rows import Labels, Rows
 from fitline_models.core.text import Names, quote, quoted
 from fitline_models.inference.answers import PredictAnswer
 from fitline_models.inference.notices import Notice
 from fitline_models.inference.prediction import Prediction, PredictOptions, Predictor
+from fitline_models.model.recipe import OPTIONS, flag
 from fitline_models.model.series import Key, KeyColumn, Series, Timeline, iso_dates, series_name
-from fitline_models.model.terms.features import CategoryFeature, Feature, has_many_levels
-from fitline_models.model.version import Fit
+from fitline_models.model.terms.features import CategoryFeature, Feature, has_many_levels, source_columns
+from fitline_models.model.version import Fit, Obstacle, Version
 
 MAX_ROWS = 5_000_000
 
@@ -46,6 +52,7 @@ class Forecast:
     dates: list[str]  # As ISO text.
     series: dict[str, list[Key]]  # By column: which series each row belongs to.
     rows: Rows | None  # The features that were predicted. A total has none.
+    in_parts: bool = False  # The training table's dates were in several columns, with which `series` begins.
 
     def document(self) -> ForecastAnswer:
         """Returns what `/forecast` answers."""
@@ -60,7 +67,7 @@ def forecast(
     `admit` is first told how many rows that takes, and may refuse.
     """
     fit = predictor.version.fit
-    series, timeline = _forecastable(fit)
+    series, timeline = _forecastable(predictor.version)
     known = key_columns(fit)
     members = _selected(fit, timeline, scope.where)
     admit(len(members) * (periods := _checked(scope.periods, series, MAX_ROWS // len(members))))
@@ -76,13 +83,18 @@ def forecast(
         prediction = totals(prediction, members, groups.ravel())
     if not scope.where:
         prediction.notices.extend(_left_out(series, timeline))
-    names = {name: _cells(_column(fit, name, ""), known[name], np.repeat(shown, len(dates))) for name in columns}
-    return Forecast(prediction, iso_dates(dates) * len(shown), names, rows if groups is None else None)
+    names: dict[str, list[Key]] = {}
+    if parts := next(each for each in fit.model.features if each.name == series.date).spelling.parts:
+        cells = zip(*(date_parts.split(parts, date_of(int(each))) for each in dates), strict=True)
+        names = {name: list(each) * len(shown) for name, each in zip(parts, cells, strict=True)}
+    names |= {name: _cells(_column(fit, name, ""), known[name], np.repeat(shown, len(dates))) for name in columns}
+    return Forecast(prediction, iso_dates(dates) * len(shown), names, rows if groups is None else None, bool(parts))
 
 
-def private_keys(fit: Fit, scope: Scope) -> list[str]:
+def private_keys(version: Version, scope: Scope) -> list[str]:
     """Returns the columns with many levels, which may be people, that the answer would list and `where` does not."""
-    _forecastable(fit)
+    _forecastable(version)
+    fit = version.fit
     shown = [
         _column(fit, name, "total_by") for name in (key_columns(fit) if scope.total_by is None else scope.total_by)
     ]
@@ -168,19 +180,35 @@ def totals(prediction: Prediction, members: Ints, groups: Ints) -> Prediction:
     return Prediction(prediction.version, total.ravel(), notices, [], bounds, explanation)
 
 
-def _forecastable(fit: Fit) -> tuple[Series, Timeline]:
-    if not (fit.record.series and fit.timeline):
+def _forecastable(version: Version) -> tuple[Series, Timeline]:
+    """Refuses with what stands in the way, and with the training command that removes it."""
+    fit = version.fit
+    if not ((series := fit.record.series) and fit.timeline):
+        found = fit.obstacle or Obstacle("That takes an amount, with a row for each evenly spaced date.")
+        problem = f"This version was not trained on a series. {found.message}"
         raise InputError(
-            "This version was not trained on a series: a table with one row for each evenly spaced date, or one for "
-            "each date and store, product or the like. Put the rows to predict in a table, and use predict. If it "
-            "has years such as 2024 for dates, train with --date-format %Y."
+            f"{problem} To forecast, train again:\n{_command(version, found.remedies)}" if found.remedies else problem
         )
     if others := other_features(fit):
+        known = source_columns(each for each in fit.model.features if each.name not in others)
         raise InputError(
             f"This version also needs {quoted(others)}. Put the future dates and their values in a table, and use "
-            "predict; or train without them, with --exclude."
+            f"predict. Or train without them:\n{_command(version, [Remedy('feature', name) for name in known])}"
         )
-    return fit.record.series, fit.timeline
+    return series, fit.timeline
+
+
+def _command(version: Version, remedies: Sequence[Remedy]) -> str:
+    """Spells a training that reads the table as this version's did, with the remedies."""
+    record = version.fit.record
+    words = ["fitline", "train", *(record.provenance.sources[:3] if record.provenance else ["DATA"])]
+    kept = [name for name, each in OPTIONS.items() if each.group == "reading"] + ["date", "key", "sum_by", "gaps"]
+    options = {name: getattr(record.recipe, name) for name in ("target", *kept)} | {"name": version.name}
+    for option, same in groupby(remedies, attrgetter("option")):
+        options[option] = tuple(each.value for each in same)
+    for name, values in (options | {"term": "auto"}).items():
+        words += (word for each in np.atleast_1d(values) if each is not None for word in (flag(name), str(each)))
+    return shlex.join(words)
 
 
 def _checked(periods: int, series: Series, most: int) -> int:
@@ -239,12 +267,12 @@ def _cells(feature: Feature, column: KeyColumn, members: Ints) -> list[Key]:
 
 
 def _spelt(feature: Feature, values: Sequence[Any]) -> Sequence[Key]:
-    """Returns dates as ISO text, and whole numbers as integers."""
+    """Returns dates as ISO text, and whole numbers as integers, even if they are labels."""
     present = [each for each in values if each is not None]
     if feature.kind == "date":
         spelt = iter(iso_dates(np.array(present, float)))
         return [None if each is None else next(spelt) for each in values]
-    if feature.kind == "number" and all(float(each).is_integer() and abs(each) < 2**53 for each in present):
+    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,14}", series_name([each])) for each in present):
         return [None if each is None else int(each) for each in values]
     return values
 

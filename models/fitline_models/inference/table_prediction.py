@@ -17,6 +17,7 @@ from fitline_models.inference.forecast import Forecast
 from fitline_models.inference.notices import Notice, merged
 from fitline_models.inference.prediction import Prediction, PredictOptions, Predictor, Score
 from fitline_models.io.cells.decimal_separator import own_mark
+from fitline_models.io.cells.periods import summed
 from fitline_models.io.cells.reading import ReadPiece, TableFaults, read_rows
 from fitline_models.io.output.writing import Form, InputColumns, returned, write_frames
 from fitline_models.io.tables.header import unused_name
@@ -58,6 +59,7 @@ def predict_table(
 
 
 def score_table(predictor: Predictor, table: Table, asked: PredictOptions) -> Score:
+    table = summed(table, predictor.version.fit, predictor.version.fit.record.target)
     answers = _answers(predictor, predictor.score, table, asked, predictor.version.fit.record.target)
     return reduce(add, (replace(score, faults=_in_table(score.faults, read)) for read, score in answers))
 
@@ -110,7 +112,8 @@ def forecast_table(forecast: Forecast) -> pl.DataFrame:
     """Returns the date, what tells the series apart, and the results, named as `write_predictions` would."""
     series = forecast.prediction.version.fit.record.series
     assert series
-    return with_results({series.date: forecast.dates, **forecast.series}, forecast.prediction)
+    dates = {} if forecast.in_parts else {series.date: forecast.dates}
+    return with_results(dates | forecast.series, forecast.prediction)
 
 
 def with_results(inputs: Mapping[str, Any], prediction: Prediction) -> pl.DataFrame:

@@ -49,7 +49,8 @@ class Frequency:
             return np.round(dates * DAY) / self.size
         if self.unit == "period":  # Before the first, each quarter has 91 days too.
             known = self._periods_until(dates.max(initial=0))
-            return np.round(np.interp(dates, known, np.arange(len(known))) + np.minimum(dates - known[0], 0) * 3 / 91)
+            earlier = np.minimum(dates - known[0], 0) * 3 / 91
+            return np.asarray(np.round(np.interp(dates, known, np.arange(len(known))) + earlier))
         days = np.floor(dates + 1e-9).astype("datetime64[D]")
         if self.unit == "business day":
             return np.asarray(np.busday_count("1970-01-01", days) / self.size)
@@ -71,8 +72,8 @@ class Frequency:
         day = np.datetime64(int(whole := np.floor(date + 1e-9)), "D")
         if self.unit == "period":
             known = self._periods_until(date + (periods + 3) * self.days)
-            days = known[known > date][:periods]
-        elif self.unit == "business day":
+            return np.asarray(known[known > date][:periods] + (date - whole))
+        if self.unit == "business day":
             days = np.busday_offset(day, ahead, roll="backward")
         else:
             counts, later = round(self.steps(np.array([date]))[0] * self.size) + ahead, np.zeros_like(ahead)

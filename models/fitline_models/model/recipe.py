@@ -53,6 +53,18 @@ class Recipe:
     id: tuple[str, ...] = _option(
         (), "columns", "texts", "A column that names a row. No feature, unless it is a series' date or key."
     )
+    date: tuple[str, ...] = _option(
+        (), "columns", "texts", "A series' date, or its year, month and day in that order. Found if not given."
+    )
+    key: tuple[str, ...] = _option((), "columns", "texts", "What tells one series from another. Found if not given.")
+    sum_by: str | None = _option(
+        None, "columns", "choice", "Add up single events for each period and each --key. Other columns are left out.",
+        choices=("hour", "day", "week", "month", "quarter"),
+    )  # fmt: skip
+    gaps: Literal["zero", "missing"] | None = _option(
+        None, "columns", "choice", "What a series' absent row means. Decided from the rows if not given.",
+        choices=("zero", "missing"),
+    )  # fmt: skip
 
     term: tuple[str, ...] = _option(
         (), "model", "texts",
@@ -134,8 +146,19 @@ class Recipe:
         if faults := list(self._conflicts()):
             raise InvalidValuesError(faults, faults[0].message)
 
+    @property
+    def names_a_series(self) -> bool:
+        return bool(self.date or self.key or self.sum_by or self.gaps)
+
     def _conflicts(self) -> Iterator[Fault]:
         """Options that would silently do nothing are refused."""
+        if self.date[3:]:
+            yield Fault(None, "date", "--date takes a date, or a year, a month and a day: three columns at most.")
+        for name in ("weight", "cluster", "exposure"):
+            if self.sum_by and getattr(self, name):
+                yield Fault(None, name, f"--sum-by keeps only the date and each --key. Drop {flag(name)}.")
+        if self.weight and self.gaps == "zero":
+            yield Fault(None, "gaps", "--gaps zero cannot tell what an absent row weighs. Drop --weight.")
         if self.quantile is not None and self.loss != "quantile":
             yield Fault(None, "quantile", f"--quantile needs --loss quantile, but the loss is {self.loss}.")
         if self.tweedie_power is not None and self.loss != "tweedie":

@@ -24,6 +24,8 @@ FindingCode = Literal[
     "missing_values",
     "column_skipped",
     "rows_dropped",
+    "summed",
+    "absent_rows",
     "negative_predictions",
 ]
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitline_models.core.arrays import Floats, Ints
+from fitline_models.core.errors import Remedy
 from fitline_models.core.rows import Rows
 from fitline_models.core.tags import stored_as
 from fitline_models.model.holdout import Holdout
@@ -76,6 +77,15 @@ class Points:
     values: dict[str, tuple[float | str | None, ...]]
 
 
+@stored_as("Obstacle")
+@dataclass(frozen=True)
+class Obstacle:
+    """Says why a table is not a series. The remedies together would make it one."""
+
+    message: str
+    remedies: tuple[Remedy, ...] = ()
+
+
 @stored_as("Fit")
 @dataclass(frozen=True, eq=False)
 class Fit:
@@ -89,6 +99,7 @@ class Fit:
     points: Points | None
     timeline: Timeline | None = None  # Of a series.
     support: Support | None = None
+    obstacle: Obstacle | None = None
 
     @property
     def is_scored_by_cluster(self) -> bool:

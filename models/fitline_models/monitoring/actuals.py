@@ -17,6 +17,7 @@ from fitline_models.inference.records import RecordReader
 from fitline_models.io.cells.evidence import SpellingEvidence
 from fitline_models.io.cells.gathering import gather
 from fitline_models.io.cells.parsing import cells_of
+from fitline_models.io.cells.periods import summed
 from fitline_models.io.cells.placeholders import ValueRange, range_of
 from fitline_models.io.cells.reading import read_rows
 from fitline_models.io.sources.opening import open_table
@@ -24,7 +25,7 @@ from fitline_models.io.sources.source import Source
 from fitline_models.io.tables.table import Place, Places, Table
 from fitline_models.model.families.by_name import family_of
 from fitline_models.model.recipe_schema import load_recipe
-from fitline_models.model.terms.features import Column
+from fitline_models.model.terms.features import Column, source_columns
 from fitline_models.monitoring.entries import ENTRY_ROWS, Actuals, microseconds, packed
 from fitline_models.monitoring.join import IS_ACTUAL, WORST_ROWS, Events, episodes, shares
 from fitline_models.monitoring.report import ActualsReceipt, shown_id
@@ -60,11 +61,11 @@ class TrueValues:
         return self._add([(rows, [Place("The body", "row", at) for at in range(len(rows))])])
 
     def add_table(self, sources: Sequence[Source], track: Callable[[Table], Table] = lambda it: it) -> ActualsReceipt:
-        with open_table(sources, self._recipe, [*self._ids.names, self._target.name]) as table:
-            for name in self._ids.names:
+        with open_table(sources, self._recipe, [*self._ids.extra, *source_columns(self._columns)]) as table:
+            for name in self._ids.extra:
                 table.require(name)
             self._refuse_unclear_marks(table)
-            pieces = read_rows(track(table), self._columns, id=self._ids.extra)
+            pieces = read_rows(summed(track(table), self._fit, self._target), self._columns, id=self._ids.extra)
             return self._add((read.rows, Places(read.piece, read.lines)) for read in pieces)
 
     def _refuse_unclear_marks(self, table: Table) -> None:

@@ -1,10 +1,17 @@
 import csv
 import io
+from datetime import date
 from pathlib import Path
 
+import numpy as np
+import polars as pl
 import pytest
 
+from fitline import load
+
 VISITS = Path(__file__).parents[3] / "examples" / "visits.csv"
+MONTHS = pl.date_range(date(2021, 1, 1), date(2023, 12, 1), "1mo", eager=True)
+DAYS = pl.date_range(date(2024, 2, 1), date(2024, 4, 30), eager=True)
 
 pytestmark = pytest.mark.on_both_stores
 
@@ -38,7 +45,7 @@ def test_each_series_goes_on_however_its_dates_were_spelt(fitline, reading):
 
 
 def test_what_it_cannot_forecast_is_refused_with_the_way_out(fitline, homes):
-    assert "use predict" in " ".join(fitline("forecast homes --periods 3", code=2).err.split())
+    assert "not trained on a series" in fitline("forecast homes --periods 3", code=2).err
     fitline(f"train {VISITS} --target visits")
     for periods in (0, 10**9):
         assert "--periods must be from 1 to" in fitline(f"forecast visits --periods {periods}", code=2).err
@@ -49,8 +56,41 @@ def test_it_picks_series_adds_them_up_and_prints_json(fitline):
     Path("shops.csv").write_text("\n".join(["day,shop,sold", *lines]))
     fitline("train shops.csv --target sold --term day*shop")
     answer = fitline("forecast shops --periods 1 --where shop=1 --where shop=3.0 --json").json
-    assert (answer["dates"], answer["series"]) == (["2024-02-01"] * 2, {"shop": ["1", "3"]})
+    assert (answer["dates"], answer["series"]) == (["2024-02-01"] * 2, {"shop": [1, 3]})
     assert answer["predictions"] == pytest.approx([32, 96])
     (total,) = rows_in(fitline("forecast shops --periods 1 --total").out)
     assert (list(total), float(total["prediction"])) == (["day", "prediction"], pytest.approx(192))
     assert "COL=VALUE" in fitline("forecast shops --periods 1 --where 3", code=2).err
+
+
+def table(**columns):
+    frame = pl.DataFrame(columns)
+    return frame.with_columns(sales=100 + np.random.default_rng(0).normal(0, 3, len(frame)))
+
+
+def test_a_forecast_has_the_tables_own_columns(fitline):
+    table(year=MONTHS.dt.year(), month=MONTHS.dt.month()).write_csv("sales.csv")
+    fitline("train sales.csv --target sales --date year --date month")
+    ahead = pl.read_csv(io.StringIO(fitline("forecast sales --periods 2").out))
+    assert ahead.drop("prediction").rows(named=True) == [{"year": 2024, "month": 1}, {"year": 2024, "month": 2}]
+    for rows in ([[2024, 1], [2024, 2]], np.array([[2024.0, 1], [2024, 2]])):
+        assert list(load("sales").predict(rows, columns=["year", "month"])) == ahead["prediction"].to_list()
+
+
+@pytest.mark.parametrize(
+    ("columns", "words"),
+    [
+        ({"year": MONTHS.dt.year(), "month": MONTHS.dt.month()}, 'seem to be in "year" and "month"'),
+        ({"year": range(2000, 2024)}, "--date year"),
+        ({"sold on": pl.concat([DAYS] * 3)}, 'Several rows have the same "sold on"'),
+        ({"day": DAYS, "price": np.sin(np.arange(len(DAYS)))}, 'also needs "price"'),
+        ({"day": DAYS.gather(np.arange(13).cumsum())}, None),
+    ],
+)
+def test_a_refusal_says_why_and_gives_a_command_that_works(fitline, columns, words):
+    table(**columns).write_csv("my sales.csv")
+    fitline("train 'my sales.csv' --target sales --name m")
+    refusal = fitline("forecast m --periods 2", code=2).err
+    assert words is None or words in refusal
+    fitline(refusal.splitlines()[-1].removeprefix("fitline ") + " --promote always")
+    fitline("forecast m --periods 2")

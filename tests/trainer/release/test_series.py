@@ -66,3 +66,25 @@ def test_a_year_of_monthly_retrainings_never_answers_absurdly_in_silence(store, 
         # Rentals grew by half in the second year, which no fit to the first can know. So the bar is what was seen.
         seen = days.filter(month <= last).group_by("yr", "mnth").agg(pl.mean("cnt"))["cnt"]
         assert predicted.warnings or seen.min() / 2 < np.mean(predicted) < 2 * seen.max(), last
+
+
+def stores(days, seed=0):
+    """Six stores with a weekly cycle."""
+    noise = np.random.default_rng(seed).normal(1, 0.05, (400, 6))[:days]
+    values = 50 * np.arange(1, 7) * (1 + 0.3 * (np.arange(days) % 7 > 4))[:, None] * noise
+    dates = np.datetime64("2024-01-01") + np.repeat(np.arange(days), 6)
+    return pl.DataFrame({"day": dates, "store": list("abcdef") * days, "sales": values.ravel()})
+
+
+def test_exports_that_are_cut_short_or_padded_with_zeros_are_held(store):
+    def held(table):
+        store.promote("m", 1)
+        return fitline.retrain("m", table, store=store.location).held
+
+    fitline.train(stores(200), "sales", name="m", store=store.location, term="auto")
+    newer, recent = stores(214), pl.col("day") >= date(2024, 7, 19)
+    assert held(newer) is None
+    assert "the newest are missing" in held(stores(170))
+    assert '"a"' in held(newer.filter(pl.col("store") != "a"))
+    assert "no recent row" in held(stores(260).filter(~recent | (pl.col("store") < "e")))
+    assert "forecasts" in held(newer.with_columns(sales=pl.when(recent).then(0).otherwise("sales")))

@@ -8,6 +8,8 @@ from fitline_models.core.arrays import Floats, Ints, Keys, Mask
 from fitline_models.core.rows import Rows
 from fitline_models.model.record import Finding
 from fitline_models.model.terms.features import Column
+from fitline_models.model.version import Obstacle
+from fitline_trainer.design.time_index import TimeIndex
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Part(Protocol):
 class Dataset:
     features: tuple[Column, ...]
     target: Column
-    parts: tuple[Part, ...]  # In the order of the rows. None is empty.
+    parts: tuple[Part, ...]  # In the order of the rows, and then a series' absent ones. None is empty.
     rows_read: int
     rows_used: int
     findings: tuple[Finding, ...]  # missing_values, column_skipped and rows_dropped.
@@ -56,3 +58,5 @@ class Dataset:
     weight: Column | None = None  # The --weight column, and how to read it.
     keyed_by_features: bool = True  # Whether the blocks' keys are those of this recipe's features.
     unused: tuple[str, ...] = ()  # Of a retraining: columns that could help, but that the live version lacks.
+    time_index: TimeIndex | None = None  # Of a series.
+    obstacle: Obstacle | None = None  # Of any other table.

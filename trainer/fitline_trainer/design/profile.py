@@ -15,6 +15,7 @@ from fitline_models.model.terms.formula import is_auto, parse_reference
 from fitline_trainer.design.dataset import Block
 from fitline_trainer.design.subset import Subset
 from fitline_trainer.design.term_limit import MAX_TERMS
+from fitline_trainer.design.time_index import TimeIndex
 
 POOL_ABOVE_LEVELS = 30
 RARE_BELOW_ROWS = 5
@@ -109,10 +110,10 @@ class _LevelCounts:
             many_levels=True,
         )
 
-    def feature(self, column: Column) -> CategoryFeature:
+    def feature(self, column: Column, pools: bool) -> CategoryFeature:
         seen = {label: index for index, label in enumerate(self.labels) if self.rows[index]}
         named = {label: index for label, index in seen.items() if label is not None}
-        fewest = RARE_BELOW_ROWS if len(named) > POOL_ABOVE_LEVELS else 0
+        fewest = RARE_BELOW_ROWS if pools and len(named) > POOL_ABOVE_LEVELS else 0
         levels = tuple(label for label, index in named.items() if self.rows[index] >= fewest)
         pooled = tuple(label for label, index in named.items() if self.rows[index] < fewest)
         codes: list[Sequence[str | None]] = [[label] for label in levels]
@@ -144,6 +145,7 @@ def profile(
     target: Column,
     recipe: Recipe | None = None,
     earlier: Sequence[Feature] = (),
+    time_index: TimeIndex | None = None,
 ) -> Profile:
     """Surveys the rows. With a recipe it decides which categories have many levels; otherwise `features` say so."""
     spans, targets, counts = subset.total(_survey)
@@ -152,12 +154,13 @@ def profile(
     many = {each.name for each in (*features, *earlier) if has_many_levels(each)}
     if recipe:
         many |= _with_many_levels(categories, len(spans.mean), recipe, [each.name for each in features])
+    keys = time_index.series.keys if time_index else ()
 
     def described(column: Column) -> Feature:
         if column.kind != "category":
             return spans.feature(next(numbers), column)
         levels = categories[column.name]
-        return levels.random_feature(column) if column.name in many else levels.feature(column)
+        return levels.random_feature(column) if column.name in many else levels.feature(column, column.name not in keys)
 
     return Profile(
         tuple(map(described, features)),

@@ -4,6 +4,6 @@ The scan parses each piece and gathers the evidence for each column's type. The 
 decide which columns and rows are used. Last, the parts are built.
 """
 
-from fitline_trainer.ingest.preparing import prepare
+from fitline_trainer.ingest.series.preparing import prepare
 
 __all__ = ["prepare"]

@@ -69,7 +69,8 @@ def given_spellings(keys: Iterable[str], recipe: Recipe, roles: Roles) -> dict[s
     spellings = {}
     for key in keys:
         spelling = roles.earlier[key].spelling if key in roles.earlier else Spelling()
-        local = is_auto(recipe) or key in calendar
+        spelling = roles.date.spelling if roles.date and key == roles.date.name else spelling
+        local = is_auto(recipe) or bool(recipe.sum_by) or key in calendar
         named_zone = local and spelling.only_zone and dates.offset_of(spelling.only_zone) is None
         spellings[key] = replace(
             spelling,
@@ -103,6 +104,8 @@ class TypeInference:
         self._table_marks = {mark for key in self._numbers for mark in evidence[key].marks}
 
     def _kind(self, key: str) -> Kind:
+        if self.roles.date and key == self.roles.date.name:
+            return "date"
         if key in self.roles.earlier:
             return self.roles.earlier[key].kind
         if key not in self._candidates:

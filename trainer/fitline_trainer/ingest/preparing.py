@@ -22,7 +22,7 @@ from fitline_trainer.ingest.binary_target import with_classes
 from fitline_trainer.ingest.column_types import Schema, TypeInference, given_spellings, schema_of
 from fitline_trainer.ingest.findings import Narrator, columns_skipped
 from fitline_trainer.ingest.parts import Layout, build, cut_parts, place_of
-from fitline_trainer.ingest.roles import assign_roles, default_roles
+from fitline_trainer.ingest.roles import Roles, assign_roles, default_roles
 from fitline_trainer.ingest.scanning import Scan, scan
 from fitline_trainer.ingest.segments import Reading
 from fitline_trainer.ingest.skipping import ColumnScreen, are_codes, are_recurring_ids, heading
@@ -34,11 +34,11 @@ from fitline_trainer.progress import Progress
 
 
 @contextmanager
-def prepare(
-    table: Table, recipe: Recipe, pool: Pool, progress: Progress, earlier: Sequence[Feature] = ()
+def read_dataset(
+    table: Table, recipe: Recipe, pool: Pool, progress: Progress, earlier: Sequence[Feature], date: Column | None
 ) -> Iterator[Dataset]:
     """The dataset, whose parts can be loaded until the context ends. `earlier` are the live features."""
-    intake = _Intake(table, recipe, earlier, pool, progress)
+    intake = _Intake(table, recipe, replace(assign_roles(table, recipe, earlier), date=date), pool, progress)
     try:
         yield intake.dataset()
     finally:
@@ -48,10 +48,8 @@ def prepare(
 
 
 class _Intake:
-    def __init__(
-        self, table: Table, recipe: Recipe, earlier: Sequence[Feature], pool: Pool, progress: Progress
-    ) -> None:
-        self._table, self._recipe, self._roles = table, recipe, assign_roles(table, recipe, earlier)
+    def __init__(self, table: Table, recipe: Recipe, roles: Roles, pool: Pool, progress: Progress) -> None:
+        self._table, self._recipe, self._roles = table, recipe, roles
         self._pool, self._progress = pool, progress
         self.run, self._done = uuid.uuid4().hex, 0.0
 

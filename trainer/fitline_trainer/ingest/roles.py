@@ -8,7 +8,7 @@ from fitline_models.core.text import quote
 from fitline_models.io.cells.reading import find_columns
 from fitline_models.io.tables.table import Table
 from fitline_models.model.recipe import Recipe
-from fitline_models.model.terms.features import Feature
+from fitline_models.model.terms.features import Column, Feature
 from fitline_models.model.terms.formula import column_of, columns_named, named_terms
 
 
@@ -25,6 +25,7 @@ class Roles:
     named: frozenset[str] = frozenset()  # Candidates that were asked for, and so are never skipped.
     earlier: Mapping[str, Feature] = field(default_factory=dict)
     unused: tuple[str, ...] = ()  # Left out only because the live version does not have them.
+    date: Column | None = None  # A series' date and its spelling, where these are settled beforehand.
 
     @property
     def keys(self) -> tuple[str, ...]:
@@ -79,12 +80,13 @@ def assign_roles(table: Table, recipe: Recipe, earlier: Sequence[Feature]) -> Ro
         cluster=cluster,
         candidates=(*candidates, *exposure),  # Callers send the exposure, so it is read as the last feature.
         categorical=frozenset(categories) & wanted,
-        numeric=_numeric(recipe, candidates).union(exposure),
+        numeric=numeric_columns(recipe, candidates).union(exposure),
         named=frozenset([*features, *exposure]) | columns_named(recipe, candidates),
     )
 
 
-def _numeric(recipe: Recipe, candidates: Sequence[str]) -> frozenset[str]:
+def numeric_columns(recipe: Recipe, candidates: Sequence[str]) -> frozenset[str]:
+    """Returns the columns that the recipe's terms and constraints treat as numbers."""
     factors = (factor for term in named_terms(recipe, candidates) for factor in term)
     return frozenset(
         [

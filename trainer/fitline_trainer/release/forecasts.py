@@ -35,6 +35,10 @@ def forecasts_apart(live: Fit, new: Fit) -> str | None:
     vanished = stopped & np.array([key not in new.timeline.ended for key in keys])
     if vanished.any():
         return f"Its table has no row of {_named(keys, vanished)}."
+    coming = future_rows(live, np.arange(len(keys)), was.next_dates(min(was.season, was.horizon)))
+    sizes = np.abs(live.model.predict(coming)).reshape(len(keys), -1).sum(axis=1)
+    if sizes[stopped].sum() > MATERIAL * sizes.sum():
+        return f"Its table has no recent row of {_named(keys, stopped)}."
     dates = now.next_dates(now.dates_in_horizon)
     dates = dates[dates <= was.last + HORIZONS * was.horizon * was.frequency.days]  # Later intervals are untested.
     return _compare(live, new, dates, stopped) if len(dates) else None
@@ -47,9 +51,6 @@ def _compare(live: Fit, new: Fit, dates: Floats, stopped: Mask) -> str | None:
         old = Predictor(Version("", 0, "", live)).predict(rows, asked)
     except InvalidValuesError:  # The live version has no such interval.
         return None
-    sizes = np.abs(old.predictions).reshape(len(keys), -1).sum(axis=1)
-    if sizes[stopped].sum() > MATERIAL * sizes.sum():
-        return f"Its table has no recent row of {_named(keys, stopped)}."
     if live.record.recipe.quantile != new.record.recipe.quantile:  # They are meant to lie apart.
         return None
     fresh = new.model.predict(_as_read_by(new, live, rows)).reshape(len(keys), -1)

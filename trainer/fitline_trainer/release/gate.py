@@ -1,9 +1,10 @@
-"""Decides whether a new version may replace the live one, by three questions.
+"""Decides whether a new version may replace the live one, by four questions.
 
 1. Would clients break? (`clients.py`)
 2. Is this the same kind of table? It is not if it has lost or redefined something (`columns.py`), or if the live
    version misses its rows. The gate cannot know which side is right, so it says what moved.
-3. Is it worse?
+3. Of series: do the two forecast the same dates far apart? (`forecasts.py`)
+4. Is it worse?
 
 Every difference in error must meet the policy `BLOCK`. Errors are mean absolute ones, which few wild rows cannot sway.
 """
@@ -31,6 +32,7 @@ from fitline_trainer.release.columns import (
     target_spread,
 )
 from fitline_trainer.release.evidence import GateEvidence, PairedSample, held_out_alike, named_as
+from fitline_trainer.release.forecasts import forecasts_apart
 
 FAR = 2.0  # Times the live version's expected error.
 _WILD = 10  # Times the expected error. Such a row would hide how the new version does on all the others.
@@ -44,7 +46,7 @@ def judge(live: Fit, new: Fit, evidence: GateEvidence) -> str | None:
     change = table_change(live, new) or _live_misses(live, new, evidence.sample)
     # A table that was cut short loses labels and intervals too, and a person should hear of both.
     reasons = refuses_more(live, new), change and f"Its table is unlike the live version's: {change}."
-    return " ".join(filter(None, reasons)) or _worse(live, new, evidence)
+    return " ".join(filter(None, reasons)) or forecasts_apart(live, new) or _worse(live, new, evidence)
 
 
 def not_converged(new: Fit) -> str | None:

@@ -10,6 +10,7 @@ from fitline_models.core.arrays import Keys
 from fitline_models.io.tables.table import Table
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.record import Provenance
+from fitline_models.model.terms.features import source_columns
 from fitline_models.model.version import Fit, Version
 from fitline_trainer.design.dataset import Block
 from fitline_trainer.design.subset import Subset
@@ -33,7 +34,7 @@ def traced(fit: Fit, table: Table, rows: Subset, parent: Version | None) -> Fit:
         features = fit.model.features[: -1 if recipe.exposure else None]
         recipe = replace(
             recipe,
-            feature=tuple(each.name for each in features),
+            feature=tuple(source_columns(features)),
             categorical=tuple(each.name for each in features if each.kind == "category"),
             exclude=tuple(name for name in recipe.exclude if table.find(name)),
         )

@@ -24,6 +24,7 @@ MISSING_QUANTITY = frozenset(("none", "nat", "."))  # Missing as a number or a d
 _DAY_NUMBER = re.compile(
     r"[1-6][0-9]{4}(?:[.,][0-9]+)?"
 )  # Excel counts from 1900 or 1904, and a cell does not say which.
+_DAY_NUMBER_OF_1970 = 25_569
 
 
 @stored_as("Spelling")
@@ -45,6 +46,9 @@ class Spelling:
     # none. If None, every time keeps its clock as written.
     zones: tuple[str, ...] | None = None
     last_year: int = dates.LAST_YEAR  # The latest that a two-digit year can mean.
+    parts: tuple[str, ...] = ()  # The columns that a date may be joined from, such as a year and a month.
+    day_numbers: bool = False  # A number is a date, as spreadsheets count them from 1900.
+    day_shift: float | None = None  # Times are local midnights in UTC. Adding this reaches the day that they begin.
     classes: tuple[str, ...] = ()  # Of a target with two labels: those that are read as 0 and as 1.
 
     @cached_property
@@ -130,7 +134,8 @@ class Spelling:
         if self.missing_days and dates.whole_day(days) in self.missing_days:
             return math.nan
         zone = "" if self.zones is None else dates.zone_of(text.strip(), self.date_format)
-        return self._on_local_clock(text.strip(), days, zone) if zone else days
+        days = self._on_local_clock(text.strip(), days, zone) if zone else days
+        return days if self.day_shift is None else float(math.floor(days + self.day_shift + 1e-9))
 
     @property
     def only_zone(self) -> str | None:
@@ -160,6 +165,8 @@ class Spelling:
     def written_days(self, text: str) -> float:
         """What the text says, even if that stands for a missing date."""
         text = text.strip()
+        if self.day_numbers and _DAY_NUMBER.fullmatch(text):
+            return float(text.replace(",", ".")) - _DAY_NUMBER_OF_1970
         if self.date_format and len(text) <= dates.LONGEST:
             days = dates.formatted(text, self.date_format, self.local_time, self.last_year)
             if days is not None:

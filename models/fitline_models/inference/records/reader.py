@@ -13,8 +13,10 @@ import numpy as np
 
 from fitline_models.core.arrays import Floats
 from fitline_models.core.errors import Fault, InvalidValuesError
+from fitline_models.core.literals import date_parts
 from fitline_models.core.refusals import Refusal, Refusals
 from fitline_models.core.rows import LONGEST_ID, Labels, Rows, zipped_ids
+from fitline_models.core.text import Names
 from fitline_models.inference.records import compiled
 from fitline_models.inference.records.compiled import NOT_CLEAN, Decoder
 from fitline_models.inference.records.schema import Cell, IdCell, RowSchema, load
@@ -82,6 +84,8 @@ class RecordReader:
 
     def read_by_schema(self, rows: Sequence[Any], header: Sequence[str] | None, only_doubtful: bool = False) -> Rows:
         """With `only_doubtful`, the schema is spared the columns of numbers that pass the compiled check."""
+        for column in self._columns:
+            rows, header = _with_joined_date(column, rows, header) if column.spelling.parts else (rows, header)
         values, refusals = self._schema.columns(rows, header)
         loaded = []
         for column, cells in zip(self._columns, values, strict=False):
@@ -176,6 +180,26 @@ class RecordReader:
         if self._has_target:
             numbers, target = numbers[:, :-1], numbers[:, -1]
         return Rows(numbers, tuple(labels), target, zipped_ids(ids) if ids else None, weights, tuple(wrong))
+
+
+def _with_joined_date(
+    date: Column, rows: Sequence[Any], header: Sequence[str] | None
+) -> tuple[Sequence[Any], Sequence[str] | None]:
+    """Gives the date to the rows that have only its parts."""
+
+    def joined(names: Sequence[object], values: Sequence[Any]) -> list[str | None]:
+        given = Names(names)
+        places = [given.places(name) for name in date.spelling.parts]
+        if given.places(date.name) or not all(places) or len(names) != len(values):
+            return []
+        return [date_parts.joined(date.spelling.parts, [values[each[0]] for each in places])]
+
+    def completed(row: Any) -> Any:
+        if header is None and isinstance(row, Mapping):
+            return {**row, date.name: found[0]} if (found := joined([*row], [*row.values()])) else row
+        return [*row, *joined(header, list(row))] if header and isinstance(row, list | tuple | np.ndarray) else row
+
+    return list(map(completed, rows)), [*header, date.name] if header and joined(header, header) else header
 
 
 def _clean_numbers(column: Column, values: Sequence[Any]) -> list[float | None] | None:

@@ -31,7 +31,8 @@ def read_quantities(cells: pl.Series, column: Column) -> Floats:
     """Numbers or days. A missing cell is NaN, and one that cannot be read is infinite."""
     spelling = column.spelling
     if column.kind == "date":
-        return _read_days(cells, spelling)
+        days = _read_days(cells, spelling)
+        return days if spelling.day_shift is None else np.floor(days + spelling.day_shift + 1e-9)
     if spelling.classes:
         return _completed(None, as_text(cells), spelling.number)
     if cells.dtype.is_numeric():

@@ -1,7 +1,7 @@
 """A table's rows, read as a version's columns were in training."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress, zip_longest
@@ -12,6 +12,7 @@ import polars as pl
 
 from fitline_models.core.arrays import Floats, Ints, Mask
 from fitline_models.core.errors import MAX_FAULTS, Fault, InputError, InvalidValuesError, Remedy
+from fitline_models.core.literals import date_parts
 from fitline_models.core.literals.dates import Order, order_of
 from fitline_models.core.literals.numbers import OTHER_MARK, Mark
 from fitline_models.core.refusals import Refusal, Refusals, refusing
@@ -21,7 +22,7 @@ from fitline_models.io.cells.evidence import SpellingEvidence
 from fitline_models.io.cells.gathering import gather
 from fitline_models.io.cells.parsing import as_text, cells_of, complaint, read_labels, read_quantities
 from fitline_models.io.cells.scored_rows import ScoredRows
-from fitline_models.io.tables.table import Cells, Piece, Place, Places, Table
+from fitline_models.io.tables.table import Cells, Piece, Place, Places, Table, WrappedPiece
 from fitline_models.model.terms.features import Column
 
 _AMBIGUOUS = {
@@ -81,6 +82,7 @@ def read_rows(
 
     A missing number is NaN. Unreadable cells are an error, or if `lenient` end in `Rows.refusals`.
     """
+    table = with_joined_dates(table, features)
     reader, faults, used = _TableReader(table, features, target, id, weight), TableFaults(), 0
     for piece, following in zip_longest(table.pieces, table.pieces[1:]):
         read = reader.read(piece, ends_file=following is None or following.file != piece.file)
@@ -92,6 +94,35 @@ def read_rows(
     faults.raise_any()
     if target and reader.rows_read and not used:
         raise InputError(f"{table.name} has no row with a target to score: {quote(target.name)} is empty.")
+
+
+def with_joined_dates(table: Table, columns: Sequence[Column]) -> Table:
+    """Adds a column for each date whose parts the table has, unless it has that column too."""
+    for column in columns:
+        if column.spelling.parts and table.find(column.name) is None:
+            parts = tuple(map(table.require, column.spelling.parts))
+            pieces = tuple(_JoinedDate(piece, column.name, parts) for piece in table.pieces)
+            table = replace(
+                table, keys=(*table.keys, column.name), headers=(*table.headers, column.name), pieces=pieces
+            )
+    return table
+
+
+@dataclass(frozen=True)
+class _JoinedDate(WrappedPiece):
+    key: str
+    parts: tuple[str, ...]
+
+    def read(self, keys: Sequence[str], as_text: Collection[str] = ()) -> Cells:
+        if self.key not in keys:
+            return self.piece.read(keys, as_text)
+        cells = self.piece.read([key for key in dict.fromkeys((*keys, *self.parts)) if key != self.key], as_text)
+        parts = pl.DataFrame({str(at): cells_of(cells.frame, key) for at, key in enumerate(self.parts)})
+        known = parts.unique()
+        texts = pl.Series("date", [date_parts.joined(self.parts, row) for row in known.iter_rows()], pl.String)
+        dates = parts.join(known.hstack([texts]), parts.columns, "left", nulls_equal=True, maintain_order="left")
+        frame = pl.DataFrame({key: dates["date"] if key == self.key else cells_of(cells.frame, key) for key in keys})
+        return replace(cells, frame=frame, original=None)
 
 
 def find_columns(table: Table, columns: Sequence[Column]) -> list[str]:

@@ -1,5 +1,6 @@
 """A model's inputs: how each was read, and what training saw of it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Literal
@@ -23,6 +24,11 @@ class Column:
     name: str
     kind: Kind = "number"
     spelling: Spelling = field(default_factory=Spelling)
+
+
+def source_columns(columns: Iterable[Column]) -> list[str]:
+    """Returns the columns' names, with those of a date's parts in place of its own."""
+    return [name for each in columns for name in each.spelling.parts or (each.name,)]
 
 
 @stored_as("NumberFeature")

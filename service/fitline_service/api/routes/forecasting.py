@@ -40,7 +40,7 @@ def forecast() -> Response:
     scope = forecasting.Scope(given.pop("periods"), given.pop("where", None) or {}, given.pop("total_by", None))
     run, asked = service.begin(request.environ, options := Options(**given)), options.asked
     fit, is_admin = run.model.version.fit, service.access.is_admin(request.environ)
-    if not is_admin and (private := forecasting.private_keys(fit, scope)):
+    if not is_admin and (private := forecasting.private_keys(run.model.version, scope)):
         raise Forbidden(
             f"Only the admin may list every label of {quoted(private)}. "
             'Name those you want in "where", add them up with "total_by", or send the admin token.'
