@@ -15,6 +15,7 @@ from fitline_models.model.recipe import Recipe
 from fitline_models.model.record import Finding
 from fitline_models.model.terms.features import CategoryFeature, Feature, source_columns
 from fitline_models.model.version import Fit, Version
+from fitline_models.monitoring.training_rows import training_hashes
 from fitline_models.registry.jobs import Promotion
 from fitline_models.registry.store import Store, check_name, name_from
 from fitline_trainer.design.cluster import open_pool
@@ -120,9 +121,8 @@ def _fitted(
             dataset = replace(dataset, target=replace(dataset.target, name=live.fit.record.target.name))
         fit = fit_dataset(dataset, recipe, pool, progress, earlier)
         fit = traced(_noting_idle_features(fit, earlier), table, Subset(dataset.parts, pool, dataset.rows_used), live)
-        yield Contender(
-            fit, table.keys, partial(compare, new=fit, table=table, dataset=dataset, progress=progress), live
-        )
+        evidence = partial(compare, new=fit, table=table, dataset=dataset, progress=progress)
+        yield Contender(fit, table.keys, evidence, live, training_hashes(fit, table))
 
 
 def _noting_idle_features(fit: Fit, earlier: Sequence[Feature]) -> Fit:

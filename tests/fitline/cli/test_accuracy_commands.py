@@ -32,6 +32,22 @@ def test_predict_then_actuals_then_accuracy(fitline, sales):
 
 
 @pytest.mark.on_both_stores
+def test_the_training_rows_say_nothing_of_accuracy(fitline, sales):
+    fitline("predict homes new.csv")
+    sales.with_columns(pl.col("price") * 2).write_csv("sold.csv")
+    fitline("actuals homes sold.csv")
+    fitline("predict homes old.csv")
+    fitline("actuals homes old.csv")
+    report = fitline("accuracy homes --json").json
+    assert (report["decayed"], report["versions"][0]["rows"], report["actuals"]["trained_on"]) == (True, 80, 160)
+
+    pl.read_csv("old.csv").with_columns(pl.col("price") + 7).write_csv("again.csv")  # The same homes, sold anew.
+    fitline("predict homes again.csv")
+    fitline("actuals homes again.csv")
+    assert fitline("accuracy homes --json").json["versions"][0]["rows"] == 240
+
+
+@pytest.mark.on_both_stores
 def test_a_passing_command_never_trims(fitline, sales, monkeypatch):
     fitline("predict homes new.csv")
     monkeypatch.setenv("FITLINE_JOURNAL_MB", "0.0001")

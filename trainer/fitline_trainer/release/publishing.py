@@ -1,12 +1,13 @@
 """Stores a fit as the next version, and makes it live if the gate agrees."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import get_args
 
 from fitline_models.core.errors import ConflictError, InputError
 from fitline_models.core.text import quote
 from fitline_models.model.version import Fit, Version
+from fitline_models.monitoring.training_rows import remember_training_rows
 from fitline_models.registry.job import Changes, Promotion
 from fitline_models.registry.store import ModelState, Store
 from fitline_models.registry.store.codec import DamagedError, UnusableError
@@ -50,6 +51,7 @@ class Contender:
     columns: Sequence[str]  # Of its table.
     evidence_against: Callable[[Fit], GateEvidence] = lambda _: GateEvidence()  # Given the live version's fit.
     parent: Version | None = None  # The version that it was retrained from.
+    training_rows: Iterable[bytes] = ()  # See `training_hashes`.
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,7 @@ def publish(
         else:
             reason = decision.reason if promote == "auto" else "Trained with --promote always."
             live = store.promote_from(state, version.number, reason)
+    remember_training_rows(store, version, contender.training_rows)
     return Outcome(version, live, held, decision.previous, decision.comparison)
 
 
