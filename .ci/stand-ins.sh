@@ -32,4 +32,5 @@ docker() {
     local service
     service=$(grep -oP ' (run|exec)( --?[a-zA-Z-]+)* \K[a-z-]+' <<<"$*" || true)
     docker-compose --file "$CHECKOUT/docker-compose.yml" --profile '*' config --quiet $service
+    [ "${*: -1}" != token ] || command fitline token  # The page's own service stands in for the container.
 }

@@ -49,7 +49,7 @@ store_option = click.option(
     "location",
     envvar="FITLINE_STORE",
     metavar="PATH_OR_URL",
-    help="Where models are kept. Default: FITLINE_STORE, or ./models/artifacts.",
+    help="A folder, s3:// or a service's address. Default: FITLINE_STORE, or ./models/artifacts.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 promote_option = click.option(

@@ -56,6 +56,9 @@ class Client(Protocol):
     def describe(self, name: str) -> ModelDetail: ...
     def snapshot(self, name: str, number: int | None = None) -> Snapshot: ...
 
+    def record(self, name: str, number: int) -> object:
+        """Returns the `VersionRecord`, or its JSON. Any reader may have it, even of a version it cannot download."""
+
     def train(self, request: TrainingRequest, progress: Progress) -> Trained: ...
     def add(self, snapshot: Snapshot, promote: Promotion, progress: Progress) -> Snapshot:
         """Stores another store's version under the next number, through the gate."""

@@ -31,6 +31,9 @@ class LocalClient(Store):
     def snapshot(self, name: str, number: int | None = None) -> Snapshot:
         return snapshot_of(self, name, number)
 
+    def record(self, name: str, number: int) -> object:
+        return self.snapshot(name, number).record()
+
     def train(self, request: TrainingRequest, progress: Progress) -> Trained:
         from fitline_trainer.pipeline import retrain, train
 

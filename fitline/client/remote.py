@@ -57,6 +57,9 @@ class RemoteClient:
         content = self._http.send("GET", f"{_path(name)}/download", params={"version": number})
         return decode(Snapshot, content, f"{name} from {self.location}")
 
+    def record(self, name: str, number: int) -> object:
+        return self._http.document(dict, "GET", f"{_path(name)}/versions/{number}")
+
     def train(self, request: TrainingRequest, progress: Progress) -> Trained:
         from fitline_trainer.pipeline import default_name
         from fitline_trainer.release.publishing import check_promotion

@@ -31,7 +31,7 @@ def models(address: options.Address | None, location: str | None, as_json: bool)
     elif address.number is None:
         show_result(model := client.describe(address.name), as_json, version_list(model))
     elif as_json:
-        show_json(client.snapshot(address.name, address.number).record())
+        show_json(client.record(address.name, address.number))
     else:
         found = client.snapshot(address.name, address.number)
         held = section("Held back", [text(found.held)]) if found.held else None

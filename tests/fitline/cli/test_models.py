@@ -70,6 +70,12 @@ def test_a_copy_takes_the_next_number_and_meets_the_other_stores_gate(fitline, h
     assert "already in" in fitline("copy homes --to prod --store prod", code=2).err
 
 
+@pytest.mark.parametrize(("command", "holds"), [("report", "<canvas"), ("export --format sql", "SELECT")])
+def test_a_version_is_written_to_a_file(fitline, homes, tmp_path, command, holds):
+    fitline(f"{command} homes -o written")
+    assert holds in (tmp_path / "written").read_text()
+
+
 def test_a_damaged_version_is_listed_and_fails_with_exit_1(fitline, homes, tmp_path):
     [manifest] = tmp_path.glob("**/version-1.json")
     manifest.write_text("{")

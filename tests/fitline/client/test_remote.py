@@ -117,6 +117,7 @@ def test_only_the_admin_downloads_the_labels_of_many_levels(url, store, monkeypa
     with pytest.raises(fitline.StoreError, match='labels of "customer" that only the admin') as caught:
         fitline.load("spent", store=url)
     assert "Person" not in str(caught.value)
+    assert connect(url).record("spent", 1)["target"] == "spent"
 
 
 def test_a_reader_gets_no_rare_label_and_yet_predicts_it_the_same(url, store, monkeypatch):
