@@ -14,6 +14,7 @@ from fitline.client.interface import Client, Trained, TrainingRequest
 from fitline_models.core.errors import NotFoundError
 from fitline_models.core.metrics import Metrics
 from fitline_models.core.text import counted, quoted
+from fitline_models.inference.forecast import can_forecast
 from fitline_models.io.sources.source import Source
 from fitline_models.model.file_options import FILE_OPTIONS
 from fitline_models.model.recipe import flag
@@ -70,7 +71,9 @@ def _next(snapshot: Snapshot, data: Sequence[Source], is_served: bool) -> Render
     return commands(
         "Next",
         *([command_line("models", numbered)] if len(version.fit.record.coefficients) > FEW_TERMS else []),
-        command_line("predict", address, rows, *layout),
+        command_line("forecast", address, "--periods", str(series.dates_in_horizon))
+        if (series := version.fit.record.series) and can_forecast(version.fit)
+        else command_line("predict", address, rows, *layout),
         command_line("report", address, "--output", f"{version.name}.html"),
         *([command_line("promote", address)] if not snapshot.live else [] if is_served else [command_line("serve")]),
     )

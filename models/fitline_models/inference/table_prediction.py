@@ -12,12 +12,12 @@ import polars as pl
 
 from fitline_models.core.errors import MAX_FAULTS, Fault, InputError, InvalidValuesError
 from fitline_models.core.rows import Rows
-from fitline_models.core.text import fold, quote
+from fitline_models.core.text import counted, fold, quote
 from fitline_models.inference.forecast import Forecast
 from fitline_models.inference.notices import Notice, merged
 from fitline_models.inference.prediction import Prediction, PredictOptions, Predictor, Score
 from fitline_models.io.cells.decimal_separator import own_mark
-from fitline_models.io.cells.periods import summed
+from fitline_models.io.cells.periods import absent_rows, summed
 from fitline_models.io.cells.reading import ReadPiece, TableFaults, read_rows
 from fitline_models.io.output.writing import Form, InputColumns, returned, write_frames
 from fitline_models.io.tables.header import unused_name
@@ -59,9 +59,19 @@ def predict_table(
 
 
 def score_table(predictor: Predictor, table: Table, asked: PredictOptions) -> Score:
-    table = summed(table, predictor.version.fit, predictor.version.fit.record.target)
-    answers = _answers(predictor, predictor.score, table, asked, predictor.version.fit.record.target)
-    return reduce(add, (replace(score, faults=_in_table(score.faults, read)) for read, score in answers))
+    """Scores a series' table as training read its own: added up, and with zeros for its absent rows."""
+    record = predictor.version.fit.record
+
+    def score_of(table: Table) -> Score:
+        answers = _answers(predictor, predictor.score, table, asked, record.target)
+        return reduce(add, (replace(score, faults=_in_table(score.faults, read)) for read, score in answers))
+
+    table, left_out = summed(table, predictor.version.fit, record.target)
+    score, notes = score_of(table), [left_out] * bool(left_out)
+    if not score.skipped and (absent := absent_rows(table, record.series, predictor.model.features, record.target)):
+        score += score_of(absent[0])
+        notes.append(f"Counted {counted(absent[1], 'absent row')} as 0.")
+    return replace(score, notices=[*score.notices, *(Notice(table.name, each, 0) for each in notes)])
 
 
 def write_predictions(

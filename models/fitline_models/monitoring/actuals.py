@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
+import msgspec
 import polars as pl
 
 from fitline_models.core.errors import ConflictError, InputError, NotFoundError, Remedy
@@ -17,7 +18,7 @@ from fitline_models.inference.records import RecordReader
 from fitline_models.io.cells.evidence import SpellingEvidence
 from fitline_models.io.cells.gathering import gather
 from fitline_models.io.cells.parsing import cells_of
-from fitline_models.io.cells.periods import summed
+from fitline_models.io.cells.periods import absent_rows, summed
 from fitline_models.io.cells.placeholders import ValueRange, range_of
 from fitline_models.io.cells.reading import read_rows
 from fitline_models.io.sources.opening import open_table
@@ -65,8 +66,17 @@ class TrueValues:
             for name in self._ids.extra:
                 table.require(name)
             self._refuse_unclear_marks(table)
-            pieces = read_rows(summed(track(table), self._fit, self._target), self._columns, id=self._ids.extra)
-            return self._add((read.rows, Places(read.piece, read.lines)) for read in pieces)
+            periods, note = summed(track(table), self._fit, self._target)
+            receipt = self._add(self._pieces(periods))
+            if self._ids.features and (absent := absent_rows(periods, self._fit.record.series, self._columns, None)):
+                zeros = self._add(self._pieces(absent[0]), corrects=False).new
+                note += f" Counted {counted(zeros, 'absent row')} as 0." * bool(zeros)
+            return msgspec.structs.replace(receipt, message=f"{receipt.message} {note.strip()}".strip())
+
+    def _pieces(self, table: Table) -> Iterator[tuple[Rows, Places]]:
+        return (
+            (read.rows, Places(read.piece, read.lines)) for read in read_rows(table, self._columns, id=self._ids.extra)
+        )
 
     def _refuse_unclear_marks(self, table: Table) -> None:
         """Asks about 361.628 where no cell settles it, and the file suggests another decimal mark than training's."""
@@ -112,8 +122,8 @@ class TrueValues:
                 f"one. Pass --na {each.text} if it is, or --keep {each.text} if it is real."
             ).offering(Remedy("na", each.text), Remedy("keep", each.text))
 
-    def _add(self, pieces: Iterable[tuple[Rows, Places | list[Place]]]) -> ActualsReceipt:
-        """Reads all the rows before it stores any, so that a bad cell stores nothing."""
+    def _add(self, pieces: Iterable[tuple[Rows, Places | list[Place]]], corrects: bool = True) -> ActualsReceipt:
+        """Reads all the rows before it stores any, so that a bad cell stores nothing. Stored values may be spared."""
         counts = dict.fromkeys(ActualsReceipt.__struct_fields__[1:-2], 0)
         unmatched: list[str] = []
         with tempfile.TemporaryFile() as spill:
@@ -132,7 +142,8 @@ class TrueValues:
                     for name, count in rows.select(**_COUNTS).sum().row(0, named=True).items():
                         counts[name] += count
                     unmatched += rows.filter(_COUNTS["unmatched"])["id"].bottom_k(WORST_ROWS).to_list()
-                    for some in rows.filter(pl.col("value").ne_missing(pl.col("before"))).iter_slices(ENTRY_ROWS):
+                    changed = pl.col("value").ne_missing(pl.col("before")) if corrects else ~_KNOWN
+                    for some in rows.filter(changed).iter_slices(ENTRY_ROWS):
                         actuals.append(packed(Actuals(now, some["id"].to_list(), some["value"].to_list())))
         if not counts["rows"] + counts["withdrawn"]:
             raise InputError(

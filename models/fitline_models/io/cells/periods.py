@@ -1,7 +1,7 @@
 """Adds up single events for each period and series, as `--sum-by` asks. Periods go by their first moment."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
 from typing import Any
@@ -13,11 +13,12 @@ from fitline_models.core.arrays import Floats
 from fitline_models.core.errors import InputError
 from fitline_models.core.literals.dates import MICROSECONDS_A_DAY
 from fitline_models.core.rows import Rows
-from fitline_models.core.text import fold
+from fitline_models.core.text import day, fold, listing
 from fitline_models.io.cells.reading import read_rows
 from fitline_models.io.formats.typed.frames import table_of
 from fitline_models.io.tables.table import Table
 from fitline_models.model.frequency import DAY, Frequency
+from fitline_models.model.series import Series
 from fitline_models.model.terms.features import Column
 from fitline_models.model.version import Fit
 
@@ -42,11 +43,11 @@ class Totals:
     @staticmethod
     def of(unit: str, rows: Rows, keys: Sequence[Any]) -> "Totals":
         """Sums rows whose only number is the date. Those without a date are left out."""
-        moments = pl.Series(np.round(rows.numbers[:, 0] * MICROSECONDS_A_DAY)).cast(pl.Int64, strict=False)
-        times = moments.cast(pl.Datetime("us"))
-        columns = {"target": rows.target, "first": times, "last": times, "period": times.dt.truncate(PERIODS[unit][0])}
-        frame = pl.DataFrame(columns | {f"key {at}": key for at, key in enumerate(keys)})
-        return Totals(unit, (frame.with_columns(events=pl.lit(1, pl.Int64)).drop_nulls("period"),)).merged()
+        first, one = pl.col("first"), pl.lit(1, pl.Int64)
+        period = first.dt.truncate(PERIODS[unit][0])
+        return Totals(
+            unit, (_events(rows, keys, rows.target).with_columns(last=first, period=period, events=one),)
+        ).merged()
 
     def __add__(self, other: "Totals") -> "Totals":
         both = Totals(self.unit, self.frames + other.frames)
@@ -63,49 +64,79 @@ class Totals:
         frame, (step, frequency) = self.merged().frames[0], PERIODS[self.unit]
         spans = frame.group_by("period").agg(_TOTALS).sort("period")
         starts, ends = days_of(spans["period"]), days_of(spans["period"].dt.offset_by(step))
-        silences = (0, days_of(spans["first"]) - starts), (-1, ends - days_of(spans["last"]))
-        unfinished = {
-            float(starts[edge])
-            for edge, silence in silences
-            if len(silence) and not _already_summed(frame)
-            if silence[edge] > (np.quantile(silence[1:-1], 0.95) if len(silence) > 4 else _LONG_WEEKEND)
-            + 0.02 * frequency.days
-        }  # fmt: skip
+        unfinished = set()
+        if (frame["events"] > 1).any() or (frame["first"] != frame["period"]).any():  # Or they came added up.
+            for edge, silence in (0, days_of(spans["first"]) - starts), (-1, ends - days_of(spans["last"])):
+                usual = np.quantile(silence[1:-1], 0.95) if len(silence) > 4 else _LONG_WEEKEND
+                if silence[edge] > usual + 0.02 * frequency.days:
+                    unfinished.add(float(starts[edge]))
         frame = frame.filter(~np.isin(days_of(frame["period"]), list(unfinished))).sort("period", "^key .*$")
         return frame.with_columns(pl.col("target").round_sig_figs(13)), sorted(unfinished)  # In any order of events.
 
 
-def _already_summed(frame: pl.DataFrame) -> bool:
-    return bool((frame["events"] == 1).all() and (frame["first"] == frame["period"]).all())
+def _events(rows: Rows, keys: Sequence[Any], target: Floats | None) -> pl.DataFrame:
+    columns = {"first": _times(rows.numbers[:, 0]), "target": target}
+    return pl.DataFrame(columns | {f"key {at}": key for at, key in enumerate(keys)}).drop_nulls("first")
+
+
+def _times(days: Floats) -> pl.Series:
+    return pl.Series(np.round(days * MICROSECONDS_A_DAY)).cast(pl.Int64, strict=False).cast(pl.Datetime("us"))
 
 
 def days_of(times: pl.Series) -> Floats:
     return np.asarray(times.dt.epoch("us").to_numpy() / MICROSECONDS_A_DAY)
 
 
-def summed(table: Table, fit: Fit, target: Column) -> Table:
-    """Adds up a table of true values as the version's training table was. Without `--sum-by`, it stays as it is.
-
-    Among events, each series that has any gets 0 in the periods where only others have.
-    """
-    if not ((unit := fit.record.recipe.sum_by) and (series := fit.record.series)):
-        return table
-    features, spellings = fit.model.features, dict[str, str]()
-
-    def of(rows: Rows) -> Totals:
-        names = ([label and spellings.setdefault(fold(label), label) for label in each.values] for each in rows.labels)
-        keys = [pl.Series(each, dtype=pl.String)[labels.codes] for each, labels in zip(names, rows.labels, strict=True)]
-        return Totals.of(unit, rows, keys)
-
-    pieces = (of(read.rows) for read in read_rows(table, features, target))
-    if (first := next(pieces, None)) is None:
-        return table
-    frame, _ = reduce(add, pieces, first).finished()
+def summed(table: Table, fit: Fit, target: Column) -> tuple[Table, str]:
+    """Adds up true values as `--sum-by` did the version's own rows, if it did. Also says what was left out."""
+    if not ((unit := fit.record.recipe.sum_by) and fit.record.series):
+        return table, ""
+    spellings: dict[str, str] = {}
+    pieces = read_rows(table, fit.model.features, target)
+    totals = (Totals.of(unit, read.rows, _keys(read.rows, spellings)) for read in pieces)
+    if (first := next(totals, None)) is None:
+        return table, ""
+    frame, unfinished = reduce(add, totals, first).finished()
     if frame.is_empty():
         raise InputError(f"{table.name} has no finished {unit} to add up. Send the events of a whole {unit}.")
-    keys = [f"key {at}" for at in range(len(series.keys))]
-    if keys and series.absent_is_zero and not _already_summed(frame):
-        cells = frame.select("period").unique(maintain_order=True).join(frame.select(keys).unique(), how="cross")
-        frame = cells.join(frame, ["period", *keys], "left", nulls_equal=True).sort("period", *keys)
-    columns = [frame["period"], *frame.select(keys), frame["target"].fill_null(0)]
-    return table_of(table.name, [series.date, *series.keys, target.name], columns, "frame")
+    note = f"Left out the unfinished {unit} from {listing(list(map(day, unfinished)))}." if unfinished else ""
+    return _table(table.name, frame, fit.record.series, target), note
+
+
+def absent_rows(
+    table: Table, series: Series | None, columns: Sequence[Column], target: Column | None
+) -> tuple[Table, int] | None:
+    """Returns the rows that the table leaves out for being 0, if training's table did the same, and their number.
+
+    Those are for each of its series on each of its dates. `columns` end in the target unless that is given apart.
+    """
+    keys = tuple(each.name for each in columns if each.kind == "category")
+    if not (series and series.absent_is_zero and keys == series.keys and len(columns) + bool(target) == len(keys) + 2):
+        return None
+    spellings: dict[str, str] = {}
+    known = pl.concat(
+        _events(read.rows, _keys(read.rows, spellings), read.rows.target if target else read.rows.numbers[:, 1])
+        for read in read_rows(table, columns, target)
+    ).rename({"first": "period"})
+    if known.is_empty() or (known["target"] == 0).sum() > 0.01 * len(known):
+        return None
+    cells = known.select("period").unique()
+    if keys:
+        cells = cells.join(known.select("^key .*$").unique(), how="cross")
+    else:
+        first, last = np.quantile(days_of(known["period"]), [0, 1])
+        dates = replace(series, last=first).next_dates(min(int((last - first) / series.frequency.days) + 1, 10**6))
+        cells = _times(dates[dates < last]).to_frame("period")
+    absent = cells.join(known, cells.columns, "anti", nulls_equal=True).sort(cells.columns).with_columns(target=0.0)
+    return (_table(table.name, absent, series, target or columns[-1]), len(absent)) if len(absent) else None
+
+
+def _keys(rows: Rows, spellings: dict[str, str]) -> list[pl.Series]:
+    """Returns each category's labels, spelt as they first were."""
+    values = ([label and spellings.setdefault(fold(label), label) for label in each.values] for each in rows.labels)
+    return [pl.Series(each, dtype=pl.String)[labels.codes] for each, labels in zip(values, rows.labels, strict=True)]
+
+
+def _table(name: str, frame: pl.DataFrame, series: Series, target: Column) -> Table:
+    columns = frame.select("period", "^key .*$", "target").get_columns()
+    return table_of(name, [series.date, *series.keys, target.name], columns, "frame")

@@ -8,6 +8,7 @@ import pytest
 
 import fitline
 from fitline_models.core.errors import InputError
+from fitline_models.monitoring.actuals import TrueValues
 
 pytestmark = pytest.mark.filterwarnings("ignore::fitline.FitlineWarning")
 
@@ -70,6 +71,18 @@ def test_a_retraining_keeps_the_meaning_and_the_order_of_rows_plays_no_part(trai
     first = train(table)
     again = fitline.retrain("m", table.sample(fraction=1, shuffle=True, seed=0), store=store.location)
     assert (again.held, again.record["fingerprint"]) == (None, first.record["fingerprint"])
+
+
+@pytest.mark.parametrize("rates", [[12, 0.4], [0.6]])
+def test_later_rows_get_their_zeros_too_but_these_correct_nothing(train, store, rates):
+    table = sold(rates)
+    model, later = train(table.filter(pl.col("day") < DAYS[392])), table.filter(pl.col("day") >= DAYS[392])
+    cells = len(rates) * ((later["day"].max() - later["day"].min()).days + 1)
+    assert model.score(later).rows == cells > len(later)
+    send = TrueValues(store, "m", {}).add_table
+    assert f"Counted {cells - len(later)} absent rows as 0" in send([later]).message
+    send([later[[0, -1]]])
+    assert send([later]).unchanged == len(later)
 
 
 def test_orders_that_seldom_share_a_day_by_chance_are_no_series(train):

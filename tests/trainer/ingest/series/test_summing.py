@@ -52,6 +52,10 @@ def test_the_next_export_is_scored_and_retrained_on_as_it_comes(train, store, tm
     )
     assert model.score(events.filter(later)).rows == 14
     assert model.score(events.filter(later)).metrics == model.score(by_hand(events.filter(later), "1d")).metrics
+    assert (
+        "unfinished day from 2024-04-07"
+        in model.score(events.filter(pl.col("at") < datetime(2024, 4, 7, 12))).warnings[0]
+    )
     retrained = fitline.retrain("m", tmp_path / "orders.csv", store=store.location)
     assert (retrained.held, retrained.forecast(1).dates[0]) == (None, "2024-04-08")
 
