@@ -12,5 +12,5 @@ Mask = NDArray[np.bool_]
 
 
 def all_true(mask: Mask) -> bool:
-    """`mask.all()`, whose set-up is a hundredth of a one-row request."""
+    """Returns `mask.all()` without its set-up, which is a hundredth of a one-row request."""
     return 0 not in mask.tobytes("A")

@@ -1,4 +1,4 @@
-"""The errors that Fitline raises on purpose. Each message names the cause and the fix."""
+"""Defines the errors that Fitline raises on purpose. Each message names the cause and the fix."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,14 +12,14 @@ MAX_FAULTS = 20
 @stored_as("Remedy")
 @dataclass(frozen=True)
 class Remedy:
-    """A way out that a front end can offer: give this option this value. A flag's value is "true"."""
+    """Offers a front end a way out: give this option this value. A flag's value is "true"."""
 
     option: str
     value: str
 
 
 class FitlineError(Exception):
-    """The root of the family."""
+    """Is the base of every error that Fitline raises on purpose."""
 
     remedies: tuple[Remedy, ...] = ()  # Alternatives: any one of them would do.
 
@@ -59,7 +59,7 @@ class StoreError(FitlineError):
 @stored_as("Fault")
 @dataclass(frozen=True, slots=True)
 class Fault:
-    """One wrong value. `row` counts from 0, and is None for an option or a whole column."""
+    """Holds one wrong value. `row` counts from 0, and is None for an option or a whole column."""
 
     row: int | None
     field: str
@@ -71,7 +71,7 @@ class Fault:
 
 
 class InvalidValuesError(InputError):
-    """Wrong values, each with its row and field. The first `MAX_FAULTS` are kept, and `count` is of them all."""
+    """Lists wrong values with their rows and fields. The first `MAX_FAULTS` are kept, and `count` is of them all."""
 
     def __init__(self, faults: Iterable[Fault], message: str | None = None, count: int = 0) -> None:
         found = tuple(faults)
@@ -83,6 +83,6 @@ class InvalidValuesError(InputError):
 
 
 def fault_list(first: Sequence[str], count: int) -> str:
-    """One fault a line, and then how many are left out."""
+    """Writes one fault a line, and then how many are left out."""
     more = [f"And {count - len(first):,} more."] if count > len(first) else []
     return "\n".join([*first, *more])

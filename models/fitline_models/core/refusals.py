@@ -1,4 +1,4 @@
-"""Why some rows cannot be predicted. Rows are kept as arrays, so that only the faults that are shown get worded."""
+"""Records why rows cannot be predicted. Rows are kept as arrays, so only the faults that are shown get worded."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -16,7 +16,7 @@ _SKIP_ADVICE = 'To go on with the other rows, set "on_error" to "skip" (--on-err
 
 @dataclass(frozen=True, eq=False)
 class Refusal:
-    """The rows in which one field is wrong."""
+    """Holds the rows in which one field is wrong."""
 
     rows: Ints  # Ascending.
     field: str | None  # None if it is the row's own shape.
@@ -29,7 +29,7 @@ class Refusal:
 
 
 class Refusals:
-    """All that is wrong with some rows. A cell counts once, for the first reason given."""
+    """Holds all that is wrong with some rows. A cell counts once, for the first reason given."""
 
     def __init__(self, refusals: Iterable[Refusal], rows: int) -> None:
         self.refused: Mask = np.zeros(rows, np.bool_)
@@ -50,7 +50,7 @@ class Refusals:
         return refusing(faults, list(map(str, faults)), sum(len(each.rows) for each in self._refusals), remedies)
 
     def by_row(self) -> list[Fault]:
-        """The first few faults of every refused row."""
+        """Returns the first few faults of every refused row."""
         listed, chosen = np.zeros(len(self.refused), np.intp), []
         for each in self._refusals:
             chosen.append(each.rows[listed[each.rows] < _FAULTS_A_ROW])
@@ -65,6 +65,6 @@ class Refusals:
 def refusing(
     faults: Sequence[Fault], lines: Sequence[str], count: int, remedies: Sequence[Remedy]
 ) -> InvalidValuesError:
-    """The error for `count` faults, of which these are the first. `lines` word them."""
+    """Returns the error for `count` faults, of which these are the first. `lines` word them."""
     message = "\n".join([fault_list(lines, count), *[_SKIP_ADVICE] * (_SKIP in remedies)])
     return InvalidValuesError(faults, message, count).offering(*dict.fromkeys(remedies))

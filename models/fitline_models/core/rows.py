@@ -1,4 +1,4 @@
-"""Parsed rows: what every reader produces, and what training and prediction take."""
+"""Defines parsed rows: what every reader produces, and what training and prediction take."""
 
 import math
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ LONG_ID = f"An id may have at most {LONGEST_ID} characters."
 
 
 def canonical_id(value: Id) -> str | None:
-    """The text by which rows are joined: the same for 7, 7.0 and "7", but not for "007". None for a blank."""
+    """Returns the text by which rows are joined: the same for 7, 7.0 and "7", but not "007". A blank gives None."""
     if isinstance(value, tuple):
         parts = [canonical_id(each) or "" for each in value]
         return ID_SEPARATOR.join(parts) if any(parts) else None
@@ -34,7 +34,7 @@ def zipped_ids(columns: Sequence[list[Any]]) -> list[Id] | None:
 
 @dataclass(frozen=True, slots=True)
 class Labels:
-    """One category column: row i holds `values[codes[i]]`. None is missing; a value may be unused."""
+    """Holds one category column: row i holds `values[codes[i]]`. None is missing; a value may be unused."""
 
     codes: Ints
     values: tuple[str | None, ...]
@@ -42,7 +42,7 @@ class Labels:
 
 @dataclass(slots=True)  # Not frozen, which would triple the cost of making one for each request.
 class Rows:
-    """The values of some columns. Numbers and dates keep their order among themselves, as do categories."""
+    """Holds the values of some columns. Numbers and dates keep their order among themselves, as do categories."""
 
     numbers: Floats  # [rows, number and date columns]. NaN is missing.
     labels: tuple[Labels, ...] = ()
@@ -60,11 +60,11 @@ class Rows:
 
     @property
     def by_column(self) -> bool:
-        """Whether each column's numbers lie side by side in memory."""
+        """Tells whether each column's numbers lie side by side in memory."""
         return self.numbers.strides[0] <= self.numbers.strides[1]
 
     def take(self, which: Ints | Mask | slice) -> "Rows":
-        """The features and the target of some of the rows."""
+        """Returns the features and the target of some of the rows."""
         if self.numbers.flags.f_contiguous and not isinstance(which, slice):
             # Plain indexing would walk across the columns, several times slower. "clip" skips a second check.
             numbers = self.numbers.T.take(np.arange(len(self))[which], axis=1, mode="clip").T

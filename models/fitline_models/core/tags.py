@@ -1,4 +1,4 @@
-"""The names under which the store writes classes. They are part of the format, so a class can be renamed freely."""
+"""Pins the names under which the store writes classes, so that a class can be renamed freely."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -17,7 +17,7 @@ def stored_as(tag: str) -> Callable[[Class], Class]:
 
 
 def tag_of(kind: type) -> str:
-    """A subclass needs a tag of its own."""
+    """Returns the name under which a class is stored. A subclass needs one of its own."""
     if _ATTRIBUTE not in vars(kind):
         raise NotImplementedError(f"{kind.__name__} cannot be stored: give it a tag with @stored_as.")
     return str(vars(kind)[_ATTRIBUTE])

@@ -1,4 +1,4 @@
-"""Matching users' names and labels, and quoting them in messages."""
+"""Matches users' names and labels, and quotes them in messages."""
 
 import difflib
 import re
@@ -13,14 +13,14 @@ _PASSWORD_SETTING = re.compile(r"password=[^&]*", re.IGNORECASE)
 
 
 def fold(text: str) -> str:
-    """The form in which names and labels are compared: no outer spaces, letter case or Unicode variants."""
+    """Returns the form in which names and labels are compared: no outer spaces, letter case or Unicode variants."""
     if text.isascii():
         return text.strip().lower()
     return unicodedata.normalize("NFKC", text).strip().translate(_TURKISH_I).casefold()
 
 
 class Names:
-    """The names that a header, a record or a version has. An exact name wins; failing that, the folded forms count.
+    """Looks up names in a header, a record or a version. An exact name wins; failing that, the folded forms count.
 
     A lookup gives every candidate, so none means that the name is absent, and several that it is ambiguous.
     """
@@ -32,7 +32,7 @@ class Names:
             self._by_fold.setdefault(fold(name), []).append(place)
 
     def places(self, name: str, wanted: Container[str] = ()) -> list[int]:
-        """`wanted` are all the names being looked up: "a" cannot stand in for "A" if both are."""
+        """Returns where the name may be. "a" cannot stand in for "A" if both are among the `wanted` names."""
         alike = self._by_fold.get(fold(name), ())
         for spelling in (name, name.strip()):
             exact = [place for place in alike if self._names[place] == spelling]
@@ -41,25 +41,25 @@ class Names:
         return [place for place in alike if self._names[place] not in wanted]
 
     def matching(self, name: str, wanted: Container[str] = ()) -> list[str]:
-        """The names at those places."""
+        """Returns the names at the positions that `places` gives."""
         return [self._names[place] for place in self.places(name, wanted)]
 
 
 def nearest(name: str, names: Iterable[str]) -> str | None:
-    """The one of `names` that `name` is most likely a misspelling of."""
+    """Returns the one of `names` that `name` is most likely a misspelling of."""
     by_fold = {fold(candidate): candidate for candidate in names}
     close = difflib.get_close_matches(fold(name[:200]), by_fold, n=1, cutoff=0.5)
     return by_fold[close[0]] if close else None
 
 
 def quote(text: str) -> str:
-    """Users' text as a message shows it: in quotes, cut short, and without control characters."""
+    """Returns users' text as a message shows it: in quotes, cut short, and without control characters."""
     shown = text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 1] + "…"
     return '"' + "".join(c if c.isprintable() else repr(c)[1:-1] for c in shown) + '"'
 
 
 def without_secrets(argument: str) -> str:
-    """A URL without its user, its password and its settings, and anything else as it is."""
+    """Returns a URL without its user, its password and its settings, and anything else as it is."""
     if not (url := _URL.match(_PASSWORD_SETTING.sub("", argument))):
         return argument
     scheme, rest = url.groups()
@@ -67,18 +67,18 @@ def without_secrets(argument: str) -> str:
 
 
 def listing(items: Sequence[str], most: int = 8) -> str:
-    """`a`, `a and b`, `a, b and c`, or `a, b and 7 more`."""
+    """Joins items as `a`, `a and b`, `a, b and c`, or `a, b and 7 more`."""
     shown = [*items[:most], f"{len(items) - most:,} more"] if len(items) > most else list(items)
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
 def quoted(names: Iterable[str], most: int = 8) -> str:
-    """A listing of users' names."""
+    """Lists users' names, each in quotes."""
     return listing([quote(name) for name in names], most)
 
 
 def counted(count: int, noun: str) -> str:
-    """`1 row` or `1,200 rows`."""
+    """Writes a count with its noun, as in `1 row` or `1,200 rows`."""
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 

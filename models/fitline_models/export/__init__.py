@@ -1,1 +1,1 @@
-"""A version in forms that run without Fitline: SQL, ONNX and joblib."""
+"""Exports a version in forms that run without Fitline: SQL, ONNX and joblib."""

@@ -1,4 +1,4 @@
-"""A version as a joblib file that needs only NumPy.
+"""Exports a version as a joblib file that needs only NumPy.
 
 A pickled class is a reference to installed code, or else bytecode for one release of Python. This file
 holds the source of Fitline's own reading and arithmetic instead, so it outlives upgrades of either.

@@ -1,4 +1,4 @@
-"""A category's reading, listed out for the gate and for formats that cannot run Fitline's own code."""
+"""Lists each text that a category accepts, for the gate and for formats that cannot run Fitline's own code."""
 
 import unicodedata
 
@@ -9,19 +9,19 @@ MOST_INLINE = 2_500  # An export tests this many labels or coefficients one by o
 
 
 def code_of_text(feature: CategoryFeature, text: str) -> int | None:
-    """The code that `/predict` gives this text, or None if it refuses it."""
+    """Returns the code that `/predict` gives this text, or None if it refuses it."""
     label = feature.spelling.label(text)
     code = feature.code_of(label)
     return other_code(feature) if code is None and label is not None else code
 
 
 def other_code(feature: CategoryFeature) -> int | None:
-    """The same for any text that `listed_texts` leaves out."""
+    """Returns the code of any text that `listed_texts` leaves out, or None if it is refused."""
     return feature.unseen_code if feature.accepts_unseen else None
 
 
 def listed_texts(feature: CategoryFeature) -> dict[str, int | None]:
-    """The labels, and the words for missing, yes and no, wherever they differ from any other text.
+    """Returns the labels, and the words for missing, yes and no, wherever they differ from any other text.
 
     Pooled labels rarely do, so the many rare values of a column are not copied into an export.
     """

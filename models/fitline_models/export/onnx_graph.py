@@ -1,4 +1,4 @@
-"""A version as an ONNX graph in doubles. A refused value becomes NaN, which carries through to the output."""
+"""Exports a version as an ONNX graph in doubles. A refused value becomes NaN, which carries through to the output."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -24,6 +24,7 @@ from fitline_models.model.version import Version
 OPSET, IR_VERSION = 20, 9  # The first with RegexFullMatch: ONNX Runtime 1.17.
 _PATTERNS_A_NODE = 100  # RE2 gives each expression a fixed amount of memory.
 _ML = "ai.onnx.ml"
+_WIDE = "(?s).*[\uff00-\uffbf].*"  # Full-width and half-width forms.
 _RESPELT = r"(?s)[\s\p{Z}].*|.*[\s\p{Z}]|\+[0-9.]+|-?0[0-9][0-9.]*|-?[0-9]+\.[0-9]*0"  # Outer spaces, +2, 02 or 2.0.
 
 _Known = dict[Expression, str]  # The node of each expression of one feature. A category's value is its code.
@@ -131,7 +132,7 @@ def _operation(graph: _Graph, operator: str, first: str, *others: str) -> str:
 
 
 def _position(graph: _Graph, value: str, knots: Floats) -> str:
-    """The sum of a ramp across each stretch."""
+    """Returns the sum of a ramp across each stretch."""
     across = graph.constant(np.array([1.0]), np.int64)
     shares = graph("Sub", graph("Unsqueeze", value, across), graph.constant(knots[:-1]))
     ramps = graph("Clip", graph("Div", shares, graph.constant(np.diff(knots))), graph.constant(0), graph.constant(1))
@@ -139,7 +140,7 @@ def _position(graph: _Graph, value: str, knots: Floats) -> str:
 
 
 def _term(graph: _Graph, term: Term, table: Floats, readings: Mapping[Factor, str]) -> str:
-    """A weighted sum of the table's entries: one for each way to pick a slot along every axis."""
+    """Returns a weighted sum of the table's entries: one for each way to pick a slot along every axis."""
     axes = [_slots(graph, each, readings[each], size) for each, size in zip(term.factors, table.shape, strict=True)]
     entries, strides = graph.constant(table.ravel()), [prod(table.shape[at + 1 :]) for at in range(table.ndim)]
     parts = []
@@ -153,7 +154,7 @@ def _term(graph: _Graph, term: Term, table: Floats, readings: Mapping[Factor, st
 
 
 def _slots(graph: _Graph, factor: Factor, reading: str, size: int) -> list[tuple[str | None, str]]:
-    """The slots that a reading picks, with their weights. A NaN picks the first, and gives it a NaN weight."""
+    """Returns the slots that a reading picks, with their weights. A NaN picks the first, with a NaN weight."""
     if factor.use == "multiply":
         return [(None, reading)]
     zero, one = graph.constant(0), graph.constant(1)
@@ -180,7 +181,7 @@ def _linked(graph: _Graph, link: Link, total: str) -> str:
 
 
 def _category(graph: _Graph, feature: CategoryFeature) -> _Known:
-    """ONNX cannot trim text, and lowers its case only by the machine's locale. A pattern can ignore both.
+    """Finds a label's code by patterns that ignore case and outer spaces, as ONNX cannot trim or fold text.
 
     The outcomes are numbered, and one pattern for each binary digit matches the labels that have it set.
     """
@@ -194,7 +195,9 @@ def _category(graph: _Graph, feature: CategoryFeature) -> _Known:
         matched = _matches(graph, feature.name, [each for each, code in patterns.items() if place[code] & weight])
         digits.append(graph("Mul", graph("Cast", matched, to=TensorProto.INT64), graph.constant(weight, np.int64)))
     codes = np.array([nan if code is None else code for code in outcomes], float)
-    return {VALUE: graph("Gather", graph.constant(codes), graph.fold("Add", digits))}
+    outcome = graph.fold("Add", digits)
+    unlisted = graph("Equal", outcome, graph.constant(0, np.int64))
+    return {VALUE: _unless_respelt(graph, feature, graph("Gather", graph.constant(codes), outcome), unlisted, _WIDE)}
 
 
 def _looked_up(graph: _Graph, feature: CategoryFeature, texts: Mapping[str, int | None]) -> str:
@@ -213,13 +216,18 @@ def _looked_up(graph: _Graph, feature: CategoryFeature, texts: Mapping[str, int 
     place = graph("LabelEncoder", lowered, domain=_ML, **table)
     other = other_code(feature)
     code = graph("Gather", graph.constant(np.array([*codes.values(), nan if other is None else other], float)), place)
-    respelt = graph("RegexFullMatch", feature.name, pattern=_RESPELT)
-    doubtful = graph("And", respelt, graph("Equal", place, graph.constant(len(codes), np.int64)))
+    unlisted = graph("Equal", place, graph.constant(len(codes), np.int64))
+    return _unless_respelt(graph, feature, code, unlisted, f"{_RESPELT}|{_WIDE}")
+
+
+def _unless_respelt(graph: _Graph, feature: CategoryFeature, code: str, unlisted: str, pattern: str) -> str:
+    """Refuses an unlisted text that fits the pattern: Fitline may know it in another spelling, so it is not new."""
+    doubtful = graph("And", unlisted, graph("RegexFullMatch", feature.name, pattern=pattern))
     return graph("Where", doubtful, graph.constant(nan), code)
 
 
 def _matches(graph: _Graph, texts: str, patterns: Sequence[str]) -> str:
-    """Whether each text matches any of the patterns, whatever its letter case and outer spaces."""
+    """Tells whether each text matches any of the patterns, whatever its letter case and outer spaces."""
     matches = []
     for start in range(0, len(patterns), _PATTERNS_A_NODE):
         either = "|".join(patterns[start : start + _PATTERNS_A_NODE])
@@ -228,7 +236,7 @@ def _matches(graph: _Graph, texts: str, patterns: Sequence[str]) -> str:
 
 
 def _patterns(feature: CategoryFeature, texts: Mapping[str, int | None]) -> dict[str, int | None]:
-    """No text matches two patterns of different codes."""
+    """Returns a pattern for each spelling of a label, with its code. No text matches two of different codes."""
     patterns: dict[str, int | None] = {}
     for text, code in texts.items():
         forms = {form.lower(): form for form in (text.upper(), fold(text), text)}

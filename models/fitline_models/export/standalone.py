@@ -1,14 +1,14 @@
-"""The object in a joblib export. This file, and those that it imports, travel inside the export as source.
+"""Defines the object in a joblib export. This file, and those that it imports, travel inside it as source.
 
 So they may import nothing but each other, NumPy and the standard library.
 """
 
 import math
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from importlib import import_module
 from numbers import Real
 from typing import Any
 
@@ -26,7 +26,7 @@ _UNPACK = "exec(unpacking) or unpack(parcel)"
 
 
 def plain(value: Any) -> Any:
-    """A model in Python's own types, whose pickles every release reads. A dictionary stands for a dataclass."""
+    """Converts a model to Python's own types, whose pickles every release reads. A dataclass becomes a dictionary."""
     if is_dataclass(value):
         parts = {each.name: plain(getattr(value, each.name)) for each in fields(value)}
         return {"module": type(value).__module__.partition(".")[2], "class": type(value).__name__, "fields": parts}
@@ -37,7 +37,7 @@ def plain(value: Any) -> Any:
 
 def _built(value: Any) -> Any:
     if isinstance(value, dict):
-        kind = getattr(sys.modules[f"{__name__.partition('.')[0]}.{value['module']}"], value["class"])
+        kind = getattr(import_module(f"{__name__.partition('.')[0]}.{value['module']}"), value["class"])
         return kind(**{name: _built(each) for name, each in value["fields"].items()})
     if isinstance(value, list):
         return np.array(value)
@@ -45,7 +45,7 @@ def _built(value: Any) -> Any:
 
 
 class ExportedModel:
-    """A Fitline model. Call `predict`."""
+    """Predicts as a Fitline model does. Call `predict`."""
 
     def __init__(self, parcel: dict[str, Any]) -> None:
         self._parcel = parcel
@@ -98,7 +98,7 @@ class ExportedModel:
 
 
 def _key(name: str, given: Any, row: int | None) -> Any:
-    """An exact name wins. Failing that, letter case and outer spaces are ignored."""
+    """Finds a feature's key. An exact name wins; failing that, letter case and outer spaces are ignored."""
     alike = [name] if name in given else [list(given)[at] for at in Names(given).places(name)]
     if len(alike) != 1:
         raise InvalidValuesError([Fault(row, name, "Give this feature exactly once.")])

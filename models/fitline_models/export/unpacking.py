@@ -1,4 +1,4 @@
-"""What runs when a joblib export is loaded. It travels in the export as source, and imports no Fitline."""
+"""Runs when a joblib export is loaded. It travels in the export as source, and imports no Fitline."""
 
 import sys
 from importlib import import_module

@@ -1,1 +1,1 @@
-"""Reading tables and writing results."""
+"""Reads tables and writes results."""

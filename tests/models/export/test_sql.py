@@ -189,6 +189,12 @@ def test_a_duration_or_a_time_of_day_counts_hours(run, cell):
     assert run(one_feature(NUMBERS), [{"x": cell}]) == pytest.approx(in_fitline(one_feature(NUMBERS), [{"x": hours}]))
 
 
+@engines(*DATABASES, "onnx")
+def test_a_full_width_label_is_never_taken_for_a_new_one(run):
+    version, rows = one_feature(["AB", "ｃｄ"], accepts_unseen=True), [{"x": each} for each in ("ｃｄ", "née", "ＡＢ")]
+    assert run(version, rows) == pytest.approx([*in_fitline(version, rows)[:2], np.nan], nan_ok=True)
+
+
 def test_an_absent_column_is_an_error_and_not_a_label():
     with pytest.raises(sqlite3.OperationalError, match="no such column"):
         in_sqlite(one_feature(["a", "b"], accepts_unseen=True), [{"other": "a"}])

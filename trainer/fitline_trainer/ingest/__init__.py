@@ -1,4 +1,4 @@
-"""A table becomes a dataset, in three passes over cells that are parsed once.
+"""Turns a table into a dataset, in four passes over cells that are parsed once.
 
 The scan parses each piece and gathers the evidence for each column's type. The statistics of the values then
 decide which columns and rows are used. Last, the parts are built.

@@ -1,4 +1,4 @@
-"""From the evidence of whole columns to each one's kind and spelling."""
+"""Infers each column's kind and spelling from the evidence of all its cells."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -29,7 +29,7 @@ _MARKS = (Remedy("decimal", "."), Remedy("decimal", ","))
 
 @dataclass(frozen=True)
 class Schema:
-    """How each column is read. Their names are their keys."""
+    """Describes how each column is read. Their names are their keys."""
 
     candidates: tuple[Column, ...]
     target: Column
@@ -40,12 +40,12 @@ class Schema:
 
     @cached_property
     def columns(self) -> tuple[Column, ...]:
-        """Those that the recipe uses, and whose every cell must be readable."""
+        """Returns the columns that the recipe uses, whose every cell must be readable."""
         return (*self.candidates, self.target, *([self.weight] if self.weight else []))
 
     @cached_property
     def key_only(self) -> tuple[Column, ...]:
-        """The others. They only help to decide which rows are held out."""
+        """Returns the other columns, which only help to decide which rows are held out."""
         used = set(self.columns)
         return tuple(each for each in self.by_default if each not in used)
 
@@ -63,7 +63,7 @@ def schema_of(ours: "TypeInference", usual: "TypeInference") -> Schema:
 
 
 def given_spellings(keys: Iterable[str], recipe: Recipe, roles: Roles) -> dict[str, Spelling]:
-    """What the options and the live version say, before any cell is seen."""
+    """Returns what the options and the live version say, before any cell is seen."""
     factors = (each for term in named_terms(recipe, roles.candidates) for each in term)
     calendar = {each.column for each in factors if each.function in ("hour", "weekday", "month")}
     spellings = {}
@@ -124,7 +124,7 @@ class TypeInference:
         return "category"
 
     def unsure(self) -> set[str]:
-        """The columns whose plain numbers were judged by value, where their text turns out to matter."""
+        """Returns the columns whose plain numbers were judged by value, where their text turns out to matter."""
         commas = self._recipe.decimal == "," or "," in self._table_marks
         doubts = self._delimiter == ";" or any(self._evidence[key].count("1,234") for key in self._numbers)
         suspect = commas or (doubts and "." not in self._table_marks)
@@ -143,7 +143,7 @@ class TypeInference:
         return "," in evidence.marks or ((commas_suspected or given.decimal == ",") and not evidence.marks)
 
     def column(self, key: str) -> Column:
-        """How to read this table's column. Its name is the key."""
+        """Returns how to read this table's column. Its name is the key."""
         kind, spelling = self.kinds[key], self._given[key]
         if kind == "date":
             if spelling.last_year == dates.LAST_YEAR:  # Or else the live version has settled it.

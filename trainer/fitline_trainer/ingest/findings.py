@@ -1,4 +1,4 @@
-"""The findings that tell what was left out or filled in on the way from table to dataset."""
+"""Words the findings that tell what was left out or filled in on the way from table to dataset."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""What the recipe, or the live version, makes of each column."""
+"""Gives each column the role that the recipe, or the live version, has for it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from fitline_models.model.terms.formula import column_of, columns_named, named_t
 
 @dataclass(frozen=True, kw_only=True)
 class Roles:
-    """Columns go by their keys."""
+    """Holds the keys of the columns in each role."""
 
     target: str
     weight: str | None = None
@@ -29,7 +29,7 @@ class Roles:
 
     @property
     def keys(self) -> tuple[str, ...]:
-        """The columns to read. Features come first, so that their numbers lie side by side."""
+        """Returns the columns to read. Features come first, so that their numbers lie side by side."""
         return tuple(dict.fromkeys(filter(None, (*self.candidates, self.target, self.weight, self.cluster))))
 
 
@@ -98,7 +98,7 @@ def numeric_columns(recipe: Recipe, candidates: Sequence[str]) -> frozenset[str]
 
 
 def default_roles(table: Table, recipe: Recipe, roles: Roles) -> Roles:
-    """The roles under a recipe that names only the target. Its features key the split, so that all recipes share it.
+    """Returns the roles under a recipe that names only the target. Every recipe's split hashes their features.
 
     With nothing to hold out, the other columns are not read, but for the first, where a subtotal has its label.
     Nested and binary columns never count, so that leaving one out spares its cost.

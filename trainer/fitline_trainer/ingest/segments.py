@@ -1,4 +1,4 @@
-"""A piece is parsed once. Its cells then wait in the cache, in segments of a handy length."""
+"""Caches each piece's parsed cells in segments of a handy length, so that it is parsed only once."""
 
 import io
 import math
@@ -23,8 +23,8 @@ _LABELS = "\0labels"
 
 
 @dataclass(frozen=True)
-class Reading:
-    """One way of reading a table's pieces, for one training."""
+class ParsePlan:
+    """Describes one way of reading a table's pieces, for one training."""
 
     run: str
     keys: tuple[str, ...]
@@ -36,7 +36,7 @@ class Reading:
         return (*self.keys, *(key + _LABELS for key in self.twice))
 
     def parse(self, piece: Piece) -> tuple[Cells, dict[str, pl.Series | DictionaryArray]]:
-        """By cached key: numbers as they are, and all else encoded."""
+        """Returns the cells, and the columns by cached key: numbers as they are, and all else encoded."""
         cells = piece.read(self.keys, self.as_text.difference(self.twice))
         columns = {key: cells_of(cells.frame, key) for key in self.keys}
         if self.twice:
@@ -47,7 +47,7 @@ class Reading:
 
 @dataclass(frozen=True)
 class Segment:
-    reading: Reading
+    reading: ParsePlan
     piece: Piece
     home: int  # The piece's index in the table.
     start: int
@@ -72,14 +72,14 @@ class Segment:
 
 
 def _is_double(column: pl.Series) -> bool:
-    """Whether a double holds every value exactly. A long integer may turn out to be a label."""
+    """Tells whether a double holds every value exactly. A long integer may turn out to be a label."""
     if column.dtype.is_integer():
         return bool((column.cast(pl.Float64).abs() < 2.0**53).all())
     return column.dtype.is_float()
 
 
 def cache_segments(
-    reading: Reading, index: int, piece: Piece, lines: Ints, columns: Mapping[str, pl.Series | DictionaryArray]
+    reading: ParsePlan, index: int, piece: Piece, lines: Ints, columns: Mapping[str, pl.Series | DictionaryArray]
 ) -> list[Segment]:
     ordered = [columns[key] for key in reading.cached_keys]
     typed = np.array([isinstance(each, pl.Series) for each in ordered])
@@ -105,13 +105,13 @@ def _packed(column: DictionaryArray) -> Arrays:
 
 @lru_cache(maxsize=16)
 def _sorted_keys(keys: tuple[str, ...], typed: bytes) -> tuple[dict[str, int], list[str]]:
-    """The place of each column of doubles, and the other columns. Most segments of a table agree on them."""
+    """Returns the place of each column of doubles, and the other columns. Most segments of a table agree on them."""
     doubles = list(compress(keys, typed))
     return {key: index for index, key in enumerate(doubles)}, list(compress(keys, map(not_, typed)))
 
 
 class OpenSegment:
-    """A segment's cells, by column key."""
+    """Holds a segment's cells, by column key."""
 
     def __init__(self, segment: Segment, arrays: Arrays) -> None:
         lines, typed, numbers, *others = arrays
@@ -136,7 +136,7 @@ class OpenSegment:
         return cells if cells.is_text else encode(as_text(cells.values))
 
     def quantities(self, column: Column) -> Floats:
-        """As `read_quantities` gives them. The column's name is its key."""
+        """Returns a column's values as `read_quantities` gives them. Its name is its key."""
         if column.name in self._typed and column.kind == "number" and not column.spelling.classes:
             return without_codes(self._numbers[self._typed[column.name]], column.spelling)
         cells = self.cells(column.name)
@@ -146,7 +146,7 @@ class OpenSegment:
         return values[cells.codes]
 
     def outlines(self, rows: slice) -> dict[str, tuple[float, float, float]]:
-        """The lowest value, the highest and the sum of each column of doubles that has no gap, all at once."""
+        """Returns the lowest value, the highest and the sum of each column of doubles that has no gap, all at once."""
         numbers = self._numbers[:, rows]
         with np.errstate(over="ignore", invalid="ignore"):
             found = numbers.min(axis=1, initial=np.inf), numbers.max(axis=1, initial=-np.inf), numbers.sum(axis=1)
@@ -154,7 +154,7 @@ class OpenSegment:
         return {key: tuple(outline) for key, outline in outlines if all(map(math.isfinite, outline))}
 
     def view(self, columns: Sequence[Column]) -> Floats | None:
-        """These columns without a copy, if they were parsed side by side and need no work."""
+        """Returns these columns without a copy, if they were parsed side by side and need no work."""
         at = [self._typed.get(column.name, -1) for column in columns]
         if not at or at[0] < 0 or at != list(range(at[0], at[0] + len(at))):
             return None
@@ -163,6 +163,6 @@ class OpenSegment:
         return self._numbers[at[0] : at[0] + len(at)].T
 
     def usable(self, target: Column, weight: Column | None) -> Mask:
-        """The rows that have a target and do not weigh nothing."""
+        """Marks the rows that have a target and a weight other than 0."""
         present: Mask = ~np.isnan(self.quantities(target))
         return present if weight is None else present & (self.quantities(weight) != 0)

@@ -1,4 +1,4 @@
-"""Where a process keeps the arrays of one training: in memory while they are few, then on disk."""
+"""Keeps the arrays of one training for a process: in memory while they are few, then on disk."""
 
 import mmap
 import os
@@ -24,7 +24,7 @@ ABANDONED_SECONDS = 3600  # A cluster's worker outlives a client that was killed
 
 
 class _File:
-    """One use of a temporary file, which lasts while any entry or array refers to it."""
+    """Is one use of a temporary file, which lasts while any entry or array refers to it."""
 
     def __init__(self, descriptor: int) -> None:
         self.descriptor, self.size = descriptor, 0
@@ -61,7 +61,7 @@ class _Spilled:
 
 
 class SpillCache:
-    """Its files have no names, so the system reclaims them however the process ends.
+    """Caches arrays. Its files have no names, so the system reclaims them however the process ends.
 
     Entries that come together share a file. Forgetting them in that order makes room for later ones.
     """
@@ -75,7 +75,7 @@ class SpillCache:
         self.last_used = time.monotonic()
 
     def get(self, key: Hashable) -> Arrays | None:
-        """Read-only. Spilled arrays are mapped, and their pages are let go when the arrays are."""
+        """Returns read-only arrays. Spilled ones are mapped, and their pages are let go when the arrays are."""
         entry = self._entries.get(key)
         return entry.mapped() if isinstance(entry, _Spilled) else entry
 
@@ -137,7 +137,7 @@ _caches_lock = threading.Lock()
 
 
 def cache_of(run: str) -> SpillCache:
-    """This process's cache for a training. Whatever is not in it can be read again from the table."""
+    """Returns this process's cache for a training. Whatever is not in it can be read again from the table."""
     now = time.monotonic()
     with _caches_lock:
         if run not in _caches:

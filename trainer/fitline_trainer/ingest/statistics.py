@@ -1,4 +1,4 @@
-"""The second pass: read each segment as decided, and sum up its values, faults and dropped rows."""
+"""Reads each segment as decided, in the second pass, and sums up its values, faults and dropped rows."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -36,7 +36,7 @@ class BadCell:
 
 @dataclass
 class Statistics:
-    """Of some rows. Only `read`, `events`, `sums` and `totals` count those that are not usable."""
+    """Sums up some rows. Only `read`, `events`, `sums` and `totals` count those that are not usable."""
 
     read: int = 0
     used: int = 0
@@ -63,7 +63,7 @@ class Statistics:
 
 @dataclass(frozen=True)
 class _Tail:
-    """A file's last row with a target may be a total, so it is summed up apart, with any notes below it."""
+    """Holds a file's last row with a target, which may be a total, and any notes below it."""
 
     statistics: Statistics
     place: Place
@@ -71,7 +71,7 @@ class _Tail:
 
     @property
     def as_total(self) -> Statistics:
-        """These rows, all dropped."""
+        """Returns the statistics of these rows if all are dropped."""
         events: dict[Event, Occurrences] = {"total row": Occurrences(1, self.place)}
         if notes := self.statistics.events.get("no target"):
             events["no target"] = notes
@@ -81,7 +81,7 @@ class _Tail:
 def table_statistics(
     schema: Schema, segments: Sequence[Segment], pool: Pool, advance: Callable[[float], None]
 ) -> tuple[Statistics, list[tuple[Segment, int]]]:
-    """Without the total rows. Also gives the segments that have usable rows, and how many each has."""
+    """Sums up the table without its total rows. Also returns the segments with usable rows, and their counts."""
     tasks = [
         replace(segment, ends_file=following is None or following.piece.file != segment.piece.file)
         for segment, following in zip_longest(segments, segments[1:])

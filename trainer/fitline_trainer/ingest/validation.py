@@ -1,4 +1,4 @@
-"""Values that training must not go on with. One error lists all of a sort, with their places and the way out."""
+"""Refuses values that training must not go on with. One error lists all of a sort, their places and the way out."""
 
 import shlex
 from collections.abc import Iterable, Sequence

@@ -67,7 +67,7 @@ def _sampled(counts: pl.DataFrame, sample: bool) -> pl.DataFrame:
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """A category's levels, and the level of every text in its cells."""
+    """Holds a category's levels, and the level of every text in its cells."""
 
     spelling: Spelling
     values: tuple[str | None, ...]  # The labels, sorted by their folded form, and then None if any cell is missing.

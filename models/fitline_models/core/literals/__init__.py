@@ -1,1 +1,1 @@
-"""The grammar of numbers, dates and labels as people write them."""
+"""Defines the grammar of numbers, dates and labels as people write them."""

@@ -1,4 +1,4 @@
-"""The spellings of a date, with or without a time. Unless `local`, times with a zone are moved to UTC."""
+"""Parses dates, with or without a time. Unless `local`, times with a zone are moved to UTC."""
 
 import math
 import re
@@ -90,7 +90,7 @@ OUTLINE = (
 
 
 def _up_to(last_year: int, year: int) -> int:
-    """The latest year that ends in the same two digits."""
+    """Returns the latest year that ends in the same two digits."""
     return last_year - (last_year - year) % 100
 
 
@@ -112,7 +112,7 @@ def _monday(year: int, week: int) -> int | None:
 
 @lru_cache(maxsize=32_768)
 def day_readings(text: str, last_year: int = LAST_YEAR) -> tuple[int | None, int | None]:
-    """Days since 1970 of a date without a time, read day first and read month first. A period is its first day."""
+    """Returns a date's days since 1970, read day first and read month first. A period is its first day."""
     text = _WEEKDAY.sub("", fold(text))
     for form in _FORMS:
         if found := form.fullmatch(text):
@@ -134,7 +134,7 @@ def date_of(day: int) -> date:
 
 
 def whole_day(days: float) -> int:
-    """Rounding or a zone can carry a moment on the calendar's first or last day past its end."""
+    """Returns a moment's day, kept within the calendar, past whose ends rounding or a zone can carry it."""
     return math.floor(min(max(days, FIRST_DAY), LAST_DAY))
 
 
@@ -171,7 +171,7 @@ def offset_at(zone: str, days: float) -> int:
 
 
 def _time_of_day(clock: re.Match[str], local: bool) -> int | None:
-    """In microseconds."""
+    """Returns the microseconds since midnight, or None for an impossible time."""
     hours, minutes, seconds, fraction, half, zone = clock.groups("")
     hour, minute, second = int(hours), int(minutes), int(seconds or 0)
     if hour > (12 if half else 24) or minute > 59 or second > 60:
@@ -185,7 +185,7 @@ def _time_of_day(clock: re.Match[str], local: bool) -> int | None:
 
 @lru_cache(maxsize=8192)
 def readings(text: str, local: bool = False, last_year: int = LAST_YEAR) -> Mapping[Order, float]:
-    """Days since 1970, for each order in which the text is a date."""
+    """Returns days since 1970, for each order in which the text is a date."""
     clock = _clock.search(text)
     time = _time_of_day(clock, local) if clock else 0
     if time is None:
@@ -200,7 +200,7 @@ def readings(text: str, local: bool = False, last_year: int = LAST_YEAR) -> Mapp
 
 @lru_cache(maxsize=32_768)
 def formatted(text: str, date_format: str, local: bool = False, last_year: int = LAST_YEAR) -> float | None:
-    """Days since 1970, if the text follows a strptime format."""
+    """Returns days since 1970, if the text follows a strptime format."""
     with suppress(ValueError, OverflowError):
         moment = datetime.strptime(text, date_format)
         if text.isdecimal() and moment.strftime(date_format) != text:  # 202415 would pass for %Y%m%d.
@@ -227,11 +227,11 @@ def check_format(date_format: str) -> None:
 
 
 def order_of(date_format: str) -> Order | None:
-    """The order that a strptime format implies for dates that end in the year."""
+    """Returns the order that a strptime format implies for dates that end in the year."""
     fields = "".join(re.findall("%([dmyY])", date_format)).lower()
     return "day first" if fields == "dmy" else "month first" if fields == "mdy" else None
 
 
 def is_all_digits(date_format: str | None) -> bool:
-    """Whether dates in this format pass for numbers, as those in %Y%m%d do."""
+    """Tells whether dates in this format pass for numbers, as those in %Y%m%d do."""
     return re.fullmatch("(%[dmyYHMSj])+", date_format or "") is not None

@@ -1,4 +1,4 @@
-"""Category labels that arrive in more than one form: numerals, and yes or no."""
+"""Defines category labels that arrive in more than one form: numerals, and yes or no."""
 
 import re
 from decimal import Context
@@ -18,14 +18,14 @@ _EXACT = Context(prec=80)
 
 
 def trimmed(text: str) -> str:
-    """Without outer spaces, or the `.0` that a whole number gains in a column of floats."""
+    """Strips outer spaces, and the `.0` that a whole number gains in a column of floats."""
     text = text.strip()
     whole = "." in text and _WHOLE.fullmatch(text)
     return whole[1] if whole else text
 
 
 def plain_numeral(text: str) -> str | None:
-    """The shortest spelling of a numeral, such as `20` for `020`. None for any other text."""
+    """Returns the shortest spelling of a numeral, such as `20` for `020`. None for any other text."""
     if _SHORTEST.fullmatch(text):  # Spares a million ids the decimal arithmetic.
         return text
     if not _NUMERAL.fullmatch(text):

@@ -1,4 +1,4 @@
-"""The grammar of a number: digits, in a template that gives their sign and unit.
+"""Defines the grammar of a number: digits, in a template that gives their sign and unit.
 
 `($1,200.50)` is the digits `1,200.50` in the template `($□)`. The patterns that are plain strings mean the
 same to Python and to Polars, so single values and whole columns are read by one definition.
@@ -64,14 +64,14 @@ def is_currency(unit: str) -> bool:
 
 
 def unit_key(unit: str) -> str:
-    """What the spellings of one unit share: `GB` and `gb`, `year` and `years`, `€` and `EUR`."""
+    """Returns what the spellings of one unit share: `GB` and `gb`, `year` and `years`, `€` and `EUR`."""
     key = fold(unit).rstrip(".")
     return _SAME_CURRENCY.get(key, key.removesuffix("s") if len(key) > 2 else key)
 
 
 @lru_cache(maxsize=1024)
 def read_template(template: str) -> Template | None:
-    """What the text around the digits says, or None if no number is written that way."""
+    """Returns what the text around the digits says, or None if no number is written that way."""
     before, _, after = template.partition(SLOT)
     if before.endswith(("kr", "Rs", "Fr")):  # The point in Rs.500 would pass for a decimal mark.
         return None
@@ -92,7 +92,7 @@ def read_template(template: str) -> Template | None:
 
 
 def split(text: str) -> tuple[str, Template] | None:
-    """A number's digits and template."""
+    """Returns a number's digits and template."""
     text = text if text.isascii() else text.translate(_to_ascii)
     found = _digits.search(text) if len(text) <= LONGEST else None
     if found is None:
@@ -102,7 +102,7 @@ def split(text: str) -> tuple[str, Template] | None:
 
 
 def value_of(digits: str, template: Template, mark: Mark) -> float | None:
-    """The number, or None if the digits are not well formed with this decimal mark."""
+    """Returns the number, or None if the digits are not well formed with this decimal mark."""
     if not _well_formed_as[mark].match(digits):
         return None
     plain = digits.translate(_to_plain[mark])
@@ -117,7 +117,7 @@ def is_infinity(text: str) -> bool:
 
 
 def dash_unit(text: str) -> str | None:
-    """For a dash, alone or as the accounting format writes zero (`$ -`), its currency. Otherwise None."""
+    """Returns the currency, perhaps empty, of a dash that stands for zero (`$ -`). Any other text gives None."""
     text = text.strip()
     unit = text.strip(DASHES)
     if len(text) - len(unit) != 1:

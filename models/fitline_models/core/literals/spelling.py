@@ -1,4 +1,4 @@
-"""How one column's cells are written."""
+"""Describes how one column's cells are written."""
 
 import math
 import re
@@ -30,7 +30,7 @@ _DAY_NUMBER_OF_1970 = 25_569
 @stored_as("Spelling")
 @dataclass(frozen=True)
 class Spelling:
-    """The defaults are those of a clean file."""
+    """Says how a column's cells are written, and reads single cells. The defaults are those of a clean file."""
 
     decimal: Mark = "."  # Settles 1,234 and 1.234. Digits that only the other mark explains are read too.
     unit: str = ""  # A cell may leave it out, but may not have another.
@@ -53,17 +53,17 @@ class Spelling:
 
     @cached_property
     def missing_labels(self) -> frozenset[str]:
-        """Folded."""
+        """Returns the folded words that mean a missing label."""
         return MISSING - set(map(fold, self.keep)) | set(map(fold, self.na)) | {""}
 
     @cached_property
     def missing_quantities(self) -> frozenset[str]:
-        """Folded."""
+        """Returns the folded words that mean a missing number or date."""
         return self.missing_labels | MISSING_QUANTITY
 
     @cached_property
     def missing_numbers(self) -> tuple[float, ...]:
-        """The values that `na` names, so that -999 is missing however it is written or typed."""
+        """Returns the values that `na` names, so that -999 is missing however it is written or typed."""
         values = []
         for text in () if self.classes else self.na:
             with suppress(ValueError):
@@ -72,7 +72,7 @@ class Spelling:
 
     @cached_property
     def missing_days(self) -> tuple[int, ...]:
-        """The same for dates, such as 9999-12-31, whatever their time of day."""
+        """Returns the days that `na` names, such as 9999-12-31, whatever their time of day."""
         days = []
         for text in self.na:
             with suppress(ValueError):
@@ -80,7 +80,7 @@ class Spelling:
         return tuple(days)
 
     def number(self, text: str) -> float:
-        """NaN if it is missing. Raises ValueError, with a sentence for the user, if it is no number."""
+        """Reads a number, or NaN if it is missing. Raises ValueError, with a sentence for the user, if it is none."""
         if self.classes:
             return self._class_of(text)
         if self.dash_is_zero and numbers.dash_unit(text) == "":
@@ -105,7 +105,7 @@ class Spelling:
         raise ValueError(f"{quote(label)} is neither {quote(self.classes[0])} nor {quote(self.classes[1])}.")
 
     def written_number(self, text: str) -> float:
-        """What the text says, even if that is infinite or a code for a missing value."""
+        """Returns what the text says, even if that is infinite or a code for a missing value."""
         unit, value = "", None
         if parts := numbers.split(text):
             unit, value = parts[1].unit, numbers.value_of(*parts, self.decimal)
@@ -123,11 +123,11 @@ class Spelling:
         return value
 
     def accepts(self, unit: str) -> bool:
-        """A percentage is a bare number too: a workbook holds 0.05 where its CSV export says 5%."""
+        """Tells whether a cell may have this unit. A bare column takes %, as a sheet's 0.05 is exported as 5%."""
         return not unit or numbers.unit_key(unit) == numbers.unit_key(self.unit or "%")
 
     def days(self, text: str) -> float:
-        """Since 1970-01-01, or NaN if it is missing. Raises ValueError if it is not surely one date."""
+        """Reads days since 1970-01-01, or NaN if missing. Raises ValueError if the text is not surely one date."""
         if fold(text) in self.missing_quantities:
             return math.nan
         days = self.written_days(text)
@@ -139,12 +139,12 @@ class Spelling:
 
     @property
     def only_zone(self) -> str | None:
-        """The zone that times are converted to, if training had just one."""
+        """Returns the zone that times are converted to, if training had just one."""
         return self.zones[0] or None if self.zones and len(self.zones) == 1 else None
 
     @property
     def doubtful_offsets(self) -> tuple[int, ...]:
-        """The offsets an hour from training's fixed one. They may be the same place in another season, or not."""
+        """Returns the offsets an hour from training's fixed one, which may or may not be its summer or winter time."""
         offset = dates.offset_of(self.only_zone or "")
         return (offset - 60, offset + 60) if offset else ()
 
@@ -163,7 +163,7 @@ class Spelling:
         )
 
     def written_days(self, text: str) -> float:
-        """What the text says, even if that stands for a missing date."""
+        """Returns what the text says, even if that stands for a missing date."""
         text = text.strip()
         if self.day_numbers and _DAY_NUMBER.fullmatch(text):
             return float(text.replace(",", ".")) - _DAY_NUMBER_OF_1970
@@ -184,7 +184,7 @@ class Spelling:
         return next(iter(found.values()))
 
     def label(self, value: str | bool | int | float | None) -> str | None:
-        """A category's label, the same for `2`, `2.0` and `"2"`. None if it is missing."""
+        """Returns a category's label, the same for `2`, `2.0` and `"2"`. None if it is missing."""
         if value is None:
             return None
         text = trimmed(str(value).lower() if isinstance(value, bool) else str(value))

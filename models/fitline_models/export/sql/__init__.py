@@ -1,4 +1,4 @@
-"""A version as one SELECT.
+"""Exports a version as one SELECT.
 
 Each row goes through a few stages, and every feature is a column of each. A value that is refused
 becomes NULL, which carries through the arithmetic to the prediction.
@@ -18,7 +18,7 @@ from fitline_models.model.version import Version
 
 
 def to_sql(version: Version, table: str = "data", dialect: str | None = None) -> str:
-    """`table` may be `schema.table`. The result is `prediction`, then the table's own columns."""
+    """Returns a query that gives `prediction`, then the table's own columns. `table` may be `schema.table`."""
     if not all(parts := table.split(".")):
         raise InputError("--table needs a name, such as data or sales.homes.")
     sql, model = DIALECTS[dialect](), version.fit.model
@@ -57,13 +57,13 @@ def _filling(feature: NumberFeature) -> str:
 
 
 def _degree(encoder: Encoder) -> int:
-    """At least the highest power of the features in any term."""
+    """Returns an upper bound on the degree of any term."""
     counts = {factor: _count(VALUE, factor.expression(encoder.feature_of(factor))) for factor in encoder.reading_of}
     return max([1, *(sum(counts[factor] for factor in term.factors) for term in encoder.terms)])
 
 
 def _with_blanks(encoder: Encoder) -> set[int]:
-    """The features of which some factor asks whether they are missing."""
+    """Returns the features of which some factor asks whether they are missing."""
     return {each.feature for each in encoder.reading_of if _count(BLANK, each.expression(encoder.feature_of(each)))}
 
 

@@ -1,4 +1,4 @@
-"""A model's terms and link in SQL, once each feature's value or code is a column."""
+"""Translates a model's terms and link to SQL, once each feature's value or code is a column."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -28,7 +28,7 @@ _FORMS = {
 
 
 def arithmetic_stages(sql: Dialect, model: Model, columns: Sequence[str], carried: Sequence[str]) -> Stages:
-    """`columns` are the features' own. `carried` are all that the stage before has."""
+    """Returns the stages that give the prediction from the features' `columns`, among the `carried` ones."""
     encoder, total = model.encoder, f"{sql.prefix}total"
     readings: dict[Factor, str] = {}
     staged: dict[str, str] = {}  # A table's branches each test its reading, so that is worked out beforehand.
@@ -94,7 +94,7 @@ def _joined(sql: Dialect, table: Floats, factors: Sequence[Factor], readings: Ma
 
 
 def _from_table(table: Floats, factors: Sequence[Factor], readings: Mapping[Factor, str]) -> str:
-    """The entry that the row's readings pick. The table has an axis for each factor."""
+    """Returns the entry that the row's readings pick. The table has an axis for each factor."""
     if not factors:
         return double(float(table))
     reading, use = readings[factors[0]], factors[0].use

@@ -1,4 +1,4 @@
-"""A category's cell, read in SQL: from text to its code."""
+"""Translates a category's cell to its code, in SQL."""
 
 import unicodedata
 from collections.abc import Iterable
@@ -37,6 +37,8 @@ def category_stages(sql: Dialect, feature: CategoryFeature, cell: str, column: s
             replaced = reduce(lambda value, each: value.replace(each, fold(each)), letters, variant)
             keys |= {replaced.lower(): code, replaced.translate(_ASCII_LOWER): code}  # DuckDB's and SQLite's.
     otherwise, numerals = _code(other_code(feature)), _numerals(feature, texts)
+    if feature.accepts_unseen:  # Fitline may know such a label in its usual width, so it must not pass as new.
+        otherwise = case([(f"NOT {sql.has_full_width(column)}", otherwise)])
     chosen = (_tested if len(texts) <= MOST_INLINE else _joined)(sql, column, keys, numerals, otherwise)
     return [{column: step} for step in [*steps, chosen]]
 
@@ -66,7 +68,7 @@ def _joined(sql: Dialect, column: str, keys: _Codes[str], numerals: _Codes[float
 
 
 def _letters(labels: Iterable[str]) -> list[str]:
-    """The labels' letters in the forms that `lower` may not fold: SQLite's knows only ASCII."""
+    """Returns the labels' letters in the forms that `lower` may not fold: SQLite's knows only ASCII."""
     own = {
         letter for letter in set("".join(label + fold(label) for label in labels)) if letter.lower() != letter.upper()
     }

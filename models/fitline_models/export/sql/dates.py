@@ -1,4 +1,4 @@
-"""A date's cell, read in SQL. The databases share no date function, so this is text and arithmetic."""
+"""Reads a date's cell in SQL. The databases share no date function, so this is text and arithmetic."""
 
 import re
 from bisect import bisect_left
@@ -96,7 +96,7 @@ def _offsets(zone: str) -> Iterator[tuple[int, str]]:
 
 
 def _as_iso(sql: Dialect, spelling: Spelling, value: str) -> Iterator[tuple[str, str]]:
-    """A branch for each layout that this column's own spelling reads as the layout says."""
+    """Yields a branch for each layout that this column's own spelling reads as the layout says."""
     for layout in _LAYOUTS:
         sample, days = _FIELD.sub(lambda field: _SAMPLE[field[0]], layout), _SAMPLE_MONTH + 2 * ("DD" in layout)
         if not _reads_as(spelling, sample, days):
@@ -137,7 +137,7 @@ def _microseconds(sql: Dialect, clock: str) -> str:
 
 
 def _offset(sql: Dialect, zone: str) -> str:
-    """Minutes ahead of UTC."""
+    """Returns minutes ahead of UTC."""
     forms = " OR ".join(sql.matches(zone, f"[+-]{_TWO}{rest}") for rest in ("", _TWO, f":{_TWO}"))
     digits = f"replace({zone}, ':', '') || '00'"
     sign = f"CAST(substr({zone}, 1, 1) || '1' AS INTEGER)"

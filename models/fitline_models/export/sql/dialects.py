@@ -1,4 +1,4 @@
-"""What the databases do differently: a few functions, and how one row goes through a chain of stages."""
+"""Holds what the databases do differently: a few functions, and how a row goes through a chain of stages."""
 
 import json
 import re
@@ -11,7 +11,7 @@ _SPACES = " \t\n\r\u00a0\u3000"
 
 
 class Dialect:
-    """The SQL that SQLite and DuckDB both run."""
+    """Writes the SQL that SQLite and DuckDB both run."""
 
     prefix = ""  # Of the names that stages give their columns.
     # A subquery shuffles DuckDB's rows, but sorting them makes a view score every row, whatever its filter.
@@ -44,11 +44,15 @@ class Dialect:
     def matches(self, value: str, glob: str) -> str:
         return f"{value} GLOB '{glob}'"
 
+    def has_full_width(self, value: str) -> str:
+        """Tests for a full-width or half-width form, such as Japanese keyboards type, by its bytes in UTF-8."""
+        return f"hex({value}) GLOB '*EFB[CDE]*'"
+
     def place_of(self, part: str, value: str) -> str:
         return f"instr({value}, '{part}')"
 
     def cell_text(self, cell: str) -> str:
-        """A cell of any type as text without outer spaces. NULL becomes the empty text, which is also missing."""
+        """Spells a cell of any type as text without outer spaces. NULL becomes the empty text, which is missing."""
         return f"coalesce(trim(CAST({cell} AS VARCHAR), '{_SPACES}'), '')"
 
     def number_text(self, cell: str) -> str:
@@ -62,13 +66,13 @@ class Dialect:
         return f"typeof({cell}) = 'DATE' OR typeof({cell}) GLOB 'TIMESTAMP*'"
 
     def truth_text(self, cell: str) -> str:
-        """As `cell_text`. SQLite has no true and false but 1 and 0."""
+        """Spells a yes/no cell as text. SQLite has no true and false but 1 and 0."""
         written = self.cell_text(cell)
         flag = case([("'0'", "'false'"), ("'1'", "'true'")], written, subject=written)
         return case([(f"typeof({cell}) = 'integer'", flag)], written)
 
     def is_numeral(self, value: str) -> str:
-        """Whether lower-case text is such as -1.5e3. SQLite would read 8o as 8, and DuckDB would stop at it."""
+        """Tests whether lower-case text is such as -1.5e3. SQLite would read 8o as 8, and DuckDB would stop at it."""
         exponent = f"rtrim(ltrim(ltrim({value}, '+-'), '{DIGITS}.'), '{DIGITS}')"
         # As ANDs, these would take DuckDB a time to plan that grows with the square of the number of features.
         return case([
@@ -79,19 +83,19 @@ class Dialect:
         ])  # fmt: skip
 
     def number(self, numeral: str, cell: str | None = None) -> str:
-        """SQLite rounds a number to 15 digits when it makes text of it, so the value comes from the cell."""
+        """Converts a numeral, or the cell itself if that is a number, which SQLite's text would round to 15 digits."""
         parsed = f"CAST({numeral} AS DOUBLE)"
         return case([(self.is_text(cell), parsed)], f"CAST({cell} AS DOUBLE)") if cell else parsed
 
     def usable(self, value: str, scale: float, degree: int) -> str:
-        """NULL unless the value, in units of `scale`, can be raised to this power."""
+        """Returns NULL unless the value, in units of `scale`, can be raised to this power."""
         return case([(f"{value} - {value} = 0", value)])
 
     def exp(self, value: str) -> str:
         return f"exp({value})"
 
     def statement(self, title: str, stages: Sequence[Mapping[str, str]], table: str) -> str:
-        """The last stage has one column: the prediction. Every stage can read the table's row as `source`."""
+        """Chains the stages, of which the last gives the prediction. Each can read the table's row as `source`."""
         named = (
             f"stage{at} AS ({self._stage(_listed(stage) + (f' FROM stage{at - 1}' if at else ''))})"
             for at, stage in enumerate(stages)
@@ -104,7 +108,7 @@ class Dialect:
         )
 
     def _stage(self, body: str) -> str:
-        """DISTINCT, over one row, stops SQLite from pasting each expression into every later use of it."""
+        """Writes a stage with DISTINCT, which stops SQLite from pasting each expression into every later use."""
         return f"SELECT DISTINCT{body}"
 
 
@@ -113,7 +117,7 @@ class SQLite(Dialect):
 
 
 class DuckDB(Dialect):
-    """Each stage passes the table's columns on. With no subquery, rows keep their order and filters reach the table."""
+    """Passes the table's columns through each stage. With no subquery, rows keep their order and filters work."""
 
     prefix = "fitline_"
 
@@ -127,7 +131,7 @@ class DuckDB(Dialect):
         return case(exact, super().number(numeral)) if cell else super().number(numeral)
 
     def one_of(self, subject: str, values: Iterable[str]) -> str:
-        """A long IN would become a join, which does not keep the order."""
+        """Searches a list, because a long IN would become a join, which does not keep the order."""
         return f"list_position([{', '.join(map(self.text, values))}], {subject}) IS NOT NULL"
 
     def statement(self, title: str, stages: Sequence[Mapping[str, str]], table: str) -> str:
@@ -146,14 +150,14 @@ class DuckDB(Dialect):
 
 
 class PostgreSQL(Dialect):
-    """It stops the whole query at a double that overflows or underflows, so none may."""
+    """Guards against doubles that overflow or underflow, at which PostgreSQL stops the whole query."""
 
     _ending = ""
     _LARGEST, _SMALLEST = 1e300, 1e-300
     _DIGITS_FOR_POWERS = 200  # Of the 308 that a double's exponent spans. The rest are left for coefficients.
 
     def text(self, value: str) -> str:
-        """An E'' string means the same whatever `standard_conforming_strings` says."""
+        """Writes backslashes in an E'' string, which means the same whatever `standard_conforming_strings` says."""
         return "E" + syntax.text(value.replace("\\", "\\\\")) if "\\" in value else syntax.text(value)
 
     def look_up(self, table: Mapping[str, float]) -> Callable[[str], str]:
@@ -167,6 +171,9 @@ class PostgreSQL(Dialect):
         marks = {"*": ".*", "?": ".", ".": "[.]"}
         pattern = re.sub(r"\[.*?]|.", lambda found: marks.get(found[0], found[0]), glob)
         return f"{value} ~ '^{pattern}$'"
+
+    def has_full_width(self, value: str) -> str:
+        return f"encode(convert_to({value}, 'UTF8'), 'hex') ~ 'efb[cde]'"
 
     def place_of(self, part: str, value: str) -> str:
         return f"strpos({value}, '{part}')"
@@ -218,7 +225,7 @@ class PostgreSQL(Dialect):
         return case([(f"{value} < -690", double(0)), (f"{value} < 690", f"exp(CAST({value} AS DOUBLE PRECISION))")])
 
     def _stage(self, body: str) -> str:
-        """OFFSET stops the planner from pasting each expression into every later use of it."""
+        """Writes a stage with OFFSET, which stops the planner from pasting each expression into every later use."""
         return f"SELECT{body} OFFSET 0"
 
 
@@ -235,5 +242,5 @@ def _listed(stage: Mapping[str, str]) -> str:
 
 
 def _within(size: str, low: float, high: float, value: str) -> str:
-    """0 below `low`, and NULL above `high`."""
+    """Returns 0 below `low`, and NULL above `high`."""
     return case([(f"abs({size}) < {double(low)}", double(0)), (f"abs({size}) < {double(high)}", value)])

@@ -1,4 +1,4 @@
-"""A number's cell, read in SQL."""
+"""Reads a number's cell in SQL."""
 
 import math
 
@@ -26,7 +26,7 @@ def number_stages(sql: Dialect, feature: NumberFeature, cell: str, column: str) 
 
 
 def _to_plain(sql: Dialect, spelling: Spelling, value: str) -> list[str]:
-    """Steps that take off the column's unit and thousands marks, and make its decimal mark a point."""
+    """Returns steps that take off the column's unit and thousands marks, and make its decimal mark a point."""
     grouped = _is_grouped(sql, value, spelling)
     plain = case([(grouped, f"replace({value}, '{OTHER_MARK[spelling.decimal]}', '')")], value)
     dangling = sql.matches(f"({value} || ' ')", "*,[ e%]*")
@@ -50,7 +50,7 @@ def _without_suffix(sql: Dialect, value: str, suffix: str, then: str = "") -> st
 
 
 def _is_grouped(sql: Dialect, value: str, spelling: Spelling) -> str:
-    """Whether the thousands marks stand where they should, as in 12,345.6."""
+    """Tells whether the thousands marks stand where they should, as in 12,345.6."""
     mark = OTHER_MARK[spelling.decimal]
     digits, ended = f"ltrim({value}, '+-')", f"({value} || ' ')"
     wrong = [f"{mark}{'[0-9]' * count}[.,% ]" for count in range(3)]

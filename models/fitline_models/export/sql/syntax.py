@@ -1,4 +1,4 @@
-"""The pieces of SQL that mean the same to every database."""
+"""Defines the pieces of SQL that mean the same to every database."""
 
 from collections.abc import Sequence
 
@@ -39,5 +39,5 @@ def case(branches: Sequence[tuple[str, str]], otherwise: str | None = None, subj
 
 
 def blank_of(column: str) -> str:
-    """The column that is 1 where a feature is missing, and otherwise 0."""
+    """Returns the column that is 1 where a feature is missing, and otherwise 0."""
     return f"{column}_blank"

@@ -1,1 +1,1 @@
-"""What the text in a cell means: numbers, dates, labels and missing values."""
+"""Interprets the text in cells as numbers, dates, labels and missing values."""

@@ -1,4 +1,4 @@
-"""Dictionary encoding: a column's texts are read once each, however many rows repeat them."""
+"""Dictionary-encodes columns, so that each text is read once, however many rows repeat it."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ _SAMPLE = 8192
 
 @dataclass(frozen=True)
 class DictionaryArray:
-    """Row i holds `values[codes[i]]`. Some row holds each value, and an empty cell's text is empty.
+    """Holds a column whose row i is `values[codes[i]]`. Some row holds each value, and an empty cell's text is empty.
 
     Values repeat only where encoding would not pay: in a column of typed dates, or of mostly different texts.
     """
@@ -31,7 +31,10 @@ class DictionaryArray:
         return np.bincount(self.codes, minlength=len(self.values))
 
     def first_rows(self) -> Ints:
-        return _first_rows(self.codes, len(self.values))
+        """Returns the first row that holds each value."""
+        rows = np.empty(len(self.values), np.int32)
+        rows[self.codes[::-1]] = np.arange(len(self), dtype=np.int32)[::-1]  # The last assignment stays.
+        return rows
 
     def cell(self, row: int) -> pl.Series:
         return self.values.slice(int(self.codes[row]), 1)
@@ -40,20 +43,10 @@ class DictionaryArray:
         codes = self.codes[rows]
         if len(codes) == len(self):
             return self
-        held = _first_rows(codes, len(self.values)) < len(codes)
+        held = np.bincount(codes, minlength=len(self.values)) > 0
         if held.all():
             return DictionaryArray(codes, self.values)
         return DictionaryArray((held.cumsum(dtype=np.int32) - 1)[codes], self.values.filter(pl.Series(held)))
-
-
-def _first_rows(codes: Ints, count: int) -> Ints:
-    """Past the last row, for a code that none holds. The search usually ends early."""
-    rows, start, stop = np.full(count, len(codes), np.int32), 0, _SAMPLE
-    while start < len(codes) and (rows == len(codes)).any():
-        some = codes[start:stop]
-        np.minimum.at(rows, some, np.arange(start, start + len(some), dtype=np.int32))
-        start, stop = stop, 2 * stop
-    return rows
 
 
 def encode(cells: pl.Series) -> DictionaryArray:
@@ -68,13 +61,13 @@ def encode(cells: pl.Series) -> DictionaryArray:
 
 
 def distinct(text: pl.Series) -> DictionaryArray:
-    """No value repeats, whatever that costs."""
+    """Encodes text so that no value repeats, even where that does not pay."""
     text = text.fill_null("")
     return _by_texts(text, text.head(_SAMPLE).unique(maintain_order=True))
 
 
 def _by_texts(text: pl.Series, early: pl.Series) -> DictionaryArray:
-    """The first rows usually hold every text, and then the column is hashed only once."""
+    """Encodes by the `early` texts, and then the rest. Usually there is no rest, and the column is hashed once."""
     found = text.cast(pl.Enum(early), strict=False).to_physical()
     codes = found.fill_null(0).to_numpy().astype(np.int32)
     if not found.has_nulls():

@@ -1,4 +1,4 @@
-"""What a column's cells say about its spelling. Evidence is small, and that of two pieces adds up."""
+"""Counts what a column's cells say about its spelling. Evidence is small, and that of two pieces adds up."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -54,12 +54,12 @@ class SpellingEvidence:
 
     @property
     def marks(self) -> list[Mark]:
-        """The decimal marks that some cell proves."""
+        """Returns the decimal marks that some cell proves."""
         return [mark for mark in numbers.OTHER_MARK if mark in self.signs]
 
     @property
     def orders(self) -> list[Order]:
-        """The orders of day and month that some cell proves."""
+        """Returns the orders of day and month that some cell proves."""
         return [order for order in ORDERS if order in self.signs]
 
     @property
@@ -73,12 +73,12 @@ class SpellingEvidence:
 
     @property
     def suggests_codes(self) -> bool:
-        """Postcodes and the like are padded to one width, or nearly all begin with a zero. A stray 07 does neither."""
+        """Tells whether digits are padded to one width, or mostly begin with 0, as postcodes do, unlike a stray 07."""
         padded, digits = self.count("padded"), self.count("digits")
         return padded > 0 and digits >= self.count("bare", "zero") and (len(self.widths) == 1 or 2 * padded > digits)
 
     def refuse_half_converted_dates(self, column: str, advice: str = "") -> None:
-        """A spreadsheet that expects the other order converts 05/01/2024 wrongly, and leaves 13/01/2024 as text."""
+        """Raises if a spreadsheet of the other order converted 05/01/2024 wrongly, and left 13/01/2024 as text."""
         if self.orders and self.count("early day") >= _FEWEST_EARLY_DAYS and not self.count("late day", "either order"):
             early, late = self.signs["early day"], self.signs[self.orders[0]]
             raise InputError(

@@ -1,4 +1,4 @@
-"""Looking at one piece of a column for the signs of its spelling."""
+"""Examines one piece of a column for the signs of its spelling."""
 
 import re
 from collections.abc import Iterator
@@ -37,7 +37,7 @@ _TESTS = _NUMBER_TESTS | {
 def gather(
     cells: pl.Series | DictionaryArray, places: Places, spelling: Spelling, closely: bool = True
 ) -> SpellingEvidence:
-    """The evidence of one piece of a column. Of `spelling`, only the missing values and date format count.
+    """Returns the evidence in one piece of a column. Of `spelling`, only the missing values and date format count.
 
     Unless `closely`, plain numbers are judged by their values, which is far quicker than by their text.
     """
@@ -101,7 +101,7 @@ def _of_text(cells: DictionaryArray, places: Places, spelling: Spelling, closely
 
 
 def _where(frame: pl.DataFrame, passed: pl.Series) -> pl.DataFrame:
-    """Usually all of a column's texts pass a test, or none, and Polars need not filter."""
+    """Filters rows, without a call to Polars in the usual case that all pass or none does."""
     count = passed.sum()
     return frame if count == len(frame) else frame.filter(passed) if count else frame.clear()
 
@@ -126,12 +126,12 @@ def _typed(cells: pl.Series, places: Places, closely: bool) -> SpellingEvidence:
 
 
 def _could_be_grouped(value: float) -> bool:
-    """Whether the text of this value might be a whole number, with or without a point for thousands."""
+    """Tells whether the text of this value might be a whole number, with or without a point for thousands."""
     return value.is_integer() or (1 <= abs(value) < 1000 and round(value, 3) == value)
 
 
 def _is_uneven(cells: pl.Series) -> bool:
-    """As 950, 1.200 and 2.400 are, once parsed with a decimal point. The sample is spread, for sorted columns."""
+    """Tells whether values look like 950, 1.200 and 2.400 parsed with a decimal point, from a spread sample."""
     sizes = np.abs(cells.gather_every(len(cells) // _WIDE_SAMPLE + 1).to_numpy())
     if not (fractional := sizes > np.floor(sizes)).any():
         return False
@@ -143,7 +143,7 @@ Sort = tuple[list[Sign], str, int, int]  # The signs and unit of some cells, the
 
 
 def _sorts(frame: pl.DataFrame, **keys: pl.Series | pl.Expr) -> pl.DataFrame:
-    """The distinct keys, each with its count and first row, in the order of those rows."""
+    """Returns the distinct keys, each with its count and first row, in the order of those rows."""
     grouped = frame.select("row", "len", **keys).group_by(list(keys))
     return grouped.agg(pl.col("len").sum(), pl.col("row").min()).sort("row")
 
@@ -187,7 +187,7 @@ def _number_signs(frame: pl.DataFrame) -> Iterator[Sort]:
 
 
 def _date_signs(frame: pl.DataFrame, date_format: str | None, evidence: SpellingEvidence) -> Iterator[Sort]:
-    """Also adds what has a two-digit year to `evidence`."""
+    """Yields the signs of each group of dates, and adds those with a two-digit year to `evidence`."""
     if date_format:
         fitting = frame.filter(_TEXT.str.len_chars() <= dates.LONGEST, _TEXT.str.contains(_outline(date_format)))
         sorts = _sorts(fitting, text=fitting["text"])
@@ -218,7 +218,7 @@ def _date_signs(frame: pl.DataFrame, date_format: str | None, evidence: Spelling
 
 @lru_cache(maxsize=32_768)  # The pieces of a table share their days.
 def _signs_of_day(text: str) -> tuple[tuple[Sign, ...], tuple[int, str] | None, int | None]:
-    """Also its entries for `SpellingEvidence.short_months` and `SpellingEvidence.years`, if any."""
+    """Returns a date's signs, and its entries for the evidence's `short_months` and `years`, if any."""
     short = not _WHOLE_YEAR.search(text)
     month = short_years.name_and_number(text) if short else None
     day_first, month_first = dates.day_readings(text)
@@ -238,7 +238,7 @@ def _signs_of_day(text: str) -> tuple[tuple[Sign, ...], tuple[int, str] | None, 
 
 
 def _outline(date_format: str) -> str:
-    """A pattern that spares strptime the cells which cannot follow its format."""
+    """Returns a pattern that spares strptime the cells which cannot follow its format."""
     pattern = ""
     for part in re.findall("%.|.", date_format):
         pattern += "[0-9]+" if part[1:] in set("dmyYHIMSjf") else ".+" if part[0] == "%" else "[^0-9]+"

@@ -1,4 +1,4 @@
-"""Whole columns of cells become arrays, with the values that `Spelling` gives one cell at a time.
+"""Converts whole columns of cells to arrays, with the values that `Spelling` gives one cell at a time.
 
 Polars takes the cells that are well formed. Whatever it leaves goes to `Spelling`, which words the errors.
 """
@@ -23,12 +23,12 @@ _ISO_MOMENT = rf"^({_ISO_DAY}[T ][0-9]{{2}}:[0-9]{{2}}:[0-5][0-9](?:\.[0-9]{{1,6
 
 
 def cells_of(frame: pl.DataFrame, key: str) -> pl.Series:
-    """A column without its name, which Polars would take for a pattern if it were `*` or `^a$`."""
+    """Returns a column without its name, which Polars would take for a pattern if it were `*` or `^a$`."""
     return frame.get_column(key).alias("cells")
 
 
 def read_quantities(cells: pl.Series, column: Column) -> Floats:
-    """Numbers or days. A missing cell is NaN, and one that cannot be read is infinite."""
+    """Reads numbers or days. A missing cell is NaN, and one that cannot be read is infinite."""
     spelling = column.spelling
     if column.kind == "date":
         days = _read_days(cells, spelling)
@@ -70,7 +70,7 @@ def _with_offsets(cells: pl.Series) -> pl.Series:
 
 
 def without_codes(values: Floats, spelling: Spelling) -> Floats:
-    """NaN in place of the numbers that stand for a missing value. The same array if there is none."""
+    """Returns NaN in place of the numbers that stand for a missing value. The same array if there is none."""
     if spelling.missing_numbers and (coded := np.isin(values, spelling.missing_numbers)).any():
         return np.where(coded, np.nan, values)
     return values
@@ -83,7 +83,7 @@ def _without_placeholders(days: Floats, spelling: Spelling) -> Floats:
 
 
 def complaint(cells: pl.Series, row: int, column: Column) -> tuple[str, str]:
-    """A bad cell's text, and what is wrong with it."""
+    """Returns a bad cell's text, and what is wrong with it."""
     text = _with_offsets(cells.slice(row, 1)).item()
     try:
         (column.spelling.days if column.kind == "date" else column.spelling.number)(text)
@@ -106,7 +106,7 @@ def as_text(cells: pl.Series) -> pl.Series:
 
 
 def split_numbers(text: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """Each cell's digits and template, as `numbers.split` finds them."""
+    """Returns each cell's digits and template, as `numbers.split` finds them."""
     if text.str.contains(f"^-?{numbers.DIGITS}$").all():  # Testing a pattern is far quicker than finding it.
         signs = text.str.starts_with("-").cast(pl.UInt32)
         return text.str.strip_prefix("-"), pl.Series([numbers.SLOT, "-" + numbers.SLOT]).gather(signs)
@@ -114,7 +114,7 @@ def split_numbers(text: pl.Series) -> tuple[pl.Series, pl.Series]:
 
 
 def _completed(values: Floats | None, text: pl.Series, read: Callable[[str], float]) -> Floats:
-    """`values`, with each gap filled by reading its cell alone."""
+    """Returns `values`, with each gap filled by reading its cell alone."""
 
     def attempt(cell: str | None) -> float:
         try:

@@ -1,4 +1,4 @@
-"""A table's rows, read as a version's columns were in training."""
+"""Reads a table's rows as a version's columns were read in training."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -21,7 +21,7 @@ from fitline_models.core.text import quote, quoted
 from fitline_models.io.cells.evidence import SpellingEvidence
 from fitline_models.io.cells.gathering import gather
 from fitline_models.io.cells.parsing import as_text, cells_of, complaint, read_labels, read_quantities
-from fitline_models.io.cells.scored_rows import ScoredRows
+from fitline_models.io.cells.totals import ScoredRows
 from fitline_models.io.tables.table import Cells, Piece, Place, Places, Table, WrappedPiece
 from fitline_models.model.terms.features import Column
 
@@ -78,7 +78,7 @@ def read_rows(
     weight: Column | None = None,
     lenient: bool = False,
 ) -> Iterator[ReadPiece]:
-    """Every row, piece by piece, or with a `target` those that can be scored. The table may lack `id` and `weight`.
+    """Yields every row, or with a `target` those that can be scored. The table may lack `id` and `weight`.
 
     A missing number is NaN. Unreadable cells are an error, or if `lenient` end in `Rows.refusals`.
     """
@@ -126,7 +126,7 @@ class _JoinedDate(WrappedPiece):
 
 
 def find_columns(table: Table, columns: Sequence[Column]) -> list[str]:
-    """The key of each of a version's columns. The error names all that are absent."""
+    """Returns the key of each of a version's columns. The error names all that are absent."""
     keys: list[str] = []
     faults: list[Fault] = []
     names = {column.name for column in columns}
@@ -197,7 +197,7 @@ class _TableReader:
         return zipped_ids([values(cells_of(cells.frame, key)) if key else [None] * len(cells.lines) for key in keys])
 
     def _other_mark(self, piece: Piece, frame: pl.DataFrame) -> Mark | None:
-        """The decimal mark, if the first rows of the number columns agree on one that is not the version's."""
+        """Returns the decimal mark, if the first rows of the number columns agree on one that is not the version's."""
         spellings = {each.key: each.column.spelling for each in self._quantities if each.column.kind == "number"}
         texts = (
             (cells_of(frame, key), spellings[key]) for key in spellings if frame.get_column(key).dtype == pl.String
@@ -262,7 +262,7 @@ class _ColumnReader:
 
     @cached_property
     def _evidence(self) -> dict[str | None, SpellingEvidence]:
-        """By file, and under None for the whole table."""
+        """Gathers the column's evidence for each file, and under None for the whole table."""
         spelling, found = self._expected, defaultdict[str | None, SpellingEvidence](SpellingEvidence)
         if order_of(spelling.date_format or "") and not self._table.date_format:
             spelling = replace(spelling, date_format=None)  # The cells that fit it must be counted by their order too.
@@ -274,7 +274,7 @@ class _ColumnReader:
         return found
 
     def _proven_order(self, file: str | None) -> Order | None:
-        """The order that most of the telling cells have. The cells that --date-format describes need none."""
+        """Returns the order of most cells that prove one. The cells that --date-format describes need none."""
         evidence, expected = self._evidence[file], self._expected.date_order
         if evidence.count("formatted") or not evidence.orders:
             return None
@@ -283,7 +283,7 @@ class _ColumnReader:
         return max(evidence.orders, key=lambda order: (evidence.count(order), order == expected))
 
     def _settle_order(self, file: str, dates: Sequence["_ColumnReader"]) -> None:
-        """The column's own cells come first, and then date columns that are spelt unlike their training column."""
+        """Settles day or month first by the column's cells, or else by date columns spelt unlike their training's."""
         evidence, expected = self._evidence[file], self._expected
         order = self._proven_order(file) or self._proven_order(None)
         if order is None and not evidence.orders and not self._table.date_format:

@@ -1,4 +1,4 @@
-"""What a whole column says of dates whose year has two digits: whether it is a year at all, and of which century."""
+"""Decides from a whole column whether two digits are a year at all, and of which century."""
 
 import re
 from collections.abc import Collection
@@ -14,13 +14,13 @@ _YEARS_AHEAD = 15  # The middle of a column of due dates lies no further in the 
 
 
 def may_start_with_year(text: str) -> bool:
-    """As 24-03-15 may."""
+    """Tells whether a date could have its year first, as 24-03-15 could."""
     found = _TWO_DIGIT_PARTS.fullmatch(text)
     return found is not None and dates.day_number(found[1], found[2], found[3], dates.LAST_YEAR) is not None
 
 
 def likely_start_with_year(texts: Collection[str]) -> bool:
-    """For distinct dates that all may. Years vary less than days, except in monthly and yearly series."""
+    """Tells whether such dates do. Years vary less than days, except in monthly and yearly series."""
     if all(any(map(_starts_or_ends_month, dates.day_readings(text))) for text in texts):
         return False
     firsts, months, lasts = ({text[part] for text in texts} for part in (slice(2), slice(3, -3), slice(-2, None)))
@@ -32,13 +32,13 @@ def _starts_or_ends_month(day: int | None) -> bool:
 
 
 def name_and_number(text: str) -> tuple[int, str] | None:
-    """The month and the number of a cell such as Jan-19."""
+    """Returns the month and the number of a cell such as Jan-19."""
     found = _NAME_AND_NUMBER.fullmatch(fold(text))
     return (dates.MONTHS[found[1]], found[2]) if found and found[1] in dates.MONTHS else None
 
 
 def likely_months(cells: Collection[tuple[int, str]]) -> bool:
-    """Whether such cells are months of a year, and neither days without one (Jan 5) nor labels (Gen 11, Gen 12)."""
+    """Tells whether such cells are months, and neither days without a year (Jan 5) nor labels (Gen 11, Gen 12)."""
     numbers = sorted(int(number) for _, number in cells)
     if len({month for month, _ in cells}) < 2 or any(len(number) < 2 for _, number in cells):
         return False
@@ -46,7 +46,7 @@ def likely_months(cells: Collection[tuple[int, str]]) -> bool:
 
 
 def last_year(years: Collection[int], header: str, today: date) -> int:
-    """The end of the hundred years that are centred on a column's. `years` are as strptime reads them."""
+    """Returns the end of the hundred years that are centred on a column's. `years` are as strptime reads them."""
     if not years:
         return dates.LAST_YEAR
     first, last = min(years), max(years)

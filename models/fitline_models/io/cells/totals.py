@@ -1,16 +1,18 @@
-"""Telling the rows that sum up others from those that happen to be large, or to be called Total."""
+"""Tells the rows that sum up others from those that happen to be large, or to be called Total."""
 
 import math
 import shlex
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import polars as pl
 
 from fitline_models.core.arrays import Floats, Mask
 from fitline_models.core.errors import InputError, Remedy
 from fitline_models.core.text import fold, quote
-from fitline_models.io.cells.dictionary import DictionaryArray
+from fitline_models.io.cells.dictionary import DictionaryArray, encode
 from fitline_models.io.tables.table import Place, Places
 from fitline_models.model.terms.features import Column
 
@@ -36,7 +38,7 @@ Sums = Floats
 
 @dataclass(frozen=True)
 class Labelled:
-    """A row with a cell such as Subtotal."""
+    """Holds a row with a cell such as Subtotal."""
 
     place: Place
     label: str
@@ -45,7 +47,7 @@ class Labelled:
     above: Sums
 
     def sums_up(self, group: Sums) -> bool:
-        """A mean lies among the other values, so real rows often hold one. It needs other columns to agree."""
+        """Tells whether the row is the group's sum or mean. Real rows often hold a mean, so more columns must agree."""
         (target, total, rows), *others = np.vstack([self.numbers, group]).T.tolist()
         if rows < 2:
             return False
@@ -61,7 +63,7 @@ class Labelled:
 
 @dataclass
 class RunningTotals:
-    """Consecutive rows of a file. The sums leave out those that are labelled or have no target."""
+    """Sums consecutive rows of a file, without those that are labelled or have no target."""
 
     sums: Sums = field(default_factory=lambda: np.zeros((2, _SUMMED)))
     labelled: list[Labelled] = field(default_factory=list)
@@ -77,7 +79,7 @@ class RunningTotals:
         self.sums = self.sums + later.sums
 
     def refuse_summaries(self, target: Column) -> None:
-        """Most labelled rows must add up: in a level that is called Average, a few will by chance."""
+        """Raises if most labelled rows add up. In a level that is called Average, a few will by chance."""
         found = [each for each in self.labelled if any(map(each.sums_up, self._groups(each.above)))]
         if 2 * len(found) > len(self.labelled):
             first, more = found[0], ", and others like it" if found[1:] else ""
@@ -89,7 +91,7 @@ class RunningTotals:
 
     @np.errstate(over="ignore", invalid="ignore")
     def _groups(self, above: Sums) -> list[Sums]:
-        """What a row may sum up: the group above it, the group below it, all rows above it, or the whole file."""
+        """Returns what a row may sum up: the group above or below it, all rows above it, or the whole file."""
         edges = [np.zeros_like(above), *(each.above for each in self.labelled), self.sums]
         before = next((each for each in reversed(edges) if each[1, 0] < above[1, 0]), above)
         after = next((each for each in edges if each[1, 0] > above[1, 0]), above)
@@ -100,7 +102,7 @@ class RunningTotals:
 def running_totals(
     texts: Sequence[DictionaryArray], targets: Floats, others: Sequence[Floats], places: Places, keep: Collection[str]
 ) -> RunningTotals:
-    """`texts` are the columns that may hold a label, and `others` the number columns beside the target."""
+    """Sums some rows' `targets` and `others`, and finds the rows that `texts` label as a total or a mean."""
     texts = [each for each in texts if each.is_text]
     labels, plain = _labels(texts, np.isfinite(targets), keep)
     # Counters and years tend to come first. A table without text has no label to check.
@@ -122,7 +124,7 @@ def running_totals(
 def _labels(
     texts: Sequence[DictionaryArray], plain: Mask, keep: Collection[str]
 ) -> tuple[dict[int, tuple[str, bool]], Mask]:
-    """The first labels by row, with whether each says Total, and which of the `plain` rows have none."""
+    """Returns the first labels by row, with whether each says Total, and which of the `plain` rows have none."""
     labels: dict[int, tuple[str, bool]] = {}
     kept = set(map(fold, keep))
     for text in texts:
@@ -140,14 +142,14 @@ def _labels(
 
 @dataclass(frozen=True)
 class LastRow:
-    """A file's last row with a target."""
+    """Holds a file's last row with a target."""
 
     numbers: Mapping[str, float]  # Without the missing ones.
     says_total: bool
     has_gap: bool
 
     def totals(self, sums: Mapping[str, float], rows: int, target: str, ends: tuple[float, float]) -> bool:
-        """Whether it totals the file's other `rows`, which have these `sums` and these extreme targets."""
+        """Tells whether it totals the file's other `rows`, which have these `sums` and these extreme targets."""
         matches = [key for key, value in self.numbers.items() if _agree(value, sums.get(key, 0.0))]
         if self.says_total:
             # Any row with a 1 would match a column of flags that has one other.
@@ -160,7 +162,7 @@ class LastRow:
 
 
 def finite_sum(values: Floats) -> float | None:
-    """None if no value is finite."""
+    """Returns the sum of the finite values, or None if there is none."""
     with np.errstate(over="ignore", invalid="ignore"):
         if not np.isfinite(total := values.sum()):
             values = values[np.isfinite(values)]
@@ -173,6 +175,55 @@ def _agree(value: float, total: float) -> bool:
 
 
 def _is_mean(value: float, mean: float) -> bool:
-    """A mean is often shown with one or two decimals."""
+    """Tells whether a value is this mean, perhaps shown with one or two decimals."""
     places = next((each for each in range(3) if round(value, each) == value), 0)
     return _agree(value, mean) or (places > 0 and abs(value - mean) <= 0.501 * 10**-places)
+
+
+class ScoredRows:
+    """Takes the pieces of a table, in order."""
+
+    def __init__(self, target: Column) -> None:
+        self._target = target
+        self._start_file()
+
+    def _start_file(self) -> None:
+        self._totals, self._rows, self._ends = RunningTotals(), 0, (math.inf, -math.inf)
+        self._sums: dict[str, float] = defaultdict(float)
+
+    def choose(
+        self, numbers: Mapping[str, Floats], texts: Sequence[pl.Series], places: Places, ends_file: bool
+    ) -> Mask:
+        """Returns the rows with a target, except a last one that totals the others."""
+        targets = numbers[self._target.name]
+        chosen: Mask = ~np.isnan(targets)
+        stop = int(np.flatnonzero(chosen)[-1]) if ends_file and chosen.any() else len(targets)
+
+        def totals(rows: slice) -> RunningTotals:
+            here = Places(places.piece, places.lines[rows])
+            others = [values[rows] for name, values in numbers.items() if name != self._target.name]
+            return running_totals(
+                [encode(each[rows]) for each in texts], targets[rows], others, here, self._target.spelling.keep
+            )
+
+        self._totals.absorb(totals(slice(stop)))
+        self._rows += stop
+        self._ends = (
+            np.nanmin(targets[:stop], initial=self._ends[0]),
+            np.nanmax(targets[:stop], initial=self._ends[1]),
+        )
+        for name, values in numbers.items():
+            self._sums[name] += finite_sum(values[:stop]) or 0.0
+        if stop < len(targets):
+            last = totals(slice(stop, stop + 1))
+            filled = {name: values[stop] for name, values in numbers.items() if math.isfinite(values[stop])}
+            has_gap = len(filled) < len(numbers) or any(each[stop] is None for each in texts)
+            row = LastRow(filled, last.says_total, has_gap)
+            if row.totals(self._sums, self._rows, self._target.name, self._ends):
+                chosen[stop] = False
+            else:
+                self._totals.absorb(last)
+        if ends_file:
+            self._totals.refuse_summaries(self._target)
+            self._start_file()
+        return chosen

@@ -1,1 +1,1 @@
-"""One reader for each file format. Each turns bytes into a `Table`."""
+"""Holds one reader for each file format. Each turns bytes into a `Table`."""

@@ -1,1 +1,1 @@
-"""Writing tables: which form a file takes, and one writer for each kind."""
+"""Writes tables, with one writer for each kind of file."""

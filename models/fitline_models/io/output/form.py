@@ -1,4 +1,4 @@
-"""Which kind of file is written. Its name says, or else the table that it is made from."""
+"""Decides which kind of file is written, by its name or else by the table that it is made from."""
 
 from dataclasses import dataclass, replace
 from pathlib import PurePath
@@ -34,7 +34,7 @@ _MEDIA_TYPES: dict[Format, str] = {
 
 @dataclass(frozen=True)
 class Form:
-    """What is None follows the input. Text is always UTF-8."""
+    """Describes an output file. A field that is None follows the input. Text is always UTF-8."""
 
     format: Format = "text"
     delimiter: str | None = None
@@ -47,7 +47,7 @@ class Form:
 
     @staticmethod
     def named(name: str, plain: bool = False) -> "Form":
-        """A name that says nothing, such as out.txt, gets text."""
+        """Returns the form that a file's name asks for. One that says nothing, such as out.txt, gets text."""
         stem = PurePath(name).name.lower()
         suffix = PurePath(stem.removesuffix(".gz")).suffix
         if suffix in _NOT_WRITTEN:
@@ -60,12 +60,12 @@ class Form:
 
     @staticmethod
     def like(table: Table) -> "Form":
-        """The table's own, such that a spreadsheet opens it."""
+        """Returns the table's own form, such that a spreadsheet opens it."""
         own = cast(Format, table.format if table.format in _MEDIA_TYPES else "text")
         return Form(own, table.delimiter, bom=True)
 
     def following(self, table: Table, decimal: Mark) -> "Form":
-        """With nothing left open. `decimal` is the mark of the table's own numbers."""
+        """Fills the open fields from the input, whose numbers have the mark `decimal`."""
         if self.plain:
             return replace(self, delimiter=self.delimiter or ",", decimal=".", bom=False, sheet=table.sheet)
         own = "," if table.delimiter is None or (self.is_csv and table.delimiter.isspace()) else table.delimiter

@@ -1,4 +1,4 @@
-"""A typed file needs one type for each column, which only its last row settles. The pieces wait on disk."""
+"""Keeps pieces on disk until the last row has settled each column's type, which a typed file needs first."""
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ EXACT_DIGITS = 15  # A double, and so a spreadsheet, keeps this many.
 
 @dataclass
 class _ColumnType:
-    """What the pieces so far allow a column to be. Text becomes numbers only if nothing of any cell is lost."""
+    """Tracks the type that the pieces so far allow. Text becomes numbers only if nothing of any cell is lost."""
 
     mark: Mark | None  # Of a column that was delimited text. None once a cell is no plain number.
     whole: bool = True
@@ -39,19 +39,19 @@ class _ColumnType:
 
 
 def numeral(mark: Mark) -> str:
-    """The pattern of a plain number. Neither 007 nor 12e3 is one: both are likelier to be codes."""
+    """Returns the pattern of a plain number. Neither 007 nor 12e3 is one: both are likelier to be codes."""
     return rf"^-?(?:0|[1-9][0-9]*)(?:[{mark}][0-9]+(?:[eE][-+]?[0-9]{{1,2}})?|[eE][-+][0-9]{{1,2}})?$"
 
 
 def fit_doubles(numerals: pl.Series, mark: Mark) -> pl.Series:
-    """A fraction of up to 17 digits is how a double was printed. A long run of digits without a point is an id."""
+    """Marks the numerals that a double holds: printed fractions of up to 17 digits, but no long whole ids."""
     digits = numerals.str.replace_all("[eE].*|[^0-9]", "")
     fraction = numerals.str.contains(mark, literal=True) & (digits.str.strip_chars("0").str.len_bytes() <= 17)
     return fraction | (digits.str.len_bytes() <= EXACT_DIGITS)
 
 
 def spooled(frames: Iterable[pl.DataFrame], folder: Path, spelt: Collection[str], mark: Mark) -> Iterator[pl.LazyFrame]:
-    """The same frames, with types that agree wherever they can. The columns `spelt` are text that may hold numbers."""
+    """Returns the frames with types that agree wherever they can. The `spelt` columns are text that may be numbers."""
     names: list[str] = []
     types: list[_ColumnType] = []
     paths: list[Path] = []

@@ -1,4 +1,4 @@
-"""An xlsx workbook. Text is stored as text, so no cell is a formula and none needs an apostrophe."""
+"""Writes an xlsx workbook. Text is stored as text, so no cell is a formula and none needs an apostrophe."""
 
 import math
 import re
@@ -48,12 +48,12 @@ def within_a_sheet(frames: Iterable[pl.DataFrame]) -> Iterable[pl.DataFrame]:
 
 
 def _utf16_lengths(text: pl.Series) -> pl.Series:
-    """A sheet counts a character beyond the Basic Multilingual Plane, such as an emoji, twice."""
+    """Measures text as a sheet does, in UTF-16 units, so that an emoji counts twice."""
     return text.str.len_chars() + text.str.count_matches("[\U00010000-\U0010ffff]")
 
 
 def _sheet_name(form: Form) -> str | None:
-    """The input's, unless only another kind of workbook allows it."""
+    """Returns the input's sheet name, unless xlsx does not allow it."""
     return form.sheet if re.fullmatch(r"(?!')[^\[\]:*?/\\]{1,31}(?<!')", form.sheet or "") else None
 
 
@@ -88,7 +88,7 @@ def _too_large(limit: str) -> TooLargeError:
 def write_workbook(
     frames: Iterable[pl.DataFrame], path: Path, form: Form, unnamed: Collection[str], numbers: Collection[str]
 ) -> None:
-    """In the columns `numbers`, one cell of text does not make text of the others."""
+    """Writes one sheet. In the columns `numbers`, one cell of text does not make text of the others."""
     import xlsxwriter  # type: ignore[import-untyped]
 
     mark = form.decimal or "."

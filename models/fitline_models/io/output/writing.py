@@ -1,5 +1,6 @@
-"""Writing rows out, in any form that `Form` can name."""
+"""Writes rows in any form that `Form` can name. Delimited text is safe to open in a spreadsheet."""
 
+import codecs
 import gzip
 import shutil
 from collections.abc import Collection, Iterable
@@ -12,7 +13,6 @@ from typing import BinaryIO, cast
 import msgspec
 import polars as pl
 
-from fitline_models.io.output.delimited import write_delimited
 from fitline_models.io.output.form import Form
 from fitline_models.io.output.spool import spooled
 from fitline_models.io.output.workbook import within_a_sheet, write_workbook
@@ -24,6 +24,9 @@ _JSON = msgspec.json.Encoder(decimal_format="number")
 # Beside the types of `Cells.frame`, those that each format can hold as they are stored.
 _NATIVE = {"workbook": (pl.Decimal, pl.Duration, pl.Time), "json": (pl.Decimal, pl.List, pl.Array, pl.Struct)}
 _NATIVE["jsonl"] = _NATIVE["json"]
+_FORMULA = r"^(?:\s*[=+\-@＝＋－＠]|[\t\r])"
+# A signed amount, such as -1.5e3, -$1,200 or -4 °C, or a lone dash. None of these can call anything.
+_AMOUNT = r"^\s*[+\-]\s*(?:\p{Sc}?\s*[.,]?\d[\d.,'’\s]*(?:[eE][+\-]?\d+)?\s*[\p{L}\p{Sc}%°²³]*\s*)?$"
 
 
 def returned(cells: Cells, form: Form) -> list[pl.Series]:
@@ -51,7 +54,7 @@ def returned(cells: Cells, form: Form) -> list[pl.Series]:
 
 @dataclass(frozen=True)
 class InputColumns:
-    """What is known of the columns that came from an input, by their names in the output."""
+    """Holds what is known of the columns that came from an input, by their names in the output."""
 
     unnamed: Collection[str] = ()  # Left out of a header, where the format allows.
     spelt: Collection[str] = ()  # They were delimited text. A typed format gives them as numbers, if all cells are.
@@ -68,7 +71,7 @@ def write_frames(
     with gzip.GzipFile("", "wb", 6, out, mtime=0) if form.gzip else nullcontext(out) as opened:
         file = cast(BinaryIO, opened)
         if form.format == "text":
-            write_delimited(frames, file, form, inputs.unnamed)
+            _write_delimited(frames, file, form, inputs.unnamed)
         elif form.format == "arrow stream" and not inputs.spelt:
             _write_stream(pl.concat(frames, how="vertical_relaxed"), file)
         else:
@@ -102,7 +105,7 @@ def _write_stream(frame: pl.DataFrame, out: BinaryIO) -> None:
 
 
 def _write_records(frames: Iterable[pl.DataFrame], out: BinaryIO, as_list: bool) -> None:
-    """One record a line. A whole number has no point, whatever else its column holds."""
+    """Writes one record a line. A whole number has no point, whatever else its column holds."""
     before, between, after = (b"[\n", b",\n", b"\n]\n") if as_list else (b"", b"\n", b"\n")
     for frame in frames:
         names = frame.columns
@@ -113,3 +116,33 @@ def _write_records(frames: Iterable[pl.DataFrame], out: BinaryIO, as_list: bool)
             out.write(before + _JSON.encode(dict(zip(names, values, strict=True))))
             before = between
     out.write(after)
+
+
+def _write_delimited(frames: Iterable[pl.DataFrame], out: BinaryIO, form: Form, unnamed: Collection[str]) -> None:
+    def write(frame: pl.DataFrame) -> None:
+        text = frame.write_csv(include_header=False, separator=form.delimiter or ",", decimal_comma=form.decimal == ",")
+        out.write(text.encode())  # Not by Polars, so that a full disk or a closed pipe raises what Python would.
+
+    for index, frame in enumerate(frames):
+        if index == 0:
+            out.write(codecs.BOM_UTF8 if form.bom else b"")
+            names = pl.Series([None if name in unnamed else name for name in frame.columns], dtype=pl.String)
+            write(_inert(names.to_frame()).transpose())
+        write(_inert(frame))
+
+
+def _inert(frame: pl.DataFrame) -> pl.DataFrame:
+    """Puts an apostrophe before text that a spreadsheet would run as a formula."""
+    # All the text in one column, as a query for each would take longer than a short table's cells do.
+    columns = frame.get_columns()
+    places = [at for at, column in enumerate(columns) if column.dtype == pl.String]
+    if not places:
+        return frame
+    cells = pl.concat([columns[at].alias("cell") for at in places])
+    suspects = cells.str.contains(_FORMULA).arg_true()
+    if len(suspects) and len(risky := suspects.filter(~cells.gather(suspects).str.contains(_AMOUNT))):
+        cells = cells.scatter(risky, "'" + cells.gather(risky))
+        for order, at in enumerate(places):
+            columns[at] = cells.slice(order * len(frame), len(frame)).alias(columns[at].name)
+        return pl.DataFrame(columns)
+    return frame

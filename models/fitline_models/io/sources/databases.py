@@ -1,4 +1,4 @@
-"""The whole result is fetched first, a batch at a time into a temporary file, so that it can be read many times."""
+"""Fetches a query's result into a temporary file, a batch at a time, so that it can be read many times."""
 
 import io
 import os
@@ -70,7 +70,7 @@ def _batches(query: Query) -> Batches:
 
 
 def _sqlite_batches(query: Query) -> Batches:
-    """Each cell has a type of its own. Arrow drivers fix a column's by its first rows, and fail later."""
+    """Yields batches typed cell by cell. An Arrow driver would fix each type by the first rows, and fail later."""
     try:
         with _readable(query) as address, closing(sqlite3.connect(address, uri=True)) as database:
             # Read-only mode guards only this file. ATTACH would make others, and VACUUM INTO works through it.
@@ -108,7 +108,7 @@ def _readable(query: Query) -> Iterator[str]:
 
 
 def _path(query: Query) -> Path:
-    """After three slashes comes a relative path, as in SQLAlchemy, or else the rest of an absolute one."""
+    """Finds the file: after three slashes comes a relative path, as in SQLAlchemy, or the rest of an absolute one."""
     place = query.place.partition("?")[0]
     for path in (Path(place.removeprefix("/")).expanduser(), Path(place)):
         if path.is_file():

@@ -17,7 +17,7 @@ from fitline_models.io.tables.table import Cells, Table, WrappedPiece
 
 @dataclass(frozen=True)
 class RenamedPiece(WrappedPiece):
-    """A piece of a file that spells some column names differently from the first file."""
+    """Reads a piece of a file that spells some column names differently from the first file."""
 
     own: Mapping[str, str]
 
@@ -80,7 +80,7 @@ _MISSING = ("", "__HIVE_DEFAULT_PARTITION__")
 
 @dataclass(frozen=True)
 class Partition:
-    """What one file's folders say."""
+    """Holds what one file's folders say."""
 
     values: Mapping[str, str | None] = field(default_factory=dict)
     found: frozenset[str] = frozenset()  # The names that the user did not spell out, but a folder or a glob led to.
@@ -114,7 +114,7 @@ class PartitionPiece(WrappedPiece):
 
 
 def with_partitions(files: Sequence[tuple[Table, Partition]], expected: Sequence[str]) -> list[Table]:
-    """Each table with its folders' columns after its own."""
+    """Returns each table with its folders' columns after its own."""
     names = list(_columns([partition for _, partition in files], expected))
     tables = []
     for table, partition in files:
@@ -127,7 +127,7 @@ def with_partitions(files: Sequence[tuple[Table, Partition]], expected: Sequence
 
 
 def _columns(partitions: Sequence[Partition], expected: Sequence[str]) -> Iterator[str]:
-    """A folder on the way to the data, such as runs/seed=3/, is a column only if it varies or is asked for."""
+    """Yields the folders' columns. One on the way, such as runs/seed=3/, counts only if it varies or is asked for."""
     for name in dict.fromkeys(name for each in partitions for name in each.values):
         values = [each.values[name] for each in partitions if name in each.values]
         varies = len(values) == len(partitions) and len(set(values)) > 1

@@ -1,4 +1,4 @@
-"""The reader's front door. A file's format is told by its first bytes, never by its name."""
+"""Opens any source as a table. A file's format is told by its first bytes, never by its name."""
 
 import os
 import re
@@ -38,7 +38,7 @@ _MARKUP = re.compile(rb"\s*(<(\?xml|!doctype|html|table)|%PDF-)", re.IGNORECASE)
 
 @contextmanager
 def open_table(sources: Sequence[Source], recipe: Recipe, expected: Sequence[str] = ()) -> Iterator[Table]:
-    """The rows of all `sources` as one table, whose pieces can be read until the context ends.
+    """Yields the rows of all `sources` as one table, whose pieces can be read until the context ends.
 
     `expected` are column names that tell the header from titles above it, and the right sheet from others.
     """
@@ -66,7 +66,7 @@ def open_table(sources: Sequence[Source], recipe: Recipe, expected: Sequence[str
 
 
 def file_head(upload: Upload, recipe: Recipe, expected: Sequence[str] = (), rows: int = 12) -> FileHead:
-    """What a person needs to choose the sheet and the header row. Neither has to be clear yet."""
+    """Returns what a person needs to choose the sheet and the header row. Neither has to be clear yet."""
 
     def look(blob: Blob, form: Format, encoding: str) -> FileHead:
         if form == "workbook":

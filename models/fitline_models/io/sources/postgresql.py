@@ -1,4 +1,4 @@
-"""PostgreSQL, streamed as Arrow batches by its ADBC driver."""
+"""Reads PostgreSQL, streamed as Arrow batches by its ADBC driver."""
 
 import re
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""Tables on S3. The endpoint and the credentials come from the usual AWS_* variables."""
+"""Reads tables on S3. The endpoint and the credentials come from the usual AWS_* variables."""
 
 import glob
 from collections.abc import Callable, Iterator
@@ -54,7 +54,7 @@ def find_object(url: str) -> S3Blob | None:
 
 
 def matching_objects(url: str) -> list[S3Blob]:
-    """The objects that match a glob, as files would on disk. Only the folders that it can reach are listed."""
+    """Returns the objects that match a glob, as files would on disk. Only the folders that it can reach are listed."""
     bucket, pattern = _split(url)
 
     @cache

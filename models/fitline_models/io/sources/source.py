@@ -1,4 +1,4 @@
-"""What a table can be read from, and which files each source names."""
+"""Defines what a table can be read from, and finds the files that each source names."""
 
 import glob
 import os
@@ -40,7 +40,7 @@ class Query:
 
     @property
     def place(self) -> str:
-        """The address after its scheme."""
+        """Returns the address after its scheme."""
         return self.url.partition("://")[2]
 
     def failed(self, reason: object) -> InputError:
@@ -61,7 +61,7 @@ _TABLE_SUFFIXES = {
 
 @dataclass(frozen=True)
 class Upload:
-    """A request body or a job's file. Its name is only shown: it is never opened, globbed or fetched."""
+    """Holds a request body or a job's file. Its name is only shown: it is never opened, globbed or fetched."""
 
     name: str
     content: bytes | Path
@@ -77,7 +77,7 @@ class Upload:
 
 
 class Frame(Protocol):
-    """A pandas or Polars frame."""
+    """Stands for a pandas or Polars frame."""
 
     @property
     def columns(self) -> Any: ...
@@ -87,7 +87,7 @@ Source: TypeAlias = str | os.PathLike[str] | Frame | Upload | Query
 
 
 def with_query(sources: Sequence[Source], query: str | None) -> list[Source]:
-    """Each database's address paired with the query."""
+    """Returns each database's address paired with the query."""
     if query is None:
         return list(sources)
     if not (isinstance(query, str) and query.strip() and any(map(is_database, sources))):
@@ -98,7 +98,7 @@ def with_query(sources: Sequence[Source], query: str | None) -> list[Source]:
 
 
 def blobs_of(source: str | os.PathLike[str] | Upload, cleanup: ExitStack) -> Sequence[Blob]:
-    """The files that a source names, in order."""
+    """Returns the files that a source names, in order."""
     if isinstance(source, Upload):
         if isinstance(source.content, Path):
             return [_file(source.name, source.content, cleanup, private=True)]
@@ -161,7 +161,7 @@ def _matching(pattern: str, find: _Finder) -> list[str]:
 
 
 def _in_folder(folder: str, find: _Finder) -> list[str]:
-    """A folder's own tables, or else those in its partitions, such as year=2026/month=1/."""
+    """Returns a folder's own tables, or else those in its partitions, such as year=2026/month=1/."""
     folder = folder.rstrip("/")
     if (own := _tables_among(find(f"{glob.escape(folder)}/*"))) and _suffix(own[0]) in _TABLE_SUFFIXES:
         return own

@@ -1,1 +1,1 @@
-"""The `Table` that every reader returns, and the parts that all formats share."""
+"""Defines the `Table` that every reader returns, and the parts that all formats share."""

@@ -1,4 +1,4 @@
-"""Bytes that can be read by range, wherever they are kept."""
+"""Reads bytes by range, wherever they are kept."""
 
 import os
 import tempfile
@@ -15,7 +15,7 @@ from fitline_models.io.tables import limits
 class Blob(Protocol):
     @property
     def name(self) -> str:
-        """As messages give it. Never a path that the user did not name."""
+        """Returns the name for messages, which is never a path that the user did not give."""
 
     @property
     def size(self) -> int: ...
@@ -56,7 +56,7 @@ class FileBlob:
 
 @dataclass(frozen=True)
 class Region:
-    """A range of a blob. Sent to another process, it takes along the bytes that only this one has."""
+    """Is a range of a blob. Sent to another process, it takes along the bytes that only this one has."""
 
     blob: Blob
     start: int

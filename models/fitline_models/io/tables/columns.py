@@ -1,4 +1,4 @@
-"""Typed values, from any format, as the few kinds of column that `Cells` may hold."""
+"""Converts typed values, from any format, to the few kinds of column that `Cells` may hold."""
 
 import json
 import math
@@ -28,7 +28,7 @@ _PERIODS = {"Y-DEC": "Y", "Q-DEC": "3M", "M": "M", "D": "D", "h": "h", "min": "m
 
 
 def column_of(values: Sequence[object]) -> pl.Series:
-    """Values of one type keep it. A mixture becomes text, so that no value is coerced or lost.
+    """Builds a column of the values' one type. A mixture becomes text, so that no value is coerced or lost.
 
     The column has no name yet, because Polars takes some names for patterns.
     """
@@ -62,7 +62,7 @@ def _hours(value: object) -> object:
 
 
 def spelt(value: object) -> str:
-    """A typed value as text that can be read in only one way."""
+    """Returns a typed value as text that can be read in only one way."""
     if isinstance(value, str):
         return value if value.isascii() else value.encode(errors="replace").decode()
     if isinstance(value, bytes):
@@ -81,7 +81,7 @@ def spelt(value: object) -> str:
 
 
 def tidy(column: pl.Series, as_label: bool = False) -> pl.Series:
-    """One column of a Polars frame, in one of the types that `Cells` promises."""
+    """Returns one column of a Polars frame, in one of the types that `Cells` promises."""
     kind = column.dtype
     if isinstance(kind, pl.BaseExtension):
         return tidy(_unwrapped(column, kind), as_label)
@@ -135,13 +135,13 @@ def _with_bad_dates(column: pl.Series, beyond: pl.Series) -> pl.Series:
 
 
 def _whole(digits: pl.Series) -> pl.Series:
-    """Numbers too long for 64 bits stay text, where every digit counts."""
+    """Converts digits to integers, unless one is too long for 64 bits. Then all stay text."""
     numbers = digits.cast(pl.Int64, strict=False)
     return numbers if numbers.null_count() == digits.null_count() else digits
 
 
 def _unwrapped(column: pl.Series, kind: pl.BaseExtension) -> pl.Series:
-    """What an Arrow extension type stores. For a pandas period, that counts periods since 1970."""
+    """Returns what an Arrow extension type stores. For a pandas period, that counts periods since 1970."""
     stored = column.ext.storage()
     frequency = re.search(r'"freq": "([\w-]+)"', kind.ext_metadata() or "")
     if kind.ext_name() != "pandas.period" or not frequency or frequency[1] not in _PERIODS:
@@ -152,7 +152,7 @@ def _unwrapped(column: pl.Series, kind: pl.BaseExtension) -> pl.Series:
 
 
 def _in_known_zone(column: pl.Series, zone: str) -> pl.Series:
-    """Polars computes only in the zones of the tz database. Any other offset is kept in text."""
+    """Returns the times in a zone of the tz database, which Polars needs, or as text with any other offset."""
     instants = column.dt.epoch("us").cast(pl.Datetime("us"))
     if offset := _OFFSET.fullmatch(zone):
         ahead = timedelta(hours=int(offset[2]), minutes=int(offset[3])) * (-1 if offset[1] == "-" else 1)

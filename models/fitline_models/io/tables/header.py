@@ -1,4 +1,4 @@
-"""Which row names the columns, and what each column is then called."""
+"""Finds the row that names the columns, and gives each column its key."""
 
 import re
 import unicodedata
@@ -18,7 +18,7 @@ _FIGURE = re.compile(r"\W{0,4}\d")  # A number, an amount or a date.
 
 
 def extent(row: Row) -> int:
-    """How many cells a row has, without the empty ones at its end."""
+    """Returns how many cells a row has, without the empty ones at its end."""
     count = len(row)
     while count and not row[count - 1].strip():
         count -= 1
@@ -30,7 +30,7 @@ def matches(row: Row, expected: Sequence[str]) -> int:
 
 
 def find_header(rows: Sequence[Row], expected: Sequence[str]) -> int:
-    """Of the rows with the most expected names, the one above the data that looks most like a list of names."""
+    """Picks, of the rows with the most expected names, the one above the data that looks most like a header."""
     width = Counter(map(extent, reversed(rows))).most_common(1)[0][0]
     if matches(rows[0], expected) == len(set(map(fold, expected))) > 0 and not _flaws(rows[0], width):
         return 0
@@ -53,7 +53,7 @@ def _lacks_figures(rows: Sequence[Row]) -> Callable[[int], bool]:
 
 
 def _flaws(row: Row, width: int) -> int:
-    """The signs of a title: another width than the table's, gaps, figures, and the space after a comma in prose."""
+    """Counts the signs of a title: an odd width, gaps, figures, and the space after a comma in prose."""
     cells = row[: extent(row)]
     gaps = sum(not cell.strip() for cell in cells[1:])  # An index leaves the first cell empty.
     prose = len(cells) > 1 and all(cell.startswith(" ") for cell in cells[1:])
@@ -66,7 +66,7 @@ def no_such_row(file: str, unit: str, number: int) -> InputError:
 
 
 def saved_index(headers: Row, keys: Row, body: Sequence[Row]) -> frozenset[str]:
-    """The first column, if it is the row count that pandas writes: unnamed, and counting from 0."""
+    """Returns the first column, if it is the row count that pandas writes: unnamed, and counting from 0."""
     counts = [row[0].strip() for row in body[:3]] == ["0", "1", "2"]
     return frozenset(keys[:1] if counts and headers[0] in ("", "Unnamed: 0") else ())
 
@@ -78,7 +78,7 @@ def check_header(place: str, row: Row, expected: Sequence[str]) -> None:
 
 
 def name_columns(place: str, cells: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """A table's headers and keys."""
+    """Returns a table's headers and keys."""
     limits.check_columns(place, len(cells))
     headers = tuple(cell.strip() for cell in cells)
     seen: dict[str, int] = {}
@@ -91,7 +91,7 @@ def name_columns(place: str, cells: Sequence[str]) -> tuple[tuple[str, ...], tup
 
 
 def unused_name(name: str, taken: set[str]) -> str:
-    """`name`, numbered if need be to differ from the folded names `taken`, which it then joins."""
+    """Numbers `name`, if need be, to differ from the folded names `taken`, and adds it to them."""
     candidate, number = name, 1
     while fold(candidate) in taken:
         number += 1

@@ -1,4 +1,4 @@
-"""How much the reader takes. docs/tables.md states the same figures."""
+"""Sets how much the reader takes. docs/tables.md states the same figures."""
 
 from fitline_models.core.errors import TooLargeError
 

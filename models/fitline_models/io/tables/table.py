@@ -1,4 +1,4 @@
-"""What the reader hands on: named columns of raw cells, in pieces."""
+"""Defines what the reader hands on: named columns of raw cells, in pieces."""
 
 from collections.abc import Callable, Collection, Container, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ Format = Literal["text", "json", "jsonl", "parquet", "arrow", "workbook", "frame
 
 @dataclass(frozen=True)
 class Cells:
-    """One piece's rows. Blank rows of text and sheets are gone, and an empty cell is null.
+    """Holds one piece's rows. Blank rows of text and sheets are gone, and an empty cell is null.
 
     A column of delimited text is Float64 when every cell of this piece is a plain finite number or empty,
     and String otherwise. Typed formats keep Boolean, Date, Datetime and integer columns as they are, and a
@@ -37,28 +37,28 @@ class Cells:
 
     @property
     def stored(self) -> "pl.DataFrame":
-        """The cells as their source holds them, for writing them back in a typed format."""
+        """Returns the cells as their source holds them, for writing them back in a typed format."""
         return self.frame if self.original is None else self.original
 
 
 class Piece(Protocol):
-    """Some megabytes of one file. It can be pickled, and read by any process that can reach the file."""
+    """Reads some megabytes of one file. It can be pickled, and read by any process that can reach the file."""
 
     @property
     def file(self) -> str:
-        """The file's name, as messages give it."""
+        """Returns the file's name, as messages give it."""
 
     @property
     def unit(self) -> Unit:
-        """What `Cells.lines` counts."""
+        """Returns what `Cells.lines` counts."""
 
     def read(self, keys: Sequence[str], as_text: Collection[str] = ()) -> Cells:
-        """The columns `keys`. Those in `as_text` are wanted as labels, and keep their spelling."""
+        """Reads the columns `keys`. Those in `as_text` are wanted as labels, and keep their spelling."""
 
 
 @dataclass(frozen=True)
 class WrappedPiece:
-    """The base of a piece that reads through another."""
+    """Is the base of a piece that reads through another."""
 
     piece: Piece
 
@@ -97,14 +97,14 @@ class Table:
         return self.headers[self._names.places(key)[0]]
 
     def find(self, name: str, wanted: Container[str] = ()) -> str | None:
-        """The key of the column called `name`. `wanted` are all the names that are being looked up."""
+        """Returns the key of the column called `name`. `wanted` are all the names that are being looked up."""
         if len(alike := self._names.matching(name, wanted)) < 2:
             return alike[0] if alike else None
         message = f"{self.name}: {quote(name)} could mean any of {quoted(alike)}. Spell it exactly."
         raise InvalidValuesError([Fault(None, name, message)], message)
 
     def require(self, name: str, why: str = "") -> str:
-        """Like `find`, for a column that must be there. `why` is what asked for it, such as `--target`."""
+        """Finds a column that must be there. `why` is what asked for it, such as `--target`."""
         if (key := self.find(name)) is not None:
             return key
         message = f"{self.name} has no column {quote(name)}{f' for {why}' if why else ''}."
@@ -116,7 +116,7 @@ class Table:
 
 @dataclass(frozen=True)
 class FileHead:
-    """The top of a file as it lies, titles included. Empty for a format that names its own columns."""
+    """Holds the top of a file as it lies, titles included. Empty for a format that names its own columns."""
 
     rows: tuple[tuple[int, tuple[str, ...]], ...] = ()  # Those that are not blank, each with its number.
     header_row: int | None = None
@@ -138,13 +138,13 @@ class Place:
         return f"{self.unit} {self.number}"
 
     def at(self, column: str) -> str:
-        """How a message about a cell begins."""
+        """Returns how a message about a cell begins."""
         return f"{self.file}, {self.line}, column {quote(column)}"
 
 
 @dataclass(frozen=True)
 class Places:
-    """Where each of some rows of a piece is."""
+    """Holds where each of some rows of a piece is."""
 
     piece: Piece
     lines: Ints
@@ -155,7 +155,7 @@ class Places:
 
 @dataclass(frozen=True)
 class Occurrences:
-    """How many cells or rows are of some sort, and the first of them."""
+    """Holds how many cells or rows are of some sort, and the first of them."""
 
     count: int
     place: Place

@@ -1,4 +1,4 @@
-"""The one scan that a text file gets when it is opened: it checks the encoding and finds the pieces."""
+"""Scans a text file once when it is opened, to check its encoding and cut it into pieces."""
 
 import codecs
 import os
@@ -20,7 +20,7 @@ _MOST_THREADS = 4
 
 
 def text_start(head: bytes) -> int:
-    """Where the text begins, after any byte-order marks."""
+    """Returns where the text begins, after any byte-order marks."""
     start = 0
     while head.startswith(codecs.BOM_UTF8, start):
         start += len(codecs.BOM_UTF8)
@@ -28,7 +28,7 @@ def text_start(head: bytes) -> int:
 
 
 def whole_rows(blob: Blob, start: int, line: int, row_end: RowEnd = len) -> bytes:
-    """UTF-8 text from `start` to the end of a row, up to a piece long."""
+    """Returns UTF-8 text from `start` to the end of a row, up to a piece long."""
     text = blob.read(start, start + limits.PIECE_BYTES)
     if start + len(text) >= blob.size:
         check_utf8(blob.name, text, line)
@@ -44,7 +44,7 @@ def whole_rows(blob: Blob, start: int, line: int, row_end: RowEnd = len) -> byte
 
 
 def first_rows(blob: Blob) -> bytes:
-    """UTF-8 text that is enough to find the header in."""
+    """Returns UTF-8 text that is enough to find the header in."""
     if blob.size <= _HEAD_BYTES or count_lines(lines := _whole_lines(blob.read(0, _HEAD_BYTES))) < _HEAD_LINES:
         return whole_rows(blob, 0, 1)
     check_utf8(blob.name, lines)
@@ -57,7 +57,7 @@ def _whole_lines(text: bytes) -> bytes:
 
 
 def cut(blob: Blob, start: int, line: int, row_end: RowEnd = len) -> Iterator[tuple[Region, int]]:
-    """At least one region of whole rows, each with the number of its first line."""
+    """Yields at least one region of whole rows, each with the number of its first line."""
     for region, lines in _cut_at_line_feeds(blob, start, row_end):
         yield region, line
         start, line = region.stop, line + lines

@@ -1,4 +1,4 @@
-"""From packed or legacy-encoded bytes to UTF-8."""
+"""Converts packed or legacy-encoded bytes to UTF-8."""
 
 import codecs
 import gzip
@@ -32,7 +32,7 @@ class NotUtf8Error(UnreadableError):
 
 
 def check_utf8(name: str, text: bytes, line: int = 1) -> None:
-    """Zero bytes are valid UTF-8, but in a table they mean UTF-16 or no text at all."""
+    """Raises unless the text is UTF-8 without zero bytes, which in a table mean UTF-16 or no text at all."""
     try:
         if not text.isascii():
             text.decode()
@@ -66,7 +66,7 @@ def detected_encoding(blob: Blob) -> str | None:
 
 
 def _sample(blob: Blob) -> bytes:
-    """The first line and the words that are not ASCII, however late they come.
+    """Returns the first line and the words that are not ASCII, however late they come.
 
     Digits, repeats and lone signs such as £ say nothing about a language, and mislead the detector.
     """

@@ -1,4 +1,4 @@
-"""Opening delimited text: which character parts the cells, and which line is the header."""
+"""Opens delimited text: finds the character that parts the cells, and the line that is the header."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,7 @@ from itertools import islice
 from fitline_models.core.errors import InputError, Remedy
 from fitline_models.core.text import quote
 from fitline_models.io.formats.text.cutting import cut, first_rows, text_start
-from fitline_models.io.formats.text.delimited_piece import DelimitedPiece, Layout
+from fitline_models.io.formats.text.delimited_piece import DelimitedPiece, RowLayout
 from fitline_models.io.formats.text.dialect import Dialect, count_lines, line_ends
 from fitline_models.io.tables import header, limits
 from fitline_models.io.tables.blobs import Blob
@@ -26,7 +26,7 @@ _ROW_NUMBER_DIGITS = 16
 
 @dataclass(frozen=True)
 class _Sample:
-    """The first rows, as one dialect reads them."""
+    """Holds the first rows, as one dialect reads them."""
 
     dialect: Dialect
     names: list[str]
@@ -38,7 +38,7 @@ class _Sample:
         return header.matches(self.names, expected), len(self.names) > 1, even, len(self.names)
 
     def has_row_names(self, head: bytes) -> bool:
-        """R starts each row with a name of its own, and gives those no cell in the header.
+        """Tells whether each row starts with a name that has no cell in the header, as R writes them.
 
         Between commas, an extra cell may as well be a decimal comma, so there the names must be in quotes.
         """
@@ -67,7 +67,7 @@ def open_delimited(blob: Blob, recipe: Recipe, expected: Sequence[str]) -> Table
     # Some programs end every row but the header with a delimiter.
     width = max(len(names), min(map(len, sample.body), default=0))
     limits.check_columns(place, width)
-    layout = Layout(sample.dialect, keys, width, _text_columns(keys, sample.body))
+    layout = RowLayout(sample.dialect, keys, width, _text_columns(keys, sample.body))
     regions = cut(blob, sample.end, _last_line(head, sample.end) + 1, sample.dialect.last_row_end)
     pieces = tuple(DelimitedPiece(region, first_line, layout) for region, first_line in regions)
     index = frozenset(keys[:1]) if row_names else header.saved_index(headers, keys, sample.body)
@@ -127,6 +127,6 @@ def _filled_rows(dialect: Dialect, head: bytes, start: int) -> Iterator[tuple[li
 
 
 def _text_columns(keys: Sequence[str], rows: list[list[str]]) -> frozenset[str]:
-    """The columns that it would be a waste to try as numbers."""
+    """Returns the columns that it would be a waste to try as numbers."""
     cells = (pair for row in rows[:_ROWS_FOR_TYPES] for pair in zip(keys, row, strict=False))
     return frozenset(key for key, cell in cells if not _PLAIN_NUMBER.fullmatch(cell))

@@ -1,4 +1,4 @@
-"""Reading one piece of delimited text. Polars parses it, once its quotes and line ends are regular."""
+"""Reads one piece of delimited text. Polars parses it, once its quotes and line ends are regular."""
 
 import math
 import re
@@ -22,7 +22,7 @@ _NUMERIC_LINE = re.compile(rb'[-0-9][^"\n]*+\n')
 
 
 @dataclass(frozen=True)
-class Layout:
+class RowLayout:
     dialect: Dialect
     keys: tuple[str, ...]
     width: int  # Cells in a row. Those after `keys` must be empty.
@@ -33,7 +33,7 @@ class Layout:
 class DelimitedPiece:
     region: Region
     first_line: int
-    layout: Layout
+    layout: RowLayout
     unit: Unit = "line"
 
     @property
@@ -58,7 +58,7 @@ class DelimitedPiece:
 
 
 class _Rows:
-    """A piece's text in strict form, and where each of its rows lies."""
+    """Holds a piece's text in strict form, and where each of its rows lies."""
 
     def __init__(self, piece: DelimitedPiece) -> None:
         self._piece, self._layout = piece, piece.layout
@@ -84,7 +84,7 @@ class _Rows:
             self._text = codes.tobytes()
 
     def parse(self, numbers: Collection[str]) -> list[pl.Series]:
-        """Every column: as Float64 if all of `numbers` turn out to be finite numbers, and else as String."""
+        """Parses every column: `numbers` as Float64 if all turn out to be finite numbers, and the rest as String."""
         if len(self.lines) * self._layout.width > limits.MAX_HELD_CELLS:  # Full rows never reach it in one piece.
             raise TooLargeError(
                 f"{self._piece.file}: too many of the lines {self.lines[0]} to {self.lines[-1]} are blank or have "
@@ -138,7 +138,7 @@ class _Rows:
         return dict(zip(self._layout.keys, cells, strict=False)).get(key, "").strip()
 
     def short(self, filled: Mask) -> Ints:
-        """The lines of rows that end early. A last one with no line break has been cut off."""
+        """Returns the lines of rows that end early. A last one with no line break has been cut off."""
         named = len(self._layout.keys)
         short = filled & (self._widths < named)
         if short[-1] and not self._finished and not short[:-1].any():
@@ -161,7 +161,7 @@ class _Rows:
 
 
 def _blank(columns: Sequence[pl.Series]) -> Mask:
-    """Which rows hold nothing but spaces."""
+    """Marks the rows that hold nothing but spaces."""
     blank = np.full(len(columns[0]), all(each.dtype == pl.String or each.has_nulls() for each in columns))
     for column in columns:
         if not blank.any():

@@ -1,4 +1,4 @@
-"""Where the cells and rows of delimited text begin and end.
+"""Finds where the cells and rows of delimited text begin and end.
 
 A cell is quoted if a quote opens it and a quote closes it, with any quote inside doubled. Any other quote is
 part of the text, as in `15" screen`. Lines end with LF, CRLF or CR.
@@ -29,7 +29,7 @@ def positions(text: bytes, byte: int) -> Ints:
 
 
 def line_ends(text: bytes) -> Ints:
-    """The position of the last byte of every line break."""
+    """Returns the position of the last byte of every line break."""
     feeds, returns = positions(text, _LF), positions(text, _CR)
     if not len(returns):
         return feeds
@@ -38,7 +38,7 @@ def line_ends(text: bytes) -> Ints:
 
 
 def count_lines(text: bytes) -> int:
-    """How many line breaks there are."""
+    """Counts the line breaks."""
     if _CR in text:
         return len(line_ends(text))
     codes, starts = np.frombuffer(text, np.uint8), range(0, len(text), CACHED_BYTES)
@@ -46,7 +46,7 @@ def count_lines(text: bytes) -> int:
 
 
 def unquoted(places: Ints, quotes: Ints) -> Ints:
-    """Those of `places` that come after an even number of `quotes`."""
+    """Returns those of `places` that come after an even number of `quotes`."""
     return places[np.searchsorted(quotes, places) % 2 == 0] if len(quotes) else places
 
 
@@ -55,7 +55,7 @@ class Dialect:
     delimiter: str
 
     def _pattern(self, template: bytes) -> re.Pattern[bytes]:
-        """In a template, STOP is what ends a cell and PAD is the space allowed around a quoted one."""
+        """Compiles a template, in which STOP is what ends a cell and PAD is the space allowed around a quoted one."""
         stop = re.escape(self.delimiter.encode()) + rb"\r\n"
         pad = b"" if self.delimiter == " " else b" *+"
         return re.compile(template.replace(b"INSIDE", _INSIDE).replace(b"PAD", pad).replace(b"STOP", stop))
@@ -72,7 +72,7 @@ class Dialect:
         )
 
     def rows(self, text: bytes, start: int) -> Iterator[tuple[list[str], int]]:
-        """Each row's cells, and where the next row starts. Slow, and meant for the first few rows."""
+        """Yields each row's cells, and where the next row starts. Slow, and meant for the first few rows."""
         while start < len(text):
             if plain := _PLAIN_LINE.match(text, start):
                 start = plain.end()
@@ -87,7 +87,7 @@ class Dialect:
             yield cells, start
 
     def last_row_end(self, text: bytes) -> int:
-        """How many bytes of `text`, which ends with a line break, are whole rows."""
+        """Returns how many bytes of `text`, which ends with a line break, are whole rows."""
         quotes = positions(text, _QUOTE)
         if not self._is_strict(text, quotes):
             cells = self._cells_with_quotes(text)
@@ -99,7 +99,7 @@ class Dialect:
         return int(ends[-1]) + 1 if len(ends) else 0
 
     def strict(self, text: bytes) -> tuple[bytes, Ints]:
-        """The same cells as RFC 4180 spells them, and where the quotes then are.
+        """Returns the same cells as RFC 4180 spells them, and where the quotes then are.
 
         A quote that opens a cell and never closes it is the last one, and makes their count odd.
         """
@@ -134,7 +134,7 @@ class Dialect:
             done = cell.end()
 
     def _is_strict(self, text: bytes, quotes: Ints) -> bool:
-        """Whether every quote opens a cell, closes one, or is doubled inside one."""
+        """Tells whether every quote opens a cell, closes one, or is doubled inside one."""
         if not len(quotes):
             return True
         codes = np.frombuffer(text, np.uint8)

@@ -1,4 +1,4 @@
-"""JSON Lines, and a JSON list of records. A key that a record lacks is a missing value."""
+"""Reads JSON Lines, and a JSON list of records. A key that a record lacks is a missing value."""
 
 import json
 import re
@@ -120,7 +120,7 @@ def _malformed(file: str, line: int, problem: str) -> InputError:
 
 
 def _columns(file: str, records: Iterable[Record]) -> tuple[tuple[str, ...], tuple[str, ...], dict[str, str]]:
-    """The headers, the keys, and each name's key. "Area" and "area" differ only if a record has both."""
+    """Returns the headers, the keys, and each name's key. "Area" and "area" differ only if a record has both."""
     names: dict[str, str] = {}
     distinct: set[str] = set()
     for _, record in records:

@@ -1,4 +1,4 @@
-"""Parquet and Arrow."""
+"""Reads Parquet and Arrow."""
 
 import io
 import os
@@ -11,8 +11,7 @@ import numpy as np
 import polars as pl
 
 from fitline_models.core.errors import InputError, UnreadableError
-from fitline_models.io.formats.typed import declarations
-from fitline_models.io.formats.typed.arrow_stream import check_stream, first_batch
+from fitline_models.io.formats.typed import arrow_stream
 from fitline_models.io.formats.typed.frames import FramePiece, row_ranges, table_of
 from fitline_models.io.tables import header, limits
 from fitline_models.io.tables.blobs import Blob, FileBlob, MemoryBlob, is_private
@@ -59,7 +58,7 @@ class ParquetPiece:
 
 def open_parquet(blob: Blob) -> Table:
     with _explained(blob, "Parquet"):
-        declared = declarations.of_parquet(pl.read_parquet_metadata(_source(blob), **_access(blob)))
+        declared = arrow_stream.parquet_declarations(pl.read_parquet_metadata(_source(blob), **_access(blob)))
     with _explained(blob, "Parquet", declared.unreadable):
         schema, rows = _scan(blob).collect_schema(), _scan(blob).select(pl.len()).collect().item()
     if not (names := schema.names()):
@@ -71,7 +70,7 @@ def open_parquet(blob: Blob) -> Table:
         for name, kind in schema.items()
         if isinstance(kind, pl.Decimal) and kind.precision > _DECIMAL_DIGITS
     }
-    headers, keys = header.name_columns(blob.name, declarations.shown(names))
+    headers, keys = header.name_columns(blob.name, arrow_stream.shown_names(names))
     places = {key: None if names[place] in declared.unreadable else place for place, key in enumerate(keys)}
     pieces = (ParquetPiece(blob, places, start, stop) for start, stop in row_ranges(rows, len(names)))
     table = Table(blob.name, headers, keys, tuple(pieces), bulky=bulky_keys(keys, schema.dtypes()), format="parquet")
@@ -83,10 +82,10 @@ def open_arrow(blob: Blob) -> Table:
     content = blob.read(0, blob.size)
     is_file = content.startswith(b"ARROW1")
     with _explained(blob, "Arrow"):
-        check_stream(blob.name, content, first_batch(content) if is_file else 0)
-        schema = (declarations.file_schema if is_file else declarations.stream_schema)(content)
+        arrow_stream.check_stream(blob.name, content, arrow_stream.first_batch(content) if is_file else 0)
+        schema = (arrow_stream.file_schema if is_file else arrow_stream.stream_schema)(content)
         limits.check_columns(blob.name, schema.length(1))
-        declared, names = declarations.of_arrow(schema), [column.text(0) for column in schema.tables(1)]
+        declared, names = arrow_stream.arrow_declarations(schema), [column.text(0) for column in schema.tables(1)]
     places = [place for place, name in enumerate(names) if name not in declared.unreadable]
     with _explained(blob, "Arrow", declared.unreadable):
         read = pl.read_ipc if is_file else pl.read_ipc_stream
@@ -98,7 +97,7 @@ def open_arrow(blob: Blob) -> Table:
             frame = _read_deltas(blob.name, content, is_file, places)
         nulls = pl.Series([], dtype=pl.Null).extend_constant(None, frame.height)
         columns = [nulls if name in declared.unreadable else frame.get_column(name) for name in names]
-    return declared.applied(table_of(blob.name, declarations.shown(names), columns, "arrow"), names)
+    return declared.applied(table_of(blob.name, arrow_stream.shown_names(names), columns, "arrow"), names)
 
 
 def _read_deltas(file: str, content: bytes, is_file: bool, places: list[int]) -> pl.DataFrame:
@@ -137,7 +136,7 @@ def _access(blob: Blob) -> dict[str, Any]:
 
 @contextmanager
 def _explained(blob: Blob, form: str, unreadable: Mapping[str, str] | None = None) -> Iterator[None]:
-    """Polars' own message is left out, because it may hold the path of an upload."""
+    """Words a failure to read. Polars' own message is left out, because it may hold the path of an upload."""
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, EOFError) as error:

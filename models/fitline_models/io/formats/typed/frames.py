@@ -1,4 +1,4 @@
-"""Tables that are already in memory: pandas and Polars frames, and what other formats load whole."""
+"""Reads tables that are already in memory: pandas and Polars frames, and what other formats load whole."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ import polars as pl
 
 from fitline_models.core.arrays import Ints
 from fitline_models.core.errors import InputError
-from fitline_models.io.formats.typed.declarations import Declarations
+from fitline_models.io.formats.typed.arrow_stream import Declarations
 from fitline_models.io.tables import header, limits
 from fitline_models.io.tables.columns import bulky_keys, check_cell_lengths, column_of, tidy
 from fitline_models.io.tables.table import Cells, Format, Table, Unit
@@ -36,7 +36,7 @@ class FramePiece:
 
 
 def row_ranges(rows: int, columns: int) -> list[tuple[int, int]]:
-    """The start and stop of each piece of a typed table."""
+    """Returns the start and stop of each piece of a typed table."""
     step = max(1, limits.PIECE_CELLS // columns)
     return [(start, min(start + step, rows)) for start in range(0, max(rows, 1), step)]
 
@@ -93,5 +93,5 @@ def _from_pandas(column: Any) -> pl.Series:
 
 
 def _zone_name(zone: tzinfo) -> str:
-    """In the tz database. Empty for a bare offset."""
+    """Returns a zone's name in the tz database, or the empty text for a bare offset."""
     return "UTC" if zone == UTC else getattr(zone, "key", None) or getattr(zone, "zone", None) or ""

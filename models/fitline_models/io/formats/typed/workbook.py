@@ -1,4 +1,4 @@
-"""Spreadsheet workbooks. A cell gives its stored value, so 5% is 0.05 and an error such as #N/A is empty."""
+"""Reads spreadsheet workbooks. A cell gives its stored value, so 5% is 0.05 and an error such as #N/A is empty."""
 
 import io
 import re
@@ -162,7 +162,7 @@ class _OdsSurvey:
 def _sheets(
     file: str, book: CalamineWorkbook, known: Mapping[str, _Merges], recipe: Recipe, expected: Sequence[str]
 ) -> Iterator[_Sheet]:
-    """The sheet that was named, or else the visible ones, unless they are empty."""
+    """Returns the sheet that was named, or else the visible ones, unless they are empty."""
     sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
     names = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
     if recipe.sheet is not None:
@@ -181,7 +181,7 @@ def _sheets(
 
 
 def _rows(sheet: CalamineSheet, ranges: _Merges) -> Iterator[tuple[int, Sequence[object]]]:
-    """The rows that are not blank, with their numbers. A merged cell's value fills the rows below it."""
+    """Yields the rows that are not blank, with their numbers. A merged cell's value fills the rows below it."""
     if sheet.end is None:
         return
     merges = defaultdict(list)
