@@ -203,3 +203,11 @@ def test_retraining_keeps_the_live_features():
 def test_names_are_never_patterns():
     taken = take(table_of(**{"*": ["1,5", "2,5"], "^a$": ["b", "c"]}))
     assert (taken["*"], taken["^a$"]) == ([1.5, 2.5], ["b", "c"])
+
+
+def test_a_few_dozen_customers_with_few_rows_each_are_not_pooled_into_one():
+    rows = range(160)
+    fit = fit_of(
+        {"customer": [f"c{row % 40}" for row in rows], "y": [row % 40 + row / 160 for row in rows]}, target="y"
+    )
+    assert fit.record.metrics.test.r2 > 0.9

@@ -19,7 +19,7 @@ from fitline_trainer.design.time_index import TimeIndex
 
 POOL_ABOVE_LEVELS = 30
 RARE_BELOW_ROWS = 5
-MANY_LEVELS = 100  # A category with no more than these is never a random effect, unless the term limit needs it.
+MANY_LEVELS = 100  # Under --term auto, a category with more than these is a random effect.
 
 
 @dataclass(frozen=True)
@@ -181,7 +181,7 @@ def _with_many_levels(
     many, total = set(), numbers + sum(widths.values())
     for name in sorted(widths.keys() - referenced, key=lambda name: (-widths[name], name)):
         rows, rare = categories[name].rows, categories[name].rare
-        better_shrunk = len(rows) > MANY_LEVELS and (is_auto(recipe) or 2 * rows[rare].sum() > rows.sum())
+        better_shrunk = (len(rows) > MANY_LEVELS and is_auto(recipe)) or 2 * rows[rare].sum() > rows.sum()
         if better_shrunk or (max(total, len(rows)) > MAX_TERMS and len(rows) > POOL_ABOVE_LEVELS):
             many.add(name)
             total -= widths[name]

@@ -1,4 +1,4 @@
-"""Values such as -999 and 9999-12-31, which may stand for a missing one. Fitted as they are, they ruin a slope."""
+"""Finds values such as -999 and 9999-12-31, which may stand for a missing one and would ruin a slope."""
 
 import math
 import re
@@ -29,7 +29,7 @@ _DATE = re.compile(
 
 @dataclass
 class ValueRange:
-    """Extreme values that look like placeholders are kept apart from the rest's `low` and `high`."""
+    """Holds a column's range. Extreme values that look like placeholders are kept apart from `low` and `high`."""
 
     missing: int = 0
     low: float = math.inf
@@ -38,7 +38,7 @@ class ValueRange:
 
     @property
     def ends(self) -> tuple[float, float]:
-        """The lowest and highest of all values."""
+        """Returns the lowest and highest of all values."""
         return min([self.low, *self.suspects]), max([self.high, *self.suspects])
 
     def absorb(self, later: "ValueRange") -> None:
@@ -48,7 +48,7 @@ class ValueRange:
             note(self.suspects, value, found)
 
     def placeholders(self, column: Column, rows: int) -> Iterator[Occurrences]:
-        """The suspects that lie far from the other values, unless --keep names them."""
+        """Yields the suspects that lie far from the other values, unless --keep names them."""
         others = rows - self.missing - sum(found.count for found in self.suspects.values())
         for value, found in self.suspects.items():
             if others >= _FEWEST_OTHERS and self._is_far(value, found, column.kind) and not _kept(found.text, column):
@@ -69,7 +69,7 @@ class ValueRange:
 def range_of(
     values: Floats, kind: Kind, places: Places | list[Place], ends: tuple[float, float] | None = None
 ) -> ValueRange:
-    """`ends` are the lowest and highest value, if they are known and none is missing."""
+    """Finds the values' range and suspects. `ends` are the lowest and highest, if known and none is missing."""
     missing = 0 if ends else int(np.count_nonzero(np.isnan(values)))
     found, rest = ValueRange(missing, *(ends or _ends_of(values))), values
     pattern = _DATE if kind == "date" else _NUMBER

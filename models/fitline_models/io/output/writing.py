@@ -30,7 +30,7 @@ _AMOUNT = r"^\s*[+\-]\s*(?:\p{Sc}?\s*[.,]?\d[\d.,'’\s]*(?:[eE][+\-]?\d+)?\s*[\
 
 
 def returned(cells: Cells, form: Form) -> list[pl.Series]:
-    """A piece's columns, read as text, in the types that give them back unchanged in this form."""
+    """Returns a piece's columns, read as text, in the types that give them back unchanged in this form."""
     if form.format in ("parquet", "arrow", "arrow stream"):
         return cells.stored.get_columns()
     pairs, native = (
