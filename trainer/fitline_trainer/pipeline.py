@@ -110,8 +110,6 @@ def _fitted(
 ) -> Iterator[Contender]:
     earlier = live.fit.model.features if live else ()
     expected = [recipe.target, *recipe.feature, *source_columns(earlier)]
-    # Once glibc has freed a block this large, it reuses smaller ones instead of mapping fresh pages for each.
-    bytes(31 * 2**20)
     with (
         open_table(sources, recipe, expected) as table,
         open_pool(scheduler) as pool,

@@ -210,4 +210,4 @@ def test_a_few_dozen_customers_with_few_rows_each_are_not_pooled_into_one():
     fit = fit_of(
         {"customer": [f"c{row % 40}" for row in rows], "y": [row % 40 + row / 160 for row in rows]}, target="y"
     )
-    assert fit.record.metrics.test.r2 > 0.9
+    assert fit.record.metrics.train.r2 > 0.99

@@ -1,4 +1,4 @@
-"""Builds the dataset's parts, in the last pass. Each is a segment, or a run of short ones, encoded for the fit."""
+"""The last pass, and the dataset's parts: segments, or runs of short ones, in the form that the regressor takes."""
 
 import pickle
 from bisect import bisect_right
@@ -26,7 +26,7 @@ ENOUGH_CELLS = 400_000  # A wide table's part is worth a task with fewer rows.
 
 @dataclass(frozen=True)
 class Layout:
-    """Holds what all parts share. Columns are named by their keys."""
+    """What all parts share. Columns are named by their keys."""
 
     features: tuple[Column, ...]
     target: Column
@@ -58,7 +58,7 @@ def _unpickled(pickled: bytes) -> Layout:
 
 
 class _UsableRows:
-    """Reads the usable rows of one segment."""
+    """Of one segment."""
 
     def __init__(self, layout: Layout, segment: Segment, used: int) -> None:
         self._layout, self._cells, self._used = layout, segment.open(), used
@@ -81,11 +81,11 @@ class _UsableRows:
         return Rows(numbers, labels, self.quantities(self._layout.target))
 
     def view(self, columns: Sequence[Column]) -> Floats | None:
-        """Returns the numbers without a copy if they are cached as they are needed, as a clean table's are."""
+        """A clean table's numbers are already in the cache as they are needed."""
         return self._cells.view(columns) if isinstance(self._rows, slice) else None
 
     def arrays(self) -> tuple[Ints, Keys, Floats, Floats, Keys, Ints, Floats]:
-        """Returns the lines, keys, target, weights, clusters, codes and numbers, with rows along the last axis."""
+        """The lines, keys, target, weights, clusters, codes and numbers. Each has its rows along the last axis."""
         layout, rows = self._layout, self.read(self._layout.features)
         keys = row_keys(layout.hashed, self.read(layout.hashed)) if layout.hashed else row_keys(layout.features, rows)
         weights = self.quantities(layout.weight) if layout.weight else np.empty(0)

@@ -1,4 +1,4 @@
-"""Runs the passes in order."""
+"""The passes, in order."""
 
 import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -24,7 +24,7 @@ from fitline_trainer.ingest.findings import Narrator, columns_skipped
 from fitline_trainer.ingest.parts import Layout, build, cut_parts, place_of
 from fitline_trainer.ingest.roles import Roles, assign_roles, default_roles
 from fitline_trainer.ingest.scanning import Scan, scan
-from fitline_trainer.ingest.segments import ParsePlan
+from fitline_trainer.ingest.segments import Reading
 from fitline_trainer.ingest.skipping import ColumnScreen, are_codes, are_recurring_ids, heading
 from fitline_trainer.ingest.spill import discard
 from fitline_trainer.ingest.statistics import Statistics, table_statistics
@@ -37,17 +37,17 @@ from fitline_trainer.progress import Progress
 def read_dataset(
     table: Table, recipe: Recipe, pool: Pool, progress: Progress, earlier: Sequence[Feature], date: Column | None
 ) -> Iterator[Dataset]:
-    """Yields the dataset, whose parts can be loaded until the context ends. `earlier` are the live features."""
-    ingestion = _Ingestion(table, recipe, replace(assign_roles(table, recipe, earlier), date=date), pool, progress)
+    """The dataset, whose parts can be loaded until the context ends. `earlier` are the live features."""
+    intake = _Intake(table, recipe, replace(assign_roles(table, recipe, earlier), date=date), pool, progress)
     try:
-        yield ingestion.dataset()
+        yield intake.dataset()
     finally:
-        discard(ingestion.run)
+        discard(intake.run)
         if isinstance(pool, Cluster):
-            pool.everywhere(partial(discard, ingestion.run))
+            pool.everywhere(partial(discard, intake.run))
 
 
-class _Ingestion:
+class _Intake:
     def __init__(self, table: Table, recipe: Recipe, roles: Roles, pool: Pool, progress: Progress) -> None:
         self._table, self._recipe, self._roles = table, recipe, roles
         self._pool, self._progress = pool, progress
@@ -151,7 +151,7 @@ class _Ingestion:
         given = given_spellings(keys, recipe, roles)
 
         def read(as_text: frozenset[str], start: float, stop: float) -> tuple[Scan, list[TypeInference]]:
-            reading = ParsePlan(
+            reading = Reading(
                 self.run, keys, as_text, twice=() if table.delimiter else tuple(sorted(roles.categorical))
             )
             scanned = scan(table, reading, given, self._pool, self._stage("Reading", start, stop))
@@ -174,7 +174,7 @@ def _spelt(columns: Iterable[Column], vocabularies: Mapping[str, Vocabulary]) ->
 
 
 def _remembered(column: Column, earlier: Feature | None) -> Column:
-    """Keeps the live version's decimal mark and date order, so that a client's 1,234 or 01/02/2024 means the same."""
+    """A client's 1,234 or 01/02/2024 must mean to the new version what it meant to the live one."""
     if earlier is None:
         return column
     was = earlier.spelling

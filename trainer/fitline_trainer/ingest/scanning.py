@@ -13,7 +13,7 @@ from fitline_models.io.cells.evidence import SpellingEvidence
 from fitline_models.io.cells.gathering import PADDED, gather
 from fitline_models.io.tables.table import Cells, Occurrences, Piece, Places, Table
 from fitline_trainer.design.parallel import Pool
-from fitline_trainer.ingest.segments import ParsePlan, Segment, cache_segments
+from fitline_trainer.ingest.segments import Reading, Segment, cache_segments
 
 _GLANCE = 8
 _MOST_PEEKS = 100  # Each splits a whole row. For more columns, parsing the piece again is quicker.
@@ -34,7 +34,7 @@ class Scan:
 
 
 def scan(
-    table: Table, reading: ParsePlan, spellings: dict[str, Spelling], pool: Pool, advance: Callable[[float], None]
+    table: Table, reading: Reading, spellings: dict[str, Spelling], pool: Pool, advance: Callable[[float], None]
 ) -> Scan:
     whole = Scan({key: SpellingEvidence() for key in reading.keys})
     # Outside delimited text, a close look costs nothing: numbers stay numbers.
@@ -47,7 +47,7 @@ def scan(
 
 
 def _scan_piece(
-    reading: ParsePlan, spellings: dict[str, Spelling], closely: frozenset[str], numbered: tuple[int, Piece]
+    reading: Reading, spellings: dict[str, Spelling], closely: frozenset[str], numbered: tuple[int, Piece]
 ) -> Scan:
     index, piece = numbered
     cells, columns = reading.parse(piece)

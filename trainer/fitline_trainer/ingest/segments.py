@@ -23,7 +23,7 @@ _LABELS = "\0labels"
 
 
 @dataclass(frozen=True)
-class ParsePlan:
+class Reading:
     """Describes one way of reading a table's pieces, for one training."""
 
     run: str
@@ -47,7 +47,7 @@ class ParsePlan:
 
 @dataclass(frozen=True)
 class Segment:
-    reading: ParsePlan
+    reading: Reading
     piece: Piece
     home: int  # The piece's index in the table.
     start: int
@@ -79,7 +79,7 @@ def _is_double(column: pl.Series) -> bool:
 
 
 def cache_segments(
-    reading: ParsePlan, index: int, piece: Piece, lines: Ints, columns: Mapping[str, pl.Series | DictionaryArray]
+    reading: Reading, index: int, piece: Piece, lines: Ints, columns: Mapping[str, pl.Series | DictionaryArray]
 ) -> list[Segment]:
     ordered = [columns[key] for key in reading.cached_keys]
     typed = np.array([isinstance(each, pl.Series) for each in ordered])
