@@ -51,7 +51,7 @@ def test_rows_that_weigh_nothing_are_dropped():
         ({"y": ["a", "b", "c"]}, {}, 'line 2, column "y": "a" is not a number.* --target must name'),
         ({"y": [1, "x", 3]}, {}, r'line 3, column "y": "x" is not a number. Fix the cell, or pass --na x.$'),
         ({"y": [1, 0, -3]}, {"log_target": True}, r'line 3, column "y": 0 has no logarithm \(the first of 2'),
-        ({"y": [1, 0, -3]}, {"loss": "poisson"}, 'line 4, column "y": -3 is negative, and --loss poisson'),
+        ({"y": [1, 0, -3]}, {"loss": "poisson"}, 'line 4, column "y": --loss poisson is for counts'),
         ({"y": ["", "NA", ""]}, {}, 'no usable rows: the target "y" is missing in every row'),
         ({"w": [1, -2, 1]}, {"weight": "w"}, 'line 3, column "w": the weight -2 is negative'),
         ({"w": [1, 1, ""]}, {"weight": "w"}, 'line 4, column "w": the weight is missing'),
