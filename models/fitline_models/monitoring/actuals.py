@@ -22,7 +22,7 @@ from fitline_models.io.cells.periods import absent_rows, summed
 from fitline_models.io.cells.placeholders import ValueRange, range_of
 from fitline_models.io.cells.reading import read_rows
 from fitline_models.io.sources.opening import open_table
-from fitline_models.io.sources.source import Source
+from fitline_models.io.sources.source import Source, Upload
 from fitline_models.io.tables.table import Place, Places, Table
 from fitline_models.model.families.by_name import family_of
 from fitline_models.model.recipe_schema import load_recipe
@@ -59,6 +59,9 @@ class TrueValues:
 
     def add_records(self, records: Sequence[Any], header: Sequence[str] | None = None) -> ActualsReceipt:
         rows = RecordReader(self._columns, id=self._ids.extra).read(records, header)
+        if self._fit.record.recipe.sum_by:  # They are events, to be added up as a table's are.
+            named = [dict(zip(header, each, strict=True)) for each in records] if header else records
+            return self.add_table([Upload("The body", msgspec.json.encode(named), "application/json")])
         return self._add([(rows, [Place("The body", "row", at) for at in range(len(rows))])])
 
     def add_table(self, sources: Sequence[Source], track: Callable[[Table], Table] = lambda it: it) -> ActualsReceipt:

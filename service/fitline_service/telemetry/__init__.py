@@ -1,1 +1,1 @@
-"""Metrics, logs, drift and the journal."""
+"""Records what the server answers: metrics, logs, drift and the journal."""

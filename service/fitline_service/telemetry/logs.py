@@ -1,4 +1,4 @@
-"""Logs are JSON, one object a line, on standard error. They hold no header, query or body."""
+"""Writes logs as JSON, one object a line, on standard error. They hold no header, query or body."""
 
 import logging
 import sys
@@ -18,7 +18,7 @@ _writing = threading.Lock()
 
 
 class JsonFormatter(logging.Formatter):
-    """For everything but the access log. A message logged during a request carries that request's id."""
+    """Formats all but the access log. A message logged during a request carries that request's id."""
 
     def format(self, record: logging.LogRecord) -> str:
         entry = {
@@ -46,7 +46,7 @@ def _encodable(text: str) -> str:
 
 
 class AccessLines:
-    """Lines of the access log, waiting to be written."""
+    """Holds lines of the access log until they are written."""
 
     def __init__(self) -> None:
         # A pipe keeps a write of up to PIPE_BUF bytes whole, so workers' lines never interleave.

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import fitline
 from fitline_models.core.errors import StoreError
 from fitline_models.registry.store import Store
 from fitline_service.app import create_app
@@ -111,6 +112,17 @@ def test_a_reader_cannot_tell_a_value_from_the_change_that_it_makes(client, admi
     store.publish("line", line_fit(3), live=False)
     client.post("/predict", json={"rows": ROWS, "version": 2})
     assert [each["rows"] for each in client.get("/models/line/accuracy").json["versions"]] == [112, 0]
+
+
+def test_events_are_added_up_as_training_did_when_they_come_as_json(admin, store):
+    def events(days):
+        return [[f"{np.datetime64('2024-01-01') + day}T{hour}:00", 5] for day in days for hour in (10, 15)]
+
+    past = pl.DataFrame(events(range(60)), ["at", "y"], orient="row")
+    fitline.train(past, "y", sum_by="day", name="m", store=store.location)
+    admin.post("/forecast", json={"periods": 7})
+    admin.post("/models/m/actuals", json={"columns": ["at", "y"], "rows": events(range(60, 67))})
+    assert [each["actual"] for each in admin.get("/models/m/accuracy").json["worst"]] == [10] * 7
 
 
 def test_a_model_without_an_id_says_so(admin, line):
