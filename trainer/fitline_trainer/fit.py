@@ -25,6 +25,7 @@ from fitline_trainer.evaluation.calibration import Calibration, calibrate
 from fitline_trainer.evaluation.evaluator import Evaluator
 from fitline_trainer.evaluation.forecast_intervals import calibrate_forecast, quantile_shift
 from fitline_trainer.evaluation.inference import Inference
+from fitline_trainer.evaluation.scoring import HoldoutScore
 from fitline_trainer.evaluation.timeline import timeline
 from fitline_trainer.exposure import as_rates, with_exposure
 from fitline_trainer.progress import Progress, Stages
@@ -93,7 +94,7 @@ def _fit(dataset: Dataset, recipe: Recipe, pool: Pool, progress: Progress, earli
         intercept_estimate=errors.estimates[0] if errors.estimates and model.encoder.intercept else None,
         estimates=dict(zip(names, errors.estimates[1:], strict=False)),
         droppable=effects.droppable(result),
-        metrics=_scores(fit, plain, latest, calibration),
+        metrics=_scores(fit, plain, latest, judge.new_entities(score, reviewed.sample), calibration),
         rows=RowCounts(dataset.rows_read, dataset.rows_used, dataset.rows_read - dataset.rows_used, held_out),
         training=_training(result, recipe, history.epoch, errors),
         findings=all_findings(fit, correlations, outliers),
@@ -123,7 +124,11 @@ def _widened(model: Model, earlier: Sequence[Feature]) -> Model:
 
 
 def _scores(
-    fit: DiagnosticContext, line: Errors | None, latest: tuple[Errors, Errors] | None, calibration: Calibration
+    fit: DiagnosticContext,
+    line: Errors | None,
+    latest: tuple[Errors, Errors] | None,
+    new_entities: dict[str, Errors],
+    calibration: Calibration,
 ) -> Scores:
     score = fit.score
     return Scores(
@@ -137,6 +142,8 @@ def _scores(
         last_season=score.last_season.metrics if isinstance(score, Backtest) else None,
         train_baseline=fit.review.baseline.metrics if fit.review.baseline else None,
         tenths=(score.errors if score else fit.review.errors).tenths,
+        cluster=fit.recipe.cluster if isinstance(score, HoldoutScore) else None,
+        new_entities={name: each.metrics for name, each in new_entities.items()} or None,
     )
 
 

@@ -80,6 +80,8 @@ class Scores:
     last_season: Metrics | None = None  # For a series: repeating the last season, on the same rows.
     train_baseline: Metrics | None = None  # For a family: the best constant, on the training rows.
     tenths: tuple[Tenth, ...] | None = None  # For a family: of the held-out rows, or else of the training rows.
+    cluster: str | None = None  # The column whose values were held out whole. Format 2 held out single rows.
+    new_entities: dict[str, Metrics] | None = None  # By column: for a value that is new, where that is clearly worse.
 
 
 @stored_as("RowCounts")

@@ -101,11 +101,6 @@ class Fit:
     support: Support | None = None
     obstacle: Obstacle | None = None
 
-    @property
-    def is_scored_by_cluster(self) -> bool:
-        """Tells whether its held-out rows were whole clusters. Before format 3, `--cluster` did not group them."""
-        return self.evaluation is not None and self.evaluation.holdout.by == "cluster"
-
     def exposure(self, rows: Rows) -> Floats | float:
         """Returns each row's exposure, or 1. The constant, the metrics and the uncertainty are for one unit of it."""
         if not self.record.recipe.exposure:

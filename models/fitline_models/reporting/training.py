@@ -19,6 +19,7 @@ def score_table(record: Record) -> SummaryTable:
         ("the plain line", True, scores.line),
         (repeating(series) if series else "", True, scores.last_season),
         ("a constant", True, scores.baseline),
+        *((f"A new {name}", False, each) for name, each in (scores.new_entities or {}).items()),
     ]
     if record.recipe.split != "last" and not series:  # There the held-out rows are the latest.
         scored += [("Latest rows", False, scores.latest), ("a constant", True, scores.latest_baseline)]

@@ -30,6 +30,7 @@ def verdict(fit: Fit) -> str:
         sentences = [_signal(record, *judged, r2_margin(fit)), _extreme_tenths(record, scores.tenths)]
     else:
         sentences = [_fit(record, r2_margin(fit)), *_caveats(record)]
+    sentences += _new_entities(record)
     if not scores.test:
         sentences.append("No rows were held out, so it may do worse on new ones.")
     elif record.rows.held_out < 30:
@@ -131,8 +132,23 @@ def _extreme_tenths(record: Record, tenths: Sequence[Tenth]) -> str:
     return f"In the tenth that it predicts highest, {target} {found}."
 
 
+def _new_entities(record: Record) -> Iterator[str]:
+    """Says whom the score holds for, where the rows repeat an entity and new ones would fare clearly worse."""
+    if not (found := record.metrics.new_entities):
+        return
+    figures = (
+        f"for a new {isolate(name)}, R² is {ratio(each.r2, 2)} and it misses by {number(each.mae, 3)}"
+        if each.deviance is None
+        else f"for a new {isolate(name)}, its deviance is {number(each.deviance, 3)}"
+        for name, each in found.items()
+    )
+    yield f"That is for rows whose {listing(list(map(isolate, found)))} it has seen: {'; '.join(figures)}."
+
+
 def _judged_rows(record: Record) -> str:
     held_out = "the last rows, held out," if record.recipe.split == "last" else "held-out rows"
+    if record.metrics.cluster:
+        held_out = f"rows whose {isolate(record.metrics.cluster)} it had not seen,"
     return held_out if record.metrics.test else "the rows it was fitted to"
 
 

@@ -149,3 +149,18 @@ def test_each_fifth_of_california_is_covered(reference_data, tmp_path, recipe):
     fifths = by_fifth(answer.predictions, *answer.bounds, rows[6_000:, "median_house_value"].to_numpy())
     assert np.abs(fifths - 0.9).max() <= 0.05
     assert answer.bounds[0].min() >= 0
+
+
+def test_rare_and_new_levels_get_wider_intervals_that_hold():
+    def visits(ids, seed):
+        noise = np.random.default_rng(seed).normal(size=len(ids))
+        return {"customer": [f"c{at}" for at in ids], "y": effects[ids] + noise}
+
+    effects = np.random.default_rng(0).normal(0, 3, 6000)
+    common, rare, new = np.arange(200), np.arange(200, 3000), np.arange(3000, 6000)
+    version, widths = version_of(visits(np.append(common.repeat(30), rare), 1), "y", term=("auto",)), []
+    for ids in (common.repeat(10), rare, new):
+        lower, upper = ask(version, rows := visits(ids, 2)).bounds
+        assert np.mean((lower <= rows["y"]) & (rows["y"] <= upper)) == pytest.approx(0.9, abs=0.04)
+        widths.append(np.mean(upper - lower))
+    assert 1.2 * widths[0] < widths[1] < widths[2] / 2

@@ -188,3 +188,14 @@ def test_underfitting_blames_the_penalty_only_when_it_is_the_cause():
     assert "Weaken the penalty" in found(columns, l2=1_000.0)["underfitting"].message
     noise = columns | {"y": np.random.default_rng(9).normal(size=300)}
     assert "penalty" not in found(noise, l2="auto")["underfitting"].message
+
+
+@pytest.mark.parametrize("levels", [600, 3000])
+def test_many_levels_hide_no_curve_earn_no_finding_and_are_not_named(levels):
+    rng = np.random.default_rng(0)
+    ids, (x, noise) = np.arange(levels).repeat(6), rng.normal(size=(2, 6 * levels))
+    columns = {"customer": [f"person {at}" for at in ids], "x": x, "y": rng.normal(0, 2, levels)[ids] + noise}
+    assert not found(columns).keys() & {"underfitting", "nonlinear"}
+    findings = found(columns | {"y": columns["y"] + 2 * x**2})
+    assert findings["nonlinear"].columns == ("x",)
+    assert "person" not in str(findings)

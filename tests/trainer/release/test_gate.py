@@ -238,3 +238,12 @@ def test_unchanged_and_appended_ames_go_live_and_shuffled_ames_does_not(store, r
     prices = np.random.default_rng(0).permutation([price for _, _, price in rows])
     mixed = [f"{row[0]}\t{price}" for row, price in zip(rows, prices, strict=True)]
     assert "shuffled" in retrain(store, "ames", file(mixed)).held
+
+
+def test_scores_for_new_clusters_are_compared_only_with_their_like(after):
+    shop = np.arange(500) % 50
+    columns = changed(shop=[f"shop {at}" for at in shop], price=HOMES["price"] + 100 * np.sin(shop))
+    outcome = after(columns, {"cluster": "shop"}, columns)
+    assert (outcome.held, outcome.comparison) == (None, None)
+    outcome = after(columns, {"cluster": "shop", "l2": 1e-6}, columns, {"cluster": "shop"})
+    assert (outcome.held, outcome.comparison.rows) == (None, 100)

@@ -1,6 +1,7 @@
 """What a nightly retraining may meet: exports that are broken, and data that has only moved on."""
 
 import csv
+import re
 from datetime import timedelta
 
 import numpy as np
@@ -167,3 +168,17 @@ def test_following_the_leakage_advice_goes_live(store, reference_data, tmp_path)
         leaking = train(store, [source], Recipe(target="cnt"), "bike", "always")
         assert leaking.version.fit.record.findings[0].code == "leakage"
         assert train(store, sources, Recipe(target="cnt", exclude=exclude), "bike").held is None
+
+
+def customers(seed, prefix="c"):
+    """Most customers come once or twice, so each table has few of another's."""
+    random = np.random.default_rng(seed)
+    ids, (x, noise) = random.zipf(1.1, 3000) % 20_000, random.normal(size=(2, 3000))
+    return {"customer": np.char.add(prefix, ids.astype(str)), "x": x, "price": x + 2 * np.sin(ids) + noise}
+
+
+def test_customers_may_come_and_go_but_not_all_be_renamed_and_none_is_named(held):
+    options = {"term": ("auto",), "feature": ("customer", "x")}
+    assert held(customers(0), customers(1), **options) is None
+    reason = held(customers(0), customers(1, prefix="k"), **options)
+    assert re.search(r'"customer" has lost [\d,]+ labels, which 100% of the rows had', reason)

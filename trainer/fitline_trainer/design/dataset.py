@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from fitline_models.core.arrays import Floats, Ints, Keys, Mask
 from fitline_models.core.rows import Rows
@@ -22,6 +22,7 @@ class Block:
     positions: Ints  # Count the dataset's usable rows from 0.
     clusters: Keys | None = None  # With --cluster: equal where two rows share that column's value, or both lack one.
     offset: Floats | None = None  # A known part of the linear predictor, in its units, to which the terms add.
+    entities: Keys | None = None  # Like `clusters`, for `Dataset.entity`. They group no holdout.
 
     @property
     def target(self) -> Floats:
@@ -34,10 +35,9 @@ class Block:
         return self.keys if self.clusters is None else self.clusters
 
     def take(self, which: Ints | Mask | slice) -> "Block":
-        weights = None if self.weights is None else self.weights[which]
-        clusters = None if self.clusters is None else self.clusters[which]
-        offset = None if self.offset is None else self.offset[which]
-        return Block(self.rows.take(which), weights, self.keys[which], self.positions[which], clusters, offset)
+        optional: tuple[Any, ...] = self.weights, self.clusters, self.offset, self.entities
+        weights, *others = (None if each is None else each[which] for each in optional)
+        return Block(self.rows.take(which), weights, self.keys[which], self.positions[which], *others)
 
 
 class Part(Protocol):
@@ -58,5 +58,6 @@ class Dataset:
     weight: Column | None = None  # The --weight column, and how to read it.
     keyed_by_features: bool = True  # Whether the blocks' keys are those of this recipe's features.
     unused: tuple[str, ...] = ()  # Of a retraining: columns that could help, but that the live version lacks.
+    entity: str = ""  # The widest category that is left out of the features. The rows may repeat its values.
     time_index: TimeIndex | None = None  # Of a series.
     obstacle: Obstacle | None = None  # Of any other table.

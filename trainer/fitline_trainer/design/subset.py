@@ -127,6 +127,7 @@ def join(blocks: list[Block]) -> Block:
     numbers = np.concatenate([block.rows.numbers for block in blocks])
     weights = [block.weights for block in blocks if block.weights is not None]
     clusters = [block.clusters for block in blocks if block.clusters is not None]
+    entities = [block.entities for block in blocks if block.entities is not None]
     offsets = [block.offset for block in blocks if block.offset is not None]
     return Block(
         Rows(numbers, labels, np.concatenate([block.target for block in blocks])),
@@ -135,4 +136,5 @@ def join(blocks: list[Block]) -> Block:
         np.concatenate([block.positions for block in blocks]),
         np.concatenate(clusters) if clusters else None,
         np.concatenate(offsets) if offsets else None,
+        np.concatenate(entities) if len(entities) == len(blocks) else None,
     )

@@ -53,13 +53,14 @@ def calibrate(
     tested, fold = replace(calibrator, model=unseen.model), unseen.result
     seen, held = sample.take(~is_held_out(unseen.holdout, sample)), unseen.sample
     # Least squares knows nothing of new clusters. They are refused anyway, where each cluster has a coefficient.
-    for_new_clusters = unseen.holdout.by == "cluster" and all(each.name != recipe.cluster for each in model.features)
+    for_new_clusters = held.clusters is not None and all(each.name != recipe.cluster for each in model.features)
     if not inference or (
         for_new_clusters and recipe.errors != "classical" and unseen.errors.rmse > DRIFT * inference.uncertainty.sigma
     ):
         return tested.of_holdout(seen, held)
     coverage = None
-    if own := Inference.of(fold, fold.problem.gram.mean_square(fold.solution.theta)):
+    own = Inference.of(fold, fold.problem.gram.mean_square(fold.solution.theta))
+    if own and (for_new_clusters or held.clusters is None):
         count = max(FEWEST_ROWS, int(2e8 / (1 + own.factor.size)))  # Each row's leverage takes that many products.
         held = held.take(np.argsort(draws(held.keys, 0, "calibration"))[:count])
         coverage = float(tested.inside(tested.of_least_squares(own, seen), held).mean())

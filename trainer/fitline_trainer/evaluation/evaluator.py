@@ -1,23 +1,37 @@
 """Settles a recipe's model and scores it on unseen rows: held-out ones, or for a series its later ones."""
 
+from collections.abc import Container
 from dataclasses import replace
+from functools import partial
+from itertools import islice
+from math import ceil
 
+import numpy as np
+
+from fitline_models.core.comparison import ADVISE, Comparison
 from fitline_models.core.metrics import Errors
+from fitline_models.model.families.loss import Loss
+from fitline_models.model.linear_model import Model
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.terms.formula import is_auto
-from fitline_trainer.design.dataset import Dataset
-from fitline_trainer.design.profile import Profile
+from fitline_trainer.design.dataset import Block, Dataset
+from fitline_trainer.design.profile import POOL_ABOVE_LEVELS, Profile, profile
 from fitline_trainer.evaluation.backtest import Backtest, backtest
 from fitline_trainer.evaluation.scoring import HoldoutScore, HoldoutSplit, date_index, evaluate, hold_out
 from fitline_trainer.selection.selector import Setting, choose, outnumbers_rows
+from fitline_trainer.selection.terms import THOROUGH
+from fitline_trainer.selection.trials import FOLDS
 from fitline_trainer.solvers.model_spec import ModelSpec
 from fitline_trainer.solvers.problem import Problem
+from fitline_trainer.validation.cross_validation import OutOfFold
+from fitline_trainer.validation.entities import Entity, find_entity
+from fitline_trainer.validation.splitters import Split, k_fold
 
 Score = HoldoutScore | Backtest
 
 
 class Evaluator:
-    """Every recipe that it is given meets the same rows."""
+    """Chooses and scores models, always on the same split of the rows."""
 
     def __init__(self, dataset: Dataset, columns: Profile, whole: Problem, setting: Setting) -> None:
         self._dataset, self._columns, self._whole, self.setting = dataset, columns, whole, setting
@@ -27,16 +41,15 @@ class Evaluator:
         return hold_out(self._dataset, self._columns, self._whole, self.setting.recipe, latest)
 
     def choose(self, recipe: Recipe) -> ModelSpec:
-        return self._choose(recipe, self._split)
-
-    def _choose(self, recipe: Recipe, sides: HoldoutSplit | None) -> ModelSpec:
+        """Settles every `auto` without the held-out rows."""
+        sides = self._split
         if outnumbers_rows(self._columns, recipe, self._whole.rows):
             recipe = replace(recipe, l2="auto")
         rows, columns = (sides.split.train, sides.profile) if sides else (self._whole.subset, self._columns)
         return choose(rows, columns, replace(self.setting, recipe=recipe))
 
     def score(self, recipe: Recipe, spec: ModelSpec | None = None) -> Score | None:
-        """None if no rows are held out."""
+        """Returns the fit without the held-out rows and its errors on them, or None if there are none."""
         if (time_index := self.setting.time_index) and recipe.test_size:
             return backtest(self._dataset, self._whole.subset, time_index, spec or self.choose(recipe), recipe)
         if (sides := self._split) is None:
@@ -46,20 +59,55 @@ class Evaluator:
         return evaluate(sides, spec or self.choose(recipe), recipe)
 
     def plain_line(self) -> Errors | None:
-        """What `--term auto` is measured against: the same recipe with no terms."""
+        """Returns the errors that `--term auto` is measured against, of the same recipe with no terms."""
         score = self.score(replace(self.setting.recipe, term=())) if is_auto(self.setting.recipe) else None
         return score.errors if score else None
 
     def latest(self, score: Score | None) -> tuple[Errors, Errors] | None:
-        """A random split flatters a forecast, so a model with a date is tried on its latest rows too.
-
-        Gives its errors there, and those of a constant guess.
-        """
+        """Returns the model's and a constant's errors on the latest rows, as a random split flatters a forecast."""
         if isinstance(score, Backtest):
             return score.origins[-1].errors, score.origins[-1].baseline
         if score is None or date_index(self._dataset) is None:
             return None
         if (recipe := self.setting.recipe).split != "last":
             sides = self._split_at(latest=True)
-            score = evaluate(sides, self._choose(recipe, sides), recipe) if sides else None
+            score = evaluate(sides, score.spec, recipe) if sides else None
         return (score.errors, score.baseline) if score else None
+
+    def new_entities(self, score: Score | None, sample: Block) -> dict[str, Errors]:
+        """Returns the errors for new values of each column that the rows repeat, where they are clearly larger."""
+        if not isinstance(score, HoldoutScore) or self.setting.recipe.cluster:
+            return {}
+        model, rows, found = score.model, self._whole.subset, {}
+        entity = find_entity(self._dataset.features, sample)
+        traits = {model.features[at].name for at in entity.described} if entity else set()  # Never new by themselves.
+        if wide := [c.name for c in model.encoder.categories if c.average > POOL_ABOVE_LEVELS and c.name not in traits]:
+            errors = partial(_errors_if_unseen, score.spec.objective.function, model, wide)
+            found = dict(zip(wide, score.split.test.total(errors), strict=True))
+        # Hiding a label leaves what other features have memorised. Only a fit to other entities shows that,
+        # which a sample can make unless random effects need every row.
+        if entity and not (model.posterior and rows.rows > THOROUGH.rows):
+            name = self._dataset.entity if entity.key is None else entity.features[entity.key].name
+            rows = rows.holding(entity.grouped(rows.sample(max(THOROUGH.rows, 100 * model.encoder.fixed.size))))
+            splits = k_fold(rows, FOLDS, self.setting.recipe.seed).split(rows)
+            enough = islice(splits, ceil(FOLDS * 100 / entity.count))  # To test a hundred entities.
+            found[name] = sum((self._refitted(split, score.spec, entity).errors for split in enough), Errors())
+        return {name: each for name, each in found.items() if ADVISE.is_met(Comparison.unpaired(each, score.errors))}
+
+    def _refitted(self, split: Split, spec: ModelSpec, entity: Entity) -> OutOfFold:
+        """Fits some entities. With no label, `auto` may have picked features that tell them apart, so it reruns."""
+        columns = profile(split.train, self._dataset.features, self._dataset.target)
+        if is_auto(self.setting.recipe) and not entity.label:
+            spec = choose(split.train, columns, self.setting)
+        return OutOfFold.of(split, columns, spec, self.setting.recipe)
+
+
+def _errors_if_unseen(loss: Loss, model: Model, names: Container[str], block: Block) -> tuple[Errors, ...]:
+    """Returns the rows' errors for each of these categories, as if every label of it were new."""
+    scaled, known = model.encoder.scaled(block.rows.numbers), model.encoder.codes(block.rows)
+
+    def errors(at: int, unseen: int) -> Errors:
+        codes = [*known[:at], np.full_like(known[at], unseen), *known[at + 1 :]]
+        return loss.errors(block.target, model.link.prediction(model.linear(scaled, codes)), block.weights)
+
+    return tuple(errors(at, each.unseen_code) for at, each in enumerate(model.encoder.categories) if each.name in names)

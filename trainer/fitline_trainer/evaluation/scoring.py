@@ -1,6 +1,7 @@
 """Scores a model on held-out rows. Its means, levels and tuning come from the other rows alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -16,7 +17,14 @@ from fitline_trainer.solvers.gram import Gram
 from fitline_trainer.solvers.model_spec import ModelSpec
 from fitline_trainer.solvers.problem import Problem
 from fitline_trainer.validation.cross_validation import OutOfFold
-from fitline_trainer.validation.splitters import Split, holding_out, latest_holdout, random_holdout
+from fitline_trainer.validation.splitters import (
+    Split,
+    holding_out,
+    is_clustered,
+    is_held_out,
+    latest_holdout,
+    random_holdout,
+)
 
 FEWEST_ROWS = 10  # A smaller table holds none out.
 
@@ -32,6 +40,7 @@ class HoldoutSplit:
 @dataclass(frozen=True, eq=False)
 class HoldoutScore(OutOfFold):
     holdout: Holdout
+    spec: ModelSpec  # As it was chosen, before it was set on these rows.
 
     @property
     def evaluation(self) -> Evaluation:
@@ -56,6 +65,9 @@ class HoldoutScore(OutOfFold):
             return None
         weights = 1.0 if sample.weights is None else sample.weights * errors.rows / errors.weight
         influence = weights * (misses - left * deviations)
+        if sample.clusters is not None and np.ptp(sample.clusters):  # Then the clusters are the observations.
+            totals = np.bincount(np.unique(sample.clusters, return_inverse=True)[1], influence - influence.mean())
+            return finite(totals.std(ddof=1) * np.sqrt(len(totals) / len(influence) / errors.rows))
         return finite(influence.std(ddof=1) / np.sqrt(errors.rows))
 
 
@@ -72,13 +84,17 @@ def hold_out(dataset: Dataset, columns: Profile, whole: Problem, recipe: Recipe,
         return None
     holdout = latest_holdout(rows, share, date_index(dataset)) if latest else random_holdout(rows, share, recipe.seed)
     split = next(holding_out(holdout).split(rows), None)
+    purged = latest and split is not None and is_clustered(rows)
+    if split and purged:  # The latest rows of some clusters are predicted from the earlier rows of the others.
+        held = partial(is_held_out, random_holdout(split.test, share, recipe.seed))
+        split = replace(split, train=split.train.divide(held)[0], test=split.test.divide(held)[1])
     if split is None or min(split.train.rows, split.test.rows) < 2:
         return None
-    known = complement(whole, columns, split.test) if recipe.degree == 1 and not recipe.term else None
+    known = complement(whole, columns, split.test) if recipe.degree == 1 and not (recipe.term or purged) else None
     trained, gram = known or (profile(split.train, dataset.features, dataset.target), None)
     return HoldoutSplit(with_seen_rows(holdout, dataset, rows), split, trained, gram)
 
 
 def evaluate(sides: HoldoutSplit, spec: ModelSpec, recipe: Recipe) -> HoldoutScore:
     fold = OutOfFold.of(sides.split, sides.profile, spec, recipe, sides.gram)
-    return HoldoutScore(**vars(fold), holdout=sides.holdout)
+    return HoldoutScore(**vars(fold), holdout=sides.holdout, spec=spec)

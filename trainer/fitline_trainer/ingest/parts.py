@@ -34,6 +34,7 @@ class Layout:
     cluster: Column | None
     hashed: tuple[Column, ...] | None  # What the rows' keys are made of, if not of the features.
     vocabularies: Mapping[Column, Vocabulary]  # Of every category above.
+    grouped: bool = True  # Whether `cluster` is the user's. Otherwise it only may name entities.
 
     @cached_property
     def quantities(self) -> list[Column]:
@@ -115,7 +116,8 @@ class CachedPart:
             weights if layout.weight else None,
             keys,
             np.arange(self.start, self.start + len(keys)),
-            clusters if layout.cluster else None,
+            clusters if layout.cluster and layout.grouped else None,
+            entities=None if layout.grouped else clusters,
         )
 
     def _view(self) -> Floats | None:

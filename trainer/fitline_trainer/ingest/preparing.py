@@ -104,7 +104,9 @@ class _Intake:
         cluster = Column(roles.cluster, "category") if roles.cluster else None
         if cluster and cluster not in by_column:
             by_column[cluster] = Vocabulary.of(count([cluster])[cluster.name], cluster.spelling)
-        layout = Layout(read_as, schema.target, schema.weight, cluster, hashed, by_column)
+        left_out = [each for each in by_column if each not in read_as and not cluster]
+        entity = max(left_out, key=lambda each: len(by_column[each].values), default=None)
+        layout = Layout(read_as, schema.target, schema.weight, cluster or entity, hashed, by_column, not entity)
         parts, advance = tuple(cut_parts(layout, segments)), self._stage("Checking", 0.45, 0.5)
         for done, _ in enumerate(pool.map(build, parts), 1):
             advance(done / len(parts))
@@ -130,6 +132,7 @@ class _Intake:
             weight=schema.weight,
             keyed_by_features=hashed is None,
             unused=unused,
+            entity=entity.name if entity else "",
         )
 
     def _examine_numbers(

@@ -74,8 +74,7 @@ def named_as(features: Sequence[Feature], others: Sequence[Column]) -> tuple[Fea
 
 def held_out_alike(live: Fit, new: Fit) -> bool:
     """Tells whether their held-out scores compare, as those for new clusters and for new rows of known ones do not."""
-    clusters = {fit.record.recipe.cluster if fit.is_scored_by_cluster else None for fit in (live, new)}
-    return len(clusters) == 1
+    return live.record.metrics.cluster == new.record.metrics.cluster
 
 
 @np.errstate(all="ignore")
@@ -127,7 +126,7 @@ class _Pairing:
         if not (was and now and held_out_alike(self._live, self._new)):
             return block.take(slice(0))
         block = block.take(is_held_out(now.holdout, replace(block, rows=self._rows(block)[1])))
-        if self._live.is_scored_by_cluster:
+        if was.holdout.by == "cluster":
             return block.take(is_held_out(was.holdout, block))
         return block.take(was.holdout.unseen(self._live_features, self._rows(block)[0], block.positions))
 

@@ -27,6 +27,7 @@ from fitline_trainer.selection.terms import THOROUGH, Effort, Selector
 from fitline_trainer.selection.trials import FOLDS, Candidate, Trials
 from fitline_trainer.solvers.model_spec import ModelSpec, reach_of
 from fitline_trainer.solvers.objective import Objective
+from fitline_trainer.validation.entities import find_entity
 from fitline_trainer.validation.splitters import k_fold, rolling
 
 HIGHEST_DEGREE = 10
@@ -129,11 +130,16 @@ def trials_on(subset: Subset, profile: Profile, setting: Setting, effort: Effort
     import scipy.linalg  # noqa: F401  It brings a BLAS of its own, which must be loaded to be limited.
 
     sample, time_index = subset.sample(effort.rows), setting.time_index
+    entity = None if time_index else find_entity(profile.features, sample)
+    if entity and not entity.label:  # No term is meant to tell them apart, so none may gain by doing so.
+        sample = entity.grouped(sample)
+    elif entity and entity.label and has_many_levels(entity.label):  # Its random effect has taken what they share.
+        entity = None
     splitter = rolling(time_index) if time_index else k_fold(subset.holding(sample), FOLDS, setting.recipe.seed)
     if setting.lowest_target <= 0:
         profile = replace(profile, log_target=None)
     with threadpool_limits(1, "blas"), threads() as pool, np.errstate(all="ignore"):
-        trials = Trials(sample, splitter, profile, not setting.recipe.no_intercept, pool, subset.tick)
+        trials = Trials(sample, splitter, profile, not setting.recipe.no_intercept, pool, subset.tick, entity)
         yield _for_loss(trials, setting.recipe, len(sample.rows))
 
 

@@ -72,12 +72,15 @@ def by_column(strengths: Floats, groups: Ints) -> Floats:
     return np.append(strengths, 0.0)[groups]
 
 
-def tune_strengths(gram: CentredGram, rows: int, groups: Ints, start: Floats) -> tuple[Floats, float]:
+def tune_strengths(
+    gram: CentredGram, rows: int, groups: Ints, start: Floats, repeats: Floats | float = 1.0
+) -> tuple[Floats, float]:
     """The strengths, and the fit's degrees of freedom.
 
-    `groups` gives each column's place in `start`, which is NaN for a group that is new.
+    `groups` gives each column's place in `start`, which is NaN for a group that is new. `repeats` is
+    how many rows make one independent observation of each group.
 
-    strength = noise variance · the group's degrees of freedom / the sum of its squared coefficients
+    strength = repeats · noise variance · the group's degrees of freedom / the sum of its squared coefficients
     """
 
     def summed(values: Floats) -> Floats:
@@ -93,7 +96,7 @@ def tune_strengths(gram: CentredGram, rows: int, groups: Ints, start: Floats) ->
         left = max(float(gram.target - gram.with_target @ coefficients - shrunk), 1e-10 * gram.target)
         noise = left / max(rows - 1 - determined.sum(), 1.0)
         with np.errstate(divide="ignore", invalid="ignore"):
-            following = np.maximum(noise * freedoms / sizes, _JITTER * spreads * rows)
+            following = np.maximum(repeats * noise * freedoms / sizes, _JITTER * spreads * rows)
             following[~(sizes > 0) | ((freedoms < _LEAST_FREEDOM) & (following > strengths) & (count > 0))] = OFF
             moves = np.abs(np.log(following / strengths))[following < OFF]
         strengths = following

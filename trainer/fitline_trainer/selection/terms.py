@@ -68,7 +68,7 @@ class Selector:
         needs_ridge = any(self.width(term) > POOL_ABOVE_LEVELS for term in self._terms if term.is_plain)
         if not needs_ridge and self.as_named.against(rivals[0]).z < ADVISE.z:
             best_score = max(self.pairs_of(sides).scores(self.as_named.residuals).values(), default=0.0)
-            if best_score < 2 * ADVISE.z + log(len(sides) ** 2):
+            if best_score < 2 * ADVISE.z + log(len(sides) ** 2 or 1):
                 return self.as_named
         return min(self.as_named, self.with_pairs(rivals, sides), key=lambda each: each.error)
 

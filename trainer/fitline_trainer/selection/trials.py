@@ -18,6 +18,7 @@ from fitline_trainer.design.subset import join, total_of
 from fitline_trainer.selection.design import Design
 from fitline_trainer.selection.smoothing import FREE, OFF, CentredGram, by_column, tune_strengths
 from fitline_trainer.solvers.model_spec import SelectedTerms, reach_of
+from fitline_trainer.validation.entities import Entity
 from fitline_trainer.validation.splitters import Splitter
 
 FOLDS = 5
@@ -88,9 +89,16 @@ class Candidate:
 
 class Trials:
     def __init__(
-        self, sample: Block, splitter: Splitter, profile: Profile, intercept: bool, pool: Pool, tick: Callable[[], None]
+        self,
+        sample: Block,
+        splitter: Splitter,
+        profile: Profile,
+        intercept: bool,
+        pool: Pool,
+        tick: Callable[[], None],
+        entity: Entity | None = None,
     ) -> None:
-        self._tick = tick
+        self._tick, self._entity = tick, entity
         self.profile, self._splitter, self._intercept, self._pool = profile, splitter, intercept, pool
         folds = [fold for fold in splitter.partition(sample) if len(fold.rows)]
         self.sample, self._tests = join(folds), splitter.training_folds(range(len(folds)))
@@ -107,7 +115,7 @@ class Trials:
         if target is not None:
             sample = replace(sample, rows=replace(sample.rows, target=target))
             profile = replace(profile, target=replace(profile.target, centre=0.0, scale=1.0), log_target=None)
-        return Trials(sample, self._splitter, profile, self._intercept, self._pool, self._tick)
+        return Trials(sample, self._splitter, profile, self._intercept, self._pool, self._tick, self._entity)
 
     def fit(self, free: Sequence[Term], groups: Mapping[Group, float], log: bool) -> Candidate:
         """`groups` come with the strength to start from, or NaN."""
@@ -119,7 +127,9 @@ class Trials:
         members: Ints = np.repeat([place.get(term.key, FREE) for term in terms], widths).astype(int)
         blocks = range(len(self._spans))
         whole = CentredGram.of(total := total_of(design.products(at, columns) for at in blocks), self._intercept)
-        strengths, freedom = tune_strengths(whole, len(self.weights), members, np.array(list(groups.values()), float))
+        repeats = np.array([self._entity.design_effect(group) for group in groups]) if self._entity else 1.0
+        start = np.array(list(groups.values()), float)
+        strengths, freedom = tune_strengths(whole, len(self.weights), members, start, repeats)
         ridge, scale = by_column(strengths, members), design.targets[log].target.scale
 
         def left_out(at: int) -> Floats:

@@ -94,7 +94,7 @@ def is_held_out(holdout: Holdout, block: Block) -> Mask:
 def random_holdout(rows: Subset, share: float, seed: int) -> Holdout:
     """Holds out this share of the rows at random. Rows of one cluster stay together."""
     (cut,) = _cuts(rows, partial(_lots, seed, "split"), np.array([share]))
-    return Holdout("cluster" if _is_clustered(rows) else "hash", cut, seed)
+    return Holdout("cluster" if is_clustered(rows) else "hash", cut, seed)
 
 
 def latest_holdout(rows: Subset, share: float, date_index: int | None) -> Holdout:
@@ -111,7 +111,7 @@ def _cuts(rows: Subset, order: Callable[[Block], Floats], shares: Floats) -> tup
 
     Clusters may be few or unequal, so their cuts move to the nearest boundary that leaves some on either side.
     """
-    if _is_clustered(rows):
+    if is_clustered(rows):
         lots, sizes = np.unique(order(rows.sample(SAMPLE_ROWS)), return_counts=True)
         if len(lots) > 1:
             below = np.cumsum(sizes[:-1]) / sizes.sum()
@@ -119,7 +119,7 @@ def _cuts(rows: Subset, order: Callable[[Block], Floats], shares: Floats) -> tup
     return tuple(shares.tolist())
 
 
-def _is_clustered(rows: Subset) -> bool:
+def is_clustered(rows: Subset) -> bool:
     return rows.parts[0].load().clusters is not None
 
 

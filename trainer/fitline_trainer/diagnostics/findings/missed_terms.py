@@ -34,7 +34,7 @@ def missed_terms_finding(fit: DiagnosticContext) -> Finding | None:
         return None
     # With --no-intercept, a straight line that misses the origin must not pass for a curve.
     recipe, degree = replace(fit.recipe, no_intercept=False), fit.result.spec.degree
-    if fit.result.effects or problem.basis.encoder.size > QUICK.columns // 2:
+    if fit.result.effects or problem.basis.encoder.size > QUICK.columns:
         # Wide categories stay as they were fitted, and the other terms are tried on what the fit leaves.
         linear = fit.result.model.sum_of_terms(sample.rows)
         sample, logged = (
@@ -76,7 +76,7 @@ def _score_tests(fit: DiagnosticContext) -> tuple[list[int], tuple[int, ...], li
     batch, curves = basis.encode(sample), Curves(features, sample, len(sample.rows), QUICK.columns)
     residuals = basis.residuals(batch, fit.result.solution.theta)
     residuals -= residuals.mean()
-    places = [at for at, each in enumerate(features) if not has_many_levels(each)][: QUICK.columns]
+    places = [at for at, each in enumerate(features) if not has_many_levels(_set_aside(each))][: QUICK.columns]
     pairs = Pairs(features, list(map(curves.side, places)), sample, batch.row_weights / batch.row_weights.mean())
     shares, chance = pairs.alone(residuals), 2 * ADVISE.z + 2 * log(len(features))
     least = max(0.01 + chance / len(residuals), shares.max(initial=0) / 4)
