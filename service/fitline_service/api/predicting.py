@@ -73,7 +73,8 @@ class PredictCall:
             reply = table_bodies.reply_with(run.predict(rows, options.asked), self._accept)
         else:
             reply = self._respond_to_table(run, rows, options)
-        run.model.answered.add(self._kind(options))
+        if self._model is None:
+            run.model.answered.add(self._kind(options))
         return reply
 
     def _respond_to_table(self, run: Run, rows: Rows | None, options: Options) -> Reply:

@@ -29,6 +29,8 @@ class LoadedModel(Predictor):
     def __init__(self, version: Version) -> None:
         super().__init__(version)
         self._steps = max(1, len(self.model.encoder.numbers) + len(self.model.linear.entries.owners))
+        for feature in self.model.encoder.categories:
+            feature.code_of(None)  # Indexes the labels now, and not in the first request.
         self.answered: set[Hashable] = set()  # The kinds of request whose imports and caches are in place.
 
     @cached_property

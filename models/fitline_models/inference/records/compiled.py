@@ -48,15 +48,19 @@ def reads_numerals(column: Column) -> bool:
 
 
 def packed(rows: Sequence[Sequence[Any]], places: list[int]) -> Floats | None:
-    """Twice as fast as NumPy's own conversion. None unless every value is a float."""
-    chosen: Iterable[Sequence[Any]] = rows
-    if places != list(range(len(rows[0]))):
-        chosen = map(itemgetter(*places), rows) if places[1:] else zip(map(itemgetter(*places), rows))
+    """Converts some columns twice as fast as NumPy does. Returns None unless every value is a float."""
+    pack, choose = _packing(tuple(places), len(rows[0]))
     try:
-        content = bytearray().join(starmap(struct.Struct(f"{len(places)}d").pack, chosen))
+        content = bytearray().join(starmap(pack, map(choose, rows) if choose else rows))
     except struct.error:
         return None
     return np.ndarray((len(rows), len(places)), np.float64, content)
+
+
+@lru_cache(maxsize=64)
+def _packing(places: tuple[int, ...], width: int) -> tuple[Callable[..., bytes], Callable[[Any], Any] | None]:
+    choose = itemgetter(*places) if places[1:] else itemgetter(slice(places[0], places[0] + 1))
+    return struct.Struct(f"{len(places)}d").pack, None if places == tuple(range(width)) else choose
 
 
 def quantities(column: Column, values: Sequence[Any]) -> list[float | None]:

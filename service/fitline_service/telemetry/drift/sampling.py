@@ -23,7 +23,8 @@ class Sampler:
     def __init__(self) -> None:
         self.earlier: list[Sample] = []
         self.latest: deque[Sample] = deque()
-        self._small: list[Sample] = []
+        self._small: list[bytearray] = []  # The numbers, predictions and codes of the small requests that wait.
+        self._small_at = 0.0
         self.refused = self._small_rows = self._earlier_rows = self._latest_rows = self._last_draw = 0
         self._credit = 0.0  # How many more rows the last draw took than were due.
 
@@ -37,17 +38,19 @@ class Sampler:
             self.settle()
             self._keep((numbers, codes, predictions, rows, at))
         elif rows:
-            self._small.append((numbers, codes, predictions, rows, at))
-            self._small_rows += rows
+            self._small = self._small or [bytearray() for _ in range(2 + len(codes))]
+            for held, values in zip(self._small, (numbers, predictions, *codes), strict=True):
+                held.extend(values.tobytes())
+            self._small_rows, self._small_at = self._small_rows + rows, at
             if self._small_rows >= BLOCK_ROWS:
                 self.settle()
 
     def settle(self) -> None:
-        """Joins the small requests that wait. Thousands of them at a flush would hold up the next request."""
-        if self._small:
-            numbers, codes, predictions, _, times = zip(*self._small, strict=True)
-            joined = np.concatenate(numbers), list(map(np.concatenate, zip(*codes, strict=True)))
-            self._keep((*joined, np.concatenate(predictions), self._small_rows, times[-1]))
+        """Makes a block of the small requests. Joining their arrays here would show in the 99th percentile."""
+        if rows := self._small_rows:
+            numbers, predictions = map(np.frombuffer, self._small[:2])
+            codes: list[Ints] = [np.frombuffer(each, np.int32) for each in self._small[2:]]
+            self._keep((numbers.reshape(rows, len(numbers) // rows), codes, predictions, rows, self._small_at))
             self._small, self._small_rows = [], 0
 
     def _keep(self, sample: Sample) -> None:
