@@ -9,7 +9,7 @@ __all__ = ["create_app"]
 
 
 def __getattr__(name: str) -> object:
-    """Flask loads only when the app is wanted, which a report does not."""
+    """Imports Flask only when the app is wanted, as a report does without it."""
     if name != "create_app":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from fitline_service.app import create_app

@@ -1,4 +1,4 @@
-"""Who may do what. A view that says nothing needs read access for GET, and the admin token otherwise."""
+"""Decides who may do what. A view that says nothing needs read access for GET, and the admin token otherwise."""
 
 import hmac
 import ipaddress
@@ -45,6 +45,8 @@ def level_of(view: object, method: str) -> Level:
 
 
 class Access:
+    """Checks a request's token, and for an anonymous read its host and origin."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._admin = _secret("FITLINE_TOKEN", settings.token)
@@ -63,7 +65,7 @@ class Access:
         return _matches(_bearer(environ), self._admin)
 
     def body_limit(self, environ: WSGIEnvironment) -> int:
-        """The most that a request may send: a file for the admin, and next to nothing for a stranger."""
+        """Returns the most that a request may send: a file for the admin, and next to nothing for a stranger."""
         if environ.get("CONTENT_TYPE", "").lower().startswith("multipart/") and self.is_admin(environ):
             return self._settings.max_upload
         return min(4096, self._settings.max_body) if self._refusal(environ, "reader") else self._settings.max_body

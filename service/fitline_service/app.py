@@ -8,14 +8,13 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 from flask import Flask, Response, current_app, request
 from werkzeug.exceptions import RequestEntityTooLarge
 
-from fitline_models.core.errors import StoreError
 from fitline_models.registry.store import Store
 from fitline_service import console
 from fitline_service.access import level_of
 from fitline_service.api.answers import problem_response
 from fitline_service.api.predicting import Dispatcher
 from fitline_service.api.protocols import mlflow, open_inference
-from fitline_service.api.routes import describing, forecasting, jobs, models, monitoring, predicting, probes
+from fitline_service.api.routes import describing, jobs, models, monitoring, predicting
 from fitline_service.serving import served
 from fitline_service.serving.service import Service, current_service
 from fitline_service.settings import MB, Settings, read_settings
@@ -25,9 +24,9 @@ from fitline_service.tokens import admin_token
 
 
 def create_app(settings: Settings | None = None) -> Flask:
-    """The service, by default with the environment's settings and the token that `fitline token` prints.
+    """Builds the service, by default with the environment's settings and the token that `fitline token` prints.
 
-    Loads no model and starts no thread, so it is safe to fork afterwards.
+    It loads no model and starts no thread, so it is safe to fork afterwards.
     """
     settings = settings or read_settings(token=admin_token(Store()))
     app = Flask("fitline_service", static_folder=None)
@@ -35,7 +34,7 @@ def create_app(settings: Settings | None = None) -> Flask:
     app.extensions["fitline"] = service = Service(settings)
     app.before_request(_admit)
     app.register_error_handler(Exception, _answer_error)
-    for routes in (predicting, forecasting, models, jobs, probes, describing, open_inference, mlflow, monitoring):
+    for routes in (predicting, models, jobs, describing, open_inference, mlflow, monitoring):
         app.register_blueprint(routes.blueprint)
     console.install(app)
     app.wsgi_app = app.extensions["dispatcher"] = Dispatcher(app.wsgi_app, service)  # type: ignore[method-assign]
@@ -56,7 +55,7 @@ def _install_telemetry(app: Flask, service: Service) -> None:
 
 
 def _starting(app: WSGIApplication, service: Service) -> WSGIApplication:
-    """Another server does not say when it has forked, so each of its processes starts with its first request."""
+    """Starts the service at each process's first request, as another server does not say when it has forked."""
     lock, started = threading.Lock(), threading.Event()
 
     def answer(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
@@ -73,7 +72,7 @@ def _starting(app: WSGIApplication, service: Service) -> WSGIApplication:
 
 
 def _admit() -> None:
-    """Access first, then size, and both before any of the body is read."""
+    """Checks access and then size, before any of the body is read."""
     access, environ = current_service().access, request.environ
     if not (rule := request.url_rule):
         return
@@ -89,6 +88,5 @@ def _admit() -> None:
 
 
 def _answer_error(error: Exception) -> Response:
-    if isinstance(error, StoreError):
-        current_service().catalog.report(error)
+    current_service().catalog.report(error)
     return problem_response(error)

@@ -1,4 +1,4 @@
-"""Every error becomes a status here, and an RFC 9457 problem document."""
+"""Turns every error into a status and an RFC 9457 problem document."""
 
 import logging
 import traceback
@@ -28,23 +28,24 @@ _STATUSES: tuple[tuple[type[errors.FitlineError], int], ...] = (
 
 @dataclass(frozen=True)
 class Problem:
+    """An error as HTTP tells it."""
+
     status: int
     detail: str
-    faults: tuple[Fault, ...] = ()
     headers: tuple[tuple[str, str], ...] = ()
-    remedies: tuple[Remedy, ...] = ()
-    fault_count: int = 0
+    cause: errors.FitlineError | None = None
 
     @property
     def title(self) -> str:
         return HTTPStatus(self.status).phrase
 
     def body(self) -> bytes:
-        document = ProblemDocument("about:blank", self.title, self.status, encodable(self.detail))
-        if self.faults:
-            document.error_count = self.fault_count
-            document.errors = [Fault(it.row, encodable(it.field[:200]), encodable(it.message)) for it in self.faults]
-        document.remedies = [Remedy(each.option, encodable(each.value)) for each in self.remedies] or None
+        document, cause = ProblemDocument("about:blank", self.title, self.status, encodable(self.detail)), self.cause
+        if isinstance(cause, errors.InvalidValuesError) and cause.faults:
+            document.error_count = cause.count
+            document.errors = [Fault(it.row, encodable(it.field[:200]), encodable(it.message)) for it in cause.faults]
+        if cause and cause.remedies:
+            document.remedies = [Remedy(each.option, encodable(each.value)) for each in cause.remedies]
         return json_bytes(document)
 
 
@@ -56,10 +57,7 @@ def problem_of(error: Exception) -> Problem:
         return Problem(error.code or 500, _detail(error), headers=tuple(headers))
     for kind, status in _STATUSES:
         if isinstance(error, kind):
-            faults, count = (error.faults, error.count) if isinstance(error, errors.InvalidValuesError) else ((), 0)
-            return Problem(
-                status, str(error), faults, (("Retry-After", "5"),) if status == 503 else (), error.remedies, count
-            )
+            return Problem(status, str(error), (("Retry-After", "5"),) if status == 503 else (), error)
     # An exception's message may quote users' rows, so only its kind and place are logged.
     log.error("%s at\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
     if isinstance(error, OSError | MemoryError):
@@ -69,7 +67,7 @@ def problem_of(error: Exception) -> Problem:
 
 
 def _detail(error: HTTPException) -> str:
-    """Werkzeug's own wording names no fix."""
+    """Rewords Werkzeug's errors, whose own wording names no fix."""
     if isinstance(error, NotFound):
         return "There is no such route. /docs lists them."
     if isinstance(error, MethodNotAllowed):
@@ -80,5 +78,5 @@ def _detail(error: HTTPException) -> str:
 
 
 def encodable(text: str) -> str:
-    """Python's JSON parser lets half of a surrogate pair through."""
+    """Replaces any half of a surrogate pair, which Python's JSON parser lets through."""
     return text.encode(errors="replace").decode()

@@ -58,7 +58,7 @@ class _Environment(Schema):
 
 
 def read_settings(**given: Any) -> Settings:
-    """The environment's settings, except for those `given`."""
+    """Reads the environment's settings, except for those `given`."""
     try:
         return Settings(**_Environment().load(dict(os.environ), unknown=EXCLUDE) | given)
     except ValidationError as error:

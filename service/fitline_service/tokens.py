@@ -27,7 +27,7 @@ def checked(variable: str, token: str) -> str:
 
 
 def admin_token(store: Store) -> str | None:
-    """None if there is none yet and nowhere to keep one."""
+    """Returns the admin token, and makes one if need be. Returns None if there is nowhere to keep one."""
     if (token := os.environ.get("FITLINE_TOKEN")) is not None:
         return checked("FITLINE_TOKEN", token)
     places = list(_places(store.location, store.folder))
@@ -40,7 +40,7 @@ def admin_token(store: Store) -> str | None:
 
 
 def _places(location: str, folder: Path | None) -> Iterator[Path]:
-    """The store's folder, which containers share. A bucket or a read-only store leaves the user's own."""
+    """Yields where the token may be kept: the store's folder, which containers share, and then the user's own."""
     if folder:
         yield folder / ".admin-token"
     name = hashlib.sha256(os.fsencode(folder.resolve() if folder else location)).hexdigest()[:16]
@@ -52,7 +52,7 @@ def _places(location: str, folder: Path | None) -> Iterator[Path]:
 
 
 def _read(place: Path) -> str | None:
-    """A file that others could read, or could have planted, holds no secret."""
+    """Reads a token, unless others could read the file or could have planted it."""
     with os.fdopen(os.open(place, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
         status = os.fstat(file.fileno())
         if not _is_private(status) or status.st_uid not in (os.geteuid(), place.parent.stat().st_uid):

@@ -1,4 +1,4 @@
-"""What a caller may ask of a version, and what it gets."""
+"""The options of a prediction, its results, and the documents that report them."""
 
 from dataclasses import dataclass
 from typing import Any, Literal, cast
@@ -67,7 +67,7 @@ class ScoreAnswer(Document):
 
 @dataclass(slots=True, eq=False)  # Not frozen, which would triple the cost of making one for each request.
 class Prediction:
-    """Each array has an entry for every row. A refused row's results are NaN."""
+    """Holds the results for some rows. Those of a refused row are NaN."""
 
     version: Version
     predictions: Floats
@@ -156,7 +156,7 @@ class Score:
 
 
 def _as_sent(value: Any) -> Any:
-    """An integer that is too long for JSON's libraries goes back as text."""
+    """Returns an id as it was sent, or as text if it is an integer too long for JSON's libraries."""
     if type(value) is tuple:
         return tuple(map(_as_sent, value))
     return str(value) if type(value) is int and not -(2**63) <= value < 2**64 else value

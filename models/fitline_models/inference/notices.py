@@ -1,4 +1,4 @@
-"""Warnings about some of a request's rows."""
+"""Warnings about some of a request's rows, which add up over a table's pieces."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -30,12 +30,12 @@ class Notice:
         return Notice(self.field, self.problem, self.rows + later.rows, labels, first, places)
 
     def __str__(self) -> str:
-        """For an answer that is a list, in which rows are found by their index."""
+        """Words the warning, naming rows by their index."""
         return self._naming([str(row) for row in self.first], "row " if self.rows == 1 else "rows ")
 
     @property
     def in_file(self) -> str:
-        """For someone who has the file open."""
+        """The warning, naming rows by their lines in the file."""
         return self._naming(list(self.places)) if self.places else str(self)
 
     def _naming(self, rows: list[str], noun: str = "") -> str:

@@ -1,4 +1,4 @@
-"""Predictions that deserve doubt, though each value of their row is in order."""
+"""Warns of predictions that leave the target's range, or that training's rows do not determine."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -21,7 +21,7 @@ _LARGEST = float(np.finfo(float).max)
 
 
 class Plausibility:
-    """A version from before supports were stored doubts nothing."""
+    """Checks predictions against a fit's support. A version that stored none warns of nothing."""
 
     def __init__(self, fit: Fit) -> None:
         self._fit, self._support = fit, fit.support
@@ -54,7 +54,7 @@ class Plausibility:
             yield Doubt(np.flatnonzero(far), name, problem)
 
     def gaps_of(self, rows: Encoded) -> Mask | None:
-        """[rows, gaps]: which rows are undetermined, and why. None if no row is."""
+        """Returns a [rows, gaps] mask of the rows that reach into the design's null space, or None if none does."""
         if self._gaps is None:
             return None
         encoder = self._mixes.encoder

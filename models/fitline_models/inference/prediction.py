@@ -43,17 +43,17 @@ class Predictor:
         self._screen = Screen(self.model.encoder, version.fit.record.series, version.fit.timeline)
 
     def __getstate__(self) -> dict[str, object]:
-        """Without the readers, whose compiled decoders cannot be pickled."""
+        """Leaves out the readers, whose compiled decoders cannot be pickled."""
         return {name: value for name, value in vars(self).items() if name not in ("reader", "scoring_reader")}
 
     @cached_property
     def optional_columns(self) -> tuple[str, ...]:
-        """What a row may bring beside its features."""
+        """The columns that a row may bring beside its features."""
         return (*self.ids.extra, self.weight.name) if self.weight else self.ids.extra
 
     @cached_property
     def reader(self) -> "RecordReader":
-        """Leaves the faults of its rows for `predict` to report."""
+        """The reader of records. It leaves their faults for `predict` to report."""
         return self._reader(None)
 
     @cached_property

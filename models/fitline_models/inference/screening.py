@@ -1,4 +1,4 @@
-"""Which values a version refuses, and which it accepts with a warning."""
+"""Validates rows against a version: which values it refuses, and which it accepts with a warning."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -32,6 +32,8 @@ def show(feature: NumberFeature, value: float) -> str:
 
 
 class Screen:
+    """Checks each value against what training saw of its feature, and encodes the categories."""
+
     def __init__(self, encoder: Encoder, series: Series | None = None, timeline: Timeline | None = None) -> None:
         self._encoder, self._series = encoder, series
         curved = (encoder.feature_of(each) for each in encoder.reading_of if isinstance(each, Curve) and not series)
@@ -55,10 +57,10 @@ class Screen:
             self._highest[self._time] = series.last + (HORIZONS * series.horizon + 0.5) * series.frequency.days
 
     def check(self, rows: Rows, any_label: bool, any_blank: bool) -> tuple[list[Ints], list[Found]]:
-        """Each category's codes, and what is wrong or unusual."""
+        """Returns each category's codes, and what is wrong or unusual."""
         encoder, numbers = self._encoder, rows.numbers
         found: list[Found] = [*rows.refusals]
-        if not all_true((numbers >= self._lowest) & (numbers <= self._highest)):  # True for NaN too.
+        if not all_true((numbers >= self._lowest[None]) & (numbers <= self._highest[None])):  # True for NaN too.
             found += self._unusual_numbers(numbers, any_blank)
         for index in self._positive:
             if len(wrong := np.flatnonzero(numbers[:, index] <= 0)):
@@ -83,7 +85,7 @@ class Screen:
         return codes, found
 
     def admit(self, rows: Rows, any_label: bool) -> tuple[Floats, list[Ints], list[Notice]]:
-        """The scaled numbers, the category codes and the warnings, unless some value is refused."""
+        """Returns the scaled numbers, the category codes and the warnings, or raises if a value is refused."""
         codes, found = self.check(rows, any_label, any_blank=False)
         if refusals := [each for each in found if isinstance(each, Refusal)]:
             raise Refusals(refusals, len(rows)).error()
@@ -174,7 +176,7 @@ def _unusual_labels(
 
 
 def _missing_word(feature: CategoryFeature) -> str:
-    """pandas reads these words as missing, and so sends null for them."""
+    """Returns advice for a category with a level that pandas reads as missing, and so sends as null."""
     for word in ("NA", "None"):
         if feature.code_of(word) is not None:
             return (

@@ -1,8 +1,9 @@
-"""Reading a request's body, and checking it with a schema."""
+"""Reads a request's body, and checks it against a schema."""
 
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import starmap
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -10,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 from flask import request
 from marshmallow import Schema, ValidationError
+from marshmallow.exceptions import SCHEMA
 from werkzeug.datastructures import FileStorage
 from werkzeug.exceptions import UnsupportedMediaType
 
 from fitline_models.core.errors import Fault, InputError, InvalidValuesError, TooLargeError, UnreadableError
-from fitline_models.model.recipe_schema import first_message
 from fitline_service.serving.service import current_service
 
 if TYPE_CHECKING:
@@ -107,18 +108,24 @@ def parse_json(body: bytes, max_rows: int) -> Any:
 
 
 def refuse_crowded(body: bytes, max_rows: int) -> None:
-    """Three bytes make an empty list or object, which takes 70 in memory. Count them before making any."""
+    """Counts lists and objects before parsing any: three bytes make an empty one, which takes 70 in memory."""
     most = 2 * max_rows + 1000
     if len(body) > most and body.count(b"[") + body.count(b"{") > most:
         raise TooLargeError(f"A request may hold {max_rows:,} rows. Send them in several requests.")
 
 
 def loaded(schema: Schema, document: object) -> dict[str, Any]:
+    """Checks a document against a schema. A fault names its whole path, such as inputs.0.shape."""
     if not isinstance(document, Mapping):
         raise InvalidValuesError([Fault(None, "body", "Must be a JSON object.")])
     try:
-        values: dict[str, Any] = schema.load(document)
+        return dict(schema.load(document))
     except ValidationError as error:
-        faults = (Fault(None, name[:200], first_message(said)) for name, said in error.messages_dict.items())
-        raise InvalidValuesError(faults) from None
-    return values
+        raise InvalidValuesError(starmap(_fault, error.messages_dict.items())) from None
+
+
+def _fault(path: str, messages: Any) -> Fault:
+    while isinstance(messages, dict):
+        key, messages = next(iter(messages.items()))
+        path += "" if key == SCHEMA else f".{key}"
+    return Fault(None, path[:200], messages[0])

@@ -20,7 +20,7 @@ def about(description: str, **more: Any) -> dict[str, Any]:
 
 
 class _Level(fields.Float):
-    """marshmallow's own also takes a string."""
+    """A number. marshmallow's own also takes a string."""
 
     def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> float:
         if isinstance(value, str):
@@ -29,7 +29,7 @@ class _Level(fields.Float):
 
 
 class _Flag(fields.Boolean):
-    """marshmallow's own also takes 1 and "yes"."""
+    """A true or false. marshmallow's own also takes 1 and "yes"."""
 
     def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> bool:
         if not isinstance(value, bool):
@@ -37,19 +37,18 @@ class _Flag(fields.Boolean):
         return value
 
 
-class _Rows(fields.List[Any]):
-    """Each row is checked later, once the version says what it must hold."""
+class BoundedList(fields.List[Any]):
+    """Refuses a long list before it looks at the items. Raw items are left for the reader of rows to check."""
+
+    def __init__(self, item: fields.Field[Any] | None = None, most: int | None = None, **options: Any) -> None:
+        options.setdefault("validate", validate.Length(max=most) if most else None)
+        super().__init__(item or fields.Raw(allow_none=True), **options)
 
     def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> list[Any]:
         if not isinstance(value, list):
             raise self.make_error("invalid")
-        return value
-
-
-class _Columns(_Rows):
-    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> list[Any]:
-        names = super()._deserialize(value, attr, data, **kwargs)
-        return [self.inner.deserialize(name) for name in names[: MAX_COLUMNS + 1]]
+        self._validate(value)
+        return value if type(self.inner) is fields.Raw else super()._deserialize(value, attr, data, **kwargs)
 
 
 _MODEL = about("May be left out if there is one, or a default.")
@@ -65,7 +64,7 @@ def _error_or(otherwise: str, description: str) -> fields.String:
 
 
 class Leniency(Schema):
-    """What becomes of rows that are not in order. Every protocol takes these."""
+    """The options that accept or skip rows that would be refused. Every protocol takes them."""
 
     # marshmallow keeps fields apart from its own `unknown`.
     unknown = _error_or("average", "For a category that training never saw.")  # type: ignore[assignment]
@@ -94,18 +93,13 @@ class PredictQuery(ScoreQuery):
 class ScoreRequest(_Choice):
     version = fields.Integer(strict=True, allow_none=True, validate=_VERSIONS, metadata=_VERSION)
     interval = _Level(allow_none=True, validate=_LEVELS, metadata=_INTERVAL)
-    rows = _Rows(
+    rows = BoundedList(
         fields.Raw(metadata=OBJECT_OR_LIST),
         required=True,
         validate=validate.Length(min=1, error="Send at least one row."),
         metadata=about("Objects keyed by column, or lists beside `columns`."),
     )
-    columns = _Columns(
-        fields.String(),
-        allow_none=True,
-        validate=validate.Length(max=MAX_COLUMNS),
-        metadata=about("The name of each value, when the rows are lists."),
-    )
+    columns = BoundedList(fields.String(), MAX_COLUMNS, allow_none=True, metadata=about("For rows that are lists."))
 
 
 class PredictRequest(ScoreRequest):
@@ -145,3 +139,42 @@ class JobForm(JobOptions, RecipeSchema):  # type: ignore[misc, valid-type]
 PREDICT_QUERY, PREDICT_REQUEST = PredictQuery(), PredictRequest()
 FORECAST_REQUEST = ForecastRequest()
 SCORE_QUERY, SCORE_REQUEST = ScoreQuery(), ScoreRequest()
+
+
+class ChangeRequest(Schema):
+    reason = fields.String(validate=validate.Length(max=500), metadata=about("Kept in the history."))
+
+
+class RollbackRequest(ChangeRequest):
+    from_version = fields.Integer(
+        strict=True, validate=_VERSIONS, metadata=about("Answers 409 unless this is live, so a repeat does no harm.")
+    )
+    to_version = fields.Integer(
+        strict=True, validate=_VERSIONS, metadata=about("Answers 409 unless the rollback would make this live.")
+    )
+
+
+class PruneRequest(Schema):
+    keep = fields.Integer(
+        strict=True, required=True, validate=validate.Range(0), metadata=about("How many of the newest versions stay.")
+    )
+
+
+class DeleteQuery(Schema):
+    latest_version = fields.Integer(validate=_VERSIONS, metadata=about("Answers 409 if there is a later version."))
+
+
+class DownloadQuery(Schema):
+    version = fields.Integer(metadata=about("The live version, if left out."))
+
+
+class PromoteRequest(ChangeRequest):
+    version = fields.Integer(strict=True, required=True, validate=_VERSIONS)
+
+
+class CandidateRequest(PromoteRequest):
+    percent = fields.Float(
+        load_default=0.0,
+        validate=validate.Range(0, 100),
+        metadata=about("Of the requests that name no version, how many it answers."),
+    )

@@ -145,7 +145,7 @@ def _call(app: WSGIApplication, environ: WSGIEnvironment) -> Answer:
 
 
 async def _discard_the_rest(receive: Receive) -> None:
-    """Closing with bytes unread resets the connection, and a client that is still sending would miss its 413."""
+    """Reads on for a while, as closing with bytes unread would reset the connection and lose the 413."""
     with suppress(TimeoutError):
         async with asyncio.timeout(_LINGER_SECONDS):
             while (await receive()).get("more_body"):
@@ -173,7 +173,7 @@ def _environ(scope: Message) -> WSGIEnvironment:
 
 @lru_cache(maxsize=256)
 def _key(name: bytes) -> str | None:
-    """A header's key in the WSGI environment. One with an underscore could pose as another, so has none."""
+    """Returns a header's key in the WSGI environment, or None if an underscore could let it pose as another."""
     if b"_" in name:
         return None
     key = name.decode("latin-1").upper().replace("-", "_")

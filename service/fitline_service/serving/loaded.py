@@ -73,44 +73,49 @@ class Run:
         self.notes[served.ASKED] = self._rows = self._rows + len(rows.numbers)
         self.check_size(self._rows, asked)
         prediction = self.model.predict(rows, asked)
-        served.note_predicted(self.notes, rows, prediction)
-        self._check_outcome()
+        self.note(rows, prediction)
         return prediction
+
+    def note(self, rows: Rows, prediction: Prediction) -> None:
+        """Hands a prediction to monitoring. Neither argument may change afterwards."""
+        if count := len(rows.numbers):
+            self.notes.setdefault(served.PREDICTED, []).append((rows, prediction))
+            self._count(count, prediction.skipped)
 
     def score(self, rows: Rows, asked: PredictOptions = _PLAIN) -> Score:
         self._rows += len(rows)
         self.check_size(self._rows, asked)
         score = self.model.score(rows, asked)
-        served.note_scored(self.notes, len(rows), score.skipped)
-        self._check_outcome()
+        self._count(len(rows), score.skipped)
         return score
 
     def restart(self) -> None:
         """Forgets the rows of a prediction that was refused."""
         self._rows = 0
 
-    def most_rows(self, asked: PredictOptions = _PLAIN) -> int:
-        """Returns the limit on rows. A short row may stand for much work, so the body's size is not limit enough."""
-        return min(self._max_rows, max(1, MAX_WORK // self.model.work_for_a_row(asked)))
-
     def check_size(self, rows: int, asked: PredictOptions = _PLAIN) -> None:
-        if rows > 1 and rows > (most := self.most_rows(asked)):
+        """Refuses too many rows. A short row may stand for much work, so the body's size is not limit enough."""
+        if rows > 1 and rows > (most := min(self._max_rows, max(1, MAX_WORK // self.model.work_for_a_row(asked)))):
             raise TooLargeError(
                 f"A request of this kind may hold {most:,} rows for this model. "
                 "Send them in several requests, or use: fitline predict"
             )
 
-    def _check_outcome(self) -> None:
-        if CLIENT_LEFT in self.notes and self.notes[CLIENT_LEFT]():
+    def _count(self, rows: int, skipped: int) -> None:
+        notes = self.notes
+        if CLIENT_LEFT in notes and notes[CLIENT_LEFT]():
             raise Abandoned
-        if self.notes.get(served.SKIPPED, 0) > MAX_SKIPPED:
+        notes[served.ROWS] = notes.get(served.ROWS, 0) + rows - skipped
+        if skipped:
+            notes[served.SKIPPED] = skipped = notes.get(served.SKIPPED, 0) + skipped
+        if skipped > MAX_SKIPPED:
             raise TooLargeError(
                 f'More than {MAX_SKIPPED:,} rows are refused. Leave out "on_error" to see why, or use: fitline predict'
             )
 
 
 class Metered(Predictor):
-    """Adapts a run for the functions that take a predictor, such as those for tables and forecasts."""
+    """Adapts a run for the functions that take a predictor, such as those for tables."""
 
     def __init__(self, run: Run) -> None:
         super().__init__(run.model.version)

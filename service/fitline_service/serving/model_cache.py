@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 class ModelCache:
-    """A request takes one model and keeps it. A new version replaces the old only once it has loaded."""
+    """Holds the loaded versions. A new one replaces the old only once it has loaded."""
 
     def __init__(self, store: Store, default_model: str | None) -> None:
         self._store, self._default_model = store, default_model
@@ -43,13 +43,13 @@ class ModelCache:
         self.write_error: str | None = None  # Of this worker's last write, if it failed.
 
     def start(self) -> None:
-        """Call after any fork. Until then, every question is answered from a fresh look at the store."""
+        """Starts the watching thread, after any fork. Until then, every call takes a fresh look at the store."""
         self._watching = True
         threading.Thread(target=self._watch, name="catalog", daemon=True).start()
 
     @property
     def ready(self) -> bool:
-        """The store has been read once. A later outage does not change that: loaded models still serve."""
+        """Whether the store has been read once. A later outage does not change that: loaded models still serve."""
         self._look_if_unwatched()
         return self._listed
 
@@ -58,12 +58,12 @@ class ModelCache:
         return self._watcher.models
 
     def live_versions(self) -> dict[str, int]:
-        """What a request for each model would get."""
+        """Returns the version that a request for each model would get."""
         logged = {name: state.live for name, state in self.states().items() if state.live}
         return logged | {name: model.version.number for name, model in self._live.copy().items()}
 
     def problems(self) -> dict[str, str]:
-        """Why a model's live version, or its candidate, is not being served."""
+        """Returns, by model, why its live version or its candidate is not being served."""
         return self._errors.copy()
 
     def has_share(self, live: LoadedModel) -> bool:
@@ -108,7 +108,7 @@ class ModelCache:
 
     @contextmanager
     def changing(self) -> Iterator[None]:
-        """Around a write, so that this worker's next answers show its effect, or why it failed."""
+        """Wraps a write, so that this worker's next answers show its effect, or why it failed."""
         try:
             yield
         except UnusableError as error:  # The store is sound, but not the version that was asked for.
@@ -119,9 +119,9 @@ class ModelCache:
         self.write_error = None
         self.catch_up()
 
-    def report(self, error: StoreError) -> None:
-        """Logs a cause the first time that it is met."""
-        if not self.store_error:
+    def report(self, error: Exception) -> None:
+        """Logs an error of the store the first time that it is met."""
+        if isinstance(error, StoreError) and not self.store_error:
             self._log_once("%s", str(error))
 
     def _reached(self, polls: int) -> bool:
@@ -144,7 +144,7 @@ class ModelCache:
                 raise InvalidValuesError([Fault(None, "model", advice)])
 
     def _fetch(self, name: str, number: int | None) -> LoadedModel:
-        """For a version that is not live, or a live one that the watching thread has yet to reach."""
+        """Loads a version that is not live, or a live one that the watching thread has yet to reach."""
         model = LoadedModel(self._store.load(name, number))
         if number is None:
             model = self._live.setdefault(name, model)
@@ -229,7 +229,7 @@ class ModelCache:
 
 
 def _attempt(action: Callable[[], None]) -> str | None:
-    """What went wrong, if anything. Nothing may end the watching thread."""
+    """Runs the action, and returns what went wrong if anything did. Nothing may end the watching thread."""
     try:
         action()
     except Exception as error:

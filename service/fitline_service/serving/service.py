@@ -1,22 +1,46 @@
 """The state that every route shares, and the one function through which each prediction passes."""
 
+import os
+import threading
 from collections.abc import Callable
+from weakref import WeakValueDictionary
 from wsgiref.types import WSGIEnvironment
 
 from flask import Flask, current_app
 
+from fitline_models.model.version import Version
 from fitline_models.registry.jobs import Jobs
+from fitline_models.registry.store import Store
 from fitline_service.access import Access
 from fitline_service.serving import served
 from fitline_service.serving.candidate import Answer, Candidates
 from fitline_service.serving.loaded import LoadedModel, Run
 from fitline_service.serving.model_cache import ModelCache
 from fitline_service.serving.options import Options
-from fitline_service.serving.sharing import SharingStore
 from fitline_service.settings import Settings
 
 
+class SharingStore(Store):
+    """Reads one version at a time, and shares any that this process still holds: a wide one takes hundreds of MB."""
+
+    def __init__(self, location: str | os.PathLike[str] | None) -> None:
+        super().__init__(location)
+        self._reading = threading.Lock()
+        self._held: WeakValueDictionary[tuple[str, int, str], Version] = WeakValueDictionary()
+
+    def load(self, name: str, number: int | None = None) -> Version:
+        number = self.state(name).number(number)
+        key = name, number, self.manifest(name, number).fit_id
+        if version := self._held.get(key):
+            return version
+        with self._reading:
+            version = self._held[key] = self._held.get(key) or self.read(name, number)
+            return version
+
+
 class Service:
+    """One app's settings, store and loaded models."""
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.access = Access(settings)

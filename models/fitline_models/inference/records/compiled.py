@@ -1,8 +1,8 @@
-"""The quick check: decoders compiled for a request's columns. What they do not take goes to the row schema."""
+"""Decodes clean records with msgspec decoders that are compiled for a request's columns."""
 
 import re
 import struct
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from itertools import starmap
@@ -25,13 +25,13 @@ _ONE_ROW = np.frombuffer(bytes(4), np.int32)  # Read-only, so that requests may 
 
 
 def first_keys(document: bytes | msgspec.Raw) -> tuple[str, ...]:
-    """Those of the first object in a JSON list, if it holds no other object."""
+    """Returns the keys of the first object in a JSON list, if it holds no other object."""
     found = _FIRST_OBJECT.match(document)
     return tuple(msgspec.json.decode(found[1])) if found else ()
 
 
 def object_decoder(types: Sequence[tuple[str, Any]], closed: bool) -> Decoder:
-    """For objects that have all these keys, and if `closed` no others. A float may come as text."""
+    """Compiles a decoder of objects that have all these keys, and if `closed` no others. A float may come as text."""
     names = {f"f{at}": key for at, (key, _) in enumerate(types)}
     typed = [(field, kind) for field, (_, kind) in zip(names, types, strict=True)]
     row: Any = msgspec.defstruct("Row", typed, rename=names, gc=False, forbid_unknown_fields=closed)
@@ -64,7 +64,7 @@ def _packing(places: tuple[int, ...], width: int) -> tuple[Callable[..., bytes],
 
 
 def quantities(column: Column, values: Sequence[Any]) -> list[float | None]:
-    """The numbers or days of a column of floats, texts and nulls."""
+    """Returns the numbers or days of a column of floats, texts and nulls."""
     if column.kind == "date":
         days = {text: column.spelling.days(text) for text in set(values) - {None}}
         return list(map(days.get, values))
@@ -82,7 +82,7 @@ def quantities(column: Column, values: Sequence[Any]) -> list[float | None]:
 
 
 def are_sound(numbers: Floats) -> bool:
-    """The decoders read "inf" and "-nan", which the schema refuses."""
+    """Whether there is no "inf" or "-nan", which the decoders read but the schema refuses."""
     if all_true(finite := np.isfinite(numbers)):
         return True
     return not (np.isinf(odd := numbers[~finite]) | np.signbit(odd)).any()

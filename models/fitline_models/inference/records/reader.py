@@ -1,4 +1,4 @@
-"""Clean rows take a check compiled for their columns. Anything else goes to the row schema."""
+"""Reads records into `Rows`: clean ones by a compiled decoder, and any others by the marshmallow fields."""
 
 from __future__ import annotations  # Or an inner function's would be worked out for every request.
 
@@ -68,7 +68,7 @@ class RecordReader:
         self._decoder = lru_cache(maxsize=16)(self._compile)
 
     def read(self, rows: Sequence[Any], header: Sequence[str] | None = None) -> Rows:
-        """Python's objects. Raises `InvalidValuesError`, naming rows and fields."""
+        """Reads Python's objects. Raises `InvalidValuesError`, naming rows and fields."""
         if not isinstance(rows, list | tuple | np.ndarray):
             raise InvalidValuesError([Fault(None, "rows", "Not a valid list.")])
         clean = self._clean(
@@ -79,11 +79,11 @@ class RecordReader:
         return self.read_by_schema(rows, header, only_doubtful=True) if clean is None else clean
 
     def read_clean(self, document: bytes | msgspec.Raw, header: Sequence[str] | None = None) -> Rows | None:
-        """A JSON list of rows, straight from its bytes; None if it needs the schema."""
+        """Reads a JSON list of rows straight from its bytes. Returns None if it needs the schema."""
         return self._clean(lambda decoder: decoder.decode(document), header, lambda: compiled.first_keys(document))
 
     def read_by_schema(self, rows: Sequence[Any], header: Sequence[str] | None, only_doubtful: bool = False) -> Rows:
-        """With `only_doubtful`, the schema is spared the columns of numbers that pass the compiled check."""
+        """Reads cell by cell. With `only_doubtful`, columns of numbers that pass the compiled check are spared."""
         for column in self._columns:
             rows, header = _with_joined_date(column, rows, header) if column.spelling.parts else (rows, header)
         values, refusals = self._schema.columns(rows, header)
@@ -115,15 +115,16 @@ class RecordReader:
                 rows = decode(decoder)
             except NOT_CLEAN:
                 continue
-            with suppress(*NOT_CLEAN):  # The schema will say what is wrong, if anything is.
+            try:
                 return self._from_tuples(list(map(msgspec.structs.astuple, rows)) if header is None else rows, places)
-            break
+            except NOT_CLEAN:  # The schema will say what is wrong, if anything is.
+                break
         return None
 
     def _attempts(
         self, header: Sequence[str] | None, keys: Callable[[], tuple[str, ...]]
     ) -> Iterator[tuple[tuple[str, ...] | None, bool, bool]]:
-        """The arguments of `_compile`, likeliest first. Objects are expected to be keyed as the first one is."""
+        """Yields arguments for `_compile`, likeliest first. Objects are expected to be keyed as the first one is."""
         names: tuple[str, ...] = ()
         if header is None:
             yield None, False, False
@@ -137,7 +138,7 @@ class RecordReader:
             yield names, header is not None, True
 
     def _compile(self, names: tuple[str, ...] | None, lists: bool, any_text: bool) -> tuple[Decoder, Places]:
-        """With `any_text`, the decoder leaves a number that comes as text for its column to read."""
+        """Compiles a decoder. With `any_text`, it leaves a number that comes as text for its column to read."""
         given = self._schema.names if names is None else names
         places = self._schema.places(given)
         types: list[Any] = [Any] * len(given)

@@ -65,7 +65,7 @@ class Cell(fields.Field[Value]):
 
 
 class IdCell(fields.Field[Id]):
-    """What names a row."""
+    """One value of an id column."""
 
     def __init__(self) -> None:
         super().__init__(allow_none=True)
@@ -81,7 +81,7 @@ class IdCell(fields.Field[Id]):
 
 
 def _native(value: Any) -> Any:
-    """NumPy's scalars as Python's, and NaN as None."""
+    """Converts NumPy's scalars to Python's, and NaN to None."""
     if isinstance(value, np.datetime64):
         value = value.astype("datetime64[us]")  # Nanoseconds would become a bare integer.
     if isinstance(value, np.generic):
@@ -90,7 +90,7 @@ def _native(value: Any) -> Any:
 
 
 def load(field: fields.Field[Any], name: str, values: Sequence[Any]) -> tuple[list[Any], list[Refusal]]:
-    """One column's values, with None for each that is refused. A text is read once, however often it comes."""
+    """Reads one column's values, with None for each that is refused. Each distinct text is read once."""
 
     def outcome(value: Any) -> tuple[Any, str | None]:
         try:
@@ -118,7 +118,7 @@ class RowSchema:
         self._known = frozenset(self.names)
 
     def places(self, header: Sequence[object]) -> list[int | None]:
-        """Where each name is in a header."""
+        """Returns where each name is in a header."""
         places, faults = self._match(header)
         faults += (
             Fault(None, name, _MISSING)
@@ -143,7 +143,7 @@ class RowSchema:
         return [places[0] if len(places) == 1 else None for places in found], faults
 
     def columns(self, rows: Sequence[Any], header: Sequence[str] | None) -> tuple[list[Sequence[Any]], list[Refusal]]:
-        """The values under each name, which are `missing` where a row lacks one, and the rows that are misshapen."""
+        """Returns the values under each name, `missing` where a row lacks one, and the misshapen rows."""
         listed = None if header is None else self.places(header)
         match, nothing = cache(self._match), [None] * len(self.names)
         table: list[list[Any]] = []

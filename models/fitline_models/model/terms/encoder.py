@@ -157,7 +157,10 @@ class Encoder:
         scaled *= self.inverse_scales[None]
         if not self._readers:
             return scaled
-        readings = [read(filled.take(at, axis=1), numbers.take(at, axis=1)) for at, read in self._readers]
+        readings = [
+            read(values := filled.take(at, axis=1), values if filled is numbers else numbers.take(at, axis=1))
+            for at, read in self._readers
+        ]
         return np.concatenate([scaled, *readings], axis=1)
 
     def codes(self, rows: Rows) -> list[Ints]:

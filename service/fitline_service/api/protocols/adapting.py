@@ -1,4 +1,4 @@
-"""What the two protocols do alike, and unlike Fitline's own routes."""
+"""The code that the two protocols share."""
 
 import json
 from collections.abc import Callable
@@ -6,10 +6,8 @@ from contextlib import suppress
 from typing import Any
 
 from flask import Response
-from marshmallow import Schema, ValidationError
-from marshmallow.exceptions import SCHEMA
 
-from fitline_models.core.errors import Fault, InputError, InvalidValuesError, StoreError, UnreadableError
+from fitline_models.core.errors import InputError, UnreadableError
 from fitline_models.core.text import quoted
 from fitline_service.api.answers import json_response
 from fitline_service.api.bodies import parse_json
@@ -19,7 +17,7 @@ from fitline_service.serving.service import current_service
 
 
 def parse_python_json(body: bytes) -> Any:
-    """These protocols' clients write a missing value as Python does, as a bare NaN."""
+    """Parses JSON in which a missing value may be a bare NaN, as these protocols' clients write it."""
     try:
         return parse_json(body, current_service().settings.max_rows)
     except UnreadableError:
@@ -27,19 +25,6 @@ def parse_python_json(body: bytes) -> Any:
             with suppress(ValueError, RecursionError):
                 return json.loads(body, parse_constant=lambda word: None if word == "NaN" else float(word))
         raise
-
-
-def checked(schema: Schema, document: object) -> dict[str, Any]:
-    """These documents nest, so a fault names its whole path, such as inputs.0.shape."""
-    try:
-        values: dict[str, Any] = schema.load(document)  # type: ignore[arg-type]
-    except ValidationError as error:
-        path, said = [], error.messages
-        while isinstance(said, dict):
-            key, said = next(iter(said.items()))
-            path += [] if key == SCHEMA else [str(key)]
-        raise InvalidValuesError([Fault(None, ".".join(path) or "body", said[0])]) from None
-    return values
 
 
 def names_by_position(run: Run) -> list[str]:
@@ -52,9 +37,8 @@ def names_by_position(run: Run) -> list[str]:
 
 
 def refusal(error: Exception, shape: Callable[[int, str], object]) -> Response:
-    """The usual problem in a protocol's `shape`. Both answer 400 where Fitline's own routes say 422."""
-    if isinstance(error, StoreError):
-        current_service().catalog.report(error)
+    """Answers an error in a protocol's `shape`. Both answer 400 where Fitline's own routes say 422."""
+    current_service().catalog.report(error)
     problem = problem_of(error)
     status = 400 if problem.status == 422 else problem.status
     response = json_response(shape(status, encodable(problem.detail)), status)

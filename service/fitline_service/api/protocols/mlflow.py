@@ -14,10 +14,10 @@ from fitline_models.inference.prediction import PredictOptions
 from fitline_service.access import public, reader
 from fitline_service.api import openapi
 from fitline_service.api.answers import CSV, JSON, Reply
-from fitline_service.api.bodies import plain_body, table_body
+from fitline_service.api.bodies import loaded, plain_body, table_body
 from fitline_service.api.protocols import schemas
-from fitline_service.api.protocols.adapting import checked, names_by_position, parse_python_json, refusal
-from fitline_service.api.routes.probes import readiness
+from fitline_service.api.protocols.adapting import names_by_position, parse_python_json, refusal
+from fitline_service.api.routes.describing import readiness
 from fitline_service.api.table_bodies import predict_upload, table_headers
 from fitline_service.serving.loaded import Run
 from fitline_service.serving.options import Options
@@ -60,9 +60,7 @@ def scoring_health() -> Response:
 @blueprint.get("/version")
 @described("Fitline's release", answer="text/plain")
 def release() -> Response:
-    from importlib.metadata import version
-
-    return Response(version("fitline"), mimetype="text/plain")
+    return Response(openapi.release(), mimetype="text/plain")
 
 
 @blueprint.post("/invocations")
@@ -78,7 +76,7 @@ def invocations() -> Response:
     if not request.is_json and request.mimetype != CSV:
         raise UnsupportedMediaType(f"Set Content-Type to {JSON} or {CSV}.")
     run = _begin()
-    sent = checked(_REQUEST, parse_python_json(plain_body())) if request.is_json else {}
+    sent = loaded(_REQUEST, parse_python_json(plain_body())) if request.is_json else {}
     upload, asked = None if request.is_json else table_body(), _asked(sent.get("params"))
 
     def respond(run: Run) -> Reply:
@@ -91,8 +89,8 @@ def invocations() -> Response:
 
 
 def _asked(params: dict[str, Any] | None) -> PredictOptions:
-    """A CSV body has no place for `params`, so the query string may stand in for them."""
-    return PredictOptions(**params or checked(_PARAMETERS, request.args))
+    """Returns the options. A CSV body has no place for `params`, so the query string may stand in."""
+    return PredictOptions(**params or loaded(_PARAMETERS, request.args))
 
 
 def _begin() -> Run:

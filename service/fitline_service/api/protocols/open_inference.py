@@ -14,12 +14,12 @@ from fitline_models.inference.prediction import Prediction, PredictOptions
 from fitline_models.model.version import Version
 from fitline_service.access import public, reader
 from fitline_service.api import openapi
-from fitline_service.api.answers import JSON, json_response
-from fitline_service.api.bodies import plain_body
+from fitline_service.api.answers import JSON
+from fitline_service.api.bodies import loaded, plain_body
 from fitline_service.api.protocols import schemas
-from fitline_service.api.protocols.adapting import checked, parse_python_json, refusal
+from fitline_service.api.protocols.adapting import parse_python_json, refusal
 from fitline_service.api.protocols.tensors import read_tensors
-from fitline_service.api.routes.probes import readiness
+from fitline_service.api.routes.describing import readiness
 from fitline_service.problems import encodable
 from fitline_service.serving.loaded import Run
 from fitline_service.serving.options import Options
@@ -41,32 +41,30 @@ def _refuse(error: Exception) -> Response:
 
 @blueprint.before_app_request
 def _refuse_unrouted() -> Response | None:
-    """A path that matches no route belongs to no blueprint, but its error must have this shape too."""
+    """Gives this protocol's shape to the error for an unknown path, which belongs to no blueprint."""
     error = request.routing_exception
     return _refuse(error) if error and f"{request.path}/".startswith("/v2/") else None
 
 
 @blueprint.get("")
-@described("The server's name and version", answer=schemas.ServerMetadata)
-def server_metadata() -> Response:
-    from importlib.metadata import version
-
-    return json_response(schemas.ServerMetadata("fitline", version("fitline"), ["binary_tensor_data"]))
+@described("The server's name and version")
+def server_metadata() -> schemas.ServerMetadata:
+    return schemas.ServerMetadata("fitline", openapi.release(), ["binary_tensor_data"])
 
 
 @blueprint.get("/health/live")
 @public
-@described("Whether the process answers", answer=schemas.Health)
-def server_live() -> Response:
-    return json_response(schemas.Health(live=True))
+@described("Whether the process answers")
+def server_live() -> schemas.Health:
+    return schemas.Health(live=True)
 
 
 @blueprint.get("/health/ready")
 @public
-@described("Whether the store has been read", answer=schemas.Health, errors=(503,))
-def server_ready() -> Response:
+@described("Whether the store has been read", errors=(503,))
+def server_ready() -> schemas.Health:
     readiness()
-    return json_response(schemas.Health(live=True, ready=True))  # The specification reads one, KServe the other.
+    return schemas.Health(live=True, ready=True)  # The specification reads one, KServe the other.
 
 
 @blueprint.get(_MODEL)
@@ -76,8 +74,8 @@ def model_metadata(name: str) -> Response:
 
 
 @blueprint.get(_VERSION)
-@described("A version's tensors", answer=schemas.ModelMetadata, errors=(404,))
-def version_metadata(name: str, number: int | None) -> Response:
+@described("A version's tensors", errors=(404,))
+def version_metadata(name: str, number: int | None) -> schemas.ModelMetadata:
     catalog = current_service().catalog
     version, state = catalog.predictor(name, number).version, catalog.states().get(name)
     inputs = [
@@ -87,7 +85,7 @@ def version_metadata(name: str, number: int | None) -> Response:
     outputs = [schemas.TensorMetadata("prediction", "FP64", [-1])]
     outputs += (schemas.TensorMetadata(each, "BYTES", [-1]) for each in _id_outputs(version))
     versions = sorted({version.number, *(state.versions if state and number is None else ())})
-    return json_response(schemas.ModelMetadata(version.name, list(map(str, versions)), "fitline", inputs, outputs))
+    return schemas.ModelMetadata(version.name, list(map(str, versions)), "fitline", inputs, outputs)
 
 
 @blueprint.get(f"{_MODEL}/ready")
@@ -97,9 +95,9 @@ def model_ready(name: str) -> Response:
 
 
 @blueprint.get(f"{_VERSION}/ready")
-@described("Whether a version can answer", answer=schemas.Health, errors=(404,))
-def version_ready(name: str, number: int | None) -> Response:
-    return json_response(schemas.Health(current_service().catalog.predictor(name, number).version.name, ready=True))
+@described("Whether a version can answer", errors=(404,))
+def version_ready(name: str, number: int | None) -> schemas.Health:
+    return schemas.Health(current_service().catalog.predictor(name, number).version.name, ready=True)
 
 
 @blueprint.post(f"{_MODEL}/infer")
@@ -111,22 +109,22 @@ def model_infer(name: str) -> Response:
 
 @blueprint.post(f"{_VERSION}/infer")
 @reader
-@described("Predict with a version", body=_BODY, answer=schemas.InferResponse, errors=(404,))
-def version_infer(name: str, number: int | None) -> Response:
+@described("Predict with a version", body=_BODY, errors=(404,))
+def version_infer(name: str, number: int | None) -> schemas.InferResponse:
     service = current_service()
     run = service.begin(request.environ, Options(model=name, version=number))
     header, binary = _split_body()
-    sent = checked(_REQUEST, parse_python_json(header))
+    sent = loaded(_REQUEST, parse_python_json(header))
     asked = PredictOptions(**sent.get("parameters") or {})
 
     def respond(run: Run) -> schemas.InferResponse:
         return _answer(run.predict(read_tensors(run, sent["inputs"], binary), asked), sent)
 
-    return json_response(service.predict(run, respond))
+    return service.predict(run, respond)
 
 
 def _split_body() -> tuple[bytes, memoryview]:
-    """The JSON, and the tensors' bytes after it. Any content type will do: Triton's client sets none."""
+    """Returns the JSON, and the tensors' bytes after it. Any content type will do: Triton's client sets none."""
     body = plain_body()
     length = request.headers.get(_HEADER_LENGTH, str(len(body)))
     if not (length.isdecimal() and len(length) < 20 and int(length) <= len(body)):
@@ -135,7 +133,7 @@ def _split_body() -> tuple[bytes, memoryview]:
 
 
 def _outputs(prediction: Prediction) -> dict[str, Floats | list[str]]:
-    """A tensor of text has no null, so the empty text stands for it."""
+    """Returns each output's values. A tensor of text has no null, so the empty text stands for it."""
     outputs: dict[str, Floats | list[str]] = {"prediction": prediction.predictions}
     if prediction.bounds:
         outputs["lower"], outputs["upper"] = prediction.bounds

@@ -7,7 +7,7 @@ from marshmallow import EXCLUDE, Schema, fields, validate
 from fitline_models.core.documents import Document
 from fitline_models.core.errors import Fault
 from fitline_models.core.rows import Id
-from fitline_service.api.schemas import OBJECT_OR_LIST, Leniency, about
+from fitline_service.api.schemas import OBJECT_OR_LIST, BoundedList, Leniency, about
 from fitline_service.serving.options import MAX_COLUMNS
 
 # The NumPy type of each binary element. BYTES are texts, each after its length.
@@ -19,34 +19,10 @@ DATATYPES = {
 
 
 class _Lenient(Schema):
-    """Clients add keys that other servers understand."""
+    """Ignores unknown keys, which clients add for other servers."""
 
     class Meta:
         unknown = EXCLUDE
-
-
-class _Values(fields.List[Any]):
-    """Each value is checked later, by the reader that `/predict` uses."""
-
-    def __init__(self, **options: Any) -> None:
-        super().__init__(fields.Raw(allow_none=True), **options)
-
-    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> list[Any]:
-        if not isinstance(value, list):
-            raise self.make_error("invalid")
-        return value
-
-
-class _Short(fields.List[Any]):
-    """Refuses a long list before it looks at the items."""
-
-    def __init__(self, item: fields.Field[Any], most: int, **options: Any) -> None:
-        super().__init__(item, validate=validate.Length(max=most), **options)
-
-    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> list[Any]:
-        if isinstance(value, list):
-            self._validate(value)
-        return super()._deserialize(value, attr, data, **kwargs)
 
 
 def _count(**options: Any) -> fields.Integer:
@@ -70,10 +46,10 @@ class TensorParameters(_Lenient):
 
 class InputTensor(_Lenient):
     name = fields.String(required=True)
-    shape = _Short(_count(), 32, required=True)
+    shape = BoundedList(_count(), 32, required=True)
     datatype = fields.String(required=True, metadata=about(f"One of {', '.join(DATATYPES)}."))
     parameters = fields.Nested(TensorParameters, allow_none=True)
-    data = _Values(allow_none=True)
+    data = BoundedList(allow_none=True)
 
 
 class RequestedOutput(_Lenient):
@@ -83,8 +59,8 @@ class RequestedOutput(_Lenient):
 class InferRequest(_Lenient):
     id = fields.String(allow_none=True, validate=validate.Length(max=1024))
     parameters = fields.Nested(InferParameters, allow_none=True)
-    inputs = _Short(fields.Nested(InputTensor), MAX_COLUMNS, required=True)
-    outputs = _Short(fields.Nested(RequestedOutput), 5, allow_none=True)
+    inputs = BoundedList(fields.Nested(InputTensor), MAX_COLUMNS, required=True)
+    outputs = BoundedList(fields.Nested(RequestedOutput), 5, allow_none=True)
 
 
 class TensorMetadata(Document):
@@ -132,15 +108,15 @@ class InferError(Document):
 
 
 class SplitFrame(_Lenient):
-    columns = _Short(fields.Raw(), MAX_COLUMNS, allow_none=True)
-    data = _Values(required=True)
+    columns = BoundedList(fields.Raw(), MAX_COLUMNS, allow_none=True)
+    data = BoundedList(required=True)
 
 
 class Invocation(_Lenient):
     """Holds one of the first four."""
 
     dataframe_split = fields.Nested(SplitFrame)
-    dataframe_records = _Values()
+    dataframe_records = BoundedList()
     instances = fields.Raw(metadata=OBJECT_OR_LIST)
     inputs = fields.Raw(metadata=OBJECT_OR_LIST)
     params = fields.Nested(ScoringParameters, allow_none=True)

@@ -1,4 +1,4 @@
-"""The Open Inference Protocol's input tensors become rows."""
+"""Reads the Open Inference Protocol's input tensors as rows."""
 
 import struct
 from collections.abc import Iterator, Mapping, Sequence
@@ -38,7 +38,7 @@ class Tensor:
         return prod(self.shape[1:])
 
     def values(self) -> Values:
-        """Flat, row by row."""
+        """Returns the values in one sequence, row by row."""
         if self.datatype not in DATATYPES:
             raise _wrong(self.name, f"Its datatype must be one of {', '.join(DATATYPES)}.")
         if len(self.shape) > 2:
@@ -107,7 +107,7 @@ def _tensors(inputs: Sequence[Mapping[str, Any]], binary: memoryview) -> Iterato
 
 
 def _flat(data: list[Any]) -> list[Any]:
-    """Rows of unequal length stay nested, and so are refused."""
+    """Flattens rows of equal length. Others stay nested, and so are refused."""
     nested = data and all(isinstance(row, list) and len(row) == len(data[0]) for row in data)
     return list(chain.from_iterable(data)) if nested else data
 

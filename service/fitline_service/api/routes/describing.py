@@ -1,17 +1,20 @@
-"""The API's description, and an explorer for it that loads nothing from other hosts."""
+"""The routes about the service itself: its description, an offline explorer, and the probes."""
 
 from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 
 from flask import Blueprint, Response, current_app, request, send_file
+from werkzeug.exceptions import ServiceUnavailable
 
+from fitline_models.core.documents import Document
 from fitline_models.core.errors import FitlineError
 from fitline_models.core.text import day
 from fitline_models.model.terms.features import CategoryFeature, Feature
 from fitline_service.access import public
 from fitline_service.api import openapi
 from fitline_service.api.answers import JSON, json_response
+from fitline_service.api.openapi import described
 from fitline_service.serving.service import current_service
 
 blueprint = Blueprint("describing", __name__)
@@ -65,3 +68,23 @@ def explorer_script() -> Response:
 @public
 def explorer_asset(name: str) -> Response:
     return send_file(str(files("flask_swagger_ui") / "dist" / name))
+
+
+class Status(Document):
+    status: str
+
+
+@blueprint.get("/healthz")
+@public
+@described("Whether the process answers")
+def health() -> Status:
+    return Status("ok")
+
+
+@blueprint.get("/readyz")
+@public
+@described("Whether the store has been read, even if it is empty", errors=(503,))
+def readiness() -> Status:
+    if not current_service().catalog.ready:
+        raise ServiceUnavailable("The store has not been read yet. The log says if it cannot be.")
+    return Status("ready")

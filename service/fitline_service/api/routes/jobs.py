@@ -38,9 +38,9 @@ def submit_job(job_id: str | None = None) -> Response:
 
 
 @blueprint.post("/ids")
-@described("Reserve a job's id, so that its upload can be repeated or withdrawn", answer=JobId)
-def reserve_job() -> Response:
-    return json_response(JobId(unique_id()))
+@described("Reserve a job's id, so that its upload can be repeated or withdrawn")
+def reserve_job() -> JobId:
+    return JobId(unique_id())
 
 
 @blueprint.put("/ids/<job>")
@@ -63,21 +63,21 @@ def withdraw_job(job: str) -> Response:
 
 
 @blueprint.get("")
-@described("List the jobs, newest first", answer=JobList)
-def list_jobs() -> Response:
-    return json_response(JobList([job.document(_is_admin()) for job in current_service().jobs.list()]))
+@described("List the jobs, newest first")
+def list_jobs() -> JobList:
+    return JobList([job.document(_is_admin()) for job in current_service().jobs.list()])
 
 
 @blueprint.get("/<job>")
-@described("Follow a job", answer=JobStatus, errors=(404,))
-def show_job(job: str) -> Response:
-    return json_response(current_service().jobs.get(job).document(_is_admin()))
+@described("Follow a job", errors=(404,))
+def show_job(job: str) -> JobStatus:
+    return current_service().jobs.get(job).document(_is_admin())
 
 
 @blueprint.delete("/<job>")
-@described("Cancel a job", answer=JobStatus, errors=(404, 409))
-def cancel_job(job: str) -> Response:
-    return json_response(current_service().jobs.cancel(job).document(for_admin=True))
+@described("Cancel a job", errors=(404, 409))
+def cancel_job(job: str) -> JobStatus:
+    return current_service().jobs.cancel(job).document(for_admin=True)
 
 
 def _is_admin() -> bool:

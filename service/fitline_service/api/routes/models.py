@@ -17,17 +17,9 @@ from fitline_models.registry.store.documents import (
     models_document,
 )
 from fitline_models.registry.store.snapshot import MEDIA_TYPE, redacted, snapshot_of
-from fitline_service.api.answers import json_response, no_content
+from fitline_service.api import schemas
+from fitline_service.api.answers import no_content
 from fitline_service.api.bodies import json_body, loaded, require_json
-from fitline_service.api.change_schemas import (
-    CandidateRequest,
-    ChangeRequest,
-    DeleteQuery,
-    DownloadQuery,
-    PromoteRequest,
-    PruneRequest,
-    RollbackRequest,
-)
 from fitline_service.api.openapi import described
 from fitline_service.serving.service import current_service
 
@@ -35,36 +27,40 @@ blueprint = Blueprint("models", __name__, url_prefix="/models")
 
 
 @blueprint.get("")
-@described("List the models", answer=ModelList)
-def list_models() -> Response:
+@described("List the models")
+def list_models() -> ModelList:
     """Answers from memory, so that it still works when the store does not."""
     catalog = current_service().catalog
     catalog.catch_up()
     document = models_document(catalog.states().values(), catalog.problems())
     document.store_error = catalog.store_error or catalog.write_error
-    return json_response(document)
+    return document
 
 
 @blueprint.get("/<name>")
-@described("A model's versions and history", answer=ModelDetail, errors=(404,))
-def show_model(name: str) -> Response:
+@described("A model's versions and history", errors=(404,))
+def show_model(name: str) -> ModelDetail:
+    return _detail(name)
+
+
+def _detail(name: str) -> ModelDetail:
     service = current_service()
     document = model_document(service.store, name)
     document.error = document.error or service.catalog.problems().get(name)
-    return json_response(document)
+    return document
 
 
 @blueprint.get("/<name>/versions/<int:number>")
-@described("A version's record", answer=VersionRecord, errors=(404,))
-def show_version(name: str, number: int) -> Response:
-    return json_response(snapshot_of(current_service().store, name, number).record())
+@described("A version's record", errors=(404,))
+def show_version(name: str, number: int) -> VersionRecord:
+    return snapshot_of(current_service().store, name, number).record()
 
 
 @blueprint.get("/<name>/download")
-@described("A version, for `fitline --store URL`", query=DownloadQuery, answer=MEDIA_TYPE, errors=(404, 422))
+@described("A version, for `fitline --store URL`", query=schemas.DownloadQuery, answer=MEDIA_TYPE, errors=(404,))
 def download_version(name: str) -> Response:
     service = current_service()
-    snapshot = snapshot_of(service.store, name, loaded(DownloadQuery(), request.args).get("version"))
+    snapshot = snapshot_of(service.store, name, loaded(schemas.DownloadQuery(), request.args).get("version"))
     is_admin = service.access.is_admin(request.environ)
     if not is_admin and (private := snapshot.private_features()):
         raise Forbidden(
@@ -85,62 +81,58 @@ def delete_version(name: str, number: int) -> Response:
 
 
 @blueprint.delete("/<name>")
-@described("Remove a whole model, and cancel its jobs", query=DeleteQuery, status=204, errors=(404, 409, 422))
+@described("Remove a whole model, and cancel its jobs", query=schemas.DeleteQuery, status=204, errors=(404, 409))
 def delete_model(name: str) -> Response:
     service = current_service()
     with service.catalog.changing():
-        service.jobs.delete_model(name, **loaded(DeleteQuery(), request.args))
+        service.jobs.delete_model(name, **loaded(schemas.DeleteQuery(), request.args))
     return no_content()
 
 
 @blueprint.post("/<name>/prune")
-@described("Remove old versions", body=PruneRequest, answer=Pruned, errors=(404, 409))
-def prune(name: str) -> Response:
-    service, asked = current_service(), _asked(PruneRequest())
+@described("Remove old versions", body=schemas.PruneRequest, errors=(404, 409))
+def prune(name: str) -> Pruned:
+    service, asked = current_service(), _asked(schemas.PruneRequest())
     with service.catalog.changing():
-        return json_response(Pruned(service.store.prune(name, asked["keep"])))
+        return Pruned(service.store.prune(name, asked["keep"]))
 
 
 @blueprint.put("/<name>/live")
-@described("Make a version live", body=PromoteRequest, answer=ModelDetail, errors=(404, 409))
-def promote(name: str) -> Response:
-    service, asked = current_service(), _asked(PromoteRequest())
+@described("Make a version live", body=schemas.PromoteRequest, errors=(404, 409))
+def promote(name: str) -> ModelDetail:
+    service, asked = current_service(), _asked(schemas.PromoteRequest())
     with service.catalog.changing():
         service.store.promote(name, asked["version"], asked.get("reason"))
-    return show_model(name)
+    return _detail(name)
 
 
 @blueprint.post("/<name>/rollback")
 @described(
-    "Go back to the version that was live before",
-    body=RollbackRequest,
-    needs_body=False,
-    answer=ModelDetail,
-    errors=(404, 409),
+    "Go back to the version that was live before", body=schemas.RollbackRequest, needs_body=False, errors=(404, 409)
 )
-def roll_back(name: str) -> Response:
-    service, asked = current_service(), _asked(RollbackRequest()) if request.get_data() else {}
+def roll_back(name: str) -> ModelDetail:
+    service, asked = current_service(), _asked(schemas.RollbackRequest()) if request.get_data() else {}
     with service.catalog.changing():
         service.store.rollback(name, **asked)
-    return show_model(name)
+    return _detail(name)
 
 
 @blueprint.put("/<name>/candidate")
-@described("Try a version beside the live one", body=CandidateRequest, answer=ModelDetail, errors=(404, 409))
-def set_candidate(name: str) -> Response:
-    service, asked = current_service(), _asked(CandidateRequest())
+@described("Try a version beside the live one", body=schemas.CandidateRequest, errors=(404, 409))
+def set_candidate(name: str) -> ModelDetail:
+    service, asked = current_service(), _asked(schemas.CandidateRequest())
     with service.catalog.changing():
         service.store.set_candidate(name, asked["version"], asked["percent"], asked.get("reason"))
-    return show_model(name)
+    return _detail(name)
 
 
 @blueprint.delete("/<name>/candidate")
-@described("Stop trying the candidate", query=ChangeRequest, answer=ModelDetail, errors=(404, 409, 422))
-def stop_candidate(name: str) -> Response:
+@described("Stop trying the candidate", query=schemas.ChangeRequest, errors=(404, 409))
+def stop_candidate(name: str) -> ModelDetail:
     service = current_service()
     with service.catalog.changing():
-        service.store.stop_candidate(name, **loaded(ChangeRequest(), request.args))
-    return show_model(name)
+        service.store.stop_candidate(name, **loaded(schemas.ChangeRequest(), request.args))
+    return _detail(name)
 
 
 def _asked(schema: Schema) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from marshmallow import Schema, fields, validate
 from fitline_models.model.file_options import ACTUALS_OPTIONS
 from fitline_models.model.recipe import OPTIONS
 from fitline_models.monitoring.report import PERIODS, AccuracyReport, ActualsReceipt, accuracy_report
-from fitline_service.api.answers import ARROW, CSV, JSON, json_response
+from fitline_service.api.answers import ARROW, CSV, JSON
 from fitline_service.api.bodies import MULTIPART, json_body, loaded, saved_uploads, table_body
 from fitline_service.api.openapi import described
 from fitline_service.api.schemas import about
@@ -38,19 +38,18 @@ class ActualsForm(Schema):
 
 
 @blueprint.get("/models/<name>/drift")
-@described("Recent inputs and predictions against training", query=DriftQuery, answer=DriftReport, errors=(404, 422))
-def show_drift(name: str) -> Response:
-    return json_response(standings().drift(name, loaded(DriftQuery(), request.args).get("version")))
+@described("Recent inputs and predictions against training", query=DriftQuery, errors=(404,))
+def show_drift(name: str) -> DriftReport:
+    return standings().drift(name, loaded(DriftQuery(), request.args).get("version"))
 
 
 @blueprint.post("/models/<name>/actuals")
 @described(
     "Send the true values of rows that were predicted",
     body={JSON: ActualsRequest, CSV: None, ARROW: None, MULTIPART: ActualsForm},
-    answer=ActualsReceipt,
     errors=(404, 409),
 )
-def send_actuals(name: str) -> Response:
+def send_actuals(name: str) -> ActualsReceipt:
     """Takes the options for reading them as a job does: in the form, or else in the query."""
     from fitline_models.monitoring.actuals import TrueValues  # Polars is slow to import.
 
@@ -65,15 +64,13 @@ def send_actuals(name: str) -> Response:
         else:
             receipt = values.add_table(uploads or [table_body()])
     standings().took_true_values(values.paths)
-    return json_response(receipt)
+    return receipt
 
 
 @blueprint.get("/models/<name>/accuracy")
-@described(
-    "How accurate the predictions turned out to be", query=AccuracyQuery, answer=AccuracyReport, errors=(404, 422)
-)
-def show_accuracy(name: str) -> Response:
-    return json_response(accuracy_of(name))
+@described("How accurate the predictions turned out to be", query=AccuracyQuery, errors=(404,))
+def show_accuracy(name: str) -> AccuracyReport:
+    return accuracy_of(name)
 
 
 def accuracy_of(name: str) -> AccuracyReport:

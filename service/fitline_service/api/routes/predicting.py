@@ -1,24 +1,25 @@
-"""Predicting and scoring, from JSON, CSV or Arrow."""
+"""The routes that predict, score and forecast, with JSON, CSV or Arrow."""
+
+import io
+from dataclasses import replace
 
 from flask import Blueprint, Response, request
-from werkzeug.exceptions import UnsupportedMediaType
+from werkzeug.exceptions import Forbidden, UnsupportedMediaType
 
+from fitline_models.core.text import quoted
+from fitline_models.inference import forecast as forecasting
 from fitline_models.inference.answers import PredictAnswer, ScoreAnswer
+from fitline_models.io.output.form import Form
+from fitline_models.model.terms.features import has_many_levels
 from fitline_service.access import reader
+from fitline_service.api import schemas
 from fitline_service.api.answers import ARROW, CSV, JSON, json_response
-from fitline_service.api.bodies import json_body, plain_body, table_body, whole_body
-from fitline_service.api.negotiation import checked_envelope, read_query
+from fitline_service.api.bodies import json_body, loaded, plain_body, require_json, table_body, whole_body
+from fitline_service.api.negotiation import answer_type, checked_envelope, read_query
 from fitline_service.api.openapi import described
 from fitline_service.api.predicting import PredictCall
-from fitline_service.api.schemas import (
-    SCORE_QUERY,
-    SCORE_REQUEST,
-    PredictQuery,
-    PredictRequest,
-    ScoreQuery,
-    ScoreRequest,
-)
-from fitline_service.api.table_bodies import score_upload
+from fitline_service.api.table_bodies import score_upload, table_headers
+from fitline_service.serving.options import Options
 from fitline_service.serving.service import current_service
 
 blueprint = Blueprint("predicting", __name__)
@@ -30,8 +31,8 @@ _TABLES = (CSV, ARROW, "text/tab-separated-values", "application/vnd.apache.arro
 @reader
 @described(
     "Predict rows",
-    body={JSON: PredictRequest, CSV: None, ARROW: None},
-    query=PredictQuery,
+    body={JSON: schemas.PredictRequest, CSV: None, ARROW: None},
+    query=schemas.PredictQuery,
     answer={JSON: PredictAnswer, CSV: None, ARROW: None},
     errors=(404, 406),
 )
@@ -45,22 +46,21 @@ def predict() -> Response:
 @reader
 @described(
     "Measure a version on rows that hold the target",
-    body={JSON: ScoreRequest, CSV: None, ARROW: None},
-    query=ScoreQuery,
-    answer=ScoreAnswer,
+    body={JSON: schemas.ScoreRequest, CSV: None, ARROW: None},
+    query=schemas.ScoreQuery,
     errors=(404,),
 )
-def score() -> Response:
+def score() -> ScoreAnswer:
     service = current_service()
-    query = read_query(SCORE_QUERY, request.environ.get("QUERY_STRING", ""))
+    query = read_query(schemas.SCORE_QUERY, request.environ.get("QUERY_STRING", ""))
     if not _is_json():
         upload = table_body()
-        return json_response(score_upload(service.begin(request.environ, query.options), upload, query).document())
+        return score_upload(service.begin(request.environ, query.options), upload, query).document()
     query.check_for_json()
-    options, records = checked_envelope(SCORE_REQUEST, json_body(), query.given)
+    options, records = checked_envelope(schemas.SCORE_REQUEST, json_body(), query.given)
     run = service.begin(request.environ, options)
     run.check_size(len(records))
-    return json_response(run.score(run.model.scoring_reader.read(records, options.columns), options.asked).document())
+    return run.score(run.model.scoring_reader.read(records, options.columns), options.asked).document()
 
 
 def _is_json() -> bool:
@@ -68,3 +68,38 @@ def _is_json() -> bool:
     if not request.is_json and request.mimetype not in _TABLES:
         raise UnsupportedMediaType(f"Set Content-Type to {JSON}, {CSV} or {ARROW}.")
     return request.is_json
+
+
+@blueprint.post("/forecast")
+@reader
+@described(
+    "Forecast the next dates of a series",
+    body=schemas.ForecastRequest,
+    answer={JSON: forecasting.ForecastAnswer, CSV: None, ARROW: None},
+    errors=(404, 406),
+)
+def forecast() -> Response:
+    """A candidate takes no part: trained on other rows, it would forecast other dates."""
+    require_json()
+    service, media_type = current_service(), answer_type(request.headers.get("Accept"))
+    given = loaded(schemas.FORECAST_REQUEST, json_body())
+    scope = forecasting.Scope(given.pop("periods"), given.pop("where", None) or {}, given.pop("total_by", None))
+    run, asked = service.begin(request.environ, options := Options(**given)), options.asked
+    fit, is_admin = run.model.version.fit, service.access.is_admin(request.environ)
+    if not is_admin and (private := forecasting.private_keys(run.model.version, scope)):
+        raise Forbidden(
+            f"Only the admin may list every label of {quoted(private)}. "
+            'Name those you want in "where", add them up with "total_by", or send the admin token.'
+        )
+    ahead = forecasting.forecast(run.model, scope, asked, lambda rows: run.check_size(rows, asked))
+    if not is_admin and any(map(has_many_levels, fit.model.features)):
+        ahead.prediction.notices[:] = (replace(each, labels=()) for each in ahead.prediction.notices)
+    if ahead.rows:
+        run.note(ahead.rows, ahead.prediction)
+    if media_type == JSON:
+        return json_response(ahead.document())
+    from fitline_models.inference.table_prediction import forecast_table  # Polars is slow to import.
+    from fitline_models.io.output.writing import write_frames
+
+    write_frames([forecast_table(ahead)], out := io.BytesIO(), Form("text" if media_type == CSV else "arrow stream"))
+    return Response(out.getvalue(), headers=table_headers(media_type, run.model.version, ahead.prediction.notices))
