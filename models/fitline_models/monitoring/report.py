@@ -215,7 +215,7 @@ class Reporter:
     def version(self, by: Expectation) -> VersionAccuracy:
         days, candidate = self.summary.days_of(by.version), self.state.candidate
         figures, decay, recent = self._figures(by, total(days)), self.summary.decay(days), None
-        if decay:
+        if decay and self._may_show(decay.scores.errors):
             errors, losses = decay.scores.errors, decay.scores.losses
             recent = RecentError(losses.rows, self._shown(errors.mae, errors), self._shown(decay.threshold, losses))
             recent.deviance = self._shown(losses.mae, losses) if decay.by_deviance else None
@@ -248,7 +248,7 @@ class Reporter:
 
     def _metrics(self, by: Expectation | None, scores: Scores, constant: bool = False) -> LiveMetrics | None:
         errors, losses = scores.baseline if constant else scores.errors, scores.losses
-        if not (by and self._enough(errors.rows)):
+        if not (by and self._may_show(errors)):
             return None
         rmse, r2 = self._shown(errors.rmse, errors), errors.metrics.r2
         metrics = LiveMetrics(
@@ -264,8 +264,13 @@ class Reporter:
             )
         return metrics
 
-    def _enough(self, rows: int) -> bool:
-        return rows >= (1 if self.admin else FEWEST_ROWS)
+    def _may_show(self, errors: Errors) -> bool:
+        """Tells whether the figures rest on enough rows. Where most targets are 0, a reader needs 5 that are not."""
+        if self.admin or errors.rows < FEWEST_ROWS:
+            return self.admin and errors.rows > 0
+        losses = {by.loss for by in self.summary.expectations.values() if by.family}
+        means = [errors.mean, 1 - errors.mean] if "logistic" in losses else [errors.mean] if losses else []
+        return all(errors.rows * mean**2 > 5 * (mean**2 + errors.spread**2) for mean in means)
 
     def _shown(self, value: float, errors: Errors, scale: float | None = None) -> float:
         """Rounds a figure for a reader, up or down at random, to a step that is about its standard error.
@@ -307,6 +312,8 @@ class Reporter:
             f"On the latest {counted(losses.rows, 'row')} with a true value, {who} "
             f"{self._loss(decay.scores, decay.by_deviance)}, where training expected {number(expected)}."
         ) + left_out
+        if not self._may_show(decay.scores.errors):
+            figures = "Its figures rest on so few events that only the admin sees them."
         if decay.decayed:
             return f"Accuracy has decayed. {figures} Check the inputs, or retrain on recent rows."
         return f"No {'clear ' if self._shown(losses.mae, losses) > DRIFT * decay.expected else ''}decay. {figures}"
@@ -320,13 +327,13 @@ class Reporter:
         z = Comparison.of_pairs(self.summary.excess).z if rows >= FEWEST_ROWS else 0.0
         better: Literal["candidate", "live"] | None = "live" if z > BLOCK.z else "candidate" if z < -BLOCK.z else None
         sentences, by_deviance = [], bool(by and by.deviance is not None)
-        if self._enough(rows):
+        if self._may_show(old.errors):
             verdict = {"candidate": "is better", "live": "is worse", None: "is not clearly better or worse"}[better]
             sentences.append(
                 f"Version {candidate.version} {verdict}: on the same {counted(rows, 'row')} it "
                 f"{self._loss(new, by_deviance)}, and version {live} {self._loss(old, by_deviance)}."
             )
-        if self._enough(apart.rows):
+        if apart.rows >= (1 if self.admin else FEWEST_ROWS):
             difference.mean, difference.mean_absolute = apart.total / apart.rows, apart.absolute / apart.rows
             difference.largest = apart.largest
             sentences.append(

@@ -18,6 +18,7 @@ from fitline_service.app import create_app
 from fitline_service.serving.service import service_of
 from fitline_service.settings import Settings
 from fitline_service.telemetry.flusher import FOLDER_SECONDS
+from tests.support.building import fit_of
 from tests.support.journalling import journalled, line_fit, stop
 from tests.support.s3 import s3_server, s3_url  # noqa: F401
 from tests.support.serving import TOKEN, eventually, serving
@@ -112,6 +113,21 @@ def test_a_reader_cannot_tell_a_value_from_the_change_that_it_makes(client, admi
     store.publish("line", line_fit(3), live=False)
     client.post("/predict", json={"rows": ROWS, "version": 2})
     assert [each["rows"] for each in client.get("/models/line/accuracy").json["versions"]] == [112, 0]
+
+
+def test_a_reader_cannot_see_the_first_yes_arrive(client, admin, store):
+    rng = np.random.default_rng(0)
+    columns = {"x": rng.uniform(0, 100, 2000), "y": 1.0 * (rng.random(2000) < 0.05)}
+    store.publish("line", fit_of(columns, "y", loss="logistic", id=("ref",)))
+    client.post("/predict", json={"rows": ROWS})
+
+    def seen(yeses):
+        sent = [[row["ref"], int(at < yeses)] for at, row in enumerate(ROWS)]
+        admin.post("/models/line/actuals", json={"columns": ["ref", "y"], "rows": sent})
+        return client.get("/models/line/accuracy").json | {"as_of": None}
+
+    assert seen(0) == seen(1)
+    assert seen(15)["versions"][0]["metrics"]["deviance"] > 0
 
 
 def test_events_are_added_up_as_training_did_when_they_come_as_json(admin, store):
