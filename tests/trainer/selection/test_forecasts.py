@@ -220,7 +220,7 @@ def test_what_never_changes_within_a_series_is_carried_into_its_future(train):
 def test_a_new_store_number_is_not_taken_for_its_neighbours_in_silence(train):
     model = train(stores([0] * 4, names=[10, 20, 30, 40]).rename(columns={"store": "site"}), term="auto")
     assert model.forecast(1).warnings == []
-    with pytest.warns(fitline.FitlineWarning, match=r'"site", in 1 row: no series of this number.*row 1'):
+    with pytest.raises(InputError, match='row 1, "site": "25" was not seen'):
         model.predict([{"date": "2025-01-01", "site": each} for each in (20, 25)])
 
 
@@ -234,7 +234,7 @@ def test_noise_is_no_useful_forecast_for_beating_its_own_last_season(train):
 
 def test_whole_years_are_dates_with_their_format(train):
     frame = pd.DataFrame({"year": range(1990, 2020), "y": np.arange(30) + np.random.default_rng(0).normal(size=30)})
-    with pytest.raises(InputError, match="--date-format %Y"):
+    with pytest.raises(InputError, match="--date year"):
         train(frame).forecast(1)
     assert train(frame, date_format="%Y").forecast(2) == pytest.approx([30, 31], abs=1)
 

@@ -12,7 +12,7 @@ from fitline_models.core.text import day, fold, quoted
 from fitline_models.inference.forecast import future_rows, totals
 from fitline_models.inference.prediction import Prediction, PredictOptions, Predictor
 from fitline_models.inference.screening import HORIZONS
-from fitline_models.model.series import Key, series_name
+from fitline_models.model.series import series_name
 from fitline_models.model.version import Fit, Version
 from fitline_models.reporting.wording import number
 
@@ -27,16 +27,17 @@ def forecasts_apart(live: Fit, new: Fit) -> str | None:
         return None
     if now.last < was.last:
         return f"Its rows end on {day(now.last)}, and the live version's on {day(was.last)}: the newest are missing."
-    keys, running = _running(live), set(_running(new))
+    keys, running = _running(live), set(map(fold, _running(new)))
     if list(map(fold, was.keys)) != list(map(fold, now.keys)):
         fewer = len(running) + len(new.timeline.ended) < len(keys)
         return f"It has {len(running):,} series, and the live version has {len(keys):,}." if fewer else None
-    stopped = np.array([key not in running for key in keys])
-    vanished = stopped & np.array([key not in new.timeline.ended for key in keys])
-    if vanished.any():
-        return f"Its table has no row of {_named(keys, vanished)}."
+    stopped = np.array([fold(key) not in running for key in keys])
     coming = future_rows(live, np.arange(len(keys)), was.next_dates(min(was.season, was.horizon)))
     sizes = np.abs(live.model.predict(coming)).reshape(len(keys), -1).sum(axis=1)
+    ended = {fold(series_name(key)) for key in new.timeline.ended}
+    vanished = stopped & np.array([fold(key) not in ended for key in keys]) & (sizes > MATERIAL**2 * np.median(sizes))
+    if vanished.any():  # One that was forecast at about 0 may just have left a rolling export.
+        return f"Its table has no row of {_named(keys, vanished)}."
     if sizes[stopped].sum() > MATERIAL * sizes.sum():
         return f"Its table has no recent row of {_named(keys, stopped)}."
     dates = now.next_dates(now.dates_in_horizon)
@@ -78,14 +79,14 @@ def _apart(old: Prediction, fresh: Floats) -> Mask:
     return np.asarray(outside.mean(axis=1) > 0.5)
 
 
-def _running(fit: Fit) -> list[tuple[Key, ...]]:
+def _running(fit: Fit) -> list[str]:
     assert fit.record.series
     assert fit.timeline
-    return [member[: len(fit.record.series.keys)] for member in fit.timeline.members]
+    return [series_name(member[: len(fit.record.series.keys)]) for member in fit.timeline.members]
 
 
-def _named(keys: list[tuple[Key, ...]], chosen: Mask) -> str:
-    names = quoted((series_name(keys[at]) for at in np.flatnonzero(chosen)), 3)
+def _named(keys: list[str], chosen: Mask) -> str:
+    names = quoted((keys[at] for at in np.flatnonzero(chosen)), 3)
     return f"{chosen.sum():,} of the live version's {len(keys):,} series ({names})"
 
 
