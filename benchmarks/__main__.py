@@ -12,7 +12,7 @@ from pathlib import Path
 import click
 import psutil
 
-from benchmarks import accuracy, curves, levels, ordinary, scale, serving, training, true_values
+from benchmarks import accuracy, curves, families, levels, ordinary, scale, serving, training, true_values
 from benchmarks.plan import FULL, SMOKE, Plan
 from benchmarks.results import Comparison, Grid, Result, markdown
 
@@ -20,6 +20,7 @@ SECTIONS: dict[str, Callable[[Plan], Iterator[Result]]] = {
     "accuracy": accuracy.compare_accuracy,
     "levels": levels.compare_levels,
     "curves": curves.compare_curves,
+    "families": families.compare_families,
     "serving": serving.compare_serving,
     "customers": serving.compare_customers,
     "store": serving.compare_store,

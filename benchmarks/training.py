@@ -24,28 +24,29 @@ OTHER_OBJECTIVES = {
 }
 
 
-def _array(plan: Plan, rows: int) -> Path:
+def random_array(plan: Plan, rows: int) -> Path:
     return kept(
         plan.folder / "data" / f"{rows}x{COLUMNS}.npy",
         lambda path: call(OURS, "tables.write_array", path=path, rows=rows, columns=COLUMNS),
     )
 
 
-def _race(array: Path, ours: str, tolerances: dict[str, float]) -> tuple[float, dict[str, float]]:
+def race(
+    array: Path, ours: str, tolerances: dict[str, float], family: str | None = None
+) -> tuple[float, dict[str, float]]:
     """Our seconds and each peer's."""
-    our_seconds, predictions = call(OURS, "estimators.time_fit", contender=ours, path=array, repeats=REPEATS)
+    shared = {"path": array, "repeats": 3 if family else REPEATS, "family": family}
+    our_seconds, predictions = call(OURS, "estimators.time_fit", contender=ours, **shared)
     seconds = {}
     for name, tolerance in tolerances.items():
-        seconds[name], theirs = call(
-            peer("training"), "estimators.time_fit", contender=name, path=array, repeats=REPEATS
-        )
+        seconds[name], theirs = call(peer("training"), "estimators.time_fit", contender=name, **shared)
         require_agreement(name, predictions, theirs, tolerance)
     return our_seconds, seconds
 
 
 def _squared(plan: Plan) -> Iterator[Comparison]:
     exact = dict.fromkeys(("Ridge", "glum", "LinearRegression"), EXACT)
-    ours, theirs = _race(_array(plan, plan.large_rows), "Fitline", exact | {"SGDRegressor": STOCHASTIC})
+    ours, theirs = race(random_array(plan, plan.large_rows), "Fitline", exact | {"SGDRegressor": STOCHASTIC})
     goals = {min(exact, key=theirs.__getitem__): Goal(1.5, 3), "SGDRegressor": Goal(12, 25)}
     for name, seconds in theirs.items():
         work = f"fit, {plan.large_rows:,} × {COLUMNS}"
@@ -53,10 +54,10 @@ def _squared(plan: Plan) -> Iterator[Comparison]:
 
 
 def _other_objectives(plan: Plan) -> Iterator[Comparison]:
-    array = _array(plan, plan.robust_rows)
+    array = random_array(plan, plan.robust_rows)
     slack = math.sqrt(FULL.robust_rows / plan.robust_rows)  # Sampling error parts them further on fewer rows.
     for objective, (name, tolerance) in OTHER_OBJECTIVES.items():
-        ours, theirs = _race(array, f"Fitline, {objective}", {name: tolerance * slack})
+        ours, theirs = race(array, f"Fitline, {objective}", {name: tolerance * slack})
         work = f"{objective}, {plan.robust_rows:,} × {COLUMNS}"
         yield Comparison(work, "s", ours, name, theirs[name], Goal(4, 15), speedup=True)
 

@@ -31,10 +31,12 @@ def _sklearn(name: str, scaled: bool = False, **options: object) -> Fit:
     return _estimator(pipeline.make_pipeline(preprocessing.StandardScaler(), estimator) if scaled else estimator)
 
 
-def _glum() -> Fit:
+def _glum(loss: str = "normal") -> Fit:
     from glum import GeneralizedLinearRegressor
 
-    return _estimator(GeneralizedLinearRegressor(family="normal", alpha=0))
+    family = {"logistic": "binomial", "tweedie": "tweedie(1.5)"}.get(loss, loss)
+    link = {"normal": "identity", "logistic": "logit"}.get(loss, "log")
+    return _estimator(GeneralizedLinearRegressor(family=family, link=link, alpha=0))
 
 
 def _quantreg(quantile: float) -> Fit:
@@ -47,7 +49,7 @@ def _quantreg(quantile: float) -> Fit:
     return fit
 
 
-CONTENDERS: dict[str, Callable[[], Fit]] = {
+CONTENDERS: dict[str, Callable[..., Fit]] = {
     "Fitline": _fitline,
     "Fitline, Huber": lambda: _fitline(loss="huber"),
     "Fitline, quantile": lambda: _fitline(loss="quantile", quantile=0.9),
@@ -62,12 +64,23 @@ CONTENDERS: dict[str, Callable[[], Fit]] = {
 }
 
 
-def time_fit(contender: str, path: str, repeats: int) -> tuple[float, list[float]]:
+def _drawn(family: str, signal: np.ndarray) -> np.ndarray:
+    """Returns a target of the family, whose linear predictor follows the signal."""
+    rng, linear = np.random.default_rng(0), 0.7 * (signal - signal.mean()) / signal.std() - 0.5
+    if family == "logistic":
+        return 1.0 * (rng.logistic(size=len(linear)) < linear)
+    if family == "tweedie":
+        return rng.gamma(rng.poisson(np.exp(linear / 2)), np.exp(linear / 2))
+    return rng.gamma(2, np.exp(linear) / 2) if family == "gamma" else 1.0 * rng.poisson(np.exp(linear))
+
+
+def time_fit(contender: str, path: str, repeats: int, family: str | None = None) -> tuple[float, list[float]]:
     """The median seconds of a fit, and its predictions for the first rows."""
     table = np.load(path)
     x, y = np.ascontiguousarray(table[:, :-1]), table[:, -1].copy()
     del table
-    fit = CONTENDERS[contender]()
+    y = _drawn(family, y) if family else y
+    fit = CONTENDERS[contender](**({"loss": family} if family else {}))
     fit(x[:PROBE_ROWS], y[:PROBE_ROWS])  # Imports and first-call costs are not the fit's.
     seconds: list[float] = []
     while len(seconds) < repeats and sum(seconds) < PATIENCE_SECONDS:

@@ -5,7 +5,7 @@ from math import comb
 
 import numpy as np
 import pytest
-from sklearn.linear_model import Lasso, Ridge
+from sklearn.linear_model import Lasso, PoissonRegressor, QuantileRegressor, Ridge
 
 from fitline_trainer.estimator.regressor import GradientDescentRegressor
 from fitline_trainer.solvers import squared
@@ -69,3 +69,26 @@ def test_wide_tables_match_without_a_large_eigendecomposition(options, peer, mon
     monkeypatch.setattr(np.linalg, "eigh", lambda matrix: eigh(matrix) if len(matrix) <= 40 else pytest.fail("Large."))
     ours = GradientDescentRegressor(**options).fit(x, y)
     assert ours.coef_ * x.std(axis=0) == pytest.approx(peer.fit(x / x.std(axis=0), y).coef_, abs=1e-7)
+
+
+@pytest.mark.parametrize("loss", ["quantile", "poisson"])
+def test_a_wide_lasso_reaches_its_optimum_on_a_working_set(loss):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(300, 220))
+    x = (x - x.mean(axis=0)) / x.std(axis=0)
+    y = np.exp(x[:, :5].sum(axis=1) / 4 + rng.normal(0, 0.2, 300))
+    ours = GradientDescentRegressor(loss=loss, l1=0.05).fit(x, y)
+    if loss == "quantile":
+        assert ours.coef_ == pytest.approx(QuantileRegressor(alpha=0.05).fit(x, y).coef_, abs=1e-6)
+    else:
+        pulls = (y - ours.predict(x)) @ x / 300
+        assert np.abs(pulls).max() == pytest.approx(0.05)
+        assert pulls[ours.coef_ != 0] == pytest.approx(0.05 * np.sign(ours.coef_[ours.coef_ != 0]))
+
+
+def test_many_rows_start_from_a_sample_and_reach_the_same_optimum():
+    rng = np.random.default_rng(0)
+    x = np.column_stack([rng.normal(size=(110_000, 2)), np.arange(110_000) % 9_000 == 7])  # The sample may miss these.
+    y = rng.poisson(np.exp(x @ [0.5, -0.3, 1.0]))
+    theirs = PoissonRegressor(alpha=0, solver="newton-cholesky", tol=1e-12).fit(x, y)
+    assert GradientDescentRegressor(loss="poisson").fit(x, y).coef_ == pytest.approx(theirs.coef_, rel=1e-5)

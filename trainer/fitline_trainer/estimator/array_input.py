@@ -106,6 +106,8 @@ def quick_profile(subset: Subset, columns: list[Column], rows: Rows) -> Profile 
     numbers = [each for each in found.features if isinstance(each, NumberFeature)]
     if any(each.low == each.high for each in (*numbers, found.target)):  # The glance missed its spread, if any.
         return None
+    assert rows.target is not None
+    found = replace(found, target=replace(found.target, low=rows.target.min(), high=rows.target.max()))
     if all(1e-30 < each.scale < 1e30 for each in numbers):  # No square can overflow, so save the multiplication.
         return replace(found, features=tuple(replace(each, scale=1.0) for each in numbers))
     return found

@@ -78,7 +78,7 @@ class GradientDescentRegressor(Regressor):
         weights = array_input.weights_of(sample_weight, len(matrix))
         columns = [Column(name) for name in names or [f"x{index}" for index in range(matrix.shape[1])]]
         named = recipe.term or recipe.increasing or recipe.decreasing
-        plain = recipe.degree == 1 and not (recipe.interactions or named) and weights is None and not family_of(recipe)
+        plain = recipe.degree == 1 and not (recipe.interactions or named) and weights is None
 
         with threads() as pool:
             keyed = bool(recipe.term) or "auto" in (recipe.degree, recipe.l1, recipe.l2)

@@ -22,7 +22,8 @@ from fitline_trainer.solvers.problem import Problem
 from fitline_trainer.validation.cross_validation import fold_problems
 from fitline_trainer.validation.splitters import Splitter, k_fold, rolling
 
-_PATIENCE = 4  # A search ends after this many candidates in a row that are clearly no better.
+_WORK = 5e10  # Rows times columns², over all the folds.
+_PATIENCE = 0.1  # A search ends when this share of its candidates in a row are clearly no better.
 
 
 def tune_penalties(
@@ -41,6 +42,8 @@ class _GridSearch:
     def __init__(self, subset: Subset, basis: Basis, objective: Objective, splitter: Splitter) -> None:
         self._objective, self._tick = objective, subset.tick
         self._whole, self._pairs = fold_problems(subset, basis, splitter)
+        if objective.function != Squared():  # Each fit then passes over its rows, so a large problem gets fewer folds.
+            self._pairs = self._pairs[-1 - int(_WORK / (subset.rows * (1 + basis.cells_in_row) ** 2)) :]
         self.judge = objective.function
         if objective.loss == "huber":  # Every candidate is scored by one loss, so the bend is fixed for scoring.
             self.judge = Huber(bend_at(self._whole, solve_roughly(self._whole, objective, None)))
@@ -63,7 +66,7 @@ class _GridSearch:
     def _path(self, candidates: list[Objective]) -> Iterator[tuple[Objective, Floats]]:
         """From strong penalties to weak, each fit starting where the last one ended."""
         thetas: list[Floats | None] = [None] * len(self._pairs)
-        best, worse = np.inf, 0
+        best, worse = np.full(len(self._pairs), np.inf), 0
         for objective in candidates:
             losses = np.empty(len(self._pairs))
             for index, (fitted, scored) in enumerate(self._pairs):
@@ -71,8 +74,9 @@ class _GridSearch:
                 losses[index] = self._loss(scored, theta) * len(self._pairs) / self._whole.gram.weight
                 self._tick()
             yield objective, losses
-            best, worse = min(best, losses.mean()), worse + 1 if losses.mean() > 1.02 * best else 0
-            if worse > _PATIENCE:
+            clearly = losses.mean() > 1.02 * best.mean() or (objective.l1 > 0 and (losses > 1.001 * best).all())
+            best, worse = min(best, losses, key=np.mean), worse + 1 if clearly else 0
+            if worse >= int(_PATIENCE * len(candidates)):
                 return
 
     def _loss(self, scored: Problem, theta: Floats) -> float:

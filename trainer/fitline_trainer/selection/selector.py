@@ -9,7 +9,7 @@ from math import nan
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from fitline_models.model.families.by_name import loss_named
+from fitline_models.model.families.by_name import family_of, loss_named
 from fitline_models.model.families.loss import Family
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.terms.features import NumberFeature, has_many_levels
@@ -135,6 +135,9 @@ def trials_on(subset: Subset, profile: Profile, setting: Setting, effort: Effort
         sample = entity.grouped(sample)
     elif entity and entity.label and has_many_levels(entity.label):  # Its random effect has taken what they share.
         entity = None
+    if family_of(setting.recipe) and subset.rows > effort.rows:  # Rare events say little, so they get more rows.
+        above = float(np.mean(sample.target > sample.target.mean()))
+        sample = subset.sample(round(effort.rows / max(2 * min(above, 1 - above), 0.2)))
     splitter = rolling(time_index) if time_index else k_fold(subset.holding(sample), FOLDS, setting.recipe.seed)
     if setting.lowest_target <= 0:
         profile = replace(profile, log_target=None)

@@ -1,16 +1,20 @@
 """The default optimizer: a descent that needs no tuning and arrives."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from fitline_models.core.arrays import Floats
+from fitline_models.model.families.huber import Huber
 from fitline_models.model.families.squared import Squared
 from fitline_trainer.design.basis import Basis
 from fitline_trainer.design.batch import FIRST_TERM, ONE, PARAMETERS, TARGET, Batch
 from fitline_trainer.design.dataset import Block
 from fitline_trainer.solvers.glm import fit_glm, separation_prior
+from fitline_trainer.solvers.gram import Gram
 from fitline_trainer.solvers.huber import bend_at, exact_majority, fit_huber
+from fitline_trainer.solvers.newton import loss_sums
 from fitline_trainer.solvers.objective import Objective, Solution
 from fitline_trainer.solvers.pinball import FINEST, fit_pinball
 from fitline_trainer.solvers.problem import Problem
@@ -20,6 +24,8 @@ from fitline_trainer.solvers.trace import Trace
 DECORRELATE_ABOVE = 1e6  # A condition number. A penalty needs the terms themselves, and mixes of sparse ones are dense.
 # Relative errors to stop at. A ridge that was itself estimated leaves a fit uncertain by far more than SMOOTHED.
 EXACT, SMOOTHED, ROUGH = 1e-10, 1e-4, 1e-3
+_MANY_TERMS = 200
+_NEARLY = 0.8  # The margin allows for rows at the corner of a loss, whose slope is not one number.
 _SMOOTHING = {EXACT: FINEST, SMOOTHED: 0.05, ROUGH: 0.01}  # What is left of a corner, beside the mean residual.
 
 
@@ -57,6 +63,39 @@ def _solve_on_rows(problem: Problem, objective: Objective, trace: Trace) -> Solu
 
 
 def _descend(problem: Problem, objective: Objective, start: Floats | None, trace: Trace, error: float) -> Solution:
+    if objective.l1 and len(problem.basis.encoder.terms) > _MANY_TERMS:
+        return _on_working_set(problem, objective, start, trace, error)
+    return _on_all_terms(problem, objective, start, trace, error)
+
+
+def _on_working_set(
+    problem: Problem, objective: Objective, start: Floats | None, trace: Trace, error: float
+) -> Solution:
+    """Fits a lasso on a growing set of terms, until no other is pulled nearly as hard as the penalty holds it."""
+    basis, gram, terms = problem.basis, problem.gram, problem.basis.encoder.terms
+    owners = np.repeat(np.arange(len(terms)), [at.stop - at.start for at in basis.encoder.columns.values()])
+    theta, solution = np.zeros(1 + len(owners)) if start is None else start, None
+    working, pulls = theta[1:] != 0, np.zeros(len(owners))
+    while True:
+        loss = Huber(solution.bend) if solution and solution.bend else objective.function
+        gradient = problem.total(partial(loss_sums, loss, theta))[1] / gram.weight
+        pulls[problem.standard.used] = np.abs(problem.hessian.slope(gradient))
+        hardest = np.argsort(-pulls * ~working)[: max(_MANY_TERMS // 4, 2 * working.sum())]
+        joining = hardest[(pulls * ~working)[hardest] > _NEARLY * objective.l1]
+        if solution and not (joining.size and (error < ROUGH or pulls[joining[0]] > objective.l1)):
+            return replace(solution, theta=theta, last_step=None)
+        working = np.isin(owners, kept := np.union1d(owners[working], owners[[hardest[0], *joining]]))
+        columns = np.flatnonzero(np.append([True, True], working))
+        fewer = replace(basis, encoder=replace(basis.encoder, terms=tuple(terms[at] for at in kept)))
+        part = Problem(problem.subset, fewer, Gram(gram.products[np.ix_(columns, columns)], gram.rows))
+        ridge, signs = (None if each is None else each[working] for each in (objective.ridge, objective.signs))
+        lift = np.equal.outer(np.arange(len(theta)), columns[1:] - 1) * 1.0
+        own, begin = replace(objective, ridge=ridge, signs=signs), theta @ lift if theta.any() else None
+        solution = _on_all_terms(part, own, begin, _LiftedTrace(trace, lift), error)
+        theta = lift @ solution.theta
+
+
+def _on_all_terms(problem: Problem, objective: Objective, start: Floats | None, trace: Trace, error: float) -> Solution:
     if problem.basis.family:
         return fit_glm(problem, objective, start, trace, error)
     start = rough_least_squares(problem, objective) if start is None else start

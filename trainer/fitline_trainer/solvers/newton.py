@@ -50,7 +50,7 @@ class Descent:
         self._penalty = objective.penalty(problem.standard)
         # Where terms repeat each other, only a penalty that tells them apart has a reason to trade one for another.
         self._flat = problem.whitening.flat if objective.is_uniform else None
-        self._shape = problem.gram.moments[PARAMETERS, PARAMETERS]  # The preconditioner, over the mean curvature.
+        self.shape = problem.gram.moments[PARAMETERS, PARAMETERS]  # The preconditioner, over the mean curvature.
 
     def at(self, loss: Loss, theta: Floats) -> Point:
         theta = self._objective.allowed(theta)
@@ -71,7 +71,7 @@ class Descent:
         for _ in range(_MAX_STEPS):
             if measure:
                 curvature = self.batches.total(partial(_curvature, loss, here.theta))
-                self._shape = curvature / curvature[0, 0]
+                self.shape = curvature / curvature[0, 0]
             step, promise = self._step(here)
             self.last_step = step
             slow = promise > _FAST * promised
@@ -89,7 +89,7 @@ class Descent:
     def _step(self, here: Point) -> tuple[Floats, float]:
         """The step to the lowest point of the local quadratic, and how steeply the objective falls along it."""
         l1, l2 = self._penalty.l1, self._penalty.l2
-        hessian, z = Hessian(self._standard, self._shape * here.curvature), self._standard.coordinates(here.theta)
+        hessian, z = Hessian(self._standard, self.shape * here.curvature), self._standard.coordinates(here.theta)
         floor = 1e-14 * here.curvature  # Centring can cancel a term's curvature to nothing, or below.
         matrix, slope = hessian.matrix + np.diag(l2 + floor), hessian.slope(here.gradient) + l2 * z
         if self._flat is None:
