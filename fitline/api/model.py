@@ -140,6 +140,12 @@ class StoredModel:
         _warn(scored.warnings)
         return scored
 
+    def effects(self) -> "pl.DataFrame":
+        """Returns each level's, knot's and pair's effect: the table that `fitline export --format csv` writes."""
+        from fitline_models.export.effects import effects_frame
+
+        return effects_frame(self._version.fit)
+
     def __repr__(self) -> str:
         short = wording.printable(equation(self._version.fit, most=4))
         return f"<StoredModel {self.name}:{self.version}, {'live' if self.live else 'not live'}: {short}>"

@@ -9,6 +9,7 @@ from fitline_models.model.recipe import Recipe
 from fitline_models.model.record import Record, RowCounts, Scores, Training
 from fitline_models.model.terms.features import Feature, has_many_levels
 from fitline_models.model.version import Fit
+from fitline_models.reporting.effects import count_rows, counted_terms
 from fitline_trainer.design.dataset import Dataset
 from fitline_trainer.design.parallel import Pool
 from fitline_trainer.design.profile import profile, widen
@@ -40,10 +41,13 @@ def fit_dataset(
     dataset: Dataset, recipe: Recipe, pool: Pool, progress: Progress, earlier: Sequence[Feature] = ()
 ) -> Fit:
     """The result keeps accepting every null and label that the features `earlier` accepted."""
-    if not recipe.exposure:
-        return _fit(dataset, recipe, pool, progress, earlier)
-    rates = _fit(as_rates(dataset), recipe, pool, progress, earlier)
-    return with_exposure(rates, dataset, Subset(dataset.parts, pool, dataset.rows_used))
+    rows = Subset(dataset.parts, pool, dataset.rows_used)
+    fit = _fit(as_rates(dataset) if recipe.exposure else dataset, recipe, pool, progress, earlier)
+    fit = with_exposure(fit, dataset, rows) if recipe.exposure else fit
+    if fit.record.series or not (cells := counted_terms(fit.model)).terms:
+        return fit
+    counts = rows.total(lambda block: count_rows(cells, block.rows))
+    return replace(fit, cell_rows=dict(zip(cells.terms, counts, strict=True)))
 
 
 def _fit(dataset: Dataset, recipe: Recipe, pool: Pool, progress: Progress, earlier: Sequence[Feature]) -> Fit:

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 from pathlib import Path
-from typing import IO
+from typing import IO, BinaryIO, cast
 
 import click
 
@@ -37,7 +37,9 @@ def report(address: Address, output: Path, no_points: bool, location: str | None
 
 @click.command()
 @address_argument
-@click.option("--format", "form", type=click.Choice(["sql", "onnx", "joblib"]), required=True, help="What to write.")
+@click.option(
+    "--format", "form", type=click.Choice(["sql", "onnx", "joblib", "csv"]), required=True, help="What to write."
+)
 @click.option("--output", "-o", type=OUTPUT_FILE, required=True, help="The file to write, or - for standard output.")
 @click.option("--table", metavar="NAME", help="The table that the SQL reads. Default: data.")
 @click.option(
@@ -49,7 +51,7 @@ def report(address: Address, output: Path, no_points: bool, location: str | None
 def export(
     address: Address, form: str, output: Path, table: str | None, dialect: str | None, location: str | None
 ) -> None:
-    """Write a model as SQL, ONNX or joblib, for use without Fitline."""
+    """Write a model as SQL, ONNX, joblib or a CSV table of effects, for use without Fitline."""
     if form != "sql" and (table is not None or dialect):
         raise InputError(f"{'--dialect' if dialect else '--table'} is for --format sql. Leave it out.")
     if form == "onnx" and not find_spec("onnx"):
@@ -66,6 +68,11 @@ def _write(version: Version, form: str, table: str, dialect: str | None, file: I
         from fitline_models.export.sql import to_sql
 
         file.write(to_sql(version, table, dialect).encode(errors="surrogateescape"))
+    elif form == "csv":
+        from fitline_models.export.effects import effects_frame
+        from fitline_models.io.output.writing import write_frames
+
+        write_frames([effects_frame(version.fit)], cast(BinaryIO, file))
     elif form == "onnx":
         from fitline_models.export.onnx_graph import to_onnx
 

@@ -13,6 +13,7 @@ from fitline_models.model.record import Record
 from fitline_models.model.version import Fit, Version
 from fitline_models.reporting import wording
 from fitline_models.reporting.coefficients import coefficient_table
+from fitline_models.reporting.effects import effect_table
 from fitline_models.reporting.equation import equation_notes, equation_parts
 from fitline_models.reporting.levels import level_table
 from fitline_models.reporting.shapes import choices, shape_table
@@ -22,7 +23,7 @@ from fitline_models.reporting.verdict import verdict
 
 
 def summary(version: Version, live: bool, whole: bool = False) -> Iterator[RenderableType]:
-    """`whole` lists every coefficient, however many there are."""
+    """`whole` lists every coefficient however many there are, and the effects that make up the shapes."""
     fit = version.fit
     yield from opening(version, live)
     yield _laid_out(score_table(fit.record), whole)
@@ -30,6 +31,8 @@ def summary(version: Version, live: bool, whole: bool = False) -> Iterator[Rende
         yield _laid_out(shapes, whole)
     if levels := level_table(fit.model, named=True):
         yield _laid_out(levels, whole)
+    if whole and (effects := effect_table(fit)):
+        yield _laid_out(effects, whole)
     coefficients = coefficient_table(fit)
     if not shapes or len(coefficients.shown(whole)) > 1:  # The equation has the intercept.
         yield _laid_out(coefficients, whole)

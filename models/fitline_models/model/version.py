@@ -1,6 +1,7 @@
 """Everything that training produces, and the numbered version that the store makes of it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from fitline_models.model.linear_model import Model
 from fitline_models.model.record import Record
 from fitline_models.model.series import Timeline
 from fitline_models.model.support import Support
+from fitline_models.model.terms.term import Term
 
 
 @stored_as("Evaluation")
@@ -100,6 +102,7 @@ class Fit:
     timeline: Timeline | None = None  # Of a series.
     support: Support | None = None
     obstacle: Obstacle | None = None
+    cell_rows: Mapping[Term, Ints] = field(default_factory=dict)  # The training rows behind the table of effects.
 
     def exposure(self, rows: Rows) -> Floats | float:
         """Returns each row's exposure, or 1. The constant, the metrics and the uncertainty are for one unit of it."""

@@ -23,7 +23,7 @@ _ERRORS = {
 
 
 def coefficient_table(fit: Fit) -> SummaryTable:
-    """The brief form has the strongest features, and none of the coefficients that make up a shape."""
+    """Lists the coefficients that make up no shape. The brief form has only the strongest features."""
     record, encoder, rows_of = fit.record, fit.model.encoder.fixed, _Rows(fit)
     own: dict[str | None, list[str]] = defaultdict(list)  # The products of two features are under None.
     in_shapes: list[str] = []
@@ -42,7 +42,6 @@ def coefficient_table(fit: Fit) -> SummaryTable:
         rows += _folded(list(found)) if cut and index >= _FEATURES else found
     products = [rows_of.term(_breakable(name), name) for name in own[None]]
     rows += [*products[:_PRODUCTS], *_folded(products[_PRODUCTS:])] if cut else products
-    rows += _folded([rows_of.term(_breakable(name), name) for name in in_shapes])
 
     inference = ["95% interval", "p-value"] if record.estimates else []
     left_out = "Only the strongest features are shown." if cut else "The shapes' coefficients are not shown."

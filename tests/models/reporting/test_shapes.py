@@ -59,7 +59,7 @@ def test_the_summary_says_what_was_chosen_and_what_it_gained(chosen):
 def test_shapes_stand_in_for_their_coefficients(chosen):
     table = coefficient_table(chosen)
     assert "+ curve(age)" in equation(chosen)
-    assert len(table.shown(whole=False)) < 5 < len(chosen.record.coefficients) < len(table.shown(whole=True))
+    assert len(table.shown(whole=True)) < 5 < len(chosen.record.coefficients)
 
 
 def monthly(seasonal):

@@ -1,0 +1,199 @@
+"""A model as tables that a person can sign off: a base, one table for each feature, and one for each pair.
+
+Terms over the same features are added up on all their knots, and each pair gives up what either feature does alone (an
+anchored ANOVA decomposition). So an effect is 0 at a number's mean, and at a category's reference level or average.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from math import log, prod
+
+import numpy as np
+
+from fitline_models.core.arrays import Floats, Ints
+from fitline_models.core.rows import Rows
+from fitline_models.model.linear_model import Model
+from fitline_models.model.terms.encoder import Encoder
+from fitline_models.model.terms.factors.blank import Blank
+from fitline_models.model.terms.factors.calendar import Calendar
+from fitline_models.model.terms.factors.curve import Curve
+from fitline_models.model.terms.factors.factor import Factor
+from fitline_models.model.terms.factors.integers import Integers
+from fitline_models.model.terms.factors.levels import Levels
+from fitline_models.model.terms.factors.log import Log
+from fitline_models.model.terms.factors.power import Power
+from fitline_models.model.terms.features import CategoryFeature, Feature
+from fitline_models.model.terms.term import AnyFactor, Term
+from fitline_models.model.version import Fit
+from fitline_models.reporting.shapes import shape_terms
+from fitline_models.reporting.table import Row, SummaryTable
+from fitline_models.reporting.wording import isolate, number
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One side of a table of effects."""
+
+    name: str
+    rule: str  # How a row's value picks or scales an effect.
+    values: Sequence[str | None]  # By slot. None for a slot that is not listed.
+    unit: float = 1.0  # Converts an effect to the data's own units.
+
+
+def decomposed(model: Model) -> tuple[float, dict[Term, Floats]]:
+    """Returns the base on the linear predictor's scale, and tables by slot that add up to the model with it."""
+    encoder, base = model.encoder, model.intercept + log(model.link.mean_factor)
+    parts: dict[tuple[AnyFactor, ...], list[tuple[Sequence[AnyFactor], Floats]]] = defaultdict(list)
+
+    def add(factors: Sequence[AnyFactor], table: Floats) -> None:
+        if factors[0].feature > factors[-1].feature:
+            factors, table = factors[::-1], table.T
+        parts[tuple(map(_kind, factors))].append((factors, table))
+
+    for term in encoder.terms:
+        table = encoder.table(term, model.coefficients)
+        if term not in encoder.random:  # Random effects are centred already, and their pairs are sparse.
+            anchors = [_anchor(encoder, *each) for each in zip(term.factors, table.shape, strict=True)]
+            centre = anchors[0] @ table @ anchors[1] if anchors[1:] else anchors[0] @ table
+            base += float(centre)
+            if anchors[1:]:
+                first, second = table @ anchors[1] - centre, anchors[0] @ table - centre
+                table = table - first[:, None] - second
+                for factor, alone, other in zip(term.factors, (first, second), anchors[::-1], strict=True):
+                    if other.any():
+                        add([factor], alone)
+            table = table - centre
+        add(term.factors, table)
+    ordered = sorted(parts, key=lambda kinds: (len(kinds), [each.feature for each in kinds]))
+    return base, dict(_added_up(kinds, parts[kinds]) for kinds in ordered)
+
+
+def _kind(factor: AnyFactor) -> AnyFactor:
+    """Returns what the factors have in common whose tables can be added up."""
+    if isinstance(factor, Curve):
+        return Curve(factor.feature, (), "hats")
+    if isinstance(factor, Calendar):
+        return replace(factor, reference=None)
+    return Levels(factor.feature) if isinstance(factor, Levels) else factor
+
+
+def _anchor(encoder: Encoder, factor: Factor, slots: int) -> Floats:
+    """Returns the weights of the slots at which the factor's effect is to be 0. One that multiplies has none."""
+    feature = encoder.feature_of(factor)
+    if factor.use == "multiply":
+        return np.zeros(1)
+    place, reference = factor.usual(feature), encoder.fixed.reference_levels.get(feature.name)
+    if isinstance(feature, CategoryFeature) and reference in feature.code_names:
+        place = feature.code_names.index(reference)
+    return np.asarray(np.maximum(1 - np.abs(np.arange(slots) - place), 0.0))
+
+
+def _added_up(kinds: Sequence[AnyFactor], parts: list[tuple[Sequence[AnyFactor], Floats]]) -> tuple[Term, Floats]:
+    merged, tables = list(kinds), [table for _, table in parts]
+    for side, kind in enumerate(kinds):
+        if isinstance(kind, Curve):
+            own = [factors[side].knots for factors, _ in parts]  # type: ignore[union-attr]
+            knots = tuple(sorted(set().union(*own)))
+            merged[side] = replace(kind, knots=knots)
+            for at, each in enumerate(own):
+                hats = np.array([np.interp(knots, each, unit) for unit in np.eye(len(each))])
+                tables[at] = (tables[at].swapaxes(side, -1) @ hats).swapaxes(side, -1)
+    return Term(tuple(merged)), np.sum(tables, axis=0)
+
+
+def counted_terms(model: Model) -> Encoder:
+    """Returns an encoder of the tables whose rows training must count. A category knows its own."""
+    terms = () if all(term.is_plain for term in model.encoder.terms) else decomposed(model)[1]
+    return Encoder(model.features, tuple(term for term in terms if term.has_table and not term.is_plain))
+
+
+def count_rows(encoder: Encoder, rows: Rows) -> tuple[Ints, ...]:
+    """Returns how many rows fall in each cell of each term's table. A number falls at its nearest knot."""
+    readings, counts = [*encoder.scaled(rows.numbers).T, *encoder.codes(rows)], []
+    zeros = np.zeros(encoder.size)
+    for term in encoder.terms:
+        shape = encoder.table(term, zeros).shape
+        slots = [
+            np.rint(readings[encoder.reading_of[each]] * (each.use != "multiply")).astype(int) for each in term.factors
+        ]
+        counts.append(np.bincount(np.ravel_multi_index(slots, shape), minlength=prod(shape)).astype(np.int32))
+    return tuple(counts)
+
+
+def axis_of(encoder: Encoder, factor: Factor) -> Axis:
+    feature = encoder.feature_of(factor)
+    name = feature.name
+    if isinstance(feature, CategoryFeature):
+        return Axis(name, "level", [*feature.code_names, "(unseen)" if feature.accepts_unseen else None])
+    match factor:
+        case Curve():
+            return Axis(name, "knot", [_spelt(feature, each) for each in factor.knots])
+        case Calendar():
+            return Axis(f"{factor.unit}({name})", "level", [*factor.labels, None])
+        case Integers():
+            whole = (_spelt(feature, each) for each in range(factor.low, factor.high + 1))
+            return Axis(name, "whole number", [None, *whole, None])
+        case Power():
+            rule = "per unit" if factor.exponent == 1 else f"per unit^{factor.exponent}"
+            return Axis(name, rule, [_spelt(feature, feature.centre * factor.centred)], feature.scale**-factor.exponent)
+        case Log():
+            return Axis(name, "per log", [_spelt(feature, feature.centre * factor.centred or 1.0)])
+        case Blank():
+            return Axis(name, "level", ["(missing)"])
+    return Axis(factor.names(feature)[0], "per unit", ["0"])
+
+
+def _spelt(feature: Feature, value: float) -> str:
+    if feature.kind != "date":
+        return f"{value:.15g}"
+    return (datetime(1970, 1, 1) + timedelta(days=value)).isoformat(" ").removesuffix(" 00:00:00")
+
+
+def tables(fit: Fit) -> Iterator[tuple[Term, list[Axis], Floats, Floats]]:
+    """Yields each table's axes, its effects in the data's own units, and its rows, which are NaN if not recorded."""
+    encoder, used = fit.model.encoder, fit.record.rows.used
+    for term, table in decomposed(fit.model)[1].items():
+        axes, rows = [axis_of(encoder, each) for each in term.factors], np.full(table.shape, np.nan)
+        if term in fit.cell_rows:
+            rows = fit.cell_rows[term].reshape(table.shape).astype(float)
+        elif term.is_plain and isinstance(feature := encoder.features_of(term)[0], CategoryFeature) and feature.rows:
+            rows = np.array([*feature.rows, 0], float)
+        elif not term.has_table and not any(isinstance(each, Blank) for each in term.factors):
+            rows[...] = used
+        # Anchoring leaves rounding errors where an effect is 0.
+        table = np.where(np.abs(table) > 1e-13 * np.abs(table).max(), table, 0.0)
+        yield term, axes, table * prod(each.unit for each in axes), rows
+
+
+def effect_table(fit: Fit) -> SummaryTable | None:
+    """Returns the effects of the features that have a shape, whose coefficients mean nothing one by one."""
+    shaped = {at for term in shape_terms(fit) for at in term.features}
+    is_identity, rows = fit.model.link.is_identity, []
+
+    def spelt(effect: float) -> str:
+        return number(effect, 4) if is_identity else f"×{number(np.exp(effect), 4)}"
+
+    for term, axes, table, counts in tables(fit) if shaped else ():
+        name = " with ".join(isolate(each.name) for each in axes)
+        if not shaped.issuperset(term.features) or any(
+            Term.of(each) in fit.model.encoder.random for each in term.factors
+        ):
+            continue
+        if axes[1:] or axes[0].rule == "whole number":
+            rows.append(Row([f"{name}, {table.size:,} cells", f"{spelt(table.min())} to {spelt(table.max())}", ""]))
+        elif not term.has_table:
+            rows.append(Row([f"{name}, {axes[0].rule} from {axes[0].values[0]}", spelt(table.item()), ""]))
+        else:
+            rows.append(Row([name, "", ""]))
+            for value, effect, count in zip(axes[0].values, table, counts, strict=True):
+                if value is not None:
+                    rows.append(Row([isolate(value), spelt(effect), f"{count:,.0f}" if count >= 0 else ""], inner=True))
+    base = fit.model.link.inverse(np.array(decomposed(fit.model)[0])).item()
+    odds = " the odds of" * (fit.model.link.function == "logit")
+    note = (
+        f"The effects {'add to' if is_identity else 'multiply'}{odds} a base of {number(base, 6)}. Between knots a "
+        "curve is straight, and beyond them flat. fitline export --format csv writes every effect, the pairs' too."
+    )
+    return SummaryTable(["Feature", "Effect" if is_identity else "Factor", "Rows"], rows, [note]) if rows else None
