@@ -28,8 +28,12 @@ class LocalClient(Store):
     def describe(self, name: str) -> ModelDetail:
         return model_document(self, name)
 
-    def snapshot(self, name: str, number: int | None = None) -> Snapshot:
-        return snapshot_of(self, name, number)
+    def snapshot(self, name: str, number: int | None = None, to_copy: bool = False) -> Snapshot:
+        if not to_copy:
+            return snapshot_of(self, name, number)
+        from fitline_models.monitoring.training_rows import with_training_rows
+
+        return with_training_rows(self, snapshot_of(self, name, number))
 
     def record(self, name: str, number: int) -> object:
         return self.snapshot(name, number).record()
@@ -45,9 +49,9 @@ class LocalClient(Store):
         return Trained(Snapshot(outcome.version, outcome.live, outcome.held, None), outcome.changes)
 
     def add(self, snapshot: Snapshot, promote: Promotion, progress: Progress) -> Snapshot:
-        from fitline_trainer.release.publishing import Contender, publish
+        from fitline_trainer.release.publishing import copied, publish
 
-        outcome = publish(self, snapshot.version.name, Contender(snapshot.version.fit, snapshot.columns or ()), promote)
+        outcome = publish(self, snapshot.version.name, copied(snapshot), promote)
         return Snapshot(outcome.version, outcome.live, outcome.held, snapshot.columns)
 
     def remove_model(self, name: str, latest_version: int | None) -> None:

@@ -53,8 +53,8 @@ class RemoteClient:
     def describe(self, name: str) -> ModelDetail:
         return self._http.document(ModelDetail, "GET", _path(name))
 
-    def snapshot(self, name: str, number: int | None = None) -> Snapshot:
-        content = self._http.send("GET", f"{_path(name)}/download", params={"version": number})
+    def snapshot(self, name: str, number: int | None = None, to_copy: bool = False) -> Snapshot:
+        content = self._http.send("GET", f"{_path(name)}/download", params={"version": number, "to_copy": to_copy})
         return decode(Snapshot, content, f"{name} from {self.location}")
 
     def record(self, name: str, number: int) -> object:

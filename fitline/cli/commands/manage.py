@@ -150,12 +150,10 @@ def copy(address: options.Address, destination: str, promote: Promotion, locatio
     from fitline.cli.display.progress import terminal_progress
 
     source, target = connect(location), connect(destination)
-    original = source.snapshot(address.name, address.number)
+    original = source.snapshot(address.name, address.number, to_copy=True)
     named = f"{address.name}:{original.version.number}"
     if target.location == source.location:
         raise InputError(f"{named} is already in {source.location}. Give another store.")
-    if original.columns is None:
-        raise InputError(f"A read token gets {named} without what the gate needs. To copy it, set FITLINE_TOKEN.")
     with terminal_progress() as progress:
         added = target.add(original, promote, progress)
     copied = f"Copied {named} to {address.name}:{added.version.number} in {target.location}."

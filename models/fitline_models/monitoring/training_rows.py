@@ -7,6 +7,7 @@ tie, the target is left out: a recurring id would otherwise count only when its 
 import logging
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -20,6 +21,7 @@ from fitline_models.model.version import Fit, Version
 from fitline_models.monitoring.segments import ModelPaths, id_hashes
 from fitline_models.monitoring.summary import TRAINED
 from fitline_models.registry.store import Store
+from fitline_models.registry.store.snapshot import Snapshot
 
 
 def training_hashes(fit: Fit, table: Table) -> Iterator[bytes]:
@@ -45,6 +47,13 @@ def remember_training_rows(store: Store, version: Version, hashes: Iterable[byte
             store.objects.put(key, chain([first], rest))
     except FitlineError as error:
         logging.getLogger("fitline").warning("Live accuracy will not know this version's training rows. %s", error)
+
+
+def with_training_rows(store: Store, snapshot: Snapshot) -> Snapshot:
+    """Adds the version's hashes to its snapshot, so that a copy in another store knows them too."""
+    version = snapshot.version
+    hashes = store.objects.get(ModelPaths(store, version.name, version.identity).key(TRAINED, str(version.number)))
+    return replace(snapshot, training_rows=np.frombuffer(hashes or b"", np.uint8))
 
 
 def were_trained_on(paths: ModelPaths, version: int, ids: list[str], predictions: Floats, actual: Floats) -> Mask:

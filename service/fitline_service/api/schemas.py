@@ -165,6 +165,7 @@ class DeleteQuery(Schema):
 
 
 class DownloadQuery(Schema):
+    to_copy = fields.Boolean(metadata=about("Adds what another store needs. Only for the admin."))
     version = fields.Integer(metadata=about("The live version, if left out."))
 
 

@@ -13,8 +13,6 @@ VISITS = Path(__file__).parents[3] / "examples" / "visits.csv"
 MONTHS = pl.date_range(date(2021, 1, 1), date(2023, 12, 1), "1mo", eager=True)
 DAYS = pl.date_range(date(2024, 2, 1), date(2024, 4, 30), eager=True)
 
-pytestmark = pytest.mark.on_both_stores
-
 
 def rows_in(text):
     return list(csv.DictReader(io.StringIO(text)))
@@ -31,6 +29,7 @@ def test_it_writes_the_next_dates_as_predict_would(fitline):
 
 
 @pytest.mark.parametrize("reading", ["", "--date-format %d/%m/%Y"])
+@pytest.mark.on_both_stores
 def test_each_series_goes_on_however_its_dates_were_spelt(fitline, reading):
     lines = [f"{day}/01/2024;{shop};{day * size},5" for day in range(10, 32) for shop, size in (("=a", 1), ("007", 3))]
     Path("shops.csv").write_text("\n".join(["day;shop;sold", *lines]))
@@ -44,6 +43,7 @@ def test_each_series_goes_on_however_its_dates_were_spelt(fitline, reading):
     ]
 
 
+@pytest.mark.on_both_stores
 def test_what_it_cannot_forecast_is_refused_with_the_way_out(fitline, homes):
     assert "not trained on a series" in fitline("forecast homes --periods 3", code=2).err
     fitline(f"train {VISITS} --target visits")
@@ -51,6 +51,7 @@ def test_what_it_cannot_forecast_is_refused_with_the_way_out(fitline, homes):
         assert "--periods must be from 1 to" in fitline(f"forecast visits --periods {periods}", code=2).err
 
 
+@pytest.mark.on_both_stores
 def test_it_picks_series_adds_them_up_and_prints_json(fitline):
     lines = [f"2024-01-{day},{shop},{day * shop}" for day in range(10, 32) for shop in (1, 2, 3)]
     Path("shops.csv").write_text("\n".join(["day,shop,sold", *lines]))

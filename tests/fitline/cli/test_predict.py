@@ -10,7 +10,7 @@ import pytest
 
 from fitline_models.registry.store import DEFAULT_LOCATION, Store
 
-pytestmark = [pytest.mark.usefixtures("homes"), pytest.mark.on_both_stores]
+pytestmark = pytest.mark.usefixtures("homes")
 
 
 @pytest.fixture
@@ -23,6 +23,7 @@ def spoil_the_last_row():
     Path("bad.csv").write_text(Path("homes.csv").read_text() + "80,3,Paris,2025-01-01,1\n")
 
 
+@pytest.mark.on_both_stores
 def test_every_row_comes_back_with_its_results(fitline):
     ran = fitline("predict homes homes.csv --interval 0.9 --explain")
     given = Path("homes.csv").read_text().splitlines()
@@ -34,6 +35,7 @@ def test_every_row_comes_back_with_its_results(fitline):
     assert parts.to_list() == pytest.approx(rows["prediction"].to_list())
 
 
+@pytest.mark.on_both_stores
 def test_json_is_what_the_routes_answer(fitline, client):
     body = {"model": "homes", "rows": pl.read_csv("homes.csv").to_dicts()}
     served = client.post("/predict", json={**body, "interval": 0.9, "explain": True})
@@ -44,6 +46,7 @@ def test_json_is_what_the_routes_answer(fitline, client):
         assert fitline(f"models {address} --json").json == client.get(f"/models{route}").json
 
 
+@pytest.mark.on_both_stores
 def test_a_version_can_be_named_and_rows_piped(fitline, monkeypatch):
     first = fitline("predict homes homes.csv").out
     fitline("train homes.csv --target price --l2 1 --promote always")
@@ -101,16 +104,19 @@ def test_unknown_average_warns_on_standard_error(fitline):
         ("score homes absent.csv", "absent.csv"),
     ],
 )
+@pytest.mark.on_both_stores
 def test_wrong_input_is_named(fitline, line, said):
     assert said in fitline(line, code=2).err
 
 
+@pytest.mark.on_both_stores
 def test_score_stands_beside_the_baseline(fitline, homes):
     ran = fitline("score homes homes.csv")
     assert "homes:1, scored on 240 rows." in ran.out
     assert f"R² {homes['metrics']['train']['r2']:.3f} 0.000" in ran.prose
 
 
+@pytest.mark.on_both_stores
 def test_skipped_rows_are_counted_on_standard_error(fitline):
     spoil_the_last_row()
     assert "--on-error skip" in fitline("predict homes bad.csv", code=2).err
@@ -130,6 +136,7 @@ def test_a_blank_can_count_as_the_average(fitline):
     assert ran.err.count("predicted as the average. See line 2.") == 2
 
 
+@pytest.mark.on_both_stores
 def test_ids_come_back_and_are_journalled_unless_told_not_to(fitline):
     pl.read_csv("homes.csv").with_row_index("ref").write_csv("named.csv")
     fitline("train named.csv --target price --id ref --name named")
@@ -139,7 +146,7 @@ def test_ids_come_back_and_are_journalled_unless_told_not_to(fitline):
     assert sum(each["rows"] for each in fitline("accuracy named --json").json["versions"]) == 0
     fitline("predict named named.csv")
     fitline("actuals named named.csv")
-    assert [each["rows"] for each in fitline("accuracy named --json").json["versions"]] == [240]
+    assert [each["predictions"] for each in fitline("accuracy named --json").json["versions"]] == [240]
 
 
 def test_a_file_that_is_spelt_otherwise_can_say_so(fitline, client):

@@ -8,8 +8,6 @@ import pytest
 
 from fitline_models.model.recipe import OPTIONS, flag
 
-pytestmark = pytest.mark.on_both_stores
-
 
 def write_random(path, columns, rows=200, slopes=None):
     draw = np.random.default_rng(0)
@@ -22,6 +20,7 @@ def printed_commands(text):
     return [line.strip().removeprefix("fitline ") for line in text.splitlines() if line.startswith("  fitline ")]
 
 
+@pytest.mark.on_both_stores
 def test_the_summary_tells_the_record_within_80_columns(fitline):
     ran = fitline("train homes.csv --target price")
     record = fitline("models homes:1 --json").json
@@ -37,6 +36,7 @@ def test_the_summary_tells_the_record_within_80_columns(fitline):
     assert ran.err == ""
 
 
+@pytest.mark.on_both_stores
 def test_json_is_the_stored_record(fitline, homes):
     assert (homes["model"], homes["version"], homes["live"]) == ("homes", 1, True)
     assert homes == fitline("models homes:1 --json").json
@@ -47,6 +47,7 @@ def test_help_offers_every_recipe_option(fitline):
     assert [name for name in OPTIONS if flag(name) not in words] == []
 
 
+@pytest.mark.on_both_stores
 def test_options_reach_the_recipe(fitline):
     options = "--exclude sold --exclude rooms --l2 0.5 --degree 2 --log-target --test-size 0 --na -999"
     recipe = fitline(f"train homes.csv --target price --json {options}").json["recipe"]
@@ -68,6 +69,7 @@ def test_options_reach_the_recipe(fitline):
         ("", "--target"),
     ],
 )
+@pytest.mark.on_both_stores
 def test_wrong_options_store_nothing(fitline, options, said):
     ran = fitline(f"train homes.csv --json {options}", code=2)
     assert said in ran.err
@@ -75,6 +77,7 @@ def test_wrong_options_store_nothing(fitline, options, said):
     assert fitline("models --json").json == {"models": []}
 
 
+@pytest.mark.on_both_stores
 def test_log_every_prints_the_textbook_steps_beside_the_json(fitline):
     Path("five.csv").write_text("x,y\n1,2\n2,4\n3,5\n4,4\n5,5\n")
     options = "--optimizer batch --learning-rate 0.01 --init-weight 1 --no-scale --test-size 0 --epochs 100"
@@ -101,6 +104,7 @@ def test_300_terms_give_a_short_summary_and_a_command_for_the_rest(fitline):
     assert all(f"\nx{index} " in everything for index in range(300))
 
 
+@pytest.mark.on_both_stores
 def test_users_text_is_neither_markup_nor_an_escape(fitline):
     write_random("odd.csv", ["[/bold]", "[red]x", ":smile:", "a\x1b[2Jb", "long name " * 12])
     for ran in (fitline("train odd.csv --target y"), fitline("retrain odd odd.csv")):
@@ -125,6 +129,7 @@ def test_a_store_from_the_environment_is_used_and_not_repeated(fitline, monkeypa
     assert Path("elsewhere").is_dir()
 
 
+@pytest.mark.on_both_stores
 def test_retrain_shows_old_beside_new(fitline, homes):
     pl.read_csv("homes.csv").with_columns(agent=pl.col("rooms") * 2).head(200).write_csv("more.csv")
     ran = fitline("retrain homes more.csv")
@@ -141,6 +146,7 @@ def test_retrain_says_when_a_category_is_measured_from_another_level(fitline, ho
     assert '"city" is measured from "Lisbon" in one and "Madrid"' in fitline("retrain homes fewer.csv").prose
 
 
+@pytest.mark.on_both_stores
 def test_retrain_reads_a_file_that_is_laid_out_anew(fitline):
     fitline("train homes.csv --target price --delimiter , --encoding utf-8")
     pl.read_csv("homes.csv").write_csv("piped.csv", separator="|")
@@ -160,6 +166,15 @@ def test_a_held_version_exits_3_with_the_command_that_promotes_it(fitline):
     assert fitline(*printed_commands(ran.err)).out == "homes:2 is live.\n"
 
 
+@pytest.mark.on_both_stores
+def test_a_held_retraining_exits_3(fitline, homes):
+    pl.read_csv("homes.csv").with_columns(pl.col("price").shuffle(1)).write_csv("shuffled.csv")
+    ran = fitline("retrain homes shuffled.csv", code=3)
+    assert ran.out.startswith("homes:2 is not live.")
+    assert fitline(*printed_commands(ran.err)).out == "homes:2 is live.\n"
+
+
+@pytest.mark.on_both_stores
 def test_promote_never_is_no_failure(fitline, homes):
     ran = fitline("train homes.csv --target price --promote never")
     assert ran.out.startswith("homes:2 is not live.")

@@ -13,6 +13,7 @@ import pytest
 import requests
 
 import fitline
+from fitline.cli import run
 from fitline.client import connect
 from fitline_models.registry.jobs import Jobs
 from fitline_models.registry.jobs.claims import claim_next
@@ -71,12 +72,18 @@ def test_any_source_trains_the_model_that_it_would_on_a_folder(url, source):
 def test_a_jobs_error_is_the_one_that_a_folder_raises(url):
     Path("a.csv").write_text(HOMES.read_text())
     Path("b.csv").write_text(HOMES.read_text() + "80,3,Oslo,2024-01-01,8o\n")
-    for data, options in ((["a.csv", "b.csv"], {}), ("a.csv", {"optimizer": "batch", "learning_rate": 50})):
+    Path("c.csv").write_text("area,price\n1,\0\n")
+    for data, options in (
+        (["a.csv", "b.csv"], {}),
+        ("c.csv", {}),
+        ("a.csv", {"optimizer": "batch", "learning_rate": 50}),
+    ):
         raised = []
         for store in ("here", url):
             with pytest.raises(fitline.InputError) as caught:
                 fitline.train(data, "price", store=store, **options)
-            raised.append((caught.type, str(caught.value), caught.value.remedies, getattr(caught.value, "faults", ())))
+            kinds = [each for each in caught.type.__mro__ if hasattr(fitline, each.__name__)]
+            raised.append((kinds, str(caught.value), caught.value.remedies, getattr(caught.value, "faults", ())))
         assert raised[0] == raised[1]
 
 
@@ -138,6 +145,17 @@ def test_every_kind_of_version_passes_the_check_of_an_upload(url, folder):
             original = source.snapshot(model.name)
             added = service.add(original, "auto", Progress())
             assert (added.live, encode(added.version.fit)) == (True, encode(original.version.fit))
+
+
+def test_a_copy_there_and_back_still_knows_its_training_rows(url, store, monkeypatch):
+    fitline.train(pl.read_csv(HOMES).with_row_index("ref"), "price", id="ref", store="here")
+    for source, target in (("here", url), (url, "back")):
+        assert run(["copy", "price", "--store", source, "--to", target]) == 0
+    before, after = (connect(each).snapshot("price", to_copy=True).training_rows for each in ("here", "back"))
+    assert (len(after), after.tobytes()) == (8 * 240, before.tobytes())
+    as_reader(monkeypatch)
+    assert run(["copy", "price", "--store", url, "--to", "theirs"]) == 1
+    assert not Path("theirs").exists()
 
 
 def with_fit(snapshot, **changes):

@@ -12,7 +12,7 @@ from fitline_models.registry.jobs.claims import MAX_TRIES, claim_next
 from fitline_models.registry.jobs.queue import open_key
 from fitline_models.registry.store import Store
 from fitline_models.registry.store.objects import unique_id
-from fitline_models.registry.store.store import Origin
+from fitline_models.registry.store.store import JobOrigin
 from tests.support.stores import at_once, some_fit
 
 RECIPE = Recipe(target="price", exclude=("id",), l2="auto")
@@ -133,7 +133,7 @@ def test_a_job_out_of_tries_keeps_the_version_that_it_stored(jobs):
     job = submit(jobs)
     for _ in range(MAX_TRIES):
         claim_next(jobs, EXPIRED)
-    jobs.store.publish(job.model, some_fit(), live=False, origin=Origin(job.id, job.after))
+    jobs.store.publish(job.model, some_fit(), live=False, origin=JobOrigin(job.id, job.after))
     claim_next(jobs)
     ended = jobs.get(job.id)
     assert (ended.state, ended.version, ended.live) == ("succeeded", 1, False)

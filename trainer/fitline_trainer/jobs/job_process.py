@@ -20,11 +20,11 @@ from fitline_models.registry.jobs.claims import fail, holds
 from fitline_models.registry.jobs.queue import open_key
 from fitline_models.registry.store import Store, snapshot
 from fitline_models.registry.store.codec import UnusableError
-from fitline_models.registry.store.store import Origin
+from fitline_models.registry.store.store import JobOrigin
 from fitline_trainer.jobs.uploaded_version import checked_upload
 from fitline_trainer.pipeline import retrain, train
 from fitline_trainer.progress import Progress
-from fitline_trainer.release.publishing import Contender, JobTerms, Outcome, publish
+from fitline_trainer.release.publishing import JobTerms, Outcome, copied, publish
 
 
 class _Reporter(Progress):
@@ -52,7 +52,8 @@ def run_job(jobs: Jobs, job: Job, scratch: Path, progress: Progress) -> None:
             raise
         problem, faults = str(error), getattr(error, "faults", ())
         option = next((each.field for each in faults if each.field in OPTIONS), None)
-        details = {"error_type": type(error).__name__, "errors": faults, "remedies": error.remedies, "option": option}
+        kind = next(each for each in type(error).__mro__ if each.__module__ == FitlineError.__module__)
+        details = {"error_type": kind.__name__, "errors": faults, "remedies": error.remedies, "option": option}
     except MemoryError:
         problem = "The worker ran out of memory. Use fewer features or terms, or give it more."
     except Exception as error:
@@ -73,10 +74,9 @@ def _train(jobs: Jobs, job: Job, scratch: Path, progress: Progress) -> Outcome:
             raise ConflictError("The job was cancelled, or taken over by another worker.")
 
     sources = _downloaded(jobs, job, scratch)
-    terms = JobTerms(Origin(job.id, job.after, job.identity), before_publishing)
+    terms = JobTerms(JobOrigin(job.id, job.after, job.identity), before_publishing)
     if job.recipe is None and sources[0].media_type == snapshot.MEDIA_TYPE:
-        fit, columns = checked_upload((scratch / "0").read_bytes())
-        return publish(jobs.store, job.model, Contender(fit, columns), job.promote, terms)
+        return publish(jobs.store, job.model, copied(checked_upload((scratch / "0").read_bytes())), job.promote, terms)
     if job.recipe is None:
         return retrain(jobs.store, job.model, sources, job.promote, progress=progress, job=terms, reading=job.reading)
     return train(jobs.store, sources, job.recipe, job.model, job.promote, progress=progress, job=terms)

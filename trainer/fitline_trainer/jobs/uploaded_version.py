@@ -8,13 +8,13 @@ from fitline_models.core.errors import InputError, UnreadableError
 from fitline_models.core.rows import Labels, Rows
 from fitline_models.inference.prediction import PredictOptions, Predictor
 from fitline_models.model.recipe_schema import load_recipe
-from fitline_models.model.version import Fit, Version
+from fitline_models.model.version import Version
 from fitline_models.registry.store.codec import DamagedError, conforms, decode
 from fitline_models.registry.store.snapshot import Snapshot
 
 
-def checked_upload(content: bytes) -> tuple[Fit, tuple[str, ...]]:
-    """Returns the fit and its table's columns, if every field has its type, the recipe is valid, and it predicts."""
+def checked_upload(content: bytes) -> Snapshot:
+    """Returns the snapshot if every field has its type, the recipe is valid, and it predicts."""
     try:
         snapshot = decode(Snapshot, content, "The uploaded version")
         if not conforms(snapshot, Snapshot) or snapshot.columns is None:
@@ -23,7 +23,7 @@ def checked_upload(content: bytes) -> tuple[Fit, tuple[str, ...]]:
         _exercise(snapshot.version)
     except (DamagedError, ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise UnreadableError(f"The upload is not a usable version: {str(error).partition('. ')[0]}.") from error
-    return snapshot.version.fit, snapshot.columns
+    return snapshot
 
 
 def _exercise(version: Version) -> None:

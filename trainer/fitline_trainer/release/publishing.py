@@ -11,7 +11,8 @@ from fitline_models.monitoring.training_rows import remember_training_rows
 from fitline_models.registry.job import Changes, Promotion
 from fitline_models.registry.store import ModelState, Store
 from fitline_models.registry.store.codec import DamagedError, UnusableError
-from fitline_models.registry.store.store import Origin
+from fitline_models.registry.store.snapshot import Snapshot
+from fitline_models.registry.store.store import JobOrigin
 from fitline_trainer.release import gate
 from fitline_trainer.release.clients import other_target
 from fitline_trainer.release.evidence import GateEvidence, PairedScores
@@ -39,7 +40,7 @@ class Outcome:
 class JobTerms:
     """What a job adds to a training."""
 
-    origin: Origin
+    origin: JobOrigin
     before_publishing: Callable[[], None]  # Raises if the job was cancelled or taken over.
 
 
@@ -65,6 +66,12 @@ class _Decision:
 def check_promotion(promote: str) -> None:
     if promote not in get_args(Promotion):
         raise InputError(f"promote cannot be {quote(str(promote))}. Use auto, always or never.")
+
+
+def copied(snapshot: Snapshot) -> Contender:
+    """Returns another store's version as a contender. With no table at hand, the gate goes by the two records."""
+    hashes = () if snapshot.training_rows is None else [snapshot.training_rows.tobytes()]
+    return Contender(snapshot.version.fit, snapshot.columns or (), training_rows=hashes)
 
 
 def publish(

@@ -14,7 +14,7 @@ from fitline_models.registry.job import Job, Lease
 from fitline_models.registry.jobs.queue import Jobs, Parts, last_attempt, open_key
 from fitline_models.registry.store.codec import DamagedError, NewerFormatError, encode
 from fitline_models.registry.store.objects import unique_id
-from fitline_models.registry.store.store import Origin
+from fitline_models.registry.store.store import JobOrigin
 
 LEASE_SECONDS = 15.0
 MAX_TRIES = 3
@@ -106,7 +106,7 @@ def fail(jobs: Jobs, job: Job, error: str, **details: Any) -> Job:
     """Ends a job that cannot go on. If an earlier attempt got as far as storing a version, that stands."""
     store = jobs.store
     state = store.look_up(job.model)
-    number = store.version_of_job(job.model, job.id, Origin(job.id, job.after).candidates(state))
+    number = store.version_of_job(job.model, job.id, JobOrigin(job.id, job.after).candidates(state))
     if number is None:
         return jobs.end(job, "failed", error=error, **details)
     live = any(entry.version == number and entry.action == "promote" for entry in store.log(state))

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fitline_models.core.tags import stored_as
 from fitline_models.model.holdout import Holdout
@@ -25,6 +26,7 @@ class Snapshot:
     live: bool
     held: str | None  # Why the gate kept it from going live.
     columns: tuple[str, ...] | None  # Of the training table. None once redacted, and then it cannot be stored again.
+    training_rows: NDArray[np.uint8] | None = None  # Their hashes, for live accuracy. Only a copy needs them.
 
     def record(self) -> VersionRecord:
         return version_document(self.version, self.live, self.held)
@@ -50,7 +52,7 @@ def redacted(part: Any) -> Any:
     """
     match part:
         case Snapshot():
-            return replace(part, columns=None)
+            return replace(part, columns=None, training_rows=None)
         case Fit():
             return replace(part, points=None, evaluation=part.evaluation and replace(part.evaluation, model=part.model))
         case Holdout():

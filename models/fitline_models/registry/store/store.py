@@ -23,7 +23,7 @@ _DELETED = "Deleted on request."
 
 
 @dataclass(frozen=True)
-class Origin:
+class JobOrigin:
     """Identifies the job that publishes a version, so that it gets one version however often it tries."""
 
     job: str
@@ -46,7 +46,7 @@ class Store(StoreReader):
         return Path(self.location) if isinstance(self.objects, FolderObjects) else None
 
     def publish(
-        self, name: str, fit: Fit, *, live: bool = True, columns: Sequence[str] = (), origin: Origin | None = None
+        self, name: str, fit: Fit, *, live: bool = True, columns: Sequence[str] = (), origin: JobOrigin | None = None
     ) -> Version:
         """Stores the next version. It knows no gate: `live` promotes it whatever it is like."""
         state, fit_id, stored, record = self.look_up(name), unique_id(), encode(fit), fit.record

@@ -59,8 +59,13 @@ def show_version(name: str, number: int) -> VersionRecord:
 @blueprint.get("/<name>/download")
 @described("A version, for `fitline --store URL`", query=schemas.DownloadQuery, answer=MEDIA_TYPE, errors=(404,))
 def download_version(name: str) -> Response:
-    service = current_service()
-    snapshot = snapshot_of(service.store, name, loaded(schemas.DownloadQuery(), request.args).get("version"))
+    service, asked = current_service(), loaded(schemas.DownloadQuery(), request.args)
+    snapshot = snapshot_of(service.store, name, asked.get("version"))
+    if asked.get("to_copy"):
+        from fitline_models.monitoring.training_rows import with_training_rows  # Polars is slow to import.
+
+        service.access.check(request.environ, "admin")
+        snapshot = with_training_rows(service.store, snapshot)
     is_admin = service.access.is_admin(request.environ)
     if not is_admin and (private := snapshot.private_features()):
         raise Forbidden(

@@ -11,7 +11,7 @@ from fitline_models.registry.store import Store, documents
 from fitline_models.registry.store.codec import DamagedError, NewerFormatError, UnusableError, encode
 from fitline_models.registry.store.reader import key_of
 from fitline_models.registry.store.snapshot import snapshot_of
-from fitline_models.registry.store.store import Origin
+from fitline_models.registry.store.store import JobOrigin
 from tests.support.stores import at_once, publish, some_fit
 
 
@@ -88,7 +88,7 @@ def test_racing_publishers_get_different_numbers(store):
 
 def test_a_job_gets_one_version_however_many_publish_it(store):
     publish(store, 1)
-    again = partial(store.publish, "price", some_fit(), live=False, origin=Origin("job", after=1))
+    again = partial(store.publish, "price", some_fit(), live=False, origin=JobOrigin("job", after=1))
     assert [version.number for version in [*at_once(again, again, again), again()]] == [2] * 4
     assert len(store.state("price").fit_ids) == 2
 
