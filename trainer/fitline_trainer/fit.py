@@ -6,11 +6,13 @@ from dataclasses import replace
 from fitline_models.core.metrics import Errors, finite
 from fitline_models.model.linear_model import Model
 from fitline_models.model.recipe import Recipe
-from fitline_models.model.record import Record, RowCounts, Scores, Training
+from fitline_models.model.record import Finding, Record, RowCounts, Scores, Training
 from fitline_models.model.terms.features import Feature, has_many_levels
+from fitline_models.model.terms.formula import is_auto
 from fitline_models.model.version import Fit
 from fitline_models.reporting.effects import count_rows, counted_terms
 from fitline_trainer.design.dataset import Dataset
+from fitline_trainer.design.monotone import directions_of
 from fitline_trainer.design.parallel import Pool
 from fitline_trainer.design.profile import profile, widen
 from fitline_trainer.design.subset import Subset
@@ -24,7 +26,7 @@ from fitline_trainer.diagnostics.standard_errors import StandardErrors, standard
 from fitline_trainer.evaluation.backtest import Backtest
 from fitline_trainer.evaluation.calibration import Calibration, calibrate
 from fitline_trainer.evaluation.evaluator import Evaluator
-from fitline_trainer.evaluation.forecast_intervals import calibrate_forecast, quantile_shift
+from fitline_trainer.evaluation.forecast_intervals import calibrate_forecast
 from fitline_trainer.evaluation.inference import Inference
 from fitline_trainer.evaluation.scoring import HoldoutScore
 from fitline_trainer.evaluation.timeline import timeline
@@ -68,6 +70,12 @@ def _fit(dataset: Dataset, recipe: Recipe, pool: Pool, progress: Progress, earli
     time_index = None if recipe.loss == "logistic" else dataset.time_index  # A forecast is of an amount.
     setting = Setting(recipe, columns.target.low, time_index)
     judge = Evaluator(dataset, columns, line, setting)
+    held = directions_of(columns.features, recipe)
+    if time_index and recipe.uses_forecaster and time_index.date not in held:
+        from fitline_trainer.forecasting.fit import fit_forecast  # SciPy's filters are slow to import.
+
+        forecast = fit_forecast(dataset, columns, judge, line, stages)
+        return replace(forecast, model=_widened(forecast.model, earlier))
     spec = judge.choose(recipe)
 
     stages.begin("Fitting", 0.78)
@@ -79,8 +87,6 @@ def _fit(dataset: Dataset, recipe: Recipe, pool: Pool, progress: Progress, earli
     score = judge.score(recipe, spec)
     latest, plain = judge.latest(score), judge.plain_line()
     tested = score if isinstance(score, Backtest) else None
-    if tested:
-        result = result.shifted(quantile_shift(tested.origins, recipe))
     model = _widened(result.model, earlier)
 
     stages.begin("Checking", 0.99)
@@ -101,7 +107,7 @@ def _fit(dataset: Dataset, recipe: Recipe, pool: Pool, progress: Progress, earli
         metrics=_scores(fit, plain, latest, judge.new_entities(score, reviewed.sample), calibration),
         rows=RowCounts(dataset.rows_read, dataset.rows_used, dataset.rows_read - dataset.rows_used, held_out),
         training=_training(result, recipe, history.epoch, errors),
-        findings=all_findings(fit, correlations, outliers),
+        findings=all_findings(fit, correlations, outliers, _forecast_advice(fit, model)),
         recipe=recipe,
         fingerprint=reviewed.fingerprint,
         series=(time_index.series if tested else replace(time_index.series, origins=0)) if time_index else None,
@@ -116,7 +122,7 @@ def _fit(dataset: Dataset, recipe: Recipe, pool: Pool, progress: Progress, earli
         history=history.steps(),
         reference=sampling.reference(model, reviewed.sample),
         points=sampling.points(model, reviewed.sample, outliers.rows) if points else None,
-        timeline=timeline(everything, reviewed.sample, time_index, model, tested, points) if time_index else None,
+        timeline=timeline(judge.panel, model, tested, points) if time_index else None,
         obstacle=dataset.obstacle,
         support=support_of(fit.unsmoothed, columns.target, dataset.weight),
     )
@@ -127,6 +133,14 @@ def _widened(model: Model, earlier: Sequence[Feature]) -> Model:
     return replace(model, encoder=replace(model.encoder, features=features)) if earlier else model
 
 
+def _forecast_advice(fit: DiagnosticContext, model: Model) -> Finding | None:
+    if not isinstance(fit.score, Backtest) or is_auto(fit.recipe) or fit.review.mean_square <= 1e-18:
+        return None
+    from fitline_trainer.forecasting.findings import forecast_advice
+
+    return forecast_advice(fit.score, model, fit.line.subset)
+
+
 def _scores(
     fit: DiagnosticContext,
     line: Errors | None,
@@ -135,7 +149,7 @@ def _scores(
     calibration: Calibration,
 ) -> Scores:
     score = fit.score
-    return Scores(
+    scores = Scores(
         train=fit.review.errors.metrics,
         test=score.errors.metrics if score else None,
         baseline=score.baseline.metrics if score else None,
@@ -143,23 +157,22 @@ def _scores(
         latest_baseline=latest[1].metrics if latest else None,
         coverage=calibration.coverage,
         line=line.metrics if line else None,
-        last_season=score.last_season.metrics if isinstance(score, Backtest) else None,
         train_baseline=fit.review.baseline.metrics if fit.review.baseline else None,
         tenths=(score.errors if score else fit.review.errors).tenths,
         cluster=fit.recipe.cluster if isinstance(score, HoldoutScore) else None,
         new_entities={name: each.metrics for name, each in new_entities.items()} or None,
     )
+    return score.scores(scores) if isinstance(score, Backtest) else scores
 
 
 def _calibration(fit: DiagnosticContext) -> Calibration:
-    score, time_index = fit.score, fit.setting.time_index
+    score = fit.score
     inference = Inference.of(fit.result, fit.review.mean_square)
     if not isinstance(score, Backtest):
         return calibrate(fit.result, inference, fit.review.sample, score, fit.recipe)
     if inference and fit.recipe.errors == "classical":
         return Calibration(inference.uncertainty, None)
-    assert time_index
-    return calibrate_forecast(score, time_index, fit.recipe)
+    return calibrate_forecast(score, fit.result.model)[0]
 
 
 def _training(result: FitResult, recipe: Recipe, epochs: int, errors: StandardErrors) -> Training:

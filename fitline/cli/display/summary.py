@@ -16,6 +16,7 @@ from fitline_models.reporting.coefficients import coefficient_table
 from fitline_models.reporting.effects import effect_table
 from fitline_models.reporting.equation import equation_notes, equation_parts
 from fitline_models.reporting.levels import level_table
+from fitline_models.reporting.series import worst_series_table
 from fitline_models.reporting.shapes import choices, shape_table
 from fitline_models.reporting.table import SummaryTable
 from fitline_models.reporting.training import score_table, training_notes
@@ -29,7 +30,7 @@ def summary(version: Version, live: bool, whole: bool = False) -> Iterator[Rende
     yield _laid_out(score_table(fit.record), whole)
     if shapes := shape_table(fit):
         yield _laid_out(shapes, whole)
-    if levels := level_table(fit.model, named=True):
+    if levels := level_table(fit.model, named=True) or worst_series_table(fit, named=True):
         yield _laid_out(levels, whole)
     if whole and (effects := effect_table(fit)):
         yield _laid_out(effects, whole)

@@ -17,6 +17,7 @@ from fitline_models.export.labels import MOST_INLINE, code_of_text, listed_texts
 from fitline_models.model.families.link import Link
 from fitline_models.model.terms.expression import BLANK, VALUE, Expression
 from fitline_models.model.terms.factors.factor import Factor
+from fitline_models.model.terms.factors.members import Members
 from fitline_models.model.terms.features import CategoryFeature, Feature, NumberFeature
 from fitline_models.model.terms.term import Term
 from fitline_models.model.version import Version
@@ -72,6 +73,8 @@ def to_onnx(version: Version) -> ModelProto:
         factor: _translated(graph, factor.expression(encoder.feature_of(factor)) or VALUE, inputs[factor.feature])
         for factor in encoder.reading_of
     }
+    if members := encoder.members:
+        readings[members] = _series(graph, members, [inputs[at][VALUE] for at in members.keys])
     terms = [_term(graph, term, encoder.table(term, model.coefficients), readings) for term in encoder.terms]
     refusals = [graph("Mul", each[VALUE], graph.constant(0)) for each in inputs]  # A curve would hide a NaN.
     total = _linked(graph, model.link, graph("Sum", *terms, *refusals, graph.constant(model.intercept)))
@@ -129,6 +132,22 @@ def _operation(graph: _Graph, operator: str, first: str, *others: str) -> str:
     if operator == "log":
         first = graph("Where", graph("Greater", first, graph.constant(0)), first, graph.constant(nan))
     return graph(operator.capitalize(), first, *others)
+
+
+def _series(graph: _Graph, members: Members, keys: Sequence[str]) -> str:
+    """Finds a row's series, as `Members.slots` does. An unknown key makes its number negative."""
+
+    def found(keys: Iterable[float], values: Iterable[int], otherwise: int, key: str) -> str:
+        table: Any = {"keys_int64s": list(map(int, keys)), "values_int64s": list(values), "default_int64": otherwise}
+        return graph("LabelEncoder", key, domain=_ML, **table)
+
+    digits = []
+    for key, (distinct, place) in zip(keys, members.digits, strict=True):
+        ticks = graph("Floor", graph("Add", graph("Mul", key, graph.constant(members.ticks)), graph.constant(0.5)))
+        whole = graph("Cast", ticks, to=TensorProto.INT64)
+        digits.append(found(distinct, range(0, place * len(distinct), place), -(2**60), whole))
+    slot = found(members.numbers, range(len(members.values)), len(members.values), graph.fold("Add", digits))
+    return graph("Cast", slot, to=TensorProto.DOUBLE)
 
 
 def _position(graph: _Graph, value: str, knots: Floats) -> str:

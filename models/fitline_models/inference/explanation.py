@@ -13,7 +13,10 @@ _ENTRIES_AT_ONCE = 1 << 16
 
 
 class Explainer:
-    """Shapley values against the average row: two factors split what they do together."""
+    """Shapley values against the average row: two factors split what they do together.
+
+    A series' own trend or cycle counts in full as that part, and its level at the average date as its first key's.
+    """
 
     def __init__(self, model: Model) -> None:
         self._model, encoder, entries = model, model.encoder, model.linear.entries
@@ -26,6 +29,7 @@ class Explainer:
         scaled, codes = usual[None, : scaled.shape[1]], list(usual[scaled.shape[1] :, None].astype(int))
         self._usual_numbers, self._usual = scaled[0, encoder.straight], entries.readings(scaled, codes)
         self._usual_sum = model.linear(scaled, codes)
+        self._of_series = np.array([term.factors[0] == encoder.members for term in entries.owners])
         self._straight_parts = [place[encoder.part_of(term.factors[0])] for term in encoder.terms if term.is_straight]
         self._parts = [[place[encoder.part_of(term.factors[side])] for term in entries.owners] for side in (0, -1)]
         self.base = float(model.link.prediction(self._usual_sum)[0])  # The prediction for an average row.
@@ -50,8 +54,12 @@ class Explainer:
         lead = self._values(np.where(first, readings, self._usual)) - self._values(
             np.where(first, self._usual, readings)
         )
-        np.add.at(parts.T, self._parts[0], (both + lead).T / 2)
-        np.add.at(parts.T, self._parts[1], (both - lead).T / 2)
+        leading = (both + lead) / 2
+        if self._of_series.any():
+            alone = self._values(np.where(first, readings, self._usual)) - self._values(self._usual)
+            leading = np.where(self._of_series, alone, leading)
+        np.add.at(parts.T, self._parts[0], leading.T)
+        np.add.at(parts.T, self._parts[1], (both - leading).T)
 
     def _values(self, readings: Floats) -> Floats:
         places, weights = self._model.linear.entries.locate(readings)

@@ -22,6 +22,7 @@ HORIZONS = 2  # A forecast is far ahead when it is past this many of the horizon
 NOT_NULLABLE = "A value is needed: this feature had no missing values in training."
 _FILLED = "blank, which it never was in training, so predicted as the average."
 _NEW_CODE = "no series of this number was learnt, so the prediction is that of its neighbours in number."
+_NEW_SERIES = "no such series was learnt, so the prediction is that of a typical one."
 _AVERAGE_BLANKS = Remedy("missing", "average")
 
 Found = Refusal | Doubt
@@ -45,7 +46,7 @@ class Screen:
         self._time = None
         self._ended = _Ended(encoder, series, timeline) if series and timeline and timeline.ended else None
         names = [each.name for each in encoder.numbers]
-        self._codes = {  # Such as stores' numbers, where a value between two others says nothing.
+        self._codes = {  # Such as stores' numbers, which format 2 held as the knots of a curve.
             names.index(name): np.array(each.knots)
             for each in encoder.reading_of
             if isinstance(each, Curve) and each.form == "hats"
@@ -80,6 +81,13 @@ class Screen:
                 known = [other if code is None else code for code, other in zip(known, stand_ins, strict=True)]
             lookup = np.array(known, np.int32)
             codes.append(lookup if len(known) == 1 == len(numbers) else lookup[labels.codes])
+        if members := encoder.members:
+            keys = [(encoder.features[at], encoder.places[at]) for at in members.keys]
+            with np.errstate(all="ignore"):  # Some of the values may be about to be refused.
+                new = encoder.series_of(members, encoder.scaled(numbers), codes) == len(members.values)
+            for key, at in keys:  # An unknown label has been reported already.
+                new &= codes[at] != key.average if isinstance(key, CategoryFeature) else True
+            found += [Doubt(np.flatnonzero(new), keys[0][0].name, _NEW_SERIES)] if new.any() else []
         if self._ended:
             found += self._ended.check(numbers, codes)
         return codes, found

@@ -71,6 +71,7 @@ class Recipe:
         "auto chooses curves, pairs and seasons. Or name one: log(x), curve(x), x^2, a*b, hour(d), weekday(d), "
         "month(d).",
     )  # fmt: skip
+    holidays: str | None = _option(None, "model", "text", "A series' public holidays, such as US or DE-BY.")
     increasing: tuple[str, ...] = _option((), "model", "texts", "The prediction never falls as this column rises.")
     decreasing: tuple[str, ...] = _option((), "model", "texts", "The prediction never rises as this column rises.")
     reference: tuple[str, ...] = _option((), "model", "texts", "COL=LEVEL: measure the other levels from this one.")
@@ -124,6 +125,7 @@ class Recipe:
     split: Literal["random", "last"] = _option(
         "random", "evaluation", "choice", "Hold out random rows, or the latest.", choices=("random", "last")
     )
+    horizon: int | None = _option(None, "evaluation", "integer", "The steps ahead to test a series for.", low=1)
     errors: Literal["auto", "classical", "robust"] = _option(
         "auto", "evaluation", "choice", "How standard errors and intervals treat the noise.",
         choices=("auto", "classical", "robust"),
@@ -148,10 +150,19 @@ class Recipe:
 
     @property
     def names_a_series(self) -> bool:
-        return bool(self.date or self.key or self.sum_by or self.gaps)
+        return bool(self.date or self.key or self.sum_by or self.gaps or self.horizon or self.holidays)
+
+    @property
+    def uses_forecaster(self) -> bool:
+        """Tells whether a series gets a forecast. A given penalty, optimizer or origin asks for one regression."""
+        penalised = any(each not in (0, "auto") for each in (self.l1, self.l2))
+        return "auto" in self.term and self.optimizer == "auto" and not (penalised or self.no_intercept)
 
     def _conflicts(self) -> Iterator[Fault]:
         """Options that would silently do nothing are refused."""
+        if self.holidays and not self.uses_forecaster:
+            others = "--l1, --l2, --optimizer or --no-intercept"
+            yield Fault(None, "holidays", f"--holidays needs --term auto, and no {others}.")
         if self.date[3:]:
             yield Fault(None, "date", "--date takes a date, or a year, a month and a day: three columns at most.")
         for name in ("weight", "cluster", "exposure"):

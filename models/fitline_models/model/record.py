@@ -8,7 +8,7 @@ from fitline_models.core.metrics import Metrics, Tenth
 from fitline_models.core.tags import stored_as
 from fitline_models.core.text import fold
 from fitline_models.model.recipe import OptimizerName, Recipe
-from fitline_models.model.series import Series
+from fitline_models.model.series import ScaledErrors, Series
 from fitline_models.model.terms.features import Column, Kind
 
 FindingCode = Literal[
@@ -78,6 +78,7 @@ class Scores:
     coverage: float | None = None  # The share of held-out rows that fell inside their 90% interval.
     line: Metrics | None = None  # With --term auto: the plain line, on the same held-out rows.
     last_season: Metrics | None = None  # For a series: repeating the last season, on the same rows.
+    scaled: ScaledErrors | None = None  # For a series.
     train_baseline: Metrics | None = None  # For a family: the best constant, on the training rows.
     tenths: tuple[Tenth, ...] | None = None  # For a family: of the held-out rows, or else of the training rows.
     cluster: str | None = None  # The column whose values were held out whole. Format 2 held out single rows.
@@ -159,3 +160,8 @@ class Record:
         """Returns the columns that name a row: a series' date and keys, unless --id names another."""
         own = (self.series.date, *self.series.keys) if self.series else ()
         return own if set(map(fold, own)).issuperset(map(fold, self.recipe.id)) else self.recipe.id
+
+    @property
+    def is_forecast(self) -> bool:
+        """Tells whether the forecaster made it, which takes no steps of descent."""
+        return bool(self.series and self.recipe.uses_forecaster and self.training.objective is None)

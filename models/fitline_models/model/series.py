@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from fitline_models.core.text import fold
 from fitline_models.model.frequency import DAY, Frequency
 
 Key = str | float | None  # One column's value for a series.
+Rival = Literal["last_season", "last_value", "mean"]
 
 
 @stored_as("Series")
@@ -39,6 +40,29 @@ class Series:
         seasons = -(-periods // (self.season - len(self.closed)))
         dates = self.frequency.after(self.last, seasons * self.season)
         return dates[~np.isin(self.frequency.slots(dates, self.season), self.closed)][:periods]
+
+
+@stored_as("StepError")
+@dataclass(frozen=True)
+class StepError:
+    ahead: int  # In steps. Over a long horizon, it is the last of several that are taken together.
+    mase: float
+
+
+@stored_as("ScaledErrors")
+@dataclass(frozen=True)
+class ScaledErrors:
+    """Holds a backtest's mean absolute scaled errors (MASE), in which each series counts equally.
+
+    A series' scale is its mean absolute change in one season. One that never changes is not judged.
+    """
+
+    mase: float
+    by_step: tuple[StepError, ...]
+    rivals: dict[Rival, float]  # The MASE of each simple forecast,
+    best_rival: Rival  # and which has the least.
+    series: int  # How many were judged,
+    better: int  # and how many of them beat that rival.
 
 
 @stored_as("Course")
@@ -78,6 +102,7 @@ class Timeline:
     ended: dict[tuple[Key, ...], float] = field(default_factory=dict)  # The last date of each other series, by key.
     # [origins, members, dates ahead]: the backtest's actual minus predicted, or NaN. Totals' intervals need it.
     errors: NDArray[np.float32] | None = None
+    worst: dict[tuple[Key, ...], float] = field(default_factory=dict)  # The few greatest MASE, by key.
 
     def columns(self, series: Series) -> dict[str, KeyColumn]:
         """Returns the members by column: the keys, and then `fixed`."""

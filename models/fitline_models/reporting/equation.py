@@ -95,7 +95,7 @@ def equation_parts(fit: Fit, most: int = 12) -> list[str]:
     for term in sorted(encoder.terms, key=lambda term: len(term.factors) * (term in shapes)):
         names = encoder.term_names[encoder.columns[term]]
         if term in shapes:
-            parts = sorted(parts_of(encoder, term), key=rank.__getitem__)
+            parts = sorted(parts_of(encoder, term), key=lambda part: rank.get(part, 0))
             shape = f"+ {_shape_name(parts, encoder.features_of(term)[0])}"
             terms[shape] = max(terms.get(shape, 0), *(strength.get(name, 0) for name in names), 0)
             continue
@@ -107,7 +107,10 @@ def equation_parts(fit: Fit, most: int = 12) -> list[str]:
     if len(terms) > most:
         shown.append(f"+ {counted(len(terms) - most, 'more term')}")
     tables = (", ".join(isolate(each.name) for each in encoder.features_of(term)) for term in fit.model.encoder.random)
-    shown += [f"+ level({names})" for names in tables]
+    if members := fit.model.encoder.members:
+        shown.append(f"+ series({', '.join(isolate(encoder.features[at].name) for at in members.keys)})")
+    else:
+        shown += [f"+ level({names})" for names in tables]
     if shown and coefficients[None].negligible:
         shown[0] = shown[0].removeprefix("+ ") if shown[0][0] == "+" else f"-{shown[0][2:]}"
     else:
@@ -148,7 +151,7 @@ def equation_notes(fit: Fit) -> Iterator[str]:
         yield "The logarithm is natural: adding 0.01 adds about 1%."
         if link.mean_factor != 1:
             yield "The divisor makes the prediction a mean, so that totals add up."
-        elif loss in ("squared", "huber", "absolute"):
+        elif loss in ("squared", "huber", "absolute") and not fit.record.is_forecast:
             yield "Predictions are typical values, so their total tends to fall short."
     for side, limit in (("below", link.floor), ("above", link.ceiling)):
         if limit is not None and not (link.function == "log" and limit <= 0):

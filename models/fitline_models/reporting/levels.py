@@ -29,23 +29,25 @@ def level_spread(model: Model, term: Term) -> tuple[LevelSpread, int, int]:
 def level_table(model: Model, named: bool) -> SummaryTable | None:
     """Returns a row for each random term. Labels may be people, so they appear only if `named`."""
     rows = []
-    for term in model.encoder.random:
+    for term in model.encoder.random if model.posterior else ():
         spread, low, high = level_spread(model, term)
         extremes = ["", ""]
         if len(term.factors) == 1:
             ends = (low, spread.lowest, spread.lowest_rows), (high, spread.highest, spread.highest_rows)
             extremes = [
-                f"{_effect(model, effect)}{_label(model, term, at) if named else ''} ({counted(count, 'row')})"
+                f"{spelt_effect(model, effect)}{_label(model, term, at) if named else ''} ({counted(count, 'row')})"
                 for at, effect, count in ends
             ]
         name = " with ".join(isolate(each.name) for each in model.encoder.features_of(term))
-        rows.append(Row([name, f"{spread.levels:,}", _effect(model, spread.deviation).replace("+", "±"), *extremes]))
+        rows.append(
+            Row([name, f"{spread.levels:,}", spelt_effect(model, spread.deviation).replace("+", "±"), *extremes])
+        )
     note = "A level with few rows is pulled towards the average, and a new one is predicted as the average."
     headers = ["Many levels", "Levels", "Spread", "Lowest", "Highest"]
     return SummaryTable(headers, rows, [note], (0, 3, 4)) if rows else None
 
 
-def _effect(model: Model, effect: float) -> str:
+def spelt_effect(model: Model, effect: float) -> str:
     """Spells an effect in the target's units, or under a link as the change of the prediction or of the odds."""
     if model.link.is_identity:
         return f"{'+' * (effect >= 0)}{number(effect, 3)}"

@@ -19,6 +19,7 @@ from fitline_models.model.terms.features import NumberFeature
 from fitline_models.model.terms.term import Term
 from fitline_models.model.version import Fit
 from fitline_models.reporting.probing import RARE, Grid, Probe, quantiles
+from fitline_models.reporting.series import special_days
 from fitline_models.reporting.table import Row, SummaryTable
 from fitline_models.reporting.wording import beside, isolate, number
 
@@ -55,7 +56,9 @@ def strongest_parts(fit: Fit) -> list[str]:
     """Those of `Encoder.parts` that are in some term, by their feature's effect."""
     encoder = fit.model.encoder.fixed
     effects = {each.name: abs(each.effect or 0) for each in fit.record.features}
-    used = {encoder.part_of(each): effects[encoder.feature_of(each).name] for each in encoder.reading_of}
+    used = {
+        encoder.part_of(each): effects[encoder.feature_of(each).name] for each in encoder.reading_of if not each.event
+    }
     return sorted((part for part in encoder.parts if part in used), key=lambda part: -used[part])
 
 
@@ -70,7 +73,8 @@ def pairs(fit: Fit, most: int | None = None) -> list[tuple[str, str]]:
     """The parts that share a term, strongest first. Of very many, only those of the strongest features are weighed."""
     encoder = fit.model.encoder.fixed
     rank = {part: index for index, part in enumerate(strongest_parts(fit))}
-    found = {tuple(sorted(parts_of(encoder, term), key=rank.__getitem__)): None for term in encoder.terms}
+    paired = (term for term in encoder.terms if len(term.factors) > 1)
+    found = {tuple(sorted(parts_of(encoder, term), key=rank.__getitem__)): None for term in paired}
     both = sorted(((each[0], each[1]) for each in found if len(each) == 2), key=lambda pair: rank[pair[1]])
     weighed = sorted(both[: 2 * _MOST_SHAPES], key=lambda pair: -_interaction(fit, *pair))
     return [*weighed, *both[len(weighed) :]][:most]
@@ -107,6 +111,8 @@ def choices(fit: Fit) -> str | None:
     bent = {encoder.part_of(each) for each in encoder.reading_of if isinstance(each, Curve) and len(each.knots) > 2}
     bent -= {grid.name for grid in timed} | set(record.series.keys if record.series else ())
     counts = {"curve": len(bent), "pair": len(pairs(fit)), "table": fit.model.encoder.random_terms}
+    if members := fit.model.encoder.members:
+        del counts["table"]
     chosen = [f"a {grid.cycle} cycle" if grid.cycle else "a trend" for grid in timed]
     chosen += [counted(count, noun) + " of many levels" * (noun == "table") for noun, count in counts.items() if count]
     if not (fit.model.link.is_identity or record.recipe.log_target or family_of(record.recipe)):
@@ -114,8 +120,11 @@ def choices(fit: Fit) -> str | None:
     if not chosen:
         return "--term auto found no curve, pair or cycle that does better than straight terms."
     used = {feature for term in fit.model.encoder.terms for feature in term.features}
+    used |= set(members.keys if members else ())
     idle = [isolate(each.name) for at, each in enumerate(fit.model.features) if at not in used]
     said = f"--term auto chose {listing(chosen)}" + (f", and found no use for {listing(idle, 4)}." if idle else ".")
+    said += f" Each of the {len(members.values):,} series has its own level, trend and cycles." if members else ""
+    said += f" {days}" if (days := special_days(fit.model)) else ""
     measure = "deviance" if scores.line and scores.line.deviance and not record.series else "RMSE"
     own, line = (getattr(each, measure.lower(), None) for each in (scores.test, scores.line))
     if not line or own is None:

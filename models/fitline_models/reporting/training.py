@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from fitline_models.core.metrics import Metrics, Tenth
 from fitline_models.core.text import counted, listing, quoted
 from fitline_models.model.record import Record, Training
+from fitline_models.reporting.series import rival_name
 from fitline_models.reporting.table import Row, SummaryTable
-from fitline_models.reporting.verdict import concordance, repeating
+from fitline_models.reporting.verdict import concordance
 from fitline_models.reporting.wording import isolate, number, ratio
 
 
@@ -17,7 +18,7 @@ def score_table(record: Record) -> SummaryTable:
         ("Training rows", False, scores.train),
         ("Backtest" if series else "Held-out rows", False, scores.test),
         ("the plain line", True, scores.line),
-        (repeating(series) if series else "", True, scores.last_season),
+        (rival_name(series) if series else "", True, scores.last_season),
         ("a constant", True, scores.baseline),
         *((f"A new {name}", False, each) for name, each in (scores.new_entities or {}).items()),
     ]
@@ -70,6 +71,9 @@ def update_rule(training: Training) -> str:
 
 def training_notes(record: Record) -> Iterator[str]:
     recipe, training = record.recipe, record.training
+    if record.is_forecast:
+        yield "Each level is continued by exponential smoothing and an autoregression, as the backtest weighs them."
+        return
     ending = "Converged in" if training.converged else "Had not converged after"
     steps = counted(training.epochs, "step" if training.optimizer == "auto" else "epoch")
     rate = f" at learning rate {number(training.learning_rate)}" if training.learning_rate else ""

@@ -7,6 +7,7 @@ from fitline_models.core.text import counted, listing
 from fitline_models.model.record import Record, Scores
 from fitline_models.model.series import Series
 from fitline_models.model.version import Fit
+from fitline_models.reporting.series import rival_name
 from fitline_models.reporting.wording import isolate, number, ratio
 
 _GRADES = ((0.9, "A close fit"), (0.7, "A good fit"), (0.4, "A moderate fit"), (0.1, "A weak fit"))
@@ -48,7 +49,7 @@ def headline(fit: Fit) -> list[tuple[str, str]]:
     if record.series and scores.last_season:
         figures = [
             (f"Typical error, up to {record.series.frequency.spelt(record.series.horizon)} ahead", judged.mae),
-            (f"Error of {repeating(record.series)}", scores.last_season.mae),
+            (f"Error of {rival_name(record.series)}", scores.last_season.mae),
         ]
         leading = []
     elif family := _family_scores(scores):
@@ -74,23 +75,26 @@ def r2_margin(fit: Fit) -> float | None:
     return 2 * error if error and (2 * error >= 0.005 or fit.record.metrics.tenths) else None
 
 
-def repeating(series: Series) -> str:
-    season = series.frequency.spelt(series.season).removeprefix("1 ") if series.season > 1 else "value"
-    return f"repeating the last {season}"
-
-
 def _forecast(record: Record, series: Series, backtest: Metrics, repeated: Metrics) -> str:
-    misses = (
-        f"in a backtest up to {series.frequency.spelt(series.horizon)} ahead, it misses "
-        f"{isolate(record.target.name)} by {number(backtest.mae, 3)} on average"
-    )
-    rival, rival_mae, constant = repeating(series), repeated.mae, record.metrics.baseline
-    if rival_mae and constant and constant.mae and constant.mae < rival_mae:  # Repeating noise doubles it.
-        rival, rival_mae = "a constant guess", constant.mae
-    if backtest.mae is None or rival_mae is None or backtest.mae >= rival_mae:
-        return f"It does not beat {rival}: {misses}, where that misses by {number(rival_mae, 3)}."
-    grade = "A useful forecast" if backtest.mae < 0.9 * rival_mae else "A forecast that gains little"
-    return f"{grade}: {misses}, where {rival} misses by {number(rival_mae, 3)}."
+    """Sets the backtest against the best simple rival. Of several series, each counts equally."""
+    scaled, constant = record.metrics.scaled, record.metrics.baseline
+    own, name, rival = backtest.mae, rival_name(series), repeated.mae
+    if scaled and own:
+        name, rival = rival_name(series, scaled.best_rival), own * scaled.rivals[scaled.best_rival] / scaled.mase
+    elif rival and constant and constant.mae and constant.mae < rival:  # Repeating noise doubles it.
+        name, rival = "a constant guess", constant.mae
+    loses = own is None or rival is None or own >= rival
+    other = "that" if loses else name
+    target = isolate(record.target.name)
+    found = f"it misses {target} by {number(own, 3)} on average, where {other} misses by {number(rival, 3)}"
+    if scaled and series.keys:
+        found = (
+            f"it beats {other} on {scaled.better:,} of {scaled.series:,} series, and its scaled error is "
+            f"{number(scaled.mase, 3)} against {number(scaled.rivals[scaled.best_rival], 3)}"
+        )
+    useful = own is not None and rival is not None and own < 0.9 * rival
+    grade = f"It does not beat {name}" if loses else "A useful forecast" if useful else "A forecast that gains little"
+    return f"{grade}: in a backtest up to {series.frequency.spelt(series.horizon)} ahead, {found}."
 
 
 def _family_scores(scores: Scores) -> tuple[Metrics, Metrics] | None:

@@ -20,7 +20,7 @@ def rows_in(text):
 
 def test_it_writes_the_next_dates_as_predict_would(fitline):
     summary = fitline(f"train {VISITS} --target visits --term auto").prose
-    assert "a yearly cycle, a weekly cycle and effects that multiply" in summary
+    assert "a weekly cycle, a yearly cycle and effects that multiply" in summary
     written = fitline("forecast visits --periods 3 --interval 0.9 --explain").out
     assert [row["day"] for row in rows_in(written)] == ["2026-01-01", "2026-01-02", "2026-01-03"]
     assert float(rows_in(written)[2]["prediction"]) == pytest.approx(564.7 * 0.758 * 1.4, rel=0.04)  # Its formula.

@@ -15,9 +15,12 @@ from fitline_models.model.terms.encoder import Encoder
 from fitline_models.model.terms.factors.blank import Blank
 from fitline_models.model.terms.factors.calendar import Calendar
 from fitline_models.model.terms.factors.curve import Curve
+from fitline_models.model.terms.factors.integers import Integers
 from fitline_models.model.terms.factors.levels import Levels
 from fitline_models.model.terms.factors.log import Log
+from fitline_models.model.terms.factors.members import Members
 from fitline_models.model.terms.factors.power import Power
+from fitline_models.model.terms.factors.recurring import Holiday, Season
 from fitline_models.model.terms.factors.wave import Wave
 from fitline_models.model.terms.term import AnyFactor, Term
 from tests.support.building import version_of
@@ -32,10 +35,17 @@ FACTORS = [
     Curve(AREA, (40.0, 55.5, 90.0, 180.0)),
     Curve(ROOMS, (-1.0, 3.0, 6.0), "hats"),
     Curve(SOLD, (17_900.0, 18_800.0), "falling"),
+    Integers(ROOMS, 1, 4),
     Levels(CITY),
     Levels(STREET, only=("Main 1",)),
     *(Calendar(SOLD, unit) for unit in ("hour", "weekday", "weekend", "month")),
+    Season(SOLD, "hour_of_week", tuple(range(168))),
+    Season(SOLD, "month_end", (0, 4)),
+    Season(SOLD, "day_of_year", tuple(range(0, 366, 5))),
+    Season(SOLD, "period", tuple(range(13)), 13, 100.5),
+    Holiday(SOLD, "Leap Day", (11_016, 18_322), 1, 3, (2, 3, 4)),
 ]
+MEMBERS = Members(CITY, (CITY, ROOMS), np.array([[city, rooms] for city in (1, 0) for rooms in (1.0, 2.5, 3.0, 4.0)]))
 everywhere = engines(*DATABASES, "duckdb_by_default", "onnx", "joblib")
 
 
@@ -61,12 +71,13 @@ def rows():
 
 
 def test_no_kind_of_factor_is_left_out():
-    assert set(map(type, FACTORS)) == set(get_args(AnyFactor))
+    assert set(map(type, [*FACTORS, MEMBERS])) == set(get_args(AnyFactor))
 
 
 @everywhere
 def test_factors_and_their_pairs(run):
-    terms = [*map(Term.of, FACTORS), *map(Term, combinations(FACTORS, 2))]
+    terms = [*map(Term.of, FACTORS), *map(Term, combinations(FACTORS[:-4], 2))]
+    terms += [Term.of(MEMBERS, each) for each in FACTORS]
     changes = [{"area": 0.0}, {"area": -1.0}, {"area": np.inf}, {"rooms": None}, {"sold": None}, {"city": "Paris"}]
     refused = [rows()[0] | change for change in changes]
     assert_agrees(run, version_with(terms, Link()), rows() + refused, len(refused))

@@ -8,6 +8,7 @@ import numpy as np
 from fitline_models.core.metrics import finite
 from fitline_models.inference.explanation import Explainer
 from fitline_models.model.families.link import Link
+from fitline_models.model.linear_model import Model
 from fitline_models.model.record import FeatureSummary
 from fitline_models.model.terms.features import CategoryFeature, Feature
 from fitline_models.reporting.levels import level_spread
@@ -51,12 +52,17 @@ def _effects(result: FitResult) -> dict[str, float | None]:
 def _effects_with_pairs(result: FitResult, sample: Block) -> dict[str, float | None]:
     """Returns the spread of each feature's contribution, its share of the pairs included, over the target's."""
     model, basis = replace(result.model, link=Link()), result.problem.basis
-    encoder, spread = model.encoder, basis.linear_units[1] * np.sqrt(_unit(result))
+    spread = basis.linear_units[1] * np.sqrt(_unit(result))
     if result.effects and not basis.family:  # The Gram matrix is of what they leave.
         spread = basis.fitted_target(sample).std()
-    rows = sample.take(slice(None, None, -(-len(sample.rows) // _EXPLAINED_ROWS)))
+    return contribution_spreads(model, sample, spread)
+
+
+def contribution_spreads(model: Model, sample: Block, spread: float) -> dict[str, float | None]:
+    """Returns the standard deviation of each feature's contribution, over `spread`."""
+    encoder, rows = model.encoder, sample.take(slice(None, None, -(-len(sample.rows) // _EXPLAINED_ROWS)))
     parts = Explainer(model).contributions(encoder.scaled(rows.rows.numbers), encoder.codes(rows.rows))
-    owners = {encoder.part_of(factor): factor.feature for factor in encoder.reading_of}
+    owners = {encoder.part_of(factor): factor.feature for term in encoder.terms for factor in term.factors}
     totals = parts @ (np.array([owners.get(part, -1) for part in encoder.parts])[:, None] == range(len(model.features)))
     centred = (totals - np.average(totals, axis=0, weights=rows.weights)) / (spread or np.nan)
     sizes = np.sqrt(np.average(np.square(centred), axis=0, weights=rows.weights))
@@ -93,12 +99,12 @@ def summaries(
     alone = (term for term in result.model.encoder.random if len(term.factors) == 1)
     spreads = {features[term.features[0]].name: level_spread(result.model, term)[0] for term in alone}
     return tuple(
-        replace(_summary(each, correlations.get(each.name), effects[each.name]), spread=spreads.get(each.name))
+        replace(summary(each, correlations.get(each.name), effects[each.name]), spread=spreads.get(each.name))
         for each in features
     )
 
 
-def _summary(feature: Feature, pearson_r: float | None, effect: float | None) -> FeatureSummary:
+def summary(feature: Feature, pearson_r: float | None, effect: float | None) -> FeatureSummary:
     shared = feature.name, feature.kind, feature.nullable, pearson_r, effect
     if isinstance(feature, CategoryFeature):
         return FeatureSummary(*shared, levels=None if feature.many_levels else feature.levels)

@@ -46,8 +46,12 @@ def review(result: FitResult, link: Link) -> Review:
     mean_square = squares / problem.gram.weight
     if result.solution.remainder is not None and result.spec.objective.is_least_squares:
         mean_square = 2 * result.solution.objective  # From the refinement, which had more digits.
-    fingerprint = f"{problem.rows}-{keys % 2**64:016x}"
-    return Review(errors, baseline, mean_square, negatives, join(suspects), sample, fingerprint)
+    return Review(errors, baseline, mean_square, negatives, join(suspects), sample, fingerprint(problem.rows, keys))
+
+
+def fingerprint(rows: int, keys: int) -> str:
+    """Identifies a set of rows by their count and the sum of their hashes."""
+    return f"{rows}-{keys % 2**64:016x}"
 
 
 def _review_block(

@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 from math import ceil
 
@@ -15,17 +15,18 @@ from fitline_models.model.linear_model import Model
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.terms.formula import is_auto
 from fitline_trainer.design.dataset import Block, Dataset
+from fitline_trainer.design.panel import Panel
 from fitline_trainer.design.profile import POOL_ABOVE_LEVELS, Profile, profile
-from fitline_trainer.evaluation.backtest import Backtest, backtest
+from fitline_trainer.evaluation.backtest import Backtest
 from fitline_trainer.evaluation.scoring import HoldoutScore, HoldoutSplit, date_index, evaluate, hold_out
 from fitline_trainer.selection.selector import Setting, choose, outnumbers_rows
 from fitline_trainer.selection.terms import THOROUGH
 from fitline_trainer.selection.trials import FOLDS
 from fitline_trainer.solvers.model_spec import ModelSpec
 from fitline_trainer.solvers.problem import Problem
-from fitline_trainer.validation.cross_validation import OutOfFold
+from fitline_trainer.validation.cross_validation import OutOfFold, cross_validate
 from fitline_trainer.validation.entities import Entity, find_entity
-from fitline_trainer.validation.splitters import Split, k_fold
+from fitline_trainer.validation.splitters import Split, k_fold, rolling
 
 Score = HoldoutScore | Backtest
 
@@ -36,6 +37,11 @@ class Evaluator:
     def __init__(self, dataset: Dataset, columns: Profile, whole: Problem, setting: Setting) -> None:
         self._dataset, self._columns, self._whole, self.setting = dataset, columns, whole, setting
         self._split = None if setting.time_index else self._split_at(latest=setting.recipe.split == "last")
+
+    @cached_property
+    def panel(self) -> Panel:
+        assert self.setting.time_index
+        return Panel.of(self._whole.subset, self.setting.time_index)
 
     def _split_at(self, latest: bool) -> HoldoutSplit | None:
         return hold_out(self._dataset, self._columns, self._whole, self.setting.recipe, latest)
@@ -51,7 +57,9 @@ class Evaluator:
     def score(self, recipe: Recipe, spec: ModelSpec | None = None) -> Score | None:
         """Returns the fit without the held-out rows and its errors on them, or None if there are none."""
         if (time_index := self.setting.time_index) and recipe.test_size:
-            return backtest(self._dataset, self._whole.subset, time_index, spec or self.choose(recipe), recipe)
+            rows, spec = self._whole.subset, spec or self.choose(recipe)
+            folds = cross_validate(self._dataset, rows, rolling(time_index), spec, recipe)
+            return Backtest.of(self.panel, [fold.model for fold in folds], recipe)
         if (sides := self._split) is None:
             return None
         if recipe != self.setting.recipe:  # Its Gram matrix may be in other terms.
@@ -65,9 +73,7 @@ class Evaluator:
 
     def latest(self, score: Score | None) -> tuple[Errors, Errors] | None:
         """Returns the model's and a constant's errors on the latest rows, as a random split flatters a forecast."""
-        if isinstance(score, Backtest):
-            return score.origins[-1].errors, score.origins[-1].baseline
-        if score is None or date_index(self._dataset) is None:
+        if not isinstance(score, HoldoutScore) or date_index(self._dataset) is None:
             return None
         if (recipe := self.setting.recipe).split != "last":
             sides = self._split_at(latest=True)

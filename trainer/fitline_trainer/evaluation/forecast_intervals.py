@@ -1,80 +1,100 @@
-"""How a forecast's errors grow with the steps ahead, as its backtest shows."""
+"""Each series' intervals, in its own scale, from how its backtest's errors grow with the steps ahead."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fitline_models.core.arrays import Floats
-from fitline_models.model.families.by_name import loss_named
 from fitline_models.model.intervals.forecast import ForecastInterval
-from fitline_models.model.recipe import Recipe
-from fitline_models.model.terms.formula import is_auto
-from fitline_trainer.design.time_index import TimeIndex
-from fitline_trainer.evaluation.backtest import Backtest, Origin
+from fitline_models.model.linear_model import Model
+from fitline_trainer.evaluation.backtest import Backtest, masked_mean
 from fitline_trainer.evaluation.calibration import LEVEL, Calibration
 
 # How many times the variance one step ahead is added by the horizon. It is never 0: every level wanders a little.
-_GROWTHS = np.array([0.5, 1, 2, 4, 8, 16])
-_ROWS_A_BIN, _MOST_BINS = 30, 12
-# Few origins say little about the next, and the terms were chosen on them, so the tails are those of few rows.
-_FREEDOM = 4
+_GROWTHS = np.array([0.25, 0.5, 1, 2, 4, 8, 16, 32])
+_FREEDOM = 4  # Few origins say little about the next, so the tails are those of few rows.
+_NORMAL = np.sqrt(np.pi / 2)  # A normal variable's standard deviation over its mean size.
+_FEW = 3  # So many rows, or series, count as much as what is assumed without them.
 
 
-def quantile_shift(origins: Sequence[Origin], recipe: Recipe) -> float:
-    """What to add to the sum of the terms, so that it is a quantile of the future.
+@dataclass(frozen=True)
+class ForecastCalibration(Calibration):
+    uncertainty: ForecastInterval
 
-    A level that wanders follows the rows that it sees too closely to leave that share of them on one side.
+    def at_quantile(self, quantile: float) -> "ForecastCalibration":
+        """Returns the intervals of a forecast that has been raised by so many spreads."""
+        return replace(self, uncertainty=replace(self.uncertainty, centre=self.uncertainty.centre - quantile))
+
+
+def calibrate_forecast(backtest: Backtest, model: Model) -> tuple[ForecastCalibration, Floats]:
+    """Returns the intervals, and the backtest's errors in spreads. Each origin's coverage is by the other origins.
+
+    A series' spread is its latest change in a season, times the ratio that its errors bore to that at the origins.
+    With few origins of its own it takes the other series' ratio, and more. Many series also calibrate the tails.
     """
-    if recipe.quantile in (None, 0.5) or not is_auto(recipe):
-        return 0.0
-    return float(np.quantile(np.concatenate([_misses(each, recipe) for each in origins]), recipe.quantile or 0.5))
-
-
-def calibrate_forecast(backtest: Backtest, time_index: TimeIndex, recipe: Recipe) -> Calibration:
-    """The coverage is that of each origin by intervals made from the others."""
     from scipy.special import stdtrit
 
-    origins, inside = backtest.origins, []
-    for origin in origins:
-        widening = _widening([each for each in origins if each is not origin], time_index, recipe)
-        misses = _misses(origin, recipe) / np.interp(origin.stretch.linear, widening.knots, widening.spreads)
-        half = stdtrit(widening.freedom, (1 + LEVEL) / 2) * np.sqrt(1 + widening.growth * origin.ahead)
-        inside.append(np.abs(misses - widening.centre) <= half)
-    widening = _widening(origins, time_index, recipe)
-    centre = widening.centre - quantile_shift(origins, recipe) / float(widening.spreads.mean())
-    return Calibration(replace(widening, centre=centre), float(np.concatenate(inside).mean()))
+    panel, series, roots = backtest.panel, backtest.panel.series, not model.link.is_identity
+    values = np.sqrt(panel.actual) if roots else panel.actual
+    misses = backtest.cut(values) - (np.exp(backtest.linear / 2) if roots else backtest.predicted)
+    misses[(misses == 0) & (backtest.actual == 0)] = np.nan  # A closed day says nothing of the open ones.
+    changes, rows = np.abs(panel.changes(values)), 2 * max(series.dates_in_horizon, series.season)
+    ends = [*(span.start for span in panel.spans), len(panel.dates)]
+    *earlier, latest = (_usual_change(changes[:, :end][:, -rows:], values[:, :end][:, -rows:]) for end in ends)
+    misses = (misses * np.sqrt(backtest.weights) / np.array(earlier)).clip(-1e150, 1e150)
+    centre = float(np.nan_to_num(np.nanmedian(misses))) if backtest.recipe.loss == "quantile" else 0.0
+
+    def cost(growth: float) -> float:
+        """Returns the Laplace likelihood's logarithm, negated, with a scale for each series."""
+        widths = np.where(np.isnan(misses), np.nan, np.sqrt(1 + growth * backtest.ahead))
+        sizes = masked_mean(np.abs(misses - centre) / widths, axis=(0, 2))
+        return float(masked_mean(np.log(sizes + 1e-300) + masked_mean(np.log(widths), axis=(0, 2))))
+
+    growth = min(_GROWTHS / series.horizon, key=cost)
+    sizes = np.abs(misses - centre) / np.sqrt(1 + growth * backtest.ahead)
+    origins = np.arange(len(sizes))
+    tested = np.array([sizes[at] / _ratios(sizes[origins != at]) for at in origins])
+    tail = float(stdtrit(_FREEDOM, (1 + LEVEL) / 2))
+
+    def stretch(tested: Floats) -> float:
+        """Returns what the spreads must be multiplied by, for `LEVEL` of these errors to fall inside."""
+        count, known = np.isfinite(tested).any(axis=(0, 2)).sum(), tested[np.isfinite(tested)]
+        return float((count * np.quantile(known, LEVEL) / tail + _FEW * _NORMAL) / (count + _FEW)) if count else _NORMAL
+
+    inside = [(tested[at] <= tail * stretch(tested[origins != at]))[~np.isnan(tested[at])] for at in origins]
+    # A level that rests on n rows is off by 1 / √n of the noise, and a young series is still finding its level.
+    youth = np.sqrt(1 + series.dates_in_horizon / panel.present.sum(axis=1) * np.isnan(sizes).all(axis=(0, 2)))
+    ratios = _ratios(sizes) * stretch(tested)
+    spreads = (latest * ratios)[:, 0] * youth
+    if members := panel.factor(model.features):  # An unknown series may be like any of them.
+        spreads = np.append(spreads, max(spreads.max(), np.std(masked_mean(values, axis=1))))
+    shift = centre / float(np.median(ratios))
+    time = panel.time_index.number, series.frequency, series.last
+    interval = ForecastInterval(*time, float(growth), np.zeros(1), spreads, shift, _FREEDOM, roots, members)
+    coverage = float(np.concatenate(inside).mean()) if any(map(len, inside)) else None
+    return ForecastCalibration(interval, coverage), (misses / ratios)[~np.isnan(misses)]
 
 
-def _misses(origin: Origin, recipe: Recipe) -> Floats:
-    """On the scale where the noise is most even."""
-    stretch, link = origin.stretch, origin.evaluation.model.link
-    if loss_named(recipe).root_scale:
-        misses = np.sqrt(stretch.actual) - np.exp(stretch.linear / 2)
-    else:
-        misses = link.linear(stretch.actual) - (origin.predicted if link.is_identity else stretch.linear)
-    return np.asarray(np.nan_to_num(misses).clip(-1e150, 1e150) * np.sqrt(stretch.weights / stretch.weights.mean()))
+def _typical(sizes: Floats) -> Floats:
+    """Returns each row's mean with its largest twentieth cut down, so that a wild value does not decide it."""
+    counts = (~np.isnan(sizes)).sum(axis=1, keepdims=True)
+    cap = np.take_along_axis(np.sort(sizes), (0.95 * counts).astype(int), axis=1)
+    return masked_mean(np.minimum(sizes, np.where(cap > 0, cap, np.inf)), axis=1)[:, None]
 
 
-def _widening(origins: Sequence[Origin], time_index: TimeIndex, recipe: Recipe) -> ForecastInterval:
-    series = time_index.series
-    misses = np.concatenate([_misses(each, recipe) for each in origins])
-    ahead = np.concatenate([each.ahead for each in origins])
-    linear = np.concatenate([each.stretch.linear for each in origins])
-    offset = float(np.median(misses)) if recipe.loss == "quantile" else 0.0
-    # One series' predictions differ by season, where four origins are too few to tell the spreads apart.
-    count = int(np.clip(len(misses) // _ROWS_A_BIN, 1, _MOST_BINS)) if series.keys else 1
-    bins = np.array_split(np.argsort(linear), count)
-    knots = np.array([linear[each].mean() for each in bins])
+def _usual_change(changes: Floats, values: Floats) -> Floats:
+    """Returns [series, 1]: the typical change. With few rows, a series is taken to vary as others do by size."""
+    own, sizes = _typical(changes), masked_mean(np.abs(values), axis=1)[:, None]
+    usable, counts = (own > 0) & (sizes > 0), (~np.isnan(changes)).sum(axis=1, keepdims=True)
+    if not usable.any():
+        return np.full(own.shape, 1e-9 * np.nan_to_num(sizes).max() or 1e-9)
+    assumed = np.where(sizes > 0, sizes * np.median(own[usable] / sizes[usable]), own[usable].min())
+    return np.where(usable & (counts > 4 * _FEW), own, (counts * np.nan_to_num(own) + _FEW * assumed) / (counts + _FEW))
 
-    def fitted(growth: float) -> tuple[float, float, Floats]:
-        """Twice the normal likelihood's logarithm, negated; the growth; and the spreads that suit it."""
-        squares = np.square(misses - offset) / (1 + growth * ahead)
-        spreads = np.sqrt([squares[each].mean() for each in bins]) + 1e-300
-        return 2 * np.log(spreads).mean() + np.log1p(growth * ahead).mean(), growth, spreads
 
-    _, growth, spreads = min(map(fitted, _GROWTHS / series.horizon), key=lambda each: each[0])
-    centre, roots = offset / float(spreads.mean()), loss_named(recipe).root_scale
-    return ForecastInterval(
-        time_index.number, series.frequency, series.last, float(growth), knots, spreads, centre, _FREEDOM, roots
-    )
+def _ratios(sizes: Floats) -> Floats:
+    """Returns [series, 1]: the typical size of each one's errors, with that of all the series counting as an origin."""
+    own = _typical(np.hstack([np.full((sizes.shape[1], 1), np.nan), *sizes]))
+    origins = (~np.isnan(sizes)).sum(axis=(0, 2))[:, None] / sizes.shape[2]
+    common = np.median(own[own > 0]) if (own > 0).any() else 1.0
+    return np.asarray((origins * np.nan_to_num(own) + common) / (origins + 1))

@@ -20,7 +20,6 @@ from fitline_trainer.design.profile import Profile
 from fitline_trainer.design.subset import Subset
 from fitline_trainer.design.term_limit import check_polynomial, check_terms
 from fitline_trainer.design.time_index import TimeIndex
-from fitline_trainer.selection.forecasts import Forecaster
 from fitline_trainer.selection.penalties import tune_penalties
 from fitline_trainer.selection.random_effects import LEVEL_ROWS, beside_levels, random_terms_for
 from fitline_trainer.selection.terms import THOROUGH, Effort, Selector
@@ -95,20 +94,19 @@ def _with_terms(subset: Subset, profile: Profile, setting: Setting, seeks: bool,
     for_levels = cache(lambda: subset.holding(subset.sample(LEVEL_ROWS)))
     if setting.lowest_target <= 0 or not (seeks or recipe.log_target):
         profile = replace(profile, log_target=None)
-    if any(map(has_many_levels, profile.features)) and not (seeks and setting.time_index):
+    if any(map(has_many_levels, profile.features)):
         rows, log = beside_levels(for_levels(), profile, spec, recipe)
         recipe, profile = replace(recipe, log_target=log), profile if log else replace(profile, log_target=None)
     with trials_on(rows, profile, replace(setting, recipe=recipe), THOROUGH) as trials:
         if recipe.degree == "auto":
             spec = replace(spec, degree=best_degree(trials, recipe, HIGHEST_DEGREE)[0])
         selector = Selector(trials, recipe, spec.degree, subset.rows, THOROUGH)
-        best = best_terms(selector, setting.time_index) if seeks else selector.as_named
+        best = selector.best() if seeks else selector.as_named
         if curved or best is not selector.as_named or recipe != setting.recipe:
             spec = replace(spec, chosen=best.chosen)
         spec = replace(spec, random=dict.fromkeys(random_terms(profile.features, recipe, selector.curves.curve), nan))
         if seeks:
-            more = {} if setting.time_index else random_terms_for(for_levels, spec, recipe, selector, best)
-            spec = replace(spec, random=more)
+            spec = replace(spec, random=random_terms_for(for_levels, spec, recipe, selector, best))
     return spec
 
 
@@ -144,10 +142,6 @@ def trials_on(subset: Subset, profile: Profile, setting: Setting, effort: Effort
     with threadpool_limits(1, "blas"), threads() as pool, np.errstate(all="ignore"):
         trials = Trials(sample, splitter, profile, not setting.recipe.no_intercept, pool, subset.tick, entity)
         yield _for_loss(trials, setting.recipe, len(sample.rows))
-
-
-def best_terms(selector: Selector, time_index: TimeIndex | None) -> Candidate:
-    return Forecaster(selector, time_index).best() if time_index else selector.best()
 
 
 def best_degree(trials: Trials, recipe: Recipe, highest: int) -> tuple[int, Candidate]:

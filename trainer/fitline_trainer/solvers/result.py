@@ -49,12 +49,6 @@ class FitResult:
         """Whether the classical standard errors and intervals apply."""
         return self.spec.objective.is_least_squares and self.solution.converged and not self.effects
 
-    def shifted(self, by: float) -> "FitResult":
-        """Returns the fit with `by` added to its linear predictor."""
-        theta = self.solution.theta.copy()
-        theta[0] += by / self.problem.basis.linear_units[1]
-        return replace(self, solution=replace(self.solution, theta=theta))
-
 
 def fit_spec(problem: Problem, spec: ModelSpec, recipe: Recipe, trace: Trace | None = None) -> FitResult:
     """Minimises the specification's objective with the recipe's optimizer."""

@@ -59,7 +59,7 @@ def _filling(feature: NumberFeature) -> str:
 def _degree(encoder: Encoder) -> int:
     """Returns an upper bound on the degree of any term."""
     counts = {factor: _count(VALUE, factor.expression(encoder.feature_of(factor))) for factor in encoder.reading_of}
-    return max([1, *(sum(counts[factor] for factor in term.factors) for term in encoder.terms)])
+    return max([1, *(sum(counts.get(factor, 0) for factor in term.factors) for term in encoder.terms)])
 
 
 def _with_blanks(encoder: Encoder) -> set[int]:

@@ -5,13 +5,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import pairwise, product
 
-from fitline_models.core.arrays import Floats
+import numpy as np
+
+from fitline_models.core.arrays import Floats, Ints
 from fitline_models.export.labels import MOST_INLINE
 from fitline_models.export.sql.dialects import Dialect
 from fitline_models.export.sql.syntax import Stages, blank_of, case, double
 from fitline_models.model.linear_model import Model
 from fitline_models.model.terms.expression import Expression
 from fitline_models.model.terms.factors.factor import Factor
+from fitline_models.model.terms.factors.members import Members
 from fitline_models.model.terms.term import Term
 
 _LONGEST_SUM = 50  # SQLite nests an expression 1,000 deep at most, and a + b + c counts as nested.
@@ -39,6 +42,9 @@ def arithmetic_stages(sql: Dialect, model: Model, columns: Sequence[str], carrie
             reading = staged.setdefault(reading, f"{sql.prefix}r{len(staged)}")
         readings[factor] = reading
 
+    if members := encoder.members:
+        readings[members] = staged.setdefault(_series(sql, members, columns), f"{sql.prefix}r{len(staged)}")
+
     used = {factor.feature for factor in readings}
     idle = (f"0 * {column}" for at, column in enumerate(columns) if at not in used)  # They can still refuse a row.
     terms = (_term(sql, model, term, readings) for term in encoder.terms)
@@ -47,6 +53,20 @@ def arithmetic_stages(sql: Dialect, model: Model, columns: Sequence[str], carrie
         {total: _sum([double(model.intercept), *terms, *idle])},
         *({total: step} for step in _link(sql, model, total)),
     ]
+
+
+def _series(sql: Dialect, members: Members, columns: Sequence[str]) -> str:
+    """Finds a row's series, as `Members.slots` does. It is NULL for a refused row."""
+
+    def found(keys: Floats | Ints, values: Floats | Ints, key: str) -> str:
+        return sql.look_up(dict(zip(map(str, map(int, keys)), values.tolist(), strict=True)))(sql.whole_text(key))
+
+    digits = []
+    for at, (distinct, place) in zip(members.keys, members.digits, strict=True):
+        ticks = f"floor({columns[at]} * {double(members.ticks)} + 0.5)"
+        digits.append(found(distinct, place * np.arange(len(distinct)), case([(f"abs({ticks}) < 1e18", ticks)])))
+    slot = found(members.numbers, np.arange(len(members.values)), " + ".join(digits))
+    return f"coalesce({slot}, {len(members.values)}) + 0 * {columns[members.feature]}"
 
 
 def _translated(expression: Expression | float, column: str) -> str:

@@ -1,5 +1,6 @@
 """Features become terms. A version freezes its encoder, so training and prediction share one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import accumulate, pairwise, product, takewhile
@@ -13,6 +14,7 @@ from fitline_models.core.tags import stored_as
 from fitline_models.model.terms.factors.factor import Factor, Reader
 from fitline_models.model.terms.factors.levels import Levels
 from fitline_models.model.terms.factors.log import Log
+from fitline_models.model.terms.factors.members import Members
 from fitline_models.model.terms.factors.power import Power
 from fitline_models.model.terms.features import CategoryFeature, Feature, NumberFeature
 from fitline_models.model.terms.term import Term
@@ -40,6 +42,19 @@ class Encoder:
     @property
     def random(self) -> tuple[Term, ...]:
         return self.terms[len(self.terms) - self.random_terms :]
+
+    @cached_property
+    def members(self) -> Members | None:
+        """The factor that tells a forecast's series apart. It is read from the readings of its keys."""
+        return next((factor for factor in self._widths if isinstance(factor, Members)), None)
+
+    def series_of(self, members: Members, scaled: Floats, codes: Sequence[Ints]) -> Ints:
+        """Returns each row's slot among `members`."""
+        keys = ((self.features[at], self.places[at]) for at in members.keys)
+        return members.slots([
+            scaled[:, at] * each.scale + each.centre if isinstance(each, NumberFeature) else codes[at]
+            for each, at in keys
+        ])  # fmt: skip
 
     @cached_property
     def numbers(self) -> tuple[NumberFeature, ...]:
@@ -128,7 +143,7 @@ class Encoder:
         """By kind: the factors whose reading is neither a scaled number nor a category's code."""
         kinds: dict[type[Factor], list[Factor]] = {}
         for factor in self._widths:
-            if factor != Power(factor.feature) and not isinstance(factor, Levels):
+            if factor != Power(factor.feature) and not isinstance(factor, Levels | Members):
                 kinds.setdefault(type(factor), []).append(factor)
         return kinds
 
@@ -148,6 +163,7 @@ class Encoder:
         return {
             factor: places.get(factor, self.places[factor.feature] + codes * isinstance(factor, Levels))
             for factor in self._widths
+            if factor != self.members
         }
 
     def scaled(self, numbers: Floats) -> Floats:
@@ -181,13 +197,15 @@ class Encoder:
         return table
 
     def part_of(self, factor: Factor) -> str:
-        """Whose contribution it counts towards: its feature's, or else that of a date's trend or of one cycle."""
+        """Whose contribution it counts towards: its feature's, or else a date's trend, cycle or special days."""
         name = self.feature_of(factor).name
+        if factor.event:
+            return f"{factor.event}({name})"
         return f"{factor.cycle or 'trend'}({name})" if factor.feature in self._cyclic else name
 
     @cached_property
     def _cyclic(self) -> set[int]:
-        return {factor.feature for factor in self._widths if factor.cycle}
+        return {factor.feature for factor in self._widths if factor.cycle or factor.event}
 
     @cached_property
     def parts(self) -> tuple[str, ...]:

@@ -52,7 +52,7 @@ class Entries:
 
     def _corners(self, factor: Factor, stride: int) -> Iterator[tuple[int, ...]]:
         for step, a, b in _CORNERS[factor.use]:
-            yield self.encoder.reading_of[factor], factor.use != "multiply", stride, step * stride, a, b
+            yield self.encoder.reading_of.get(factor, -1), factor.use != "multiply", stride, step * stride, a, b
 
     def tables(self, coefficients: Floats) -> Floats:
         """All the terms' tables, end to end. Any further axes of `coefficients` are carried along."""
@@ -82,6 +82,8 @@ class Entries:
 
     def readings(self, scaled: Floats, codes: Sequence[Ints]) -> Floats:
         """[rows, 2 factors, entries]"""
+        if members := self.encoder.members:  # Its reading comes last.
+            codes = [*codes, self.encoder.series_of(members, scaled, codes)]
         if codes:
             scaled = np.concatenate([scaled, np.array(codes).T], axis=1)
         return np.asarray(scaled.take(self.columns, axis=1))

@@ -11,7 +11,7 @@ from fitline_models.inference.prediction import PredictOptions, Predictor
 from fitline_models.model.series import Series as TimeSeries
 from fitline_models.model.series import Timeline
 from fitline_models.model.version import Fit, Version
-from fitline_models.reporting.verdict import repeating
+from fitline_models.reporting.series import rival_name
 from fitline_models.reporting.wording import isolate, number
 from fitline_service.console.pictures.effects import spelt_height
 from fitline_service.console.pictures.figure import Axis, Figure, Series, target_axis
@@ -75,7 +75,7 @@ def _backtest(fit: Fit, series: TimeSeries, timeline: Timeline) -> Figure:
     if scores.test and scores.last_season:
         caption += (
             f" A row is missed by {number(scores.test.mae, 3)} on average, and by "
-            f"{number(scores.last_season.mae, 3)} when {repeating(series)}."
+            f"{number(scores.last_season.mae, 3)} when {rival_name(series)}."
         )
     caption += _summed(series, timeline)
     return Figure("The backtest", caption, Axis(series.date, "date"), target_axis(fit), drawn)

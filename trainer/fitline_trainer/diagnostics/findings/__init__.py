@@ -14,11 +14,13 @@ from fitline_trainer.diagnostics.findings.outliers import Outliers, outlier_find
 from fitline_trainer.diagnostics.findings.redundancy import collinear_findings, leakage_findings, separation_findings
 
 
-def all_findings(fit: DiagnosticContext, correlations: Mapping[str, float], outliers: Outliers) -> tuple[Finding, ...]:
-    """Returns every finding about a fit, the gravest first."""
-    missed = tuple(filter(None, [missed_terms_finding(fit)]))
+def all_findings(
+    fit: DiagnosticContext, correlations: Mapping[str, float], outliers: Outliers, advice: Finding | None
+) -> tuple[Finding, ...]:
+    """Returns every finding about a fit, the gravest first. `advice` is what a forecast would gain on a series."""
+    missed = tuple(filter(None, [advice or missed_terms_finding(fit)]))
     return (
-        *leakage_findings(fit, correlations),
+        *leakage_findings(fit.unsmoothed, fit.columns.target, correlations),
         *separation_findings(fit),
         *quality.convergence_findings(fit),
         *quality.overfitting_findings(fit),

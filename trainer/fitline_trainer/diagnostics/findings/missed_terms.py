@@ -1,6 +1,5 @@
-"""Runs the quick selector on a sample, and reports what its curves, pairs, codes or seasons would gain."""
+"""Runs the quick selector on a sample, and reports what its curves, pairs or codes would gain."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from math import log, nan
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from fitline_models.core.comparison import ADVISE, DRIFT
 from fitline_models.core.errors import Remedy
-from fitline_models.core.text import listing, quote, quoted
+from fitline_models.core.text import quote, quoted
 from fitline_models.model.record import Finding
 from fitline_models.model.terms.features import CategoryFeature, Feature, has_many_levels
 from fitline_models.model.terms.formula import is_auto
@@ -17,20 +16,20 @@ from fitline_trainer.design.profile import POOL_ABOVE_LEVELS
 from fitline_trainer.diagnostics.findings.context import DiagnosticContext
 from fitline_trainer.selection.curves import Curves
 from fitline_trainer.selection.pairs import Pairs
-from fitline_trainer.selection.selector import best_terms, starting_spec, trials_on
+from fitline_trainer.selection.selector import starting_spec, trials_on
 from fitline_trainer.selection.terms import QUICK, Selector
-from fitline_trainer.selection.trials import Candidate, Trials
+from fitline_trainer.selection.trials import Candidate
 
 _AUTO = (Remedy("term", "auto"),)
 
 
 def missed_terms_finding(fit: DiagnosticContext) -> Finding | None:
-    problem, time_index, sample, columns = fit.result.problem, fit.setting.time_index, fit.review.sample, fit.columns
+    problem, sample, columns = fit.result.problem, fit.review.sample, fit.columns
     exact = fit.review.mean_square <= 1e-18  # The residuals are rounding.
     if is_auto(fit.recipe) or exact or problem.rows < fit.parameters + 5:
         return None
     bent, paired, codes = _score_tests(fit)
-    if not (time_index or bent or paired or codes):
+    if not (bent or paired or codes):
         return None
     # With --no-intercept, a straight line that misses the origin must not pass for a curve.
     recipe, degree = replace(fit.recipe, no_intercept=False), fit.result.spec.degree
@@ -46,9 +45,7 @@ def missed_terms_finding(fit: DiagnosticContext) -> Finding | None:
         return None
     with trials_on(problem.subset.holding(sample), columns, replace(fit.setting, recipe=recipe), QUICK) as trials:
         selector = Selector(trials, recipe, degree, len(trials.weights), QUICK)
-        now, best = selector.as_named, best_terms(selector, time_index)
-        if time_index and (seasonal := _seasons(trials, best, now, time_index.series.date)):
-            return seasonal
+        now, best = selector.as_named, selector.best()
         if finding := next(filter(None, (_codes(selector, at, best) for at in codes)), None):
             return finding
     if not (gain := _gain(best, now)):
@@ -116,23 +113,3 @@ def _codes(selector: Selector, at: int, best: Candidate) -> Finding | None:
     return Finding(
         "nonlinear", f"{cause} {_advice(f'--categorical {name}', gain)}", (name,), (Remedy("categorical", name),)
     )
-
-
-def _seasons(trials: Trials, best: Candidate, now: Candidate, date: str) -> Finding | None:
-    """Reports the cycles that the model lacks, and that the best forecast is worse without."""
-
-    def cycles(terms: Iterable[Term]) -> set[str]:
-        return {factor.cycle for term in terms for factor in term.factors if factor.cycle}
-
-    def counts(cycle: str) -> bool:
-        others = {group: strength for group, strength in best.strengths.items() if cycle not in cycles(group)}
-        without = trials.fit(best.free, others, best.log)
-        return without.rmse > ADVISE.ratio * best.rmse and without.against(best).z > ADVISE.z / 2
-
-    gain = 1 - best.rmse / now.rmse
-    alone = (term for term in best.chosen.strengths if len(term.factors) == 1)
-    missed = sorted(cycles(alone) - cycles(now.chosen.strengths), reverse=True)
-    if now.rmse <= ADVISE.ratio * best.rmse or not (missed := [f"a {each}" for each in missed if counts(each)]):
-        return None
-    cause = f"The rows follow {listing(missed)} cycle in {quote(date)}, which this model misses."
-    return Finding("seasonal", f"{cause} {_advice('--term auto', gain)}", (date,), _AUTO)

@@ -9,6 +9,7 @@ from fitline_models.core.arrays import Floats, Mask
 from fitline_models.core.errors import Remedy
 from fitline_models.core.text import quote, quoted
 from fitline_models.model.record import Finding
+from fitline_models.model.terms.features import Column
 from fitline_trainer.design.batch import FIRST_TERM, PARAMETERS, TARGET
 from fitline_trainer.diagnostics.findings.context import DiagnosticContext
 from fitline_trainer.evaluation.inference import rank
@@ -85,9 +86,8 @@ def _features_in(problem: Problem, terms: Mask) -> tuple[str, ...]:
     return tuple(feature.name for feature in encoder.features if feature.name in named)
 
 
-def leakage_findings(fit: DiagnosticContext, correlations: Mapping[str, float]) -> Iterator[Finding]:
+def leakage_findings(problem: Problem, target: Column, correlations: Mapping[str, float]) -> Iterator[Finding]:
     """Looks for a leak by plain least squares, so that a penalty or an unfinished descent cannot hide it."""
-    problem, target = fit.unsmoothed, fit.columns.target
     if problem.rows - rank(problem) < 5 or not problem.gram.variances[TARGET]:
         return
     names = tuple(name for name, r in correlations.items() if abs(r) >= NEAR_COPY) or _exact_predictors(problem)

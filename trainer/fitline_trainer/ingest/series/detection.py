@@ -22,7 +22,7 @@ from fitline_trainer.design.time_index import TimeIndex, columns_of
 
 ORIGINS = 4
 _FEWEST_DATES = 10
-_LATEST_DATES, _LATEST_ROWS = 5_000, 50_000  # Only so many are looked at.
+_LATEST_DATES, _LATEST_ROWS = 200_000, 50_000  # Only so many are looked at.
 _FILLED = 0.5  # With a date on fewer of the steps, or a row for fewer of a date's members, a series is sparse.
 _STRAY = 0.02  # Of the dates or rows may be off the grid or repeated, as when the clocks change.
 _UNDATED = 0.1  # Of the rows may have a blank date.
@@ -84,7 +84,10 @@ class Candidate:
         else:
             cycles, ahead = [365.2425], 91.0 if frequency.days < 28 else max(365.2425, 3 * frequency.days)
         usual, most = round(ahead / frequency.days), len(dates) // (2 * ORIGINS)
-        fitted = round((dates[-1] - self.dates.first) / frequency.days) + 1 - ORIGINS * min(usual, most)
+        if recipe.horizon:  # A long one is tested from fewer origins, which leave half of the dates to fit.
+            usual, most = recipe.horizon, len(dates) // 2
+        tested = min(ORIGINS * min(usual, most), len(dates) // 2)
+        fitted = round((dates[-1] - self.dates.first) / frequency.days) + 1 - tested
         season = next((each for cycle in cycles if 1 <= (each := round(cycle / frequency.days)) <= fitted), 1)
         counts = np.bincount(frequency.slots(dates, season), minlength=season)
         # If the gaps were chance, some slot would have just one date.
@@ -92,7 +95,10 @@ class Candidate:
         horizon = min(usual, round(most * season / (season - len(closed))))
         name, *keys = (self.features[at].name for at in (self.date, *self.keys))
         series = Series(name, tuple(keys), frequency, float(dates[-1]), season, horizon, ORIGINS, closed)
-        firsts = len(dates) - series.dates_in_horizon * np.arange(ORIGINS, 0, -1)
+        if horizon < (recipe.horizon or 0):
+            raise InputError(f"--horizon can be {horizon:,} at most: the backtest needs as many dates again to fit.")
+        series = replace(series, origins=min(ORIGINS, max(1, len(dates) // 2 // series.dates_in_horizon)))
+        firsts = len(dates) - series.dates_in_horizon * np.arange(series.origins, 0, -1)
         origins, kinds = (dates[firsts - 1] + dates[firsts]) / 2, tuple(each.kind for each in self.features)
         number = _number_of(self.features, self.date)
         return TimeIndex(series, self.date, number, self.keys, self.dates.first, tuple(origins.tolist()), kinds)

@@ -14,21 +14,25 @@ from fitline_models.model.terms.features import NumberFeature
 
 Unit = Literal["hour", "weekday", "weekend", "month"]
 
+
+def day_of_year(time: Expression) -> Expression:
+    """Counts the days since 1 March, by Neri and Schneider's calendar (2022)."""
+    day_of_century = ((time // 1 + 719_468) * 4 + 3) % 146_097 // 4
+    return (day_of_century * 4 + 3) % 1_461 // 4
+
+
 _TIME = VALUE + 1e-9  # In days. A double may hold 13:00 as a microsecond less.
 _WEEKDAY = (_TIME // 1 + 3) % 7  # 1970-01-01 was a Thursday.
-# Neri and Schneider's calendar (2022), whose years begin in March.
-_DAY_OF_CENTURY = ((_TIME // 1 + 719_468) * 4 + 3) % 146_097 // 4
-_DAY_OF_YEAR = (_DAY_OF_CENTURY * 4 + 3) % 1_461 // 4
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _MONTHS = (
     *("January", "February", "March", "April", "May", "June"),
     *("July", "August", "September", "October", "November", "December"),
 )
-_UNITS: Mapping[Unit, tuple[Expression, tuple[str, ...], str]] = {
+UNITS: Mapping[Unit, tuple[Expression, tuple[str, ...], str]] = {
     "hour": (_TIME * 24 // 1 % 24, tuple(map(str, range(24))), "daily"),
     "weekday": (_WEEKDAY, _WEEKDAYS, "weekly"),
     "weekend": (_WEEKDAY // 5, ("no", "yes"), "weekly"),
-    "month": (((_DAY_OF_YEAR * 5 + 461) // 153 - 1) % 12, _MONTHS, "yearly"),
+    "month": (((day_of_year(_TIME) * 5 + 461) // 153 - 1) % 12, _MONTHS, "yearly"),
 }
 
 
@@ -43,18 +47,18 @@ class Calendar(Factor):
 
     @property
     def labels(self) -> tuple[str, ...]:
-        return _UNITS[self.unit][1]
+        return UNITS[self.unit][1]
 
     @property
     def cycle(self) -> str:
-        return _UNITS[self.unit][2]
+        return UNITS[self.unit][2]
 
     def names(self, feature: NumberFeature) -> tuple[str, ...]:
         labels = (label for slot, label in enumerate(self.labels) if slot != self.reference)
         return tuple(f"{self.unit}({feature.name})={label}" for label in labels)
 
     def expression(self, feature: NumberFeature) -> Expression:
-        return _UNITS[self.unit][0]
+        return UNITS[self.unit][0]
 
     def table(self, feature: NumberFeature, coefficients: Floats) -> Floats:
         table = coefficients if self.reference is None else np.insert(coefficients, self.reference, 0.0, axis=0)

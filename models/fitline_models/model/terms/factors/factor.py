@@ -57,6 +57,11 @@ class Factor:
         """`yearly`, `weekly` or `daily`, for a factor that repeats."""
         return None
 
+    @property
+    def event(self) -> str | None:
+        """Returns the name of the special days that it picks out, such as a holiday's."""
+        return None
+
     @classmethod
     def reader(cls, factors: Sequence[Self], features: Sequence[Any]) -> Reader:
         """Reads several factors of this kind. A kind may do that faster, but to the same result."""

@@ -138,7 +138,7 @@ def test_many_stores_and_products_in_one_table(names, loss, train, next_rows):
 def test_intervals_widen_and_a_far_forecast_warns(train, next_rows):
     model = train(seasonal(pd.date_range("2016-01-01", periods=96, freq="MS")), term="auto")
     near = model.predict(next_rows(24), interval=0.9, explain=True)
-    widths = (np.array(near.upper) - near.lower) / (near if model.record["training"]["log_scale"] else 1)
+    widths = np.ptp(np.array([near.lower, near.upper]) ** (0.5 if model.record["training"]["log_scale"] else 1), axis=0)
     assert (np.diff(widths) > 0).all()
     assert list(near.contributions[0]) == ["trend(date)", "yearly(date)"]
     with pytest.warns(fitline.FitlineWarning, match="date"):
@@ -217,11 +217,12 @@ def test_what_never_changes_within_a_series_is_carried_into_its_future(train):
         train(frame).forecast(1)
 
 
-def test_a_new_store_number_is_not_taken_for_its_neighbours_in_silence(train):
-    model = train(stores([0] * 4, names=[10, 20, 30, 40]).rename(columns={"store": "site"}), term="auto")
+def test_a_pair_of_keys_that_never_met_is_predicted_with_a_warning(train):
+    frame = stores([0] * 4)
+    model = train(pd.concat([frame.assign(item="tea"), frame[frame["store"] != "a"].assign(item="jam")]), term="auto")
     assert model.forecast(1).warnings == []
-    with pytest.raises(InputError, match='row 1, "site": "25" was not seen'):
-        model.predict([{"date": "2025-01-01", "site": each} for each in (20, 25)])
+    with pytest.warns(fitline.FitlineWarning, match=r'"store", in 1 row: no such series was learnt.*row 1'):
+        model.predict([{"date": "2025-01-01", "store": "a", "item": each} for each in ("tea", "jam")])
 
 
 def test_noise_is_no_useful_forecast_for_beating_its_own_last_season(train):

@@ -1,0 +1,163 @@
+"""Takes series apart by backfitting: a level, cycles, special days, other columns, steps and odd rows.
+
+Where effects multiply, each is estimated from ratios to the level and not from logarithms, so that zeros count and
+the forecast is a mean.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from fitline_models.core.arrays import Floats, Ints, Mask
+from fitline_models.model.terms.expression import evaluate
+from fitline_models.model.terms.factors.recurring import Holiday, Season
+from fitline_models.model.terms.term import Term
+from fitline_trainer.design.panel import Panel
+from fitline_trainer.forecasting import seasons
+from fitline_trainer.forecasting.levels import TINY, disturbances, filled, idle_ends, local_level, mean
+from fitline_trainer.forecasting.regression import Regression
+from fitline_trainer.forecasting.seasons import Turns
+from fitline_trainer.forecasting.structure import Structure, cycles
+
+ZERO = -1_000.0  # A logarithm whose exponential is exactly 0.
+_LEAST = 0.01  # No effect but ZERO multiplies by less.
+_SURELY_SOLD = 7  # A slot is closed if it had no sale where so many were to be expected.
+
+
+class Decomposition:
+    """Works on each series over its own scale. Effects are logarithms if `log`, and else in that scale."""
+
+    def __init__(self, panel: Panel, structure: Structure, log: bool, own_scales: bool) -> None:
+        self._panel, self._structure, self._log = panel, structure, log
+        series, actual, known = panel.series, np.nan_to_num(panel.actual), panel.present
+        season, days = series.season - len(series.closed), series.frequency.days
+        self._width = max(8, season * (4 if 1 <= days < 7 else 1))
+        self._lasting = 3 if days >= 7 else max(7, round(1 / days))
+        self._reach = max(2 * self._lasting, round(min(70 / days, 14 / days + 70)))
+
+        self._cycles = [(each, self._turns(each)) for each in cycles(panel)]
+        self._days = [(each, self._turns(each)) for each in structure.special_days(panel)]
+        self._sold = known & (actual != 0)
+        before, self.stopped = idle_ends(known & ~self._sold, known, self._lasting + 7 * (days < 7))
+        self.idle, known = before | self.stopped, known & ~(before | self.stopped)
+        self._closed: dict[object, Mask] = (
+            {each: self._never_sold(turns, known) for each, turns in self._cycles} if log else {}
+        )
+        for each, turns in self._cycles if log else ():
+            known = known & ~self._closed[each][:, turns.slots]
+        self.known: Mask = known
+        self._weights: Floats = np.where(known, 1.0 if panel.weights is None else panel.weights, 0.0)
+
+        sizes = np.abs(actual if log else actual - mean(actual, known))
+        self.scale = mean(sizes, known, 1 if own_scales or log else (0, 1)) * np.ones((len(actual), 1))
+        self.scale[self.scale == 0] = 1.0
+        self._values, self._total = actual / self.scale, np.zeros_like(actual)
+        self._parts: dict[object, Floats] = {}
+        self._tables: dict[Season | Holiday, Floats] = {}
+        self._slopes: Mapping[Term, Floats] = {}
+        self.odd, self.steps = np.zeros_like(known), np.zeros_like(actual)
+
+    def fit(self, pairs: bool) -> "Decomposition":
+        """Leaves out odd rows, except in the first look at other columns and special days, which may explain them."""
+        self._find_disturbances(steps=False)
+        if (regression := self._structure.with_waves(self._panel, yearly=False)).groups:
+            self._regress(regression, first=True)
+        self._fit_seasons(first=True)
+        regression = self._structure.with_waves(self._panel, yearly=True)
+        for last in (False, True):
+            self._find_disturbances(steps=True)
+            if last and pairs and self._structure.sides:
+                adjusted, weights, level = self.adjusted()
+                found = self._structure.pairs(self._panel, self._deviations(adjusted, level), weights > 0)
+                regression = replace(regression, groups=regression.groups + found)
+            if regression.groups:
+                self._regress(regression, first=False)
+            self._fit_seasons(first=False)
+        return self
+
+    def adjusted(self) -> tuple[Floats, Floats, Floats]:
+        """Returns the series without their effects and steps, each cell's weight, and the local level."""
+        values, weights = self._without(self._total + self.steps)
+        weights = weights * ~self.odd
+        return values, weights, local_level(values, weights, self._width, self._log)
+
+    @property
+    def effects(self) -> dict[Term, Floats]:
+        """Returns each term's [series, columns] of coefficients, in the units of the stored model."""
+        effects = {Term.of(factor): table for factor, table in self._tables.items()}
+        for factor, table in self._tables.items() if self._log else ():
+            effects[Term.of(factor)] = np.where(self._closed.get(factor, table <= np.log(_LEAST)), ZERO, table)
+        return {
+            term: each * (1.0 if self._log else self.scale) for term, each in (effects | dict(self._slopes)).items()
+        }
+
+    def _turns(self, factor: Season | Holiday) -> Turns:
+        dates = self._panel.dates
+        slots: Ints = evaluate(factor.expression(None), dates, dates).astype(np.intp)  # type: ignore[arg-type]
+        return Turns(slots, len(factor.labels))
+
+    def _never_sold(self, turns: Turns, known: Mask) -> Mask:
+        """Returns [series, slots]: whether a slot's latest rows are all 0, and too many to be chance."""
+        sold, rows = turns.sums(self._sold)[:, ::-1], turns.sums(known)[:, ::-1]
+        zeros = (rows * (np.cumsum(sold, axis=1) == 0)).sum(axis=1)
+        return np.asarray(zeros * mean(self._sold, known) >= np.maximum(_SURELY_SOLD, (rows.sum(axis=1) - zeros) / 4))
+
+    def _without(self, effects: Floats) -> tuple[Floats, Floats]:
+        """Returns the values without these effects, and weights. A cell that they all but close says little."""
+        if not self._log:
+            return self._values - effects, self._weights
+        factors = np.exp(effects)
+        return self._values / factors, self._weights * np.minimum(factors, 1)
+
+    def _deviations(self, values: Floats, level: Floats) -> Floats:
+        return (values - level) / (level + TINY) if self._log else values - level
+
+    def _put(self, part: object, effects: Floats) -> None:
+        self._total += effects - self._parts.get(part, 0.0)
+        self._parts[part] = effects
+
+    def _find_disturbances(self, steps: bool) -> None:
+        values, weights = self._without(self._total)
+        floor = 0.2 * self._log
+        level = local_level(values, weights, self._width, self._log) if not self.known.all() else values
+        values = np.where(self.known, values, level)
+        stabilised = np.log(values + floor) if self._log else values
+        self.odd, shifts = disturbances(stabilised, self.known, self._sold, self._reach, self._lasting)
+        if len(values) > 1:  # A day that is odd for all the series may show only in their mean.
+            ordinary = self.known & ~self.odd
+            common, seen = mean(values, ordinary, 0), np.asarray(ordinary.any(axis=0, keepdims=True))
+            common = filled(np.log(common + floor) if self._log else common, seen)
+            self.odd |= self.known & disturbances(common, seen, seen, self._reach, self._lasting)[0]
+        if steps:
+            self.steps = shifts
+
+    def _fit_seasons(self, first: bool) -> None:
+        _, _, level = self.adjusted()
+        weights = self._weights * (level / (level + 0.3) if self._log else 1.0)  # Low counts are noisier, by share.
+        usual, days = weights * ~self.odd, Turns((np.floor(self._panel.dates + 1e-9) % 7).astype(np.intp), 7)
+        for factor, turns in (*self._cycles, *self._days):
+            values, shares = self._without(self._total + self.steps - self._parts.get(factor, 0.0))
+            deviations = self._deviations(values, level)
+            if factor.cycle:
+                table = seasons.cycle(deviations, usual * shares, turns)
+            else:
+                named, counted = isinstance(factor, Holiday), weights if first else usual
+                table = seasons.special_days(deviations, counted * shares, ~self.odd, days, turns, named)[:, None]
+                table = table * np.array(list(map(bool, factor.labels)))
+            table = np.log(np.maximum(1 + table, _LEAST)) if self._log else table
+            self._tables[factor] = table[:, -1]
+            self._put(factor, table[:, turns.turns if factor.cycle else 0, turns.slots])
+
+    def _regress(self, regression: Regression, first: bool) -> None:
+        values, weights, level = self.adjusted()
+        weights = self._weights if first else weights
+        residuals = np.where(weights > 0, values, level)
+        if self._log:  # Logarithms come close to large effects, and Fisher scoring then makes them those of the mean.
+            residuals = (
+                np.log(residuals + 0.05) if first else np.log(level + 0.05) + (residuals - level) / (level + 0.05)
+            )
+        turns = self._cycles[-1][1] if self._cycles else Turns(np.zeros(len(self._panel.dates), np.intp), 1)
+        response = residuals + self._parts.get(Regression, 0.0)
+        self._slopes, fitted = regression.fit(self._panel, response, weights, residuals, turns)
+        self._put(Regression, fitted)

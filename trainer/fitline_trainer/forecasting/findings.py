@@ -1,0 +1,68 @@
+"""What a forecast left out as odd, and what a plain line on a series would gain from one."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fitline_models.core.arrays import Floats, Ints, Mask
+from fitline_models.core.comparison import DRIFT
+from fitline_models.core.errors import Remedy
+from fitline_models.core.text import counted, day, listing, quote
+from fitline_models.model.linear_model import Model
+from fitline_models.model.record import Finding
+from fitline_trainer.design.panel import Panel
+from fitline_trainer.design.subset import Subset
+from fitline_trainer.evaluation.backtest import Backtest, masked_mean
+from fitline_trainer.forecasting.forecaster import Forecaster
+
+_TRIED_SERIES, _TRIED_CELLS = 30, 20_000
+
+
+def odd_row_findings(panel: Panel, model: Model, odd: Mask) -> Iterator[Finding]:
+    """Names the dates of the odd rows, those of the most rows first."""
+    series, counts = panel.series, odd.sum(axis=0)
+    which = np.flatnonzero(odd[:, -1])
+    last = panel.rows(which, np.full(len(which), -1))
+    if 2 * (panel.actual[which, -1] < model.predict(last)).sum() > panel.present[:, -1].sum():
+        period, counts[-1] = series.frequency.spelt(1).removeprefix("1 "), 0
+        message = f"The last {period}, {day(series.last)}, is far lower than usual and looks unfinished."
+        yield Finding("outliers", f"{message} The forecast leaves it out.", (series.date,))
+    if len(dates := np.flatnonzero(counts)):
+        runs = np.split(dates, np.flatnonzero(np.diff(dates) > 1) + 1)
+        runs.sort(key=lambda run: (-counts[run].sum(), -run[0]))
+        among = f" in {odd[:, dates].any(axis=1).sum():,} series" * bool(series.keys)
+        message = (
+            f"The forecast leaves out {counted(int(counts.sum()), 'odd row')}{among}: "
+            f"{listing([_spelt(panel.dates, run) for run in runs], 6)}. If such rows will recur, add a column that "
+            f"marks them{', or use --holidays' * (series.frequency.days <= 7)}."
+        )
+        yield Finding("outliers", message, (series.date,))
+
+
+def _spelt(dates: Floats, run: Ints) -> str:
+    return " to ".join(dict.fromkeys(day(dates[at]) for at in run[[0, -1]]))
+
+
+def forecast_advice(backtest: Backtest, model: Model, rows: Subset) -> Finding | None:
+    """Tries the forecaster on some of the series, and names the cycles that it finds and this model lacks."""
+    count, dates = backtest.panel.actual.shape
+    some = slice(None, None, -(-count // max(1, min(_TRIED_SERIES, _TRIED_CELLS // dates))))
+    panel = backtest.panel.take(some)
+    if not np.isfinite(backtest.by_series[some]).any():
+        return None
+    forecast, trial = Forecaster(panel, model.features, backtest.recipe, rows).fit()
+    if not (ratio := float(masked_mean(backtest.by_series[some])) / (trial.error or 1e-300)) > DRIFT:
+        return None
+    known, sizes = {factor.cycle for factor in model.encoder.reading_of}, dict[str, Floats]()
+    better, cells = forecast.model(), panel.rows(*np.nonzero(panel.present))
+    for cycle in {factor.cycle for factor in better.encoder.reading_of if factor.cycle} - known:
+        kept = [not any(factor.cycle == cycle for factor in term.factors) for term in better.encoder.terms]
+        widths = [each.stop - each.start for each in better.encoder.columns.values()]
+        without = Model(better.encoder, 0.0, better.coefficients * np.repeat(kept, widths), better.link)
+        sizes[cycle] = np.abs(without.predict(cells) - better.predict(cells)).mean()
+    advice = f"Train again with --term auto: in a trial it cut the error by {min(1 - 1 / ratio, 0.99):.0%}."
+    date, remedies = panel.series.date, (Remedy("term", "auto"),)
+    if missed := [f"a {cycle}" for cycle in sorted(sizes, reverse=True) if sizes[cycle] > trial.errors.mae / 2]:
+        cause = f"The rows follow {listing(missed)} cycle in {quote(date)}, which this model misses."
+        return Finding("seasonal", f"{cause} {advice}", (date,), remedies)
+    return Finding("nonlinear", f"The level moves in a way that this model misses. {advice}", (date,), remedies)

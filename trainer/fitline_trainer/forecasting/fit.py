@@ -1,0 +1,91 @@
+"""From a table of series to everything that a version of its forecast holds."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from fitline_models.core.metrics import Errors
+from fitline_models.model.families.by_name import loss_named
+from fitline_models.model.linear_model import Model
+from fitline_models.model.recipe import Recipe
+from fitline_models.model.record import Record, RowCounts, Scores, Training
+from fitline_models.model.support import Support
+from fitline_models.model.version import Fit
+from fitline_trainer.design.basis import Basis
+from fitline_trainer.design.dataset import Block, Dataset
+from fitline_trainer.design.profile import Profile
+from fitline_trainer.diagnostics import effects, sampling
+from fitline_trainer.diagnostics.findings.redundancy import leakage_findings
+from fitline_trainer.diagnostics.residuals import fingerprint
+from fitline_trainer.evaluation.evaluator import Evaluator
+from fitline_trainer.evaluation.forecast_intervals import calibrate_forecast
+from fitline_trainer.evaluation.timeline import timeline
+from fitline_trainer.forecasting.findings import odd_row_findings
+from fitline_trainer.forecasting.forecaster import Forecaster
+from fitline_trainer.progress import Stages
+from fitline_trainer.selection.selector import starting_spec
+from fitline_trainer.solvers.problem import Problem
+from fitline_trainer.solvers.result import best_constant
+from fitline_trainer.solvers.units import Units
+from fitline_trainer.validation.splitters import SAMPLE_ROWS
+
+
+def fit_forecast(dataset: Dataset, columns: Profile, evaluator: Evaluator, line: Problem, stages: Stages) -> Fit:
+    """The backtest settles the forecaster's choices and its intervals, even if no score is to be recorded."""
+    rows, panel, recipe = line.subset, evaluator.panel, evaluator.setting.recipe
+    stages.begin("Fitting", 0.9)
+    forecast, backtest = Forecaster(panel, columns.features, recipe, rows).fit()
+    model = forecast.model()
+    calibration, misses = calibrate_forecast(backtest, model)
+    if recipe.quantile not in (None, 0.5) and len(misses):
+        quantile = float(np.quantile(misses, recipe.quantile or 0.5))
+        model = forecast.raised(quantile * calibration.uncertainty.spreads[: len(panel.actual), None]).model()
+        calibration = calibration.at_quantile(quantile)
+
+    stages.begin("Checking", 0.99)
+    (errors, weight, keys), sample = rows.total_and_sample(partial(_reviewed, model, recipe), SAMPLE_ROWS)
+    correlations, tested = effects.correlations(line, columns), backtest if recipe.test_size else None
+    own = {panel.series.date, *panel.series.keys}  # Series of very different sizes are no leak.
+    leaks = (each for each in leakage_findings(line, columns.target, correlations) if not own.issuperset(each.columns))
+    sizes = effects.contribution_spreads(model, sample, float(sample.target.std()))
+    basis = Basis(model.encoder.fixed, replace(columns.target, centre=0.0, scale=1.0))
+    intercept, *raw = Units(basis).roughly(np.append(0.0, model.coefficients[: basis.encoder.size])).tolist()
+    plain = None if panel.series.keys else evaluator.plain_line()
+    scores = Scores(errors.metrics, None, None, line=plain.metrics if plain else None)
+    record = Record(
+        target=dataset.target,
+        features=tuple(effects.summary(each, correlations.get(each.name), sizes[each.name]) for each in model.features),
+        intercept=intercept,
+        coefficients=dict(zip(model.encoder.term_names, raw, strict=True)),
+        intercept_estimate=None,
+        estimates={},
+        droppable=(),
+        metrics=replace(tested.scores(scores), coverage=calibration.coverage) if tested else scores,
+        rows=RowCounts(
+            dataset.rows_read, rows.rows, dataset.rows_read - rows.rows, tested.errors.rows if tested else 0
+        ),
+        training=Training("auto", 0, True, None, 1, 0.0, 0.0, log_scale=not model.link.is_identity),
+        findings=(*leaks, *odd_row_findings(panel, model, forecast.components.odd), *dataset.findings),
+        recipe=recipe,
+        fingerprint=fingerprint(rows.rows, keys),
+        series=panel.series if tested else replace(panel.series, origins=0),
+    )
+    return Fit(
+        record=record,
+        model=model,
+        constant=best_constant(rows, columns, starting_spec(recipe).objective),
+        uncertainty=calibration.uncertainty,
+        evaluation=tested.evaluation if tested else None,
+        history=(),
+        reference=sampling.reference(model, sample),
+        points=None if recipe.no_points else sampling.points(model, sample, sample.take(slice(0))),
+        timeline=timeline(panel, model, tested, not recipe.no_points),
+        support=Support(columns.target.low, columns.target.high, dataset.weight, weight / rows.rows, None),
+    )
+
+
+def _reviewed(model: Model, recipe: Recipe, block: Block) -> tuple[Errors, float, int]:
+    """Returns the block's errors, its weight, and the sum of its rows' hashes."""
+    errors = loss_named(recipe).errors(block.target, model.predict(block.rows), block.weights)
+    return errors, len(block.rows) if block.weights is None else float(block.weights.sum()), int(block.keys.sum())

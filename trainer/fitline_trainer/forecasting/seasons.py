@@ -1,0 +1,116 @@
+"""Estimates what each slot of a cycle, or each special day, does to each series.
+
+`values` are [series, dates] of deviations from the level: as a share of it where effects multiply.
+"""
+
+import numpy as np
+
+from fitline_models.core.arrays import Floats, Ints, Mask
+from fitline_trainer.forecasting.levels import TINY, mean
+
+_DISCOUNTS = np.array([1.0, 0.95, 0.85, 0.7, 0.45])  # What a turn of the cycle counts, beside the next.
+_TEMPER = 0.25  # Half of what the likelihood says, as errors are not independent.
+_SOME_SERIES = 0.02  # A day is special to single series only if it is to this share. Chance makes it so to fewer.
+
+
+class Turns:
+    """Arranges dates as [turns of a cycle, slots]."""
+
+    def __init__(self, slots: Ints, count: int) -> None:
+        self.slots, self.turns = slots, np.cumsum(np.diff(slots, prepend=slots[0]) < 0)
+        self._starts, self._count = np.flatnonzero(np.diff(slots, prepend=-1)), count
+
+    def sums(self, values: Floats | Mask) -> Floats:
+        """Returns [series, turns, slots]."""
+        cells = np.zeros((len(values), self.turns[-1] + 1, self._count))
+        runs = np.add.reduceat(values, self._starts, 1, float) if len(self._starts) < len(self.slots) else values
+        cells[:, self.turns[self._starts], self.slots[self._starts]] = runs
+        return cells
+
+    def means(self, values: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        """Returns each cell's weighted mean, and its weight."""
+        totals = self.sums(weights)
+        return self.sums(values * weights) / (totals + TINY), totals
+
+
+def cycle(values: Floats, weights: Floats, turns: Turns) -> Floats:
+    """Returns [series, turns, slots]: the cycle as it was at each turn.
+
+    Each slot is an exponentially weighted mean over the turns, as quick to change as predicts the next turn best.
+    James and Stein's rule then shrinks it towards a multiple of the other series' cycle.
+    """
+    cells, weights = turns.means(values, weights)
+    weights = weights / (mean(weights, weights > 0, (1, 2)) + TINY)
+    rates = _DISCOUNTS[:, None, None]
+    sums, totals = np.zeros((2, len(rates), len(cells), cells.shape[2]))
+    squares, counts = np.zeros(sums.shape[:2]), np.zeros(len(cells))
+    for cell, weight in zip(cells.swapaxes(0, 1), weights.swapaxes(0, 1), strict=True):
+        scored = weight * (totals[0] > 0)
+        squares += np.einsum("dij,ij->di", np.square(cell - sums / (totals + TINY)), scored)
+        counts += scored.sum(axis=1)
+        decay = np.where(weight > 0, rates, 1.0)
+        sums, totals = decay * sums + weight * cell, decay * totals + weight
+    costs = counts * np.log(squares / (squares.min(axis=0) + TINY) + TINY).clip(0) * _TEMPER
+    costs += costs.mean(axis=1, keepdims=True) * 0.5 * (len(cells) > 1)
+    chances = np.exp(costs.min(axis=0) - costs)
+    rate = (_DISCOUNTS @ chances / chances.sum(axis=0))[:, None, None]
+
+    decay = np.where(weights > 0, rate, 1.0)
+    totals = _both_ways(weights, decay)
+    own = _both_ways(weights * cells, decay) / (totals + TINY)
+    seen = totals[:, -1] > 0
+    # The variance of a discounted mean of n turns is the noise's, times (1 + rateⁿ) / ((1 + rate) · its weight).
+    blur = (1 + decay.prod(axis=1)) / (1 + rate[:, 0]) / (totals[:, -1] + TINY)
+    leverage = (weights > 0) * (weights / (totals + TINY)).clip(max=1)
+    freedom = ((weights > 0) - leverage).sum(axis=(1, 2))[:, None]
+    left = (weights * np.square(cells - own)).sum(axis=(1, 2))[:, None]
+    usual = np.median((left / freedom.clip(1))[freedom >= 1]) if (freedom >= 1).any() else np.square(cells).max()
+    noise = (left + 0.5 * usual) / (freedom + 0.5) * blur + TINY
+    prior = _borrowed(own[:, -1], noise)
+    excess = mean(np.square(own[:, -1] - prior) - 1.5 * noise * seen, seen * (1 / noise)).clip(0)
+    share = (excess / (excess + noise))[:, None]
+    shrunk = share * own + (1 - share) * prior[:, None]
+    return np.asarray(shrunk - mean(shrunk, (weights.sum(axis=(0, 1)) > 0)[None, None], 2))
+
+
+def _both_ways(values: Floats, decay: Floats) -> Floats:
+    """Adds up each turn with those before and after it, discounted by their distance."""
+    forward, backward = values.copy(), values.copy()
+    for at in range(1, values.shape[1]):
+        forward[:, at] += decay[:, at] * forward[:, at - 1]
+        backward[:, -at - 1] += decay[:, -at] * backward[:, -at]
+    return forward + backward - values
+
+
+def _borrowed(own: Floats, noise: Floats) -> Floats:
+    """Returns the other series' mean cycle, times the multiple that suits each series. That is 1 if it is new."""
+    precisions = 1 / (noise + np.median(noise.min(axis=1)) + own.var(axis=0).mean())
+    others = ((precisions * own).sum(axis=0) - precisions * own) / (precisions.sum(axis=0) - precisions + TINY)
+    agreement, size = ((others * each / noise).sum(axis=1, keepdims=True) for each in (own, others))
+    return np.asarray(others * (agreement + 2) / (size + 2))
+
+
+def special_days(values: Floats, weights: Floats, usual: Mask, days: Turns, turns: Turns, named: bool) -> Floats:
+    """Returns [series, slots]: the effects that stand out from the noise, and 0 for the others.
+
+    They are sought in the mean of all the series, and then in what that leaves of each. `days` has a slot for each
+    day or longer step. A day that is not `named` must have recurred, and pass a test fit for hundreds of days.
+    """
+
+    def standing_out(values: Floats, weights: Floats, noise: Floats, least: float, fewest: int) -> Floats:
+        cells, weights = turns.means(values, weights)
+        effects, counts = mean(cells, weights), (weights > 0).sum(axis=1)
+        scatter = (weights * np.square(cells - effects)).sum(axis=1) / (counts - 1).clip(1)
+        squares = np.square(effects[:, 0]) * weights.sum(axis=1) / np.maximum(scatter, noise)  # Student's t, squared.
+        return np.where((squares > least**2) & (counts >= fewest), effects[:, 0] * (1 - 1 / squares.clip(1)), 0.0)
+
+    def noise_of(values: Floats, weights: Floats) -> Floats:
+        cells, weights = days.means(values, weights)
+        return np.asarray(mean(weights * np.square(cells), weights > 0, (1, 2))[:, 0] + TINY)
+
+    noise, test = noise_of(values, weights * usual), (1.0, 1) if named else (3.5, 2)
+    pooled = mean(values, precisions := weights / (noise + np.median(noise)), 0)
+    total, ordinary = precisions.sum(axis=0, keepdims=True), mean(usual.astype(float), precisions, 0) > 0.5
+    shared = standing_out(pooled, total, noise_of(pooled, total * ordinary), *test)
+    own = standing_out(values - shared[:, turns.slots], weights, noise, 3.5, test[1])
+    return np.asarray(shared + own * ((own != 0).mean(axis=0) > _SOME_SERIES))
