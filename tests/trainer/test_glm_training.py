@@ -63,6 +63,12 @@ def test_it_matches_statsmodels_with_weights_and_exposure(train, loss):
     assert model.score(data.to_dict("records")).metrics.deviance == pytest.approx(deviance)
 
 
+def test_a_prediction_is_proportional_to_any_exposure(train):
+    model = train(policies("gamma"), loss="gamma", exposure="years", term="auto", decreasing="age")
+    predicted = model.predict([{"age": 30, "zone": "a", "years": years} for years in (1, 500)])
+    assert (predicted[1], predicted.warnings) == (pytest.approx(500 * predicted[0]), [])
+
+
 def test_the_reference_fits(reference_data, tmp_path):
     motor = {"feature": ["ageph", "bm", "power"], "exposure": "years", "loss": "tweedie"}
     for file, target, options, right in [

@@ -7,10 +7,11 @@ from rich.console import RenderableType
 from fitline.cli.display.terminal import section, table, text
 from fitline_models.registry.store.documents import ModelDetail, ModelList, Overview, VersionSummary
 from fitline_models.registry.store.entries import Candidate
+from fitline_models.reporting.verdict import leading_score
 from fitline_models.reporting.wording import UNDEFINED, ratio
 
-_FIGURES = ["Rows", "R²", "Trained (UTC)"]
-_R2_NOTE = "R² is on held-out rows, or on training rows where marked *."
+_FIGURES = ["Rows", "Score", "Trained (UTC)"]
+_R2_NOTE = "The score is R² unless named, on held-out rows, or on training rows where marked *."
 
 
 def model_list(document: ModelList) -> Iterator[RenderableType]:
@@ -59,8 +60,9 @@ def _standing(version: VersionSummary, candidate: Candidate | None) -> str:
 def _figures(version: Overview) -> list[str]:
     if not ((metrics := version.metrics) and version.rows and version.created_at):
         return [UNDEFINED] * len(_FIGURES)
-    r2 = ratio(metrics.test.r2) if metrics.test else f"*{ratio(metrics.train.r2)}"
-    return [f"{version.rows.used:,}", r2, _time(version.created_at)]
+    name, value = leading_score(metrics.test or metrics.train)
+    score = f"{name.split()[0]} " * (name != "R²") + "*" * (not metrics.test) + ratio(value)
+    return [f"{version.rows.used:,}", score, _time(version.created_at)]
 
 
 def _time(stamp: str) -> str:

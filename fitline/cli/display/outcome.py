@@ -23,7 +23,8 @@ from fitline_models.registry.job import Changes
 from fitline_models.registry.store.snapshot import Snapshot
 from fitline_models.reporting.coefficients import FEW_TERMS
 from fitline_models.reporting.equation import strengths
-from fitline_models.reporting.wording import UNDEFINED, moved_references, number, ratio
+from fitline_models.reporting.training import spelt_metrics
+from fitline_models.reporting.wording import UNDEFINED, moved_references, number
 
 
 def show_trained(client: Client, request: TrainingRequest, trained: Trained, as_json: bool) -> None:
@@ -114,12 +115,10 @@ def _titles(old: Version, new: Version) -> list[str]:
 
 
 def _scores(rows: str, old: Metrics | None, new: Metrics | None) -> list[list[str]]:
-    if not (old or new):
+    if not (like := new or old):
         return []
-    return [
-        [f"R², {rows}", *(ratio(each.r2 if each else None) for each in (old, new))],
-        [f"RMSE, {rows}", *(number(each.rmse if each else None) for each in (old, new))],
-    ]
+    spelt = [spelt_metrics(each or Metrics(None, None, None, None), like) for each in (old, new)]
+    return [[f"{name}, {rows}", *(each[name] for each in spelt)] for name in list(spelt[0])[:2]]
 
 
 def _change(old: float | None, new: float | None) -> str:

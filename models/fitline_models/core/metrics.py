@@ -12,7 +12,7 @@ from fitline_models.core.tags import stored_as
 @stored_as("Metrics")
 @dataclass(frozen=True)
 class Metrics:
-    """None is a figure that is undefined, or too large for a double."""
+    """Holds the scores of some rows. None is a figure that is undefined, or too large for a double."""
 
     r2: float | None
     mse: float | None

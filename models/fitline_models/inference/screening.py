@@ -35,13 +35,17 @@ def show(feature: NumberFeature, value: float) -> str:
 class Screen:
     """Checks each value against what training saw of its feature, and encodes the categories."""
 
-    def __init__(self, encoder: Encoder, series: Series | None = None, timeline: Timeline | None = None) -> None:
+    def __init__(
+        self, encoder: Encoder, series: Series | None = None, timeline: Timeline | None = None, exposure: bool = False
+    ) -> None:
         self._encoder, self._series = encoder, series
         curved = (encoder.feature_of(each) for each in encoder.reading_of if isinstance(each, Curve) and not series)
         self._capped = {each.name for each in curved if each.kind == "number"}
         margins = [(each.high - each.low) * (_CAPPED if each.name in self._capped else FAR) for each in encoder.numbers]
         self._lowest = np.array([each.low for each in encoder.numbers]) - margins
         self._highest = np.array([each.high for each in encoder.numbers]) + margins
+        if exposure:  # The prediction is proportional to it, so no size is far out.
+            self._lowest[-1], self._highest[-1] = -np.finfo(float).max, np.finfo(float).max
         self._positive = encoder.positive
         self._time = None
         self._ended = _Ended(encoder, series, timeline) if series and timeline and timeline.ended else None

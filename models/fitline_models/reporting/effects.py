@@ -33,7 +33,7 @@ from fitline_models.reporting.wording import isolate, number
 
 
 @dataclass(frozen=True)
-class Axis:
+class EffectAxis:
     """One side of a table of effects."""
 
     name: str
@@ -122,27 +122,29 @@ def count_rows(encoder: Encoder, rows: Rows) -> tuple[Ints, ...]:
     return tuple(counts)
 
 
-def axis_of(encoder: Encoder, factor: Factor) -> Axis:
+def axis_of(encoder: Encoder, factor: Factor) -> EffectAxis:
     feature = encoder.feature_of(factor)
     name = feature.name
     if isinstance(feature, CategoryFeature):
-        return Axis(name, "level", [*feature.code_names, "(unseen)" if feature.accepts_unseen else None])
+        return EffectAxis(name, "level", [*feature.code_names, "(unseen)" if feature.accepts_unseen else None])
     match factor:
         case Curve():
-            return Axis(name, "knot", [_spelt(feature, each) for each in factor.knots])
+            return EffectAxis(name, "knot", [_spelt(feature, each) for each in factor.knots])
         case Calendar():
-            return Axis(f"{factor.unit}({name})", "level", [*factor.labels, None])
+            return EffectAxis(f"{factor.unit}({name})", "level", [*factor.labels, None])
         case Integers():
             whole = (_spelt(feature, each) for each in range(factor.low, factor.high + 1))
-            return Axis(name, "whole number", [None, *whole, None])
+            return EffectAxis(name, "whole number", [None, *whole, None])
         case Power():
             rule = "per unit" if factor.exponent == 1 else f"per unit^{factor.exponent}"
-            return Axis(name, rule, [_spelt(feature, feature.centre * factor.centred)], feature.scale**-factor.exponent)
+            return EffectAxis(
+                name, rule, [_spelt(feature, feature.centre * factor.centred)], feature.scale**-factor.exponent
+            )
         case Log():
-            return Axis(name, "per log", [_spelt(feature, feature.centre * factor.centred or 1.0)])
+            return EffectAxis(name, "per log", [_spelt(feature, feature.centre * factor.centred or 1.0)])
         case Blank():
-            return Axis(name, "level", ["(missing)"])
-    return Axis(factor.names(feature)[0], "per unit", ["0"])
+            return EffectAxis(name, "level", ["(missing)"])
+    return EffectAxis(factor.names(feature)[0], "per unit", ["0"])
 
 
 def _spelt(feature: Feature, value: float) -> str:
@@ -151,7 +153,7 @@ def _spelt(feature: Feature, value: float) -> str:
     return (datetime(1970, 1, 1) + timedelta(days=value)).isoformat(" ").removesuffix(" 00:00:00")
 
 
-def tables(fit: Fit) -> Iterator[tuple[Term, list[Axis], Floats, Floats]]:
+def tables(fit: Fit) -> Iterator[tuple[Term, list[EffectAxis], Floats, Floats]]:
     """Yields each table's axes, its effects in the data's own units, and its rows, which are NaN if not recorded."""
     encoder, used = fit.model.encoder, fit.record.rows.used
     for term, table in decomposed(fit.model)[1].items():

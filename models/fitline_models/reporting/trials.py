@@ -9,6 +9,7 @@ from fitline_models.core.documents import as_json
 from fitline_models.core.text import listing
 from fitline_models.model.recipe import OPTIONS, Recipe, flag
 from fitline_models.model.version import Fit, Step
+from fitline_models.reporting.verdict import leading_score
 from fitline_models.reporting.wording import UNDEFINED, number, ratio
 
 
@@ -87,7 +88,10 @@ class Sweep:
             yield f"The final training loss is {_lowest(losses)}."
             return
         tests = {value: test for value, record in records.items() if (test := record.metrics.test)}
-        if len(tests) > 1:
+        alike = self.option not in ("loss", "tweedie_power") and all(each.deviance for each in tests.values())
+        if len(tests) > 1 and alike:
+            yield f"The held-out deviance is {_lowest({value: test.deviance for value, test in tests.items()})}."
+        elif len(tests) > 1:
             rmse = _lowest({value: test.rmse for value, test in tests.items()})
             mae = _lowest({value: test.mae for value, test in tests.items()})
             said = f"error is {rmse}" if rmse == mae else f"RMSE is {rmse}, and the MAE is {mae}"
@@ -104,7 +108,8 @@ class Sweep:
         figures["Training RMSE"] = number(record.metrics.train.rmse)
         rows, scores = ("Held-out", test) if test else ("Training", record.metrics.train)
         figures |= {f"{rows} RMSE": number(scores.rmse), f"{rows} MAE": number(scores.mae)}
-        return figures if self.only_term else figures | {f"{rows} R²": ratio(scores.r2)}
+        name, value = leading_score(scores)
+        return figures if self.only_term else figures | {f"{rows} {name}": ratio(value)}
 
 
 def _lowest(errors: dict[str, float | None]) -> str:

@@ -43,7 +43,7 @@ def verdict(fit: Fit) -> str:
 
 
 def headline(fit: Fit) -> list[tuple[str, str]]:
-    """The few figures that the verdict rests on, each with its label."""
+    """Returns the few figures that the verdict rests on, each with its label."""
     record, scores = fit.record, fit.record.metrics
     judged, margin = scores.test or scores.train, r2_margin(fit)
     if record.series and scores.last_season:
@@ -70,7 +70,7 @@ def headline(fit: Fit) -> list[tuple[str, str]]:
 
 
 def r2_margin(fit: Fit) -> float | None:
-    """Two standard errors of the held-out R², unless that would round to nothing; or of a family's gain."""
+    """Returns two standard errors of a family's gain, or of the held-out R² unless that rounds to nothing."""
     error = fit.evaluation.r2_error if fit.evaluation else None
     return 2 * error if error and (2 * error >= 0.005 or fit.record.metrics.tenths) else None
 
@@ -105,6 +105,11 @@ def _family_scores(scores: Scores) -> tuple[Metrics, Metrics] | None:
 
 def concordance(metrics: Metrics) -> tuple[str, float | None]:
     return ("Gini index", metrics.gini) if metrics.auc is None else ("AUC", metrics.auc)
+
+
+def leading_score(metrics: Metrics) -> tuple[str, float | None]:
+    """Returns the name and value of the one figure to show for a fit: R², or how well a family ranks."""
+    return ("R²", metrics.r2) if metrics.deviance is None else concordance(metrics)
 
 
 def _signal(record: Record, own: Metrics, constant: Metrics, margin: float | None) -> str:

@@ -7,7 +7,7 @@ import pytest
 from sklearn.metrics import log_loss, mean_tweedie_deviance, roc_auc_score
 
 from fitline_models.model.families.by_name import LOSSES, LossName, loss_named, loss_of
-from fitline_models.model.families.distribution import Sample
+from fitline_models.model.families.loss import Sample
 from fitline_models.model.recipe import Recipe
 
 TARGET = np.random.default_rng(0).lognormal(size=201).round(1).clip(0.1, 9) / 10

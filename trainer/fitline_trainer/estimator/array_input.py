@@ -2,7 +2,8 @@
 
 import warnings
 from dataclasses import replace
-from typing import Any
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,11 +17,24 @@ from fitline_trainer.design.dataset import Block
 from fitline_trainer.design.parallel import Pool
 from fitline_trainer.design.profile import Profile, profile
 from fitline_trainer.design.subset import HeldPart, Subset
-from fitline_trainer.estimator.sklearn_base import DataConversionWarning
 
 NOT_FINITE = "The data holds NaN or infinity. Fill or drop those rows."
 _CELLS_IN_PART = 1_000_000
 _GLANCE_ROWS = 1_000
+
+# scikit-learn's classes serve only its own tools, so nothing needs them if it is not installed.
+if not TYPE_CHECKING and find_spec("sklearn"):
+    from sklearn.base import BaseEstimator, RegressorMixin
+    from sklearn.exceptions import DataConversionWarning, NotFittedError
+
+    class Regressor(RegressorMixin, BaseEstimator):
+        """Inherits parameters, cloning and tags."""
+
+else:
+    DataConversionWarning, NotFittedError = UserWarning, AttributeError
+
+    class Regressor:
+        """Stands in for scikit-learn's base classes."""
 
 
 def _floats(values: ArrayLike) -> Floats:
@@ -43,7 +57,7 @@ def _floats(values: ArrayLike) -> Floats:
 
 
 def _is_temporal(kind: Any) -> bool:
-    """Of a pandas or a Polars column."""
+    """Tells whether a pandas or a Polars column holds dates or durations."""
     return bool(kind.is_temporal() if hasattr(kind, "is_temporal") else getattr(kind, "kind", "") in ("M", "m"))
 
 
@@ -84,7 +98,7 @@ def weights_of(sample_weight: ArrayLike | None, rows: int) -> Floats | None:
 
 
 def subset_of(columns: list[Column], rows: Rows, weights: Floats | None, keyed: bool, pool: Pool) -> Subset:
-    """Hashing the rows takes longer than fitting them, so it is done only if they are to be `keyed` into folds."""
+    """Cuts the rows into parts. Hashing takes longer than fitting, so only rows `keyed` into folds are hashed."""
     if weights is not None and not weights.all():
         rows, weights = rows.take(weights > 0), weights[weights > 0]
     size = max(1_000, _CELLS_IN_PART // len(columns))
@@ -99,7 +113,7 @@ def subset_of(columns: list[Column], rows: Rows, weights: Floats | None, keyed: 
 
 
 def quick_profile(subset: Subset, columns: list[Column], rows: Rows) -> Profile | None:
-    """From a glance at the rows. For plain unweighted terms, any centre near the mean gives the same fit."""
+    """Profiles a few of the rows. For plain unweighted terms, any centre near the mean gives the same fit."""
     glance = rows.take(slice(None, None, -(-len(rows) // _GLANCE_ROWS)))
     block = Block(glance, None, np.zeros(len(glance), np.uint64), np.arange(len(glance)))
     found = full_profile(subset.holding(block), columns)

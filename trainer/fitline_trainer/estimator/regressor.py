@@ -18,7 +18,7 @@ from fitline_models.model.recipe_schema import load_recipe
 from fitline_models.model.terms.features import Column
 from fitline_trainer.design.parallel import threads
 from fitline_trainer.estimator import array_input
-from fitline_trainer.estimator.sklearn_base import NotFittedError, Regressor
+from fitline_trainer.estimator.array_input import NotFittedError, Regressor
 from fitline_trainer.selection.selector import Setting, check_model, choose
 from fitline_trainer.solvers.problem import Problem
 from fitline_trainer.solvers.result import fit_spec
@@ -101,7 +101,7 @@ class GradientDescentRegressor(Regressor):
         return self
 
     def predict(self, X: ArrayLike) -> Floats:
-        """A frame's columns are matched by name, if `fit` had names too."""
+        """Predicts each row. A frame's columns are matched by name, if `fit` had names too."""
         if not hasattr(self, "model_"):
             raise NotFittedError("This GradientDescentRegressor is not fitted yet. Call fit first.")
         matrix, names = array_input.matrix_of(X), _names_of(X)
@@ -125,7 +125,7 @@ class GradientDescentRegressor(Regressor):
         return np.concatenate([self.model_.predict(Rows(matrix[at : at + _ROWS_AT_ONCE])) for at in starts])
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """R². NaN where it is undefined, as for a constant target."""
+        """Returns R², or NaN where it is undefined, as for a constant target."""
         predicted = self.predict(X)
         target, weights = (
             array_input.target_of(y, len(predicted)),

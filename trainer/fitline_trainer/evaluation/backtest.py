@@ -9,7 +9,7 @@ import numpy as np
 from fitline_models.core.arrays import Floats, Ints, Mask
 from fitline_models.core.metrics import Errors
 from fitline_models.model.families.by_name import loss_named
-from fitline_models.model.families.distribution import Sample
+from fitline_models.model.families.loss import Sample
 from fitline_models.model.holdout import Holdout
 from fitline_models.model.linear_model import Model
 from fitline_models.model.recipe import Recipe

@@ -11,7 +11,7 @@ from fitline_models.model.intervals.methods import StudentT
 from fitline_trainer.solvers.glm import working_problem
 from fitline_trainer.solvers.problem import Problem
 from fitline_trainer.solvers.result import FitResult
-from fitline_trainer.solvers.textbook import Run
+from fitline_trainer.solvers.textbook import TextbookSolution
 
 
 def rank(problem: Problem) -> int:
@@ -61,7 +61,7 @@ class Inference:
         else:
             variance = mean_square * problem.rows / freedom
         # A textbook method's 0.1% from the least loss is many standard errors when the rows are many.
-        excess = result.solution.excess if isinstance(result.solution, Run) else 0.0
+        excess = result.solution.excess if isinstance(result.solution, TextbookSolution) else 0.0
         return Inference(problem, result.solution.theta, np.sqrt(variance), freedom, excess * freedom <= 0.01)
 
     @property

@@ -1,4 +1,4 @@
-"""The lowest point of a quadratic, where the lasso or a limit on signs may hold coordinates at 0."""
+"""Minimises a quadratic by the active-set method, where the lasso or a limit on signs may hold coordinates at 0."""
 
 from collections import deque
 from itertools import islice
@@ -62,7 +62,7 @@ class _ActiveSet:
         return z, False
 
     def _settle(self, z: Floats) -> Floats:
-        """The lowest point that changes no sign. Coordinates may go to 0 on the way."""
+        """Returns the lowest point that changes no sign. Coordinates may go to 0 on the way."""
         while (free := np.flatnonzero(z)).size:
             move, signs = np.zeros_like(z), np.sign(z)
             slope = self.slope(z) + self._penalty.l1 * signs

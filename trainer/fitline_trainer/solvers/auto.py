@@ -1,4 +1,4 @@
-"""The default optimizer: a descent that needs no tuning and arrives."""
+"""The default optimizer, which picks the solver for a loss and needs no tuning."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -47,7 +47,7 @@ def solve(problem: Problem, objective: Objective, trace: Trace) -> Solution:
 
 
 def solve_roughly(problem: Problem, objective: Objective, start: Floats | None) -> Floats:
-    """To the few digits that a comparison between folds needs. `start` is the answer to a similar problem."""
+    """Solves to the few digits that cross-validation needs. `start` is the answer to a similar problem."""
     if objective.function == Squared():
         return rough_least_squares(problem, objective, start)
     return _descend(problem, objective, start, Trace(), ROUGH).theta
@@ -106,7 +106,7 @@ def _on_all_terms(problem: Problem, objective: Objective, start: Floats | None, 
 
 
 def with_converted_ridge(problem: Problem, objective: Objective, near: Floats) -> Objective:
-    """A ridge smooths by its ratio to the loss's curvature, which may depend on the noise around the fit `near`."""
+    """Scales the ridge by the loss's curvature around the fit `near`, so that it smooths as under squared loss."""
     if objective.ridge is None:
         return objective
     mix = np.append(1.0, -near)
@@ -134,7 +134,7 @@ class _LiftedTrace(Trace):
 
 
 def decorrelated(problem: Problem, trace: Trace) -> tuple[Problem, Trace, Floats]:
-    """The same problem in the mixes, a trace for it, and the matrix that turns its parameters back."""
+    """Returns the problem in whitened terms, a trace for it, and the matrix that converts its parameters back."""
     basis, factor = problem.basis, problem.whitening.factor
     mix = np.zeros((FIRST_TERM + basis.encoder.size,) * 2)
     mix[TARGET, TARGET] = mix[ONE, ONE] = 1.0

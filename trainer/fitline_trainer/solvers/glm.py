@@ -8,7 +8,7 @@ from fitline_models.core.arrays import Floats
 from fitline_trainer.design.basis import Basis
 from fitline_trainer.design.batch import TARGET, Batch
 from fitline_trainer.design.dataset import Block
-from fitline_trainer.solvers.newton import Descent
+from fitline_trainer.solvers.newton import NewtonDescent
 from fitline_trainer.solvers.objective import Objective, Solution
 from fitline_trainer.solvers.problem import Problem
 from fitline_trainer.solvers.trace import Trace
@@ -19,7 +19,7 @@ _PRIOR_DEVIATION = 3.0  # Of what a term does to the linear predictor across its
 
 def fit_glm(problem: Problem, objective: Objective, start: Floats | None, trace: Trace, error: float) -> Solution:
     """Descends from `start`, a sample's fit or the best constant, until the relative error is about `error`."""
-    descent, loss = Descent(problem, objective, trace), objective.function
+    descent, loss = NewtonDescent(problem, objective, trace), objective.function
     sampled = start is None and problem.rows > 5 * _sample_rows(problem) and not problem.basis.encoder.categories
     if sampled:  # The sample's curvature is so nearly right that each step gains over a digit, and needs no other.
         start, shape = _fit_to_sample(problem, objective)
@@ -41,7 +41,7 @@ def _sample_rows(problem: Problem) -> int:
 def _fit_to_sample(problem: Problem, objective: Objective) -> tuple[Floats, Floats]:
     """Returns a sample's parameters and the shape of its curvature. A slight ridge keeps them finite."""
     some = Problem(problem.subset.holding(problem.subset.sample(_sample_rows(problem))), problem.basis)
-    descent, loss = Descent(some, replace(objective, l2=objective.l2 + 1e-4), Trace()), objective.function
+    descent, loss = NewtonDescent(some, replace(objective, l2=objective.l2 + 1e-4), Trace()), objective.function
     here = descent.at(loss, _constant(some, objective))
     return descent.minimise(loss, here, 1e-4 * here.value, broad=False)[0].theta, descent.shape
 

@@ -1,4 +1,4 @@
-"""The rows, summarised once. The gradient of squared loss needs nothing else of them."""
+"""The normal equations: the Gram matrix of the rows, and the Hessian in standardised coordinates."""
 
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -12,7 +12,7 @@ _ROUNDING = 1e-13  # A variance this small beside the mean square is what roundi
 
 
 class Gram:
-    """Weighted cross-products of [target, 1, terms]. The summaries of two blocks add up to that of both.
+    """Holds the weighted cross-products of [target, 1, terms]. Those of two blocks add up to those of both.
 
     The columns arrive nearly centred, so taking their means out afterwards cancels nothing.
     """
@@ -36,7 +36,7 @@ class Gram:
 
     @property
     def squares(self) -> Floats:
-        """The diagonal of the products."""
+        """Returns the diagonal of the products."""
         return self.products.diagonal()
 
     def products_with(self, column: int) -> Floats:
@@ -52,7 +52,7 @@ class Gram:
 
     @cached_property
     def variances(self) -> Floats:
-        """A constant column's is exactly 0."""
+        """Returns each column's variance, which is exactly 0 for a constant."""
         squares = self.squares / self.weight
         return np.where(squares - self.means**2 > _ROUNDING * squares, squares - self.means**2, 0.0)
 
@@ -62,24 +62,24 @@ class Gram:
 
     @cached_property
     def covariance(self) -> Floats:
-        """Of [target, 1, terms]. A constant column's row and column are exactly 0."""
+        """Returns the covariance of [target, 1, terms], which is exactly 0 for a constant column."""
         covariance = self.products / self.weight
         covariance -= np.outer(self.means, self.means)
         covariance[self.variances == 0] = covariance[:, self.variances == 0] = 0.0
         return covariance
 
     def mean_square(self, theta: Floats) -> float:
-        """Of the residuals."""
+        """Returns the mean squared residual."""
         mix = np.append(1.0, -theta)
         return max(float(mix @ self.products @ mix) / self.weight, 0.0)
 
-    def hessian(self, standard: "Standard") -> "Hessian":
-        """The curvature of squared loss."""
+    def hessian(self, standard: "Standardisation") -> "Hessian":
+        """Returns the Hessian of squared loss."""
         return Hessian(standard, self.moments[PARAMETERS, PARAMETERS])
 
 
 class WideGram(Gram):
-    """Far fewer rows than columns are smaller than their cross-products, so they stand in for them."""
+    """Keeps the rows in place of their cross-products, when they are far fewer than the columns."""
 
     def __init__(self, batches: list[Batch]) -> None:
         self._batches, self.rows = batches, sum(map(len, batches))
@@ -95,7 +95,7 @@ class WideGram(Gram):
 
     @cached_property
     def _root(self) -> Floats:
-        """products = rootᵀ · root"""
+        """Returns the weighted rows, for which products = rootᵀ · root."""
         return np.concatenate([each.to_array() * np.sqrt(each.row_weights)[:, None] for each in self._batches])
 
     @cached_property
@@ -112,13 +112,13 @@ class WideGram(Gram):
     def mean_square(self, theta: Floats) -> float:
         return float(np.square(self._root @ np.append(1.0, -theta)).sum()) / self.weight
 
-    def hessian(self, standard: "Standard") -> "Hessian":
+    def hessian(self, standard: "Standardisation") -> "Hessian":
         return WideHessian(standard, self._root[:, PARAMETERS] / np.sqrt(self.weight))
 
 
 @dataclass(frozen=True)
-class Standard:
-    """Standardised coordinates: z = coefficient · the term's standard deviation, for the terms that vary.
+class Standardisation:
+    """Defines the coordinates z = coefficient · the term's standard deviation, for the terms that vary.
 
     The intercept is no coordinate. For any z it has a best value, which centring the terms takes care of.
     """
@@ -128,29 +128,29 @@ class Standard:
     spread: Floats  # Of the used terms.
 
     @staticmethod
-    def of(gram: Gram, intercept: bool, noise: Floats | float = 0.0) -> "Standard":
-        """A term that spreads no more than its `noise` does not count as varying."""
+    def of(gram: Gram, intercept: bool, noise: Floats | float = 0.0) -> "Standardisation":
+        """Measures the terms. One that spreads no more than its `noise` counts as constant."""
         variance = gram.variances[TERMS]
         if not intercept:  # A constant is then a term like any other, with its size for a spread.
             variance = np.where(variance > 0, variance, gram.squares[TERMS] / gram.weight)
         used = variance > noise**2
-        return Standard(intercept, used, np.sqrt(variance[used]))
+        return Standardisation(intercept, used, np.sqrt(variance[used]))
 
     def coordinates(self, theta: Floats) -> Floats:
         return theta[1:][self.used] * self.spread
 
 
 class Hessian:
-    """The quadratic ½·stepᵀ·curvature·step in [intercept, coefficients], seen in standardised coordinates."""
+    """Expresses a curvature in [intercept, coefficients] in standardised coordinates, with the intercept eliminated."""
 
-    def __init__(self, standard: Standard, curvature: Floats) -> None:
+    def __init__(self, standard: Standardisation, curvature: Floats) -> None:
         used = self._centre(standard, curvature[0])
         centred = curvature[np.ix_(used, used)] - self._mass * np.outer(self.means, self.means)
         self._matrix: Floats = centred / np.outer(standard.spread, standard.spread)
         self.cells = self._matrix.size  # What one product with it costs.
 
-    def _centre(self, standard: Standard, with_intercept: Floats) -> Ints:
-        """Gives the used terms' places among the parameters."""
+    def _centre(self, standard: Standardisation, with_intercept: Floats) -> Ints:
+        """Stores the terms' means, and returns the used terms' places among the parameters."""
         used = 1 + np.flatnonzero(standard.used)
         self.standard, self._mass = standard, float(with_intercept[0])
         self.means = with_intercept[used] / self._mass * standard.intercept
@@ -164,16 +164,16 @@ class Hessian:
         return self._matrix @ move
 
     def block(self, which: Mask) -> Floats:
-        """A copy of the matrix for some of the coordinates."""
+        """Returns a copy of the matrix for some of the coordinates."""
         return self._matrix[np.ix_(which, which)]
 
     def slope(self, gradient: Floats) -> Floats:
-        """The gradient with respect to z, from that with respect to the parameters."""
+        """Converts a gradient with respect to the parameters to one with respect to z."""
         slope: Floats = (gradient[1:][self.standard.used] - self.means * gradient[0]) / self.standard.spread
         return slope
 
     def lift(self, moves: Floats) -> Floats:
-        """The change of the parameters that a move in z stands for; or one for each column of moves."""
+        """Converts a move in z, or each column of several, to a change of the parameters."""
         coefficients = (moves.T / self.standard.spread).T
         changes = np.zeros((1 + len(self.standard.used), *moves.shape[1:]))
         changes[1:][self.standard.used] = coefficients
@@ -181,21 +181,21 @@ class Hessian:
         return changes
 
     def step(self, move: Floats, gradient: Floats) -> Floats:
-        """A move in z, together with the best move of the intercept."""
+        """Converts a move in z to a step of the parameters, with the best move of the intercept."""
         step = self.lift(move)
         step[0] -= gradient[0] / self._mass * self.standard.intercept
         return step
 
     @cached_property
     def axes(self) -> tuple[Floats, Floats]:
-        """The curvature along each principal axis, in rising order, and the axes as columns."""
+        """Returns the eigenvalues in rising order, and the eigenvectors as columns."""
         return np.linalg.eigh(self.matrix)
 
 
 class WideHessian(Hessian):
-    """rootᵀ · root, for a root with few rows. It has an axis for each, and is flat in every other direction."""
+    """Holds a Hessian of low rank as rootᵀ · root, where the root has few rows."""
 
-    def __init__(self, standard: Standard, root: Floats) -> None:
+    def __init__(self, standard: Standardisation, root: Floats) -> None:
         used = self._centre(standard, root[:, 0] @ root)
         self._root: Floats = (root[:, used] - np.outer(root[:, 0], self.means)) / standard.spread
         self.cells = 2 * self._root.size

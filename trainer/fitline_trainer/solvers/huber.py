@@ -1,4 +1,4 @@
-"""Huber's loss, whose bend follows the size of the residuals that it leaves."""
+"""Fits Huber's loss, alternating descent with secant steps on its bend."""
 
 from dataclasses import replace
 from functools import partial
@@ -8,7 +8,7 @@ import numpy as np
 from fitline_models.core.arrays import Floats
 from fitline_models.model.families.huber import BEND_IN_MEDIANS, Huber
 from fitline_trainer.design.batch import Batch
-from fitline_trainer.solvers.newton import Descent
+from fitline_trainer.solvers.newton import NewtonDescent
 from fitline_trainer.solvers.objective import Objective, Solution
 from fitline_trainer.solvers.pinball import fit_pinball
 from fitline_trainer.solvers.problem import Problem
@@ -34,7 +34,7 @@ def bend_at(problem: Problem, theta: Floats) -> float:
 
 def fit_huber(problem: Problem, objective: Objective, start: Floats, trace: Trace, digits: float) -> Solution:
     """Finds the bend that its own fit gives back."""
-    descent, theta, bend = Descent(problem, objective, trace), start, bend_at(problem, start)
+    descent, theta, bend = NewtonDescent(problem, objective, trace), start, bend_at(problem, start)
     broad = objective.ridge is not None or problem.rows > max(5_000, 50 * len(start))
     low, high, previous, error = 0.0, np.inf, None, 1e-3
     for _ in range(_MAX_ROUNDS):
@@ -54,7 +54,7 @@ def fit_huber(problem: Problem, objective: Objective, start: Floats, trace: Trac
 
 
 def _next_bend(bend: float, gap: float, previous: tuple[float, float] | None, low: float, high: float) -> float:
-    """Where the line through the last two gaps reaches 0, if that is the way that the gap points."""
+    """Returns the secant step's bend, or a bisection's if that leaves the bracket."""
     guess = bend + gap
     if previous and previous[0] != bend and (slope := (gap - previous[1]) / (bend - previous[0])) < 0:
         guess = min(max(bend - gap / slope, bend * 1e-3, _NO_BEND), bend * 10 + gap)
@@ -62,7 +62,7 @@ def _next_bend(bend: float, gap: float, previous: tuple[float, float] | None, lo
 
 
 def exact_majority(problem: Problem, objective: Objective, solution: Solution) -> bool:
-    """Whether most rows lie on one line that this solution missed, as many one-sided outliers can make it.
+    """Tells whether most rows lie on one line that this solution missed, as many one-sided outliers can make it.
 
     The bend is then 0, where Huber's loss is the absolute loss.
     """

@@ -1,4 +1,4 @@
-"""A recipe's model with nothing left to `auto`, and the problem that it sets for some rows."""
+"""A model specification: a recipe's terms and penalties with nothing left to `auto`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -19,14 +19,14 @@ _REACH = 0.75  # Of the target's range. A row gets a warning before that.
 
 
 def reach_of(low: float, high: float) -> tuple[float, float]:
-    """How far curves may predict, for a target with this range."""
+    """Returns the least and the most that curves may predict, for a target with this range."""
     beyond = _REACH * (high - low)
     return low - beyond, high + beyond
 
 
 @dataclass(frozen=True)
 class SelectedTerms:
-    """Terms in the encoder's order, each with its ridge strength: the rows' worth of belief that it is 0."""
+    """Lists terms in the encoder's order, each with its ridge strength, counted in rows."""
 
     strengths: Mapping[Term, float]
     log: bool
@@ -35,7 +35,7 @@ class SelectedTerms:
 
 @dataclass(frozen=True)
 class ModelSpec:
-    """Penalties are in the target's own units."""
+    """Says which terms to fit, and by what objective. Penalties are in the target's own units."""
 
     degree: int
     objective: Objective
@@ -53,7 +53,7 @@ class ModelSpec:
         return Basis.of(profile, tuple(terms), not recipe.no_intercept, log, family_of(recipe))
 
     def on(self, basis: Basis, rows: int, recipe: Recipe) -> "ModelSpec":
-        """With a ridge and a sign for each of the basis's columns, where it has any."""
+        """Returns the specification with a ridge and a sign for each of the basis's columns, where it has any."""
         encoder, objective = basis.encoder, self.objective
         if self.chosen and any(self.chosen.strengths.values()):
             widths = [each.stop - each.start for each in encoder.columns.values()]

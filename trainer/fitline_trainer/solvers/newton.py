@@ -1,4 +1,4 @@
-"""Descent on any smooth loss. Each gradient costs a pass over the rows, so the steps are Newton's, which are few."""
+"""Newton's method with a line search, for any smooth loss. Each gradient costs a pass over the rows."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -22,7 +22,7 @@ _FAST = 0.05  # A preconditioner is kept while each step leaves at most this sha
 
 
 @dataclass(frozen=True)
-class Point:
+class Iterate:
     theta: Floats
     value: float  # Of the whole objective.
     gradient: Floats  # Of the loss alone.
@@ -30,7 +30,7 @@ class Point:
 
 
 def loss_sums(loss: Loss, theta: Floats, batch: Batch) -> tuple[float, Floats, float]:
-    """The loss, its gradient and its second derivative, each added up over the rows."""
+    """Returns the loss, its gradient and its second derivative, each added up over the rows."""
     rows = batch.dense[:, TARGET], batch.linear(theta)
     value, slope, curvature = map(batch.weighted, (loss.value(*rows), *loss.derivatives(*rows)))
     return value.sum(), batch.summed(slope)[PARAMETERS], curvature.sum()
@@ -41,7 +41,7 @@ def _curvature(loss: Loss, theta: Floats, batch: Batch) -> Floats:
     return batch.cross_products(batch.weighted(curvature))[PARAMETERS, PARAMETERS]
 
 
-class Descent:
+class NewtonDescent:
     def __init__(self, problem: Problem, objective: Objective, trace: Trace, batches: Batches | None = None) -> None:
         """`batches` may stand in for the problem's rows, with the same total weight."""
         self.batches = batches or problem
@@ -52,17 +52,17 @@ class Descent:
         self._flat = problem.whitening.flat if objective.is_uniform else None
         self.shape = problem.gram.moments[PARAMETERS, PARAMETERS]  # The preconditioner, over the mean curvature.
 
-    def at(self, loss: Loss, theta: Floats) -> Point:
+    def at(self, loss: Loss, theta: Floats) -> Iterate:
         theta = self._objective.allowed(theta)
         value, gradient, curvature = self.batches.total(partial(loss_sums, loss, theta))
         penalty = self._penalty.value(self._standard.coordinates(theta))
-        return Point(theta, value / self._weight + penalty, gradient / self._weight, curvature / self._weight)
+        return Iterate(theta, value / self._weight + penalty, gradient / self._weight, curvature / self._weight)
 
-    def record(self, point: Point) -> None:
+    def record(self, point: Iterate) -> None:
         self._trace.record(point.value, point.theta)
 
-    def minimise(self, loss: Loss, here: Point, tolerance: float, broad: bool) -> tuple[Point, bool]:
-        """Until the best step promises less than `tolerance`.
+    def minimise(self, loss: Loss, here: Iterate, tolerance: float, broad: bool) -> tuple[Iterate, bool]:
+        """Descends until the Newton decrement is below `tolerance`, and tells whether it converged.
 
         A loss is `broad` when it curves at very many rows. Its curvature then has the shape of squared
         loss's, and is measured again only if the descent slows.
@@ -86,8 +86,8 @@ class Descent:
                 self.record(here)
         return here, False
 
-    def _step(self, here: Point) -> tuple[Floats, float]:
-        """The step to the lowest point of the local quadratic, and how steeply the objective falls along it."""
+    def _step(self, here: Iterate) -> tuple[Floats, float]:
+        """Returns the proximal Newton step, and its decrement: how steeply the objective falls along it."""
         l1, l2 = self._penalty.l1, self._penalty.l2
         hessian, z = Hessian(self._standard, self.shape * here.curvature), self._standard.coordinates(here.theta)
         floor = 1e-14 * here.curvature  # Centring can cancel a term's curvature to nothing, or below.
@@ -103,13 +103,13 @@ class Descent:
         shrinking = l1 @ np.where(z * (z + move) > 0, np.sign(z) * move, np.abs(z + move) - np.abs(z))
         return step, -float(here.gradient @ step + l2 * z @ move + shrinking)
 
-    def _slope_along(self, point: Point, step: Floats) -> float:
+    def _slope_along(self, point: Iterate, step: Floats) -> float:
         z, move = self._standard.coordinates(point.theta), self._standard.coordinates(step)
         arriving = np.where(z == 0, -np.abs(move), np.sign(z) * move)
         return float(point.gradient @ step + self._penalty.l2 * z @ move + self._penalty.l1 @ arriving)
 
-    def _search(self, loss: Loss, here: Point, step: Floats, promise: float) -> Point | None:
-        """The whole step if it descends, or else a point near the lowest along it.
+    def _search(self, loss: Loss, here: Iterate, step: Floats, promise: float) -> Iterate | None:
+        """Searches the line: returns the whole step if it descends, or else a point near the lowest along it.
 
         Slopes guide the search: close to the optimum they keep their digits, and values do not.
         """
@@ -130,8 +130,8 @@ class Descent:
             length = short + (long - short) * min(max(share, 0.1), 0.9 if short else 0.5)
         return None if best is None or np.array_equal(best.theta, here.theta) else best
 
-    def without(self, loss: Loss, here: Point, traces: Mask) -> Point:
-        """Smoothing and shortened steps leave traces of coefficients that belong at 0. Makes them exactly 0."""
+    def without(self, loss: Loss, here: Iterate, traces: Mask) -> Iterate:
+        """Sets to exactly 0 the coefficients of which smoothing and shortened steps left only traces."""
         if not self._penalty.kinked.any() or not here.theta[traces].any():
             return here
         there = self.at(loss, np.where(traces, 0.0, here.theta))

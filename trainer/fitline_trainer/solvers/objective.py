@@ -10,7 +10,7 @@ from fitline_models.model.families.by_name import loss_named
 from fitline_models.model.families.loss import Loss
 from fitline_models.model.families.pinball import Pinball
 from fitline_models.model.families.squared import Squared
-from fitline_trainer.solvers.gram import Standard
+from fitline_trainer.solvers.gram import Standardisation
 
 _LEAST_RIDGE = 1e-10  # On every standardised term of a fit with `ridge`: free terms may then repeat each other.
 
@@ -20,7 +20,7 @@ CONJUGATE_GRADIENTS, MOMENTUM, NEWTON = "conjugate gradients", "gradient descent
 
 @dataclass(frozen=True, eq=False)
 class Penalty:
-    """Σ l1·|z| + ½·l2·z², where a coordinate with a sign of +1 or -1 may not take the other."""
+    """Adds Σ l1·|z| + ½·l2·z², where a coordinate with a sign of +1 or -1 may not take the other."""
 
     l1: Floats
     l2: Floats
@@ -31,21 +31,21 @@ class Penalty:
 
     @cached_property
     def kinked(self) -> Mask:
-        """The coordinates at whose 0 the objective has a corner, where the optimum may well lie."""
+        """Marks the coordinates in which the objective has a corner at 0."""
         return np.asarray((self.l1 > 0) | (self.signs != 0))
 
     @cached_property
     def _holds(self) -> tuple[Floats, Floats]:
-        """The pulls, downwards and upwards, that a coordinate withstands at 0."""
+        """Returns the ends of each coordinate's subdifferential at 0."""
         return np.where(self.signs > 0, -np.inf, -self.l1), np.where(self.signs < 0, np.inf, self.l1)
 
     def shrink(self, z: Floats, rate: float | Floats) -> Floats:
-        """The proximal step: towards 0 by rate·l1, stopping there exactly; and to 0 from a forbidden sign."""
+        """Takes the proximal step: towards 0 by rate·l1, stopping there exactly; and to 0 from a forbidden sign."""
         down, up = self._holds
         return z - np.minimum(np.maximum(z, rate * down), rate * up)
 
     def net_slope(self, slope: Floats, z: Floats) -> Floats:
-        """The smallest subgradient, given the slope of the smooth part. It is 0 at the optimum and nowhere else."""
+        """Returns the smallest subgradient, given the smooth part's slope. It is 0 only at the optimum."""
         if not self.kinked.any():
             return slope
         return np.where(z == 0, -self.shrink(-slope, 1.0), slope + self.l1 * np.sign(z))
@@ -56,7 +56,7 @@ class Penalty:
 
 @dataclass(frozen=True, eq=False)
 class Objective:
-    """The mean loss, plus  l1·‖β‖₁ + ½·l2·‖β‖²  on standardised terms, plus  ½·Σ ridge·θ²  on the basis's own.
+    """Adds to the mean loss  l1·‖β‖₁ + ½·l2·‖β‖²  on standardised terms, and  ½·Σ ridge·θ²  on the basis's own.
 
     `ridge` and `signs` have an entry for each term. `ridge` is stated for squared loss on the scaled target, and the
     solvers convert it, so that every loss is smoothed about as much.
@@ -80,7 +80,7 @@ class Objective:
 
     @property
     def is_uniform(self) -> bool:
-        """Whether it treats all directions among the standardised terms alike, so that their principal axes serve."""
+        """Tells whether the penalty is isotropic in the standardised terms, so that whitening applies."""
         return not self.l1 and self.ridge is None and self.signs is None
 
     @property
@@ -92,7 +92,7 @@ class Objective:
         return self.function == Squared() and not self.is_penalised
 
     def for_target_over(self, scale: float) -> "Objective":
-        """The objective that has the same optimum once the target is divided by `scale`."""
+        """Returns the objective that has the same optimum once the target is divided by `scale`."""
         loss, coefficients = self.function.degree, int(self.function.link.is_identity)  # They shrink by these powers.
         l1, l2 = self.l1 / scale ** (loss - coefficients), self.l2 * scale ** (2 * coefficients - loss)
         return replace(self, l1=l1, l2=l2)
@@ -100,15 +100,15 @@ class Objective:
     def in_target_units(self, value: float, scale: float) -> float:
         return float(value) * scale * float(scale ** (self.function.degree - 1))
 
-    def penalty(self, standard: Standard) -> Penalty:
-        """In standardised coordinates."""
+    def penalty(self, standard: Standardisation) -> Penalty:
+        """Returns the penalty in standardised coordinates."""
         ones = np.ones_like(standard.spread)
         ridge = 0.0 if self.ridge is None else self.ridge[standard.used] / standard.spread**2 + _LEAST_RIDGE
         signs = 0 * ones if self.signs is None else self.signs[standard.used]
         return Penalty(self.l1 * ones, self.l2 * ones + ridge, signs)
 
     def allowed(self, theta: Floats) -> Floats:
-        """The nearest parameters whose signs are allowed."""
+        """Projects the parameters onto the allowed signs."""
         return theta if self.signs is None else np.where(np.append(0, self.signs) * theta < 0, 0.0, theta)
 
 

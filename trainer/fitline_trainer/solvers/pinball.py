@@ -1,4 +1,4 @@
-"""Absolute and quantile loss: round the corner, descend, and sharpen it again until nothing is left of it."""
+"""Fits absolute and quantile loss by smoothing the corner, and shrinking the smoothing tenfold at a time."""
 
 from dataclasses import replace
 from functools import partial
@@ -9,9 +9,9 @@ import numpy as np
 from fitline_models.core.arrays import Floats, Mask
 from fitline_models.model.families.pinball import ABSOLUTE, Pinball
 from fitline_trainer.design.batch import ONE, TERMS, Batch
-from fitline_trainer.solvers.newton import Descent
+from fitline_trainer.solvers.newton import NewtonDescent
 from fitline_trainer.solvers.objective import Objective, Solution
-from fitline_trainer.solvers.problem import Held, Problem
+from fitline_trainer.solvers.problem import HeldBatch, Problem
 from fitline_trainer.solvers.trace import Trace
 
 # Smoothing is measured against the mean absolute residual, plus any penalty.
@@ -28,7 +28,7 @@ def fit_pinball(
 ) -> Solution:
     loss = objective.pinball
     assert loss is not None
-    descent = Descent(problem, objective, trace)
+    descent = NewtonDescent(problem, objective, trace)
     descent.record(descent.at(loss, start))
     many = problem.rows > max(_MANY_ROWS, 200 * len(start))
     theta, smoothing, converged = _sharpen(descent, loss, start, np.inf, max(finest, _BROAD * many), many)
@@ -48,7 +48,7 @@ def fit_pinball(
 
 
 def _sharpen(
-    descent: Descent, loss: Pinball, theta: Floats, smoothing: float, finest: float, broad: bool
+    descent: NewtonDescent, loss: Pinball, theta: Floats, smoothing: float, finest: float, broad: bool
 ) -> tuple[Floats, float, bool]:
     """Follows the optimum as the smoothing falls to `finest`."""
     before, converged = None, True
@@ -72,7 +72,7 @@ def _sharpen(
 def _finish_on_near_rows(
     problem: Problem, objective: Objective, theta: Floats, smoothing: float, finest: float, trace: Trace
 ) -> tuple[Floats, float, bool] | None:
-    """Rows far from the line only pull it, up or down, so all those on one side act as their mean.
+    """Finishes on the rows near the line. Far rows only pull it up or down, so each side's act as their mean.
 
     That leaves few enough rows to hold in memory (Portnoy and Koenker, 1997). The answer is exact
     if no far row has changed sides. Those that have are kept apart in the next try.
@@ -93,10 +93,12 @@ def _finish_on_near_rows(
             return None
         near, sums = problem.total(partial(_divide, theta, near_of))
         far = sums[sums[:, ONE] > 0]
-        held = Held(near[0].extended([*near[1:], Batch(far / far[:, [ONE]], None, far[:, ONE])]), problem.subset.tick)
-        descent = Descent(problem, objective, trace, held)
+        held = HeldBatch(
+            near[0].extended([*near[1:], Batch(far / far[:, [ONE]], None, far[:, ONE])]), problem.subset.tick
+        )
+        descent = NewtonDescent(problem, objective, trace, held)
         result = _sharpen(descent, loss, theta, smoothing, finest, False)
-        whole = Descent(problem, objective, trace).at(loss, result[0]).value
+        whole = NewtonDescent(problem, objective, trace).at(loss, result[0]).value
         if whole <= descent.at(loss, result[0]).value + finest * whole:
             return result
         tried.append(result[0])
@@ -115,7 +117,7 @@ def _near(theta: Floats, reach: Floats, cut: float, tried: tuple[Floats, ...], b
 
 
 def _divide(theta: Floats, near_of: "partial[Mask]", batch: Batch) -> tuple[list[Batch], Floats]:
-    """The near rows, and the sums of the columns over the far rows above the line and below it."""
+    """Returns the near rows, and the sums of the columns over the far rows above the line and below it."""
     near, above = near_of(batch), batch.residuals(theta) > 0
     sides = batch.weighted(np.array([above & ~near, ~above & ~near], float))
     return [batch.take(near)], batch.summed(sides.T).T

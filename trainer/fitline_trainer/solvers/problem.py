@@ -1,4 +1,4 @@
-"""Some rows in some basis: what an optimizer is given."""
+"""An optimizer's input: a subset of the rows, encoded in a basis, with its Gram matrix."""
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -11,7 +11,7 @@ from fitline_models.core.errors import InputError
 from fitline_trainer.design.basis import Basis
 from fitline_trainer.design.batch import PARAMETERS, TARGET, Batch
 from fitline_trainer.design.subset import Subset, join, total_of
-from fitline_trainer.solvers.gram import Gram, Hessian, Standard
+from fitline_trainer.solvers.gram import Gram, Hessian, Standardisation
 from fitline_trainer.solvers.whitening import Whitening, whiten
 
 Result = TypeVar("Result")
@@ -23,11 +23,11 @@ class Batches(Protocol):
     def rows(self) -> int: ...
 
     def total(self, work: Callable[[Batch], Result]) -> Result:
-        """One pass over the rows."""
+        """Adds up `work` over the rows, in one pass."""
 
 
-class Held:
-    """One batch in memory."""
+class HeldBatch:
+    """Serves passes from one batch in memory."""
 
     def __init__(self, batch: Batch, tick: Callable[[], None]) -> None:
         self.batch, self.rows, self._tick = batch, len(batch), tick
@@ -48,11 +48,11 @@ class Problem:
         return self.rows * self.basis.cells_in_row <= HELD_CELLS
 
     @cached_property
-    def _held(self) -> Held | None:
+    def _held(self) -> HeldBatch | None:
         if not self.fits_in_memory:
             return None
         with np.errstate(all="ignore"):
-            return Held(self.basis.encode(join(self.subset.total(lambda block: [block]))), self.subset.tick)
+            return HeldBatch(self.basis.encode(join(self.subset.total(lambda block: [block]))), self.subset.tick)
 
     def total(self, work: Callable[[Batch], Result]) -> Result:
         if self._held:
@@ -61,7 +61,7 @@ class Problem:
         return self.subset.total(lambda block: total_of(map(work, basis.batches(block))))
 
     def in_turn(self, shuffle: np.random.Generator | None) -> Iterator[Batch]:
-        """Every row once. Rows too many to hold are shuffled part by part."""
+        """Yields every row once. Rows too many to hold are shuffled part by part."""
         parts = len(self.subset.parts)
         blocks = self.subset.blocks(shuffle.permutation(parts) if shuffle else range(parts))
         for batch in [self._held.batch] if self._held else map(self.basis.encode, blocks):
@@ -75,8 +75,8 @@ class Problem:
         return gram
 
     @cached_property
-    def standard(self) -> Standard:
-        return Standard.of(self.gram, self.basis.encoder.intercept, self.basis.product_noise)
+    def standard(self) -> Standardisation:
+        return Standardisation.of(self.gram, self.basis.encoder.intercept, self.basis.product_noise)
 
     @cached_property
     def hessian(self) -> Hessian:

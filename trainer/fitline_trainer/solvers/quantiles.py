@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from fitline_models.core.arrays import Floats
-from fitline_models.model.families.distribution import Sample
+from fitline_models.model.families.loss import Sample
 
 Chunk = TypeVar("Chunk")
 Values = tuple[Floats, Floats | None]  # With their weights.
@@ -17,7 +17,7 @@ GATHER_ROWS = 250_000
 def quantile(
     total: Callable[[Callable[[Chunk], Any]], Any], rows: int, values_of: Callable[[Chunk], Values], share: float
 ) -> float:
-    """`total` makes a pass over the rows. A sample brackets the answer, and a second pass gathers that bracket."""
+    """Returns a quantile in two passes of `total`: a sample brackets it, and the second gathers that bracket."""
     stride = ceil(rows / GATHER_ROWS)
     sample = Sample(*_joined(total(lambda chunk: [_thinned(values_of(chunk), stride)])))
     if stride == 1:

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from fitline_models.core.arrays import Floats
-from fitline_models.model.families.distribution import Sample
+from fitline_models.model.families.loss import Sample
 from fitline_models.model.families.squared import Squared
 from fitline_models.model.linear_model import Model
 from fitline_models.model.recipe import Recipe
@@ -28,7 +28,7 @@ _SAMPLED_TARGETS = 100_000
 
 @dataclass(frozen=True)
 class FitResult:
-    """A problem, the specification that was fitted to it, and the optimum that was found."""
+    """Holds a problem, the specification that was fitted to it, and the optimum that was found."""
 
     problem: Problem
     spec: ModelSpec
@@ -46,7 +46,7 @@ class FitResult:
 
     @property
     def is_exact_least_squares(self) -> bool:
-        """Whether the classical standard errors and intervals apply."""
+        """Tells whether the classical standard errors and intervals apply."""
         return self.spec.objective.is_least_squares and self.solution.converged and not self.effects
 
 
@@ -104,13 +104,13 @@ def _signs_are_idle(problem: Problem, objective: Objective) -> bool:
 
 
 def best_constant(subset: Subset, profile: Profile, objective: Objective) -> float:
-    """The guess with the least loss among those that use no feature, in the target's own units."""
+    """Returns the guess with the least loss among those that use no feature, in the target's own units."""
     return objective.function.best_constant(_Targets(subset, profile))
 
 
 @dataclass(frozen=True)
 class _Targets:
-    """The targets of rows that may be too many to hold, as a `Distribution`."""
+    """Presents targets that may be too many to hold as a `Distribution`."""
 
     subset: Subset
     profile: Profile

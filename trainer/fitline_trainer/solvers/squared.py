@@ -1,4 +1,4 @@
-"""Squared loss. Every step is taken on the summary, so it costs the same for ten rows or a billion."""
+"""Fits squared loss. Every step is taken on the Gram matrix, so it costs the same for ten rows or a billion."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -25,7 +25,7 @@ _JOINING = 64
 
 
 class _Quadratic:
-    """The objective as a function of the standardised coefficients z."""
+    """Expresses the objective in the standardised coefficients z."""
 
     def __init__(self, problem: Problem, objective: Objective, whitening: Whitening | None = None) -> None:
         self._problem, self._whitening = problem, whitening
@@ -40,7 +40,7 @@ class _Quadratic:
         return self._determined(self.slope_at_zero) + self.curvature_times(z)
 
     def _determined(self, slope: Floats) -> Floats:
-        """Without the directions that the rows say nothing about: the fit stays at 0 along them."""
+        """Projects out the null space, so that the fit has the least norm."""
         if self._whitening is None or self.penalty.l2.any() or not (flat := self._whitening.flat).size:
             return slope
         return slope - flat @ (flat.T @ slope)
@@ -75,7 +75,7 @@ class _Quadratic:
             z[working], arrived = lowest_point(curvature, slope[working], z[working], penalty)
 
     def follow(self, steps: Iterator[Floats], z: Floats, trace: Trace) -> tuple[Floats, bool]:
-        """Until the slope is 0, as far as the rounding of its own sum can tell; or the steps end."""
+        """Takes the steps until the slope is 0 to within rounding, and tells whether that happened."""
         pull = np.abs(self.slope_at_zero).max(initial=0.0)
         steepest = self._whitening.steepest if self._whitening else 10 * np.sqrt(len(z))
         while True:
@@ -92,7 +92,7 @@ class _Quadratic:
 
 
 def fit_squared(problem: Problem, objective: Objective, trace: Trace) -> Solution:
-    """Gradient steps from 0; and Newton's, where those do not arrive."""
+    """Takes gradient steps from 0, then Newton's if those do not arrive, and refines an ill-conditioned fit."""
     whitening = problem.whitening_with(objective.l2) if objective.is_uniform else None
     quadratic = _Quadratic(problem, objective, whitening)
     z, arrived, rules = np.zeros_like(quadratic.slope_at_zero), False, []
@@ -116,7 +116,7 @@ def fit_squared(problem: Problem, objective: Objective, trace: Trace) -> Solutio
 
 
 def rough_least_squares(problem: Problem, objective: Objective | None = None, start: Floats | None = None) -> Floats:
-    """From the summary alone, with the objective's penalties: enough for a fold, a start or a finding."""
+    """Solves the penalised normal equations directly, which is exact enough for a fold, a start or a finding."""
     objective = objective or Objective()
     quadratic = _Quadratic(problem, objective, whiten(problem.hessian, objective.l2) if objective.is_uniform else None)
     z = np.zeros_like(quadratic.slope_at_zero) if start is None else problem.standard.coordinates(start)

@@ -12,12 +12,12 @@ _DAMPING = 1e-13  # Keeps a Newton step finite along directions in which terms r
 
 
 def gradient_step(z: Floats, slope: Floats, rate: float | Floats, penalty: Penalty) -> Floats:
-    """Downhill by rate · slope, and then the proximal step of the lasso and of the signs, if there are any."""
+    """Steps downhill by rate · slope, and then takes the proximal step of any lasso and signs."""
     return penalty.shrink(z - rate * slope, rate)
 
 
 def momentum(slope: Function, z: Floats, rate: Floats, penalty: Penalty) -> Iterator[Floats]:
-    """Nesterov's method, without end. `rate` is 1 over the largest curvature, so that no step overshoots.
+    """Yields the iterates of Nesterov's method. `rate` is 1 over the largest curvature, so that no step overshoots.
 
         ahead = z + momentum · (z - previous z)
         z     = a gradient step from ahead
@@ -34,7 +34,7 @@ def momentum(slope: Function, z: Floats, rate: Floats, penalty: Penalty) -> Iter
 
 
 def conjugate_gradients(slope: Function, curvature_times: Function, z: Floats, rate: Floats) -> Iterator[Floats]:
-    """Gradient descent on a quadratic, with the best momentum and the best length for each step (Hestenes and Stiefel).
+    """Yields gradient steps on a quadratic, each with the best momentum and length (Hestenes and Stiefel).
 
         direction = -rate · slope + momentum · previous direction
         z         = z + length · direction
@@ -51,7 +51,7 @@ def conjugate_gradients(slope: Function, curvature_times: Function, z: Floats, r
 
 
 def newton_step(curvature: Floats, slope: Floats) -> Floats:
-    """The gradient step that is preconditioned by the whole curvature; or one for each column of slopes."""
+    """Returns the step -curvature⁻¹ · slope, or one for each column of slopes."""
     size = np.sqrt(np.maximum(curvature.diagonal(), _DAMPING**2 * curvature.diagonal().max(initial=0.0)) + 1e-300)
     scaled = curvature / np.outer(size, size)
     np.fill_diagonal(scaled, 1 + _DAMPING)

@@ -19,7 +19,7 @@ from fitline_models.model.recipe import Recipe
 from fitline_trainer.design.batch import PARAMETERS, TARGET, Batch
 from fitline_trainer.solvers.auto import solve, with_converted_ridge
 from fitline_trainer.solvers.huber import bend_at
-from fitline_trainer.solvers.newton import Descent, loss_sums
+from fitline_trainer.solvers.newton import NewtonDescent, loss_sums
 from fitline_trainer.solvers.objective import Objective, Penalty, Solution
 from fitline_trainer.solvers.problem import Problem
 from fitline_trainer.solvers.squared import rough_least_squares
@@ -39,8 +39,8 @@ _Piece = tuple[Floats, Floats, Floats, Floats]  # Some rows' inputs, targets, we
 
 
 @dataclass(frozen=True)
-class Run(Solution):
-    """Where a textbook method ended."""
+class TextbookSolution(Solution):
+    """Says where a textbook method ended, and how far that is from the optimum."""
 
     excess: float = 0.0  # How far its objective is above the optimum's, as a share of that.
     bouncing: bool = False  # Whether the loss had stopped falling, and went up and down instead.
@@ -49,7 +49,7 @@ class Run(Solution):
 
 @dataclass(frozen=True)
 class _Frame:
-    """The textbook's own variables: inputs [1, (term - shift) / stretch], and the target in its own units."""
+    """Converts to the textbook's variables: inputs [1, (term - shift) / stretch], and the target in its own units."""
 
     shift: Floats
     stretch: Floats
@@ -77,7 +77,7 @@ class _Frame:
         return theta / self.scale
 
     def inputs(self, columns: Floats) -> Floats:
-        """From rows of [1, terms], or from weighted sums of such rows."""
+        """Converts rows of [1, terms], or weighted sums of such rows."""
         return (columns - columns[..., :1] * self.shift) / self.stretch * self.free
 
     def largest_row(self, batch: Batch) -> list[float]:
@@ -88,7 +88,7 @@ class _Frame:
 
 
 def _slope_of(loss: Loss) -> Callable[[float, float], float]:
-    """The loss's slope at one row's target and linear predictor, with short cuts past NumPy."""
+    """Returns the loss's slope at one row's target and linear predictor, with short cuts past NumPy."""
     if isinstance(loss, Huber):
         return lambda target, linear: min(max(linear - target, -loss.bend), loss.bend)
     if isinstance(loss, Pinball):
@@ -124,14 +124,14 @@ class Textbook:
         self._rate = recipe.learning_rate or self._safe_rate
 
     def _curvatures(self) -> Floats:
-        """Of squared loss along its principal axes, in rising order."""
+        """Returns the eigenvalues of squared loss's Hessian, in rising order."""
         moments = self._frame.inputs(self._frame.inputs(self._problem.gram.moments[PARAMETERS, PARAMETERS]).T)
         if not np.isfinite(moments).all():
             raise DivergedError("The features are too large for --no-scale: their squares overflow. Drop it.")
         return np.asarray(np.linalg.eigvalsh(moments))
 
     def _stable_limit(self, largest: float) -> float:
-        """2 over the largest curvature that one batch can have."""
+        """Returns the largest stable rate: 2 over the largest curvature that one batch can have."""
         if self._size < self._problem.rows:
             largest += max(self._problem.total(self._frame.largest_row)) / self._mean_weight / self._size
         if family := self._problem.basis.family:  # It curves most at the highest target: at the start, or at the end.
@@ -157,7 +157,7 @@ class Textbook:
         recipe, frame = self._recipe, self._frame
         parameters = np.append(recipe.init_bias, np.full(len(frame.free) - 1, recipe.init_weight)) * frame.free
         shuffle = None if recipe.no_shuffle else np.random.default_rng(recipe.seed)
-        descent = Descent(self._problem, self._objective, trace)
+        descent = NewtonDescent(self._problem, self._objective, trace)
         optimum = self._optimum
         judged = Huber(optimum.bend) if optimum.bend else self._objective.function
         with np.errstate(all="ignore"):
@@ -181,7 +181,7 @@ class Textbook:
             raise self._diverged(epochs)
         descent.record(here)
         converged = here.value - optimum.objective <= CLOSE_ENOUGH * optimum.objective + 1e-9 * guess + 1e-20
-        return Run(
+        return TextbookSolution(
             here.theta,
             here.value,
             bool(converged),
@@ -217,12 +217,12 @@ class Textbook:
         return self._update(parameters, gradient / count) if count else parameters
 
     def _update(self, parameters: Floats, gradient: Floats) -> Floats:
-        """A term's own ridge acts by a proximal step, which is stable at any strength."""
+        """Takes one step. A term's own ridge acts by a proximal step, which is stable at any strength."""
         stepped = gradient_step(parameters, gradient + self._l2 * parameters, self._rate, self._penalty)
         return np.asarray(stepped / (1 + self._rate * self._ridge))
 
     def _sgd_by_rows(self, loss: Loss, parameters: Floats, pieces: Iterable[_Piece]) -> Floats:
-        """`_update` for one row at a time. NumPy's calls cost more than their work here, so it makes few."""
+        """Updates for one row at a time. NumPy's calls cost more than their work here, so it makes few."""
         slope, penalised = _slope_of(loss), self._objective.is_penalised
         for inputs, *columns in pieces:
             for row, wanted, weight, offset in zip(inputs, *(each.tolist() for each in columns), strict=True):
@@ -233,7 +233,7 @@ class Textbook:
         return parameters
 
     def _sgd_by_blocks(self, parameters: Floats, pieces: Iterable[_Piece]) -> Floats:
-        """Row i's error is its first one, less what the rows before it have since corrected:
+        """Runs SGD a block at a time. Row i's error is its first one, less what the rows before it have corrected:
 
             eᵢ + rate · Σ_{j<i} wⱼ·(xᵢ·xⱼ)·eⱼ = yᵢ - xᵢ·parameters
 

@@ -1,4 +1,4 @@
-"""From centred and scaled terms back to the data's own units, for people to read."""
+"""Converts the coefficients of centred and scaled terms to the data's own units."""
 
 from collections.abc import Iterator
 from fractions import Fraction
@@ -40,7 +40,7 @@ class Units:
             yield Term(tuple(factor for factor, _ in choice if factor)).key, Fraction(prod(part for _, part in choice))
 
     def exactly(self, solution: Solution) -> Floats:
-        """[intercept, coefficients], rounded once."""
+        """Returns [intercept, coefficients], rounded once."""
         theta = solution.theta
         remainder = np.zeros_like(theta) if solution.remainder is None else solution.remainder
         exact = [Fraction(high) + Fraction(low) for high, low in zip(theta, remainder, strict=True)]
@@ -55,7 +55,7 @@ class Units:
         return list(sources), list(places), np.array([_double(each) for each in factors])
 
     def of_changes(self, changes: Floats, absolute: bool = False) -> Floats:
-        """What each column of changes to the parameters does to [intercept, coefficients]."""
+        """Returns what each column of changes to the parameters does to [intercept, coefficients]."""
         sources, places, factors = self._arrays
         result = np.zeros_like(changes)
         np.add.at(result, places, changes[sources] * (np.abs(factors) if absolute else factors)[:, None])

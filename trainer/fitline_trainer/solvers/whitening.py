@@ -1,4 +1,4 @@
-"""Coordinates in which squared loss curves equally in every direction, so that a step of 1 is right."""
+"""Whitening: coordinates in which the Hessian of squared loss is the identity, and its null space."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class Whitening:
 
     @cached_property
     def flat(self) -> Floats:
-        """Orthonormal directions that the rows say nothing about. The factor avoids them."""
+        """Returns an orthonormal basis of the null space, which the factor avoids."""
         size, rank = self.factor.shape
         if rank + self.flat_axes.shape[1] == size:
             return self.flat_axes
@@ -37,14 +37,14 @@ class Whitening:
         return self.steepest / self.flattest
 
     def move(self, slope: Floats) -> Floats:
-        """The gradient step of length 1 in these coordinates, as a move in z."""
+        """Returns the Newton step, as a move in z."""
         return -self.factor @ (self.factor.T @ slope)
 
 
 def whiten(
     hessian: Hessian, l2: float = 0.0, remeasure: Remeasure | None = None, noise: Floats | None = None
 ) -> Whitening:
-    """`noise` is how far rounding alone may have moved each term, in its standard deviations."""
+    """Factors the Hessian. `noise` is how far rounding may have moved each term, in its standard deviations."""
     curvatures, axes = hessian.axes
     curvatures = curvatures + l2
     steepest = float(curvatures.max(initial=0.0)) or 1.0

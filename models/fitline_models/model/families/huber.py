@@ -6,8 +6,7 @@ from math import erf, sqrt
 import numpy as np
 
 from fitline_models.core.arrays import Floats
-from fitline_models.model.families.distribution import Distribution, Sample
-from fitline_models.model.families.loss import Loss, Working
+from fitline_models.model.families.loss import Distribution, Loss, Sample, WorkingResponse
 
 _BEND_IN_DEVIATIONS = 1.345  # Keeps 95% of least squares' efficiency when the noise is normal.
 BEND_IN_MEDIANS = _BEND_IN_DEVIATIONS / 0.6744897501960817  # The median of |r| is 0.674σ for normal noise.
@@ -39,9 +38,9 @@ class Huber(Loss):
     def scaled_to(self, residuals: Floats) -> "Huber":
         return Huber(max(Huber.around(residuals).bend, 1e-6 * float(np.abs(residuals).max())) or 1.0)
 
-    def working(self, target: Floats, linear: Floats) -> Working:
-        """A row beyond the bend pulls no harder than one at the bend."""
-        return Working(target, 1 / np.maximum(np.abs(target - linear) / self.bend, 1.0))
+    def working(self, target: Floats, linear: Floats) -> WorkingResponse:
+        """Returns Huber's weights, by which a row beyond the bend pulls no harder than one at the bend."""
+        return WorkingResponse(target, 1 / np.maximum(np.abs(target - linear) / self.bend, 1.0))
 
     def typical_curvature(self, noise: float) -> float:
         return erf(_BEND_IN_DEVIATIONS / sqrt(2))  # The share of rows inside the bend.

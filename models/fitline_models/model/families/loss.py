@@ -2,18 +2,54 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from math import ceil
+from typing import ClassVar, Protocol
 
 import numpy as np
 
 from fitline_models.core.arrays import Floats, Mask
 from fitline_models.core.metrics import Errors, Ranking
-from fitline_models.model.families.distribution import Distribution
 from fitline_models.model.families.link import Link
 
 
+class Distribution(Protocol):
+    """Describes a column of weighted values, which may be more than memory holds."""
+
+    def mean(self) -> float: ...
+
+    def quantile(self, share: float) -> float: ...
+
+    def sample(self) -> "Sample": ...
+
+
 @dataclass(frozen=True, eq=False)
-class Working:
+class Sample:
+    """Holds weighted values in memory."""
+
+    values: Floats
+    weights: Floats | None = None
+
+    def mean(self) -> float:
+        return float(np.average(self.values, weights=self.weights))
+
+    def quantile(self, share: float) -> float:
+        """Returns the weighted quantile, as if whole weights were repeats. A tie gives the two values' mean."""
+        values = self.values
+        if self.weights is None:
+            rank = share * len(values)
+            places = np.clip([ceil(rank - 1e-9) - 1, int(rank + 1e-9)], 0, len(values) - 1)
+            return float((np.partition(values, places)[places] / 2).sum())
+        order = np.argsort(values)
+        reached = np.cumsum(self.weights[order])
+        places = np.searchsorted(reached, share * reached[-1] * np.array([1 - 1e-12, 1 + 1e-12]))
+        return float((values[order[np.minimum(places, len(values) - 1)]] / 2).sum())
+
+    def sample(self) -> "Sample":
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class WorkingResponse:
     """The weighted least squares that stands in for a loss in one round of iteratively reweighted least squares."""
 
     response: Floats  # On the linear predictor's scale, with any offset in it.
@@ -41,7 +77,7 @@ class Loss(ABC):
         """Returns the slope and the curvature with respect to the linear predictor."""
 
     @abstractmethod
-    def working(self, target: Floats, linear: Floats) -> Working:
+    def working(self, target: Floats, linear: Floats) -> WorkingResponse:
         """Returns the least squares whose slope at `linear` is in proportion to this loss's."""
 
     def scaled_to(self, residuals: Floats) -> "Loss":
@@ -96,11 +132,11 @@ class Family(Loss):
         highest = 1.0 if self.link.function == "logit" else np.inf
         return self._inside(self.link.linear(np.clip(np.asarray(predicted), 0.0, highest)))
 
-    def working(self, target: Floats, linear: Floats) -> Working:
+    def working(self, target: Floats, linear: Floats) -> WorkingResponse:
         """Returns Fisher scoring's response and weights."""
         inside = self._inside(linear)
         mean, slope = self.link.inverse(inside), self.link.slope(inside)
-        return Working(linear + (target - mean) / slope, slope / self.variance(mean) * slope)
+        return WorkingResponse(linear + (target - mean) / slope, slope / self.variance(mean) * slope)
 
     def _inside(self, linear: Floats) -> Floats:
         """Keeps the mean and its variance from rounding to the edge of the domain."""

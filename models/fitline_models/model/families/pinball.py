@@ -6,9 +6,8 @@ from statistics import NormalDist
 import numpy as np
 
 from fitline_models.core.arrays import Floats
-from fitline_models.model.families.distribution import Distribution
 from fitline_models.model.families.huber import Huber
-from fitline_models.model.families.loss import Loss, Working
+from fitline_models.model.families.loss import Distribution, Loss, WorkingResponse
 
 
 @dataclass(frozen=True)
@@ -50,13 +49,13 @@ class Pinball(Loss):
     def scaled_to(self, residuals: Floats) -> "Pinball":
         return replace(self, smoothing=Huber().scaled_to(residuals).bend)
 
-    def working(self, target: Floats, linear: Floats) -> Working:
+    def working(self, target: Floats, linear: Floats) -> WorkingResponse:
         """Returns the quadratic that touches the loss from above (Hunter and Lange), rounded within the smoothing."""
         (even, tilt), size = self._halves, np.maximum(np.abs(target - linear), self.smoothing)
-        return Working(target + tilt / even * size, self.smoothing / size)
+        return WorkingResponse(target + tilt / even * size, self.smoothing / size)
 
     def typical_curvature(self, noise: float) -> float:
-        """The slope jumps at the line, so the mean loss curves by how densely the rows lie there."""
+        """Returns the slope's jump at the line times the density of the rows there."""
         normal = NormalDist()
         return (self.above + self.below) * normal.pdf(normal.inv_cdf(self.quantile)) / noise
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitline_models.core.arrays import Floats
-from fitline_models.model.families.loss import Loss, Working
+from fitline_models.model.families.loss import Loss, WorkingResponse
 
 
 @dataclass(frozen=True)
@@ -22,5 +22,5 @@ class Squared(Loss):
         slope = linear - target
         return slope, np.ones_like(slope)
 
-    def working(self, target: Floats, linear: Floats) -> Working:
-        return Working(target, np.ones_like(linear))
+    def working(self, target: Floats, linear: Floats) -> WorkingResponse:
+        return WorkingResponse(target, np.ones_like(linear))

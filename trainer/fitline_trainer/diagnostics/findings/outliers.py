@@ -18,7 +18,7 @@ from fitline_trainer.diagnostics.residuals import Review
 from fitline_trainer.evaluation.inference import covariance_factor
 from fitline_trainer.selection.terms import QUICK
 from fitline_trainer.solvers.glm import working_problem
-from fitline_trainer.solvers.gram import Gram, Hessian, Standard
+from fitline_trainer.solvers.gram import Gram, Hessian, Standardisation
 from fitline_trainer.solvers.problem import Problem
 from fitline_trainer.solvers.result import FitResult
 from fitline_trainer.solvers.squared import rough_least_squares
@@ -118,7 +118,7 @@ def _number_leverage(result: FitResult, rows: Block) -> Floats:
         return np.zeros(len(rows.rows))
     gram = Gram(problem.gram.products[np.ix_(kept, kept)], problem.rows)
     hessian, batch = (
-        Hessian(Standard.of(gram, intercept=True), gram.moments[PARAMETERS, PARAMETERS]),
+        Hessian(Standardisation.of(gram, intercept=True), gram.moments[PARAMETERS, PARAMETERS]),
         problem.basis.encode(rows),
     )
     distances = np.square(batch.dense[:, kept[1:]] @ hessian.lift(whiten(hessian).factor)).sum(axis=1)

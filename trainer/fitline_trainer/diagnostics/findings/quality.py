@@ -20,7 +20,7 @@ from fitline_trainer.selection.selector import outnumbers_rows
 from fitline_trainer.solvers.problem import Problem
 from fitline_trainer.solvers.result import FitResult
 from fitline_trainer.solvers.squared import rough_least_squares
-from fitline_trainer.solvers.textbook import EPOCHS, Run
+from fitline_trainer.solvers.textbook import EPOCHS, TextbookSolution
 
 LITTLE = 0.1  # Of the target's variation explained.
 MANY_NEGATIVES = 0.005  # Of the rows. A request for one of fewer still gets its warning.
@@ -113,7 +113,7 @@ def convergence_findings(fit: DiagnosticContext) -> Iterator[Finding]:
     run, recipe = fit.result.solution, fit.recipe
     if run.converged:
         return
-    if not isinstance(run, Run):
+    if not isinstance(run, TextbookSolution):
         message = "The descent stopped short of the optimum, as terms nearly repeat each other. Try --l2 auto."
         yield Finding("not_converged", message, remedies=(Remedy("l2", "auto"),))
         return
