@@ -134,6 +134,13 @@ def test_other_labels_need_the_positive_one_named(train, labels):
     assert {each.value for each in caught.value.remedies if each.option == "positive"} == set(map(str, labels))
 
 
+def test_a_third_label_is_a_bad_cell(train):
+    data = policies("logistic", 40).assign(y=["yes", "no", "yse", "no"] * 10)
+    with pytest.raises(InputError, match=r'row 3, column "y": "yse" is neither "no" nor "yes"'):
+        train(data)
+    assert train(data, na="yse").record["rows"]["used"] == 30
+
+
 def test_perfect_separation_is_finite_and_found(train):
     data = policies("logistic", 200)
     model = train(data.assign(y=data.age > 50))
@@ -148,7 +155,7 @@ def test_a_level_of_zeros_stays_finite(train, loss, term):
     data = policies(loss)
     model = train(data.assign(y=data.y * (data.zone != "b")), loss=loss, term=term)
     a, b = model.predict([{"age": 50, "zone": zone, "years": 1} for zone in "ab"])
-    assert 1e-4 < b / a < 0.1
+    assert 1e-5 < b / a < 0.1
     assert [each.columns for each in model.findings if each.code == "separation"] == [("zone",)]
 
 

@@ -23,13 +23,17 @@ from fitline_models.model.terms.factors.factor import Factor
 from fitline_models.model.terms.factors.integers import Integers
 from fitline_models.model.terms.factors.levels import Levels
 from fitline_models.model.terms.factors.log import Log
+from fitline_models.model.terms.factors.members import Members
 from fitline_models.model.terms.factors.power import Power
+from fitline_models.model.terms.factors.recurring import Holiday, Season
 from fitline_models.model.terms.features import CategoryFeature, Feature
 from fitline_models.model.terms.term import AnyFactor, Term
 from fitline_models.model.version import Fit
 from fitline_models.reporting.shapes import shape_terms
 from fitline_models.reporting.table import Row, SummaryTable
 from fitline_models.reporting.wording import isolate, number
+
+_MOST_LINES = 60  # The summary gives only the range of a longer table.
 
 
 @dataclass(frozen=True)
@@ -125,13 +129,19 @@ def count_rows(encoder: Encoder, rows: Rows) -> tuple[Ints, ...]:
 def axis_of(encoder: Encoder, factor: Factor) -> EffectAxis:
     feature = encoder.feature_of(factor)
     name = feature.name
+    if isinstance(factor, Members):
+        keys = [encoder.features[at] for at in factor.keys]
+        series = (", ".join(map(_spelt, keys, each)) for each in factor.values.tolist())
+        return EffectAxis(", ".join(each.name for each in keys), "level", [*series, None])
     if isinstance(feature, CategoryFeature):
         return EffectAxis(name, "level", [*feature.code_names, "(unseen)" if feature.accepts_unseen else None])
     match factor:
         case Curve():
             return EffectAxis(name, "knot", [_spelt(feature, each) for each in factor.knots])
-        case Calendar():
-            return EffectAxis(f"{factor.unit}({name})", "level", [*factor.labels, None])
+        case Calendar() | Season():
+            return EffectAxis(f"{factor.unit}({name})", "level", [*(each or None for each in factor.labels), None])
+        case Holiday():
+            return EffectAxis(f"holiday({name})", "level", [each or None for each in factor.labels])
         case Integers():
             whole = (_spelt(feature, each) for each in range(factor.low, factor.high + 1))
             return EffectAxis(name, "whole number", [None, *whole, None])
@@ -148,6 +158,8 @@ def axis_of(encoder: Encoder, factor: Factor) -> EffectAxis:
 
 
 def _spelt(feature: Feature, value: float) -> str:
+    if isinstance(feature, CategoryFeature):
+        return feature.code_names[int(value)]
     if feature.kind != "date":
         return f"{value:.15g}"
     return (datetime(1970, 1, 1) + timedelta(days=value)).isoformat(" ").removesuffix(" 00:00:00")
@@ -179,11 +191,9 @@ def effect_table(fit: Fit) -> SummaryTable | None:
 
     for term, axes, table, counts in tables(fit) if shaped else ():
         name = " with ".join(isolate(each.name) for each in axes)
-        if not shaped.issuperset(term.features) or any(
-            Term.of(each) in fit.model.encoder.random for each in term.factors
-        ):
+        if not shaped.issuperset(term.features):
             continue
-        if axes[1:] or axes[0].rule == "whole number":
+        if axes[1:] or table.size > _MOST_LINES:
             rows.append(Row([f"{name}, {table.size:,} cells", f"{spelt(table.min())} to {spelt(table.max())}", ""]))
         elif not term.has_table:
             rows.append(Row([f"{name}, {axes[0].rule} from {axes[0].values[0]}", spelt(table.item()), ""]))

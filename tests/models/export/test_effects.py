@@ -105,6 +105,18 @@ def test_a_spreadsheet_reproduces_the_predictions(case):
     assert found == pytest.approx(fit.model.predict(rows_of(columns, fit.model.features)), rel=1e-8)
 
 
+def test_a_spreadsheet_reproduces_a_forecast_of_several_series():
+    rng, days = np.random.default_rng(0), np.tile(np.arange(738_000, 738_140), 2)
+    sales = np.repeat([50, 500], 140) * (1 + 0.3 * (days % 7 == 5)) * rng.lognormal(0, 0.03, 280)
+    columns = {"day": list(map(date.fromordinal, days)), "shop": ["a"] * 140 + ["b"] * 140, "y": sales}
+    fit = fit_of(columns, "y", term=("auto",))
+    ahead = {"day": [date.fromordinal(738_141), date.fromordinal(738_146)], "shop": ["a", "b"]}
+    lines = list(csv.DictReader(io.StringIO(effects_frame(fit).write_csv())))
+    found = [by_spreadsheet(lines, {"day": day, "shop": shop}) for day, shop in zip(*ahead.values(), strict=True)]
+    assert fit.model.encoder.members
+    assert found == pytest.approx(fit.model.predict(rows_of(ahead, fit.model.features)), rel=1e-6)
+
+
 def test_each_table_counts_every_row_once():
     columns, fit = fitted("auto")
     frame = effects_frame(fit)

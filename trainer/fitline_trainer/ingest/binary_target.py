@@ -21,6 +21,11 @@ def with_classes(target: Column, segments: Sequence[Segment], recipe: Recipe, po
     for some in segments[:1], segments[1:]:  # The first nearly always has a third value.
         for labels in pool.map(partial(_labels, target), some if len(found) < 3 else ()):
             found = labels | found
+    for usual in TRUTH_PAIRS:  # Beside a yes and a no, a third value is a bad cell, which is reported with its line.
+        if set(usual) < set(found) and not plain_numeral(usual[0]):
+            found = {label: found[label] for label in usual}
+    if len(found) == 1 and not _is_number(target.spelling, only := next(iter(found.values()))):
+        raise InputError(f"{quote(target.name)} is {quote(only)} in every row. A target needs numbers, or two labels.")
     if len(found) != 2:
         if recipe.positive is None:
             return target
@@ -33,8 +38,9 @@ def with_classes(target: Column, segments: Sequence[Segment], recipe: Recipe, po
         pair = sorted(found, key=lambda label: label == positive)
     elif not (pair := next((list(each) for each in TRUTH_PAIRS if set(each) == set(found)), [])):
         many = sum(each.stop - each.start for each in segments) >= _FEWEST_ROWS
+        amounts = recipe.log_target or recipe.names_a_series
         numbers = all(_is_number(target.spelling, each) for each in found.values())
-        if numbers and not (recipe.loss == "logistic" or (recipe.loss == "auto" and many and not recipe.log_target)):
+        if numbers and not (recipe.loss == "logistic" or (recipe.loss == "auto" and many and not amounts)):
             return target
         raise _which_is_positive(target.name, sorted(found.values()), numbers)
     if pair == ["0", "1"]:
