@@ -142,10 +142,8 @@ def test_ids_come_back_and_are_journalled_unless_told_not_to(fitline):
     fitline("train named.csv --target price --id ref --name named")
     assert fitline("predict named homes.csv --json").json["ids"] == [None] * 240
     assert fitline("predict named named.csv --json --no-journal").json["ids"] == list(map(str, range(240)))
-    fitline("actuals named named.csv")
-    assert sum(each["rows"] for each in fitline("accuracy named --json").json["versions"]) == 0
+    assert sum(each["predictions"] for each in fitline("accuracy named --json").json["versions"]) == 0
     fitline("predict named named.csv")
-    fitline("actuals named named.csv")
     assert [each["predictions"] for each in fitline("accuracy named --json").json["versions"]] == [240]
 
 

@@ -138,14 +138,31 @@ def test_a_deleted_model_stays_deleted_even_if_its_job_was_not_cancelled(jobs, t
 
 
 @pytest.mark.slow
-def test_a_long_descent_shows_progress_until_the_time_limit_frees_the_queue(jobs, table, start_worker, monkeypatch):
-    monkeypatch.setenv("FITLINE_JOB_MINUTES", "0.1")
-    endless, seen = submit(jobs, table, ENDLESS), set()
+def test_a_job_past_the_time_limit_fails_and_frees_the_queue(jobs, table, start_worker, monkeypatch):
+    monkeypatch.setenv("FITLINE_JOB_MINUTES", "0.01")
+    endless = submit(jobs, table, ENDLESS)
     start_worker(jobs.store)
-    eventually(lambda: seen.add(((job := jobs.get(endless.id)).stage, job.progress)) or job.ended_at)
-    assert "limit of 0.1 minutes" in jobs.get(endless.id).error
-    assert (jobs.get(endless.id).attempts, jobs.open_parts()) == (1, {})
-    assert len({progress for stage, progress in seen if stage and stage.startswith("Fitting, pass")}) > 1
+    failed = ended(jobs, endless)
+    assert (failed.state, failed.attempts, "limit of 0.01 minutes" in failed.error) == ("failed", 1, True)
+    eventually(lambda: not jobs.open_parts())
+
+
+def test_progress_keeps_its_pace_through_a_long_descent(jobs, table, tmp_path):
+    fitting = {}
+
+    class Watching(Progress):
+        def advance(self, stage, done):
+            if stage.startswith("Fitting, pass"):
+                fitting[stage] = done
+            if len(fitting) > 300:
+                raise KeyboardInterrupt
+
+    submit(jobs, table, Recipe(target="price", optimizer="batch", epochs=1_000_000))
+    with pytest.raises(KeyboardInterrupt):
+        work(jobs, tmp_path, Watching())
+    steps = np.diff(list(fitting.values()))
+    assert steps[-1] == pytest.approx(steps[1], rel=0.01)
+    assert steps[-1] > 0
 
 
 def test_a_job_picked_up_again_does_not_undo_a_rollback(jobs, table, tmp_path, monkeypatch):

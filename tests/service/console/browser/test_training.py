@@ -1,5 +1,6 @@
 """From a file as people save it to a version, with jobs that can be followed and stopped."""
 
+import re
 import threading
 from contextlib import contextmanager
 from datetime import date
@@ -39,7 +40,7 @@ def test_a_job_is_found_again_and_outlasts_a_failed_poll(browser, tmp_path):
     with serving(store) as server, visiting(browser, server.url + "/") as visit:  # With no trainer, jobs wait.
         page = visit.page
         page.goto(sign_in_link(server.url, TOKEN))
-        page.route(f"{server.url}/jobs/*", lambda route: route.fulfill(status=502), times=1)
+        page.route(re.compile("/jobs/[0-9a-f]{24}$"), lambda route: route.fulfill(status=502), times=1)
         start(page, write_csv(tmp_path / "waits.csv", LINE))
         expect(page.locator("#stage")).to_contain_text("may still be running")
         expect(page.locator("#stage")).to_contain_text("aiting")
