@@ -21,6 +21,7 @@ from fitline_models.registry.store import Store
 from fitline_models.registry.store.codec import encode
 from fitline_models.registry.store.snapshot import MEDIA_TYPE, redacted, snapshot_of
 from fitline_trainer.jobs.job_process import run_job
+from fitline_trainer.jobs.uploaded_version import checked_upload
 from fitline_trainer.progress import Progress
 from tests.support.serving import TOKEN
 from tests.support.threaded_service import READ_TOKEN, threaded_service
@@ -145,6 +146,19 @@ def test_every_kind_of_version_passes_the_check_of_an_upload(url, folder):
             original = source.snapshot(model.name)
             added = service.add(original, "auto", Progress())
             assert (added.live, encode(added.version.fit)) == (True, encode(original.version.fit))
+
+
+@pytest.mark.parametrize(
+    ("file", "target", "options"),
+    [
+        ("monthly.csv", "sales", {"term": "auto"}),
+        ("homes.csv", "price", {"term": "auto", "categorical": "area", "cluster": "age"}),
+        ("homes.csv", "visits", {"loss": "tweedie", "exposure": "area"}),
+    ],
+)
+def test_so_does_what_this_release_trains(file, target, options, store):
+    name = fitline.train(FROZEN / "format_2" / file, target, store=store.location, **options).name
+    assert checked_upload(encode(snapshot_of(store, name))).version.name == name
 
 
 def test_a_copy_there_and_back_still_knows_its_training_rows(url, store, monkeypatch):
