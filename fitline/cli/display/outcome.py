@@ -71,7 +71,7 @@ def _next(snapshot: Snapshot, data: Sequence[Source], is_served: bool) -> Render
     layout = [word for name in FILE_OPTIONS if (value := getattr(recipe, name)) for word in (flag(name), str(value))]
     return commands(
         "Next",
-        *([command_line("models", numbered)] if len(version.fit.record.coefficients) > FEW_TERMS else []),
+        command_line("models", numbered),
         command_line("forecast", address, "--periods", str(series.dates_in_horizon))
         if (series := version.fit.record.series) and can_forecast(version.fit)
         else command_line("predict", address, rows, *layout),

@@ -1,6 +1,6 @@
 """A version's summary, laid out for a terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len
 from rich.console import Group, RenderableType
@@ -18,30 +18,35 @@ from fitline_models.reporting.equation import equation_notes, equation_parts
 from fitline_models.reporting.levels import level_table
 from fitline_models.reporting.series import worst_series_table
 from fitline_models.reporting.shapes import choices, shape_table
-from fitline_models.reporting.table import SummaryTable
+from fitline_models.reporting.table import Row, SummaryTable
 from fitline_models.reporting.training import score_table, training_notes
 from fitline_models.reporting.verdict import verdict
 
+_BRIEF_ROWS = 10
+
 
 def summary(version: Version, live: bool, whole: bool = False) -> Iterator[RenderableType]:
-    """`whole` lists every coefficient however many there are, and the effects that make up the shapes."""
+    """Yields what fits one screen, or if `whole` every score, coefficient and effect."""
     fit = version.fit
-    yield from opening(version, live)
-    yield _laid_out(score_table(fit.record), whole)
-    if shapes := shape_table(fit):
-        yield _laid_out(shapes, whole)
-    if levels := level_table(fit.model, named=True) or worst_series_table(fit, named=True):
-        yield _laid_out(levels, whole)
-    if whole and (effects := effect_table(fit)):
-        yield _laid_out(effects, whole)
-    coefficients = coefficient_table(fit)
-    if not shapes or len(coefficients.shown(whole)) > 1:  # The equation has the intercept.
-        yield _laid_out(coefficients, whole)
-    yield section("Training", map(text, training_notes(fit.record)))
+    yield from opening(version, live, whole)
+    shapes, coefficients = shape_table(fit), coefficient_table(fit)
+    levels = level_table(fit.model, named=True) or worst_series_table(fit, named=True)
+    notes = list(training_notes(fit.record))
+    if whole:
+        has_coefficients = not shapes or len(coefficients.rows) > 1  # The equation has the intercept.
+        tables = score_table(fit.record), shapes, levels, effect_table(fit), coefficients if has_coefficients else None
+        yield from (_laid_out(each, each.shown(whole=True), each.notes) for each in tables if each)
+        yield section("Training", map(text, notes))
+    else:
+        for each in filter(None, (shapes or coefficients, levels)):
+            rows = each.shown(whole=False)[: _BRIEF_ROWS // (1 + bool(levels))]
+            more = len(rows) < len(each.shown(whole=True))
+            yield _laid_out(each, rows, ["There are more, which fitline models lists."] * more)
+        yield from map(text, notes[1:])  # The first says only how the descent went.
     yield from findings(fit.record)
 
 
-def opening(version: Version, live: bool) -> Iterator[RenderableType]:
+def opening(version: Version, live: bool, whole: bool = False) -> Iterator[RenderableType]:
     record = version.fit.record
     yield Text.assemble(
         text(f"{version.name}:{version.number}", "bold"),
@@ -54,7 +59,7 @@ def opening(version: Version, live: bool) -> Iterator[RenderableType]:
     yield text(verdict(version.fit))
     if chosen := choices(version.fit):
         yield text(chosen)
-    yield _equation(version.fit)
+    yield _equation(version.fit, whole)
 
 
 def findings(record: Record) -> Iterator[RenderableType]:
@@ -69,7 +74,7 @@ def findings(record: Record) -> Iterator[RenderableType]:
             yield section(title, [grid])
 
 
-def _equation(fit: Fit) -> Group:
+def _equation(fit: Fit, whole: bool) -> Group:
     """Its lines break between terms, never inside one."""
     first, *parts = map(wording.printable, equation_parts(fit))
     lines, width = [f"  {first}"], console().width
@@ -77,11 +82,10 @@ def _equation(fit: Fit) -> Group:
         if cell_len(f"{lines[-1]} {part}") > width:
             lines.append("     ")
         lines[-1] += f" {part}"
-    notes = [text(f"  {note}", "dim") for note in equation_notes(fit)]
+    notes = [text(f"  {note}", "dim") for note in equation_notes(fit) if whole]
     return Group(*(text(line, "cyan") for line in lines), *notes)
 
 
-def _laid_out(found: SummaryTable, whole: bool) -> Group:
-    rows = [["  " * row.inner + row.cells[0], *row.cells[1:]] for row in found.shown(whole)]
-    notes = [found.left_out, *found.notes] if found.left_out and not whole else found.notes
-    return table(found.headers, rows, found.words, notes) if rows else Group(*map(text, notes))
+def _laid_out(found: SummaryTable, rows: Sequence[Row], notes: Sequence[str]) -> Group:
+    cells = [["  " * row.inner + row.cells[0], *row.cells[1:]] for row in rows]
+    return table(found.headers, cells, found.words, notes) if cells else Group(*map(text, found.notes))

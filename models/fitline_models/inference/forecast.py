@@ -70,7 +70,7 @@ def forecast(
     series, timeline = _forecastable(predictor.version)
     known = key_columns(fit)
     members = _selected(fit, timeline, scope.where)
-    admit(len(members) * (periods := _checked(scope.periods, series, MAX_ROWS // len(members))))
+    admit(len(members) * (periods := checked_periods(scope.periods, series, MAX_ROWS // len(members))))
     dates = series.next_dates(periods)
     columns, shown, groups = list(known), members, None
     if scope.total_by is not None:
@@ -211,7 +211,7 @@ def _command(version: Version, remedies: Sequence[Remedy]) -> str:
     return shlex.join(words)
 
 
-def _checked(periods: int, series: Series, most: int) -> int:
+def checked_periods(periods: int, series: Series, most: int) -> int:
     seasons_left = int((LAST_DAY - series.last) / series.frequency.days - 1) // series.season
     most = min(most, seasons_left * (series.season - len(series.closed)))
     if isinstance(periods, bool) or not isinstance(periods, int | np.integer):

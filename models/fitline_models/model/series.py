@@ -103,6 +103,9 @@ class Timeline:
     # [origins, members, dates ahead]: the backtest's actual minus predicted, or NaN. Totals' intervals need it.
     errors: NDArray[np.float32] | None = None
     worst: dict[tuple[Key, ...], float] = field(default_factory=dict)  # The few greatest MASE, by key.
+    scaled_errors: Floats | None = None  # Each member's MASE.
+    recent: NDArray[np.float32] | None = None  # [members, recent_dates]: the target, or NaN. None with --no-points.
+    recent_dates: tuple[float, ...] = ()
 
     def columns(self, series: Series) -> dict[str, KeyColumn]:
         """Returns the members by column: the keys, and then `fixed`."""

@@ -18,6 +18,7 @@ from fitline_models.model.terms.factors.wave import Wave
 from fitline_models.model.terms.features import NumberFeature
 from fitline_models.model.terms.term import Term
 from fitline_models.model.version import Fit
+from fitline_models.reporting.coverage import over_rows
 from fitline_models.reporting.probing import RARE, Grid, Probe, quantiles
 from fitline_models.reporting.series import special_days
 from fitline_models.reporting.table import Row, SummaryTable
@@ -144,7 +145,7 @@ def shape_table(fit: Fit) -> SummaryTable | None:
         return None
     rows = []
     for index, part in enumerate(shaped):
-        grid = Grid.of_part(fit, part, least_share=RARE)
+        grid = over_rows(fit, Grid.of_part(fit, part, most_levels=None))
         heights = Probe.along(fit, grid)
         spark = "" if grid.feature.kind == "category" else sparkline(grid.places, heights)
         words = course(grid, heights, fit.record.metrics.train.mae)

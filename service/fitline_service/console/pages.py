@@ -11,6 +11,8 @@ from fitline_models.model.terms.features import CategoryFeature
 from fitline_models.model.version import Version
 from fitline_models.reporting.coefficients import coefficient_table, effect_note
 from fitline_models.reporting.equation import equation_notes, equation_parts
+from fitline_models.reporting.levels import level_table
+from fitline_models.reporting.series import special_days, worst_series_table
 from fitline_models.reporting.shapes import choices, pairs, shape_terms, strongest_parts
 from fitline_models.reporting.training import score_table, training_notes
 from fitline_models.reporting.trials import Sweep
@@ -44,6 +46,7 @@ def version_context(version: Version, with_points: bool) -> dict[str, Any]:
     forecasts = forecast_figures(version)  # They are totals, and need the series' own labels.
     version = version if with_points else _without_labels(version)
     fit, record = version.fit, version.fit.record
+    tables = {"Many levels": level_table(fit.model, with_points), "Worst series": worst_series_table(fit, with_points)}
     return {
         "version": version,
         "record": record,
@@ -61,7 +64,9 @@ def version_context(version: Version, with_points: bool) -> dict[str, Any]:
         "effect_note": effect_note(fit),
         "has_shapes": bool(shape_terms(fit)),
         "forecasts": forecasts,
-        "fitted": None if record.series else fitted_figure(fit),
+        "special_days": special_days(fit.model),
+        "tables": [(label, table) for label, table in tables.items() if table],
+        "fitted": fitted_figure(fit),
         "effects": effect_figures(fit),
         "part_count": len(strongest_parts(fit)),
         "pairs": pair_figures(fit),

@@ -35,6 +35,7 @@ _PAGES = {
     "/models/<name>/compare/<int:first>/<int:second>": "compare",
     _VERSION: "fit",
     f"{_VERSION}/predict": "predict",
+    f"{_VERSION}/forecast": "forecast",
     f"{_VERSION}/drift": "drift",
 }
 

@@ -14,6 +14,7 @@ from fitline_models.registry.store.documents import model_document, models_docum
 from fitline_models.registry.store.names import MAX_NAME_LENGTH
 from fitline_models.reporting.verdict import verdict
 from fitline_service.api.routes.monitoring import accuracy_of
+from fitline_service.console.forecast_page import forecast_context
 from fitline_service.console.pages import chosen_options, option_pairs, version_context
 from fitline_service.console.pictures.accuracy import accuracy_figure
 from fitline_service.console.prediction_form import form_of
@@ -80,6 +81,12 @@ def predict(name: str, number: int) -> str:
     return render("predict.html", **frame, record=fit.record, form=form_of(fit), needs_token=needs_token)
 
 
+def forecast(name: str, number: int) -> str:
+    service, frame = current_service(), _frame(name, number)
+    version, is_admin = service.store.load(name, frame["number"]), service.access.is_admin(request.environ)
+    return render("forecast.html", **frame, **forecast_context(version, request.args, is_admin))
+
+
 def drift(name: str, number: int) -> str:
     return render("drift.html", **_frame(name, number))
 
@@ -112,4 +119,7 @@ def _frame(name: str, asked: int | None = None) -> dict[str, Any]:
     store = current_service().store
     state = store.state(name)
     number = (state.live or max(state.versions, default=0)) if asked is None else state.number(asked)
-    return {"state": state, "number": number, "held": store.held(state, number)}
+    is_series = False
+    with suppress(FitlineError):  # A damaged version must not hide its model's other pages.
+        is_series = store.load(name, number).fit.record.series is not None
+    return {"is_series": is_series, "state": state, "number": number, "held": store.held(state, number)}

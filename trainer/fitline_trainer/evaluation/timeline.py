@@ -28,7 +28,7 @@ def timeline(panel: Panel, model: Model, backtest: Backtest | None, points: bool
         errors = (backtest.actual - backtest.predicted)[:, running].astype(np.float32)
         scaled = np.nan_to_num(backtest.by_series)
         worst = {panel.cells(at, keys): float(scaled[at]) for at in np.argsort(-scaled)[:_WORST].tolist() if scaled[at]}
-        kept = replace(kept, errors=errors, worst=worst)
+        kept = replace(kept, errors=errors, worst=worst, scaled_errors=backtest.by_series[running])
     if not points:
         return kept
     count = max(min(MOST_DATES, _MOST_ROWS // len(latest)), len(panel.dates) - panel.spans[0].start)
@@ -37,6 +37,9 @@ def timeline(panel: Panel, model: Model, backtest: Backtest | None, points: bool
     predicted[recent.present] = model.predict(recent.rows(*np.nonzero(recent.present)))
     origins = zip(panel.spans, backtest.actual, backtest.predicted, strict=True) if backtest else ()
     tests = tuple(_course(panel.dates[span], actual, guesses) for span, actual, guesses in origins)
+    shown = slice(-max(3 * panel.series.dates_in_horizon, 2 * panel.series.season), None)
+    last = recent.actual[running, shown].astype(np.float32)
+    kept = replace(kept, recent=last, recent_dates=tuple(recent.dates[shown].tolist()))
     return replace(kept, history=_course(recent.dates, recent.actual, predicted), backtests=tests)
 
 

@@ -63,5 +63,5 @@ def redacted(part: Any) -> Any:
             if (errors := part.errors) is not None:  # Totals need only their cross-products, which QR's R keeps.
                 by_series = np.nan_to_num(errors).swapaxes(0, 1).reshape(errors.shape[1], -1)
                 errors = np.atleast_3d(np.asarray(np.linalg.qr(by_series.T.astype(float), "r"), np.float32))
-            return replace(part, history=None, backtests=(), errors=errors)
+            return replace(part, history=None, backtests=(), recent=None, errors=errors)
     return part

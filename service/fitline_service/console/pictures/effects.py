@@ -7,6 +7,7 @@ import numpy as np
 from fitline_models.core.arrays import Floats
 from fitline_models.model.terms.features import CategoryFeature, NumberFeature
 from fitline_models.model.version import Fit
+from fitline_models.reporting.coverage import have_rows, over_rows
 from fitline_models.reporting.probing import RARE, Grid, Probe, spread_of, usual_range
 from fitline_models.reporting.shapes import course, pairs, shaped_parts, spelt_place, strongest_parts, usual_grid
 from fitline_models.reporting.wording import beside, isolate, printable
@@ -46,15 +47,21 @@ def reach(fit: Fit, grid: Grid, heights: Floats) -> str:
     return f"from {first} to {last} as {isolate(grid.name)} goes from {low} to {high}"
 
 
+def fits_one_picture(fit: Fit) -> bool:
+    """Tells whether the model has at most two features, and neither a date's cycles nor random effects."""
+    encoder = fit.model.encoder
+    return len(encoder.features) == len(encoder.parts) < 3 and not (encoder.random or fit.record.series)
+
+
 def effect_figures(fit: Fit) -> list[Figure | Bars]:
-    """Every curve and the strongest features, unless one picture shows the whole model."""
+    """Draws every curve and the strongest features, unless one picture shows the whole model."""
     parts, shaped = strongest_parts(fit), set(shaped_parts(fit))
     count = len(fit.model.encoder.parts)
-    if count < 3 and not (shaped and (count > 1 or fit.record.series)):
+    if fits_one_picture(fit) and not (shaped and count > 1):
         return []
     curves = shaped - {each.name for each in fit.model.encoder.categories}
     chosen = [part for index, part in enumerate(parts) if index < MOST_EFFECTS or part in curves]
-    grids = [Grid.of_part(fit, part, 31, _MOST_BARS, RARE) for part in chosen]
+    grids = [over_rows(fit, Grid.of_part(fit, part, 31, _MOST_BARS, RARE)) for part in chosen]
     heights, average = {grid: Probe.along(fit, grid) for grid in grids}, float(Probe(fit, {}).predictions[0])
     levels = [grid for grid in grids if isinstance(grid.feature, CategoryFeature)]
     span = span_of([np.array([average]), *(heights[grid] for grid in grids if grid not in levels)], 0.1)
@@ -69,7 +76,7 @@ def effect_figures(fit: Fit) -> list[Figure | Bars]:
 
 def _bars(fit: Fit, grid: Grid, heights: Floats, average: float, longest: float) -> Bars:
     """The caption covers the levels that are not drawn too, as they may be why the feature is strong."""
-    whole = Grid.of(grid.feature, most_levels=None)
+    whole = over_rows(fit, Grid.of(grid.feature, most_levels=None))
     bars = [
         Bar(grid.labels[at], spelt_height(fit, heights[at]), float((heights[at] - average) / longest))
         for at in np.argsort(-heights, kind="stable")
@@ -96,7 +103,7 @@ def _spread(fit: Fit, feature: NumberFeature) -> Series:
 
 def pair_figures(fit: Fit) -> list[Figure]:
     """A heat map for two numbers, and otherwise a line for each of a few values of one of them."""
-    if len(fit.model.encoder.parts) < 3 and not fit.record.series:
+    if fits_one_picture(fit):
         return []
     figures = []
     for pair in pairs(fit, MOST_PAIRS):
@@ -120,14 +127,16 @@ def _title(first: Grid, second: Grid) -> str:
 def _heat_map(fit: Fit, *grids: Grid) -> Figure:
     first, second = (_tiled(fit, grid) for grid in grids)
     x, y = (each.ravel() for each in np.meshgrid(first.places, second.places))
-    z = Probe.across(fit, first, second).predictions
+    z = np.where(have_rows(fit, first, second), Probe.across(fit, first, second).predictions, np.nan)
+    extremes = int(np.nanargmin(z)), int(np.nanargmax(z))
     ends = (
         f"{spelt_height(fit, z[at])}, at {spelt_place(first, x[at])} and {spelt_place(second, y[at])}"
-        for at in (z.argmin(), z.argmax())
+        for at in extremes
     )
     across, up = (replace(axis_of(grid), span=span_of([grid.places], 0.5 / (_TILES - 1))) for grid in (first, second))
-    caption = "The colour grows stronger from {}, to {}.".format(*ends)
-    return Figure(_title(first, second), caption, across, up, [Series("heat", "fit", "", x, y, z)], target_axis(fit))
+    caption = "It predicts from {}, to {}.".format(*ends) + " Blank where no row was." * bool(np.isnan(z).any())
+    tiles, key = [Series("heat", "fit", "", x, y, z)], tuple(spelt_height(fit, z[at]) for at in extremes)
+    return Figure(_title(first, second), caption, across, up, tiles, target_axis(fit), key)
 
 
 def _tiled(fit: Fit, grid: Grid) -> Grid:
@@ -138,7 +147,8 @@ def _tiled(fit: Fit, grid: Grid) -> Grid:
 
 def _lines(fit: Fit, along: Grid, other: Grid) -> Figure:
     few = usual_grid(fit, other.name, _LINES)
-    heights = Probe.across(fit, along, few).predictions.reshape(len(few.values), -1)
+    predictions = Probe.across(fit, along, few).predictions
+    heights = np.where(have_rows(fit, along, few), predictions, np.nan).reshape(len(few.values), -1)
     series = [
         Series("diamonds" if along.labels else "line", tone, printable(spelt_place(few, place)), along.places, line)
         for tone, (place, line) in enumerate(zip(few.places, heights, strict=True))

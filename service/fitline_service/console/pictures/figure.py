@@ -49,6 +49,7 @@ class Figure:
     y: Axis
     series: Sequence[Series]
     z: Axis | None = None
+    key: tuple[str, ...] = ()  # What a heat map's palest and deepest colours stand for.
 
     @property
     def is_solid(self) -> bool:

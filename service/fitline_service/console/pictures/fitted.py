@@ -11,7 +11,7 @@ from fitline_models.model.version import Fit
 from fitline_models.reporting.probing import Grid, Probe
 from fitline_models.reporting.shapes import course, shaped_parts
 from fitline_models.reporting.wording import isolate
-from fitline_service.console.pictures.effects import reach, spelt_height
+from fitline_service.console.pictures.effects import fits_one_picture, reach, spelt_height
 from fitline_service.console.pictures.figure import PALETTE_SIZE, Figure, Series, Tone, axis_of, joined, target_axis
 from fitline_service.console.pictures.sample import against, along, sample_note, scatter
 
@@ -33,7 +33,7 @@ def in_order(fit: Fit, grid: Grid) -> Grid:
 
 
 def fitted_figure(fit: Fit) -> Figure | None:
-    match fit.model.features:
+    match fit.model.features if fits_one_picture(fit) else ():
         case [only]:
             return _curve(fit, only).readable()
         case [NumberFeature() as first, NumberFeature() as second]:

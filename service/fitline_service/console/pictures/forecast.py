@@ -1,12 +1,13 @@
 """A series: its history with the forecast, and its backtest."""
 
-from functools import partial
+from collections.abc import Sequence
 
 import numpy as np
 
+from fitline_models.core.arrays import Floats, Ints
 from fitline_models.core.errors import InvalidValuesError
 from fitline_models.core.text import counted, day, listing
-from fitline_models.inference.forecast import Scope, forecast, other_features
+from fitline_models.inference.forecast import future_rows, other_features, totals
 from fitline_models.inference.prediction import PredictOptions, Predictor
 from fitline_models.model.series import Series as TimeSeries
 from fitline_models.model.series import Timeline
@@ -17,7 +18,8 @@ from fitline_service.console.pictures.effects import spelt_height
 from fitline_service.console.pictures.figure import Axis, Figure, Series, target_axis
 
 LEVEL = 0.9
-_MOST_ROWS = 100_000  # Predicted for one picture.
+_MOST_ROWS = 500_000  # Predicted for one picture.
+_PAST_HORIZONS = 8  # Beside more of the past, the forecast would be a sliver.
 
 
 def forecast_figures(version: Version) -> list[Figure]:
@@ -31,36 +33,43 @@ def forecast_figures(version: Version) -> list[Figure]:
 def _forecast(version: Version, series: TimeSeries, timeline: Timeline) -> Figure:
     fit, drawn = version.fit, []
     if history := timeline.history:
-        dates = np.array(history.dates)
+        recent = slice(-max(_PAST_HORIZONS * series.dates_in_horizon, 3 * series.season), None)
+        dates = np.array(history.dates[recent])
         drawn += [
-            Series("thread", "fit", "Fitted", dates, np.array(history.predicted)),
-            Series("thread", "guide", "Actual", dates, np.array(history.actual)),
+            Series("thread", "fit", "Fitted", dates, np.array(history.predicted[recent])),
+            Series("thread", "guide", "Actual", dates, np.array(history.actual[recent])),
         ]
     if others := other_features(fit):
         caption = f"There is no forecast to draw, as it needs future values of {listing([*map(isolate, others)])}."
     else:
         periods = max(1, min(series.dates_in_horizon, _MOST_ROWS // len(timeline.members)))
-        drawn += (ahead := _ahead(version, series, periods))
-        dates, totals = ahead[0].x, ahead[0].y
+        dates = series.next_dates(periods)
+        ahead = group_forecasts(version, [np.arange(len(timeline.members))], dates, LEVEL)[0]
+        drawn, values = drawn + ahead_series(dates, ahead, LEVEL), ahead[0]
         steps = round(np.ptp(series.frequency.steps(np.array([series.last, dates[-1]]))))
         caption = (
             f"Over the next {series.frequency.spelt(steps)}, up to {day(dates[-1])}, the forecast lies between "
-            f"{spelt_height(fit, totals.min())} and {spelt_height(fit, totals.max())}."
+            f"{spelt_height(fit, values.min())} and {spelt_height(fit, values.max())}."
         )
     title = "The history and the forecast" if history and not others else "The history" if history else "The forecast"
     return Figure(title, caption + _summed(series, timeline), Axis(series.date, "date"), target_axis(fit), drawn)
 
 
-def _ahead(version: Version, series: TimeSeries, periods: int) -> list[Series]:
-    """Draws the grand total, with a band if the version has an interval for it."""
-    total = partial(forecast, Predictor(version), Scope(periods, total_by=()))
+def group_forecasts(version: Version, groups: Sequence[Ints], dates: Floats, level: float) -> Floats:
+    """Returns [groups, 1 or 3, dates]: the total of each group of members, and its bounds if the version has any."""
+    members, numbers = np.concatenate(groups), np.repeat(np.arange(len(groups)), [*map(len, groups)])
+    predictor, rows = Predictor(version), future_rows(version.fit, members, dates)
     try:
-        ahead = total(PredictOptions(interval=LEVEL)).prediction
+        ahead = totals(predictor.predict(rows, PredictOptions(interval=level)), members, numbers)
     except InvalidValuesError:
-        ahead = total(PredictOptions()).prediction
-    dates = series.next_dates(periods)
-    line = Series("line" if periods > 1 else "diamonds", "alert", "Forecast", dates, ahead.predictions)
-    return [line, Series("band", "alert", f"{LEVEL:.0%} interval", dates, *ahead.bounds)] if ahead.bounds else [line]
+        ahead = totals(predictor.predict(rows), members, numbers)
+    return np.reshape([ahead.predictions, *(ahead.bounds or ())], (-1, len(groups), len(dates))).swapaxes(0, 1)
+
+
+def ahead_series(dates: Floats, ahead: Floats, level: float) -> list[Series]:
+    """Draws one of `group_forecasts` as a line, with its band."""
+    line = Series("line" if len(dates) > 1 else "diamonds", "alert", "Forecast", dates, ahead[0])
+    return [line, Series("band", "alert", f"{level:.0%} interval", dates, *ahead[1:])] if len(ahead) > 1 else [line]
 
 
 def _backtest(fit: Fit, series: TimeSeries, timeline: Timeline) -> Figure:

@@ -11,7 +11,17 @@ from fitline_service.console.pictures.sample import sample_note, scatter
 
 
 def miss_figures(fit: Fit) -> list[Figure]:
-    """Predicted against actual, and the residuals. Both need the sample of points."""
+    """Draws predicted against actual: by tenth for a family, and otherwise row by row, with the residuals."""
+    if tenths := fit.record.metrics.tenths:
+        ranks, target = np.arange(1.0, len(tenths) + 1), target_axis(fit)
+        series = [
+            Series("path", "fit", "Predicted", ranks, np.array([each.predicted for each in tenths])),
+            Series("diamonds", "alert", "Actual", ranks, np.array([each.actual for each in tenths])),
+        ]
+        caption = (
+            "Rows are in ten groups by their prediction. A steep rise ranks well, and diamonds on the line are true."
+        )
+        return [Figure("Actual against predicted, by tenth", caption, Axis("Tenth", "integer"), target, series)]
     if not (points := fit.points):
         return []
     actual, predicted, target = np.array(points.actual), np.array(points.predicted), target_axis(fit)

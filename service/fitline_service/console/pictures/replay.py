@@ -7,10 +7,12 @@ import numpy as np
 
 from fitline_models.core.arrays import Floats
 from fitline_models.core.text import counted
-from fitline_models.model.terms.factors.power import Power
+from fitline_models.model.terms.encoder import Encoder
+from fitline_models.model.terms.expression import evaluate
+from fitline_models.model.terms.factors.factor import Factor
 from fitline_models.model.terms.features import NumberFeature
 from fitline_models.model.version import Fit, Step
-from fitline_models.reporting.probing import Grid, Probe
+from fitline_models.reporting.probing import Grid, Probe, in_own_units
 from fitline_models.reporting.training import update_rule
 from fitline_models.reporting.wording import number
 from fitline_service.console.pictures.figure import PALETTE_SIZE, Axis, Figure, Series, axis_of, span_of, target_axis
@@ -105,11 +107,10 @@ def _settling(fit: Fit, weights: Floats, biases: Floats) -> Figure:
 
 def _weights(fit: Fit, steps: Sequence[Step], why_no_contours: str) -> Figure:
     epochs, _ = epochs_and_losses(steps)
-    encoder, weights = fit.model.encoder, np.array([step.weights for step in steps])
+    encoder, weights = in_own_units(fit.model.encoder.fixed), np.array([step.weights for step in steps])
     widths = np.ones(encoder.size)
     for term, columns in encoder.columns.items():
-        numbers = (encoder.feature_of(factor) for factor in term.factors if isinstance(factor, Power))
-        widths[columns] = np.prod([each.high - each.low for each in numbers if isinstance(each, NumberFeature)])
+        widths[columns] = np.prod([_range(encoder, factor) for factor in term.factors])
     courses = (weights * widths[: weights.shape[1]]).T
     largest = np.argsort(-np.abs(courses[:, -1]), kind="stable")[:PALETTE_SIZE]
     series = [
@@ -119,11 +120,19 @@ def _weights(fit: Fit, steps: Sequence[Step], why_no_contours: str) -> Figure:
     which = "Each weight" if len(series) == encoder.size else f"Each of {len(series)} of the weights"
     return Figure(
         "The weights settling",
-        f"{which}, times its feature's range, so that they can be compared. {why_no_contours}",
+        f"{which}, times its term's range, so that they can be compared. {why_no_contours}",
         Axis("Epoch", "integer"),
         Axis("Weight × range"),
         series,
     )
+
+
+def _range(encoder: Encoder, factor: Factor) -> float:
+    """Returns how far a factor's column varies over the training range."""
+    if factor.use != "multiply" or not isinstance(feature := encoder.feature_of(factor), NumberFeature):
+        return 1.0
+    values = np.linspace(feature.low, feature.high, 101)
+    return float(np.ptp(1.0 * evaluate(factor.expression(feature) or 0.0, values, values))) or 1.0
 
 
 def _loss(fit: Fit, steps: Sequence[Step]) -> Figure:

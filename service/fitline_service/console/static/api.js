@@ -35,13 +35,14 @@ export async function call(method, url, how = {}) {
   }
 }
 
-function attempt(method, url, { body, onUpload, signal, bearer }) {
+function attempt(method, url, { body, accept, onUpload, signal, bearer }) {
   return new Promise((resolve, reject) => {
     signal?.throwIfAborted();
     const request = new XMLHttpRequest();
     request.open(method, url);
     request.responseType = "blob";
     if (bearer) request.setRequestHeader("Authorization", `Bearer ${bearer}`);
+    if (accept) request.setRequestHeader("Accept", accept);
     if (body && !(body instanceof FormData)) {
       request.setRequestHeader("Content-Type", "application/json");
       body = JSON.stringify(body);

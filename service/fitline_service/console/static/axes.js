@@ -20,7 +20,9 @@ export function spellBeside(value, spread) {
 /** Users' text, cut short, and in isolates so that right-to-left words cannot reorder their neighbours. */
 export function isolated(text, most = 40) {
   const letters = [...text.replace(/\p{Cc}|[\u202a-\u202e\u2066-\u2069]/gu, " ")];
-  return `\u2068${letters.length > most ? `${letters.slice(0, most - 1).join("")}…` : letters.join("")}\u2069`;
+  // Long names often differ only at their ends, so the middle is what goes.
+  if (letters.length > most) letters.splice(most / 2, letters.length - most + 1, "…");
+  return `\u2068${letters.join("")}\u2069`;
 }
 
 export function valueOn(axis, value, digits = 6) {

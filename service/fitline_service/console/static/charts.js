@@ -52,12 +52,13 @@ function draw(element) {
             boxHeight: 7,
             sort: (a, b) => a.datasetIndex - b.datasetIndex,
             filter: (item, { datasets }) =>
-              item.text && datasets.findIndex((each) => each.label === item.text) === item.datasetIndex,
+              item.text && datasets.findIndex(({ series }) => series.label === datasets[item.datasetIndex].series.label) === item.datasetIndex,
           },
         },
         tooltip: {
           displayColors: false,
-          filter: (item, index) => index === 0 && !["rings", "spread"].includes(item.dataset.series.mark),
+          filter: ({ dataset: { series }, dataIndex }, index) =>
+            index === 0 && !["rings", "spread"].includes(series.mark) && series.z?.[dataIndex] !== null,
           callbacks: { title: (items) => items[0]?.dataset.label, label: (item) => describe(figure, item) },
         },
       },

@@ -13,7 +13,7 @@ import { remedyButton } from "./remedies.js";
 import { trainForm } from "./train.js";
 
 const main = document.querySelector("main");
-const PAGE = /^#(\/|\/train|\/models\/\w[\w.-]*(\/\w+)*)(\?[\w.=&-]*)?$/;
+const PAGE = /^#(\/|\/train|\/models\/\w[\w.-]*(\/\w+)*)(\?[\w.=&%+*-]*)?$/;
 const LIVE_REFRESH = 5000;
 const BEHAVIOURS = {
   "[data-train]": trainForm,
@@ -28,6 +28,7 @@ const BEHAVIOURS = {
   "[data-method]": (button) => (button.onclick = () => reporting(change(button.dataset, button.textContent))),
   "[data-download]": (button) => (button.onclick = () => reporting(download(button))),
   "[data-sign-in]": (button) => (button.onclick = () => signInAndShow()),
+  "[data-forecast]": (form) => (form.onsubmit = askForecast),
   "[data-compare]": (form) => (form.onsubmit = compare),
 };
 let visit = new AbortController(); // Leaving a page stops its requests.
@@ -134,7 +135,13 @@ function tryCandidate(event) {
 }
 
 async function download({ dataset }) {
-  save((await call("GET", dataset.download)).response, dataset.file);
+  const asked = dataset.body ? { body: JSON.parse(dataset.body), accept: "text/csv" } : {};
+  save((await call(asked.body ? "POST" : "GET", dataset.download, asked)).response, dataset.file);
+}
+
+function askForecast(event) {
+  event.preventDefault();
+  location.hash = `${event.target.dataset.forecast}?${new URLSearchParams(new FormData(event.target))}`;
 }
 
 function compare(event) {

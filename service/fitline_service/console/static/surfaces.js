@@ -8,7 +8,8 @@ export function property(name) {
 
 /** A plugin that paints a square grid of tiles, deeper where the value is higher. */
 export function heat({ x, y, z }) {
-  const [low, high, side] = [Math.min(...z), Math.max(...z), Math.sqrt(z.length)];
+  const known = z.filter((value) => value !== null);
+  const [low, high, side] = [Math.min(...known), Math.max(...known), Math.sqrt(z.length)];
   return {
     id: "heat",
     beforeDatasetsDraw({ ctx, scales, chartArea }) {
@@ -16,7 +17,8 @@ export function heat({ x, y, z }) {
       const [pale, deep] = [property("well"), property("fit")];
       ctx.save();
       z.forEach((value, at) => {
-        ctx.fillStyle = `color-mix(in oklab, ${deep} ${(100 * (value - low)) / (high - low) || 0}%, ${pale})`;
+        if (value === null) return;
+        ctx.fillStyle = `color-mix(in oklab, ${deep} ${10 + ((90 * (value - low)) / (high - low) || 0)}%, ${pale})`;
         ctx.fillRect(scales.x.getPixelForValue(x[at]) - width / 2, scales.y.getPixelForValue(y[at]) - height / 2, width + 1, height + 1);
       });
       ctx.restore();
