@@ -26,12 +26,11 @@ def coefficient_table(fit: Fit) -> SummaryTable:
     """Lists the coefficients that make up no shape. The brief form has only the strongest features."""
     record, encoder, rows_of = fit.record, fit.model.encoder.fixed, _Rows(fit)
     own: dict[str | None, list[str]] = defaultdict(list)  # The products of two features are under None.
-    in_shapes: list[str] = []
     shapes = shape_terms(fit)
     for term, columns in encoder.columns.items():
         first, *second = encoder.features_of(term)
-        (in_shapes if term in shapes else own[None if second else first.name]).extend(encoder.term_names[columns])
-    cut = len(record.coefficients) - len(in_shapes) > FEW_TERMS
+        own[None if second else first.name] += () if term in shapes else encoder.term_names[columns]
+    cut = sum(map(len, own.values())) > FEW_TERMS
     features: Sequence[FeatureSummary] = [each for each in record.features if own[each.name]]
     if cut:
         features = sorted(features, key=lambda each: -abs(each.effect or 0))
@@ -44,12 +43,11 @@ def coefficient_table(fit: Fit) -> SummaryTable:
     rows += [*products[:_PRODUCTS], *_folded(products[_PRODUCTS:])] if cut else products
 
     inference = ["95% interval", "p-value"] if record.estimates else []
-    left_out = "Only the strongest features are shown." if cut else "The shapes' coefficients are not shown."
     return SummaryTable(
         ["Term", "Coefficient", *inference, "r", "Effect"],
         rows,
         list(_notes(fit, bool(products))),
-        left_out=f"{left_out} There are {len(record.coefficients):,} terms." if cut or in_shapes else "",
+        left_out="Only the strongest features are shown." if cut else "",
     )
 
 

@@ -11,14 +11,15 @@ from fitline_models.reporting.probing import Grid
 _TAIL = 0.02  # Of the rows at one value. So few on one side of a point do not put it among them.
 
 
-def over_rows(fit: Fit, grid: Grid) -> Grid:
+def over_rows(fit: Fit, grid: Grid, moving: str | None = None) -> Grid:
     """Keeps the values whose rows lie on both sides of the average of every number that they are paired with.
 
-    An effect is shown with the other features at their averages, and elsewhere that would be a guess.
+    An effect is shown with the other features at their averages, and elsewhere that would be a guess. The part
+    that is `moving` too is not held there.
     """
     kept = np.ones(len(grid.values), bool)
     for own, other, rows in _pairs_of(fit, grid):
-        if other.use == "interpolate":
+        if other.use == "interpolate" and fit.model.encoder.part_of(other) != moving:
             at, shares = (
                 round(other.usual(fit.model.encoder.feature_of(other))),
                 rows / rows.sum(axis=1)[:, None].clip(1),

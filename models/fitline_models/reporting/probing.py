@@ -82,7 +82,7 @@ class Grid:
         """A sentence for the caption, if some levels are not drawn."""
         feature, shown = self.feature, len(self.values)
         if isinstance(feature, CategoryFeature) and shown < feature.average:
-            return f" The {shown} commonest of {feature.average:,} values of {isolate(feature.name)} are shown."
+            return f" Only {shown} common values of {isolate(feature.name)} are shown, of {feature.average:,}."
         return ""
 
     def place(self, sampled: Sequence[float | str | None]) -> Floats:

@@ -23,15 +23,16 @@ def printed_commands(text):
 @pytest.mark.on_both_stores
 def test_the_summary_tells_the_record_within_80_columns(fitline):
     ran = fitline("train homes.csv --target price")
-    record = fitline("models homes:1 --json").json
+    record, whole = fitline("models homes:1 --json").json, fitline("models homes:1").prose
 
     assert ran.prose.startswith("homes:1 is live. It predicts price from 4 features, fitted to 240 rows. A close fit")
     assert f"+ {record['coefficients']['area']:,.6g} × area" in ran.prose
     for rows, label in (("train", "Training rows"), ("test", "Held-out rows"), ("latest", "Latest rows")):
-        assert f"{label} {record['metrics'][rows]['r2']:z.3f} {record['metrics'][rows]['rmse']:,.0f}" in ran.prose
+        assert f"{label} {record['metrics'][rows]['r2']:z.3f} {record['metrics'][rows]['rmse']:,.0f}" in whole
     assert "area 2,632 2,496 to 2,769 <0.001 0.86 0.85" in ran.prose
-    assert "For sold, use the number of days since 1970-01-01." in ran.prose
+    assert "For sold, use the number of days since 1970-01-01." in whole
     assert "missing_values" in ran.out
+    assert len(ran.out.splitlines()) <= 32
     assert max(map(len, ran.out.splitlines())) <= 80
     assert ran.err == ""
 
@@ -118,7 +119,7 @@ def test_printed_commands_run_as_they_stand(fitline):
     name, store = "it's $(my) data.csv", "my store; really"
     Path(name).write_text(Path("homes.csv").read_text().replace(",", ";"))
     ran = fitline(shlex.join(["train", name, "--target", "price", "--delimiter", ";", "--store", store]))
-    predict, _, serve = printed_commands(ran.out)
+    _, predict, _, serve = printed_commands(ran.out)
     assert len(fitline(predict).out.splitlines()) == 241
     assert shlex.split(serve) == ["serve", "--store", store]
 
@@ -202,7 +203,8 @@ def test_large_offsets_and_narrow_intervals_keep_their_meaning(fitline):
 
 
 def test_the_summary_names_the_reference_level_the_weights_and_the_penalty(fitline):
-    prose = fitline("train homes.csv --target price --weight area --l2 0.5 --split last").prose
+    fitline("train homes.csv --target price --weight area --l2 0.5 --split last")
+    prose = fitline("models homes:1").prose
     assert re.search(r"city [\d.]+ Lisbon reference Madrid", prose)
     assert "Rows are weighted by area." in prose
     assert "Penalised with --l2 0.5." in prose

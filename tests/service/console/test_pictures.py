@@ -1,6 +1,7 @@
 """The pictures must show the model that is served, and the descent that was really taken."""
 
 from dataclasses import replace
+from datetime import date, timedelta
 
 import numpy as np
 import pytest
@@ -231,4 +232,41 @@ def test_levels_that_are_not_drawn_are_owned_up_to():
         fit_of({"street": [f"s{code}" for code in codes], "y": codes + np.sin(np.arange(1500))}, "y")
     )
     assert len(figure.y.labels) == 24
-    assert "24 commonest of 30" in figure.caption
+    assert "24 common values of street are shown, of 30" in figure.caption
+
+
+def test_effects_and_heat_maps_stay_where_the_rows_are():
+    rng = np.random.default_rng(0)
+    east, age = rng.uniform(0, 10, (2, 6_000))
+    north = east + rng.uniform(-2, 2, 6_000)
+    price = 100 + 20 * np.sin(east) * np.sin(north) + age + rng.normal(size=6_000)
+    fit = fit_of({"east": east, "north": north, "age": age, "price": price}, "price", term=("auto",))
+    (line,) = marked(next(each for each in effect_figures(fit) if each.title == "north"), "line")
+    assert 1 < line.x.min() < 4 < 6 < line.x.max() < 9
+    figure = pair_figures(fit)[0]
+    (tiles,) = marked(figure, "heat")
+    assert np.isnan(tiles.z[np.abs(tiles.x - tiles.y) > 5]).all()
+    assert np.isfinite(tiles.z[np.abs(tiles.x - tiles.y) < 1]).all()
+    assert [float(each) for each in figure.key] == pytest.approx([np.nanmin(tiles.z), np.nanmax(tiles.z)], abs=0.1)
+
+
+def test_a_lone_dates_cycle_is_drawn_by_itself_and_not_sampled_along_the_years():
+    days = np.random.default_rng(0).integers(0, 2_000, 500)
+    dates = [date(2020, 1, 6) + timedelta(int(each)) for each in days]
+    fit = fit_of({"day": dates, "y": 5.0 * (days % 7 == 5) + days / 1_000}, "y", term=("weekday(day)",))
+    assert fitted_figure(fit) is None
+    assert [each.title for each in effect_figures(fit)] == ["trend(day)", "weekly(day)"]
+
+
+def test_a_powers_weight_is_scaled_by_the_range_of_the_power():
+    x = np.linspace(0, 10, 50)
+    settling = replay_of(fit_of({"x": x, "y": 2 * x + 3 * x**2}, "y", degree=2)).figures[-2]
+    assert {each.label: each.y[-1] for each in settling.series} == pytest.approx({"x": 20, "x^2": 300})
+
+
+def test_a_family_is_drawn_by_tenth():
+    rng = np.random.default_rng(0)
+    fit = fit_of({"x": (x := rng.normal(size=2_000)), "y": 1.0 * (x + rng.logistic(size=2_000) > 0)}, "y")
+    predicted, actual = (each.y for each in miss_figures(fit)[0].series)
+    assert (np.diff(predicted) > 0).all()
+    assert actual == pytest.approx(predicted, abs=0.25)

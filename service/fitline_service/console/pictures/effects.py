@@ -13,7 +13,7 @@ from fitline_models.reporting.shapes import course, pairs, shaped_parts, spelt_p
 from fitline_models.reporting.wording import beside, isolate, printable
 from fitline_service.console.pictures.figure import Figure, Series, axis_of, span_of, target_axis
 
-MOST_EFFECTS, MOST_PAIRS = 12, 12
+MOST_EFFECTS, MOST_PAIRS = 12, 6
 _MOST_BARS, _LINES, _TILES = 10, 5, 28
 
 
@@ -107,7 +107,10 @@ def pair_figures(fit: Fit) -> list[Figure]:
         return []
     figures = []
     for pair in pairs(fit, MOST_PAIRS):
-        first, second = sorted((Grid.of_part(fit, part, 31, _MOST_BARS, RARE) for part in pair), key=_fewness)
+        grids = (
+            over_rows(fit, Grid.of_part(fit, part, 31, _MOST_BARS, RARE), other) for part, other in (pair, pair[::-1])
+        )
+        first, second = sorted(grids, key=_fewness)
         heat = not (_fewness(first) or _fewness(second))
         figures.append(_heat_map(fit, first, second) if heat else _lines(fit, first, second))
     return figures
@@ -141,7 +144,7 @@ def _heat_map(fit: Fit, *grids: Grid) -> Figure:
 
 def _tiled(fit: Fit, grid: Grid) -> Grid:
     assert isinstance(grid.feature, NumberFeature)
-    values = np.linspace(*usual_range(fit, grid.feature), _TILES)
+    values = np.linspace(*np.clip(usual_range(fit, grid.feature), grid.values[0], grid.values[-1]), _TILES)
     return replace(grid, values=values, places=values)
 
 

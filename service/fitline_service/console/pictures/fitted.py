@@ -47,8 +47,9 @@ def _curve(fit: Fit, feature: Feature) -> Figure:
     grid = in_order(fit, Grid.of(feature, 241))
     curve = prediction_series(fit, grid)
     series = [curve, *against(grid, fit.points)]
-    shape = f" It {course(grid, curve.y)}." if feature.name in shaped_parts(fit) else ""
-    caption = f"The prediction runs {reach(fit, grid, curve.y)}.{shape}{grid.omission}{sample_note(fit)}"
+    heights = Probe.along(fit, whole := Grid.of(feature, 241, most_levels=None))
+    shape = f" It {course(whole, heights)}." if feature.name in shaped_parts(fit) else ""
+    caption = f"The prediction runs {reach(fit, whole, heights)}.{shape}{grid.omission}{sample_note(fit)}"
     if bounds := _interval(fit, grid):
         label = f"{LEVEL:.0%} interval for a new row"
         if grid.labels:  # A bar for each level, since nothing lies between two levels.

@@ -13,6 +13,7 @@ from fitline_models.model.terms.factors.factor import Factor
 from fitline_models.model.terms.features import NumberFeature
 from fitline_models.model.version import Fit, Step
 from fitline_models.reporting.probing import Grid, Probe, in_own_units
+from fitline_models.reporting.shapes import shape_terms
 from fitline_models.reporting.training import update_rule
 from fitline_models.reporting.wording import number
 from fitline_service.console.pictures.figure import PALETTE_SIZE, Axis, Figure, Series, axis_of, span_of, target_axis
@@ -42,7 +43,7 @@ def replay_of(fit: Fit) -> Replay | None:
         and weights.shape[1] == fit.model.encoder.size
     ):
         figures.append(_settling(fit, weights, biases))
-    if weights.size:
+    if weights.size and not shape_terms(fit):  # A curve's coefficients mean nothing one by one.
         path = paths_figure(fit, [path_series(steps, "fit", "Steps taken", trail=True)])
         figures.append(_weights(fit, steps, path) if isinstance(path, str) else path)
     note = f"These are the real steps of {update_rule(fit.record.training)}."
