@@ -107,6 +107,12 @@ def test_a_cluster_fits_as_one_machine_does(dask, tmp_path, monkeypatch):
     assert fit_sources([curved], RECIPE, address).model.coefficients == pytest.approx(here.coefficients, abs=1e-9)
     assert here.encoder.random
 
+    years, answers = draw.uniform(0.1, 2, rows), np.where(y > 0, "yes", "no")
+    pl.DataFrame({"a": x[:, 0], "years": years, "claims": draw.poisson(years), "y": answers}).write_csv(curved)
+    for recipe in RECIPE, Recipe(target="claims", loss="poisson", exposure="years"):
+        here, there = (fit_sources([curved], recipe, each).record for each in (None, address))
+        assert there.coefficients == pytest.approx(here.coefficients, rel=1e-9)
+
     with pytest.raises(InputError, match='line 3, column "x"'):
         fit_sources([table_of(x=[1, "8o", 3])], RECIPE, scheduler=address)
 
