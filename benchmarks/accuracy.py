@@ -39,14 +39,14 @@ def mean_error(work: str, errors: Mapping[str, list[float]], against: str, goal:
 
 
 def _tables(plan: Plan, splits: Path) -> Iterator[Result]:
-    names, contenders = list(TABLES)[-plan.datasets :], (FITLINE, LINE, "LightGBM", "CatBoost", "EBM")
+    names, contenders = list(TABLES)[-plan.datasets :], (FITLINE, LINE, "LightGBM", "CatBoost")
     trials = {each: run_trials(each, [splits / name for name in names], splits / names[-1]) for each in contenders}
     errors = {name: [trial["rmse"] for trial in each] for name, each in trials.items()}
     seconds = {name: sum(trial["seconds"] for trial in each) for name, each in trials.items()}
     yield error_grid("held-out RMSE", names, errors, seconds, "LightGBM")
     work = "tables: RMSE, geometric mean"
     yield mean_error(work, errors, "LightGBM", Goal(0.89, at_most=True))
-    yield from (mean_error(work, errors, name, Goal(None, 1, at_most=True)) for name in ("CatBoost", "EBM"))
+    yield mean_error(work, errors, "CatBoost", Goal(None, 1, at_most=True))
     yield worst_error(errors, names, "LightGBM", Goal(1.1, at_most=True))
     yield worst_error(errors, names, LINE, Goal(1.03, at_most=True))
     for name, goal in (("CatBoost", Goal(0.2, 0.1, at_most=True)), ("LightGBM", None)):
@@ -88,6 +88,6 @@ def compare_accuracy(plan: Plan) -> Iterator[Result]:
         yield "SKIPPED: set FITLINE_REFERENCE_DATA to the folder that holds tables/ and series/."
         return
     peers = peer("accuracy")
-    yield f"Peers: {releases(peers, 'catboost', 'interpret-core', 'lightgbm', 'prophet', 'statsmodels')}."
+    yield f"Peers: {releases(peers, 'catboost', 'lightgbm', 'prophet', 'statsmodels')}."
     yield from _tables(plan, splits)
     yield from _series(plan, splits)

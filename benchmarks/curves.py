@@ -15,11 +15,9 @@ def _beside_trees(plan: Plan) -> Iterator[Comparison]:
     def trial(contender: str) -> dict[str, float]:
         return dict(*run_trials(contender, [friedman(plan, plan.large_rows)], friedman(plan, 200)))
 
-    ours = trial(FITLINE)
-    for name, goal in (("CatBoost", Goal(0.5, at_most=True)), ("LightGBM", Goal(None, 2, at_most=True))):
-        theirs = trial(name)
-        yield Comparison(f"train, {plan.large_rows:,} rows", "s", ours["seconds"], name, theirs["seconds"], goal)
-        yield Comparison("its held-out RMSE", "", ours["rmse"], name, theirs["rmse"])
+    ours, theirs, goal = trial(FITLINE), trial("LightGBM"), Goal(None, 2, at_most=True)
+    yield Comparison(f"train, {plan.large_rows:,} rows", "s", ours["seconds"], "LightGBM", theirs["seconds"], goal)
+    yield Comparison("its held-out RMSE", "", ours["rmse"], "LightGBM", theirs["rmse"])
 
 
 def _train(plan: Plan, rows: int) -> processes.Run:

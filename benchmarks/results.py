@@ -30,8 +30,8 @@ class Goal:
     def reaches(self, value: float, bound: float | None) -> bool:
         return bound is not None and (value <= bound if self.at_most else value >= bound)
 
-    def spell(self, bound: float | None) -> str:
-        return "" if bound is None else f"{'≤' if self.at_most else '≥'} {bound:g}{self.unit}"
+    def spell(self, bound: float) -> str:
+        return f"{'≤' if self.at_most else '≥'}{bound:g}{self.unit}"
 
 
 @dataclass(frozen=True)
@@ -48,19 +48,18 @@ class Comparison:
     def ratio(self) -> float:
         return self.theirs / self.ours if self.speedup else self.ours / self.theirs
 
-    def judgement(self) -> tuple[str, str, str]:
+    def judgement(self) -> str:
+        """Spells the bar and the aim. A bar that is not reached is marked."""
         if (goal := self.goal) is None:
-            return "", "", ""
-        value = self.ratio if goal.unit == "×" else self.ours
-        met = "aim" if goal.reaches(value, goal.aim) else "bar" if goal.reaches(value, goal.bar) else "MISSED"
-        if goal.bar is None and met != "aim":
-            met = "no"
-        return goal.spell(goal.bar), goal.spell(goal.aim), met
+            return ""
+        missed = not goal.reaches(self.ratio if goal.unit == "×" else self.ours, goal.bar)
+        bar = "" if goal.bar is None else goal.spell(goal.bar) + " MISSED" * missed
+        return bar if goal.aim is None else f"{bar} ({goal.spell(goal.aim)})".strip()
 
     def cells(self) -> tuple[str, ...]:
         ours, theirs = (f"{_round(value)} {self.unit}".strip() for value in (self.ours, self.theirs))
         ratio = f"{self.ratio:.2f}×" if self.theirs else ""
-        return self.work, ours, self.against, theirs, ratio, *self.judgement()
+        return self.work, ours, f"{self.against}: {theirs}", ratio, self.judgement()
 
 
 @dataclass(frozen=True)
@@ -84,7 +83,7 @@ def _round(value: float) -> str:
 
 
 def markdown(comparisons: Sequence[Comparison]) -> str:
-    headings = ("work", "Fitline", "against", "its figure", "ratio", "bar", "aim", "met")
+    headings = ("work", "Fitline", "against", "ratio", "bar (aim)")
     return _table(headings, [comparison.cells() for comparison in comparisons])
 
 

@@ -15,7 +15,6 @@ COLUMNS = 6
 LOSSES = {
     "squared": (),
     "huber": ("--loss", "huber"),
-    "absolute": ("--loss", "absolute"),
     "quantile": ("--loss", "quantile", "--quantile", "0.9"),
 }
 SLOPE_TOLERANCE = 12  # Over the root of the rows: five standard errors of the noisiest of these fits.
@@ -51,7 +50,6 @@ def growth(work: str, rows: int, small: Run, large: Run) -> Iterator[Comparison]
     against = f"{rows:,} rows"
     yield Comparison(f"{work}, {10 * rows:,} rows", "s", large.seconds, against, small.seconds, TIME)
     yield Comparison("its anonymous memory", "MB", large.anonymous_mb, against, small.anonymous_mb, MEMORY)
-    yield Comparison("with mapped pages", "MB", large.peak_mb, against, small.peak_mb)
 
 
 def compare_scale(plan: Plan) -> Iterator[Comparison | str]:

@@ -82,12 +82,6 @@ def _catboost(texts: list[str]) -> Any:
     return CatBoostRegressor(cat_features=texts, verbose=False, allow_writing_files=False)
 
 
-def _ebm(texts: list[str]) -> Any:
-    from interpret.glassbox import ExplainableBoostingRegressor
-
-    return ExplainableBoostingRegressor(outer_bags=2, n_jobs=-1)
-
-
 def _prophet(train: Path) -> Callable[[], Predict]:
     import pandas as pd
     from prophet import Prophet
@@ -146,7 +140,6 @@ CONTENDERS: dict[str, Callable[[Path], Callable[[], Predict]]] = {
     "the plain line": _fitline,
     "LightGBM": partial(_trees, _lightgbm, None),
     "CatBoost": partial(_trees, _catboost, "?"),
-    "EBM": partial(_trees, _ebm, None),
     "Prophet": _prophet,
     "ETS": _ets,
     "last season": _last_season,
