@@ -183,8 +183,8 @@ def test_perfect_fits_in_any_units_pass(after, unit):
     assert after({"x": x + 1, "price": unit * (2 * x + 3)}, live_columns={"x": x, "price": unit * (2 * x + 1)}).live
 
 
-def verdict(live, columns):
-    new = fit_of(columns, "price", earlier=live.model.features)
+def verdict(live, columns, **options):
+    new = fit_of(columns, "price", earlier=live.model.features, **options)
     return new, judge(live, new, compare(live, new, None, dataset_of(columns, "price"), Progress()))
 
 
@@ -247,3 +247,14 @@ def test_scores_for_new_clusters_are_compared_only_with_their_like(after):
     assert (outcome.held, outcome.comparison) == (None, None)
     outcome = after(columns, {"cluster": "shop", "l2": 1e-6}, columns, {"cluster": "shop"})
     assert (outcome.held, outcome.comparison.rows) == (None, 100)
+
+
+def test_a_weak_signal_in_counts_passes_unless_it_is_shuffled():
+    def claims(seed):
+        x = (random := np.random.default_rng(seed)).normal(size=6000)
+        return {"x": x, "price": random.poisson(0.12 * np.exp(0.4 * x))}
+
+    live = fit_of(claims(0), "price", loss="poisson")
+    for seed in (1, 2, 3):
+        assert verdict(live, claims(seed), loss="poisson")[1] is None
+        assert "shuffled" in verdict(live, shuffled(claims(seed)), loss="poisson")[1]

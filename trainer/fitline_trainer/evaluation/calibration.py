@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitline_models.core.arrays import Floats
+from fitline_models.core.arrays import Floats, Ints
 from fitline_models.core.comparison import DRIFT
 from fitline_models.core.errors import InvalidValuesError
 from fitline_models.model.families.by_name import loss_named
@@ -20,8 +20,9 @@ from fitline_trainer.design.dataset import Block
 from fitline_trainer.evaluation.inference import Inference
 from fitline_trainer.evaluation.residual_bins import FEWEST_ROWS, Residuals, binned, suit_student
 from fitline_trainer.evaluation.scoring import HoldoutScore
+from fitline_trainer.selection.trials import FOLDS
 from fitline_trainer.solvers.result import FitResult
-from fitline_trainer.validation.splitters import is_held_out
+from fitline_trainer.validation.splitters import is_held_out, k_fold
 
 LEVEL = 0.9  # Of the interval whose coverage is recorded.
 _NO_FREEDOM = "This version has a parameter for every row, so nothing measures its noise. Add rows."
@@ -57,7 +58,7 @@ def calibrate(
     if not inference or (
         for_new_clusters and recipe.errors != "classical" and unseen.errors.rmse > DRIFT * inference.uncertainty.sigma
     ):
-        return tested.of_holdout(seen, held)
+        return tested.of_holdout(seen, held, k_fold(unseen.split.test.holding(held), FOLDS, recipe.seed).folds(held))
     coverage = None
     own = Inference.of(fold, fold.problem.gram.mean_square(fold.solution.theta))
     if own and (for_new_clusters or held.clusters is None):
@@ -85,10 +86,9 @@ class _Calibrator:
             student if errors == "auto" and suit_student(residuals, student.sigma) else self._binned(residuals, student)
         )
 
-    def of_holdout(self, seen: Block, held: Block) -> Calibration:
-        """Returns split-conformal intervals. Each fifth of the held-out rows tests those made from the others."""
+    def of_holdout(self, seen: Block, held: Block, folds: Ints) -> Calibration:
+        """Returns split-conformal intervals. Each fold of the held-out rows tests those made from the others."""
         fitted, unseen = self._residuals(seen), self._residuals(held)
-        folds = np.unique(draws(held.units, 0, "calibration"), return_inverse=True)[1] % 5
         try:
             inside = [
                 self.inside(self._conformal(fitted, unseen.take(folds != fold)), held.take(folds == fold))

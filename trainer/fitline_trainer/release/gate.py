@@ -15,9 +15,8 @@ from dataclasses import replace
 import numpy as np
 
 from fitline_models.core.comparison import BLOCK, DRIFT, Comparison, recorded_errors
-from fitline_models.core.metrics import Errors, Metrics
+from fitline_models.core.metrics import Errors
 from fitline_models.core.text import counted, quote
-from fitline_models.model.families.by_name import family_of
 from fitline_models.model.file_options import FILE_OPTIONS
 from fitline_models.model.version import Fit
 from fitline_models.reporting.wording import number
@@ -80,26 +79,24 @@ def _same_aim(live: Fit, new: Fit) -> bool:
 
 
 def _live_misses(live: Fit, new: Fit, sample: PairedSample | None) -> str | None:
-    """Says how the live version fails on the new rows, if it misses them by far or no longer ranks them."""
+    """Says how the live version fails on the new rows, if it misses them by far or they no longer follow it."""
     if sample is None:  # With no rows to predict, the two records must do.
         return _level_moved(live, new.constant, FAR * _expected_errors(live).mae) if _same_aim(live, new) else None
     for forecast in np.unique(sample.forecast).tolist():
         rows, expected = sample.take(sample.forecast == forecast), _expected_errors(live, forecast)
-        guesses, allowed, unranked = [rows.live], expected, _lost_ranking(live, rows)
+        guesses, allowed, lost = [rows.live], expected, _lost_signal(live, rows)
         if forecast and (live.record.series or any(feature.kind == "date" for feature in mattering(live))):
             # A forecast decays by nature, and may run wild. So the rows must be far from the old level too.
             guesses.append(np.full_like(rows.live, live.constant))
             allowed = recorded_errors(max(expected.mae, target_spread(live)), expected.rows)
-            unranked &= _r2(new) < COLLAPSE * _r2(live)
+            lost &= _r2(new) < COLLAPSE * _r2(live)
         drifted = [
             each * np.clip((rows.weights @ rows.actual) / (rows.weights @ each), 1 / DRIFT, DRIFT) for each in guesses
         ]
         least = min(map(rows.errors, guesses + drifted), key=lambda errors: errors.mae)
-        # A family's absolute error says little of its signal, so for it the ranking alone decides.
-        off = family_of(live.record.recipe) or _exceeds(least, expected, BLOCK.ratio)
-        if _exceeds(least, allowed, FAR) or (unranked and off):
+        if lost or _exceeds(least, allowed, FAR):
             level = new.constant if _same_aim(live, new) and not forecast else least.mean
-            cause = _level_moved(live, level, expected.mae) or furthest_moved(live, new) or _guess(live, unranked)
+            cause = _level_moved(live, level, expected.mae) or furthest_moved(live, new) or _guess(live, lost)
             sizes = f"{number(rows.errors(rows.live).mae, 3)}, and was {number(expected.mae, 3)}"
             return (
                 f"{cause}; the live version's typical error on {'the newer' if forecast else 'these'} rows is {sizes}"
@@ -107,26 +104,22 @@ def _live_misses(live: Fit, new: Fit, sample: PairedSample | None) -> str | None
     return None
 
 
-def _lost_ranking(live: Fit, rows: PairedSample) -> bool:
-    """Tells whether Spearman's correlation has collapsed, which shows where a weak model's error cannot grow far."""
-    recorded = live.record.metrics.test
-    if (family := family_of(live.record.recipe)) and recorded and recorded.deviance is not None:
-        return _lost_concordance(recorded, family.errors(rows.actual, rows.live, rows.weights), live, rows)
-    ranks = np.array([np.searchsorted(np.sort(values), values) for values in (rows.actual, rows.live)])
-    now, was = float(np.corrcoef(ranks)[0, 1]) if ranks.any(axis=1).all() else 0.0, math.sqrt(_r2(live))
-    return now < COLLAPSE * was and (was - now) * math.sqrt(len(rows.actual) - 1) > BLOCK.z
+def _lost_signal(live: Fit, rows: PairedSample) -> bool:
+    """Tells whether the targets have stopped following the predictions, which a weak model's error cannot show.
 
-
-def _lost_concordance(recorded: Metrics, errors: Errors, live: Fit, rows: PairedSample) -> bool:
-    """Tells the same of a family's Gini index, which for yes or no is (2·AUC - 1) times the share of noes."""
-    if not errors.spread:
+    Their slope on the predictions is 0 after a shuffle. Otherwise, in any range, it is Copas's shrinkage, 1 - 1/F.
+    """
+    r2, terms = live.record.metrics.train.r2 or 0.0, live.model.encoder.fixed.size
+    chance = (1 - r2) * (terms + BLOCK.z * math.sqrt(2 * terms))  # At its luckiest, as a lucky version stays live.
+    if r2 <= 0 or (signal := r2 * (live.record.rows.used - terms - 1)) <= chance:
         return False
-    was, now = (
-        (each.gini or 0.0) if each.auc is None else (2 * each.auc - 1) * (1 - errors.mean)
-        for each in (recorded, errors.metrics)
-    )
-    variance = 1 / rows.errors(rows.live).rows + 1 / live.record.rows.held_out
-    return now < COLLAPSE * was and was - now > BLOCK.z * errors.spread / errors.mean * math.sqrt(variance / 3)
+    shares = rows.weights / rows.weights.sum()
+    x, y = (np.clip(each, *np.quantile(each, [0.01, 0.99])) for each in (rows.live, rows.actual))
+    x, y = ((each - shares @ each) / np.ptp(x) for each in (x, y))
+    slope = shares @ (x * y) / (shares @ x**2)
+    noise = max(np.linalg.norm(shares * x * (y - slope * x)), math.sqrt(shares @ y**2) * np.linalg.norm(shares * x))
+    expected = 1 - chance / signal
+    return bool(slope < COLLAPSE * expected and (expected - slope) * (shares @ x**2) > BLOCK.z * noise)
 
 
 def _r2(fit: Fit) -> float:
@@ -140,9 +133,9 @@ def _level_moved(live: Fit, level: float, least: float) -> str | None:
     return f"{quote(live.record.target.name)} is {number(level / live.constant, 3)} times what it was"
 
 
-def _guess(live: Fit, unranked: bool) -> str:
+def _guess(live: Fit, lost: bool) -> str:
     target = quote(live.record.target.name)
-    if unranked:
+    if lost:
         return f"{target} no longer follows the features, as if it were shuffled or columns were swapped"
     return f"{target} follows the features in another way"
 
