@@ -20,10 +20,10 @@ _CSV_BYTES = 16 * 1024  # Past this, the reader's set-up is worth its cost.
 _LINES = re.compile(r'(?:[^\x00-\x1f";|\ufeff]++(?:\r?\n|\Z)){2,}')  # No quotes, and no delimiter but the comma.
 _is_number = re.compile(r"-?[0-9]++(?:\.[0-9]++)?(?:[eE][-+]?[0-9]{1,2})?").fullmatch
 _is_day = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}").fullmatch
-# A cell that the writer might change: a padded one, a spreadsheet's formula, or a name that the results will take.
+# A cell that the writer might change: a padded one, a formula, a name that the results take, or a nameless last one.
 _needs_writer = re.compile(
     r"(?:^|,)(?:[^\S\r\n]|[=+@＝＋－＠]|-(?![0-9.]++(?:e[-+]?[0-9]++)?(?:,|\r?$))|(?:prediction|lower|upper)\b)"
-    r"|[^\S\r\n](?:,|\r?$)",
+    r"|[^\S\r\n](?:,|\r?$)|\A.*,\r?$",
     re.IGNORECASE | re.MULTILINE,
 ).search
 _is_plain_id = re.compile(r"\w[\w.:-]*").fullmatch

@@ -39,7 +39,9 @@ def showing(app, caller, **values):
         for chosen in product(*(values.get(argument, ()) for argument in rule.arguments))
         for query in ("", "?version=2")
     }
-    return {path.partition("?")[0] for path in paths if MARKS.search(caller.get(path, buffered=True).text)}
+    replies = {path: caller.get(path, buffered=True) for path in paths}
+    assert [path for path, reply in replies.items() if reply.status_code >= 500] == []
+    return {path.partition("?")[0] for path, reply in replies.items() if MARKS.search(reply.text)}
 
 
 def test_readers_see_no_training_cell(app, admin, client, store, tmp_path, caplog):
@@ -87,3 +89,4 @@ def test_readers_forecast_only_the_series_that_they_name_among_many(app, admin, 
     assert ask(client) == ask(client, total_by=["WHO"]) == (403, 0)
     assert (ask(client, total_by=[]), ask(client, where={"who": "Marke"})) == ((200, 0), (422, 0))
     assert ask(client, where={"who": ["Marked1", "Marked2"]}) == (200, 2)
+    assert showing(app, client, name=["sales"]) == set()

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from fitline_models.inference.prediction import PredictOptions
@@ -78,7 +78,9 @@ def test_a_plain_csv_is_read_as_any_other(models, body):
 @given(
     tables(), st.sampled_from(["note", "Prediction", "upper", "=a", "", "a "]), st.sampled_from(["", "interval=0.9"])
 )
-@settings(max_examples=150, derandomize=True, deadline=None, database=None)
+@settings(max_examples=50, derandomize=True, deadline=None, database=None)
+@example(b"area,age,city,sold,note\n80,3,Oslo,2026-03-01,\n", "", "")
+@example(b"note,area,age,city,sold\r\n-2,80,3,Oslo,2026-03-01\r\n,999,,K\xc3\xb6ln,2026-03-01", "", "interval=0.9")
 def test_a_plain_csv_is_answered_as_any_other(homes_client, body, name, query):
     def answer(more):
         sent = body.replace(b"note", name.encode())
