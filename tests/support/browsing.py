@@ -16,6 +16,13 @@ _DRAWN = """() => [...document.querySelectorAll("canvas")].map((canvas) => {
     const shown = chart.data.datasets.some((_, at) => chart.getDatasetMeta(at).data.some(inside));
     return shown && Boolean(canvas.ariaLabel);
 })"""
+_CUT = """() => [...document.querySelectorAll("td.figure:not(.words, .range), .tiles dd")].filter((cell) => {
+    const range = document.createRange();
+    range.selectNodeContents(cell);
+    const boxes = [...range.getClientRects()], edge = cell.closest(".scroll, .card").getBoundingClientRect().right;
+    const wraps = /^\\S+$/.test(cell.innerText) && boxes.some((box) => box.top >= boxes[0].bottom - 1);
+    return /\\d/.test(cell.innerText) && (wraps || boxes.some((box) => box.left < edge && box.right > edge + 1));
+}).map((cell) => cell.innerText)"""
 _QUIET = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update"),
@@ -61,6 +68,16 @@ def click(page, name):
     page.locator("main").get_by_role("button", name=name, exact=True).first.click()
 
 
+def confirm(page, action):
+    click(page, action)
+    page.locator("#confirm").get_by_role("button", name=action).click()
+
+
+def drop(page, path):
+    expect(page.locator("main")).not_to_have_attribute("aria-busy", "true")
+    page.locator("input[type=file]").set_input_files(path)
+
+
 def open_tab(page, name):
     page.locator(".tabs").get_by_role("link", name=name).click()
     expect(page.locator(".tabs [aria-current]")).to_have_text(name)
@@ -69,11 +86,11 @@ def open_tab(page, name):
 def choose_file(page, path):
     page.get_by_role("link", name="Train", exact=True).click()
     expect(page.locator("h1")).to_have_text("Train a model")
-    expect(page.locator("main")).not_to_have_attribute("aria-busy", "true")
-    page.locator("input[type=file]").set_input_files(path)
+    drop(page, path)
 
 
 def check_layout(page):
-    """Every picture has something in view and a text alternative, and nothing pokes out sideways."""
+    """Every picture has something in view and a text alternative, no figure is cut, and nothing pokes out sideways."""
     assert all(page.evaluate(_DRAWN))
+    assert not page.evaluate(_CUT)
     assert page.evaluate("() => document.documentElement.scrollWidth <= innerWidth")

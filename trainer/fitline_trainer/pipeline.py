@@ -2,16 +2,16 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 
 from fitline_models.core.errors import InputError
-from fitline_models.core.text import Names, quoted
+from fitline_models.core.text import Names, fold, quoted
 from fitline_models.io.sources.opening import open_table
 from fitline_models.io.sources.source import Query, Source, Upload, is_database
 from fitline_models.model.file_options import FILE_OPTIONS, for_another_file
-from fitline_models.model.recipe import Recipe
+from fitline_models.model.recipe import OPTIONS, Recipe
 from fitline_models.model.record import Finding
 from fitline_models.model.terms.features import CategoryFeature, Feature, source_columns
 from fitline_models.model.version import Fit, Version
@@ -22,6 +22,7 @@ from fitline_trainer.design.cluster import open_pool
 from fitline_trainer.design.subset import Subset
 from fitline_trainer.fit import fit_dataset
 from fitline_trainer.ingest import prepare
+from fitline_trainer.ingest.preparing import remembered
 from fitline_trainer.progress import Progress
 from fitline_trainer.release.evidence import compare
 from fitline_trainer.release.provenance import recipe_as_given, traced
@@ -65,15 +66,31 @@ def retrain(
     progress: Progress = _SILENT,
     job: JobTerms | None = None,
     reading: Mapping[str, object] | None = None,
+    recipe: Recipe | None = None,
 ) -> Outcome:
-    """Trains with the live version's recipe and features, and keeps accepting whatever it accepts."""
+    """Trains with the live version's recipe and features, and keeps accepting whatever it accepts.
+
+    A `recipe` replaces the live one. Unless it differs only in how cells are read, the features are chosen afresh.
+    """
     check_promotion(promote)
     live = store.load(name)
     known = Names([*store.manifest(name, live.number).columns, *(each.name for each in live.fit.model.features)])
-    recipe = for_another_file(recipe_as_given(live.fit), reading or {})
-    with _pointing_to_train(live), _fitted(sources, recipe, scheduler, progress, live) as contender:
+    advising = nullcontext() if recipe else _pointing_to_train(live)
+    afresh = recipe is not None and _model_options(recipe) != _model_options(live.fit.explicit_recipe())
+    if not (recipe and afresh):
+        own = {name: getattr(recipe, name) or "" for name in OPTIONS if recipe and OPTIONS[name].group == "reading"}
+        recipe = for_another_file(recipe_as_given(live.fit), reading or own)
+    with advising, _fitted(sources, recipe, scheduler, progress, live, afresh) as contender:
         outcome = _publish(store, name, contender, promote, progress, job)
         return replace(outcome, new_columns=tuple(key for key in contender.columns if not known.places(key)))
+
+
+def _model_options(recipe: Recipe) -> dict[str, object]:
+    """Returns the options that shape the model, in a form that is equal for two recipes that give the same one."""
+    options = {name: getattr(recipe, name) for name in OPTIONS if OPTIONS[name].group != "reading"}
+    for name in ("feature", "categorical"):
+        options[name] = None if recipe.sum_by else {*map(fold, options[name])} - {*map(fold, recipe.id)}
+    return options | {"target": fold(recipe.target), "exclude": None, "log_every": None}
 
 
 @contextmanager
@@ -106,16 +123,26 @@ def default_name(sources: Sequence[Source], recipe: Recipe) -> str:
 
 @contextmanager
 def _fitted(
-    sources: Sequence[Source], recipe: Recipe, scheduler: str | None, progress: Progress, live: Version | None = None
+    sources: Sequence[Source],
+    recipe: Recipe,
+    scheduler: str | None,
+    progress: Progress,
+    live: Version | None = None,
+    afresh: bool = False,
 ) -> Iterator[Contender]:
     earlier = live.fit.model.features if live else ()
-    expected = [recipe.target, *recipe.feature, *source_columns(earlier)]
+    kept, series = (earlier, live.fit.record.series) if live and not afresh else ((), None)
+    expected = [recipe.target, *recipe.feature, *source_columns(kept)]
     with (
         open_table(sources, recipe, expected) as table,
         open_pool(scheduler) as pool,
-        prepare(table, recipe, pool, progress, earlier, live.fit.record.series if live else None) as dataset,
+        prepare(table, recipe, pool, progress, kept, series) as dataset,
     ):
-        if live:  # The record keeps its names, however this table's header spells them.
+        if afresh:
+            before = {(each.name, each.kind): each for each in earlier}
+            features = tuple(remembered(each, before.get((each.name, each.kind))) for each in dataset.features)
+            dataset = replace(dataset, features=features)
+        elif live:  # The record keeps its names, however this table's header spells them.
             dataset = replace(dataset, target=replace(dataset.target, name=live.fit.record.target.name))
         fit = fit_dataset(dataset, recipe, pool, progress, earlier)
         fit = traced(_noting_idle_features(fit, earlier), table, Subset(dataset.parts, pool, dataset.rows_used), live)

@@ -29,11 +29,11 @@ class Names:
         self._names = list(map(str, names))
         self._by_fold: dict[str, list[int]] = {}
         for place, name in enumerate(self._names):
-            self._by_fold.setdefault(fold(name), []).append(place)
+            self._by_fold.setdefault(fold(name).replace("\r", ""), []).append(place)
 
     def places(self, name: str, wanted: Container[str] = ()) -> list[int]:
         """Returns where the name may be. "a" cannot stand in for "A" if both are among the `wanted` names."""
-        alike = self._by_fold.get(fold(name), ())
+        alike = self._by_fold.get(fold(name).replace("\r", ""), ())  # A form cannot tell CRLF from LF.
         for spelling in (name, name.strip()):
             exact = [place for place in alike if self._names[place] == spelling]
             if exact and (spelling == name or spelling not in wanted):

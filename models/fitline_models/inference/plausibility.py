@@ -57,10 +57,13 @@ class Plausibility:
         """Returns a [rows, gaps] mask of the rows that reach into the design's null space, or None if none does."""
         if self._gaps is None:
             return None
-        encoder = self._mixes.encoder
-        scaled = rows.scaled if encoder is rows.model.encoder else encoder.scaled(rows.numbers)
-        off = np.abs(self._mixes(scaled, rows.codes)) > _OFF_THE_DATA
+        off = np.abs(self.offsets(rows)) > _OFF_THE_DATA
         return np.asarray(off.reshape(len(off), -1, PROBES).any(axis=2)) if off.any() else None
+
+    def offsets(self, rows: Encoded) -> Floats:
+        """Returns each row's projections on the null space, which are 0 for every training row."""
+        encoder = self._mixes.encoder
+        return self._mixes(rows.scaled if encoder is rows.model.encoder else encoder.scaled(rows.numbers), rows.codes)
 
     def undetermined(self, gaps: Mask) -> Iterator[Doubt]:
         assert self._gaps is not None

@@ -1,7 +1,7 @@
 """Everything that training produces, and the numbered version that the store makes of it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -12,9 +12,11 @@ from fitline_models.core.tags import stored_as
 from fitline_models.model.holdout import Holdout
 from fitline_models.model.intervals.methods import Uncertainty
 from fitline_models.model.linear_model import Model
+from fitline_models.model.recipe import Recipe
 from fitline_models.model.record import Record
 from fitline_models.model.series import Timeline
 from fitline_models.model.support import Support
+from fitline_models.model.terms.features import source_columns
 from fitline_models.model.terms.term import Term
 
 
@@ -103,6 +105,13 @@ class Fit:
     support: Support | None = None
     obstacle: Obstacle | None = None
     cell_rows: Mapping[Term, Ints] = field(default_factory=dict)  # The training rows behind the table of effects.
+
+    def explicit_recipe(self) -> Recipe:
+        """Returns the recipe with the features and categories spelt out, so that any table gives the same ones."""
+        recipe = self.record.recipe
+        features = self.model.features[: -1 if recipe.exposure else None]
+        categorical = tuple(each.name for each in features if each.kind == "category")
+        return replace(recipe, feature=tuple(source_columns(features)), categorical=categorical)
 
     def exposure(self, rows: Rows) -> Floats | float:
         """Returns each row's exposure, or 1. The constant, the metrics and the uncertainty are for one unit of it."""

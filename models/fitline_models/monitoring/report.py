@@ -106,7 +106,7 @@ class PredictionDifference(Document):
 
 
 class CandidateAccuracy(Document):
-    """`rows` were predicted by both versions, and have a true value."""
+    """`rows` were predicted by both versions, and have a true value. Clients got its answer for `answered` ids."""
 
     version: int
     percent: float
@@ -116,6 +116,7 @@ class CandidateAccuracy(Document):
     metrics: LiveMetrics | None
     live_metrics: LiveMetrics | None
     better: Literal["candidate", "live"] | None
+    answered: int
 
 
 class ActualsCount(Document):
@@ -347,7 +348,10 @@ class Reporter:
             )
         message = " ".join(sentences) or f"Version {candidate.version} has seen too little traffic to be compared."
         metrics = self._metrics(by, new), self._metrics(by, old)
-        return CandidateAccuracy(candidate.version, candidate.percent, message, difference, rows, *metrics, better)
+        sent = total(day for day in self.summary.days if day.version == candidate.version and not day.shadow)
+        return CandidateAccuracy(
+            candidate.version, candidate.percent, message, difference, rows, *metrics, better, sent.predictions
+        )
 
 
 def _start(day: int, period: Period) -> date:

@@ -81,6 +81,7 @@ class Job:
     model: str
     files: tuple[JobFile, ...]  # One table between them, or else a `Snapshot` to add to the model.
     recipe: Recipe | None  # None retrains with the live version's.
+    retrain: bool = False  # It is a retraining, though it brings its own recipe.
     reading: dict[str, str] = field(default_factory=dict)  # A retraining's own `FILE_OPTIONS`.
     promote: Promotion
     after: int  # The model's last version number when the job was submitted,

@@ -20,7 +20,7 @@ THREADS = {Queue.LIGHT: 4, Queue.HEAVY: 2, Queue.REPORTS: 4, Queue.CONTROL: 8}
 _ROUTES = (
     (Queue.LIGHT, re.compile(r"/(predict|score|forecast|invocations|v2/models/.*/infer|console/predict)")),
     (Queue.LOOP, re.compile(r"/(health|healthz|readyz|ping|v2/health/\w+)")),
-    (Queue.REPORTS, re.compile(r".*/models/.+/(actuals|accuracy|drift|report)|/console/(columns|predictions)")),
+    (Queue.REPORTS, re.compile(r".*/models/.+/(actuals|accuracy|drift|report)|/console/(columns|predictions|pages/)")),
 )
 
 

@@ -1,10 +1,12 @@
-"""A first look at a file, so that its sheet, its header and its target can be chosen."""
+"""Previews a file, so that its sheet, its header and its target can be chosen."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
 
 from fitline_models.core.errors import InputError
+from fitline_models.core.literals.date_parts import units_in
 from fitline_models.core.literals.spelling import Spelling
 from fitline_models.io.cells.gathering import gather
 from fitline_models.io.cells.parsing import cells_of
@@ -22,6 +24,8 @@ class ColumnPreview:
     name: str
     kind: str
     examples: list[str]
+    dated: bool  # It holds dates, or is headed like a part of one.
+    labels: list[str]  # Its values, if it may be a yes or no.
 
 
 @dataclass(frozen=True)
@@ -34,15 +38,17 @@ class Preview:
     problem: InputError | None = None  # Why there are no columns. Another sheet or header row may mend it.
 
 
-def preview_of(upload: Upload, recipe: Recipe) -> Preview:
-    """Reads only the first piece, however large the file is."""
-    top = file_head(upload, recipe, rows=_TOP)
+def preview_of(upload: Upload, recipe: Recipe, expected: Sequence[str], ask_sheet: bool) -> Preview:
+    """Previews the file's first piece. With `ask_sheet`, no sheet is guessed among several."""
+    top = file_head(upload, recipe, expected, rows=_TOP)
+    if ask_sheet and top.sheets[1:] and not recipe.sheet:
+        return Preview(top.sheets, None, [], 0, [])
     header_row = top.header_row or 0
     last = sum(line <= header_row for line, _ in top.rows) + _BELOW_HEADER
     rows = [(line, list(map(_shown, cells[:_WIDEST]))) for line, cells in top.rows[:last]]
     preview = Preview(top.sheets, top.sheet, rows, header_row, [])
     try:
-        with open_table([upload], replace(recipe, sheet=top.sheet)) as table:
+        with open_table([upload], replace(recipe, sheet=top.sheet), expected) as table:
             cells = table.pieces[0].read(table.keys, as_text=table.keys)
     except InputError as error:
         if not rows:
@@ -50,16 +56,14 @@ def preview_of(upload: Upload, recipe: Recipe) -> Preview:
         return replace(preview, problem=error)
     frame, places = cells.frame.head(_ROWS), Places(table.pieces[0], cells.lines)
     spelling = Spelling(na=recipe.na, keep=recipe.keep, date_format=recipe.date_format)
-    columns = [
-        ColumnPreview(key, _kind(cells_of(frame, key), places, spelling), _examples(frame[key])) for key in table.keys
-    ]
+    columns = [_column(frame[key], _kind(cells_of(frame, key), places, spelling)) for key in table.keys]
     own = [table.keys, *frame.head(_BELOW_HEADER).rows()]
     rows = rows or [(line, list(map(_shown, row[:_WIDEST]))) for line, row in enumerate(own)]
     return replace(preview, rows=rows, columns=columns)
 
 
 def _kind(cells: pl.Series, places: Places, spelling: Spelling) -> str:
-    """What most of the cells are. Training decides from the whole column what becomes of it."""
+    """Returns what most of the cells are. Training decides from the whole column what becomes of it."""
     evidence = gather(cells, places, spelling)
     half = evidence.count("filled") / 2
     numbers = evidence.count("bare", "zero") + max((each.count for each in evidence.units.values()), default=0)
@@ -68,8 +72,10 @@ def _kind(cells: pl.Series, places: Places, spelling: Spelling) -> str:
     )
 
 
-def _examples(cells: pl.Series) -> list[str]:
-    return list(dict.fromkeys(map(_shown, cells.drop_nulls().to_list())))[:_EXAMPLES]
+def _column(cells: pl.Series, kind: str) -> ColumnPreview:
+    values = list(dict.fromkeys(map(_shown, cells.drop_nulls().to_list())))
+    dated = kind == "dates" or bool(units_in(cells.name))
+    return ColumnPreview(cells.name, kind, values[:_EXAMPLES], dated, [] if values[2:] else values)
 
 
 def _shown(cell: object) -> str:

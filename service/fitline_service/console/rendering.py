@@ -1,4 +1,4 @@
-"""Templates become HTML here. Everything is escaped unless this file marks it safe."""
+"""Renders the templates. Everything is escaped unless this file marks it safe."""
 
 import base64
 import hashlib
@@ -11,6 +11,7 @@ import orjson
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from fitline_models.core.metrics import Metrics
 from fitline_models.core.text import counted, day
 from fitline_models.model.recipe import OPTIONS, flag
 from fitline_models.reporting import wording
@@ -33,12 +34,12 @@ _SET_APART = re.compile(
 
 
 def name(text: str) -> Markup:
-    """One piece of users' text, which keeps its own direction and cannot disturb its neighbours'."""
+    """Marks up users' text so that it keeps its own direction and cannot reorder its neighbours."""
     return Markup("<bdi>{}</bdi>").format(wording.printable(text))
 
 
 def prose(text: str) -> Markup:
-    """An English sentence or formula that may hold users' text. Each name keeps its own direction."""
+    """Marks up a sentence or a formula, so that each of the user's names in it keeps its own direction."""
     parts, done = [], 0
     for match in _SET_APART.finditer(text):
         start, end = match.span(match.lastindex or 0)
@@ -48,8 +49,15 @@ def prose(text: str) -> Markup:
     return Markup().join([*parts, escape(wording.printable(text[done:]))])
 
 
+def _main_scores(metrics: Metrics | None) -> list[tuple[str, str]]:
+    """Returns the labels and fields of the two scores that a list shows: the fit, and then the error."""
+    if metrics is None or metrics.deviance is None:
+        return [("R²", "r2"), ("Typical error", "mae")]
+    return [("Gini", "gini") if metrics.auc is None else ("AUC", "auc"), ("Deviance", "deviance")]
+
+
 def _script_json(value: object) -> Markup:
-    """JSON for a data block. With no "<" in it, nothing can end the block early."""
+    """Returns JSON for a data block. With no "<" in it, nothing can end the block early."""
     text = orjson.dumps(value, default=lambda array: array.tolist()).decode()
     return Markup(text.replace("<", "\\u003c"))
 
@@ -78,7 +86,7 @@ _templates.filters.update(
     p_value=wording.p_value,
     day=day,
 )
-_templates.globals.update(wording=wording)
+_templates.globals.update(wording=wording, main_scores=_main_scores)
 _templates.policies["json.dumps_kwargs"] = {"default": asdict}
 
 
@@ -87,7 +95,7 @@ def render(template: str, **context: Any) -> str:
 
 
 def render_alone(template: str, **context: Any) -> str:
-    """A file that needs nothing else. Its policy runs only its own scripts, and lets it fetch nothing."""
+    """Renders a self-contained file. Its policy runs only its own scripts, and lets it fetch nothing."""
     style = _asset("page.css")
     modules = "".join(map(_asset, ("axes.js", "surfaces.js", "charts.js")))
     scripts = [_asset("vendor/chart.umd.min.js"), re.sub("(?m)^import .*", "", modules) + "drawFigures(document);\n"]

@@ -1,4 +1,4 @@
-"""The console's routes. Only the empty shell and its assets are open; all else follows the API's rules."""
+"""Defines the console's routes. Only the empty shell and its assets are open; all else follows the API's rules."""
 
 import io
 import json
@@ -51,7 +51,7 @@ def shell() -> Response:
 @blueprint.get("/console/access")
 @public
 def access() -> Response:
-    """What this request's token is good for, so that the console can ask for one before it is refused."""
+    """Tells what this request's token is good for, so that the console can ask for one before it is refused."""
     rules = current_service().access
     try:
         rules.check(request.environ, "reader")
@@ -93,7 +93,7 @@ def columns() -> str:
 @blueprint.post("/console/predict")
 @reader
 def try_row() -> Response:
-    """`/predict` for the form's made-up rows, which must count as no traffic."""
+    """Answers as `/predict` does, for the form's made-up rows, which must count as no traffic."""
     service = current_service()
     options, rows = checked_envelope(PREDICT_REQUEST, json_body(), {})
     run = service.begin({}, options)
@@ -106,7 +106,7 @@ def try_row() -> Response:
 @blueprint.post("/console/predictions")
 @reader
 def predictions() -> Response:
-    """A file of any format comes back in that format, with its bad rows marked."""
+    """Predicts a file of any format, and returns it in that format with its bad rows marked."""
     from fitline_models.inference.table_prediction import write_predictions
     from fitline_models.io.output.writing import Form
 
@@ -136,7 +136,7 @@ def protect(response: Response) -> Response:
 
 
 def _reading() -> Recipe:
-    """The form's options for reading its file."""
+    """Returns the form's options for reading its file."""
     form, names = request.form, (name for name, option in OPTIONS.items() if option.group == "reading")
     options = {name: form.getlist(name) if OPTIONS[name].type == "texts" else form.get(name) or None for name in names}
     return load_recipe({**options, "target": "not chosen yet"})

@@ -1,19 +1,20 @@
-"""What each of the console's pages shows. They are fragments, which `static/console.js` puts in place."""
+"""Renders the console's pages. They are fragments, which `static/console.js` puts in place."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from flask import request
 
 from fitline_models.core.errors import FitlineError
+from fitline_models.core.text import fold
 from fitline_models.io.sources.source import Upload
-from fitline_models.model.file_options import FILE_OPTIONS
 from fitline_models.model.recipe import OPTIONS, Recipe
 from fitline_models.registry.store import name_from
 from fitline_models.registry.store.documents import model_document, models_document
 from fitline_models.registry.store.names import MAX_NAME_LENGTH
 from fitline_models.reporting.verdict import verdict
-from fitline_service.api.routes.monitoring import accuracy_of
+from fitline_service.api.routes.monitoring import accuracy_of, standings
 from fitline_service.console.forecast_page import forecast_context
 from fitline_service.console.pages import chosen_options, option_pairs, version_context
 from fitline_service.console.pictures.accuracy import accuracy_figure
@@ -22,13 +23,18 @@ from fitline_service.console.rendering import render
 from fitline_service.problems import problem_of
 from fitline_service.serving.service import current_service
 
-# The table of columns sets the first three, and a job has no terminal for the last.
-_NOT_IN_FORM = ("target", "exclude", "categorical", "log_every")
+# The table of columns sets the first four, and a job has no terminal for the last.
+_NOT_IN_FORM = ("target", "feature", "exclude", "categorical", "log_every")
 
 
 def models() -> str:
     found = models_document(current_service().store.models()).models
-    return render("models.html", models=found) if found else train(first=True)
+    if not found:
+        return train(first=True)
+    watched = standings().of_live_models(standings().totals())
+    decays = {each.state.name: each.summary and each.summary.verdict(each.state.live)[0] for each in watched}
+    drifts = {each.state.name: each.drift for each in watched}
+    return render("models.html", models=found, drifts=drifts, decays=decays)
 
 
 def train(first: bool = False) -> str:
@@ -36,7 +42,8 @@ def train(first: bool = False) -> str:
     live, recipe = store.state(model).live if model else None, None
     base = request.args.get("from", live, type=int)  # The version whose options the form starts with.
     with suppress(FitlineError):  # A damaged version must not stand in the way of its replacement.
-        recipe = store.load(model, base).fit.record.recipe if base else None
+        if base:  # The sheet and the header row were another file's.
+            recipe = replace(store.load(model, base).fit.explicit_recipe(), exclude=(), sheet=None, header_row=None)
     return render(
         "train.html",
         first=first,
@@ -44,7 +51,6 @@ def train(first: bool = False) -> str:
         live=live,
         base=base,
         chosen=option_pairs(recipe) if recipe else [],
-        layout=FILE_OPTIONS,
         options={name: option for name, option in OPTIONS.items() if name not in _NOT_IN_FORM},
         defaults={name: getattr(Recipe, name, None) for name in OPTIONS},
         longest_name=MAX_NAME_LENGTH,
@@ -55,7 +61,7 @@ def train(first: bool = False) -> str:
 def columns(upload: Upload, reading: Recipe) -> str:
     from fitline_service.console.preview import preview_of  # Polars loads only if a file comes.
 
-    preview = preview_of(upload, reading)
+    preview = preview_of(upload, reading, request.form.getlist("expected"), bool(request.form.get("ask_sheet")))
     problem = preview.problem and problem_of(preview.problem).body().decode()
     return render("columns.html", preview=preview, problem=problem, name=name_from(upload.name))
 
@@ -78,7 +84,8 @@ def predict(name: str, number: int) -> str:
     service, frame = current_service(), _frame(name, number)
     fit = service.store.load(name, frame["number"]).fit
     needs_token = not service.access.reads_are_open
-    return render("predict.html", **frame, record=fit.record, form=form_of(fit), needs_token=needs_token)
+    form = form_of(fit, service.access.is_admin(request.environ))
+    return render("predict.html", **frame, record=fit.record, form=form, needs_token=needs_token)
 
 
 def forecast(name: str, number: int) -> str:
@@ -93,7 +100,8 @@ def drift(name: str, number: int) -> str:
 
 def accuracy(name: str) -> str:
     frame, document = _frame(name), accuracy_of(name)
-    return render("accuracy.html", **frame, accuracy=document, chart=accuracy_figure(document))
+    why_held = document.candidate and current_service().store.held(frame["state"], document.candidate.version)
+    return render("accuracy.html", **frame, accuracy=document, chart=accuracy_figure(document), why_held=why_held)
 
 
 def compare(name: str, first: int, second: int) -> str:
@@ -110,12 +118,13 @@ def compare(name: str, first: int, second: int) -> str:
         verdicts=[verdict(version.fit) for version in pair],
         options=[chosen_options(recipe) for recipe in recipes],
         differing=[each for each in OPTIONS if getattr(recipes[0], each) != getattr(recipes[1], each)],
+        scales=[(version.fit.model.link.function, fold(version.fit.record.target.name)) for version in pair],
         terms=list(records[0].coefficients | records[1].coefficients),
     )
 
 
 def _frame(name: str, asked: int | None = None) -> dict[str, Any]:
-    """What the heading and tabs of a model's pages need. With none live, they lead to the latest version."""
+    """Returns what the heading and tabs of a model's pages need. With none live, they lead to the latest version."""
     store = current_service().store
     state = store.state(name)
     number = (state.live or max(state.versions, default=0)) if asked is None else state.number(asked)

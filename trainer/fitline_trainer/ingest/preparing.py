@@ -96,7 +96,7 @@ class _Intake:
 
         read_as = _spelt(kept, vocabularies)
         refuse_bad_values(schema, read_as, statistics, recipe)
-        features = tuple(_remembered(each, roles.earlier.get(each.name)) for each in read_as)
+        features = tuple(remembered(each, roles.earlier.get(each.name)) for each in read_as)
 
         useful = _spelt(usual, vocabularies)
         hashed = None if not useful or set(useful) == set(read_as) else useful
@@ -176,7 +176,7 @@ def _spelt(columns: Iterable[Column], vocabularies: Mapping[str, Vocabulary]) ->
     )
 
 
-def _remembered(column: Column, earlier: Feature | None) -> Column:
+def remembered(column: Column, earlier: Feature | None) -> Column:
     """A client's 1,234 or 01/02/2024 must mean to the new version what it meant to the live one."""
     if earlier is None:
         return column

@@ -12,8 +12,6 @@ from fitline_models.model.terms.features import Column
 from fitline_trainer.ingest.column_types import Schema
 from fitline_trainer.ingest.statistics import Event, Statistics
 
-_MOST_OFFERED = 5
-
 
 def refuse_bad_rows(table: str, schema: Schema, statistics: Statistics, recipe: Recipe, retraining: bool) -> None:
     if statistics.bad_cells:
@@ -98,7 +96,7 @@ def _listed(lines: Sequence[str], count: int, advice: str) -> InputError:
 
 
 def _remedies(option: str, values: Iterable[str]) -> list[Remedy]:
-    return [Remedy(option, value) for value in dict.fromkeys(values)][:_MOST_OFFERED]
+    return [Remedy(option, value) for value in dict.fromkeys(values)]
 
 
 def _as_typed(remedies: Iterable[Remedy], between: str = " ") -> str:

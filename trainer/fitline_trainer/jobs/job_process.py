@@ -77,8 +77,9 @@ def _train(jobs: Jobs, job: Job, scratch: Path, progress: Progress) -> Outcome:
     terms = JobTerms(JobOrigin(job.id, job.after, job.identity), before_publishing)
     if job.recipe is None and sources[0].media_type == snapshot.MEDIA_TYPE:
         return publish(jobs.store, job.model, copied(checked_upload((scratch / "0").read_bytes())), job.promote, terms)
-    if job.recipe is None:
-        return retrain(jobs.store, job.model, sources, job.promote, progress=progress, job=terms, reading=job.reading)
+    if job.recipe is None or job.retrain:
+        store, name = jobs.store, job.model
+        return retrain(store, name, sources, job.promote, None, progress, terms, job.reading, job.recipe)
     return train(jobs.store, sources, job.recipe, job.model, job.promote, progress=progress, job=terms)
 
 

@@ -10,7 +10,6 @@ from fitline_models.core.arrays import Keys
 from fitline_models.io.tables.table import Table
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.record import Provenance
-from fitline_models.model.terms.features import source_columns
 from fitline_models.model.version import Fit, Version
 from fitline_trainer.design.dataset import Block
 from fitline_trainer.design.subset import Subset
@@ -31,13 +30,7 @@ def traced(fit: Fit, table: Table, rows: Subset, parent: Version | None) -> Fit:
         features_inherited=inherited,
     )
     if parent:  # What it took from its parent, a plain training must be told.
-        features = fit.model.features[: -1 if recipe.exposure else None]
-        recipe = replace(
-            recipe,
-            feature=tuple(source_columns(features)),
-            categorical=tuple(each.name for each in features if each.kind == "category"),
-            exclude=tuple(name for name in recipe.exclude if table.find(name)),
-        )
+        recipe = replace(fit.explicit_recipe(), exclude=tuple(name for name in recipe.exclude if table.find(name)))
     return replace(fit, record=replace(fit.record, recipe=recipe, provenance=provenance))
 
 

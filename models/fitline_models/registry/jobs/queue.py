@@ -69,6 +69,7 @@ class Jobs:
         promote: Promotion = "auto",
         reading: Mapping[str, str] | None = None,
         job_id: str | None = None,
+        retrain: bool = False,
     ) -> Job:
         """Streams the files to the store. With no recipe, the job retrains.
 
@@ -78,7 +79,7 @@ class Jobs:
         if job_id is not None and (self.record(_checked_id(job_id)) or self.ended(job_id)):
             return self.get(job_id)
         model = check_name(name) if name else name_from(files[0][0] or "upload")
-        if recipe is None and files[0][2] != snapshot.MEDIA_TYPE:
+        if retrain or (recipe is None and files[0][2] != snapshot.MEDIA_TYPE):
             self.store.state(model).number(None)
         self.store.names()  # Refuses to start a new store where one has vanished.
         job_id, state = job_id or unique_id(), self.store.look_up(model)
@@ -87,7 +88,7 @@ class Jobs:
         self._objects.put(open_key(job_id, "upload"), self._chunks(files, stored))
         job = Job(
             id=job_id, model=model, files=tuple(stored), recipe=recipe, promote=promote, reading=dict(reading or {}),
-            after=state.last_number, identity=state.identity, created_at=now(),
+            after=state.last_number, identity=state.identity, created_at=now(), retrain=retrain,
         )  # fmt: skip
         try:
             self._check_room(job_id)  # Others may have filled the queue during a long upload.

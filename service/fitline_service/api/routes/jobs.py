@@ -27,11 +27,13 @@ def submit_job(job_id: str | None = None) -> Response:
     files = [(each.filename or "", each.stream, each.mimetype or None) for each in uploaded_files()]
     form = _form()
     options = loaded(schema, {name: form.pop(name) for name in schema.fields if name in form})
-    reading = {name: form.pop(name) for name in FILE_OPTIONS if options["retrain"] and name in form}
+    inherits = options["retrain"] and "target" not in form
+    reading = {name: form.pop(name) for name in FILE_OPTIONS if inherits and name in form}
     reading |= {name: "" for name in FILE_OPTIONS if name in options["detect"].split(",")}
-    recipe = _recipe(form, options["retrain"] or files[0][2] == snapshot.MEDIA_TYPE)
+    recipe = _recipe(form, inherits or files[0][2] == snapshot.MEDIA_TYPE)
     with service.catalog.changing():
-        job = service.jobs.submit(files, recipe, options.get("name"), options["promote"], reading, job_id)
+        retrain = options["retrain"] and not inherits
+        job = service.jobs.submit(files, recipe, options.get("name"), options["promote"], reading, job_id, retrain)
     response = json_response(job.document(for_admin=True), 202)
     response.location = url_for("jobs.show_job", job=job.id)
     return response
@@ -88,7 +90,7 @@ def _form() -> dict[str, Any]:
     """The fields that are not blank. Only an option that is a list may come more than once."""
     form: dict[str, Any] = {}
     for name, given in request.form.lists():
-        values = [value for value in given if value]
+        values = [value.replace("\r\n", "\n") for value in given if value]  # Browsers send every break as CRLF.
         repeatable = name in OPTIONS and OPTIONS[name].type == "texts"
         if len(values) > 1 and not repeatable:
             raise InvalidValuesError([Fault(None, name, "Given more than once. Keep one.")])
@@ -100,6 +102,9 @@ def _form() -> dict[str, Any]:
 def _recipe(form: dict[str, Any], has_one: bool) -> Recipe | None:
     if not has_one:
         return load_recipe(form)
-    if faults := [Fault(None, name, "A retrain reuses the live recipe. Leave this out.") for name in form]:
+    if faults := [
+        Fault(None, name, "A retrain reuses the live recipe. Leave this out, or send a whole one, with its target.")
+        for name in form
+    ]:
         raise InvalidValuesError(faults)
     return None

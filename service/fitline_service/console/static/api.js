@@ -16,6 +16,9 @@ export class Problem extends Error {
   }
 }
 
+const uploads = new Set();
+addEventListener("beforeunload", (event) => uploads.size && event.preventDefault()); // Leaving would lose the file.
+
 let renewToken = async () => false;
 
 /** `renew` is called when the server no longer knows the stored token, and resolves to whether there is a new one. */
@@ -50,7 +53,11 @@ function attempt(method, url, { body, accept, onUpload, signal, bearer }) {
     if (onUpload) request.upload.onprogress = (event) => onUpload(event.loaded / event.total);
     const abort = () => request.abort();
     signal?.addEventListener("abort", abort);
-    request.onloadend = () => signal?.removeEventListener("abort", abort);
+    if (body instanceof FormData) uploads.add(request);
+    request.onloadend = () => {
+      uploads.delete(request);
+      signal?.removeEventListener("abort", abort);
+    };
     request.onabort = () => reject(new DOMException("Stopped.", "AbortError"));
     request.onerror = () => reject(new Problem({ detail: "The server did not answer. Check that it is running." }));
     request.onload = async () => (request.status < 400 ? resolve(request) : reject(await problemOf(request)));

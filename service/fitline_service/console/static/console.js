@@ -1,16 +1,16 @@
 // The address's fragment names a page. The server renders it, and this file puts it in place and wires it up.
 
 import { access, answerOf, beAdmin, checkAccess, signIn } from "./account.js";
-import { addActuals } from "./actuals.js";
 import { Problem, call, callJson, callText, token } from "./api.js";
 import { drawFigures } from "./charts.js";
 import { watchDrift } from "./drift.js";
-import { notice, pause, prose, save, tell } from "./elements.js";
-import { trainAgain, watchJobs } from "./jobs.js";
+import { notice, numberIn, pause, prose, save, tell } from "./elements.js";
+import { addActuals, predictFile } from "./files.js";
+import { takeAdvice, watchJobs } from "./jobs.js";
 import { forgetRows, predictRow } from "./predict.js";
-import { predictFile } from "./predict_file.js";
 import { remedyButton } from "./remedies.js";
 import { trainForm } from "./train.js";
+import { reword } from "./wording.js";
 
 const main = document.querySelector("main");
 const PAGE = /^#(\/|\/train|\/models\/\w[\w.-]*(\/\w+)*)(\?[\w.=&%+*-]*)?$/;
@@ -21,7 +21,7 @@ const BEHAVIOURS = {
   "[data-predict-file]": predictFile,
   "[data-drift]": watchDrift,
   "[data-actuals]": addActuals,
-  "[data-candidate]": (form) => (form.onsubmit = tryCandidate),
+  "[data-candidate]": offerCandidate,
   "[data-jobs]": watchJobs,
   "[data-watch-live]": watchLive,
   "[data-remedies]": offerAdvice,
@@ -52,13 +52,14 @@ async function show({ focus = true, news = null } = {}) {
     const html = await callText("GET", `console/pages${page.slice(1)}`, { signal });
     signal.throwIfAborted();
     main.innerHTML = html;
+    reword(main);
   } catch (error) {
     if (signal.aborted) return;
     showTrouble(error);
   }
   main.ariaBusy = null;
   document.title = `${main.querySelector("[data-title]")?.dataset.title ?? main.querySelector("h1").textContent} · Fitline`;
-  if (news) (main.querySelector("[data-news]") ?? main).append(notice(news));
+  if (news) (main.querySelector("[data-news]") ?? main).appendChild(notice(news)).scrollIntoView({ block: "nearest" });
   drawFigures(main);
   for (const [selector, behave] of Object.entries(BEHAVIOURS)) {
     for (const each of main.querySelectorAll(selector)) behave(each, signal);
@@ -91,7 +92,7 @@ async function reporting(action) {
 /** A finding's advice trains the next version of the one in view. */
 function offerAdvice(place) {
   const { model, version } = place.closest("[data-version]").dataset;
-  const take = (remedies) => trainAgain(`#/train?name=${model}&from=${version}`, { model }, remedies);
+  const take = (remedies) => reporting(takeAdvice(model, Number(version), remedies));
   place.append(remedyButton(JSON.parse(place.dataset.remedies), take));
 }
 
@@ -124,14 +125,20 @@ async function change({ method, url, body, question, reason, then }, label) {
   else show();
 }
 
-function tryCandidate(event) {
-  event.preventDefault();
-  const { dataset, elements } = event.target;
-  const [version, percent] = [Number(elements.version.value), elements.percent.valueAsNumber];
-  const answers = percent ? `answer ${percent}% of the requests that name no version` : "answer none of them";
-  const reason = `It will predict the live version's rows beside it, and ${answers}.`;
-  const body = JSON.stringify({ version, percent });
-  reporting(change({ method: "PUT", url: dataset.candidate, body, question: `Make version ${version} the candidate?`, reason }, "Try it"));
+function offerCandidate(form) {
+  const { dataset, elements } = form;
+  elements.percent.oninput = () => {
+    const percent = numberIn(elements.percent);
+    if (percent < 0 || percent > 100) elements.percent.setCustomValidity("Type a share from 0 to 100.");
+  };
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    const [version, percent, { held }] = [Number(elements.version.value), numberIn(elements.percent), elements.version.selectedOptions[0].dataset];
+    const answers = percent ? `answer ${percent}% of the requests that name no version` : "answer none of them";
+    const reason = `It will predict the live version's rows beside it, and ${answers}.${held ? ` It was held back. ${held}` : ""}`;
+    const body = JSON.stringify({ version, percent });
+    reporting(change({ method: "PUT", url: dataset.candidate, body, question: `Make version ${version} the candidate?`, reason }, "Try it"));
+  };
 }
 
 async function download({ dataset }) {

@@ -24,6 +24,7 @@ function stand(badge, words, tone = "") {
 function show(panel, drift) {
   const [standing, message] = [panel.querySelector("[data-standing]"), panel.querySelector("[data-message]")];
   if (!drift.enabled) stand(standing, "off");
+  else if (drift.refused.notable) stand(standing, "refusing rows", "bad");
   else if (!drift.enough_rows) stand(standing, "too few rows");
   else judge(standing, drift.drifted);
   if (message.textContent !== drift.message) message.replaceChildren(...prose(drift.message));
@@ -34,6 +35,10 @@ function show(panel, drift) {
   const row = (label, verdict) => {
     const made = panel.querySelector("template").content.firstElementChild.cloneNode(true);
     made.cells[0].append(label);
+    if (verdict.drifted && verdict.change) {
+      const arrow = { up: "↑ ", down: "↓ " }[verdict.change.direction] ?? "";
+      made.cells[0].append(element("small", "", arrow, ...prose(verdict.change.message)));
+    }
     made.querySelector("svg").classList.toggle("alert", verdict.drifted);
     made.querySelector("rect:not(.track)").setAttribute("width", `${Math.min(100, 50 * excess(verdict))}%`);
     made.cells[2].append(verdict.psi?.toFixed(3) ?? "–");

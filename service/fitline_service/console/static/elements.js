@@ -1,5 +1,7 @@
 // Small jobs on the page. Users' text only ever becomes text nodes.
 
+import { withoutCommands, withoutFlags } from "./wording.js";
+
 // Messages put users' text between quotes. A quote inside a word, as in a Hebrew abbreviation, ends nothing.
 const QUOTED = /(?<![\p{L}\p{N}])"(.*?)"(?![\p{L}\p{N}"])/u;
 
@@ -11,8 +13,20 @@ export function element(tag, className, ...children) {
 
 export const isolated = (text) => element("bdi", "", text);
 
-/** A sentence or a command, in which each quoted name keeps its own direction. */
-export const prose = (text) => text.split(QUOTED).flatMap((part, index) => (index % 2 ? ['"', isolated(part), '"'] : part));
+/** Returns the nodes of a text in which each quoted name keeps its own direction. `rest` rewrites what lies between. */
+export const quoting = (text, rest = String) => text.split(QUOTED).flatMap((part, index) => (index % 2 ? ['"', isolated(part), '"'] : rest(part)));
+
+/** Returns the nodes of a server's message, in the console's words. */
+export const prose = (text) => quoting(withoutCommands(text), withoutFlags);
+
+/** Reads a typed number, with a point or a comma before its decimals. A browser's own field drops the comma. */
+export function numberIn(control) {
+  const typed = control.value.trim().replace("−", "-");
+  const value = /^[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?$/i.test(typed) ? Number(typed.replace(",", ".")) : NaN;
+  if (/^[+-]?[1-9]\d{0,2},\d{3}$/.test(typed)) control.setCustomValidity(`Type ${typed.replace(",", "")} or ${typed.replace(",", ".")}, whichever you mean.`);
+  else control.setCustomValidity(typed && !Number.isFinite(value) ? "Type a number, such as 1200.5." : "");
+  return typed ? value : null;
+}
 
 export const notice = (text) => element("p", "notice warn", ...prose(text));
 

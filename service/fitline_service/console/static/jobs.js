@@ -12,15 +12,22 @@ const RECENT = 86_400_000;
 const SILENT = "The server is not answering. The job may still be running; trying again…";
 
 const unsent = new Map(); // By id: jobs that the server has not listed, as their upload is under way or was refused.
-const drafts = new Map(); // By job id and by model: the file and options that this tab last sent.
+const drafts = new Map(); // By job id: the file and options that this tab sent.
 let errand = null;
 
 export const isOpen = (job) => ["uploading", "queued", "running"].includes(job.state);
 
-/** Opens the training form, which takes up these remedies, and the model's file if this tab still has it. */
-export function trainAgain(address, { model, id }, remedies) {
-  const draft = drafts.get(id ?? model);
-  errand = { file: draft?.file, pairs: id && draft?.pairs, remedies };
+/** Trains the next version with a finding's advice, on the table that made this one. If the tab has lost it, the form asks. */
+export async function takeAdvice(model, version, remedies) {
+  const { jobs } = await callJson("GET", "jobs");
+  const draft = drafts.get(jobs.find((job) => job.model === model && job.version === version)?.id);
+  // "In any case" was said of that version, and is not assumed of the next.
+  const pairs = draft?.pairs.filter(([option, value]) => option !== "promote" || value === "never");
+  openForm(`#/train?name=${model}&from=${version}`, { file: draft?.file, pairs, remedies });
+}
+
+function openForm(address, filledIn) {
+  errand = filledIn;
   if (location.hash === address) dispatchEvent(new Event("hashchange"));
   else location.hash = address;
 }
@@ -37,7 +44,7 @@ export async function send(model, file, pairs, show) {
   const upload = new AbortController();
   const job = { id, model, file: file.name, state: "uploading", progress: 0, upload };
   unsent.set(id, job);
-  for (const key of [id, model]) drafts.set(key, { file, pairs });
+  drafts.set(id, { file, pairs });
   show(job);
   const onUpload = (progress) => show(Object.assign(job, { progress }));
   try {
@@ -93,7 +100,7 @@ export async function watchJobs(panel, signal) {
     for (const job of listed) unsent.delete(job.id);
     const all = [...listed, ...unsent.values()].sort((a, b) => (a.id < b.id ? 1 : -1));
     const ended = all.filter((job) => Date.now() - Date.parse(job.ended_at) < RECENT);
-    showJobs(panel, rows, [...all.filter(isOpen), ...ended.slice(0, MOST_ENDED)]);
+    showJobs(panel, rows, [...all.filter(isOpen), ...ended.filter((job, at) => at < MOST_ENDED || job.state === "failed")]);
     await pause(all.some(isOpen) ? 700 : 10_000);
   }
 }
@@ -131,8 +138,7 @@ function rowOf(panel, job) {
     outcome.append(link, job.live ? " went live." : " was stored, and did not go live. ");
   }
   outcome.append(...prose(job.error ?? job.held ?? (job.version ? "" : "Nothing was stored.")));
-  const retrained = drafts.get(job.id)?.pairs.some(([option]) => option === "retrain");
-  const address = retrained ? `#/train?name=${job.model}` : "#/train";
-  if (drafts.has(job.id)) offer(outcome, job.remedies, (remedies) => trainAgain(address, job, remedies));
+  const draft = drafts.get(job.id);
+  if (draft) offer(outcome, job.remedies, (remedies) => openForm("#/train", { ...draft, remedies }));
   return row;
 }

@@ -2,7 +2,7 @@
 
 import { callJson } from "./api.js";
 import { spell, spellBeside } from "./axes.js";
-import { clearErrors, isolated, markField, notice, prose, tell } from "./elements.js";
+import { clearErrors, isolated, markField, notice, numberIn, quoting, tell } from "./elements.js";
 
 const MOST_CONTRIBUTIONS = 8;
 
@@ -20,6 +20,7 @@ export function predictRow(form) {
     asking.abort();
     const { signal } = (asking = new AbortController());
     clearErrors(form);
+    const row = Object.fromEntries([...fields].map(([name, field]) => [name, valueOf(controlOf(field))]));
     const unfit = [...fields.values()].filter((field) => !controlOf(field).validity.valid);
     if (unfit.length) {
       panel.classList.add("stale");
@@ -28,8 +29,8 @@ export function predictRow(form) {
     const request = {
       model: form.dataset.model,
       version: Number(form.dataset.version),
-      rows: [Object.fromEntries([...fields].map(([name, field]) => [name, valueOf(controlOf(field))]))],
-      interval: Number(form.querySelector("[data-level]").value),
+      rows: [row],
+      interval: Number(form.querySelector("[data-level]")?.value) || undefined,
       explain: true,
     };
     try {
@@ -45,6 +46,7 @@ export function predictRow(form) {
 
   typed.set(form.dataset.model, kept);
   for (const [name, control] of [...fields].map(([name, field]) => [name, controlOf(field)]).concat([[null, form.querySelector("[data-level]")]])) {
+    if (!control) continue;
     const known = !control.options || [...control.options].some((each) => each.value === kept.get(name));
     if (kept.has(name) && known) control.value = kept.get(name);
     control.oninput = () => kept.set(name, control.value);
@@ -69,8 +71,7 @@ const controlOf = (field) => field.querySelector("input, select");
 
 function valueOf(control) {
   if (control.type === "select-one") return JSON.parse(control.value);
-  if (control.value === "") return null;
-  return control.type === "number" ? control.valueAsNumber : control.value;
+  return "number" in control.dataset ? numberIn(control) : control.value || null;
 }
 
 /** A version that cannot give this interval still gives a prediction, and says why it has no interval. */
@@ -87,19 +88,19 @@ async function ask(request, signal) {
 
 function showAnswer(panel, request, answer, { needsToken, error }) {
   const part = (name) => panel.querySelector(`[data-${name}]`);
-  const spelt = (value) => spellBeside(value, answer.lower ? (answer.upper[0] - answer.lower[0]) / 2 : Number(error));
+  const isChance = "chance" in panel.dataset;
+  const spelt = (value) => isChance ? `${spell(100 * value, 3)}%` : spellBeside(value, answer.lower ? (answer.upper[0] - answer.lower[0]) / 2 : Number(error));
   panel.classList.remove("stale");
   part("prediction").textContent = spelt(answer.predictions[0]);
-  part("interval").textContent =
-    answer.noInterval ??
-    `${Math.round(100 * request.interval)}% of such rows should fall between ${spelt(answer.lower[0])} and ${spelt(answer.upper[0])}.`;
+  const interval = answer.lower && `${Math.round(100 * request.interval)}% of such rows should fall between ${spelt(answer.lower[0])} and ${spelt(answer.upper[0])}.`;
+  tell(part("interval"), { message: answer.noInterval ?? interval ?? "" });
   part("warnings").replaceChildren(...answer.warnings.map(notice));
-  part("curl").replaceChildren(...prose(curl(request, needsToken !== undefined)));
-  showContributions(panel, answer, spelt);
+  part("curl").replaceChildren(...quoting(curl(request, needsToken !== undefined)));
+  showContributions(panel, answer, spelt, isChance ? 100 : 1);
 }
 
-function showContributions(panel, { base, contributions, predictions }, spelt) {
-  const parts = Object.entries(contributions[0]).sort(([, a], [, b]) => Math.abs(b) - Math.abs(a));
+function showContributions(panel, { base, contributions, predictions }, spelt, scale) {
+  const parts = Object.entries(contributions[0]).map(([name, value]) => [name, scale * value]).sort(([, a], [, b]) => Math.abs(b) - Math.abs(a));
   if (parts.length > MOST_CONTRIBUTIONS + 1) {
     const rest = parts.splice(MOST_CONTRIBUTIONS);
     parts.push([`${rest.length} other features`, rest.reduce((sum, [, value]) => sum + value, 0)]);

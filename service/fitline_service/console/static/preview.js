@@ -1,8 +1,7 @@
 // A chosen file's first rows and columns, and the choices that are made on them.
 
 import { Problem, callText } from "./api.js";
-import { clearErrors } from "./elements.js";
-import { bodyOf } from "./recipe.js";
+import { bodyOf, names } from "./recipe.js";
 
 const HEAD_BYTES = 1 << 20;
 
@@ -14,63 +13,60 @@ export async function checkUnchanged(file) {
 }
 
 /** The first lines of a large text file show its columns, which spares uploading it twice. */
-export async function previewOf(file, recipe, how) {
+export async function previewOf(file, reading, how) {
   await checkUnchanged(file);
-  const send = (content) => callText("POST", "console/columns", { ...how, body: bodyOf(recipe.reading(), content, file.name) });
+  const send = (content) => callText("POST", "console/columns", { ...how, body: bodyOf(reading, content, file.name) });
   if (file.size <= HEAD_BYTES || !/\.(csv|tsv|txt|jsonl|ndjson)$/i.test(file.name)) return send(file);
   const head = new Uint8Array(await file.slice(0, HEAD_BYTES).arrayBuffer());
   // The cut may fall inside a quoted cell. Only the whole file can show that it is really at fault.
   const html = await send(file.slice(0, head.lastIndexOf(10) + 1)).catch(() => "");
-  return html.includes('id="target"') ? html : send(file);
+  return html.includes("data-uses") ? html : send(file);
 }
 
 /** `readAgain` is called once another sheet or header row is picked. */
 export function wirePreview(form, recipe, readAgain) {
   const sheet = form.querySelector("[data-sheet]");
   if (sheet) {
-    recipe.set("sheet", sheet.value);
+    form.elements.sheet.value = sheet.value;
     sheet.onchange = () => {
-      recipe.set("sheet", sheet.value);
-      recipe.set("header_row", "");
+      [form.elements.sheet.value, form.elements.header_row.value] = [sheet.value, ""];
       readAgain("[data-sheet]");
     };
   }
   for (const row of form.querySelectorAll("[data-header-row]")) {
     row.onchange = () => {
-      recipe.set("header_row", row.value);
+      form.elements.header_row.value = row.value;
       readAgain("[data-header-row]:checked");
     };
   }
-  if (form.querySelector("#target")) wireColumns(form, recipe);
-}
-
-function wireColumns(form, recipe) {
-  const target = form.querySelector("#target");
-  const rows = [...form.querySelectorAll("[data-column]")];
-  const show = () => {
-    for (const row of rows) {
-      const [use, isTarget] = [row.querySelector("select"), row.dataset.column === recipe.target];
-      use.value = recipe.uses.get(row.dataset.column) ?? "";
-      [use.hidden, row.querySelector(".good").hidden] = [isTarget, !isTarget];
-    }
-  };
-  if (!rows.some((row) => row.dataset.column === recipe.target)) recipe.target = "";
-  target.value = recipe.target;
-  target.onchange = () => {
-    recipe.target = target.value;
-    clearErrors(form);
-    show();
-  };
-  for (const row of rows) row.onchange = (event) => recipe.uses.set(row.dataset.column, event.target.value);
+  const rows = [...form.querySelectorAll("[data-column]")].map((row) => [JSON.parse(row.dataset.column), row]);
+  if (!rows.length) return;
+  recipe.meet(new Map(rows.map(([column]) => [column.name, column])));
+  for (const [{ name }, row] of rows) row.onchange = (event) => recipe.uses.set(name, event.target.value);
   for (const button of form.querySelectorAll("[data-use-all]")) {
     button.onclick = () => {
-      for (const column of rows.map((row) => row.dataset.column)) {
-        if (button.dataset.useAll || recipe.uses.get(column) === "exclude") recipe.uses.set(column, button.dataset.useAll);
-      }
-      show();
+      const use = button.dataset.useAll;
+      for (const [{ name }] of rows) if (use === "exclude" || recipe.useOf(name) === "exclude") recipe.uses.set(name, use);
+      showColumns(form, recipe);
     };
   }
-  form.querySelector("[data-skip]").onclick = () => form.querySelector("[name=goal]:checked").focus();
-  form.querySelector("[data-uses]").open = [...recipe.uses.values()].some(Boolean);
-  show();
+  form.querySelector("[data-skip]").onclick = () => form.elements.loss.focus();
+  form.querySelector("[data-uses]").open = rows.some(([{ name }]) => recipe.useOf(name) === "exclude" && !recipe.roleOf(name));
+}
+
+/** Shows what becomes of each column, and says which of those to use are not there. */
+export function showColumns(form, recipe) {
+  recipe.show();
+  const table = form.querySelector("[data-uses]");
+  if (!table) return;
+  table.hidden = Boolean(recipe.valueOf("sum_by"));
+  for (const row of table.querySelectorAll("[data-column]")) {
+    const { name } = JSON.parse(row.dataset.column);
+    const role = recipe.roleOf(name);
+    Object.assign(row.querySelector("select"), { value: recipe.useOf(name), hidden: Boolean(role) });
+    Object.assign(row.querySelector(".good"), { textContent: role ?? "", hidden: !role });
+  }
+  const [lacking, notice] = [recipe.lacking(), form.querySelector("[data-lacking]")];
+  notice.hidden = !lacking.length || table.hidden;
+  notice.replaceChildren("This table has no ", ...names(lacking), `. The new version will do without ${lacking[1] ? "them" : "it"}.`);
 }

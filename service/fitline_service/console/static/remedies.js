@@ -2,11 +2,14 @@
 
 import { element, isolated } from "./elements.js";
 
+const MOST_APART = 3;
 // "%" stands for the value. An option with its value comes before the option alone.
 const LABELS = {
   "term auto": "Fit the most accurate model",
   "unknown average": "Treat unseen categories as average",
   "missing average": "Treat blanks as average",
+  "gaps zero": "Count absent rows as 0",
+  "gaps missing": "Count absent rows as unknown",
   term: "Add the term %",
   na: "Read % as missing",
   keep: "Read % as a real value",
@@ -19,6 +22,10 @@ const LABELS = {
   target: "Predict %",
   exclude: "Leave out %",
   categorical: "Read % as categories",
+  feature: "Use the column %",
+  date: "Take the dates from %",
+  sum_by: "Add up by %",
+  positive: "Predict the probability of %",
   log_target: "Fit the target's logarithm",
   loss: "Use the % loss",
   optimizer: "Use the % optimizer",
@@ -37,7 +44,15 @@ export function remedyButton(remedies, take) {
   return Object.assign(element("button", "remedy", ...words), { type: "button", onclick: () => take(remedies) });
 }
 
-/** An error's remedies are alternatives, so each has a button. */
-export function offer(place, remedies, take) {
-  if (remedies?.length) place.append(element("span", "remedies", ...remedies.map((each) => remedyButton([each], take))));
+/** An error's remedies are alternatives, so each has a button. Bad cells are mended all at once. */
+export function offer(place, remedies = [], take) {
+  const buttons = [...new Set(remedies.map((each) => each.option))].flatMap((option) => {
+    const alike = remedies.filter((each) => each.option === option);
+    const singles = alike.map((each) => remedyButton([each], take));
+    if (alike.length === 1 || !["na", "keep"].includes(option)) return singles;
+    const all = remedyButton(alike, take);
+    all.textContent = `Read all ${alike.length} as ${option === "na" ? "missing" : "real values"}`;
+    return [all, ...(alike.length > MOST_APART ? [] : singles)];
+  });
+  if (buttons.length) place.append(element("span", "remedies", ...buttons));
 }

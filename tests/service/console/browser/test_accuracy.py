@@ -1,11 +1,12 @@
 """After going live: a candidate, true values and promotion."""
 
 import numpy as np
+import openpyxl
 import pytest
 from playwright.sync_api import expect
 
 import fitline
-from tests.support.browsing import check_layout, click, open_tab
+from tests.support.browsing import PHONE, check_layout, click, drop, open_tab
 from tests.support.building import write_csv
 from tests.support.serving import TOKEN, eventually
 
@@ -18,13 +19,16 @@ def test_a_candidate_is_tried_compared_and_promoted(visit, server, store, tmp_pa
     for slope, promote in ((2, "always"), (5, "never")):
         path = write_csv(tmp_path / "moved.csv", {"ref": ids, "x": x, "y": slope * x + noise})
         fitline.train(path, target="y", id="ref", promote=promote, store=store.location)
+    store.hold("moved", 2, "It is far steeper.")
     page.goto(f"{server.url}/#/models/moved/versions")
-    page.get_by_label("answering").fill("10")
+    page.get_by_label("answering").fill("99,5")
     click(page, "Try it")
+    expect(page.locator("#confirm")).to_contain_text("It was held back. It is far steeper.")
     page.locator("#confirm").get_by_role("button", name="Try it").click()
-    expect(page.get_by_role("region", name="Candidate")).to_contain_text("answers 10% of the requests")
+    expect(page.get_by_role("region", name="Candidate")).to_contain_text("answers 99.5% of the requests")
     expect(page.locator("[aria-label=History] tbody tr").first).to_contain_text("Version 2 became the candidate")
 
+    ids = [f"new {each}" for each in ids]  # Rows that were trained on are not scored.
     rows = [{"ref": ref, "x": value} for ref, value in zip(ids, x.tolist(), strict=True)]
     for some in (rows[:150], rows[150:]):
         assert server.request("POST", "/predict", json={"model": "moved", "rows": some}).status == 200
@@ -36,13 +40,36 @@ def test_a_candidate_is_tried_compared_and_promoted(visit, server, store, tmp_pa
     eventually(journalled)
     open_tab(page, "Accuracy")
     expect(page.locator(".card .heading .badge").first).to_have_text("not known yet")
-    page.locator("input[type=file]").set_input_files(path)
-    expect(page.locator(".card .heading .badge").first).to_have_text("decayed")
+    expect(page.locator(".lead")).to_contain_text("Add them below.")
+    expect(page.get_by_role("region", name="Candidate").locator("dd")).to_contain_text(["99.5%", "300", "300"])
+
+    book = openpyxl.Workbook()
+    for sheet, count in ((book.active, 5), (book.create_sheet("All"), 300)):
+        for row in [("ref", "y"), *zip(ids[:count], 5 * x + noise, strict=False)]:
+            sheet.append(row)
+    book.save(path := tmp_path / "true.xlsx")
+    page.set_viewport_size(PHONE)
+    for sheet, standing in (("Sheet", "not known yet"), ("All", "decayed")):
+        drop(page, path)
+        expect(page.locator("[data-actuals] .error")).to_be_in_viewport()
+        expect(page.locator("[data-actuals] .error")).not_to_contain_text("--sheet")
+        click(page, f"Use the sheet “{sheet}”")
+        expect(page.locator("[data-actuals] .error")).to_be_empty()
+        expect(page.locator("[data-actuals] [role=status]")).to_be_empty()
+        expect(page.locator("[data-news] .notice")).to_be_in_viewport()
+        expect(page.locator(".card .heading .badge").first).to_have_text(standing)
+    visit.expect_refusal(422)
     expect(page.get_by_role("heading", name="Error over time")).to_be_visible()
     expect(page.locator("[aria-label='Largest misses'] tbody th").first).to_contain_text("<b>")
     check_layout(page)
 
+    page.get_by_role("link", name="Models").click()
+    expect(page.locator(".models li", has_text="moved").locator(".bad")).to_have_text("decayed")
+    page.goto(f"{server.url}/#/models/moved/versions/1/predict")
+    expect(page.locator("[data-predict-file]")).to_contain_text("The candidate, version 2, takes no part.")
+    open_tab(page, "Accuracy")
     page.get_by_role("region", name="Candidate").get_by_role("button", name="Promote").click()
+    expect(page.locator("#confirm")).to_contain_text("It is far steeper.")
     page.locator("#confirm").get_by_role("button", name="Promote").click()
     expect(page.get_by_role("region", name="Candidate")).to_have_count(0)
     assert (store.state("moved").live, store.state("moved").candidate) == (2, None)

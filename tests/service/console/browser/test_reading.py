@@ -71,6 +71,28 @@ def test_the_form_starts_typical_keeps_what_was_typed_and_is_no_traffic(visit, s
     assert server.request("GET", "/models/pressure/drift", token=TOKEN).json["rows"] == 0
 
 
+def test_the_form_starts_on_a_row_that_could_exist(visit, server, store):
+    page, (down, up) = visit.page, np.random.default_rng(2).lognormal(4, 1, (2, 300)).round()
+    columns = {"down": down, "up": up, "total": down + up, "price": 9000 + 9 * down + 5 * up + 50 * NOISE}
+    store.publish("floors", fit_of(columns, "price"))
+    page.goto(f"{server.url}/#/models/floors/versions/1/predict")
+    expect(page.locator("[data-interval]")).to_contain_text(re.compile(r"between (9|10),\d+ and (9|10),\d+"))
+    expect(page.locator("[data-warnings]")).to_be_empty()
+    down, up, total = (float(page.get_by_label(name, exact=True).input_value()) for name in ("down", "up", "total"))
+    assert down + up == total
+
+
+def test_coefficients_on_different_scales_are_not_subtracted(visit, server, store, homes):
+    for options in ({}, {"loss": "huber"}, {"loss": "gamma"}):
+        store.publish("scaled", fit_of({"area": homes["area"], "price": homes["price"]}, "price", **options))
+    change = visit.page.locator("[aria-label=Coefficients] tbody td:last-child")
+    visit.page.goto(f"{server.url}/#/models/scaled/compare/1/2")
+    expect(change).to_have_text([re.compile(r"\d")] * 2)
+    visit.page.goto(f"{server.url}/#/models/scaled/compare/1/3")
+    expect(change).to_have_text(["–"] * 2)
+    expect(visit.page.locator(".notice.warn")).to_contain_text("the logarithm of price")
+
+
 def test_each_name_is_isolated_whole(visit, server, store, homes):
     area, rooms, city, price = 'שטח במ"ר', "מס' חדרים", "עיר/יישוב", 'מחיר בש"ח'
     columns = {area: homes["area"], rooms: homes["rooms"], city: homes["city"], price: homes["price"]}

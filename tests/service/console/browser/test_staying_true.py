@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from fitline_models.registry.store import Store
 from fitline_service.console import sign_in_link
-from tests.support.browsing import click, open_tab, visiting
+from tests.support.browsing import confirm, open_tab, visiting
 from tests.support.building import fit_of
 from tests.support.serving import TOKEN, serving
 
@@ -15,11 +15,6 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(scope="module")
 def fit(homes):
     return fit_of({"area": homes["area"], "price": homes["price"]}, "price")
-
-
-def confirm(page, action):
-    click(page, action)
-    page.locator("#confirm").get_by_role("button", name=action).click()
 
 
 def test_a_rollback_from_an_old_page_changes_nothing(visit, server, store, fit):

@@ -173,7 +173,7 @@ def test_a_findings_advice_is_one_click(visit, store, tmp_path):
     click(page, "Fit the most accurate model")
     expect(page.locator("h1")).to_have_text("bent version 2")
     assert store.load("bent").fit.record.recipe.term == ("auto",)
-    expect(page.get_by_text("--term auto chose 1 curve")).to_be_visible()
+    expect(page.get_by_text("The most accurate model chose 1 curve")).to_be_visible()
 
     page.goto(page.url.replace("versions/2", "versions/1"))
     page.reload()  # The tab forgets the file.

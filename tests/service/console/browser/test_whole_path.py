@@ -124,7 +124,7 @@ def test_two_of_eighty_columns_are_chosen_by_keyboard(visit, store, shapes, tmp_
     choose_file(page, write_csv(tmp_path / "narrowed.csv", shapes["wide"][0]))
     expect(page.get_by_label("Which column")).to_be_focused()
     leave_all_out, into_the_list, use = ["Tab", "Enter", "Tab", "Enter"], ["Tab"] * 4, ["Home"]
-    back_to_skip, skip_and_train = ["Shift+Tab"] * 3, ["Enter", "Tab", "Tab", "Enter"]
+    back_to_skip, skip_and_train = ["Shift+Tab"] * 3, ["Enter", "Tab", "Tab", "Tab", "Enter"]
     for key in ["End", *leave_all_out, *into_the_list, *use, "Tab", *use, *back_to_skip, *skip_and_train]:
         page.keyboard.press(key)
     expect(page.locator(".verdict")).to_be_visible()
@@ -145,11 +145,11 @@ def test_a_new_version_starts_from_the_live_options(visit, server, store, homes,
     page, options = visit.page, {"exclude": ("sold",), "categorical": ("rooms",), "loss": "huber", "log_target": True}
     store.publish("tuned", fit_of(homes, "price", **options))
     page.goto(f"{server.url}/#/train?name=tuned")
-    page.get_by_label("options of the live version").uncheck()
     page.locator("input[type=file]").set_input_files(write_csv(tmp_path / "new.csv", homes))
     page.get_by_label("Degree").fill("2")
     click(page, "Train")
     expect(page.locator("h1")).to_have_text("tuned version 2")
+    options |= {"feature": ("area", "rooms", "city"), "categorical": ("rooms", "city"), "exclude": ()}
     assert store.load("tuned", 2).fit.record.recipe == Recipe(target="price", degree=2, **options)
 
 
@@ -174,7 +174,7 @@ def test_holding_comparing_promoting_and_rolling_back(visit, server, store, home
     run(["train", str(write_csv(tmp_path / "homes.csv", homes)), "--target", "price", "--store", store.location])
     page.goto(f"{server.url}/#/models/homes")
     page.get_by_role("link", name="Train a new version").click()
-    expect(page.get_by_label("options of the live version")).to_be_checked()
+    expect(page.get_by_text("start as those of version 1")).to_be_visible()
     page.locator("input[type=file]").set_input_files(write_csv(tmp_path / "shuffled.csv", shuffled))
     click(page, "Train")
     expect(page.locator(".notice.warn")).to_contain_text("held back, and version 1 is live")
@@ -221,7 +221,13 @@ def test_drift_names_the_feature_that_moved(visit, server, store, homes):
     assert server.request("POST", "/predict", json=body).status == 200
     expect(page.locator("[data-standing]")).to_have_text("drifted")
     expect(page.get_by_role("row", name="area")).to_contain_text("drifted")
+    expect(page.get_by_role("row", name="area")).to_contain_text(re.compile(r"↑ \d+% of rows are above \d+"))
     expect(page.get_by_role("row", name="rooms")).to_contain_text("steady")
+    page.get_by_role("link", name="Models").click()
+    expect(page.locator(".models li", has_text="moving").locator(".bad")).to_have_text("drifted")
+    assert server.request("POST", "/predict", json=body | {"rows": [["big", 1]] * 1000}).status == 422
+    page.go_back()
+    expect(page.locator("[data-standing]")).to_have_text("refusing rows")
 
 
 def test_a_closed_server_takes_a_pasted_token(browser, tmp_path, homes):
