@@ -8,6 +8,9 @@ import numpy as np
 
 from fitline_models.core.arrays import Floats, Ints, Mask
 from fitline_models.core.rows import Labels, Rows
+from fitline_models.model.linear_model import LinearMap, Model
+from fitline_models.model.terms.encoder import Encoder
+from fitline_models.model.terms.term import Term
 from fitline_models.model.series import Key, Series
 from fitline_models.model.terms.factors.members import Members
 from fitline_models.model.terms.features import CategoryFeature, Feature
@@ -102,6 +105,35 @@ class Panel:
         numbers = np.array([each for at, each in enumerate(columns) if at not in self.labels]).T
         labels = tuple(Labels(columns[at].astype(np.int32), values) for at, values in self.labels.items())
         return Rows(numbers, labels, self.actual[series, dates])
+
+    def linear(self, model: Model) -> Floats:
+        """Returns the sum of a model's terms, with NaN where there is no row.
+
+        Terms of the date are read once for all the series, whose coefficients are then the columns of one matrix.
+        """
+        encoder, count, date = model.encoder, len(self.actual), {self.time_index.date}
+        members, own = encoder.members, self.factor(model.features)
+        slots = members.slots(list(own.values.T)) if members and own else None
+        dated, others = dict[Term, Floats](), dict[Term, Floats]()
+        for term, columns in encoder.columns.items():
+            values, shared = model.coefficients[columns], Term(tuple(each for each in term.factors if each != members))
+            if set(shared.features) != date:
+                others[term] = values
+            else:
+                table = values if term == shared else values.reshape(encoder.shape_of(term)[0], -1)[slots]
+                dated[shared] = dated.get(shared, np.zeros((count, 1))) + table
+        first, every = Encoder(model.features, tuple(dated)), np.arange(len(self.dates))
+        rows, coefficients = self.rows(0 * every, every), np.hstack([np.empty((count, 0)), *dated.values()]).T
+        sums = LinearMap(first, model.intercept, coefficients)(first.scaled(rows.numbers), first.codes(rows)).T
+        sums = np.where(self.present, sums, np.nan)
+        if others:
+            rest = Model(Encoder(model.features, tuple(others)), 0.0, np.concatenate(list(others.values())))
+            sums[self.present] += rest.sum_of_terms(self.rows(*np.nonzero(self.present)))
+        return sums
+
+    def predict(self, model: Model) -> Floats:
+        with np.errstate(over="ignore"):
+            return model.link.prediction(self.linear(model))
 
     def factor(self, features: Sequence[Feature]) -> Members | None:
         """Returns the factor that tells these series apart in a model of these features, unless there is no key."""

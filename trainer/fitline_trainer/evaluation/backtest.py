@@ -35,9 +35,9 @@ class Backtest:
         """Scores the series that had begun by each origin, since a forecast is never asked for the others."""
         linear = np.full((len(models), len(panel.actual), max(each.stop - each.start for each in panel.spans)), np.nan)
         for into, span, model in zip(linear, panel.spans, models, strict=True):
-            scored = panel.present[:, span] & panel.present[:, : span.start].any(axis=1, keepdims=True)
-            series, ahead = np.nonzero(scored if scored.any() else panel.present[:, span])
-            into[series, ahead] = model.sum_of_terms(panel.rows(series, ahead + span.start))
+            into[:, : span.stop - span.start] = panel.take(dates=span).linear(model)
+            if (begun := panel.present[:, : span.start].any(axis=1)) @ panel.present[:, span].any(axis=1):
+                into[~begun] = np.nan
         return Backtest(panel, recipe, models, linear)
 
     def blended(self, other: "Backtest", share: float) -> "Backtest":

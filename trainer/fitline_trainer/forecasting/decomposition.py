@@ -4,7 +4,7 @@ Where effects multiply, each is estimated from ratios to the level and not from 
 the forecast is a mean.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -32,7 +32,7 @@ class Decomposition:
         self._panel, self._structure, self._log = panel, structure, log
         series, actual, known = panel.series, np.nan_to_num(panel.actual), panel.present
         season, days = series.season - len(series.closed), series.frequency.days
-        self._width = max(8, season * (4 if 1 <= days < 7 else 1))
+        self._width = max(8, 4 * season + 1 if 1 <= days < 7 else season)
         self._lasting = 3 if days >= 7 else max(7, round(1 / days))
         self._reach = max(2 * self._lasting, round(min(70 / days, 14 / days + 70)))
 
@@ -63,7 +63,7 @@ class Decomposition:
         self._find_disturbances(steps=False)
         if (regression := self._structure.with_waves(self._panel, yearly=False)).groups:
             self._regress(regression, first=True)
-        self._fit_seasons(first=True)
+        self._fit_seasons([*self._cycles, *self._days], first=True)
         regression = self._structure.with_waves(self._panel, yearly=True)
         for last in (False, True):
             self._find_disturbances(steps=True)
@@ -73,7 +73,7 @@ class Decomposition:
                 regression = replace(regression, groups=regression.groups + found)
             if regression.groups:
                 self._regress(regression, first=False)
-            self._fit_seasons(first=False)
+            self._fit_seasons([*self._cycles, *self._days * last], first=False)
         return self
 
     def adjusted(self) -> tuple[Floats, Floats, Floats]:
@@ -132,11 +132,11 @@ class Decomposition:
         if steps:
             self.steps = shifts
 
-    def _fit_seasons(self, first: bool) -> None:
+    def _fit_seasons(self, factors: Sequence[tuple[Season | Holiday, Turns]], first: bool) -> None:
         _, _, level = self.adjusted()
         weights = self._weights * (level / (level + 0.3) if self._log else 1.0)  # Low counts are noisier, by share.
         usual, days = weights * ~self.odd, Turns((np.floor(self._panel.dates + 1e-9) % 7).astype(np.intp), 7)
-        for factor, turns in (*self._cycles, *self._days):
+        for factor, turns in factors:
             values, shares = self._without(self._total + self.steps - self._parts.get(factor, 0.0))
             deviations = self._deviations(values, level)
             if factor.cycle:

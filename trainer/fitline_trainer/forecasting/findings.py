@@ -18,12 +18,10 @@ from fitline_trainer.forecasting.forecaster import Forecaster
 _TRIED_SERIES, _TRIED_CELLS = 30, 20_000
 
 
-def odd_row_findings(panel: Panel, model: Model, odd: Mask) -> Iterator[Finding]:
+def odd_row_findings(panel: Panel, fitted: Floats, odd: Mask) -> Iterator[Finding]:
     """Names the dates of the odd rows, those of the most rows first."""
     series, counts = panel.series, odd.sum(axis=0)
-    which = np.flatnonzero(odd[:, -1])
-    last = panel.rows(which, np.full(len(which), -1))
-    if 2 * (panel.actual[which, -1] < model.predict(last)).sum() > panel.present[:, -1].sum():
+    if 2 * (odd & (panel.actual < fitted))[:, -1].sum() > panel.present[:, -1].sum():
         period, counts[-1] = series.frequency.spelt(1).removeprefix("1 "), 0
         message = f"The last {period}, {day(series.last)}, is far lower than usual and looks unfinished."
         yield Finding("outliers", f"{message} The forecast leaves it out.", (series.date,))
@@ -54,12 +52,12 @@ def forecast_advice(backtest: Backtest, model: Model, rows: Subset) -> Finding |
     if not (ratio := float(masked_mean(backtest.by_series[some])) / (trial.error or 1e-300)) > DRIFT:
         return None
     known, sizes = {factor.cycle for factor in model.encoder.reading_of}, dict[str, Floats]()
-    better, cells = forecast.model(), panel.rows(*np.nonzero(panel.present))
+    better = forecast.model()
     for cycle in {factor.cycle for factor in better.encoder.reading_of if factor.cycle} - known:
         kept = [not any(factor.cycle == cycle for factor in term.factors) for term in better.encoder.terms]
         widths = [each.stop - each.start for each in better.encoder.columns.values()]
         without = Model(better.encoder, 0.0, better.coefficients * np.repeat(kept, widths), better.link)
-        sizes[cycle] = np.abs(without.predict(cells) - better.predict(cells)).mean()
+        sizes[cycle] = masked_mean(np.abs(panel.predict(without) - panel.predict(better)))
     advice = f"Train again with --term auto: in a trial it cut the error by {min(1 - 1 / ratio, 0.99):.0%}."
     date, remedies = panel.series.date, (Remedy("term", "auto"),)
     if missed := [f"a {cycle}" for cycle in sorted(sizes, reverse=True) if sizes[cycle] > trial.errors.mae / 2]:

@@ -44,7 +44,9 @@ def fit_forecast(dataset: Dataset, columns: Profile, evaluator: Evaluator, line:
         calibration = calibration.at_quantile(quantile)
 
     stages.begin("Checking", 0.99)
-    (errors, weight, keys), sample = rows.total_and_sample(partial(_reviewed, model, recipe), SAMPLE_ROWS)
+    keys, sample = rows.total_and_sample(lambda block: int(block.keys.sum()), SAMPLE_ROWS)
+    fitted, weights = panel.predict(model), None if panel.weights is None else panel.weights[panel.present]
+    errors = loss_named(recipe).errors(panel.actual[panel.present], fitted[panel.present], weights)
     correlations, tested = effects.correlations(line, columns), backtest if recipe.test_size else None
     own = {panel.series.date, *panel.series.keys}  # Series of very different sizes are no leak.
     leaks = (each for each in leakage_findings(line, columns.target, correlations) if not own.issuperset(each.columns))
@@ -66,7 +68,7 @@ def fit_forecast(dataset: Dataset, columns: Profile, evaluator: Evaluator, line:
             dataset.rows_read, rows.rows, dataset.rows_read - rows.rows, tested.errors.rows if tested else 0
         ),
         training=Training("auto", 0, True, None, 1, 0.0, 0.0, log_scale=not model.link.is_identity),
-        findings=(*leaks, *odd_row_findings(panel, model, forecast.components.odd), *dataset.findings),
+        findings=(*leaks, *odd_row_findings(panel, fitted, forecast.components.odd), *dataset.findings),
         recipe=recipe,
         fingerprint=fingerprint(rows.rows, keys),
         series=panel.series if tested else replace(panel.series, origins=0),
@@ -81,11 +83,5 @@ def fit_forecast(dataset: Dataset, columns: Profile, evaluator: Evaluator, line:
         reference=sampling.reference(model, sample),
         points=None if recipe.no_points else sampling.points(model, sample, sample.take(slice(0))),
         timeline=timeline(panel, model, tested, not recipe.no_points),
-        support=Support(columns.target.low, columns.target.high, dataset.weight, weight / rows.rows, None),
+        support=Support(columns.target.low, columns.target.high, dataset.weight, line.gram.weight / rows.rows, None),
     )
-
-
-def _reviewed(model: Model, recipe: Recipe, block: Block) -> tuple[Errors, float, int]:
-    """Returns the block's errors, its weight, and the sum of its rows' hashes."""
-    errors = loss_named(recipe).errors(block.target, model.predict(block.rows), block.weights)
-    return errors, len(block.rows) if block.weights is None else float(block.weights.sum()), int(block.keys.sum())

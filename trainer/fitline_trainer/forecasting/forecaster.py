@@ -152,9 +152,9 @@ class Forecaster:
         with threadpool_limits(1, "blas"):  # SciPy has a BLAS of its own, which the pool has not limited.
             forecast, *others = (self._forecasts(link, [len(panel.dates)])[0] for link in links)
             for other in others:
-                cells = np.nonzero(panel.present & ~forecast.components.odd & ~other.components.odd)
-                guesses = [each.model().predict(panel.rows(*cells)) for each in (forecast, other)]
-                multiplied, added = np.abs(panel.actual[cells] - guesses).sum(axis=1)
+                usual = panel.present & ~forecast.components.odd & ~other.components.odd
+                guesses = [panel.predict(each.model()) for each in (forecast, other)]
+                multiplied, added = np.abs(panel.actual - guesses)[:, usual].sum(axis=1)
                 forecast = other if added * _CLEARLY < multiplied else forecast
             backtest, share = self._backtest(forecast.link)
         return replace(forecast, pooled=share), backtest
