@@ -9,11 +9,11 @@ import numpy as np
 from fitline_models.core.arrays import Floats, Ints, Mask
 from fitline_models.core.rows import Labels, Rows
 from fitline_models.model.linear_model import LinearMap, Model
-from fitline_models.model.terms.encoder import Encoder
-from fitline_models.model.terms.term import Term
 from fitline_models.model.series import Key, Series
+from fitline_models.model.terms.encoder import Encoder
 from fitline_models.model.terms.factors.members import Members
 from fitline_models.model.terms.features import CategoryFeature, Feature
+from fitline_models.model.terms.term import Term
 from fitline_trainer.design.dataset import Block, Part
 from fitline_trainer.design.subset import Subset
 from fitline_trainer.design.time_index import TimeIndex

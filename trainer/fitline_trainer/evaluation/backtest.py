@@ -40,11 +40,6 @@ class Backtest:
                 into[~begun] = np.nan
         return Backtest(panel, recipe, models, linear)
 
-    def blended(self, other: "Backtest", share: float) -> "Backtest":
-        blend = replace(self, linear=self.linear + share * (other.linear - self.linear))
-        vars(blend).update(scales=self.scales, actual=self.actual)
-        return blend
-
     @cached_property
     def scored(self) -> Mask:
         return ~np.isnan(self.linear)

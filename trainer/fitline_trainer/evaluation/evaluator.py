@@ -68,7 +68,9 @@ class Evaluator:
 
     def plain_line(self) -> Errors | None:
         """Returns the errors that `--term auto` is measured against, of the same recipe with no terms."""
-        score = self.score(replace(self.setting.recipe, term=())) if is_auto(self.setting.recipe) else None
+        score = (
+            self.score(replace(self.setting.recipe, term=(), holidays=None)) if is_auto(self.setting.recipe) else None
+        )
         return score.errors if score else None
 
     def latest(self, score: Score | None) -> tuple[Errors, Errors] | None:

@@ -119,16 +119,13 @@ class Decomposition:
 
     def _find_disturbances(self, steps: bool) -> None:
         values, weights = self._without(self._total)
-        floor = 0.2 * self._log
-        level = local_level(values, weights, self._width, self._log) if not self.known.all() else values
-        values = np.where(self.known, values, level)
-        stabilised = np.log(values + floor) if self._log else values
-        self.odd, shifts = disturbances(stabilised, self.known, self._sold, self._reach, self._lasting)
+        if not self.known.all():
+            values = np.where(self.known, values, local_level(values, weights, self._width, self._log))
+        rules = self._reach, self._lasting, self._log
+        self.odd, shifts = disturbances(values, self.known, self._sold, *rules)
         if len(values) > 1:  # A day that is odd for all the series may show only in their mean.
-            ordinary = self.known & ~self.odd
-            common, seen = mean(values, ordinary, 0), np.asarray(ordinary.any(axis=0, keepdims=True))
-            common = filled(np.log(common + floor) if self._log else common, seen)
-            self.odd |= self.known & disturbances(common, seen, seen, self._reach, self._lasting)[0]
+            seen = np.asarray((ordinary := self.known & ~self.odd).any(axis=0, keepdims=True))
+            self.odd |= self.known & disturbances(filled(mean(values, ordinary, 0), seen), seen, seen, *rules)[0]
         if steps:
             self.steps = shifts
 

@@ -24,22 +24,24 @@ def continued(values: Floats, lengths: Ints, near: int, far: int, lags: int, log
 
     Where effects multiply, the autoregression is of logarithms, and Duan's smearing makes its forecast a mean.
     """
-    own, drift = _smoothed(values, lengths, far)
+    own, drift, gain = _smoothed(values, lengths, far)
     if log:
-        inside, raised = np.arange(values.shape[1]) < lengths[:, None], values + 0.3
-        logs = np.log(raised)
+        inside = np.arange(values.shape[1]) < lengths[:, None]
+        offset = 0.3 + 10 * mean(np.diff(values) ** 2, inside[:, 1:])  # The noisier a series, the straighter its scale.
+        logs = np.log(raised := values + offset)
         smear = mean(raised, inside) / mean(np.exp(uniform_filter1d(logs, lags // 2, mode="nearest")), inside)
-        pooled = smear * np.exp(_autoregressed(logs, lengths, drift / mean(raised, inside), near, lags)) - 0.3
+        pooled = smear * np.exp(_autoregressed(logs, lengths, drift / mean(raised, inside), near, lags, gain)) - offset
     else:
-        pooled = _autoregressed(values, lengths, drift, near, lags)
+        pooled = _autoregressed(values, lengths, drift, near, lags, gain)
     return np.array([own, np.hstack([pooled, own[:, near:] + pooled[:, -1:] - own[:, near - 1 : near]])])
 
 
-def _smoothed(values: Floats, lengths: Ints, ahead: int) -> tuple[Floats, Floats]:
+def _smoothed(values: Floats, lengths: Ints, ahead: int) -> tuple[Floats, Floats, float]:
     """Averages damped-trend exponential smoothers, with and without a drift, by their AIC for each series.
 
     A smoother's one-step errors are a linear filter of the series, so its starting level and its drift are found by
-    least squares on the filter's response to a constant and to a ramp. Returns the forecast and the drift.
+    least squares on the filter's response to a constant and to a ramp. Returns the forecast, the drift and
+    the series' median α.
     """
     time, steps, last = np.arange(values.shape[1]), np.arange(1, ahead + 1), lengths - 1
     inside, each = time < lengths[:, None], np.arange(len(values))
@@ -57,14 +59,14 @@ def _smoothed(values: Floats, lengths: Ints, ahead: int) -> tuple[Floats, Floats
             start = np.array([(level - both * slope) / constant, slope])
             error = errors[each, last] - (start * responses[:, last]).sum(axis=0)
             faded = np.einsum("ij,ij->i", errors, fading) - (start * (responses @ fading.T)).sum(axis=0)
-            states.append([values[each, last] - (1 - alpha) * error, alpha * beta * faded, slope])
-            costs.append(lengths * np.log(left) + np.log(constant) + 2 * parameters)
+            states.append([values[each, last] - (1 - alpha) * error, alpha * beta * faded, slope, 0 * slope + alpha])
+            costs.append(lengths * np.log(left) + np.log(constant) + 2 * parameters * (1 + 10 / lengths))
     chances = np.exp(0.4 * (np.min(costs, axis=0) - np.array(costs)))
-    level, trend, drift = np.einsum("kij,kj->ij", states, chances / chances.sum(axis=0))[..., None]
-    return level + trend * np.cumsum(_DAMPING**steps) + drift * steps, drift
+    level, trend, drift, gain = np.einsum("kij,kj->ij", states, chances / chances.sum(axis=0))[..., None]
+    return level + trend * np.cumsum(_DAMPING**steps) + drift * steps, drift, float(np.median(gain))
 
 
-def _autoregressed(values: Floats, lengths: Ints, drift: Floats, ahead: int, lags: int) -> Floats:
+def _autoregressed(values: Floats, lengths: Ints, drift: Floats, ahead: int, lags: int, gain: float) -> Floats:
     """Iterates one ridge autoregression of the changes about the drift, each series' over its own usual change."""
     time, each = np.arange(values.shape[1]), np.arange(len(values))
     inside = (time > 0) & (time < lengths[:, None])
@@ -75,9 +77,10 @@ def _autoregressed(values: Floats, lengths: Ints, drift: Floats, ahead: int, lag
     some = np.random.default_rng(0).permutation(len(series))[:_WINDOWS]
     rows = windows[series[some], ends[some]]
     rows /= np.maximum(1, np.sqrt(np.square(rows).mean(axis=1, keepdims=True)))  # No wild stretch decides.
-    # The ridge is on the weights of the values themselves, which are the differences of the changes' weights.
+    # The values' own weights are the differences of the changes' weights. The ridge pulls them to a smoother's.
     gram, differences = rows.T @ rows, np.diff(np.eye(lags + 1)[:, 1:], axis=0)
-    weights = np.linalg.solve(gram[:-1, :-1] + _RIDGE * differences.T @ differences + np.eye(lags), gram[:-1, -1])
+    ridge, smoothing = _RIDGE * differences.T @ differences, np.cumsum((1 - gain) ** np.arange(lags, -1, -1))
+    weights = np.linalg.solve(gram[:-1, :-1] + ridge, gram[:-1, -1] - ridge @ smoothing[:-1] / smoothing[-1])
     path = np.pad(windows[each, lengths - 1, 1:], ((0, 0), (0, ahead)))
     for at in range(ahead):
         path[:, lags + at] = path[:, at : lags + at] @ weights

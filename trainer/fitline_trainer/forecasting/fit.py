@@ -1,19 +1,15 @@
 """From a table of series to everything that a version of its forecast holds."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
-from fitline_models.core.metrics import Errors
 from fitline_models.model.families.by_name import loss_named
-from fitline_models.model.linear_model import Model
-from fitline_models.model.recipe import Recipe
 from fitline_models.model.record import Record, RowCounts, Scores, Training
 from fitline_models.model.support import Support
 from fitline_models.model.version import Fit
 from fitline_trainer.design.basis import Basis
-from fitline_trainer.design.dataset import Block, Dataset
+from fitline_trainer.design.dataset import Dataset
 from fitline_trainer.design.profile import Profile
 from fitline_trainer.diagnostics import effects, sampling
 from fitline_trainer.diagnostics.findings.redundancy import leakage_findings

@@ -23,7 +23,7 @@ from fitline_models.model.terms.features import Feature
 from fitline_models.model.terms.term import Term
 from fitline_trainer.design.panel import Panel
 from fitline_trainer.design.subset import Subset
-from fitline_trainer.evaluation.backtest import Backtest
+from fitline_trainer.evaluation.backtest import Backtest, masked_mean
 from fitline_trainer.forecasting.decomposition import ZERO, Decomposition
 from fitline_trainer.forecasting.extrapolation import continued
 from fitline_trainer.forecasting.levels import TINY, mean
@@ -33,7 +33,7 @@ _CELLS_A_TASK = 400_000
 _SHARES = np.linspace(0, 1, 6)
 _CLEARLY = 1.01  # Effects multiply, unless that leaves so many times the error of adding them.
 _BLOCKS = 32  # In a horizon. The steps of a longer one are continued several at a time.
-_MEMORY = 160  # The blocks of a series that its continuation looks at.
+_MEMORY = 13  # The years of months, or four-week spells of days, that a series' continuation looks at.
 _PAST_KNOTS = 12, 120, 200_000  # The fewest and the most for a series, and what a table aims at in all.
 
 
@@ -65,8 +65,8 @@ class Fitting:
         parts.fit(pairs=self.alone and (log or named or len(parts.scale) == 1))
         values, weights, level = parts.adjusted()
         near, far = 2 * -(-self.panel.series.dates_in_horizon // self.block), int(self.ahead[-1] / self.block) + 2
-        lags = 2 * (12 if self.panel.series.frequency.days > 7 else 7)
-        future = continued(*_blocks(values, weights, level, self.block), near, far, lags, log)
+        lags, period = (24, 12) if self.panel.series.frequency.days > 7 else (14, 28)
+        future = continued(*_blocks(values, weights, level, self.block, _MEMORY * period), near, far, lags, log)
         places = ((self.ahead - (self.block + 1) / 2) / self.block).clip(0)
         below, share = places.astype(int), places % 1
         future = future[..., below] * (1 - share) + future[..., below + 1] * share
@@ -81,9 +81,9 @@ class Fitting:
         return Components(parts.effects, np.concatenate([[past] * len(future), future], axis=2), parts.odd)
 
 
-def _blocks(values: Floats, weights: Floats, level: Floats, size: int) -> tuple[Floats, Ints]:
+def _blocks(values: Floats, weights: Floats, level: Floats, size: int, most: int) -> tuple[Floats, Ints]:
     """Returns the latest means of `size` dates, with each series moved to start in column 0, and how many each has."""
-    count = min(_MEMORY, values.shape[1] // size)
+    count = min(most, values.shape[1] // size)
     values, weights, level = (
         each[:, -count * size :].reshape(len(each), count, size) for each in (values, weights, level)
     )
@@ -113,7 +113,11 @@ class Forecast:
 
     def model(self) -> Model:
         own, other = self.components.paths
-        tables = {Term.of(self.path): own + self.pooled * (other - own)}
+        if self.link.is_identity:
+            path = own + self.pooled * (other - own)
+        else:
+            path = np.logaddexp(own + np.log(1 - self.pooled + TINY), other + np.log(self.pooled + TINY))
+        tables = {Term.of(self.path): path}
         for term, table in self.components.effects.items():
             if isinstance(factor := term.factors[0], Season | Holiday) and len(term.factors) == 1:
                 used = np.flatnonzero(table.any(axis=0))
@@ -167,9 +171,12 @@ class Forecaster:
             return [replace(each, pooled=share).model() for each in forecasts]
 
         own, other = (Backtest.of(self._panel, models(share), self._recipe) for share in (0, 1))
-        errors = np.array([own.blended(other, share).error for share in _SHARES]) + TINY
-        share = float(np.average(_SHARES, weights=(errors.min() / errors) ** (10 * np.sqrt(len(self._panel.actual)))))
-        return replace(own.blended(other, share), models=models(share)), share
+        misses, gap = (own.actual - own.predicted) / own.scales, (other.predicted - own.predicted) / own.scales
+        # Squared errors favour means. Their roots keep a few series from deciding.
+        by_series = (np.sqrt(masked_mean((misses - share * gap) ** 2, axis=(0, 2))) for share in _SHARES)
+        errors = np.nan_to_num([masked_mean(each) for each in by_series]) + TINY
+        share = float(np.average(_SHARES, weights=(errors.min() / errors) ** (2 * np.sqrt(own.scored.sum()))))
+        return Backtest.of(self._panel, models(share), self._recipe), share
 
     def _forecasts(self, link: Link, cuts: Sequence[int]) -> list[Forecast]:
         """Fits the dates before each cut."""
@@ -207,6 +214,11 @@ class Forecaster:
             parts.append(next(results))
             self._rows.tick()
         order = np.argsort(np.concatenate([np.arange(len(self._panel.actual))[some] for some in self._groups]))
-        effects = {term: np.vstack([each.effects[term] for each in parts])[order] for term in parts[0].effects}
+        effects = {}
+        for term in parts[0].effects:
+            tables = [each.effects[term] for each in parts]
+            # The groups are alike, so a day that is special in few of them is so by chance.
+            real = np.mean([each.any(axis=0) for each in tables], axis=0) >= 0.5 if term.factors[0].event else True
+            effects[term] = np.vstack(tables)[order] * real
         paths, odd = np.hstack([each.paths for each in parts])[:, order], np.vstack([each.odd for each in parts])[order]
         return Components(effects, paths, odd)

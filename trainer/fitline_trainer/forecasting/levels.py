@@ -9,6 +9,7 @@ from scipy.ndimage import median_filter, uniform_filter1d
 from fitline_models.core.arrays import Floats, Ints, Mask
 
 TINY = 1e-12
+_FLOOR = 0.2  # Added before a logarithm is taken, so that low counts are not wild.
 _BLOCKS = 12  # What happens in most of so many stretches of a series is usual for it.
 _ODD = 2.2  # Times the usual extreme. For normal noise, that is 3 to 6 standard deviations.
 
@@ -44,13 +45,14 @@ def local_level(values: Floats, weights: Floats, width: int, positive: bool) -> 
     return filled(np.maximum(level, average / 2) if positive else level, known)
 
 
-def disturbances(values: Floats, known: Mask, active: Mask, reach: int, lasting: int) -> tuple[Mask, Floats]:
+def disturbances(values: Floats, known: Mask, active: Mask, reach: int, lasting: int, log: bool) -> tuple[Mask, Floats]:
     """Returns the odd rows, and each date's level less today's as far as sudden steps explain it.
 
     A running median follows a step, but not a run that comes back within `reach` rows. Rows are odd if they are much
     further from it than the series usually gets, so lumps that recur are not. Only stretches with an `active` row say
-    what is usual. At either end, a run is a step once it is `lasting` rows long.
+    what is usual. At either end, a run is a step once it is `lasting` rows long. With `log`, steps are logarithms.
     """
+    values = np.log(values + _FLOOR) if log else values
     count, ends = values.shape[1], np.array([known.argmax(axis=1), known.shape[1] - 1 - known[:, ::-1].argmax(axis=1)])
     inward = (ends[..., None] + np.arange(reach) * np.array([1, -1])[:, None, None]).clip(*ends[..., None])
     edges = np.take_along_axis(values[None], inward, axis=2)
@@ -72,7 +74,9 @@ def disturbances(values: Floats, known: Mask, active: Mask, reach: int, lasting:
     earlier, later = around[:, reach - 1 :: -1], around[:, reach:]
     rises = np.array([np.median(later[:, :n], axis=1) - np.median(earlier[:, :n], axis=1) for n in (1, lasting, reach)])
     real = ((rises * np.sign(rises[0])).min(axis=0) > 0.7 * jump[series, 0]) & (dates + lasting <= ends[1, series])
-    steps[series[real], dates[real]] = np.median(rises, axis=0)[real]
+    sides = cleaned[series, dates] + np.outer([0, 1], np.median(rises, axis=0))
+    sides = np.log(np.maximum(np.exp(sides) - _FLOOR, _FLOOR / 10)) if log else sides
+    steps[series[real], dates[real]] = (sides[1] - sides[0])[real]
     return odd, -np.cumsum(steps[:, ::-1], axis=1)[:, ::-1]
 
 

@@ -9,6 +9,7 @@ from fitline_models.core.arrays import Floats, Ints, Mask
 from fitline_trainer.forecasting.levels import TINY, mean
 
 _DISCOUNTS = np.array([1.0, 0.95, 0.85, 0.7, 0.45])  # What a turn of the cycle counts, beside the next.
+_SCORED_TURNS = 50
 _TEMPER = 0.25  # Half of what the likelihood says, as errors are not independent.
 _SOME_SERIES = 0.02  # A day is special to single series only if it is to this share. Chance makes it so to fewer.
 
@@ -36,49 +37,52 @@ class Turns:
 def cycle(values: Floats, weights: Floats, turns: Turns) -> Floats:
     """Returns [series, turns, slots]: the cycle as it was at each turn.
 
-    Each slot is an exponentially weighted mean over the turns, as quick to change as predicts the next turn best.
-    James and Stein's rule then shrinks it towards a multiple of the other series' cycle.
+    Each slot is an exponentially weighted mean over the turns. James and Stein's rule then shrinks it towards a
+    multiple of the other series' cycle.
     """
-    cells, weights = turns.means(values, weights)
-    weights = weights / (mean(weights, weights > 0, (1, 2)) + TINY)
-    rates = _DISCOUNTS[:, None, None]
-    sums, totals = np.zeros((2, len(rates), len(cells), cells.shape[2]))
-    squares, counts = np.zeros(sums.shape[:2]), np.zeros(len(cells))
-    for cell, weight in zip(cells.swapaxes(0, 1), weights.swapaxes(0, 1), strict=True):
+    cells, weights = (each.swapaxes(0, 1).copy() for each in turns.means(values, weights))  # By turn, for the loops.
+    weights /= mean(weights, known := weights > 0, (0, 2)) + TINY
+    rate = _discount(cells[-_SCORED_TURNS:], weights[-_SCORED_TURNS:])
+    decay = np.where(known, rate, 1.0)
+    sums, totals = _both_ways(np.stack([weights * cells, weights], axis=1), decay).swapaxes(0, 1)
+    own = sums / (totals := totals + TINY)
+
+    freedom, left = (
+        each.sum(axis=0).sum(axis=1)[:, None] for each in (known - weights / totals, weights * (cells - own) ** 2)
+    )
+    usual = np.median((left / freedom.clip(1))[freedom >= 1]) if (freedom >= 1).any() else np.square(cells).max()
+    # The variance of a discounted mean of n turns is the noise's, times (1 + rateⁿ) / ((1 + rate) · its weight).
+    noise = (left + 0.5 * usual) / (freedom + 0.5) * (1 + decay.prod(axis=0)) / (1 + rate) / totals[-1] + TINY
+    noise *= 1 + np.square(known.any(axis=(0, 1)).sum() / (2 * freedom.clip(1e-3)))  # A young level absorbs the cycle.
+    prior = _borrowed(own[-1], noise)
+    excess = mean(np.square(own[-1] - prior) - 1.5 * noise, known.any(axis=0) / noise).clip(0)
+    shrunk = prior + excess / (excess + noise) * (own - prior)
+    opened = known.any(axis=(0, 1))
+    return np.asarray(shrunk - (shrunk @ opened / max(1, opened.sum()))[..., None]).swapaxes(0, 1)
+
+
+def _discount(cells: Floats, weights: Floats) -> Floats:
+    """Returns [series, 1]: the discounts' mean, by how well each predicts the next turn here and in other series."""
+    sums, totals = np.zeros((2, len(_DISCOUNTS), *cells.shape[1:]))
+    squares, counts = np.zeros(sums.shape[:2]), np.zeros(cells.shape[1])
+    for cell, weight in zip(cells, weights, strict=True):
         scored = weight * (totals[0] > 0)
         squares += np.einsum("dij,ij->di", np.square(cell - sums / (totals + TINY)), scored)
         counts += scored.sum(axis=1)
-        decay = np.where(weight > 0, rates, 1.0)
+        decay = np.where(weight > 0, _DISCOUNTS[:, None, None], 1.0)
         sums, totals = decay * sums + weight * cell, decay * totals + weight
     costs = counts * np.log(squares / (squares.min(axis=0) + TINY) + TINY).clip(0) * _TEMPER
-    costs += costs.mean(axis=1, keepdims=True) * 0.5 * (len(cells) > 1)
+    costs += 0.5 * costs.mean(axis=1, keepdims=True) * (len(counts) > 1)
     chances = np.exp(costs.min(axis=0) - costs)
-    rate = (_DISCOUNTS @ chances / chances.sum(axis=0))[:, None, None]
-
-    decay = np.where(weights > 0, rate, 1.0)
-    totals = _both_ways(weights, decay)
-    own = _both_ways(weights * cells, decay) / (totals + TINY)
-    seen = totals[:, -1] > 0
-    # The variance of a discounted mean of n turns is the noise's, times (1 + rateⁿ) / ((1 + rate) · its weight).
-    blur = (1 + decay.prod(axis=1)) / (1 + rate[:, 0]) / (totals[:, -1] + TINY)
-    leverage = (weights > 0) * (weights / (totals + TINY)).clip(max=1)
-    freedom = ((weights > 0) - leverage).sum(axis=(1, 2))[:, None]
-    left = (weights * np.square(cells - own)).sum(axis=(1, 2))[:, None]
-    usual = np.median((left / freedom.clip(1))[freedom >= 1]) if (freedom >= 1).any() else np.square(cells).max()
-    noise = (left + 0.5 * usual) / (freedom + 0.5) * blur + TINY
-    prior = _borrowed(own[:, -1], noise)
-    excess = mean(np.square(own[:, -1] - prior) - 1.5 * noise * seen, seen * (1 / noise)).clip(0)
-    share = (excess / (excess + noise))[:, None]
-    shrunk = share * own + (1 - share) * prior[:, None]
-    return np.asarray(shrunk - mean(shrunk, (weights.sum(axis=(0, 1)) > 0)[None, None], 2))
+    return np.asarray(_DISCOUNTS @ chances / chances.sum(axis=0))[:, None]
 
 
 def _both_ways(values: Floats, decay: Floats) -> Floats:
     """Adds up each turn with those before and after it, discounted by their distance."""
     forward, backward = values.copy(), values.copy()
-    for at in range(1, values.shape[1]):
-        forward[:, at] += decay[:, at] * forward[:, at - 1]
-        backward[:, -at - 1] += decay[:, -at] * backward[:, -at]
+    for at in range(1, len(values)):
+        forward[at] += decay[at] * forward[at - 1]
+        backward[-at - 1] += decay[-at] * backward[-at]
     return forward + backward - values
 
 
