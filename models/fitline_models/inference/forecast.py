@@ -20,7 +20,7 @@ from fitline_models.core.text import Names, quote, quoted
 from fitline_models.inference.answers import PredictAnswer
 from fitline_models.inference.notices import Notice
 from fitline_models.inference.prediction import Prediction, PredictOptions, Predictor
-from fitline_models.model.recipe import OPTIONS, flag
+from fitline_models.model.recipe import OPTIONS, SERIES_OPTIONS, flag
 from fitline_models.model.series import Key, KeyColumn, Series, Timeline, iso_dates, series_name
 from fitline_models.model.terms.features import CategoryFeature, Feature, has_many_levels, source_columns
 from fitline_models.model.version import Fit, Obstacle, Version
@@ -202,7 +202,7 @@ def _command(version: Version, remedies: Sequence[Remedy]) -> str:
     """Spells a training that reads the table as this version's did, with the remedies."""
     record = version.fit.record
     words = ["fitline", "train", *(record.provenance.sources[:3] if record.provenance else ["DATA"])]
-    kept = [name for name, each in OPTIONS.items() if each.group == "reading"] + ["date", "key", "sum_by", "gaps"]
+    kept = [name for name, each in OPTIONS.items() if each.group == "reading"] + [*SERIES_OPTIONS]
     options = {name: getattr(record.recipe, name) for name in ("target", *kept)} | {"name": version.name}
     for option, same in groupby(remedies, attrgetter("option")):
         options[option] = tuple(each.value for each in same)

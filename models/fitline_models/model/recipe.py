@@ -150,7 +150,7 @@ class Recipe:
 
     @property
     def names_a_series(self) -> bool:
-        return bool(self.date or self.key or self.sum_by or self.gaps or self.horizon or self.holidays)
+        return any(getattr(self, name) for name in SERIES_OPTIONS)
 
     @property
     def uses_forecaster(self) -> bool:
@@ -190,6 +190,7 @@ class Recipe:
                     yield Fault(None, name, f"{flag(name)} is for the textbook methods; {advice}")
 
 
+SERIES_OPTIONS = ("date", "key", "sum_by", "gaps", "horizon", "holidays")
 TEXTBOOK_OPTIONS = ("learning_rate", "epochs", "init_weight", "init_bias")
 OPTIONS: Mapping[str, Option] = {each.name: each.metadata["option"] for each in fields(Recipe)}
 
