@@ -102,6 +102,8 @@ def _input(feature: Feature) -> ValueInfoProto:
 
 def _number(graph: _Graph, feature: NumberFeature) -> _Known:
     value, spelling = feature.name, feature.spelling
+    if spelling.day_shift is not None:
+        value = graph("Floor", graph("Add", value, graph.constant(spelling.day_shift + 1e-9)))
     # A missing date is so at any time of day.
     compared = graph("Floor", value) if feature.kind == "date" and spelling.missing_days else value
     for marker in spelling.missing_numbers if feature.kind == "number" else spelling.missing_days:

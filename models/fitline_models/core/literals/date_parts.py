@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from datetime import date
 
+from fitline_models.core.literals.spelling import MISSING
 from fitline_models.core.text import fold
 
 _HEADERS = {
@@ -23,9 +24,9 @@ def units_in(header: str) -> list[str]:
 
 
 def joined(headers: Sequence[str], cells: Sequence[object]) -> str | None:
-    """Spells the cells as one date, or as None if one is blank. The second is a month unless its header differs."""
+    """Spells the cells as one date, or as None if one is missing. The second is a month unless its header differs."""
     texts = ["" if cell is None else str(cell).strip().removesuffix(".0") for cell in cells]
-    if not all(texts):
+    if not MISSING.isdisjoint(map(fold, texts)):
         return None
     year, middle, day = [*texts, "1"][:3]
     forms = {"quarter": f"{year}-Q{middle.lstrip('Qq')}", "week": f"{year}-W{middle.lstrip('Ww'):0>2}"}

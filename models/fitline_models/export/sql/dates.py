@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from itertools import accumulate
 
 from fitline_models.core.literals.dates import MICROSECONDS_A_DAY, offset_at, offset_of
@@ -53,7 +54,7 @@ def date_stages(sql: Dialect, feature: NumberFeature, cell: str, column: str) ->
     clock_text = f"substr({column}, 12, length({column}) - 11 - length({after_clock}))"
     stages = [
         {column: written},
-        {column: case([(sql.is_date(cell), column), *_as_iso(sql, spelling, column)])},
+        {column: case([(sql.is_date(cell), column), *_as_iso(sql, replace(spelling, day_shift=None), column)])},
         {
             year: case([(is_iso, _integer(column, 1, 4))]),
             month: case([(is_iso, _integer(column, 6))]),
@@ -64,6 +65,8 @@ def date_stages(sql: Dialect, feature: NumberFeature, cell: str, column: str) ->
         {time: as_written, zone: zone, offset: _offset(sql, zone)},
         {time: f"{time} + ({_shift(spelling, time, zone, offset)}) * 60e6"},
     ]
+    if spelling.day_shift is not None:  # SQLite may lack floor.
+        stages.append({time: f"round({time} / {whole_day} + {double(spelling.day_shift - 0.5 + 1e-9)}) * {whole_day}"})
     return stages, value, missing
 
 

@@ -8,6 +8,7 @@ import pytest
 
 import fitline
 from fitline_models.core.errors import InputError
+from tests.support.exporting import in_joblib, in_onnx, in_sqlite
 
 pytestmark = pytest.mark.filterwarnings("ignore::fitline.FitlineWarning")
 
@@ -56,6 +57,13 @@ def test_they_become_series_by_themselves_and_stay_so(train, store, tmp_path, co
     assert list(model.predict(rows.to_dicts())) == list(model.predict(path)) == list(model.predict(rows))
     again = fitline.retrain("m", path, store=store.location)
     assert (again.held, list(again.forecast(2))) == (None, list(model.forecast(2)))
+
+
+@pytest.mark.parametrize("run", [in_sqlite, in_onnx, in_joblib])
+def test_exports_read_a_midnight_in_utc_as_its_local_day(train, store, run):
+    model = train(table(at=midnights("Europe/London")))
+    found = run(store.load("m"), [{"at": "2024-06-01T23:00:00Z"}, {"at": "2024-12-01T00:00:00Z"}])
+    assert found == pytest.approx(list(model.predict([{"at": "2024-06-02"}, {"at": "2024-12-01"}])), rel=1e-12)
 
 
 def test_keys_can_be_named(train):
