@@ -5,7 +5,7 @@ import logging
 import re
 from datetime import date, timedelta
 from functools import partial
-from itertools import product
+from itertools import compress, product
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from fitline_models.registry.jobs import Jobs
 from fitline_models.registry.jobs.claims import claim_next
 from fitline_trainer.jobs.job_process import run_job
 from fitline_trainer.progress import Progress
+from fitline_trainer.release.forecasts import forecasts_apart
 from tests.support.building import fit_of
 
 MARKS = re.compile(r"Marked|(?<![0-9.])77,?123\b")  # Every name, and a salary that is no extreme.
@@ -79,7 +80,10 @@ def test_readers_forecast_only_the_series_that_they_name_among_many(app, admin, 
     cells = [(who, day) for day in range(40) for who in range(120) if who or day < 20]  # The first one has ended.
     who, day = np.array(cells).T
     table = {"day": [date(2026, 1, 1) + timedelta(int(each)) for each in day], "who": [f"Marked{at}" for at in who]}
-    store.publish("sales", fit_of(table | {"y": who + day % 7 + np.sin(who * day)}, "y", term=("auto",)))
+    table["y"] = who + day % 7 + np.sin(who * day)
+    store.publish("sales", fit := fit_of(table, "y", term=("auto",)))
+    fewer = fit_of({name: list(compress(cells, who < 110)) for name, cells in table.items()}, "y", term=("auto",))
+    assert forecasts_apart(fit, fewer) == "Its table has no row of 10 of the live version's 119 series."
 
     def ask(caller, **scope):
         reply = caller.post("/forecast", json={"periods": 1, **scope})

@@ -13,6 +13,7 @@ from fitline_models.inference.forecast import future_rows, totals
 from fitline_models.inference.prediction import Prediction, PredictOptions, Predictor
 from fitline_models.inference.screening import HORIZONS
 from fitline_models.model.series import series_name
+from fitline_models.model.terms.features import has_many_levels
 from fitline_models.model.version import Fit, Version
 from fitline_models.reporting.wording import number
 
@@ -37,9 +38,9 @@ def forecasts_apart(live: Fit, new: Fit) -> str | None:
     ended = {fold(series_name(key)) for key in new.timeline.ended}
     vanished = stopped & np.array([fold(key) not in ended for key in keys]) & (sizes > MATERIAL**2 * np.median(sizes))
     if vanished.any():  # One that was forecast at about 0 may just have left a rolling export.
-        return f"Its table has no row of {_named(keys, vanished)}."
+        return f"Its table has no row of {_named(live, vanished)}."
     if sizes[stopped].sum() > MATERIAL * sizes.sum():
-        return f"Its table has no recent row of {_named(keys, stopped)}."
+        return f"Its table has no recent row of {_named(live, stopped)}."
     dates = now.next_dates(now.dates_in_horizon)
     dates = dates[dates <= was.last + HORIZONS * was.horizon * was.frequency.days]  # Later intervals are untested.
     return _compare(live, new, dates, stopped) if len(dates) else None
@@ -57,7 +58,7 @@ def _compare(live: Fit, new: Fit, dates: Floats, stopped: Mask) -> str | None:
     fresh = new.model.predict(_as_read_by(new, live, rows)).reshape(len(keys), -1)
     apart, allowed = _apart(old, fresh) & ~stopped, f"beyond the live version's {LEVEL:.0%} intervals"
     if len(keys) > 1 and apart.mean() > MATERIAL:
-        return f"From {day(dates[0])}, its forecasts lie {allowed} for {_named(keys, apart)}. Check the latest rows."
+        return f"From {day(dates[0])}, its forecasts lie {allowed} for {_named(live, apart)}. Check the latest rows."
     assert live.timeline
     if len(keys) > 1 and live.timeline.errors is None:
         return None
@@ -85,9 +86,11 @@ def _running(fit: Fit) -> list[str]:
     return [series_name(member[: len(fit.record.series.keys)]) for member in fit.timeline.members]
 
 
-def _named(keys: list[str], chosen: Mask) -> str:
-    names = quoted((keys[at] for at in np.flatnonzero(chosen)), 3)
-    return f"{chosen.sum():,} of the live version's {len(keys):,} series ({names})"
+def _named(live: Fit, chosen: Mask) -> str:
+    """Counts some series, and names a few unless they may be people: readers see why a version was held."""
+    keys, private = _running(live), any(map(has_many_levels, live.model.features))
+    names = "" if private else f" ({quoted((keys[at] for at in np.flatnonzero(chosen)), 3)})"
+    return f"{chosen.sum():,} of the live version's {len(keys):,} series{names}"
 
 
 def _as_read_by(new: Fit, live: Fit, rows: Rows) -> Rows:
