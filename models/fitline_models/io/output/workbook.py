@@ -61,14 +61,13 @@ def refuse_to_replace(path: Path) -> None:
     """Raises if `path` is a workbook that holds more than one plain table, which is all that Fitline writes."""
     from python_calamine import CalamineError, CalamineWorkbook
 
+    from fitline_models.io.formats.typed.workbook import xml_chunks
+
     losses: list[str] = []
     with suppress(OSError, zipfile.BadZipFile, zlib.error, CalamineError), zipfile.ZipFile(path) as archive:
         for name in filter(re.compile(r"xl/(worksheets/[^/]+|styles|workbook)\.xml").fullmatch, archive.namelist()):
-            with archive.open(name) as part:
-                tail = b""
-                while chunk := part.read(2**20):
-                    losses += [what for what, sign in _BEYOND_A_TABLE.items() if re.search(sign, tail + chunk)]
-                    tail = chunk[-200:]
+            for chunk in xml_chunks(archive, name):
+                losses += [what for what, sign in _BEYOND_A_TABLE.items() if re.search(sign, chunk)]
         with CalamineWorkbook.from_path(path) as book:
             if len(book.sheet_names) > 1:
                 losses.insert(0, "other sheets")

@@ -5,6 +5,7 @@ from unittest.mock import patch
 
 import openpyxl
 import pytest
+import xlsxwriter
 import xlwt
 
 from fitline_models.core.errors import InputError, TooLargeError, UnreadableError
@@ -33,6 +34,42 @@ def test_a_table_away_from_the_corner_keeps_its_row_numbers():
     header, first, second = ([None, None, *row] for row in ROWS)
     found = opened(saved(book_of(Homes=[[], [], [None, "Homes"], [], header, first, [], second])))
     assert (found.columns, found.lines) == (HOMES, [6, 8])
+
+
+def with_formulas(*results):
+    """Returns a workbook as XlsxWriter saves it. A formula that is given no result holds 0."""
+    with xlsxwriter.Workbook(out := io.BytesIO()) as book:
+        book.add_worksheet("Notes").write("A1", "=TODAY()")
+        sheet = book.add_worksheet("Homes")
+        sheet.write_formula("A1", "=TODAY()")
+        sheet.write_row("A2", ["area", "price"])
+        for row, result in enumerate(results, 2):
+            sheet.write(row, 0, 40 * row)
+            sheet.write_formula(row, 1, f"=A{row + 1}*2", None, *([] if result is None else [result]))
+    return out.getvalue()
+
+
+def rewritten(content, old, new):
+    with zipfile.ZipFile(io.BytesIO(content)) as source, zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
+        for name in source.namelist():
+            archive.writestr(name, source.read(name).replace(old, new))
+    return out.getvalue()
+
+
+def test_a_formula_that_was_never_calculated_is_an_error():
+    with pytest.raises(InputError, match="cell B3: the formula was never calculated"):
+        opened(saved(book_of(Homes=[["area", "price"], [80, 1], [90, "=A3*2"]])))
+    with pytest.raises(InputError, match='sheet "Homes", cell B3: the formula was never calculated'):
+        opened(with_formulas(None, None), sheet="Homes", header_row=2)
+
+
+def test_saved_results_are_read_whatever_formulas_lie_outside_the_table():
+    def prices(content):
+        return opened(content, sheet="Homes", header_row=2).columns["price"]
+
+    assert prices(with_formulas(0, 240)) == [0, 240]
+    assert prices(rewritten(with_formulas(0, 0), b' fullCalcOnLoad="1"', b"")) == [0, 0]  # As a spreadsheet saves it.
+    assert prices(rewritten(with_formulas("gone", 240), b"gone", b"")) == [None, 240]
 
 
 def test_xls():

@@ -1,16 +1,18 @@
 """Reads spreadsheet workbooks. A cell gives its stored value, so 5% is 0.05 and an error such as #N/A is empty."""
 
 import io
+import posixpath
 import re
 import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from operator import itemgetter
 from typing import IO, Any
+from xml.etree import ElementTree
 from xml.parsers import expat
 
 import numpy as np
@@ -27,6 +29,8 @@ from fitline_models.io.tables.table import FileHead, Table
 from fitline_models.model.recipe import Recipe
 
 _FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d{1,9})"[^<>/]*+>')
+# A cell with a formula: its column, its row, its other attributes, and its saved result if it has one.
+_FORMULA_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,9})"([^<>]*+)><f[^<]*+(?:</f>)?(?:<v>([^<]*+)</v>|<v ?/>)?</c>')
 _DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, pl.exceptions.PanicException)
 
 _Merges = list[tuple[tuple[int, int], tuple[int, int]]]  # The row and column of each range's first and last cell.
@@ -45,13 +49,14 @@ class _Sheet:
 
 
 def open_workbook(blob: Blob, recipe: Recipe, expected: Sequence[str]) -> Table:
-    with _opened(blob) as (book, merges):
+    with _opened(blob) as (book, merges, content):
         best, most, tied = None, -1, list[str]()
         for sheet in _sheets(blob.name, book, merges, recipe, expected):
             if (count := header.matches(sheet.names, expected)) > most:
                 best, most, tied = sheet, count, []
             tied += [sheet.cells.name] * (count == most)
         several = len(book.sheet_names) > 1
+        uncalculated = best and _uncalculated(content, best)
     if best is None:
         raise header.empty(blob.name)
     if len(tied) > 1:
@@ -59,6 +64,11 @@ def open_workbook(blob: Blob, recipe: Recipe, expected: Sequence[str]) -> Table:
         message = f"{blob.name}: the sheets {quoted(tied)} {problem}. Choose one with --sheet."
         raise InputError(message).offering(*(Remedy("sheet", each) for each in tied))
     file = f"{blob.name}, sheet {quote(best.cells.name)}" if several else blob.name
+    if uncalculated:
+        raise InputError(
+            f"{file}, cell {uncalculated}: the formula was never calculated, so the file does not hold its result. "
+            "Recalculate and save the workbook in a spreadsheet program, or write values in place of formulas."
+        )
     if not best.names:
         raise header.no_such_row(file, "row", best.header_row)
     if recipe.header_row is None:
@@ -74,7 +84,7 @@ def head_of_workbook(blob: Blob, recipe: Recipe, expected: Sequence[str], count:
         rank = header.matches(sheet.names, expected), sheet.cells.height * sheet.cells.width
         return rank, FileHead(rows, sheet.header_row, sheet=sheet.cells.name)
 
-    with _opened(blob) as (book, merges):
+    with _opened(blob) as (book, merges, _):
         visible = list(map(ranked, _sheets(blob.name, book, merges, replace(recipe, sheet=None), expected)))
         shown = list(map(ranked, _sheets(blob.name, book, merges, recipe, expected))) if recipe.sheet else visible
     if not shown:
@@ -84,14 +94,14 @@ def head_of_workbook(blob: Blob, recipe: Recipe, expected: Sequence[str], count:
 
 
 @contextmanager
-def _opened(blob: Blob) -> Iterator[tuple[CalamineWorkbook, Mapping[str, _Merges]]]:
-    """Yields the workbook, and by sheet the merged cells that calamine cannot find."""
+def _opened(blob: Blob) -> Iterator[tuple[CalamineWorkbook, Mapping[str, _Merges], bytes]]:
+    """Yields the workbook, by sheet the merged cells that calamine cannot find, and the file's bytes."""
     limits.check_held_bytes(blob.name, blob.size)
     content = blob.read(0, blob.size)
     try:
         merges = _survey(blob.name, content) if content.startswith(b"PK") else {}
         with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
-            yield book, merges
+            yield book, merges, content
     except _DAMAGE:
         raise UnreadableError(
             f"{blob.name} cannot be read as a workbook. If it is a zip archive, unpack it. "
@@ -110,16 +120,45 @@ def _survey(file: str, content: bytes) -> Mapping[str, _Merges]:
             with archive.open("content.xml") as stream:
                 merges = _OdsSurvey(file).read(stream)
         for member in archive.infolist():
-            rows, letters, tail = 0, b"", b""
-            with archive.open(member) as stream:
-                while chunk := stream.read(limits.MB):
-                    if "worksheets/" in member.filename and (found := _FILLED_CELL.findall(tail + chunk)):
-                        rows = max(rows, *(int(row) for _, row in found))
-                        letters = max({letters, *(each for each, _ in found)}, key=lambda each: (len(each), each))
-                    tail = chunk[-200:]
+            rows, letters = 0, b""
+            for chunk in xml_chunks(archive, member):
+                if "worksheets/" in member.filename and (found := _FILLED_CELL.findall(chunk)):
+                    rows = max(rows, *(int(row) for _, row in found))
+                    letters = max({letters, *(each for each, _ in found)}, key=lambda each: (len(each), each))
             columns = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
             limits.check_held_cells(f"{file}, up to cell {letters.decode()}{rows},", rows * columns)
     return merges
+
+
+def xml_chunks(archive: zipfile.ZipFile, member: str | zipfile.ZipInfo) -> Iterator[bytes]:
+    """Yields a part of a workbook in chunks. They overlap by more than a formula's length, so none is cut in two."""
+    with archive.open(member) as stream:
+        chunk = b""
+        while more := stream.read(limits.MB):
+            yield (chunk := chunk[-(2**15) :] + more)
+
+
+def _uncalculated(content: bytes, sheet: _Sheet) -> str | None:
+    """Names a cell of an xlsx table whose formula has no result, as libraries write them, since they calculate nothing.
+
+    Some save no value. Others save 0 for every formula, and mark the workbook to be calculated when it is opened.
+    """
+    of_another_format = suppress(LookupError, ValueError, zipfile.BadZipFile, ElementTree.ParseError)
+    with of_another_format, zipfile.ZipFile(io.BytesIO(content)) as archive:
+        parts = (archive.open(f"xl/{name}") for name in ("workbook.xml", "_rels/workbook.xml.rels"))
+        book, links = (ElementTree.fromstring(each.read(limits.PIECE_BYTES)) for each in parts)
+        link = {each.get("name"): each.attrib.values() for each in book.iterfind(".//{*}sheet")}[sheet.cells.name]
+        part = "".join(each.attrib["Target"] for each in links if each.get("Id") in link)
+        zeros: dict[bytes, bytes] = {}  # Each column's first formula, until one has another result than 0.
+        for chunk in xml_chunks(archive, posixpath.join("xl", part).lstrip("/")):
+            for column, row, attributes, value in _FORMULA_CELL.findall(chunk):
+                if int(row) >= sheet.header_row:
+                    if not value and b't="str"' not in attributes:
+                        return str((column + row).decode())
+                    zeros[column] = zeros.get(column, column + row) if value == b"0" else b""
+        if any(each.get("fullCalcOnLoad") in ("1", "true") for each in book.iterfind("{*}calcPr")):
+            return next((cell.decode() for cell in zeros.values() if cell), None)
+    return None
 
 
 class _OdsSurvey:
