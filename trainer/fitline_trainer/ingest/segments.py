@@ -1,7 +1,6 @@
 """Caches each piece's parsed cells in segments of a handy length, so that it is parsed only once."""
 
 import io
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -144,14 +143,6 @@ class OpenSegment:
             (self._segment.key, self._rows, column), lambda: [read_quantities(cells.values, column)]
         )[0]
         return values[cells.codes]
-
-    def outlines(self, rows: slice) -> dict[str, tuple[float, float, float]]:
-        """Returns the lowest value, the highest and the sum of each column of doubles that has no gap, all at once."""
-        numbers = self._numbers[:, rows]
-        with np.errstate(over="ignore", invalid="ignore"):
-            found = numbers.min(axis=1, initial=np.inf), numbers.max(axis=1, initial=-np.inf), numbers.sum(axis=1)
-        outlines = zip(self._typed, np.transpose(found).tolist(), strict=True)
-        return {key: tuple(outline) for key, outline in outlines if all(map(math.isfinite, outline))}
 
     def view(self, columns: Sequence[Column]) -> Floats | None:
         """Returns these columns without a copy, if they were parsed side by side and need no work."""

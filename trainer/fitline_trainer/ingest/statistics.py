@@ -13,7 +13,7 @@ from fitline_models.core.arrays import Floats, Mask
 from fitline_models.core.errors import MAX_FAULTS
 from fitline_models.io.cells.parsing import complaint
 from fitline_models.io.cells.placeholders import ValueRange, range_of, written
-from fitline_models.io.cells.totals import LastRow, RunningTotals, finite_sum, running_totals
+from fitline_models.io.cells.totals import RunningTotals, running_totals
 from fitline_models.io.tables.table import Occurrences, Place, Places, note
 from fitline_models.model.terms.features import Column
 from fitline_trainer.design.parallel import Pool
@@ -36,12 +36,11 @@ class BadCell:
 
 @dataclass
 class Statistics:
-    """Sums up some rows. Only `read`, `events`, `sums` and `totals` count those that are not usable."""
+    """Sums up some rows. Only `read`, `events` and `totals` count those that are not usable."""
 
     read: int = 0
     used: int = 0
     events: dict[Event, Occurrences] = field(default_factory=dict)
-    sums: dict[str, float] = field(default_factory=dict)  # Of number columns that have a value.
     totals: RunningTotals = field(default_factory=RunningTotals)
     ranges: dict[str, ValueRange] = field(default_factory=dict)
     bad_counts: Counter[str] = field(default_factory=Counter)
@@ -53,29 +52,10 @@ class Statistics:
         self.totals.absorb(later.totals)
         for event, found in later.events.items():
             note(self.events, event, found)
-        for key, total in later.sums.items():
-            self.sums[key] = self.sums.get(key, 0.0) + total
         for key, extent in later.ranges.items():
             self.ranges.setdefault(key, ValueRange()).absorb(extent)
         self.bad_counts += later.bad_counts
         self.bad_cells = (self.bad_cells + later.bad_cells)[:MAX_FAULTS]
-
-
-@dataclass(frozen=True)
-class _Tail:
-    """Holds a file's last row with a target, which may be a total, and any notes below it."""
-
-    statistics: Statistics
-    place: Place
-    row: LastRow
-
-    @property
-    def as_total(self) -> Statistics:
-        """Returns the statistics of these rows if all are dropped."""
-        events: dict[Event, Occurrences] = {"total row": Occurrences(1, self.place)}
-        if notes := self.statistics.events.get("no target"):
-            events["no target"] = notes
-        return Statistics(read=self.statistics.read, events=events)
 
 
 def table_statistics(
@@ -92,12 +72,15 @@ def table_statistics(
         file.absorb(statistics)
         used = statistics.used
         if tail is not None:
-            if tail.statistics.used and tail.row.totals(file.sums, file.read, target, file.ranges[target].ends):
-                file.absorb(tail.as_total)
-                segment = replace(segment, stop=segment.stop - tail.statistics.read)
-            else:
-                file.absorb(tail.statistics)
-                used += tail.statistics.used
+            last, place = tail
+            if last.used and file.totals.are_totalled_by(last.totals, target):
+                notes: dict[Event, Occurrences] = {
+                    event: found for event, found in last.events.items() if event == "no target"
+                }
+                last = Statistics(last.read, 0, {**notes, "total row": Occurrences(1, place)})
+                segment = replace(segment, stop=segment.stop - last.read)
+            file.absorb(last)
+            used += last.used
             file.totals.refuse_summaries(schema.target)
             whole.absorb(file)
             file = Statistics()
@@ -107,18 +90,14 @@ def table_statistics(
     return whole, kept
 
 
-def _of_segment(schema: Schema, segment: Segment) -> tuple[Statistics, _Tail | None]:
+def _of_segment(schema: Schema, segment: Segment) -> tuple[Statistics, tuple[Statistics, Place] | None]:
+    """Sums up a segment. A file's last row with a target may be a total, so it comes apart, with any notes below it."""
     cells, rows = segment.open(), segment.stop - segment.start
     if not segment.ends_file:
         return _of_rows(schema, cells, slice(0, rows)), None
     with_target = np.flatnonzero(~np.isnan(cells.quantities(schema.target)))
     row = int(with_target[-1]) if len(with_target) else rows - 1
-    last = _of_rows(schema, cells, slice(row, rows))
-    has_gap = any(cells.cells(key).cell(row).item() in (None, "") for key in cells.text_keys) or any(
-        each.kind == "number" and each.name not in last.sums for each in schema.columns
-    )
-    tail = _Tail(last, cells.places[row], LastRow(last.sums, last.totals.says_total, has_gap))
-    return _of_rows(schema, cells, slice(0, row)), tail
+    return _of_rows(schema, cells, slice(0, row)), (_of_rows(schema, cells, slice(row, rows)), cells.places[row])
 
 
 def _of_rows(schema: Schema, cells: OpenSegment, rows: slice) -> Statistics:
@@ -128,33 +107,18 @@ def _of_rows(schema: Schema, cells: OpenSegment, rows: slice) -> Statistics:
     chosen = slice(None) if statistics.used == statistics.read else usable
     places = Places(every.piece, every.lines[chosen])
 
-    target = cells.quantities(schema.target)[rows]
-    weights = cells.quantities(schema.weight)[rows] if schema.weight else None
-    exposure = cells.quantities(schema.exposure)[rows] if schema.exposure else None
-    statistics.events = _events(schema, target, weights, exposure, usable, every)
+    columns = [each for each in (*schema.columns, *schema.key_only) if each.kind != "category"]
+    in_recipe = {each: cells.quantities(each)[rows] for each in schema.columns if each.kind != "category"}
+    weights, exposure = (in_recipe[each] if each else None for each in (schema.weight, schema.exposure))
+    statistics.events = _events(schema, in_recipe[schema.target], weights, exposure, usable, every)
+    numbers = {column.name: values for column, values in in_recipe.items() if column.kind == "number"}
     labels = [cells.cells(key).take(rows) for key in cells.text_keys]
-    others = [cells.quantities(each)[rows] for each in schema.candidates if labels and each.kind == "number"]
-    statistics.totals = running_totals(labels, target, others, every, schema.target.spelling.keep)
-
-    outlines = cells.outlines(rows) if statistics.used == statistics.read else {}
+    statistics.totals = running_totals(numbers, labels, schema.target, every)
     bad: list[tuple[int, Column]] = []
-    for at, column in enumerate((*schema.columns, *schema.key_only)):
-        key, in_recipe = column.name, at < len(schema.columns)
-        if column.kind == "category":
-            continue
-        values, ends, total = cells.quantities(column)[rows], None, None
-        if (
-            key in outlines
-            and column.kind == "number"
-            and not (column.spelling.missing_numbers or column.spelling.classes)
-        ):
-            ends, total = outlines[key][:2], outlines[key][2]
-        elif column.kind == "number":
-            total = finite_sum(values)
-        statistics.ranges[key] = extent = range_of(values[chosen], column.kind, places, ends)
-        if in_recipe and total is not None:
-            statistics.sums[key] = total
-        if in_recipe and (extent.low == -np.inf or extent.high == np.inf):
+    for column in columns:
+        key, values = column.name, in_recipe[column] if column in in_recipe else cells.quantities(column)[rows]
+        statistics.ranges[key] = extent = range_of(values[chosen], column.kind, places)
+        if column in in_recipe and (extent.low == -np.inf or extent.high == np.inf):
             unread = np.flatnonzero(np.isinf(values) & usable)
             statistics.bad_counts[key] = len(unread)
             bad += [(row, column) for row in unread[:MAX_FAULTS].tolist()]

@@ -66,12 +66,9 @@ class ValueRange:
         return width > 0 and gap > width * (_VERY_FAR if plausible else _FAR)
 
 
-def range_of(
-    values: Floats, kind: Kind, places: Places | list[Place], ends: tuple[float, float] | None = None
-) -> ValueRange:
-    """Finds the values' range and suspects. `ends` are the lowest and highest, if known and none is missing."""
-    missing = 0 if ends else int(np.count_nonzero(np.isnan(values)))
-    found, rest = ValueRange(missing, *(ends or _ends_of(values))), values
+def range_of(values: Floats, kind: Kind, places: Places | list[Place]) -> ValueRange:
+    """Finds the values' range and suspects."""
+    found, rest = ValueRange(int(np.count_nonzero(np.isnan(values))), *ends_of(values)), values
     pattern = _DATE if kind == "date" else _NUMBER
     for _ in range(_MOST_AT_AN_END):
         texts = {end: written(end, kind) for end in (found.low, found.high) if math.isfinite(end)}
@@ -81,11 +78,12 @@ def range_of(
             where = rest == value
             found.suspects[value] = Occurrences(int(np.count_nonzero(where)), places[int(where.argmax())], texts[value])
             rest = np.where(where, np.nan, rest)
-        found.low, found.high = _ends_of(rest)
+        found.low, found.high = ends_of(rest)
     return found
 
 
-def _ends_of(values: Floats) -> tuple[float, float]:
+def ends_of(values: Floats) -> tuple[float, float]:
+    """Returns the lowest and highest values that are not missing."""
     return float(np.fmin.reduce(values, initial=math.inf)), float(np.fmax.reduce(values, initial=-math.inf))
 
 

@@ -18,10 +18,11 @@ from fitline_models.core.literals.numbers import OTHER_MARK, Mark
 from fitline_models.core.refusals import Refusal, Refusals, refusing
 from fitline_models.core.rows import LONG_ID, LONGEST_ID, Id, Rows, zipped_ids
 from fitline_models.core.text import quote, quoted
+from fitline_models.io.cells.dictionary import encode
 from fitline_models.io.cells.evidence import SpellingEvidence
 from fitline_models.io.cells.gathering import gather
 from fitline_models.io.cells.parsing import as_text, cells_of, complaint, read_labels, read_quantities
-from fitline_models.io.cells.totals import ScoredRows
+from fitline_models.io.cells.totals import RunningTotals, running_totals
 from fitline_models.io.tables.table import Cells, Piece, Place, Places, Table, WrappedPiece
 from fitline_models.model.terms.features import Column
 
@@ -161,7 +162,7 @@ class _TableReader:
         weight_key = table.find(weight.name, keys) if weight else None
         self._weight = _ColumnReader(table, weight_key, weight) if weight and weight_key else None
         self._keys = list(dict.fromkeys([*self._keys, *filter(None, [*self._id_keys.values(), weight_key])]))
-        self._scored = ScoredRows(target) if target else None
+        self._target, self._totals = target, RunningTotals()
         self.rows_read = 0
 
     def read(self, piece: Piece, ends_file: bool) -> ReadPiece:
@@ -176,9 +177,8 @@ class _TableReader:
         values = np.empty((len(frame), len(self._quantities)), order="F")
         for index, reader in enumerate(self._quantities):
             values[:, index] = reader.read(cells_of(frame, reader.key), piece.file, self._quantities)
-        if self._scored:
-            texts = [cells_of(frame, key) for key, kind in frame.schema.items() if kind == pl.String]
-            chosen = self._scored.choose(self._numbers(values), texts, Places(piece, lines), ends_file)
+        if self._target:
+            chosen = self._scored(self._target, frame, values, Places(piece, lines), ends_file)
             if not chosen.all():
                 frame, ids = frame.filter(pl.Series(chosen)), ids and list(compress(ids, chosen))
                 values, lines, positions = values[chosen], lines[chosen], positions[chosen]
@@ -211,9 +211,26 @@ class _TableReader:
         # Between commas, a quoted 1,5 may have been typed by hand beside plain numbers.
         return next(iter(marks)) if len(marks) == 1 and marks != {self._table.delimiter} else None
 
-    def _numbers(self, values: Floats) -> dict[str, Floats]:
-        columns = (each.column for each in self._quantities)
-        return {column.name: values[:, at] for at, column in enumerate(columns) if column.kind == "number"}
+    def _scored(self, target: Column, frame: pl.DataFrame, values: Floats, places: Places, ends_file: bool) -> Mask:
+        """Marks the rows with a target, except a file's last one if it totals the others."""
+        columns = [(at, each.column.name) for at, each in enumerate(self._quantities) if each.column.kind == "number"]
+        texts = [cells_of(frame, key) for key, kind in frame.schema.items() if kind == pl.String]
+
+        def totals(rows: slice) -> RunningTotals:
+            numbers, here = {name: values[rows, at] for at, name in columns}, Places(places.piece, places.lines[rows])
+            return running_totals(numbers, [encode(each[rows]) for each in texts], target, here)
+
+        chosen: Mask = ~np.isnan(values[:, -1])
+        stop = int(np.flatnonzero(chosen)[-1]) if ends_file and chosen.any() else len(chosen)
+        self._totals.absorb(totals(slice(stop)))
+        if ends_file:
+            if self._totals.are_totalled_by(last := totals(slice(stop, stop + 1)), target.name):
+                chosen[stop] = False
+            else:
+                self._totals.absorb(last)
+            self._totals.refuse_summaries(target)
+            self._totals = RunningTotals()
+        return chosen
 
     def _rows(self, file: str, frame: pl.DataFrame, values: Floats, ids: list[Id] | None) -> Rows:
         labels = tuple(read_labels(cells_of(frame, each.key), each.column.spelling) for each in self._categories)
@@ -224,7 +241,7 @@ class _TableReader:
                 long = (text.str.len_chars() > LONGEST_ID).arg_true().to_numpy()
                 refusals += [Refusal(long, name, LONG_ID)] if len(long) else []
         weights = self._weight.read(cells_of(frame, self._weight.key), file) if self._weight else None
-        numbers, target = (values[:, :-1], values[:, -1]) if self._scored else (values, None)
+        numbers, target = (values[:, :-1], values[:, -1]) if self._target else (values, None)
         return Rows(numbers, labels, target, ids, weights, tuple(refusals))
 
 

@@ -2,17 +2,16 @@
 
 import math
 import shlex
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-import polars as pl
 
 from fitline_models.core.arrays import Floats, Mask
 from fitline_models.core.errors import InputError, Remedy
 from fitline_models.core.text import fold, quote
-from fitline_models.io.cells.dictionary import DictionaryArray, encode
+from fitline_models.io.cells.dictionary import DictionaryArray
+from fitline_models.io.cells.placeholders import ends_of
 from fitline_models.io.tables.table import Place, Places
 from fitline_models.model.terms.features import Column
 
@@ -63,20 +62,35 @@ class Labelled:
 
 @dataclass
 class RunningTotals:
-    """Sums consecutive rows of a file, without those that are labelled or have no target."""
+    """Sums consecutive rows of a file."""
 
-    sums: Sums = field(default_factory=lambda: np.zeros((2, _SUMMED)))
+    rows: int = 0
+    by_column: dict[str, float] = field(default_factory=dict)  # The sum of each number column that has a value.
+    ends: tuple[float, float] = (math.inf, -math.inf)  # The lowest and the highest target.
+    sums: Sums = field(default_factory=lambda: np.zeros((2, _SUMMED)))  # Of the rows with a target and no label.
     labelled: list[Labelled] = field(default_factory=list)
-
-    @property
-    def says_total(self) -> bool:
-        return any(each.says_total for each in self.labelled)
+    has_gap: bool = False  # Whether the first row has an empty cell.
 
     @np.errstate(over="ignore", invalid="ignore")
     def absorb(self, later: "RunningTotals") -> None:
         room = _MOST_LABELLED - len(self.labelled)
         self.labelled += [replace(each, above=self.sums + each.above) for each in later.labelled[:room]]
-        self.sums = self.sums + later.sums
+        self.rows, self.sums = self.rows + later.rows, self.sums + later.sums
+        self.ends = min(self.ends[0], later.ends[0]), max(self.ends[1], later.ends[1])
+        for key, total in later.by_column.items():
+            self.by_column[key] = self.by_column.get(key, 0.0) + total
+
+    def are_totalled_by(self, last: "RunningTotals", target: str) -> bool:
+        """Tells whether `last`, a file's last row with a target, holds the totals of these rows above it."""
+        numbers = last.by_column
+        matches = [key for key, value in numbers.items() if _agree(value, self.by_column.get(key, 0.0))]
+        if any(each.says_total for each in last.labelled):
+            # Any row with a 1 would match a column of flags that has one other.
+            return self.rows >= 2 and any(key == target or numbers[key] != 1 for key in matches)
+        # A column with one value that is not zero would match any row that repeats it.
+        if target not in matches or numbers[target] in self.ends:
+            return False
+        return self.rows >= _FEWEST_ROWS and len(matches) + last.has_gap >= 2 and 2 * len(matches) >= len(numbers)
 
     def refuse_summaries(self, target: Column) -> None:
         """Raises if most labelled rows add up. In a level that is called Average, a few will by chance."""
@@ -100,25 +114,28 @@ class RunningTotals:
 
 @np.errstate(over="ignore", invalid="ignore")
 def running_totals(
-    texts: Sequence[DictionaryArray], targets: Floats, others: Sequence[Floats], places: Places, keep: Collection[str]
+    numbers: Mapping[str, Floats], cells: Sequence[DictionaryArray], target: Column, places: Places
 ) -> RunningTotals:
-    """Sums some rows' `targets` and `others`, and finds the rows that `texts` label as a total or a mean."""
-    texts = [each for each in texts if each.is_text]
-    labels, plain = _labels(texts, np.isfinite(targets), keep)
+    """Sums some rows' `numbers`, and finds the rows that their other `cells` label as a total or a mean."""
+    texts, targets = [each for each in cells if each.is_text], numbers[target.name]
+    labels, plain = _labels(texts, np.isfinite(targets), target.spelling.keep)
     # Counters and years tend to come first. A table without text has no label to check.
-    columns = [targets, *(others[1 - _SUMMED :] if texts else ())]
+    others = [values for key, values in numbers.items() if texts and key != target.name]
     rows = sorted(labels)[:_MOST_LABELLED]
     sums, above = np.full((2, _SUMMED), np.nan), np.full((len(rows), 2, _SUMMED), np.nan)
-    numbers = np.full((len(rows), _SUMMED), np.nan)
-    for at, values in enumerate(columns):
+    own = np.full((len(rows), _SUMMED), np.nan)
+    for at, values in enumerate([targets, *others[1 - _SUMMED :]]):
         counted = plain & np.isfinite(values) if at else plain
         sums[:, at] = values.sum(where=counted), np.count_nonzero(counted)
         if rows:
             above[:, 0, at], above[:, 1, at] = np.where(counted, values, 0).cumsum()[rows], counted.cumsum()[rows]
-            numbers[:, at] = values[rows]
-    return RunningTotals(
-        sums, [Labelled(places[row], *labels[row], numbers[at], above[at]) for at, row in enumerate(rows)]
+            own[:, at] = values[rows]
+    labelled = [Labelled(places[row], *labels[row], own[at], above[at]) for at, row in enumerate(rows)]
+    by_column = {key: total for key, values in numbers.items() if (total := _finite_sum(values)) is not None}
+    has_gap = len(targets) > 0 and (
+        len(by_column) < len(numbers) or any(each.cell(0).item() in (None, "") for each in cells)
     )
+    return RunningTotals(len(targets), by_column, ends_of(targets), sums, labelled, has_gap)
 
 
 def _labels(
@@ -140,33 +157,11 @@ def _labels(
     return labels, plain
 
 
-@dataclass(frozen=True)
-class LastRow:
-    """Holds a file's last row with a target."""
-
-    numbers: Mapping[str, float]  # Without the missing ones.
-    says_total: bool
-    has_gap: bool
-
-    def totals(self, sums: Mapping[str, float], rows: int, target: str, ends: tuple[float, float]) -> bool:
-        """Tells whether it totals the file's other `rows`, which have these `sums` and these extreme targets."""
-        matches = [key for key, value in self.numbers.items() if _agree(value, sums.get(key, 0.0))]
-        if self.says_total:
-            # Any row with a 1 would match a column of flags that has one other.
-            return rows >= 2 and any(key == target or self.numbers[key] != 1 for key in matches)
-        # A column with one value that is not zero would match any row that repeats it.
-        if target not in matches or self.numbers[target] in ends:
-            return False
-        clues = len(matches) + self.has_gap
-        return rows >= _FEWEST_ROWS and clues >= 2 and 2 * len(matches) >= len(self.numbers)
-
-
-def finite_sum(values: Floats) -> float | None:
+def _finite_sum(values: Floats) -> float | None:
     """Returns the sum of the finite values, or None if there is none."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        if not np.isfinite(total := values.sum()):
-            values = values[np.isfinite(values)]
-            total = values.sum()
+    if not math.isfinite(total := values.sum()):
+        values = values[np.isfinite(values)]
+        total = values.sum()
     return float(total) if len(values) else None
 
 
@@ -178,52 +173,3 @@ def _is_mean(value: float, mean: float) -> bool:
     """Tells whether a value is this mean, perhaps shown with one or two decimals."""
     places = next((each for each in range(3) if round(value, each) == value), 0)
     return _agree(value, mean) or (places > 0 and abs(value - mean) <= 0.501 * 10**-places)
-
-
-class ScoredRows:
-    """Takes the pieces of a table, in order."""
-
-    def __init__(self, target: Column) -> None:
-        self._target = target
-        self._start_file()
-
-    def _start_file(self) -> None:
-        self._totals, self._rows, self._ends = RunningTotals(), 0, (math.inf, -math.inf)
-        self._sums: dict[str, float] = defaultdict(float)
-
-    def choose(
-        self, numbers: Mapping[str, Floats], texts: Sequence[pl.Series], places: Places, ends_file: bool
-    ) -> Mask:
-        """Returns the rows with a target, except a last one that totals the others."""
-        targets = numbers[self._target.name]
-        chosen: Mask = ~np.isnan(targets)
-        stop = int(np.flatnonzero(chosen)[-1]) if ends_file and chosen.any() else len(targets)
-
-        def totals(rows: slice) -> RunningTotals:
-            here = Places(places.piece, places.lines[rows])
-            others = [values[rows] for name, values in numbers.items() if name != self._target.name]
-            return running_totals(
-                [encode(each[rows]) for each in texts], targets[rows], others, here, self._target.spelling.keep
-            )
-
-        self._totals.absorb(totals(slice(stop)))
-        self._rows += stop
-        self._ends = (
-            np.nanmin(targets[:stop], initial=self._ends[0]),
-            np.nanmax(targets[:stop], initial=self._ends[1]),
-        )
-        for name, values in numbers.items():
-            self._sums[name] += finite_sum(values[:stop]) or 0.0
-        if stop < len(targets):
-            last = totals(slice(stop, stop + 1))
-            filled = {name: values[stop] for name, values in numbers.items() if math.isfinite(values[stop])}
-            has_gap = len(filled) < len(numbers) or any(each[stop] is None for each in texts)
-            row = LastRow(filled, last.says_total, has_gap)
-            if row.totals(self._sums, self._rows, self._target.name, self._ends):
-                chosen[stop] = False
-            else:
-                self._totals.absorb(last)
-        if ends_file:
-            self._totals.refuse_summaries(self._target)
-            self._start_file()
-        return chosen
