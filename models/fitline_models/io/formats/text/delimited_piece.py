@@ -1,7 +1,6 @@
 """Reads one piece of delimited text. Polars parses it, once its quotes and line ends are regular."""
 
 import math
-import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,13 +11,11 @@ import polars as pl
 
 from fitline_models.core.arrays import Ints, Mask
 from fitline_models.core.errors import InputError, TooLargeError, UnreadableError
-from fitline_models.io.formats.text.dialect import Dialect, count_lines, line_ends, positions, unquoted
+from fitline_models.io.formats.text.dialect import Dialect, line_ends, positions, unquoted
 from fitline_models.io.tables import limits
 from fitline_models.io.tables.blobs import Region
 from fitline_models.io.tables.columns import check_cell_lengths, without_empty_text
 from fitline_models.io.tables.table import Cells, Unit
-
-_NUMERIC_LINE = re.compile(rb'[-0-9][^"\n]*+\n')
 
 
 @dataclass(frozen=True)
@@ -65,9 +62,6 @@ class _Rows:
         text, self._quotes = self._layout.dialect.strict(piece.region.read())
         self._finished = text.endswith((b"\n", b"\r")) or not text
         self._text = text if self._finished else text + b"\n"
-        if not len(self._quotes) and b"\r" not in self._text:  # Every line is a row, and ends as Polars expects.
-            self.lines: Ints = piece.first_line + np.arange(count_lines(self._text))
-            return
         breaks = line_ends(self._text)
         self._ends = unquoted(breaks, self._quotes)
         lines = piece.first_line + np.concatenate([[0], np.searchsorted(breaks, self._ends) + 1])
@@ -109,22 +103,16 @@ class _Rows:
         types += [pl.String] * (layout.width - len(types))
         schema = {f"c{index}": each for index, each in enumerate(types)}
         # Polars takes the width from the first line, and would unpack text that starts like a zlib stream.
-        # A header of our own settles both, but costs a copy that a plain row of numbers can do without.
-        delimiter, first = layout.dialect.delimiter, _NUMERIC_LINE.match(self._text)
-        bare = first is not None and first[0].count(ord(delimiter)) == layout.width - 1
+        # A header of our own settles both.
+        delimiter = layout.dialect.delimiter
         frame = pl.read_csv(
-            self._text if bare else delimiter.join(schema).encode() + b"\n" + self._text,
-            has_header=not bare,
+            delimiter.join(schema).encode() + b"\n" + self._text,
             schema=schema,
             separator=delimiter,
             quote_char='"' if len(self._quotes) else None,
             truncate_ragged_lines=truncate,
         )
         return frame.get_columns()
-
-    @cached_property
-    def _ends(self) -> Ints:
-        return line_ends(self._text)
 
     @cached_property
     def _widths(self) -> Ints:
