@@ -74,16 +74,11 @@ class _UsableRows:
 
     def read(self, columns: Sequence[Column]) -> Rows:
         quantities = [each for each in columns if each.kind != "category"]
-        if (numbers := self.view(quantities)) is None:
-            numbers = np.empty((self._used, len(quantities)), order="F")
-            for into, column in zip(numbers.T, quantities, strict=True):
-                into[:] = self.quantities(column)
+        numbers = np.empty((self._used, len(quantities)), order="F")
+        for into, column in zip(numbers.T, quantities, strict=True):
+            into[:] = self.quantities(column)
         labels = tuple(self.labels(each) for each in columns if each.kind == "category")
         return Rows(numbers, labels, self.quantities(self._layout.target))
-
-    def view(self, columns: Sequence[Column]) -> Floats | None:
-        """A clean table's numbers are already in the cache as they are needed."""
-        return self._cells.view(columns) if isinstance(self._rows, slice) else None
 
     def arrays(self) -> tuple[Ints, Keys, Floats, Floats, Keys, Ints, Floats]:
         """The lines, keys, target, weights, clusters, codes and numbers. Each has its rows along the last axis."""
@@ -108,11 +103,9 @@ class CachedPart:
 
     def load(self) -> Block:
         layout = self.layout
-        _lines, keys, target, weights, clusters, codes, *copied = self._arrays()
-        numbers = copied[0].T if copied else self._view()
-        assert numbers is not None
+        _lines, keys, target, weights, clusters, codes, numbers = self._arrays()
         return Block(
-            Rows(numbers, tuple(map(Labels, codes, layout.values)), target),
+            Rows(numbers.T, tuple(map(Labels, codes, layout.values)), target),
             weights if layout.weight else None,
             keys,
             np.arange(self.start, self.start + len(keys)),
@@ -120,16 +113,11 @@ class CachedPart:
             entities=None if layout.grouped else clusters,
         )
 
-    def _view(self) -> Floats | None:
-        return None if self.segments[1:] else _UsableRows(self.layout, *self.segments[0]).view(self.layout.quantities)
-
     def _arrays(self) -> Arrays:
         return cache_of(self.segments[0][0].reading.run).remember(("part", self.start), self._build)
 
     def _build(self) -> Arrays:
         built = [_UsableRows(self.layout, *each).arrays() for each in self.segments]
-        if self._view() is not None:
-            return built[0][:-1]
         for segment, _ in self.segments:
             segment.forget()
         return [np.concatenate(arrays, axis=-1) for arrays in zip(*built, strict=True)] if built[1:] else built[0]
