@@ -107,9 +107,6 @@ def as_text(cells: pl.Series) -> pl.Series:
 
 def split_numbers(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     """Returns each cell's digits and template, as `numbers.split` finds them."""
-    if text.str.contains(f"^-?{numbers.DIGITS}$").all():  # Testing a pattern is far quicker than finding it.
-        signs = text.str.starts_with("-").cast(pl.UInt32)
-        return text.str.strip_prefix("-"), pl.Series([numbers.SLOT, "-" + numbers.SLOT]).gather(signs)
     return text.str.extract(numbers.DIGITS, 0), text.str.replace(numbers.DIGITS, numbers.SLOT)
 
 

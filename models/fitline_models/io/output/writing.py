@@ -133,16 +133,6 @@ def _write_delimited(frames: Iterable[pl.DataFrame], out: BinaryIO, form: Form, 
 
 def _inert(frame: pl.DataFrame) -> pl.DataFrame:
     """Puts an apostrophe before text that a spreadsheet would run as a formula."""
-    # All the text in one column, as a query for each would take longer than a short table's cells do.
-    columns = frame.get_columns()
-    places = [at for at, column in enumerate(columns) if column.dtype == pl.String]
-    if not places:
-        return frame
-    cells = pl.concat([columns[at].alias("cell") for at in places])
-    suspects = cells.str.contains(_FORMULA).arg_true()
-    if len(suspects) and len(risky := suspects.filter(~cells.gather(suspects).str.contains(_AMOUNT))):
-        cells = cells.scatter(risky, "'" + cells.gather(risky))
-        for order, at in enumerate(places):
-            columns[at] = cells.slice(order * len(frame), len(frame)).alias(columns[at].name)
-        return pl.DataFrame(columns)
-    return frame
+    text = pl.col(pl.String)
+    risky = text.str.contains(_FORMULA) & ~text.str.contains(_AMOUNT)
+    return frame.with_columns(pl.when(risky).then("'" + text).otherwise(text).name.keep())
