@@ -12,7 +12,7 @@ LATEST_ROWS = 500  # The newest rows are judged apart, so that a sudden change i
 BLOCK_ROWS = 100  # They are kept, and forgotten, in blocks of about this many.
 MOST_ROWS = 2048  # Of one request.
 WHOLE_ROWS = 400  # Of the earlier rows, this many are all counted. The nth then has a chance of this over n.
-FEW_ROWS = 32  # Counting this many costs about as much as one draw.
+FEW_ROWS = 32  # No draw is smaller, since counting this many costs about as much as drawing them.
 
 # Numbers, category codes and predictions; how many rows they stand for; and when they came.
 # A plain tuple, because every request makes one.
@@ -25,8 +25,7 @@ class Sampler:
         self.latest: deque[Sample] = deque()
         self._small: list[bytearray] = []  # The numbers, predictions and codes of the small requests that wait.
         self._small_at = 0.0
-        self.refused = self._small_rows = self._earlier_rows = self._latest_rows = self._last_draw = 0
-        self._credit = 0.0  # How many more rows the last draw took than were due.
+        self.refused = self._small_rows = self._earlier_rows = self._latest_rows = 0
 
     def add(self, numbers: Floats, prediction: Prediction, at: float) -> None:
         codes, predictions = prediction.codes, prediction.predictions
@@ -65,18 +64,7 @@ class Sampler:
             if rows <= FEW_ROWS or self._earlier_rows <= WHOLE_ROWS:
                 self.earlier.append(sample)
             else:
-                self._thin(sample, rows * WHOLE_ROWS / self._earlier_rows)
-
-    def _thin(self, sample: Sample, due: float) -> None:
-        """Draws the rows that are `due`. If that is less than a draw's worth, the last draw stands for them too."""
-        if self._credit >= due:
-            self._credit -= due
-            numbers, codes, predictions, rows, at = self.earlier[self._last_draw]
-            self.earlier[self._last_draw] = numbers, codes, predictions, rows + sample[3], at
-        else:
-            count = max(FEW_ROWS, int(due))
-            self._credit, self._last_draw = count - due, len(self.earlier)
-            self.earlier.append(_drawn(sample, count))
+                self.earlier.append(_drawn(sample, max(FEW_ROWS, rows * WHOLE_ROWS // self._earlier_rows)))
 
 
 def _drawn(sample: Sample, count: int) -> Sample:
