@@ -7,10 +7,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import orjson
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from fitline_models.core.documents import json_bytes
 from fitline_models.core.metrics import Metrics
 from fitline_models.core.text import counted, day
 from fitline_models.model.recipe import OPTIONS, flag
@@ -58,7 +58,7 @@ def _main_scores(metrics: Metrics | None) -> list[tuple[str, str]]:
 
 def _script_json(value: object) -> Markup:
     """Returns JSON for a data block. With no "<" in it, nothing can end the block early."""
-    text = orjson.dumps(value, default=lambda array: array.tolist()).decode()
+    text = json_bytes(value).decode()
     return Markup(text.replace("<", "\\u003c"))
 
 

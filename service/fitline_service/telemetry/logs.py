@@ -7,12 +7,11 @@ from datetime import UTC, datetime
 from select import PIPE_BUF
 from wsgiref.types import WSGIEnvironment
 
-import orjson
 from flask import has_request_context, request
 
+from fitline_models.core.documents import json_bytes
 from fitline_service.serving.served import REQUEST_ID, Kind
 
-_OPTIONS = orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z
 _LONGEST_PATH = 200
 _writing = threading.Lock()
 
@@ -31,7 +30,7 @@ class JsonFormatter(logging.Formatter):
             entry["request_id"] = request.environ.get(REQUEST_ID)
         if record.exc_info:
             entry["exception"] = _encodable(self.formatException(record.exc_info))
-        return orjson.dumps(entry, option=orjson.OPT_UTC_Z).decode()
+        return json_bytes(entry).decode()
 
 
 def configure_logging() -> None:
@@ -68,7 +67,7 @@ class AccessLines:
             "version": version,
             "rows": rows,
         }
-        line = orjson.dumps(entry, option=_OPTIONS)
+        line = json_bytes(entry) + b"\n"
         if len(self._chunks[-1]) + len(line) > PIPE_BUF:
             self._chunks.append(bytearray())
         self._chunks[-1] += line
