@@ -5,7 +5,6 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from fitline_models.core.rows import Rows
 from fitline_models.io.sources.source import Source
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.version import Version
@@ -15,7 +14,7 @@ from fitline_models.registry.store.snapshot import Snapshot
 from fitline_trainer.progress import Progress
 
 if TYPE_CHECKING:
-    from fitline_models.inference.prediction import Prediction
+    from fitline_models.monitoring.recording import Recording
     from fitline_models.monitoring.report import AccuracyReport, ActualsReceipt, Period
 
 
@@ -34,16 +33,6 @@ class TrainingRequest:
 class Trained(NamedTuple):
     snapshot: Snapshot
     changes: Changes | None  # None if no version was live before.
-
-
-class Journal(Protocol):
-    """Collects a command's predictions, which are journalled only if the command succeeds."""
-
-    def observe(self, rows: Rows, prediction: "Prediction") -> None: ...
-
-    @property
-    def warning(self) -> str | None:
-        """Says afterwards how many could not be journalled, and why."""
 
 
 class Client(Protocol):
@@ -71,7 +60,7 @@ class Client(Protocol):
     def prune(self, name: str, keep: int) -> list[int]: ...
     def remove_model(self, name: str, latest_version: int | None) -> None: ...
 
-    def journal(self, version: Version, enabled: bool) -> AbstractContextManager[Journal]: ...
+    def journal(self, version: Version, enabled: bool) -> AbstractContextManager["Recording"]: ...
     def accuracy(self, name: str, period: "Period") -> "AccuracyReport": ...
     def add_actuals(
         self, name: str, sources: Sequence[Source], reading: Mapping[str, Any], progress: Progress

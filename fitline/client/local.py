@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from fitline.client.inputs import tracked
-from fitline.client.interface import Journal, Trained, TrainingRequest
+from fitline.client.interface import Trained, TrainingRequest
 from fitline_models.io.sources.source import Source
 from fitline_models.model.version import Version
 from fitline_models.registry.jobs import Jobs, Promotion
@@ -16,6 +16,7 @@ from fitline_models.registry.store.snapshot import Snapshot, snapshot_of
 from fitline_trainer.progress import Progress
 
 if TYPE_CHECKING:
+    from fitline_models.monitoring.recording import Recording
     from fitline_models.monitoring.report import AccuracyReport, ActualsReceipt, Period
 
 
@@ -57,7 +58,7 @@ class LocalClient(Store):
     def remove_model(self, name: str, latest_version: int | None) -> None:
         Jobs(self).delete_model(name, latest_version)
 
-    def journal(self, version: Version, enabled: bool) -> AbstractContextManager[Journal]:
+    def journal(self, version: Version, enabled: bool) -> AbstractContextManager["Recording"]:
         from fitline_models.monitoring.recording import recording
 
         return recording(self, version, enabled)

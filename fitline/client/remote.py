@@ -6,19 +6,18 @@ import os
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fitline.client.interface import Journal, Trained, TrainingRequest
+from fitline.client.interface import Trained, TrainingRequest
 from fitline.client.transport import Multipart, Transport, UnavailableError, rebuilt
 from fitline_models.core.documents import json_bytes
 from fitline_models.core.errors import FitlineError, InputError
 from fitline_models.core.rows import Rows, canonical_id
-from fitline_models.core.text import counted
 from fitline_models.inference.ids import IdColumns
 from fitline_models.io.sources.source import Source, Upload, blobs_of
 from fitline_models.io.tables.blobs import Blob, FileBlob, MemoryBlob
@@ -34,6 +33,7 @@ from fitline_trainer.progress import Progress
 
 if TYPE_CHECKING:
     from fitline_models.inference.prediction import Prediction
+    from fitline_models.monitoring.recording import Recording
     from fitline_models.monitoring.report import AccuracyReport, ActualsReceipt, Period
 
 _OUTAGE_SECONDS = 120  # A job outlasts a restart of the service, and so does the wait for it.
@@ -110,11 +110,16 @@ class RemoteClient:
     def remove_model(self, name: str, latest_version: int | None) -> None:
         self._http.send("DELETE", _path(name), params={"latest_version": latest_version})
 
-    @contextmanager
-    def journal(self, version: Version, enabled: bool) -> Iterator[Journal]:
-        with tempfile.SpooledTemporaryFile(8 << 20) as spool:
-            yield (replay := _Replay(version, spool, enabled))
-            replay.send(self._http)
+    def journal(self, version: Version, enabled: bool) -> AbstractContextManager["Recording"]:
+        """Journals rows by having `/predict` answer them too, so a token can journal no more than it could there."""
+        from fitline_models.monitoring.recording import recording_to
+
+        arrow = dict.fromkeys(("Content-Type", "Accept"), "application/vnd.apache.arrow.stream")
+        query = {"model": version.name, "version": version.number, "unknown": "average", "missing": "average"}
+        return recording_to(
+            lambda batch: self._http.send("POST", "/predict", params=query, data=batch, headers=arrow),
+            _request_bodies if enabled and version.fit.record.id_columns else None,
+        )
 
     def accuracy(self, name: str, period: "Period") -> "AccuracyReport":
         from fitline_models.monitoring.report import AccuracyReport
@@ -201,48 +206,23 @@ def _as_parquet(source: Source, folder: Path) -> Blob:
     return FileBlob(table.name, path, path.stat().st_size)
 
 
-class _Replay:
-    """Journals rows by having `/predict` answer them too, so a token can journal no more than it could there."""
+def _request_bodies(rows: Rows, prediction: "Prediction") -> Iterator[tuple[bytes, int]]:
+    """Yields the rows that were predicted as Arrow streams, each with its number of rows."""
+    if (extra := IdColumns(prediction.version.fit).extra) and not any(rows.ids or ()):
+        return
+    import polars as pl
 
-    def __init__(self, version: Version, spool: IO[bytes], enabled: bool) -> None:
-        self._version, self._spool, self._ids = version, spool, IdColumns(version.fit)
-        self._enabled = enabled and bool(self._ids.names)
-        self._batches: list[tuple[int, int]] = []  # The bytes and rows of each in the spool.
-        self.warning: str | None = None
-
-    def observe(self, rows: Rows, prediction: "Prediction") -> None:
-        if not self._enabled or (self._ids.extra and not any(rows.ids or ())):
-            return
-        import polars as pl
-
-        encoder, columns = self._version.fit.model.encoder, {}
-        for number, values in zip(encoder.numbers, rows.numbers.T, strict=True):
-            column = pl.Series(values, nan_to_null=True)
-            is_date = number.kind == "date"
-            columns[number.name] = (column * 86_400e6).round().cast(pl.Int64).cast(pl.Datetime) if is_date else column
-        for category, labels in zip(encoder.categories, rows.labels, strict=True):
-            columns[category.name] = pl.Series(labels.values, dtype=pl.String).gather(labels.codes)
-        ids = [each if isinstance(each, tuple) else (each,) for each in rows.sent_ids or ()]
-        for at, name in enumerate(self._ids.extra):
-            columns.setdefault(name, pl.Series([canonical_id(each[at]) for each in ids], dtype=pl.String))
-        answered = pl.DataFrame(columns).filter(~np.isnan(prediction.predictions))
-        for batch in answered.iter_slices(1 + _BATCH_CELLS // len(columns)):
-            batch.write_ipc_stream(stream := io.BytesIO())
-            self._batches.append((self._spool.write(stream.getvalue()), len(batch)))
-
-    def send(self, http: Transport) -> None:
-        arrow = dict.fromkeys(("Content-Type", "Accept"), "application/vnd.apache.arrow.stream")
-        query = {
-            "model": self._version.name,
-            "version": self._version.number,
-            "unknown": "average",
-            "missing": "average",
-        }
-        self._spool.seek(0)
-        for at, (size, _) in enumerate(self._batches):
-            try:
-                http.send("POST", "/predict", params=query, data=self._spool.read(size), headers=arrow)
-            except FitlineError as error:
-                missed = counted(sum(rows for _, rows in self._batches[at:]), "prediction")
-                self.warning = f"{missed} could not be journalled, so no true value will match them. {error}"
-                return
+    encoder, columns = prediction.version.fit.model.encoder, {}
+    for number, values in zip(encoder.numbers, rows.numbers.T, strict=True):
+        column = pl.Series(values, nan_to_null=True)
+        is_date = number.kind == "date"
+        columns[number.name] = (column * 86_400e6).round().cast(pl.Int64).cast(pl.Datetime) if is_date else column
+    for category, labels in zip(encoder.categories, rows.labels, strict=True):
+        columns[category.name] = pl.Series(labels.values, dtype=pl.String).gather(labels.codes)
+    ids = [each if isinstance(each, tuple) else (each,) for each in rows.sent_ids or ()]
+    for at, name in enumerate(extra):
+        columns.setdefault(name, pl.Series([canonical_id(each[at]) for each in ids], dtype=pl.String))
+    answered = pl.DataFrame(columns).filter(~np.isnan(prediction.predictions))
+    for batch in answered.iter_slices(1 + _BATCH_CELLS // len(columns)):
+        batch.write_ipc_stream(stream := io.BytesIO())
+        yield stream.getvalue(), len(batch)

@@ -1,7 +1,6 @@
 """Defines `fitline serve`, `worker` and `token`."""
 
 import json
-import logging
 import os
 import sys
 from collections.abc import Callable
@@ -115,12 +114,10 @@ def serve(
 def worker(location: str | None) -> None:
     """Run uploaded training jobs until stopped. Several workers may share a store."""
     from fitline_models.registry.store import Store
-    from fitline_service.telemetry.logs import JsonFormatter
+    from fitline_service.telemetry.logs import configure_logging
     from fitline_trainer.jobs.worker import run_worker
 
-    handler = logging.StreamHandler()
-    handler.setFormatter(JsonFormatter())  # Under `fitline serve`, it shares the service's log.
-    logging.basicConfig(level=logging.INFO, handlers=[handler])
+    configure_logging()  # Under `fitline serve`, it shares the service's log.
     run_worker(Store(location))
 
 
