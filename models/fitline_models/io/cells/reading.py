@@ -15,6 +15,7 @@ from fitline_models.core.errors import MAX_FAULTS, Fault, InputError, InvalidVal
 from fitline_models.core.literals import date_parts
 from fitline_models.core.literals.dates import Order, order_of
 from fitline_models.core.literals.numbers import OTHER_MARK, Mark
+from fitline_models.core.literals.spelling import Spelling
 from fitline_models.core.refusals import Refusal, Refusals, refusing
 from fitline_models.core.rows import LONG_ID, LONGEST_ID, Id, Rows, zipped_ids
 from fitline_models.core.text import quote, quoted
@@ -318,3 +319,34 @@ class _ColumnReader:
             )
         stale = unexpected and order_of(expected.date_format or "")
         self.respell(date_order=order, date_format=None if stale else expected.date_format)
+
+
+def own_mark(table: Table, frame: pl.DataFrame, columns: Sequence[Column]) -> Mark:
+    """Returns a text file's decimal mark, so that results written beside its cells have the same.
+
+    The first rows tell it, read as text. The version's number `columns` count before the others.
+    """
+    if table.delimiter is None:
+        return "."
+    numbers = {key: each for each in columns if each.kind == "number" and (key := table.find(each.name))}
+    cells = _stacked(frame, list(numbers))
+    if mark := _proven(table, cells):
+        return mark
+    if table.decimal:
+        return table.decimal
+    if cells.str.contains("[0-9][.,][0-9]").any():  # Only such as 1,234, which is read as in training.
+        return next(iter(numbers.values())).spelling.decimal
+    if table.delimiter == ",":
+        return "."
+    return _proven(table, _stacked(frame, table.keys)) or ("," if table.delimiter == ";" else ".")
+
+
+def _stacked(frame: pl.DataFrame, keys: Sequence[str]) -> pl.Series:
+    columns = (cells_of(frame, key).head(_ROWS_FOR_MARK).cast(pl.String) for key in keys)
+    return pl.concat([pl.Series("cells", [], pl.String), *columns])
+
+
+def _proven(table: Table, cells: pl.Series) -> Mark | None:
+    """Returns the mark of most cells that can be read in only one way."""
+    evidence = gather(cells, Places(table.pieces[0], np.arange(len(cells))), Spelling())
+    return None if evidence.count(".") == evidence.count(",") else max(evidence.marks, key=evidence.count)
