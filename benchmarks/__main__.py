@@ -12,13 +12,14 @@ from pathlib import Path
 import click
 import psutil
 
-from benchmarks import accuracy, curves, families, levels, ordinary, scale, serving, training, true_values
+from benchmarks import accuracy, curves, families, levels, ordinary, panels, scale, serving, training, true_values
 from benchmarks.plan import FULL, SMOKE, Plan
 from benchmarks.results import Comparison, Grid, Result, markdown
 
 SECTIONS: dict[str, Callable[[Plan], Iterator[Result]]] = {
     "accuracy": accuracy.compare_accuracy,
     "levels": levels.compare_levels,
+    "panels": panels.compare_panels,
     "curves": curves.compare_curves,
     "families": families.compare_families,
     "serving": serving.compare_serving,

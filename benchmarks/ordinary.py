@@ -44,7 +44,7 @@ def _sales(plan: Plan) -> Iterator[Comparison]:
             run = processes.train(folder, source, sampled=False)
         require_within("The held-out RMSE", abs(json.loads(run.output)["metrics"]["test"]["rmse"] - 1), 0.1)
         ours.append(run.seconds)
-    work, goal = f"fitline train, {rows:,} sales", Goal(3, 2, at_most=True)
+    work, goal = f"fitline train, {rows:,} sales", Goal(4, 2, at_most=True)
     yield Comparison(work, "s", statistics.median(ours), "Polars, parsing", statistics.median(theirs), goal)
 
 

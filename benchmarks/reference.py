@@ -44,6 +44,13 @@ TABLES = {
     "advertising": Table("Advertising.csv", "Sales", ("Unnamed: 0",)),
 }
 ENTITIES = ["insteval", "movielens", "flights", "scorecard", "hotels"]  # Shuffled Parquet files with many levels.
+PANELS = {  # Parquet files with the columns date, series and y.
+    "m3_monthly": Series("m3_monthly.parquet", 18, 12),
+    "tourism_monthly": Series("tourism_monthly.parquet", 24, 12),
+    "employment": Series("employment.parquet", 12, 12),
+    "pizzas": Series("pizzas.parquet", 28, 7),
+    "births": Series("births.parquet", 56, 7),
+}
 SERIES = {
     "airline": Series("airline.csv", 12, 12),
     "co2": Series("co2.csv", 24, 12),

@@ -105,6 +105,20 @@ def write_sales(path: str, rows: int) -> None:
     frame.fill_nan(None).write_csv(path)
 
 
+def write_products(path: str, series: int, days: int) -> None:
+    """Writes daily sales: Poisson counts about a level that wanders, with a weekly and a yearly cycle."""
+    rng, day = np.random.default_rng(0), np.arange(days)
+    level = rng.uniform(0, np.log(1000), (series, 1)) + rng.normal(0, 0.005, (series, days)).cumsum(axis=1)
+    week = rng.normal(rng.normal(0, 0.2, 7), 0.1, (series, 7))[:, day % 7]
+    year = rng.uniform(0, 0.3, (series, 1)) * np.sin(2 * np.pi * day / 365.25)
+    columns = {
+        "date": pl.Series(np.tile(19_000 + day, series)).cast(pl.Int32).cast(pl.Date),
+        "product": "p" + pl.Series(np.arange(series).repeat(days)).cast(pl.String),
+        "y": rng.poisson(np.exp(level + week + year)).ravel(),
+    }
+    pl.DataFrame(columns).write_csv(path)
+
+
 def write_array(path: str, rows: int, columns: int) -> None:
     with Path(path).open("wb") as file:
         np.save(file, pl.concat(_chunks(rows, columns, 0)).to_numpy(order="c"))
