@@ -13,7 +13,7 @@ from fitline_models.core.arrays import Floats
 from fitline_models.core.text import day
 from fitline_models.inference.plausibility import Plausibility
 from fitline_models.model.intervals.encoded import Encoded
-from fitline_models.model.terms.features import CategoryFeature, NumberFeature
+from fitline_models.model.terms.features import CategoryFeature, Feature, NumberFeature
 from fitline_models.model.version import Fit, Histogram
 from fitline_models.reporting.wording import number, printable
 from fitline_service.console.pictures.fitted import by_effect
@@ -76,7 +76,7 @@ def _determined(fit: Fit, row: Floats) -> Floats:
     Medians break identities, such as a total and its parts. A row holds the numbers, and then the categories' codes.
     """
     checks, encoder = Plausibility(fit), fit.model.encoder
-    count, features = len(encoder.numbers), (*encoder.numbers, *encoder.categories)
+    count, features = len(encoder.numbers), list[Feature]([*encoder.numbers, *encoder.categories])
 
     def encoded(rows: Floats) -> Encoded:
         return Encoded.of(fit.model, rows[:, :count], list(rows[:, count:].T.astype(np.int64)))

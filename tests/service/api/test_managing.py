@@ -126,7 +126,7 @@ def test_a_job_is_queued_and_cancelled(admin, store):
         ({"target": "y", "name": "../up"}, "name"),
         ({"target": "y", "promote": "maybe"}, "promote"),
         ({"target": "y", "scheduler": "tcp://127.0.0.1:1"}, "scheduler"),
-        ({"target": "y", "retrain": "true"}, "target"),
+        ({"degree": "2", "retrain": "true"}, "degree"),
     ],
 )
 def test_a_wrong_recipe_is_refused_at_once(admin, form, field):

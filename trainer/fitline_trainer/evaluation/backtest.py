@@ -36,7 +36,7 @@ class Backtest:
         linear = np.full((len(models), len(panel.actual), max(each.stop - each.start for each in panel.spans)), np.nan)
         for into, span, model in zip(linear, panel.spans, models, strict=True):
             into[:, : span.stop - span.start] = panel.take(dates=span).linear(model)
-            if (begun := panel.present[:, : span.start].any(axis=1)) @ panel.present[:, span].any(axis=1):
+            if panel.present[begun := panel.present[:, : span.start].any(axis=1), span].any():
                 into[~begun] = np.nan
         return Backtest(panel, recipe, models, linear)
 

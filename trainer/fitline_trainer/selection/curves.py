@@ -18,7 +18,7 @@ from fitline_trainer.design.dataset import Block
 
 STRETCHES = 6, 40  # A curve has √rows / 2, within these.
 PAIR_STRETCHES = 5, 12  # Each side of a pair has rows^¼ stretches or levels, within these.
-_FEWEST_ROWS = 10  # In a stretch. With fewer, a curve would memorise them.
+_FEWEST_ROWS = 10  # In a stretch, or a third of a tiny table. With fewer, a curve would memorise them.
 _SPIKE = 0.1  # A value with this share of the rows may differ from its neighbours.
 MOST_CURVES = 40
 _BY_DISTANCE = 0.3  # How much a stretch's width counts, beside its share of the rows.
@@ -114,8 +114,8 @@ def _knots(values: Floats, stretches: int) -> tuple[float, ...]:
         reached = ranks / np.ptp(ranks) + _BY_DISTANCE * (distinct / 2 - distinct[0] / 2) / np.ptp(distinct / 2)
         distinct = np.unique(distinct[reached.searchsorted(np.linspace(reached[0], reached[-1], stretches + 1))])
     knots, before, total = distinct[:1].tolist(), 0, len(present)
-    reached = np.sort(present).searchsorted(distinct, "right")
+    reached, fewest = np.sort(present).searchsorted(distinct, "right"), min(_FEWEST_ROWS, total // 3)
     for knot, rows in zip(distinct[1:].tolist(), reached[1:].tolist(), strict=True):
-        if rows == total or min(rows - max(before, reached[0] - _FEWEST_ROWS // 2), total - rows) >= _FEWEST_ROWS:
+        if rows == total or min(rows - max(before, reached[0] - fewest // 2), total - rows) >= fewest:
             knots, before = [*knots, knot], rows
     return tuple(knots)

@@ -144,7 +144,8 @@ def _heat_map(fit: Fit, *grids: Grid) -> Figure:
 
 def _tiled(fit: Fit, grid: Grid) -> Grid:
     assert isinstance(grid.feature, NumberFeature)
-    values = np.linspace(*np.clip(usual_range(fit, grid.feature), grid.values[0], grid.values[-1]), _TILES)
+    low, high = np.clip(usual_range(fit, grid.feature), grid.values[0], grid.values[-1])
+    values = np.linspace(low, high, _TILES)
     return replace(grid, values=values, places=values)
 
 

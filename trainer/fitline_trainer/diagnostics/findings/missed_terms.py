@@ -16,9 +16,11 @@ from fitline_trainer.design.profile import POOL_ABOVE_LEVELS
 from fitline_trainer.diagnostics.findings.context import DiagnosticContext
 from fitline_trainer.selection.curves import Curves
 from fitline_trainer.selection.pairs import Pairs
-from fitline_trainer.selection.selector import best_degree, starting_spec, trials_on
+from fitline_trainer.selection.selector import starting_spec, trials_on
 from fitline_trainer.selection.terms import QUICK, Selector
 from fitline_trainer.selection.trials import Candidate
+
+_AUTO = (Remedy("term", "auto"),)
 
 
 def missed_terms_finding(fit: DiagnosticContext) -> Finding | None:
@@ -34,8 +36,10 @@ def missed_terms_finding(fit: DiagnosticContext) -> Finding | None:
     if fit.result.effects or problem.basis.encoder.size > QUICK.columns:
         # Wide categories stay as they were fitted, and the other terms are tried on what the fit leaves.
         linear = fit.result.model.sum_of_terms(sample.rows)
-        sample = replace(sample, offset=linear - linear.mean())
-        logged = columns.log_target if recipe.log_target else None
+        sample, logged = (
+            replace(sample, offset=linear - linear.mean()),
+            columns.log_target if recipe.log_target else None,
+        )
         columns = replace(columns, features=tuple(map(_set_aside, columns.features)), log_target=logged)
     if replace(starting_spec(recipe), degree=degree).basis(columns, recipe).encoder.size > QUICK.columns:
         return None
@@ -44,16 +48,13 @@ def missed_terms_finding(fit: DiagnosticContext) -> Finding | None:
         now, best = selector.as_named, selector.best()
         if finding := next(filter(None, (_codes(selector, at, best) for at in codes)), None):
             return finding
-        remedy, (higher, powers) = Remedy("term", "auto"), best_degree(trials, recipe, 3)
-    if higher > degree and DRIFT * powers.error < best.error:  # Rows may be too few for a curve, but not for a square.
-        remedy, best = Remedy("degree", str(higher)), powers
     if not (gain := _gain(best, now)):
         return None
     curving, joint = (tuple(columns.features[at].name for at in each) for each in (bent, paired))
     causes = [f"The target curves with {quoted(curving, 5)}."] * bool(curving)
     causes += [f"The effects of {quoted(joint)} do not simply add up."] * bool(joint)
-    message = f"{' '.join(causes) or 'A straight line misses a pattern.'} {_advice(remedy, gain)}"
-    return Finding("nonlinear", message, tuple(dict.fromkeys(curving + joint)), (remedy,))
+    message = f"{' '.join(causes) or 'A straight line misses a pattern.'} {_advice('--term auto', gain)}"
+    return Finding("nonlinear", message, tuple(dict.fromkeys(curving + joint)), _AUTO)
 
 
 def _set_aside(feature: Feature) -> Feature:
@@ -95,8 +96,8 @@ def _gain(better: Candidate, now: Candidate) -> float:
     return 1 - 1 / comparison.ratio if ADVISE.is_met(comparison) else 0.0
 
 
-def _advice(remedy: Remedy, gain: float) -> str:
-    return f"Train again with --{remedy.option} {remedy.value}: in a trial it cut the error by {min(gain, 0.99):.0%}."
+def _advice(option: str, gain: float) -> str:
+    return f"Train again with {option}: in a trial it cut the error by {min(gain, 0.99):.0%}."
 
 
 def _codes(selector: Selector, at: int, best: Candidate) -> Finding | None:
@@ -108,6 +109,7 @@ def _codes(selector: Selector, at: int, best: Candidate) -> Finding | None:
     )
     if as_levels.error > min(as_curve.error / DRIFT, ADVISE.ratio * best.error) or not (gain := _gain(as_levels, now)):
         return None
-    cause = f"The whole numbers in {quote(feature.name)} behave as codes, not amounts."
-    remedy = Remedy("categorical", feature.name)
-    return Finding("nonlinear", f"{cause} {_advice(remedy, gain)}", (feature.name,), (remedy,))
+    cause = f"The whole numbers in {quote(name := feature.name)} behave as codes, not amounts."
+    return Finding(
+        "nonlinear", f"{cause} {_advice(f'--categorical {name}', gain)}", (name,), (Remedy("categorical", name),)
+    )

@@ -70,7 +70,7 @@ class _Rows:
                 f"{piece.file}, line {lines[-1]}: a quote opens a cell and is never closed. "
                 "Close or remove it, and check that the file is complete."
             )
-        self.lines = lines[:-1]
+        self.lines: Ints = lines[:-1]
         codes = np.frombuffer(self._text, np.uint8)
         if (codes[self._ends] != ord("\n")).any():
             codes = codes.copy()
