@@ -1,4 +1,4 @@
-"""Fitline: from a table of data to a prediction API.
+"""Takes a table of data to a prediction API.
 
 fitline.train("homes.csv", target="price", name="price")
 fitline.load("price").predict([{"area": 80, "city": "Oslo"}])

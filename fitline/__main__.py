@@ -1,4 +1,4 @@
-"""`python -m fitline`."""
+"""Runs the command line as `python -m fitline`."""
 
 from fitline.cli import main
 

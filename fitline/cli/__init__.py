@@ -1,4 +1,4 @@
-"""The `fitline` command: finds a subcommand, runs it, and turns its ending into an exit code."""
+"""Defines the `fitline` command, which finds a subcommand, runs it, and turns its ending into an exit code."""
 
 import gc
 import io

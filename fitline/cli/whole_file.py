@@ -17,7 +17,7 @@ _SPOOL_BYTES = 16 << 20
 
 @contextmanager
 def whole_file(path: Path | None) -> Iterator[BinaryIO]:
-    """What is written reaches `path`, or standard output for None or "-", only if the block ends well."""
+    """Yields a file whose content reaches `path`, or standard output for None or "-", only if the block ends well."""
     with ExitStack() as stack:
         try:
             if path is None or path == Path("-"):

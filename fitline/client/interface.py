@@ -36,7 +36,7 @@ class Trained(NamedTuple):
 
 
 class Client(Protocol):
-    """The changes are `Store`'s, and are described there. Both implementations raise the same errors."""
+    """Reads and changes a store, as `Store` describes. The local and the remote one raise the same errors."""
 
     location: str
     is_served: bool  # The store is a running service.

@@ -1,4 +1,4 @@
-"""The HTTP service. `gunicorn "fitline_service:create_app()"` serves it."""
+"""Serves models over HTTP, as with `gunicorn "fitline_service:create_app()"`."""
 
 from typing import TYPE_CHECKING
 

@@ -1,4 +1,4 @@
-"""The Flask app factory."""
+"""Builds the Flask app."""
 
 import atexit
 import threading

@@ -28,7 +28,7 @@ _STATUSES: tuple[tuple[type[errors.FitlineError], int], ...] = (
 
 @dataclass(frozen=True)
 class Problem:
-    """An error as HTTP tells it."""
+    """Describes an error as HTTP tells it."""
 
     status: int
     detail: str

@@ -1,4 +1,4 @@
-"""What an operator can set. Each field is also the environment variable FITLINE_ and its name."""
+"""Defines what an operator can set. Each field is also the environment variable FITLINE_ and its name."""
 
 import os
 from dataclasses import dataclass, field

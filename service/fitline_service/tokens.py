@@ -1,4 +1,4 @@
-"""The admin token: FITLINE_TOKEN, or else one generated once and kept where only its owner can read it."""
+"""Finds the admin token: FITLINE_TOKEN, or else one generated once and kept where only its owner can read it."""
 
 import hashlib
 import os

@@ -1,1 +1,1 @@
-"""How a model is learned."""
+"""Learns a model from a table."""

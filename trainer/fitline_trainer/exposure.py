@@ -1,4 +1,4 @@
-"""`--exposure`: the target is fitted as a rate, weighted by the exposure, and predictions are multiplied back.
+"""Carries out `--exposure`: fits the target as a rate, weighted by the exposure, and multiplies predictions back.
 
 Ingest reads the exposure as the last feature. In the stored model it is that again, with the term 1·log(exposure), so
 readers, exports and monitoring need not know of it.

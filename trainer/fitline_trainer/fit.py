@@ -1,4 +1,4 @@
-"""From a dataset to everything that a version holds."""
+"""Fits a dataset, and gathers everything that a version holds."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -42,7 +42,7 @@ from fitline_trainer.solvers.units import Units
 def fit_dataset(
     dataset: Dataset, recipe: Recipe, pool: Pool, progress: Progress, earlier: Sequence[Feature] = ()
 ) -> Fit:
-    """The result keeps accepting every null and label that the features `earlier` accepted."""
+    """Returns the fit, which keeps accepting every null and label that the features `earlier` accepted."""
     rows = Subset(dataset.parts, pool, dataset.rows_used)
     fit = _fit(as_rates(dataset) if recipe.exposure else dataset, recipe, pool, progress, earlier)
     fit = with_exposure(fit, dataset, rows) if recipe.exposure else fit

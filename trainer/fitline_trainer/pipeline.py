@@ -1,4 +1,4 @@
-"""From sources to a stored version: read, fit, judge, publish. Commands, Python and jobs all come here."""
+"""Takes sources to a stored version: reads, fits, judges and publishes. Commands, Python and jobs all come here."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -95,7 +95,7 @@ def _model_options(recipe: Recipe) -> dict[str, object]:
 
 @contextmanager
 def _pointing_to_train(live: Version) -> Iterator[None]:
-    """An error may name an option as its way out, which a retraining does not take."""
+    """Adds advice to an error whose way out is an option, since a retraining takes none."""
     try:
         yield
     except InputError as error:

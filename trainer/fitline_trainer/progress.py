@@ -1,4 +1,4 @@
-"""How training tells a front end where it is."""
+"""Tells a front end how far a training has come."""
 
 from fitline_models.model.version import Step
 
@@ -7,10 +7,10 @@ class Progress:
     """Ignores everything. A front end overrides what it shows, and may raise to stop the training."""
 
     def advance(self, stage: str, done: float) -> None:
-        """`done` is the share of the whole training, from 0 to 1. Called often, on the training's own thread."""
+        """Receives the share of the training that is `done`. It is called often, on the training's thread."""
 
     def log(self, step: Step) -> None:
-        """Called every `--log-every` epochs of the published fit."""
+        """Receives a step of the published fit, every `--log-every` epochs."""
 
 
 class Stages:

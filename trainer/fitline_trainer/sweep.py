@@ -1,4 +1,4 @@
-"""Fitting the same rows once for each value of an option."""
+"""Fits the same rows once for each value of an option."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -22,7 +22,7 @@ _MOST_STEPS = 1_000
 def sweep(
     sources: Sequence[Source], option: str, recipes: Mapping[str, Recipe], scheduler: str | None, progress: Progress
 ) -> Sweep:
-    """`recipes` are by value as typed, and differ only in `option`. The data is read once."""
+    """Fits each of `recipes`, which are by value as typed and differ only in `option`. The data is read once."""
     first = next(iter(recipes.values()))
     with (
         open_table(sources, first, [first.target]) as table,

@@ -1,1 +1,1 @@
-"""The subcommands, grouped by task. Each is a function of its own name."""
+"""Groups the subcommands by task. Each is a function of its own name."""

@@ -1,4 +1,4 @@
-"""A version's summary, laid out for a terminal."""
+"""Lays out a version's summary for a terminal."""
 
 from collections.abc import Iterator, Sequence
 
@@ -75,7 +75,7 @@ def findings(record: Record) -> Iterator[RenderableType]:
 
 
 def _equation(fit: Fit, whole: bool) -> Group:
-    """Its lines break between terms, never inside one."""
+    """Lays out the equation, with lines that break between terms and never inside one."""
     first, *parts = map(wording.printable, equation_parts(fit))
     lines, width = [f"  {first}"], console().width
     for part in parts:

@@ -1,1 +1,1 @@
-"""Rows, errors, metrics and text: the types that every other layer uses."""
+"""Defines the types that every other layer uses: rows, errors, metrics and text."""

@@ -1,4 +1,4 @@
-"""Names for the array types that cross module borders, and a quick test of a mask."""
+"""Names the array types that cross module borders, and tests a mask quickly."""
 
 from typing import Any
 

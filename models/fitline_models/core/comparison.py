@@ -16,7 +16,7 @@ _NORMAL_VARIATION = math.sqrt(math.pi / 2 - 1)  # The coefficient of variation o
 
 @dataclass(frozen=True)
 class Comparison:
-    """How far one mean loss is above another."""
+    """Says how far one mean loss is above another."""
 
     ratio: float
     z: float  # The standard normal score of the difference. It is negative where the first loss is the smaller.
@@ -50,7 +50,7 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Policy:
-    """What a comparison must show before anything is done: a difference that matters, and that is not chance."""
+    """Says what a comparison must show before anything is done: a difference that matters, and that is not chance."""
 
     ratio: float
     z: float

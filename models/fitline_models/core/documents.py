@@ -1,4 +1,4 @@
-"""The JSON documents that routes answer and `--json` prints. The OpenAPI description is generated from their types."""
+"""Defines the JSON documents that routes answer and `--json` prints. OpenAPI is generated from their types."""
 
 from typing import Any
 
@@ -8,11 +8,11 @@ from fitline_models.core.errors import Fault, Remedy
 
 
 class Document(msgspec.Struct, omit_defaults=True):
-    """A JSON object. A field that holds its default is left out."""
+    """Encodes as a JSON object, without the fields that hold their defaults."""
 
 
 class ProblemDocument(Document):
-    """An RFC 9457 error. `errors` lists the first 20 of `error_count` wrong values; any of the `remedies` would do."""
+    """Describes an RFC 9457 error, with the first 20 of `error_count` wrong values and alternative `remedies`."""
 
     type: str
     title: str

@@ -19,7 +19,7 @@ class Remedy:
 
 
 class FitlineError(Exception):
-    """Is the base of every error that Fitline raises on purpose."""
+    """Every error that Fitline raises on purpose derives from this one."""
 
     remedies: tuple[Remedy, ...] = ()  # Alternatives: any one of them would do.
 

@@ -1,4 +1,4 @@
-"""Scores, from sums that merge block by block."""
+"""Computes a fit's scores from sums that merge block by block."""
 
 import math
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class Metrics:
 @stored_as("Tenth")
 @dataclass(frozen=True)
 class Tenth:
-    """The mean target and the mean prediction in a tenth of the rows, taken in the order of their predictions."""
+    """Holds the mean target and prediction in a tenth of the rows, taken in the order of their predictions."""
 
     actual: float
     predicted: float
@@ -38,7 +38,7 @@ def finite(value: float | None) -> float | None:
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
-    """Sums in narrow bins of the linear predictor, which give ranks without holding or sorting all the rows."""
+    """Holds sums in narrow bins of the linear predictor, which give ranks without sorting all the rows."""
 
     bins: Ints  # In rising order.
     sums: Floats  # [3, bins]: the weight, and the weighted sums of the target and of the prediction.
@@ -78,7 +78,7 @@ class Ranking:
 
 @dataclass(frozen=True)
 class Errors:
-    """Weighted means over some rows. Adding two gives those of all their rows.
+    """Holds weighted means over some rows. Adding two gives those of all their rows.
 
     Squares are kept as their roots, so that no choice of units overflows them.
     """

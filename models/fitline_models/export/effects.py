@@ -1,4 +1,4 @@
-"""The table of effects as one frame, from which a spreadsheet can reproduce a prediction."""
+"""Exports the table of effects as one frame, from which a spreadsheet can reproduce a prediction."""
 
 import numpy as np
 import polars as pl

@@ -1,1 +1,1 @@
-"""From rows to answers: screening, predictions, intervals and contributions."""
+"""Turns rows into answers, by screening them and computing predictions, intervals and contributions."""

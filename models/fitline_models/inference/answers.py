@@ -1,4 +1,4 @@
-"""The options of a prediction, its results, and the documents that report them."""
+"""Defines the options of a prediction, its results, and the documents that report them."""
 
 from dataclasses import dataclass
 from typing import Any, Literal, cast
@@ -19,7 +19,7 @@ OrSkip = Literal["error", "skip"]
 
 @dataclass(frozen=True, slots=True)
 class PredictOptions:
-    """What the caller wants besides the predictions, and what is to become of rows that are not in order."""
+    """Says what the caller wants besides the predictions, and what is to become of rows that are not in order."""
 
     interval: float | None = None  # Between 0 and 1.
     explain: bool = False
@@ -48,7 +48,7 @@ class PredictAnswer(Document):
 
 
 class ScoreAnswer(Document):
-    """`baseline` scores training's best constant, and `bias` is the mean of prediction less target.
+    """Reports a score. `baseline` scores training's best constant, and `bias` is the mean of prediction less target.
 
     `coverage` is the share of targets inside their interval, if one was asked for. A family has `tenths`.
     """
@@ -114,7 +114,7 @@ class Prediction:
 
 @dataclass(frozen=True)
 class Score:
-    """Adding the scores of two blocks of rows gives the score of both."""
+    """Holds the errors of some rows. Adding the scores of two blocks gives the score of both."""
 
     version: Version
     errors: Errors

@@ -1,4 +1,4 @@
-"""A version's prediction intervals, row by row."""
+"""Computes a version's prediction intervals, row by row."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -15,7 +15,7 @@ from fitline_models.model.version import Fit
 
 
 class Bounds:
-    """Each method raises `InvalidValuesError` if the version has no interval at that level."""
+    """Computes interval bounds, or raises `InvalidValuesError` if the version has no interval at that level."""
 
     def __init__(self, fit: Fit) -> None:
         self._fit = fit
@@ -23,12 +23,12 @@ class Bounds:
         self.weight = self._support.weight if self._support else None
 
     def bounds(self, level: float, numbers: Floats, codes: Sequence[Ints]) -> tuple[Floats, Floats]:
-        """For rows that need no screening."""
+        """Returns the lower and upper bounds of rows that need no screening."""
         rows = Encoded.of(self._fit.model, numbers, codes)
         return self.of(level, rows, None, Plausibility(self._fit).gaps_of(rows))
 
     def of(self, level: float, rows: Encoded, weights: Floats | None, gaps: Mask | None) -> tuple[Floats, Floats]:
-        """A row without a weight has the mean. One in a gap may be off by as much as the target ever varied."""
+        """Returns the lower and upper bounds. A row in the design's null space gets the target's whole range more."""
         if not self._fit.record.recipe.exposure:
             return self._of(level, rows, weights, gaps, 1.0)
         exposure = self._fit.exposure(Rows(rows.numbers))  # The intervals were calibrated on rates, weighted by it.

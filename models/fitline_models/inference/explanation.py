@@ -1,4 +1,4 @@
-"""A prediction as a base plus one contribution for each feature, or for each part of a date."""
+"""Explains a prediction as a base plus one contribution for each feature, or for each part of a date."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ _ENTRIES_AT_ONCE = 1 << 16
 
 
 class Explainer:
-    """Shapley values against the average row: two factors split what they do together.
+    """Computes Shapley values against the average row, so two factors split what they do together.
 
     A series' own trend or cycle counts in full as that part, and its level at the average date as its first key's.
     """
@@ -35,7 +35,7 @@ class Explainer:
         self.base = float(model.link.prediction(self._usual_sum)[0])  # The prediction for an average row.
 
     def contributions(self, scaled: Floats, codes: Sequence[Ints]) -> Floats:
-        """[rows, `Encoder.parts`], which lead from the base to each row's prediction."""
+        """Returns the [rows, `Encoder.parts`] contributions, which lead from the base to each row's prediction."""
         model, straight = self._model, self._model.encoder.straight
         parts = np.zeros((len(scaled), len(model.encoder.parts)))
         parts[:, self._straight_parts] = (scaled[:, straight] - self._usual_numbers) * model.linear.slopes[straight]
@@ -66,7 +66,7 @@ class Explainer:
         return weights * self._model.linear.tables.take(places, mode="clip")
 
     def _stretch(self, total: Floats) -> Floats:
-        """What the link makes of a change in the sum, over that change. It scales all the parts alike."""
+        """Returns the prediction's change over the linear predictor's. It scales all the parts alike."""
         link = self._model.link
         change = link.prediction(self._usual_sum + total) - self.base
         # Near the base, that difference has lost its digits, and the slope halfway there stands in.

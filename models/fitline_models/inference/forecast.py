@@ -30,7 +30,7 @@ MAX_ROWS = 5_000_000
 
 @dataclass(frozen=True)
 class Scope:
-    """Which forecasts are wanted. Columns are keys, or features that never change within a series."""
+    """Says which forecasts are wanted. Columns are keys, or features that never change within a series."""
 
     periods: int
     where: Mapping[str, Key | Sequence[Key]] = field(default_factory=dict)  # Any one of a list of values will do.
@@ -38,7 +38,7 @@ class Scope:
 
 
 class ForecastAnswer(PredictAnswer, kw_only=True):
-    """What `/predict` answers, with each row's date and, by column, the series that it belongs to."""
+    """Extends what `/predict` answers, with each row's date and, by column, the series that it belongs to."""
 
     dates: list[str]
     series: dict[str, list[Key]]

@@ -11,7 +11,7 @@ from fitline_models.model.version import Fit
 
 
 class IdColumns:
-    """Either all the columns are `features`, and are read as such, or they are `extra` and are taken as sent."""
+    """Reads a version's id columns. Either all are `features`, and are read as such, or all are `extra`, as sent."""
 
     def __init__(self, fit: Fit) -> None:
         self.names, known = fit.record.id_columns, {each.name: each for each in fit.model.features}

@@ -1,4 +1,4 @@
-"""Warnings about some of a request's rows, which add up over a table's pieces."""
+"""Defines the warnings about some of a request's rows, which add up over a table's pieces."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -15,7 +15,7 @@ _NAMED = 5  # Rows that a warning names. It counts the rest.
 
 @dataclass(frozen=True)
 class Notice:
-    """A warning. Notices with the same field and problem add up."""
+    """Holds a warning. Notices with the same field and problem add up."""
 
     field: str
     problem: str
@@ -35,7 +35,7 @@ class Notice:
 
     @property
     def in_file(self) -> str:
-        """The warning, naming rows by their lines in the file."""
+        """Returns the warning, naming rows by their lines in the file."""
         return self._naming(list(self.places)) if self.places else str(self)
 
     def _naming(self, rows: list[str], noun: str = "") -> str:
@@ -48,7 +48,7 @@ class Notice:
 
 @dataclass(frozen=True, eq=False)
 class Doubt:
-    """The rows that earn one warning, unless they are refused."""
+    """Holds the rows that earn one warning, unless they are refused."""
 
     rows: Ints
     field: str

@@ -39,7 +39,7 @@ class Plausibility:
         self._gaps = support.gaps if support else None
 
     def is_usual(self, predictions: Floats) -> bool:
-        """Whether all are finite, and none is far out."""
+        """Tells whether all the predictions are finite, and none is far outside the target's range."""
         if len(predictions) == 1:
             return bool(self._lowest <= predictions.item() <= self._highest)
         return all_true((predictions >= self._lowest) & (predictions <= self._highest))

@@ -1,4 +1,4 @@
-"""The one prediction path. Every command, route and protocol ends here."""
+"""Predicts and scores rows. Every command, route and protocol ends here."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -30,7 +30,7 @@ __all__ = ["PredictOptions", "Prediction", "Predictor", "Score"]
 
 
 class Predictor:
-    """A version made ready to answer. It never changes, so threads may share it."""
+    """Predicts with one version. It never changes, so threads may share it."""
 
     def __init__(self, version: Version) -> None:
         self.version = version
@@ -48,12 +48,12 @@ class Predictor:
 
     @cached_property
     def optional_columns(self) -> tuple[str, ...]:
-        """The columns that a row may bring beside its features."""
+        """Returns the columns that a row may bring beside its features."""
         return (*self.ids.extra, self.weight.name) if self.weight else self.ids.extra
 
     @cached_property
     def reader(self) -> "RecordReader":
-        """The reader of records. It leaves their faults for `predict` to report."""
+        """Returns the reader of records. It leaves their faults for `predict` to report."""
         return self._reader(None)
 
     @cached_property

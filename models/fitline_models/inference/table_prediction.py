@@ -1,4 +1,4 @@
-"""Predicting and scoring a whole table, one piece at a time."""
+"""Predicts and scores a whole table, one piece at a time."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -38,7 +38,7 @@ class Written:
 def predict_table(
     predictor: Predictor, table: Table, asked: PredictOptions, observe: Observer | None = None
 ) -> Prediction:
-    """The predictions for every row. Only they are held, never the rows."""
+    """Returns the predictions for every row. Only they are held, never the rows."""
     parts = [prediction for _, prediction in _predictions(predictor, table, asked, observe)]
     if len(parts) == 1:
         return parts[0]
@@ -134,7 +134,7 @@ def with_results(inputs: Mapping[str, Any], prediction: Prediction) -> pl.DataFr
 
 
 def result_columns(prediction: Prediction) -> dict[str, pl.Series]:
-    """A skipped row's results are null, and its `error` says why."""
+    """Returns the columns that predicting adds to a table. A skipped row's are null, and its `error` says why."""
     columns = {"prediction": prediction.predictions}
     if prediction.bounds:
         columns["lower"], columns["upper"] = prediction.bounds
@@ -170,7 +170,7 @@ def _answers(
     asked: PredictOptions,
     target: Column | None = None,
 ) -> Iterator[tuple[ReadPiece, Answer]]:
-    """After a refused piece, the others are only checked, so that one error tells of them all."""
+    """Yields each piece's answer. After a refused piece the others are only checked, so one error tells of them all."""
     faults, read = TableFaults(), None
     several = table.pieces[0].file != table.pieces[-1].file
     id, weight = () if target else predictor.ids.extra, predictor.weight if target or asked.interval else None
@@ -203,7 +203,7 @@ def _short_rows(read: ReadPiece) -> Iterator[Notice]:
 
 
 def _names(table: Table, form: Form, results: Iterable[str]) -> list[str]:
-    """Of the input's columns, apart from the results'. An index with no name keeps the one that pandas stores."""
+    """Returns names for the input's columns that differ from the results'. An unnamed index keeps pandas' own."""
     reserved = set(map(fold, results))
     taken = reserved | set(map(fold, table.keys))
     names = {key: unused_name(f"{key}_input", taken) if fold(key) in reserved else key for key in table.keys}

@@ -1,1 +1,1 @@
-"""A fitted model and everything that a stored version holds about it."""
+"""Defines a fitted model and everything that a stored version holds about it."""

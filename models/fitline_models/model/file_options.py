@@ -1,4 +1,4 @@
-"""The options that describe a file, and not its cells. Each file that a model meets may need its own."""
+"""Lists the options that describe a file, and not its cells. Each file that a model meets may need its own."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -12,7 +12,7 @@ ACTUALS_OPTIONS = (*FILE_OPTIONS, *SPELLING_OPTIONS, "na", "keep")  # True value
 
 
 def for_another_file(recipe: Recipe, reading: Mapping[str, Any]) -> Recipe:
-    """None keeps the recipe's own value, and the empty text goes back to detecting it."""
+    """Returns the recipe with a file's own options. None keeps the recipe's value, and the empty text detects it."""
     from fitline_models.model.recipe_schema import load_recipe  # marshmallow is slow to import.
 
     checked = load_recipe({**reading, "target": recipe.target})

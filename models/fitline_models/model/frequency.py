@@ -1,4 +1,4 @@
-"""The calendars that a series may step through. Dates are days since 1970-01-01."""
+"""Defines the calendars that a series may step through. Dates are days since 1970-01-01."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -22,7 +22,7 @@ _NAMES = {
 @stored_as("Frequency")
 @dataclass(frozen=True)
 class Frequency:
-    """One step of a series. A period is one of a 4-4-5 calendar, whose quarters have three periods of whole weeks."""
+    """Describes one step of a series. A period is one of a 4-4-5 calendar, with three of whole weeks a quarter."""
 
     unit: Literal["second", "month", "business day", "half month", "period"]
     size: int = 1

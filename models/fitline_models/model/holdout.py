@@ -1,4 +1,4 @@
-"""Which rows are held out. A row's side depends on its values alone, so it survives shuffles and appends."""
+"""Decides which rows are held out, by their values alone, so that a row's side survives shuffles and appends."""
 
 import hashlib
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ _DIGESTS = 2**24  # Few rows share one by chance, yet it is too short to give a 
 
 
 def _mix(keys: Keys) -> Keys:
-    """SplitMix64's finaliser, in place. Stored versions depend on every bit of it."""
+    """Applies SplitMix64's finaliser in place. Stored versions depend on every bit of it."""
     keys ^= keys >> np.uint64(30)
     keys *= np.uint64(0xBF58476D1CE4E5B9)
     keys ^= keys >> np.uint64(27)
@@ -52,7 +52,7 @@ def _bits(values: Floats) -> Keys:
 
 
 def row_keys(features: Sequence[Column], rows: Rows) -> Keys:
-    """A hash of each row's features and target, whatever the order of the columns."""
+    """Returns a hash of each row's features and target, whatever the order of the columns."""
     assert rows.target is not None
     keys = _mix(_bits(rows.target))
     salts = np.array([_text_key(each.name) for each in features if each.kind != "category"], np.uint64)
@@ -70,17 +70,17 @@ def row_keys(features: Sequence[Column], rows: Rows) -> Keys:
 
 
 def label_keys(name: str, labels: Labels) -> Keys:
-    """A hash of each row's label in the column called `name`."""
+    """Returns a hash of each row's label in the column called `name`."""
     return _mix(_text_keys(labels.values)[labels.codes] ^ _text_key(name))
 
 
 def draws(keys: Keys, seed: int, purpose: str) -> Floats:
-    """A number in [0, 1) for each row, independent of those drawn for another seed or purpose."""
+    """Returns a number in [0, 1) for each row, independent of those drawn for another seed or purpose."""
     return (_mix(keys ^ _text_key(f"{purpose} {seed}")) >> np.uint64(11)) * 2.0**-53
 
 
 def digests(keys: Keys, share: float) -> Ints:
-    """A short form of each key, for this share of all keys. The others get -1."""
+    """Returns a short form of each key, for this share of all keys. The others get -1."""
     drawn = draws(keys, 0, "digest") / share
     return np.where(drawn < 1, drawn * _DIGESTS, -1).astype(np.int32)
 
@@ -88,7 +88,7 @@ def digests(keys: Keys, share: float) -> Ints:
 @stored_as("SeenRows")
 @dataclass(frozen=True)
 class SeenRows:
-    """The rows that a fit saw, by the digests of their features and target. Of a large table, only a share."""
+    """Remembers the rows that a fit saw by their digests. Of a large table, it keeps only a share."""
 
     share: float
     digests: Ints = field(compare=False, repr=False)
@@ -112,13 +112,13 @@ class Holdout:
     )
 
     def holds(self, rows: Rows, keys: Keys, positions: Ints) -> Mask:
-        """For the table that was split, with its dataset's keys. `positions` count its usable rows from 0."""
+        """Marks the held-out rows of the table that was split. `positions` count its usable rows from 0."""
         if self.by in ("hash", "cluster"):
             return draws(keys, self.seed, "split") < self.cut
         order = rows.numbers[:, self.date_index] if self.by == "date" else positions
         return np.asarray(order >= self.cut)
 
     def unseen(self, features: Sequence[Column], rows: Rows, positions: Ints) -> Mask:
-        """For any later table: the rows, given by the version's own features, that its evaluation did not fit."""
+        """Marks the rows of any later table that the evaluation did not fit. They hold the version's own features."""
         keys = row_keys(features, rows)
         return self.seen.lack(keys) if self.seen else self.holds(rows, keys, positions)

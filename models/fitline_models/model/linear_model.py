@@ -1,4 +1,4 @@
-"""The fitted function."""
+"""Defines the fitted model: a linear predictor and its link."""
 
 import sys
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ _ENTRIES_IN_CACHE = 1 << 15
 
 @dataclass(frozen=True, eq=False)
 class LinearMap:
-    """intercept + terms · coefficients, in the encoder's centred and scaled terms.
+    """Computes intercept + terms · coefficients, in the encoder's centred and scaled terms.
 
     The coefficients may be a matrix with a column for each output.
     """
@@ -31,14 +31,14 @@ class LinearMap:
 
     @cached_property
     def slopes(self) -> Floats:
-        """Each number's straight coefficient, or 0."""
+        """Returns each number's straight coefficient, or 0."""
         slopes = np.zeros((len(self.encoder.numbers), *self.coefficients.shape[1:]))
         slopes[self.encoder.straight] = self.coefficients[: len(self.encoder.straight)]
         return slopes
 
     @cached_property
     def entries(self) -> Entries:
-        """Of every other term."""
+        """Returns the table entries of the terms that are not straight."""
         return Entries(self.encoder, self.encoder.terms[len(self.encoder.straight) :])
 
     @cached_property
@@ -74,7 +74,7 @@ class LinearMap:
 @stored_as("Posterior")
 @dataclass(frozen=True, eq=False)
 class Posterior:
-    """How well the rows determine the random effects.
+    """Says how well the rows determine the random effects.
 
     A coefficient's variance is that of a row's noise over (information + strength). Both are counted in rows.
     """
@@ -105,7 +105,7 @@ class Model:
 
     @cached_property
     def linear(self) -> LinearMap:
-        """The sum of the terms."""
+        """Returns the map from rows to the linear predictor."""
         return LinearMap(self.encoder, self.intercept, self.coefficients)
 
     def level_variance(self, scaled: Floats, codes: Sequence[Ints]) -> Floats | float:
@@ -118,7 +118,7 @@ class Model:
 
     @cached_property
     def _level_tables(self) -> tuple[Entries, Floats, Floats]:
-        """The random terms' entries, each entry's prior variance, and the share of it that the rows remove."""
+        """Returns the random terms' entries, each one's prior variance, and the share of it that the rows remove."""
         assert self.posterior
         encoder, information = self.encoder, self.posterior.information
         entries, strengths = (

@@ -1,4 +1,4 @@
-"""The training options. Defined once, for the command line, jobs, the console and the stored record."""
+"""Defines the training options once, for the command line, jobs, the console and the stored record."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
@@ -18,7 +18,7 @@ MAX_EPOCHS = 1_000_000
 
 @dataclass(frozen=True)
 class Option:
-    """What a front end needs to know to offer one field of the recipe."""
+    """Holds what a front end needs to know to offer one field of the recipe."""
 
     group: Literal["columns", "model", "descent", "evaluation", "reading"]
     type: ValueType
@@ -37,7 +37,7 @@ def _option(default: object, *details: Any, **more: Any) -> Any:
 @stored_as("Recipe")
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """Each field is a command-line option, with dashes for underscores.
+    """Holds the training options. Each field is a command-line option, with dashes for underscores.
 
     Build one from users' input with `recipe_schema.load_recipe`, which checks types and ranges.
     """
@@ -159,7 +159,7 @@ class Recipe:
         return "auto" in self.term and self.optimizer == "auto" and not (penalised or self.no_intercept)
 
     def _conflicts(self) -> Iterator[Fault]:
-        """Options that would silently do nothing are refused."""
+        """Yields a fault for each option that contradicts another, or would silently do nothing."""
         if self.holidays and not self.uses_forecaster:
             others = "--l1, --l2, --optimizer or --no-intercept"
             yield Fault(None, "holidays", f"--holidays needs --term auto, and no {others}.")
@@ -196,5 +196,5 @@ OPTIONS: Mapping[str, Option] = {each.name: each.metadata["option"] for each in 
 
 
 def flag(name: str) -> str:
-    """An option's spelling on the command line."""
+    """Returns an option's spelling on the command line."""
     return "--" + name.replace("_", "-")

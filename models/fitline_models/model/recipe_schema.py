@@ -31,7 +31,7 @@ class _Texts(fields.List[str]):
 
 
 class _Number(fields.Float):
-    """A number within an option's range, or the word "auto" where the option takes it."""
+    """Reads a number within an option's range, or the word "auto" where the option takes it."""
 
     def __init__(self, option: Option, **kwargs: Any) -> None:
         kind = "a whole number" if option.type == "integer" else "a number"
@@ -76,7 +76,7 @@ RecipeSchema = Schema.from_dict({name: _field(name, each) for name, each in OPTI
 
 
 def load_recipe(options: Mapping[str, Any]) -> Recipe:
-    """None, and the empty string of a form's blank field, leave an option at its default."""
+    """Checks options and returns their recipe. None, and a form's blank field, leave an option at its default."""
     if unknown := [name for name in options if name not in OPTIONS]:
         faults = [Fault(None, name, _no_such_option(name)) for name in unknown]
         raise InvalidValuesError(faults, faults[0].message)
@@ -89,7 +89,7 @@ def load_recipe(options: Mapping[str, Any]) -> Recipe:
 
 
 def first_message(messages: Any) -> str:
-    """The first of the sentences that marshmallow nests in lists and dictionaries."""
+    """Returns the first of the sentences that marshmallow nests in lists and dictionaries."""
     while not isinstance(messages, str):
         messages = next(iter(messages.values() if isinstance(messages, dict) else messages))
     return messages

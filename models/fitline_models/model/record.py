@@ -1,4 +1,4 @@
-"""What a version says about itself. Small enough to list, and free of users' rows."""
+"""Defines what a version says about itself. That is small enough to list, and free of users' rows."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -42,7 +42,7 @@ class Finding:
 @stored_as("LevelSpread")
 @dataclass(frozen=True)
 class LevelSpread:
-    """The effects of a category with many levels, on the coefficients' scale and without its labels."""
+    """Summarises the effects of a category with many levels, on the coefficients' scale and without its labels."""
 
     levels: int
     deviation: float  # The root mean square over the rows.
@@ -97,7 +97,7 @@ class RowCounts:
 @stored_as("Training")
 @dataclass(frozen=True)
 class Training:
-    """How the descent went, and the values that `auto` options came to."""
+    """Records how the descent went, and the values that `auto` options came to."""
 
     optimizer: OptimizerName
     epochs: int
@@ -116,7 +116,7 @@ class Training:
 @stored_as("Estimate")
 @dataclass(frozen=True)
 class Estimate:
-    """What least squares knows about one coefficient. The interval is at 95%."""
+    """Holds one coefficient's standard error, 95% confidence interval and p-value."""
 
     standard_error: float | None
     low: float | None
@@ -137,7 +137,7 @@ class Provenance:
 @stored_as("Record")
 @dataclass(frozen=True)
 class Record:
-    """Coefficients are in the data's own units, or those of log(target) for a log target."""
+    """Describes a fit. Coefficients are in the data's own units, or those of log(target) for a log target."""
 
     target: Column
     features: tuple[FeatureSummary, ...]

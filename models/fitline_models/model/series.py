@@ -1,4 +1,4 @@
-"""A table whose dates step evenly: how it steps, how it was tested, and what the pictures show of it."""
+"""Describes a table whose dates step evenly: how it steps, how it was tested, and what the pictures show of it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -20,7 +20,7 @@ Rival = Literal["last_season", "last_value", "mean"]
 @stored_as("Series")
 @dataclass(frozen=True)
 class Series:
-    """The table's scores then come from rolling origins: fit the rows up to each, and predict `horizon` steps."""
+    """Describes a series. Its backtest fits the rows up to each origin, and predicts `horizon` steps."""
 
     date: str  # The feature.
     keys: tuple[str, ...]  # The features that tell one series from another, if the table holds several.
@@ -68,7 +68,7 @@ class ScaledErrors:
 @stored_as("Course")
 @dataclass(frozen=True)
 class Course:
-    """The target by date, added up over the table's series. It is users' data, so it is bounded."""
+    """Holds the target by date, added up over the table's series. It is users' data, so it is bounded."""
 
     dates: tuple[float, ...]
     actual: tuple[float, ...]
@@ -77,7 +77,7 @@ class Course:
 
 @dataclass(frozen=True, eq=False)
 class KeyColumn:
-    """One column of a timeline's members, dictionary-encoded."""
+    """Holds one column of a timeline's members, dictionary-encoded."""
 
     codes: Ints
     values: tuple[Any, ...]
@@ -93,7 +93,7 @@ class KeyColumn:
 @stored_as("Timeline")
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """Which series a version has, and what it keeps of their past."""
+    """Records which series a version has, and what it keeps of their past."""
 
     members: tuple[tuple[Key, ...], ...]  # Each running series' values of the keys, and then of `fixed`.
     history: Course | None  # With the published fit. None with --no-points.

@@ -1,4 +1,4 @@
-"""How far stretches of the training rows stray from all of them. Traffic that strays no further has not drifted.
+"""Measures how far stretches of the training rows stray from all of them. Traffic may stray as far without drifting.
 
 Any week's temperatures are unlike the year's. Training measures by how much, and drift allows for it.
 """
@@ -31,13 +31,13 @@ def level_groups(feature: CategoryFeature, series: Series | None = None) -> Ints
 
 
 def psi(expected: Floats, seen: Floats, smoothing: float) -> Floats:
-    """The population stability index Σ (q − p)·ln(q / p), along the last axis. Smoothing keeps it finite."""
+    """Returns the population stability index Σ (q − p)·ln(q / p) along the last axis. Smoothing keeps it finite."""
     index: Floats = ((seen - expected) * np.log((seen + smoothing) / (expected + smoothing))).sum(axis=-1)
     return index
 
 
 def swings(bins: Ints) -> tuple[float, ...]:
-    """The largest index of any stretch of `STRETCH_ROWS` rows, of twice as many, and so on.
+    """Returns the largest index of any stretch of `STRETCH_ROWS` rows, of twice as many, and so on.
 
     `bins` holds each row's, in order. Empty if the stretches differ only by chance.
     """
@@ -59,12 +59,12 @@ def swings(bins: Ints) -> tuple[float, ...]:
 
 
 def swing_over(found: tuple[float, ...], rows: float) -> float:
-    """For a stretch of at least this many rows of the reference sample."""
+    """Returns the swing that training had over a stretch of at least this many rows of the reference sample."""
     return found[min(len(found) - 1, int(math.log2(max(1, rows / STRETCH_ROWS))))]
 
 
 def _differ(counts: Ints, shares: Floats) -> bool:
-    """Pearson's test of homogeneity."""
+    """Tells whether the rows of `counts` differ, by Pearson's χ² test of homogeneity."""
     expected = counts.sum(axis=1, keepdims=True) * shares
     degrees = (len(counts) - 1) * (len(shares) - 1)
     chi_square = float((np.square(counts - expected) / expected).sum())

@@ -1,4 +1,4 @@
-"""What the training rows can speak for, beyond each feature's own range."""
+"""Describes the region that the training rows cover, beyond each feature's own range."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ PROBES = 2  # Directions kept for each gap. A row that is off the data can miss 
 @stored_as("Gaps")
 @dataclass(frozen=True, eq=False)
 class Gaps:
-    """Mixes of terms that were the same in every training row, such as the difference of twin columns.
+    """Holds the null space: mixes of terms that never varied in training, such as the difference of twin columns.
 
     The rows say nothing of what happens where one differs: other coefficients fit them as well, and predict otherwise.
     """

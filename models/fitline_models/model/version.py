@@ -1,4 +1,4 @@
-"""Everything that training produces, and the numbered version that the store makes of it."""
+"""Defines everything that training produces, and the numbered version that the store makes of it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -23,7 +23,7 @@ from fitline_models.model.terms.term import Term
 @stored_as("Evaluation")
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """The fit that saw none of the held-out rows. Versions are compared by these."""
+    """Holds the fit that saw none of the held-out rows. Versions are compared by these."""
 
     model: Model
     holdout: Holdout
@@ -33,7 +33,7 @@ class Evaluation:
 @stored_as("Step")
 @dataclass(frozen=True)
 class Step:
-    """Where the descent stood after an epoch, in the data's own units. Epoch 0 is the start."""
+    """Records where the descent stood after an epoch, in the data's own units. Epoch 0 is the start."""
 
     epoch: int
     loss: float
@@ -47,7 +47,7 @@ MAX_STEP_WEIGHTS = 20
 @stored_as("Histogram")
 @dataclass(frozen=True)
 class Histogram:
-    """How training's values of a number, or its predictions, were spread."""
+    """Records how training's values of a number, or its predictions, were spread."""
 
     edges: tuple[float, ...]
     shares: tuple[float, ...]  # One for each of the len(edges) + 1 bins, then one for missing values.
@@ -59,7 +59,7 @@ class Histogram:
 @stored_as("Reference")
 @dataclass(frozen=True)
 class Reference:
-    """What drift is measured from. Shares are of rows, whatever their weights."""
+    """Holds the distributions that drift is measured from. Shares are of rows, whatever their weights."""
 
     rows: int  # How many training rows the shares were counted on.
     numbers: tuple[Histogram, ...]  # Beside `Encoder.numbers`.
@@ -72,7 +72,7 @@ class Reference:
 @stored_as("Points")
 @dataclass(frozen=True)
 class Points:
-    """A bounded sample for the pictures. It is users' data, so it holds only what is plotted."""
+    """Holds a bounded sample for the pictures. It is users' data, so it holds only what is plotted."""
 
     actual: tuple[float, ...]
     predicted: tuple[float, ...]

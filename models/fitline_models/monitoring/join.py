@@ -131,7 +131,7 @@ def join(
     remembered: Container[str],
     rivals: tuple[int, int] | None,
 ) -> Summary:
-    """`remembered` are the versions whose training rows are known, and `rivals` the live one and the candidate."""
+    """Scores the joined rows. `remembered` versions' training rows are known; `rivals` are live and candidate."""
     with tempfile.TemporaryFile() as spill:
         predicted, known = Events(journal, spill), Events(actuals, spill)
         summary = Summary(expectations=predicted.expectations, gaps=predicted.gaps)

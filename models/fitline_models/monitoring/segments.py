@@ -35,7 +35,7 @@ class ModelPaths:
         return "/".join([model_folder(self.name), "monitoring", self.identity, *parts])
 
     def exists(self) -> bool:
-        """Ask before a write, which would otherwise bring back a deleted model's folder or an unmounted store."""
+        """Tells whether the model is still there. A write would bring back a deleted folder or an unmounted store."""
         return self.store.has(self.name, self.identity)
 
 
@@ -81,7 +81,7 @@ def id_hashes(ids: Iterable[str]) -> NDArray[np.uint32]:
 
 
 class Segments:
-    """A segment is named by when it began. Its index holds its size and then its ids' hashes, in order."""
+    """Keeps a journal's segments, each named by when it began. An index holds its size and its ids' hashes."""
 
     def __init__(self, paths: ModelPaths, kind: Literal["journal", "actuals"], room: int = SEGMENT_BYTES) -> None:
         self.paths, self.room = paths, room

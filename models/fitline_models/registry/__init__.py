@@ -1,1 +1,1 @@
-"""The store of versions, and the queue of training jobs that lives in it."""
+"""Holds the store of versions, and the queue of training jobs that lives in it."""

@@ -1,1 +1,1 @@
-"""The sentences and table rows that the terminal and the console both show."""
+"""Writes the sentences and table rows that the terminal and the console both show."""

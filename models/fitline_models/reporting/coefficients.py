@@ -1,4 +1,4 @@
-"""The table of coefficients, with each feature's terms together."""
+"""Builds the table of coefficients, with each feature's terms together."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -73,7 +73,7 @@ def _folded(rows: list[Row]) -> list[Row]:
 
 
 def _breakable(product: str) -> str:
-    """A long product gets a space to wrap at, between its factors."""
+    """Returns a product's name. A long one gets a space to wrap at, between its factors."""
     return isolate(product.replace("*", " * ") if len(product) > _LONG_PRODUCT else product)
 
 
@@ -107,7 +107,7 @@ class _Rows:
 
 
 def _inference(record: Record, name: str | None) -> list[str]:
-    """What is known of a coefficient, or of the intercept for None."""
+    """Spells the interval and the p-value of a coefficient, or of the intercept for None."""
     if not record.estimates:
         return []
     estimate = record.intercept_estimate if name is None else record.estimates.get(name)

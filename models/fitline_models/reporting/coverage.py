@@ -1,4 +1,4 @@
-"""Where the training rows lie among the cells of a pair, so that no effect is told for combinations that none had."""
+"""Finds which cells of a pair hold training rows, so that no effect is shown for a combination that none had."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""A model as tables that a person can sign off: a base, one table for each feature, and one for each pair.
+"""Converts a model to tables that a person can sign off: a base, one for each feature, and one for each pair.
 
 Terms over the same features are added up on all their knots, and each pair gives up what either feature does alone (an
 anchored ANOVA decomposition). So an effect is 0 at a number's mean, and at a category's reference level or average.
@@ -38,7 +38,7 @@ _MOST_LINES = 60  # The summary gives only the range of a longer table.
 
 @dataclass(frozen=True)
 class EffectAxis:
-    """One side of a table of effects."""
+    """Describes one side of a table of effects."""
 
     name: str
     rule: str  # How a row's value picks or scales an effect.

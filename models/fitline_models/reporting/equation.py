@@ -1,4 +1,4 @@
-"""A model as an equation, with the digits that it takes to reproduce its predictions."""
+"""Writes a model as an equation, with the digits that it takes to reproduce its predictions."""
 
 import math
 from collections.abc import Iterator
@@ -38,7 +38,7 @@ class Coefficient:
 
 
 def coefficients_of(fit: Fit) -> dict[str | None, Coefficient]:
-    """By name, and the intercept under None."""
+    """Returns the coefficients by name, and the intercept under None."""
     record, encoder = fit.record, in_own_units(fit.model.encoder.fixed)
     edges = np.array([*fit.reference.predictions.edges, fit.constant])
     width, error = float(np.ptp(edges)) or abs(fit.constant), record.metrics.train.rmse or 0.0
@@ -66,7 +66,7 @@ def _reach(encoder: Encoder, factor: Factor) -> float:
 
 
 def strengths(fit: Fit) -> dict[str, float]:
-    """For choosing which coefficients to show: a feature's effect, shared among its own. A rare level gets little."""
+    """Rates each coefficient, for showing, by its share of its feature's effect. A rare level gets little."""
     record, encoder = fit.record, fit.model.encoder.fixed
     effects = {each.name: abs(each.effect or 0) for each in record.features}
     found: dict[str, float] = {}
@@ -87,7 +87,7 @@ def strengths(fit: Fit) -> dict[str, float]:
 
 
 def equation_parts(fit: Fit, most: int = 12) -> list[str]:
-    """The equation in the pieces between which a line may break: `y =`, `1.5`, `+ 2 × x`, `+ curve(z)`, …"""
+    """Returns the equation in the pieces between which a line may break: `y =`, `1.5`, `+ 2 × x` and so on."""
     encoder, link, coefficients = fit.model.encoder.fixed, fit.model.link, coefficients_of(fit)
     strength, shapes = strengths(fit), shape_terms(fit)
     terms: dict[str, float] = {}  # Each piece, with its strength.
@@ -131,12 +131,12 @@ def _shape_name(parts: list[str], feature: Feature) -> str:
 
 
 def equation(fit: Fit, most: int = 12) -> str:
-    """Such as `price = 1,200.5 + 31.2 × area - 840 × city=Rome`. Past `most` terms, it keeps strong ones."""
+    """Returns the equation, as in `price = 1,200.5 + 31.2 × area`. Past `most` terms, it keeps the strongest."""
     return printable(" ".join(equation_parts(fit, most)))
 
 
 def equation_notes(fit: Fit) -> Iterator[str]:
-    """What a reader must know to use the equation."""
+    """Yields what a reader must know to use the equation."""
     encoder, link, loss = fit.model.encoder.fixed, fit.model.link, fit.record.recipe.loss
     shapes = shape_terms(fit)
     factors = [factor for term in encoder.terms if term not in shapes for factor in term.factors]

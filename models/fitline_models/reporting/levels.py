@@ -1,4 +1,4 @@
-"""Random effects, which are too many to list: each term is told by its spread and its extremes."""
+"""Summarises each random effect, whose levels are too many to list, by its spread and its extremes."""
 
 import numpy as np
 

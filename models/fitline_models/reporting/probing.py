@@ -1,4 +1,4 @@
-"""Asking a model what it predicts as some features move and the rest stay at their averages."""
+"""Asks a model what it predicts as some features move and the rest stay at their averages."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -25,7 +25,7 @@ _MONDAY = 11_323.0  # 2001-01-01, which starts a year, a week and a day.
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """Values of a feature, or of one part of a date, spread along an axis."""
+    """Holds values of a feature, or of one part of a date, spread along an axis."""
 
     name: str
     feature: Feature
@@ -36,7 +36,7 @@ class Grid:
 
     @staticmethod
     def of(feature: Feature, steps: int = 61, most_levels: int | None = MOST_LEVELS, least_share: float = 0) -> "Grid":
-        """A number's training range, or a category's commonest levels. Two of those are kept however rare."""
+        """Spans a number's training range, or a category's commonest levels, of which at least two are kept."""
         if isinstance(feature, NumberFeature):
             values = np.linspace(feature.low, feature.high, steps)
             return Grid(feature.name, feature, values, values)
@@ -50,7 +50,7 @@ class Grid:
     def of_part(
         fit: Fit, part: str, steps: int = 61, most_levels: int | None = MOST_LEVELS, least_share: float = 0
     ) -> "Grid":
-        """For one of `Encoder.parts`. It takes in the knots of a curve over its usual range, or one turn of a cycle."""
+        """Spans one of `Encoder.parts`: a curve's usual range with its knots, or one turn of a cycle."""
         encoder = fit.model.encoder
         factors = [each for each in _factors(encoder) if encoder.part_of(each) == part]
         feature, cycle = encoder.feature_of(factors[0]), factors[0].cycle
@@ -71,7 +71,7 @@ class Grid:
         return grid
 
     def only(self, chosen: Ints) -> "Grid":
-        """These of its values, in this order."""
+        """Returns the grid of these values alone, in this order."""
         if not self.labels:
             return replace(self, values=self.values[chosen], places=self.places[chosen])
         labels = tuple(self.labels[each] for each in chosen)
@@ -79,14 +79,14 @@ class Grid:
 
     @property
     def omission(self) -> str:
-        """A sentence for the caption, if some levels are not drawn."""
+        """Returns a sentence for the caption, if some levels are not drawn."""
         feature, shown = self.feature, len(self.values)
         if isinstance(feature, CategoryFeature) and shown < feature.average:
             return f" Only {shown} common values of {isolate(feature.name)} are shown, of {feature.average:,}."
         return ""
 
     def place(self, sampled: Sequence[float | str | None]) -> Floats:
-        """Where sampled values stand. NaN for one that is missing, or whose level is not drawn."""
+        """Returns where sampled values stand on the axis, or NaN for a blank or a level that is not drawn."""
         if isinstance(self.feature, NumberFeature):
             return np.array(sampled, dtype=float)
         places: dict[int | None, float] = dict(zip(self.values.astype(int), self.places, strict=True))
@@ -95,7 +95,7 @@ class Grid:
 
 
 class Probe:
-    """Rows in which the named features, or parts of a date, take the given values."""
+    """Predicts rows in which the named features, or parts of a date, take the given values."""
 
     def __init__(self, fit: Fit, values: Mapping[str, Floats]) -> None:
         self._fit, self._values = fit, values
@@ -107,7 +107,7 @@ class Probe:
 
     @staticmethod
     def across(fit: Fit, first: Grid, second: Grid) -> "Probe":
-        """Every pairing of two grids' values, with `first` moving fastest."""
+        """Probes every pairing of two grids' values, with `first` moving fastest."""
         pairs = np.meshgrid(first.values, second.values)
         return Probe(fit, {first.name: pairs[0].ravel(), second.name: pairs[1].ravel()})
 
@@ -116,12 +116,12 @@ class Probe:
         return self._fit.model.link.prediction(self.linear)
 
     def raw_terms(self) -> Floats:
-        """[rows, terms] in the data's own units, which is what the descent's recorded weights multiply."""
+        """Returns [rows, terms] in the data's own units, which the descent's recorded weights multiply."""
         raw = in_own_units(self._fit.model.encoder.fixed)
         return LinearMap(raw, 0.0, np.eye(raw.size))(*self._readings(raw))
 
     def _readings(self, encoder: Encoder) -> tuple[Floats, list[Ints]]:
-        """Each factor reads its own part's values, so a date's cycles can move apart from its trend."""
+        """Returns the rows' readings and codes. A date's cycles read their own values, apart from its trend."""
         count = max(map(len, self._values.values()), default=1)
         scaled = np.tile(encoder.scaled(encoder.means[None]), (count, 1))
         read = {}
@@ -142,12 +142,12 @@ class Probe:
 
 
 def _factors(encoder: Encoder) -> list[Factor]:
-    """A feature that is in no term still has a part."""
+    """Returns the encoder's factors, and a straight one for each feature, since even an unused feature has a part."""
     return [*encoder.reading_of, *map(Power, range(len(encoder.features)))]
 
 
 def in_own_units(encoder: Encoder) -> Encoder:
-    """The encoder whose columns the record's coefficients multiply."""
+    """Returns the encoder whose columns the record's coefficients multiply."""
     features = (
         replace(each, centre=0.0, scale=1.0) if isinstance(each, NumberFeature) else each for each in encoder.features
     )
@@ -155,14 +155,14 @@ def in_own_units(encoder: Encoder) -> Encoder:
 
 
 def spread_of(fit: Fit, feature: NumberFeature) -> tuple[Floats, Floats]:
-    """The ends of the bins that training's values fell in, and each bin's share of those that were not missing."""
+    """Returns the edges of the bins that training's values fell in, and each bin's share of those not missing."""
     histogram = fit.reference.numbers[fit.model.encoder.numbers.index(feature)]
     shares = np.array(histogram.shares[:-1])
     return np.array([feature.low, *histogram.edges, feature.high]), shares / (shares.sum() or 1)
 
 
 def usual_range(fit: Fit, feature: NumberFeature) -> tuple[float, float]:
-    """The training range without a long thin tail, beside which most rows would be too crowded to see."""
+    """Returns the training range without a long thin tail, beside which most rows would be too crowded to see."""
     inner = spread_of(fit, feature)[0][1:-1]
     if len(inner) < _FEWEST_EDGES:
         return feature.low, feature.high
@@ -170,6 +170,6 @@ def usual_range(fit: Fit, feature: NumberFeature) -> tuple[float, float]:
 
 
 def quantiles(fit: Fit, feature: NumberFeature, shares: Floats) -> Floats:
-    """Of training's values, roughly."""
+    """Estimates quantiles of training's values from their histogram."""
     ends, each = spread_of(fit, feature)
     return np.interp(shares, np.append(0, np.cumsum(each)), ends)

@@ -1,4 +1,4 @@
-"""Curves, cycles and pairs, which are told by their shape and not by their coefficients."""
+"""Describes curves, cycles and pairs by their shape, and not by their coefficients."""
 
 from collections.abc import Callable, Iterator
 from datetime import date, timedelta
@@ -32,7 +32,7 @@ _LEVEL = 0.3  # Of its width. A stretch this long that holds a tenth of a rise i
 
 
 def shape_terms(fit: Fit) -> set[Term]:
-    """Curves and waves, and their features' other terms, whose coefficients mean nothing apart from them.
+    """Returns the curves and waves, and their features' other terms, whose coefficients mean nothing alone.
 
     Unless `--term auto` kept the plain line, all that it chose is a shape. A user who names a pair or a calendar term
     may want its coefficients.
@@ -54,7 +54,7 @@ def parts_of(encoder: Encoder, term: Term) -> tuple[str, ...]:
 
 
 def strongest_parts(fit: Fit) -> list[str]:
-    """Those of `Encoder.parts` that are in some term, by their feature's effect."""
+    """Returns the `Encoder.parts` that are in some term, ordered by their features' effects."""
     encoder = fit.model.encoder.fixed
     effects = {each.name: abs(each.effect or 0) for each in fit.record.features}
     used = {
@@ -64,14 +64,14 @@ def strongest_parts(fit: Fit) -> list[str]:
 
 
 def shaped_parts(fit: Fit) -> list[str]:
-    """Those that have a shape of their own, strongest first."""
+    """Returns the parts that have a shape of their own, strongest first."""
     encoder = fit.model.encoder.fixed
     shaped = {parts_of(encoder, term) for term in shape_terms(fit)}
     return [part for part in strongest_parts(fit) if (part,) in shaped]
 
 
 def pairs(fit: Fit, most: int | None = None) -> list[tuple[str, str]]:
-    """The parts that share a term, strongest first. Of very many, only those of the strongest features are weighed."""
+    """Returns the parts that share a term, strongest first. Of very many, only the strongest features' are weighed."""
     encoder = fit.model.encoder.fixed
     rank = {part: index for index, part in enumerate(strongest_parts(fit))}
     paired = (term for term in encoder.terms if len(term.factors) > 1)
@@ -82,7 +82,7 @@ def pairs(fit: Fit, most: int | None = None) -> list[tuple[str, str]]:
 
 
 def usual_grid(fit: Fit, part: str, count: int) -> Grid:
-    """A few values that each stand for many rows."""
+    """Returns a grid of a few values that each stand for many rows."""
     grid = Grid.of_part(fit, part, most_levels=count, least_share=RARE)
     if grid.labels:
         return grid
@@ -96,14 +96,14 @@ def usual_grid(fit: Fit, part: str, count: int) -> Grid:
 
 
 def _interaction(fit: Fit, *pair: str) -> float:
-    """The spread of what the two do together, beyond what each does alone."""
+    """Returns the standard deviation of what the two do together, beyond what each does alone."""
     first, second = (usual_grid(fit, part, 7) for part in pair)
     sums = Probe.across(fit, first, second).linear.reshape(len(second.values), -1)
     return float(np.std(sums - sums.mean(axis=0) - sums.mean(axis=1, keepdims=True)))
 
 
 def choices(fit: Fit) -> str | None:
-    """What `--term auto` chose, and what that gained."""
+    """Says what `--term auto` chose, and what that gained."""
     record, scores, encoder = fit.record, fit.record.metrics, fit.model.encoder.fixed
     if "auto" not in record.recipe.term:
         return None
@@ -170,7 +170,7 @@ def sparkline(places: Floats, heights: Floats) -> str:
 
 
 def spelt_place(grid: Grid, place: float) -> str:
-    """A place on a grid, as a person would say it."""
+    """Spells a place on a grid, as a person would say it."""
     if grid.labels:
         return isolate(grid.labels[round(place)])
     if grid.cycle:
@@ -182,7 +182,7 @@ def spelt_place(grid: Grid, place: float) -> str:
 
 
 def course(grid: Grid, heights: Floats, error: float | None = None) -> str:
-    """Such as "rises until about 28, then levels off". What is slight beside the model's `error` has no shape."""
+    """Words a shape, as in "rises until about 28, then levels off". One that is slight beside `error` is flat."""
     places, spell = grid.places, partial(spelt_place, grid)
     if not np.ptp(heights) > max(_SLIGHT * (error or 0), 1e-9 * np.abs(heights).max()):
         return "is all but flat"
@@ -200,7 +200,7 @@ def course(grid: Grid, heights: Floats, error: float | None = None) -> str:
 
 
 def _turns(heights: Floats) -> list[int]:
-    """Both ends, and each peak or trough from which the curve then moves far."""
+    """Returns the places of both ends, and each peak or trough from which the curve then moves far."""
     least, turns = _TURN * np.ptp(heights), [0]
     far = int(np.argmax(np.maximum.accumulate(heights) - np.minimum.accumulate(heights) > least))
     sign, best = np.sign(heights[far] - heights[far - 1]), far
@@ -214,7 +214,7 @@ def _turns(heights: Floats) -> list[int]:
 
 
 def _stretches(places: Floats, heights: Floats, turns: list[int]) -> Iterator[tuple[str, float]]:
-    """What the curve does, and up to where."""
+    """Yields what the curve does in each stretch, and where that ends."""
     for start, end in pairwise(turns):
         x, change = places[start : end + 1], heights[start : end + 1] - heights[start]
         done = change / change[np.abs(change).argmax()]

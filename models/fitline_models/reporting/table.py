@@ -1,4 +1,4 @@
-"""A table of the summary. The terminal and the console only lay it out."""
+"""Defines a table of the summary. The terminal and the console only lay it out."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

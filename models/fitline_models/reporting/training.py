@@ -1,4 +1,4 @@
-"""How a version was scored and trained."""
+"""Says how a version was scored and trained."""
 
 from collections.abc import Iterator, Sequence
 
@@ -12,7 +12,7 @@ from fitline_models.reporting.wording import isolate, number, ratio
 
 
 def score_table(record: Record) -> SummaryTable:
-    """Under each set of rows come the simpler guesses, scored on the same rows."""
+    """Returns the scores on each set of rows, each followed by those of the simpler guesses."""
     scores, series = record.metrics, record.series
     scored = [
         ("Training rows", False, scores.train),

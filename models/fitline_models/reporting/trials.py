@@ -1,4 +1,4 @@
-"""A sweep: one option at several values, and what came of each. The trainer makes it and pages show it."""
+"""Describes a sweep: one option at several values, and what came of each. The trainer makes it and pages show it."""
 
 import math
 from collections.abc import Iterator
@@ -49,12 +49,12 @@ class Sweep:
 
     @property
     def only_term(self) -> bool:
-        """Whether every fit is one weight and a bias, which then fit in the table."""
+        """Tells whether every fit is one weight and a bias, which then fit in the table."""
         sizes = {len(trial.fit.record.coefficients) for trial in self.trials if trial.fit}
         return sizes == {1}
 
     def document(self) -> dict[str, Any]:
-        """What `sweep --json` prints."""
+        """Returns what `sweep --json` prints."""
         return {
             "option": self.option,
             "target": self.trials[0].recipe.target,
@@ -62,7 +62,7 @@ class Sweep:
         }
 
     def table(self) -> tuple[list[str], list[list[str]]]:
-        """Headers and rows, for the terminal and the page alike. A column with no figure is left out."""
+        """Returns headers and rows, for the terminal and the page alike. A column with no figure is left out."""
         rows = [
             {flag(self.option): trial.value, "Outcome": trial.outcome, **self._figures(trial.fit)}
             for trial in self.trials
@@ -71,7 +71,7 @@ class Sweep:
         return headers, [[row.get(header, UNDEFINED) for header in headers] for row in rows]
 
     def summary(self) -> str:
-        """How the fits were made, and which did best."""
+        """Says how the fits were made, and which did best."""
         recipe, sentences = self.trials[0].recipe, []
         if recipe.optimizer != "auto" and self.option != "optimizer":
             units = "the data's own units" if recipe.no_scale else "standardised columns"
@@ -113,7 +113,7 @@ class Sweep:
 
 
 def _lowest(errors: dict[str, float | None]) -> str:
-    """Errors within a thousandth of each other are a tie."""
+    """Says which values had the lowest error. Errors within a thousandth of each other are a tie."""
     sizes = {value: math.inf if error is None else error for value, error in errors.items()}
     ties = [value for value, size in sizes.items() if size <= 1.001 * min(sizes.values())]
     return "about the same in every fit" if len(ties) == len(errors) else f"lowest with {listing(ties)}"

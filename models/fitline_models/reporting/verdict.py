@@ -1,4 +1,4 @@
-"""How far a model deserves trust, in a few sentences."""
+"""Says how far a model deserves trust, in a few sentences."""
 
 from collections.abc import Iterator, Sequence
 

@@ -1,4 +1,4 @@
-"""How the summary spells figures and users' text."""
+"""Spells figures and users' text for the summary."""
 
 import math
 
@@ -13,7 +13,7 @@ _JOINERS = "\u200c\u200d"  # Unprintable, but part of how Persian and Indic word
 
 
 def printable(text: str) -> str:
-    """Users' text with its control characters spelt out, or a sentence without the marks of `isolate`."""
+    """Spells out the control characters in users' text, and removes the marks of `isolate`."""
     if text.isprintable():
         return text
     text = text.replace(ISOLATE, "").replace(END_ISOLATE, "")
@@ -21,12 +21,12 @@ def printable(text: str) -> str:
 
 
 def isolate(name: str) -> str:
-    """Users' text for a sentence, marked so that a page can keep right-to-left words from reordering it."""
+    """Marks users' text for a sentence, so that a page can keep right-to-left words from reordering it."""
     return name if name.isascii() else f"{ISOLATE}{printable(name)}{END_ISOLATE}"
 
 
 def number(value: float | None, digits: int = 4) -> str:
-    """`digits` significant digits, and all those before the point: 0.01235, 256.9, 23,849 or 1.7e+12."""
+    """Spells `digits` significant digits, and all those before the point: 0.01235, 256.9, 23,849 or 1.7e+12."""
     if value is None or not math.isfinite(value):
         return UNDEFINED
     if value == 0:
@@ -39,7 +39,7 @@ def number(value: float | None, digits: int = 4) -> str:
 
 
 def beside(value: float | None, spread: float | None, digits: int = 4) -> str:
-    """A number with at least `digits`, and enough to show two of `spread`'s: 1,013.04 beside 0.25."""
+    """Spells a number with at least `digits`, and enough to show two of `spread`'s: 1,013.04 beside 0.25."""
     if value and spread and math.isfinite(value) and math.isfinite(spread):
         more = math.floor(math.log10(abs(value))) - math.floor(math.log10(abs(spread)))
         digits = min(12, max(digits, more + 2))
@@ -47,7 +47,7 @@ def beside(value: float | None, spread: float | None, digits: int = 4) -> str:
 
 
 def ratio(value: float | None, decimals: int = 3) -> str:
-    """R², Pearson's r or an effect: figures near 1, which line up best with fixed decimals."""
+    """Spells a figure near 1, such as R² or Pearson's r, with fixed decimals so that a column lines up."""
     return number(value, 3) if value is None or abs(value) >= 100 else f"{value:z.{decimals}f}"
 
 
@@ -56,14 +56,14 @@ def p_value(value: float | None) -> str:
 
 
 def step_line(step: Step) -> str:
-    """A line of `--log-every`."""
+    """Returns a line of `--log-every`."""
     label = "weight" if len(step.weights) == 1 else "weights"
     weights = " ".join(f"{weight:.9g}" for weight in step.weights)
     return f"epoch {step.epoch}  loss {step.loss:.9g}  bias {step.bias:.9g}  {label} {weights}"
 
 
 def moved_references(old: Encoder, new: Encoder) -> list[str]:
-    """Why a category's coefficients may differ between two versions that predict alike."""
+    """Explains why a category's coefficients may differ between two versions that predict alike."""
     before = old.reference_levels
     return [
         f"{quote(name)} is measured from {quote(before[name])} in one and {quote(level)} in the other, "

@@ -1,1 +1,1 @@
-"""The HTTP interface: routes, other servers' protocols, and the reading and writing of bodies."""
+"""Defines the HTTP interface: routes, other servers' protocols, and the reading and writing of bodies."""

@@ -1,4 +1,4 @@
-"""Media types, and the responses that routes return."""
+"""Defines media types, and the responses that routes return."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ ARROW = "application/vnd.apache.arrow.stream"
 
 
 class Reply(NamedTuple):
-    """A successful answer, free of Flask."""
+    """Holds a successful answer, free of Flask."""
 
     body: bytes
     headers: list[tuple[str, str]]

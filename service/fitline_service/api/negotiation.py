@@ -1,4 +1,4 @@
-"""What a request to predict or score asks for: in its query string, its Accept header, and its JSON around the rows.
+"""Reads what a request to predict or score asks for, from its query string, its Accept header and its JSON.
 
 Clients repeat the first two, so both are remembered.
 """

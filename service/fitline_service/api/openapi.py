@@ -27,7 +27,7 @@ _PARAMETER = re.compile(r"<(?:(\w+)[^:>]*:)?(\w+)>")
 
 @dataclass(frozen=True)
 class Description:
-    """A decorator that puts a view in /openapi.json, and sends any document that it returns as JSON."""
+    """Decorates a view to put it in /openapi.json, and to send any document that it returns as JSON."""
 
     summary: str
     _: KW_ONLY

@@ -80,7 +80,7 @@ def arrow_rows(model: LoadedModel, body: bytes) -> Rows | None:
 
 
 def can_repeat(body: bytes, asked: PredictOptions) -> bool:
-    """Whether the answer to a CSV that `csv_rows` reads is its own lines, `with_results`."""
+    """Tells whether the answer to a CSV that `csv_rows` reads is its own lines, `with_results`."""
     is_simple = len(body) <= _CSV_BYTES and not asked.explain and asked.on_error == "error"
     return is_simple and not _needs_writer(body.decode(errors="replace"))
 

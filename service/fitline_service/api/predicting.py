@@ -1,4 +1,4 @@
-"""`POST /predict`: decode the request, choose its queue once, and call one handler.
+"""Answers `POST /predict`: decodes the request, chooses its queue once, and calls one handler.
 
 Compiled decoders check a clean body whole. Any other goes to the marshmallow schemas or the reader of tables, which
 decide, and word the errors. Property tests hold that the two ways agree.
@@ -26,10 +26,10 @@ _USUAL_TYPES = {kind + end: kind for kind in (JSON, CSV, ARROW) for end in ("", 
 
 
 class PredictCall:
-    """A request to predict. Making one does only what is quick, and waits on nothing."""
+    """Holds a request to predict. Making one does only what is quick, and waits on nothing."""
 
     def __init__(self, service: Service, environ: WSGIEnvironment, body: bytes, body_type: str | None) -> None:
-        """`body_type` is None for a table that only the reader of tables can take."""
+        """Reads the request's options. `body_type` is None for a table that only the reader of tables can take."""
         self._service, self._body, self._type = service, body, body_type
         self._accept, self._content_type = answer_type(environ.get("HTTP_ACCEPT")), environ.get("CONTENT_TYPE", "")
         self._query = query = read_query(PREDICT_QUERY, environ.get("QUERY_STRING", ""))
@@ -108,7 +108,7 @@ class PredictCall:
 
 
 class Dispatcher:
-    """WSGI middleware that hands a usual `POST /predict` straight to its handler, and all else to Flask.
+    """Hands a usual `POST /predict` straight to its handler, and all else to Flask. It is WSGI middleware.
 
     Setting up Flask's request context costs more than everything else in a one-row request.
     """

@@ -1,4 +1,4 @@
-"""The queues in which requests wait. They are apart, so that slow work of one kind holds up no other kind."""
+"""Defines the queues in which requests wait. They are apart, so that slow work of one kind holds up no other."""
 
 import re
 from enum import IntEnum
@@ -35,6 +35,6 @@ def _by_path(path: str) -> Queue:
 
 
 def queue_by_work(rows: int, work_for_a_row: int) -> Queue:
-    """The loop takes a few milliseconds of multiplications, and the light queue about a tenth of a second."""
+    """Picks a queue. The loop takes a few milliseconds of work, and the light queue about a tenth of a second."""
     work = (rows + 1000) * work_for_a_row  # Calling NumPy for a step costs as much as 1,000 rows do.
     return Queue.LOOP if work <= 3_000_000 else Queue.LIGHT if work <= 30_000_000 else Queue.HEAVY

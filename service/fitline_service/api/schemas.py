@@ -1,4 +1,4 @@
-"""What a request may hold, apart from its rows. These schemas validate, and describe the API."""
+"""Defines what a request may hold, apart from its rows. These schemas validate, and describe the API."""
 
 from typing import Any, get_args
 
@@ -20,7 +20,7 @@ def about(description: str, **more: Any) -> dict[str, Any]:
 
 
 class _Level(fields.Float):
-    """A number. marshmallow's own also takes a string."""
+    """Accepts only a number. marshmallow's own field also takes a string."""
 
     def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> float:
         if isinstance(value, str):
@@ -29,7 +29,7 @@ class _Level(fields.Float):
 
 
 class _Flag(fields.Boolean):
-    """A true or false. marshmallow's own also takes 1 and "yes"."""
+    """Accepts only true or false. marshmallow's own field also takes 1 and "yes"."""
 
     def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> bool:
         if not isinstance(value, bool):
@@ -64,7 +64,7 @@ def _error_or(otherwise: str, description: str) -> fields.String:
 
 
 class Leniency(Schema):
-    """The options that accept or skip rows that would be refused. Every protocol takes them."""
+    """Holds the options that accept or skip rows that would be refused. Every protocol takes them."""
 
     # marshmallow keeps fields apart from its own `unknown`.
     unknown = _error_or("average", "For a category that training never saw.")  # type: ignore[assignment]

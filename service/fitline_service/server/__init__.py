@@ -1,1 +1,1 @@
-"""The service as processes: gunicorn, uvicorn in each of its workers, and the trainer beside them."""
+"""Runs the service as processes: gunicorn, uvicorn in each of its workers, and the trainer beside them."""

@@ -47,7 +47,7 @@ _ENVIRON = {
 
 
 class Bridge:
-    """An ASGI application. `body_limit` says how much a request may send, from its head alone."""
+    """Serves a WSGI application over ASGI. `body_limit` says how much a request may send, from its head alone."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""uvicorn's HTTP connection, with the limits that it leaves to a proxy: on heads, stalls, and clients in all.
+"""Extends uvicorn's HTTP connection with the limits that it leaves to a proxy: on heads, stalls and clients.
 
 This extends a class that is not part of uvicorn's public interface, so pyproject.toml bounds uvicorn's version.
 """
@@ -28,7 +28,7 @@ _HEAD_TOO_LARGE = Problem(431, f"A request may have {MAX_HEADERS} headers, of {M
 
 
 class Clients:
-    """One worker's connections."""
+    """Tracks one worker's connections."""
 
     def __init__(self, settings: Settings) -> None:
         self.patience, self.keep_alive = settings.client_timeout, settings.keep_alive
@@ -61,7 +61,7 @@ class _Refused(Exception):
 
 
 class _OnePacket:
-    """A transport for one answer. uvicorn writes its head and body apart, which adds a fifth to a small one's time."""
+    """Writes an answer's head and body together. Apart, as uvicorn has them, a small one takes a fifth longer."""
 
     def __init__(self, transport: asyncio.Transport) -> None:
         self._transport = transport
@@ -93,7 +93,7 @@ class Connection(HttpToolsProtocol):
 
     @property
     def waiting(self) -> bool:
-        """Whether the client is waiting for the app."""
+        """Tells whether the client is waiting for the app."""
         return self._unanswered > 0 and not self.unread
 
     def measure_unread(self, now: float) -> None:

@@ -1,4 +1,4 @@
-"""gunicorn, run inside this process."""
+"""Runs gunicorn inside this process."""
 
 import errno
 import gc
@@ -40,7 +40,7 @@ class _Application(BaseApplication):  # type: ignore[misc]
 
 
 class _Master(Arbiter):  # type: ignore[misc]
-    """gunicorn's master, minding the trainer as well as the web workers."""
+    """Extends gunicorn's master to mind the trainer as well as the web workers."""
 
     def __init__(self, application: _Application, trainer: Trainer | None) -> None:
         super().__init__(application)

@@ -1,4 +1,4 @@
-"""The trainer worker that runs beside the service, and is started again whenever it ends."""
+"""Runs the trainer worker beside the service, and starts it again whenever it ends."""
 
 import ctypes
 import logging

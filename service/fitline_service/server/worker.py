@@ -1,4 +1,4 @@
-"""uvicorn's gunicorn worker, set up for the service."""
+"""Sets up uvicorn's gunicorn worker for the service."""
 
 import gc
 import logging

@@ -1,1 +1,1 @@
-"""Loaded models, and which version answers."""
+"""Keeps models loaded, and decides which version answers."""

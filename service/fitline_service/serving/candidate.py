@@ -27,7 +27,7 @@ Answer = TypeVar("Answer")
 
 @dataclass(frozen=True, slots=True)
 class Trial:
-    """One request as the live version and the candidate each saw it. NaN is a row that was refused."""
+    """Holds one request as the live version and the candidate each saw it. NaN is a row that was refused."""
 
     at: float
     live: Version

@@ -1,4 +1,4 @@
-"""A version that is ready to serve, and its work on one request."""
+"""Defines a version that is ready to serve, and its work on one request."""
 
 from collections.abc import Hashable, Sequence
 from functools import cached_property
@@ -24,7 +24,7 @@ class Abandoned(BaseException):
 
 
 class LoadedModel(Predictor):
-    """A predictor that knows what a row costs it."""
+    """Adds to a predictor what a row costs it."""
 
     def __init__(self, version: Version) -> None:
         super().__init__(version)
@@ -35,14 +35,14 @@ class LoadedModel(Predictor):
 
     @cached_property
     def plain_numbers(self) -> tuple[str, ...] | None:
-        """The features' names, if rows hold only numbers, and no value stands for a missing one."""
+        """Returns the features' names, if rows hold only numbers, and no value stands for a missing one."""
         features = self.model.features
         plain = all(each.kind == "number" and not each.spelling.missing_numbers for each in features)
         return tuple(each.name for each in features) if plain and not self.optional_columns else None
 
     @cached_property
     def _explanation_work(self) -> int:
-        """Each row's contributions repeat their names, and a byte of JSON costs about 8 multiplications."""
+        """Estimates the work to explain a row. Names are repeated, and a byte of JSON costs about 8 multiplications."""
         return 8 * sum(len(name.encode()) + 24 for name in self.model.encoder.parts)
 
     def work_for_a_row(self, asked: PredictOptions) -> int:
@@ -54,7 +54,7 @@ class LoadedModel(Predictor):
 
 
 class Run:
-    """One version's work on one request. It enforces the limits, and leaves the notes of `served` for monitoring.
+    """Does one version's work on one request, within the limits. It leaves the notes of `served` for monitoring.
 
     `live` is the version that the request chose. It differs from `model` in a candidate's run.
     """

@@ -1,4 +1,4 @@
-"""The models that one worker has loaded, kept in step with the store by one thread."""
+"""Holds the models that one worker has loaded, kept in step with the store by one thread."""
 
 import logging
 import threading
@@ -49,7 +49,7 @@ class ModelCache:
 
     @property
     def ready(self) -> bool:
-        """Whether the store has been read once. A later outage does not change that: loaded models still serve."""
+        """Tells whether the store has been read once. In a later outage, the loaded models still serve."""
         self._look_if_unwatched()
         return self._listed
 
@@ -67,7 +67,7 @@ class ModelCache:
         return self._errors.copy()
 
     def has_share(self, live: LoadedModel) -> bool:
-        """Whether a candidate answers some of this version's requests."""
+        """Tells whether a candidate answers some of this version's requests."""
         return bool((entry := self.candidates.get(live.version.name)) and entry[1])
 
     def loaded(self, name: str | None, number: int | None = None) -> LoadedModel | None:

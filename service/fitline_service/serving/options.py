@@ -1,4 +1,4 @@
-"""What a request to predict or score asks for, whether in its body or its query string."""
+"""Defines what a request to predict or score asks for, whether in its body or its query string."""
 
 from functools import lru_cache
 from typing import Annotated

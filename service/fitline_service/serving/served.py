@@ -1,4 +1,4 @@
-"""The keys of the notes that a route leaves in a request's WSGI environment, to tell monitoring what it did."""
+"""Defines the keys of the notes that a route leaves in a request's WSGI environment, for monitoring."""
 
 ROUTE = "fitline.route"  # The rule that matched, such as /models/<name>.
 REQUEST_ID = "fitline.request_id"

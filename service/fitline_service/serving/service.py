@@ -1,4 +1,4 @@
-"""The state that every route shares, and the one function through which each prediction passes."""
+"""Holds the state that every route shares, and the one function through which each prediction passes."""
 
 import os
 import threading
@@ -39,7 +39,7 @@ class SharingStore(Store):
 
 
 class Service:
-    """One app's settings, store and loaded models."""
+    """Holds one app's settings, store and loaded models."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings

@@ -20,7 +20,7 @@ _log = logging.getLogger("fitline.monitoring")
 
 
 class Shadow(Generic[Result]):
-    """Each piece of work is recorded exactly once: by its result, or else as dropped."""
+    """Does work in the background, and records each piece exactly once: by its result, or else as dropped."""
 
     def __init__(self, record: Callable[[Result], None]) -> None:
         self._record = record

@@ -34,7 +34,7 @@ class Totals(msgspec.Struct):
 
 
 class Ledger:
-    """Make it before forking.
+    """Shares the totals of one server's workers through a file. Make it before forking.
 
     A worker that holds something unwritten makes a promise: it locks the byte whose offset is the time. A reader can
     then wait for exactly what was held before it asked, and a killed worker's promises end with it.

@@ -73,7 +73,7 @@ class AccessLines:
         self._chunks[-1] += line
 
     def write(self) -> None:
-        """If nothing is reading the log, lines are dropped rather than piled up in memory."""
+        """Writes the lines. If nothing is reading the log, they are dropped rather than piled up in memory."""
         if not _writing.acquire(timeout=1):
             return
         try:

@@ -67,7 +67,7 @@ def _traffic(totals: Totals) -> Iterator[Metric]:
 
 
 def _store(service: Service) -> Iterator[Metric]:
-    """A store that is out of reach is a figure to report, not a reason for the scrape to fail."""
+    """Yields the store's gauges. One that is out of reach is a figure to report, and does not fail the scrape."""
     live, problems, jobs = service.catalog.live_versions(), service.catalog.problems(), None
     if not service.catalog.store_error:
         with suppress(StoreError):

@@ -60,7 +60,7 @@ class _Batch:
 
 
 class Recorder:
-    """WSGI middleware that gives each request an id, and records how the request was answered."""
+    """Gives each request an id, and records how the request was answered. It is WSGI middleware."""
 
     def __init__(self, app: WSGIApplication, settings: Settings, store: Store) -> None:
         self._app, self._drift, self._access_log = app, settings.drift, settings.access_log

@@ -87,7 +87,7 @@ class Standings:
         return standings
 
     def _reread(self, paths: ModelPaths, state: ModelState, stored: _Stored, models: int) -> None:
-        """While the store is out of reach, what was last read stands."""
+        """Reads a model's summary and counts again. While the store is out of reach, what was last read stands."""
         if monotonic() >= stored.fresh_until and not self._service.catalog.store_error:
             with suppress(StoreError):
                 summaries = filter(None, [stored_summary(paths), stored.summary])  # A read-only store's is older.

@@ -1,1 +1,1 @@
-"""The dataset, its batches of terms, and where passes over them run."""
+"""Defines the dataset, its batches of terms, and where passes over them run."""

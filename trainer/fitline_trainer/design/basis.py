@@ -31,7 +31,7 @@ DENSE_TABLE_COLUMNS = 48  # With more, the terms that have tables are held spars
 
 @dataclass(frozen=True)
 class Basis:
-    """The target is centred and scaled like a feature, so that no choice of units matters."""
+    """Encodes rows in some terms. The target is centred and scaled like a feature, so that no units matter."""
 
     encoder: Encoder
     target: NumberFeature  # Describes the logarithm, for a log target.
@@ -46,7 +46,7 @@ class Basis:
         log: bool = False,
         family: Family | None = None,
     ) -> "Basis":
-        """Without `terms`, each number's straight term."""
+        """Returns the basis of these terms, which by default are each number's straight term."""
         target = profile.log_target if log else profile.target
         assert target is not None, "Intake refuses a log target that is not positive."
         features = profile.features
@@ -67,7 +67,7 @@ class Basis:
 
     @cached_property
     def _number_terms(self) -> int:
-        """The leading terms, which have one column each and no table."""
+        """Counts the leading terms, which have one column each and no table."""
         return len(list(takewhile(lambda term: not term.has_table, self.encoder.terms)))
 
     @cached_property
@@ -90,17 +90,17 @@ class Basis:
 
     @property
     def _distances(self) -> Floats:
-        """How far each number is from 0, in its scale. The further, the fewer digits of its spread a double keeps."""
+        """Returns how far each number is from 0, in its scale. The further, the fewer digits its spread keeps."""
         return np.abs(self.encoder.centres) * self.encoder.inverse_scales
 
     @property
     def distances(self) -> Floats:
-        """The distance from 0 of each straight term."""
+        """Returns the distance from 0 of each straight term."""
         return self._distances[self.encoder.straight]
 
     @cached_property
     def product_noise(self) -> Floats:
-        """By column: what rounding leaves of a product in rows where one of its numbers is at its mean."""
+        """Returns, by column, what rounding leaves of a product in rows where one of its numbers is at its mean."""
         encoder, noise, distances = self.encoder, np.zeros(self.encoder.size), self._distances
         for term, columns in encoder.columns.items():
             numbers = [encoder.places[each.feature] for each in term.factors if isinstance(each, Power)]
@@ -109,7 +109,7 @@ class Basis:
         return noise
 
     def cut(self, block: Block) -> Iterator[Block]:
-        """Into pieces of the size that is quickest to encode and use."""
+        """Cuts a block into pieces of the size that is quickest to encode and use."""
         size = max(CELLS_IN_BATCH // self.cells_in_row, 8 * self.encoder.size)
         return (block.take(slice(start, start + size)) for start in range(0, len(block.rows), size))
 
@@ -138,7 +138,7 @@ class Basis:
 
     @cached_property
     def _is_plain(self) -> bool:
-        """Whether the straight terms are all that `Encoder.scaled` gives, so that they can be made in place."""
+        """Tells whether the straight terms are all that `Encoder.scaled` gives, so that they can be made in place."""
         encoder = self.encoder
         return len(encoder.straight) == len(encoder.numbers) == encoder.scaled(encoder.means[None]).shape[1]
 
@@ -157,7 +157,7 @@ class Basis:
         return [(index, fills[index]) for index, each in enumerate(self.encoder.numbers) if each.nullable]
 
     def encode_exactly(self, block: Block) -> Pair:
-        """The same columns as `encode`. Those made of powers are two doubles, exact to twice the precision."""
+        """Returns the columns of `encode` as pairs of doubles. Those made of powers have twice the precision."""
         encoder, numbers = self.encoder, block.rows.numbers
         high = self.encode(block).to_array()
         low = np.zeros_like(high)
@@ -182,7 +182,7 @@ class Basis:
         return np.log(block.target) if self.log_target else block.target
 
     def _response(self, block: Block) -> Floats:
-        """Without a link, the offset is taken from the target, so that least squares need not know of it."""
+        """Returns the target to fit. Without a link it is less the offset, so least squares need not know of that."""
         return (
             self.fitted_target(block)
             if self.family or block.offset is None
@@ -197,7 +197,7 @@ class Basis:
 
     @property
     def linear_units(self) -> tuple[float, float]:
-        """The model's linear predictor is  origin + unit · θ·[1, terms]."""
+        """Returns the origin and the unit, such that the linear predictor is origin + unit · θ·[1, terms]."""
         return (math.log(self.target.scale), 1.0) if self.family else (self.target.centre, self.target.scale)
 
     def model(self, theta: Floats) -> Model:
@@ -206,7 +206,7 @@ class Basis:
         return Model(self.encoder, origin + unit * float(theta[0]), unit * theta[1:], link)
 
     def as_arguments(self) -> dict[str, Any]:
-        """To build a subclass that encodes the same rows in another way."""
+        """Returns its fields, from which a subclass can encode the same rows in another way."""
         return {each.name: getattr(self, each.name) for each in fields(Basis)}
 
 

@@ -1,4 +1,4 @@
-"""Encoded rows, as the optimizers see them.
+"""Defines a batch of the design matrix, as the optimizers see it.
 
 The columns are [target, 1, terms...]. With θ = [intercept, coefficients...], the residuals are
 columns · [1, -θ], and one matrix of cross-products holds all that least squares needs.
@@ -50,7 +50,7 @@ class Batch:
         return values if self.weights is None else values * self.weights
 
     def times(self, by_column: Floats) -> Floats:
-        """columns · by_column"""
+        """Returns columns · by_column."""
         if self.sparse is None:
             return self.dense @ by_column
         width = self.dense.shape[1]
@@ -59,7 +59,7 @@ class Batch:
         return product
 
     def summed(self, by_row: Floats) -> Floats:
-        """columnsᵀ · by_row"""
+        """Returns columnsᵀ · by_row."""
         sums: Floats = np.dot(self.dense.T, by_row)
         return sums if self.sparse is None else np.concatenate([sums, self._from_knots(self.sparse.T @ by_row)])
 
@@ -71,7 +71,7 @@ class Batch:
         return self.times(np.concatenate([[1.0], -theta]))
 
     def cross_products(self, weights: Floats | None) -> Floats:
-        """columnsᵀ · diag(weights) · columns"""
+        """Returns columnsᵀ · diag(weights) · columns."""
         roots = None if weights is None else np.sqrt(weights)[:, None]
         dense = self.dense if roots is None else self.dense * roots
         first: Floats = np.dot(dense.T, dense)
@@ -89,7 +89,7 @@ class Batch:
         return np.block([[first, mixed.T], [mixed, last]])
 
     def squared_lengths(self, factor: Floats, square: Floats) -> Floats:
-        """‖row · factor‖² for each row, where square = factor · factorᵀ. A sparse row costs only its own cells."""
+        """Returns each ‖row · factor‖², where square = factor · factorᵀ. A sparse row costs only its own cells."""
         if self.sparse is None:
             return np.asarray(np.square(self.dense @ factor).sum(axis=1))
         width, last = self.dense.shape[1], self.last_columns.tocsr()
@@ -104,7 +104,7 @@ class Batch:
         return lengths
 
     def summed_by(self, groups: Ints, by_row: Floats) -> Floats:
-        """`summed`, with a row for each of the groups 0, 1, 2 and so on."""
+        """Returns `summed` for each of the groups 0, 1, 2 and so on."""
         from scipy.sparse import csr_array
 
         members: Any = csr_array((by_row, (groups, np.arange(len(self)))))
@@ -123,7 +123,7 @@ class Batch:
         return Batch(self.dense[which], sparse, weights, self.mix, offset)
 
     def extended(self, others: Sequence["Batch"]) -> "Batch":
-        """These rows and then those of `others`, whose columns may be split elsewhere if all are dense."""
+        """Returns these rows and then those of `others`, whose columns may be split elsewhere if all are dense."""
         batches, width = [self, *others], self.dense.shape[1]
         dense = np.concatenate([each.dense[:, :width] for each in batches])
         weights = np.concatenate([each.row_weights for each in batches])

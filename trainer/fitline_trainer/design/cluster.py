@@ -1,4 +1,4 @@
-"""Where the map over parts runs: on this machine's threads, or on a Dask cluster."""
+"""Runs the map over parts on this machine's threads, or on a Dask cluster."""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -48,7 +48,7 @@ class Cluster:
                 self._client.run(chore, on_error="ignore")
 
     def _workers(self) -> dict[str, int]:
-        """The threads of each worker, once there is one."""
+        """Returns the threads of each worker, once there is one."""
         with self._explained():
             while not (workers := self._client.nthreads()):
                 try:
@@ -87,7 +87,7 @@ class Cluster:
 
 
 class _Task:
-    """Opaque to Dask, which would take apart tuples and dataclasses in search of its own objects."""
+    """Hides a call from Dask, which would take apart tuples and dataclasses in search of its own objects."""
 
     def __init__(self, work: Callable[[Any], Any], item: Any) -> None:
         self._work, self._item = work, item

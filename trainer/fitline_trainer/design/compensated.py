@@ -1,4 +1,4 @@
-"""Arithmetic on pairs of doubles, for about 32 digits on every platform (Knuth's sum, Dekker's product)."""
+"""Computes with pairs of doubles, for about 32 digits on every platform (Knuth's sum, Dekker's product)."""
 
 import numpy as np
 
@@ -8,14 +8,14 @@ Pair = tuple[Floats, Floats]  # The value is high + low.
 
 
 def two_sum(a: Floats, b: Floats) -> Pair:
-    """a + b, and what rounding it lost."""
+    """Returns a + b, and what rounding it lost."""
     total = a + b
     from_b = total - a
     return total, (a - (total - from_b)) + (b - from_b)
 
 
 def _halves(a: Floats) -> Pair:
-    """Two numbers of 26 bits, whose products are exact."""
+    """Splits each number into two numbers of 26 bits, whose products are exact."""
     stretched = a * (2.0**27 + 1)
     high = stretched - (stretched - a)
     return high, a - high

@@ -1,4 +1,4 @@
-"""The usable rows of a table, parsed, in parts that can be loaded again and again."""
+"""Holds the usable rows of a table, parsed, in parts that can be loaded again and again."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from fitline_trainer.design.time_index import TimeIndex
 
 @dataclass(frozen=True)
 class Block:
-    """Every row has a finite target and a positive weight. No number is infinite."""
+    """Holds some rows as arrays. Every row has a finite target and a positive weight, and no number is infinite."""
 
     rows: Rows  # Each category's `values` are the whole dataset's: sorted by folded label, then None if any is missing.
     weights: Floats | None
@@ -31,7 +31,7 @@ class Block:
 
     @property
     def units(self) -> Keys:
-        """What a random split keeps together: a cluster's rows, or else equal rows."""
+        """Returns the keys of what a random split keeps together: a cluster's rows, or else equal rows."""
         return self.keys if self.clusters is None else self.clusters
 
     def take(self, which: Ints | Mask | slice) -> "Block":
@@ -41,7 +41,7 @@ class Block:
 
 
 class Part(Protocol):
-    """It can be pickled. Loading is cheap after the first time, and works in any process of the pool."""
+    """Loads a block, cheaply after the first time. It can be pickled, and works in any process of the pool."""
 
     def load(self) -> Block: ...
 

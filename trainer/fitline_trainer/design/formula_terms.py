@@ -1,4 +1,4 @@
-"""The terms that a recipe names, with nothing left to choose but the knots of its curves."""
+"""Builds the terms that a recipe names, with nothing left to choose but the knots of its curves."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -82,7 +82,7 @@ def _named(
 
 
 def arranged(features: Sequence[Feature], terms: Iterable[Term]) -> tuple[Term, ...]:
-    """In the encoder's order and each once. A product leaves out only what its lower terms are there to supply."""
+    """Returns each term once, in the encoder's order. A product leaves out only what its lower terms supply."""
     distinct: dict[object, Term] = {}
     for term in terms:
         distinct.setdefault(term.key, term)
@@ -138,7 +138,7 @@ def _suited(feature: Feature, named: Named) -> Feature:
 
 
 def references_of(features: Sequence[Feature], recipe: Recipe) -> dict[int, str]:
-    """By feature: the level that the recipe names, or else the first, or else the commonest if the first is rare."""
+    """Returns each category's reference level: the recipe's, or else the first, or the commonest if that is rare."""
     named = dict(parse_reference(text, [each.name for each in features]) for text in recipe.reference)
     references = {}
     for at, feature in enumerate(features):
@@ -152,7 +152,7 @@ def references_of(features: Sequence[Feature], recipe: Recipe) -> dict[int, str]
 
 
 def check_references(features: Sequence[Feature], recipe: Recipe) -> None:
-    """Of all the rows: a fold may lack the level."""
+    """Refuses a reference level that no row has. It needs all the rows' features, as a fold may lack the level."""
     by_name = {each.name: each for each in features}
     for text in recipe.reference:
         column, level = parse_reference(text, list(by_name))

@@ -1,4 +1,4 @@
-"""`--increasing` and `--decreasing`.
+"""Turns `--increasing` and `--decreasing` into limits on the coefficients' signs.
 
 A sum moves one way with a number if each of its terms does. A term does if its factor of that number does, its other
 factor is never negative, and its coefficients all have one sign.
@@ -38,7 +38,7 @@ def directions_of(features: Sequence[Feature], recipe: Recipe) -> Directions:
 
 
 def held(features: Sequence[Feature], terms: Sequence[Term], directions: Directions) -> list[Term]:
-    """The terms, in a form that `signs` can hold to the directions."""
+    """Returns the terms, in a form that `signs` can hold to the directions."""
     terms = [_held(features, term, directions) if directions.keys() & term.features else term for term in terms]
     # A slope for each level says all that the common slope would.
     pairs = (term.factors for term in terms if len(term.factors) == 2)
@@ -68,7 +68,7 @@ def _held(features: Sequence[Feature], term: Term, directions: Directions) -> Te
 
 
 def signs(encoder: Encoder, directions: Directions) -> Floats:
-    """For each coefficient: the sign that it must have, or 0."""
+    """Returns the sign that each coefficient must have, or 0."""
     result = np.zeros(encoder.size)
     for term, columns in encoder.columns.items():
         for factor in term.factors:

@@ -1,4 +1,4 @@
-"""The same map over parts, on this machine's threads or on a cluster."""
+"""Defines the map over parts, and runs it on this machine's threads."""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +16,7 @@ Result = TypeVar("Result")
 
 class Pool(Protocol):
     def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-        """Results in the order of the items, so that sums over them come out the same on every pool."""
+        """Yields results in the order of the items, so that sums over them come out the same on every pool."""
 
 
 class ThreadPool:
@@ -45,7 +45,7 @@ def _libraries() -> Any:
 
 @contextmanager
 def threads() -> Iterator[Pool]:
-    """A thread for each core. BLAS gets one each: its own threads would only compete with them."""
+    """Yields a pool with a thread for each core. BLAS gets one each, as its own would only compete with them."""
     count, backend = cpu_count(), ThreadingBackend()
     if count > 1:
         backend.configure(count)

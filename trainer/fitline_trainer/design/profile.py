@@ -1,4 +1,4 @@
-"""What a fit learns about each column before it descends: means, ranges and category levels."""
+"""Finds what a fit learns about each column before it descends: means, ranges and category levels."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -24,7 +24,7 @@ MANY_LEVELS = 100  # Under --term auto, a category with more than these is a ran
 
 @dataclass(frozen=True)
 class _Spans:
-    """Of several number columns at once. Missing values count for nothing."""
+    """Holds the means and ranges of several number columns. Missing values count for nothing."""
 
     weight: Floats
     mean: Floats
@@ -75,7 +75,7 @@ class _Spans:
 
 @dataclass(frozen=True)
 class _LevelCounts:
-    """Of one category column, by label."""
+    """Holds the rows and the weight of each label of one category."""
 
     labels: tuple[str | None, ...]
     rows: Ints
@@ -195,12 +195,12 @@ def _survey(block: Block) -> tuple[_Spans, _Spans, tuple[_LevelCounts, ...]]:
 
 
 def power_of_two(size: float) -> float:
-    """The power of two just above `size`, kept where its inverse is finite too; 1 for 0."""
+    """Returns the power of two just above `size`, kept where its inverse is finite too; 1 for 0."""
     return math.ldexp(1.0, min(max(math.frexp(size)[1], -1020), 1020))
 
 
 def widen(feature: Feature, earlier: Sequence[Feature]) -> Feature:
-    """The feature, also accepting every null and label that its namesake in an earlier version did."""
+    """Extends a feature to accept every null and label that its namesake in an earlier version did."""
     before = next((earlier[at] for at in Names(each.name for each in earlier).places(feature.name)), feature)
     feature = replace(feature, nullable=feature.nullable or before.nullable)
     if isinstance(feature, CategoryFeature) and isinstance(before, CategoryFeature) and not feature.many_levels:

@@ -1,4 +1,4 @@
-"""What a holdout must remember when its rows cannot be told from a version's features alone."""
+"""Finds what a holdout must remember when its rows cannot be told from a version's features alone."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,7 +16,7 @@ MOST_REMEMBERED = 50_000  # Four bytes each.
 
 
 def with_seen_rows(holdout: Holdout, dataset: Dataset, everything: Subset) -> Holdout:
-    """The holdout as a version stores it, for `Holdout.unseen`."""
+    """Returns the holdout as a version stores it, for `Holdout.unseen`."""
     if holdout.by != "hash" or dataset.keyed_by_features:
         return holdout
     share = min(1.0, MOST_REMEMBERED / everything.rows)

@@ -1,4 +1,4 @@
-"""Cross-products of sparse rows. A general sparse product takes several times as long."""
+"""Computes cross-products of sparse rows. A general sparse product takes several times as long."""
 
 from itertools import pairwise
 from typing import Any
@@ -9,14 +9,14 @@ from fitline_models.core.arrays import Floats
 
 
 def products_of_columns(rows: Any) -> Floats:
-    """rowsᵀ · rows, for any CSR array. The levels of one category never meet in a row."""
+    """Returns rowsᵀ · rows, for any CSR array. The levels of one category never meet in a row."""
     if np.diff(rows.indptr).max(initial=0) > 1:
         return np.asarray((rows.T @ rows).toarray())
     return np.diag(np.bincount(rows.indices, np.square(rows.data), rows.shape[1]))
 
 
 def products_of_entries(rows: Any) -> Floats:
-    """rowsᵀ · rows, for a CSR array whose rows all have as many entries.
+    """Returns rowsᵀ · rows, for a CSR array whose rows all have as many entries.
 
     A term's entries lie at fixed distances from its first one, its cell. So its weights can be a small dense matrix,
     which multiplies the later entries once those are set apart by that cell.

@@ -1,4 +1,4 @@
-"""Some of a dataset's rows, and passes over them."""
+"""Selects some of a dataset's rows, and makes passes over them."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -31,7 +31,7 @@ def total_of(results: Iterable[Result]) -> Result:
 
 @dataclass(frozen=True)
 class HeldPart:
-    """A part that is already in memory."""
+    """Wraps a block that is already in memory as a part."""
 
     block: Block
 
@@ -49,16 +49,16 @@ class Subset:
     offset: Offset | None = None  # Is added to any that the blocks have.
 
     def divide(self, chosen: Filter) -> tuple["Subset", "Subset"]:
-        """The rows that are not chosen, and those that are."""
+        """Returns the rows that are not chosen, and those that are."""
         count = sum(self.pool.map(partial(_count, (*self.filters, chosen)), self.parts))
         return self.where(partial(_opposite, chosen), self.rows - count), self.where(chosen, count)
 
     def where(self, keep: Filter, rows: int) -> "Subset":
-        """`rows` is how many it keeps."""
+        """Returns the rows that pass a filter, which are known to be `rows` in number."""
         return replace(self, filters=(*self.filters, keep), rows=rows)
 
     def total(self, work: Callable[[Block], Result]) -> Result:
-        """One pass. `work` may run on another machine, so it must not refer to this object."""
+        """Adds up `work` over the blocks. It may run on another machine, so must not refer to this object."""
         total: Any = None
         for result in self.pool.map(partial(_apply, work, self.filters, self.offset), self.parts):
             total = add(total, result)
@@ -66,24 +66,24 @@ class Subset:
         return total  # type: ignore[no-any-return]
 
     def blocks(self, order: Iterable[int]) -> Iterator[Block]:
-        """The parts one after another, in this process."""
+        """Yields the parts one after another, in this process."""
         for index in order:
             if (block := _apply(lambda block: block, self.filters, self.offset, self.parts[index])) is not None:
                 yield block
             self.tick()
 
     def sample(self, size: int) -> Block:
-        """About `size` rows at random, or all of them if they are no more than that."""
+        """Returns about `size` rows at random, or all of them if they are no more than that."""
         return join(self.where(partial(_sampled, size / self.rows), size).total(lambda block: [block]))
 
     def total_and_sample(self, work: Callable[[Block], Result], size: int) -> tuple[Result, Block]:
-        """Both in one pass."""
+        """Returns both `total` and `sample`, from one pass."""
         chosen = partial(_sampled, size / self.rows)
         total, blocks = self.total(lambda block: (work(block), [block.take(np.flatnonzero(chosen(block)))]))
         return total, join(blocks)
 
     def holding(self, block: Block) -> "Subset":
-        """Other rows, held in memory."""
+        """Returns a subset of other rows, which are held in memory."""
         return replace(self, parts=(HeldPart(block),), rows=len(block.rows), filters=(), offset=None)
 
 
@@ -119,7 +119,7 @@ def _apply(
 
 
 def join(blocks: list[Block]) -> Block:
-    """Blocks of one dataset, end to end."""
+    """Concatenates blocks of one dataset."""
     labels = tuple(
         Labels(np.concatenate([each.codes for each in column]), column[0].values)
         for column in zip(*(block.rows.labels for block in blocks), strict=True)

@@ -1,4 +1,4 @@
-"""The design matrix's columns for the terms that have tables. A row is 0 in nearly all of them."""
+"""Builds the design matrix's columns for the terms that have tables. A row is 0 in nearly all of them."""
 
 from collections.abc import Sequence
 from functools import cached_property, reduce
@@ -14,7 +14,7 @@ from fitline_models.model.terms.term import Term
 
 
 class TableColumns:
-    """Without curves, each of a row's entries is one column. With them it is many, so rows are held by entry."""
+    """Fills the columns. Without curves an entry is one column; with them it is many, so rows are held by entry."""
 
     def __init__(self, encoder: Encoder, terms: Sequence[Term]) -> None:
         self._encoder, self._terms, self._entries = encoder, terms, Entries(encoder, terms)
@@ -24,13 +24,13 @@ class TableColumns:
 
     @cached_property
     def _column_of(self) -> Ints:
-        """Of each place in the tables that training's rows can touch. -1 for a reference level's."""
+        """Returns the column of each place in the tables, or -1 for a reference level's."""
         numbered = np.arange(self._encoder.size) - (self._encoder.size - self._width) + 1.0
         return self._entries.tables(numbered).astype(np.int32) - 1
 
     @cached_property
     def mix(self) -> Any:
-        """[places in the tables, columns]: what a weight of 1 at each place stands for."""
+        """Returns the [places in the tables, columns] matrix of what a weight of 1 at each place stands for."""
         from scipy.sparse import block_diag
 
         def of_factor(factor: Factor, width: int) -> Any:

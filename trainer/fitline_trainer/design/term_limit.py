@@ -1,4 +1,4 @@
-"""The limit on a model's size. Memory grows with the square of its terms, and time with the cube."""
+"""Limits a model's size. Memory grows with the square of its terms, and time with the cube."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ MAX_TERMS = 2_500
 
 
 def check_polynomial(features: Sequence[Feature], degree: int, interactions: bool) -> None:
-    """Counts without building them, since the pairs of thousands of features are millions."""
+    """Refuses too many terms. It counts them unbuilt, since the pairs of thousands of features are millions."""
     own = {
         each.name: each.average - 1 if isinstance(each, CategoryFeature) else 1
         for each in features

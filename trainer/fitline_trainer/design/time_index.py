@@ -1,4 +1,4 @@
-"""Where a series' dates and keys are among a dataset's features, and where its backtest stops."""
+"""Records where a series' dates and keys are among a dataset's features, and where its backtest stops."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,1 +1,1 @@
-"""Standard errors, effect sizes and findings about a fitted model."""
+"""Computes standard errors, effect sizes and findings about a fitted model."""

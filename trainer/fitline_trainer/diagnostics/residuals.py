@@ -31,7 +31,7 @@ class Review:
 
     @property
     def examined(self) -> Block:
-        """The sample and the suspects, each row once."""
+        """Returns the sample and the suspects, each row once."""
         rows = join([self.suspects, self.sample])
         return rows.take(np.unique(rows.positions, return_index=True)[1])
 

@@ -1,4 +1,4 @@
-"""Sandwich covariances, which hold when the noise is uneven, shared in clusters, or carried over in time.
+"""Computes sandwich covariances, which hold when the noise is uneven, shared in clusters, or carried over in time.
 
 Each is F·M·Fᵀ, where F is the classical factor. M sums products of the rows' scores: weight · residual · row · F.
 """
@@ -79,7 +79,7 @@ def _own_products(scorer: Scorer, batch: Batch) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class _GroupSums:
-    """Σ weighted residual · row for each group, sorted by key. Joining groups drops the keys' lowest bits."""
+    """Holds each group's Σ weighted residual · row, sorted by key. Joining groups drops the keys' lowest bits."""
 
     keys: Keys
     sums: Floats
@@ -132,7 +132,7 @@ def _time_keys(date: int, low: float, high: float, block: Block) -> Keys:
 
 @dataclass(frozen=True, eq=False)
 class Periods:
-    """A series' scores in the order of time. Rows of one date count together, as Driscoll and Kraay have it."""
+    """Holds a series' scores in the order of time. Rows of one date count together, as in Driscoll and Kraay."""
 
     inference: Inference
     scores: Floats
@@ -147,13 +147,13 @@ class Periods:
 
     @property
     def bandwidth(self) -> int:
-        """Andrews's (1991) bandwidth for noise that follows AR(1). Lags below it count."""
+        """Returns Andrews's (1991) bandwidth for noise that follows AR(1). Lags below it count."""
         count, rho = len(self.scores), min(abs(self.correlation), 0.97)
         return min(ceil(1.1447 * (4 * rho**2 / (1 - rho**2) ** 2 * count) ** (1 / 3)) + 1, ceil(count / 2))
 
     @property
     def are_correlated(self) -> bool:
-        """Whether the autocorrelation is beyond chance, and enough to widen the error of a trend by a tenth."""
+        """Tells whether the autocorrelation is beyond chance, and enough to widen a trend's error by a tenth."""
         return self.correlation > max(0.1, 2.5 / sqrt(len(self.scores)))
 
     def newey_west(self) -> Covariance:

@@ -1,1 +1,1 @@
-"""The regressor for arrays, by scikit-learn's conventions."""
+"""Offers the regressor for arrays, by scikit-learn's conventions."""

@@ -1,4 +1,4 @@
-"""Arrays become a dataset, with no copy. The messages use the phrases that scikit-learn's tools look for."""
+"""Turns arrays into a dataset, with no copy. The messages use the phrases that scikit-learn's tools look for."""
 
 import warnings
 from dataclasses import replace

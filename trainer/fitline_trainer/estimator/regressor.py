@@ -1,4 +1,4 @@
-"""The regressor, for arrays, by scikit-learn's conventions."""
+"""Defines the regressor, for arrays, by scikit-learn's conventions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -31,7 +31,7 @@ _OPPOSITES = {"fit_intercept": "no_intercept", "scale": "no_scale", "shuffle": "
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class GradientDescentRegressor(Regressor):
-    """Linear regression by gradient descent that needs no tuning. The parameters are those of `fitline train`.
+    """Fits a linear regression by gradient descent that needs no tuning. The parameters are those of `fitline train`.
 
     `fit` sets `coef_` and `intercept_` in the data's own units, `term_names_`, `n_iter_`, `converged_`, and
     the values `degree_`, `l1_` and `l2_` that any "auto" came to.

@@ -1,1 +1,1 @@
-"""How good a fit is, and how sure: scores, inference, effects and findings."""
+"""Scores a fit on unseen rows, and calibrates its prediction intervals."""

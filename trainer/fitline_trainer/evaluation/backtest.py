@@ -1,4 +1,4 @@
-"""A series is judged on its future: fit the rows before each origin, and predict the dates that follow it."""
+"""Scores a series on its future: fits the rows before each origin, and predicts the dates that follow it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ _MOST_STEPS = 56  # A longer horizon's errors are recorded for several steps at 
 
 @dataclass(frozen=True, eq=False)
 class Backtest:
-    """Its arrays are [origins, series, dates ahead], with NaN where a row is not scored."""
+    """Holds the forecasts from each origin, as [origins, series, dates ahead], with NaN where a row is not scored."""
 
     panel: Panel
     recipe: Recipe

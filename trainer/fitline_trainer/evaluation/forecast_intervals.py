@@ -1,4 +1,4 @@
-"""Each series' intervals, in its own scale, from how its backtest's errors grow with the steps ahead."""
+"""Calibrates each series' intervals, in its own scale, on how its backtest's errors grow with the steps ahead."""
 
 from dataclasses import dataclass, replace
 

@@ -1,4 +1,4 @@
-"""Classical inference: the covariance of an unpenalised fit's parameters, if the noise is even and independent."""
+"""Computes the classical covariance of an unpenalised fit's parameters, for even and independent noise."""
 
 import math
 from dataclasses import dataclass

@@ -35,13 +35,13 @@ class Residuals:
 
     @property
     def typical(self) -> float:
-        """Their mean size, winsorised at the 90th percentile."""
+        """Returns their mean size, winsorised at the 90th percentile."""
         sizes = np.abs(self.values)
         return float(np.minimum(sizes, np.quantile(sizes, 0.9)).mean()) if len(sizes) else 0.0
 
     @property
     def order(self) -> Ints:
-        """The rows' order by prediction. Ties are shuffled, as the file may be sorted by the target."""
+        """Returns the rows' order by prediction. Ties are shuffled, as the file may be sorted by the target."""
         return np.lexsort((np.random.default_rng(0).random(len(self.linear)), self.linear))
 
 

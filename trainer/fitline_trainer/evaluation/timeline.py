@@ -1,4 +1,4 @@
-"""What a version keeps of a table of series: which it has, their errors, and their course for the pictures."""
+"""Builds what a version keeps of its series: which they are, their errors, and their course for the pictures."""
 
 from dataclasses import replace
 
@@ -16,7 +16,7 @@ _WORST = 3
 
 
 def timeline(panel: Panel, model: Model, backtest: Backtest | None, points: bool) -> Timeline:
-    """The members are the series with a row in the last horizon: a store that has closed is not forecast."""
+    """Returns the timeline. Its members have a row in the last horizon, so a store that has closed is not forecast."""
     time_index, keys = panel.time_index, panel.time_index.keys
     fixed = [at for at in range(len(model.features)) if at not in (time_index.date, *keys, *panel.varying)]
     latest = panel.members[:, time_index.date]

@@ -1,4 +1,4 @@
-"""What a forecast left out as odd, and what a plain line on a series would gain from one."""
+"""Reports what a forecast left out as odd, and what a plain line on a series would gain from one."""
 
 from collections.abc import Iterator
 

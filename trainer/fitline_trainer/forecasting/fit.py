@@ -1,4 +1,4 @@
-"""From a table of series to everything that a version of its forecast holds."""
+"""Fits a table of series, and gathers everything that a version of its forecast holds."""
 
 from dataclasses import replace
 
@@ -28,7 +28,7 @@ from fitline_trainer.validation.splitters import SAMPLE_ROWS
 
 
 def fit_forecast(dataset: Dataset, columns: Profile, evaluator: Evaluator, line: Problem, stages: Stages) -> Fit:
-    """The backtest settles the forecaster's choices and its intervals, even if no score is to be recorded."""
+    """Returns a forecast's fit. The backtest settles its choices and intervals, even if no score is recorded."""
     rows, panel, recipe = line.subset, evaluator.panel, evaluator.setting.recipe
     stages.begin("Fitting", 0.9)
     forecast, backtest = Forecaster(panel, columns.features, recipe, rows).fit()

@@ -1,4 +1,4 @@
-"""The last pass, and the dataset's parts: segments, or runs of short ones, in the form that the regressor takes."""
+"""Builds the dataset's parts in the last pass. A part is a segment, or a run of short ones, as a block."""
 
 import pickle
 from bisect import bisect_right
@@ -26,7 +26,7 @@ ENOUGH_CELLS = 400_000  # A wide table's part is worth a task with fewer rows.
 
 @dataclass(frozen=True)
 class Layout:
-    """What all parts share. Columns are named by their keys."""
+    """Holds what all parts share. Columns are named by their keys."""
 
     features: tuple[Column, ...]
     target: Column
@@ -59,7 +59,7 @@ def _unpickled(pickled: bytes) -> Layout:
 
 
 class _UsableRows:
-    """Of one segment."""
+    """Reads the usable rows of one segment."""
 
     def __init__(self, layout: Layout, segment: Segment, used: int) -> None:
         self._layout, self._cells, self._used = layout, segment.open(), used
@@ -81,7 +81,7 @@ class _UsableRows:
         return Rows(numbers, labels, self.quantities(self._layout.target))
 
     def arrays(self) -> tuple[Ints, Keys, Floats, Floats, Keys, Ints, Floats]:
-        """The lines, keys, target, weights, clusters, codes and numbers. Each has its rows along the last axis."""
+        """Returns the lines, keys, target, weights, clusters, codes and numbers, with rows along the last axis."""
         layout, rows = self._layout, self.read(self._layout.features)
         keys = row_keys(layout.hashed, self.read(layout.hashed)) if layout.hashed else row_keys(layout.features, rows)
         weights = self.quantities(layout.weight) if layout.weight else np.empty(0)

@@ -1,4 +1,4 @@
-"""The passes, in order."""
+"""Runs the passes that turn a table into a dataset, in order."""
 
 import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -37,7 +37,7 @@ from fitline_trainer.progress import Progress
 def read_dataset(
     table: Table, recipe: Recipe, pool: Pool, progress: Progress, earlier: Sequence[Feature], date: Column | None
 ) -> Iterator[Dataset]:
-    """The dataset, whose parts can be loaded until the context ends. `earlier` are the live features."""
+    """Yields the dataset, whose parts can be loaded until the context ends. `earlier` are the live features."""
     intake = _Intake(table, recipe, replace(assign_roles(table, recipe, earlier), date=date), pool, progress)
     try:
         yield intake.dataset()
@@ -177,7 +177,7 @@ def _spelt(columns: Iterable[Column], vocabularies: Mapping[str, Vocabulary]) ->
 
 
 def remembered(column: Column, earlier: Feature | None) -> Column:
-    """A client's 1,234 or 01/02/2024 must mean to the new version what it meant to the live one."""
+    """Returns the column with the live version's spelling, so a client's 1,234 or 01/02/2024 keeps its meaning."""
     if earlier is None:
         return column
     was = earlier.spelling

@@ -24,7 +24,7 @@ ABANDONED_SECONDS = 3600  # A cluster's worker outlives a client that was killed
 
 
 class _File:
-    """Is a temporary file, which lasts while any entry or array refers to it."""
+    """Holds a temporary file, which lasts while any entry or array refers to it."""
 
     def __init__(self) -> None:
         opened = tempfile.TemporaryFile(prefix="fitline-")  # noqa: SIM115
@@ -76,7 +76,7 @@ class SpillCache:
         return entry.mapped() if isinstance(entry, _Spilled) else entry
 
     def forget(self, key: Hashable) -> None:
-        """Arrays that were got before stay valid."""
+        """Drops an entry. Arrays that were got from it stay valid."""
         entry = self._entries.pop(key, ())
         with self._lock:
             if isinstance(entry, _Spilled):

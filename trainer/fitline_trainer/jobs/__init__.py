@@ -1,1 +1,1 @@
-"""The worker runs uploaded jobs."""
+"""Runs uploaded jobs in a worker."""

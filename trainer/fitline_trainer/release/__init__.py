@@ -1,1 +1,1 @@
-"""Whether a new version goes live."""
+"""Decides whether a new version goes live."""

@@ -93,7 +93,7 @@ def furthest_moved(live: Fit, new: Fit) -> str | None:
 
 @dataclass(frozen=True)
 class _Marginal:
-    """One feature's distribution and effect in a version's training rows."""
+    """Holds one feature's distribution and effect in a version's training rows."""
 
     feature: Feature
     rows: int
@@ -113,7 +113,7 @@ class _Marginal:
 
     @cached_property
     def below(self) -> Floats:
-        """The share of values below each edge."""
+        """Returns the share of values below each edge."""
         return np.append(0.0, np.cumsum(self.shares / self.shares.sum()))
 
 

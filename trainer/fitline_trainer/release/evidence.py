@@ -30,7 +30,7 @@ _GROUPS = 2**16  # Losses are summed in this many random groups, so that a clust
 
 @dataclass(frozen=True)
 class PairedScores:
-    """How the two evaluation fits do on the rows that neither saw."""
+    """Says how the two evaluation fits do on the rows that neither saw."""
 
     rows: int
     live: Metrics
@@ -40,7 +40,7 @@ class PairedScores:
 
 @dataclass(frozen=True)
 class PairedSample:
-    """Some of the table's rows, with what each published version predicts for them."""
+    """Holds some of the table's rows, with what each published version predicts for them."""
 
     actual: Floats
     live: Floats
@@ -60,7 +60,7 @@ class PairedSample:
 
 @dataclass(frozen=True)
 class GateEvidence:
-    """Both fields are None where there is no table, or it cannot give the live version its features."""
+    """Holds the gate's evidence. Both fields are None if no table can give the live version its features."""
 
     sample: PairedSample | None = None
     scores: PairedScores | None = None  # Also None if the two hold out no rows in common.

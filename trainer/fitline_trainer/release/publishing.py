@@ -38,7 +38,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class JobTerms:
-    """What a job adds to a training."""
+    """Holds what a job adds to a training."""
 
     origin: JobOrigin
     before_publishing: Callable[[], None]  # Raises if the job was cancelled or taken over.
@@ -46,7 +46,7 @@ class JobTerms:
 
 @dataclass(frozen=True)
 class Contender:
-    """A fit that asks to go live."""
+    """Holds a fit that asks to go live."""
 
     fit: Fit
     columns: Sequence[str]  # Of its table.

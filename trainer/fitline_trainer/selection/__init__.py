@@ -1,1 +1,1 @@
-"""Everything that `auto` chooses: penalties, the degree and terms."""
+"""Chooses everything that is left to `auto`: penalties, the degree and terms."""

@@ -1,4 +1,4 @@
-"""Each feature's own candidate terms: curves for a number, and every level for a category."""
+"""Proposes each feature's own candidate terms: curves for a number, and every level for a category."""
 
 from collections.abc import Iterator, Sequence
 from math import floor
@@ -25,7 +25,7 @@ _BY_DISTANCE = 0.3  # How much a stretch's width counts, beside its share of the
 
 
 class Curves:
-    """`rows` is how many the final fit will have, of which `sample` shows the spread. The curves share `columns`."""
+    """Places knots by `sample`, for a final fit of so many `rows`. The curves share a budget of `columns`."""
 
     def __init__(self, features: Sequence[Feature], sample: Block, rows: int, columns: int) -> None:
         self._features = features
@@ -42,7 +42,7 @@ class Curves:
         return Curve(at, knots) if len(knots) > 1 else Curve.across(at, feature)
 
     def each_value(self, at: int) -> Curve:
-        """A number as categories."""
+        """Returns a curve with a knot at each value, which treats the number as a category."""
         values = tuple(np.unique(self.values[at][~np.isnan(self.values[at])]).tolist())
         return Curve(at, values, "hats") if len(values) > 1 else self.curve(at, paired=False)
 
@@ -105,7 +105,7 @@ class Curves:
 
 
 def _knots(values: Floats, stretches: int) -> tuple[float, ...]:
-    """Values that occur, with about as many rows between each two, but closer than that in a long tail."""
+    """Picks knots among the values, with about as many rows between each two, but closer than that in a long tail."""
     present = values[~np.isnan(values)]
     distinct, counts = np.unique(present, return_counts=True)
     if len(distinct) > stretches + 1:

@@ -1,4 +1,4 @@
-"""A sample's design matrix, which grows as terms are tried. No column is made twice, and no two multiplied twice."""
+"""Grows a sample's design matrix as terms are tried. No column is made twice, and no two are multiplied twice."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,7 +15,7 @@ from fitline_trainer.design.profile import Profile
 
 
 class Design:
-    """Its first columns are the target, 1 and the target's logarithm, each scaled as a `Basis` has it."""
+    """Holds the columns. The first are the target, 1 and the target's logarithm, each scaled as a `Basis` has it."""
 
     def __init__(self, blocks: Sequence[Block], profile: Profile, intercept: bool, pool: Pool) -> None:
         self._blocks, self._profile, self._intercept, self._pool = blocks, profile, intercept, pool
@@ -28,7 +28,7 @@ class Design:
             self._append(at, Batch(np.column_stack([plain, logged[:, TARGET]]), None, block.weights))
 
     def columns(self, terms: Sequence[Term], log: bool) -> tuple[Ints, list[int]]:
-        """The places of [target, 1, terms], and how many each term has. `terms` are in an encoder's order."""
+        """Returns the places of [target, 1, terms], and each term's width. `terms` are in an encoder's order."""
         if fresh := [term for term in terms if term not in self._places]:
             basis, start = Basis.of(self._profile, fresh, self._intercept), len(self._products[0])
             self._places |= {term: np.arange(at.start, at.stop) + start for term, at in basis.encoder.columns.items()}
@@ -42,14 +42,14 @@ class Design:
         return np.concatenate([[FIRST_TERM if log else TARGET, ONE], *places]), list(map(len, places))
 
     def _append(self, at: int, lot: Batch) -> None:
-        """A sparse lot is made dense only for these products."""
+        """Adds columns to a block, with their cross-products. A sparse lot is made dense only for those."""
         self._lots[at].append(lot)
         weighted = lot.weighted((lot.dense if lot.sparse is None else lot.times(np.eye(lot.width))).T).T
         across = np.vstack([each.summed(weighted) for each in self._lots[at]])
         self._products[at] = np.block([[self._products[at], across[: len(self._products[at])]], [across.T]])
 
     def products(self, at: int, columns: Ints) -> Floats:
-        """One block's weighted cross-products."""
+        """Returns one block's weighted cross-products."""
         return self._products[at].take(columns, axis=0).take(columns, axis=1)
 
     def residuals(self, at: int, columns: Ints, theta: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Which pairs of factors are worth trying: a score test of them all at once."""
+"""Finds the pairs of factors that are worth trying, by a score test of them all at once."""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -16,8 +16,8 @@ _LEAST_SCORE = 2.0  # In standard deviations of what chance gives.
 
 
 class Pairs:
-    """Each side stands as a few uncorrelated shapes, and a pair scores by how much of the residuals their products
-    explain. Each product's variance comes from the residuals in its own rows, so a few wild rows cannot carry it.
+    """Scores pairs by how much of the residuals the products of their sides' few uncorrelated shapes explain. Each
+    product's variance comes from the residuals in its own rows, so a few wild rows cannot carry it.
     """
 
     def __init__(self, features: Sequence[Feature], sides: Sequence[AnyFactor], sample: Block, weights: Floats) -> None:
@@ -33,12 +33,12 @@ class Pairs:
         self._counts = self._shapes.any(axis=2) / np.arange(1, _SHAPES + 1) ** falls[:, None]
 
     def alone(self, residuals: Floats) -> Floats:
-        """For each side: the share of the residuals' variance that its shapes explain by themselves."""
+        """Returns the share of the residuals' variance that each side's shapes explain by themselves."""
         pulls = self._weights * residuals / (residuals.std() or 1.0)
         return np.asarray(np.square(self._shapes @ pulls / len(pulls)).sum(axis=1))
 
     def scores(self, residuals: Floats) -> dict[Term, float]:
-        """Of the pairs that stand out, best first."""
+        """Returns the scores of the pairs that stand out, best first."""
         shapes = self._shapes.reshape(-1, len(residuals))
         pulled = shapes * (self._weights * residuals / (residuals.std() or 1.0)).astype(np.float32)
         excess = np.square(pulled @ shapes.T) / np.maximum(np.square(pulled) @ np.square(shapes).T, 1e-20) - 1
@@ -58,12 +58,12 @@ def _may_pair(first: AnyFactor, second: AnyFactor) -> bool:
 
 
 def pair_of(*sides: AnyFactor) -> Term:
-    """Numbers are named first, as in `bmi*smoker=yes`."""
+    """Returns the product of two sides. Numbers are named first, as in `bmi*smoker=yes`."""
     return Term(tuple(sorted(sides, key=lambda side: side.use == "look_up")))
 
 
 def _shapes(readings: Floats | Ints, unordered: bool) -> Floats:
-    """Cosines of a number's position, or the commonest levels; centred, uncorrelated and of variance 1."""
+    """Returns cosines of a number's position, or the commonest levels, made uncorrelated and standardised."""
     if unordered:
         columns = readings[:, None] == np.argsort(-np.bincount(readings.astype(int)), kind="stable")[:_SHAPES]
     else:

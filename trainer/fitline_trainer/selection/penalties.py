@@ -29,7 +29,7 @@ _PATIENCE = 0.1  # A search ends when this share of its candidates in a row are 
 def tune_penalties(
     subset: Subset, basis: Basis, objective: Objective, recipe: Recipe, time_index: TimeIndex | None
 ) -> Objective:
-    """Penalties come and go in the target's own units."""
+    """Returns the objective with the penalties that cross-validate best, in the target's own units."""
     count = 10 if subset.rows < 500 and objective.loss == "squared" else 5
     splitter = rolling(time_index) if time_index else k_fold(subset, count, recipe.seed)
     grid = _GridSearch(subset, basis, objective.for_target_over(basis.target.scale), splitter)
@@ -49,7 +49,7 @@ class _GridSearch:
             self.judge = Huber(bend_at(self._whole, solve_roughly(self._whole, objective, None)))
 
     def search(self, recipe: Recipe) -> Iterator[tuple[Objective, Floats]]:
-        """Candidates with their loss on each fold."""
+        """Yields each candidate objective with its loss on each fold."""
         fine = recipe.loss == "squared"
         l1s, l2s = np.array([self._objective.l1]), np.array([self._objective.l2])
         if recipe.l1 == "auto":
@@ -64,7 +64,7 @@ class _GridSearch:
             yield from self._path([replace(self._objective, l1=float(l1), l2=float(l2)) for l1 in l1s])
 
     def _path(self, candidates: list[Objective]) -> Iterator[tuple[Objective, Floats]]:
-        """From strong penalties to weak, each fit starting where the last one ended."""
+        """Yields the regularisation path from strong penalties to weak, each fit starting where the last one ended."""
         thetas: list[Floats | None] = [None] * len(self._pairs)
         best, worse = np.full(len(self._pairs), np.inf), 0
         for objective in candidates:

@@ -37,7 +37,7 @@ _STRAY = 2.3  # A factor of ten, on the linear predictor's scale.
 
 @dataclass(frozen=True)
 class Setting:
-    """What holds for the whole table, and so for every fit to some of its rows."""
+    """Holds what is true of the whole table, and so of every fit to some of its rows."""
 
     recipe: Recipe
     lowest_target: float
@@ -52,7 +52,7 @@ def check_model(profile: Profile, recipe: Recipe) -> None:
 
 
 def outnumbers_rows(profile: Profile, recipe: Recipe, rows: int) -> bool:
-    """Whether a fit would have more parameters than rows, and no penalty to choose among its perfect answers."""
+    """Tells whether a fit would have more parameters than rows, and no penalty to choose among its exact answers."""
     encoder = starting_spec(recipe).basis(profile, recipe).encoder
     idle = (term for term in encoder.terms if len(term.features) == 1 and not term.has_table)
     constants = sum(feature.low == feature.high for term in idle for feature in encoder.features_of(term))  # type: ignore[union-attr]
@@ -61,12 +61,12 @@ def outnumbers_rows(profile: Profile, recipe: Recipe, rows: int) -> bool:
 
 
 def _seeks_terms(profile: Profile, recipe: Recipe, rows: int) -> bool:
-    """Rows that are fewer than the features cannot even settle a line."""
+    """Tells whether `--term auto` searches. It does not if the rows are fewer than the features."""
     return is_auto(recipe) and len(profile.features) <= rows
 
 
 def starting_spec(recipe: Recipe) -> ModelSpec:
-    """With every `auto` at its plainest."""
+    """Returns the starting model: degree 1 and no penalty wherever the recipe says `auto`."""
     l1, l2 = (0.0 if each == "auto" else each for each in (recipe.l1, recipe.l2))
     objective = Objective(recipe.loss, recipe.quantile, l1, l2, tweedie_power=recipe.tweedie_power)
     return ModelSpec(1 if recipe.degree == "auto" else recipe.degree, objective)
@@ -111,7 +111,7 @@ def _with_terms(subset: Subset, profile: Profile, setting: Setting, seeks: bool,
 
 
 def _within_reason(spec: ModelSpec, target: NumberFeature, setting: Setting) -> ModelSpec:
-    """A trend or a straight line may go on, though not below 0 if the target never did.
+    """Bounds the predictions. A trend or a straight line may go on, though not below 0 if the target never did.
 
     Curves know nothing beyond their rows. Yet where features move together, a mistyped one can add up their extremes.
     """
@@ -124,7 +124,7 @@ def _within_reason(spec: ModelSpec, target: NumberFeature, setting: Setting) -> 
 
 @contextmanager
 def trials_on(subset: Subset, profile: Profile, setting: Setting, effort: Effort) -> Iterator[Trials]:
-    """On a sample, in this process. A series is judged from its rolling origins, and other tables on random folds."""
+    """Yields trials on a sample, in this process. A series is judged from rolling origins, and others on folds."""
     import scipy.linalg  # noqa: F401  It brings a BLAS of its own, which must be loaded to be limited.
 
     sample, time_index = subset.sample(effort.rows), setting.time_index
@@ -145,7 +145,7 @@ def trials_on(subset: Subset, profile: Profile, setting: Setting, effort: Effort
 
 
 def best_degree(trials: Trials, recipe: Recipe, highest: int) -> tuple[int, Candidate]:
-    """The lowest whose error is within one standard error of the best. A penalty in the recipe shrinks its terms."""
+    """Returns the lowest degree within one standard error of the best. A penalty in the recipe shrinks its terms."""
     tried: list[Candidate] = []
     simplest = 0
     for degree in range(1, highest + 1):

@@ -1,4 +1,4 @@
-"""A ridge strength for each group of columns, by marginal likelihood (MacKay, 1992).
+"""Tunes a ridge strength for each group of columns, by marginal likelihood (MacKay, 1992).
 
 That one rule makes curves smooth, pulls rare levels to the average and switches off useless groups, with no search.
 """
@@ -43,7 +43,7 @@ class CentredGram:
         return np.asarray(dpotrf(matrix.T, lower=True, overwrite_a=True)[0])
 
     def parameters(self, ridge: Floats) -> Floats:
-        """[intercept, coefficients] of the ridge fit."""
+        """Returns the ridge fit's [intercept, coefficients]."""
         from scipy.linalg import cho_solve
 
         coefficients, on = np.zeros(len(ridge)), np.flatnonzero(ridge < OFF)
@@ -52,12 +52,12 @@ class CentredGram:
         return np.append(self.means[TARGET] - self.means[FIRST_TERM:] @ coefficients, coefficients)
 
     def explained(self, theta: Floats, columns: Mask) -> float:
-        """The sum of squares of what those columns add to the fit."""
+        """Returns the sum of squares of what those columns add to the fit."""
         coefficients = theta[1:][columns]
         return float(coefficients @ self.terms[np.ix_(columns, columns)] @ coefficients)
 
     def posterior(self, ridge: Floats) -> tuple[Floats, Floats]:
-        """The coefficients, and the share of each that the rows determine rather than the penalty."""
+        """Returns the coefficients, and the share of each that the rows determine rather than the penalty."""
         from scipy.linalg.lapack import dtrtri
 
         coefficients, determined, on = np.zeros(len(ridge)), np.zeros(len(ridge)), np.flatnonzero(ridge < OFF)
@@ -75,7 +75,7 @@ def by_column(strengths: Floats, groups: Ints) -> Floats:
 def tune_strengths(
     gram: CentredGram, rows: int, groups: Ints, start: Floats, repeats: Floats | float = 1.0
 ) -> tuple[Floats, float]:
-    """The strengths, and the fit's degrees of freedom.
+    """Returns the strengths, and the fit's degrees of freedom.
 
     `groups` gives each column's place in `start`, which is NaN for a group that is new. `repeats` is
     how many rows make one independent observation of each group.

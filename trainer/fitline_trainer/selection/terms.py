@@ -1,4 +1,4 @@
-"""From a recipe's own terms to those that the rows support: curves, levels, the target's scale and then pairs."""
+"""Selects the terms that the rows support, beside a recipe's own: curves, levels, the target's scale, then pairs."""
 
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -42,7 +42,7 @@ THOROUGH, QUICK = Effort(20_000, 1_600, 4), Effort(2_000, 500, 1)
 
 class Selector:
     def __init__(self, trials: Trials, recipe: Recipe, degree: int, rows: int, effort: Effort) -> None:
-        """`rows` is how many the final fit will have."""
+        """Prepares to select terms for a final fit of so many `rows`."""
         self.trials, self._recipe, self._effort = trials, recipe, effort
         self._features = features = trials.profile.features
         self.curves = Curves(features, trials.sample, rows, effort.columns * 3 // 4)
@@ -52,13 +52,13 @@ class Selector:
 
     @cached_property
     def as_named(self) -> Candidate:
-        """The recipe's own terms, with its curves smoothed."""
+        """Returns the fit of the recipe's own terms, with its curves smoothed."""
         free = [term for term in self._terms if term not in self._named_curves]
         straight = (_straightened(term) for term in self._named_curves if len(term.factors) == 1)
         return self.trials.fit(free, self.groups([*straight, *self._named_curves]), self._recipe.log_target)
 
     def best(self) -> Candidate:
-        """The recipe's own terms, unless curves or some pair clearly do better."""
+        """Returns the fit of the recipe's own terms, unless curves or some pair clearly do better."""
         free, groups = self.main_effects()
         fits = (self._without_chance_bends(self.trials.fit(free, groups, log)) for log in self.scales())
         rivals = sorted(fits, key=lambda each: each.error)
@@ -73,7 +73,7 @@ class Selector:
         return min(self.as_named, self.with_pairs(rivals, sides), key=lambda each: each.error)
 
     def main_effects(self, without: Container[int] = ()) -> tuple[list[Term], dict[Group, float]]:
-        """The terms that stay as the recipe names them, and the groups to try beside them."""
+        """Returns the terms that stay as the recipe names them, and the groups to try beside them."""
         names = [each.name for each in self._features]
         named = [term for term in self._terms if not term.is_plain and term not in self._named_curves]
         kept = {factor.feature for term in named for factor in term.factors if not factor.cycle}
@@ -87,7 +87,7 @@ class Selector:
 
     @cached_property
     def _bendable(self) -> set[int]:
-        """The numbers that are offered a curve. Of very many, those whose shapes best explain the line's residuals."""
+        """Returns the numbers that are offered a curve. Of very many, those that best explain the line's residuals."""
         numbers = np.array(list(self.curves.values))
         if len(numbers) > MOST_CURVES:
             shares = self.pairs_of([*map(self.curves.side, numbers.tolist())]).alone(self.as_named.residuals)
@@ -99,7 +99,7 @@ class Selector:
         return feature in self._directions
 
     def groups(self, terms: Iterable[Term]) -> dict[Group, float]:
-        """A new group for each term."""
+        """Returns a new group for each term."""
         return {(each,): nan for term in terms for each in held(self._features, [term], self._directions)}
 
     def groups_that_fit(self, terms: Iterable[Term], beside: Mapping[Group, float]) -> dict[Group, float]:
@@ -173,7 +173,7 @@ def open_scales(profile: Profile, recipe: Recipe) -> list[bool]:
 
 
 def _varied(pairs: Iterable[Term]) -> Iterator[Term]:
-    """No side more than twice: a feature's pairs with others that resemble each other say much the same."""
+    """Yields the pairs, with no side more than twice: a feature's pairs with similar others say much the same."""
     seen: list[AnyFactor] = []
     for pair in pairs:
         if all(seen.count(side) < 2 for side in pair.factors):
@@ -186,7 +186,7 @@ def _bends(factor: AnyFactor) -> TypeGuard[Curve]:
 
 
 def _straightened(term: Term) -> Term:
-    """Its curves with their ends alone. With a strength of its own, this part is not smoothed away with the rest."""
+    """Returns the term with only its curves' ends. With a strength of its own, this part is not smoothed away."""
     ends = (
         replace(f, knots=(f.knots[0], f.knots[-1])) if _bends(f) and f.form != "fading" else f for f in term.factors
     )

@@ -60,7 +60,7 @@ class Candidate:
 
     @property
     def doubt(self) -> float:
-        """The standard error of its mean squared miss."""
+        """Returns the standard error of its mean squared error."""
         return float(np.std(self.weights * self.misses**2) / np.sqrt(len(self.misses)))
 
     @cached_property
@@ -118,7 +118,7 @@ class Trials:
         return Trials(sample, self._splitter, profile, self._intercept, self._pool, self._tick, self._entity)
 
     def fit(self, free: Sequence[Term], groups: Mapping[Group, float], log: bool) -> Candidate:
-        """`groups` come with the strength to start from, or NaN."""
+        """Fits and cross-validates some terms. `groups` come with the strength to start from, or NaN."""
         self._tick()
         design, tests = self._design, self._tests
         terms = arranged(self.profile.features, [*free, *(term for group in groups for term in group)])

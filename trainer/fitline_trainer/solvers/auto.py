@@ -1,4 +1,4 @@
-"""The default optimizer, which picks the solver for a loss and needs no tuning."""
+"""Defines the default optimizer, which picks the solver for a loss and needs no tuning."""
 
 from dataclasses import dataclass, replace
 from functools import partial

@@ -1,4 +1,4 @@
-"""Generalised linear models: Newton's method for a family, and the least squares that stands in for it."""
+"""Fits generalised linear models by Newton's method, and gives the least squares that stands in for a family."""
 
 from dataclasses import dataclass, replace
 

@@ -1,4 +1,4 @@
-"""The normal equations: the Gram matrix of the rows, and the Hessian in standardised coordinates."""
+"""Holds the normal equations: the Gram matrix of the rows, and the Hessian in standardised coordinates."""
 
 from dataclasses import dataclass
 from functools import cached_property, reduce

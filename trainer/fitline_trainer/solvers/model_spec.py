@@ -1,4 +1,4 @@
-"""A model specification: a recipe's terms and penalties with nothing left to `auto`."""
+"""Defines a model specification: a recipe's terms and penalties with nothing left to `auto`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""Newton's method with a line search, for any smooth loss. Each gradient costs a pass over the rows."""
+"""Implements Newton's method with a line search, for any smooth loss. Each gradient costs a pass over the rows."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -43,7 +43,7 @@ def _curvature(loss: Loss, theta: Floats, batch: Batch) -> Floats:
 
 class NewtonDescent:
     def __init__(self, problem: Problem, objective: Objective, trace: Trace, batches: Batches | None = None) -> None:
-        """`batches` may stand in for the problem's rows, with the same total weight."""
+        """Prepares a descent. `batches` may stand in for the problem's rows, with the same total weight."""
         self.batches = batches or problem
         self._objective, self._trace = objective, trace
         self._standard, self._weight = problem.standard, problem.gram.weight

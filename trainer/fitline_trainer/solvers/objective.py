@@ -1,4 +1,4 @@
-"""What to minimise, and what an optimizer returns."""
+"""Defines what to minimise, and what an optimizer returns."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,4 +1,4 @@
-"""An optimizer's input: a subset of the rows, encoded in a basis, with its Gram matrix."""
+"""Defines an optimizer's input: a subset of the rows, encoded in a basis, with its Gram matrix."""
 
 from collections.abc import Callable, Iterator
 from functools import cached_property

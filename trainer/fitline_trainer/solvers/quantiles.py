@@ -1,4 +1,4 @@
-"""Exact weighted quantiles of more values than fit in memory."""
+"""Finds exact weighted quantiles of more values than fit in memory."""
 
 from collections.abc import Callable
 from math import ceil, sqrt

@@ -1,4 +1,4 @@
-"""Iterative refinement: the last digits of least squares, from a gradient taken in twice the precision."""
+"""Finds the last digits of least squares by iterative refinement, from a gradient in twice the precision."""
 
 from dataclasses import dataclass
 from functools import partial

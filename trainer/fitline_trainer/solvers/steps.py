@@ -1,4 +1,4 @@
-"""The update rules. `slope` is the gradient of the objective's smooth part."""
+"""Defines the update rules. `slope` is the gradient of the objective's smooth part."""
 
 from collections.abc import Callable, Iterator
 

@@ -1,4 +1,4 @@
-"""Batch, minibatch and stochastic gradient descent, doing just what they are told:
+"""Implements batch, minibatch and stochastic gradient descent, doing just what they are told:
 
 parameters -= learning rate · the mean gradient over the batch
 """

@@ -1,4 +1,4 @@
-"""The steps that a descent takes."""
+"""Records the steps that a descent takes."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""Whitening: coordinates in which the Hessian of squared loss is the identity, and its null space."""
+"""Finds the coordinates in which the Hessian of squared loss is the identity (whitening), and its null space."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

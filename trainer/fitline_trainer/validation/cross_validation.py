@@ -1,4 +1,4 @@
-"""Cross-validation: fits the training rows of each split, and predicts its test rows."""
+"""Cross-validates a model: fits the training rows of each split, and predicts its test rows."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ from fitline_trainer.validation.splitters import SAMPLE_ROWS, Split, Splitter
 
 @dataclass(frozen=True, eq=False)
 class OutOfFold:
-    """A fit to one split's training rows, and its predictions for the test rows, which are read once if asked for."""
+    """Holds a fit to one split's training rows. It predicts the test rows once, when that is first asked for."""
 
     split: Split
     columns: Profile  # Of the training rows, so that no mean or level comes from the test rows.
@@ -45,17 +45,17 @@ class OutOfFold:
 
     @property
     def baseline(self) -> Errors:
-        """The errors of the constant guess."""
+        """Returns the errors of the constant guess."""
         return self._tested[0][1]
 
     @property
     def sample(self) -> Block:
-        """The test rows, or about `SAMPLE_ROWS` of them."""
+        """Returns the test rows, or about `SAMPLE_ROWS` of them."""
         return self._tested[1]
 
     @cached_property
     def predicted(self) -> Floats:
-        """The predictions for `sample`."""
+        """Returns the predictions for `sample`."""
         return self.model.predict(self.sample.rows)
 
     @cached_property

@@ -28,7 +28,7 @@ class Entity:
 
     @property
     def label(self) -> Column | None:
-        """The category feature that names each entity, if there is one."""
+        """Returns the category feature that names each entity, if there is one."""
         return self.features[self.key] if self.key is not None and self.features[self.key].kind == "category" else None
 
     def grouped(self, block: Block) -> Block:

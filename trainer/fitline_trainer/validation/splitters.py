@@ -1,4 +1,4 @@
-"""The ways to split rows: random or grouped folds, a holdout of random or latest rows, and rolling origins.
+"""Splits rows into random or grouped folds, a holdout of random or latest rows, or rolling origins.
 
 Each puts the rows in some order and cuts it into folds. A row's fold depends on that row alone, so any part of a
 table can be split by itself, on any machine.

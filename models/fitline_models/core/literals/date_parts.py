@@ -1,4 +1,4 @@
-"""Dates that are spread over several columns: a year, then a month, quarter or ISO week, and perhaps a day."""
+"""Joins dates that are spread over several columns: a year, a month, quarter or ISO week, and perhaps a day."""
 
 import re
 from collections.abc import Sequence

@@ -95,7 +95,7 @@ class Spelling:
         return value
 
     def _class_of(self, text: str) -> float:
-        """Where the classes are a no and a yes, the usual words and digits for those are read too."""
+        """Reads a two-class label as 0 or 1. If the classes are a no and a yes, their usual words are read too."""
         if (label := self.label(text)) is None:
             return math.nan
         own = tuple(map(fold, self.classes))

@@ -28,7 +28,7 @@ def _quoted(value: str, mark: str) -> str:
 
 
 def double(value: float) -> str:
-    """Always with an exponent: without one, DuckDB reads a DECIMAL."""
+    """Spells a double, always with an exponent: without one, DuckDB reads a DECIMAL."""
     written = repr(float(value))
     return written if "e" in written else f"{written}e0"
 

@@ -1,4 +1,4 @@
-"""Rows that come as JSON or as Python objects: a list of objects, or of lists beside their columns."""
+"""Reads rows that come as JSON or as Python objects: a list of objects, or of lists beside their columns."""
 
 from fitline_models.inference.records.reader import RecordReader
 

@@ -43,7 +43,7 @@ def list_decoder(types: Sequence[Any]) -> Decoder:
 
 
 def reads_numerals(column: Column) -> bool:
-    """Whether a JSON number in quotes means to this column what it means without them."""
+    """Tells whether a JSON number in quotes means to this column what it means without them."""
     return column.spelling.decimal == "." and not column.spelling.keep
 
 
@@ -82,7 +82,7 @@ def quantities(column: Column, values: Sequence[Any]) -> list[float | None]:
 
 
 def are_sound(numbers: Floats) -> bool:
-    """Whether there is no "inf" or "-nan", which the decoders read but the schema refuses."""
+    """Tells whether there is no "inf" or "-nan", which the decoders read but the schema refuses."""
     if all_true(finite := np.isfinite(numbers)):
         return True
     return not (np.isinf(odd := numbers[~finite]) | np.signbit(odd)).any()

@@ -1,4 +1,4 @@
-"""The marshmallow fields of a row. They decide what is accepted, and word every refusal."""
+"""Defines the marshmallow fields of a row. They decide what is accepted, and word every refusal."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence, Sized
@@ -25,7 +25,7 @@ _ABSENT_CELLS = 200_000  # Past this, half must be there: a short body of empty 
 
 
 class Cell(fields.Field[Value]):
-    """One value, read as its column was in training."""
+    """Reads one value as its column was read in training."""
 
     default_error_messages = {  # noqa: RUF012 - marshmallow's convention.
         "required": _MISSING,
@@ -65,7 +65,7 @@ class Cell(fields.Field[Value]):
 
 
 class IdCell(fields.Field[Id]):
-    """One value of an id column."""
+    """Reads one value of an id column."""
 
     def __init__(self) -> None:
         super().__init__(allow_none=True)

@@ -56,7 +56,7 @@ class FileBlob:
 
 @dataclass(frozen=True)
 class Region:
-    """Is a range of a blob. Sent to another process, it takes along the bytes that only this one has."""
+    """Refers to a range of a blob. Sent to another process, it takes along the bytes that only this one has."""
 
     blob: Blob
     start: int

@@ -58,7 +58,7 @@ class Piece(Protocol):
 
 @dataclass(frozen=True)
 class WrappedPiece:
-    """Is the base of a piece that reads through another."""
+    """Forwards to another piece, for a subclass that changes how it is read."""
 
     piece: Piece
 

@@ -1,1 +1,1 @@
-"""The losses, each in a file of its own, and the links from the linear predictor to the target."""
+"""Defines the losses, each in a file of its own, and the links from the linear predictor to the target."""

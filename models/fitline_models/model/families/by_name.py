@@ -1,4 +1,4 @@
-"""The table of losses. A new family needs a file beside this one, and its name in `LossName` and `LOSSES`."""
+"""Looks up a loss by its name. A new family needs a file beside this one, and its name in `LossName` and `LOSSES`."""
 
 from collections.abc import Callable, Mapping
 from typing import Literal, Protocol
@@ -17,7 +17,7 @@ LossName = Literal["auto", "squared", "absolute", "huber", "quantile", "poisson"
 
 
 class LossOptions(Protocol):
-    """The options that name a loss, as a recipe holds them."""
+    """Lists the options that name a loss, as a recipe holds them."""
 
     @property
     def loss(self) -> str: ...

@@ -1,4 +1,4 @@
-"""The gamma family, for positive amounts whose noise is in proportion to their mean."""
+"""Defines the gamma family, for positive amounts whose noise is in proportion to their mean."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Huber's loss, which predicts the centre of the clean rows."""
+"""Defines Huber's loss, which predicts the centre of the clean rows."""
 
 from dataclasses import dataclass
 from math import erf, sqrt

@@ -1,4 +1,4 @@
-"""Link functions, which turn the linear predictor (the sum of a model's terms) into a prediction."""
+"""Defines link functions, which turn the linear predictor (the sum of a model's terms) into a prediction."""
 
 from dataclasses import dataclass
 from typing import Literal

@@ -1,4 +1,4 @@
-"""The binomial family with a logit link, for yes or no. Its prediction is a probability."""
+"""Defines the binomial family with a logit link, for yes or no. Its prediction is a probability."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""What every loss offers, and what the families of generalised linear models add to that."""
+"""Defines what every loss offers, and what the families of generalised linear models add to that."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
@@ -50,14 +50,14 @@ class Sample:
 
 @dataclass(frozen=True, eq=False)
 class WorkingResponse:
-    """The weighted least squares that stands in for a loss in one round of iteratively reweighted least squares."""
+    """Holds the weighted least squares that stands in for a loss in one round of iterative reweighting (IRLS)."""
 
     response: Floats  # On the linear predictor's scale, with any offset in it.
     weights: Floats  # To multiply the rows' own by.
 
 
 class Loss(ABC):
-    """A function of each row's target and linear predictor. With `--log-target`, the target is the logarithm."""
+    """Measures each row's loss from its target and linear predictor. With `--log-target`, the target is a logarithm."""
 
     link: ClassVar[Link] = Link()
     has_standard_errors: ClassVar[bool] = False
@@ -98,7 +98,7 @@ class Loss(ABC):
 
 
 class Family(Loss):
-    """An exponential dispersion family: a row of weight w has the variance  dispersion · variance(mean) / w."""
+    """Describes an exponential dispersion family, where a row of weight w has variance dispersion · V(mean) / w."""
 
     link = Link("log")
     has_standard_errors = True

@@ -1,4 +1,4 @@
-"""Quantile loss, and absolute loss, which is twice that of the median."""
+"""Defines quantile loss, and absolute loss, which is twice that of the median."""
 
 from dataclasses import dataclass, replace
 from statistics import NormalDist
@@ -28,7 +28,7 @@ class Pinball(Loss):
 
     @property
     def _halves(self) -> tuple[float, float]:
-        """The loss is even·|r| + tilt·r."""
+        """Returns `even` and `tilt`, such that the loss is even·|r| + tilt·r."""
         return (self.above + self.below) / 2, (self.above - self.below) / 2
 
     def _size(self, residuals: Floats) -> Floats:

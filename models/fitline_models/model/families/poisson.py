@@ -1,4 +1,4 @@
-"""The Poisson family, for counts."""
+"""Defines the Poisson family, for counts."""
 
 from dataclasses import dataclass
 

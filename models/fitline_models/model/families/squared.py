@@ -1,4 +1,4 @@
-"""Squared loss, which predicts the mean."""
+"""Defines squared loss, which predicts the mean."""
 
 from dataclasses import dataclass
 

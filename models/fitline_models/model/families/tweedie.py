@@ -1,4 +1,4 @@
-"""The Tweedie family, for amounts with zeros: a Poisson number of gamma amounts, added up."""
+"""Defines the Tweedie family, for amounts with zeros: a Poisson number of gamma amounts, added up."""
 
 from dataclasses import dataclass
 

@@ -1,1 +1,1 @@
-"""Prediction intervals, in the form in which a version stores them."""
+"""Defines prediction intervals, in the form in which a version stores them."""

@@ -27,7 +27,7 @@ class Encoded:
 
     @property
     def variance(self) -> Floats:
-        """Of each row's error, over the noise's at the mean weight. A rare or new level adds to it."""
+        """Returns each row's error variance over the noise's at the mean weight. A rare or new level adds to it."""
         return np.full(len(self.linear), 1 / self.weights + self.model.level_variance(self.scaled, self.codes))
 
 

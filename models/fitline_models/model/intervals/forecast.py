@@ -1,4 +1,4 @@
-"""A forecast's intervals, which widen with how far ahead it looks."""
+"""Defines a forecast's intervals, which widen with how far ahead it looks."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -15,7 +15,7 @@ from fitline_models.model.terms.factors.members import Members
 @stored_as("Widening")
 @dataclass(frozen=True, eq=False)
 class ForecastInterval:
-    """centre ± t · spread · sqrt(1 + growth · steps ahead), as for noise about a level that wanders."""
+    """Gives centre ± t · spread · sqrt(1 + growth · steps ahead), as for noise about a random walk."""
 
     method: ClassVar[str] = "backtest"
     number: int  # The date's place among the numbers.

@@ -1,4 +1,4 @@
-"""Prediction intervals: where a new row's target is likely to fall.
+"""Defines prediction intervals, which say where a new row's target is likely to fall.
 
 Each kind of uncertainty gives offsets from the sum of a row's terms. `ends` takes them to the target's units.
 """
@@ -27,7 +27,7 @@ _REMEMBERED_LEVELS = 16
 @stored_as("StudentT")
 @dataclass(frozen=True, eq=False)
 class StudentT:
-    """For least squares with even, normal noise: ± t · sigma · sqrt(1 / weight + leverage)."""
+    """Gives ± t · sigma · sqrt(1 / weight + leverage), for least squares with even, normal noise."""
 
     method: ClassVar[str] = "student_t"
     sigma: float
@@ -63,7 +63,7 @@ class StudentT:
 @stored_as("Binned")
 @dataclass(frozen=True, eq=False)
 class Binned:
-    """For uneven or skewed noise: the quantiles of residuals in bins of the prediction, and a blend between bins."""
+    """Interpolates the quantiles of residuals between bins of the prediction, for uneven or skewed noise."""
 
     method: ClassVar[str] = "calibrated"
     knots: Floats  # The middle of each bin, as a sum of terms.
@@ -109,7 +109,7 @@ class Binned:
 @stored_as("Calibrated")
 @dataclass(frozen=True, eq=False)
 class Calibrated:
-    """For any fit to few rows: the distance from `centre` that the asked share of held-out residuals stayed within."""
+    """Gives split-conformal intervals: the distance from `centre` that a share of held-out residuals stayed within."""
 
     method: ClassVar[str] = "calibrated"
     centre: float  # The median training residual, which is not 0 for a quantile.
@@ -127,7 +127,7 @@ class Calibrated:
 @stored_as("NoInterval")
 @dataclass(frozen=True)
 class NoInterval:
-    """No honest interval exists."""
+    """Refuses to give an interval, and says why the version has none."""
 
     method: ClassVar[str] = "none"
     reason: str

@@ -1,1 +1,1 @@
-"""Features, and the terms that are built from them."""
+"""Defines features, and the terms that are built from them."""

@@ -1,4 +1,4 @@
-"""Features become terms. A version freezes its encoder, so training and prediction share one."""
+"""Turns features into terms. A version freezes its encoder, so training and prediction share one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -36,7 +36,7 @@ class Encoder:
 
     @cached_property
     def fixed(self) -> "Encoder":
-        """The encoder of the terms that are not random effects, whose coefficients come first."""
+        """Returns the encoder of the terms that are not random effects, whose coefficients come first."""
         return Encoder(self.features, self.terms[: -self.random_terms], self.intercept) if self.random_terms else self
 
     @property
@@ -45,7 +45,7 @@ class Encoder:
 
     @cached_property
     def members(self) -> Members | None:
-        """The factor that tells a forecast's series apart. It is read from the readings of its keys."""
+        """Returns the factor that tells a forecast's series apart. It is read from the readings of its keys."""
         return next((factor for factor in self._widths if isinstance(factor, Members)), None)
 
     def series_of(self, members: Members, scaled: Floats, codes: Sequence[Ints]) -> Ints:
@@ -66,18 +66,18 @@ class Encoder:
 
     @cached_property
     def places(self) -> tuple[int, ...]:
-        """Each feature's place among the numbers, or among the categories."""
+        """Returns each feature's place among the numbers, or among the categories."""
         numbers, categories = iter(range(len(self.features))), iter(range(len(self.features)))
         return tuple(next(categories if each.kind == "category" else numbers) for each in self.features)
 
     @cached_property
     def straight(self) -> list[int]:
-        """The numbers that have a straight term, by their place among the numbers."""
+        """Returns the numbers that have a straight term, by their place among the numbers."""
         return [self.places[term.features[0]] for term in takewhile(lambda term: term.is_straight, self.terms)]
 
     @cached_property
     def _widths(self) -> dict[Factor, int]:
-        """The number of columns of each distinct factor."""
+        """Returns the number of columns of each distinct factor."""
         factors: dict[Factor, None] = dict.fromkeys(factor for term in self.terms for factor in term.factors)
         return {factor: factor.width(self.feature_of(factor)) for factor in factors}
 
@@ -88,23 +88,23 @@ class Encoder:
         return tuple(self.features[at] for at in term.features)
 
     def shape_of(self, term: Term) -> tuple[int, ...]:
-        """How many columns each of its factors has."""
+        """Returns how many columns each of a term's factors has."""
         return tuple(self._widths[factor] for factor in term.factors)
 
     @cached_property
     def columns(self) -> dict[Term, slice]:
-        """Where each term's coefficients are."""
+        """Returns where each term's coefficients are."""
         edges = accumulate((prod(self.shape_of(term)) for term in self.terms), initial=0)
         return {term: slice(*pair) for term, pair in zip(self.terms, pairwise(edges), strict=True)}
 
     @cached_property
     def size(self) -> int:
-        """How many coefficients there are, the intercept aside."""
+        """Returns how many coefficients there are, the intercept aside."""
         return int(self.columns[self.terms[-1]].stop) if self.terms else 0
 
     @cached_property
     def term_names(self) -> tuple[str, ...]:
-        """A distinct name for each fixed coefficient: `area`, `area^2`, `city=Rome` or `area*city=Rome`."""
+        """Returns a distinct name for each fixed coefficient: `area`, `area^2`, `city=Rome` or `area*city=Rome`."""
         names: dict[str, None] = {}
         for term in self.fixed.terms:
             factors: tuple[Factor, ...] = term.factors
@@ -116,14 +116,14 @@ class Encoder:
 
     @property
     def reference_levels(self) -> dict[str, str]:
-        """By feature: the level that has no column, from which the others are measured."""
+        """Returns each category's reference level, which has no column, by the feature's name."""
         alone = (term.factors[0] for term in self.terms if term.is_plain)
         levels = (each for each in alone if isinstance(each, Levels))
         return {self.feature_of(each).name: each.reference for each in levels if each.reference is not None}
 
     @cached_property
     def positive(self) -> set[int]:
-        """The numbers whose logarithm is taken, by their place among the numbers."""
+        """Returns the numbers whose logarithm is taken, by their place among the numbers."""
         return {self.places[each.feature] for each in self._widths if isinstance(each, Log)}
 
     @cached_property
@@ -140,7 +140,7 @@ class Encoder:
 
     @cached_property
     def _derived(self) -> dict[type[Factor], list[Factor]]:
-        """By kind: the factors whose reading is neither a scaled number nor a category's code."""
+        """Returns, by kind, the factors whose reading is neither a scaled number nor a category's code."""
         kinds: dict[type[Factor], list[Factor]] = {}
         for factor in self._widths:
             if factor != Power(factor.feature) and not isinstance(factor, Levels | Members):
@@ -156,7 +156,7 @@ class Encoder:
 
     @cached_property
     def reading_of(self) -> dict[Factor, int]:
-        """Each factor's place among the columns of `scaled`, followed by those of `codes`."""
+        """Returns each factor's place among the columns of `scaled`, followed by those of `codes`."""
         derived = [factor for factors in self._derived.values() for factor in factors]
         places = {factor: at for at, factor in enumerate(derived, len(self.numbers))}
         codes = len(self.numbers) + len(derived)
@@ -167,7 +167,7 @@ class Encoder:
         }
 
     def scaled(self, numbers: Floats) -> Floats:
-        """Each number as (value - centre) / scale, then the other factors' readings. A blank reads as the mean."""
+        """Returns each number as (value - centre) / scale, and then the other readings. A blank reads as the mean."""
         filled = numbers if all_true(np.isfinite(numbers)) else np.where(np.isnan(numbers), self.means, numbers)
         scaled: Floats = filled - self.centres[None]  # With equal shapes, a single row skips NumPy's broadcasting.
         scaled *= self.inverse_scales[None]
@@ -186,7 +186,7 @@ class Encoder:
         ]
 
     def table(self, term: Term, coefficients: Floats) -> Floats:
-        """A term's coefficients, with an axis of slots for each factor; one that multiplies has a single slot.
+        """Returns a term's coefficients with an axis of slots for each factor. One that multiplies has one slot.
 
         `coefficients` has a row for every column of the encoder. Any further axes are carried along.
         """
@@ -197,7 +197,7 @@ class Encoder:
         return table
 
     def part_of(self, factor: Factor) -> str:
-        """Whose contribution it counts towards: its feature's, or else a date's trend, cycle or special days."""
+        """Names the contribution that a factor counts towards: its feature's, or a date's trend, cycle or event."""
         name = self.feature_of(factor).name
         if factor.event:
             return f"{factor.event}({name})"
@@ -209,10 +209,10 @@ class Encoder:
 
     @cached_property
     def parts(self) -> tuple[str, ...]:
-        """The names of the contributions, in the order of the features."""
+        """Returns the names of the contributions, in the order of the features."""
         factors = [*map(Power, range(len(self.features))), *self._widths]
         return tuple(dict.fromkeys(map(self.part_of, sorted(factors, key=lambda factor: factor.feature))))
 
     def __getstate__(self) -> dict[str, object]:
-        """Without what is cached, which is quick to make again and cannot all be pickled."""
+        """Leaves out what is cached, which is quick to make again and cannot all be pickled."""
         return {each.name: getattr(self, each.name) for each in fields(self)}

@@ -1,4 +1,4 @@
-"""Where each row falls in the terms' tables. Prediction, contributions and the design matrix all start here."""
+"""Finds where each row falls in the terms' tables, for predictions, contributions and the design matrix."""
 
 from collections.abc import Iterator, Sequence
 from itertools import product
@@ -46,7 +46,7 @@ class Entries:
         self._categories = [encoder.places[term.factors[0].feature] for term in terms] if plain else None
 
     def _slots(self, factor: Factor, width: int) -> int:
-        """A curve's last knot has a spare slot after it, which a row there touches with no weight."""
+        """Counts a factor's slots. A curve has a spare one after its last knot, which gets no weight."""
         slots = len(factor.table(self.encoder.feature_of(factor), np.zeros(width)))
         return slots + (factor.use == "interpolate")
 
@@ -55,7 +55,7 @@ class Entries:
             yield self.encoder.reading_of.get(factor, -1), factor.use != "multiply", stride, step * stride, a, b
 
     def tables(self, coefficients: Floats) -> Floats:
-        """All the terms' tables, end to end. Any further axes of `coefficients` are carried along."""
+        """Returns all the terms' tables, end to end. Any further axes of `coefficients` are carried along."""
         further = coefficients.shape[1:]
         tables = [np.empty((0, *further))]
         for term in self.terms:
@@ -66,13 +66,13 @@ class Entries:
         return np.concatenate(tables)
 
     def of_rows(self, scaled: Floats, codes: Sequence[Ints]) -> tuple[Ints, Floats]:
-        """As `locate` gives them."""
+        """Returns the place in `tables` and the weight of each row's entries, given its numbers and codes."""
         if (places := self.of_categories(codes)) is None:
             return self.locate(self.readings(scaled, codes))
         return places, np.ones(places.shape)
 
     def of_categories(self, codes: Sequence[Ints]) -> Ints | None:
-        """The places, if every term is a plain category. That is the usual case, and each weight is then 1."""
+        """Returns the entries' places if every term is a plain category, as is usual. Each weight is then 1."""
         if not self._categories:
             return None
         places: Ints = np.add(
@@ -81,7 +81,7 @@ class Entries:
         return places
 
     def readings(self, scaled: Floats, codes: Sequence[Ints]) -> Floats:
-        """[rows, 2 factors, entries]"""
+        """Returns the reading of each entry's factors, as [rows, 2 factors, entries]."""
         if members := self.encoder.members:  # Its reading comes last.
             codes = [*codes, self.encoder.series_of(members, scaled, codes)]
         if codes:
@@ -89,7 +89,7 @@ class Entries:
         return np.asarray(scaled.take(self.columns, axis=1))
 
     def locate(self, readings: Floats) -> tuple[Ints, Floats]:
-        """The place in `tables` and the weight of each row's entries."""
+        """Returns the place in `tables` and the weight of each row's entries."""
         slots = np.floor(readings)
         slots *= self._slotted
         weights = readings - slots

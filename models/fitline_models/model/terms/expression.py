@@ -1,4 +1,4 @@
-"""Arithmetic on one feature's value, written once and then run by NumPy, SQL or ONNX."""
+"""Defines arithmetic on one feature's value, written once and then run by NumPy, SQL or ONNX."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -13,8 +13,8 @@ Operator = Literal["value", "blank", "add", "sub", "mul", "div", "mod", "floor",
 
 @dataclass(frozen=True)
 class Expression:
-    """`mod` is never negative. `position` takes a number and then rising knots: it is i at the i-th knot, straight
-    between two, and flat outside them.
+    """Applies an operator to its arguments. `mod` is never negative. `position` takes a number and then rising knots:
+    it is i at the i-th knot, straight between two, and flat outside them.
     """
 
     operator: Operator
@@ -56,7 +56,7 @@ _NUMPY: Mapping[str, Callable[..., Any]] = {
 
 
 def evaluate(expression: Expression | float, filled: Floats, raw: Floats) -> Any:
-    """`raw` has NaN where `filled` has the mean."""
+    """Computes an expression with NumPy. `raw` has NaN where `filled` has the mean."""
     if not isinstance(expression, Expression):
         return expression
     if expression.operator == "value":

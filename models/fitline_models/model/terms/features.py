@@ -1,4 +1,4 @@
-"""A model's inputs: how each was read, and what training saw of it."""
+"""Describes a model's inputs: how each was read, and what training saw of it."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
@@ -19,7 +19,7 @@ Kind = Literal["number", "category", "date"]
 @stored_as("Column")
 @dataclass(frozen=True)
 class Column:
-    """A column and how to read it. A date is read as days since 1970-01-01."""
+    """Names a column and how to read it. A date is read as days since 1970-01-01."""
 
     name: str
     kind: Kind = "number"
@@ -34,7 +34,7 @@ def source_columns(columns: Iterable[Column]) -> list[str]:
 @stored_as("NumberFeature")
 @dataclass(frozen=True, kw_only=True)
 class NumberFeature(Column):
-    """A number or a date. Terms are built from (value - centre) / scale."""
+    """Describes a number or a date. Terms are built from (value - centre) / scale."""
 
     nullable: bool = False
     mean: float  # Also stands in for a missing value.
@@ -48,7 +48,7 @@ class NumberFeature(Column):
 @stored_as("CategoryFeature")
 @dataclass(frozen=True, kw_only=True)
 class CategoryFeature(Column):
-    """A category. Its codes count the levels, then the missing level and the pool if it has them.
+    """Describes a category. Its codes count the levels, then the missing level and the pool if it has them.
 
     One more code, `average`, stands for the training mix of all the others.
     """
@@ -78,12 +78,12 @@ class CategoryFeature(Column):
 
     @property
     def unseen_code(self) -> int:
-        """The code of a label that training never saw."""
+        """Returns the code of a label that training never saw."""
         return self.average - 1 if self.pooled else self.average
 
     @cached_property
     def code_names(self) -> tuple[str, ...]:
-        """A distinct name for each code but `average`."""
+        """Returns a distinct name for each code but `average`."""
         names = list(self.levels)
         for present, name in ((self.has_missing_level, "(missing)"), (self.pooled, "(other)")):
             while name in names:
@@ -93,7 +93,7 @@ class CategoryFeature(Column):
 
     @cached_property
     def known_codes(self) -> dict[str | None, int]:
-        """The code of each folded label that is accepted. None is a missing value."""
+        """Returns the code of each folded label that is accepted. None is a missing value."""
         codes: dict[str | None, int] = {fold(label): self.average for label in self.retired}
         codes |= {fold(label): self.unseen_code for label in self.pooled}
         codes |= {short: code for code, label in enumerate(self.levels) if (short := _respelt(label))}
@@ -103,11 +103,11 @@ class CategoryFeature(Column):
         return codes
 
     def code_of(self, label: str | None) -> int | None:
-        """A label's code, or None if this feature does not know it."""
+        """Returns a label's code, or None if this feature does not know it."""
         return self.known_codes.get(None if label is None else fold(label))
 
     def codes_of(self, labels: tuple[str | None, ...]) -> Ints:
-        """A label that it does not know counts as its pool, or else as the average."""
+        """Returns the labels' codes. One that it does not know counts as its pool, or else as the average."""
         known, codes = vars(self).get("_last_lookup", (None, None))
         if labels is not known:  # All of a dataset's blocks share one tuple.
             if labels == (*self.levels, *[None] * self.has_missing_level):

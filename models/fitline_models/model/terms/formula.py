@@ -1,4 +1,4 @@
-"""The terms that users name, such as `log(price)` or `bmi*smoker`, read against a table's columns."""
+"""Parses the terms that users name, such as `log(price)` or `bmi*smoker`, against a table's columns."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -19,7 +19,7 @@ _FORMS = "Write log(x), curve(x), x^2, a*b, hour(d), weekday(d), month(d) or aut
 
 @dataclass(frozen=True)
 class Named:
-    """One factor of a named term."""
+    """Describes one factor of a named term."""
 
     column: str
     function: Function | None = None
@@ -38,7 +38,7 @@ def named_terms(recipe: Recipe, columns: Sequence[str]) -> Iterator[tuple[Named,
 
 
 def parse_term(text: str, columns: Sequence[str]) -> tuple[Named, ...]:
-    """A column's own name wins over an expression, whatever signs it holds."""
+    """Returns a term's factors. A column's own name wins over an expression, whatever signs it holds."""
     with suppress(LookupError):
         return (_factor(text, columns),)
     misses: list[str] = []
@@ -76,7 +76,7 @@ def column_of(option: str, name: str, columns: Sequence[str]) -> str:
 
 
 def parse_reference(text: str, columns: Sequence[str]) -> tuple[str, str]:
-    """The column and the level of COL=LEVEL. Either may hold = too."""
+    """Returns the column and the level of COL=LEVEL. Either may hold = too."""
     for sign in re.finditer("=", text):
         if (column := _find(text[: sign.start()], columns)) is not None:
             return column, text[sign.end() :]
@@ -84,7 +84,7 @@ def parse_reference(text: str, columns: Sequence[str]) -> tuple[str, str]:
 
 
 def columns_named(recipe: Recipe, columns: Sequence[str]) -> set[str]:
-    """Those that the recipe's terms, directions and references speak of. Raises for one that is not there."""
+    """Returns the columns that the recipe's terms, directions and references name. Raises for an unknown one."""
     return {
         *(factor.column for term in named_terms(recipe, columns) for factor in term),
         *(column_of("--increasing", name, columns) for name in recipe.increasing),

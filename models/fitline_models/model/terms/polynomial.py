@@ -1,4 +1,4 @@
-"""The terms of a plain line, with the powers and products that `--degree` and `--interactions` add."""
+"""Lists the terms of a plain line, with the powers and products that `--degree` and `--interactions` add."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations, product

@@ -1,4 +1,4 @@
-"""A term: one factor, or the product of two."""
+"""Defines a term, which is one factor or the product of two."""
 
 from dataclasses import dataclass, replace
 
@@ -20,7 +20,7 @@ AnyFactor = Power | Log | Blank | Wave | Curve | Levels | Calendar | Integers | 
 @stored_as("Term")
 @dataclass(frozen=True)
 class Term:
-    """It has a column, and a coefficient, for each pair of its factors' columns."""
+    """Has a column, and a coefficient, for each pair of its factors' columns."""
 
     factors: tuple[AnyFactor, ...]
 
@@ -30,26 +30,26 @@ class Term:
 
     @property
     def features(self) -> tuple[int, ...]:
-        """Places in `Encoder.features`."""
+        """Returns its features' places in `Encoder.features`."""
         return tuple(dict.fromkeys(factor.feature for factor in self.factors))
 
     @property
     def key(self) -> frozenset[tuple[AnyFactor, int]]:
-        """The same for terms that are one in the data's own units: whatever their factors' order and centring."""
+        """Returns a key that ignores the factors' order and centring, so that equivalent terms share it."""
         factors = [replace(each, centred=True) if isinstance(each, Power | Log) else each for each in self.factors]
         return frozenset((each, factors.count(each)) for each in factors)
 
     @property
     def is_straight(self) -> bool:
-        """Whether it is just a number."""
+        """Tells whether it is just a number."""
         return self.factors == (Power(self.factors[0].feature),)
 
     @property
     def is_plain(self) -> bool:
-        """Whether a plain line could have it: a number or a category, alone."""
+        """Tells whether a plain line could have it: a number or a category, alone."""
         return self.is_straight or (len(self.factors) == 1 and isinstance(self.factors[0], Levels))
 
     @property
     def has_table(self) -> bool:
-        """Whether its coefficient depends on the row."""
+        """Tells whether its coefficient depends on the row."""
         return any(factor.use != "multiply" for factor in self.factors)

@@ -18,7 +18,7 @@ from fitline_models.registry.store.reader import ModelState, StoreReader
 
 
 class Overview(Document):
-    """What a list shows of a version. If it cannot be loaded, `error` says why."""
+    """Holds what a list shows of a version. If it cannot be loaded, `error` says why."""
 
     created_at: str | None
     target: str | None
@@ -28,7 +28,7 @@ class Overview(Document):
 
 
 class ModelSummary(Overview):
-    """A model, with the figures of its live version."""
+    """Describes a model, with the figures of its live version."""
 
     name: str
     live_version: int | None
@@ -38,14 +38,14 @@ class ModelSummary(Overview):
 
 
 class ModelList(Document):
-    """Every model. `store_error` is present only while the store cannot be read or written."""
+    """Lists every model. `store_error` is present only while the store cannot be read or written."""
 
     models: list[ModelSummary]
     store_error: str | None = None
 
 
 class VersionSummary(Overview):
-    """A version. `held` says why the gate kept it from going live."""
+    """Describes a version. `held` says why the gate kept it from going live."""
 
     version: int
     live: bool
@@ -53,7 +53,7 @@ class VersionSummary(Overview):
 
 
 class Change(Document):
-    """One entry in a model's history."""
+    """Describes one entry in a model's history."""
 
     version: int
     action: str
@@ -62,7 +62,7 @@ class Change(Document):
 
 
 class ModelDetail(Document):
-    """A model's versions and history, oldest first."""
+    """Lists a model's versions and history, oldest first."""
 
     name: str
     live_version: int | None
@@ -73,13 +73,13 @@ class ModelDetail(Document):
 
 
 class Pruned(Document):
-    """The versions that a pruning removed."""
+    """Lists the versions that a pruning removed."""
 
     deleted: list[int]
 
 
 class FeatureRecord(Document):
-    """A feature. A category has `levels`; a number has `mean`, `low` and `high`, in days since 1970 for a date."""
+    """Describes a feature. A category has `levels`, and a number or a date has `mean`, `low` and `high`."""
 
     name: str
     kind: Kind
@@ -93,7 +93,7 @@ class FeatureRecord(Document):
 
 
 class SeriesRecord(Document):
-    """How a series steps, and how it was tested. `last` is its latest date."""
+    """Says how a series steps, and how it was tested. `last` is its latest date."""
 
     date: str
     keys: tuple[str, ...]
@@ -107,7 +107,7 @@ class SeriesRecord(Document):
 
 
 class EstimateRecord(Document):
-    """The uncertainty of one coefficient. The interval is at 95%."""
+    """Gives the uncertainty of one coefficient. The interval is at 95%."""
 
     standard_error: float | None
     confidence_interval: list[float] | None
@@ -115,7 +115,7 @@ class EstimateRecord(Document):
 
 
 class VersionRecord(Document):
-    """Everything that a version says about itself. It holds none of the training rows."""
+    """Gives everything that a version says about itself. It holds none of the training rows."""
 
     model: str
     version: int

@@ -21,7 +21,7 @@ _NOTE = re.compile(r"([0-9]{12})-[0-9a-f]+-(.+)")
 
 
 class ChangeToken:
-    """Writers replace this small object after each change, so that polling S3 costs a read and not a listing."""
+    """Signals changes by one small object that writers replace, so that polling S3 costs a read and not a listing."""
 
     def __init__(self, objects: Objects, key: str) -> None:
         self._objects, self._key = objects, key
@@ -62,7 +62,7 @@ class Watcher:
     """Keeps every model's state current. One thread polls; any may read `models`, which is replaced whole."""
 
     def __init__(self, store: StoreReader, round_step: float = 2.0) -> None:
-        """At most every `round_step` seconds, one model is read again without a note."""
+        """Prepares to poll. At most every `round_step` seconds, one model is read again without a note."""
         self.models: Mapping[str, ModelState] = {}
         self._store, self._round_step = store, round_step
         self._token = ChangeToken(store.objects, _TOKEN_KEY)

@@ -1,1 +1,1 @@
-"""Other servers' protocols, as adapters over the one prediction path."""
+"""Adapts other servers' protocols to the one prediction path."""

@@ -1,4 +1,4 @@
-"""The code that the two protocols share."""
+"""Holds the code that the two protocols share."""
 
 import json
 from collections.abc import Callable

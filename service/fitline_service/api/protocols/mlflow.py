@@ -1,4 +1,4 @@
-"""MLflow's scoring protocol, for the default model."""
+"""Speaks MLflow's scoring protocol, for the default model."""
 
 from functools import partial
 from typing import Any

@@ -1,4 +1,4 @@
-"""The Open Inference Protocol (KServe V2) over REST, with the binary tensor extension for inputs."""
+"""Speaks the Open Inference Protocol (KServe V2) over REST, with the binary tensor extension for inputs."""
 
 from functools import partial
 from itertools import groupby

@@ -1,4 +1,4 @@
-"""The two protocols' request schemas and answer documents."""
+"""Defines the two protocols' request schemas and answer documents."""
 
 from typing import Any
 

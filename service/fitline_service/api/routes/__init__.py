@@ -1,1 +1,1 @@
-"""The API, one blueprint for each group of routes."""
+"""Holds one blueprint for each group of routes."""

@@ -1,4 +1,4 @@
-"""The routes about the service itself: its description, an offline explorer, and the probes."""
+"""Defines the routes about the service itself: its description, an offline explorer, and the probes."""
 
 from contextlib import suppress
 from importlib.resources import files

@@ -1,4 +1,4 @@
-"""Uploading a table to train on. A trainer worker does the training, never this process."""
+"""Defines the routes that take a table to train on. A trainer worker does the training, never this process."""
 
 from typing import Any
 
@@ -87,7 +87,7 @@ def _is_admin() -> bool:
 
 
 def _form() -> dict[str, Any]:
-    """The fields that are not blank. Only an option that is a list may come more than once."""
+    """Returns the form's fields that are not blank. Only an option that is a list may come more than once."""
     form: dict[str, Any] = {}
     for name, given in request.form.lists():
         values = [value.replace("\r\n", "\n") for value in given if value]  # Browsers send every break as CRLF.

@@ -1,4 +1,4 @@
-"""The routes that predict, score and forecast, with JSON, CSV or Arrow."""
+"""Defines the routes that predict, score and forecast, with JSON, CSV or Arrow."""
 
 import io
 from dataclasses import replace
@@ -79,7 +79,7 @@ def _is_json() -> bool:
     errors=(404, 406),
 )
 def forecast() -> Response:
-    """A candidate takes no part: trained on other rows, it would forecast other dates."""
+    """Answers a forecast. A candidate takes no part: trained on other rows, it would forecast other dates."""
     require_json()
     service, media_type = current_service(), answer_type(request.headers.get("Accept"))
     given = loaded(schemas.FORECAST_REQUEST, json_body())

@@ -64,7 +64,7 @@ def by_column(axes: Sequence[Axis], counts: Floats) -> list[Floats]:
 
 
 class Bins:
-    """A version's columns are its numbers, its categories and its prediction, in that order."""
+    """Bins a version's numbers, its categories and its prediction, in that order."""
 
     def __init__(self, fit: Fit) -> None:
         encoder, reference = fit.model.encoder, fit.reference
@@ -144,7 +144,8 @@ def rebinned(tally: Tally, old: Sequence[Axis], new: Sequence[Axis]) -> Tally:
 
 
 def _numbers(old: Axis, counts: Floats, new: Axis) -> Floats:
-    """Both versions' knots cut the line into cells, and each old bin is dealt out among its cells.
+    """Moves counts to another version's bins. Both versions' knots cut the line into cells, among which each old bin is
+    dealt out.
 
     Either training may know that a cell is nearly empty, so a cell weighs the lesser of their two shares.
     """
@@ -173,7 +174,7 @@ def _cells(axis: Axis, cuts: Floats) -> tuple[Ints, Floats]:
 
 
 def _categories(old: Axis, counts: Floats, new: Axis) -> Floats:
-    """Labels that the old version had no bin for are taken to be those that only the new one knows, if any."""
+    """Moves counts to another version's levels. Labels that had no bin count as those that only the new one knows."""
     unseen, moved = len(new.labels), np.zeros(len(new.shares))
     codes = {label: code for code, label in enumerate(new.labels)}
     targets = [codes.get(label, unseen) for label in old.labels]

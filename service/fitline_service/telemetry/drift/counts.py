@@ -31,7 +31,7 @@ class Block(msgspec.Struct, frozen=True):
     tally: bytes
 
     def __add__(self, other: "Block") -> "Block":
-        """A block expires with its oldest part."""
+        """Merges two blocks. The result expires with its oldest part."""
         tally = Tally.from_bytes(self.tally) + Tally.from_bytes(other.tally)
         return replace(self, at=min(self.at, other.at), rows=tally.rows, tally=bytes(tally))
 
@@ -43,7 +43,7 @@ class Window:
 
 
 class Counts(msgspec.Struct, frozen=True):
-    """The counts of several flushes, workers or replicas add up."""
+    """Holds drift's counts. Those of several flushes, workers or replicas add up."""
 
     axes: dict[str, msgspec.Raw] = {}  # By version. They are only unpacked to be rebinned.
     hours: list[Block] = []
@@ -116,7 +116,7 @@ class Counts(msgspec.Struct, frozen=True):
         return round(sum(block.rows for block in refused)), round(sum(block.rows for block in refused + accepted))
 
     def windows(self, version: Version, live: bool, now: float) -> dict[str, Window]:
-        """Until a `live` version has had `LATEST_ROWS` in a window, the traffic of those before it counts too."""
+        """Returns the recent counts. Until a `live` version has `LATEST_ROWS`, earlier versions' traffic counts too."""
         bins, windows = Bins.of(version.fit), {}
         axes, key = bins.axes, bins.key(version.number)
         for name, blocks in (("day", _last_day(self.hours, now)), ("latest", self._recent(now))):

@@ -26,7 +26,7 @@ SEASON_MARGIN = 1.1  # The next year's extremes may be a little beyond those tha
 
 
 class DriftChange(Document):
-    """The `values` whose share of the rows has grown the most, such as `above 120` or `blank`."""
+    """Names the `values` whose share of the rows has grown the most, such as `above 120` or `blank`."""
 
     values: str
     share: float
@@ -36,7 +36,7 @@ class DriftChange(Document):
 
 
 class DriftVerdict(Document):
-    """One column, in the window where it stands highest against its threshold: the `day`, or the `latest` rows."""
+    """Judges one column in the window where it stands highest against its threshold: `day` or `latest`."""
 
     kind: Kind
     psi: float | None
@@ -47,7 +47,7 @@ class DriftVerdict(Document):
 
 
 class Refused(Document):
-    """The rows of the last day that the version refused, and their share of all that it was asked for."""
+    """Counts the rows of the last day that the version refused, and their share of all that it was asked for."""
 
     rows: int
     share: float
@@ -198,7 +198,8 @@ def _joined(expected: Floats, seen: Floats, ordered: int, noise: float) -> tuple
 
 
 def _threshold(expected: Floats, noise: float, chance: float) -> float:
-    """Between m and n rows of one population, PSI is about (1/m + 1/n)·χ² on one degree fewer than bins.
+    """Returns the PSI that chance does not reach. Between m and n rows of one population, PSI is about (1/m + 1/n)·χ²
+    on one degree fewer than bins.
 
     The empty bins together count as one more. The quantile of χ² is Wilson and Hilferty's.
     """

@@ -35,12 +35,12 @@ class DiagnosticContext:
 
     @property
     def unsmoothed(self) -> Problem:
-        """The fit's own problem, unless a ridge on its curves hides which columns repeat others."""
+        """Returns the fit's own problem, unless a ridge on its curves hides which columns repeat others."""
         return self.line if self.result.spec.chosen else self.result.problem
 
     @cached_property
     def parameters(self) -> int:
-        """The fit's effective number of parameters, without those of any random effects."""
+        """Returns the fit's effective number of parameters, without those of any random effects."""
         chosen = self.result.spec.chosen
         return round(chosen.freedom) + 1 if chosen else rank(self.result.problem)
 

@@ -249,7 +249,7 @@ class _KeySearch:
         return self._found.keys if self._found.is_unique else None
 
     def best(self, categories: Sequence[bool]) -> tuple[int, ...] | None:
-        """A number is a key only if its values recur, unlike a measure's. A category may also be a sparse key."""
+        """Adds keys until each series has one row a date. A number must recur to be a key; a category may be sparse."""
         whole = [at for at, each in enumerate(self._columns) if at != self._date and (each == np.round(each)).all()]
         while not (found := self._found).is_unique:
             if len(found.keys) == _MOST_KEYS:

@@ -159,7 +159,7 @@ class _Gaps:
 
 @dataclass(frozen=True, eq=False)
 class _Zeros:
-    """A part whose rows repeat some of another's, on the absent dates after each, with a target of 0."""
+    """Loads rows that repeat some of another part's, on the absent dates after each, with a target of 0."""
 
     part: Part
     rows: Ints

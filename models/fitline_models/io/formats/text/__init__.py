@@ -1,1 +1,1 @@
-"""Formats that are text: delimited files and JSON."""
+"""Reads the formats that are text: delimited files and JSON."""

@@ -1,1 +1,1 @@
-"""Formats that declare their columns' types: Parquet, Arrow, workbooks and data frames."""
+"""Reads the formats that declare their columns' types: Parquet, Arrow, workbooks and data frames."""

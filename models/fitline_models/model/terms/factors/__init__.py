@@ -1,1 +1,1 @@
-"""One file for each kind of factor. `terms.term.AnyFactor` lists them."""
+"""Holds one file for each kind of factor. `terms.term.AnyFactor` lists them."""

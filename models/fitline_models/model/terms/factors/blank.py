@@ -1,4 +1,4 @@
-"""Whether a number is missing. Its other factors read the mean there, and this one says how that misses."""
+"""Defines the indicator of a missing number. Its other factors read the mean there, and this one corrects them."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""A date's hour, weekday or month, as a category."""
+"""Defines the factor that reads a date's hour, weekday or month as a category."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -39,7 +39,7 @@ UNITS: Mapping[Unit, tuple[Expression, tuple[str, ...], str]] = {
 @stored_as("Calendar")
 @dataclass(frozen=True)
 class Calendar(Factor):
-    """After a slot for each hour, weekday or month comes one for their average."""
+    """Has a slot for each hour, weekday or month, and then one for their average."""
 
     use: ClassVar[Literal["look_up"]] = "look_up"
     unit: Unit

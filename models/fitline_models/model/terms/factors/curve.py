@@ -1,4 +1,4 @@
-"""A curve: straight between its knots, and flat outside them."""
+"""Defines a curve, which is a linear spline: straight between its knots, and flat outside them."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ _FEW_ROWS = 8  # Up to this many, one search among all curves' knots beats a sea
 @stored_as("Curve")
 @dataclass(frozen=True)
 class Curve(Factor):
-    """Its slots are its knots. Its columns take one of five forms, none of them ever negative:
+    """Has a slot for each knot. Its columns take one of five forms, none of them ever negative:
 
     - `rising`: a ramp from 0 to 1 across each stretch, so that a coefficient is the curve's rise there;
     - `falling`: the same ramps, from 1 to 0;
@@ -36,7 +36,7 @@ class Curve(Factor):
 
     @staticmethod
     def across(place: int, feature: NumberFeature) -> "Curve":
-        """A straight line that stops at the ends of the training range."""
+        """Returns a straight line that stops at the ends of the training range."""
         return Curve(place, (feature.low, feature.high if feature.high > feature.low else feature.low + feature.scale))
 
     def names(self, feature: NumberFeature) -> tuple[str, ...]:

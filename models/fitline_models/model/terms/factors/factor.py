@@ -1,4 +1,4 @@
-"""What every factor provides. The design matrix, names, contributions and exports all follow from it."""
+"""Defines what every factor provides. The design matrix, names, contributions and exports all follow from it."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -36,25 +36,25 @@ class Factor:
         return len(self.names(feature))
 
     def expression(self, feature: Any) -> Expression | None:
-        """The reading. None for a category, whose reading is its code."""
+        """Returns the expression that gives its reading, or None for a category, whose reading is its code."""
         raise NotImplementedError
 
     def table(self, feature: Any, coefficients: Floats) -> Floats:
-        """From a row of `coefficients` for each column to a row for each slot."""
+        """Converts a row of `coefficients` for each column to a row for each slot."""
         return coefficients
 
     def usual(self, feature: Any) -> float:
-        """The reading of an average row, from which contributions are measured."""
+        """Returns the reading of an average row, from which contributions are measured."""
         mean = np.array(feature.mean)
         return float(evaluate(self.expression(feature) or 0.0, mean, mean))
 
     def expansion(self, feature: Any) -> Iterator[tuple[Self | None, Fraction]]:
-        """This factor as a sum of factors in the data's own units, where None is 1."""
+        """Yields the summands of this factor in the data's own units, where None stands for 1."""
         yield self, Fraction(1)
 
     @property
     def cycle(self) -> str | None:
-        """`yearly`, `weekly` or `daily`, for a factor that repeats."""
+        """Returns `yearly`, `weekly` or `daily`, for a factor that repeats."""
         return None
 
     @property

@@ -1,4 +1,4 @@
-"""A whole number, or the day of a date, as a category."""
+"""Defines the factor that reads a whole number, or the day of a date, as a category."""
 
 from dataclasses import dataclass
 from typing import ClassVar, Literal
@@ -15,7 +15,7 @@ from fitline_models.model.terms.features import NumberFeature
 @stored_as("Integers")
 @dataclass(frozen=True)
 class Integers(Factor):
-    """It has a slot for each integer from `low` to `high`, and one with no effect for the values past either end."""
+    """Has a slot for each integer from `low` to `high`, and one with no effect for the values past either end."""
 
     use: ClassVar[Literal["look_up"]] = "look_up"
     low: int

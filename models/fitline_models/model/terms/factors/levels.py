@@ -1,4 +1,4 @@
-"""A category: a column for each level, which is 1 in the rows that have it."""
+"""Defines a category's indicator columns: one for each level, which is 1 in the rows that have it."""
 
 from dataclasses import dataclass
 from typing import ClassVar, Literal
@@ -14,7 +14,7 @@ from fitline_models.model.terms.features import CategoryFeature
 @stored_as("Levels")
 @dataclass(frozen=True)
 class Levels(Factor):
-    """Its slots are the feature's codes, `average` included."""
+    """Has a slot for each of the feature's codes, `average` included."""
 
     use: ClassVar[Literal["look_up"]] = "look_up"
     reference: str | None = None  # The level with no column, from which the others are measured.

@@ -1,4 +1,4 @@
-"""A number's natural logarithm."""
+"""Defines the factor that is a number's natural logarithm."""
 
 import math
 from collections.abc import Iterator

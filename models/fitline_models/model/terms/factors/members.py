@@ -1,4 +1,4 @@
-"""Which of a table's series a row belongs to, by the values of all its keys."""
+"""Defines the factor that says which of a table's series a row belongs to, by the values of all its keys."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""A number itself, or a power of it."""
+"""Defines the factor that is a number itself, or a power of it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -17,7 +17,7 @@ from fitline_models.model.terms.features import NumberFeature
 @stored_as("Power")
 @dataclass(frozen=True)
 class Power(Factor):
-    """((value - centre) / scale)^exponent"""
+    """Reads a number as ((value - centre) / scale)^exponent."""
 
     exponent: int = 1
     centred: bool = True  # Keeps digits, but is the same model only beside all the lower powers.
@@ -29,7 +29,7 @@ class Power(Factor):
         return reduce(mul, [(VALUE - feature.centre * self.centred) * (1 / feature.scale)] * self.exponent)
 
     def expansion(self, feature: NumberFeature) -> Iterator[tuple[Self | None, Fraction]]:
-        """The binomial theorem."""
+        """Multiplies out the centred power by the binomial theorem."""
         shift, scale = -Fraction(feature.centre * self.centred), Fraction(feature.scale)
         for kept in range(0 if shift else self.exponent, self.exponent + 1):
             share = comb(self.exponent, kept) * shift ** (self.exponent - kept) / scale**self.exponent

@@ -1,4 +1,4 @@
-"""The times that recur in a series: the slots of a cycle, special days of the year or month, and holidays."""
+"""Defines the times that recur in a series: a cycle's slots, special days of the year or month, and holidays."""
 
 from dataclasses import dataclass
 from datetime import date, timedelta

@@ -1,4 +1,4 @@
-"""One harmonic of a date's yearly or daily cycle."""
+"""Defines a Fourier term: one harmonic of a date's yearly or daily cycle."""
 
 import math
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ YEAR = 365.2425  # Days.
 @stored_as("Wave")
 @dataclass(frozen=True)
 class Wave(Factor):
-    """The sine or cosine of 2π · harmonic · the periods since 1970."""
+    """Reads a date as the sine or cosine of 2π · harmonic · the periods since 1970."""
 
     harmonic: int
     cosine: bool
