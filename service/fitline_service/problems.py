@@ -27,7 +27,7 @@ _STATUSES: tuple[tuple[type[errors.FitlineError], int], ...] = (
 
 
 @dataclass(frozen=True)
-class Problem:
+class HttpProblem:
     """Describes an error as HTTP tells it."""
 
     status: int
@@ -49,21 +49,21 @@ class Problem:
         return json_bytes(document)
 
 
-def problem_of(error: Exception) -> Problem:
+def problem_of(error: Exception) -> HttpProblem:
     if isinstance(error, HTTPException):
         headers = [header for header in error.get_headers() if header[0] == "Allow"]
         if error.code == 401:
             headers.append(("WWW-Authenticate", 'Bearer realm="fitline"'))
-        return Problem(error.code or 500, _detail(error), headers=tuple(headers))
+        return HttpProblem(error.code or 500, _detail(error), headers=tuple(headers))
     for kind, status in _STATUSES:
         if isinstance(error, kind):
-            return Problem(status, str(error), (("Retry-After", "5"),) if status == 503 else (), error)
+            return HttpProblem(status, str(error), (("Retry-After", "5"),) if status == 503 else (), error)
     # An exception's message may quote users' rows, so only its kind and place are logged.
     log.error("%s at\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
     if isinstance(error, OSError | MemoryError):
         cause = getattr(error, "strerror", None) or "out of memory"
-        return Problem(503, f"The server cannot do this now: {cause}. Try again later.")
-    return Problem(500, "Fitline has a bug. The server's log says where.")
+        return HttpProblem(503, f"The server cannot do this now: {cause}. Try again later.")
+    return HttpProblem(500, "Fitline has a bug. The server's log says where.")
 
 
 def _detail(error: HTTPException) -> str:

@@ -36,7 +36,7 @@ class _Megabytes(fields.Float):
         return int(super()._deserialize(value, attr, data, **kwargs) * MB)
 
 
-class _Names(fields.Field[tuple[str, ...]]):
+class _HostNames(fields.Field[tuple[str, ...]]):
     def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> tuple[str, ...]:
         return tuple(value.lower().replace(",", " ").split())
 
@@ -47,7 +47,7 @@ _POSITIVE = validate.Range(0, min_inclusive=False)
 class _Environment(Schema):
     default_model = fields.Function(deserialize=lambda name: name or None, data_key="FITLINE_DEFAULT_MODEL")
     open_reads = fields.Boolean(data_key="FITLINE_OPEN_READS")
-    allowed_hosts = _Names(data_key="FITLINE_ALLOWED_HOSTS")
+    allowed_hosts = _HostNames(data_key="FITLINE_ALLOWED_HOSTS")
     max_body = _Megabytes(data_key="FITLINE_MAX_BODY_MB", validate=_POSITIVE)
     max_upload = _Megabytes(data_key="FITLINE_MAX_UPLOAD_MB", validate=_POSITIVE)
     max_rows = fields.Integer(data_key="FITLINE_MAX_ROWS", validate=_POSITIVE)

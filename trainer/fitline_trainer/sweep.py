@@ -30,13 +30,13 @@ def sweep(
         prepare(table, first, pool, progress) as dataset,
     ):
         trials = tuple(
-            _trial(value, recipe, dataset, pool, _Watcher(progress, value, index, len(recipes)))
+            _trial(value, recipe, dataset, pool, _SweepProgress(progress, value, index, len(recipes)))
             for index, (value, recipe) in enumerate(recipes.items())
         )
     return Sweep(option, trials)
 
 
-def _trial(value: str, recipe: Recipe, dataset: Dataset, pool: Pool, watcher: "_Watcher") -> Trial:
+def _trial(value: str, recipe: Recipe, dataset: Dataset, pool: Pool, watcher: "_SweepProgress") -> Trial:
     try:
         fit = fit_dataset(dataset, replace(recipe, log_every=1), pool, watcher)
     except DivergedError as error:
@@ -44,7 +44,7 @@ def _trial(value: str, recipe: Recipe, dataset: Dataset, pool: Pool, watcher: "_
     return Trial(value, recipe, fit, fit.history)
 
 
-class _Watcher(Progress):
+class _SweepProgress(Progress):
     """Follows one fit. It keeps the first steps, since a fit that diverges leaves no history."""
 
     def __init__(self, whole: Progress, value: str, index: int, count: int) -> None:

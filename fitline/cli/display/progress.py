@@ -15,7 +15,7 @@ from fitline_trainer.progress import Progress
 _QUIET_SECONDS = 0.5  # Work that ends sooner shows no bar.
 
 
-class _Bar(rich.progress.Progress):
+class _ProgressBar(rich.progress.Progress):
     def __init__(self) -> None:
         self._due = time.monotonic() + _QUIET_SECONDS
         errors = console(stderr=True)
@@ -36,7 +36,7 @@ class _Bar(rich.progress.Progress):
 
 
 class _TerminalProgress(Progress):
-    def __init__(self, bar: _Bar) -> None:
+    def __init__(self, bar: _ProgressBar) -> None:
         self._bar = bar
         self._task = bar.add_task("Starting", total=1)
 
@@ -49,5 +49,5 @@ class _TerminalProgress(Progress):
 
 @contextmanager
 def terminal_progress() -> Iterator[Progress]:
-    with _Bar() as bar:
+    with _ProgressBar() as bar:
         yield _TerminalProgress(bar)

@@ -12,8 +12,7 @@ from fitline_models.inference.notices import Doubt
 from fitline_models.inference.screening import FAR
 from fitline_models.model.intervals.encoded import Encoded
 from fitline_models.model.linear_model import LinearMap
-from fitline_models.model.support import PROBES
-from fitline_models.model.version import Fit
+from fitline_models.model.version import PROBES, Fit
 
 _OFF_THE_DATA = 0.01  # Standard deviations. Less is what rounding a value does.
 _ROUNDING = 1e-9  # Of the target's range.

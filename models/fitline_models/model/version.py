@@ -15,9 +15,10 @@ from fitline_models.model.linear_model import Model
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.record import Record
 from fitline_models.model.series import Timeline
-from fitline_models.model.support import Support
-from fitline_models.model.terms.features import source_columns
+from fitline_models.model.terms.features import Column, source_columns
 from fitline_models.model.terms.term import Term
+
+PROBES = 2  # Directions kept for each gap. A row that is off the data can miss one by chance, but hardly two.
 
 
 @stored_as("Evaluation")
@@ -88,6 +89,31 @@ class Obstacle:
 
     message: str
     remedies: tuple[Remedy, ...] = ()
+
+
+@stored_as("Gaps")
+@dataclass(frozen=True, eq=False)
+class NullSpace:
+    """Holds the null space: mixes of terms that never varied in training, such as the difference of twin columns.
+
+    The rows say nothing of what happens where one differs: other coefficients fit them as well, and predict otherwise.
+    """
+
+    terms: tuple[Term, ...]
+    mixes: Floats  # [1 + the terms' columns, PROBES for each gap]. In training they were 0; 1 is a standard deviation.
+    features: tuple[tuple[str, ...], ...]  # By gap.
+
+
+@stored_as("Support")
+@dataclass(frozen=True, eq=False)
+class Support:
+    """Describes the region that the training rows cover, beyond each feature's own range."""
+
+    low: float  # Of the target.
+    high: float
+    weight: Column | None
+    mean_weight: float
+    gaps: NullSpace | None
 
 
 @stored_as("Fit")

@@ -136,7 +136,7 @@ def predicted_entries(version: Version, answers: Sequence[Answered], shadow: boo
         columns["exposures"] = np.asarray(fit.exposure(rows))
         predictions[columns["exposures"] <= 0] = np.nan  # Such a row has no rate to score.
     if fit.record.series and by.mae is not None:
-        backtest = _BACKTESTS.get(fit) or _BACKTESTS.setdefault(fit, _Backtest(fit, by.mae))
+        backtest = _BACKTESTS.get(fit) or _BACKTESTS.setdefault(fit, _ExpectedErrors(fit, by.mae))
         columns["expected"] = backtest.expected(fit, rows)
     if (skipped := np.isnan(predictions)).any() or None in ids:
         kept = ~skipped & np.array([each is not None for each in ids])
@@ -181,7 +181,7 @@ def expectation_of(version: Version) -> Expectation:
     return msgspec.structs.replace(by, mae=scores.mae * of_sizes, rmse=scores.rmse * of_sizes, deviance=deviance)
 
 
-class _Backtest:
+class _ExpectedErrors:
     """Holds the backtest's mean absolute error as a factor for each series, times one for each date ahead."""
 
     def __init__(self, fit: Fit, mae: float) -> None:
@@ -214,7 +214,7 @@ class _Backtest:
         return np.where(days > 0, factors * [self._by_key.get(key, self._mae) for key in keys], -1.0)
 
 
-_BACKTESTS: WeakKeyDictionary[Fit, _Backtest] = WeakKeyDictionary()
+_BACKTESTS: WeakKeyDictionary[Fit, _ExpectedErrors] = WeakKeyDictionary()
 
 
 def _folded(key: Key) -> Key:

@@ -21,7 +21,7 @@ from fitline_models.core.comparison import paired_losses
 from fitline_models.core.metrics import Errors
 from fitline_models.monitoring.entries import DAY, ENTRY_ROWS, Actuals, Entry, Expectation, Gap, Predicted, Shadowed
 from fitline_models.monitoring.segments import ModelPaths
-from fitline_models.monitoring.summary import Day, Miss, Ranks, Scores, Summary
+from fitline_models.monitoring.summary import Day, Miss, Ranks, ScoreSums, Summary
 from fitline_models.monitoring.training_rows import were_trained_on
 
 HELD_ROWS = 200_000  # About how many rows of a table are in memory at once.
@@ -136,7 +136,7 @@ def join(
         predicted, known = Events(journal, spill), Events(actuals, spill)
         summary = Summary(expectations=predicted.expectations, gaps=predicted.gaps)
         summary.shadowed = predicted.shadowed.get(rivals) if rivals else None
-        days: defaultdict[tuple[int, int, bool], Scores] = defaultdict(Scores)
+        days: defaultdict[tuple[int, int, bool], ScoreSums] = defaultdict(ScoreSums)
         ranked: defaultdict[int, Errors] = defaultdict(Errors)
         for share in shares(predicted, known):
             events = episodes(pl.concat(known.pieces(share)), predicted.pieces(share))
@@ -183,16 +183,16 @@ def _per_unit(rows: pl.DataFrame) -> tuple[Floats, Floats, Floats]:
     return actual, predicted, exposures
 
 
-def _scores(by: Expectation, rows: pl.DataFrame) -> Scores:
+def _scores(by: Expectation, rows: pl.DataFrame) -> ScoreSums:
     known = rows.drop_nulls("actual")
     actual, predicted, weights = _per_unit(known)
     errors, baseline = Errors.of(actual, predicted, weights), Errors.of(actual, by.constant, weights)
     if by.mae is None or not len(known):
-        return Scores(len(rows), errors, baseline)
+        return ScoreSums(len(rows), errors, baseline)
     losses = Errors.of(np.zeros(len(known)), by.losses(actual, predicted), weights)
     constant = by.losses(actual, np.full(len(known), by.constant))
     expected = known["expected"].fill_null(by.mae if by.deviance is None else by.deviance).to_numpy()
-    return Scores(len(rows), errors, baseline, losses, float(weights @ constant), float(weights @ expected))
+    return ScoreSums(len(rows), errors, baseline, losses, float(weights @ constant), float(weights @ expected))
 
 
 def _compare(summary: Summary, live: pl.DataFrame, candidate: pl.DataFrame, by: Expectation) -> None:

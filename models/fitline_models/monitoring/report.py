@@ -14,7 +14,15 @@ from fitline_models.core.rows import ID_SEPARATOR
 from fitline_models.core.text import counted, listing
 from fitline_models.model.version import Version
 from fitline_models.monitoring.entries import Expectation, Shadowed, expectation_of
-from fitline_models.monitoring.summary import FEWEST_ROWS, Day, Scores, Summary, current_summary, total, watched_version
+from fitline_models.monitoring.summary import (
+    FEWEST_ROWS,
+    Day,
+    ScoreSums,
+    Summary,
+    current_summary,
+    total,
+    watched_version,
+)
 from fitline_models.registry.store import ModelState, Store
 from fitline_models.reporting.wording import number
 
@@ -233,7 +241,7 @@ class Reporter:
             tenths=ranks.tenths if ranks and self.admin else None,
         )
 
-    def _figures(self, by: Expectation, scores: Scores) -> dict[str, Any]:
+    def _figures(self, by: Expectation, scores: ScoreSums) -> dict[str, Any]:
         expected, weight = ExpectedError(by.mae, by.rmse, by.deviance), scores.losses.weight
         if by.mae and by.rmse and by.deviance is None and not math.isclose(scores.expected_loss, weight * by.mae):
             expected.mae = scores.expected_loss / weight  # A series expects more of some rows than of others.
@@ -247,7 +255,7 @@ class Reporter:
             "expected": expected,
         }
 
-    def _metrics(self, by: Expectation | None, scores: Scores, constant: bool = False) -> LiveMetrics | None:
+    def _metrics(self, by: Expectation | None, scores: ScoreSums, constant: bool = False) -> LiveMetrics | None:
         errors, losses = scores.baseline if constant else scores.errors, scores.losses
         if not (by and self._may_show(errors)):
             return None
@@ -285,7 +293,7 @@ class Reporter:
         step = 2.0 ** math.floor(math.log2(error))
         return step * math.floor(value / step + random.Random(f"{self.summary.secret}{value:.8g}").random())
 
-    def _loss(self, scores: Scores, by_deviance: bool) -> str:
+    def _loss(self, scores: ScoreSums, by_deviance: bool) -> str:
         mean = number(
             self._shown(scores.losses.mae, scores.losses)
             if by_deviance

@@ -27,7 +27,7 @@ _KEY = "accuracy.json"
 _joining = threading.Lock()  # One at a time, so that a process's memory stays bounded.
 
 
-class Scores(msgspec.Struct, frozen=True):
+class ScoreSums(msgspec.Struct, frozen=True):
     """Sums over some predictions. All but the first field are of those that have a true value."""
 
     predictions: int = 0
@@ -37,8 +37,8 @@ class Scores(msgspec.Struct, frozen=True):
     constant_loss: float = 0.0  # These two are sums, weighted as `losses` is.
     expected_loss: float = 0.0
 
-    def __add__(self, other: "Scores") -> "Scores":
-        return Scores(*(getattr(self, name) + getattr(other, name) for name in self.__struct_fields__))
+    def __add__(self, other: "ScoreSums") -> "ScoreSums":
+        return ScoreSums(*(getattr(self, name) + getattr(other, name) for name in self.__struct_fields__))
 
 
 class Day(msgspec.Struct, frozen=True):
@@ -47,7 +47,7 @@ class Day(msgspec.Struct, frozen=True):
     day: int  # Since 1970, in UTC.
     version: int
     shadow: bool
-    scores: Scores
+    scores: ScoreSums
 
 
 class Ranks(msgspec.Struct, frozen=True):
@@ -68,7 +68,7 @@ class Miss(msgspec.Struct, frozen=True):
 class Decay:
     """Sets a mean loss against what training expected of the same rows."""
 
-    scores: Scores
+    scores: ScoreSums
     expected: float
     threshold: float
     by_deviance: bool
@@ -87,7 +87,10 @@ class Summary(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     days: list[Day] = []
     ranks: dict[int, Ranks] = {}
     shadowed: Shadowed | None = None
-    paired: tuple[Scores, Scores] = (Scores(), Scores())  # The live version's and the candidate's, on the same rows.
+    paired: tuple[ScoreSums, ScoreSums] = (
+        ScoreSums(),
+        ScoreSums(),
+    )  # The live version's and the candidate's, on the same rows.
     excess: Errors = Errors()  # `paired_losses` of the candidate over the live version.
     actuals: int = 0
     unmatched: int = 0
@@ -108,7 +111,7 @@ class Summary(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
         """Tests whether the latest loss is clearly and materially above training's. None with too few true values."""
         known = sorted((day for day in days if day.scores.losses.rows), key=attrgetter("day", "version"), reverse=True)
         by_deviance = bool(known) and self.expectations[known[0].version].deviance is not None
-        scores, noise = Scores(), 0.0
+        scores, noise = ScoreSums(), 0.0
         for _, same_day in groupby(known, attrgetter("day")):
             for day in same_day:
                 if ((by := self.expectations[day.version]).deviance is not None) == by_deviance:
@@ -136,8 +139,8 @@ class Summary(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
         return own if alone else self.decay(served), alone
 
 
-def total(days: Iterable[Day]) -> Scores:
-    return sum((day.scores for day in days), Scores())
+def total(days: Iterable[Day]) -> ScoreSums:
+    return sum((day.scores for day in days), ScoreSums())
 
 
 def watched_version(store: Store, state: ModelState) -> Version:

@@ -24,7 +24,7 @@ _ERRORS = {
 
 def coefficient_table(fit: Fit) -> SummaryTable:
     """Lists the coefficients that make up no shape. The brief form has only the strongest features."""
-    record, encoder, rows_of = fit.record, fit.model.encoder.fixed, _Rows(fit)
+    record, encoder, rows_of = fit.record, fit.model.encoder.fixed, _CoefficientRows(fit)
     own: dict[str | None, list[str]] = defaultdict(list)  # The products of two features are under None.
     shapes = shape_terms(fit)
     for term, columns in encoder.columns.items():
@@ -77,7 +77,7 @@ def _breakable(product: str) -> str:
     return isolate(product.replace("*", " * ") if len(product) > _LONG_PRODUCT else product)
 
 
-class _Rows:
+class _CoefficientRows:
     def __init__(self, fit: Fit) -> None:
         self._record, self._coefficients, self._strengths = fit.record, coefficients_of(fit), strengths(fit)
         self._references = fit.model.encoder.fixed.reference_levels

@@ -28,7 +28,7 @@ _BARE_FRACTION = re.compile(r"\bq=\.")  # Java 8 ends its default with */*; q=.2
 
 
 @dataclass(frozen=True)
-class Query:
+class QueryOptions:
     given: dict[str, Any]
     options: Options
     reading: Recipe  # Of a CSV body.
@@ -41,11 +41,11 @@ class Query:
 
 
 @lru_cache(maxsize=128)
-def read_query(schema: Schema, text: str) -> Query:
+def read_query(schema: Schema, text: str) -> QueryOptions:
     given = loaded(schema, dict(parse_qsl(text, keep_blank_values=True)))
     reading = {name: given.pop(name, None) for name in ("encoding", "delimiter", *SPELLING_OPTIONS)}
     plain_csv = given.pop("plain_csv", False)
-    return Query(given, Options(**given), Recipe(target="", **reading), plain_csv, any(reading.values()))
+    return QueryOptions(given, Options(**given), Recipe(target="", **reading), plain_csv, any(reading.values()))
 
 
 @lru_cache(maxsize=32)

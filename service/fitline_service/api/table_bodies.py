@@ -19,7 +19,7 @@ from fitline_models.model.recipe import Recipe
 from fitline_models.model.version import Version
 from fitline_service.api import plain_tables
 from fitline_service.api.answers import ARROW, CSV, JSON, Reply
-from fitline_service.api.negotiation import Query
+from fitline_service.api.negotiation import QueryOptions
 from fitline_service.serving.loaded import Metered, Run
 
 if TYPE_CHECKING:
@@ -46,14 +46,14 @@ def predict_upload(run: Run, upload: "Upload", asked: PredictOptions, reading: R
         return predict_table(Metered(run), table, asked)
 
 
-def score_upload(run: Run, upload: "Upload", query: Query) -> Score:
+def score_upload(run: Run, upload: "Upload", query: QueryOptions) -> Score:
     from fitline_models.inference.table_prediction import score_table
 
     with opened(run, upload, query.reading) as table:
         return score_table(Metered(run), table, query.options.asked)
 
 
-def reply_to_upload(run: Run, upload: "Upload", media_type: str, query: Query) -> Reply:
+def reply_to_upload(run: Run, upload: "Upload", media_type: str, query: QueryOptions) -> Reply:
     """Predicts a table. An answer in CSV repeats the table's own columns, as `fitline predict` does."""
     from fitline_models.inference.table_prediction import write_predictions
 

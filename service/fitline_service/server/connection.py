@@ -11,7 +11,7 @@ from typing import Any
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
-from fitline_service.problems import MEDIA_TYPE, Problem
+from fitline_service.problems import MEDIA_TYPE, HttpProblem
 from fitline_service.settings import MB, Settings
 
 MAX_HEAD = 32 * 1024
@@ -24,7 +24,7 @@ SLOWEST = 1024  # Bytes a second. A client that trickles fewer runs out of time.
 LEFT = "fitline.left"  # In a request's state: a future that is done once its client has gone.
 
 _QUIET_SECONDS = 0.5  # A client that was active this recently may well have more on its way.
-_HEAD_TOO_LARGE = Problem(431, f"A request may have {MAX_HEADERS} headers, of {MAX_HEAD // 1024} KB with its URL.")
+_HEAD_TOO_LARGE = HttpProblem(431, f"A request may have {MAX_HEADERS} headers, of {MAX_HEAD // 1024} KB with its URL.")
 
 
 class Clients:
@@ -42,7 +42,7 @@ class Clients:
         self._sweeping = self._sweeping or connection.loop.call_later(1, self._sweep)
         if len(self.connections) > self._most:
             quietest = min((each for each in self.connections if not each.waiting), key=lambda each: each.active)
-            quietest.drop(Problem(503, "The server is full. Try again later."))
+            quietest.drop(HttpProblem(503, "The server is full. Try again later."))
 
     def _sweep(self) -> None:
         """Drops the clients that are out of time or room, once a second."""
@@ -53,11 +53,11 @@ class Clients:
         for connection in sorted(self.connections, key=lambda each: -each.active):
             room -= connection.unread
             if connection.is_overdue(now) or (room < 0 and connection.unread and connection.active < now):
-                connection.drop(Problem(408, "The request came too slowly."))
+                connection.drop(HttpProblem(408, "The request came too slowly."))
 
 
-class _Refused(Exception):
-    """Carries a `Problem` out of the parser."""
+class _RefusalError(Exception):
+    """Carries a `HttpProblem` out of the parser."""
 
 
 class _OnePacket:
@@ -88,7 +88,7 @@ class Connection(HttpToolsProtocol):
         self._sending = True  # The next move is the client's: it has sent nothing, or part of a request.
         self._unanswered = 0  # Whole requests.
         self._head_bytes = 0  # Since the last byte that ended a head or belonged to a body.
-        self._refusal: Problem | None = None  # It ends the connection, once earlier requests are answered.
+        self._refusal: HttpProblem | None = None  # It ends the connection, once earlier requests are answered.
         self._running: RequestResponseCycle | None = None
 
     @property
@@ -105,7 +105,7 @@ class Connection(HttpToolsProtocol):
         is_idle = not (self._sending or self.unread or self._refusal)
         return now > (self.active + self._clients.keep_alive if is_idle else self._due)
 
-    def drop(self, why: Problem) -> None:
+    def drop(self, why: HttpProblem) -> None:
         self._clients.connections.discard(self)
         if self._sending and not (self.unread or self._refusal):
             self._refuse(why)
@@ -125,7 +125,7 @@ class Connection(HttpToolsProtocol):
     def shutdown(self) -> None:
         self.retire(within=0)
         self.loop.call_later(_QUIET_SECONDS, super().shutdown)
-        self.loop.call_later(DRAIN_SECONDS, self.drop, Problem(503, "The server is stopping. Try again."))
+        self.loop.call_later(DRAIN_SECONDS, self.drop, HttpProblem(503, "The server is stopping. Try again."))
 
     def data_received(self, data: bytes) -> None:
         if self._refusal:
@@ -142,9 +142,9 @@ class Connection(HttpToolsProtocol):
             except httptools.HttpParserUpgrade as upgrade:
                 data = self._without_upgrade() + data[upgrade.args[0] :]
             except httptools.HttpParserError as error:
-                if isinstance(refused := error.__context__, _Refused):
+                if isinstance(refused := error.__context__, _RefusalError):
                     return self._refuse(refused.args[0])
-                return self._refuse(Problem(400, f"The request is not valid HTTP/1.1: {error}."))
+                return self._refuse(HttpProblem(400, f"The request is not valid HTTP/1.1: {error}."))
         if self._head_bytes > MAX_HEAD:
             self._refuse(_HEAD_TOO_LARGE)
         return None
@@ -155,14 +155,16 @@ class Connection(HttpToolsProtocol):
 
     def on_headers_complete(self) -> None:
         if len(self.headers) > MAX_HEADERS or (self._head_bytes > MAX_HEAD and self._head_size() > MAX_HEAD):
-            raise _Refused(_HEAD_TOO_LARGE)
+            raise _RefusalError(_HEAD_TOO_LARGE)
         if len(self.pipeline) >= MAX_PIPELINED:
-            raise _Refused(Problem(429, f"A connection may have {MAX_PIPELINED} requests waiting for answers."))
+            raise _RefusalError(
+                HttpProblem(429, f"A connection may have {MAX_PIPELINED} requests waiting for answers.")
+            )
         if not self.parser.should_upgrade():
             super().on_headers_complete()
             self._head_bytes, self.headers = 0, []  # A chunked body's trailers must not pose as headers.
         elif self.parser.get_method() == b"CONNECT":
-            raise _Refused(Problem(400, "This is not a proxy."))
+            raise _RefusalError(HttpProblem(400, "This is not a proxy."))
 
     def on_body(self, body: bytes) -> None:
         super().on_body(body)
@@ -209,7 +211,7 @@ class Connection(HttpToolsProtocol):
         self.parser = httptools.HttpRequestParser(self)
         return b"".join([start, *headers, b"\r\n"])
 
-    def _refuse(self, problem: Problem) -> None:
+    def _refuse(self, problem: HttpProblem) -> None:
         """Answers with a problem. It goes on reading, as closing with bytes unread would lose that answer."""
         self._refusal = problem
         if self._unanswered > 0 or self.transport.is_closing():

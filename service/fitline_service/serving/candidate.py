@@ -26,7 +26,7 @@ Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True, slots=True)
-class Trial:
+class ComparedRequest:
     """Holds one request as the live version and the candidate each saw it. NaN is a row that was refused."""
 
     at: float
@@ -42,13 +42,13 @@ class Candidates:
     """Runs the candidates, and hands each trial to `record`."""
 
     def __init__(self) -> None:
-        self.record: Callable[[Trial], None] = lambda trial: None
-        self.shadow = Shadow[Trial](lambda trial: self.record(trial))
+        self.record: Callable[[ComparedRequest], None] = lambda trial: None
+        self.shadow = Shadow[ComparedRequest](lambda trial: self.record(trial))
 
     def take_part(self, live: Run, run: Run, percent: float, respond: Callable[[Run], Answer]) -> Answer | None:
         """Returns the candidate's answer, if that is the one to send. The `live` run has succeeded."""
         version, ids = run.model.version, _ids(live)
-        trial = Trial(time(), live.model.version, version, _predictions(live))
+        trial = ComparedRequest(time(), live.model.version, version, _predictions(live))
         # Where only the candidate has an id column, it must read the rows before they can be routed.
         unread = bool(percent and not ids and run.model.ids.extra)
         if not (unread or is_in_share(version, ids, percent)):
@@ -69,7 +69,9 @@ class Candidates:
         return answer
 
 
-def _attempt(run: Run, respond: Callable[[Run], Answer], trial: Trial) -> tuple[Answer | None, Trial]:
+def _attempt(
+    run: Run, respond: Callable[[Run], Answer], trial: ComparedRequest
+) -> tuple[Answer | None, ComparedRequest]:
     """Runs the candidate. If it fails in any way, it has refused every row."""
     try:
         answer = respond(run)

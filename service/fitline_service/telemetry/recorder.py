@@ -22,7 +22,7 @@ from fitline_models.model.version import Version
 from fitline_models.monitoring.entries import Answered, Differences, Entry, Shadowed, predicted_entries
 from fitline_models.registry.store import Store
 from fitline_service.serving import served
-from fitline_service.serving.candidate import Trial
+from fitline_service.serving.candidate import ComparedRequest
 from fitline_service.serving.served import FOLLOWS_LIVE, PREDICTED, REQUEST_ID, ROUTE, ROWS, SKIPPED, UNSENT, VERSION
 from fitline_service.settings import Settings
 from fitline_service.telemetry.drift.counts import Counts
@@ -37,13 +37,13 @@ _is_request_id = re.compile(r"[\w.:/=+@;-]{1,128}", re.ASCII).fullmatch
 _log = logging.getLogger("fitline.monitoring")
 
 
-class _Batch:
+class _Unflushed:
     def __init__(self, promise: int) -> None:
         self.promise, self.lines = promise, AccessLines()
         self.requests: defaultdict[tuple[served.Kind, int], list[float]] = defaultdict(lambda: [0, 0.0, 0])
         self.events: Counter[tuple[str, str, int]] = Counter()
         self.answered: defaultdict[tuple[Version, bool], list[Answered]] = defaultdict(list)  # By version and shadow.
-        self.trials: defaultdict[tuple[Version, Version], list[Trial]] = defaultdict(list)
+        self.trials: defaultdict[tuple[Version, Version], list[ComparedRequest]] = defaultdict(list)
         # By version, and by whether the requests followed the live one.
         self.samplers: defaultdict[tuple[Version, bool], Sampler] = defaultdict(Sampler)
 
@@ -67,7 +67,7 @@ class Recorder:
         self.ledger = Ledger()
         self.flusher = Flusher(store, self.ledger)
         self._journal = bool(self.flusher.retention)
-        self._batch: _Batch | None = None
+        self._batch: _Unflushed | None = None
         self._adding, self._flushing, self._stopping = threading.Lock(), threading.Lock(), threading.Event()
         self._timers: WeakSet[threading.Thread] = WeakSet()
 
@@ -109,13 +109,13 @@ class Recorder:
             elif status == 422 and drift:
                 batch.samplers[version, live].refused += environ.get(served.ASKED, 1)
 
-    def record_trial(self, trial: Trial) -> None:
+    def record_trial(self, trial: ComparedRequest) -> None:
         with self._adding:
             (batch := self._batch or self._begin()).trials[trial.live, trial.candidate].append(trial)
             for rows, prediction in trial.parts:
                 self._record_rows(batch, (trial.at, rows, prediction), not trial.sent, self._drift and trial.sent, True)
 
-    def _record_rows(self, batch: _Batch, answered: Answered, shadow: bool, drift: bool, live: bool) -> None:
+    def _record_rows(self, batch: _Unflushed, answered: Answered, shadow: bool, drift: bool, live: bool) -> None:
         now, rows, prediction = answered
         version = prediction.version
         if self._journal and (prediction.sent_ids or version.fit.record.series):
@@ -123,8 +123,8 @@ class Recorder:
         if drift:
             batch.samplers[version, live].add(rows.numbers, prediction, now)
 
-    def _begin(self) -> _Batch:
-        self._batch = batch = _Batch(self.ledger.promise(BATCHES))
+    def _begin(self) -> _Unflushed:
+        self._batch = batch = _Unflushed(self.ledger.promise(BATCHES))
         timer = threading.Thread(target=self._finish, args=[batch.lines], name="monitoring")
         timer.start()
         self._timers.add(timer)
@@ -169,7 +169,7 @@ class Recorder:
                     _log.exception("The counts of the latest requests were lost.")
                 self.ledger.release(batch.promise)
 
-    def _write(self, batch: _Batch) -> None:
+    def _write(self, batch: _Unflushed) -> None:
         for version, entry in batch.entries():
             if self._journal:
                 lost, place = self.flusher.journal(version, entry), (version.name, version.number)
@@ -191,7 +191,7 @@ class Recorder:
         self.flusher.counted(version for version, _ in counted)
 
 
-def _shadowed(live: int, candidate: int, trials: list[Trial]) -> Shadowed:
+def _shadowed(live: int, candidate: int, trials: list[ComparedRequest]) -> Shadowed:
     old = np.concatenate([[], *(each.live_predictions for each in trials if each.predictions is not None)])
     new = np.concatenate([[], *(each.predictions for each in trials if each.predictions is not None)])
     dropped = np.concatenate([[], *(each.live_predictions for each in trials if each.predictions is None)])

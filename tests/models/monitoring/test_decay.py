@@ -3,7 +3,7 @@ import pytest
 
 from fitline_models.core.metrics import Errors
 from fitline_models.monitoring.entries import Expectation, expectation_of
-from fitline_models.monitoring.summary import Day, Scores, Summary
+from fitline_models.monitoring.summary import Day, ScoreSums, Summary
 from tests.support.building import rows_of, version_of
 
 NOISES = {
@@ -15,7 +15,7 @@ NOISES = {
 
 def day_of(errors, day=0, version=1, shadow=False, expected=0.8, constant=10.0):
     sums, rows = Errors.of(errors, 0.0), len(errors)
-    return Day(day, version, shadow, Scores(rows, sums, sums, sums, constant * rows, expected * rows))
+    return Day(day, version, shadow, ScoreSums(rows, sums, sums, sums, constant * rows, expected * rows))
 
 
 def judge(days, expectations):

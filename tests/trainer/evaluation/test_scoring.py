@@ -6,7 +6,7 @@ import pytest
 from fitline_models.model.holdout import row_keys
 from fitline_trainer.diagnostics.sampling import MAX_POINTS
 from fitline_trainer.evaluation import scoring as evaluation
-from fitline_trainer.evaluation.complement import complement
+from fitline_trainer.evaluation.scoring import complement
 from fitline_trainer.solvers import problem
 from tests.support.building import fit_of, rows_of
 

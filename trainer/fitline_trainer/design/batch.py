@@ -8,12 +8,12 @@ Sums over rows use `np.dot`: `@` keeps the GIL when its result is small, however
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from fitline_models.core.arrays import Floats, Ints, Mask
-from fitline_trainer.design.sparse_products import products_of_columns, products_of_entries
 
 TARGET, ONE, FIRST_TERM = 0, 1, 2  # Places among the columns.
 PARAMETERS, TERMS = slice(ONE, None), slice(FIRST_TERM, None)
@@ -133,3 +133,39 @@ class Batch:
 
         rest = [csr_array(each.dense[:, width:]) if each.sparse is None else each.last_columns for each in batches]
         return Batch(dense, vstack(rest, format="csr"), weights)
+
+
+def products_of_columns(rows: Any) -> Floats:
+    """Returns rowsᵀ · rows, for any CSR array. The levels of one category never meet in a row."""
+    if np.diff(rows.indptr).max(initial=0) > 1:
+        return np.asarray((rows.T @ rows).toarray())
+    return np.diag(np.bincount(rows.indices, np.square(rows.data), rows.shape[1]))
+
+
+def products_of_entries(rows: Any) -> Floats:
+    """Returns rowsᵀ · rows, for a CSR array whose rows all have as many entries, faster than a general product.
+
+    A term's entries lie at fixed distances from its first one, its cell. So its weights can be a small dense matrix,
+    which multiplies the later entries once those are set apart by that cell.
+    """
+    from scipy.sparse import csc_array
+
+    count, size = rows.shape
+    if not count:
+        return np.zeros((size, size))
+    places, weights = rows.indices.reshape(count, -1), rows.data.reshape(count, -1)
+    gaps = np.diff(places)
+    edges = [0, *(1 + np.flatnonzero((gaps != gaps[0]).any(axis=0))).tolist(), places.shape[1]]
+    lows, highs, half = places.min(axis=0), places.max(axis=0), np.zeros((size, size))
+    for start, stop in pairwise(edges):
+        low = lows[start:].min()
+        cells, width = highs[start] - lows[start] + 1, size - low
+        keys = places[:, start:] + ((places[:, [start]] - lows[start]) * width - low)
+        later = weights[:, start:].copy()
+        later[:, : stop - start] /= 2  # The term's products with itself are in both halves.
+        starts = np.arange(count + 1, dtype=keys.dtype) * keys.shape[1]
+        apart: Any = csc_array((later.ravel(), keys.ravel(), starts), (cells * width, count))
+        sums = (apart @ weights[:, start:stop]).reshape(cells, width, -1)
+        for corner, first in enumerate(lows[start:stop]):
+            half[first : first + cells, low:] += sums[:, :, corner]
+    return half + half.T

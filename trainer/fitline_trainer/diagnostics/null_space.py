@@ -3,8 +3,8 @@
 import numpy as np
 
 from fitline_models.core.arrays import Floats, Ints
-from fitline_models.model.support import PROBES, Gaps, Support
 from fitline_models.model.terms.features import Column, NumberFeature
+from fitline_models.model.version import PROBES, NullSpace, Support
 from fitline_trainer.evaluation.inference import rank
 from fitline_trainer.solvers.problem import Problem
 
@@ -21,7 +21,7 @@ def support_of(problem: Problem, target: NumberFeature, weight: Column | None) -
     )
 
 
-def _gaps(problem: Problem) -> Gaps | None:
+def _gaps(problem: Problem) -> NullSpace | None:
     """Groups the null directions by their features, and keeps a few random combinations of each group."""
     encoder, flat, used = problem.basis.encoder, problem.whitening.flat, problem.standard.used
     owners = [term.features for term, columns in encoder.columns.items() for _ in range(columns.start, columns.stop)]
@@ -41,7 +41,7 @@ def _gaps(problem: Problem) -> Gaps | None:
     mixes = problem.hessian.lift(flat @ (flat.T @ moves[used]))
     mixes[1:][~used] = moves[~used]
     mixes[0] -= problem.gram.moments[1, 2:][~used] @ moves[~used]
-    return Gaps(encoder.terms, mixes, tuple(tuple(encoder.features[at].name for at in each) for each in gaps))
+    return NullSpace(encoder.terms, mixes, tuple(tuple(encoder.features[at].name for at in each) for each in gaps))
 
 
 def _linked(flat: Floats) -> list[Ints]:

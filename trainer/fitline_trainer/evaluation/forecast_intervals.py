@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitline_models.core.arrays import Floats
-from fitline_models.model.intervals.forecast import ForecastInterval
+from fitline_models.model.intervals.methods import ForecastInterval
 from fitline_models.model.linear_model import Model
 from fitline_trainer.evaluation.backtest import Backtest, masked_mean
 from fitline_trainer.evaluation.calibration import LEVEL, Calibration

@@ -6,8 +6,7 @@ import numpy as np
 
 from fitline_models.model.families.by_name import loss_named
 from fitline_models.model.record import Record, RowCounts, Scores, Training
-from fitline_models.model.support import Support
-from fitline_models.model.version import Fit
+from fitline_models.model.version import Fit, Support
 from fitline_trainer.design.basis import Basis
 from fitline_trainer.design.dataset import Dataset
 from fitline_trainer.design.profile import Profile

@@ -27,7 +27,7 @@ from fitline_trainer.progress import Progress
 from fitline_trainer.release.publishing import JobTerms, Outcome, copied, publish
 
 
-class _Reporter(Progress):
+class _PipedProgress(Progress):
     """Reports each new stage at once, and the progress within one ten times a second."""
 
     def __init__(self, worker: TextIO) -> None:
@@ -106,7 +106,7 @@ def _die_with_worker(scratch: Path) -> None:
 def main(location: str, job_id: str, attempt: str, scratch: str) -> None:
     threading.Thread(target=_die_with_worker, args=(Path(scratch),), daemon=True).start()
     # The reports get the pipe to themselves. It closes when the process ends, which the worker waits for.
-    reporter = _Reporter(open(os.dup(sys.stdout.fileno()), "w", closefd=False))  # noqa: SIM115
+    reporter = _PipedProgress(open(os.dup(sys.stdout.fileno()), "w", closefd=False))  # noqa: SIM115
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     jobs = Jobs(Store(location))
     try:

@@ -33,7 +33,7 @@ log = logging.getLogger("fitline.worker")
 
 def run_worker(store: Store, stop: threading.Event | None = None, lease_seconds: float = LEASE_SECONDS) -> None:
     """Works until `stop` is set; with no `stop`, until SIGTERM or SIGINT. A running job is handed back."""
-    worker = _Worker(Jobs(store), stop or _stop_on_signals(), lease_seconds)
+    worker = _JobRunner(Jobs(store), stop or _stop_on_signals(), lease_seconds)
     log.info("Waiting for jobs in %s.", store.location)
     worker.run()
 
@@ -59,7 +59,7 @@ class _Report:
             vars(self).update(json.loads(line))
 
 
-class _Worker:
+class _JobRunner:
     def __init__(self, jobs: Jobs, stop: threading.Event, lease_seconds: float) -> None:
         self._jobs, self._stop, self._lease_seconds = jobs, stop, lease_seconds
         self._minutes = job_minutes()

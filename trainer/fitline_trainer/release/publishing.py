@@ -56,7 +56,7 @@ class Contender:
 
 
 @dataclass(frozen=True)
-class _Decision:
+class _GateResult:
     held: str | None
     previous: Version | None = None
     comparison: PairedScores | None = None
@@ -115,7 +115,7 @@ def _was_live(store: Store, state: ModelState, number: int, job: JobTerms | None
     return state.live == number or (job is not None and any(e.live == number for e in store.log(state)))
 
 
-def _judge(store: Store, state: ModelState, contender: Contender) -> _Decision:
+def _judge(store: Store, state: ModelState, contender: Contender) -> _GateResult:
     decision = _against_live(store, state, contender)
     if contender.parent and (rollback := store.last_rollback(state)):
         paused = (
@@ -126,17 +126,17 @@ def _judge(store: Store, state: ModelState, contender: Contender) -> _Decision:
     return decision
 
 
-def _against_live(store: Store, state: ModelState, contender: Contender) -> _Decision:
+def _against_live(store: Store, state: ModelState, contender: Contender) -> _GateResult:
     fit = contender.fit
     if state.live is None and not state.error:
-        return _Decision(None, reason="No version was live.")
+        return _GateResult(None, reason="No version was live.")
     try:
         previous = store.load(state.name, state.live)
     except DamagedError:
         target = other_target(state.manifest.target, fit) if state.manifest else None
-        return _Decision(gate.not_converged(fit) or target, reason="The live version was damaged.")
+        return _GateResult(gate.not_converged(fit) or target, reason="The live version was damaged.")
     except UnusableError as error:
-        return _Decision(f"It cannot be compared with the live version. {error}")
+        return _GateResult(f"It cannot be compared with the live version. {error}")
     same_target = not other_target(previous.fit.record.target.name, fit)
     evidence = contender.evidence_against(previous.fit) if same_target else GateEvidence()
-    return _Decision(gate.judge(previous.fit, fit, evidence), previous, evidence.scores)
+    return _GateResult(gate.judge(previous.fit, fit, evidence), previous, evidence.scores)

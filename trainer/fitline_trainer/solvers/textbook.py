@@ -48,7 +48,7 @@ class TextbookSolution(Solution):
 
 
 @dataclass(frozen=True)
-class _Frame:
+class _Coordinates:
     """Converts to the textbook's variables: inputs [1, (term - shift) / stretch], and the target in its own units."""
 
     shift: Floats
@@ -58,7 +58,7 @@ class _Frame:
     scale: float
 
     @staticmethod
-    def of(problem: Problem, scaled: bool) -> "_Frame":
+    def of(problem: Problem, scaled: bool) -> "_Coordinates":
         encoder, standard = problem.basis.encoder, problem.standard
         shift, stretch, free = (np.zeros(1 + encoder.size), np.ones(1 + encoder.size), np.ones(1 + encoder.size))
         if scaled:
@@ -69,7 +69,7 @@ class _Frame:
             stretch[plain] = encoder.inverse_scales[encoder.straight]
             shift[plain] = -encoder.centres[encoder.straight] * stretch[plain]
         free[0] = encoder.intercept
-        return _Frame(shift, stretch, free, *problem.basis.linear_units)
+        return _Coordinates(shift, stretch, free, *problem.basis.linear_units)
 
     def theta(self, parameters: Floats) -> Floats:
         theta = parameters / self.stretch
@@ -102,7 +102,7 @@ class Textbook:
         self._problem, self._recipe = problem, recipe
         self._optimum = solve(problem, objective, Trace())
         self._objective = objective = with_converted_ridge(problem, objective, rough_least_squares(problem, objective))
-        self._frame = frame = _Frame.of(problem, scaled=not recipe.no_scale)
+        self._frame = frame = _Coordinates.of(problem, scaled=not recipe.no_scale)
         self._size = {"sgd": 1, "minibatch": recipe.batch_size or BATCH_SIZE}.get(recipe.optimizer, problem.rows)
         self._mean_weight = problem.gram.weight / problem.rows
         spread = np.zeros_like(frame.stretch)  # The penalty is on standardised terms, whatever the frame.

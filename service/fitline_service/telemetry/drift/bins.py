@@ -45,7 +45,7 @@ class Tally:
         return cls(float(values[0]), float(values[1]), values[2:])
 
 
-class Axis(msgspec.Struct, frozen=True):
+class ColumnBins(msgspec.Struct, frozen=True):
     """Describes one column's bins, and the share of the training rows in each. It is stored beside the counts.
 
     A number has a bin between each two `knots`, then one for missing values, one for those below the training
@@ -59,7 +59,7 @@ class Axis(msgspec.Struct, frozen=True):
     labels: list[str] = []  # Of a category's first bins. The others hold its rare labels and its unseen ones.
 
 
-def by_column(axes: Sequence[Axis], counts: Floats) -> list[Floats]:
+def by_column(axes: Sequence[ColumnBins], counts: Floats) -> list[Floats]:
     return np.split(counts, np.cumsum([len(axis.shares) for axis in axes])[:-1])
 
 
@@ -112,18 +112,18 @@ class Bins:
 _BINS: WeakKeyDictionary[Fit, Bins] = WeakKeyDictionary()
 
 
-def _number_axis(name: str | None, kind: str, histogram: Histogram, low: float, high: float) -> Axis:
-    return Axis(name, kind, [*histogram.shares, 0.0, 0.0], [low, *histogram.edges, high])
+def _number_axis(name: str | None, kind: str, histogram: Histogram, low: float, high: float) -> ColumnBins:
+    return ColumnBins(name, kind, [*histogram.shares, 0.0, 0.0], [low, *histogram.edges, high])
 
 
-def _category_axis(feature: CategoryFeature, shares: Sequence[float], groups: Ints | None) -> Axis:
+def _category_axis(feature: CategoryFeature, shares: Sequence[float], groups: Ints | None) -> ColumnBins:
     if groups is not None:
         # Good and Turing's estimate: as many rows may bring a new level as had one to themselves.
         unseen = feature.rows.count(1) / max(1, sum(feature.rows))
         known = [each * (1 - unseen) for each in (shares[:-1] if groups[-1] > 1 else [1.0])]
-        return Axis(feature.name, GROUPED, [*known, unseen], labels=list(map(str, range(len(known)))))
+        return ColumnBins(feature.name, GROUPED, [*known, unseen], labels=list(map(str, range(len(known)))))
     named = feature.code_names[: feature.unseen_code]
-    return Axis(feature.name, feature.kind, list(shares), labels=list(map(fold, named)))
+    return ColumnBins(feature.name, feature.kind, list(shares), labels=list(map(fold, named)))
 
 
 def _number_bins(feature: NumberFeature, histogram: Histogram, values: Floats) -> Ints:
@@ -131,7 +131,7 @@ def _number_bins(feature: NumberFeature, histogram: Histogram, values: Floats) -
     return np.where(values < feature.low, below, np.where(values > feature.high, below + 1, histogram.bins(values)))
 
 
-def rebinned(tally: Tally, old: Sequence[Axis], new: Sequence[Axis]) -> Tally:
+def rebinned(tally: Tally, old: Sequence[ColumnBins], new: Sequence[ColumnBins]) -> Tally:
     """Estimates counts in another version's bins, so that a retrain forgets no traffic. A new column gets none."""
     known = {(axis.name, axis.kind): (axis, each) for axis, each in zip(old, by_column(old, tally.counts), strict=True)}
     columns = []
@@ -143,7 +143,7 @@ def rebinned(tally: Tally, old: Sequence[Axis], new: Sequence[Axis]) -> Tally:
     return Tally(tally.rows, tally.variance, np.concatenate(columns))
 
 
-def _numbers(old: Axis, counts: Floats, new: Axis) -> Floats:
+def _numbers(old: ColumnBins, counts: Floats, new: ColumnBins) -> Floats:
     """Moves counts to another version's bins. Both versions' knots cut the line into cells, among which each old bin is
     dealt out.
 
@@ -158,12 +158,12 @@ def _numbers(old: Axis, counts: Floats, new: Axis) -> Floats:
     return moved
 
 
-def _knots(axis: Axis) -> Floats:
+def _knots(axis: ColumnBins) -> Floats:
     """Moves the last knot up a little, since the last bin holds the highest value too."""
     return np.array([*axis.knots[:-1], np.nextafter(axis.knots[-1], np.inf)])
 
 
-def _cells(axis: Axis, cuts: Floats) -> tuple[Ints, Floats]:
+def _cells(axis: ColumnBins, cuts: Floats) -> tuple[Ints, Floats]:
     """Returns each cell's bin, from -∞ to ∞, and its share of the training rows: infinite beyond them."""
     knots, size = _knots(axis), len(axis.shares)
     bins = np.searchsorted(knots, np.append(-np.inf, cuts), side="right") - 1
@@ -173,7 +173,7 @@ def _cells(axis: Axis, cuts: Floats) -> tuple[Ints, Floats]:
     return np.where(below, size - 2, np.where(above, size - 1, bins)), shares
 
 
-def _categories(old: Axis, counts: Floats, new: Axis) -> Floats:
+def _categories(old: ColumnBins, counts: Floats, new: ColumnBins) -> Floats:
     """Moves counts to another version's levels. Labels that had no bin count as those that only the new one knows."""
     unseen, moved = len(new.labels), np.zeros(len(new.shares))
     codes = {label: code for code, label in enumerate(new.labels)}

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from fitline_models.model.version import Version
 from fitline_models.monitoring.segments import DAMAGE, ModelPaths
-from fitline_service.telemetry.drift.bins import Axis, Bins, Tally, rebinned
+from fitline_service.telemetry.drift.bins import Bins, ColumnBins, Tally, rebinned
 from fitline_service.telemetry.drift.sampling import BLOCK_ROWS, LATEST_ROWS, Sample, Sampler
 
 HOUR = 3600
@@ -23,14 +23,14 @@ DAY = 24 * HOUR
 LONGEST_WINDOW = 30 * DAY  # How far back the latest rows may reach.
 
 
-class Block(msgspec.Struct, frozen=True):
+class TimedTally(msgspec.Struct, frozen=True):
     version: str  # See `Bins.key`.
     live: bool  # Its requests named no version, so it is the model's traffic and not this version's alone.
     at: float
     rows: float
     tally: bytes
 
-    def __add__(self, other: "Block") -> "Block":
+    def __add__(self, other: "TimedTally") -> "TimedTally":
         """Merges two blocks. The result expires with its oldest part."""
         tally = Tally.from_bytes(self.tally) + Tally.from_bytes(other.tally)
         return replace(self, at=min(self.at, other.at), rows=tally.rows, tally=bytes(tally))
@@ -46,9 +46,9 @@ class Counts(msgspec.Struct, frozen=True):
     """Holds drift's counts. Those of several flushes, workers or replicas add up."""
 
     axes: dict[str, msgspec.Raw] = {}  # By version. They are only unpacked to be rebinned.
-    hours: list[Block] = []
-    latest: list[Block] = []
-    refused: list[Block] = []  # By the hour, with no tally.
+    hours: list[TimedTally] = []
+    latest: list[TimedTally] = []
+    refused: list[TimedTally] = []  # By the hour, with no tally.
 
     @staticmethod
     def of(version: Version, live: bool, sampler: Sampler, now: float) -> "Counts":
@@ -63,13 +63,13 @@ class Counts(msgspec.Struct, frozen=True):
             rows += sample[3]
         bins, hour = Bins.of(version.fit), now // HOUR * HOUR
         key = bins.key(version.number)
-        refused = [Block(key, live, hour, sampler.refused, b"")] if sampler.refused else []
+        refused = [TimedTally(key, live, hour, sampler.refused, b"")] if sampler.refused else []
         if not blocks:
             return Counts(refused=refused)
         earlier, *latest = bins.count([sampler.earlier, *blocks])
 
-        def block(at: float, tally: Tally) -> Block:
-            return Block(key, live, at, tally.rows, bytes(tally))
+        def block(at: float, tally: Tally) -> TimedTally:
+            return TimedTally(key, live, at, tally.rows, bytes(tally))
 
         return Counts(
             {key: msgspec.Raw(bins.packed)},
@@ -128,13 +128,13 @@ class Counts(msgspec.Struct, frozen=True):
                 windows[name] = Window(reduce(add, tallies), min(block.at for block in chosen))
         return windows
 
-    def _tally(self, blocks: list[Block], version: str, axes: Sequence[Axis]) -> Tally:
+    def _tally(self, blocks: list[TimedTally], version: str, axes: Sequence[ColumnBins]) -> Tally:
         tally = reduce(add, (Tally.from_bytes(block.tally) for block in blocks))
         if blocks[0].version == version:
             return tally
-        return rebinned(tally, msgspec.msgpack.decode(self.axes[blocks[0].version], type=list[Axis]), axes)
+        return rebinned(tally, msgspec.msgpack.decode(self.axes[blocks[0].version], type=list[ColumnBins]), axes)
 
-    def _recent(self, now: float) -> list[Block]:
+    def _recent(self, now: float) -> list[TimedTally]:
         return [block for block in self.latest if block.at > now - LONGEST_WINDOW]
 
 
@@ -166,18 +166,18 @@ def remove_spent_counts(paths: ModelPaths, now: float) -> None:
             paths.store.objects.delete(paths.key("drift", replica))
 
 
-def _last_day(blocks: Iterable[Block], now: float) -> list[Block]:
+def _last_day(blocks: Iterable[TimedTally], now: float) -> list[TimedTally]:
     return [block for block in blocks if block.at > now - DAY]
 
 
-def _grouped(blocks: Iterable[Block], key: Callable[[Block], Hashable]) -> list[list[Block]]:
+def _grouped(blocks: Iterable[TimedTally], key: Callable[[TimedTally], Hashable]) -> list[list[TimedTally]]:
     groups = defaultdict(list)
     for block in blocks:
         groups[key(block)].append(block)
     return list(groups.values())
 
 
-def _newest(blocks: Iterable[Block]) -> list[Block]:
+def _newest(blocks: Iterable[TimedTally]) -> list[TimedTally]:
     """Returns the fewest newest blocks that hold `LATEST_ROWS`, newest first."""
     kept, rows = [], 0.0
     for block in sorted(blocks, key=attrgetter("at"), reverse=True):
@@ -188,9 +188,9 @@ def _newest(blocks: Iterable[Block]) -> list[Block]:
     return kept
 
 
-def _joined(blocks: Iterable[Block]) -> list[Block]:
+def _joined(blocks: Iterable[TimedTally]) -> list[TimedTally]:
     """Joins small neighbours."""
-    kept: list[Block] = []
+    kept: list[TimedTally] = []
     for block in blocks:
         if kept and kept[-1].rows + block.rows <= BLOCK_ROWS:
             kept[-1] += block

@@ -14,7 +14,7 @@ from fitline_models.model import stability
 from fitline_models.model.terms.features import CategoryFeature, Feature, Kind
 from fitline_models.model.version import Fit, Version
 from fitline_models.reporting.wording import number
-from fitline_service.telemetry.drift.bins import ABOVE, BELOW, GROUPED, MISSING, Axis, Bins, by_column
+from fitline_service.telemetry.drift.bins import ABOVE, BELOW, GROUPED, MISSING, Bins, ColumnBins, by_column
 from fitline_service.telemetry.drift.counts import DAY, LONGEST_WINDOW, Counts
 
 MINIMUM_ROWS = 100
@@ -127,7 +127,7 @@ def _sentences(report: DriftReport) -> Iterator[str]:
         yield f"No drift in the last {span} {counted(report.rows, 'row')}."
 
 
-def _change(axis: Axis, seen: Floats, feature: Feature | None) -> DriftChange:
+def _change(axis: ColumnBins, seen: Floats, feature: Feature | None) -> DriftChange:
     """Finds the values that gained the most. For a number, that is Kolmogorov and Smirnov's widest gap."""
     shares = np.array([seen, axis.shares])
     sets: list[tuple[str, Literal["up", "down"] | None, Floats]]
@@ -160,7 +160,9 @@ def _swing(fit: Fit, swings: tuple[float, ...], rows: float, dated: bool) -> flo
     return stability.swing_over(swings, 0 if dated else rows * fit.reference.rows / fit.record.rows.used)
 
 
-def _tests(axis: Axis, seen: Floats, noise: float, chance: float, swing: float | None) -> Iterator[tuple[float, float]]:
+def _tests(
+    axis: ColumnBins, seen: Floats, noise: float, chance: float, swing: float | None
+) -> Iterator[tuple[float, float]]:
     """Yields pairs of an index and its threshold."""
     expected, ordered = np.array(axis.shares), 0
     if axis.kind == "date":  # Dates move on. Only blanks, and dates from before the training rows, are news.

@@ -9,13 +9,13 @@ from fitline_models.core.errors import InputError, Remedy
 from fitline_models.core.text import quote
 from fitline_models.io.formats.text.cutting import cut, text_start, whole_rows
 from fitline_models.io.formats.text.delimited_piece import DelimitedPiece, RowLayout
-from fitline_models.io.formats.text.dialect import Dialect, count_lines, line_ends
+from fitline_models.io.formats.text.dialect import CsvDialect, count_lines, line_ends
 from fitline_models.io.tables import header, limits
 from fitline_models.io.tables.blobs import Blob
 from fitline_models.io.tables.table import FileHead, Table
 from fitline_models.model.recipe import Recipe
 
-_DIALECTS = {delimiter: Dialect(delimiter) for delimiter in ",;\t|"}
+_DIALECTS = {delimiter: CsvDialect(delimiter) for delimiter in ",;\t|"}
 _NAMED = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "bar": "|", "pipe": "|", "space": " "}
 _DECLARATION = re.compile(rb'"?sep=([\t -!#-~])"?[,;\t]*(?:\r\n?|\n)', re.IGNORECASE)
 _PLAIN_NUMBER = re.compile(r"(?: *[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?)?", re.ASCII)
@@ -25,10 +25,10 @@ _ROW_NUMBER_DIGITS = 16
 
 
 @dataclass(frozen=True)
-class _Sample:
+class _FirstRows:
     """Holds the first rows, as one dialect reads them."""
 
-    dialect: Dialect
+    dialect: CsvDialect
     names: list[str]
     body: list[list[str]]
     end: int  # Of the header.
@@ -90,7 +90,7 @@ def _first_line(head: bytes, cells: list[str], end: int) -> int:
     return _last_line(head, end) - sum(cell.count("\n") for cell in cells)
 
 
-def _best_sample(file: str, head: bytes, recipe: Recipe, expected: Sequence[str]) -> _Sample:
+def _best_sample(file: str, head: bytes, recipe: Recipe, expected: Sequence[str]) -> _FirstRows:
     start, delimiter, line = text_start(head), recipe.delimiter, recipe.header_row
     if declared := _DECLARATION.match(head, start):
         start, delimiter = declared.end(), delimiter or declared[1].decode()
@@ -104,25 +104,25 @@ def _best_sample(file: str, head: bytes, recipe: Recipe, expected: Sequence[str]
         if found := list(islice(_filled_rows(dialect, head, start), header.SAMPLE_ROWS)):
             rows = [cells for cells, _ in found]
             index = 0 if line else header.find_header(rows, expected)
-            samples.append(_Sample(dialect, rows[index], rows[index + 1 :], found[index][1]))
+            samples.append(_FirstRows(dialect, rows[index], rows[index + 1 :], found[index][1]))
     if not samples:
         raise header.empty(file)
     return max(samples, key=lambda each: each.rank(expected))
 
 
-def _candidates(delimiter: str | None, head: bytes, start: int) -> list[Dialect]:
+def _candidates(delimiter: str | None, head: bytes, start: int) -> list[CsvDialect]:
     if delimiter is None:
         if _SPACED_NAMES.match(head, start):
-            return [Dialect(" ")]
+            return [CsvDialect(" ")]
         return [each for mark, each in _DIALECTS.items() if mark.encode() in head] or [_DIALECTS[","]]
     mark = _NAMED.get(delimiter.lower(), delimiter)
     if len(mark) != 1 or not mark.isascii() or mark.isalnum() or mark in '"\r\n\0':
         problem = f'--delimiter {quote(delimiter)} is not one punctuation mark. Try ";" or "tab".'
         raise InputError(problem).offering(*(Remedy("delimiter", each) for each in (",", ";", "tab")))
-    return [Dialect(mark)]
+    return [CsvDialect(mark)]
 
 
-def _filled_rows(dialect: Dialect, head: bytes, start: int) -> Iterator[tuple[list[str], int]]:
+def _filled_rows(dialect: CsvDialect, head: bytes, start: int) -> Iterator[tuple[list[str], int]]:
     return (row for row in dialect.rows(head, start) if any(map(str.strip, row[0])))
 
 

@@ -11,7 +11,7 @@ import polars as pl
 
 from fitline_models.core.arrays import Ints, Mask
 from fitline_models.core.errors import InputError, TooLargeError, UnreadableError
-from fitline_models.io.formats.text.dialect import Dialect, line_ends, positions, unquoted
+from fitline_models.io.formats.text.dialect import CsvDialect, line_ends, positions, unquoted
 from fitline_models.io.tables import limits
 from fitline_models.io.tables.blobs import Region
 from fitline_models.io.tables.columns import check_cell_lengths, without_empty_text
@@ -20,7 +20,7 @@ from fitline_models.io.tables.table import Cells, Unit
 
 @dataclass(frozen=True)
 class RowLayout:
-    dialect: Dialect
+    dialect: CsvDialect
     keys: tuple[str, ...]
     width: int  # Cells in a row. Those after `keys` must be empty.
     texts: frozenset[str]  # Columns whose first cells are not numbers.
@@ -39,7 +39,7 @@ class DelimitedPiece:
 
     def read(self, keys: Sequence[str], as_text: Collection[str] = ()) -> Cells:
         """Parses every column, wanted or not: only so are blank and overlong rows told from good ones."""
-        rows, named = _Rows(self), len(self.layout.keys)
+        rows, named = _StrictText(self), len(self.layout.keys)
         numeric = set(keys).difference(as_text)
         columns = rows.parse(numeric - self.layout.texts)
         filled = ~_blank(columns)
@@ -54,7 +54,7 @@ class DelimitedPiece:
         return Cells(frame, lines, short, written=rows.written)
 
 
-class _Rows:
+class _StrictText:
     """Holds a piece's text in strict form, and where each of its rows lies."""
 
     def __init__(self, piece: DelimitedPiece) -> None:

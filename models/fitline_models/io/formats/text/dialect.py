@@ -48,7 +48,7 @@ def unquoted(places: Ints, quotes: Ints) -> Ints:
 
 
 @dataclass(frozen=True)
-class Dialect:
+class CsvDialect:
     delimiter: str
 
     def _pattern(self, template: bytes) -> re.Pattern[bytes]:
