@@ -39,7 +39,10 @@ class Panel:
         survey, first = rows.total(partial(_Survey.of, time_index)), rows.parts[0].load()
         places = [at for at in np.flatnonzero(survey.varies).tolist() if at != time_index.date]
         dates, keys = _grid(time_index.series, survey.dates), survey.members[:, time_index.keys]
-        weights, sums, *columns = np.zeros((2 + len(places), len(keys), len(dates)))
+        members = np.where(survey.members == _BLANK, np.nan, survey.members)
+        weights, sums = np.zeros((2, len(keys), len(dates)))
+        # A cell without a row is still read, so it needs a value that every term can take: 0 has no logarithm.
+        columns = [np.repeat(members[:, [at]], len(dates), axis=1) for at in places]
         cells = partial(_cells, time_index, _steps(time_index.series, dates), _lookup(keys), places)
         for where, shares, target, values in rows.pool.map(cells, rows.parts):
             np.add.at(weights.ravel(), where, shares)
@@ -53,8 +56,8 @@ class Panel:
             dates,
             sums / np.where(weights > 0, weights, np.nan),
             None if first.weights is None else weights / weights[weights > 0].mean(),
-            np.where(survey.members == _BLANK, np.nan, survey.members),
-            {at: each.copy() for at, each in zip(places, columns, strict=True)},
+            members,
+            dict(zip(places, columns, strict=True)),
             {at: each.values for at, each in zip(categories, first.rows.labels, strict=True)},
         )
 
