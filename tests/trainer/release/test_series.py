@@ -88,3 +88,7 @@ def test_exports_that_are_cut_short_or_padded_with_zeros_are_held(store):
     assert '"a"' in held(newer.filter(pl.col("store") != "a"))
     assert "no recent row" in held(stores(260).filter(~recent | (pl.col("store") < "e")))
     assert "forecasts" in held(newer.with_columns(sales=pl.when(recent).then(0).otherwise("sales")))
+    late = stores(300)  # The live version's intervals were never tested so far ahead.
+    assert held(late) is None
+    padded = late.with_columns(sales=pl.when(pl.col("day") >= date(2024, 10, 12)).then(0).otherwise("sales"))
+    assert "under 10%" in held(padded)

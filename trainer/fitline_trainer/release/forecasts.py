@@ -34,7 +34,7 @@ def forecasts_apart(live: Fit, new: Fit) -> str | None:
         return f"It has {len(running):,} series, and the live version has {len(keys):,}." if fewer else None
     stopped = np.array([fold(key) not in running for key in keys])
     coming = future_rows(live, np.arange(len(keys)), was.next_dates(min(was.season, was.horizon)))
-    sizes = np.abs(live.model.predict(coming)).reshape(len(keys), -1).sum(axis=1)
+    sizes = np.abs(live.model.predict(coming)).reshape(len(keys), -1).mean(axis=1)
     ended = {fold(series_name(key)) for key in new.timeline.ended}
     vanished = stopped & np.array([fold(key) not in ended for key in keys]) & (sizes > MATERIAL**2 * np.median(sizes))
     if vanished.any():  # One that was forecast at about 0 may just have left a rolling export.
@@ -42,8 +42,15 @@ def forecasts_apart(live: Fit, new: Fit) -> str | None:
     if sizes[stopped].sum() > MATERIAL * sizes.sum():
         return f"Its table has no recent row of {_named(live, stopped)}."
     dates = now.next_dates(now.dates_in_horizon)
-    dates = dates[dates <= was.last + HORIZONS * was.horizon * was.frequency.days]  # Later intervals are untested.
-    return _compare(live, new, dates, stopped) if len(dates) else None
+    if len(tested := dates[dates <= was.last + HORIZONS * was.horizon * was.frequency.days]):
+        return _compare(live, new, tested, stopped)
+    # Later intervals are untested, so against a stale version only a collapse counts.
+    fresh = new.model.predict(_as_read_by(new, live, future_rows(live, np.arange(len(keys)), dates)))
+    fallen = (np.abs(fresh).reshape(len(keys), -1).mean(axis=1) < MATERIAL * sizes) & ~stopped
+    if sizes[fallen].sum() > MATERIAL * sizes.sum():
+        which = f" for {_named(live, fallen)}" if was.keys else ""
+        return f"It forecasts under {MATERIAL:.0%} of what the live version did{which}. Check the latest rows."
+    return None
 
 
 def _compare(live: Fit, new: Fit, dates: Floats, stopped: Mask) -> str | None:
