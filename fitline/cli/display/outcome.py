@@ -54,7 +54,7 @@ def _blocks(client: Client, request: TrainingRequest, trained: Trained) -> Itera
             old = client.snapshot(version.name, changes.previous).version
             if old.fit.record.target.name == version.fit.record.target.name:
                 yield score_changes(old, version, changes)
-                yield coefficient_changes(old, version) if retrained else None
+                yield coefficient_changes(old, version) if retrained and not version.fit.record.is_forecast else None
         if changes.new_columns:
             yield text(f"New columns, left out: {quoted(changes.new_columns)}. To use them, run `fitline train`.")
     if retrained:
@@ -82,8 +82,10 @@ def _next(snapshot: Snapshot, data: Sequence[Source], is_served: bool) -> Render
 
 def score_changes(old: Version, new: Version, changes: Changes) -> Group:
     before, after = old.fit.record, new.fit.record
+    scaled = before.metrics.scaled, after.metrics.scaled
     rows = [
         ["Rows", f"{before.rows.used:,}", f"{after.rows.used:,}"],
+        *([["Scaled error", *(number(each.mase if each else None, 3) for each in scaled)]] if scaled[1] else []),
         *_scores("training", before.metrics.train, after.metrics.train),
         *_scores("held out", before.metrics.test, after.metrics.test),
         *_scores("latest rows", before.metrics.latest, after.metrics.latest),

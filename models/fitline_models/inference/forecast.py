@@ -187,7 +187,7 @@ def _forecastable(version: Version) -> tuple[Series, Timeline]:
         found = fit.obstacle or Obstacle("That takes an amount, with a row for each evenly spaced date.")
         problem = f"This version was not trained on a series. {found.message}"
         raise InputError(
-            f"{problem} To forecast, train again:\n{_command(version, found.remedies)}" if found.remedies else problem
+            f"{problem} To forecast, train:\n{_command(version, found.remedies)}" if found.remedies else problem
         )
     if others := other_features(fit):
         known = source_columns(each for each in fit.model.features if each.name not in others)
@@ -199,11 +199,15 @@ def _forecastable(version: Version) -> tuple[Series, Timeline]:
 
 
 def _command(version: Version, remedies: Sequence[Remedy]) -> str:
-    """Spells a training that reads the table as this version's did, with the remedies."""
+    """Spells a training that reads the table as this version's did, with the remedies.
+
+    It makes another model: as a version of this one it would break clients, and the gate would hold it.
+    """
     record = version.fit.record
     words = ["fitline", "train", *(record.provenance.sources[:3] if record.provenance else ["DATA"])]
     kept = [name for name, each in OPTIONS.items() if each.group == "reading"] + [*SERIES_OPTIONS]
-    options = {name: getattr(record.recipe, name) for name in ("target", *kept)} | {"name": version.name}
+    options = {name: getattr(record.recipe, name) for name in ("target", *kept)}
+    options["name"] = f"{version.name[:50]}-forecast"
     for option, same in groupby(remedies, attrgetter("option")):
         options[option] = tuple(each.value for each in same)
     for name, values in (options | {"term": "auto"}).items():

@@ -93,5 +93,25 @@ def test_a_refusal_says_why_and_gives_a_command_that_works(fitline, columns, wor
     fitline("train 'my sales.csv' --target sales --name m")
     refusal = fitline("forecast m --periods 2", code=2).err
     assert words is None or words in refusal
-    fitline(refusal.splitlines()[-1].removeprefix("fitline ") + " --promote always")
-    fitline("forecast m --periods 2")
+    fitline(refusal.splitlines()[-1].removeprefix("fitline "))
+    fitline("forecast m-forecast --periods 2")
+
+
+def test_a_retraining_that_keeps_year_and_month_as_numbers_still_gives_the_way_out(fitline):
+    table(year=MONTHS.dt.year(), month=MONTHS.dt.month()).write_csv("sales.csv")
+    fitline("train sales.csv --target sales")
+    fitline("retrain sales sales.csv --promote always")
+    assert "--date year --date month" in fitline("forecast sales --periods 2", code=2).err
+
+
+def test_numbered_stores_come_in_order_and_a_retraining_lists_no_knots(fitline):
+    stores = pl.concat([table(day=DAYS).with_columns(pl.col("sales") * at, store=at) for at in (10, 2, 1)])
+    stores.filter(pl.col("day") < DAYS[-7]).write_csv("old.csv")
+    stores.write_csv("new.csv")
+    fitline("train old.csv --target sales --term auto --name m")
+    printed = fitline("retrain m new.csv").prose
+    assert "Scaled error" in printed
+    assert "Term" not in printed
+    answer = fitline("forecast m --periods 1 --json").json
+    assert answer["series"] == {"store": [1, 2, 10]}
+    assert answer["predictions"] == pytest.approx([100, 200, 1_000], rel=0.03)

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from fitline_models.core.arrays import Floats
+from fitline_models.core.text import fold
 from fitline_models.model.linear_model import Model
-from fitline_models.model.series import Course, Timeline
+from fitline_models.model.series import Course, Key, Timeline
 from fitline_trainer.design.panel import Panel
 from fitline_trainer.evaluation.backtest import Backtest
 
@@ -20,9 +21,10 @@ def timeline(panel: Panel, model: Model, backtest: Backtest | None, points: bool
     time_index, keys = panel.time_index, panel.time_index.keys
     fixed = [at for at in range(len(model.features)) if at not in (time_index.date, *keys, *panel.varying)]
     latest = panel.members[:, time_index.date]
-    running = latest > time_index.origins[-1]
-    members = tuple(panel.cells(at, [*keys, *fixed]) for at in np.flatnonzero(running).tolist())
-    ended = {panel.cells(at, keys): float(latest[at]) for at in np.flatnonzero(~running).tolist()}
+    is_running = latest > time_index.origins[-1]
+    running = sorted(np.flatnonzero(is_running).tolist(), key=lambda at: list(map(_natural, panel.cells(at, keys))))
+    members = tuple(panel.cells(at, [*keys, *fixed]) for at in running)
+    ended = {panel.cells(at, keys): float(latest[at]) for at in np.flatnonzero(~is_running).tolist()}
     kept = Timeline(members, None, (), tuple(model.features[at].name for at in fixed), ended)
     if backtest and keys:
         errors = (backtest.actual - backtest.predicted)[:, running].astype(np.float32)
@@ -41,6 +43,13 @@ def timeline(panel: Panel, model: Model, backtest: Backtest | None, points: bool
     last = recent.actual[running, shown].astype(np.float32)
     kept = replace(kept, recent=last, recent_dates=tuple(recent.dates[shown].tolist()))
     return replace(kept, history=_course(recent.dates, recent.actual, predicted), backtests=tests)
+
+
+def _natural(key: Key) -> tuple[float, str]:
+    """Sorts store 2 before store 10, though both are labels."""
+    if isinstance(key, float):
+        return key, ""
+    return (float(key) if key and key.isdecimal() else np.inf), fold(key or "")
 
 
 def _course(dates: Floats, actual: Floats, predicted: Floats) -> Course:

@@ -98,7 +98,7 @@ class _SeriesReader:
             return indexed(dataset, found, recipe, self.pool, events, self.was, ask=not self.earlier)
         except NotSeriesError as error:
             dataset = replace(dataset, obstacle=Obstacle(str(error), error.remedies))
-        return dataset if date or self.earlier else self._guessing(recipe, dataset)
+        return dataset if date else self._guessing(recipe, dataset)
 
     def _guessing(self, recipe: Recipe, dataset: Dataset) -> Dataset:
         """Tries the columns whose headers name a date. A plain line keeps them as the numbers that they are."""
@@ -108,7 +108,7 @@ class _SeriesReader:
         names = source_columns([date])
         problem = f"Its dates seem to be in {quoted(names)}, which {'were' if names[1:] else 'was'} not read as dates."
         obstacle = Obstacle(problem, tuple(Remedy("date", name) for name in names))
-        if plain or recipe.names_a_series:
+        if (plain or recipe.names_a_series) and not self.earlier:  # A retraining keeps its features.
             try:
                 if not (dated := self.read(recipe, date)).obstacle:
                     return dated
