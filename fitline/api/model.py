@@ -32,6 +32,7 @@ from fitline_models.registry.store.documents import version_document
 from fitline_models.registry.store.snapshot import Snapshot
 from fitline_models.reporting import wording
 from fitline_models.reporting.equation import equation
+from fitline_models.reporting.shapes import choices
 from fitline_models.reporting.verdict import verdict
 
 if TYPE_CHECKING:
@@ -163,7 +164,7 @@ class StoredModel:
 
     def __str__(self) -> str:
         fit = self._version.fit
-        lines = [f"{self.name}:{self.version}", verdict(fit), equation(fit)]
+        lines = [f"{self.name}:{self.version}", verdict(fit), *filter(None, [choices(fit)]), equation(fit)]
         return "\n".join(map(wording.printable, lines + [finding.message for finding in self.findings]))
 
 

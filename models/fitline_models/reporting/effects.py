@@ -184,7 +184,7 @@ def tables(fit: Fit) -> Iterator[tuple[Term, list[EffectAxis], Floats, Floats]]:
 def effect_table(fit: Fit) -> SummaryTable | None:
     """Returns the effects of the features that have a shape, whose coefficients mean nothing one by one."""
     shaped = {at for term in shape_terms(fit) for at in term.features}
-    is_identity, rows = fit.model.link.is_identity, []
+    is_identity, rows = fit.model.link.is_identity, list[Row]()
 
     def spelt(effect: float) -> str:
         return number(effect, 4) if is_identity else f"×{number(np.exp(effect), 4)}"
@@ -193,7 +193,10 @@ def effect_table(fit: Fit) -> SummaryTable | None:
         name = " with ".join(isolate(each.name) for each in axes)
         if not shaped.issuperset(term.features):
             continue
-        if axes[1:] or table.size > _MOST_LINES:
+        if term.factors[0].event and not axes[1:]:  # Most days are not special.
+            days = zip(axes[0].values, table, strict=True)
+            rows += (Row([f"{name}={value}", spelt(effect), ""]) for value, effect in days if value and effect)
+        elif axes[1:] or table.size > _MOST_LINES:
             rows.append(Row([f"{name}, {table.size:,} cells", f"{spelt(table.min())} to {spelt(table.max())}", ""]))
         elif not term.has_table:
             rows.append(Row([f"{name}, {axes[0].rule} from {axes[0].values[0]}", spelt(table.item()), ""]))

@@ -11,6 +11,7 @@ from fitline_models.model.terms.encoder import Encoder
 from fitline_models.model.terms.expression import evaluate
 from fitline_models.model.terms.factors.factor import Factor
 from fitline_models.model.terms.factors.levels import Levels
+from fitline_models.model.terms.factors.recurring import Holiday
 from fitline_models.model.terms.features import CategoryFeature, Feature, NumberFeature
 from fitline_models.model.version import Fit
 from fitline_models.reporting.probing import RARE, in_own_units
@@ -96,7 +97,9 @@ def equation_parts(fit: Fit, most: int = 12) -> list[str]:
         names = encoder.term_names[encoder.columns[term]]
         if term in shapes:
             parts = sorted(parts_of(encoder, term), key=lambda part: rank.get(part, 0))
-            shape = f"+ {_shape_name(parts, encoder.features_of(term)[0])}"
+            feature = encoder.features_of(term)[0]
+            parts = [f"holidays({feature.name})"] if isinstance(term.factors[0], Holiday) else parts
+            shape = f"+ {_shape_name(parts, feature)}"
             terms[shape] = max(terms.get(shape, 0), *(strength.get(name, 0) for name in names), 0)
             continue
         for name in names:

@@ -103,6 +103,11 @@ class Probe:
 
     @staticmethod
     def along(fit: Fit, grid: Grid) -> Floats:
+        if grid.cycle == "weekly" and (series := fit.record.series) and series.frequency.days < 1:
+            # A weekday is the mean of its hours. At midnight alone, a shop may be closed on all of them.
+            hours = (grid.values[:, None] + np.arange(24) / 24).ravel()
+            moved = {grid.name: hours, f"daily({grid.feature.name})": hours}
+            return np.asarray(Probe(fit, moved).predictions.reshape(-1, 24).mean(axis=1))
         return Probe(fit, {grid.name: grid.values}).predictions
 
     @staticmethod

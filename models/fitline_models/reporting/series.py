@@ -11,6 +11,7 @@ from fitline_models.reporting.levels import spelt_effect
 from fitline_models.reporting.table import Row, SummaryTable
 from fitline_models.reporting.wording import isolate, number
 
+_SLIGHT = 0.01  # A day that multiplies by less is not worth naming.
 _DAYS = {"day_of_month": "day {} of each month", "month_end": "a month's {}"}
 
 
@@ -36,11 +37,13 @@ def special_days(model: Model) -> str | None:
     for term, columns in encoder.columns.items():
         factor, values = term.factors[0], model.coefficients[columns]
         if isinstance(factor, Holiday):
-            at = factor.columns.index(factor.reach) if factor.reach in factor.columns else np.abs(values).argmax()
-            effects[factor.labels[factor.columns[at]]] = values[at]
+            at = np.abs(values).argmax()
+            effects[factor.labels[factor.columns[at]]] = float(values[at])
         elif isinstance(factor, Season) and factor.event:
             names = (_DAYS.get(factor.unit, "{}").format(factor.labels[slot]) for slot in factor.columns)
-            effects |= zip(names, values, strict=True)
-    strongest = sorted(effects, key=lambda name: -abs(effects[name]))
+            effects |= zip(names, values.tolist(), strict=True)
+    least = 0.0 if model.link.is_identity else _SLIGHT
+    shown = (name for name, effect in effects.items() if not 0 < abs(effect) < least)
+    strongest = sorted(shown, key=lambda name: -abs(effects[name]))
     spelt = [f"{name} ({spelt_effect(model, effects[name]) if effects[name] else 'some series'})" for name in strongest]
     return f"Special days: {listing(spelt, 12)}." if spelt else None

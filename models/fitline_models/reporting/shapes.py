@@ -124,7 +124,8 @@ def choices(fit: Fit) -> str | None:
     used |= set(members.keys if members else ())
     idle = [isolate(each.name) for at, each in enumerate(fit.model.features) if at not in used]
     said = f"--term auto chose {listing(chosen)}" + (f", and found no use for {listing(idle, 4)}." if idle else ".")
-    said += f" Each of the {len(members.values):,} series has its own level, trend and cycles." if members else ""
+    each_has = "level, trend and cycles" if any(grid.cycle for grid in timed) else "level and trend"
+    said += f" Each of the {len(members.values):,} series has its own {each_has}." if members else ""
     said += f" {days}" if (days := special_days(fit.model)) else ""
     measure = "deviance" if scores.line and scores.line.deviance and not record.series else "RMSE"
     own, line = (getattr(each, measure.lower(), None) for each in (scores.test, scores.line))

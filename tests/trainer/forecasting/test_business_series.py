@@ -1,5 +1,7 @@
 """Series as businesses have them. Each is made from known means, which the forecast must come close to."""
 
+import re
+
 import holidays
 import numpy as np
 import pandas as pd
@@ -7,6 +9,9 @@ import pytest
 
 import fitline
 from fitline_models.core.errors import InputError
+from fitline_models.registry.store import Store
+from fitline_models.reporting.effects import effect_table
+from fitline_models.reporting.shapes import shape_table
 
 DAYS = pd.date_range("2022-01-01", "2024-12-31")
 WEEK = np.array([1.0, 0.95, 1.0, 1.05, 1.2, 1.4, 0.6])[DAYS.day_of_week]
@@ -107,6 +112,29 @@ def test_fixed_dates_and_month_ends_are_learnt_with_no_option(train):
     assert "Special days: 25 December (-" in " ".join(str(model).split())
 
 
+@pytest.mark.parametrize(("shift", "words"), [(0, r"\(\+(49|50|51)%\)"), (-1_000, r"\(\+2[45]\d\)")])
+def test_a_holiday_gets_no_credit_for_being_a_months_first_day(shift, words, train, tmp_path):
+    frame = table(500 * np.where(DAYS.day == 1, 1.5, 1)).drop(columns="mean")
+    summary = " ".join(str(train(frame.assign(y=frame["y"] + shift), holidays="DE")).split())
+    assert re.search(f"Special days: day 1 of each month {words}", summary)
+    assert "Day(date)" not in summary
+    lines = [row.cells[0] for row in effect_table(Store(tmp_path).load("m").fit).rows]
+    assert [line for line in lines if line.startswith("day_of_month")] == ["day_of_month(date)=1"]
+
+
+def test_the_busiest_weekday_of_hourly_rows_is_told_though_nights_are_closed(train, tmp_path):
+    hours = pd.date_range("2024-01-01", periods=24 * 70, freq="h")
+    means = 60 * (hours.hour >= 9) * np.where((hours.day_of_week == 4) & (hours.hour > 17), 2, 1)
+    train(table(means, dates=hours).drop(columns="mean"))
+    words = {row.cells[0]: row.cells[-1] for row in shape_table(Store(tmp_path).load("m").fit).rows}
+    assert words["weekly(date)"].startswith("is highest on Friday")
+
+
+def test_a_last_period_that_is_only_a_little_low_is_not_called_unfinished(train):
+    frame = table(np.append(np.full(59, 1e6), 0.95e6), dates=pd.date_range("2019-01-01", periods=60, freq="MS"))
+    assert "leaves out 1 odd row: 2023-12-01" in messages(train(frame.drop(columns="mean")))
+
+
 @pytest.mark.parametrize("step", ["h", "D", "W"])
 def test_moving_holidays_and_the_days_around_them(step, train):
     dates = pd.date_range({"h": "2023-03-01", "D": "2021-01-01", "W": "2017-01-01"}[step], "2024-04-14", freq=step)
@@ -156,6 +184,16 @@ def test_prices_and_promotions_count_in_each_series_scale(signed, train):
     frame["y"] = rng.poisson(frame["mean"]) * np.where(signed & (frame.index == 0), -1, 1)
     rows = forecast(train, frame)[1]
     assert rows.groupby("item").apply(error).max() < (0.08 if signed else 0.06)
+
+
+def test_a_store_with_prices_may_open_after_the_backtest_began(train):
+    frame = table({"old": 400 * WEEK[-200:], "new": np.where(np.arange(200) > 150, 900, np.nan)}, dates=DAYS[-200:])
+    frame["price"] = np.random.default_rng(1).uniform(8, 12, len(frame))
+    frame["mean"] *= 10 / frame["price"]
+    frame["y"] = np.random.default_rng(2).poisson(frame["mean"])
+    rows = forecast(train, frame)[1]
+    assert error(rows[rows["item"] == "old"]) < 0.03
+    assert rows.groupby("item")["got"].sum()["new"] == pytest.approx(28 * 910, rel=0.1)
 
 
 def test_series_are_judged_one_by_one(train, tmp_path):

@@ -16,12 +16,13 @@ from fitline_trainer.evaluation.backtest import Backtest, masked_mean
 from fitline_trainer.forecasting.forecaster import Forecaster
 
 _TRIED_SERIES, _TRIED_CELLS = 30, 20_000
+_UNFINISHED = 0.9  # An odd last row with more of its fitted value than this is not far lower.
 
 
 def odd_row_findings(panel: Panel, fitted: Floats, odd: Mask) -> Iterator[Finding]:
     """Names the dates of the odd rows, those of the most rows first."""
     series, counts = panel.series, odd.sum(axis=0)
-    if 2 * (odd & (panel.actual < fitted))[:, -1].sum() > panel.present[:, -1].sum():
+    if 2 * (odd & (panel.actual < _UNFINISHED * fitted))[:, -1].sum() > panel.present[:, -1].sum():
         period, counts[-1] = series.frequency.spelt(1).removeprefix("1 "), 0
         message = f"The last {period}, {day(series.last)}, is far lower than usual and looks unfinished."
         yield Finding("outliers", f"{message} The forecast leaves it out.", (series.date,))

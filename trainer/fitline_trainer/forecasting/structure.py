@@ -87,10 +87,13 @@ class Structure:
         return tuple((term,) for term in terms if (term,) not in self.columns.groups)
 
     def special_days(self, panel: Panel) -> Iterator[Season | Holiday]:
+        """Yields those that recur most often first, so that New Year's Day gets no credit for being a month's first."""
+        span = np.ptp(panel.dates) if panel.series.frequency.days < 2 else 0
+        if span > 31:
+            yield from (Season(panel.time_index.date, "month_end"), Season(panel.time_index.date, "day_of_month"))
         yield from self.holidays
-        if panel.series.frequency.days < 2:
-            units = ("month_end", 31), ("day_of_month", 31), ("day_of_year", YEAR)
-            yield from (Season(panel.time_index.date, unit) for unit, days in units if np.ptp(panel.dates) > days)  # type: ignore[arg-type]
+        if span > YEAR:
+            yield Season(panel.time_index.date, "day_of_year")
 
 
 def cycles(panel: Panel) -> Iterator[Season]:

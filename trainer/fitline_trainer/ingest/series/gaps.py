@@ -141,11 +141,13 @@ class _Gaps:
         if start == dataset.rows_used:
             return dataset, dates
         added, shut = start - dataset.rows_used, int((~is_open).sum())
-        aside = f" The {counted(shut, 'date')} with no row at all count{'s' * (shut == 1)} as closed." if shut else ""
+        noun = "date" if self._frequency.days >= 1 else "period"
+        aside = f" The {counted(shut, noun)} with no row at all count{'s' * (shut == 1)} as closed." if shut else ""
         finding = Finding("absent_rows", f"Counted {counted(added, 'absent row')} as 0{why}.{aside}")
         return replace(
             dataset,
             parts=tuple(parts),
+            rows_read=dataset.rows_read + added,  # Those that were dropped are the difference.
             rows_used=start,
             findings=(*dataset.findings, finding),
             locate=lambda position: dataset.locate(position) if position < dataset.rows_used else "an absent row",
