@@ -154,6 +154,7 @@ class Record:
     fingerprint: str  # Of the usable rows, in any order.
     provenance: Provenance | None = None  # None in a version that 0.1.0 stored.
     series: Series | None = None
+    effects_omit_pairs: bool = False  # Whether a feature's effect leaves out the products that it is in.
 
     @property
     def id_columns(self) -> tuple[str, ...]:

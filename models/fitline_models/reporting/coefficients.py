@@ -62,7 +62,7 @@ def effect_note(fit: Fit) -> str:
 def _notes(fit: Fit, has_products: bool) -> Iterator[str]:
     record = fit.record
     yield effect_note(fit)
-    if has_products and record.training.rule is None:  # As 0.1.0 stored it.
+    if has_products and record.effects_omit_pairs:
         yield "An effect leaves out the products that its feature is in."
     if record.estimates:
         yield _ERRORS[record.training.errors].format(isolate(record.recipe.cluster or ""))

@@ -8,7 +8,6 @@ from typing import Literal
 import numpy as np
 
 from fitline_models.core.arrays import Ints
-from fitline_models.core.literals.labels import plain_numeral
 from fitline_models.core.literals.spelling import Spelling
 from fitline_models.core.tags import stored_as
 from fitline_models.core.text import fold
@@ -64,6 +63,7 @@ class CategoryFeature(Column):
     rows: tuple[int, ...] = ()  # Training's count, by code. Empty in format 1 and 2.
     # Its levels are many, so they are fitted as a random effect. Their labels may be people, and are for the admin.
     many_levels: bool = False
+    aliases: tuple[tuple[str, int], ...] = ()  # Other folded spellings of levels, with their codes.
 
     def __hash__(self) -> int:
         return hash(self.name)  # Hashing a million labels would be slow.
@@ -96,7 +96,7 @@ class CategoryFeature(Column):
         """Returns the code of each folded label that is accepted. None is a missing value."""
         codes: dict[str | None, int] = {fold(label): self.average for label in self.retired}
         codes |= {fold(label): self.unseen_code for label in self.pooled}
-        codes |= {short: code for code, label in enumerate(self.levels) if (short := _respelt(label))}
+        codes |= dict(self.aliases)
         codes |= {fold(label): code for code, label in enumerate(self.levels)}
         if self.nullable:
             codes[None] = len(self.levels) if self.has_missing_level else self.average
@@ -117,15 +117,6 @@ class CategoryFeature(Column):
                 codes = np.array([self.unseen_code if code is None else code for code in found], np.int32)
             vars(self)["_last_lookup"] = labels, codes
         return codes  # type: ignore[no-any-return]
-
-
-def _respelt(label: str) -> str | None:
-    """Today's reading of a label that 0.1.0 stored as Python's bytes, or as a 32-bit float with a double's digits."""
-    if label.startswith("b'") and label.endswith("'"):
-        return fold(label[2:-1])
-    if len(label) > 12 and "." in label and plain_numeral(label) and abs(value := float(label)) < 1e38:
-        return str(np.float32(value)) if float(np.float32(value)) == value else None
-    return None
 
 
 Feature = NumberFeature | CategoryFeature

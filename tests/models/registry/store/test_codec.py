@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fitline_models.core.tags import stored_as
+from fitline_models.model.terms.features import CategoryFeature
 from fitline_models.model.version import Fit
 from fitline_models.registry.store.codec import DamagedError, NewerFormatError, checksum, decode, encode
 from fitline_models.registry.store.entries import Hold, numbers_in, ranges_of
@@ -48,6 +49,14 @@ def sealed(content):
 def test_a_fit_comes_back_bit_for_bit(recipe):
     fit = fit_of(homes(rows=60), "price", **recipe)
     assert bits(decode(Fit, encode(fit), "It")) == bits(fit)
+
+
+def test_labels_that_the_first_release_misread_answer_to_todays_spelling():
+    levels = ["b'Oslo'", "1.7999999523162842"]
+    stored = {"name": "city", "levels": levels, "shares": [0.5, 0.5]}
+    feature = decode(CategoryFeature, sealed({"@": "CategoryFeature", **stored}), "It")
+    for each in (feature, decode(CategoryFeature, encode(feature), "Its copy")):
+        assert list(map(each.code_of, [*levels, "oslo", "1.8"])) == [0, 1, 0, 1]
 
 
 texts = st.sampled_from(["", "@", "value", "집값", '"\\\n', "\ud800"])
