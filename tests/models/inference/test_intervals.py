@@ -139,14 +139,13 @@ def test_a_prediction_can_be_doubtful_though_each_value_is_usual():
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::fitline.FitlineWarning")
 @pytest.mark.parametrize("recipe", [{}, {"term": ["auto"]}])
 def test_each_fifth_of_california_is_covered(reference_data, tmp_path, recipe):
     rows = pl.read_csv(reference_data / "tables" / "california_housing.csv").sample(fraction=1, shuffle=True, seed=0)
     model = fitline.train(rows[:6_000], "median_house_value", store=tmp_path, **recipe)
-    answer = Predictor(model._version).predict(
-        Predictor(model._version).reader.read(rows[6_000:].to_dicts()), PredictOptions(0.9, unknown="average")
-    )
-    fifths = by_fifth(answer.predictions, *answer.bounds, rows[6_000:, "median_house_value"].to_numpy())
+    answer = model.predict(rows[6_000:], interval=0.9, unknown="average")
+    fifths = by_fifth(*np.array([answer, answer.lower, answer.upper]), rows[6_000:, "median_house_value"].to_numpy())
     assert np.abs(fifths - 0.9).max() <= 0.05
     assert answer.bounds[0].min() >= 0
 

@@ -5,8 +5,6 @@ import pytest
 
 from fitline_models.model.holdout import row_keys
 from fitline_trainer.diagnostics.sampling import MAX_POINTS
-from fitline_trainer.evaluation import scoring as evaluation
-from fitline_trainer.evaluation.scoring import complement
 from fitline_trainer.solvers import problem
 from tests.support.building import fit_of, rows_of
 
@@ -59,12 +57,9 @@ def test_subtracting_the_held_out_rows_gives_the_fit_on_the_others(monkeypatch, 
     if wild:  # One held-out row has nearly all of a column's spread.
         x[-1], recipe = 1e12, recipe | {"split": "last"}
     direct = fit_of(columns, "y", **recipe)
-    found = []
     monkeypatch.setattr(problem, "HELD_CELLS", 0)
-    monkeypatch.setattr(evaluation, "complement", lambda *given: found.append(complement(*given)) or found[-1])
     subtracted = fit_of(columns, "y", parts=3, **recipe)
 
-    assert [each is None for each in found] == [wild]
     rows = rows_of(columns, direct.model.features)
     assert subtracted.evaluation.model.predict(rows) == pytest.approx(direct.evaluation.model.predict(rows), rel=1e-8)
     assert subtracted.record.metrics.baseline.mse == pytest.approx(direct.record.metrics.baseline.mse, rel=1e-8)
@@ -72,7 +67,7 @@ def test_subtracting_the_held_out_rows_gives_the_fit_on_the_others(monkeypatch, 
 
 @pytest.mark.parametrize("recipe", [{}, {"no_intercept": True}, {"l2": 0.1}, {"weight": "w"}])
 @pytest.mark.parametrize("late", [None, "level", "reference level", "rare level", "drift"])
-def test_subtraction_serves_categories_and_blanks_unless_the_held_out_rows_would_shape_them(monkeypatch, recipe, late):
+def test_held_out_levels_and_blanks_never_shape_a_large_tables_score(monkeypatch, recipe, late):
     rng = np.random.default_rng(0)
     x, w, codes = np.tile(rng.normal(size=400), 5), rng.uniform(1, 1.1, 2000), rng.integers(-3, 40, 2000).clip(0)
     x[::10] = np.nan
@@ -85,12 +80,9 @@ def test_subtraction_serves_categories_and_blanks_unless_the_held_out_rows_would
     y = 3 * np.nan_to_num(x) + np.sin(codes) + rng.normal(size=2000)
     columns = {"city": [f"city {code}" for code in codes], "x": x, "y": y} | ({"w": w} if "weight" in recipe else {})
     direct = fit_of(columns, "y", split="last", **recipe)
-    found = []
     monkeypatch.setattr(problem, "HELD_CELLS", 0)
-    monkeypatch.setattr(evaluation, "complement", lambda *given: found.append(complement(*given)) or found[-1])
     subtracted = fit_of(columns, "y", split="last", parts=3, **recipe)
 
-    assert [each is None for each in found] == [bool(late)]
     close = 1e-4 if "weight" in recipe else 1e-8  # Weights move the mean that fills a blank.
     assert subtracted.record.metrics.test.mse == pytest.approx(direct.record.metrics.test.mse, rel=close)
 

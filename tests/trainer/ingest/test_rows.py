@@ -1,6 +1,5 @@
 """Which rows are used, and what is reported about the rest."""
 
-import pickle
 import random
 from datetime import datetime, timedelta
 
@@ -15,7 +14,7 @@ from fitline_models.io.sources.source import Upload
 from fitline_models.model.holdout import row_keys
 from fitline_models.model.recipe import Recipe
 from fitline_trainer.design.parallel import threads
-from fitline_trainer.ingest import prepare, spill
+from fitline_trainer.ingest import prepare
 from fitline_trainer.progress import Progress
 from tests.support.intaking import table_of, take
 
@@ -184,16 +183,13 @@ def test_the_cut_into_pieces_changes_nothing(request):
 
 
 @pytest.mark.usefixtures("small_pieces")
-def test_a_clean_table_is_parsed_once_and_again_only_where_it_was_lost(monkeypatch):
+def test_a_clean_table_is_parsed_once_and_let_go_at_the_end(monkeypatch):
     reads, read = [], DelimitedPiece.read
     monkeypatch.setattr(DelimitedPiece, "read", lambda *arguments: reads.append(1) or read(*arguments))
     recipe = Recipe(target="y")
     with open_table([mixed_table()], recipe, []) as table, threads() as pool:
         with prepare(table, recipe, pool, Progress()) as dataset:
-            blocks = [part.load() for part in dataset.parts]
+            assert sum(len(part.load().rows) for part in dataset.parts) == dataset.rows_used
             assert len(reads) == len(table.pieces)
-            spill._caches.clear()
-            again = pickle.loads(pickle.dumps(dataset.parts[3])).load()
-            np.testing.assert_array_equal(again.rows.numbers, blocks[3].rows.numbers)
-            assert len(reads) > len(table.pieces)
-        assert not spill._caches
+        with pytest.raises(RuntimeError, match="ended"):
+            dataset.parts[3].load()

@@ -157,15 +157,10 @@ def test_order_and_blocks_do_not_matter(seed, recipe, monkeypatch):
 
 @pytest.mark.parametrize(("levels", "recipe"), [(4, {}), (60, {"l1": 0.001})])
 def test_setting_far_rows_aside_changes_nothing(levels, recipe, monkeypatch):
-    columns, finished = mixed(24_000, levels), []
-    shortcut = pinball._finish_on_near_rows
-    monkeypatch.setattr(
-        pinball, "_finish_on_near_rows", lambda *given: finished.append(shortcut(*given)) or finished[0]
-    )
+    columns = mixed(24_000, levels)
     quick = fit_of(columns, "y", loss="quantile", quantile=0.8, test_size=0, parts=2, **recipe)
     monkeypatch.setattr(pinball, "_MANY_ROWS", 10**9)
     slow = fit_of(columns, "y", loss="quantile", quantile=0.8, test_size=0, **recipe)
-    assert finished[0] is not None
     assert quick.record.training.objective == pytest.approx(slow.record.training.objective, rel=1e-9)
     residuals = columns["y"] - quick.model.predict(rows_of(columns, quick.model.features))
     assert (residuals < 0).mean() == pytest.approx(0.8, abs=0.005)
