@@ -17,6 +17,7 @@ from fitline.client.interface import Trained, TrainingRequest
 from fitline.client.transport import Multipart, Transport, UnavailableError, rebuilt
 from fitline_models.core.documents import json_bytes
 from fitline_models.core.errors import FitlineError, InputError
+from fitline_models.core.literals.dates import MICROSECONDS_A_DAY
 from fitline_models.core.rows import Rows, canonical_id
 from fitline_models.inference.ids import IdColumns
 from fitline_models.io.sources.source import Source, Upload, blobs_of
@@ -216,7 +217,9 @@ def _request_bodies(rows: Rows, prediction: "Prediction") -> Iterator[tuple[byte
     for number, values in zip(encoder.numbers, rows.numbers.T, strict=True):
         column = pl.Series(values, nan_to_null=True)
         is_date = number.kind == "date"
-        columns[number.name] = (column * 86_400e6).round().cast(pl.Int64).cast(pl.Datetime) if is_date else column
+        columns[number.name] = (
+            (column * MICROSECONDS_A_DAY).round().cast(pl.Int64).cast(pl.Datetime) if is_date else column
+        )
     for category, labels in zip(encoder.categories, rows.labels, strict=True):
         columns[category.name] = pl.Series(labels.values, dtype=pl.String).gather(labels.codes)
     ids = [each if isinstance(each, tuple) else (each,) for each in rows.sent_ids or ()]

@@ -8,6 +8,7 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 from flask import Flask, Response, current_app, request
 from werkzeug.exceptions import RequestEntityTooLarge
 
+from fitline_models.io.tables.limits import MB
 from fitline_models.registry.store import Store
 from fitline_service import console
 from fitline_service.access import level_of
@@ -17,7 +18,7 @@ from fitline_service.api.protocols import mlflow, open_inference
 from fitline_service.api.routes import describing, jobs, models, monitoring, predicting
 from fitline_service.serving import served
 from fitline_service.serving.service import Service, current_service
-from fitline_service.settings import MB, Settings, read_settings
+from fitline_service.settings import Settings, read_settings
 from fitline_service.telemetry.recorder import Recorder
 from fitline_service.telemetry.standings import Standings
 from fitline_service.tokens import admin_token

@@ -7,9 +7,9 @@ from typing import Any
 from marshmallow import EXCLUDE, Schema, ValidationError, fields, validate
 
 from fitline_models.core.errors import InputError
+from fitline_models.io.tables.limits import MB
 from fitline_models.model.recipe_schema import first_message
-
-MB = 1 << 20
+from fitline_models.registry.jobs import MAX_UPLOAD_BYTES
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +23,7 @@ class Settings:
     open_reads: bool = False
     allowed_hosts: tuple[str, ...] = ()
     max_body: int = 32 * MB
-    max_upload: int = 1024 * MB
+    max_upload: int = MAX_UPLOAD_BYTES
     max_rows: int = 1_000_000
     client_timeout: float = 30.0  # Seconds that a client may stall in the middle of a request or answer.
     keep_alive: float = 620.0  # A proxy must close an idle connection first, and Google's waits 600 seconds.

@@ -69,14 +69,14 @@ def _fit(dataset: Dataset, recipe: Recipe, pool: Pool, progress: Progress, earli
     line = Problem(everything, starting_spec(recipe).basis(columns, recipe))
     time_index = None if recipe.loss == "logistic" else dataset.time_index  # A forecast is of an amount.
     setting = Setting(recipe, columns.target.low, time_index)
-    judge = Evaluator(dataset, columns, line, setting)
+    evaluator = Evaluator(dataset, columns, line, setting)
     held = directions_of(columns.features, recipe)
     if time_index and recipe.uses_forecaster and time_index.date not in held:
         from fitline_trainer.forecasting.fit import fit_forecast  # SciPy's filters are slow to import.
 
-        forecast = fit_forecast(dataset, columns, judge, line, stages)
+        forecast = fit_forecast(dataset, columns, evaluator, line, stages)
         return replace(forecast, model=_widened(forecast.model, earlier))
-    spec = judge.choose(recipe)
+    spec = evaluator.choose(recipe)
 
     stages.begin("Fitting", 0.78)
     basis = spec.basis(columns, recipe)
@@ -84,8 +84,8 @@ def _fit(dataset: Dataset, recipe: Recipe, pool: Pool, progress: Progress, earli
     result = fit_spec(line if basis == line.basis else Problem(everything, basis), spec, recipe, history)
 
     stages.begin("Scoring", 0.9)
-    score = judge.score(recipe, spec)
-    latest, plain = judge.latest(score), judge.plain_line()
+    score = evaluator.score(recipe, spec)
+    latest, plain = evaluator.latest(score), evaluator.plain_line()
     tested = score if isinstance(score, Backtest) else None
     model = _widened(result.model, earlier)
 
@@ -104,7 +104,7 @@ def _fit(dataset: Dataset, recipe: Recipe, pool: Pool, progress: Progress, earli
         intercept_estimate=errors.estimates[0] if errors.estimates and model.encoder.intercept else None,
         estimates=dict(zip(names, errors.estimates[1:], strict=False)),
         droppable=effects.droppable(result),
-        metrics=_scores(fit, plain, latest, judge.new_entities(score, reviewed.sample), calibration),
+        metrics=_scores(fit, plain, latest, evaluator.new_entities(score, reviewed.sample), calibration),
         rows=RowCounts(dataset.rows_read, dataset.rows_used, dataset.rows_read - dataset.rows_used, held_out),
         training=_training(result, recipe, history.epoch, errors),
         findings=all_findings(fit, correlations, outliers, _forecast_advice(fit, model)),
@@ -122,7 +122,7 @@ def _fit(dataset: Dataset, recipe: Recipe, pool: Pool, progress: Progress, earli
         history=history.steps(),
         reference=sampling.reference(model, reviewed.sample),
         points=sampling.points(model, reviewed.sample, outliers.rows) if points else None,
-        timeline=timeline(judge.panel, model, tested, points) if time_index else None,
+        timeline=timeline(evaluator.panel, model, tested, points) if time_index else None,
         obstacle=dataset.obstacle,
         support=support_of(fit.unsmoothed, columns.target, dataset.weight),
     )
@@ -134,7 +134,7 @@ def _widened(model: Model, earlier: Sequence[Feature]) -> Model:
 
 
 def _forecast_advice(fit: DiagnosticContext, model: Model) -> Finding | None:
-    if not isinstance(fit.score, Backtest) or is_auto(fit.recipe) or fit.review.mean_square <= 1e-18:
+    if not isinstance(fit.score, Backtest) or is_auto(fit.recipe) or fit.review.is_exact:
         return None
     from fitline_trainer.forecasting.findings import forecast_advice
 

@@ -10,6 +10,8 @@ Ints = NDArray[np.integer[Any]]
 Keys = NDArray[np.uint64]
 Mask = NDArray[np.bool_]
 
+CELLS_IN_CACHE = 400_000  # An array this large stays in the processor's cache from one step to the next.
+
 
 def all_true(mask: Mask) -> bool:
     """Returns `mask.all()` without its set-up, which is a hundredth of a one-row request."""

@@ -64,6 +64,7 @@ class Policy:
 ADVISE = Policy(1.05, 2.5)
 # A version that is held back, or an alarm, needs a person. And a lucky live version meets every later retraining.
 BLOCK = Policy(1.05, 3.5)
+ROUNDING = 1e-9  # A difference this small, beside the target's range, is rounding error.
 DRIFT = 1.25  # An error, or a target's level, may move by this factor over time as a matter of course.
 
 

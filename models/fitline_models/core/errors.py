@@ -78,6 +78,11 @@ class InvalidValuesError(InputError):
         self.faults, self.count = found[:MAX_FAULTS], max(count, len(found))
         super().__init__(message or fault_list([str(each) for each in self.faults], self.count))
 
+    @classmethod
+    def of_option(cls, option: str, message: str) -> Self:
+        """Returns the error for one option or column, whose message says all."""
+        return cls([Fault(None, option, message)], message)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.faults, str(self)), vars(self)
 

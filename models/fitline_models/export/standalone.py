@@ -16,6 +16,7 @@ import numpy as np
 
 from fitline_models.core.arrays import Floats
 from fitline_models.core.errors import Fault, InputError, InvalidValuesError
+from fitline_models.core.refusals import Refusal, Refusals
 from fitline_models.core.rows import Labels, Rows
 from fitline_models.core.text import Names, quoted
 from fitline_models.inference.screening import Screen
@@ -77,8 +78,10 @@ class ExportedModel:
         labels = tuple(_labels(each, columns[each.name]) for each in encoder.categories)
         rows = Rows(numbers.reshape(len(encoder.numbers), count).T, labels)
         with np.errstate(over="ignore", invalid="ignore"):
-            scaled, codes, _ = self._screen.admit(rows, any_label=unknown == "average")
-            predictions = model.in_target_units(model.linear(scaled, codes))
+            codes, found = self._screen.check(rows, any_label=unknown == "average", any_blank=False)
+            if refusals := [each for each in found if isinstance(each, Refusal)]:
+                raise Refusals(refusals, count).error()
+            predictions = model.link.prediction(model.linear(encoder.scaled(rows.numbers), codes))
         if not np.isfinite(predictions).all():
             row = np.isfinite(predictions).argmin()
             raise InputError(f"row {row}: A value is so large that the prediction overflows.")

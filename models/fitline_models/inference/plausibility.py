@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from fitline_models.core.arrays import Floats, Mask, all_true
+from fitline_models.core.comparison import ROUNDING
 from fitline_models.core.text import quoted
 from fitline_models.inference.notices import Doubt
 from fitline_models.inference.screening import FAR
@@ -15,7 +16,6 @@ from fitline_models.model.linear_model import LinearMap
 from fitline_models.model.version import PROBES, Fit
 
 _OFF_THE_DATA = 0.01  # Standard deviations. Less is what rounding a value does.
-_ROUNDING = 1e-9  # Of the target's range.
 _LARGEST = float(np.finfo(float).max)
 
 
@@ -30,7 +30,7 @@ class Plausibility:
             if not fit.record.series:  # A forecast is meant to leave the range.
                 self._lowest = max(support.low - FAR * width, -_LARGEST)
                 self._highest = min(support.high + FAR * width, _LARGEST)
-            self._negative = -_ROUNDING * width if support.low >= 0 else -_LARGEST
+            self._negative = -ROUNDING * width if support.low >= 0 else -_LARGEST
             self._raised = fit.model.link.floor == 0 < support.low
             if self._raised:  # The floor would hide a sum that has gone negative.
                 self._negative = np.nextafter(0.0, 1.0)

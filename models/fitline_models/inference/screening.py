@@ -7,10 +7,10 @@ import numpy as np
 
 from fitline_models.core.arrays import Floats, Ints, all_true
 from fitline_models.core.errors import Remedy
-from fitline_models.core.refusals import Refusal, Refusals
+from fitline_models.core.refusals import Refusal
 from fitline_models.core.rows import Labels, Rows
 from fitline_models.core.text import day, quote, quoted
-from fitline_models.inference.notices import Doubt, Notice
+from fitline_models.inference.notices import Doubt
 from fitline_models.model.series import Key, Series, Timeline, series_name
 from fitline_models.model.terms.encoder import Encoder
 from fitline_models.model.terms.factors.curve import Curve
@@ -95,13 +95,6 @@ class Screen:
         if self._ended:
             found += self._ended.check(numbers, codes)
         return codes, found
-
-    def admit(self, rows: Rows, any_label: bool) -> tuple[Floats, list[Ints], list[Notice]]:
-        """Returns the scaled numbers, the category codes and the warnings, or raises if a value is refused."""
-        codes, found = self.check(rows, any_label, any_blank=False)
-        if refusals := [each for each in found if isinstance(each, Refusal)]:
-            raise Refusals(refusals, len(rows)).error()
-        return self._encoder.scaled(rows.numbers), codes, [each.notice for each in found if isinstance(each, Doubt)]
 
     def _unusual_numbers(self, numbers: Floats, any_blank: bool) -> Iterator[Found]:
         for index in np.flatnonzero(~((numbers >= self._lowest) & (numbers <= self._highest)).all(axis=0)):

@@ -9,13 +9,12 @@ from typing import Literal
 
 import numpy as np
 
-from fitline_models.core.arrays import Floats, Ints, Keys, Mask
+from fitline_models.core.arrays import CELLS_IN_CACHE, Floats, Ints, Keys, Mask
 from fitline_models.core.rows import Labels, Rows
 from fitline_models.core.tags import stored_as
 from fitline_models.core.text import fold
 from fitline_models.model.terms.features import Column
 
-_CELLS_IN_CACHE = 400_000
 _TALL_TILE_COLUMNS = 10
 _DIGESTS = 2**24  # Few rows share one by chance, yet it is too short to give a row away.
 
@@ -58,7 +57,7 @@ def row_keys(features: Sequence[Column], rows: Rows) -> Keys:
     salts = np.array([_text_key(each.name) for each in features if each.kind != "category"], np.uint64)
     # In tiles that fit the processor's cache and run the way that the numbers lie in memory.
     width = _TALL_TILE_COLUMNS if rows.by_column else max(1, len(salts))
-    height = max(1, _CELLS_IN_CACHE // width)
+    height = max(1, CELLS_IN_CACHE // width)
     for top, left in product(range(0, len(rows), height), range(0, len(salts), width)):
         cells = _bits(rows.numbers[top : top + height, left : left + width])
         cells ^= salts[left : left + width]

@@ -84,8 +84,7 @@ class Posterior:
 
     def by_level(self, encoder: Encoder) -> Floats:
         """Returns each coefficient's strength, where the encoder's last terms are the random ones."""
-        spans = list(encoder.columns.values())[-len(self.strengths) :]
-        return np.repeat(self.strengths, [span.stop - span.start for span in spans])
+        return np.repeat(self.strengths, encoder.widths[-len(self.strengths) :])
 
 
 @stored_as("Model")

@@ -6,10 +6,9 @@ from typing import Any
 from marshmallow import Schema, ValidationError, fields, validate
 
 from fitline_models.core.errors import Fault, InvalidValuesError
+from fitline_models.core.literals.numbers import EXACT_INTEGERS
 from fitline_models.core.text import nearest, quote
 from fitline_models.model.recipe import OPTIONS, Option, Recipe, flag
-
-_LARGEST_INTEGER = 2**53  # Past this, JSON readers round.
 
 
 class _Text(fields.String):
@@ -40,7 +39,7 @@ class _Number(fields.Float):
         self._option = option
         self._in_range = validate.Range(
             option.low,
-            _LARGEST_INTEGER if option.high is None and option.type == "integer" else option.high,
+            EXACT_INTEGERS if option.high is None and option.type == "integer" else option.high,
             min_inclusive=not option.exclusive,
             max_inclusive=not option.exclusive,
         )

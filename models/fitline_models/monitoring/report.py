@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from fitline_models.core.comparison import BLOCK, DRIFT, Comparison
 from fitline_models.core.documents import Document
+from fitline_models.core.literals.dates import date_of
 from fitline_models.core.metrics import Errors, Tenth, finite
 from fitline_models.core.rows import ID_SEPARATOR
 from fitline_models.core.text import counted, listing
@@ -363,7 +364,7 @@ class Reporter:
 
 
 def _start(day: int, period: Period) -> date:
-    when = date(1970, 1, 1) + timedelta(days=day)
+    when = date_of(day)
     return when - timedelta(days={"day": 0, "week": when.weekday(), "month": when.day - 1}[period])
 
 

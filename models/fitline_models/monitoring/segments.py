@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from fitline_models.core.errors import InputError, StoreError
 from fitline_models.core.text import quote
+from fitline_models.io.tables.limits import MB
 from fitline_models.monitoring.entries import DAY, Entry, microseconds, unpacked
 from fitline_models.registry.store import Store
 from fitline_models.registry.store.objects import unique_id
@@ -73,7 +74,7 @@ class Retention(msgspec.Struct, frozen=True):
 
     @property
     def size(self) -> int:
-        return int(self.megabytes * (1 << 20))
+        return int(self.megabytes * MB)
 
 
 def id_hashes(ids: Iterable[str]) -> NDArray[np.uint32]:

@@ -11,8 +11,9 @@ from typing import Any
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
+from fitline_models.io.tables.limits import MB
 from fitline_service.problems import MEDIA_TYPE, HttpProblem
-from fitline_service.settings import MB, Settings
+from fitline_service.settings import Settings
 
 MAX_HEAD = 32 * 1024
 MAX_HEADERS = 100

@@ -69,7 +69,7 @@ def test_clusters_may_be_joined_to_bound_the_memory(tmp_path, monkeypatch):
     source, recipe = write_csv(tmp_path / "shops.csv", shops(3)), Recipe(target="y", feature=("a",), cluster="shop")
     apart = fit_sources([source], recipe).record.estimates["a"].standard_error
     monkeypatch.setattr(sandwich, "GROUP_CELLS", 90)
-    monkeypatch.setattr("fitline_trainer.design.basis.CELLS_IN_BATCH", 300)
+    monkeypatch.setattr("fitline_trainer.design.basis.CELLS_IN_CACHE", 300)
     joined = fit_sources([source], recipe).record.estimates["a"].standard_error
     assert joined != pytest.approx(apart, rel=1e-6)
     assert joined == pytest.approx(apart, rel=0.3)

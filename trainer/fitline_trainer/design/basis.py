@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fitline_models.core.arrays import Floats
+from fitline_models.core.arrays import CELLS_IN_CACHE, Floats
 from fitline_models.core.errors import InputError
 from fitline_models.core.text import quote
 from fitline_models.model.families.link import Link
@@ -25,7 +25,6 @@ from fitline_trainer.design.dataset import Block
 from fitline_trainer.design.profile import Profile, power_of_two
 from fitline_trainer.design.table_columns import TableColumns
 
-CELLS_IN_BATCH = 400_000  # Small enough to stay in the processor's cache between encoding and use.
 DENSE_TABLE_COLUMNS = 48  # With more, the terms that have tables are held sparsely.
 
 
@@ -110,7 +109,7 @@ class Basis:
 
     def cut(self, block: Block) -> Iterator[Block]:
         """Cuts a block into pieces of the size that is quickest to encode and use."""
-        size = max(CELLS_IN_BATCH // self.cells_in_row, 8 * self.encoder.size)
+        size = max(CELLS_IN_CACHE // self.cells_in_row, 8 * self.encoder.size)
         return (block.take(slice(start, start + size)) for start in range(0, len(block.rows), size))
 
     def batches(self, block: Block) -> Iterator[Batch]:

@@ -95,7 +95,7 @@ def arranged(features: Sequence[Feature], terms: Iterable[Term]) -> tuple[Term, 
         lower = (Term(tuple(factor for factor, _ in spec if factor)) for spec in product(*expansions))
         if all(not each.factors or each.key == term.key or each.key in distinct for each in lower):
             return term
-        return Term(tuple(replace(f, centred=False) if isinstance(f, Power | Log) else f for f in term.factors))
+        return term.with_centring(False)
 
     return tuple(sorted(map(completed, distinct.values()), key=place_in_encoder))
 

@@ -46,13 +46,11 @@ def _gaps(problem: Problem) -> NullSpace | None:
 
 def _linked(flat: Floats) -> list[Ints]:
     """Returns the sets of columns that null directions tie together: the connected components of their projector."""
+    if not flat.size:
+        return []
+    from scipy.sparse.csgraph import connected_components
+
     involved = np.flatnonzero(np.square(flat).sum(axis=1) > _LINKED)
     links = np.abs(flat[involved] @ flat[involved].T) > _LINKED
-    sets, left = [], np.ones(len(involved), np.bool_)
-    while left.any():
-        members = links[left.argmax()]
-        while (grown := links[members].any(axis=0)).sum() > members.sum():
-            members = grown
-        sets.append(involved[members])
-        left &= ~members
-    return sets
+    count, components = connected_components(links, directed=False)
+    return [involved[components == each] for each in range(count)]

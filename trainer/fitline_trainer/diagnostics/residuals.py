@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from fitline_models.core.arrays import Floats, Ints
+from fitline_models.core.comparison import ROUNDING
 from fitline_models.core.metrics import Errors
 from fitline_models.model.families.link import Link
 from fitline_models.model.families.squared import Squared
@@ -28,6 +29,11 @@ class Review:
     suspects: Block  # In each part, the rows furthest from the line and those with the most unusual numbers.
     sample: Block
     fingerprint: str
+
+    @property
+    def is_exact(self) -> bool:
+        """Tells whether the residuals are only rounding error."""
+        return self.mean_square <= ROUNDING**2
 
     @property
     def examined(self) -> Block:
@@ -67,7 +73,7 @@ def _review_block(
     weights = 1.0 if block.weights is None else block.weights
     squares = weights * residuals**2
     suspects = np.union1d(_largest(squares), _largest(weights * distances))
-    negatives = int((predicted < -1e-9 * basis.target.scale).sum())
+    negatives = int((predicted < -ROUNDING * basis.target.scale).sum())
     errors = (basis.family or Squared()).errors(block.target, predicted, block.weights)
     baseline = basis.family.errors(block.target, basis.target.mean, block.weights) if basis.family else None
     return errors, baseline, squares.sum(), negatives, [block.take(suspects)], int(block.keys.sum())

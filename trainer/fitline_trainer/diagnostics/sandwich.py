@@ -12,6 +12,7 @@ from typing import Literal
 import numpy as np
 
 from fitline_models.core.arrays import Floats, Keys
+from fitline_models.core.comparison import ADVISE
 from fitline_trainer.design.basis import Basis
 from fitline_trainer.design.batch import ONE, TARGET, Batch
 from fitline_trainer.design.dataset import Block
@@ -154,7 +155,7 @@ class Periods:
     @property
     def are_correlated(self) -> bool:
         """Tells whether the autocorrelation is beyond chance, and enough to widen a trend's error by a tenth."""
-        return self.correlation > max(0.1, 2.5 / sqrt(len(self.scores)))
+        return self.correlation > max(0.1, ADVISE.z / sqrt(len(self.scores)))
 
     def newey_west(self) -> Covariance:
         """Weights lag l by 1 - l / bandwidth (Bartlett's kernel), by summing the scores in windows of that width."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitline_models.core.arrays import Floats, Ints
-from fitline_models.core.comparison import DRIFT
+from fitline_models.core.comparison import DRIFT, ROUNDING
 from fitline_models.core.errors import InvalidValuesError
 from fitline_models.model.families.by_name import loss_named
 from fitline_models.model.holdout import draws
@@ -78,7 +78,7 @@ class _Calibrator:
     def of_least_squares(self, inference: Inference, seen: Block) -> Uncertainty:
         """Returns Student's t, unless the rows show that it misses."""
         student, errors = inference.uncertainty, self.recipe.errors
-        exact = inference.sigma <= 1e-9  # What is left is rounding.
+        exact = inference.sigma <= ROUNDING
         if exact or errors == "classical" or min(len(seen.rows), student.freedom) < FEWEST_ROWS:
             return student
         residuals = self._residuals(seen).times(np.sqrt(inference.problem.rows / student.freedom))
@@ -101,7 +101,7 @@ class _Calibrator:
     def inside(self, uncertainty: Uncertainty, block: Block) -> Floats:
         """Returns 1 for each row whose target is inside its interval, and 0 for the others."""
         lower, upper = ends(uncertainty, LEVEL, self._encoded(block), self.never_negative and not self._classical)
-        slack = 1e-9 * np.abs(block.target).max()  # An exact fit misses by rounding alone.
+        slack = ROUNDING * np.abs(block.target).max()  # An exact fit misses by rounding alone.
         return np.asarray((lower - slack <= block.target) & (block.target <= upper + slack), float)
 
     @property

@@ -44,9 +44,9 @@ class _GridSearch:
         self._whole, self._pairs = fold_problems(subset, basis, splitter)
         if objective.function != Squared():  # Each fit then passes over its rows, so a large problem gets fewer folds.
             self._pairs = self._pairs[-1 - int(_WORK / (subset.rows * (1 + basis.cells_in_row) ** 2)) :]
-        self.judge = objective.function
+        self._scoring = objective.function
         if objective.loss == "huber":  # Every candidate is scored by one loss, so the bend is fixed for scoring.
-            self.judge = Huber(bend_at(self._whole, solve_roughly(self._whole, objective, None)))
+            self._scoring = Huber(bend_at(self._whole, solve_roughly(self._whole, objective, None)))
 
     def search(self, recipe: Recipe) -> Iterator[tuple[Objective, Floats]]:
         """Yields each candidate objective with its loss on each fold."""
@@ -80,9 +80,9 @@ class _GridSearch:
                 return
 
     def _loss(self, scored: Problem, theta: Floats) -> float:
-        if self.judge == Squared():
+        if self._scoring == Squared():
             return scored.gram.mean_square(theta) * scored.gram.weight / 2
-        return scored.total(partial(loss_sums, self.judge, theta))[0]
+        return scored.total(partial(loss_sums, self._scoring, theta))[0]
 
     def _target_spread(self) -> float:
         return float(np.sqrt(self._whole.gram.variances[TARGET]))

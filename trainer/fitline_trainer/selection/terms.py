@@ -1,6 +1,6 @@
 """Selects the terms that the rows support, beside a recipe's own: curves, levels, the target's scale, then pairs."""
 
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -60,7 +60,8 @@ class Selector:
     def best(self) -> Candidate:
         """Returns the fit of the recipe's own terms, unless curves or some pair clearly do better."""
         free, groups = self.main_effects()
-        fits = (self._without_chance_bends(self.trials.fit(free, groups, log)) for log in self.scales())
+        scales = open_scales(self.trials.profile, self._recipe)
+        fits = (self._without_chance_bends(self.trials.fit(free, groups, log)) for log in scales)
         rivals = sorted(fits, key=lambda each: each.error)
         fixed = [at for at, each in enumerate(self._features) if not has_many_levels(each)]
         strongest = rivals[0].strongest(fixed)[:_MOST_SIDES]
@@ -72,7 +73,7 @@ class Selector:
                 return self.as_named
         return min(self.as_named, self.with_pairs(rivals, sides), key=lambda each: each.error)
 
-    def main_effects(self, without: Container[int] = ()) -> tuple[list[Term], dict[Group, float]]:
+    def main_effects(self) -> tuple[list[Term], dict[Group, float]]:
         """Returns the terms that stay as the recipe names them, and the groups to try beside them."""
         names = [each.name for each in self._features]
         named = [term for term in self._terms if not term.is_plain and term not in self._named_curves]
@@ -81,7 +82,7 @@ class Selector:
         free = [term for term in self._terms if term in named or (term.is_plain and term.features[0] in kept)]
         alone = (term.factors[0] for term in free if len(term.factors) == 1)
         settled = {factor.feature for factor in alone if not (isinstance(factor, Power) or factor.cycle)}
-        open_to_choice = (at for at in range(len(names)) if at not in settled and at not in without)
+        open_to_choice = (at for at in range(len(names)) if at not in settled)
         own = (term for at in open_to_choice for term in self.curves.own_terms(at, at in self._bendable))
         return free, self.groups([*(term for term in own if term not in free), *self._named_curves])
 
@@ -102,10 +103,6 @@ class Selector:
         """Returns a new group for each term."""
         return {(each,): nan for term in terms for each in held(self._features, [term], self._directions)}
 
-    def groups_that_fit(self, terms: Iterable[Term], beside: Mapping[Group, float]) -> dict[Group, float]:
-        """For those of the terms, taken in order, that the limit on columns leaves room for."""
-        return self.groups(self._fitting(terms, sum(self.width(term) for group in beside for term in group)))
-
     def _fitting(self, terms: Iterable[Term], used: int) -> Iterator[Term]:
         for term in terms:
             if used + (width := self.width(term)) <= self._effort.columns:
@@ -114,9 +111,6 @@ class Selector:
 
     def width(self, term: Term) -> int:
         return prod(Encoder(self._features, (term,)).shape_of(term))
-
-    def scales(self) -> list[bool]:
-        return open_scales(self.trials.profile, self._recipe)
 
     def pairs_of(self, sides: Sequence[AnyFactor]) -> Pairs:
         return Pairs(self._features, sides, self.trials.sample, self.trials.weights)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import reduce
 
 import numpy as np
 
@@ -52,10 +52,6 @@ class Candidate:
         return float(np.sqrt(np.mean(self.weights * self.misses**2)))
 
     @property
-    def mae(self) -> float:
-        return float(np.mean(self.weights * np.abs(self.misses)))
-
-    @property
     def error(self) -> float:
         return error_of(self.misses, self.weights)
 
@@ -63,10 +59,6 @@ class Candidate:
     def doubt(self) -> float:
         """Returns the standard error of its mean squared error."""
         return float(np.std(self.weights * self.misses**2) / np.sqrt(len(self.misses)))
-
-    @cached_property
-    def features(self) -> set[int]:
-        return {at for term in self.chosen.strengths for at in term.features}
 
     def strongest(self, features: Iterable[int]) -> list[int]:
         """Sorts features by how much their terms add to the fit. One with a free term comes first."""

@@ -1,5 +1,6 @@
 """Holds the normal equations: the Gram matrix of the rows, and the Hessian in standardised coordinates."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 
@@ -26,6 +27,10 @@ class Gram:
 
     def __add__(self, other: "Gram") -> "Gram":
         return Gram(self.products + other.products, self.rows + other.rows)
+
+    def take(self, columns: Sequence[int]) -> "Gram":
+        """Returns the Gram matrix of some columns, which begin with the target and 1."""
+        return Gram(self.products[np.ix_(columns, columns)], self.rows)
 
     def __sub__(self, part: "Gram") -> "Gram":
         return Gram(self.products - part.products, self.rows - part.rows)

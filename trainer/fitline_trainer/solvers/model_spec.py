@@ -56,8 +56,7 @@ class ModelSpec:
         """Returns the specification with a ridge and a sign for each of the basis's columns, where it has any."""
         encoder, objective = basis.encoder, self.objective
         if self.chosen and any(self.chosen.strengths.values()):
-            widths = [each.stop - each.start for each in encoder.columns.values()]
-            objective = replace(objective, ridge=np.repeat(list(self.chosen.strengths.values()), widths) / rows)
+            objective = replace(objective, ridge=np.repeat([*self.chosen.strengths.values()], encoder.widths) / rows)
         if directions := directions_of(encoder.features, recipe):
             objective = replace(objective, signs=signs(encoder, directions))
         return replace(self, objective=objective)

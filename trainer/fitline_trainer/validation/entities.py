@@ -14,6 +14,7 @@ from fitline_models.model.terms.features import Column
 from fitline_models.model.terms.term import Term
 from fitline_trainer.design.dataset import Block
 from fitline_trainer.design.profile import POOL_ABOVE_LEVELS
+from fitline_trainer.design.time_index import columns_of
 
 _PAIRS = 64  # Of rows of one entity. A feature describes the entities if it is the same within every pair.
 
@@ -80,6 +81,4 @@ def _entity(features: tuple[Column, ...], key: int | None, keys: Floats | Keys, 
 
 def _columns(features: Sequence[Column], block: Block) -> list[Floats]:
     """Returns each feature's values as numbers, in which a blank equals a blank."""
-    numbers, labels = iter(block.rows.numbers.T), iter(block.rows.labels)
-    columns = (next(labels).codes if each.kind == "category" else np.nan_to_num(next(numbers)) for each in features)
-    return [each.astype(np.float64) for each in columns]
+    return [np.nan_to_num(each).astype(float) for each in columns_of([each.kind for each in features], block.rows)]

@@ -24,7 +24,6 @@ SAMPLE_ROWS = 5_000  # Enough to estimate a share of the rows, or a quantile of 
 class Split:
     train: Subset
     test: Subset
-    fold: int  # Of the test rows.
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ class Splitter:
         for test, train in self.training_folds(np.flatnonzero(sizes).tolist()).items():
             if test not in train:
                 trained, tested = (self.select(rows, side, int(sizes[side].sum())) for side in (train, [test]))
-                yield Split(trained, tested, test)
+                yield Split(trained, tested)
 
     def _among(self, folds: Sequence[int], block: Block) -> Mask:
         return np.isin(np.arange(self.count), folds)[self.folds(block)]

@@ -18,6 +18,8 @@ SPACERS = "'’ \u00a0\u202f\u2009"  # Group thousands, whichever the decimal ma
 SLOT = "□"
 DASHES = "-−–—"
 LONGEST = 400  # Characters. The largest double has 309 digits.
+EXACT_DIGITS = 15  # A double, and so a spreadsheet, keeps this many.
+EXACT_INTEGERS = 2**53  # Past this, a double cannot hold every whole number.
 
 # Full-width, Arabic and Persian digits and marks. Hebrew and Arabic formats add unseen direction marks.
 TO_ASCII = dict(

@@ -7,6 +7,7 @@ from string import ascii_lowercase, ascii_uppercase
 from typing import TypeVar
 
 from fitline_models.core.literals.labels import plain_numeral
+from fitline_models.core.literals.numbers import EXACT_DIGITS
 from fitline_models.core.text import fold
 from fitline_models.export.labels import MOST_INLINE, code_of_text, listed_texts, other_code
 from fitline_models.export.sql.dialects import Dialect
@@ -14,7 +15,7 @@ from fitline_models.export.sql.syntax import Stages, case, double, text
 from fitline_models.model.terms.features import CategoryFeature
 
 _REPLACEMENTS_A_STAGE = 12  # SQLite's parser has a short stack.
-_EXACT_DIGITS = 15  # A longer numeral, such as an id, may share its double with another.
+
 _ASCII_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
 _IRREGULAR = "ßẞİıς"  # Not found by changing the case of what they fold to.
 
@@ -62,7 +63,7 @@ def _joined(sql: Dialect, column: str, keys: _Codes[str], numerals: _Codes[float
     found = [code_of(column)]
     if numerals:
         number = sql.number(column)
-        is_whole = f"abs({number}) < 1e{_EXACT_DIGITS} AND {number} = floor({number})"
+        is_whole = f"abs({number}) < 1e{EXACT_DIGITS} AND {number} = floor({number})"
         found.append(code_of(case([(sql.is_numeral(column), case([(is_whole, sql.whole_text(number))]))])))
     return f"nullif(coalesce({', '.join(found)}, {otherwise}), -1)"
 
@@ -82,7 +83,7 @@ def _letters(labels: Iterable[str]) -> list[str]:
 def _numerals(feature: CategoryFeature, texts: Iterable[str]) -> _Codes[float]:
     """Returns the codes of the numerals by their value, so that 2, 2.0 and 02 are one label."""
     numerals = dict.fromkeys(filter(None, map(plain_numeral, texts)))
-    exact = (each for each in numerals if sum(map(str.isdigit, each)) <= _EXACT_DIGITS)
+    exact = (each for each in numerals if sum(map(str.isdigit, each)) <= EXACT_DIGITS)
     return {float(each): code_of_text(feature, each) for each in exact}
 
 

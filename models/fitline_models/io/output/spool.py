@@ -6,9 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from fitline_models.core.literals.numbers import Mark
-
-EXACT_DIGITS = 15  # A double, and so a spreadsheet, keeps this many.
+from fitline_models.core.literals.numbers import EXACT_DIGITS, Mark
 
 
 @dataclass

@@ -14,9 +14,10 @@ from typing import Any
 import polars as pl
 
 from fitline_models.core.errors import InputError, TooLargeError
+from fitline_models.core.literals.numbers import EXACT_DIGITS
 from fitline_models.core.text import listing, quote
 from fitline_models.io.output.form import Form
-from fitline_models.io.output.spool import EXACT_DIGITS, numeral
+from fitline_models.io.output.spool import numeral
 from fitline_models.io.tables.header import SAMPLE_ROWS, find_header
 
 MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 1_048_576, 16_384, 32_767  # Of a sheet, and of a cell.

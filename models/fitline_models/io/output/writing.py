@@ -13,6 +13,7 @@ from typing import BinaryIO, cast
 import msgspec
 import polars as pl
 
+from fitline_models.core.literals.numbers import EXACT_INTEGERS
 from fitline_models.io.output.form import Form
 from fitline_models.io.output.spool import spooled
 from fitline_models.io.output.workbook import within_a_sheet, write_workbook
@@ -111,7 +112,8 @@ def _write_records(frames: Iterable[pl.DataFrame], out: BinaryIO, as_list: bool)
         names = frame.columns
         for row in frame.iter_rows():
             values = (
-                int(each) if type(each) is float and each.is_integer() and abs(each) < 2**53 else each for each in row
+                int(each) if type(each) is float and each.is_integer() and abs(each) < EXACT_INTEGERS else each
+                for each in row
             )
             out.write(before + _JSON.encode(dict(zip(names, values, strict=True))))
             before = between

@@ -15,12 +15,12 @@ import polars as pl
 from fitline_models.core.arrays import Ints
 from fitline_models.core.errors import InputError, TooLargeError
 from fitline_models.core.literals.dates import FIRST_DAY, LAST_DAY
+from fitline_models.core.literals.numbers import EXACT_INTEGERS
 from fitline_models.core.text import quote
 from fitline_models.io.tables import limits
 from fitline_models.io.tables.table import Piece
 
 _LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
-_EXACT_INTEGERS = 2**53
 _HOUR = timedelta(hours=1)  # The unit of durations and times of day.
 _KEPT: dict[type, type[pl.DataType]] = {bool: pl.Boolean, date: pl.Date, time: pl.Time, timedelta: pl.Duration}
 _OFFSET = re.compile(r"([-+])(\d\d):?(\d\d)")
@@ -38,7 +38,7 @@ def column_of(values: Sequence[object]) -> pl.Series:
             if kinds == {int}:
                 return pl.Series("", values, pl.Int64)
             numbers = np.array(values, float)
-            large = np.flatnonzero(np.abs(numbers) >= _EXACT_INTEGERS).tolist()
+            large = np.flatnonzero(np.abs(numbers) >= EXACT_INTEGERS).tolist()
             if all(isinstance(values[at], float) for at in large):
                 return tidy(pl.Series("", numbers))
     elif len(kinds) == 1 and (kind := _KEPT.get(next(iter(kinds)))):
@@ -71,7 +71,7 @@ def spelt(value: object) -> str:
         return value.hex()
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
-    if isinstance(value, float) and value.is_integer() and abs(value) < _EXACT_INTEGERS:
+    if isinstance(value, float) and value.is_integer() and abs(value) < EXACT_INTEGERS:
         return str(int(value))
     if isinstance(value, bool | list | dict):
         return spelt(json.dumps(value, ensure_ascii=False, default=str))

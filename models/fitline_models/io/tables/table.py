@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal, Protocol, TypeVar
 import numpy as np
 
 from fitline_models.core.arrays import Ints
-from fitline_models.core.errors import Fault, InvalidValuesError
+from fitline_models.core.errors import InvalidValuesError
 from fitline_models.core.literals.numbers import Mark
 from fitline_models.core.text import Names, nearest, quote, quoted
 
@@ -101,7 +101,7 @@ class Table:
         if len(alike := self._names.matching(name, wanted)) < 2:
             return alike[0] if alike else None
         message = f"{self.name}: {quote(name)} could mean any of {quoted(alike)}. Spell it exactly."
-        raise InvalidValuesError([Fault(None, name, message)], message)
+        raise InvalidValuesError.of_option(name, message)
 
     def require(self, name: str, why: str = "") -> str:
         """Finds a column that must be there. `why` is what asked for it, such as `--target`."""
@@ -111,7 +111,7 @@ class Table:
         if guess := nearest(name, self.keys):
             message += f" Did you mean {quote(guess)}?"
         message += f" Its columns are {quoted(self.keys, 20)}."
-        raise InvalidValuesError([Fault(None, name, message)], message)
+        raise InvalidValuesError.of_option(name, message)
 
 
 @dataclass(frozen=True)

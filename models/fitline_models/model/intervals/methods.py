@@ -12,7 +12,7 @@ from typing import ClassVar
 import numpy as np
 
 from fitline_models.core.arrays import Floats
-from fitline_models.core.errors import Fault, InvalidValuesError
+from fitline_models.core.errors import InvalidValuesError
 from fitline_models.core.tags import stored_as
 from fitline_models.model.frequency import Frequency
 from fitline_models.model.intervals.encoded import Encoded, Offsets, from_roots
@@ -166,7 +166,7 @@ class NoInterval:
     reason: str
 
     def offsets(self, level: float, rows: Encoded) -> Offsets:
-        raise _refusal(self.reason)
+        raise InvalidValuesError.of_option("interval", self.reason)
 
 
 Uncertainty = StudentT | Binned | Calibrated | ForecastInterval | NoInterval
@@ -198,12 +198,9 @@ def ends(uncertainty: Uncertainty, level: float, rows: Encoded, never_negative: 
 def _rank(level: float, count: int) -> float:
     """Returns the conformal rank for a level: a new residual falls below the i-th of n with chance i / (n + 1)."""
     if (rank := level * (count + 1)) > count + 1e-9:
-        raise _refusal(
+        raise InvalidValuesError.of_option(
+            "interval",
             f"An interval at {level:g} needs {ceil(level / (1 - level) - 1e-9):,} held-out rows, and this "
-            f"version keeps {count:,}. Ask for less, or train with more rows or a larger --test-size."
+            f"version keeps {count:,}. Ask for less, or train with more rows or a larger --test-size.",
         )
     return rank
-
-
-def _refusal(reason: str) -> InvalidValuesError:
-    return InvalidValuesError([Fault(None, "interval", reason)], reason)

@@ -46,7 +46,7 @@ class Encoder:
     @cached_property
     def members(self) -> Members | None:
         """Returns the factor that tells a forecast's series apart. It is read from the readings of its keys."""
-        return next((factor for factor in self._widths if isinstance(factor, Members)), None)
+        return next((factor for factor in self._factor_widths if isinstance(factor, Members)), None)
 
     def series_of(self, members: Members, scaled: Floats, codes: Sequence[Ints]) -> Ints:
         """Returns each row's slot among `members`."""
@@ -76,7 +76,7 @@ class Encoder:
         return [self.places[term.features[0]] for term in takewhile(lambda term: term.is_straight, self.terms)]
 
     @cached_property
-    def _widths(self) -> dict[Factor, int]:
+    def _factor_widths(self) -> dict[Factor, int]:
         """Returns the number of columns of each distinct factor."""
         factors: dict[Factor, None] = dict.fromkeys(factor for term in self.terms for factor in term.factors)
         return {factor: factor.width(self.feature_of(factor)) for factor in factors}
@@ -89,13 +89,18 @@ class Encoder:
 
     def shape_of(self, term: Term) -> tuple[int, ...]:
         """Returns how many columns each of a term's factors has."""
-        return tuple(self._widths[factor] for factor in term.factors)
+        return tuple(self._factor_widths[factor] for factor in term.factors)
 
     @cached_property
     def columns(self) -> dict[Term, slice]:
         """Returns where each term's coefficients are."""
         edges = accumulate((prod(self.shape_of(term)) for term in self.terms), initial=0)
         return {term: slice(*pair) for term, pair in zip(self.terms, pairwise(edges), strict=True)}
+
+    @property
+    def widths(self) -> list[int]:
+        """Returns how many coefficients each term has."""
+        return [each.stop - each.start for each in self.columns.values()]
 
     @cached_property
     def size(self) -> int:
@@ -124,7 +129,7 @@ class Encoder:
     @cached_property
     def positive(self) -> set[int]:
         """Returns the numbers whose logarithm is taken, by their place among the numbers."""
-        return {self.places[each.feature] for each in self._widths if isinstance(each, Log)}
+        return {self.places[each.feature] for each in self._factor_widths if isinstance(each, Log)}
 
     @cached_property
     def centres(self) -> Floats:
@@ -142,7 +147,7 @@ class Encoder:
     def _derived(self) -> dict[type[Factor], list[Factor]]:
         """Returns, by kind, the factors whose reading is neither a scaled number nor a category's code."""
         kinds: dict[type[Factor], list[Factor]] = {}
-        for factor in self._widths:
+        for factor in self._factor_widths:
             if factor != Power(factor.feature) and not isinstance(factor, Levels | Members):
                 kinds.setdefault(type(factor), []).append(factor)
         return kinds
@@ -162,7 +167,7 @@ class Encoder:
         codes = len(self.numbers) + len(derived)
         return {
             factor: places.get(factor, self.places[factor.feature] + codes * isinstance(factor, Levels))
-            for factor in self._widths
+            for factor in self._factor_widths
             if factor != self.members
         }
 
@@ -205,12 +210,12 @@ class Encoder:
 
     @cached_property
     def _cyclic(self) -> set[int]:
-        return {factor.feature for factor in self._widths if factor.cycle or factor.event}
+        return {factor.feature for factor in self._factor_widths if factor.cycle or factor.event}
 
     @cached_property
     def parts(self) -> tuple[str, ...]:
         """Returns the names of the contributions, in the order of the features."""
-        factors = [*map(Power, range(len(self.features))), *self._widths]
+        factors = [*map(Power, range(len(self.features))), *self._factor_widths]
         return tuple(dict.fromkeys(map(self.part_of, sorted(factors, key=lambda factor: factor.feature))))
 
     def __getstate__(self) -> dict[str, object]:

@@ -36,8 +36,12 @@ class Term:
     @property
     def key(self) -> frozenset[tuple[AnyFactor, int]]:
         """Returns a key that ignores the factors' order and centring, so that equivalent terms share it."""
-        factors = [replace(each, centred=True) if isinstance(each, Power | Log) else each for each in self.factors]
+        factors = self.with_centring(True).factors
         return frozenset((each, factors.count(each)) for each in factors)
+
+    def with_centring(self, centred: bool) -> "Term":
+        """Returns the term with its powers and logarithms centred, or not."""
+        return Term(tuple(replace(f, centred=centred) if isinstance(f, Power | Log) else f for f in self.factors))
 
     @property
     def is_straight(self) -> bool:

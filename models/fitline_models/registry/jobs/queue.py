@@ -14,6 +14,7 @@ from typing import IO, Any
 
 from fitline_models.core.errors import ConflictError, InputError, NotFoundError, StoreError, TooLargeError
 from fitline_models.core.text import quote
+from fitline_models.io.tables.limits import MB
 from fitline_models.model.recipe import Recipe
 from fitline_models.registry.job import STATES, Decision, Job, JobFile, Lease, Promotion, State
 from fitline_models.registry.store import Store, check_name, name_from, snapshot
@@ -21,11 +22,10 @@ from fitline_models.registry.store.codec import Content, UnusableError, decode, 
 from fitline_models.registry.store.objects import is_abandoned, now, unique_id
 from fitline_models.registry.store.watching import ChangeToken
 
-MAX_UPLOAD_BYTES = 1 << 30
+MAX_UPLOAD_BYTES = 1024 * MB
 MAX_QUEUED = 100
 KEPT_JOBS = 200
 
-_CHUNK = 1 << 20
 _LONGEST_FILE_NAME = 200
 _ID = "[0-9a-f]{24}"
 _OPEN_FILE = re.compile(rf"({_ID})\.(job|upload|fate|lease-[0-9]+)")
@@ -245,7 +245,7 @@ class Jobs:
         total = 0
         for name, stream, media_type in files:
             start = total
-            while chunk := stream.read(_CHUNK):
+            while chunk := stream.read(MB):
                 if (total := total + len(chunk)) > self._max_upload_bytes:
                     raise TooLargeError(
                         f"The upload is larger than the limit of {self._max_upload_bytes:,} bytes. "

@@ -9,9 +9,9 @@ from pathlib import Path
 from stat import S_ISREG
 
 from fitline_models.core.errors import StoreError
+from fitline_models.io.tables.limits import MB
 from fitline_models.registry.store.objects import DiskFullError, ForbiddenError, Item, Result, is_abandoned, unique_id
 
-_CHUNK = 1 << 20
 _DRAFTS = ".drafts"
 _ERRORS = {
     errno.EACCES: ForbiddenError,
@@ -49,7 +49,7 @@ class FolderObjects:
 
     def stream(self, key: str) -> Iterator[bytes]:
         with self._trying("read"), (self._root / key).open("rb") as file:
-            while chunk := file.read(_CHUNK):
+            while chunk := file.read(MB):
                 yield chunk
 
     def list(self, folder: str) -> Sequence[str]:

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from pathlib import PurePath
 
-from fitline_models.core.errors import Fault, InvalidValuesError
+from fitline_models.core.errors import InvalidValuesError
 from fitline_models.core.text import quote, without_secrets
 
 MAX_NAME_LENGTH = 64
@@ -25,7 +25,7 @@ def check_name(name: str) -> str:
             f"{quote(name)} cannot be a model's name. Use up to {MAX_NAME_LENGTH} ASCII letters, digits, "
             f'"-", "_" and inner dots, starting with a letter or a digit, such as {_made_valid(name)}.'
         )
-        raise InvalidValuesError([Fault(None, "name", message)], message)
+        raise InvalidValuesError.of_option("name", message)
     return name
 
 

@@ -25,8 +25,7 @@ _AUTO = (Remedy("term", "auto"),)
 
 def missed_terms_finding(fit: DiagnosticContext) -> Finding | None:
     problem, sample, columns = fit.result.problem, fit.review.sample, fit.columns
-    exact = fit.review.mean_square <= 1e-18  # The residuals are rounding.
-    if is_auto(fit.recipe) or exact or problem.rows < fit.parameters + 5:
+    if is_auto(fit.recipe) or fit.review.is_exact or problem.rows < fit.parameters + 5:
         return None
     bent, paired, codes = _score_tests(fit)
     if not (bent or paired or codes):

@@ -6,19 +6,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitline_models.core.arrays import Floats, Ints
-from fitline_models.core.comparison import ADVISE
+from fitline_models.core.comparison import ADVISE, ROUNDING
 from fitline_models.core.errors import Remedy
 from fitline_models.core.text import listing
 from fitline_models.model.record import Finding
 from fitline_models.model.terms.formula import is_auto
-from fitline_trainer.design.batch import FIRST_TERM, ONE, PARAMETERS, TARGET, TERMS
+from fitline_trainer.design.batch import FIRST_TERM, ONE, TARGET, TERMS
 from fitline_trainer.design.dataset import Block
 from fitline_trainer.diagnostics.findings.context import DiagnosticContext
 from fitline_trainer.diagnostics.residuals import Review
 from fitline_trainer.evaluation.inference import covariance_factor
 from fitline_trainer.selection.terms import QUICK
 from fitline_trainer.solvers.glm import working_problem
-from fitline_trainer.solvers.gram import Gram, Hessian, Standardisation
+from fitline_trainer.solvers.gram import Gram, Standardisation
 from fitline_trainer.solvers.problem import Problem
 from fitline_trainer.solvers.result import FitResult
 from fitline_trainer.solvers.squared import rough_least_squares
@@ -26,7 +26,6 @@ from fitline_trainer.solvers.whitening import whiten
 
 FALSE_ALARMS = 0.005  # The chance that normal noise puts any row of a table past the cut.
 PULLING_LEVERAGE = 0.95
-ROUNDING = 1e-9  # A residual this small beside the target's range is no residual.
 
 
 @dataclass(frozen=True)
@@ -116,11 +115,8 @@ def _number_leverage(result: FitResult, rows: Block) -> Floats:
     kept = [TARGET, ONE, *measures]
     if not measures or problem.rows < 5 * (len(kept) - 1):
         return np.zeros(len(rows.rows))
-    gram = Gram(problem.gram.products[np.ix_(kept, kept)], problem.rows)
-    hessian, batch = (
-        Hessian(Standardisation.of(gram, intercept=True), gram.moments[PARAMETERS, PARAMETERS]),
-        problem.basis.encode(rows),
-    )
+    gram, batch = problem.gram.take(kept), problem.basis.encode(rows)
+    hessian = gram.hessian(Standardisation.of(gram, intercept=True))
     distances = np.square(batch.dense[:, kept[1:]] @ hessian.lift(whiten(hessian).factor)).sum(axis=1)
     return np.asarray(batch.weighted(1 + distances) / gram.weight)
 

@@ -10,10 +10,10 @@ from fitline_models.core.errors import Remedy
 from fitline_models.core.text import quote, quoted
 from fitline_models.model.record import Finding
 from fitline_models.model.terms.features import Column
-from fitline_trainer.design.batch import FIRST_TERM, PARAMETERS, TARGET
+from fitline_trainer.design.batch import FIRST_TERM, TARGET
 from fitline_trainer.diagnostics.findings.context import DiagnosticContext
 from fitline_trainer.evaluation.inference import rank
-from fitline_trainer.solvers.gram import Gram, Hessian, Standardisation
+from fitline_trainer.solvers.gram import Standardisation
 from fitline_trainer.solvers.problem import Problem
 from fitline_trainer.solvers.squared import rough_least_squares
 from fitline_trainer.solvers.whitening import whiten
@@ -73,9 +73,9 @@ def _inflated(problem: Problem) -> Mask:
     count = len(problem.basis.encoder.straight)
     inflated = np.zeros_like(problem.standard.used)
     if problem.rows >= 3 * count + 5:
-        gram = Gram(problem.gram.products[: FIRST_TERM + count, : FIRST_TERM + count], problem.rows)
+        gram = problem.gram.take(range(FIRST_TERM + count))
         standard = Standardisation.of(gram, intercept=True)
-        factor = whiten(Hessian(standard, gram.moments[PARAMETERS, PARAMETERS])).factor
+        factor = whiten(gram.hessian(standard)).factor
         inflated[:count][standard.used] = np.square(factor).sum(axis=1) > INFLATION
     return inflated
 

@@ -20,6 +20,7 @@ import polars as pl
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from fitline_models.core.errors import InputError, Remedy, TooLargeError, UnreadableError
+from fitline_models.core.literals.numbers import EXACT_INTEGERS
 from fitline_models.core.text import Names, quote, quoted
 from fitline_models.io.formats.typed.frames import FramePiece
 from fitline_models.io.tables import header, limits
@@ -259,6 +260,6 @@ def _table(file: str, sheet: _Sheet) -> Table:
 def _column(values: list[object]) -> pl.Series:
     column = column_of(values)
     # A workbook has no integers, but 3 should not come back as 3.0.
-    if column.dtype == pl.Float64 and ((column == column.round()) & (column.abs() < 2**53)).all():
+    if column.dtype == pl.Float64 and ((column == column.round()) & (column.abs() < EXACT_INTEGERS)).all():
         return column.cast(pl.Int64)
     return column
