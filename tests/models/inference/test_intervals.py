@@ -147,7 +147,7 @@ def test_each_fifth_of_california_is_covered(reference_data, tmp_path, recipe):
     answer = model.predict(rows[6_000:], interval=0.9, unknown="average")
     fifths = by_fifth(*np.array([answer, answer.lower, answer.upper]), rows[6_000:, "median_house_value"].to_numpy())
     assert np.abs(fifths - 0.9).max() <= 0.05
-    assert answer.bounds[0].min() >= 0
+    assert min(answer.lower) >= 0
 
 
 def test_rare_and_new_levels_get_wider_intervals_that_hold():
