@@ -11,8 +11,7 @@ import click
 from fitline_models.core.errors import InputError, InvalidValuesError
 from fitline_models.core.text import quote, without_secrets
 from fitline_models.io.sources.source import Source, with_query
-from fitline_models.model.file_options import FILE_OPTIONS, SPELLING_OPTIONS
-from fitline_models.model.recipe import OPTIONS, Option, Recipe, flag
+from fitline_models.model.recipe import FILE_OPTIONS, OPTIONS, SPELLING_OPTIONS, Option, Recipe, flag
 
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 

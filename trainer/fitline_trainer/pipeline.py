@@ -10,8 +10,8 @@ from fitline_models.core.errors import InputError
 from fitline_models.core.text import Names, fold, quoted
 from fitline_models.io.sources.opening import open_table
 from fitline_models.io.sources.source import Query, Source, Upload, is_database
-from fitline_models.model.file_options import FILE_OPTIONS, for_another_file
-from fitline_models.model.recipe import OPTIONS, Recipe
+from fitline_models.model.recipe import FILE_OPTIONS, OPTIONS, Recipe
+from fitline_models.model.recipe_schema import for_another_file
 from fitline_models.model.record import Finding
 from fitline_models.model.terms.features import CategoryFeature, Feature, source_columns
 from fitline_models.model.version import Fit, Version

@@ -10,7 +10,7 @@ from fitline.cli.display.progress import terminal_progress
 from fitline.cli.display.terminal import command_line, commands, show_json, show_result, text
 from fitline.client import connect
 from fitline_models.io.sources.source import Source
-from fitline_models.model.file_options import ACTUALS_OPTIONS
+from fitline_models.model.recipe import ACTUALS_OPTIONS
 from fitline_models.monitoring.report import PERIODS, Period
 
 

@@ -16,8 +16,7 @@ from fitline_models.core.metrics import Metrics
 from fitline_models.core.text import counted, quoted
 from fitline_models.inference.forecast import can_forecast
 from fitline_models.io.sources.source import Source
-from fitline_models.model.file_options import FILE_OPTIONS
-from fitline_models.model.recipe import flag
+from fitline_models.model.recipe import FILE_OPTIONS, flag
 from fitline_models.model.version import Version
 from fitline_models.registry.job import Changes
 from fitline_models.registry.store.snapshot import Snapshot

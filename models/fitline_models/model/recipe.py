@@ -190,6 +190,10 @@ class Recipe:
                     yield Fault(None, name, f"{flag(name)} is for the textbook methods; {advice}")
 
 
+# These describe a file, and not its cells. Each file that a model meets may need its own.
+FILE_OPTIONS = ("sheet", "header_row", "encoding", "delimiter")
+SPELLING_OPTIONS = ("decimal", "date_format")  # For rows to predict or score that are spelt unlike the training rows.
+ACTUALS_OPTIONS = (*FILE_OPTIONS, *SPELLING_OPTIONS, "na", "keep")  # True values are asked what a target is.
 SERIES_OPTIONS = ("date", "key", "sum_by", "gaps", "horizon", "holidays")
 TEXTBOOK_OPTIONS = ("learning_rate", "epochs", "init_weight", "init_bias")
 OPTIONS: Mapping[str, Option] = {each.name: each.metadata["option"] for each in fields(Recipe)}

@@ -1,6 +1,7 @@
 """Checks users' training options, whether they come typed or as a form's strings."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from marshmallow import Schema, ValidationError, fields, validate
@@ -85,6 +86,12 @@ def load_recipe(options: Mapping[str, Any]) -> Recipe:
     except ValidationError as error:
         faults = [Fault(None, name, first_message(error.messages_dict[name])) for name in error.messages_dict]
         raise InvalidValuesError(faults, f"{flag(faults[0].field)}: {faults[0].message}") from None
+
+
+def for_another_file(recipe: Recipe, reading: Mapping[str, Any]) -> Recipe:
+    """Returns the recipe with a file's own options. None keeps the recipe's value, and the empty text detects it."""
+    checked = load_recipe({**reading, "target": recipe.target})
+    return replace(recipe, **{name: getattr(checked, name) for name in reading if reading[name] is not None})
 
 
 def first_message(messages: Any) -> str:

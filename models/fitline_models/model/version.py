@@ -66,7 +66,7 @@ class Reference:
     numbers: tuple[Histogram, ...]  # Beside `Encoder.numbers`.
     categories: tuple[tuple[float, ...], ...]  # Beside `Encoder.categories`, by code, `average` included.
     predictions: Histogram
-    # For each number, each category and the prediction: `seasons.swings` of its training rows.
+    # For each number, each category and the prediction: `stability.swings` of its training rows.
     swings: tuple[tuple[float, ...], ...] = ()
 
 
@@ -119,6 +119,8 @@ class Support:
 @stored_as("Fit")
 @dataclass(frozen=True, eq=False)
 class Fit:
+    """Holds everything that one training produces."""
+
     record: Record
     model: Model
     constant: float  # The best guess that uses no feature.
@@ -149,6 +151,8 @@ class Fit:
 @stored_as("Version")
 @dataclass(frozen=True, eq=False)
 class Version:
+    """Holds a fit under its model's name and its number in the store."""
+
     name: str
     number: int
     created_at: str  # UTC, such as 2027-01-05T09:30:00Z.

@@ -61,7 +61,7 @@ class Predicted(msgspec.Struct, frozen=True, omit_defaults=True, tag="predicted"
     times: list[int]
     predictions: list[float]
     exposures: list[float] | None = None
-    expected: list[float] | None = None  # For a series: see `_Backtest.expected`.
+    expected: list[float] | None = None  # For a series: see `_ExpectedErrors.expected`.
 
 
 class Differences(msgspec.Struct, frozen=True):

@@ -17,8 +17,7 @@ from werkzeug.exceptions import NotAcceptable
 from werkzeug.http import parse_accept_header
 
 from fitline_models.core.errors import Fault, InputError, InvalidValuesError
-from fitline_models.model.file_options import SPELLING_OPTIONS
-from fitline_models.model.recipe import Recipe
+from fitline_models.model.recipe import SPELLING_OPTIONS, Recipe
 from fitline_service.api.answers import ARROW, CSV, JSON
 from fitline_service.api.bodies import loaded
 from fitline_service.serving.options import Options

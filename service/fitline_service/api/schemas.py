@@ -12,7 +12,7 @@ from fitline_service.serving.options import LAST_VERSION, MAX_COLUMNS
 OBJECT_OR_LIST = {"anyOf": [{"type": "object"}, {"type": "array", "items": {}}]}
 
 _VERSIONS = validate.Range(1, LAST_VERSION)
-_LEVELS = validate.Range(0, 1, min_inclusive=False, max_inclusive=False)
+INTERVAL_LEVELS = validate.Range(0, 1, min_inclusive=False, max_inclusive=False)
 
 
 def about(description: str, **more: Any) -> dict[str, Any]:
@@ -78,7 +78,7 @@ class _Choice(Leniency):
 
 class ScoreQuery(_Choice):
     version = fields.Integer(validate=_VERSIONS, metadata=_VERSION)
-    interval = fields.Float(validate=_LEVELS, metadata=_INTERVAL)
+    interval = fields.Float(validate=INTERVAL_LEVELS, metadata=_INTERVAL)
     encoding = fields.String(metadata=about("Of a CSV body, if it is not detected rightly."))
     delimiter = fields.String(metadata=about("Of a CSV body, if it is not detected rightly."))
     decimal = fields.String(validate=validate.OneOf([".", ","]), metadata=about("A table's decimal mark."))
@@ -92,7 +92,7 @@ class PredictQuery(ScoreQuery):
 
 class ScoreRequest(_Choice):
     version = fields.Integer(strict=True, allow_none=True, validate=_VERSIONS, metadata=_VERSION)
-    interval = _Level(allow_none=True, validate=_LEVELS, metadata=_INTERVAL)
+    interval = _Level(allow_none=True, validate=INTERVAL_LEVELS, metadata=_INTERVAL)
     rows = BoundedList(
         fields.Raw(metadata=OBJECT_OR_LIST),
         required=True,
@@ -110,7 +110,7 @@ class ForecastRequest(Schema):
     model = fields.String(allow_none=True, metadata=_MODEL)
     version = fields.Integer(strict=True, allow_none=True, validate=_VERSIONS, metadata=_VERSION)
     periods = fields.Integer(strict=True, required=True, metadata=about("How many dates to go ahead."))
-    interval = _Level(allow_none=True, validate=_LEVELS, metadata=_INTERVAL)
+    interval = _Level(allow_none=True, validate=INTERVAL_LEVELS, metadata=_INTERVAL)
     explain = _Flag(metadata=_EXPLAIN)
     where = fields.Dict(allow_none=True, metadata=about("Only the series with these keys: a value or a list for each."))
     total_by = fields.List(

@@ -21,6 +21,8 @@ PARAMETERS, TERMS = slice(ONE, None), slice(FIRST_TERM, None)
 
 @dataclass(frozen=True, slots=True)
 class Batch:
+    """Holds some rows of the design matrix, with the target and 1 as its first columns."""
+
     dense: Floats
     sparse: Any | None  # The last columns, as a CSR array, when categories make them many and mostly 0.
     weights: Floats | None

@@ -1,4 +1,4 @@
-"""A table of series as matrices, with a row for each series and a column for each date."""
+"""Holds a table of series as matrices, with a row for each series and a column for each date."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -21,7 +21,7 @@ _SUSPECTS_IN_PART = 12
 
 
 @dataclass(frozen=True)
-class Review:
+class ResidualSummary:
     errors: Errors
     baseline: Errors | None  # For a family: of the mean target.
     mean_square: float  # Of the residuals, in the basis.
@@ -42,7 +42,7 @@ class Review:
         return rows.take(np.unique(rows.positions, return_index=True)[1])
 
 
-def review(result: FitResult, link: Link) -> Review:
+def review(result: FitResult, link: Link) -> ResidualSummary:
     problem, subset = result.problem, result.problem.subset
     variances = problem.gram.variances[TERMS][: len(problem.basis.encoder.straight)]
     precisions = np.divide(1, variances, out=np.zeros_like(variances), where=variances > 0)
@@ -52,7 +52,9 @@ def review(result: FitResult, link: Link) -> Review:
     mean_square = squares / problem.gram.weight
     if result.solution.remainder is not None and result.spec.objective.is_least_squares:
         mean_square = 2 * result.solution.objective  # From the refinement, which had more digits.
-    return Review(errors, baseline, mean_square, negatives, join(suspects), sample, fingerprint(problem.rows, keys))
+    return ResidualSummary(
+        errors, baseline, mean_square, negatives, join(suspects), sample, fingerprint(problem.rows, keys)
+    )
 
 
 def fingerprint(rows: int, keys: int) -> str:

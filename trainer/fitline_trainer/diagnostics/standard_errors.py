@@ -13,7 +13,7 @@ from fitline_models.model.record import Estimate
 from fitline_trainer.design.batch import TERMS
 from fitline_trainer.design.dataset import Block
 from fitline_trainer.diagnostics.heteroscedasticity import is_heteroscedastic
-from fitline_trainer.diagnostics.residuals import Review
+from fitline_trainer.diagnostics.residuals import ResidualSummary
 from fitline_trainer.diagnostics.sandwich import Covariance, Method, Periods, clustered, hc3
 from fitline_trainer.evaluation.inference import Inference
 from fitline_trainer.solvers.problem import Problem
@@ -31,7 +31,12 @@ class StandardErrors:
 
 
 def standard_errors(
-    result: FitResult, review: Review, recipe: Recipe, units: Units, coefficients: Floats, date: int | None = None
+    result: FitResult,
+    review: ResidualSummary,
+    recipe: Recipe,
+    units: Units,
+    coefficients: Floats,
+    date: int | None = None,
 ) -> StandardErrors:
     """Returns the estimates, if the fit is unpenalised. For a series, `date` is its date's place among the numbers."""
     from scipy.special import stdtr, stdtrit

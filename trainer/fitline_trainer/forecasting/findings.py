@@ -56,8 +56,7 @@ def forecast_advice(backtest: Backtest, model: Model, rows: Subset) -> Finding |
     better = forecast.model()
     for cycle in {factor.cycle for factor in better.encoder.reading_of if factor.cycle} - known:
         kept = [not any(factor.cycle == cycle for factor in term.factors) for term in better.encoder.terms]
-        widths = [each.stop - each.start for each in better.encoder.columns.values()]
-        without = Model(better.encoder, 0.0, better.coefficients * np.repeat(kept, widths), better.link)
+        without = Model(better.encoder, 0.0, better.coefficients * np.repeat(kept, better.encoder.widths), better.link)
         sizes[cycle] = masked_mean(np.abs(panel.predict(without) - panel.predict(better)))
     advice = f"Train again with --term auto: in a trial it cut the error by {min(1 - 1 / ratio, 0.99):.0%}."
     date, remedies = panel.series.date, (Remedy("term", "auto"),)

@@ -1,4 +1,4 @@
-"""Which cycles, special days and other columns a forecast may have."""
+"""Decides which cycles, special days and other columns a forecast may have."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -14,7 +14,6 @@ from fitline_models.model.recipe import Recipe
 from fitline_models.model.terms.factors.calendar import Calendar
 from fitline_models.model.terms.factors.curve import Curve
 from fitline_models.model.terms.factors.log import Log
-from fitline_models.model.terms.factors.power import Power
 from fitline_models.model.terms.factors.recurring import Holiday, Season
 from fitline_models.model.terms.factors.wave import YEAR, Wave
 from fitline_models.model.terms.features import Feature
@@ -53,7 +52,8 @@ class Structure:
         if panel.series.keys:  # An elasticity suits products whose prices differ widely.
             terms += [Term.of(Log(at)) for at in others if getattr(features[at], "low", 0) > 0]
         named = recipe_terms(features, recipe, 1 if recipe.degree == "auto" else recipe.degree, curves.curve)
-        terms = held(features, terms, directions) + [_uncentred(term) for term in named if not term.is_plain]
+        # A named term is not centred, since the lower terms that it would need may be switched off.
+        terms = held(features, terms, directions) + [term.with_centring(False) for term in named if not term.is_plain]
         groups = tuple((term,) for term in dict.fromkeys(terms))
         holidays = tuple(_holidays(panel, recipe.holidays)) if recipe.holidays else ()
         return Structure(Regression(features, groups, directions), tuple(map(curves.side, others)), holidays)
@@ -128,11 +128,6 @@ def _is_clock(values: Floats | None, dates: Floats) -> bool:
         return False
     known = ~np.isnan(values)
     return bool(known.sum() > 2 and abs(np.corrcoef(values[known], dates[known])[0, 1]) > _CLOCK)
-
-
-def _uncentred(term: Term) -> Term:
-    """Returns a term that needs no lower ones beside it, since any of those may be switched off."""
-    return Term(tuple(replace(each, centred=False) if isinstance(each, Power | Log) else each for each in term.factors))
 
 
 def _ends(factor: AnyFactor) -> AnyFactor:

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from fitline_models.core.arrays import Floats, Ints, Mask
+from fitline_models.core.literals.numbers import EXACT_INTEGERS
 from fitline_models.io.cells.dictionary import DictionaryArray, encode
 from fitline_models.io.cells.parsing import as_text, cells_of, read_quantities, without_codes
 from fitline_models.io.tables.table import Cells, Piece, Places
@@ -73,7 +74,7 @@ class Segment:
 def _is_double(column: pl.Series) -> bool:
     """Tells whether a double holds every value exactly. A long integer may turn out to be a label."""
     if column.dtype.is_integer():
-        return bool((column.cast(pl.Float64).abs() < 2.0**53).all())
+        return bool((column.cast(pl.Float64).abs() < EXACT_INTEGERS).all())
     return column.dtype.is_float()
 
 

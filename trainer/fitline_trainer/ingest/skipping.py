@@ -9,7 +9,7 @@ import polars as pl
 
 from fitline_models.core.arrays import Ints
 from fitline_models.core.errors import InputError, Remedy
-from fitline_models.core.literals.numbers import is_infinity
+from fitline_models.core.literals.numbers import EXACT_INTEGERS, is_infinity
 from fitline_models.core.text import listing, quote
 from fitline_models.io.cells.parsing import read_quantities
 from fitline_models.io.tables.table import Table
@@ -68,7 +68,7 @@ def are_recurring_ids(header: str, counts: pl.DataFrame) -> bool:
     if heading(header) != "entity" or not _are_whole(counts):
         return False
     # Longer ids lose their last digits as doubles, so only their text can tell whether they recur.
-    too_long = (counts["value"].abs() >= 2.0**53).any()
+    too_long = (counts["value"].abs() >= EXACT_INTEGERS).any()
     return too_long or ((counts["rows"] > 1).any() and not seldom_recur(counts["rows"].to_numpy()))
 
 

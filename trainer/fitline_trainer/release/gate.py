@@ -17,7 +17,7 @@ import numpy as np
 from fitline_models.core.comparison import BLOCK, DRIFT, Comparison, recorded_errors
 from fitline_models.core.metrics import Errors
 from fitline_models.core.text import counted, quote
-from fitline_models.model.file_options import FILE_OPTIONS
+from fitline_models.model.recipe import FILE_OPTIONS
 from fitline_models.model.version import Fit
 from fitline_models.reporting.wording import number
 from fitline_trainer.release.clients import other_target, refuses_more

@@ -41,6 +41,8 @@ THOROUGH, QUICK = Effort(20_000, 1_600, 4), Effort(2_000, 500, 1)
 
 
 class Selector:
+    """Selects terms by forward search: main effects, and then rounds of pairs."""
+
     def __init__(self, trials: Trials, recipe: Recipe, degree: int, rows: int, effort: Effort) -> None:
         """Prepares to select terms for a final fit of so many `rows`."""
         self.trials, self._recipe, self._effort = trials, recipe, effort

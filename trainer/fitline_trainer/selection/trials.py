@@ -129,6 +129,8 @@ class Design:
 
 
 class Trials:
+    """Fits and cross-validates lists of terms on one sample, whose columns they share."""
+
     def __init__(
         self,
         sample: Block,

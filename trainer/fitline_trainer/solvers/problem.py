@@ -39,6 +39,8 @@ class HeldBatch:
 
 
 class Problem:
+    """Encodes some rows in a basis, and caches their Gram matrix and its factors."""
+
     def __init__(self, subset: Subset, basis: Basis, gram: Gram | None = None) -> None:
         self.subset, self.basis, self.rows = subset, basis, subset.rows
         self._gram = gram

@@ -98,6 +98,8 @@ def _slope_of(loss: Loss) -> Callable[[float, float], float]:
 
 
 class Textbook:
+    """Runs batch, minibatch or stochastic gradient descent."""
+
     def __init__(self, problem: Problem, objective: Objective, recipe: Recipe) -> None:
         self._problem, self._recipe = problem, recipe
         self._optimum = solve(problem, objective, Trace())

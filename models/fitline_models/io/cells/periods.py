@@ -34,27 +34,27 @@ _TOTALS = pl.sum("target", "events"), pl.min("first"), pl.max("last")
 
 
 @dataclass(frozen=True)
-class Totals:
+class PeriodSums:
     """Holds sums that add up over the pieces of a table. Their size follows the periods, and not the events."""
 
     unit: str
     frames: tuple[pl.DataFrame, ...]  # Each has the columns of `_TOTALS`, `period`, and `key 0` and so on.
 
     @staticmethod
-    def of(unit: str, rows: Rows, keys: Sequence[Any]) -> "Totals":
+    def of(unit: str, rows: Rows, keys: Sequence[Any]) -> "PeriodSums":
         """Sums rows whose only number is the date. Those without a date are left out."""
         first, one = pl.col("first"), pl.lit(1, pl.Int64)
         period = first.dt.truncate(PERIODS[unit][0])
-        return Totals(
+        return PeriodSums(
             unit, (_events(rows, keys, rows.target).with_columns(last=first, period=period, events=one),)
         ).merged()
 
-    def __add__(self, other: "Totals") -> "Totals":
-        both = Totals(self.unit, self.frames + other.frames)
+    def __add__(self, other: "PeriodSums") -> "PeriodSums":
+        both = PeriodSums(self.unit, self.frames + other.frames)
         return both.merged() if sum(map(len, both.frames)) > 2 * len(both.frames[0]) else both
 
-    def merged(self) -> "Totals":
-        return Totals(self.unit, (pl.concat(self.frames).group_by("period", "^key .*$").agg(_TOTALS),))
+    def merged(self) -> "PeriodSums":
+        return PeriodSums(self.unit, (pl.concat(self.frames).group_by("period", "^key .*$").agg(_TOTALS),))
 
     def finished(self) -> tuple[pl.DataFrame, list[float]]:
         """Returns the sums in order, and the dates of the first and last periods if those were left out as unfinished.
@@ -93,7 +93,7 @@ def summed(table: Table, fit: Fit, target: Column) -> tuple[Table, str]:
         return table, ""
     spellings: dict[str, str] = {}
     pieces = read_rows(table, fit.model.features, target)
-    totals = (Totals.of(unit, read.rows, _keys(read.rows, spellings)) for read in pieces)
+    totals = (PeriodSums.of(unit, read.rows, _keys(read.rows, spellings)) for read in pieces)
     if (first := next(totals, None)) is None:
         return table, ""
     frame, unfinished = reduce(add, totals, first).finished()

@@ -7,7 +7,7 @@ from marshmallow import EXCLUDE, Schema, fields, validate
 from fitline_models.core.documents import Document
 from fitline_models.core.errors import Fault
 from fitline_models.core.rows import Id
-from fitline_service.api.schemas import OBJECT_OR_LIST, BoundedList, Leniency, about
+from fitline_service.api.schemas import INTERVAL_LEVELS, OBJECT_OR_LIST, BoundedList, Leniency, about
 from fitline_service.serving.options import MAX_COLUMNS
 
 # The NumPy type of each binary element. BYTES are texts, each after its length.
@@ -34,10 +34,7 @@ class ScoringParameters(_Lenient, Leniency):
 
 
 class InferParameters(ScoringParameters):
-    interval = fields.Float(
-        validate=validate.Range(0, 1, min_inclusive=False, max_inclusive=False),
-        metadata=about("Adds the outputs `lower` and `upper`."),
-    )
+    interval = fields.Float(validate=INTERVAL_LEVELS, metadata=about("Adds the outputs `lower` and `upper`."))
 
 
 class TensorParameters(_Lenient):

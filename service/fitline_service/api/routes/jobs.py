@@ -5,8 +5,7 @@ from typing import Any
 from flask import Blueprint, Response, request, url_for
 
 from fitline_models.core.errors import Fault, InvalidValuesError
-from fitline_models.model.file_options import FILE_OPTIONS
-from fitline_models.model.recipe import OPTIONS, Recipe
+from fitline_models.model.recipe import FILE_OPTIONS, OPTIONS, Recipe
 from fitline_models.model.recipe_schema import load_recipe
 from fitline_models.registry.job import JobId, JobList, JobStatus
 from fitline_models.registry.store import snapshot

@@ -10,7 +10,7 @@ from fitline_models.core.comparison import ADVISE, Comparison
 from fitline_models.model.recipe import Recipe
 from fitline_trainer.design.dataset import Dataset
 from fitline_trainer.design.profile import Profile
-from fitline_trainer.diagnostics.residuals import Review
+from fitline_trainer.diagnostics.residuals import ResidualSummary
 from fitline_trainer.evaluation.evaluator import Evaluator, Score
 from fitline_trainer.evaluation.inference import rank
 from fitline_trainer.evaluation.scoring import HoldoutScore
@@ -27,7 +27,7 @@ class DiagnosticContext:
     score: Score | None
     result: FitResult
     line: Problem  # All the rows in the terms that the recipe names, before any `auto` has added to them.
-    review: Review
+    review: ResidualSummary
 
     @property
     def recipe(self) -> Recipe:

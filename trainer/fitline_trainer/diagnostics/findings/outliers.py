@@ -14,7 +14,7 @@ from fitline_models.model.terms.formula import is_auto
 from fitline_trainer.design.batch import FIRST_TERM, ONE, TARGET, TERMS
 from fitline_trainer.design.dataset import Block
 from fitline_trainer.diagnostics.findings.context import DiagnosticContext
-from fitline_trainer.diagnostics.residuals import Review
+from fitline_trainer.diagnostics.residuals import ResidualSummary
 from fitline_trainer.evaluation.inference import covariance_factor
 from fitline_trainer.selection.terms import QUICK
 from fitline_trainer.solvers.glm import working_problem
@@ -62,7 +62,7 @@ def _fans_out(result: FitResult, sample: Block) -> bool:
     return bool(np.median(np.abs(high - np.median(high))) > 2 * np.median(np.abs(low - np.median(low))))
 
 
-def _outlier_scores(result: FitResult, review: Review, rows: Block, parameters: int) -> Floats:
+def _outlier_scores(result: FitResult, review: ResidualSummary, rows: Block, parameters: int) -> Floats:
     """Returns each row's studentised residual, over the largest that chance would give among so many rows."""
     from scipy.special import stdtrit
 

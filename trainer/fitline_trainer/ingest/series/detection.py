@@ -14,6 +14,7 @@ from fitline_models.io.cells.periods import PERIODS
 from fitline_models.model.frequency import DAY, Frequency
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.series import Series
+from fitline_models.model.terms.factors.wave import YEAR
 from fitline_models.model.terms.features import Column
 from fitline_trainer.design.dataset import Block, Dataset
 from fitline_trainer.design.parallel import Pool
@@ -61,7 +62,7 @@ class Dates:
 
 
 @dataclass(frozen=True)
-class Candidate:
+class DetectedSeries:
     """Holds a date and keys that leave one row for each step and series."""
 
     features: Sequence[Column]
@@ -82,7 +83,7 @@ class Candidate:
         elif frequency.days < 7:
             cycles, ahead = [7.0], 28.0
         else:
-            cycles, ahead = [365.2425], 91.0 if frequency.days < 28 else max(365.2425, 3 * frequency.days)
+            cycles, ahead = [YEAR], 91.0 if frequency.days < 28 else max(YEAR, 3 * frequency.days)
         usual, most = round(ahead / frequency.days), len(dates) // (2 * ORIGINS)
         if recipe.horizon:  # A long one is tested from fewer origins, which leave half of the dates to fit.
             usual, most = recipe.horizon, len(dates) // 2
@@ -108,7 +109,7 @@ def _number_of(features: Sequence[Column], place: int) -> int:
     return sum(each.kind != "category" for each in features[:place])
 
 
-def candidate_of(dataset: Dataset, recipe: Recipe, pool: Pool, date: Column | None) -> Candidate:
+def candidate_of(dataset: Dataset, recipe: Recipe, pool: Pool, date: Column | None) -> DetectedSeries:
     """Returns the first date feature that makes a series, or raises the first one's `NotSeriesError`."""
     features, rows = dataset.features, Subset(dataset.parts, pool, dataset.rows_used)
     if recipe.exposure or recipe.loss == "logistic" or dataset.target.spelling.classes:
@@ -127,7 +128,7 @@ def candidate_of(dataset: Dataset, recipe: Recipe, pool: Pool, date: Column | No
 
 def _examine(
     rows: Subset, features: Sequence[Column], date: int, keys: tuple[int, ...] | None, frequency: Frequency | None
-) -> Candidate:
+) -> DetectedSeries:
     """Finds the keys and the frequency, where they are None. Raises `NotSeriesError` if there are none."""
     name, number = quote(features[date].name), _number_of(features, date)
     dates = rows.total(partial(Dates.of, number))
@@ -149,7 +150,7 @@ def _examine(
         same = quoted(features[at].name for at in (date, *(keys or ())))
         problem = f"Several rows have the same {same}." if found is None else f"The rows' {name} does not step evenly."
         raise NotSeriesError(f"{problem} {events}").offering(Remedy("sum_by", unit))
-    return Candidate(features, date, found, frequency, dates, sparse=not (filled and search.recurring))
+    return DetectedSeries(features, date, found, frequency, dates, sparse=not (filled and search.recurring))
 
 
 def _since(number: int, date: float, block: Block) -> Mask:

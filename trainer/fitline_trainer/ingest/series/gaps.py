@@ -21,7 +21,7 @@ from fitline_trainer.design.parallel import Pool
 from fitline_trainer.design.subset import Subset
 from fitline_trainer.design.time_index import TimeIndex
 from fitline_trainer.ingest.segments import MOST_ROWS
-from fitline_trainer.ingest.series.detection import Candidate, NotSeriesError
+from fitline_trainer.ingest.series.detection import DetectedSeries, NotSeriesError
 
 Meaning = Literal["zero", "missing", "either"]
 CHOICES = Remedy("gaps", "zero"), Remedy("gaps", "missing")
@@ -30,7 +30,13 @@ _BUSY = 7  # Where so many events are usual, a date without any comes by chance 
 
 
 def indexed(
-    dataset: Dataset, found: Candidate, recipe: Recipe, pool: Pool, events: Floats | None, was: Series | None, ask: bool
+    dataset: Dataset,
+    found: DetectedSeries,
+    recipe: Recipe,
+    pool: Pool,
+    events: Floats | None,
+    was: Series | None,
+    ask: bool,
 ) -> Dataset:
     """Returns the dataset with its time index, and with zeros for the absent rows if that is what they mean.
 

@@ -16,7 +16,7 @@ from fitline_models.core.rows import Labels, Rows
 from fitline_models.core.text import counted, day, fold, listing, quote, quoted
 from fitline_models.io.cells.gathering import gather
 from fitline_models.io.cells.parsing import as_text, cells_of
-from fitline_models.io.cells.periods import Totals, days_of
+from fitline_models.io.cells.periods import PeriodSums, days_of
 from fitline_models.io.cells.reading import with_joined_dates
 from fitline_models.io.tables.table import Places, Table
 from fitline_models.model.holdout import row_keys
@@ -161,8 +161,8 @@ def _summed(dataset: Dataset, recipe: Recipe, pool: Pool) -> tuple[Dataset, Floa
     ), frame["events"].to_numpy()
 
 
-def _totals(unit: str, block: Block) -> Totals:
-    return Totals.of(unit, block.rows, [each.codes for each in block.rows.labels])
+def _totals(unit: str, block: Block) -> PeriodSums:
+    return PeriodSums.of(unit, block.rows, [each.codes for each in block.rows.labels])
 
 
 def _named_date(table: Table, recipe: Recipe, earlier: Sequence[Feature], was: Series | None) -> Column | None:
