@@ -212,10 +212,7 @@ def _table_frame(table: Table, asked: PredictOptions, prediction: Prediction) ->
 def _forecast_frame(ahead: Forecast) -> "pl.DataFrame":
     from fitline_models.inference.table_prediction import forecast_table
 
-    if ahead.in_parts:
-        return forecast_table(ahead)
-    dates = (frame := forecast_table(ahead)).to_series(0).str
-    return frame.replace_column(0, dates.to_datetime() if "T" in ahead.dates[0] else dates.to_date())
+    return forecast_table(ahead)
 
 
 def _is_table(rows: Records | Source) -> TypeGuard[Source]:

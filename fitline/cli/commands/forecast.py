@@ -70,7 +70,7 @@ def forecast(
         if as_json:
             out.write(json_in(form, ahead.document()))
         else:
-            write_frames([forecast_table(ahead)], out, form)
+            write_frames([forecast_table(ahead, form.format in ("text", "json", "jsonl"))], out, form)
     warn(ahead.prediction.notices, 0, 0, "")
     if journal.warning:
         say(f"Warning: {journal.warning}")

@@ -160,7 +160,7 @@ def totals(prediction: Prediction, members: Ints, groups: Ints) -> Prediction:
         lower, upper = prediction.bounds
         assert fit.timeline
         if fit.timeline.errors is None and not alone.all():
-            message = "A total's interval comes from a backtest, and this version kept none. Train it again."
+            message = "A total's interval needs a backtest, which this version lacks. Train it with one."
             raise InvalidValuesError([Fault(None, "interval", message)], message)
         factor = 1.0
         if fit.timeline.errors is not None:

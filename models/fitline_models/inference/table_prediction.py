@@ -117,12 +117,14 @@ def write_predictions(
     return written
 
 
-def forecast_table(forecast: Forecast) -> pl.DataFrame:
+def forecast_table(forecast: Forecast, dates_as_text: bool = False) -> pl.DataFrame:
     """Returns the date, what tells the series apart, and the results, named as `write_predictions` would."""
     series = forecast.prediction.version.fit.record.series
     assert series
-    dates = {} if forecast.in_parts else {series.date: forecast.dates}
-    return with_results(dates | forecast.series, forecast.prediction)
+    dates = pl.Series(forecast.dates)
+    if not dates_as_text:
+        dates = dates.str.to_datetime() if "T" in forecast.dates[0] else dates.str.to_date()
+    return with_results(({} if forecast.in_parts else {series.date: dates}) | forecast.series, forecast.prediction)
 
 
 def with_results(inputs: Mapping[str, Any], prediction: Prediction) -> pl.DataFrame:

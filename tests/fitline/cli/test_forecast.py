@@ -26,6 +26,8 @@ def test_it_writes_the_next_dates_as_predict_would(fitline):
     assert float(rows_in(written)[2]["prediction"]) == pytest.approx(564.7 * 0.758 * 1.4, rel=0.04)  # Its formula.
     Path("days.csv").write_text("day\n2026-01-01\n2026-01-02\n2026-01-03\n")
     assert fitline("predict visits days.csv --interval 0.9 --explain").out == written
+    fitline("forecast visits --periods 1 -o ahead.parquet")
+    assert pl.read_parquet("ahead.parquet")["day"].to_list() == [date(2026, 1, 1)]
 
 
 @pytest.mark.parametrize("reading", ["", "--date-format %d/%m/%Y"])

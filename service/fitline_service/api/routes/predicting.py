@@ -101,5 +101,6 @@ def forecast() -> Response:
     from fitline_models.inference.table_prediction import forecast_table  # Polars is slow to import.
     from fitline_models.io.output.writing import write_frames
 
-    write_frames([forecast_table(ahead)], out := io.BytesIO(), Form("text" if media_type == CSV else "arrow stream"))
+    form = Form("text" if media_type == CSV else "arrow stream")
+    write_frames([forecast_table(ahead, dates_as_text=media_type == CSV)], out := io.BytesIO(), form)
     return Response(out.getvalue(), headers=table_headers(media_type, run.model.version, ahead.prediction.notices))

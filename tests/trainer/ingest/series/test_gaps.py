@@ -45,6 +45,7 @@ def test_closed_days_and_the_time_before_a_series_are_not_zeros(train):
     model, open_days = train(table), table["day"].unique()
     starts = table.group_by("item").agg(pl.min("day"))["day"]
     assert model.record["rows"]["used"] == sum((open_days >= start).sum() for start in starts)
+    assert model.record["rows"]["dropped"] == 0
     assert all(date.fromisoformat(day).weekday() < 6 for day in model.forecast(14).dates)
 
 
