@@ -95,12 +95,19 @@ def test_lumpy_demand_adds_up(base, share, train):
     assert rows["got"].sum() == pytest.approx(rows["mean"].sum(), rel=0.07)
 
 
+def test_a_slow_items_interval_is_near_its_counts_own_quantiles(train):
+    rows = forecast(train, table({f"s{at}": np.full(365, 2.0) for at in range(40)}, dates=DAYS[:365]))[1]
+    assert 4 < rows["high"].mean() < 6.4  # The 95th percentile is 5. Centred on the mean's root, it would be 7.5.
+    assert 0.85 < rows["y"].between(rows["low"], rows["high"]).mean() < 0.95
+
+
 def test_a_closed_weekday_and_a_stopped_item_are_forecast_at_zero(train):
     closed, stopped = DAYS.day_of_week == 6, DAYS > "2024-10-15"
     rows = forecast(train, table({"closed": 50 * WEEK * ~closed, "stopped": 20 * WEEK * ~stopped, "open": 90 * WEEK}))[
         1
     ]
     assert ((rows["got"] == 0) == (rows["mean"] == 0)).all()
+    assert ((rows["high"] == 0) == (rows["mean"] == 0)).all()
     assert error(rows) < 0.04
 
 

@@ -92,3 +92,11 @@ def test_exports_that_are_cut_short_or_padded_with_zeros_are_held(store):
     assert held(late) is None
     padded = late.with_columns(sales=pl.when(pl.col("day") >= date(2024, 10, 12)).then(0).otherwise("sales"))
     assert "under 10%" in held(padded)
+
+
+def test_an_item_that_sells_again_goes_live(store):
+    paused = (pl.col("store") == "a") & pl.col("day").is_between(date(2024, 6, 25), date(2024, 7, 18))
+    table = stores(214).with_columns(sales=pl.when(paused).then(0).otherwise("sales"))
+    live = fitline.train(table[: 6 * 200], "sales", name="m", store=store.location, term="auto")
+    assert live.forecast(1, where={"store": "a"}) == [0]
+    assert fitline.retrain("m", table, store=store.location).held is None

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitline_models.core.arrays import Floats
-from fitline_models.model.intervals.methods import ForecastInterval
+from fitline_models.model.intervals.methods import ForecastInterval, mean_root
 from fitline_models.model.linear_model import Model
 from fitline_trainer.evaluation.backtest import Backtest, masked_mean
 from fitline_trainer.evaluation.calibration import LEVEL, Calibration
@@ -14,6 +14,7 @@ from fitline_trainer.evaluation.calibration import LEVEL, Calibration
 _GROWTHS = np.array([0.25, 0.5, 1, 2, 4, 8, 16, 32])
 _FREEDOM = 4  # Few origins say little about the next, so the tails are those of few rows.
 _NORMAL = np.sqrt(np.pi / 2)  # A normal variable's standard deviation over its mean size.
+_CHANGE = 2 / np.sqrt(np.pi)  # The mean difference between two normal values, in standard deviations.
 _FEW = 3  # So many rows, or series, count as much as what is assumed without them.
 
 
@@ -36,11 +37,15 @@ def calibrate_forecast(backtest: Backtest, model: Model) -> tuple[ForecastCalibr
 
     panel, series, roots = backtest.panel, backtest.panel.series, not model.link.is_identity
     values = np.sqrt(panel.actual) if roots else panel.actual
-    misses = backtest.cut(values) - (np.exp(backtest.linear / 2) if roots else backtest.predicted)
-    misses[(misses == 0) & (backtest.actual == 0)] = np.nan  # A closed day says nothing of the open ones.
     changes, rows = np.abs(panel.changes(values)), 2 * max(series.dates_in_horizon, series.season)
     ends = [*(span.start for span in panel.spans), len(panel.dates)]
     *earlier, latest = (_usual_change(changes[:, :end][:, -rows:], values[:, :end][:, -rows:]) for end in ends)
+    of_means = roots and backtest.recipe.loss != "quantile"
+    expected = np.exp(backtest.linear / 2) if roots else backtest.predicted
+    closed = (expected**2 == 0) & (backtest.actual == 0)  # Such a day says nothing of the open ones.
+    if of_means:
+        expected = mean_root(expected**2, np.array(earlier) / _CHANGE / np.sqrt(backtest.weights + 1e-12))
+    misses = np.where(closed, np.nan, backtest.cut(values) - expected)
     misses = (misses * np.sqrt(backtest.weights) / np.array(earlier)).clip(-1e150, 1e150)
     centre = float(np.nan_to_num(np.nanmedian(misses))) if backtest.recipe.loss == "quantile" else 0.0
 
@@ -66,11 +71,12 @@ def calibrate_forecast(backtest: Backtest, model: Model) -> tuple[ForecastCalibr
     youth = np.sqrt(1 + series.dates_in_horizon / panel.present.sum(axis=1) * np.isnan(sizes).all(axis=(0, 2)))
     ratios = _ratios(sizes) * stretch(tested)
     spreads = (latest * ratios)[:, 0] * youth
+    noises = np.append(latest[:, 0] / _CHANGE, 0.0) if of_means else None
     if members := panel.factor(model.features):  # An unknown series may be like any of them.
         spreads = np.append(spreads, max(spreads.max(), np.std(masked_mean(values, axis=1))))
     shift = centre / float(np.median(ratios))
     time = panel.time_index.number, series.frequency, series.last
-    interval = ForecastInterval(*time, float(growth), np.zeros(1), spreads, shift, _FREEDOM, roots, members)
+    interval = ForecastInterval(*time, float(growth), np.zeros(1), spreads, shift, _FREEDOM, roots, members, noises)
     coverage = float(np.concatenate(inside).mean()) if any(map(len, inside)) else None
     return ForecastCalibration(interval, coverage), (misses / ratios)[~np.isnan(misses)]
 

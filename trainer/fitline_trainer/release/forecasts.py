@@ -84,7 +84,7 @@ def _apart(old: Prediction, fresh: Floats) -> Mask:
     before, lower, upper = (each.reshape(fresh.shape) for each in (old.predictions, *old.bounds))
     material = np.abs(fresh - before) > MATERIAL * np.abs(before).mean(axis=1, keepdims=True)
     outside = material & ((fresh < lower) | (fresh > upper))
-    return np.asarray(outside.mean(axis=1) > 0.5)
+    return np.asarray((outside.mean(axis=1) > 0.5) & before.any(axis=1))  # An item that had stopped may sell again.
 
 
 def _running(fit: Fit) -> list[str]:

@@ -125,6 +125,11 @@ class Calibrated:
         return from_roots(below, above, rows) if self.roots else (below, above)
 
 
+def mean_root(means: Floats, noises: Floats) -> Floats:
+    """Returns E √y, from E y = (E √y)² + Var √y. For low counts it is far below the root of the mean."""
+    return np.sqrt(np.maximum(means - noises**2, 0.0))
+
+
 @stored_as("Widening")
 @dataclass(frozen=True, eq=False)
 class ForecastInterval:
@@ -141,19 +146,23 @@ class ForecastInterval:
     freedom: float
     roots: bool = False  # The spread is that of a count's root.
     members: Members | None = None  # If given, `spreads` has one for each of its slots instead.
+    noises: Floats | None = None  # The standard deviation of a root, beside each of `spreads`.
 
     def offsets(self, level: float, rows: Encoded) -> Offsets:
         from scipy.special import stdtrit  # Slow to import, and most requests need no interval.
 
         steps = self.frequency.steps(np.append(np.nan_to_num(rows.numbers[:, self.number], nan=self.last), self.last))
-        if self.members:
-            spread = self.spreads[rows.model.encoder.series_of(self.members, rows.scaled, rows.codes)]
-        else:
-            spread = np.interp(rows.linear, self.knots, self.spreads)
+        slots = rows.model.encoder.series_of(self.members, rows.scaled, rows.codes) if self.members else 0
+        spread = self.spreads[slots] if self.members else np.interp(rows.linear, self.knots, self.spreads)
         spread = spread / np.sqrt(rows.weights)
+        centre = self.centre * spread
+        if self.noises is not None:
+            means = np.exp(rows.linear)
+            spread = spread * (means > 0)  # A closed day sells nothing, for sure.
+            centre = mean_root(means, self.noises[slots] / np.sqrt(rows.weights)) - np.sqrt(means)
         widened = spread * np.sqrt(1 + self.growth * np.maximum(steps[:-1] - steps[-1], 0))
         half = -float(stdtrit(self.freedom, (1 - level) / 2)) * widened
-        below, above = self.centre * spread - half, self.centre * spread + half
+        below, above = centre - half, centre + half
         return from_roots(below, above, rows) if self.roots else (below, above)
 
 
