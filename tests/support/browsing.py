@@ -91,6 +91,6 @@ def choose_file(page, path):
 
 def check_layout(page):
     """Every picture has something in view and a text alternative, no figure is cut, and nothing pokes out sideways."""
-    assert all(page.evaluate(_DRAWN))
-    assert not page.evaluate(_CUT)
-    assert page.evaluate("() => document.documentElement.scrollWidth <= innerWidth")
+    assert all(page.evaluate(_DRAWN)), page.url
+    assert not (cut := page.evaluate(_CUT)), (page.url, cut)
+    assert page.evaluate("() => document.documentElement.scrollWidth <= innerWidth"), page.url

@@ -14,10 +14,11 @@ from fitline_models.model.series import Timeline, series_name
 from fitline_models.model.terms.features import has_many_levels
 from fitline_models.model.version import Version
 from fitline_models.reporting.table import Row, SummaryTable
-from fitline_models.reporting.wording import isolate, number
+from fitline_models.reporting.verdict import verdict
+from fitline_models.reporting.wording import isolate, ratio
 from fitline_service.console.pictures.effects import spelt_height
 from fitline_service.console.pictures.figure import Axis, Figure, Series, target_axis
-from fitline_service.console.pictures.forecast import ahead_series, group_forecasts
+from fitline_service.console.pictures.forecast import ahead_series, group_forecasts, span_ahead
 
 LEVELS = (80, 90, 95)
 _MOST_SHOWN = 6
@@ -51,7 +52,8 @@ def forecast_context(version: Version, query: Mapping[str, str], is_admin: bool)
     shown = found[:_MOST_SHOWN]
     form = {"periods": periods, "level": level, "view": view, "search": query.get("search", "")}
     context = {"form": form, "views": list(views), "levels": LEVELS, "found": len(found), "series": series}
-    context |= {"withheld": sorted(private & set(series.keys)), "figures": [], "table": None, "problem": None}
+    context |= {"withheld": sorted(private & set(series.keys)), "hides_past": not is_admin}
+    context |= {"figures": [], "table": None, "problem": None}
     if not shown:
         return context
     most = min(_MOST_PERIODS, _MOST_ROWS // sum(len(each.members) for each in shown))
@@ -65,6 +67,8 @@ def forecast_context(version: Version, query: Mapping[str, str], is_admin: bool)
     request |= {"interval": level / 100} if columns.shape[1] > 1 else {}
     request |= {} if views[view] == list(series.keys) else {"total_by": views[view]}
     figures = [_figure(version, *each, dates, level / 100, past) for each in zip(shown, columns, strict=True)]
+    context["span"] = span_ahead(series, dates).removeprefix("1 ")
+    context |= {"verdict": verdict(fit), "scaled": fit.record.metrics.scaled}
     return context | {"figures": figures, "table": _table(version, shown, columns, dates), "request": request}
 
 
@@ -95,17 +99,17 @@ def _figure(
     if past and past.recent is not None:
         values = past.recent[group.members].astype(float)
         actual = np.where(np.isnan(values).all(axis=0), np.nan, np.nansum(values, axis=0))
-        drawn.insert(0, Series("path", "guide", "Actual", np.array(past.recent_dates), actual))
-    caption = f"From {spelt_height(fit, ahead[0].min())} to {spelt_height(fit, ahead[0].max())} a period."
+        drawn.insert(0, Series("thread", "data", "Actual", np.array(past.recent_dates), actual))
+    caption = f"Lowest forecast: {spelt_height(fit, ahead[0].min())}. Highest: {spelt_height(fit, ahead[0].max())}."
     if len(group.members) == 1 and group.error >= 0:
-        caption += f" Its scaled error in the backtest was {number(group.error, 2)}."
+        caption += f" Scaled error: {ratio(group.error, 2)}."
     return Figure(isolate(group.name), caption, Axis(fit.record.series.date, "date"), target_axis(fit), drawn)
 
 
 def _table(version: Version, groups: list[_Group], columns: Floats, dates: Floats) -> SummaryTable:
-    rows = [
-        Row([isolate(group.name), day(date), *(spelt_height(version.fit, each) for each in values)])
-        for group, ahead in zip(groups, columns, strict=True)
-        for date, values in zip(dates, ahead.T, strict=True)
-    ]
-    return SummaryTable(["Series", "Date", "Forecast", "Lower", "Upper"][: 2 + columns.shape[1]], rows)
+    rows = []
+    for group, ahead in zip(groups, columns, strict=True):
+        rows.append(Row([isolate(group.name)]))
+        for date, values in zip(dates, ahead.T, strict=True):
+            rows.append(Row([day(date), *(spelt_height(version.fit, each) for each in values)], inner=True))
+    return SummaryTable(["Date", "Forecast", "Lower", "Upper"][: 1 + columns.shape[1]], rows)

@@ -12,7 +12,7 @@ from fitline_models.model.version import Version
 from fitline_models.reporting.coefficients import coefficient_table, effect_note
 from fitline_models.reporting.equation import equation_notes, equation_parts
 from fitline_models.reporting.levels import level_table
-from fitline_models.reporting.series import special_days, worst_series_table
+from fitline_models.reporting.series import worst_series_table
 from fitline_models.reporting.shapes import choices, pairs, shape_terms, strongest_parts
 from fitline_models.reporting.training import score_table, training_notes
 from fitline_models.reporting.trials import Sweep
@@ -46,7 +46,11 @@ def version_context(version: Version, with_points: bool) -> dict[str, Any]:
     forecasts = forecast_figures(version)  # They are totals, and need the series' own labels.
     version = version if with_points else _without_labels(version)
     fit, record = version.fit, version.fit.record
-    tables = {"Many levels": level_table(fit.model, with_points), "Worst series": worst_series_table(fit, with_points)}
+    keys = record.series.keys if record.series else ()  # They act together, so no one of them has an effect.
+    tables = {
+        "Columns with many values": level_table(fit.model, with_points),
+        "What the backtest missed most": worst_series_table(fit, with_points),
+    }
     return {
         "version": version,
         "record": record,
@@ -60,11 +64,10 @@ def version_context(version: Version, with_points: bool) -> dict[str, Any]:
         "scores": score_table(record),
         "training_notes": list(training_notes(record)),
         "options": chosen_options(record.recipe),
-        "strongest": by_effect(record),
+        "strongest": [each for each in by_effect(record) if each.name not in keys],
         "effect_note": effect_note(fit),
         "has_shapes": bool(shape_terms(fit)),
         "forecasts": forecasts,
-        "special_days": special_days(fit.model),
         "tables": [(label, table) for label, table in tables.items() if table],
         "fitted": fitted_figure(fit),
         "effects": effect_figures(fit),

@@ -11,6 +11,7 @@ import numpy as np
 
 from fitline_models.core.arrays import Floats
 from fitline_models.core.text import day
+from fitline_models.inference.forecast import key_columns
 from fitline_models.inference.plausibility import Plausibility
 from fitline_models.model.intervals.encoded import Encoded
 from fitline_models.model.terms.features import CategoryFeature, Feature, NumberFeature
@@ -44,6 +45,7 @@ def form_of(fit: Fit, is_admin: bool) -> tuple[list[Field], list[Field]]:
         ),
     )
     values = dict(zip((each.name for each in (*encoder.numbers, *encoder.categories)), row.tolist(), strict=True))
+    values |= _first_series(fit)
     fields = {
         each.name: _choice(each, int(values[each.name]), is_admin)
         if isinstance(each, CategoryFeature)
@@ -53,6 +55,14 @@ def form_of(fit: Fit, is_admin: bool) -> tuple[list[Field], list[Field]]:
     if len(fields) <= _MOST_IN_VIEW + 3:
         return list(fields.values()), []
     return [fields.pop(each.name) for each in by_effect(fit.record)[:_MOST_IN_VIEW]], list(fields.values())
+
+
+def _first_series(fit: Fit) -> dict[str, float]:
+    """Returns the values or codes of one series' keys. The commonest of each key may be no series together."""
+    first = {name: column.values[0] for name, column in key_columns(fit).items()} if fit.timeline else {}
+    numbers = {name: value for name, value in first.items() if isinstance(value, float)}
+    categories = (each for each in fit.model.encoder.categories if first.get(each.name) in each.levels)
+    return numbers | {each.name: each.levels.index(first[each.name]) for each in categories}
 
 
 def _median(feature: NumberFeature, spread: Histogram) -> float:
@@ -111,7 +121,7 @@ def _quantity(fit: Fit, feature: NumberFeature, middle: float) -> Field:
         daily = any(each.cycle == "daily" for each in fit.model.encoder.reading_of)
         moment, hint = (
             datetime(1970, 1, 1) + timedelta(seconds=round(middle * 86_400)),
-            f"{day(low)} to {day(high)}{blank}",
+            f"Trained on {day(low)} to {day(high)}{blank}",
         )
         if daily or (high - low < _SHORT_SPAN and (low % 1 or high % 1)):
             return Field(feature.name, "datetime-local", moment.isoformat(timespec="seconds"), hint, required)

@@ -11,9 +11,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from fitline_models.core.documents import json_bytes
-from fitline_models.core.metrics import Metrics
 from fitline_models.core.text import counted, day
 from fitline_models.model.recipe import OPTIONS, flag
+from fitline_models.model.record import Scores
 from fitline_models.reporting import wording
 
 _FOLDER = Path(__file__).parent
@@ -49,11 +49,13 @@ def prose(text: str) -> Markup:
     return Markup().join([*parts, escape(wording.printable(text[done:]))])
 
 
-def _main_scores(metrics: Metrics | None) -> list[tuple[str, str]]:
+def _main_scores(scores: Scores | None) -> list[tuple[str, str]]:
     """Returns the labels and fields of the two scores that a list shows: the fit, and then the error."""
-    if metrics is None or metrics.deviance is None:
+    if scores and scores.scaled and scores.scaled.series > 1:  # R² would be 1 for knowing which series are large.
+        return [("Scaled error", "mase"), ("Typical error", "mae")]
+    if scores is None or scores.train.deviance is None:
         return [("R²", "r2"), ("Typical error", "mae")]
-    return [("Gini", "gini") if metrics.auc is None else ("AUC", "auc"), ("Deviance", "deviance")]
+    return [("Gini", "gini") if scores.train.auc is None else ("AUC", "auc"), ("Deviance", "deviance")]
 
 
 def _script_json(value: object) -> Markup:
@@ -97,7 +99,7 @@ def render(template: str, **context: Any) -> str:
 def render_alone(template: str, **context: Any) -> str:
     """Renders a self-contained file. Its policy runs only its own scripts, and lets it fetch nothing."""
     style = _asset("page.css")
-    modules = "".join(map(_asset, ("axes.js", "surfaces.js", "charts.js")))
+    modules = "".join(map(_asset, ("axes.js", "surfaces.js", "tables.js", "charts.js")))
     scripts = [_asset("vendor/chart.umd.min.js"), re.sub("(?m)^import .*", "", modules) + "drawFigures(document);\n"]
     policy = (
         f"default-src 'none'; script-src {' '.join(map(_hash_source, scripts))}; "

@@ -10,9 +10,11 @@ from fitline_models.core.errors import FitlineError
 from fitline_models.core.text import fold
 from fitline_models.io.sources.source import Upload
 from fitline_models.model.recipe import OPTIONS, Recipe
+from fitline_models.model.version import Fit
 from fitline_models.registry.store import name_from
 from fitline_models.registry.store.documents import model_document, models_document
 from fitline_models.registry.store.names import MAX_NAME_LENGTH
+from fitline_models.reporting.shapes import shape_terms
 from fitline_models.reporting.verdict import verdict
 from fitline_service.api.routes.monitoring import accuracy_of, standings
 from fitline_service.console.forecast_page import forecast_context
@@ -108,7 +110,8 @@ def compare(name: str, first: int, second: int) -> str:
     store, frame = current_service().store, _frame(name)
     pair = [store.load(name, number) for number in (first, second)]
     records = [version.fit.record for version in pair]
-    recipes = [record.recipe for record in records]
+    recipes = [replace(version.fit.explicit_recipe(), exclude=()) for version in pair]
+    coefficients = [_readable_coefficients(version.fit) for version in pair]
     return render(
         "compare.html",
         **frame,
@@ -119,8 +122,17 @@ def compare(name: str, first: int, second: int) -> str:
         options=[chosen_options(recipe) for recipe in recipes],
         differing=[each for each in OPTIONS if getattr(recipes[0], each) != getattr(recipes[1], each)],
         scales=[(version.fit.model.link.function, fold(version.fit.record.target.name)) for version in pair],
-        terms=list(records[0].coefficients | records[1].coefficients),
+        coefficients=coefficients,
+        terms=list(coefficients[0] | coefficients[1]),
     )
+
+
+def _readable_coefficients(fit: Fit) -> dict[str | None, float]:
+    """Returns the coefficients that mean something alone. The intercept, under None, does so only without shapes."""
+    encoder, shapes = fit.model.encoder.fixed, shape_terms(fit)
+    drawn = {name for term in shapes for name in encoder.term_names[encoder.columns[term]]}
+    intercept: dict[str | None, float] = {} if shapes else {None: fit.record.intercept}
+    return intercept | {name: value for name, value in fit.record.coefficients.items() if name not in drawn}
 
 
 def _frame(name: str, asked: int | None = None) -> dict[str, Any]:

@@ -8,7 +8,9 @@ import numpy as np
 from fitline_models.core.arrays import Floats
 from fitline_models.monitoring.report import AccuracyReport, PeriodAccuracy
 from fitline_models.reporting.wording import number
-from fitline_service.console.pictures.figure import PALETTE_SIZE, Axis, Figure, Series, span_of
+from fitline_service.console.pictures.figure import PALETTE_SIZE, Axis, Figure, Series
+
+_MOST_ABOVE = 5  # A constant guess that is this many times worse is left off, as it would flatten the versions.
 
 
 def accuracy_figure(report: AccuracyReport) -> Figure | None:
@@ -31,12 +33,17 @@ def accuracy_figure(report: AccuracyReport) -> Figure | None:
             Series("path", tone, f"Version {version}", *errors(own, "metrics")),
             Series("dashes", tone, "", *margins),
         ]
-    series.append(Series("path", "guide", "A constant guess", *errors(scored, "baseline")))
+    constant, top = Series("path", "guide", "A constant guess", *errors(scored, "baseline")), _top(series)
+    if _top([constant]) <= _MOST_ABOVE * top:
+        series.append(constant)
     whose = f"version {last.version}, which is {'' if last.version == report.live_version else 'not '}live"
     caption = (
         f"The {label.lower()} by {report.period}, most recently {number(getattr(last.metrics, measure), 3)} for "
         f"{whose}. Dashes show what training expected of each version."
     )
-    top = span_of(each.y for each in series)
-    across = Axis("Predicted on", "date", span=(series[-1].x.min() - 1.5, series[-1].x.max() + 1.5))
-    return Figure("Error over time", caption, across, Axis(label, span=top and (0, top[1])), series)
+    across = Axis("Predicted on", "date", span=(constant.x.min() - 1.5, constant.x.max() + 1.5))
+    return Figure("Error over time", caption, across, Axis(label, span=(0, 1.1 * _top(series) or 1)), series)
+
+
+def _top(series: Sequence[Series]) -> float:
+    return float(np.nanmax(np.concatenate([[0], *(each.y for each in series)])))

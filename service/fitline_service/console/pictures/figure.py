@@ -63,7 +63,10 @@ class Figure:
 
 
 def target_axis(fit: Fit) -> Axis:
-    return Axis(fit.record.target.name)
+    target = fit.record.target
+    if fit.model.link.function == "logit":
+        return Axis(f"Probability that {target.name} is {(target.spelling.classes or ['1'])[-1]}")
+    return Axis(target.name)
 
 
 def axis_of(grid: Grid) -> Axis:

@@ -46,13 +46,17 @@ def _forecast(version: Version, series: TimeSeries, timeline: Timeline) -> Figur
         dates = series.next_dates(periods)
         ahead = group_forecasts(version, [np.arange(len(timeline.members))], dates, LEVEL)[0]
         drawn, values = drawn + ahead_series(dates, ahead, LEVEL), ahead[0]
-        steps = round(np.ptp(series.frequency.steps(np.array([series.last, dates[-1]]))))
         caption = (
-            f"Over the next {series.frequency.spelt(steps)}, up to {day(dates[-1])}, the forecast lies between "
+            f"Over the next {span_ahead(series, dates)}, up to {day(dates[-1])}, the forecast lies between "
             f"{spelt_height(fit, values.min())} and {spelt_height(fit, values.max())}."
         )
     title = "The history and the forecast" if history and not others else "The history" if history else "The forecast"
-    return Figure(title, caption + _summed(series, timeline), Axis(series.date, "date"), target_axis(fit), drawn)
+    return Figure(title, caption + _summed(timeline), Axis(series.date, "date"), target_axis(fit), drawn)
+
+
+def span_ahead(series: TimeSeries, dates: Floats) -> str:
+    """Spells how far the last of `dates` lies beyond the series' end, such as `12 months`."""
+    return series.frequency.spelt(round(np.ptp(series.frequency.steps(np.array([series.last, dates[-1]])))))
 
 
 def group_forecasts(version: Version, groups: Sequence[Ints], dates: Floats, level: float) -> Floats:
@@ -86,10 +90,9 @@ def _backtest(fit: Fit, series: TimeSeries, timeline: Timeline) -> Figure:
             f" A row is missed by {number(scores.test.mae, 3)} on average, and by "
             f"{number(scores.last_season.mae, 3)} when {rival_name(series)}."
         )
-    caption += _summed(series, timeline)
+    caption += _summed(timeline)
     return Figure("The backtest", caption, Axis(series.date, "date"), target_axis(fit), drawn)
 
 
-def _summed(series: TimeSeries, timeline: Timeline) -> str:
-    keys = listing([*map(isolate, series.keys)])
-    return f" This is the total of {len(timeline.members):,} series, one for each {keys}." if series.keys else ""
+def _summed(timeline: Timeline) -> str:
+    return f" The picture adds up all {len(timeline.members):,} series." if timeline.members[1:] else ""

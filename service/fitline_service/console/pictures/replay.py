@@ -46,7 +46,7 @@ def replay_of(fit: Fit) -> Replay | None:
     if weights.size and not shape_terms(fit):  # A curve's coefficients mean nothing one by one.
         path = paths_figure(fit, [path_series(steps, "fit", "Steps taken", trail=True)])
         figures.append(_weights(fit, steps, path) if isinstance(path, str) else path)
-    note = f"These are the real steps of {update_rule(fit.record.training)}."
+    note = f"It was fitted by {update_rule(fit.record.training)}, and every step shown is a real one."
     if len(steps) < len(fit.history):
         note += f" The slider stops at {len(steps)} of them."
     if rate := _slower_rate(fit, steps):

@@ -47,7 +47,7 @@ export function scaleOf(axis, small) {
     title: { display: !small, text: isolated(axis.title, 44) },
     border: { display: false },
     grid: { tickLength: 6, tickColor: "transparent" },
-    ticks: { maxTicksLimit: small ? 6 : 8, maxRotation: 0, autoSkipPadding: 12, includeBounds: false, callback: numberTick },
+    ticks: { maxTicksLimit: 8, maxRotation: 0, autoSkipPadding: 12, includeBounds: false, callback: numberTick },
   };
   if (axis.kind === "integer" || (axis.kind === "date" && scale.max - scale.min >= 3)) scale.ticks.precision = 0;
   if (axis.kind === "log") scale.afterBuildTicks = logTicks;

@@ -1,13 +1,15 @@
 // Draws the figures of pictures/figure.py with Chart.js.
-// A report joins this file and the two that it imports into one script, so their names must not clash.
+// A report joins this file and those that it imports into one script, so their names must not clash.
 
 import { isolated, levelScale, scaleOf, spanOf, valueOn } from "./axes.js";
 import { heat, property, solid } from "./surfaces.js";
+import { fitTables } from "./tables.js";
 
 const drawn = new Map(); // Each <figure>'s chart.
 
-/** Draws every figure under `root`, and lets go of those that have left the page. */
+/** Draws every figure under `root`, once the tables have their shape, and lets go of those that have left the page. */
 export function drawFigures(root) {
+  fitTables();
   for (const chart of drawn.values()) chart.destroy();
   drawn.clear();
   Chart.defaults.color = property("muted");

@@ -2,6 +2,7 @@
 
 import { callJson } from "./api.js";
 import { element, isolated, pause, prose, tell } from "./elements.js";
+import { fitTables } from "./tables.js";
 
 const REFRESH = 5000;
 
@@ -51,6 +52,7 @@ function show(panel, drift) {
     row(element("strong", "", "The predictions"), drift.prediction),
     ...features.map(([name, verdict]) => row(isolated(name), verdict)),
   );
+  fitTables();
 }
 
 function judge(badge, drifted) {

@@ -100,12 +100,13 @@ function showAnswer(panel, request, answer, { needsToken, error }) {
 }
 
 function showContributions(panel, { base, contributions, predictions }, spelt, scale) {
-  const parts = Object.entries(contributions[0]).map(([name, value]) => [name, scale * value]).sort(([, a], [, b]) => Math.abs(b) - Math.abs(a));
+  const parts = Object.entries(contributions[0]).filter(([, value]) => value).map(([name, value]) => [name, scale * value]);
+  parts.sort(([, a], [, b]) => Math.abs(b) - Math.abs(a));
   if (parts.length > MOST_CONTRIBUTIONS + 1) {
     const rest = parts.splice(MOST_CONTRIBUTIONS);
     parts.push([`${rest.length} other features`, rest.reduce((sum, [, value]) => sum + value, 0)]);
   }
-  const largest = Math.max(...parts.map(([, value]) => Math.abs(value))) || 1;
+  const largest = Math.max(0, ...parts.map(([, value]) => Math.abs(value))) || 1;
   const decimals = Math.max(0, 3 - Math.floor(Math.log10(largest))); // Finer digits would only be clutter.
   const signed = (value) => spell(decimals > 20 ? value : Number(value.toFixed(decimals))).replace(/^(?!-|0$)/, "+");
   const row = (label, figure, value = null) => {

@@ -142,7 +142,7 @@ export function trainForm(form, leaving) {
       form.elements.positive.value = "";
       clearErrors(form);
     }
-    if (target.name === "holidays" && target.value) recipe.accurate.checked = true; // Only that model knows holidays.
+    if (target.closest("[data-series]") && target.value) recipe.accurate.checked = true; // Only that model knows seasons and holidays.
     showColumns(form, recipe);
   };
   form.elements.name.oninput = form.elements.promote.onchange = warnOfName;

@@ -14,19 +14,21 @@ const NAMES = { na: "NA", exclude: "leave out", feature: "use", categorical: "as
 const VALUE = /(?:[\d.]*\d(?:e-?\d+)?|auto|squared|huber|quantile|poisson|gamma|tweedie|logistic|(?:mini)?batch|sgd|zero|missing|hour|day|week|month|quarter)\b/;
 const OPTION = new RegExp(String.raw`(?<![\w-])([Pp]ass )?--([a-z][a-z0-9-]*)( ${VALUE.source})?`, "g");
 
-export const labelOf = (option) => NAMES[option] ?? option.replace(/[-_]/g, " ").replace(/^./, (first) => first.toUpperCase());
+const capitalised = (words) => words.replace(/^./, (first) => first.toUpperCase());
+const labelOf = (option) => NAMES[option] ?? capitalised(option.replace(/[-_]/g, " "));
 
 /** Rewrites the phrases that give a command, or the same advice in two spellings. */
 export const withoutCommands = (text) => SENTENCES.reduce((said, [pattern, words]) => said.replace(pattern, words), text);
 
 /** Names each option as its control is labelled. `text` must hold none of the user's. */
 export function withoutFlags(text) {
-  let last = null;
+  let [last, end] = [null, NaN];
   return text.replace(OPTION, (flag, pass, option, value = "", at) => {
     const repeats = option === last && !pass && ["na", "keep", "decimal", "date-format"].includes(option);
-    last = option;
+    const follows = at === end + 1;
+    [last, end] = [option, at + flag.length];
     if (repeats) return `${text.slice(0, at).endsWith(" or ") ? "" : "and"}${value}`;
-    const verb = pass ? `${pass[0] === "P" ? "S" : "s"}et ` : "";
+    const verb = pass ? `${pass[0] === "P" ? "S" : "s"}et ` : follows ? "and " : "";
     const takesValue = pass && (value || /^ (?!if |with |instead|to )\S/.test(text.slice(at + flag.length)));
     if (takesValue && !["categorical", "exclude"].includes(option)) return `${verb}“${labelOf(option)}” to${value}`;
     return `${verb}“${labelOf(option)}${value && `:${value}`}”`;
@@ -37,7 +39,7 @@ export function withoutFlags(text) {
 export function reword(page) {
   for (const code of page.querySelectorAll("code")) {
     const isAlone = code.parentNode.textContent.trim() === code.textContent;
-    if (code.textContent.startsWith("--")) code.replaceWith(isAlone ? labelOf(code.textContent.slice(2)) : code.textContent);
+    if (code.textContent.startsWith("--")) code.replaceWith(isAlone ? capitalised(labelOf(code.textContent.slice(2))) : code.textContent);
   }
   page.normalize();
   const texts = document.createTreeWalker(page, NodeFilter.SHOW_TEXT);

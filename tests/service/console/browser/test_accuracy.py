@@ -64,7 +64,7 @@ def test_a_candidate_is_tried_compared_and_promoted(visit, server, store, tmp_pa
     check_layout(page)
 
     page.get_by_role("link", name="Models").click()
-    expect(page.locator(".models li", has_text="moved").locator(".bad")).to_have_text("decayed")
+    expect(page.locator(".models li", has_text="moved").locator(".bad").last).to_have_text("decayed")
     page.goto(f"{server.url}/#/models/moved/versions/1/predict")
     expect(page.locator("[data-predict-file]")).to_contain_text("The candidate, version 2, takes no part.")
     open_tab(page, "Accuracy")
@@ -73,3 +73,28 @@ def test_a_candidate_is_tried_compared_and_promoted(visit, server, store, tmp_pa
     page.locator("#confirm").get_by_role("button", name="Promote").click()
     expect(page.get_by_role("region", name="Candidate")).to_have_count(0)
     assert (store.state("moved").live, store.state("moved").candidate) == (2, None)
+
+
+def test_a_yes_or_no_is_judged_by_its_deviance_and_no_figure_is_cut_on_a_phone(visit, server, store, tmp_path):
+    page, random = visit.page, np.random.default_rng(0)
+    x, refs = random.normal(size=600), [f"r{index}" for index in range(600)]
+    left = np.where(x + random.logistic(size=600) > 0, "yes", "no").tolist()
+    path = write_csv(tmp_path / "left.csv", {"ref": refs[:300], "x": x[:300], "left": left[:300]})
+    for promote in ("always", "never"):
+        fitline.train(path, target="left", id="ref", promote=promote, store=store.location)
+    assert server.request("PUT", "/models/left/candidate", json={"version": 2}, token=TOKEN).status == 200
+    rows = [{"ref": ref, "x": value} for ref, value in zip(refs[300:], x[300:].tolist(), strict=True)]
+    assert server.request("POST", "/predict", json={"model": "left", "rows": rows}).status == 200
+    eventually(lambda: server.request("GET", "/models/left/accuracy", token=TOKEN).json["versions"][1:])
+
+    page.set_viewport_size(PHONE)
+    page.goto(f"{server.url}/#/models/left/accuracy")
+    expect(page.locator("h1")).to_have_text("left")
+    drop(page, write_csv(tmp_path / "true.csv", {"ref": refs[300:], "left": left[300:]}))
+    card = page.get_by_role("region", name="Candidate")
+    expect(card).to_contain_text("Its deviance on 300 rows")
+    deviance = page.locator("[data-label=Deviance]").first
+    assert card.locator("dd").last.inner_text() == deviance.inner_text()
+    check_layout(page)
+    page.set_viewport_size({"width": 1200, "height": 800})
+    expect(page.get_by_role("columnheader", name="Deviance")).to_be_visible()

@@ -90,7 +90,7 @@ def test_deleting_a_model_cancels_its_job_and_failures_stay_listed(browser, tmp_
         page.goto(f"{server.url}/#/models/doomed/versions")
         confirm(page, "Delete model")
         expect(page.locator(".jobs li", has_text="rows.csv")).to_contain_text("cancelled")
-    assert (store.names(), jobs.open_parts()) == ([], {})
+    assert (store.models(), jobs.open_parts()) == ([], {})
 
 
 def test_an_old_page_neither_rolls_back_nor_deletes_more_than_it_said(visit, server, store):
@@ -182,6 +182,7 @@ def test_events_are_added_up_into_series(visit, store, tmp_path):
     page.get_by_label("Which column").select_option("paid")
     page.locator("summary", has_text="Forecasting").click()
     page.get_by_label("Sum by").select_option("day")
+    expect(page.get_by_label("The most accurate model")).to_be_checked()
     page.get_by_label("Key", exact=True).select_option("shop")
     page.get_by_label("Gaps").select_option("zero")
     expect(page.locator("[data-uses]")).to_be_hidden()

@@ -140,6 +140,18 @@ def test_a_report_prints_in_light_colours_with_each_picture_in_its_place(browser
         assert all(0 <= room - width <= 1 and room < 700 for width, room in printed["widths"])
 
 
+def test_a_report_of_curves_and_pairs_prints_on_a_few_pages_with_a_key_to_its_heat_map(browser, tmp_path):
+    east, north, age, noise = np.random.default_rng(0).uniform(0, 10, (4, 6_000))
+    columns = {"east": east, "north": north, "age": age, "price": 20 * np.sin(east) * np.sin(north) + age + noise}
+    version = version_of(columns, "price", term=("auto",))
+    (file := tmp_path / "report.html").write_text(report(version), encoding="utf-8")
+    with visiting(browser, file.as_uri()) as visit:
+        visit.page.goto(file.as_uri())
+        expect(visit.page.locator("figure .key").first).to_have_text(re.compile(r"^-?[\d.]+-?[\d.]+$"))
+        assert len(version.fit.record.coefficients) > 100
+        assert 1 < len(re.findall(rb"/Type /Page\b", visit.page.pdf())) < 7
+
+
 def test_large_text_on_a_phone_does_not_scroll_sideways(visit, server, store, homes, tmp_path):
     page = visit.page
     for _ in range(2):

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+import fitline
 from fitline.cli import run
 from fitline_models.model.recipe import Recipe
 from fitline_models.registry.jobs import Jobs
@@ -143,8 +144,9 @@ def test_a_long_form_leads_with_the_strongest_features(visit, server, store, sha
 
 def test_a_new_version_starts_from_the_live_options(visit, server, store, homes, tmp_path):
     page, options = visit.page, {"exclude": ("sold",), "categorical": ("rooms",), "loss": "huber", "log_target": True}
-    store.publish("tuned", fit_of(homes, "price", **options))
+    fitline.train(write_csv(tmp_path / "tuned.csv", homes), "price", store=store.location, **options)
     page.goto(f"{server.url}/#/train?name=tuned")
+    expect(page.locator("h1")).to_have_text("Train a new version of tuned")
     page.locator("input[type=file]").set_input_files(write_csv(tmp_path / "new.csv", homes))
     page.get_by_label("Degree").fill("2")
     click(page, "Train")
@@ -177,7 +179,7 @@ def test_holding_comparing_promoting_and_rolling_back(visit, server, store, home
     expect(page.get_by_text("start as those of version 1")).to_be_visible()
     page.locator("input[type=file]").set_input_files(write_csv(tmp_path / "shuffled.csv", shuffled))
     click(page, "Train")
-    expect(page.locator(".notice.warn")).to_contain_text("held back, and version 1 is live")
+    expect(page.locator("main > .notice.warn")).to_contain_text("held back, and version 1 is live")
 
     open_tab(page, "Versions")
     reason = store.held(store.state("homes"), 2)
