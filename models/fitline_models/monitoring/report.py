@@ -15,12 +15,12 @@ from fitline_models.core.rows import ID_SEPARATOR
 from fitline_models.core.text import counted, listing
 from fitline_models.model.version import Version
 from fitline_models.monitoring.entries import Expectation, Shadowed, expectation_of
+from fitline_models.monitoring.refreshing import current_summary
 from fitline_models.monitoring.summary import (
     FEWEST_ROWS,
     Day,
     ScoreSums,
     Summary,
-    current_summary,
     total,
     watched_version,
 )

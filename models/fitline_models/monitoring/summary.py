@@ -1,8 +1,6 @@
-"""Holds what joining the journal to the true values comes to, keeps it in the store, and judges decay from it."""
+"""Holds what joining the journal to the true values comes to, and judges decay from it."""
 
-import hashlib
 import math
-import threading
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,19 +10,17 @@ from operator import attrgetter
 import msgspec
 
 from fitline_models.core.comparison import BLOCK, DRIFT, log_ratio_error, recorded_errors
-from fitline_models.core.errors import StoreError
 from fitline_models.core.metrics import Errors, Metrics, Tenth
 from fitline_models.model.version import Version
 from fitline_models.monitoring.entries import Expectation, Gap, Shadowed, microseconds
-from fitline_models.monitoring.segments import ModelPaths, Segments
+from fitline_models.monitoring.segments import ModelPaths
 from fitline_models.registry.store import ModelState, Store
 from fitline_models.registry.store.codec import UnusableError
 
 FEWEST_ROWS = 20  # To judge anything, or to show a reader any figure.
 RECENT_ROWS = 300  # The latest days that hold this many true values are judged, so that the past dilutes nothing.
 TRAINED = "trained"  # The folder of `training_rows`.
-_KEY = "accuracy.json"
-_joining = threading.Lock()  # One at a time, so that a process's memory stays bounded.
+SUMMARY_KEY = "accuracy.json"
 
 
 class ScoreSums(msgspec.Struct, frozen=True):
@@ -156,41 +152,6 @@ def watched_version(store: Store, state: ModelState) -> Version:
 
 def stored_summary(paths: ModelPaths) -> Summary | None:
     try:
-        return msgspec.json.decode(paths.store.objects.get(paths.key(_KEY)) or b"", type=Summary)
+        return msgspec.json.decode(paths.store.objects.get(paths.key(SUMMARY_KEY)) or b"", type=Summary)
     except msgspec.DecodeError:  # It is damaged, or another release's, and can always be made again.
         return None
-
-
-def lacks_true_values(paths: ModelPaths, summary: Summary | None) -> bool:
-    """Tells whether true values have come or gone since the summary was made."""
-    known = Segments(paths, "actuals").sizes()
-    return summary.inputs[0] != _digest(known) if summary else bool(known)
-
-
-def current_summary(store: Store, state: ModelState) -> Summary:
-    """Joins again if anything has changed. A slow join is not repeated for new predictions while it is `resting`."""
-    paths = ModelPaths(store, state.name, state.identity)
-    journal, actuals = Segments(paths, "journal"), Segments(paths, "actuals")
-    rivals = (state.live, state.candidate.version) if state.live and state.candidate else None
-    with _joining:
-        predicted, known, remembered = journal.sizes(), actuals.sizes(), store.objects.list(paths.key(TRAINED))
-        inputs, now = (_digest(known), _digest(predicted), _digest((rivals, remembered))), microseconds()
-        if not (predicted or known):
-            return Summary(made=now, inputs=inputs)
-        stored = stored_summary(paths)
-        if stored and stored.inputs[::2] == inputs[::2] and (stored.inputs == inputs or stored.resting):
-            return stored
-        from fitline_models.monitoring.join import join  # Polars is slow to import.
-
-        started = microseconds()
-        summary = join(paths, journal.read(predicted), actuals.read(known), remembered, rivals)
-        summary.made, summary.took, summary.inputs = now, microseconds() - started, inputs
-        summary.secret, summary.damaged = min(known, default=""), journal.damaged + actuals.damaged
-        with suppress(StoreError):  # A store that is read-only can still be reported on.
-            if paths.exists():
-                store.objects.put(paths.key(_KEY), [msgspec.json.encode(summary)])
-        return summary
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(repr(value).encode()).hexdigest()

@@ -8,8 +8,9 @@ from typing import Any
 
 from fitline_models.core.errors import FitlineError, StoreError
 from fitline_models.model.version import Version
+from fitline_models.monitoring.refreshing import current_summary, lacks_true_values
 from fitline_models.monitoring.segments import ModelPaths, Segments
-from fitline_models.monitoring.summary import Summary, current_summary, lacks_true_values, stored_summary
+from fitline_models.monitoring.summary import Summary, stored_summary
 from fitline_models.registry.store import ModelState
 from fitline_service.serving.service import Service
 from fitline_service.serving.shadow import Shadow
