@@ -156,7 +156,12 @@ def test_large_text_on_a_phone_does_not_scroll_sideways(visit, server, store, ho
     page = visit.page
     for _ in range(2):
         store.publish("a-model-with-a-long-name", fit_of(homes, "price"))
+    store.publish("dear", fit_of({"area": homes["area"], "price": 1e6 * homes["price"]}, "price"))
     page.set_viewport_size(PHONE)
+    page.get_by_role("link", name="Train", exact=True).click()
+    page.get_by_role("link", name="Models").click()
+    expect(page.locator(".models li", has_text="dear")).to_be_visible()
+    check_layout(page)
     page.goto(f"{server.url}/#/models/a-model-with-a-long-name/compare/1/2")
     page.evaluate("() => (document.documentElement.style.fontSize = '200%')")
     expect(page.locator("body")).to_have_css("font-size", "30px")
