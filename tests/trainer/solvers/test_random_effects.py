@@ -75,6 +75,24 @@ def test_a_new_level_is_the_average_and_the_least_certain():
     assert common < 0.15
 
 
+@pytest.mark.parametrize("options", [{"loss": "gamma"}, {"loss": "poisson"}, {"log_target": True}], ids=str)
+def test_under_a_log_link_new_levels_add_up_to_their_total(options):
+    columns, effects, rng = customers()
+    y = 1.0 + rng.poisson(20 * np.exp(0.8 * effects))
+    fit = fit_of(columns | {"y": y}, "y", test_size=0, **options)
+    assert predicted(fit, {"x": [0.0], "customer": ["nobody"]}) == pytest.approx(y.mean(), rel=0.05)
+    assert predicted(fit, columns).mean() == pytest.approx(y.mean(), rel=0.04)
+
+
+@pytest.mark.parametrize("quantile", [0.1, 0.5, 0.9])
+def test_a_quantile_holds_for_rows_that_the_levels_were_not_fitted_to(quantile):
+    columns, effects, rng = customers(rows=21_000)
+    columns |= {"y": 2 * effects + columns["x"] + rng.normal(size=21_000)}
+    seen, later = ({name: cells[start : start + 9_000] for name, cells in columns.items()} for start in (3_000, 12_000))
+    fit = fit_of(seen, "y", loss="quantile", quantile=quantile, test_size=0)
+    assert np.mean(later["y"] <= predicted(fit, later)) == pytest.approx(quantile, abs=0.025)
+
+
 def test_a_named_product_gives_each_level_a_slope():
     columns, effects, rng = customers(rows=30_000)
     columns |= {"y": (2 + effects) * columns["x"] + rng.normal(0, 0.3, 30_000)}

@@ -29,6 +29,7 @@ from fitline_trainer.selection.terms import Selector, open_scales
 from fitline_trainer.selection.trials import TRIFLE, Candidate, error_of
 from fitline_trainer.solvers.model_spec import ModelSpec
 from fitline_trainer.solvers.problem import Problem
+from fitline_trainer.solvers.random_effects import left_out_variance
 from fitline_trainer.solvers.result import FitResult, fit_spec
 
 LEVEL_ROWS = 200_000  # The size of the sample.
@@ -58,10 +59,9 @@ class LeftOut:
         weights /= weights.mean()
         if effects := result.effects:
             encoder, posterior = effects.encoder, effects.posterior
-            squares = TableColumns(encoder, encoder.terms).by_column(*_read(encoder, block)).power(2)
-            own, places = squares.data * np.repeat(weights, np.diff(squares.indptr)), squares.indices
-            squares.data /= (posterior.information[places] - own).clip(0) + posterior.by_level(encoder)[places]
-            pull = residuals * weights * squares.sum(axis=1)
+            columns = TableColumns(encoder, encoder.terms).by_column(*_read(encoder, block))
+            variance = left_out_variance(columns, weights, posterior.information, posterior.by_level(encoder))
+            pull = residuals * weights * variance
             block, residuals = replace(block, offset=offset - pull), residuals + pull
         return LeftOut(result, block, residuals, weights)
 

@@ -13,8 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from fitline_models.core.arrays import Floats
-from fitline_models.model.families.loss import Family, Loss
+from fitline_models.core.arrays import Floats, Mask
+from fitline_models.model.families.loss import Family, Loss, Sample
+from fitline_models.model.families.pinball import Pinball
+from fitline_models.model.families.squared import Squared
 from fitline_models.model.linear_model import LinearMap, Model, Posterior
 from fitline_models.model.terms.encoder import Encoder
 from fitline_models.model.terms.term import Term
@@ -40,6 +42,7 @@ class RandomEffects:
     encoder: Encoder  # Of the random terms alone.
     coefficients: Floats  # In the linear predictor's units.
     posterior: Posterior
+    optimism: float = 0.0  # What a quantile of the fitted rows lacks of that of new rows, in the scaled target's units.
 
     def __call__(self, block: Block) -> Floats:
         """Returns what the effects add to each row's linear predictor."""
@@ -50,7 +53,7 @@ class RandomEffects:
         return LinearMap(self.encoder, 0.0, self.coefficients)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return RandomEffects, (self.encoder, self.coefficients, self.posterior)
+        return RandomEffects, (self.encoder, self.coefficients, self.posterior, self.optimism)
 
     def joined_to(self, fixed: Model) -> Model:
         """Returns the model that has these effects after its fixed terms."""
@@ -74,7 +77,32 @@ def fit_random_effects(problem: Problem, objective: Objective, strengths: Mappin
     for _ in range(2):  # A robust loss's bend follows the residuals, which the levels may shrink by far.
         if loss != (loss := objective.function.scaled_to(descent.residuals(x))):
             x = descent.minimise(loss, x)
-    return RandomEffects(encoder, descent.levels(x) * problem.basis.linear_units[1], descent.posterior())
+    basis, posterior = problem.basis, descent.posterior()
+    coefficients, optimism = descent.levels(x) * basis.linear_units[1], 0.0
+    logs_mean = basis.family.link.function == "log" if basis.family else basis.log_target and loss == Squared()
+    if basis.encoder.intercept and isinstance(loss, Pinball):
+        optimism = descent.optimism(loss, x)
+    elif basis.encoder.intercept and logs_mean:
+        _centre_factors(encoder, coefficients, posterior.information > 0)
+    return RandomEffects(encoder, coefficients, posterior, optimism)
+
+
+def _centre_factors(encoder: Encoder, coefficients: Floats, seen: Mask) -> None:
+    """Scales each category's factors to a mean of 1, so that a new level gets their mean and not their median.
+
+    The intercept makes up for it when the fixed terms are fitted again.
+    """
+    for term, span in encoder.columns.items():
+        if term.is_plain and (known := seen[span]).any():
+            coefficients[span][known] -= np.log(np.exp(coefficients[span][known]).mean())
+
+
+def left_out_variance(columns: Any, weights: Floats, information: Floats, strengths: Floats) -> Floats:
+    """Returns the variance of each row's random effects, over that of the noise, had the row been left out."""
+    squares = columns.power(2)
+    own, places = squares.data * np.repeat(weights, np.diff(squares.indptr)), squares.indices
+    squares.data /= (information[places] - own).clip(0) + strengths[places]
+    return np.asarray(squares.sum(axis=1))
 
 
 @dataclass(frozen=True)
@@ -116,8 +144,23 @@ class _Descent:
 
     def residuals(self, x: Floats) -> Floats:
         """Returns a sample of the scaled target less the linear predictor."""
-        pieces = self._held or self._pieces(self._sample.subset.parts[0].load())
-        return np.concatenate([batch.dense[:, TARGET] - _linear(x, batch, columns) for batch, columns in pieces])
+        return np.concatenate([piece[0].dense[:, TARGET] - _linear(x, *piece) for piece in self._sampled])
+
+    @cached_property
+    def _sampled(self) -> list[tuple[Batch, Any]]:
+        return self._held or list(self._pieces(self._sample.subset.parts[0].load()))
+
+    def optimism(self, loss: Pinball, x: Floats) -> float:
+        """Returns how far the residuals' quantile moves when each row is left out of its levels, by one Newton step."""
+        from scipy.sparse import vstack
+
+        residuals, weights = self.residuals(x), np.concatenate([batch.row_weights for batch, _ in self._sampled])
+        weights /= weights.mean()
+        slopes, curvatures = loss.derivatives(residuals, 0 * residuals)
+        columns = vstack([each for _, each in self._sampled], format="csr")
+        variance = left_out_variance(columns, weights, self._information, self._by_level(self._strengths))
+        left_out = residuals - variance * weights * slopes / np.average(curvatures, weights=weights)
+        return Sample(left_out, weights).quantile(loss.quantile) - Sample(residuals, weights).quantile(loss.quantile)
 
     def posterior(self) -> Posterior:
         return Posterior(tuple(self._strengths.tolist()), self._information.astype(np.float32))

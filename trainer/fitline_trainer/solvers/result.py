@@ -67,6 +67,8 @@ def fit_spec(problem: Problem, spec: ModelSpec, recipe: Recipe, trace: Trace | N
         solution = _with_smallest_effects(problem, objective, solve(problem, objective, trace))
     else:
         solution = Textbook(problem, objective, recipe).run(trace)
+    if effects and effects.optimism:
+        solution = replace(solution, theta=np.append(solution.theta[0] + effects.optimism, solution.theta[1:]))
     if not (problem.basis.log_target and objective.function == Squared()):
         return FitResult(problem, spec, solution, effects=effects)
     # The factor makes the predictions for these rows add up to their targets.
