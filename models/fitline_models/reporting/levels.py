@@ -21,7 +21,7 @@ def level_spread(model: Model, term: Term) -> tuple[LevelSpread, int, int]:
     if len(term.factors) == 1 and isinstance(feature := encoder.features_of(term)[0], CategoryFeature):
         rows = np.array(feature.rows)
     low, high = int(effects.argmin()), int(effects.argmax())
-    deviation = float(np.sqrt(np.average(np.square(effects), weights=rows))) if rows.any() else 0.0
+    deviation = float(np.sqrt(np.cov(effects, aweights=rows, bias=True))) if rows.any() else 0.0
     ends = float(effects[low]), round(rows[low]), float(effects[high]), round(rows[high])
     return LevelSpread(int(np.count_nonzero(rows)), deviation, *ends), low, high
 

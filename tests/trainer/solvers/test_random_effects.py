@@ -53,6 +53,7 @@ def test_every_loss_learns_the_levels(loss):
     assert np.polyfit(found, linear, 1)[0] == pytest.approx(1, abs=0.15)
     assert np.corrcoef(found, linear)[0, 1] > 0.75
     assert found.min() > -5
+    assert not fit.record.estimates
 
 
 def test_streamed_rows_give_the_same_model_as_held_ones(monkeypatch):

@@ -44,9 +44,12 @@ class Inference:
 
     @staticmethod
     def of_family(result: FitResult) -> "Inference | None":
-        """Returns None unless the fit is an unpenalised family's. An unknown dispersion is Pearson's estimate."""
+        """Returns None unless the fit is an unpenalised family's. An unknown dispersion is Pearson's estimate.
+
+        Random effects count as a penalty. Taking them as a known offset would make the errors far too small.
+        """
         family, theta = result.problem.basis.family, result.solution.theta
-        if not family or result.spec.objective.is_penalised or not result.solution.converged:
+        if not family or result.spec.objective.is_penalised or result.effects or not result.solution.converged:
             return None
         problem = working_problem(result.problem, theta)
         return Inference._around(result, problem, None if family.dispersion else problem.gram.mean_square(theta))

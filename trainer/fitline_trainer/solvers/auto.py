@@ -26,6 +26,7 @@ DECORRELATE_ABOVE = 1e6  # A condition number. A penalty needs the terms themsel
 EXACT, SMOOTHED, ROUGH = 1e-10, 1e-4, 1e-3
 _MANY_TERMS = 200
 _NEARLY = 0.8  # The margin allows for rows at the corner of a loss, whose slope is not one number.
+_LACKING = 0.1  # A rough lasso may lack this share of its terms. The last to join are the weakest, and cost the most.
 _SMOOTHING = {EXACT: FINEST, SMOOTHED: 0.05, ROUGH: 0.01}  # What is left of a corner, beside the mean residual.
 
 
@@ -82,7 +83,8 @@ def _on_working_set(
         pulls[problem.standard.used] = np.abs(problem.hessian.slope(gradient))
         hardest = np.argsort(-pulls * ~working)[: max(_MANY_TERMS // 4, 2 * working.sum())]
         joining = hardest[(pulls * ~working)[hardest] > _NEARLY * objective.l1]
-        if solution and not (joining.size and (error < ROUGH or pulls[joining[0]] > objective.l1)):
+        rough = error >= ROUGH and (pulls[joining] > objective.l1).sum() <= _LACKING * np.count_nonzero(theta[1:])
+        if solution and (rough or not joining.size):
             return replace(solution, theta=theta, last_step=None)
         working = np.isin(owners, kept := np.union1d(owners[working], owners[[hardest[0], *joining]]))
         columns = np.flatnonzero(np.append([True, True], working))
