@@ -4,6 +4,7 @@ Terms over the same features are added up on all their knots, and each pair give
 anchored ANOVA decomposition). So an effect is 0 at a number's mean, and at a category's reference level or average.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -134,7 +135,8 @@ def axis_of(encoder: Encoder, factor: Factor) -> EffectAxis:
         series = (", ".join(map(_spelt, keys, each)) for each in factor.values.tolist())
         return EffectAxis(", ".join(each.name for each in keys), "level", [*series, None])
     if isinstance(feature, CategoryFeature):
-        return EffectAxis(name, "level", [*feature.code_names, "(unseen)" if feature.accepts_unseen else None])
+        apart = feature.accepts_unseen and not feature.pooled  # Or else a new label is one of "(other)".
+        return EffectAxis(name, "level", [*feature.code_names, "(unseen)" if apart else None])
     match factor:
         case Curve():
             return EffectAxis(name, "knot", [_spelt(feature, each) for each in factor.knots])
@@ -181,6 +183,13 @@ def tables(fit: Fit) -> Iterator[tuple[Term, list[EffectAxis], Floats, Floats]]:
         yield term, axes, table * prod(each.unit for each in axes), rows
 
 
+def _short(axis: EffectAxis, slot: int) -> str | None:
+    """Returns a slot's value, with a long decimal rounded for reading."""
+    value = axis.values[slot]
+    is_long = value and axis.rule != "level" and re.fullmatch(r"-?\d+\.\d{7,}", value)
+    return number(float(value), 7) if value and is_long else value
+
+
 def effect_table(fit: Fit) -> SummaryTable | None:
     """Returns the effects of the features that have a shape, whose coefficients mean nothing one by one."""
     shaped = {at for term in shape_terms(fit) for at in term.features}
@@ -199,16 +208,17 @@ def effect_table(fit: Fit) -> SummaryTable | None:
         elif axes[1:] or table.size > _MOST_LINES:
             rows.append(Row([f"{name}, {table.size:,} cells", f"{spelt(table.min())} to {spelt(table.max())}", ""]))
         elif not term.has_table:
-            rows.append(Row([f"{name}, {axes[0].rule} from {axes[0].values[0]}", spelt(table.item()), ""]))
+            rows.append(Row([f"{name}, {axes[0].rule} from {_short(axes[0], 0)}", spelt(table.item()), ""]))
         else:
             rows.append(Row([name, "", ""]))
-            for value, effect, count in zip(axes[0].values, table, counts, strict=True):
-                if value is not None:
+            for slot, (effect, count) in enumerate(zip(table, counts, strict=True)):
+                if (value := _short(axes[0], slot)) is not None:
                     rows.append(Row([isolate(value), spelt(effect), f"{count:,.0f}" if count >= 0 else ""], inner=True))
     base = fit.model.link.inverse(np.array(decomposed(fit.model)[0])).item()
     odds = " the odds of" * (fit.model.link.function == "logit")
+    unit = f" a unit of {isolate(exposure)}" if (exposure := fit.record.recipe.exposure) else ""
     note = (
-        f"The effects {'add to' if is_identity else 'multiply'}{odds} a base of {number(base, 6)}. Between knots a "
-        "curve is straight, and beyond them flat. fitline export --format csv writes every effect, the pairs' too."
+        f"The effects {'add to' if is_identity else 'multiply'}{odds} a base of {number(base, 6)}{unit}. Between knots "
+        "a curve is straight, and beyond them flat. fitline export --format csv writes every effect, the pairs' too."
     )
     return SummaryTable(["Feature", "Effect" if is_identity else "Factor", "Rows"], rows, [note]) if rows else None

@@ -51,7 +51,7 @@ class Grid:
         fit: Fit, part: str, steps: int = 61, most_levels: int | None = MOST_LEVELS, least_share: float = 0
     ) -> "Grid":
         """Spans one of `Encoder.parts`: a curve's usual range with its knots, or one turn of a cycle."""
-        encoder = fit.model.encoder
+        encoder = fit.model.encoder if part in fit.model.encoder.parts else fit.model.encoder.fixed
         factors = [each for each in _factors(encoder) if encoder.part_of(each) == part]
         feature, cycle = encoder.feature_of(factors[0]), factors[0].cycle
         if cycle == "weekly":

@@ -46,7 +46,9 @@ def shape_terms(fit: Fit) -> set[Term]:
     }
     parts = {part for term in shapes for part in parts_of(encoder, term)}
     alone = (term for term in encoder.terms if len(term.factors) == 1 and not isinstance(term.factors[0], Blank))
-    return shapes | {term for term in alone if (shapes and chosen) or encoder.part_of(term.factors[0]) in parts}
+    exposure = (len(encoder.features) - 1,) if fit.record.recipe.exposure else ()  # Its coefficient is given.
+    fitted = (term for term in alone if term.features != exposure)
+    return shapes | {term for term in fitted if (shapes and chosen) or encoder.part_of(term.factors[0]) in parts}
 
 
 def parts_of(encoder: Encoder, term: Term) -> tuple[str, ...]:
@@ -149,7 +151,7 @@ def shape_table(fit: Fit) -> SummaryTable | None:
         grid = over_rows(fit, Grid.of_part(fit, part, most_levels=None))
         heights = Probe.along(fit, grid)
         spark = "" if grid.feature.kind == "category" else sparkline(grid.places, heights)
-        words = course(grid, heights, fit.record.metrics.train.mae)
+        words = course(grid, heights, yardstick(fit))
         if fit.record.series and grid.feature.name in fit.record.series.keys and not grid.labels:  # A store's number.
             highest, lowest = grid.values[[heights.argmax(), heights.argmin()]]
             spark, words = "", f"is highest for {highest:.0f}, lowest for {lowest:.0f}"
@@ -180,6 +182,12 @@ def spelt_place(grid: Grid, place: float) -> str:
         return day(place)
     spelt = beside(place, float(np.ptp(grid.places)) / 2, 3)
     return spelt.replace(",", "") if np.abs(grid.places).max() < 10_000 else spelt  # It may be a year.
+
+
+def yardstick(fit: Fit) -> float | None:
+    """Returns the typical error. A family's is mostly chance, so the spread of its predictions may stand in."""
+    error, tenths = fit.record.metrics.train.mae, fit.record.metrics.tenths
+    return min(error, float(np.std([each.predicted for each in tenths]))) if error and tenths else error
 
 
 def course(grid: Grid, heights: Floats, error: float | None = None) -> str:

@@ -120,7 +120,7 @@ def _signal(record: Record, own: Metrics, constant: Metrics, margin: float | Non
     if gain <= 0:
         grade = "A poor fit"
     elif not grade:
-        grade = "A weak but real signal" if margin is not None and gain > margin else "A weak signal"
+        grade = "A weak signal" if margin is None else "A weak but real signal" if gain > margin else "No clear signal"
         grade = "A useful signal" if strength >= 0.2 and margin is not None and gain > margin else grade
     change = f"{abs(gain):.1%}{f' (± {margin:.1%})' if margin else ''} {'below' if gain > 0 else 'above'}"
     ranks = "" if value is None else f", and its {name} is {ratio(value, 2)}"

@@ -12,6 +12,7 @@ import pytest
 
 from fitline_models.export.effects import effects_frame
 from fitline_models.reporting.effects import effect_table
+from fitline_models.reporting.probing import Grid
 from tests.support.building import fit_of, rows_of
 
 
@@ -139,3 +140,14 @@ def test_the_summary_lists_knots_and_sums_up_pairs():
     assert "age" in labels
     assert any(label.startswith("age with zone") for label in labels)
     assert not any("curve(" in label for label in labels)
+
+
+def test_a_new_label_has_one_line():
+    labels = [f"s{at % 40 if at % 5 else at}" for at in range(400)]
+    fit = fit_of({"shop": labels, "y": np.random.default_rng(0).normal(size=400)}, "y")
+    assert [value for value in effects_frame(fit)["value"] if value[0] == "("] == ["(other)"]
+
+
+def test_a_cycle_for_each_of_many_levels_leaves_the_date_its_own_shape():
+    fit = fit_of(table(), "y", term=("auto", "weekday(day)*shop"), test_size=0)
+    assert [Grid.of_part(fit, part).name for part in fit.model.encoder.fixed.parts][-1] == "day"

@@ -94,6 +94,15 @@ def test_a_quantile_holds_for_rows_that_the_levels_were_not_fitted_to(quantile):
     assert np.mean(later["y"] <= predicted(fit, later)) == pytest.approx(quantile, abs=0.025)
 
 
+def test_a_few_large_exposures_do_not_weaken_the_shrinkage():
+    columns, effects, rng = customers(700, 6_000)
+    years = rng.lognormal(0, 2, 6_000)
+    y = rng.poisson(years * np.exp(0.3 * effects)) + 0.0
+    fit = fit_of(columns | {"years": years, "y": y}, "y", loss="poisson", exposure="years", term=("auto",), test_size=0)
+    assert fit.model.posterior.strengths[0] == pytest.approx(1 / (0.3**2 * y.mean()), rel=0.35)
+    assert "1 × log(years)" in equation(fit).replace("\u2068", "").replace("\u2069", "")
+
+
 def test_a_named_product_gives_each_level_a_slope():
     columns, effects, rng = customers(rows=30_000)
     columns |= {"y": (2 + effects) * columns["x"] + rng.normal(0, 0.3, 30_000)}

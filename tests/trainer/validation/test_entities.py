@@ -1,13 +1,16 @@
 """Scores say whom they hold for, where rows repeat a firm or a worker."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from fitline_models.model.recipe import Recipe
+from fitline_models.registry.store.snapshot import Snapshot
 from fitline_models.reporting.verdict import verdict
 from fitline_trainer.pipeline import fit_sources
 from fitline_trainer.validation.entities import find_entity
-from tests.support.building import dataset_of, rows_of, write_csv
+from tests.support.building import dataset_of, rows_of, version_of, write_csv
 
 
 def firms(count=40, each=30, seed=0, traits=24):
@@ -47,6 +50,26 @@ def test_many_levels_get_the_figure_of_a_new_one(tmp_path):
     fit = fitted(tmp_path, firms(600, 8, traits=1), term=("auto",))
     assert fit.record.metrics.test.r2 > 0.6
     assert fit.record.metrics.new_entities["firm"].r2 == pytest.approx(0.43, abs=0.07)
+
+
+@pytest.mark.parametrize("names", [["firm", "name"], ["patient"]])
+def test_the_figure_holds_for_two_names_of_one_entity_and_for_a_number(tmp_path, names):
+    columns = firms(600, 8, traits=1)
+    labels = {"firm": columns["firm"], "name": [f"{each} Ltd" for each in columns["firm"]]}
+    labels["patient"] = np.arange(600).repeat(8)
+    fit = fitted(tmp_path, {name: (columns | labels)[name] for name in [*names, "x", "y"]}, term=("auto",))
+    assert fit.record.metrics.new_entities[names[0]].r2 == pytest.approx(0.29, abs=0.07)
+    version = replace(version_of({"x": [1, 2], "y": [3, 5]}, "y"), fit=fit)
+    assert Snapshot(version, True, None, ()).private_features() == names
+
+
+@pytest.mark.parametrize("twice", [False, True])
+def test_rows_that_are_equal_by_chance_are_split_and_repeated_entries_are_not(tmp_path, twice):
+    random = np.random.default_rng(0)
+    segment = np.arange(1500).repeat(2) if twice else random.integers(0, 20, 3000)
+    y = random.random(1500).repeat(2) < 0.5 if twice else random.random(3000) < segment / 20
+    fit = fitted(tmp_path, {"segment": [f"s{each}" for each in segment], "y": y * 1}, term=("auto",) * twice)
+    assert fit.record.metrics.test.auc == pytest.approx(0.5 if twice else 0.83, abs=0.04)
 
 
 def test_nothing_is_said_where_new_ones_fare_as_well(tmp_path):

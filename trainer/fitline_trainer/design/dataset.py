@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import numpy as np
+
 from fitline_models.core.arrays import Floats, Ints, Keys, Mask
 from fitline_models.core.rows import Rows
 from fitline_models.model.record import Finding
@@ -23,6 +25,7 @@ class Block:
     clusters: Keys | None = None  # With --cluster: equal where two rows share that column's value, or both lack one.
     offset: Floats | None = None  # A known part of the linear predictor, in its units, to which the terms add.
     entities: Keys | None = None  # Like `clusters`, for `Dataset.entity`. They group no holdout.
+    copies_apart: bool = False  # Whether equal rows are separate observations.
 
     @property
     def target(self) -> Floats:
@@ -31,13 +34,16 @@ class Block:
 
     @property
     def units(self) -> Keys:
-        """Returns the keys of what a random split keeps together: a cluster's rows, or else equal rows."""
-        return self.keys if self.clusters is None else self.clusters
+        """Returns the keys of what a random split keeps together: a cluster's rows, or else the copies of one row."""
+        if self.clusters is not None:
+            return self.clusters
+        return self.positions.astype(np.uint64) if self.copies_apart else self.keys
 
     def take(self, which: Ints | Mask | slice) -> "Block":
         optional: tuple[Any, ...] = self.weights, self.clusters, self.offset, self.entities
-        weights, *others = (None if each is None else each[which] for each in optional)
-        return Block(self.rows.take(which), weights, self.keys[which], self.positions[which], *others)
+        weights, clusters, offset, entities = (None if each is None else each[which] for each in optional)
+        rows, keys, positions = self.rows.take(which), self.keys[which], self.positions[which]
+        return Block(rows, weights, keys, positions, clusters, offset, entities, self.copies_apart)
 
 
 class Part(Protocol):
@@ -56,7 +62,7 @@ class Dataset:
     findings: tuple[Finding, ...]  # missing_values, column_skipped and rows_dropped.
     locate: Callable[[int], str]  # Where a position's row is: "line 14", or "b.csv line 14" among several files.
     weight: Column | None = None  # The --weight column, and how to read it.
-    keyed_by_features: bool = True  # Whether the blocks' keys are those of this recipe's features.
+    keyed_by_features: bool = True  # Whether the blocks' units are the keys of this recipe's features.
     unused: tuple[str, ...] = ()  # Of a retraining: columns that could help, but that the live version lacks.
     entity: str = ""  # The widest category that is left out of the features. The rows may repeat its values.
     time_index: TimeIndex | None = None  # Of a series.

@@ -74,11 +74,11 @@ class Subset:
 
     def sample(self, size: int) -> Block:
         """Returns about `size` rows at random, or all of them if they are no more than that."""
-        return join(self.where(partial(_sampled, size / self.rows), size).total(lambda block: [block]))
+        return join(self.where(partial(sampled, size / self.rows), size).total(lambda block: [block]))
 
     def total_and_sample(self, work: Callable[[Block], Result], size: int) -> tuple[Result, Block]:
         """Returns both `total` and `sample`, from one pass."""
-        chosen = partial(_sampled, size / self.rows)
+        chosen = partial(sampled, size / self.rows)
         total, blocks = self.total(lambda block: (work(block), [block.take(np.flatnonzero(chosen(block)))]))
         return total, join(blocks)
 
@@ -87,7 +87,8 @@ class Subset:
         return replace(self, parts=(HeldPart(block),), rows=len(block.rows), filters=(), offset=None)
 
 
-def _sampled(share: float, block: Block) -> Mask:
+def sampled(share: float, block: Block) -> Mask:
+    """Marks about this share of the rows, at random."""
     return draws(block.positions.astype(np.uint64), 0, "sample") < share
 
 
@@ -137,4 +138,5 @@ def join(blocks: list[Block]) -> Block:
         np.concatenate(clusters) if clusters else None,
         np.concatenate(offsets) if offsets else None,
         np.concatenate(entities) if len(entities) == len(blocks) else None,
+        blocks[0].copies_apart,
     )

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 
 from fitline_models.core.errors import InputError
 from fitline_models.core.text import listing, quote
+from fitline_models.model.recipe import Recipe
 from fitline_models.model.terms.encoder import Encoder
 from fitline_models.model.terms.features import CategoryFeature, Feature, NumberFeature, has_many_levels
 
 MAX_TERMS = 2_500
 
 
-def check_polynomial(features: Sequence[Feature], degree: int, interactions: bool) -> None:
+def check_polynomial(features: Sequence[Feature], degree: int, recipe: Recipe) -> None:
     """Refuses too many terms. It counts them unbuilt, since the pairs of thousands of features are millions."""
     own = {
         each.name: each.average - 1 if isinstance(each, CategoryFeature) else 1
@@ -22,11 +23,12 @@ def check_polynomial(features: Sequence[Feature], degree: int, interactions: boo
     terms = Counter(own)
     terms.update({each.name: degree - 1 for each in features if isinstance(each, NumberFeature) and not each.binary})
     total = terms.total()
-    if interactions:
+    if recipe.interactions:
         pairs = {name: count * (plain - count) for name, count in own.items()}
         terms.update(pairs)
         total += sum(pairs.values()) // 2
-    _check(total, terms, ["lower --degree"] * (degree > 1) + ["drop --interactions"] * interactions)
+    fixes = ["lower --degree"] * (degree > 1) + ["drop --interactions"] * recipe.interactions
+    _check(total, terms, fixes + ["drop --reference, which gives each level a term"] * bool(recipe.reference))
 
 
 def check_terms(encoder: Encoder) -> None:

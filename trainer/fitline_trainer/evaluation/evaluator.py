@@ -1,6 +1,6 @@
 """Settles a recipe's model and scores it on unseen rows: held-out ones, or for a series its later ones."""
 
-from collections.abc import Container
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import islice
@@ -8,6 +8,7 @@ from math import ceil
 
 import numpy as np
 
+from fitline_models.core.arrays import Ints
 from fitline_models.core.comparison import ADVISE, Comparison
 from fitline_models.core.metrics import Errors
 from fitline_models.model.families.loss import Loss
@@ -89,9 +90,12 @@ class Evaluator:
         model, rows, found = score.model, self._whole.subset, {}
         entity = find_entity(self._dataset.features, sample)
         traits = {model.features[at].name for at in entity.described} if entity else set()  # Never new by themselves.
-        if wide := [c.name for c in model.encoder.categories if c.average > POOL_ABOVE_LEVELS and c.name not in traits]:
-            errors = partial(_errors_if_unseen, score.spec.objective.function, model, wide)
-            found = dict(zip(wide, score.split.test.total(errors), strict=True))
+        wide = ((at, each.name) for at, each in enumerate(model.encoder.categories) if each.average > POOL_ABOVE_LEVELS)
+        hidden = {name: _nested(model, sample, at) for at, name in wide}
+        hidden |= {name: [] for name in model.encoder.numbered}
+        if hidden := {name: places for name, places in hidden.items() if name not in traits}:
+            errors = partial(_errors_if_unseen, score.spec.objective.function, model, hidden)
+            found = dict(zip(hidden, score.split.test.total(errors), strict=True))
         # Hiding a label leaves what other features have memorised. Only a fit to other entities shows that,
         # which a sample can make unless random effects need every row.
         if entity and not (model.posterior and rows.rows > THOROUGH.rows):
@@ -110,12 +114,29 @@ class Evaluator:
         return OutOfFold.of(split, columns, spec, self.setting.recipe)
 
 
-def _errors_if_unseen(loss: Loss, model: Model, names: Container[str], block: Block) -> tuple[Errors, ...]:
-    """Returns the rows' errors for each of these categories, as if every label of it were new."""
-    scaled, known = model.encoder.scaled(block.rows.numbers), model.encoder.codes(block.rows)
+def _nested(model: Model, sample: Block, at: int) -> list[int]:
+    """Returns the categories whose label is new whenever this one's is, as a name is with its id, and this one."""
+    codes = model.encoder.codes(sample.rows)
 
-    def errors(at: int, unseen: int) -> Errors:
-        codes = [*known[:at], np.full_like(known[at], unseen), *known[at + 1 :]]
-        return loss.errors(block.target, model.link.prediction(model.linear(scaled, codes)), block.weights)
+    def determines(own: Ints) -> bool:
+        found = np.zeros(own.max() + 1, int)
+        found[own] = codes[at]
+        return bool((found[own] == codes[at]).all())
 
-    return tuple(errors(at, each.unseen_code) for at, each in enumerate(model.encoder.categories) if each.name in names)
+    return [other for other, own in enumerate(codes) if determines(own)]
+
+
+def _errors_if_unseen(loss: Loss, model: Model, hidden: Mapping[str, list[int]], block: Block) -> tuple[Errors, ...]:
+    """Returns the rows' errors as if each feature's values were new, and so the labels of the categories beside it."""
+    encoder = model.encoder
+    known, codes = encoder.scaled(block.rows.numbers), encoder.codes(block.rows)
+
+    def errors(name: str) -> Errors:
+        scaled, unseen = known.copy(), list(codes)
+        if factor := encoder.numbered.get(name):
+            scaled[:, encoder.reading_of[factor]] = 0  # The slot with no effect.
+        for at in hidden[name]:
+            unseen[at] = np.full_like(codes[at], encoder.categories[at].unseen_code)
+        return loss.errors(block.target, model.link.prediction(model.linear(scaled, unseen)), block.weights)
+
+    return tuple(map(errors, hidden))

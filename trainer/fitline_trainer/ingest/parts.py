@@ -96,6 +96,7 @@ class CachedPart:
     layout: Layout
     segments: tuple[tuple[Segment, int], ...]  # Each with its count of usable rows.
     start: int  # The position of its first row.
+    copies_apart: bool = False
 
     @property
     def home(self) -> int:
@@ -111,6 +112,7 @@ class CachedPart:
             np.arange(self.start, self.start + len(keys)),
             clusters if layout.cluster and layout.grouped else None,
             entities=None if layout.grouped else clusters,
+            copies_apart=self.copies_apart,
         )
 
     def _arrays(self) -> Arrays:

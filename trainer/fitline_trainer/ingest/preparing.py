@@ -18,8 +18,10 @@ from fitline_models.model.terms.features import Column, Feature
 from fitline_trainer.design.cluster import Cluster
 from fitline_trainer.design.dataset import Dataset
 from fitline_trainer.design.parallel import Pool
+from fitline_trainer.design.subset import Subset
 from fitline_trainer.ingest.binary_target import with_classes
 from fitline_trainer.ingest.column_types import Schema, TypeInference, given_spellings, schema_of
+from fitline_trainer.ingest.copies import equal_by_chance
 from fitline_trainer.ingest.findings import Narrator, columns_skipped
 from fitline_trainer.ingest.parts import Layout, build, cut_parts, place_of
 from fitline_trainer.ingest.roles import Roles, assign_roles, default_roles
@@ -110,6 +112,8 @@ class _Intake:
         parts, advance = tuple(cut_parts(layout, segments)), self._stage("Checking", 0.45, 0.5)
         for done, _ in enumerate(pool.map(build, parts), 1):
             advance(done / len(parts))
+        if by_chance := equal_by_chance(Subset(parts, pool, statistics.used)):
+            parts = tuple(replace(part, copies_apart=True) for part in parts)
 
         narrator = Narrator(several_files=len({piece.file for piece in table.pieces}) > 1)
         missing = [(vocabularies if c.kind == "category" else statistics.ranges)[c.name].missing for c in read_as]
@@ -130,7 +134,7 @@ class _Intake:
             findings,
             locate=lambda position: narrator.where(place_of(position, parts, pool)),
             weight=schema.weight,
-            keyed_by_features=hashed is None,
+            keyed_by_features=hashed is None and not by_chance,
             unused=unused,
             entity=entity.name if entity else "",
         )

@@ -47,7 +47,7 @@ class Setting:
 def check_model(profile: Profile, recipe: Recipe) -> None:
     """Refuses terms that the features cannot have, and more of them than the limit."""
     check_references(profile.features, recipe)
-    check_polynomial(profile.features, starting_spec(recipe).degree, recipe.interactions)
+    check_polynomial(profile.features, starting_spec(recipe).degree, recipe)
     check_terms(starting_spec(recipe).basis(profile, recipe).encoder)
 
 

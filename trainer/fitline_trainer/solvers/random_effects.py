@@ -114,7 +114,8 @@ class _Point:
     gradient: Floats
     curvature: float
     squared_slopes: float
-    diagonal: Floats | None  # Of the Hessian, for the intercept and the random coefficients, if it was measured.
+    # If measured: the Hessian's diagonal for the intercept and the random coefficients, and that with weights squared.
+    diagonal: Floats | None
 
 
 class _Descent:
@@ -126,7 +127,7 @@ class _Descent:
         self._problem, self._sample, self._fixed = problem, sample, 1 + problem.basis.encoder.size
         self._spans = list(encoder.columns.values())
         self._learnt, self._strengths = np.isnan(strengths), np.nan_to_num(strengths, nan=_STRENGTHS[1])
-        self._information = np.zeros(0)  # The diagonal, in rows of mean curvature.
+        self._information = self._squared_weights = np.zeros(0)  # Those diagonals, in rows of mean curvature.
 
         columns = TableColumns(encoder, encoder.terms)
         self._pieces = partial(_pieces, problem.basis, encoder, columns)
@@ -219,7 +220,8 @@ class _Descent:
         from scipy.linalg import cho_solve
 
         if here.diagonal is not None:
-            self._information = here.diagonal[1:] * self._problem.rows / here.diagonal[0]
+            unit = here.diagonal[0, 0] / self._problem.rows
+            self._information, self._squared_weights = here.diagonal[1:, 0] / unit, here.diagonal[1:, 1] / unit**2
         hessian, fixed = self._sample.hessian, gradient[: self._fixed]
         move = cho_solve(self._cholesky, hessian.slope(fixed), check_finite=False)
         levels = self.levels(gradient) * self._problem.rows / (self._information + self._by_level(self._strengths))
@@ -228,12 +230,13 @@ class _Descent:
     def _update_strengths(self, here: _Point) -> bool:
         """Applies  strength = dispersion · degrees of freedom / Σ coefficient²,  and tells whether that has settled.
 
-        A level's share of a degree of freedom is  information / (information + strength).
+        A level's share of a degree of freedom is  information / (information + strength). The dispersion allows for
+        each row's leverage by its weight, since heavy rows make up most of it and are fitted most closely.
         """
         rows, settled = self._problem.rows, True
         unit = here.curvature / rows
-        freedom = (self._information / (self._information + self._by_level(self._strengths))).sum()
-        dispersion = here.squared_slopes / here.curvature / unit / max(1 - freedom / rows, 0.05)
+        leverage = (self._squared_weights / (self._information + self._by_level(self._strengths))).sum() / rows
+        dispersion = here.squared_slopes / here.curvature / unit / max(1 - leverage, 0.05)
         for at in np.flatnonzero(self._learnt):
             span, before = self._spans[at], self._strengths[at]
             information = self._information[span]
@@ -264,5 +267,8 @@ def _sums(loss: Loss, x: Floats, with_diagonal: bool, piece: tuple[Batch, Any]) 
     value, slope, curvature = map(batch.weighted, (loss.value(*rows), *loss.derivatives(*rows)))
     gradient = np.append(batch.summed(slope)[PARAMETERS], columns.T @ slope)
     by_row = curvature if isinstance(loss, Family) else batch.row_weights
-    diagonal = np.append(by_row.sum(), columns.power(2).T @ by_row) if with_diagonal else None
+    diagonal = None
+    if with_diagonal:
+        powers = np.column_stack([by_row, np.square(by_row)])
+        diagonal = np.vstack([powers.sum(axis=0), columns.power(2).T @ powers])
     return value.sum(), gradient, curvature.sum(), np.dot(slope, slope), diagonal

@@ -12,6 +12,7 @@ from fitline_models.core.arrays import Floats, Ints, all_true
 from fitline_models.core.rows import Rows
 from fitline_models.core.tags import stored_as
 from fitline_models.model.terms.factors.factor import Factor, Reader
+from fitline_models.model.terms.factors.integers import Integers
 from fitline_models.model.terms.factors.levels import Levels
 from fitline_models.model.terms.factors.log import Log
 from fitline_models.model.terms.factors.members import Members
@@ -200,6 +201,12 @@ class Encoder:
         for axis, factor in enumerate(factors):
             table = factor.table(self.feature_of(factor), table.swapaxes(0, axis)).swapaxes(0, axis)
         return table
+
+    @cached_property
+    def numbered(self) -> dict[str, Integers]:
+        """The features whose whole numbers serve as labels, such as a patient's, each with its factor."""
+        factors = (each for each in self.reading_of if isinstance(each, Integers))
+        return {feature.name: each for each in factors if (feature := self.feature_of(each)).kind == "number"}
 
     def part_of(self, factor: Factor) -> str:
         """Names the contribution that a factor counts towards: its feature's, or a date's trend, cycle or event."""

@@ -33,8 +33,9 @@ class Snapshot:
 
     def private_features(self) -> list[str]:
         """Returns the features with labels that a reader may not list, and that predictions cannot do without."""
-        categories = self.version.fit.model.encoder.categories
-        return [each.name for each in categories if each.many_levels or (each.retired and each.accepts_unseen)]
+        encoder = self.version.fit.model.encoder
+        named = [each.name for each in encoder.categories if each.many_levels or (each.retired and each.accepts_unseen)]
+        return [*named, *encoder.numbered]
 
 
 def snapshot_of(store: StoreReader, name: str, number: int | None = None) -> Snapshot:

@@ -9,7 +9,15 @@ from fitline_models.model.terms.features import CategoryFeature, NumberFeature
 from fitline_models.model.version import Fit
 from fitline_models.reporting.coverage import have_rows, over_rows
 from fitline_models.reporting.probing import RARE, Grid, Probe, spread_of, usual_range
-from fitline_models.reporting.shapes import course, pairs, shaped_parts, spelt_place, strongest_parts, usual_grid
+from fitline_models.reporting.shapes import (
+    course,
+    pairs,
+    shaped_parts,
+    spelt_place,
+    strongest_parts,
+    usual_grid,
+    yardstick,
+)
 from fitline_models.reporting.wording import beside, isolate, printable
 from fitline_service.console.pictures.figure import Figure, Series, axis_of, span_of, target_axis
 
@@ -88,7 +96,7 @@ def _curve(fit: Fit, grid: Grid, heights: Floats, span: tuple[float, float] | No
     series = [Series("path" if grid.labels else "line", "fit", "", grid.places, heights)]
     if isinstance(grid.feature, NumberFeature) and not grid.cycle:
         series.append(_spread(fit, grid.feature))
-    words = course(grid, heights, fit.record.metrics.train.mae)
+    words = course(grid, heights, yardstick(fit))
     caption = f"It {words}." if is_shaped else f"Predicts {reach(fit, grid, heights)}."
     across = replace(axis_of(grid), span=span_of([grid.places], 0.03))
     return Figure(grid.name, caption, across, replace(target_axis(fit), span=span), series)
