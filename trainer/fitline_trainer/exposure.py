@@ -18,10 +18,9 @@ from fitline_models.model.terms.term import Term
 from fitline_models.model.version import Fit
 from fitline_trainer.design.dataset import Block, Dataset, Part
 from fitline_trainer.design.profile import profile
-from fitline_trainer.design.seen_rows import with_seen_rows
 from fitline_trainer.design.subset import Subset
 from fitline_trainer.diagnostics import sampling
-from fitline_trainer.validation.splitters import SAMPLE_ROWS
+from fitline_trainer.validation.splitters import SAMPLE_ROWS, with_seen_rows
 
 
 @dataclass(frozen=True)

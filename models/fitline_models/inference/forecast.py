@@ -12,7 +12,7 @@ import numpy as np
 from msgspec.structs import asdict
 
 from fitline_models.core.arrays import Floats, Ints, Mask
-from fitline_models.core.errors import Fault, InputError, InvalidValuesError, Remedy
+from fitline_models.core.errors import InputError, InvalidValuesError, Remedy
 from fitline_models.core.literals import date_parts
 from fitline_models.core.literals.dates import LAST_DAY, date_of
 from fitline_models.core.rows import Labels, Rows
@@ -161,7 +161,7 @@ def totals(prediction: Prediction, members: Ints, groups: Ints) -> Prediction:
         assert fit.timeline
         if fit.timeline.errors is None and not alone.all():
             message = "A total's interval needs a backtest, which this version lacks. Train it with one."
-            raise InvalidValuesError([Fault(None, "interval", message)], message)
+            raise InvalidValuesError.of_option("interval", message)
         factor = 1.0
         if fit.timeline.errors is not None:
             errors = np.nan_to_num(fit.timeline.errors[:, members]).swapaxes(0, 1).astype(float)
@@ -219,10 +219,10 @@ def checked_periods(periods: int, series: Series, most: int) -> int:
     seasons_left = int((LAST_DAY - series.last) / series.frequency.days - 1) // series.season
     most = min(most, seasons_left * (series.season - len(series.closed)))
     if isinstance(periods, bool) or not isinstance(periods, int | np.integer):
-        raise _refusal("periods", f"The periods cannot be {periods!r}. Give a whole number.")
+        raise InvalidValuesError.of_option("periods", f"The periods cannot be {periods!r}. Give a whole number.")
     if not 1 <= periods <= most:
         fewer = ", or pick fewer series with --where" if series.keys else ""
-        raise _refusal("periods", f"--periods must be from 1 to {most:,}{fewer}.")
+        raise InvalidValuesError.of_option("periods", f"--periods must be from 1 to {most:,}{fewer}.")
     return int(periods)
 
 
@@ -230,7 +230,9 @@ def _column(fit: Fit, name: str, option: str) -> Feature:
     known = list(key_columns(fit))
     if not (found := Names(known).matching(str(name))):
         choices = f"Choose from {quoted(known)}." if known else "It has only one series."
-        raise _refusal(option, f"{quote(str(name))} does not tell this version's series apart. {choices}")
+        raise InvalidValuesError.of_option(
+            option, f"{quote(str(name))} does not tell this version's series apart. {choices}"
+        )
     return next(each for each in fit.model.features if each.name == found[0])
 
 
@@ -244,26 +246,26 @@ def _selected(fit: Fit, timeline: Timeline, where: Mapping[str, Key | Sequence[K
             if (code := column.code_of(_read(feature, value))) is None:
                 known = f" They have {quoted(map(str, _spelt(feature, column.values)), 5)}."
                 problem = f"No {'running ' if timeline.ended else ''}series has {quote(str(value))}"
-                raise _refusal(
+                raise InvalidValuesError.of_option(
                     "where", f"{problem} for {quote(feature.name)}.{'' if has_many_levels(feature) else known}"
                 )
             codes.append(code)
         chosen &= np.isin(column.codes, codes)
     if not chosen.any():
-        raise _refusal("where", f"No series has those values of {quoted(where)} together.")
+        raise InvalidValuesError.of_option("where", f"No series has those values of {quoted(where)} together.")
     return np.flatnonzero(chosen)
 
 
 def _read(feature: Feature, value: Any) -> Key:
     """Reads a value as a request's cell of this feature would be read."""
     if isinstance(value, Mapping | list):
-        raise _refusal("where", f"{quote(feature.name)} must have a value, or a list of values.")
+        raise InvalidValuesError.of_option("where", f"{quote(feature.name)} must have a value, or a list of values.")
     if value is None or feature.kind == "category":
         return feature.spelling.label(value)
     try:
         return feature.spelling.days(str(value)) if feature.kind == "date" else feature.spelling.number(str(value))
     except ValueError as error:
-        raise _refusal("where", f"{quote(feature.name)}: {error}") from None
+        raise InvalidValuesError.of_option("where", f"{quote(feature.name)}: {error}") from None
 
 
 def _cells(feature: Feature, column: KeyColumn, members: Ints) -> list[Key]:
@@ -285,7 +287,3 @@ def _left_out(series: Series, timeline: Timeline) -> Iterator[Notice]:
     if timeline.ended:
         names = tuple(map(series_name, timeline.ended))
         yield Notice(series.keys[0], "left out, as the series had ended before the latest training dates.", 0, names)
-
-
-def _refusal(option: str, message: str) -> InvalidValuesError:
-    return InvalidValuesError([Fault(None, option, message)], message)

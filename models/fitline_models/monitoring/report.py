@@ -104,7 +104,7 @@ class PeriodAccuracy(Figures):
 
 
 class PredictionDifference(Document):
-    """The candidate's predictions minus the live version's. It `refused` some rows, or had no time for them."""
+    """Sums up the candidate's predictions minus the live version's, and the rows that it refused or dropped."""
 
     rows: int
     mean: float | None

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fitline_models.core.comparison import ROUNDING
 from fitline_models.core.text import counted, listing
 from fitline_models.model.terms.encoder import Encoder
 from fitline_models.model.terms.expression import evaluate
@@ -20,7 +21,6 @@ from fitline_models.reporting.wording import isolate, number, printable
 
 _MOST_DIGITS = 17  # All that a double has.
 _SLACK = 0.01  # The share of the model's own error that rounding its coefficients may add.
-_NOISE = 1e-9  # Of the predictions' range. What moves them less is rounding error.
 
 
 @dataclass(frozen=True)
@@ -46,13 +46,13 @@ def coefficients_of(fit: Fit) -> dict[str | None, Coefficient]:
     if not fit.model.link.is_identity:  # On that scale a difference is a share.
         width, error = 1.0, min(1.0, error / (fit.constant or 1.0))
     # A row meets one coefficient of each term, and their rounding errors may all lean one way.
-    slack = max(_SLACK * error, _NOISE * width) / (len(encoder.terms) + 1)
+    slack = max(_SLACK * error, ROUNDING * width) / (len(encoder.terms) + 1)
     reaches = np.ones(encoder.size)
     for term, columns in encoder.columns.items():
         reaches[columns] = math.prod(_reach(encoder, factor) for factor in term.factors)
     named = zip((None, *record.coefficients), (record.intercept, *record.coefficients.values()), strict=True)
     return {
-        name: Coefficient(value, reach, slack, not value or abs(value) * reach <= _NOISE * width)
+        name: Coefficient(value, reach, slack, not value or abs(value) * reach <= ROUNDING * width)
         for (name, value), reach in zip(named, [1.0, *reaches.tolist()], strict=True)
     }
 

@@ -8,9 +8,9 @@ import polars as pl
 import pytest
 
 from fitline_models.model.holdout import Holdout, row_keys
-from fitline_trainer.design import seen_rows
 from fitline_trainer.design.parallel import threads
 from fitline_trainer.design.subset import HeldPart, Subset, join
+from fitline_trainer.validation import splitters
 from tests.support.intaking import table_of, take
 
 HOLDOUT = Holdout("hash", 0.2)
@@ -67,7 +67,7 @@ def unseen_of(feature):
     taken = take(table_of(**columns_of(1000)), feature=(feature,))
     block = join(taken.blocks)
     with threads() as pool:
-        stored = seen_rows.with_seen_rows(HOLDOUT, taken.dataset, Subset((HeldPart(block),), pool, 1000))
+        stored = splitters.with_seen_rows(HOLDOUT, taken.dataset, Subset((HeldPart(block),), pool, 1000))
 
     def unseen(seed):
         columns = columns_of(1000, seed)
@@ -89,7 +89,7 @@ def test_rows_that_repeat_by_chance_stay_comparable():
 
 
 def test_of_a_large_table_a_share_is_remembered(monkeypatch):
-    monkeypatch.setattr(seen_rows, "MOST_REMEMBERED", 500)
+    monkeypatch.setattr(splitters, "MOST_REMEMBERED", 500)
     held, same, _ = unseen_of("paid")
     assert not same()[~held].any()
     assert same()[held].mean() == pytest.approx(0.5, abs=0.1)

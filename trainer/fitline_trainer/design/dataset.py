@@ -1,6 +1,6 @@
 """Holds the usable rows of a table, parsed, in parts that can be loaded again and again."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -9,9 +9,9 @@ import numpy as np
 from fitline_models.core.arrays import Floats, Ints, Keys, Mask
 from fitline_models.core.rows import Rows
 from fitline_models.model.record import Finding
+from fitline_models.model.series import Series
 from fitline_models.model.terms.features import Column
 from fitline_models.model.version import Obstacle
-from fitline_trainer.design.time_index import TimeIndex
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,10 @@ class Block:
     def target(self) -> Floats:
         assert self.rows.target is not None
         return self.rows.target
+
+    @property
+    def row_weights(self) -> Floats:
+        return np.ones(len(self.rows)) if self.weights is None else self.weights
 
     @property
     def units(self) -> Keys:
@@ -53,7 +57,41 @@ class Part(Protocol):
 
 
 @dataclass(frozen=True)
+class TimeIndex:
+    """Describes a series as training sees it. Places are among the features."""
+
+    series: Series
+    date: int
+    number: int  # The date's place among the numbers.
+    keys: tuple[int, ...]
+    first: float
+    origins: tuple[float, ...]  # Between two dates, in rising order. Each stretch after one is predicted.
+    kinds: tuple[str, ...]  # Of all the features.
+
+    def dates(self, rows: Rows) -> Floats:
+        """Returns each row's date. A blank counts as long ago, so that its row is always fitted and never scored."""
+        return np.nan_to_num(rows.numbers[:, self.number], nan=np.finfo(float).min)
+
+    def members(self, rows: Rows) -> Floats:
+        """Returns [rows, keys]: what tells each row's series."""
+        return self.values(rows, self.keys)
+
+    def values(self, rows: Rows, places: Sequence[int]) -> Floats:
+        """Returns [rows, places]: those features' values, or the codes of their labels."""
+        columns = columns_of(self.kinds, rows)
+        return np.array([columns[at] for at in places], float).reshape(len(places), len(rows)).T
+
+
+def columns_of(kinds: Sequence[str], rows: Rows) -> list[Floats | Ints]:
+    """Returns the numbers and the labels' codes in the order of the features."""
+    numbers, labels = iter(rows.numbers.T), iter(rows.labels)
+    return [next(labels).codes if kind == "category" else next(numbers) for kind in kinds]
+
+
+@dataclass(frozen=True)
 class Dataset:
+    """Describes a table's usable rows, which are loaded part by part."""
+
     features: tuple[Column, ...]
     target: Column
     parts: tuple[Part, ...]  # In the order of the rows, and then a series' absent ones. None is empty.

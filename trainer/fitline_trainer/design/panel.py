@@ -14,9 +14,8 @@ from fitline_models.model.terms.encoder import Encoder
 from fitline_models.model.terms.factors.members import Members
 from fitline_models.model.terms.features import CategoryFeature, Feature
 from fitline_models.model.terms.term import Term
-from fitline_trainer.design.dataset import Block, Part
+from fitline_trainer.design.dataset import Block, Part, TimeIndex
 from fitline_trainer.design.subset import Subset
-from fitline_trainer.design.time_index import TimeIndex
 
 _BLANK = np.inf  # Unlike NaN, it equals itself.
 

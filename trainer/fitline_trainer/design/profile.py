@@ -12,10 +12,9 @@ from fitline_models.core.text import Names
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.terms.features import CategoryFeature, Column, Feature, NumberFeature, has_many_levels
 from fitline_models.model.terms.formula import is_auto, parse_reference
-from fitline_trainer.design.dataset import Block
+from fitline_trainer.design.dataset import Block, TimeIndex
 from fitline_trainer.design.subset import Subset
 from fitline_trainer.design.term_limit import MAX_TERMS
-from fitline_trainer.design.time_index import TimeIndex
 
 POOL_ABOVE_LEVELS = 30
 RARE_BELOW_ROWS = 5
@@ -134,6 +133,8 @@ class _LevelCounts:
 
 @dataclass(frozen=True)
 class Profile:
+    """Holds what some training rows show of each feature and of the target."""
+
     features: tuple[Feature, ...]
     target: NumberFeature
     log_target: NumberFeature | None  # Its logarithm, where every target is positive.

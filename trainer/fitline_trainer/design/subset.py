@@ -41,6 +41,8 @@ class HeldPart:
 
 @dataclass(frozen=True)
 class Subset:
+    """Stands for the rows of some parts that pass all its filters, and makes passes over them."""
+
     parts: tuple[Part, ...]
     pool: Pool
     rows: int

@@ -29,6 +29,8 @@ def covariance_factor(problem: Problem) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Inference:
+    """Holds what an unpenalised fit's standard errors and Student's t intervals are made from."""
+
     problem: Problem  # The weighted least squares whose optimum is theta.
     theta: Floats
     sigma: float  # In the basis.

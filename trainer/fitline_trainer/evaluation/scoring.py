@@ -13,7 +13,6 @@ from fitline_models.model.version import Evaluation
 from fitline_trainer.design.batch import ONE, TARGET, TERMS
 from fitline_trainer.design.dataset import Dataset
 from fitline_trainer.design.profile import RARE_BELOW_ROWS, Profile, profile
-from fitline_trainer.design.seen_rows import with_seen_rows
 from fitline_trainer.design.subset import Subset
 from fitline_trainer.solvers.gram import Gram
 from fitline_trainer.solvers.model_spec import ModelSpec
@@ -26,6 +25,7 @@ from fitline_trainer.validation.splitters import (
     is_held_out,
     latest_holdout,
     random_holdout,
+    with_seen_rows,
 )
 
 FEWEST_ROWS = 10  # A smaller table holds none out.

@@ -12,8 +12,8 @@ from fitline_models.model.families.squared import Squared
 from fitline_models.model.recipe import Recipe
 from fitline_trainer.design.basis import Basis
 from fitline_trainer.design.batch import PARAMETERS, TARGET
+from fitline_trainer.design.dataset import TimeIndex
 from fitline_trainer.design.subset import Subset
-from fitline_trainer.design.time_index import TimeIndex
 from fitline_trainer.solvers.auto import solve_roughly
 from fitline_trainer.solvers.huber import bend_at
 from fitline_trainer.solvers.newton import loss_sums

@@ -26,7 +26,7 @@ from fitline_trainer.design.profile import Profile
 from fitline_trainer.design.subset import Subset
 from fitline_trainer.design.table_columns import TableColumns
 from fitline_trainer.selection.terms import Selector, open_scales
-from fitline_trainer.selection.trials import TRIFLE, Candidate, error_of
+from fitline_trainer.selection.trials import TRIFLE, TrialFit, error_of
 from fitline_trainer.solvers.model_spec import ModelSpec
 from fitline_trainer.solvers.problem import Problem
 from fitline_trainer.solvers.random_effects import left_out_variance
@@ -41,7 +41,7 @@ _STRENGTHS = np.geomspace(0.5, 512, 11)  # In rows. A first look tries only ever
 
 @dataclass(frozen=True, eq=False)
 class LeftOut:
-    """A fit to rows in memory, as each row would see it if it had been left out of its levels."""
+    """Holds a fit's leave-one-out residuals: each row's, had it been left out of its levels' effects."""
 
     result: FitResult
     block: Block  # Its offsets include those effects.
@@ -55,7 +55,7 @@ class LeftOut:
         target, offset = basis.fitted_target(block), 0.0 if block.offset is None else block.offset
         linear = basis.model(result.solution.theta).sum_of_terms(block.rows) + offset
         working = spec.objective.function.scaled_to(target - linear).working(target, linear)
-        residuals, weights = working.response - linear, working.weights * _weights(block)
+        residuals, weights = working.response - linear, working.weights * block.row_weights
         weights /= weights.mean()
         if effects := result.effects:
             encoder, posterior = effects.encoder, effects.posterior
@@ -68,7 +68,7 @@ class LeftOut:
     @property
     def error(self) -> float:
         """Returns the error in the target's own units, by which the two scales are compared."""
-        basis, block, weights = self.result.problem.basis, self.block, _weights(self.block)
+        basis, block, weights = self.result.problem.basis, self.block, self.block.row_weights
         predicted = basis.fitted_target(block) - self.residuals
         if basis.log_target:
             predicted = np.exp(predicted) * (weights @ block.target) / (weights @ np.exp(predicted))
@@ -83,7 +83,7 @@ def beside_levels(rows: Subset, profile: Profile, spec: ModelSpec, recipe: Recip
 
 
 def random_terms_for(
-    rows: Callable[[], Subset], spec: ModelSpec, recipe: Recipe, selector: Selector, best: Candidate
+    rows: Callable[[], Subset], spec: ModelSpec, recipe: Recipe, selector: Selector, best: TrialFit
 ) -> dict[Term, float]:
     """Returns the random terms with their strengths, once those that help the `best` fixed terms have joined them.
 
@@ -91,7 +91,7 @@ def random_terms_for(
     """
     trials, curves, features = selector.trials, selector.curves, selector.trials.profile.features
     free = [at for at in range(len(features)) if not selector.is_held(at)]
-    on_trials = _Screen(features, trials.sample, best.residuals, trials.weights)
+    on_trials = _ForwardSearch(features, trials.sample, best.residuals, trials.weights)
     wholes = [each for at in free if (each := curves.integers(at)) and each.high - each.low < _MOST_CELLS]
     wide: list[AnyFactor] = [each for each in wholes if on_trials.best(Term.of(each), rough=True).is_clear]
     wide += [Levels(at) for at in free if has_many_levels(features[at])]
@@ -108,14 +108,14 @@ def random_terms_for(
         fresh.pop(term.key, None)
     most = min(_MOST_CELLS, 10 * len(fit.block.rows))
     small = (term for term in fresh.values() if len(term.factors) == 1 or _cells(features, term) <= most)
-    terms = learnt | dict(_Screen(features, fit.block, fit.residuals, fit.weights).forward(list(small)))
+    terms = learnt | dict(_ForwardSearch(features, fit.block, fit.residuals, fit.weights).forward(list(small)))
     # The diagonal that strengths are learnt from would count twice what two terms of one feature share.
     used = [at for term in terms for at in term.features]
     return {term: each if any(used.count(at) > 1 for at in term.features) else nan for term, each in terms.items()}
 
 
 @dataclass(frozen=True, eq=False)
-class _Trial:
+class _TermFit:
     term: Term
     strength: float
     residuals: Floats
@@ -127,7 +127,7 @@ class _Trial:
 
 
 @dataclass(frozen=True, eq=False)
-class _Screen:
+class _ForwardSearch:
     """Fits one term at a time to some residuals."""
 
     features: Sequence[Feature]
@@ -148,7 +148,7 @@ class _Screen:
             yield first, trial.strength
             screen = replace(screen, residuals=trial.residuals)
 
-    def best(self, term: Term, rough: bool) -> _Trial:
+    def best(self, term: Term, rough: bool) -> _TermFit:
         """Returns the term at the strength with the least leave-one-out error."""
         encoder = Encoder(tuple(self.features), (term,))
         places, values = Entries(encoder, (term,)).of_rows(*_read(encoder, self.block))
@@ -165,7 +165,7 @@ class _Screen:
         }
         strength = min(left, key=lambda each: np.dot(self.weights, np.square(left[each])))
         comparison = Comparison.paired(np.square(self.residuals), np.square(left[strength]), self.weights)
-        return _Trial(term, strength, left[strength], comparison)
+        return _TermFit(term, strength, left[strength], comparison)
 
 
 def _cells(features: Sequence[Feature], term: Term) -> int:
@@ -174,7 +174,3 @@ def _cells(features: Sequence[Feature], term: Term) -> int:
 
 def _read(encoder: Encoder, block: Block) -> tuple[Floats, list[Any]]:
     return encoder.scaled(block.rows.numbers), encoder.codes(block.rows)
-
-
-def _weights(block: Block) -> Floats:
-    return np.ones(len(block.rows)) if block.weights is None else block.weights

@@ -14,16 +14,16 @@ from fitline_models.model.families.loss import Family
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.terms.features import NumberFeature, has_many_levels
 from fitline_models.model.terms.formula import is_auto, named_terms
+from fitline_trainer.design.dataset import TimeIndex
 from fitline_trainer.design.formula_terms import check_references, random_terms, recipe_terms
 from fitline_trainer.design.parallel import threads
 from fitline_trainer.design.profile import Profile
 from fitline_trainer.design.subset import Subset
 from fitline_trainer.design.term_limit import check_polynomial, check_terms
-from fitline_trainer.design.time_index import TimeIndex
 from fitline_trainer.selection.penalties import tune_penalties
 from fitline_trainer.selection.random_effects import LEVEL_ROWS, beside_levels, random_terms_for
 from fitline_trainer.selection.terms import THOROUGH, Effort, Selector
-from fitline_trainer.selection.trials import FOLDS, Candidate, Trials
+from fitline_trainer.selection.trials import FOLDS, TrialFit, Trials
 from fitline_trainer.solvers.model_spec import ModelSpec, reach_of
 from fitline_trainer.solvers.objective import Objective
 from fitline_trainer.validation.entities import find_entity
@@ -144,9 +144,9 @@ def trials_on(subset: Subset, profile: Profile, setting: Setting, effort: Effort
         yield _for_loss(trials, setting.recipe, len(sample.rows))
 
 
-def best_degree(trials: Trials, recipe: Recipe, highest: int) -> tuple[int, Candidate]:
+def best_degree(trials: Trials, recipe: Recipe, highest: int) -> tuple[int, TrialFit]:
     """Returns the lowest degree within one standard error of the best. A penalty in the recipe shrinks its terms."""
-    tried: list[Candidate] = []
+    tried: list[TrialFit] = []
     simplest = 0
     for degree in range(1, highest + 1):
         terms = recipe_terms(trials.profile.features, recipe, degree)
@@ -169,7 +169,7 @@ def _for_loss(trials: Trials, recipe: Recipe, rows: int) -> Trials:
         return trials
     loss, target, working = loss_named(recipe), trials.sample.target, trials
 
-    def main_effects(current: Trials) -> Candidate:
+    def main_effects(current: Trials) -> TrialFit:
         selector = Selector(current, recipe, 1, rows, replace(THOROUGH, columns=0))
         return current.fit(*selector.main_effects(), recipe.log_target)
 

@@ -23,7 +23,7 @@ from fitline_trainer.design.monotone import directions_of, held
 from fitline_trainer.design.profile import POOL_ABOVE_LEVELS, Profile
 from fitline_trainer.selection.curves import MOST_CURVES, Curves
 from fitline_trainer.selection.pairs import Pairs
-from fitline_trainer.selection.trials import TRIFLE, Candidate, Group, Trials
+from fitline_trainer.selection.trials import TRIFLE, Group, TrialFit, Trials
 
 PAIRS_LEAD = 0.5  # In standard errors on the folds: what a round of pairs must show.
 _PAIRS_A_ROUND = 6
@@ -53,13 +53,13 @@ class Selector:
         self._named_curves = [term for term in self._terms if any(map(_bends, term.factors))]
 
     @cached_property
-    def as_named(self) -> Candidate:
+    def as_named(self) -> TrialFit:
         """Returns the fit of the recipe's own terms, with its curves smoothed."""
         free = [term for term in self._terms if term not in self._named_curves]
         straight = (_straightened(term) for term in self._named_curves if len(term.factors) == 1)
         return self.trials.fit(free, self.groups([*straight, *self._named_curves]), self._recipe.log_target)
 
-    def best(self) -> Candidate:
+    def best(self) -> TrialFit:
         """Returns the fit of the recipe's own terms, unless curves or some pair clearly do better."""
         free, groups = self.main_effects()
         scales = open_scales(self.trials.profile, self._recipe)
@@ -117,7 +117,7 @@ class Selector:
     def pairs_of(self, sides: Sequence[AnyFactor]) -> Pairs:
         return Pairs(self._features, sides, self.trials.sample, self.trials.weights)
 
-    def with_pairs(self, rivals: Sequence[Candidate], sides: Sequence[AnyFactor]) -> Candidate:
+    def with_pairs(self, rivals: Sequence[TrialFit], sides: Sequence[AnyFactor]) -> TrialFit:
         """Effects that multiply need pairs on one scale and none on the other, so each rival gets a first round."""
         pairs = self.pairs_of(sides)
         runs = [self._rounds(each, pairs) for each in rivals]
@@ -127,12 +127,12 @@ class Selector:
         pairs_added = best.strengths.keys() - {group for each in rivals for group in each.strengths}
         return self._capped(best.without({group for group in pairs_added if best.shares[group] <= TRIFLE}))
 
-    def _without_chance_bends(self, fit: Candidate) -> Candidate:
+    def _without_chance_bends(self, fit: TrialFit) -> TrialFit:
         """Drops each curve that explains no more than noise could, so that a straight effect stays straight."""
         bends = (group for group in fit.strengths if _bends(group[0].factors[0]) and group[0] not in self._named_curves)
         return fit.without({group for group in bends if fit.shares[group] * len(fit.residuals) < ADVISE.z**2})
 
-    def _capped(self, fit: Candidate) -> Candidate:
+    def _capped(self, fit: TrialFit) -> TrialFit:
         """Stops the slope of a number that has curves where they stop. A date's trend and a straight effect go on."""
         strengths = dict(fit.chosen.strengths)
         curved = {factor.feature for term in strengths for factor in term.factors if isinstance(factor, Curve)}
@@ -144,7 +144,7 @@ class Selector:
         ordered = {term: strengths[term] for term in sorted(strengths, key=place_in_encoder)}
         return replace(fit, chosen=replace(fit.chosen, strengths=ordered))
 
-    def _rounds(self, best: Candidate, pairs: Pairs) -> Iterator[Candidate]:
+    def _rounds(self, best: TrialFit, pairs: Pairs) -> Iterator[TrialFit]:
         tried = {term.key for term in best.chosen.strengths}
         while True:
             untried = (term for term in pairs.scores(best.residuals) if term.key not in tried)

@@ -34,7 +34,7 @@ def error_of(misses: Floats, weights: Floats) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
+class TrialFit:
     free: tuple[Term, ...]
     strengths: Mapping[Group, float]  # Of the groups that stay on.
     log: bool
@@ -68,14 +68,14 @@ class Candidate:
                 shares[at] += self.shares[group]
         return sorted(features, key=lambda at: -shares[at])
 
-    def without(self, idle: Set[Group]) -> "Candidate":
+    def without(self, idle: Set[Group]) -> "TrialFit":
         """Leaves out groups that add so little that the other figures stand."""
         keys = {term.key for group in idle for term in group}
         terms = {term: strength for term, strength in self.chosen.strengths.items() if term.key not in keys}
         groups = {group: strength for group, strength in self.strengths.items() if group not in idle}
         return replace(self, strengths=groups, chosen=replace(self.chosen, strengths=terms))
 
-    def against(self, other: "Candidate") -> Comparison:
+    def against(self, other: "TrialFit") -> Comparison:
         """Tests whether its misses are larger than the other's. They count by size, so that no few rows decide."""
         return Comparison.paired(np.abs(self.misses), np.abs(other.misses), self.weights, self.clusters)
 
@@ -160,7 +160,7 @@ class Trials:
             profile = replace(profile, target=replace(profile.target, centre=0.0, scale=1.0), log_target=None)
         return Trials(sample, self._splitter, profile, self._intercept, self._pool, self._tick, self._entity)
 
-    def fit(self, free: Sequence[Term], groups: Mapping[Group, float], log: bool) -> Candidate:
+    def fit(self, free: Sequence[Term], groups: Mapping[Group, float], log: bool) -> TrialFit:
         """Fits and cross-validates some terms. `groups` come with the strength to start from, or NaN."""
         self._tick()
         design, tests = self._design, self._tests
@@ -196,7 +196,7 @@ class Trials:
             misses = np.nan_to_num((target[scored] - predicted) / self.profile.target.scale, nan=1e50).clip(-1e50, 1e50)
         unexplained = float(weights @ np.square(residuals / scale)) or 1.0
         by_term = {term: float(by_column(strengths, np.array(place.get(term.key, FREE)))) for term in terms}
-        return Candidate(
+        return TrialFit(
             tuple(free),
             {group: strength for group, strength in zip(groups, strengths.tolist(), strict=True) if strength < OFF},
             log,

@@ -12,7 +12,6 @@ from fitline_trainer.design.basis import Basis
 from fitline_trainer.design.batch import FIRST_TERM, ONE, PARAMETERS, TARGET, Batch
 from fitline_trainer.design.dataset import Block
 from fitline_trainer.solvers.glm import fit_glm, separation_prior
-from fitline_trainer.solvers.gram import Gram
 from fitline_trainer.solvers.huber import bend_at, exact_majority, fit_huber
 from fitline_trainer.solvers.newton import loss_sums
 from fitline_trainer.solvers.objective import Objective, Solution
@@ -74,7 +73,7 @@ def _on_working_set(
 ) -> Solution:
     """Fits a lasso on a growing set of terms, until no other is pulled nearly as hard as the penalty holds it."""
     basis, gram, terms = problem.basis, problem.gram, problem.basis.encoder.terms
-    owners = np.repeat(np.arange(len(terms)), [at.stop - at.start for at in basis.encoder.columns.values()])
+    owners = np.repeat(np.arange(len(terms)), basis.encoder.widths)
     theta, solution = np.zeros(1 + len(owners)) if start is None else start, None
     working, pulls = theta[1:] != 0, np.zeros(len(owners))
     while True:
@@ -89,7 +88,7 @@ def _on_working_set(
         working = np.isin(owners, kept := np.union1d(owners[working], owners[[hardest[0], *joining]]))
         columns = np.flatnonzero(np.append([True, True], working))
         fewer = replace(basis, encoder=replace(basis.encoder, terms=tuple(terms[at] for at in kept)))
-        part = Problem(problem.subset, fewer, Gram(gram.products[np.ix_(columns, columns)], gram.rows))
+        part = Problem(problem.subset, fewer, gram.take(columns.tolist()))
         ridge, signs = (None if each is None else each[working] for each in (objective.ridge, objective.signs))
         lift = np.equal.outer(np.arange(len(theta)), columns[1:] - 1) * 1.0
         own, begin = replace(objective, ridge=ridge, signs=signs), theta @ lift if theta.any() else None

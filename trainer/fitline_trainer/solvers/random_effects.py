@@ -1,4 +1,4 @@
-"""Random effects: a coefficient for each of very many levels, shrunk by one ridge strength for each term.
+"""Fits random effects: a coefficient for each of very many levels, shrunk by one ridge strength for each term.
 
 They are found together with the fixed terms by limited-memory BFGS, which needs one pass over the rows for a step and
 never forms their Hessian. Its preconditioner is the fixed terms' Cholesky factor and the levels' diagonal. Between
@@ -107,7 +107,7 @@ def left_out_variance(columns: Any, weights: Floats, information: Floats, streng
 
 @dataclass(frozen=True)
 class _Point:
-    """The parameters [intercept, fixed coefficients, random ones], and sums over the rows there, with no penalty."""
+    """Holds the parameters [intercept, fixed, random], and the unpenalised sums over the rows at them."""
 
     x: Floats
     value: float

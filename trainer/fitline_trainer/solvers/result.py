@@ -77,9 +77,8 @@ def fit_spec(problem: Problem, spec: ModelSpec, recipe: Recipe, trace: Trace | N
 
 
 def _totals(basis: Basis, theta: Floats, block: Block) -> tuple[float, float]:
-    weights = np.ones(len(block.rows)) if block.weights is None else block.weights
     linear = basis.model(theta).sum_of_terms(block.rows) + (0.0 if block.offset is None else block.offset)
-    return float(weights @ block.target), float(weights @ np.exp(linear))
+    return float(block.row_weights @ block.target), float(block.row_weights @ np.exp(linear))
 
 
 def _with_smallest_effects(problem: Problem, objective: Objective, solution: Solution) -> Solution:
@@ -91,8 +90,8 @@ def _with_smallest_effects(problem: Problem, objective: Objective, solution: Sol
         return solution
     if not (flat := problem.whitening.flat).size:
         return solution
-    columns = problem.basis.encoder.columns.values()
-    terms = np.repeat(np.arange(len(columns)), [each.stop - each.start for each in columns])[problem.standard.used]
+    widths = problem.basis.encoder.widths
+    terms = np.repeat(np.arange(len(widths)), widths)[problem.standard.used]
     pulled = (problem.hessian.matrix * (terms[:, None] == terms)) @ flat
     along = np.linalg.lstsq(flat.T @ pulled, pulled.T @ problem.standard.coordinates(solution.theta), 1e-10)[0]
     return replace(solution, theta=solution.theta - problem.hessian.lift(flat @ along))

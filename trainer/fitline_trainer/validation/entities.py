@@ -12,9 +12,8 @@ import numpy as np
 from fitline_models.core.arrays import Floats, Keys
 from fitline_models.model.terms.features import Column
 from fitline_models.model.terms.term import Term
-from fitline_trainer.design.dataset import Block
+from fitline_trainer.design.dataset import Block, columns_of
 from fitline_trainer.design.profile import POOL_ABOVE_LEVELS
-from fitline_trainer.design.time_index import columns_of
 
 _PAIRS = 64  # Of rows of one entity. A feature describes the entities if it is the same within every pair.
 

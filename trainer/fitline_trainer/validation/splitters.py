@@ -5,19 +5,20 @@ table can be split by itself, on any machine.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from fitline_models.core.arrays import Floats, Ints, Mask
-from fitline_models.model.holdout import Holdout, draws
-from fitline_trainer.design.dataset import Block
+from fitline_models.model.holdout import Holdout, SeenRows, digests, draws, row_keys
+from fitline_models.model.terms.features import Column
+from fitline_trainer.design.dataset import Block, Dataset, TimeIndex
 from fitline_trainer.design.subset import Subset
-from fitline_trainer.design.time_index import TimeIndex
 from fitline_trainer.solvers.quantiles import Values, quantile
 
 SAMPLE_ROWS = 5_000  # Enough to estimate a share of the rows, or a quantile of their errors.
+MOST_REMEMBERED = 50_000  # Four bytes each.
 
 
 @dataclass(frozen=True)
@@ -132,3 +133,19 @@ def _dates(time_index: TimeIndex, block: Block) -> Floats:
 
 def _known_dates(index: int, block: Block) -> Values:
     return np.fmax(block.rows.numbers[:, index], -1e9), None  # A missing date is never the latest.
+
+
+def with_seen_rows(holdout: Holdout, dataset: Dataset, everything: Subset) -> Holdout:
+    """Returns the holdout as a version stores it, for `Holdout.unseen`."""
+    if holdout.by != "hash" or dataset.keyed_by_features:
+        return holdout
+    share = min(1.0, MOST_REMEMBERED / everything.rows)
+    fitted, held_out = map(np.concatenate, everything.total(partial(_sides, holdout, dataset.features, share)))
+    # With few features, rows repeat by chance. Calling all their twins seen would leave only the unusual ones.
+    return replace(holdout, seen=SeenRows(share, np.setdiff1d(fitted, held_out)))
+
+
+def _sides(holdout: Holdout, features: Sequence[Column], share: float, block: Block) -> tuple[list[Ints], list[Ints]]:
+    found = digests(row_keys(features, block.rows), share)
+    held = is_held_out(holdout, block)
+    return [np.unique(found[~held & (found >= 0)])], [np.unique(found[held & (found >= 0)])]

@@ -204,7 +204,7 @@ class Encoder:
 
     @cached_property
     def numbered(self) -> dict[str, Integers]:
-        """The features whose whole numbers serve as labels, such as a patient's, each with its factor."""
+        """Returns the features whose whole numbers serve as labels, such as a patient's, each with its factor."""
         factors = (each for each in self.reading_of if isinstance(each, Integers))
         return {feature.name: each for each in factors if (feature := self.feature_of(each)).kind == "number"}
 

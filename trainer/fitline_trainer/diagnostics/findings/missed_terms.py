@@ -18,7 +18,7 @@ from fitline_trainer.selection.curves import Curves
 from fitline_trainer.selection.pairs import Pairs
 from fitline_trainer.selection.selector import starting_spec, trials_on
 from fitline_trainer.selection.terms import QUICK, Selector
-from fitline_trainer.selection.trials import Candidate
+from fitline_trainer.selection.trials import TrialFit
 
 _AUTO = (Remedy("term", "auto"),)
 
@@ -89,7 +89,7 @@ def _score_tests(fit: DiagnosticContext) -> tuple[list[int], tuple[int, ...], li
     return bent, paired, list(filter(are_codes, curves.values))
 
 
-def _gain(better: Candidate, now: Candidate) -> float:
+def _gain(better: TrialFit, now: TrialFit) -> float:
     """Returns the share of the RMSE that `better` removes, or 0 if that is little or may be chance."""
     comparison = replace(now.against(better), ratio=now.rmse / (better.rmse or 1e-300))
     return 1 - 1 / comparison.ratio if ADVISE.is_met(comparison) else 0.0
@@ -99,7 +99,7 @@ def _advice(option: str, gain: float) -> str:
     return f"Train again with {option}: in a trial it cut the error by {min(gain, 0.99):.0%}."
 
 
-def _codes(selector: Selector, at: int, best: Candidate) -> Finding | None:
+def _codes(selector: Selector, at: int, best: TrialFit) -> Finding | None:
     """Reports a whole number that does far better as a category than as a smooth curve, and about as well as `best`."""
     now, levels, feature = selector.as_named, selector.curves.each_value(at), selector.trials.profile.features[at]
     as_levels, as_curve = (

@@ -16,10 +16,9 @@ from fitline_models.model.recipe import Recipe
 from fitline_models.model.series import Series
 from fitline_models.model.terms.factors.wave import YEAR
 from fitline_models.model.terms.features import Column
-from fitline_trainer.design.dataset import Block, Dataset
+from fitline_trainer.design.dataset import Block, Dataset, TimeIndex, columns_of
 from fitline_trainer.design.parallel import Pool
 from fitline_trainer.design.subset import Subset, join
-from fitline_trainer.design.time_index import TimeIndex, columns_of
 
 ORIGINS = 4
 _FEWEST_DATES = 10

@@ -16,10 +16,9 @@ from fitline_models.model.recipe import Recipe
 from fitline_models.model.record import Finding
 from fitline_models.model.series import Series
 from fitline_models.model.terms.formula import is_auto
-from fitline_trainer.design.dataset import Block, Dataset, Part
+from fitline_trainer.design.dataset import Block, Dataset, Part, TimeIndex
 from fitline_trainer.design.parallel import Pool
 from fitline_trainer.design.subset import Subset
-from fitline_trainer.design.time_index import TimeIndex
 from fitline_trainer.ingest.segments import MOST_ROWS
 from fitline_trainer.ingest.series.detection import DetectedSeries, NotSeriesError
 
