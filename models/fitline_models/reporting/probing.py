@@ -41,7 +41,7 @@ class Grid:
             values = np.linspace(feature.low, feature.high, steps)
             return Grid(feature.name, feature, values, values)
         shares = np.array(feature.shares)
-        common = np.argsort(-shares, kind="stable")[: max(2, int((shares >= least_share).sum()))]
+        common = np.argsort(-shares, kind="stable")[: max(2, int((shares >= min(least_share, 1 / len(shares))).sum()))]
         codes = np.sort(common[:most_levels])
         labels = tuple(feature.code_names[code] for code in codes)
         return Grid(feature.name, feature, codes.astype(float), np.arange(len(codes), dtype=float), labels)
@@ -82,7 +82,7 @@ class Grid:
         """Returns a sentence for the caption, if some levels are not drawn."""
         feature, shown = self.feature, len(self.values)
         if isinstance(feature, CategoryFeature) and shown < feature.average:
-            return f" Only {shown} common values of {isolate(feature.name)} are shown, of {feature.average:,}."
+            return f" Only {shown} values of {isolate(feature.name)} are shown, of {feature.average:,}."
         return ""
 
     def place(self, sampled: Sequence[float | str | None]) -> Floats:

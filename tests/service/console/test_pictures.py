@@ -232,7 +232,19 @@ def test_levels_that_are_not_drawn_are_owned_up_to():
         fit_of({"street": [f"s{code}" for code in codes], "y": codes + np.sin(np.arange(1500))}, "y")
     )
     assert len(figure.y.labels) == 24
-    assert "24 common values of street are shown, of 30" in figure.caption
+    assert "24 values of street are shown, of 30" in figure.caption
+
+
+def test_a_slight_category_has_short_bars_and_a_crowded_value_is_seen():
+    rng = np.random.default_rng(0)
+    years, street = rng.uniform(0, 4, 4_000).clip(max=1), rng.integers(0, 200, 4_000)
+    columns = {"years": years, "age": rng.normal(size=4_000), "street": [f"s{each}" for each in street]}
+    fit = fit_of(columns | {"y": 100 * years + street % 2 + rng.normal(size=4_000)}, "y")
+    figures = {each.title: each for each in effect_figures(fit)}
+    assert len(figures["street"].bars) == 10
+    assert max(abs(bar.share) for bar in figures["street"].bars) < 0.05
+    (spread,) = marked(figures["years"], "spread")
+    assert np.ptp(spread.x[spread.y == 1]) > 0.01
 
 
 def test_effects_and_heat_maps_stay_where_the_rows_are():

@@ -29,7 +29,7 @@ _MOST_BARS, _LINES, _TILES = 10, 5, 28
 class Bar:
     label: str
     figure: str
-    share: float  # Of the longest bar in any picture. Negative below the average.
+    share: float  # Of the greatest effect in any picture. Negative below the average.
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def effect_figures(fit: Fit) -> list[Figure | Bars]:
     heights, average = {grid: Probe.along(fit, grid) for grid in grids}, float(Probe(fit, {}).predictions[0])
     levels = [grid for grid in grids if isinstance(grid.feature, CategoryFeature)]
     span = span_of([np.array([average]), *(heights[grid] for grid in grids if grid not in levels)], 0.1)
-    longest = max((np.abs(heights[grid] - average).max() for grid in levels), default=0) or 1.0
+    longest = max((np.abs(each - average).max() for each in heights.values()), default=0) or 1.0
     return [
         _bars(fit, grid, each, average, longest)
         if grid in levels
@@ -105,7 +105,9 @@ def _curve(fit: Fit, grid: Grid, heights: Floats, span: tuple[float, float] | No
 def _spread(fit: Fit, feature: NumberFeature) -> Series:
     """A histogram on a square-root scale, so that a crowded bin does not hide the others."""
     ends, shares = spread_of(fit, feature)
-    density = np.sqrt(shares / np.maximum(np.diff(ends), np.ptp(usual_range(fit, feature)) / 50 or 1))
+    least = np.ptp(usual_range(fit, feature)) / 50 or 1
+    density = np.sqrt(shares / np.maximum(np.diff(ends), least))
+    ends[[0, -1]] = min(ends[0], ends[1] - least), max(ends[-1], ends[-2] + least)  # A bin may hold one value.
     return Series("spread", "guide", "", np.repeat(ends, 2)[1:-1], np.repeat(density / (density.max() or 1), 2))
 
 
