@@ -15,7 +15,7 @@ from fitline_models.model.terms.factors.blank import Blank
 from fitline_models.model.terms.factors.calendar import Calendar
 from fitline_models.model.terms.factors.curve import Curve
 from fitline_models.model.terms.factors.wave import Wave
-from fitline_models.model.terms.features import NumberFeature
+from fitline_models.model.terms.features import NumberFeature, has_many_levels
 from fitline_models.model.terms.term import Term
 from fitline_models.model.version import Fit
 from fitline_models.reporting.coverage import over_rows
@@ -135,9 +135,10 @@ def choices(fit: Fit) -> str | None:
         return said
     change = own / line - 1
     gain = "about the same as" if abs(change) < 0.005 else f"{abs(change):.0%} {'below' if change < 0 else 'above'}"
+    shrunk = ", with the same levels shrunk" * any(map(has_many_levels, () if record.series else fit.model.features))
     return (
         f"{said} Its {'backtest' if record.series else 'held-out'} {measure}, "
-        f"{number(own, 3)}, is {gain} the plain line's {number(line, 3)}."
+        f"{number(own, 3)}, is {gain} the plain line's {number(line, 3)}{shrunk}."
     )
 
 

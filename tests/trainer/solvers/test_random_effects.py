@@ -103,6 +103,13 @@ def test_a_few_large_exposures_do_not_weaken_the_shrinkage():
     assert "1 × log(years)" in equation(fit).replace("\u2068", "").replace("\u2069", "")
 
 
+def test_separation_is_told_beside_levels_and_a_number_is_not_blamed_for_what_they_give():
+    columns, effects, _ = customers(300, 900)
+    for y, codes in ((columns["x"] > 0) * 1.0, {"separation"}), (columns["x"] + effects, set()):
+        fit = fit_of(columns | {"y": y}, "y", term=("auto",))
+        assert {each.code for each in fit.record.findings} & {"separation", "leakage"} == codes
+
+
 def test_a_named_product_gives_each_level_a_slope():
     columns, effects, rng = customers(rows=30_000)
     columns |= {"y": (2 + effects) * columns["x"] + rng.normal(0, 0.3, 30_000)}

@@ -20,7 +20,7 @@ def all_findings(
     """Returns every finding about a fit, the gravest first. `advice` is what a forecast would gain on a series."""
     missed = tuple(filter(None, [advice or missed_terms_finding(fit)]))
     return (
-        *leakage_findings(fit.unsmoothed, fit.columns.target, correlations),
+        *leakage_findings(fit.line if fit.result.effects else fit.unsmoothed, fit.columns.target, correlations),
         *separation_findings(fit),
         *quality.convergence_findings(fit),
         *quality.overfitting_findings(fit),

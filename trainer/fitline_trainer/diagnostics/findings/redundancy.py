@@ -105,7 +105,7 @@ def leakage_findings(problem: Problem, target: Column, correlations: Mapping[str
 
 
 def separation_findings(fit: DiagnosticContext) -> Iterator[Finding]:
-    """Names the terms whose coefficients would have been infinite."""
+    """Names the terms whose coefficients would have been infinite, or tells of a separation that a penalty hides."""
     problem, separated = fit.result.problem, fit.result.solution.separated
     if separated is not None:
         terms = [name for name, held in zip(problem.basis.encoder.term_names, separated, strict=True) if held]
@@ -116,6 +116,12 @@ def separation_findings(fit: DiagnosticContext) -> Iterator[Finding]:
             "A weak penalty keeps those coefficients finite: trust their signs, not their sizes. "
             "Check that no feature gives the answer away, or merge rare levels.",
             _features_in(problem, separated),
+        )
+    elif (fit.review.errors.metrics.auc or 0) > 1 - 1e-5:
+        yield Finding(
+            "separation",
+            f"The features tell every yes in {quote(problem.basis.target.name)} from every no, and only a penalty or "
+            "the descent's end keeps the fit from being infinitely sure. Check that no feature gives the answer away.",
         )
 
 
