@@ -12,11 +12,11 @@ import numpy as np
 
 from benchmarks.reference import LEVEL, PANELS, Series
 
-# Reads a file of training rows, and gives the seconds of its fit and a pandas frame of date, series and prediction.
-Contender = Callable[[Path, Series], tuple[float, Any]]
+# Takes a file of training rows and a frame of later ones. Gives the seconds of its fit, predictions and their bounds.
+Contender = Callable[[Path, Any, Series], tuple[Any, ...]]
 
 
-def _fitline(train: Path, panel: Series) -> tuple[float, Any]:
+def _fitline(train: Path, test: Any, panel: Series) -> tuple[Any, ...]:
     """Its time covers reading the file, the backtest and storing a version."""
     import fitline
 
@@ -24,23 +24,25 @@ def _fitline(train: Path, panel: Series) -> tuple[float, Any]:
         started = time.perf_counter()
         model = fitline.train(train, "y", name="model", store=store, term=["auto"])
         seconds = time.perf_counter() - started
-        return seconds, model.forecast(panel.horizon, interval=LEVEL).to_pandas()
+        answer = model.predict(test, interval=LEVEL)
+        return seconds, answer, answer.lower, answer.upper
 
 
-def _auto_ets(train: Path, panel: Series) -> tuple[float, Any]:
+def _auto_ets(train: Path, test: Any, panel: Series) -> tuple[Any, ...]:
     """Its time covers one fit of each series, on every core."""
     import pandas as pd
     from statsforecast import StatsForecast
     from statsforecast.models import AutoETS
 
-    rows = pd.read_parquet(train).astype({"date": "datetime64[ns]"})
-    step = pd.infer_freq(np.unique(rows["date"]))
-    models = StatsForecast([AutoETS(season_length=panel.season)], step, n_jobs=len(os.sched_getaffinity(0)))
+    rows, test = (
+        each.assign(ds=each["date"].rank(method="dense").astype(int)) for each in (pd.read_parquet(train), test)
+    )
+    models = StatsForecast([AutoETS(season_length=panel.season)], 1, n_jobs=len(os.sched_getaffinity(0)))
     started = time.perf_counter()
-    models.fit(rows, id_col="series", time_col="date")
+    models.fit(rows[["series", "ds", "y"]], id_col="series")
     seconds, percent = time.perf_counter() - started, round(100 * LEVEL)
-    names = {"AutoETS": "prediction", f"AutoETS-lo-{percent}": "lower", f"AutoETS-hi-{percent}": "upper"}
-    return seconds, models.predict(panel.horizon, level=[percent]).rename(columns=names)
+    future = test.assign(ds=test["ds"] + rows["ds"].max()).merge(models.predict(panel.horizon, level=[percent]), "left")
+    return seconds, *(future[f"AutoETS{end}"] for end in ("", f"-lo-{percent}", f"-hi-{percent}"))
 
 
 CONTENDERS: dict[str, Contender] = {"Fitline": _fitline, "AutoETS": _auto_ets}
@@ -52,17 +54,15 @@ def _trial(contender: Contender, folder: Path, panel: Series, most: int | None =
     rows = pd.read_parquet(folder / panel.file).sort_values(["series", "date"])
     rows = rows[rows["series"].isin(rows["series"].unique()[:most])]
     held_out = rows["date"].isin(np.unique(rows["date"])[-panel.horizon :])
-    train, test = rows[~held_out], rows[held_out].astype({"date": "datetime64[ns]"})
+    train, test, actual = rows[~held_out], rows[held_out].drop(columns="y"), rows[held_out]["y"]
     with tempfile.TemporaryDirectory() as scratch:
         train.to_parquet(path := Path(scratch, panel.file), index=False)
-        seconds, forecast = contender(path, panel)
-    both = test.merge(forecast.astype({"date": "datetime64[ns]", "series": test["series"].dtype}), how="left")
-    if both["prediction"].isna().any():
-        raise ValueError(f"Some rows of {panel.file} have no forecast.")
+        seconds, *columns = contender(path, test, panel)
+    predicted, lower, upper = np.array(columns)
     scales = train.groupby("series")["y"].diff(panel.season).abs().groupby(train["series"]).mean()
-    errors = (both["y"] - both["prediction"]).abs().groupby(both["series"]).mean()
-    covered = both["y"].between(both["lower"], both["upper"]).mean()
-    return {"seconds": seconds, "mase": float((errors / scales).mean()), "covered": float(covered)}
+    errors = np.abs(actual - np.asarray_chkfinite(predicted)).groupby(test["series"]).mean()
+    mase, covered = (errors / scales[errors.index]).mean(), actual.between(lower, upper).mean()
+    return {"seconds": seconds, "mase": float(mase), "covered": float(covered)}
 
 
 def run(contender: str, folder: str, names: list[str]) -> list[dict[str, float]]:
