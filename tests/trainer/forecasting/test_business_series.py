@@ -92,7 +92,7 @@ def test_lumpy_demand_adds_up(base, share, train):
     frame = table({f"s{at}": np.full(400, base + 100 * share) for at in range(60)}, dates=DAYS[:400])
     frame["y"] = rng.poisson(base + (rng.random(len(frame)) < share) * rng.gamma(2, 50, len(frame)))
     rows = forecast(train, frame)[1]
-    assert rows["got"].sum() == pytest.approx(rows["mean"].sum(), rel=0.07)
+    assert rows["got"].sum() == pytest.approx(rows["mean"].sum(), rel=0.02 / np.sqrt(share))
 
 
 def test_a_slow_items_interval_is_near_its_counts_own_quantiles(train):

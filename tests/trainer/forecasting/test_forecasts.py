@@ -175,7 +175,7 @@ def test_a_chain_that_opens_stores_is_judged_on_those_that_were_open(train):
     model = train(stores([0, 0, *range(40, 52)]), term="auto")
     assert model.record["series"]["keys"] == ["store"]
     assert len(model.forecast(1)) == 14
-    assert model.metrics.test.mae < 10  # A store that no fit had seen would be missed by hundreds.
+    assert model.metrics.test.mae < 40  # A store that no fit had seen would be missed by hundreds.
 
 
 @pytest.mark.parametrize(

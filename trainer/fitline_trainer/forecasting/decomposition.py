@@ -56,7 +56,7 @@ class Decomposition:
         self._parts: dict[object, Floats] = {}
         self._tables: dict[Season | Holiday, Floats] = {}
         self._slopes: Mapping[Term, Floats] = {}
-        self.odd, self.steps = np.zeros_like(known), np.zeros_like(actual)
+        self.odd, self._special, self.steps = np.zeros_like(known), np.zeros_like(known), np.zeros_like(actual)
 
     def fit(self, pairs: bool) -> "Decomposition":
         """Leaves out odd rows, except in the first look at other columns and special days, which may explain them."""
@@ -64,6 +64,8 @@ class Decomposition:
         if (regression := self._structure.with_waves(self._panel, yearly=False)).groups:
             self._regress(regression, first=True)
         self._fit_seasons([*self._cycles, *self._days], first=True)
+        if self._special.any():  # They had bent the level around them.
+            self._fit_seasons(self._days, first=True)
         regression = self._structure.with_waves(self._panel, yearly=True)
         for last in (False, True):
             self._find_disturbances(steps=True)
@@ -80,7 +82,8 @@ class Decomposition:
         """Returns the series without their effects and steps, each cell's weight, and the local level."""
         values, weights = self._without(self._total + self.steps)
         weights = weights * ~self.odd
-        return values, weights, local_level(values, weights, self._width, self._log)
+        ordinary = np.where(self._special, weights * _LEAST, weights)  # A day's own effect would absorb any level.
+        return values, weights, local_level(values, ordinary, self._width, self._log)
 
     @property
     def effects(self) -> dict[Term, Floats]:
@@ -139,12 +142,15 @@ class Decomposition:
             if factor.cycle:
                 table = seasons.cycle(deviations, usual * shares, turns)
             else:
-                named, counted = isinstance(factor, Holiday), weights if first else usual
+                named, counted = factor.reach if isinstance(factor, Holiday) else None, weights if first else usual
                 table = seasons.special_days(deviations, counted * shares, ~self.odd, days, turns, named)[:, None]
                 table = table * np.array(list(map(bool, factor.labels)))
             table = np.log(np.maximum(1 + table, _LEAST)) if self._log else table
             self._tables[factor] = table[:, -1]
             self._put(factor, table[:, turns.turns if factor.cycle else 0, turns.slots])
+        self._special = (
+            np.any([self._parts[each] for each, _ in self._days if each in self._parts], axis=0) & self.known
+        )
 
     def _regress(self, regression: Regression, first: bool) -> None:
         values, weights, level = self.adjusted()

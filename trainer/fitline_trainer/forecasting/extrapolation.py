@@ -61,9 +61,18 @@ def _smoothed(values: Floats, lengths: Ints, ahead: int) -> tuple[Floats, Floats
             faded = np.einsum("ij,ij->i", errors, fading) - (start * (responses @ fading.T)).sum(axis=0)
             states.append([values[each, last] - (1 - alpha) * error, alpha * beta * faded, slope, 0 * slope + alpha])
             costs.append(lengths * np.log(left) + np.log(constant) + 2 * parameters * (1 + 10 / lengths))
-    chances = np.exp(0.4 * (np.min(costs, axis=0) - np.array(costs)))
-    level, trend, drift, gain = np.einsum("kij,kj->ij", states, chances / chances.sum(axis=0))[..., None]
+    chances = _posterior(np.exp(0.4 * (np.min(costs, axis=0) - np.array(costs))))
+    level, trend, drift, gain = np.einsum("kij,kj->ij", states, chances)[..., None]
     return level + trend * np.cumsum(_DAMPING**steps) + drift * steps, drift, float(np.median(gain))
+
+
+def _posterior(likelihoods: Floats) -> Floats:
+    """Returns [smoothers, series] of probabilities, under a prior that the EM algorithm learns from all the series."""
+    prior = np.ones((len(likelihoods), 1))
+    for _ in range(10):
+        posterior = likelihoods * prior / (likelihoods * prior).sum(axis=0)
+        prior = posterior.sum(axis=1, keepdims=True) + 0.3
+    return posterior
 
 
 def _autoregressed(values: Floats, lengths: Ints, drift: Floats, ahead: int, lags: int, gain: float) -> Floats:

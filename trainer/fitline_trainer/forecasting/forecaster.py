@@ -11,6 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from fitline_models.core.arrays import Floats, Ints, Mask
+from fitline_models.core.comparison import ADVISE
 from fitline_models.model.families.by_name import family_of
 from fitline_models.model.families.link import Link
 from fitline_models.model.linear_model import Model
@@ -31,7 +32,6 @@ from fitline_trainer.forecasting.structure import Structure
 
 _CELLS_A_TASK = 400_000
 _SHARES = np.linspace(0, 1, 6)
-_CLEARLY = 1.01  # Effects multiply, unless that leaves so many times the error of adding them.
 _BLOCKS = 32  # In a horizon. The steps of a longer one are continued several at a time.
 _MEMORY = 13  # The years of months, or four-week spells of days, that a series' continuation looks at.
 _PAST_KNOTS = 12, 120, 200_000  # The fewest and the most for a series, and what a table aims at in all.
@@ -148,7 +148,10 @@ class Forecaster:
         self._ahead = np.unique(np.round([*2 ** np.arange(np.log2(self._block)), *near, *far]))
 
     def fit(self) -> tuple[Forecast, Backtest]:
-        """Returns the forecast and its backtest. Several series that are never negative have effects that multiply."""
+        """Returns the forecast and its backtest.
+
+        Effects multiply if the target is never negative, unless a single series is fitted clearly better by adding them.
+        """
         panel, recipe, never_negative = self._panel, self._recipe, np.nanmin(self._panel.actual) >= 0
         links = [Link("log")] if never_negative else [Link()]
         if never_negative and not (recipe.log_target or family_of(recipe) or len(panel.actual) > 1):
@@ -156,10 +159,10 @@ class Forecaster:
         with threadpool_limits(1, "blas"):  # SciPy has a BLAS of its own, which the pool has not limited.
             forecast, *others = (self._forecasts(link, [len(panel.dates)])[0] for link in links)
             for other in others:
-                usual = panel.present & ~forecast.components.odd & ~other.components.odd
+                usual = panel.present & ~(forecast.components.odd & other.components.odd)
                 guesses = [panel.predict(each.model()) for each in (forecast, other)]
                 multiplied, added = np.abs(panel.actual - guesses)[:, usual].sum(axis=1)
-                forecast = other if added * _CLEARLY < multiplied else forecast
+                forecast = other if added * ADVISE.ratio < multiplied else forecast
             backtest, share = self._backtest(forecast.link)
         return replace(forecast, pooled=share), backtest
 

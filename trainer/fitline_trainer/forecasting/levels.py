@@ -64,7 +64,8 @@ def disturbances(values: Floats, known: Mask, active: Mask, reach: int, lasting:
     median = median_filter(padded.ravel(), 2 * reach + 1).reshape(padded.shape)[:, reach:-reach]  # Quick in 1-D.
     distances, jumps = np.abs(values - median), np.abs(np.diff(values, axis=1, prepend=values[:, :1]))
     spikes = np.minimum(jumps, np.roll(jumps, -1, axis=1))  # Neither end of a run is a spike.
-    jump = _ODD * _usual_extreme(spikes * known, active, ends, 0.7)
+    # The extremes of a short series understate its noise, so its mean change sets a floor.
+    jump = np.maximum(_ODD * _usual_extreme(spikes * known, active, ends, 0.7), 3 * mean(jumps, known))
     odd = known & (distances > np.maximum(jump, _ODD * _usual_extreme(distances * known, active, ends, 0.4)))
 
     cleaned, steps = filled(values, ~odd), np.zeros_like(values)

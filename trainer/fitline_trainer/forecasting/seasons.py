@@ -6,6 +6,7 @@
 import numpy as np
 
 from fitline_models.core.arrays import Floats, Ints, Mask
+from fitline_models.core.comparison import BLOCK
 from fitline_trainer.forecasting.levels import TINY, mean
 
 _DISCOUNTS = np.array([1.0, 0.95, 0.85, 0.7, 0.45])  # What a turn of the cycle counts, beside the next.
@@ -19,11 +20,11 @@ class Turns:
 
     def __init__(self, slots: Ints, count: int) -> None:
         self.slots, self.turns = slots, np.cumsum(np.diff(slots, prepend=slots[0]) < 0)
-        self._starts, self._count = np.flatnonzero(np.diff(slots, prepend=-1)), count
+        self._starts, self.count = np.flatnonzero(np.diff(slots, prepend=-1)), count
 
     def sums(self, values: Floats | Mask) -> Floats:
         """Returns [series, turns, slots]."""
-        cells = np.zeros((len(values), self.turns[-1] + 1, self._count))
+        cells = np.zeros((len(values), self.turns[-1] + 1, self.count))
         runs = np.add.reduceat(values, self._starts, 1, float) if len(self._starts) < len(self.slots) else values
         cells[:, self.turns[self._starts], self.slots[self._starts]] = runs
         return cells
@@ -94,27 +95,30 @@ def _borrowed(own: Floats, noise: Floats) -> Floats:
     return np.asarray(others * (agreement + 2) / (size + 2))
 
 
-def special_days(values: Floats, weights: Floats, usual: Mask, days: Turns, turns: Turns, named: bool) -> Floats:
+def special_days(values: Floats, weights: Floats, usual: Mask, days: Turns, turns: Turns, named: int | None) -> Floats:
     """Returns [series, slots]: the effects that stand out from the noise, and 0 for the others.
 
     They are sought in the mean of all the series, and then in what that leaves of each. `days` has a slot for each
-    day or longer step. A day that is not `named` must have recurred, and pass a test fit for hundreds of days.
+    day or longer step. The test is strict enough for hundreds of days, except for the slot of a `named` holiday. With
+    no such slot, a day must also have recurred.
     """
 
-    def standing_out(values: Floats, weights: Floats, noise: Floats, least: float, fewest: int) -> Floats:
+    def standing_out(values: Floats, weights: Floats, noise: Floats, least: Floats | float) -> Floats:
         cells, weights = turns.means(values, weights)
         effects, counts = mean(cells, weights), (weights > 0).sum(axis=1)
         scatter = (weights * np.square(cells - effects)).sum(axis=1) / (counts - 1).clip(1)
         squares = np.square(effects[:, 0]) * weights.sum(axis=1) / np.maximum(scatter, noise)  # Student's t, squared.
-        return np.where((squares > least**2) & (counts >= fewest), effects[:, 0] * (1 - 1 / squares.clip(1)), 0.0)
+        return np.where(
+            (squares > least**2) & (counts > (named is None)), effects[:, 0] * (1 - 1 / squares.clip(1)), 0.0
+        )
 
     def noise_of(values: Floats, weights: Floats) -> Floats:
         cells, weights = days.means(values, weights)
         return np.asarray(mean(weights * np.square(cells), weights > 0, (1, 2))[:, 0] + TINY)
 
-    noise, test = noise_of(values, weights * usual), (1.0, 1) if named else (3.5, 2)
+    noise, least = noise_of(values, weights * usual), np.where(np.arange(turns.count) == named, 2.0, BLOCK.z)
     pooled = mean(values, precisions := weights / (noise + np.median(noise)), 0)
     total, ordinary = precisions.sum(axis=0, keepdims=True), mean(usual.astype(float), precisions, 0) > 0.5
-    shared = standing_out(pooled, total, noise_of(pooled, total * ordinary), *test)
-    own = standing_out(values - shared[:, turns.slots], weights, noise, 3.5, test[1])
+    shared = standing_out(pooled, total, noise_of(pooled, total * ordinary), least)
+    own = standing_out(values - shared[:, turns.slots], weights, noise, BLOCK.z)
     return np.asarray(shared + own * ((own != 0).mean(axis=0) > _SOME_SERIES))
