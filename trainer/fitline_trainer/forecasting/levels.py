@@ -7,6 +7,7 @@ import numpy as np
 from scipy.ndimage import median_filter, uniform_filter1d
 
 from fitline_models.core.arrays import Floats, Ints, Mask
+from fitline_models.core.comparison import ADVISE
 
 TINY = 1e-12
 _FLOOR = 0.2  # Added before a logarithm is taken, so that low counts are not wild.
@@ -66,14 +67,21 @@ def disturbances(values: Floats, known: Mask, active: Mask, reach: int, lasting:
     spikes = np.minimum(jumps, np.roll(jumps, -1, axis=1))  # Neither end of a run is a spike.
     # The extremes of a short series understate its noise, so its mean change sets a floor.
     jump = np.maximum(_ODD * _usual_extreme(spikes * known, active, ends, 0.7), 3 * mean(jumps, known))
-    odd = known & (distances > np.maximum(jump, _ODD * _usual_extreme(distances * known, active, ends, 0.4)))
+    limit = np.maximum(jump, _ODD * _usual_extreme(distances * known, active, ends, 0.4))
+    odd = known & (distances > limit.clip(log * np.log(ADVISE.ratio)))
 
     cleaned, steps = filled(values, ~odd), np.zeros_like(values)
     series, dates = np.nonzero(np.abs(np.diff(cleaned, axis=1)) > jump)
     around = cleaned[series[:, None], (dates[:, None] + np.arange(1 - reach, reach + 1)).clip(0, count - 1)]
-    around -= np.median(np.diff(around), axis=1, keepdims=True) * np.arange(2 * reach)  # A trend is no step.
-    earlier, later = around[:, reach - 1 :: -1], around[:, reach:]
-    rises = np.array([np.median(later[:, :n], axis=1) - np.median(earlier[:, :n], axis=1) for n in (1, lasting, reach)])
+    # A step must show in the nearest row and over longer spans, both with and without the trend around it.
+    detrended = around - np.median(np.diff(around), axis=1, keepdims=True) * np.arange(2 * reach)
+    rises = np.array(
+        [
+            np.median(each[:, reach : reach + rows], axis=1) - np.median(each[:, reach - rows : reach], axis=1)
+            for each in (detrended, around)
+            for rows in (1, lasting, reach)
+        ]
+    )
     real = ((rises * np.sign(rises[0])).min(axis=0) > 0.7 * jump[series, 0]) & (dates + lasting <= ends[1, series])
     sides = cleaned[series, dates] + np.outer([0, 1], np.median(rises, axis=0))
     sides = np.log(np.maximum(np.exp(sides) - _FLOOR, _FLOOR / 10)) if log else sides
