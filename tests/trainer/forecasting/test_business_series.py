@@ -224,3 +224,26 @@ def test_dull_series_get_finite_forecasts_of_their_own_size(values, count, train
     answer = train(frame, loss="squared").forecast(2, interval=0.9)
     assert np.isfinite([answer.lower, answer.upper]).all()
     assert all(min(values) * 0.999 <= each <= 1.5 * max(values) for each in answer)
+
+
+def test_days_beside_holidays_get_no_effect_from_noise(train):
+    frame = table(40 * WEEK)
+    assert error(forecast(train, frame, ahead=120, holidays="US")[1]) < 0.025
+
+
+def test_hard_cases_come_within_5_percent(reference_data, tmp_path):
+    futures = sorted((reference_data / "cases" / "series").glob("*.future.csv"))
+    assert len(futures) == 14
+    for future in futures:
+        past, means = future.with_name(future.name.replace(".future", "")), pd.read_csv(future)["mean"]
+        model = fitline.train(past, pd.read_csv(past).columns[-1], term="auto", name=past.stem, store=tmp_path)
+        assert (means - model.predict(future)).abs().sum() < 0.05 * means.sum(), past.name
+
+
+@pytest.mark.parametrize(("numbers", "last"), [(range(1402, 2803, 200), "2019-08-01"), (range(1402, 2830), None)])
+def test_a_dip_or_a_steep_season_is_no_step_to_run_away_from(numbers, last, reference_data, train):
+    frame = pd.read_parquet(reference_data / "panels" / "m3_monthly.parquet").astype({"date": str})
+    frame = frame[frame["series"].isin([f"N{each}" for each in numbers])]
+    frame = frame[frame["date"] <= (last or np.unique(frame["date"])[-10])]
+    highest = train(frame).forecast(12).to_pandas().groupby("series")["prediction"].max()
+    assert (highest / frame.groupby("series")["y"].max()).max() < 2

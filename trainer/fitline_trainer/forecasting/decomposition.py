@@ -37,6 +37,7 @@ class Decomposition:
         self._reach = max(2 * self._lasting, round(min(70 / days, 14 / days + 70)))
 
         self._cycles = [(each, self._turns(each)) for each in cycles(panel)]
+        self._season = season if self._cycles else 1
         self._days = [(each, self._turns(each)) for each in structure.special_days(panel)]
         self._sold = known & (actual != 0)
         before, self.stopped = idle_ends(known & ~self._sold, known, self._lasting + 7 * (days < 7))
@@ -124,7 +125,7 @@ class Decomposition:
         values, weights = self._without(self._total)
         if not self.known.all():
             values = np.where(self.known, values, local_level(values, weights, self._width, self._log))
-        rules = self._reach, self._lasting, self._log
+        rules = self._reach, self._lasting, self._season, self._log
         self.odd, shifts = disturbances(values, self.known, self._sold, *rules)
         if len(values) > 1:  # A day that is odd for all the series may show only in their mean.
             seen = np.asarray((ordinary := self.known & ~self.odd).any(axis=0, keepdims=True))

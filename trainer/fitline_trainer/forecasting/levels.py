@@ -46,7 +46,9 @@ def local_level(values: Floats, weights: Floats, width: int, positive: bool) -> 
     return filled(np.maximum(level, average / 2) if positive else level, known)
 
 
-def disturbances(values: Floats, known: Mask, active: Mask, reach: int, lasting: int, log: bool) -> tuple[Mask, Floats]:
+def disturbances(
+    values: Floats, known: Mask, active: Mask, reach: int, lasting: int, season: int, log: bool
+) -> tuple[Mask, Floats]:
     """Returns the odd rows, and each date's level less today's as far as sudden steps explain it.
 
     A running median follows a step, but not a run that comes back within `reach` rows. Rows are odd if they are much
@@ -82,7 +84,11 @@ def disturbances(values: Floats, known: Mask, active: Mask, reach: int, lasting:
             for rows in (1, lasting, reach)
         ]
     )
-    real = ((rises * np.sign(rises[0])).min(axis=0) > 0.7 * jump[series, 0]) & (dates + lasting <= ends[1, series])
+    # It must also show against a season before, or it may be a part of the cycle that was fitted badly.
+    later = dates[:, None] + np.arange(1, lasting + 1)
+    now, then = (cleaned[series[:, None], (later - lag).clip(0, count - 1)] for lag in (0, max(season, lasting)))
+    least = (np.vstack([rises, np.median(now - then, axis=1)]) * np.sign(rises[0])).min(axis=0)
+    real = (least > 0.7 * jump[series, 0]) & (dates + lasting <= ends[1, series])
     sides = cleaned[series, dates] + np.outer([0, 1], np.median(rises, axis=0))
     sides = np.log(np.maximum(np.exp(sides) - _FLOOR, _FLOOR / 10)) if log else sides
     steps[series[real], dates[real]] = (sides[1] - sides[0])[real]
