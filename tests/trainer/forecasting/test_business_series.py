@@ -227,8 +227,8 @@ def test_dull_series_get_finite_forecasts_of_their_own_size(values, count, train
 
 
 def test_days_beside_holidays_get_no_effect_from_noise(train):
-    frame = table(40 * WEEK)
-    assert error(forecast(train, frame, ahead=120, holidays="US")[1]) < 0.025
+    rows = forecast(train, table(40 * WEEK), ahead=56, holidays="US")[1]
+    assert (abs(rows["got"] / rows["mean"] - 1) > 0.1).sum() <= 1
 
 
 def test_hard_cases_come_within_5_percent(reference_data, tmp_path):

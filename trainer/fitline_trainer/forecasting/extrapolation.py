@@ -70,7 +70,7 @@ def _posterior(likelihoods: Floats) -> Floats:
     """Returns [smoothers, series] of probabilities, under a prior that the EM algorithm learns from all the series."""
     prior = np.ones((len(likelihoods), 1))
     for _ in range(10):
-        posterior = likelihoods * prior / (likelihoods * prior).sum(axis=0)
+        posterior: Floats = likelihoods * prior / (likelihoods * prior).sum(axis=0)
         prior = posterior.sum(axis=1, keepdims=True) + 0.3
     return posterior
 

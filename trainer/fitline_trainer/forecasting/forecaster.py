@@ -150,7 +150,7 @@ class Forecaster:
     def fit(self) -> tuple[Forecast, Backtest]:
         """Returns the forecast and its backtest.
 
-        Effects multiply if the target is never negative, unless a single series is fitted clearly better by adding them.
+        Effects multiply if the target is never negative, unless adding them fits a single series clearly better.
         """
         panel, recipe, never_negative = self._panel, self._recipe, np.nanmin(self._panel.actual) >= 0
         links = [Link("log")] if never_negative else [Link()]
