@@ -115,6 +115,20 @@ class Model:
         places, weights = entries.of_rows(scaled, codes)
         return np.asarray((np.square(weights) * (1 - determined.take(places, mode="clip")) * priors).sum(axis=1))
 
+    def level_median(self, scaled: Floats, codes: Sequence[Ints]) -> Floats | float:
+        """Returns what takes a row's new levels from their mean factor, which predicts them, to their median one."""
+        if self.posterior is None or self.link.function != "log":
+            return 0.0
+        entries, _, determined = self._level_tables
+        places, weights = entries.of_rows(scaled, codes)
+        return np.asarray((weights * (determined.take(places, mode="clip") == 0)) @ self._mean_effects)
+
+    @cached_property
+    def _mean_effects(self) -> Floats:
+        """Returns the mean of the fitted effects in each entry's term. A level that has no row has an effect of 0."""
+        effects = (self.coefficients[self.encoder.columns[term]] for term in self._level_tables[0].owners)
+        return np.array([each.sum() / max(1, np.count_nonzero(each)) for each in effects])
+
     @cached_property
     def _level_tables(self) -> tuple[Entries, Floats, Floats]:
         """Returns the random terms' entries, each one's prior variance, and the share of it that the rows remove."""

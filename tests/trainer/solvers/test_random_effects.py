@@ -3,10 +3,11 @@ import pytest
 from statsmodels.regression.mixed_linear_model import MixedLM
 
 from fitline_models.core.errors import InputError
+from fitline_models.inference.bounds import Bounds
 from fitline_models.reporting.equation import equation
 from fitline_models.reporting.levels import level_table
 from fitline_trainer.solvers import random_effects
-from tests.support.building import fit_of, rows_of
+from tests.support.building import fit_of, rows_of, version_of
 
 
 def customers(count=3_000, rows=12_000, seed=0):
@@ -108,6 +109,22 @@ def test_separation_is_told_beside_levels_and_a_number_is_not_blamed_for_what_th
     for y, codes in ((columns["x"] > 0) * 1.0, {"separation"}), (columns["x"] + effects, set()):
         fit = fit_of(columns | {"y": y}, "y", term=("auto",))
         assert {each.code for each in fit.record.findings} & {"separation", "leakage"} == codes
+
+
+def test_a_new_levels_interval_has_equal_tails_on_the_log_scale():
+    columns, effects, rng = customers(1_000, 6_000)
+    version = version_of(columns | {"y": np.exp(effects + rng.normal(0, 0.4, 6_000))}, "y", term=("auto",))
+    rows = rows_of({"x": [0.0], "customer": ["nobody"]}, version.fit.model.features)
+    bounds = Bounds(version.fit).bounds(0.9, rows.numbers, version.fit.model.encoder.codes(rows))
+    assert np.log(np.ravel(bounds)) == pytest.approx([-1.77, 1.77], abs=0.25)
+
+
+@pytest.mark.parametrize("term", [(), ("auto",)])
+def test_levels_take_up_what_a_direction_forbids(term):
+    columns, effects, rng = customers(3_000, 15_000)
+    price = 2 * effects + columns["x"] / 2  # Dear products sell more, yet each sells less when it is dearer.
+    columns |= {"x": price, "y": 5 * effects - price + rng.normal(size=15_000)}
+    assert fit_of(columns, "y", term=term, decreasing=("x",)).record.metrics.test.rmse < 1.4
 
 
 def test_a_named_product_gives_each_level_a_slope():

@@ -130,7 +130,7 @@ class _Calibrator:
         return Encoded.of(self.model, block.rows.numbers, self.model.encoder.codes(block.rows), weights)
 
     def _residuals(self, block: Block) -> Residuals:
-        rows, link, target = self._encoded(block), self.model.link, block.target
+        rows, link, target = self._encoded(block).typical, self.model.link, block.target
         values = np.sqrt(target) - np.exp(rows.linear / 2) if self._roots else link.linear(target) - rows.linear
         scales = np.sqrt(rows.variance)
         values = np.clip(np.nan_to_num(values / scales, nan=1e300), -1e300, 1e300)

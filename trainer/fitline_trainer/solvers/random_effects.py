@@ -35,6 +35,8 @@ _MEMORY = 8  # How many steps L-BFGS remembers.
 _TOLERANCE = 3e-6  # Of the loss. Noise leaves the levels far less certain than that.
 _STRENGTHS = 1e-3, 10.0, 1e7  # The least, the first and the greatest, in rows.
 _SAMPLE_ROWS = 50_000
+_ACTIVE_SET_ROUNDS = 3
+_STIFF = 1e3  # A ridge on standardised terms.
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,9 +68,9 @@ class RandomEffects:
 def fit_random_effects(problem: Problem, objective: Objective, strengths: Mapping[Term, float]) -> RandomEffects:
     """Fits the terms beside those of the problem, and learns the strengths that are NaN.
 
-    The fixed terms have no lasso and no signs here. The caller fits them again, with the effects as an offset.
+    The fixed terms have no lasso here. The caller fits them again, with the effects as an offset.
     """
-    objective = replace(objective, l1=0.0, signs=None)
+    signs, objective = objective.signs, replace(objective, l1=0.0, signs=None)
     encoder = Encoder(problem.basis.encoder.features, tuple(strengths))
     # A sample is enough for the start, and for the shape of the fixed terms' Hessian.
     sample = Problem(problem.subset.holding(problem.subset.sample(_SAMPLE_ROWS)), problem.basis)
@@ -77,6 +79,14 @@ def fit_random_effects(problem: Problem, objective: Objective, strengths: Mappin
     for _ in range(2):  # A robust loss's bend follows the residuals, which the levels may shrink by far.
         if loss != (loss := objective.function.scaled_to(descent.residuals(x))):
             x = descent.minimise(loss, x)
+    assert loss
+    held = np.zeros(problem.basis.encoder.size, bool)
+    for _ in range(_ACTIVE_SET_ROUNDS):  # The levels take up what a term may not.
+        if signs is None or np.array_equal(held, held := signs * x[1 : -encoder.size] < 0):
+            break
+        descent.hold(held)
+        x[1 : -encoder.size][held] = 0.0
+        x = descent.minimise(loss, x)
     basis, posterior = problem.basis, descent.posterior()
     coefficients, optimism = descent.levels(x) * basis.linear_units[1], 0.0
     logs_mean = basis.family.link.function == "log" if basis.family else basis.log_target and loss == Squared()
@@ -122,8 +132,6 @@ class _Descent:
     def __init__(
         self, problem: Problem, sample: Problem, objective: Objective, encoder: Encoder, strengths: Floats
     ) -> None:
-        from scipy.linalg import cho_factor
-
         self._problem, self._sample, self._fixed = problem, sample, 1 + problem.basis.encoder.size
         self._spans = list(encoder.columns.values())
         self._learnt, self._strengths = np.isnan(strengths), np.nan_to_num(strengths, nan=_STRENGTHS[1])
@@ -135,10 +143,18 @@ class _Descent:
         pieces = self._pieces
         self._held = problem.subset.total(lambda block: list(pieces(block))) if fits else None
 
-        standard, ridge = sample.standard, objective.penalty(sample.standard).l2
+        self._l2 = objective.penalty(sample.standard).l2
+        self.hold(np.zeros(self._fixed - 1, bool))
+
+    def hold(self, held: Mask) -> None:
+        """Keeps these fixed coefficients at nearly 0, by a stiff ridge. Their signs still tell how they are pulled."""
+        from scipy.linalg import cho_factor
+
+        standard = self._sample.standard
+        ridge = self._l2 + _STIFF * held[standard.used]
         self._ridge = np.zeros(self._fixed)  # Over the summed curvature.
         self._ridge[1:][standard.used] = ridge * standard.spread**2
-        self._cholesky = cho_factor(sample.hessian.matrix + np.diag(ridge + 1e-8), check_finite=False)
+        self._cholesky = cho_factor(self._sample.hessian.matrix + np.diag(ridge + 1e-8), check_finite=False)
 
     def levels(self, x: Floats) -> Floats:
         return x[self._fixed :]

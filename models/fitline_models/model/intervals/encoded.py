@@ -1,7 +1,7 @@
 """Holds rows as a model reads them, which is what every kind of interval is given."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -24,6 +24,11 @@ class Encoded:
     def of(model: Model, numbers: Floats, codes: Sequence[Ints], weights: Floats | float = 1.0) -> "Encoded":
         scaled = model.encoder.scaled(numbers)
         return Encoded(model, numbers, scaled, codes, model.linear(scaled, codes), weights)
+
+    @property
+    def typical(self) -> "Encoded":
+        """Returns the rows with each new level at the median one, around which the others lie."""
+        return replace(self, linear=self.linear + self.model.level_median(self.scaled, self.codes))
 
     @property
     def variance(self) -> Floats:

@@ -197,7 +197,8 @@ def ends(uncertainty: Uncertainty, level: float, rows: Encoded, never_negative: 
         # Or the interval of a prediction far below 0 would shrink to nothing.
         least = min(0.0, uncertainty.knots[0]) if isinstance(uncertainty, Binned) else 0.0
         rows = replace(rows, linear=np.maximum(rows.linear, least))
-    lower, upper = (link.bound(rows.linear + each) for each in uncertainty.offsets(level, rows))
+    typical = rows.typical
+    lower, upper = (link.bound(typical.linear + each) for each in uncertainty.offsets(level, typical))
     if isinstance(uncertainty, Binned | ForecastInterval):
         predictions = link.prediction(rows.linear)
         lower, upper = np.minimum(lower, predictions), np.maximum(upper, predictions)
