@@ -47,8 +47,8 @@ class Components:
 
 
 @dataclass(frozen=True, eq=False)
-class Fitting:
-    """One task: the dates before `cut` of some series."""
+class FitTask:
+    """Fits some series up to one origin, as one task of the pool."""
 
     panel: Panel
     structure: Structure
@@ -94,7 +94,7 @@ def _blocks(values: Floats, weights: Floats, level: Floats, size: int, most: int
 
 
 @dataclass(frozen=True, eq=False)
-class Forecast:
+class PanelFit:
     """Holds the fit of all the series to the dates up to some origin."""
 
     features: tuple[Feature, ...]
@@ -104,7 +104,7 @@ class Forecast:
     components: Components
     pooled: float = 0.5  # The autoregression's share of the path. The smoothers have the rest.
 
-    def raised(self, by: Floats) -> "Forecast":
+    def raised(self, by: Floats) -> "PanelFit":
         """Adds this to each series' path, or where effects multiply, to its root."""
         paths = self.components.paths
         if not self.link.is_identity:
@@ -147,7 +147,7 @@ class Forecaster:
         near, far = np.arange(1, 2 * horizon + 1, self._block), 2 * horizon * np.sqrt(2) ** np.arange(1, 9)
         self._ahead = np.unique(np.round([*2 ** np.arange(np.log2(self._block)), *near, *far]))
 
-    def fit(self) -> tuple[Forecast, Backtest]:
+    def fit(self) -> tuple[PanelFit, Backtest]:
         """Returns the forecast and its backtest.
 
         Effects multiply if the target is never negative, unless adding them fits a single series clearly better.
@@ -167,7 +167,7 @@ class Forecaster:
         return replace(forecast, pooled=share), backtest
 
     def _backtest(self, link: Link) -> tuple[Backtest, float]:
-        """Also returns the autoregression's share. Few series say little about it, so then it stays near a half."""
+        """Returns the backtest, and the autoregression's share. With few series, that stays near a half."""
         forecasts = self._forecasts(link, [span.start for span in self._panel.spans])
 
         def models(share: float) -> list[Model]:
@@ -181,13 +181,13 @@ class Forecaster:
         share = float(np.average(_SHARES, weights=(errors.min() / errors) ** (2 * np.sqrt(own.scored.sum()))))
         return Backtest.of(self._panel, models(share), self._recipe), share
 
-    def _forecasts(self, link: Link, cuts: Sequence[int]) -> list[Forecast]:
+    def _forecasts(self, link: Link, cuts: Sequence[int]) -> list[PanelFit]:
         """Fits the dates before each cut."""
         panel, alone = self._panel, len(self._groups) == 1
         count = np.clip(_PAST_KNOTS[2] // len(panel.actual), *_PAST_KNOTS[:2])
         knots = {cut: np.unique(np.linspace(0, cut - 1, count).round().astype(int)) for cut in cuts}
         tasks = [
-            Fitting(
+            FitTask(
                 panel.take(some, slice(cut)),
                 self._structure,
                 not link.is_identity,
@@ -199,7 +199,7 @@ class Forecaster:
             for cut, past in knots.items()
             for some in self._groups
         ]
-        results, forecasts = self._rows.pool.map(Fitting.__call__, tasks), []
+        results, forecasts = self._rows.pool.map(FitTask.__call__, tasks), []
         for cut, past in knots.items():
             later = replace(panel.series, last=panel.dates[cut - 1]).next_dates(int(self._ahead[-1]))
             path = Curve(
@@ -207,7 +207,7 @@ class Forecaster:
                 (*panel.dates[past].tolist(), *later[self._ahead.astype(int) - 1].tolist()),
                 "hats",
             )
-            forecasts.append(Forecast(self._features, self._members, path, link, self._joined(results)))
+            forecasts.append(PanelFit(self._features, self._members, path, link, self._joined(results)))
         return forecasts
 
     def _joined(self, results: Iterator[Components]) -> Components:

@@ -1,4 +1,4 @@
-"""A series' local level, and what disturbs it: odd rows, lasting steps, and zeros at either end.
+"""Estimates a series' local level, and what disturbs it: odd rows, lasting steps, and zeros at either end.
 
 Arrays are [series, dates]. A cell without a row has a weight of 0.
 """

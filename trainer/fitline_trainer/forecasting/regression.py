@@ -1,4 +1,4 @@
-"""The effects of waves and of other columns, by generalised least squares about a level that wanders.
+"""Estimates the effects of waves and of other columns, by generalised least squares about a level that wanders.
 
 Exponential smoothing turns such a level into independent one-step errors. The same filter is applied to every column,
 and ridge strengths come from the marginal likelihood. Each series may then depart from the shared slopes.
@@ -21,8 +21,8 @@ from fitline_trainer.design.panel import Panel
 from fitline_trainer.forecasting.levels import TINY, mean, nearest
 from fitline_trainer.forecasting.seasons import Turns
 from fitline_trainer.selection.smoothing import OFF, CentredGram, by_column, tune_strengths
+from fitline_trainer.selection.trials import Group
 
-Group = tuple[Term, ...]  # Terms that share one ridge strength.
 _GAINS = (0.01, 0.03, 0.08, 0.2, 0.45, 1.0)
 _CELLS_AT_ONCE = 1 << 18
 _NARROW = 3  # A term with more columns is the same for all series.
@@ -42,7 +42,7 @@ class Regression:
         `residuals` are the response less the last fit. What the slots of `turns` could explain is left to that cycle.
         """
         encoder = Encoder(self.features, tuple(term for group in self.groups for term in group))
-        widths = [each.stop - each.start for each in encoder.columns.values()]
+        widths = encoder.widths
         groups = np.repeat([at for at, group in enumerate(self.groups) for _ in group], widths)
         bounds = signs(encoder, self.directions)
         own = np.repeat(

@@ -22,9 +22,10 @@ from fitline_trainer.design.dataset import Block
 from fitline_trainer.design.formula_terms import recipe_terms
 from fitline_trainer.design.monotone import directions_of, held
 from fitline_trainer.design.panel import Panel
-from fitline_trainer.forecasting.regression import Group, Regression
+from fitline_trainer.forecasting.regression import Regression
 from fitline_trainer.selection.curves import Curves
 from fitline_trainer.selection.pairs import Pairs
+from fitline_trainer.selection.trials import Group
 
 _FEWEST_TURNS = 1.5  # With less than this of a cycle in the rows, it cannot be told from a trend.
 _HARMONICS = ((1,), (2,), (3, 4), (5, 6, 7), (8, 9, 10, 11, 12))  # Those of a band share a strength.
