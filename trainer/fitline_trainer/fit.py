@@ -32,7 +32,7 @@ from fitline_trainer.evaluation.scoring import HoldoutScore
 from fitline_trainer.evaluation.timeline import timeline
 from fitline_trainer.exposure import as_rates, with_exposure
 from fitline_trainer.progress import Progress, Stages
-from fitline_trainer.selection.selector import Setting, check_model, starting_spec
+from fitline_trainer.selection.selector import FitContext, check_model, starting_spec
 from fitline_trainer.solvers.problem import Problem
 from fitline_trainer.solvers.result import FitResult, best_constant, fit_spec
 from fitline_trainer.solvers.trace import History
@@ -68,7 +68,7 @@ def _fit(dataset: Dataset, recipe: Recipe, pool: Pool, progress: Progress, earli
     check_model(columns, recipe)
     line = Problem(everything, starting_spec(recipe).basis(columns, recipe))
     time_index = None if recipe.loss == "logistic" else dataset.time_index  # A forecast is of an amount.
-    setting = Setting(recipe, columns.target.low, time_index)
+    setting = FitContext(recipe, columns.target.low, time_index)
     evaluator = Evaluator(dataset, columns, line, setting)
     held = directions_of(columns.features, recipe)
     if time_index and recipe.uses_forecaster and time_index.date not in held:

@@ -26,7 +26,7 @@ from fitline_trainer.ingest.preparing import remembered
 from fitline_trainer.progress import Progress
 from fitline_trainer.release.evidence import compare
 from fitline_trainer.release.provenance import recipe_as_given, traced
-from fitline_trainer.release.publishing import Contender, JobTerms, Outcome, check_promotion, publish
+from fitline_trainer.release.publishing import Challenger, JobTerms, Outcome, check_promotion, publish
 
 _SILENT = Progress()
 
@@ -35,8 +35,8 @@ def fit_sources(
     sources: Sequence[Source], recipe: Recipe, scheduler: str | None = None, progress: Progress = _SILENT
 ) -> Fit:
     """Fits without storing."""
-    with _fitted(sources, recipe, scheduler, progress) as contender:
-        return contender.fit
+    with _fitted(sources, recipe, scheduler, progress) as challenger:
+        return challenger.fit
 
 
 def train(
@@ -53,8 +53,8 @@ def train(
     name = default_name(sources, recipe) if name is None else check_name(name)
     check_promotion(promote)
     store.look_up(name)  # A store that is out of reach should fail now, not after the fit.
-    with _fitted(sources, recipe, scheduler, progress) as contender:
-        return _publish(store, name, contender, promote, progress, job)
+    with _fitted(sources, recipe, scheduler, progress) as challenger:
+        return _publish(store, name, challenger, promote, progress, job)
 
 
 def retrain(
@@ -80,9 +80,9 @@ def retrain(
     if not (recipe and afresh):
         own = {name: getattr(recipe, name) or "" for name in OPTIONS if recipe and OPTIONS[name].group == "reading"}
         recipe = for_another_file(recipe_as_given(live.fit), reading or own)
-    with advising, _fitted(sources, recipe, scheduler, progress, live, afresh) as contender:
-        outcome = _publish(store, name, contender, promote, progress, job)
-        return replace(outcome, new_columns=tuple(key for key in contender.columns if not known.places(key)))
+    with advising, _fitted(sources, recipe, scheduler, progress, live, afresh) as challenger:
+        outcome = _publish(store, name, challenger, promote, progress, job)
+        return replace(outcome, new_columns=tuple(key for key in challenger.columns if not known.places(key)))
 
 
 def _model_options(recipe: Recipe) -> dict[str, object]:
@@ -129,7 +129,7 @@ def _fitted(
     progress: Progress,
     live: Version | None = None,
     afresh: bool = False,
-) -> Iterator[Contender]:
+) -> Iterator[Challenger]:
     earlier = live.fit.model.features if live else ()
     kept, series = (earlier, live.fit.record.series) if live and not afresh else ((), None)
     expected = [recipe.target, *recipe.feature, *source_columns(kept)]
@@ -147,7 +147,7 @@ def _fitted(
         fit = fit_dataset(dataset, recipe, pool, progress, earlier)
         fit = traced(_noting_idle_features(fit, earlier), table, Subset(dataset.parts, pool, dataset.rows_used), live)
         evidence = partial(compare, new=fit, table=table, dataset=dataset, progress=progress)
-        yield Contender(fit, table.keys, evidence, live, training_hashes(fit, table))
+        yield Challenger(fit, table.keys, evidence, live, training_hashes(fit, table))
 
 
 def _noting_idle_features(fit: Fit, earlier: Sequence[Feature]) -> Fit:
@@ -168,6 +168,6 @@ def _varies(feature: Feature) -> bool:
 
 
 def _publish(
-    store: Store, name: str, contender: Contender, promote: Promotion, progress: Progress, job: JobTerms | None
+    store: Store, name: str, challenger: Challenger, promote: Promotion, progress: Progress, job: JobTerms | None
 ) -> Outcome:
-    return publish(store, name, contender, promote, job, on_storing=partial(progress.advance, "Storing", 1.0))
+    return publish(store, name, challenger, promote, job, on_storing=partial(progress.advance, "Storing", 1.0))

@@ -7,7 +7,7 @@ import numpy as np
 
 from fitline_models.core.arrays import Floats, Ints, Mask
 from fitline_models.core.rows import Rows
-from fitline_models.inference.notices import Doubt
+from fitline_models.inference.notices import RowWarning
 from fitline_models.inference.plausibility import Plausibility
 from fitline_models.model.intervals.encoded import Encoded
 from fitline_models.model.intervals.methods import ends
@@ -51,9 +51,11 @@ class Bounds:
             upper[unknown] += width
         return lower, upper
 
-    def unusable(self, weights: Floats | None) -> Iterator[Doubt]:
+    def unusable(self, weights: Floats | None) -> Iterator[RowWarning]:
         if self.weight and weights is not None and len(rows := np.flatnonzero(~(_usable(weights) | np.isnan(weights)))):
-            yield Doubt(rows, self.weight.name, "not a number above 0, so the interval is that of the mean weight.")
+            yield RowWarning(
+                rows, self.weight.name, "not a number above 0, so the interval is that of the mean weight."
+            )
 
 
 def _usable(weights: Floats) -> Mask:

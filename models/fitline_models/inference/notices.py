@@ -47,7 +47,7 @@ class Notice:
 
 
 @dataclass(frozen=True, eq=False)
-class Doubt:
+class RowWarning:
     """Holds the rows that earn one warning, unless they are refused."""
 
     rows: Ints
@@ -55,7 +55,7 @@ class Doubt:
     problem: str
     labels: Labels | None = None  # The column whose labels the warning lists.
 
-    def without(self, refused: Mask) -> "Doubt":
+    def without(self, refused: Mask) -> "RowWarning":
         return replace(self, rows=self.rows[~refused[self.rows]])
 
     @property

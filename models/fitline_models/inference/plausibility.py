@@ -9,7 +9,7 @@ import numpy as np
 from fitline_models.core.arrays import Floats, Mask, all_true
 from fitline_models.core.comparison import ROUNDING
 from fitline_models.core.text import quoted
-from fitline_models.inference.notices import Doubt
+from fitline_models.inference.notices import RowWarning
 from fitline_models.inference.screening import FAR
 from fitline_models.model.intervals.encoded import Encoded
 from fitline_models.model.linear_model import LinearMap
@@ -43,14 +43,14 @@ class Plausibility:
             return bool(self._lowest <= predictions.item() <= self._highest)
         return all_true((predictions >= self._lowest) & (predictions <= self._highest))
 
-    def unusual(self, predictions: Floats) -> Iterator[Doubt]:
+    def unusual(self, predictions: Floats) -> Iterator[RowWarning]:
         if support := self._support:
             name, negative = self._fit.record.target.name, predictions < self._negative
             found = "came out negative and was raised to 0" if self._raised else "is negative"
-            yield Doubt(np.flatnonzero(negative), name, f"the prediction {found}, which no training value was.")
+            yield RowWarning(np.flatnonzero(negative), name, f"the prediction {found}, which no training value was.")
             far = ~negative & ((predictions < self._lowest) | (predictions > self._highest))
             problem = f"the prediction is far outside the training range, {support.low:.12g} to {support.high:.12g}."
-            yield Doubt(np.flatnonzero(far), name, problem)
+            yield RowWarning(np.flatnonzero(far), name, problem)
 
     def gaps_of(self, rows: Encoded) -> Mask | None:
         """Returns a [rows, gaps] mask of the rows that reach into the design's null space, or None if none does."""
@@ -64,7 +64,7 @@ class Plausibility:
         encoder = self._mixes.encoder
         return self._mixes(rows.scaled if encoder is rows.model.encoder else encoder.scaled(rows.numbers), rows.codes)
 
-    def undetermined(self, gaps: Mask) -> Iterator[Doubt]:
+    def undetermined(self, gaps: Mask) -> Iterator[RowWarning]:
         assert self._gaps is not None
         for features, rows in zip(self._gaps.features, gaps.T, strict=True):
             if rows.any() and (len(features) > 1 or features[0] not in self._constants):  # Those are warned of already.
@@ -72,7 +72,7 @@ class Plausibility:
                     f"training saw no such combination of {quoted(features, 6)}, "
                     "so its rows do not determine this prediction."
                 )
-                yield Doubt(np.flatnonzero(rows), self._fit.record.target.name, problem)
+                yield RowWarning(np.flatnonzero(rows), self._fit.record.target.name, problem)
 
     @cached_property
     def _constants(self) -> set[str]:

@@ -15,7 +15,7 @@ from fitline_models.inference.answers import Prediction, PredictOptions, Score
 from fitline_models.inference.bounds import Bounds
 from fitline_models.inference.explanation import Explainer
 from fitline_models.inference.ids import IdColumns
-from fitline_models.inference.notices import Doubt
+from fitline_models.inference.notices import RowWarning
 from fitline_models.inference.plausibility import Plausibility
 from fitline_models.inference.screening import Found, Screen
 from fitline_models.model.families.by_name import family_of, loss_named
@@ -111,7 +111,7 @@ class Predictor:
             weights[~blank] = rows.weights[~blank]
             if blank.any():
                 problem = "blank, so the row counts with training's mean weight."
-                answer.notices.append(Doubt(np.flatnonzero(blank), self.weight.name, problem).notice)
+                answer.notices.append(RowWarning(np.flatnonzero(blank), self.weight.name, problem).notice)
         known = ~(np.isnan(rows.target) | np.isnan(answer.predictions)) & (weights > 0)
         actual, covered = rows.target[known], None
         if answer.bounds:
@@ -142,7 +142,7 @@ class Predictor:
 
 def _reported(prediction: Prediction, found: Sequence[Found]) -> Prediction:
     """Raises for the refused rows or blanks them out, and warns of the others."""
-    doubts = [each for each in found if isinstance(each, Doubt)]
+    doubts = [each for each in found if isinstance(each, RowWarning)]
     if len(doubts) < len(found):
         refusals = Refusals((each for each in found if isinstance(each, Refusal)), len(prediction.predictions))
         if prediction.errors is None:

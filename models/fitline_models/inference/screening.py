@@ -10,7 +10,7 @@ from fitline_models.core.errors import Remedy
 from fitline_models.core.refusals import Refusal
 from fitline_models.core.rows import Labels, Rows
 from fitline_models.core.text import day, quote, quoted
-from fitline_models.inference.notices import Doubt
+from fitline_models.inference.notices import RowWarning
 from fitline_models.model.series import Key, Series, Timeline, series_name
 from fitline_models.model.terms.encoder import Encoder
 from fitline_models.model.terms.factors.curve import Curve
@@ -25,7 +25,7 @@ _NEW_CODE = "no series of this number was learnt, so the prediction is that of i
 _NEW_SERIES = "no such series was learnt, so the prediction is that of a typical one."
 _AVERAGE_BLANKS = Remedy("missing", "average")
 
-Found = Refusal | Doubt
+Found = Refusal | RowWarning
 
 
 def show(feature: NumberFeature, value: float) -> str:
@@ -73,7 +73,7 @@ class Screen:
                 found.append(Refusal(wrong, name, "Must be above 0, as the model takes its logarithm."))
         for index, seen in self._codes.items():
             if len(new := np.flatnonzero(~np.isin(values := numbers[:, index], seen) & ~np.isnan(values))):
-                found.append(Doubt(new, encoder.numbers[index].name, _NEW_CODE))
+                found.append(RowWarning(new, encoder.numbers[index].name, _NEW_CODE))
         codes: list[Ints] = []
         for feature, labels in zip(encoder.categories, rows.labels, strict=True):
             known = [feature.code_of(label) for label in labels.values]
@@ -91,7 +91,7 @@ class Screen:
                 new = encoder.series_of(members, encoder.scaled(numbers), codes) == len(members.values)
             for key, at in keys:  # An unknown label has been reported already.
                 new &= codes[at] != key.average if isinstance(key, CategoryFeature) else True
-            found += [Doubt(np.flatnonzero(new), keys[0][0].name, _NEW_SERIES)] if new.any() else []
+            found += [RowWarning(np.flatnonzero(new), keys[0][0].name, _NEW_SERIES)] if new.any() else []
         if self._ended:
             found += self._ended.check(numbers, codes)
         return codes, found
@@ -105,10 +105,10 @@ class Screen:
                 yield _blank(blank, feature.name, any_blank)
             low, high = values < self._lowest[index], values > self._highest[index]
             if self._series and index == self._time and high.any():
-                yield Doubt(np.flatnonzero(high), feature.name, _far_ahead(self._series))
+                yield RowWarning(np.flatnonzero(high), feature.name, _far_ahead(self._series))
                 high[:] = False
             if len(far := np.flatnonzero(low | high)):
-                yield Doubt(far, feature.name, _far_from(feature, feature.name in self._capped))
+                yield RowWarning(far, feature.name, _far_from(feature, feature.name in self._capped))
 
 
 class _Ended:
@@ -127,13 +127,13 @@ class _Ended:
         self._last = np.array([*timeline.ended.values(), np.inf])  # The last entry is for the running series.
         self._names = tuple(map(series_name, timeline.ended))
 
-    def check(self, numbers: Floats, codes: list[Ints]) -> Iterator[Doubt]:
+    def check(self, numbers: Floats, codes: list[Ints]) -> Iterator[RowWarning]:
         columns: list[Any] = [*numbers.T, *codes]
         keys = zip(*(columns[at].tolist() for at in self._keys), strict=True)
         places = np.array([self._places.get(key, -1) for key in keys], int)
         if len(rows := np.flatnonzero(numbers[:, self._date] > self._last[places])):
             problem = "this series had ended before the latest training dates, so nothing recent is known of it."
-            yield Doubt(rows, self._field, problem, Labels(places, self._names))
+            yield RowWarning(rows, self._field, problem, Labels(places, self._names))
 
 
 def _far_from(feature: NumberFeature, capped: bool) -> str:
@@ -151,7 +151,7 @@ def _far_ahead(series: Series) -> str:
 
 def _blank(rows: Ints, name: str, accepted: bool, advice: str = "") -> Found:
     if accepted:
-        return Doubt(rows, name, _FILLED)
+        return RowWarning(rows, name, _FILLED)
     advice = advice or 'Fill it in, or set "missing" to "average" (--missing average).'
     return Refusal(rows, name, f"{NOT_NULLABLE} {advice}", _AVERAGE_BLANKS)
 
@@ -168,7 +168,7 @@ def _unusual_labels(
     unseen = rows_with([code is None and label is not None for label, code in pairs])
     if any_label or feature.accepts_unseen:
         stand_in = "the rare categories" if feature.pooled else "the average category"
-        yield Doubt(unseen, name, f"not seen in training, so predicted as {stand_in}.", labels)
+        yield RowWarning(unseen, name, f"not seen in training, so predicted as {stand_in}.", labels)
     elif len(unseen):
         rest = (
             f"was not seen in training, which had {quoted(feature.levels)}. "
@@ -177,7 +177,7 @@ def _unusual_labels(
         remedy = Remedy("unknown", "average")
         yield Refusal(unseen, name, lambda row: f"{quote(labels.values[labels.codes[row]] or '')} {rest}", remedy)
     retired = rows_with([code == feature.average for code in codes])
-    yield Doubt(retired, name, "no longer in the training data, so predicted as the average category.", labels)
+    yield RowWarning(retired, name, "no longer in the training data, so predicted as the average category.", labels)
 
 
 def _missing_word(feature: CategoryFeature) -> str:

@@ -17,7 +17,7 @@ from fitline_models.reporting.table import Row, SummaryTable
 from fitline_models.reporting.verdict import verdict
 from fitline_models.reporting.wording import isolate, ratio
 from fitline_service.console.pictures.effects import spelt_height
-from fitline_service.console.pictures.figure import Axis, Figure, Series, target_axis
+from fitline_service.console.pictures.figure import Axis, Figure, Layer, target_axis
 from fitline_service.console.pictures.forecast import ahead_series, group_forecasts, span_ahead
 
 LEVELS = (80, 90, 95)
@@ -28,7 +28,7 @@ _MOST_ROWS = 2_000_000  # Predicted for one page.
 
 @dataclass(frozen=True, eq=False)
 class _Group:
-    """One series, or several that are added up."""
+    """Holds one series, or several that are added up."""
 
     name: str
     members: Ints  # Places in the timeline.
@@ -99,7 +99,7 @@ def _figure(
     if past and past.recent is not None:
         values = past.recent[group.members].astype(float)
         actual = np.where(np.isnan(values).all(axis=0), np.nan, np.nansum(values, axis=0))
-        drawn.insert(0, Series("thread", "data", "Actual", np.array(past.recent_dates), actual))
+        drawn.insert(0, Layer("thread", "data", "Actual", np.array(past.recent_dates), actual))
     caption = f"Lowest forecast: {spelt_height(fit, ahead[0].min())}. Highest: {spelt_height(fit, ahead[0].max())}."
     if len(group.members) == 1 and group.error >= 0:
         caption += f" Scaled error: {ratio(group.error, 2)}."

@@ -38,7 +38,7 @@ def sweep_page(sweep: Sweep) -> str:
 
 @np.errstate(all="ignore")  # What overflows is not drawn.
 def version_context(version: Version, with_points: bool) -> dict[str, Any]:
-    """What `fit.html` shows. Withheld points are dropped here, before anything can read them."""
+    """Returns what `fit.html` shows. Withheld points are dropped here, before anything can read them."""
     withheld = version.fit.points is not None and not with_points
     if not with_points:
         timeline = version.fit.timeline and replace(version.fit.timeline, history=None, backtests=())
@@ -95,12 +95,12 @@ def _without_labels(version: Version) -> Version:
 
 
 def changed_options(recipe: Recipe) -> dict[str, Any]:
-    """The options that are not at their defaults."""
+    """Returns the options that are not at their defaults."""
     return {name: value for name, value in asdict(recipe).items() if value != getattr(Recipe, name, None)}
 
 
 def option_pairs(recipe: Recipe) -> list[tuple[str, str]]:
-    """`changed_options`, as a form sends them."""
+    """Returns the changed options as a form sends them."""
     return [
         (name, "true" if each is True else str(each))
         for name, value in changed_options(recipe).items()
@@ -109,7 +109,7 @@ def option_pairs(recipe: Recipe) -> list[tuple[str, str]]:
 
 
 def chosen_options(recipe: Recipe) -> dict[str, str]:
-    """`changed_options`, in words."""
+    """Returns the changed options in words."""
     return {
         name: "yes" if value is True else listing([isolate(str(each)) for each in _values(value)], 12)
         for name, value in changed_options(recipe).items()

@@ -19,7 +19,7 @@ from fitline_models.model.terms.features import Column
 from fitline_trainer.design.parallel import threads
 from fitline_trainer.estimator import array_input
 from fitline_trainer.estimator.array_input import NotFittedError, Regressor
-from fitline_trainer.selection.selector import Setting, check_model, choose
+from fitline_trainer.selection.selector import FitContext, check_model, choose
 from fitline_trainer.solvers.problem import Problem
 from fitline_trainer.solvers.result import fit_spec
 from fitline_trainer.solvers.trace import Trace
@@ -86,7 +86,7 @@ class GradientDescentRegressor(Regressor):
             profile = array_input.quick_profile(subset, columns, rows) if plain else None
             profile = profile or array_input.full_profile(subset, columns)
             check_model(profile, recipe)
-            spec, trace = choose(subset, profile, Setting(recipe, profile.target.low)), Trace()
+            spec, trace = choose(subset, profile, FitContext(recipe, profile.target.low)), Trace()
             result = fit_spec(Problem(subset, spec.basis(profile, recipe)), spec, recipe, trace)
 
         raw = Units(result.problem.basis).exactly(result.solution)

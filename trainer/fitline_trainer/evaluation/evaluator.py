@@ -20,7 +20,7 @@ from fitline_trainer.design.panel import Panel
 from fitline_trainer.design.profile import POOL_ABOVE_LEVELS, Profile, profile
 from fitline_trainer.evaluation.backtest import Backtest
 from fitline_trainer.evaluation.scoring import HoldoutScore, HoldoutSplit, date_index, evaluate, hold_out
-from fitline_trainer.selection.selector import Setting, choose, outnumbers_rows
+from fitline_trainer.selection.selector import FitContext, choose, outnumbers_rows
 from fitline_trainer.selection.terms import THOROUGH
 from fitline_trainer.selection.trials import FOLDS
 from fitline_trainer.solvers.model_spec import ModelSpec
@@ -35,7 +35,7 @@ Score = HoldoutScore | Backtest
 class Evaluator:
     """Chooses and scores models, always on the same split of the rows."""
 
-    def __init__(self, dataset: Dataset, columns: Profile, whole: Problem, setting: Setting) -> None:
+    def __init__(self, dataset: Dataset, columns: Profile, whole: Problem, setting: FitContext) -> None:
         self._dataset, self._columns, self._whole, self.setting = dataset, columns, whole, setting
         self._split = None if setting.time_index else self._split_at(latest=setting.recipe.split == "last")
 

@@ -45,7 +45,7 @@ class JobTerms:
 
 
 @dataclass(frozen=True)
-class Contender:
+class Challenger:
     """Holds a fit that asks to go live."""
 
     fit: Fit
@@ -68,30 +68,30 @@ def check_promotion(promote: str) -> None:
         raise InputError(f"promote cannot be {quote(str(promote))}. Use auto, always or never.")
 
 
-def copied(snapshot: Snapshot) -> Contender:
-    """Returns another store's version as a contender. With no table at hand, the gate goes by the two records."""
+def copied(snapshot: Snapshot) -> Challenger:
+    """Returns another store's version as a challenger. With no table at hand, the gate goes by the two records."""
     hashes = () if snapshot.training_rows is None else [snapshot.training_rows.tobytes()]
-    return Contender(snapshot.version.fit, snapshot.columns or (), training_rows=hashes)
+    return Challenger(snapshot.version.fit, snapshot.columns or (), training_rows=hashes)
 
 
 def publish(
     store: Store,
     name: str,
-    contender: Contender,
+    challenger: Challenger,
     promote: Promotion,
     job: JobTerms | None = None,
     on_storing: Callable[[], None] = lambda: None,
 ) -> Outcome:
     """Stores the version, then promotes or holds it. If another goes live meanwhile, it is judged against that."""
     judged = store.look_up(name)
-    decision = _judge(store, judged, contender)
+    decision = _judge(store, judged, challenger)
     on_storing()
-    if contender.parent and not store.has(name, contender.parent.identity):
+    if challenger.parent and not store.has(name, challenger.parent.identity):
         raise ConflictError(f"{quote(name)} was deleted during the retraining, so nothing was stored.")
     if job:
         job.before_publishing()
     version = store.publish(
-        name, contender.fit, live=False, columns=contender.columns, origin=job.origin if job else None
+        name, challenger.fit, live=False, columns=challenger.columns, origin=job.origin if job else None
     )
     live, held = False, None
     while promote != "never" and not (live or held):
@@ -100,13 +100,13 @@ def publish(
             live = True
             break
         if state.log_length != judged.log_length:  # Someone got in first, and what is live now is the one to beat.
-            judged, decision = state, _judge(store, state, contender)
+            judged, decision = state, _judge(store, state, challenger)
         if promote == "auto" and decision.held:
             store.hold(name, version.number, held := decision.held)
         else:
             reason = decision.reason if promote == "auto" else "Trained with --promote always."
             live = store.promote_from(state, version.number, reason)
-    remember_training_rows(store, version, contender.training_rows)
+    remember_training_rows(store, version, challenger.training_rows)
     return Outcome(version, live, held, decision.previous, decision.comparison)
 
 
@@ -115,9 +115,9 @@ def _was_live(store: Store, state: ModelState, number: int, job: JobTerms | None
     return state.live == number or (job is not None and any(e.live == number for e in store.log(state)))
 
 
-def _judge(store: Store, state: ModelState, contender: Contender) -> _GateResult:
-    decision = _against_live(store, state, contender)
-    if contender.parent and (rollback := store.last_rollback(state)):
+def _judge(store: Store, state: ModelState, challenger: Challenger) -> _GateResult:
+    decision = _against_live(store, state, challenger)
+    if challenger.parent and (rollback := store.last_rollback(state)):
         paused = (
             f"{quote(state.name)} was rolled back to version {rollback.version} on {rollback.at[:10]}, "
             "so retrained versions are held until someone promotes one."
@@ -126,8 +126,8 @@ def _judge(store: Store, state: ModelState, contender: Contender) -> _GateResult
     return decision
 
 
-def _against_live(store: Store, state: ModelState, contender: Contender) -> _GateResult:
-    fit = contender.fit
+def _against_live(store: Store, state: ModelState, challenger: Challenger) -> _GateResult:
+    fit = challenger.fit
     if state.live is None and not state.error:
         return _GateResult(None, reason="No version was live.")
     try:
@@ -138,5 +138,5 @@ def _against_live(store: Store, state: ModelState, contender: Contender) -> _Gat
     except UnusableError as error:
         return _GateResult(f"It cannot be compared with the live version. {error}")
     same_target = not other_target(previous.fit.record.target.name, fit)
-    evidence = contender.evidence_against(previous.fit) if same_target else GateEvidence()
+    evidence = challenger.evidence_against(previous.fit) if same_target else GateEvidence()
     return _GateResult(gate.judge(previous.fit, fit, evidence), previous, evidence.scores)

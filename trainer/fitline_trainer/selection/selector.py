@@ -36,7 +36,7 @@ _STRAY = 2.3  # A factor of ten, on the linear predictor's scale.
 
 
 @dataclass(frozen=True)
-class Setting:
+class FitContext:
     """Holds what is true of the whole table, and so of every fit to some of its rows."""
 
     recipe: Recipe
@@ -72,7 +72,7 @@ def starting_spec(recipe: Recipe) -> ModelSpec:
     return ModelSpec(1 if recipe.degree == "auto" else recipe.degree, objective)
 
 
-def choose(subset: Subset, profile: Profile, setting: Setting) -> ModelSpec:
+def choose(subset: Subset, profile: Profile, setting: FitContext) -> ModelSpec:
     recipe, spec = setting.recipe, starting_spec(setting.recipe)
     named = named_terms(recipe, [each.name for each in profile.features])
     curved = any(factor.function == "curve" for term in named for factor in term)
@@ -88,7 +88,7 @@ def choose(subset: Subset, profile: Profile, setting: Setting) -> ModelSpec:
     return spec
 
 
-def _with_terms(subset: Subset, profile: Profile, setting: Setting, seeks: bool, curved: bool) -> ModelSpec:
+def _with_terms(subset: Subset, profile: Profile, setting: FitContext, seeks: bool, curved: bool) -> ModelSpec:
     """Chooses the degree, the curves and the pairs on what any random effects leave, and then adds to those."""
     recipe, spec, rows = setting.recipe, starting_spec(setting.recipe), subset
     for_levels = cache(lambda: subset.holding(subset.sample(LEVEL_ROWS)))
@@ -110,7 +110,7 @@ def _with_terms(subset: Subset, profile: Profile, setting: Setting, seeks: bool,
     return spec
 
 
-def _within_reason(spec: ModelSpec, target: NumberFeature, setting: Setting) -> ModelSpec:
+def _within_reason(spec: ModelSpec, target: NumberFeature, setting: FitContext) -> ModelSpec:
     """Bounds the predictions. A trend or a straight line may go on, though not below 0 if the target never did.
 
     Curves know nothing beyond their rows. Yet where features move together, a mistyped one can add up their extremes.
@@ -123,7 +123,7 @@ def _within_reason(spec: ModelSpec, target: NumberFeature, setting: Setting) -> 
 
 
 @contextmanager
-def trials_on(subset: Subset, profile: Profile, setting: Setting, effort: Effort) -> Iterator[Trials]:
+def trials_on(subset: Subset, profile: Profile, setting: FitContext, effort: Effort) -> Iterator[Trials]:
     """Yields trials on a sample, in this process. A series is judged from rolling origins, and others on folds."""
     import scipy.linalg  # noqa: F401  It brings a BLAS of its own, which must be loaded to be limited.
 

@@ -8,7 +8,7 @@ import numpy as np
 from fitline_models.core.arrays import Floats
 from fitline_models.monitoring.report import AccuracyReport, PeriodAccuracy
 from fitline_models.reporting.wording import number
-from fitline_service.console.pictures.figure import PALETTE_SIZE, Axis, Figure, Series
+from fitline_service.console.pictures.figure import PALETTE_SIZE, Axis, Figure, Layer
 
 _MOST_ABOVE = 5  # A constant guess that is this many times worse is left off, as it would flatten the versions.
 
@@ -30,10 +30,10 @@ def accuracy_figure(report: AccuracyReport) -> Figure | None:
         days, expected = errors(own, "expected")
         margins = np.r_[days[0] - 0.5, days, days[-1] + 0.5], np.r_[expected[0], expected, expected[-1]]
         series += [
-            Series("path", tone, f"Version {version}", *errors(own, "metrics")),
-            Series("dashes", tone, "", *margins),
+            Layer("path", tone, f"Version {version}", *errors(own, "metrics")),
+            Layer("dashes", tone, "", *margins),
         ]
-    constant, top = Series("path", "guide", "A constant guess", *errors(scored, "baseline")), _top(series)
+    constant, top = Layer("path", "guide", "A constant guess", *errors(scored, "baseline")), _top(series)
     if _top([constant]) <= _MOST_ABOVE * top:
         series.append(constant)
     whose = f"version {last.version}, which is {'' if last.version == report.live_version else 'not '}live"
@@ -45,5 +45,5 @@ def accuracy_figure(report: AccuracyReport) -> Figure | None:
     return Figure("Error over time", caption, across, Axis(label, span=(0, 1.1 * _top(series) or 1)), series)
 
 
-def _top(series: Sequence[Series]) -> float:
+def _top(series: Sequence[Layer]) -> float:
     return float(np.nanmax(np.concatenate([[0], *(each.y for each in series)])))

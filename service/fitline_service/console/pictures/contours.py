@@ -43,7 +43,7 @@ def contours(fit: Fit, path: Floats) -> Contours | str:
 
 
 def _exact(fit: Fit, path: Floats) -> Contours | None:
-    """Least squares rises by ‖F⁻¹·d‖² at a distance d from its optimum, so F maps circles to its contours."""
+    """Draws least squares exactly: it rises by ‖F⁻¹·d‖² at d from its optimum, so F maps circles to its contours."""
     record = fit.record
     if record.recipe.loss != "squared" or record.training.l1 or record.training.l2:
         return None
@@ -56,7 +56,7 @@ def _exact(fit: Fit, path: Floats) -> Contours | None:
 
 
 def _from_correlation(fit: Fit) -> tuple[Floats, Floats] | None:
-    """The optimum and F, wherever the descent stopped. At the optimum a lone number's effect is Pearson's r."""
+    """Returns the optimum and F, wherever the descent stopped. At the optimum a lone number's effect is Pearson's r."""
     (feature,), (slope,), scores = fit.record.features, fit.record.coefficients.values(), fit.record.metrics.train
     if not fit.model.link.is_identity or feature.pearson_r is None or feature.mean is None or not feature.effect:
         return None
@@ -68,7 +68,7 @@ def _from_correlation(fit: Fit) -> tuple[Floats, Floats] | None:
 
 
 def _from_covariance(fit: Fit) -> tuple[Floats, Floats] | None:
-    """The same, for a fit that is at its optimum. A textbook method stops only near it."""
+    """Returns the optimum and F of a fit that has reached it. A textbook method stops only near it."""
     record, uncertainty, (feature,) = fit.record, student_t(fit.uncertainty), fit.model.features
     if not (uncertainty and record.training.converged and record.training.optimizer == "auto"):
         return None
@@ -111,7 +111,7 @@ def _from_points(fit: Fit, points: Points, path: Floats) -> Contours | None:
 
 
 def _objective(fit: Fit, x: Floats, y: Floats, misses: Floats) -> Callable[[Floats], Floats]:
-    """The version's loss and penalties at [..., (weight, bias)]. Huber's bend stays where the fit left it."""
+    """Returns the loss and penalties as a function of [..., (weight, bias)]. Huber's bend stays as it was fitted."""
     loss, training = loss_of(fit.record.recipe, misses), fit.record.training
 
     def objective(at: Floats) -> Floats:
@@ -123,7 +123,7 @@ def _objective(fit: Fit, x: Floats, y: Floats, misses: Floats) -> Callable[[Floa
 
 
 def _trace(objective: Callable[[Floats], Floats], lowest: Floats, farthest: Floats) -> Floats:
-    """A convex function only rises along a ray from its minimum, so each ray meets each ring once."""
+    """Finds each contour along rays from the minimum. The objective is convex, so a ray meets each once."""
     floor = objective(lowest)
 
     def log_rise(offsets: Floats) -> Floats:  # Nearly straight in log(radius), so it interpolates well.

@@ -19,7 +19,7 @@ from fitline_models.reporting.shapes import (
     yardstick,
 )
 from fitline_models.reporting.wording import beside, isolate, printable
-from fitline_service.console.pictures.figure import Figure, Series, axis_of, span_of, target_axis
+from fitline_service.console.pictures.figure import Figure, Layer, axis_of, span_of, target_axis
 
 MOST_EFFECTS, MOST_PAIRS = 12, 6
 _MOST_BARS, _LINES, _TILES = 10, 5, 28
@@ -34,7 +34,7 @@ class Bar:
 
 @dataclass(frozen=True)
 class Bars:
-    """A category's levels, in order of effect. They are a table, so a long name wraps and is never cut."""
+    """Holds a category's levels, in order of effect. They are a table, so a long name wraps and is never cut."""
 
     title: str
     caption: str
@@ -46,7 +46,7 @@ def spelt_height(fit: Fit, value: float) -> str:
 
 
 def reach(fit: Fit, grid: Grid, heights: Floats) -> str:
-    """Such as `from 3 to 7 as area goes from 10 to 20`."""
+    """Says how far a feature moves the prediction, as in `from 3 to 7 as area goes from 10 to 20`."""
     if grid.labels:
         ends = int(heights.argmin()), int(heights.argmax())
         return "from " + " to ".join(f"{spelt_height(fit, heights[at])} for {isolate(grid.labels[at])}" for at in ends)
@@ -83,7 +83,7 @@ def effect_figures(fit: Fit) -> list[Figure | Bars]:
 
 
 def _bars(fit: Fit, grid: Grid, heights: Floats, average: float, longest: float) -> Bars:
-    """The caption covers the levels that are not drawn too, as they may be why the feature is strong."""
+    """Draws the levels. The caption covers those that are left out too, as they may be why the feature is strong."""
     whole = over_rows(fit, Grid.of(grid.feature, most_levels=None))
     bars = [
         Bar(grid.labels[at], spelt_height(fit, heights[at]), float((heights[at] - average) / longest))
@@ -93,7 +93,7 @@ def _bars(fit: Fit, grid: Grid, heights: Floats, average: float, longest: float)
 
 
 def _curve(fit: Fit, grid: Grid, heights: Floats, span: tuple[float, float] | None, is_shaped: bool) -> Figure:
-    series = [Series("path" if grid.labels else "line", "fit", "", grid.places, heights)]
+    series = [Layer("path" if grid.labels else "line", "fit", "", grid.places, heights)]
     if isinstance(grid.feature, NumberFeature) and not grid.cycle:
         series.append(_spread(fit, grid.feature))
     words = course(grid, heights, yardstick(fit))
@@ -102,17 +102,17 @@ def _curve(fit: Fit, grid: Grid, heights: Floats, span: tuple[float, float] | No
     return Figure(grid.name, caption, across, replace(target_axis(fit), span=span), series)
 
 
-def _spread(fit: Fit, feature: NumberFeature) -> Series:
-    """A histogram on a square-root scale, so that a crowded bin does not hide the others."""
+def _spread(fit: Fit, feature: NumberFeature) -> Layer:
+    """Draws a histogram on a square-root scale, so that a crowded bin does not hide the others."""
     ends, shares = spread_of(fit, feature)
     least = np.ptp(usual_range(fit, feature)) / 50 or 1
     density = np.sqrt(shares / np.maximum(np.diff(ends), least))
     ends[[0, -1]] = min(ends[0], ends[1] - least), max(ends[-1], ends[-2] + least)  # A bin may hold one value.
-    return Series("spread", "guide", "", np.repeat(ends, 2)[1:-1], np.repeat(density / (density.max() or 1), 2))
+    return Layer("spread", "guide", "", np.repeat(ends, 2)[1:-1], np.repeat(density / (density.max() or 1), 2))
 
 
 def pair_figures(fit: Fit) -> list[Figure]:
-    """A heat map for two numbers, and otherwise a line for each of a few values of one of them."""
+    """Draws a heat map for two numbers, and otherwise a line for each of a few values of one feature."""
     if fits_one_picture(fit):
         return []
     figures = []
@@ -127,7 +127,7 @@ def pair_figures(fit: Fit) -> list[Figure]:
 
 
 def _fewness(grid: Grid) -> int:
-    """0 for a number that takes many values, and more for what is better drawn as separate lines."""
+    """Returns 0 for a number that takes many values, and more for what is better drawn as separate lines."""
     if isinstance(grid.feature, CategoryFeature):
         return 3
     return 2 if grid.labels or grid.feature.binary else 1 if grid.cycle else 0
@@ -148,7 +148,7 @@ def _heat_map(fit: Fit, *grids: Grid) -> Figure:
     )
     across, up = (replace(axis_of(grid), span=span_of([grid.places], 0.5 / (_TILES - 1))) for grid in (first, second))
     caption = "It predicts from {}, to {}.".format(*ends) + " Blank where no row was." * bool(np.isnan(z).any())
-    tiles, key = [Series("heat", "fit", "", x, y, z)], tuple(spelt_height(fit, z[at]) for at in extremes)
+    tiles, key = [Layer("heat", "fit", "", x, y, z)], tuple(spelt_height(fit, z[at]) for at in extremes)
     return Figure(_title(first, second), caption, across, up, tiles, target_axis(fit), key)
 
 
@@ -164,7 +164,7 @@ def _lines(fit: Fit, along: Grid, other: Grid) -> Figure:
     predictions = Probe.across(fit, along, few).predictions
     heights = np.where(have_rows(fit, along, few), predictions, np.nan).reshape(len(few.values), -1)
     series = [
-        Series("diamonds" if along.labels else "line", tone, printable(spelt_place(few, place)), along.places, line)
+        Layer("diamonds" if along.labels else "line", tone, printable(spelt_place(few, place)), along.places, line)
         for tone, (place, line) in enumerate(zip(few.places, heights, strict=True))
     ]
     caption = f"The prediction against {isolate(along.name)}, in a colour for each {isolate(few.name)}."

@@ -27,8 +27,8 @@ class Axis:
 
 
 @dataclass(frozen=True, eq=False)
-class Series:
-    """NaN breaks a line. Series with one label share an entry in the legend; those with none have none."""
+class Layer:
+    """Holds one set of marks. NaN breaks a line. Layers with the same label share an entry in the legend."""
 
     mark: Mark
     tone: Tone
@@ -47,7 +47,7 @@ class Figure:
     caption: str  # Says what there is to see, also to those who cannot see it.
     x: Axis
     y: Axis
-    series: Sequence[Series]
+    series: Sequence[Layer]
     z: Axis | None = None
     key: tuple[str, ...] = ()  # What a heat map's palest and deepest colours stand for.
 
@@ -78,7 +78,7 @@ def axis_of(grid: Grid) -> Axis:
 
 
 def span_of(values: Iterable[Floats], margin: float = 0.06) -> tuple[float, float] | None:
-    """A little more than the range of the finite values."""
+    """Returns a little more than the range of the finite values."""
     everything = np.concatenate([np.ravel(each) for each in values])
     known = everything[np.isfinite(everything)]
     if not len(known):
@@ -89,5 +89,5 @@ def span_of(values: Iterable[Floats], margin: float = 0.06) -> tuple[float, floa
 
 
 def joined(strokes: Floats) -> Floats:
-    """Each row as one stroke of a single broken line."""
+    """Makes each row one stroke of a single broken line."""
     return np.column_stack([strokes, np.full(len(strokes), np.nan)]).ravel()

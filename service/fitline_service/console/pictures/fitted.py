@@ -12,7 +12,7 @@ from fitline_models.reporting.probing import Grid, Probe
 from fitline_models.reporting.shapes import course, shaped_parts
 from fitline_models.reporting.wording import isolate
 from fitline_service.console.pictures.effects import fits_one_picture, reach, spelt_height
-from fitline_service.console.pictures.figure import PALETTE_SIZE, Figure, Series, Tone, axis_of, joined, target_axis
+from fitline_service.console.pictures.figure import PALETTE_SIZE, Figure, Layer, Tone, axis_of, joined, target_axis
 from fitline_service.console.pictures.sample import against, along, sample_note, scatter
 
 LEVEL = 0.95
@@ -23,8 +23,8 @@ def by_effect(record: Record) -> list[FeatureSummary]:
     return sorted(record.features, key=lambda feature: -abs(feature.effect or 0))
 
 
-def prediction_series(fit: Fit, grid: Grid, tone: Tone = "fit", label: str = "Prediction") -> Series:
-    return Series("diamonds" if grid.labels else "line", tone, label, grid.places, Probe.along(fit, grid))
+def prediction_series(fit: Fit, grid: Grid, tone: Tone = "fit", label: str = "Prediction") -> Layer:
+    return Layer("diamonds" if grid.labels else "line", tone, label, grid.places, Probe.along(fit, grid))
 
 
 def in_order(fit: Fit, grid: Grid) -> Grid:
@@ -54,16 +54,16 @@ def _curve(fit: Fit, feature: Feature) -> Figure:
         label = f"{LEVEL:.0%} interval for a new row"
         if grid.labels:  # A bar for each level, since nothing lies between two levels.
             places = joined(np.column_stack([grid.places, grid.places]))
-            series.append(Series("ranges", "fit", label, places, joined(np.column_stack(bounds))))
+            series.append(Layer("ranges", "fit", label, places, joined(np.column_stack(bounds))))
         else:
-            series.append(Series("band", "fit", label, grid.places, *bounds))
+            series.append(Layer("band", "fit", label, grid.places, *bounds))
     else:
         caption += f" There is no band, as this version cannot give a {LEVEL:.0%} interval."
     return Figure("The data and the fit", caption, axis_of(grid), target_axis(fit), series)
 
 
 def _interval(fit: Fit, grid: Grid) -> tuple[Floats, Floats] | None:
-    """For a new row, if this version of one feature can give it."""
+    """Returns the bounds for a new row, if this version of one feature can give them."""
     column = grid.values[:, None]
     numbers, codes = (column[:, :0], [grid.values.astype(int)]) if grid.labels else (column, [])
     try:
@@ -79,7 +79,7 @@ def _curves_by_group(fit: Fit, feature: Feature, category: CategoryFeature) -> F
     series = []
     for index, label in enumerate(groups.labels):
         shift = width * (index - (len(groups.values) - 1) / 2)
-        series.append(Series("diamonds" if grid.labels else "line", index, label, grid.places + shift, heights[index]))
+        series.append(Layer("diamonds" if grid.labels else "line", index, label, grid.places + shift, heights[index]))
         if points := fit.points:
             member = groups.place(points.values[category.name]) == index
             x = np.where(member, along(grid, points, width * 0.7) + shift, np.nan)
@@ -93,7 +93,7 @@ def _plane(fit: Fit, first: NumberFeature, second: NumberFeature) -> Figure:
     across, deep = Grid.of(first, _MESH), Grid.of(second, _MESH)
     x, y = (each.ravel() for each in np.meshgrid(across.values, deep.values))
     z = Probe.across(fit, across, deep).predictions
-    series = [Series("mesh", "fit", "Prediction", x, y, z)]
+    series = [Layer("mesh", "fit", "Prediction", x, y, z)]
     if points := fit.points:
         series += scatter(points, along(across, points), along(deep, points), np.array(points.actual))
     flat = all(term.is_straight for term in fit.model.encoder.terms) and fit.model.link.is_identity

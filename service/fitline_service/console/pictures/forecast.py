@@ -9,13 +9,12 @@ from fitline_models.core.errors import InvalidValuesError
 from fitline_models.core.text import counted, day, listing
 from fitline_models.inference.forecast import future_rows, other_features, totals
 from fitline_models.inference.prediction import PredictOptions, Predictor
-from fitline_models.model.series import Series as TimeSeries
-from fitline_models.model.series import Timeline
+from fitline_models.model.series import Series, Timeline
 from fitline_models.model.version import Fit, Version
 from fitline_models.reporting.series import rival_name
 from fitline_models.reporting.wording import isolate, number
 from fitline_service.console.pictures.effects import spelt_height
-from fitline_service.console.pictures.figure import Axis, Figure, Series, target_axis
+from fitline_service.console.pictures.figure import Axis, Figure, Layer, target_axis
 
 LEVEL = 0.9
 _MOST_ROWS = 500_000  # Predicted for one picture.
@@ -30,14 +29,14 @@ def forecast_figures(version: Version) -> list[Figure]:
     return [figure for figure in figures if figure.series]
 
 
-def _forecast(version: Version, series: TimeSeries, timeline: Timeline) -> Figure:
+def _forecast(version: Version, series: Series, timeline: Timeline) -> Figure:
     fit, drawn = version.fit, []
     if history := timeline.history:
         recent = slice(-max(_PAST_HORIZONS * series.dates_in_horizon, 3 * series.season), None)
         dates = np.array(history.dates[recent])
         drawn += [
-            Series("thread", "fit", "Fitted", dates, np.array(history.predicted[recent])),
-            Series("thread", "guide", "Actual", dates, np.array(history.actual[recent])),
+            Layer("thread", "fit", "Fitted", dates, np.array(history.predicted[recent])),
+            Layer("thread", "guide", "Actual", dates, np.array(history.actual[recent])),
         ]
     if others := other_features(fit):
         caption = f"There is no forecast to draw, as it needs future values of {listing([*map(isolate, others)])}."
@@ -54,7 +53,7 @@ def _forecast(version: Version, series: TimeSeries, timeline: Timeline) -> Figur
     return Figure(title, caption + _summed(timeline), Axis(series.date, "date"), target_axis(fit), drawn)
 
 
-def span_ahead(series: TimeSeries, dates: Floats) -> str:
+def span_ahead(series: Series, dates: Floats) -> str:
     """Spells how far the last of `dates` lies beyond the series' end, such as `12 months`."""
     return series.frequency.spelt(round(np.ptp(series.frequency.steps(np.array([series.last, dates[-1]])))))
 
@@ -70,19 +69,19 @@ def group_forecasts(version: Version, groups: Sequence[Ints], dates: Floats, lev
     return np.reshape([ahead.predictions, *(ahead.bounds or ())], (-1, len(groups), len(dates))).swapaxes(0, 1)
 
 
-def ahead_series(dates: Floats, ahead: Floats, level: float) -> list[Series]:
+def ahead_series(dates: Floats, ahead: Floats, level: float) -> list[Layer]:
     """Draws one of `group_forecasts` as a line, with its band."""
-    line = Series("line" if len(dates) > 1 else "diamonds", "alert", "Forecast", dates, ahead[0])
-    return [line, Series("band", "alert", f"{level:.0%} interval", dates, *ahead[1:])] if len(ahead) > 1 else [line]
+    line = Layer("line" if len(dates) > 1 else "diamonds", "alert", "Forecast", dates, ahead[0])
+    return [line, Layer("band", "alert", f"{level:.0%} interval", dates, *ahead[1:])] if len(ahead) > 1 else [line]
 
 
-def _backtest(fit: Fit, series: TimeSeries, timeline: Timeline) -> Figure:
+def _backtest(fit: Fit, series: Series, timeline: Timeline) -> Figure:
     scores, drawn = fit.record.metrics, []
     for tone, each in enumerate(timeline.backtests):
         dates, single = np.array(each.dates), len(each.dates) == 1
         drawn += [
-            Series("diamonds" if single else "line", tone, f"From {day(dates[0])}", dates, np.array(each.predicted)),
-            Series("points" if single else "thread", "guide", "Actual", dates, np.array(each.actual)),
+            Layer("diamonds" if single else "line", tone, f"From {day(dates[0])}", dates, np.array(each.predicted)),
+            Layer("points" if single else "thread", "guide", "Actual", dates, np.array(each.actual)),
         ]
     caption = f"{counted(len(timeline.backtests), 'forecast')}, each from a fit that saw only earlier rows."
     if scores.test and scores.last_season:

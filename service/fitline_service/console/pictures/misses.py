@@ -6,7 +6,7 @@ import numpy as np
 
 from fitline_models.core.text import counted
 from fitline_models.model.version import Fit
-from fitline_service.console.pictures.figure import Axis, Figure, Series, span_of, target_axis
+from fitline_service.console.pictures.figure import Axis, Figure, Layer, span_of, target_axis
 from fitline_service.console.pictures.sample import sample_note, scatter
 
 
@@ -15,8 +15,8 @@ def miss_figures(fit: Fit) -> list[Figure]:
     if tenths := fit.record.metrics.tenths:
         ranks, target = np.arange(1.0, len(tenths) + 1), target_axis(fit)
         series = [
-            Series("path", "fit", "Predicted", ranks, np.array([each.predicted for each in tenths])),
-            Series("diamonds", "alert", "Actual", ranks, np.array([each.actual for each in tenths])),
+            Layer("path", "fit", "Predicted", ranks, np.array([each.predicted for each in tenths])),
+            Layer("diamonds", "alert", "Actual", ranks, np.array([each.actual for each in tenths])),
         ]
         caption = (
             "Rows are in ten groups by their prediction. A steep rise ranks well, and diamonds on the line are true."
@@ -37,7 +37,7 @@ def miss_figures(fit: Fit) -> list[Figure]:
             "The closer the points lie to the diagonal, the better the predictions." + sample_note(fit),
             replace(target, title=f"Actual {target.title}", span=span),
             replace(target, title=f"Predicted {target.title}", span=span),
-            [*scatter(points, actual, predicted), Series("dashes", "guide", "Perfect", diagonal, diagonal)],
+            [*scatter(points, actual, predicted), Layer("dashes", "guide", "Perfect", diagonal, diagonal)],
         ),
         Figure(
             "Residuals",
@@ -45,6 +45,6 @@ def miss_figures(fit: Fit) -> list[Figure]:
             f"{marked}.{sample_note(fit)}",
             replace(target, title=f"Predicted {target.title}"),
             Axis("Actual − predicted"),
-            [*scatter(points, predicted, actual - predicted), Series("dashes", "guide", "", level, 0 * level)],
+            [*scatter(points, predicted, actual - predicted), Layer("dashes", "guide", "", level, 0 * level)],
         ),
     ]

@@ -10,18 +10,18 @@ from fitline_models.model.terms.features import NumberFeature
 from fitline_models.model.version import Fit, Step
 from fitline_models.reporting.wording import isolate
 from fitline_service.console.pictures.contours import contours
-from fitline_service.console.pictures.figure import Axis, Figure, Series, Tone, joined, span_of
+from fitline_service.console.pictures.figure import Axis, Figure, Layer, Tone, joined, span_of
 
 _INNER_RING = 3  # It stays in view, so that the bowl shows around a short path.
 
 
-def path_series(steps: Sequence[Step], tone: Tone, label: str, trail: bool = False) -> Series:
+def path_series(steps: Sequence[Step], tone: Tone, label: str, trail: bool = False) -> Layer:
     weights = np.array([step.weights[0] if step.weights else np.nan for step in steps])
-    return Series("path", tone, label, weights, np.array([step.bias for step in steps]), trail=trail)
+    return Layer("path", tone, label, weights, np.array([step.bias for step in steps]), trail=trail)
 
 
-def paths_figure(fit: Fit, paths: Sequence[Series]) -> Figure | str:
-    """Or the reason why this fit has no contours."""
+def paths_figure(fit: Fit, paths: Sequence[Layer]) -> Figure | str:
+    """Draws the descents over the objective's contours, or says why this fit has none."""
     stops: Floats = np.concatenate([np.column_stack([path.x, path.y]) for path in paths])
     if isinstance(found := contours(fit, stops), str):
         return found
@@ -33,8 +33,8 @@ def paths_figure(fit: Fit, paths: Sequence[Series]) -> Figure | str:
         caption += f" The bias is measured at the mean of {isolate(feature.name)}, which lies far from 0."
     series = [
         *paths,
-        Series("crosses", "alert", "Lowest loss", found.lowest[:1], found.lowest[1:]),
-        Series("rings", "guide", "", joined(found.rings[..., 0]), joined(found.rings[..., 1])),
+        Layer("crosses", "alert", "Lowest loss", found.lowest[:1], found.lowest[1:]),
+        Layer("rings", "guide", "", joined(found.rings[..., 0]), joined(found.rings[..., 1])),
     ]
     weights, biases = np.concatenate([stops, found.rings[_INNER_RING]]).T
     return Figure(

@@ -16,7 +16,7 @@ from fitline_models.reporting.probing import Grid, Probe, in_own_units
 from fitline_models.reporting.shapes import shape_terms
 from fitline_models.reporting.training import update_rule
 from fitline_models.reporting.wording import number
-from fitline_service.console.pictures.figure import PALETTE_SIZE, Axis, Figure, Series, axis_of, span_of, target_axis
+from fitline_service.console.pictures.figure import PALETTE_SIZE, Axis, Figure, Layer, axis_of, span_of, target_axis
 from fitline_service.console.pictures.fitted import prediction_series
 from fitline_service.console.pictures.paths import path_series, paths_figure
 from fitline_service.console.pictures.sample import against
@@ -55,7 +55,7 @@ def replay_of(fit: Fit) -> Replay | None:
 
 
 def _slower_rate(fit: Fit, steps: Sequence[Step]) -> float | None:
-    """For least squares that was all but there at once. No standardised term curves the loss by more than 1."""
+    """Suggests a rate for least squares that converged at once. No standardised term has a curvature above 1."""
     recipe, falls = fit.record.recipe, np.array([step.loss - steps[-1].loss for step in steps])
     if recipe.loss != "squared" or recipe.term or recipe.no_scale or (falls > 0.01 * falls[0]).sum() >= _TOO_FEW_STEPS:
         return None
@@ -63,7 +63,7 @@ def _slower_rate(fit: Fit, steps: Sequence[Step]) -> float | None:
 
 
 def thinned(history: Sequence[Step]) -> list[Step]:
-    """At most `MOST_STEPS`, closest together at the start, where most happens. Both ends are kept."""
+    """Returns at most `MOST_STEPS`, closest together at the start, where most happens. Both ends are kept."""
     if len(history) <= MOST_STEPS:
         return list(history)
     ranks = np.arange(MOST_STEPS)
@@ -72,7 +72,7 @@ def thinned(history: Sequence[Step]) -> list[Step]:
 
 
 def loss_axis(losses: Floats) -> Axis:
-    """Logarithmic when the losses differ by orders of magnitude."""
+    """Returns an axis that is logarithmic if the losses differ by orders of magnitude."""
     positive = losses[np.isfinite(losses) & (losses > 0)]
     steep = len(positive) and positive.min() < positive.max() / 50 and losses.min() > 0
     return Axis("Loss (log scale)", "log") if steep else Axis("Loss")
@@ -115,7 +115,7 @@ def _weights(fit: Fit, steps: Sequence[Step], why_no_contours: str) -> Figure:
     courses = (weights * widths[: weights.shape[1]]).T
     largest = np.argsort(-np.abs(courses[:, -1]), kind="stable")[:PALETTE_SIZE]
     series = [
-        Series("path", tone, encoder.term_names[term], epochs, courses[term], trail=True)
+        Layer("path", tone, encoder.term_names[term], epochs, courses[term], trail=True)
         for tone, term in enumerate(largest)
     ]
     which = "Each weight" if len(series) == encoder.size else f"Each of {len(series)} of the weights"
@@ -148,5 +148,5 @@ def _loss(fit: Fit, steps: Sequence[Step]) -> Figure:
         caption,
         Axis("Epoch", "integer"),
         loss_axis(losses),
-        [Series("path", "fit", "", epochs, losses, trail=True)],
+        [Layer("path", "fit", "", epochs, losses, trail=True)],
     )

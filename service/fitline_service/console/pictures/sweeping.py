@@ -10,7 +10,7 @@ from fitline_models.model.version import Fit
 from fitline_models.reporting.probing import Grid
 from fitline_models.reporting.trials import Sweep
 from fitline_models.reporting.wording import isolate
-from fitline_service.console.pictures.figure import PALETTE_SIZE, Axis, Figure, Series, axis_of, span_of, target_axis
+from fitline_service.console.pictures.figure import PALETTE_SIZE, Axis, Figure, Layer, axis_of, span_of, target_axis
 from fitline_service.console.pictures.fitted import by_effect, prediction_series
 from fitline_service.console.pictures.paths import path_series, paths_figure
 from fitline_service.console.pictures.replay import epochs_and_losses, loss_axis, thinned
@@ -52,9 +52,9 @@ def _errors(sweep: Sweep) -> Figure:
     places = np.arange(len(scores), dtype=float)
     train = np.array([each.train.rmse if each else None for each in scores], dtype=float)
     test = np.array([each.test.rmse if each and each.test else None for each in scores], dtype=float)
-    series, caption = [Series("path", "guide", "Training rows", places, train)], "Lower is better."
+    series, caption = [Layer("path", "guide", "Training rows", places, train)], "Lower is better."
     if np.isfinite(test).any():
-        series.append(Series("path", "fit", "Held-out rows", places, test))
+        series.append(Layer("path", "fit", "Held-out rows", places, test))
     if len(series) > 1 and sweep.option in ("degree", "l1", "l2"):
         caption += " Where the training error falls and the held-out error rises, the model is overfitting."
     kind = loss_axis(np.concatenate([each.y[np.isfinite(each.y)] for each in series])).kind
@@ -64,7 +64,7 @@ def _errors(sweep: Sweep) -> Figure:
 
 def _losses(sweep: Sweep) -> Figure | None:
     series = [
-        Series(
+        Layer(
             "line" if trial.fit else "dashes",
             index,
             trial.value if trial.fit else f"{trial.value} (diverged)",
@@ -91,18 +91,18 @@ def _losses(sweep: Sweep) -> Figure | None:
     return Figure("Loss by epoch", caption, epochs, height, series)
 
 
-def _until_above(loss: Series, top: float) -> Series:
+def _until_above(loss: Layer, top: float) -> Layer:
     above = np.flatnonzero(loss.y > top)
     return replace(loss, x=loss.x[: above[0] + 1], y=loss.y[: above[0] + 1]) if len(above) else loss
 
 
-def _last_move(loss: Series) -> float:
-    """The last epoch whose loss is more than a hundredth away from the final one."""
+def _last_move(loss: Layer) -> float:
+    """Returns the last epoch whose loss is more than a hundredth away from the final one."""
     return float(loss.x[np.abs(loss.y - loss.y[-1]) > 0.01 * loss.y[-1]].max(initial=0))
 
 
 def _paths(sweep: Sweep, fits: list[tuple[int, Fit]]) -> Figure | None:
-    """An option of the descent leaves the objective as it is, so the fits share their contours."""
+    """Draws the fits over shared contours, since an option of the descent leaves the objective as it is."""
     if not sweep.only_term:
         return None
     paths = [path_series(thinned(fit.history), index, sweep.trials[index].value) for index, fit in fits]
@@ -123,7 +123,7 @@ def _sizes(sweep: Sweep, fits: list[tuple[int, Fit]]) -> Figure | None:
     effects = [{each.name: each.effect for each in fit.record.features} for _, fit in fits]
     names = [each.name for each in by_effect(fits[0][1].record)[:PALETTE_SIZE]]
     series = [
-        Series("path", tone, name, places, np.array([each.get(name) for each in effects], dtype=float))
+        Layer("path", tone, name, places, np.array([each.get(name) for each in effects], dtype=float))
         for tone, name in enumerate(names)
     ]
     caption = "How much each of the strongest features moves the prediction, beside the target's own spread."

@@ -14,7 +14,7 @@ from fitline_trainer.diagnostics.residuals import ResidualSummary
 from fitline_trainer.evaluation.evaluator import Evaluator, Score
 from fitline_trainer.evaluation.inference import rank
 from fitline_trainer.evaluation.scoring import HoldoutScore
-from fitline_trainer.selection.selector import Setting, starting_spec
+from fitline_trainer.selection.selector import FitContext, starting_spec
 from fitline_trainer.solvers.problem import Problem
 from fitline_trainer.solvers.result import FitResult
 
@@ -23,7 +23,7 @@ from fitline_trainer.solvers.result import FitResult
 class DiagnosticContext:
     dataset: Dataset
     columns: Profile
-    setting: Setting
+    setting: FitContext
     score: Score | None
     result: FitResult
     line: Problem  # All the rows in the terms that the recipe names, before any `auto` has added to them.
