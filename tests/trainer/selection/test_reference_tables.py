@@ -71,7 +71,7 @@ def test_following_advice_never_makes_the_held_out_error_worse(file, target, opt
 
     model = trained()
     codes = [finding.code for finding in model.findings]
-    assert "seasonal" in codes or not file.startswith("series")
+    assert ("nonlinear" if "bike" in file else "seasonal") in codes or not file.startswith("series")
     assert "outliers" not in codes or "engel" in file
     for remedies in {finding.remedies for finding in model.findings if finding.code != "column_skipped"} - {()}:
         assert trained(remedies).metrics.test.rmse <= model.metrics.test.rmse

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fitline_models.core.arrays import Floats, Ints, Mask
-from fitline_models.core.comparison import DRIFT
+from fitline_models.core.comparison import ADVISE, DRIFT
 from fitline_models.core.errors import Remedy
 from fitline_models.core.text import counted, day, listing, quote
 from fitline_models.model.linear_model import Model
@@ -50,7 +50,7 @@ def forecast_advice(backtest: Backtest, model: Model, rows: Subset) -> Finding |
     if not np.isfinite(backtest.by_series[some]).any():
         return None
     forecast, trial = Forecaster(panel, model.features, backtest.recipe, rows).fit()
-    if not (ratio := float(masked_mean(backtest.by_series[some])) / (trial.error or 1e-300)) > DRIFT:
+    if not (ratio := float(masked_mean(backtest.by_series[some])) / (trial.error or 1e-300)) > ADVISE.ratio:
         return None
     known, sizes = {factor.cycle for factor in model.encoder.reading_of}, dict[str, Floats]()
     better = forecast.model()
@@ -63,4 +63,5 @@ def forecast_advice(backtest: Backtest, model: Model, rows: Subset) -> Finding |
     if missed := [f"a {cycle}" for cycle in sorted(sizes, reverse=True) if sizes[cycle] > trial.errors.mae / 2]:
         cause = f"The rows follow {listing(missed)} cycle in {quote(date)}, which this model misses."
         return Finding("seasonal", f"{cause} {advice}", (date,), remedies)
-    return Finding("nonlinear", f"The level moves in a way that this model misses. {advice}", (date,), remedies)
+    cause = "The level moves in a way that this model misses."  # With no cycle to show for it, a small gain is luck.
+    return Finding("nonlinear", f"{cause} {advice}", (date,), remedies) if ratio > DRIFT else None

@@ -57,7 +57,9 @@ def show_version(name: str, number: int) -> VersionRecord:
 
 
 @blueprint.get("/<name>/download")
-@described("A version, for `fitline --store URL`", query=schemas.DownloadQuery, answer=MEDIA_TYPE, errors=(404,))
+@described(
+    "A version, for `fitline --store URL`", query=schemas.DownloadQuery, answer={MEDIA_TYPE: dict}, errors=(404,)
+)
 def download_version(name: str) -> Response:
     service, asked = current_service(), loaded(schemas.DownloadQuery(), request.args)
     snapshot = snapshot_of(service.store, name, asked.get("version"))

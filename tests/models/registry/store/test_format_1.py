@@ -26,6 +26,7 @@ def test_it_predicts_and_splits_as_it_did(number):
     answer = as_json(Predictor(version).predict(rows, PredictOptions(interval=0.8)).document())
     for key in ("predictions", "lower", "upper"):
         assert answer[key] == pytest.approx(expected[key], rel=1e-11)
+    assert version.fit.record.effects_omit_pairs
     keys = row_keys(features, rows)
     assert [f"{key:016x}" for key in keys.tolist()] == expected["row_keys"]
     assert version.fit.evaluation.holdout.holds(rows, keys, np.arange(3)).tolist() == expected["held_out"]
