@@ -37,7 +37,7 @@ def test_no_array_changes_while_it_is_held(files):
             assert cache.get(chosen) is None
         assert all((values == each).all() for each, values in held)
     assert all((cache.get(key)[0] == key).all() for key in stored)
-    assert sum(not file.closed for file in files) < 20
+    assert len(files) < 20
 
 
 def test_open_files_grow_far_slower_than_the_entries_and_close_with_the_cache(files):
@@ -59,4 +59,4 @@ def test_parts_take_the_room_of_the_cells_that_they_were_made_from(files, monkey
     with open_table([source], recipe, []) as table, threads() as pool, prepare(table, recipe, pool, Progress()) as data:
         np.testing.assert_array_equal(np.concatenate([part.load().target for part in data.parts]), numbers[:, -1])
         assert data.locate(59_999) == "line 60001"
-        assert sum(os.fstat(file.fileno()).st_size for file in files if not file.closed) < 1.8 * numbers.nbytes
+        assert sum(os.fstat(file.fileno()).st_size for file in files) < 1.8 * numbers.nbytes

@@ -74,11 +74,16 @@ class _UsableRows:
 
     def read(self, columns: Sequence[Column]) -> Rows:
         quantities = [each for each in columns if each.kind != "category"]
-        numbers = np.empty((self._used, len(quantities)), order="F")
-        for into, column in zip(numbers.T, quantities, strict=True):
-            into[:] = self.quantities(column)
+        if (numbers := self.view(quantities)) is None:
+            numbers = np.empty((self._used, len(quantities)), order="F")
+            for into, column in zip(numbers.T, quantities, strict=True):
+                into[:] = self.quantities(column)
         labels = tuple(self.labels(each) for each in columns if each.kind == "category")
         return Rows(numbers, labels, self.quantities(self._layout.target))
+
+    def view(self, columns: Sequence[Column]) -> Floats | None:
+        """Returns a clean table's numbers as they lie in the cache, or None if they need work."""
+        return self._cells.view(columns) if isinstance(self._rows, slice) else None
 
     def arrays(self) -> tuple[Ints, Keys, Floats, Floats, Keys, Ints, Floats]:
         """Returns the lines, keys, target, weights, clusters, codes and numbers, with rows along the last axis."""
@@ -104,9 +109,11 @@ class CachedPart:
 
     def load(self) -> Block:
         layout = self.layout
-        _lines, keys, target, weights, clusters, codes, numbers = self._arrays()
+        _lines, keys, target, weights, clusters, codes, *copied = self._arrays()
+        numbers = copied[0].T if copied else self._view()
+        assert numbers is not None
         return Block(
-            Rows(numbers.T, tuple(map(Labels, codes, layout.values)), target),
+            Rows(numbers, tuple(map(Labels, codes, layout.values)), target),
             weights if layout.weight else None,
             keys,
             np.arange(self.start, self.start + len(keys)),
@@ -115,11 +122,16 @@ class CachedPart:
             copies_apart=self.copies_apart,
         )
 
+    def _view(self) -> Floats | None:
+        return None if self.segments[1:] else _UsableRows(self.layout, *self.segments[0]).view(self.layout.quantities)
+
     def _arrays(self) -> Arrays:
         return cache_of(self.segments[0][0].reading.run).remember(("part", self.start), self._build)
 
     def _build(self) -> Arrays:
         built = [_UsableRows(self.layout, *each).arrays() for each in self.segments]
+        if self._view() is not None:
+            return built[0][:-1]
         for segment, _ in self.segments:
             segment.forget()
         return [np.concatenate(arrays, axis=-1) for arrays in zip(*built, strict=True)] if built[1:] else built[0]

@@ -1,7 +1,7 @@
 """Caches each piece's parsed cells in segments of a handy length, so that it is parsed only once."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import compress, pairwise
@@ -144,6 +144,15 @@ class OpenSegment:
             (self._segment.key, self._rows, column), lambda: [read_quantities(cells.values, column)]
         )[0]
         return values[cells.codes]
+
+    def view(self, columns: Sequence[Column]) -> Floats | None:
+        """Returns these columns without a copy, if they were parsed side by side and need no work."""
+        at = [self._typed.get(column.name, -1) for column in columns]
+        if not at or at[0] < 0 or at != list(range(at[0], at[0] + len(at))):
+            return None
+        if any(column.kind != "number" or column.spelling.missing_numbers for column in columns):
+            return None
+        return self._numbers[at[0] : at[0] + len(at)].T
 
     def usable(self, target: Column, weight: Column | None) -> Mask:
         """Marks the rows that have a target and a weight other than 0."""

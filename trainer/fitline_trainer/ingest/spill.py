@@ -24,12 +24,10 @@ ABANDONED_SECONDS = 3600  # A cluster's worker outlives a client that was killed
 
 
 class _File:
-    """Holds a temporary file, which lasts while any entry or array refers to it."""
+    """Holds one use of a temporary file, which lasts while any entry or array refers to it."""
 
-    def __init__(self) -> None:
-        opened = tempfile.TemporaryFile(prefix="fitline-")  # noqa: SIM115
-        weakref.finalize(self, opened.close)
-        self.descriptor, self.size = opened.fileno(), 0
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor, self.size = descriptor, 0
 
     def append(self, arrays: Arrays) -> "_Spilled":
         layouts, size = [], 0
@@ -45,6 +43,10 @@ class _File:
         return spilled
 
 
+class _Pages(mmap.mmap):
+    file: _File  # Keeps it from being written over while an array maps it.
+
+
 @dataclass(frozen=True)
 class _Spilled:
     file: _File
@@ -53,20 +55,22 @@ class _Spilled:
     layouts: tuple[tuple[tuple[int, ...], np.dtype[Any], int], ...]  # Each array's shape, type and start.
 
     def mapped(self) -> Arrays:
-        pages = mmap.mmap(self.file.descriptor, self.size, access=mmap.ACCESS_READ, offset=self.offset)
+        pages = _Pages(self.file.descriptor, self.size, access=mmap.ACCESS_READ, offset=self.offset)
+        pages.file = self.file
         return [np.ndarray(shape, dtype, pages, start) for shape, dtype, start in self.layouts]
 
 
 class SpillCache:
     """Caches arrays. Its files have no names, so the system reclaims them however the process ends.
 
-    Entries that come together share a file. Forgetting them in that order frees its room.
+    Entries that come together share a file. Forgetting them in that order makes room for later ones.
     """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._entries: dict[Hashable, Arrays | _Spilled] = {}
         self._file: _File | None = None
+        self._spare: list[int] = []  # The descriptors of files to write over.
         self._in_memory = self._on_disk = 0
         self.last_used = time.monotonic()
 
@@ -108,10 +112,19 @@ class SpillCache:
     def _spill(self, arrays: Arrays) -> _Spilled:
         with self._lock:  # A second writer would only spin in the kernel until the first is done.
             if self._file is None or self._file.size >= max(FILE_BYTES, _FILE_SHARE * self._on_disk):
-                self._file = _File()
+                self._file = self._another_file()
             spilled = self._file.append(arrays)
             self._on_disk += spilled.size
         return spilled
+
+    def _another_file(self) -> _File:
+        if not self._spare:
+            opened = tempfile.TemporaryFile(prefix="fitline-")  # noqa: SIM115
+            weakref.finalize(self, opened.close)  # Not sooner: after an error, tasks run on.
+            self._spare.append(opened.fileno())
+        file = _File(self._spare.pop())
+        weakref.finalize(file, self._spare.append, file.descriptor)
+        return file
 
 
 def _rounded_up(size: int, step: int) -> int:

@@ -7,7 +7,7 @@ from itertools import islice
 
 from fitline_models.core.errors import InputError, Remedy
 from fitline_models.core.text import quote
-from fitline_models.io.formats.text.cutting import cut, text_start, whole_rows
+from fitline_models.io.formats.text.cutting import cut, first_rows, text_start
 from fitline_models.io.formats.text.delimited_piece import DelimitedPiece, RowLayout
 from fitline_models.io.formats.text.dialect import CsvDialect, count_lines, line_ends
 from fitline_models.io.tables import header, limits
@@ -55,7 +55,7 @@ class _FirstRows:
 
 
 def open_delimited(blob: Blob, recipe: Recipe, expected: Sequence[str]) -> Table:
-    head = whole_rows(blob, 0, 1)
+    head = first_rows(blob)
     sample = _best_sample(blob.name, head, recipe, expected)
     place = f"{blob.name}, line {_first_line(head, sample.names, sample.end)}"
     if recipe.header_row is None:
@@ -75,7 +75,7 @@ def open_delimited(blob: Blob, recipe: Recipe, expected: Sequence[str]) -> Table
 
 
 def head_of_delimited(blob: Blob, recipe: Recipe, expected: Sequence[str], count: int) -> FileHead:
-    head = whole_rows(blob, 0, 1)
+    head = first_rows(blob)
     sample = _best_sample(blob.name, head, replace(recipe, header_row=None), expected)
     filled = islice(_filled_rows(sample.dialect, head, text_start(head)), count)
     rows = tuple((_first_line(head, cells, end), tuple(cells)) for cells, end in filled)

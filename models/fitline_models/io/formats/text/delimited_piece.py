@@ -1,6 +1,7 @@
 """Reads one piece of delimited text. Polars parses it, once its quotes and line ends are regular."""
 
 import math
+import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,11 +12,13 @@ import polars as pl
 
 from fitline_models.core.arrays import Ints, Mask
 from fitline_models.core.errors import InputError, TooLargeError, UnreadableError
-from fitline_models.io.formats.text.dialect import CsvDialect, line_ends, positions, unquoted
+from fitline_models.io.formats.text.dialect import CsvDialect, count_lines, line_ends, positions, unquoted
 from fitline_models.io.tables import limits
 from fitline_models.io.tables.blobs import Region
 from fitline_models.io.tables.columns import check_cell_lengths, without_empty_text
 from fitline_models.io.tables.table import Cells, Unit
+
+_NUMERIC_LINE = re.compile(rb'[-0-9][^"\n]*+\n')
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,9 @@ class _StrictText:
         text, self._quotes = self._layout.dialect.strict(piece.region.read())
         self._finished = text.endswith((b"\n", b"\r")) or not text
         self._text = text if self._finished else text + b"\n"
+        if not len(self._quotes) and b"\r" not in self._text:  # Every line is a row, and ends as Polars expects.
+            self.lines: Ints = piece.first_line + np.arange(count_lines(self._text))
+            return
         breaks = line_ends(self._text)
         self._ends = unquoted(breaks, self._quotes)
         lines = piece.first_line + np.concatenate([[0], np.searchsorted(breaks, self._ends) + 1])
@@ -70,7 +76,7 @@ class _StrictText:
                 f"{piece.file}, line {lines[-1]}: a quote opens a cell and is never closed. "
                 "Close or remove it, and check that the file is complete."
             )
-        self.lines: Ints = lines[:-1]
+        self.lines = lines[:-1]
         codes = np.frombuffer(self._text, np.uint8)
         if (codes[self._ends] != ord("\n")).any():
             codes = codes.copy()
@@ -103,16 +109,22 @@ class _StrictText:
         types += [pl.String] * (layout.width - len(types))
         schema = {f"c{index}": each for index, each in enumerate(types)}
         # Polars takes the width from the first line, and would unpack text that starts like a zlib stream.
-        # A header of our own settles both.
-        delimiter = layout.dialect.delimiter
+        # A header of our own settles both, but costs a copy that a plain row of numbers can do without.
+        delimiter, first = layout.dialect.delimiter, _NUMERIC_LINE.match(self._text)
+        bare = first is not None and first[0].count(ord(delimiter)) == layout.width - 1
         frame = pl.read_csv(
-            delimiter.join(schema).encode() + b"\n" + self._text,
+            self._text if bare else delimiter.join(schema).encode() + b"\n" + self._text,
+            has_header=not bare,
             schema=schema,
             separator=delimiter,
             quote_char='"' if len(self._quotes) else None,
             truncate_ragged_lines=truncate,
         )
         return frame.get_columns()
+
+    @cached_property
+    def _ends(self) -> Ints:
+        return line_ends(self._text)
 
     @cached_property
     def _widths(self) -> Ints:

@@ -39,7 +39,10 @@ def line_ends(text: bytes) -> Ints:
 
 def count_lines(text: bytes) -> int:
     """Counts the line breaks."""
-    return len(line_ends(text))
+    if _CR in text:
+        return len(line_ends(text))
+    codes, starts = np.frombuffer(text, np.uint8), range(0, len(text), CACHED_BYTES)
+    return sum(int(np.count_nonzero(codes[at : at + CACHED_BYTES] == _LF)) for at in starts)
 
 
 def unquoted(places: Ints, quotes: Ints) -> Ints:
