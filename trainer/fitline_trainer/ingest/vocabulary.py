@@ -61,8 +61,9 @@ def _merged(counts: pl.DataFrame, sample: bool) -> pl.DataFrame:
 def _sampled(counts: pl.DataFrame, sample: bool) -> pl.DataFrame:
     if not sample or len(counts) <= SAMPLED_VALUES:
         return counts
-    hashes = counts["value"].hash()
-    return counts.filter(hashes <= hashes.unique().bottom_k(SAMPLED_VALUES).max())
+    ordered = np.sort(hashes := counts["value"].hash().to_numpy())
+    distinct = ordered[np.append(True, ordered[1:] != ordered[:-1])]
+    return counts.filter(pl.Series(hashes <= distinct[:SAMPLED_VALUES][-1]))
 
 
 @dataclass(frozen=True)

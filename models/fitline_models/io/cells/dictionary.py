@@ -52,13 +52,28 @@ class DictionaryArray:
 def encode(cells: pl.Series) -> DictionaryArray:
     if cells.dtype == pl.Boolean:
         cells = cells.cast(pl.String)
-    if cells.dtype == pl.String and (cells := cells.fill_null("")).head(_SAMPLE).n_unique() < 0.9 * _SAMPLE:
-        return distinct(cells)
+    if cells.dtype == pl.String:
+        cells = cells.fill_null("")
+        early = cells.head(_SAMPLE).unique(maintain_order=True)
+        if len(early) < 0.9 * _SAMPLE:
+            return _by_texts(cells, early)
     return DictionaryArray(np.arange(len(cells), dtype=np.int32), cells)
 
 
 def distinct(text: pl.Series) -> DictionaryArray:
     """Encodes text so that no value repeats, even where that does not pay."""
     text = text.fill_null("")
-    values = text.unique(maintain_order=True)
-    return DictionaryArray(text.cast(pl.Enum(values)).to_physical().to_numpy().astype(np.int32), values)
+    return _by_texts(text, text.head(_SAMPLE).unique(maintain_order=True))
+
+
+def _by_texts(text: pl.Series, early: pl.Series) -> DictionaryArray:
+    """Encodes by the `early` texts, and then the rest. Usually there is no rest, and the column is hashed once."""
+    found = text.cast(pl.Enum(early), strict=False).to_physical()
+    codes = found.fill_null(0).to_numpy().astype(np.int32)
+    if not found.has_nulls():
+        return DictionaryArray(codes, early)
+    rows = found.is_null().arg_true()
+    rest = text.gather(rows)
+    later = _by_texts(rest, rest.unique(maintain_order=True))
+    codes[rows.to_numpy()] = later.codes + len(early)
+    return DictionaryArray(codes, pl.concat([early, later.values], rechunk=True))

@@ -80,9 +80,9 @@ def _of_text(cells: DictionaryArray, places: Places, spelling: Spelling, closely
         filled=filled,
         text=pl.when(filled & (text.str.len_bytes() <= numbers.LONGEST)).then(text),
     ).with_columns(**_TESTS)
-    note_all("accounting", frame.filter("accounting"))
-    note_all("filled", frame.filter("filled"))
-    if len(digits := frame.filter("digits")):
+    note_all("accounting", _where(frame, frame["accounting"]))
+    note_all("filled", _where(frame, frame["filled"]))
+    if len(digits := _where(frame, frame["digits"])):
         note_all("digits", digits)
         note_all("padded", digits.filter(_TEXT.str.contains(PADDED)))
         evidence.widths = set(digits["text"].str.len_bytes().unique())
@@ -98,6 +98,12 @@ def _of_text(cells: DictionaryArray, places: Places, spelling: Spelling, closely
         if unit:
             note(evidence.units, unit, occurrences(count, row))
     return evidence
+
+
+def _where(frame: pl.DataFrame, passed: pl.Series) -> pl.DataFrame:
+    """Filters rows, without a call to Polars in the usual case that all pass or none does."""
+    count = passed.sum()
+    return frame if count == len(frame) else frame.filter(passed) if count else frame.clear()
 
 
 def _typed(cells: pl.Series, places: Places, closely: bool) -> SpellingEvidence:
@@ -145,12 +151,12 @@ def _sorts(frame: pl.DataFrame, **keys: pl.Series | pl.Expr) -> pl.DataFrame:
 def _number_signs(frame: pl.DataFrame) -> Iterator[Sort]:
     if frame["foreign"].any():
         frame = frame.with_columns(_TEXT.str.replace_many(numbers.TO_ASCII)).with_columns(**_NUMBER_TESTS)
-    for text, row, count, *_ in frame.filter(frame["wordy"] & ~frame["number_like"]).iter_rows():
+    for text, row, count, *_ in _where(frame, frame["wordy"] & ~frame["number_like"]).iter_rows():
         if unit := numbers.dash_unit(text):
             yield ["accounting"], unit, count, row
         elif numbers.is_infinity(text):
             yield ["bare"], "", count, row
-    frame = frame.filter("number_like")
+    frame = _where(frame, frame["number_like"])
     if frame.is_empty():
         return
     digits, templates = split_numbers(frame["text"])
@@ -192,7 +198,7 @@ def _date_signs(frame: pl.DataFrame, date_format: str | None, evidence: Spelling
         if len(sorts):
             yield ["date", "formatted"], "", int(sorts["len"].sum()), sorts["row"][0]
             frame = frame.filter(~_TEXT.is_in(sorts["text"].implode()))
-    frame = frame.filter("date_like")
+    frame = _where(frame, frame["date_like"])
     if frame.is_empty():
         return
     found: dict[tuple[Sign, ...], tuple[int, int]] = {}
