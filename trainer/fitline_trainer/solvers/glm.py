@@ -23,7 +23,7 @@ def fit_glm(problem: Problem, objective: Objective, start: Floats | None, trace:
     sampled = start is None and problem.rows > 5 * _sample_rows(problem) and not problem.basis.encoder.categories
     if sampled:  # The sample's curvature is so nearly right that each step gains over a digit, and needs no other.
         start, shape = _fit_to_sample(problem, objective)
-        descent.shape, error = 0.99 * shape + 0.01 * descent.shape, max(error, 1e-6)
+        descent.shape, error = 0.99 * shape + 0.01 * descent.shape, max(error, 1e-5)
     here = descent.at(loss, _constant(problem, objective) if start is None else start)
     descent.record(here)
     with np.errstate(all="ignore"):  # A step that is too long overflows, and the line search shortens it.
