@@ -141,7 +141,8 @@ def trials_on(subset: Subset, profile: Profile, setting: FitContext, effort: Eff
         profile = replace(profile, log_target=None)
     with threadpool_limits(1, "blas"), threads() as pool, np.errstate(all="ignore"):
         trials = Trials(sample, splitter, profile, not setting.recipe.no_intercept, pool, subset.tick, entity)
-        yield _for_loss(trials, setting.recipe, len(sample.rows))
+        del sample  # The trials hold it in another order.
+        yield _for_loss(trials, setting.recipe, len(trials.weights))
 
 
 def best_degree(trials: Trials, recipe: Recipe, highest: int) -> tuple[int, TrialFit]:

@@ -30,8 +30,11 @@ class CentredGram:
 
     @staticmethod
     def of(products: Floats, intercept: bool) -> "CentredGram":
+        """Centres the products in place."""
+        from scipy.linalg.blas import dger
+
         means = products[ONE] / products[ONE, ONE] * intercept
-        about = products - np.outer(means, products[ONE])
+        about = dger(-1.0, products[ONE].copy(), means, a=products.T, overwrite_a=True).T
         return CentredGram(about[FIRST_TERM:, FIRST_TERM:], about[FIRST_TERM:, TARGET], about[TARGET, TARGET], means)
 
     def _factor(self, ridge: Floats, on: Ints) -> Floats:

@@ -93,7 +93,9 @@ class Selector:
         """Returns the numbers that are offered a curve. Of very many, those that best explain the line's residuals."""
         numbers = np.array(list(self.curves.values))
         if len(numbers) > MOST_CURVES:
-            shares = self.pairs_of([*map(self.curves.side, numbers.tolist())]).alone(self.as_named.residuals)
+            lots = np.array_split(numbers, len(numbers) // MOST_CURVES)  # A few at a time take little memory.
+            screens = (self.pairs_of([*map(self.curves.side, lot.tolist())]) for lot in lots)
+            shares = np.concatenate([screen.alone(self.as_named.residuals) for screen in screens])
             clear = shares * len(self.trials.weights) > 4 * ADVISE.z + log(len(numbers))
             numbers = numbers[np.argsort(-shares)[: min(MOST_CURVES, clear.sum())]]
         return set(numbers.tolist())

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
-from functools import reduce
+from itertools import product
 
 import numpy as np
 
-from fitline_models.core.arrays import Floats, Ints, Keys
+from fitline_models.core.arrays import CELLS_IN_CACHE, Floats, Ints, Keys
 from fitline_models.core.comparison import Comparison
 from fitline_models.model.terms.term import Term
 from fitline_trainer.design.basis import Basis
@@ -16,7 +16,7 @@ from fitline_trainer.design.dataset import Block
 from fitline_trainer.design.formula_terms import arranged
 from fitline_trainer.design.parallel import Pool
 from fitline_trainer.design.profile import Profile
-from fitline_trainer.design.subset import join, total_of
+from fitline_trainer.design.subset import join
 from fitline_trainer.selection.smoothing import FREE, OFF, CentredGram, by_column, tune_strengths
 from fitline_trainer.solvers.model_spec import SelectedTerms, reach_of
 from fitline_trainer.validation.entities import Entity
@@ -117,9 +117,12 @@ class Design:
         across = np.vstack([each.summed(weighted) for each in self._lots[at]])
         self._products[at] = np.block([[self._products[at], across[: len(self._products[at])]], [across.T]])
 
-    def products(self, at: int, columns: Ints) -> Floats:
-        """Returns one block's weighted cross-products."""
-        return self._products[at].take(columns, axis=0).take(columns, axis=1)
+    def products(self, blocks: Iterable[int], columns: Ints) -> Floats:
+        """Returns the weighted cross-products of these blocks' rows. A few columns at a time stay in the cache."""
+        total, step = np.zeros((len(columns), len(columns))), 1 + CELLS_IN_CACHE // (4 * len(columns))
+        for at, start in product(blocks, range(0, len(columns), step)):
+            total[start : start + step] += self._products[at][columns[start : start + step]].take(columns, axis=1)
+        return total
 
     def residuals(self, at: int, columns: Ints, theta: Floats) -> Floats:
         mix, lots = np.zeros(len(self._products[at])), self._lots[at]
@@ -149,8 +152,7 @@ class Trials:
         self.weights = np.ones(len(self.sample.rows)) if weights is None else weights / weights.mean()
         ends = np.cumsum([len(fold.rows) for fold in folds])
         self._spans = [slice(end - len(fold.rows), end) for end, fold in zip(ends, folds, strict=True)]
-        if weights is not None:
-            folds = [replace(self.sample, weights=self.weights).take(span) for span in self._spans]
+        folds = list(map(replace(self.sample, weights=None if weights is None else self.weights).take, self._spans))
         self._design = Design(folds, profile, intercept, pool)
 
     def reweighted(self, factors: Floats, target: Floats | None = None) -> "Trials":
@@ -169,16 +171,18 @@ class Trials:
         columns, widths = design.columns(terms, log)
         members: Ints = np.repeat([place.get(term.key, FREE) for term in terms], widths).astype(int)
         blocks = range(len(self._spans))
-        whole = CentredGram.of(total := total_of(design.products(at, columns) for at in blocks), self._intercept)
+        whole = CentredGram.of(design.products(blocks, columns), self._intercept)
         repeats = np.array([self._entity.design_effect(group) for group in groups]) if self._entity else 1.0
         start = np.array(list(groups.values()), float)
         strengths, freedom = tune_strengths(whole, len(self.weights), members, start, repeats)
         ridge, scale = by_column(strengths, members), design.targets[log].target.scale
+        kept = columns[np.append([True, True], ridge < OFF)]
+        total = design.products(blocks, kept)
 
         def left_out(at: int) -> Floats:
-            others = (design.products(other, columns) for other in blocks if other not in tests[at])
-            gram = CentredGram.of(reduce(np.subtract, others, total), self._intercept)
-            return design.residuals(at, columns, gram.parameters(ridge))
+            others = design.products((other for other in blocks if other not in tests[at]), kept)
+            gram = CentredGram.of(np.subtract(total, others, out=others), self._intercept)
+            return design.residuals(at, kept, gram.parameters(ridge[ridge < OFF]))
 
         theta = whole.parameters(ridge)
         residuals = np.concatenate([design.residuals(at, columns, theta) for at in blocks]) * scale

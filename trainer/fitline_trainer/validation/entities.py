@@ -80,4 +80,7 @@ def _entity(features: tuple[Column, ...], key: int | None, keys: Floats | Keys, 
 
 def _columns(features: Sequence[Column], block: Block) -> list[Floats]:
     """Returns each feature's values as numbers, in which a blank equals a blank."""
-    return [np.nan_to_num(each).astype(float) for each in columns_of([each.kind for each in features], block.rows)]
+    return [
+        np.nan_to_num(each).astype(float, copy=False)
+        for each in columns_of([each.kind for each in features], block.rows)
+    ]
