@@ -117,7 +117,8 @@ class Basis:
 
     def encode(self, block: Block) -> Batch:
         encoder, numbers, count = self.encoder, block.rows.numbers, len(self.encoder.straight)
-        dense = np.empty((len(numbers), FIRST_TERM + self._dense_terms), order="F" if block.rows.by_column else "C")
+        by_column = block.rows.by_column or self._products
+        dense = np.empty((len(numbers), FIRST_TERM + self._dense_terms), order="F" if by_column else "C")
         dense[:, TARGET] = (self._response(block) - self.target.centre) / self.target.scale
         dense[:, ONE] = 1.0
         terms = dense[:, TERMS]
@@ -126,14 +127,21 @@ class Basis:
         else:
             scaled = encoder.scaled(numbers)
             terms[:, :count] = scaled[:, encoder.straight]
-        for at, term in enumerate(encoder.terms[count : self._number_terms], count):
-            terms[:, at] = scaled[:, [encoder.reading_of[factor] for factor in term.factors]].prod(axis=1)
+        readings = [*np.asfortranarray(scaled).T, 1.0] if self._products else []
+        for into, (first, second) in zip(terms.T[count:], self._products, strict=False):
+            np.multiply(readings[first], readings[second], out=into)
         batch = Batch(dense, None, block.weights, offset=block.offset if self.family else None)
         if self._tables and self.is_sparse:
             return replace(batch, sparse=self._tables.sparse(scaled, encoder.codes(block.rows)), mix=self._tables.mix)
         if self._tables:
             self._tables.fill(terms[:, self._number_terms :], scaled, encoder.codes(block.rows))
         return batch
+
+    @cached_property
+    def _products(self) -> list[list[int]]:
+        """Returns the two readings that each power or product of numbers multiplies. A lone one is paired with -1."""
+        terms = self.encoder.terms[len(self.encoder.straight) : self._number_terms]
+        return [[*(self.encoder.reading_of[factor] for factor in term.factors), -1][:2] for term in terms]
 
     @cached_property
     def _is_plain(self) -> bool:
