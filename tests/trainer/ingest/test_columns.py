@@ -42,6 +42,15 @@ def test_ids_that_recur_are_levels_and_others_are_skipped(header, spell):
     assert take(table_of(**{header: ids[:305]}, x=range(305))).names == ["x"]
 
 
+@pytest.mark.parametrize(
+    ("header", "options", "named"),
+    [("customer_id", {}, False), ("customer_id", {"categorical": ("Customer_ID",)}, True), ("city", {}, True)],
+)
+def test_a_plain_line_names_no_coefficient_after_one_of_many_ids(header, options, named):
+    fit = fit_of({header: [f"c{row % 120}" for row in range(1_200)], "y": range(1_200)}, "y", **options)
+    assert (f"{header}=c7" in fit.record.coefficients) == named
+
+
 def test_more_levels_than_are_sampled_are_all_kept():
     levels = 3 * vocabulary.SAMPLED_VALUES
     ids = [f"c{row % levels}" for row in range(2 * levels)]

@@ -17,6 +17,7 @@ from fitline_models.model.recipe import Recipe
 from fitline_models.model.terms.features import Column, Feature
 from fitline_trainer.design.cluster import Cluster
 from fitline_trainer.design.dataset import Dataset
+from fitline_trainer.design.headings import heading
 from fitline_trainer.design.parallel import Pool
 from fitline_trainer.design.subset import Subset
 from fitline_trainer.ingest.binary_target import with_classes
@@ -27,7 +28,7 @@ from fitline_trainer.ingest.parts import Layout, build, cut_parts, place_of
 from fitline_trainer.ingest.roles import Roles, assign_roles, default_roles
 from fitline_trainer.ingest.scanning import Scan, scan
 from fitline_trainer.ingest.segments import Reading
-from fitline_trainer.ingest.skipping import ColumnScreen, are_codes, are_recurring_ids, heading
+from fitline_trainer.ingest.skipping import ColumnScreen, are_codes, are_recurring_ids
 from fitline_trainer.ingest.spill import discard
 from fitline_trainer.ingest.statistics import Statistics, table_statistics
 from fitline_trainer.ingest.validation import refuse_bad_rows, refuse_bad_values

@@ -1,6 +1,5 @@
 """Decides which columns cannot help, and which columns of numbers are really labels."""
 
-import re
 from collections.abc import Mapping
 from typing import Literal
 
@@ -15,6 +14,7 @@ from fitline_models.io.cells.parsing import read_quantities
 from fitline_models.io.tables.table import Table
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.terms.features import Column
+from fitline_trainer.design.headings import heading
 from fitline_trainer.ingest.roles import Roles
 from fitline_trainer.ingest.statistics import Statistics
 from fitline_trainer.ingest.vocabulary import Vocabulary
@@ -31,28 +31,6 @@ REASONS: dict[Reason, str] = {
 UNUSABLE: tuple[Reason, ...] = ("unreadable", "empty")  # Even if --feature names the column.
 _FEW_LEVELS = 50
 _NEARLY_ALL = 0.8
-
-_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\dA-Za-z_]+|[#№]")
-_FILLERS = frozenset(("number", "num", "level", "names", "of"))
-_ID, _NUMBER = "(?:id|pid|uid|uuid|guid)", "(?:no|nr|#|№)"
-_POSITION = "(?:index|idx|order|row|rowid|rownum|rownames|unnamed)"
-_ENTITY = "(?:customer|client|account|user|member|employee|supplier|vendor|product|item|article|sku|store|shop|branch)"
-_TIME = r"\b(?:time|date|day|week|month|quarter|year|period)\b"
-Heading = Literal["entity", "row", "position"]
-# The first that fits a header's words counts. A week_id or a floor_no that recurs is a quantity.
-_HEADINGS: dict[Heading, str] = {
-    "entity": rf"(?!.*{_TIME})(?:(?:.* )?{_ID}|id .*|{_ENTITY}(?:id| {_NUMBER}| code| key)?)",
-    "row": rf"(?:(?:{_ID}|{_NUMBER}|{_POSITION})(?: |$))+|.* (?:{_ID}|{_NUMBER})|id .*",
-    "position": rf".* {_POSITION}",
-}
-
-
-def heading(header: str) -> Heading | None:
-    """Tells what a header says that its numbers name. A `price index` only may be a position."""
-    if re.fullmatch(r"(?:\.\.\.[0-9]+)?", header):  # R calls an unnamed column ...1.
-        return "row"
-    words = " ".join(word for word in map(str.lower, _WORDS.findall(header)) if word not in _FILLERS)
-    return next((kind for kind, pattern in _HEADINGS.items() if re.fullmatch(pattern, words)), None)
 
 
 def seldom_recur(rows: Ints) -> Reason | None:
