@@ -9,7 +9,7 @@ from benchmarks.environments import purchases
 from benchmarks.plan import Plan
 from benchmarks.reference import ENTITIES
 from benchmarks.results import Comparison, Goal, Result, require_within
-from benchmarks.scale import growth
+from benchmarks.scale import MEMORY, TIME
 
 
 def _real_tables(plan: Plan) -> Iterator[Result]:
@@ -47,4 +47,9 @@ def compare_levels(plan: Plan) -> Iterator[Result]:
     yield Comparison(
         "its peak memory", "MB", middle.peak_mb, against, small.peak_mb, Goal(1500, at_most=True, unit=" MB")
     )
-    yield from growth("train", rows, small, _train(plan, 10 * rows))
+    large = _train(plan, 10 * rows)
+    yield Comparison(f"train, {10 * rows:,} purchases", "s", large.seconds, against, small.seconds, TIME)
+    # The smallest table fits in the fixed cache of rows, so memory is set against the middle one's.
+    yield Comparison(
+        "its anonymous memory", "MB", large.anonymous_mb, f"{4 * rows:,} rows", middle.anonymous_mb, MEMORY
+    )
