@@ -44,7 +44,7 @@ def test_ids_that_recur_are_levels_and_others_are_skipped(header, spell):
 
 @pytest.mark.parametrize(
     ("header", "options", "named"),
-    [("customer_id", {}, False), ("customer_id", {"categorical": ("Customer_ID",)}, True), ("city", {}, True)],
+    [("customer_id", {}, False), ("customer_id", {"categorical": ("Customer_ID",)}, True), ("store_id", {}, True)],
 )
 def test_a_plain_line_names_no_coefficient_after_one_of_many_ids(header, options, named):
     fit = fit_of({header: [f"c{row % 120}" for row in range(1_200)], "y": range(1_200)}, "y", **options)

@@ -33,7 +33,7 @@ def test_effects_and_their_strength_are_those_of_a_mixed_model():
 def test_a_category_that_fits_stays_exact_and_one_past_the_limit_is_shrunk():
     for count, rows, shrunk in (150, 3_000, False), (3_000, 30_000, True):
         columns, effects, rng = customers(count, rows)
-        fit = fit_of(columns | {"y": effects + rng.normal(size=rows)}, "y")
+        fit = fit_of(columns | {"y": effects + rng.normal(size=rows)}, "y", categorical=("customer",))
         assert fit.model.features[1].many_levels == bool(fit.model.encoder.random) == shrunk
         assert bool(fit.record.estimates) != shrunk
 

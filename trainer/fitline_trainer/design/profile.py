@@ -13,7 +13,7 @@ from fitline_models.model.recipe import Recipe
 from fitline_models.model.terms.features import CategoryFeature, Column, Feature, NumberFeature, has_many_levels
 from fitline_models.model.terms.formula import is_auto, parse_reference
 from fitline_trainer.design.dataset import Block, TimeIndex
-from fitline_trainer.design.headings import heading
+from fitline_trainer.design.headings import names_people
 from fitline_trainer.design.subset import Subset
 from fitline_trainer.design.term_limit import MAX_TERMS
 
@@ -177,15 +177,15 @@ def _with_many_levels(
     """Returns the categories to fit as random effects. A plain line keeps all that it can fit exactly.
 
     It cannot fit one that would lose most of its rows to the pool of rare labels, or the widest beyond the term limit.
-    Nor does it fit many ids exactly unless asked to, as coefficients are named for every reader and ids may be people.
+    Nor does it fit many people exactly unless it is asked to, as every reader sees the names of coefficients.
     """
     widths = {name: int((~each.rare).sum() + each.rare.any()) - 1 for name, each in categories.items()}
     referenced = {parse_reference(text, names)[0] for text in recipe.reference}
     many, total = set(), numbers + sum(widths.values())
     for name in sorted(widths.keys() - referenced, key=lambda name: (-widths[name], name)):
         rows, rare = categories[name].rows, categories[name].rare
-        ids = heading(name) == "entity" and not Names(recipe.categorical).places(name)
-        better_shrunk = (len(rows) > MANY_LEVELS and (ids or is_auto(recipe))) or 2 * rows[rare].sum() > rows.sum()
+        people = names_people(name) and not Names(recipe.categorical).places(name)
+        better_shrunk = (len(rows) > MANY_LEVELS and (people or is_auto(recipe))) or 2 * rows[rare].sum() > rows.sum()
         if better_shrunk or (max(total, len(rows)) > MAX_TERMS and len(rows) > POOL_ABOVE_LEVELS):
             many.add(name)
             total -= widths[name]
