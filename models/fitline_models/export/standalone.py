@@ -53,7 +53,7 @@ class ExportedModel:
         self.name: str = parcel["name"]
         self.version: int = parcel["version"]
         self._model: Model = _built(parcel["model"])
-        self._screen, features = Screen(self._model.encoder), self._model.features
+        self._screen, features = Screen(self._model), self._model.features
         self.feature_names_in_ = np.array([each.name for each in features], object)
         self.n_features_in_ = len(features)
 

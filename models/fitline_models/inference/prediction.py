@@ -40,7 +40,7 @@ class Predictor:
         support, weight = version.fit.support, version.fit.record.recipe.weight
         self.weight = support.weight if support else Column(weight) if weight else None
         self._has_exposure = bool(version.fit.record.recipe.exposure)
-        self._screen = Screen(self.model.encoder, version.fit.record.series, version.fit.timeline, self._has_exposure)
+        self._screen = Screen(self.model, version.fit.record.series, version.fit.timeline, self._has_exposure)
 
     def __getstate__(self) -> dict[str, object]:
         """Leaves out the readers, whose compiled decoders cannot be pickled."""

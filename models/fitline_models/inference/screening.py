@@ -11,6 +11,7 @@ from fitline_models.core.refusals import Refusal
 from fitline_models.core.rows import Labels, Rows
 from fitline_models.core.text import day, quote, quoted
 from fitline_models.inference.notices import RowWarning
+from fitline_models.model.linear_model import Model
 from fitline_models.model.series import Key, Series, Timeline, series_name
 from fitline_models.model.terms.encoder import Encoder
 from fitline_models.model.terms.factors.curve import Curve
@@ -22,6 +23,7 @@ HORIZONS = 2  # A forecast is far ahead when it is past this many of the horizon
 NOT_NULLABLE = "A value is needed: this feature had no missing values in training."
 _FILLED = "blank, which it never was in training, so predicted as the average."
 _NEW_CODE = "no series of this number was learnt, so the prediction is that of its neighbours in number."
+_NEW_INTEGER = "not seen in training, so it has no effect of its own."
 _NEW_SERIES = "no such series was learnt, so the prediction is that of a typical one."
 _AVERAGE_BLANKS = Remedy("missing", "average")
 
@@ -36,9 +38,9 @@ class Screen:
     """Checks each value against what training saw of its feature, and encodes the categories."""
 
     def __init__(
-        self, encoder: Encoder, series: Series | None = None, timeline: Timeline | None = None, exposure: bool = False
+        self, model: Model, series: Series | None = None, timeline: Timeline | None = None, exposure: bool = False
     ) -> None:
-        self._encoder, self._series = encoder, series
+        self._encoder, self._series = (encoder := model.encoder), series
         curved = (encoder.feature_of(each) for each in encoder.reading_of if isinstance(each, Curve) and not series)
         self._capped = {each.name for each in curved if each.kind == "number"}
         margins = [(each.high - each.low) * (_CAPPED if each.name in self._capped else FAR) for each in encoder.numbers]
@@ -56,6 +58,7 @@ class Screen:
             if isinstance(each, Curve) and each.form == "hats"
             if series and (name := encoder.feature_of(each).name) in series.keys
         }
+        self._integers = {names.index(name): each for name, each in model.seen_integers.items()}
         if series and series.horizon:
             self._time = names.index(series.date)
             # Half a step more, as months differ in length.
@@ -74,6 +77,11 @@ class Screen:
         for index, seen in self._codes.items():
             if len(new := np.flatnonzero(~np.isin(values := numbers[:, index], seen) & ~np.isnan(values))):
                 found.append(RowWarning(new, encoder.numbers[index].name, _NEW_CODE))
+        for index, (lowest, had) in self._integers.items():
+            places = np.floor(numbers[:, index]) - lowest
+            inside = (places >= 0) & (places < len(had))
+            new = np.flatnonzero(~(inside & had[np.where(inside, places, 0).astype(np.intp)]) & ~np.isnan(places))
+            found += [RowWarning(new, encoder.numbers[index].name, _NEW_INTEGER)] if len(new) else []
         codes: list[Ints] = []
         for feature, labels in zip(encoder.categories, rows.labels, strict=True):
             known = [feature.code_of(label) for label in labels.values]

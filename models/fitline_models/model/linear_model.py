@@ -7,13 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
-from fitline_models.core.arrays import Floats, Ints
+from fitline_models.core.arrays import Floats, Ints, Mask
 from fitline_models.core.rows import Rows
 from fitline_models.core.tags import stored_as
 from fitline_models.model.families.link import Link
 from fitline_models.model.terms.encoder import Encoder
 from fitline_models.model.terms.entries import Entries
 from fitline_models.model.terms.features import Feature
+from fitline_models.model.terms.term import Term
 
 _ENTRIES_IN_CACHE = 1 << 15
 
@@ -142,6 +143,16 @@ class Model:
             np.zeros(encoder.fixed.size), information / (information + self.posterior.by_level(encoder))
         )
         return entries, np.array([1 / strengths[term] for term in entries.owners]), entries.tables(determined)
+
+    @cached_property
+    def seen_integers(self) -> dict[str, tuple[int, Mask]]:
+        """Returns, for each number that serves as a label, its lowest value and which from there on training had."""
+        encoder, seen = self.encoder, {}
+        for name, factor in encoder.numbered.items():
+            if self.posterior and (term := Term.of(factor)) in encoder.random:
+                rows = np.append(np.zeros(encoder.fixed.size), self.posterior.information)[encoder.columns[term]]
+                seen[name] = factor.low, rows > 0
+        return seen
 
     def in_target_units(self, linear: Floats) -> Floats:
         return self.link.prediction(linear)

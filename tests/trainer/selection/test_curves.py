@@ -5,6 +5,8 @@ import pytest
 
 import fitline
 from fitline_models.inference.prediction import Predictor
+from fitline_models.inference.records import RecordReader
+from fitline_models.inference.screening import Screen
 from fitline_models.reporting.shapes import shape_table
 from tests.support.building import fit_of, rows_of, version_of, write_csv
 
@@ -76,6 +78,9 @@ def test_whole_number_postcodes_are_tried_as_levels_and_a_new_one_is_the_average
     fit = fit_of({"postcode": codes[which], "y": y}, "y", **AUTO)
     assert fit.record.metrics.test.rmse < 1.15
     assert predicted(fit, {"postcode": [5_001]}) == pytest.approx(100, abs=1.5)
+    rows = RecordReader(fit.model.features).read([{"postcode": int(each)} for each in (codes[0], 5_001, 999, codes[1])])
+    (warning,) = Screen(fit.model).check(rows, False, False)[1]
+    assert warning.rows.tolist() == [1, 2]
 
 
 def test_a_level_gets_a_curve_of_its_own_where_the_rows_show_one():
