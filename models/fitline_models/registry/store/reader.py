@@ -96,8 +96,9 @@ class StoreReader:
 
     def names(self) -> list[str]:
         """Returns every name that was ever used. A removed model leaves a mark, so this never shrinks to nothing."""
+        had_models = self._had_models  # Another thread may store the first one after the listing.
         names = sorted(filter(None, map(name_in, self.objects.list("models"))))
-        if self._had_models and not names:
+        if had_models and not names:
             raise StoreError(
                 f"The store {self.location} has vanished: it held models, and now holds none. Mount or restore it."
             )

@@ -80,6 +80,17 @@ def test_a_model_goes_with_its_last_version_and_its_numbers_go_on(store):
     assert store.publish("price", some_fit()).number == 2
 
 
+def test_a_first_model_stored_during_a_listing_is_no_vanished_store(store):
+    def overtaken(folder):
+        del store.objects.list
+        listed = store.objects.list(folder)
+        publish(store, 1)
+        return listed
+
+    store.objects.list = overtaken
+    assert (store.names(), store.names()) == ([], ["price"])
+
+
 def test_racing_publishers_get_different_numbers(store):
     versions = at_once(*(partial(store.publish, "price", some_fit(seed), live=False) for seed in range(4)))
     assert sorted(version.number for version in versions) == [1, 2, 3, 4]
