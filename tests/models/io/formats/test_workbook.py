@@ -3,7 +3,6 @@ import zipfile
 from datetime import date, datetime, time, timedelta
 from unittest.mock import patch
 
-import openpyxl
 import pytest
 import xlsxwriter
 import xlwt
@@ -11,18 +10,9 @@ import xlwt
 from fitline_models.core.errors import InputError, TooLargeError, UnreadableError
 from fitline_models.io.tables import limits
 from tests.support.opened import HOMES, opened
+from tests.support.workbooks import book_of
 
 ROWS = [list(HOMES), *map(list, zip(*HOMES.values(), strict=True))]
-
-
-def book_of(**sheets):
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    return book
 
 
 def saved(book):

@@ -4,7 +4,6 @@ import re
 from datetime import datetime, timedelta
 
 import numpy as np
-import openpyxl
 import pytest
 from playwright.sync_api import expect
 
@@ -15,6 +14,7 @@ from fitline_service.console import sign_in_link
 from tests.support.browsing import choose_file, click, confirm, drop, open_tab, visiting
 from tests.support.building import fit_of, write_csv
 from tests.support.serving import TOKEN, serving
+from tests.support.workbooks import book_of
 
 pytestmark = pytest.mark.slow
 
@@ -24,13 +24,7 @@ LINE = {"x": X, "y": (2 * X + np.sin(40 * X)).round(3)}
 
 
 def write_workbook(path, **sheets):
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    book.save(path)
+    book_of(**sheets).save(path)
     return path
 
 
