@@ -14,8 +14,8 @@ from fitline_models.registry.store.snapshot import Snapshot
 from fitline_trainer.progress import Progress
 
 if TYPE_CHECKING:
+    from fitline_models.monitoring.documents import AccuracyReport, ActualsReceipt, Period
     from fitline_models.monitoring.recording import Recording
-    from fitline_models.monitoring.report import AccuracyReport, ActualsReceipt, Period
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from fitline_models.registry.store.snapshot import Snapshot, snapshot_of
 from fitline_trainer.progress import Progress
 
 if TYPE_CHECKING:
+    from fitline_models.monitoring.documents import AccuracyReport, ActualsReceipt, Period
     from fitline_models.monitoring.recording import Recording
-    from fitline_models.monitoring.report import AccuracyReport, ActualsReceipt, Period
 
 
 class LocalClient(Store):

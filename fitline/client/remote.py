@@ -34,8 +34,8 @@ from fitline_trainer.progress import Progress
 
 if TYPE_CHECKING:
     from fitline_models.inference.prediction import Prediction
+    from fitline_models.monitoring.documents import AccuracyReport, ActualsReceipt, Period
     from fitline_models.monitoring.recording import Recording
-    from fitline_models.monitoring.report import AccuracyReport, ActualsReceipt, Period
 
 _OUTAGE_SECONDS = 120  # A job outlasts a restart of the service, and so does the wait for it.
 _BATCH_CELLS = 100_000  # In each request that journals predictions.
@@ -123,14 +123,14 @@ class RemoteClient:
         )
 
     def accuracy(self, name: str, period: "Period") -> "AccuracyReport":
-        from fitline_models.monitoring.report import AccuracyReport
+        from fitline_models.monitoring.documents import AccuracyReport
 
         return self._http.document(AccuracyReport, "GET", f"{_path(name)}/accuracy", params={"period": period})
 
     def add_actuals(
         self, name: str, sources: Sequence[Source], reading: Mapping[str, Any], progress: Progress
     ) -> "ActualsReceipt":
-        from fitline_models.monitoring.report import ActualsReceipt
+        from fitline_models.monitoring.documents import ActualsReceipt
 
         with _files(sources) as files:
             body = Multipart(reading, files, progress)

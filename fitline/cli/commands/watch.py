@@ -11,7 +11,7 @@ from fitline.cli.display.terminal import command_line, commands, show_json, show
 from fitline.client import connect
 from fitline_models.io.sources.source import Source
 from fitline_models.model.recipe import ACTUALS_OPTIONS
-from fitline_models.monitoring.report import PERIODS, Period
+from fitline_models.monitoring.documents import PERIODS, Period
 
 
 @click.command(cls=options.GroupedCommand)

@@ -6,7 +6,7 @@ from rich.console import Group
 
 from fitline.cli.display.terminal import section, show, table, text
 from fitline_models.core.text import counted
-from fitline_models.monitoring.report import AccuracyReport, Figures, PeriodAccuracy, VersionAccuracy
+from fitline_models.monitoring.documents import AccuracyReport, Figures, PeriodAccuracy, VersionAccuracy
 from fitline_models.reporting.wording import number
 
 _PERIODS_SHOWN = 14

@@ -17,7 +17,7 @@ from fitline_models.export.labels import MOST_INLINE, code_of_text, listed_texts
 from fitline_models.model.families.link import Link
 from fitline_models.model.terms.expression import BLANK, VALUE, Expression
 from fitline_models.model.terms.factors.factor import Factor
-from fitline_models.model.terms.factors.members import Members
+from fitline_models.model.terms.factors.members import SeriesKeys
 from fitline_models.model.terms.features import CategoryFeature, Feature, NumberFeature
 from fitline_models.model.terms.term import Term
 from fitline_models.model.version import Version
@@ -136,8 +136,8 @@ def _operation(graph: _Graph, operator: str, first: str, *others: str) -> str:
     return graph(operator.capitalize(), first, *others)
 
 
-def _series(graph: _Graph, members: Members, keys: Sequence[str]) -> str:
-    """Finds a row's series, as `Members.slots` does. An unknown key makes its number negative."""
+def _series(graph: _Graph, members: SeriesKeys, keys: Sequence[str]) -> str:
+    """Finds a row's series, as `SeriesKeys.slots` does. An unknown key makes its number negative."""
 
     def found(keys: Iterable[float], values: Iterable[int], otherwise: int, key: str) -> str:
         table: Any = {"keys_int64s": list(map(int, keys)), "values_int64s": list(values), "default_int64": otherwise}

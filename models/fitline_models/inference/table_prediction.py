@@ -16,8 +16,9 @@ from fitline_models.core.text import counted, fold, quote
 from fitline_models.inference.forecast import Forecast
 from fitline_models.inference.notices import Notice, merged
 from fitline_models.inference.prediction import Prediction, PredictOptions, Predictor, Score
+from fitline_models.io.cells.decimal_mark import own_mark
 from fitline_models.io.cells.periods import absent_rows, summed
-from fitline_models.io.cells.reading import ReadPiece, TableFaults, own_mark, read_rows
+from fitline_models.io.cells.reading import ReadPiece, TableFaults, read_rows
 from fitline_models.io.output.writing import Form, InputColumns, returned, write_frames
 from fitline_models.io.tables.header import unused_name
 from fitline_models.io.tables.table import Cells, Table

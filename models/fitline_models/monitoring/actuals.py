@@ -27,9 +27,9 @@ from fitline_models.io.tables.table import Place, Places, Table
 from fitline_models.model.families.by_name import family_of
 from fitline_models.model.recipe_schema import load_recipe
 from fitline_models.model.terms.features import Column, source_columns
+from fitline_models.monitoring.documents import ActualsReceipt, shown_id
 from fitline_models.monitoring.entries import ENTRY_ROWS, Actuals, microseconds, packed
 from fitline_models.monitoring.join import IS_ACTUAL, WORST_ROWS, Events, episodes, shares
-from fitline_models.monitoring.report import ActualsReceipt, shown_id
 from fitline_models.monitoring.segments import ModelPaths, Retention, Segments, id_hashes
 from fitline_models.monitoring.summary import watched_version
 from fitline_models.registry.store import Store

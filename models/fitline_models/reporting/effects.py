@@ -24,7 +24,7 @@ from fitline_models.model.terms.factors.factor import Factor
 from fitline_models.model.terms.factors.integers import Integers
 from fitline_models.model.terms.factors.levels import Levels
 from fitline_models.model.terms.factors.log import Log
-from fitline_models.model.terms.factors.members import Members
+from fitline_models.model.terms.factors.members import SeriesKeys
 from fitline_models.model.terms.factors.power import Power
 from fitline_models.model.terms.factors.recurring import Holiday, Season
 from fitline_models.model.terms.features import CategoryFeature, Feature
@@ -130,7 +130,7 @@ def count_rows(encoder: Encoder, rows: Rows) -> tuple[Ints, ...]:
 def axis_of(encoder: Encoder, factor: Factor) -> EffectAxis:
     feature = encoder.feature_of(factor)
     name = feature.name
-    if isinstance(factor, Members):
+    if isinstance(factor, SeriesKeys):
         keys = [encoder.features[at] for at in factor.keys]
         series = (", ".join(map(_spelt, keys, each)) for each in factor.values.tolist())
         return EffectAxis(", ".join(each.name for each in keys), "level", [*series, None])

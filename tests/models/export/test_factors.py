@@ -18,7 +18,7 @@ from fitline_models.model.terms.factors.curve import Curve
 from fitline_models.model.terms.factors.integers import Integers
 from fitline_models.model.terms.factors.levels import Levels
 from fitline_models.model.terms.factors.log import Log
-from fitline_models.model.terms.factors.members import Members
+from fitline_models.model.terms.factors.members import SeriesKeys
 from fitline_models.model.terms.factors.power import Power
 from fitline_models.model.terms.factors.recurring import Holiday, Season
 from fitline_models.model.terms.factors.wave import Wave
@@ -45,7 +45,9 @@ FACTORS = [
     Season(SOLD, "period", tuple(range(13)), 13, 100.5),
     Holiday(SOLD, "Leap Day", (11_016, 18_322), 1, 3, (2, 3, 4)),
 ]
-MEMBERS = Members(CITY, (CITY, ROOMS), np.array([[city, rooms] for city in (1, 0) for rooms in (1.0, 2.5, 3.0, 4.0)]))
+MEMBERS = SeriesKeys(
+    CITY, (CITY, ROOMS), np.array([[city, rooms] for city in (1, 0) for rooms in (1.0, 2.5, 3.0, 4.0)])
+)
 everywhere = engines(*DATABASES, "duckdb_by_default", "onnx", "joblib")
 
 

@@ -11,7 +11,7 @@ from fitline_models.core.rows import Labels, Rows
 from fitline_models.model.linear_model import LinearMap, Model
 from fitline_models.model.series import Key, Series
 from fitline_models.model.terms.encoder import Encoder
-from fitline_models.model.terms.factors.members import Members
+from fitline_models.model.terms.factors.members import SeriesKeys
 from fitline_models.model.terms.features import CategoryFeature, Feature
 from fitline_models.model.terms.term import Term
 from fitline_trainer.design.dataset import Block, Part, TimeIndex
@@ -137,7 +137,7 @@ class Panel:
         with np.errstate(over="ignore"):
             return model.link.prediction(self.linear(model))
 
-    def factor(self, features: Sequence[Feature]) -> Members | None:
+    def factor(self, features: Sequence[Feature]) -> SeriesKeys | None:
         """Returns the factor that tells these series apart in a model of these features, unless there is no key."""
         if not (keys := self.time_index.keys):
             return None
@@ -147,7 +147,7 @@ class Panel:
             else np.nan_to_num(self.members[:, at], nan=feature.mean)
             for at in keys
         ]
-        return Members(keys[0], keys, np.array(columns, float).T)
+        return SeriesKeys(keys[0], keys, np.array(columns, float).T)
 
     def cells(self, series: int, places: Sequence[int]) -> tuple[Key, ...]:
         """Returns one series' values of these features, as labels and numbers."""
@@ -196,13 +196,15 @@ def _grid(series: Series, dates: Floats) -> Floats:
     return dates[np.unique(_steps(series, dates), return_index=True)[1]]
 
 
-def _lookup(keys: Floats) -> Members | None:
+def _lookup(keys: Floats) -> SeriesKeys | None:
     """Returns a look-up of the series by their keys, among which a blank is the greatest."""
-    return Members(0, (), np.minimum(keys, keys.max(axis=0, where=keys < _BLANK, initial=0) + 1)) if keys.size else None
+    return (
+        SeriesKeys(0, (), np.minimum(keys, keys.max(axis=0, where=keys < _BLANK, initial=0) + 1)) if keys.size else None
+    )
 
 
 def _cells(
-    time_index: TimeIndex, steps: Floats, members: Members | None, places: Sequence[int], part: Part
+    time_index: TimeIndex, steps: Floats, members: SeriesKeys | None, places: Sequence[int], part: Part
 ) -> tuple[Ints, Floats, Floats, Floats]:
     """Returns each dated row's place in the flattened matrix, its weight, its target and those features."""
     block = part.load()

@@ -17,7 +17,7 @@ from fitline_trainer.design.panel import Panel
 from fitline_trainer.forecasting import seasons
 from fitline_trainer.forecasting.levels import TINY, disturbances, filled, idle_ends, local_level, mean
 from fitline_trainer.forecasting.regression import Regression
-from fitline_trainer.forecasting.seasons import Turns
+from fitline_trainer.forecasting.seasons import SeasonIndex
 from fitline_trainer.forecasting.structure import Structure, cycles
 
 ZERO = -1_000.0  # A logarithm whose exponential is exactly 0.
@@ -96,12 +96,12 @@ class Decomposition:
             term: each * (1.0 if self._log else self.scale) for term, each in (effects | dict(self._slopes)).items()
         }
 
-    def _turns(self, factor: Season | Holiday) -> Turns:
+    def _turns(self, factor: Season | Holiday) -> SeasonIndex:
         dates = self._panel.dates
         slots: Ints = evaluate(factor.expression(None), dates, dates).astype(np.intp)  # type: ignore[arg-type]
-        return Turns(slots, len(factor.labels))
+        return SeasonIndex(slots, len(factor.labels))
 
-    def _never_sold(self, turns: Turns, known: Mask) -> Mask:
+    def _never_sold(self, turns: SeasonIndex, known: Mask) -> Mask:
         """Returns [series, slots]: whether a slot's latest rows are all 0, and too many to be chance."""
         sold, rows = turns.sums(self._sold)[:, ::-1], turns.sums(known)[:, ::-1]
         zeros = (rows * (np.cumsum(sold, axis=1) == 0)).sum(axis=1)
@@ -133,10 +133,10 @@ class Decomposition:
         if steps:
             self.steps = shifts
 
-    def _fit_seasons(self, factors: Sequence[tuple[Season | Holiday, Turns]], first: bool) -> None:
+    def _fit_seasons(self, factors: Sequence[tuple[Season | Holiday, SeasonIndex]], first: bool) -> None:
         _, _, level = self.adjusted()
         weights = self._weights * (level / (level + 0.3) if self._log else 1.0)  # Low counts are noisier, by share.
-        usual, days = weights * ~self.odd, Turns((np.floor(self._panel.dates + 1e-9) % 7).astype(np.intp), 7)
+        usual, days = weights * ~self.odd, SeasonIndex((np.floor(self._panel.dates + 1e-9) % 7).astype(np.intp), 7)
         for factor, turns in factors:
             values, shares = self._without(self._total + self.steps - self._parts.get(factor, 0.0))
             deviations = self._deviations(values, level)
@@ -161,7 +161,7 @@ class Decomposition:
             residuals = (
                 np.log(residuals + 0.05) if first else np.log(level + 0.05) + (residuals - level) / (level + 0.05)
             )
-        turns = self._cycles[-1][1] if self._cycles else Turns(np.zeros(len(self._panel.dates), np.intp), 1)
+        turns = self._cycles[-1][1] if self._cycles else SeasonIndex(np.zeros(len(self._panel.dates), np.intp), 1)
         response = residuals + self._parts.get(Regression, 0.0)
         self._slopes, fitted = regression.fit(self._panel, response, weights, residuals, turns)
         self._put(Regression, fitted)

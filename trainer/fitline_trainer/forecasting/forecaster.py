@@ -18,7 +18,7 @@ from fitline_models.model.linear_model import Model
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.terms.encoder import Encoder
 from fitline_models.model.terms.factors.curve import Curve
-from fitline_models.model.terms.factors.members import Members
+from fitline_models.model.terms.factors.members import SeriesKeys
 from fitline_models.model.terms.factors.recurring import Holiday, Season
 from fitline_models.model.terms.features import Feature
 from fitline_models.model.terms.term import Term
@@ -98,7 +98,7 @@ class PanelFit:
     """Holds the fit of all the series to the dates up to some origin."""
 
     features: tuple[Feature, ...]
-    members: Members | None
+    members: SeriesKeys | None
     path: Curve
     link: Link
     components: Components

@@ -19,7 +19,7 @@ from fitline_models.model.terms.term import Term
 from fitline_trainer.design.monotone import Directions, signs
 from fitline_trainer.design.panel import Panel
 from fitline_trainer.forecasting.levels import TINY, mean, nearest
-from fitline_trainer.forecasting.seasons import Turns
+from fitline_trainer.forecasting.seasons import SeasonIndex
 from fitline_trainer.selection.smoothing import OFF, CentredGram, by_column, tune_strengths
 from fitline_trainer.selection.trials import Group
 
@@ -35,7 +35,7 @@ class Regression:
     directions: Directions
 
     def fit(
-        self, panel: Panel, response: Floats, weights: Floats, residuals: Floats, turns: Turns
+        self, panel: Panel, response: Floats, weights: Floats, residuals: Floats, turns: SeasonIndex
     ) -> tuple[Mapping[Term, Floats], Floats]:
         """Returns each term's [series, columns] of coefficients, and their sum in each cell.
 
@@ -107,7 +107,7 @@ def _errors(values: Floats, gain: float, weights: Floats) -> Floats:
     return errors - mean(errors, np.broadcast_to(weights, errors.shape), -1)
 
 
-def _within(columns: Floats, weights: Floats, turns: Turns) -> Floats:
+def _within(columns: Floats, weights: Floats, turns: SeasonIndex) -> Floats:
     """Subtracts each series' mean in each slot of the cycle."""
     slots = np.eye(turns.slots.max() + 1)[turns.slots]
     return np.asarray(columns - ((columns * weights) @ slots / (weights @ slots + TINY))[..., turns.slots])

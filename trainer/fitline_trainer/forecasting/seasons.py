@@ -15,7 +15,7 @@ _TEMPER = 0.25  # Half of what the likelihood says, as errors are not independen
 _SOME_SERIES = 0.02  # A day is special to single series only if it is to this share. Chance makes it so to fewer.
 
 
-class Turns:
+class SeasonIndex:
     """Arranges dates as [turns of a cycle, slots]."""
 
     def __init__(self, slots: Ints, count: int) -> None:
@@ -35,7 +35,7 @@ class Turns:
         return self.sums(values * weights) / (totals + TINY), totals
 
 
-def cycle(values: Floats, weights: Floats, turns: Turns) -> Floats:
+def cycle(values: Floats, weights: Floats, turns: SeasonIndex) -> Floats:
     """Returns [series, turns, slots]: the cycle as it was at each turn.
 
     Each slot is an exponentially weighted mean over the turns. James and Stein's rule then shrinks it towards a
@@ -95,7 +95,9 @@ def _borrowed(own: Floats, noise: Floats) -> Floats:
     return np.asarray(others * (agreement + 2) / (size + 2))
 
 
-def special_days(values: Floats, weights: Floats, usual: Mask, days: Turns, turns: Turns, named: int | None) -> Floats:
+def special_days(
+    values: Floats, weights: Floats, usual: Mask, days: SeasonIndex, turns: SeasonIndex, named: int | None
+) -> Floats:
     """Returns [series, slots]: the effects that stand out from the noise, and 0 for the others.
 
     They are sought in the mean of all the series, and then in what that leaves of each. `days` has a slot for each

@@ -158,7 +158,9 @@ def best_degree(trials: Trials, recipe: Recipe, highest: int) -> tuple[int, Tria
         free, groups = ((), {terms: nan}) if recipe.l1 or recipe.l2 else (terms, {})
         tried.append(trials.fit(free, groups, recipe.log_target))
         best = min(tried, key=lambda each: each.rmse)
-        simplest = next(at for at, each in enumerate(tried) if each.rmse**2 <= best.rmse**2 + best.doubt + 1e-12)
+        simplest = next(
+            at for at, each in enumerate(tried) if each.rmse**2 <= best.rmse**2 + best.mse_standard_error + 1e-12
+        )
         if len(tried) - simplest > _PATIENCE:
             break
     return simplest + 1, tried[simplest]

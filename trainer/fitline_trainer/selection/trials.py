@@ -56,7 +56,7 @@ class TrialFit:
         return error_of(self.misses, self.weights)
 
     @property
-    def doubt(self) -> float:
+    def mse_standard_error(self) -> float:
         """Returns the standard error of its mean squared error."""
         return float(np.std(self.weights * self.misses**2) / np.sqrt(len(self.misses)))
 

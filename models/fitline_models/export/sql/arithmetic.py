@@ -14,7 +14,7 @@ from fitline_models.export.sql.syntax import Stages, blank_of, case, double
 from fitline_models.model.linear_model import Model
 from fitline_models.model.terms.expression import Expression
 from fitline_models.model.terms.factors.factor import Factor
-from fitline_models.model.terms.factors.members import Members
+from fitline_models.model.terms.factors.members import SeriesKeys
 from fitline_models.model.terms.term import Term
 
 _LONGEST_SUM = 50  # SQLite nests an expression 1,000 deep at most, and a + b + c counts as nested.
@@ -55,8 +55,8 @@ def arithmetic_stages(sql: Dialect, model: Model, columns: Sequence[str], carrie
     ]
 
 
-def _series(sql: Dialect, members: Members, columns: Sequence[str]) -> str:
-    """Finds a row's series, as `Members.slots` does. It is NULL for a refused row."""
+def _series(sql: Dialect, members: SeriesKeys, columns: Sequence[str]) -> str:
+    """Finds a row's series, as `SeriesKeys.slots` does. It is NULL for a refused row."""
 
     def found(keys: Floats | Ints, values: Floats | Ints, key: str) -> str:
         return sql.look_up(dict(zip(map(str, map(int, keys)), values.tolist(), strict=True)))(sql.whole_text(key))

@@ -1,7 +1,7 @@
 """Reads a table's rows as a version's columns were read in training."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress, zip_longest
@@ -12,26 +12,25 @@ import polars as pl
 
 from fitline_models.core.arrays import Floats, Ints, Mask
 from fitline_models.core.errors import MAX_FAULTS, Fault, InputError, InvalidValuesError, Remedy
-from fitline_models.core.literals import date_parts
 from fitline_models.core.literals.dates import Order, order_of
 from fitline_models.core.literals.numbers import OTHER_MARK, Mark
-from fitline_models.core.literals.spelling import Spelling
 from fitline_models.core.refusals import Refusal, Refusals, refusing
 from fitline_models.core.rows import LONG_ID, LONGEST_ID, Id, Rows, zipped_ids
 from fitline_models.core.text import quote, quoted
+from fitline_models.io.cells.decimal_mark import ROWS_FOR_MARK
 from fitline_models.io.cells.dictionary import encode
 from fitline_models.io.cells.evidence import SpellingEvidence
 from fitline_models.io.cells.gathering import gather
+from fitline_models.io.cells.joined_dates import with_joined_dates
 from fitline_models.io.cells.parsing import as_text, cells_of, complaint, read_labels, read_quantities
 from fitline_models.io.cells.totals import RunningTotals, running_totals
-from fitline_models.io.tables.table import Cells, Piece, Place, Places, Table, WrappedPiece
+from fitline_models.io.tables.table import Cells, Piece, Place, Places, Table
 from fitline_models.model.terms.features import Column
 
 _AMBIGUOUS = {
     "number": r"(?:^|[^0-9.,])[1-9][0-9]{0,2}[.,][0-9]{3}(?:$|[^0-9.,])",
     "date": r"(?:^|[^0-9])[0-9]{1,2}[-/.] ?[0-9]{1,2}[-/.] ?[0-9]{2}",
 }
-_ROWS_FOR_MARK = 1000
 
 
 @dataclass(frozen=True)
@@ -96,35 +95,6 @@ def read_rows(
     faults.raise_any()
     if target and reader.rows_read and not used:
         raise InputError(f"{table.name} has no row with a target to score: {quote(target.name)} is empty.")
-
-
-def with_joined_dates(table: Table, columns: Sequence[Column]) -> Table:
-    """Adds a column for each date whose parts the table has, unless it has that column too."""
-    for column in columns:
-        if column.spelling.parts and table.find(column.name) is None:
-            parts = tuple(map(table.require, column.spelling.parts))
-            pieces = tuple(_JoinedDate(piece, column.name, parts) for piece in table.pieces)
-            table = replace(
-                table, keys=(*table.keys, column.name), headers=(*table.headers, column.name), pieces=pieces
-            )
-    return table
-
-
-@dataclass(frozen=True)
-class _JoinedDate(WrappedPiece):
-    key: str
-    parts: tuple[str, ...]
-
-    def read(self, keys: Sequence[str], as_text: Collection[str] = ()) -> Cells:
-        if self.key not in keys:
-            return self.piece.read(keys, as_text)
-        cells = self.piece.read([key for key in dict.fromkeys((*keys, *self.parts)) if key != self.key], as_text)
-        parts = pl.DataFrame({str(at): cells_of(cells.frame, key) for at, key in enumerate(self.parts)})
-        known = parts.unique()
-        texts = pl.Series("date", [date_parts.joined(self.parts, row) for row in known.iter_rows()], pl.String)
-        dates = parts.join(known.hstack([texts]), parts.columns, "left", nulls_equal=True, maintain_order="left")
-        frame = pl.DataFrame({key: dates["date"] if key == self.key else cells_of(cells.frame, key) for key in keys})
-        return replace(cells, frame=frame, original=None)
 
 
 def find_columns(table: Table, columns: Sequence[Column]) -> list[str]:
@@ -203,11 +173,11 @@ class _TableReader:
         texts = (
             (cells_of(frame, key), spellings[key]) for key in spellings if frame.get_column(key).dtype == pl.String
         )
-        others = (text.head(_ROWS_FOR_MARK).str.contains(f"[{OTHER_MARK[each.decimal]}][0-9]") for text, each in texts)
+        others = (text.head(ROWS_FOR_MARK).str.contains(f"[{OTHER_MARK[each.decimal]}][0-9]") for text, each in texts)
         if not self._table.delimiter or len(spellings) < 2 or not any(each.any() for each in others):
             return None
         cells = piece.read(list(spellings), spellings)
-        first, places = cells.frame.head(_ROWS_FOR_MARK), Places(piece, cells.lines)
+        first, places = cells.frame.head(ROWS_FOR_MARK), Places(piece, cells.lines)
         marks = {mark for key, each in spellings.items() for mark in gather(cells_of(first, key), places, each).marks}
         # Between commas, a quoted 1,5 may have been typed by hand beside plain numbers.
         return next(iter(marks)) if len(marks) == 1 and marks != {self._table.delimiter} else None
@@ -319,34 +289,3 @@ class _ColumnReader:
             )
         stale = unexpected and order_of(expected.date_format or "")
         self.respell(date_order=order, date_format=None if stale else expected.date_format)
-
-
-def own_mark(table: Table, frame: pl.DataFrame, columns: Sequence[Column]) -> Mark:
-    """Returns a text file's decimal mark, so that results written beside its cells have the same.
-
-    The first rows tell it, read as text. The version's number `columns` count before the others.
-    """
-    if table.delimiter is None:
-        return "."
-    numbers = {key: each for each in columns if each.kind == "number" and (key := table.find(each.name))}
-    cells = _stacked(frame, list(numbers))
-    if mark := _proven(table, cells):
-        return mark
-    if table.decimal:
-        return table.decimal
-    if cells.str.contains("[0-9][.,][0-9]").any():  # Only such as 1,234, which is read as in training.
-        return next(iter(numbers.values())).spelling.decimal
-    if table.delimiter == ",":
-        return "."
-    return _proven(table, _stacked(frame, table.keys)) or ("," if table.delimiter == ";" else ".")
-
-
-def _stacked(frame: pl.DataFrame, keys: Sequence[str]) -> pl.Series:
-    columns = (cells_of(frame, key).head(_ROWS_FOR_MARK).cast(pl.String) for key in keys)
-    return pl.concat([pl.Series("cells", [], pl.String), *columns])
-
-
-def _proven(table: Table, cells: pl.Series) -> Mark | None:
-    """Returns the mark of most cells that can be read in only one way."""
-    evidence = gather(cells, Places(table.pieces[0], np.arange(len(cells))), Spelling())
-    return None if evidence.count(".") == evidence.count(",") else max(evidence.marks, key=evidence.count)

@@ -17,7 +17,7 @@ from fitline_models.core.tags import stored_as
 from fitline_models.model.frequency import Frequency
 from fitline_models.model.intervals.encoded import Encoded, Offsets, from_roots
 from fitline_models.model.linear_model import LinearMap, Model
-from fitline_models.model.terms.factors.members import Members
+from fitline_models.model.terms.factors.members import SeriesKeys
 
 SCORES = np.linspace(-4, 4, 65)  # The normal scores at which `Binned` keeps its quantiles. Part of the format.
 NORMAL = NormalDist()
@@ -145,7 +145,7 @@ class ForecastInterval:
     centre: float  # In spreads. It is not 0 for a quantile.
     freedom: float
     roots: bool = False  # The spread is that of a count's root.
-    members: Members | None = None  # If given, `spreads` has one for each of its slots instead.
+    members: SeriesKeys | None = None  # If given, `spreads` has one for each of its slots instead.
     noises: Floats | None = None  # The standard deviation of a root, beside each of `spreads`.
 
     def offsets(self, level: float, rows: Encoded) -> Offsets:

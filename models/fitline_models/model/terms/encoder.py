@@ -15,7 +15,7 @@ from fitline_models.model.terms.factors.factor import Factor, Reader
 from fitline_models.model.terms.factors.integers import Integers
 from fitline_models.model.terms.factors.levels import Levels
 from fitline_models.model.terms.factors.log import Log
-from fitline_models.model.terms.factors.members import Members
+from fitline_models.model.terms.factors.members import SeriesKeys
 from fitline_models.model.terms.factors.power import Power
 from fitline_models.model.terms.features import CategoryFeature, Feature, NumberFeature
 from fitline_models.model.terms.term import Term
@@ -45,11 +45,11 @@ class Encoder:
         return self.terms[len(self.terms) - self.random_terms :]
 
     @cached_property
-    def members(self) -> Members | None:
+    def members(self) -> SeriesKeys | None:
         """Returns the factor that tells a forecast's series apart. It is read from the readings of its keys."""
-        return next((factor for factor in self._factor_widths if isinstance(factor, Members)), None)
+        return next((factor for factor in self._factor_widths if isinstance(factor, SeriesKeys)), None)
 
-    def series_of(self, members: Members, scaled: Floats, codes: Sequence[Ints]) -> Ints:
+    def series_of(self, members: SeriesKeys, scaled: Floats, codes: Sequence[Ints]) -> Ints:
         """Returns each row's slot among `members`."""
         keys = ((self.features[at], self.places[at]) for at in members.keys)
         return members.slots([
@@ -149,7 +149,7 @@ class Encoder:
         """Returns, by kind, the factors whose reading is neither a scaled number nor a category's code."""
         kinds: dict[type[Factor], list[Factor]] = {}
         for factor in self._factor_widths:
-            if factor != Power(factor.feature) and not isinstance(factor, Levels | Members):
+            if factor != Power(factor.feature) and not isinstance(factor, Levels | SeriesKeys):
                 kinds.setdefault(type(factor), []).append(factor)
         return kinds
 

@@ -9,12 +9,12 @@ from fitline_models.model.terms.factors.curve import Curve
 from fitline_models.model.terms.factors.integers import Integers
 from fitline_models.model.terms.factors.levels import Levels
 from fitline_models.model.terms.factors.log import Log
-from fitline_models.model.terms.factors.members import Members
+from fitline_models.model.terms.factors.members import SeriesKeys
 from fitline_models.model.terms.factors.power import Power
 from fitline_models.model.terms.factors.recurring import Holiday, Season
 from fitline_models.model.terms.factors.wave import Wave
 
-AnyFactor = Power | Log | Blank | Wave | Curve | Levels | Calendar | Integers | Members | Season | Holiday
+AnyFactor = Power | Log | Blank | Wave | Curve | Levels | Calendar | Integers | SeriesKeys | Season | Holiday
 
 
 @stored_as("Term")

@@ -6,7 +6,8 @@ from flask import Blueprint, Response, current_app, request
 from marshmallow import Schema, fields, validate
 
 from fitline_models.model.recipe import ACTUALS_OPTIONS, OPTIONS
-from fitline_models.monitoring.report import PERIODS, AccuracyReport, ActualsReceipt, accuracy_report
+from fitline_models.monitoring.documents import PERIODS, AccuracyReport, ActualsReceipt
+from fitline_models.monitoring.report import accuracy_report
 from fitline_service.api.answers import ARROW, CSV, JSON
 from fitline_service.api.bodies import MULTIPART, json_body, loaded, saved_uploads, table_body
 from fitline_service.api.openapi import described

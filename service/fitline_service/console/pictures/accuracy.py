@@ -6,7 +6,7 @@ from datetime import date
 import numpy as np
 
 from fitline_models.core.arrays import Floats
-from fitline_models.monitoring.report import AccuracyReport, PeriodAccuracy
+from fitline_models.monitoring.documents import AccuracyReport, PeriodAccuracy
 from fitline_models.reporting.wording import number
 from fitline_service.console.pictures.figure import PALETTE_SIZE, Axis, Figure, Layer
 

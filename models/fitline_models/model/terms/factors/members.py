@@ -15,7 +15,7 @@ from fitline_models.model.terms.factors.factor import Factor
 
 @stored_as("Members")
 @dataclass(frozen=True)
-class Members(Factor):
+class SeriesKeys(Factor):
     """Has a slot for each series, and a last one, with no effect, for any other combination of the keys.
 
     It is the one factor that reads several features. Its `feature` is the first key.
