@@ -34,8 +34,9 @@ def test_it_finds_the_curves_and_the_pair_and_says_what_they_gained():
     assert fit.record.metrics.line.mae == pytest.approx(fit_of(friedman(3_000), "y").record.metrics.test.mae)
 
 
-def test_idle_pairs_do_not_ride_along_with_a_good_one():
-    idle = {f"idle{at}": each for at, each in enumerate(np.random.default_rng(1).uniform(size=(8, 20_000)))}
+@pytest.mark.parametrize("seed", [1, 6, 8])
+def test_idle_pairs_do_not_ride_along_with_a_good_one(seed):
+    idle = {f"idle{at}": each for at, each in enumerate(np.random.default_rng(seed).uniform(size=(8, 20_000)))}
     terms = fit_of(friedman(20_000) | idle, "y", test_size=0, **AUTO).model.encoder.terms
     assert {term.features for term in terms if len(term.features) > 1} == {(0, 1)}
 

@@ -17,6 +17,7 @@ from fitline_models.core.arrays import Floats, Ints, Mask
 
 TARGET, ONE, FIRST_TERM = 0, 1, 2  # Places among the columns.
 PARAMETERS, TERMS = slice(ONE, None), slice(FIRST_TERM, None)
+_DENSE_ADVANTAGE = 200  # BLAS makes about this many products in the time that a pair of knots takes.
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +75,8 @@ class Batch:
 
     def cross_products(self, weights: Floats | None) -> Floats:
         """Returns columnsᵀ · diag(weights) · columns."""
+        if self.mix is not None and len(self) * self.width**2 < _DENSE_ADVANTAGE * self.mix.shape[0] ** 2:
+            return Batch(self.to_array(), None, None).cross_products(weights)
         roots = None if weights is None else np.sqrt(weights)[:, None]
         dense = self.dense if roots is None else self.dense * roots
         first: Floats = np.dot(dense.T, dense)

@@ -88,6 +88,8 @@ def arranged(features: Sequence[Feature], terms: Iterable[Term]) -> tuple[Term, 
         distinct.setdefault(term.key, term)
 
     def completed(term: Term) -> Term:
+        if term.is_plain:
+            return term
         if len(term.factors) == 2:
             pairs = zip(term.factors, term.factors[::-1], strict=True)
             term = Term(tuple(own if Term.of(other).key in distinct else _whole(own) for own, other in pairs))

@@ -20,9 +20,8 @@ from fitline_trainer.design.dataset import Block
 from fitline_trainer.evaluation.inference import Inference
 from fitline_trainer.evaluation.residual_bins import FEWEST_ROWS, Residuals, binned, suit_student
 from fitline_trainer.evaluation.scoring import HoldoutScore
-from fitline_trainer.selection.trials import FOLDS
 from fitline_trainer.solvers.result import FitResult
-from fitline_trainer.validation.splitters import is_held_out, k_fold
+from fitline_trainer.validation.splitters import FOLDS, is_held_out, k_fold
 
 LEVEL = 0.9  # Of the interval whose coverage is recorded.
 _NO_FREEDOM = "This version has a parameter for every row, so nothing measures its noise. Add rows."

@@ -22,12 +22,11 @@ from fitline_trainer.evaluation.backtest import Backtest
 from fitline_trainer.evaluation.scoring import HoldoutScore, HoldoutSplit, date_index, evaluate, hold_out
 from fitline_trainer.selection.selector import FitContext, choose, outnumbers_rows
 from fitline_trainer.selection.terms import THOROUGH
-from fitline_trainer.selection.trials import FOLDS
 from fitline_trainer.solvers.model_spec import ModelSpec
 from fitline_trainer.solvers.problem import Problem
 from fitline_trainer.validation.cross_validation import OutOfFold, cross_validate
 from fitline_trainer.validation.entities import Entity, find_entity
-from fitline_trainer.validation.splitters import Split, k_fold, rolling
+from fitline_trainer.validation.splitters import FOLDS, Split, k_fold, rolling
 
 Score = HoldoutScore | Backtest
 

@@ -11,17 +11,19 @@ import numpy as np
 from scipy.optimize import lsq_linear
 from scipy.signal import lfilter
 
-from fitline_models.core.arrays import Floats
+from fitline_models.core.arrays import Floats, Ints
 from fitline_models.model.linear_model import LinearMap
 from fitline_models.model.terms.encoder import Encoder
 from fitline_models.model.terms.features import Feature
 from fitline_models.model.terms.term import Term
+from fitline_trainer.design.batch import FIRST_TERM, ONE, TARGET, TERMS
 from fitline_trainer.design.monotone import Directions, signs
 from fitline_trainer.design.panel import Panel
 from fitline_trainer.forecasting.levels import TINY, mean, nearest
 from fitline_trainer.forecasting.seasons import SeasonIndex
-from fitline_trainer.selection.smoothing import OFF, CentredGram, by_column, tune_strengths
+from fitline_trainer.selection.smoothing import by_parameter, normal_equations, ridge_fit, tune_strengths
 from fitline_trainer.selection.trials import Group
+from fitline_trainer.solvers.gram import Gram
 
 _GAINS = (0.01, 0.03, 0.08, 0.2, 0.45, 1.0)
 _CELLS_AT_ONCE = 1 << 18
@@ -75,9 +77,11 @@ class Regression:
             gram += products.sum(axis=0)
             grams.append(products[:, own])
 
-        whole = CentredGram(gram, moments.sum(axis=0), float(np.square(target).sum()), np.zeros(encoder.size + 2))
-        strengths = tune_strengths(whole, int((weights > 0).sum()), groups, np.full(len(self.groups), np.nan))[0]
-        shared = _bounded(whole, by_column(strengths, groups), bounds)
+        # The errors have a mean of 0, so their products with 1 are left at 0.
+        whole, rows = np.pad(gram, (FIRST_TERM, 0)), int((weights > 0).sum())
+        whole[TARGET, TERMS] = whole[TERMS, TARGET] = moments.sum(axis=0)
+        whole[TARGET, TARGET], whole[ONE, ONE] = np.square(target).sum(), rows
+        shared = _bounded(Gram(whole, rows), groups, bounds)
         coefficients, products = np.tile(shared, (len(response), 1)), np.concatenate(grams)
         coefficients[:, own] += _departures(products[..., own], moments[:, own] - products @ shared, groups[own])
         if dated:
@@ -113,14 +117,16 @@ def _within(columns: Floats, weights: Floats, turns: SeasonIndex) -> Floats:
     return np.asarray(columns - ((columns * weights) @ slots / (weights @ slots + TINY))[..., turns.slots])
 
 
-def _bounded(gram: CentredGram, ridge: Floats, signs: Floats) -> Floats:
-    """Returns the ridge fit, among those whose coefficients have these signs."""
-    coefficients, on = gram.parameters(ridge)[1:], ridge < OFF
-    if (coefficients * signs < 0).any():
-        factor = np.linalg.cholesky(gram.terms[np.ix_(on, on)] + np.diag(ridge[on] + TINY))
+def _bounded(gram: Gram, groups: Ints, signs: Floats) -> Floats:
+    """Returns the coefficients of the tuned ridge fit, among those that have these signs."""
+    ridge = by_parameter(tune_strengths(gram, groups, np.full(groups.max() + 1, np.nan))[0], groups)
+    theta, signs = ridge_fit(gram, ridge), np.append(0.0, signs)
+    if (theta * signs < 0).any():
+        on, matrix = normal_equations(gram, ridge)
+        factor = np.linalg.cholesky(matrix).T
         limits = np.where(signs[on] > 0, 0, -np.inf), np.where(signs[on] < 0, 0, np.inf)
-        coefficients[on] = lsq_linear(factor.T, np.linalg.solve(factor, gram.with_target[on]), limits, "bvls").x
-    return coefficients
+        theta[on] = lsq_linear(factor, factor @ theta[on], limits, "bvls").x
+    return theta[1:]
 
 
 def _departures(grams: Floats, moments: Floats, groups: Sequence[int] | Floats) -> Floats:

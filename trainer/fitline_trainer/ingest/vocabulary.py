@@ -1,8 +1,11 @@
 """Counts a column's values, and turns a category's texts into its levels. The order of the rows plays no part."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
 import polars as pl
@@ -81,25 +84,19 @@ class Vocabulary:
     def of(counts: pl.DataFrame, spelling: Spelling, earlier: Feature | None = None) -> "Vocabulary":
         """Merges the spellings of each label. The live version's spelling names the level, or else the commonest."""
         counts = counts.sort("value")
-        labels = list(map(spelling.label, counts["value"].to_list()))
-        spelt = counts.with_columns(
-            label=pl.Series(labels, dtype=pl.String),
-            folded=pl.Series([label and fold(label) for label in labels], dtype=pl.String),
-        )
-        levels = (
-            spelt.drop_nulls()
-            .group_by("folded", "label")
-            .agg(pl.col("rows").sum())
-            .sort("folded", -pl.col("rows"), "label")
-            .group_by("folded", maintain_order=True)
-            .agg(pl.col("label").first(), pl.col("rows").sum())
-        )
-        known = _known_labels(earlier)
-        names = tuple(map(known.get, levels["folded"].to_list(), levels["label"].to_list()))
-        codes = (spelt["folded"].rank("dense") - 1).fill_null(len(names)).cast(pl.Int32).to_numpy()
-        missing = int(counts["rows"].sum()) - int(levels["rows"].sum())
-        values = (*names, None) if missing else names
-        return Vocabulary(spelling, values, levels["rows"].to_numpy(), missing, counts["value"], codes)
+        labels, by_label = list(map(spelling.label, counts["value"].to_list())), Counter[str | None]()
+        for label, rows in zip(labels, counts["rows"].to_list(), strict=True):
+            by_label[label] += rows
+        missing, known = by_label.pop(None, 0), _known_labels(earlier)
+        spelt = sorted((fold(label), -rows, label) for label, rows in by_label.items() if label is not None)
+        names, code_of = list[str](), dict[str | None, int]()
+        for folded, spellings in groupby(spelt, itemgetter(0)):
+            alike = [label for _, _, label in spellings]
+            code_of |= dict.fromkeys(alike, len(names))
+            names.append(known.get(folded, alike[0]))
+        codes = np.array([code_of.get(label, len(names)) for label in labels], np.int32)
+        sizes = np.bincount(codes, counts["rows"].to_numpy(), len(names))[: len(names)].astype(int)
+        return Vocabulary(spelling, (*names, *[None] * bool(missing)), sizes, missing, counts["value"], codes)
 
     def encode(self, cells: DictionaryArray) -> Labels:
         """Returns the levels of cells that were counted."""

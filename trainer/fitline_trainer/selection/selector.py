@@ -23,11 +23,11 @@ from fitline_trainer.design.term_limit import check_polynomial, check_terms
 from fitline_trainer.selection.penalties import tune_penalties
 from fitline_trainer.selection.random_effects import LEVEL_ROWS, beside_levels, random_terms_for
 from fitline_trainer.selection.terms import THOROUGH, Effort, Selector
-from fitline_trainer.selection.trials import FOLDS, TrialFit, Trials
+from fitline_trainer.selection.trials import TrialFit, Trials
 from fitline_trainer.solvers.model_spec import ModelSpec, reach_of
 from fitline_trainer.solvers.objective import Objective
 from fitline_trainer.validation.entities import find_entity
-from fitline_trainer.validation.splitters import k_fold, rolling
+from fitline_trainer.validation.splitters import FOLDS, k_fold, rolling
 
 HIGHEST_DEGREE = 10
 _PATIENCE = 4  # The search for a degree ends after this many in a row that are clearly no better.

@@ -124,10 +124,7 @@ class Selector:
         pairs = self.pairs_of(sides)
         runs = [self._rounds(each, pairs) for each in rivals]
         first, run = min(((next(run), run) for run in runs), key=lambda each: each[0].error)
-        best = [first, *islice(run, self._effort.pair_rounds - 1)][-1]
-        # Idle pairs ride along with a round's good one. Each would cost a picture, and time for every row.
-        pairs_added = best.strengths.keys() - {group for each in rivals for group in each.strengths}
-        return self._capped(best.without({group for group in pairs_added if best.shares[group] <= TRIFLE}))
+        return self._capped([first, *islice(run, self._effort.pair_rounds - 1)][-1])
 
     def _without_chance_bends(self, fit: TrialFit) -> TrialFit:
         """Drops each curve that explains no more than noise could, so that a straight effect stays straight."""
@@ -147,18 +144,18 @@ class Selector:
         return replace(fit, chosen=replace(fit.chosen, strengths=ordered))
 
     def _rounds(self, best: TrialFit, pairs: Pairs) -> Iterator[TrialFit]:
-        tried = {term.key for term in best.chosen.strengths}
+        main, tried = set(best.strengths), {term.key for term in best.chosen.strengths}
         while True:
             untried = (term for term in pairs.scores(best.residuals) if term.key not in tried)
             fresh = list(islice(self._fitting(_varied(untried), best.size), _PAIRS_A_ROUND))
             tried.update(term.key for term in fresh)
             groups = self.groups([*fresh, *map(_straightened, fresh)])
             trial = self.trials.fit(best.free, groups | dict(best.strengths), best.log) if fresh else best
-            idle = all(trial.shares[group] <= TRIFLE for group in groups)
-            if idle or trial.error >= best.error or best.against(trial).z < PAIRS_LEAD:
+            if trial.error**2 >= (1 - TRIFLE) * best.error**2 or best.against(trial).z < PAIRS_LEAD:
                 yield best
                 return
-            yield (best := trial)
+            # Idle pairs ride along with a round's good one. Each would cost a picture, and time for every row.
+            yield (best := trial.without({group for group in trial.strengths if trial.shares[group] <= TRIFLE} - main))
 
 
 def open_scales(profile: Profile, recipe: Recipe) -> list[bool]:

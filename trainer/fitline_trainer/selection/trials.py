@@ -3,26 +3,25 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
-from itertools import product
 
 import numpy as np
 
-from fitline_models.core.arrays import CELLS_IN_CACHE, Floats, Ints, Keys
+from fitline_models.core.arrays import Floats, Keys, Mask
 from fitline_models.core.comparison import Comparison
 from fitline_models.model.terms.term import Term
-from fitline_trainer.design.basis import Basis
-from fitline_trainer.design.batch import FIRST_TERM, ONE, TARGET, TERMS, Batch
+from fitline_trainer.design.batch import FIRST_TERM
 from fitline_trainer.design.dataset import Block
 from fitline_trainer.design.formula_terms import arranged
 from fitline_trainer.design.parallel import Pool
 from fitline_trainer.design.profile import Profile
 from fitline_trainer.design.subset import join
-from fitline_trainer.selection.smoothing import FREE, OFF, CentredGram, by_column, tune_strengths
+from fitline_trainer.selection.design import Design
+from fitline_trainer.selection.smoothing import FREE, OFF, by_parameter, tune_strengths
+from fitline_trainer.solvers.gram import Gram
 from fitline_trainer.solvers.model_spec import SelectedTerms, reach_of
 from fitline_trainer.validation.entities import Entity
 from fitline_trainer.validation.splitters import Splitter
 
-FOLDS = 5
 TRIFLE = 0.002  # Of the residuals' variance. In a full sample, chance gives an idle pair up to half of that.
 Group = tuple[Term, ...]  # Terms that share one ridge strength.
 
@@ -80,57 +79,6 @@ class TrialFit:
         return Comparison.paired(np.abs(self.misses), np.abs(other.misses), self.weights, self.clusters)
 
 
-class Design:
-    """Grows a sample's design matrix as terms are tried. No column is made twice, and no two are multiplied twice.
-
-    Its first columns are the target, 1 and the target's logarithm, each scaled as a `Basis` has it.
-    """
-
-    def __init__(self, blocks: Sequence[Block], profile: Profile, intercept: bool, pool: Pool) -> None:
-        self._blocks, self._profile, self._intercept, self._pool = blocks, profile, intercept, pool
-        self._places: dict[Term, Ints] = {}
-        self._lots: list[list[Batch]] = [[] for _ in blocks]  # By block: columns, in the lots that they came in.
-        self._products = [np.zeros((0, 0)) for _ in blocks]
-        self.targets = [Basis.of(profile, (), intercept, log and bool(profile.log_target)) for log in (False, True)]
-        for at, block in enumerate(blocks):
-            plain, logged = (basis.encode(block).dense for basis in self.targets)
-            self._append(at, Batch(np.column_stack([plain, logged[:, TARGET]]), None, block.weights))
-
-    def columns(self, terms: Sequence[Term], log: bool) -> tuple[Ints, list[int]]:
-        """Returns the places of [target, 1, terms], and each term's width. `terms` are in an encoder's order."""
-        if fresh := [term for term in terms if term not in self._places]:
-            basis, start = Basis.of(self._profile, fresh, self._intercept), len(self._products[0])
-            self._places |= {term: np.arange(at.start, at.stop) + start for term, at in basis.encoder.columns.items()}
-
-            def add(at: int) -> None:
-                batch = basis.encode(self._blocks[at])
-                self._append(at, replace(batch, dense=batch.dense[:, TERMS]))
-
-            list(self._pool.map(add, range(len(self._blocks))))
-        places = [self._places[term] for term in terms]
-        return np.concatenate([[FIRST_TERM if log else TARGET, ONE], *places]), list(map(len, places))
-
-    def _append(self, at: int, lot: Batch) -> None:
-        """Adds columns to a block, with their cross-products. A sparse lot is made dense only for those."""
-        self._lots[at].append(lot)
-        weighted = lot.weighted((lot.dense if lot.sparse is None else lot.times(np.eye(lot.width))).T).T
-        across = np.vstack([each.summed(weighted) for each in self._lots[at]])
-        self._products[at] = np.block([[self._products[at], across[: len(self._products[at])]], [across.T]])
-
-    def products(self, blocks: Iterable[int], columns: Ints) -> Floats:
-        """Returns the weighted cross-products of these blocks' rows. A few columns at a time stay in the cache."""
-        total, step = np.zeros((len(columns), len(columns))), 1 + CELLS_IN_CACHE // (4 * len(columns))
-        for at, start in product(blocks, range(0, len(columns), step)):
-            total[start : start + step] += self._products[at][columns[start : start + step]].take(columns, axis=1)
-        return total
-
-    def residuals(self, at: int, columns: Ints, theta: Floats) -> Floats:
-        mix, lots = np.zeros(len(self._products[at])), self._lots[at]
-        mix[columns] = np.append(1.0, -theta)
-        shares = np.split(mix, np.cumsum([lot.width for lot in lots[:-1]]))
-        return np.asarray(np.sum([lot.times(share) for lot, share in zip(lots, shares, strict=True)], axis=0))
-
-
 class Trials:
     """Fits and cross-validates lists of terms on one sample, whose columns they share."""
 
@@ -152,8 +100,9 @@ class Trials:
         self.weights = np.ones(len(self.sample.rows)) if weights is None else weights / weights.mean()
         ends = np.cumsum([len(fold.rows) for fold in folds])
         self._spans = [slice(end - len(fold.rows), end) for end, fold in zip(ends, folds, strict=True)]
-        folds = list(map(replace(self.sample, weights=None if weights is None else self.weights).take, self._spans))
-        self._design = Design(folds, profile, intercept, pool)
+        weighted = replace(self.sample, weights=None if weights is None else self.weights)
+        unions = [range(len(folds)), *self._tests.values()]
+        self._design = Design(weighted, self._spans, unions, profile, intercept, pool)
 
     def reweighted(self, factors: Floats, target: Floats | None = None) -> "Trials":
         sample, profile = replace(self.sample, weights=self.weights * factors), self.profile
@@ -165,28 +114,20 @@ class Trials:
     def fit(self, free: Sequence[Term], groups: Mapping[Group, float], log: bool) -> TrialFit:
         """Fits and cross-validates some terms. `groups` come with the strength to start from, or NaN."""
         self._tick()
-        design, tests = self._design, self._tests
+        design, scale = self._design, self._design.targets[log].target.scale
         terms = arranged(self.profile.features, [*free, *(term for group in groups for term in group)])
         place = {term.key: at for at, group in enumerate(groups) for term in group}
         columns, widths = design.columns(terms, log)
-        members: Ints = np.repeat([place.get(term.key, FREE) for term in terms], widths).astype(int)
-        blocks = range(len(self._spans))
-        whole = CentredGram.of(design.products(blocks, columns), self._intercept)
+        group_of = np.array([place.get(term.key, FREE) for term in terms], int)
+        members, whole = np.repeat(group_of, widths), design.grams[0].take(columns)
         repeats = np.array([self._entity.design_effect(group) for group in groups]) if self._entity else 1.0
         start = np.array(list(groups.values()), float)
-        strengths, freedom = tune_strengths(whole, len(self.weights), members, start, repeats)
-        ridge, scale = by_column(strengths, members), design.targets[log].target.scale
-        kept = columns[np.append([True, True], ridge < OFF)]
-        total = design.products(blocks, kept)
-
-        def left_out(at: int) -> Floats:
-            others = design.products((other for other in blocks if other not in tests[at]), kept)
-            gram = CentredGram.of(np.subtract(total, others, out=others), self._intercept)
-            return design.residuals(at, kept, gram.parameters(ridge[ridge < OFF]))
-
-        theta = whole.parameters(ridge)
-        residuals = np.concatenate([design.residuals(at, columns, theta) for at in blocks]) * scale
-        unseen = np.concatenate(list(self._pool.map(left_out, list(tests)))) * scale
+        strengths, freedom = tune_strengths(whole, members, start, self._intercept, repeats)
+        ridge = by_parameter(strengths, members, self._intercept)
+        theta, *thetas = design.ridge_fits(columns, ridge)
+        residuals = np.concatenate([design.residuals(at, columns, theta) for at in range(len(self._spans))]) * scale
+        tested = zip(self._tests, thetas, strict=True)
+        unseen = np.concatenate([design.residuals(at, columns, each) for at, each in tested]) * scale
         scored = np.r_[tuple(self._spans[at] for at in self._tests)]
         target, weights = self.sample.target, self.weights
         with np.errstate(over="ignore", invalid="ignore"):
@@ -198,8 +139,8 @@ class Trials:
             if groups and not self._splitter.forward:  # Unbounded, one mistyped row would rule out the pairs.
                 predicted = predicted.clip(*reach_of(target.min(), target.max()))
             misses = np.nan_to_num((target[scored] - predicted) / self.profile.target.scale, nan=1e50).clip(-1e50, 1e50)
-        unexplained = float(weights @ np.square(residuals / scale)) or 1.0
-        by_term = {term: float(by_column(strengths, np.array(place.get(term.key, FREE)))) for term in terms}
+        unexplained = float(np.mean(weights * np.square(residuals / scale))) or 1.0
+        by_term = dict(zip(terms, by_parameter(strengths, group_of)[1:].tolist(), strict=True))
         return TrialFit(
             tuple(free),
             {group: strength for group, strength in zip(groups, strengths.tolist(), strict=True) if strength < OFF},
@@ -210,6 +151,12 @@ class Trials:
             weights[scored] / weights[scored].mean(),
             None if self.sample.clusters is None else self.sample.clusters[scored],
             SelectedTerms({term: strength for term, strength in by_term.items() if strength < OFF}, log, freedom),
-            int((ridge < OFF).sum()),
-            {group: whole.explained(theta, members == at) / unexplained for at, group in enumerate(groups)},
+            int((ridge[1:] < OFF).sum()),
+            {group: self._variance(whole, theta, members == at) / unexplained for at, group in enumerate(groups)},
         )
+
+    def _variance(self, gram: Gram, theta: Floats, columns: Mask) -> float:
+        """Returns the variance of what those columns add to the fit. With no intercept, it is taken about 0."""
+        places, coefficients = FIRST_TERM + np.flatnonzero(columns), theta[1:][columns]
+        square = coefficients @ gram.products[np.ix_(places, places)] @ coefficients / gram.weight
+        return float(square - self._intercept * (gram.means[places] @ coefficients) ** 2)

@@ -28,9 +28,9 @@ class Gram:
     def __add__(self, other: "Gram") -> "Gram":
         return Gram(self.products + other.products, self.rows + other.rows)
 
-    def take(self, columns: Sequence[int]) -> "Gram":
+    def take(self, columns: Sequence[int] | Ints) -> "Gram":
         """Returns the Gram matrix of some columns, which begin with the target and 1."""
-        return Gram(self.products[np.ix_(columns, columns)], self.rows)
+        return Gram(self.products.take(columns, axis=0).take(columns, axis=1), self.rows)
 
     def __sub__(self, part: "Gram") -> "Gram":
         return Gram(self.products - part.products, self.rows - part.rows)

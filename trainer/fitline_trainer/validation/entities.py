@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitline_models.core.arrays import Floats, Keys
+from fitline_models.core.arrays import Floats, Ints, Keys
 from fitline_models.model.terms.features import Column
 from fitline_models.model.terms.term import Term
 from fitline_trainer.design.dataset import Block, columns_of
@@ -35,7 +35,7 @@ class Entity:
         """Returns the rows with each entity as a cluster."""
         if self.key is None:
             return block if block.clusters is not None else replace(block, clusters=block.entities)
-        return replace(block, clusters=(_columns(self.features, block)[self.key] + 0.0).view(np.uint64))
+        return replace(block, clusters=(_values(_columns(self.features, block)[self.key]) + 0.0).view(np.uint64))
 
     def design_effect(self, terms: Iterable[Term]) -> float:
         """Returns how many rows make one independent observation of these terms."""
@@ -44,13 +44,15 @@ class Entity:
 
 def find_entity(features: Sequence[Column], sample: Block) -> Entity | None:
     """Returns the `--cluster`, or else the column that the most features depend on, if any do."""
-    sample = sample.take(np.unique(sample.keys, return_index=True)[1])  # Copies of a row stay together anyway.
-    values = np.array(_columns(features, sample))
+    distinct = np.unique(sample.keys, return_index=True)[1]  # Copies of a row stay together anyway.
+    values = np.empty((len(features), len(distinct)))
+    for into, column in zip(values, _columns(features, sample), strict=True):
+        into[:] = _values(column[distinct])
     keys: dict[int | None, Floats | Keys] = {}
     if sample.clusters is None:  # Labels come first, to win a tie. The latest rows already test new dates.
         keys |= {at: values[at] for at, each in enumerate(features) if each.kind == "category"}
     if (own := sample.entities if sample.clusters is None else sample.clusters) is not None:
-        keys[None] = own
+        keys[None] = own[distinct]
     if sample.clusters is None:
         keys |= {at: values[at] for at, each in enumerate(features) if each.kind == "number"}
     found = (_entity(tuple(features), at, each, values) for at, each in keys.items())
@@ -78,9 +80,10 @@ def _entity(features: tuple[Column, ...], key: int | None, keys: Floats | Keys, 
     return Entity(features, key, traits, len(counts), len(keys) / len(counts)) if traits else None
 
 
-def _columns(features: Sequence[Column], block: Block) -> list[Floats]:
-    """Returns each feature's values as numbers, in which a blank equals a blank."""
-    return [
-        np.nan_to_num(each).astype(float, copy=False)
-        for each in columns_of([each.kind for each in features], block.rows)
-    ]
+def _columns(features: Sequence[Column], block: Block) -> list[Floats | Ints]:
+    return columns_of([each.kind for each in features], block.rows)
+
+
+def _values(column: Floats | Ints) -> Floats:
+    """Returns a feature's values as numbers, in which a blank equals a blank."""
+    return np.nan_to_num(column).astype(float, copy=False)

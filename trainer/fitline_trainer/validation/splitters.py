@@ -17,6 +17,7 @@ from fitline_trainer.design.dataset import Block, Dataset, TimeIndex
 from fitline_trainer.design.subset import Subset
 from fitline_trainer.solvers.quantiles import Values, quantile
 
+FOLDS = 4
 SAMPLE_ROWS = 5_000  # Enough to estimate a share of the rows, or a quantile of their errors.
 MOST_REMEMBERED = 50_000  # Four bytes each.
 
@@ -40,7 +41,8 @@ class Splitter:
         return len(self.cuts) + 1
 
     def folds(self, block: Block) -> Ints:
-        return np.searchsorted(self.cuts, self.order(block), side="right")
+        order = self.order(block)
+        return sum((order >= cut for cut in self.cuts), np.zeros(len(order), np.int8))  # Far quicker than a search.
 
     def partition(self, block: Block) -> list[Block]:
         """Returns the rows of each fold. Some folds may be empty."""
@@ -65,7 +67,7 @@ class Splitter:
                 yield Split(trained, tested)
 
     def _among(self, folds: Sequence[int], block: Block) -> Mask:
-        return np.isin(np.arange(self.count), folds)[self.folds(block)]
+        return np.isin(np.arange(self.count), folds).take(self.folds(block))
 
     def _sizes(self, block: Block) -> Ints:
         return np.bincount(self.folds(block), minlength=self.count)

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import product
+from math import prod
 
 import numpy as np
 
 from fitline_models.core.arrays import Floats, Ints
 from fitline_models.model.terms.encoder import Encoder
+from fitline_models.model.terms.factors.curve import Curve
 from fitline_models.model.terms.factors.factor import Factor
 from fitline_models.model.terms.factors.levels import Levels
 from fitline_models.model.terms.term import Term
@@ -51,8 +53,12 @@ class Entries:
         return slots + (factor.use == "interpolate")
 
     def _corners(self, factor: Factor, stride: int) -> Iterator[tuple[int, ...]]:
-        for step, a, b in _CORNERS[factor.use]:
-            yield self.encoder.reading_of.get(factor, -1), factor.use != "multiply", stride, step * stride, a, b
+        reading = self.encoder.reading_of.get(factor, -1)
+        if isinstance(factor, Curve) and factor.form == "rising" and len(factor.knots) == 2:
+            yield reading, False, stride, stride, 0, 1  # A lone ramp starts from 0, so it multiplies its second slot.
+        else:
+            for step, a, b in _CORNERS[factor.use]:
+                yield reading, factor.use != "multiply", stride, step * stride, a, b
 
     def tables(self, coefficients: Floats) -> Floats:
         """Returns all the terms' tables, end to end. Any further axes of `coefficients` are carried along."""
@@ -60,9 +66,11 @@ class Entries:
         tables = [np.empty((0, *further))]
         for term in self.terms:
             table = self.encoder.table(term, coefficients)
-            if any(spare := [(0, 1) if factor.use == "interpolate" else None for factor in term.factors]):
-                table = np.pad(table, [each or (0, 0) for each in (*spare, *[None] * len(further))])
-            tables.append(table.reshape(np.prod(table.shape[: len(term.factors)]), *further))
+            slots = table.shape[: len(term.factors)]
+            spared = [count + (each.use == "interpolate") for count, each in zip(slots, term.factors, strict=True)]
+            padded = np.zeros((*spared, *further))
+            padded[tuple(map(slice, slots))] = table
+            tables.append(padded.reshape(prod(spared), *further))
         return np.concatenate(tables)
 
     def of_rows(self, scaled: Floats, codes: Sequence[Ints]) -> tuple[Ints, Floats]:

@@ -58,7 +58,8 @@ class Curve(Factor):
             shares = np.diff(self.knots) / (self.knots[-1] - self.knots[0])
             coefficients = (np.cumsum(coefficients, axis=0).T * shares).T
         order = slice(None, None, -1 if self.form == "falling" else 1)
-        table = np.insert(np.cumsum(coefficients[order], axis=0), 0, 0.0, axis=0)[order]
+        table = np.zeros((len(self.knots), *coefficients.shape[1:]))
+        table[order][1:] = coefficients[order].cumsum(axis=0)
         if self.form == "fading":
             within = max(1, bisect_right(self.knots, feature.high))
             table[within:] = table[:within].mean(axis=0)

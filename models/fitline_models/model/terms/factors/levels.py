@@ -40,7 +40,7 @@ class Levels(Factor):
         table = np.zeros((feature.average + 1, *coefficients.shape[1:]))
         table[self.codes(feature)] = coefficients
         if not feature.many_levels:  # A random effect's average is 0.
-            table[-1] = np.tensordot(feature.shares, table[:-1], axes=1)
+            table[-1] = (table[:-1].T @ feature.shares).T
         return table
 
     def usual(self, feature: CategoryFeature) -> float:
