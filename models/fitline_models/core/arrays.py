@@ -1,4 +1,4 @@
-"""Names the array types that cross module borders, and tests a mask quickly."""
+"""Names the array types that cross module borders, and holds two operations that NumPy does slowly."""
 
 from typing import Any
 
@@ -16,3 +16,12 @@ CELLS_IN_CACHE = 400_000  # An array this large stays in the processor's cache f
 def all_true(mask: Mask) -> bool:
     """Returns `mask.all()` without its set-up, which is a hundredth of a one-row request."""
     return 0 not in mask.tobytes("A")
+
+
+def bottom_k(keys: Keys, count: int) -> Keys:
+    """Returns the `count` least distinct keys, in rising order. Of hashes, they are a sample of the distinct values."""
+    for some in np.partition(keys, 2 * count)[: 2 * count] if len(keys) > 2 * count else keys, keys:
+        ordered = np.sort(some)
+        if len(distinct := ordered[np.append(True, ordered[1:] != ordered[:-1])]) >= count:
+            break
+    return distinct[:count]

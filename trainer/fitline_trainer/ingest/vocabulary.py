@@ -10,7 +10,7 @@ from operator import itemgetter
 import numpy as np
 import polars as pl
 
-from fitline_models.core.arrays import Ints
+from fitline_models.core.arrays import Ints, bottom_k
 from fitline_models.core.literals.labels import TRUTH_PAIRS, plain_numeral, trimmed
 from fitline_models.core.literals.spelling import Spelling
 from fitline_models.core.rows import Labels
@@ -64,9 +64,8 @@ def _merged(counts: pl.DataFrame, sample: bool) -> pl.DataFrame:
 def _sampled(counts: pl.DataFrame, sample: bool) -> pl.DataFrame:
     if not sample or len(counts) <= SAMPLED_VALUES:
         return counts
-    ordered = np.sort(hashes := counts["value"].hash().to_numpy())
-    distinct = ordered[np.append(True, ordered[1:] != ordered[:-1])]
-    return counts.filter(pl.Series(hashes <= distinct[:SAMPLED_VALUES][-1]))
+    hashes = counts["value"].hash().to_numpy()
+    return counts.filter(pl.Series(hashes <= bottom_k(hashes, SAMPLED_VALUES)[-1]))
 
 
 @dataclass(frozen=True)

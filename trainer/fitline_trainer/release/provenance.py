@@ -6,7 +6,7 @@ from pathlib import PureWindowsPath
 
 import numpy as np
 
-from fitline_models.core.arrays import Keys
+from fitline_models.core.arrays import Keys, bottom_k
 from fitline_models.io.tables.table import Table
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.record import Provenance
@@ -52,16 +52,11 @@ def _source_names(table: Table) -> tuple[str, ...]:
 
 def _distinct_rows(rows: Subset) -> int:
     """Estimates the distinct rows by the k-minimum-values sketch: the k-th smallest uniform key tells their number."""
-    smallest = _smallest(np.concatenate(rows.total(_sketch)))
+    smallest = bottom_k(np.concatenate(rows.total(_sketch)), _SKETCH)
     if len(smallest) < _SKETCH:
         return len(smallest)
     return min(rows.rows, round((_SKETCH - 1) * 2.0**64 / float(smallest[-1])))
 
 
 def _sketch(block: Block) -> list[Keys]:
-    return [_smallest(block.keys)]
-
-
-def _smallest(keys: Keys) -> Keys:
-    ordered = np.sort(keys)
-    return ordered[np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))[:_SKETCH]]
+    return [bottom_k(block.keys, _SKETCH)]

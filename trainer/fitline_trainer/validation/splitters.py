@@ -41,8 +41,7 @@ class Splitter:
         return len(self.cuts) + 1
 
     def folds(self, block: Block) -> Ints:
-        order = self.order(block)
-        return sum((order >= cut for cut in self.cuts), np.zeros(len(order), np.int8))  # Far quicker than a search.
+        return np.greater_equal(self.order(block), np.array(self.cuts)[:, None]).sum(axis=0, dtype=np.int8)
 
     def partition(self, block: Block) -> list[Block]:
         """Returns the rows of each fold. Some folds may be empty."""
