@@ -109,7 +109,8 @@ class Basis:
 
     def cut(self, block: Block) -> Iterator[Block]:
         """Cuts a block into pieces of the size that is quickest to encode and use."""
-        size = max(CELLS_IN_CACHE // self.cells_in_row, 8 * self.encoder.size)
+        cells = CELLS_IN_CACHE * (2 if self.is_sparse else 1)  # A sparse piece costs more to set up.
+        size = max(cells // self.cells_in_row, 8 * self.encoder.size)
         return (block.take(slice(start, start + size)) for start in range(0, len(block.rows), size))
 
     def batches(self, block: Block) -> Iterator[Batch]:

@@ -159,9 +159,8 @@ class _Intake:
         given = given_spellings(keys, recipe, roles)
 
         def read(as_text: frozenset[str], start: float, stop: float) -> tuple[Scan, list[TypeInference]]:
-            reading = Reading(
-                self.run, keys, as_text, twice=() if table.delimiter else tuple(sorted(roles.categorical))
-            )
+            twice = () if table.delimiter else tuple(sorted(roles.categorical))
+            reading = Reading(self.run, keys, as_text, len(table.pieces), twice)
             scanned = scan(table, reading, given, self._pool, self._stage("Reading", start, stop))
             return scanned, [TypeInference(table, recipe, each, given, scanned.evidence) for each in (roles, default)]
 

@@ -19,6 +19,7 @@ from fitline_models.model.terms.features import Column
 from fitline_trainer.ingest.spill import Arrays, cache_of
 
 MOST_ROWS = 150_000  # Threads that work on fewer spend their time handing each other the GIL.
+_MANY_PIECES = 8  # So many keep the threads busy as they are, so their segments may be three times as long.
 _LABELS = "\0labels"
 
 
@@ -29,6 +30,7 @@ class Reading:
     run: str
     keys: tuple[str, ...]
     as_text: frozenset[str]
+    pieces: int
     twice: tuple[str, ...] = ()  # Kept as labels and as values: a 32-bit 1.8 or a duration is not its label's number.
 
     @property
@@ -85,7 +87,8 @@ def cache_segments(
     typed = np.array([isinstance(each, pl.Series) for each in ordered])
     doubles = [each for each in ordered if isinstance(each, pl.Series)]
     lines = lines.astype(np.min_scalar_type(lines.max(initial=0)))
-    edges = np.linspace(0, len(lines), -(-len(lines) // MOST_ROWS) + 1).astype(int).tolist()
+    longest = 3 * MOST_ROWS if reading.pieces >= _MANY_PIECES else MOST_ROWS
+    edges = np.linspace(0, len(lines), -(-len(lines) // longest) + 1).astype(int).tolist()
     segments = [Segment(reading, piece, index, start, stop) for start, stop in pairwise(edges)]
     for segment in segments:
         rows, length = slice(segment.start, segment.stop), segment.stop - segment.start
