@@ -24,4 +24,4 @@ def bottom_k(keys: Keys, count: int) -> Keys:
         ordered = np.sort(some)
         if len(distinct := ordered[np.append(True, ordered[1:] != ordered[:-1])]) >= count:
             break
-    return distinct[:count]
+    return np.asarray(distinct[:count])

@@ -4,12 +4,13 @@ Compiled decoders check a clean body whole. Any other goes to the marshmallow sc
 decide, and word the errors. Property tests hold that the two ways agree.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from fitline_models.core.errors import InvalidValuesError
 from fitline_models.core.rows import Rows
+from fitline_models.inference.prediction import Prediction
 from fitline_service.api import plain_tables, table_bodies
 from fitline_service.api.answers import ARROW, CSV, JSON, Reply, problem_response
 from fitline_service.api.bodies import parse_json, refuse_crowded, table_upload
@@ -37,6 +38,7 @@ class PredictCall:
         self._records: list[Any] | None = None
         self._model: LoadedModel | None = None  # These two are set if the rows were decoded to choose the queue.
         self._rows: Rows | None = None
+        self._batched: Callable[[], Prediction] | None = None
         if body_type == JSON:
             query.check_for_json()
             refuse_crowded(body, service.settings.max_rows)
@@ -56,7 +58,9 @@ class PredictCall:
         if rows is None or (options.version is None and catalog.has_share(model)):
             at_most = len(self._body) // len(model.model.features or " ")  # A value takes a byte at least.
             return max(Queue.LIGHT, queue_by_work(at_most, model.work_for_a_row(options.asked)))
-        return queue_by_work(len(rows.numbers), model.work_for_a_row(options.asked))
+        queue = queue_by_work(len(rows.numbers), model.work_for_a_row(asked := options.asked))
+        self._batched = model.batched(rows, asked) if queue is Queue.LOOP else None
+        return queue
 
     def answer(self, environ: WSGIEnvironment) -> Reply:
         options = self._options or self._check_envelope()
@@ -70,7 +74,7 @@ class PredictCall:
             if rows is None:
                 self._check_envelope()
                 rows = run.read(self._records or (), options.columns)
-            reply = table_bodies.reply_with(run.predict(rows, options.asked), self._accept)
+            reply = table_bodies.reply_with(self._predict(run, rows, options), self._accept)
         else:
             reply = self._respond_to_table(run, rows, options)
         if self._model is None:
@@ -80,7 +84,7 @@ class PredictCall:
     def _respond_to_table(self, run: Run, rows: Rows | None, options: Options) -> Reply:
         if rows is not None:
             try:
-                prediction = run.predict(rows, options.asked)
+                prediction = self._predict(run, rows, options)
                 if self._accept == CSV:
                     return table_bodies.reply_with_lines(prediction, self._body)
                 return table_bodies.reply_with(prediction, self._accept)
@@ -88,6 +92,9 @@ class PredictCall:
                 run.restart()  # The reader's message names the line.
         upload = table_upload(self._body, self._content_type)
         return table_bodies.reply_to_upload(run, upload, self._accept, self._query)
+
+    def _predict(self, run: Run, rows: Rows, options: Options) -> Prediction:
+        return run.predict(rows, options.asked, self._batched if rows is self._rows else None)
 
     def _clean_rows(self, model: LoadedModel, options: Options) -> Rows | None:
         if isinstance(options, CleanEnvelope):

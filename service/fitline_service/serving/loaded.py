@@ -1,6 +1,6 @@
 """Defines a version that is ready to serve, and its work on one request."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from typing import Any
 from wsgiref.types import WSGIEnvironment
@@ -11,6 +11,7 @@ from fitline_models.inference.prediction import Prediction, PredictOptions, Pred
 from fitline_models.model.intervals.methods import student_t
 from fitline_models.model.version import Version
 from fitline_service.serving import served
+from fitline_service.serving.batching import Cohort
 
 MAX_WORK = 500_000_000  # Multiplications in one request: a few seconds at worst.
 MAX_SKIPPED = 100_000  # A row of three bytes may earn three messages.
@@ -32,6 +33,7 @@ class LoadedModel(Predictor):
         for feature in self.model.encoder.categories:
             feature.code_of(None)  # Indexes the labels now, and not in the first request.
         self.answered: set[Hashable] = set()  # The kinds of request whose imports and caches are in place.
+        self._cohort: Cohort | None = None
 
     @cached_property
     def plain_numbers(self) -> tuple[str, ...] | None:
@@ -44,6 +46,14 @@ class LoadedModel(Predictor):
     def _explanation_work(self) -> int:
         """Estimates the work to explain a row. Names are repeated, and a byte of JSON costs about 8 multiplications."""
         return 8 * sum(len(name.encode()) + 24 for name in self.model.encoder.parts)
+
+    def batched(self, rows: Rows, asked: PredictOptions) -> Callable[[], Prediction] | None:
+        """Adds a single row with no options to the open cohort, and returns the function that predicts it."""
+        if len(rows.numbers) != 1 or asked != _PLAIN:
+            return None
+        if not (self._cohort and self._cohort.is_open):
+            self._cohort = Cohort(self)
+        return self._cohort.add(rows)
 
     def work_for_a_row(self, asked: PredictOptions) -> int:
         """Estimates the multiplications that one row takes."""
@@ -69,10 +79,12 @@ class Run:
         self.check_size(len(records))
         return self.model.reader.read(records, columns)
 
-    def predict(self, rows: Rows, asked: PredictOptions = _PLAIN) -> Prediction:
+    def predict(
+        self, rows: Rows, asked: PredictOptions = _PLAIN, batched: Callable[[], Prediction] | None = None
+    ) -> Prediction:
         self.notes[served.ASKED] = self._rows = self._rows + len(rows.numbers)
         self.check_size(self._rows, asked)
-        prediction = self.model.predict(rows, asked)
+        prediction = batched() if batched else self.model.predict(rows, asked)
         self.note(rows, prediction)
         return prediction
 

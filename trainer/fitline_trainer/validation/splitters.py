@@ -41,7 +41,7 @@ class Splitter:
         return len(self.cuts) + 1
 
     def folds(self, block: Block) -> Ints:
-        return np.greater_equal(self.order(block), np.array(self.cuts)[:, None]).sum(axis=0, dtype=np.int8)
+        return np.asarray((self.order(block) >= np.array(self.cuts)[:, None]).sum(axis=0, dtype=np.int8))
 
     def partition(self, block: Block) -> list[Block]:
         """Returns the rows of each fold. Some folds may be empty."""
