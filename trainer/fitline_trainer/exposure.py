@@ -12,7 +12,7 @@ import numpy as np
 from fitline_models.core.rows import Rows
 from fitline_models.model.linear_model import Model
 from fitline_models.model.record import FeatureSummary
-from fitline_models.model.terms.factors.log import Log
+from fitline_models.model.terms.factors.numeric import Log
 from fitline_models.model.terms.features import NumberFeature
 from fitline_models.model.terms.term import Term
 from fitline_models.model.version import Fit

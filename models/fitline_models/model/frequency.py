@@ -7,7 +7,7 @@ import numpy as np
 
 from fitline_models.core.arrays import Floats, Ints
 from fitline_models.core.tags import stored_as
-from fitline_models.model.terms.factors.wave import YEAR
+from fitline_models.model.terms.factors.numeric import YEAR
 
 DAY = 86_400  # Seconds.
 _NAMES = {

@@ -67,7 +67,7 @@ class ScaledErrors:
 
 @stored_as("Course")
 @dataclass(frozen=True)
-class Course:
+class DatedTotals:
     """Holds the target by date, added up over the table's series. It is users' data, so it is bounded."""
 
     dates: tuple[float, ...]
@@ -96,8 +96,8 @@ class Timeline:
     """Records which series a version has, and what it keeps of their past."""
 
     members: tuple[tuple[Key, ...], ...]  # Each running series' values of the keys, and then of `fixed`.
-    history: Course | None  # With the published fit. None with --no-points.
-    backtests: tuple[Course, ...]  # One for each origin, from a fit that saw only earlier rows.
+    history: DatedTotals | None  # With the published fit. None with --no-points.
+    backtests: tuple[DatedTotals, ...]  # One for each origin, from a fit that saw only earlier rows.
     fixed: tuple[str, ...] = ()  # The features that never change within a series, such as a store's region.
     ended: dict[tuple[Key, ...], float] = field(default_factory=dict)  # The last date of each other series, by key.
     # [origins, members, dates ahead]: the backtest's actual minus predicted, or NaN. Totals' intervals need it.

@@ -17,15 +17,12 @@ from fitline_models.core.arrays import Floats, Ints
 from fitline_models.core.rows import Rows
 from fitline_models.model.linear_model import Model
 from fitline_models.model.terms.encoder import Encoder
-from fitline_models.model.terms.factors.blank import Blank
 from fitline_models.model.terms.factors.calendar import Calendar
 from fitline_models.model.terms.factors.curve import Curve
 from fitline_models.model.terms.factors.factor import Factor
-from fitline_models.model.terms.factors.integers import Integers
-from fitline_models.model.terms.factors.levels import Levels
-from fitline_models.model.terms.factors.log import Log
+from fitline_models.model.terms.factors.levels import Integers, Levels
 from fitline_models.model.terms.factors.members import SeriesKeys
-from fitline_models.model.terms.factors.power import Power
+from fitline_models.model.terms.factors.numeric import Blank, Log, Power
 from fitline_models.model.terms.factors.recurring import Holiday, Season
 from fitline_models.model.terms.features import CategoryFeature, Feature
 from fitline_models.model.terms.term import AnyFactor, Term

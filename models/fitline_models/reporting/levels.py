@@ -5,7 +5,7 @@ import numpy as np
 from fitline_models.core.text import counted, day
 from fitline_models.model.linear_model import Model
 from fitline_models.model.record import LevelSpread
-from fitline_models.model.terms.factors.integers import Integers
+from fitline_models.model.terms.factors.levels import Integers
 from fitline_models.model.terms.features import CategoryFeature
 from fitline_models.model.terms.term import Term
 from fitline_models.reporting.table import Row, SummaryTable

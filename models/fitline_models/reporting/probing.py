@@ -11,8 +11,8 @@ from fitline_models.model.terms.encoder import Encoder
 from fitline_models.model.terms.factors.calendar import Calendar
 from fitline_models.model.terms.factors.curve import Curve
 from fitline_models.model.terms.factors.factor import Factor
-from fitline_models.model.terms.factors.integers import Integers
-from fitline_models.model.terms.factors.power import Power
+from fitline_models.model.terms.factors.levels import Integers
+from fitline_models.model.terms.factors.numeric import Power
 from fitline_models.model.terms.features import CategoryFeature, Feature, NumberFeature
 from fitline_models.model.version import Fit
 from fitline_models.reporting.wording import isolate

@@ -11,10 +11,9 @@ from fitline_models.core.arrays import Floats
 from fitline_models.core.text import counted, day, listing
 from fitline_models.model.families.by_name import family_of
 from fitline_models.model.terms.encoder import Encoder
-from fitline_models.model.terms.factors.blank import Blank
 from fitline_models.model.terms.factors.calendar import Calendar
 from fitline_models.model.terms.factors.curve import Curve
-from fitline_models.model.terms.factors.wave import Wave
+from fitline_models.model.terms.factors.numeric import Blank, Wave
 from fitline_models.model.terms.features import NumberFeature, has_many_levels
 from fitline_models.model.terms.term import Term
 from fitline_models.model.version import Fit

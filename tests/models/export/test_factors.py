@@ -12,16 +12,12 @@ import pytest
 from fitline_models.model.families.link import Link
 from fitline_models.model.linear_model import Model
 from fitline_models.model.terms.encoder import Encoder
-from fitline_models.model.terms.factors.blank import Blank
 from fitline_models.model.terms.factors.calendar import Calendar
 from fitline_models.model.terms.factors.curve import Curve
-from fitline_models.model.terms.factors.integers import Integers
-from fitline_models.model.terms.factors.levels import Levels
-from fitline_models.model.terms.factors.log import Log
+from fitline_models.model.terms.factors.levels import Integers, Levels
 from fitline_models.model.terms.factors.members import SeriesKeys
-from fitline_models.model.terms.factors.power import Power
+from fitline_models.model.terms.factors.numeric import Blank, Log, Power, Wave
 from fitline_models.model.terms.factors.recurring import Holiday, Season
-from fitline_models.model.terms.factors.wave import Wave
 from fitline_models.model.terms.term import AnyFactor, Term
 from tests.support.building import version_of
 from tests.support.exporting import DATABASES, assert_agrees, engines, homes, records

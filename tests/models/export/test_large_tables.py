@@ -13,7 +13,7 @@ from fitline_models.model.linear_model import Model
 from fitline_models.model.terms.encoder import Encoder
 from fitline_models.model.terms.factors.curve import Curve
 from fitline_models.model.terms.factors.levels import Levels
-from fitline_models.model.terms.factors.power import Power
+from fitline_models.model.terms.factors.numeric import Power
 from fitline_models.model.terms.term import Term
 from tests.support.building import version_of
 from tests.support.exporting import DATABASES, assert_agrees, engines, in_onnx

@@ -16,7 +16,7 @@ from fitline_models.model.families.link import Link
 from fitline_models.model.families.loss import Family
 from fitline_models.model.linear_model import Model
 from fitline_models.model.terms.encoder import Encoder
-from fitline_models.model.terms.factors.power import Power
+from fitline_models.model.terms.factors.numeric import Power
 from fitline_models.model.terms.features import NumberFeature
 from fitline_models.model.terms.term import Term
 from fitline_trainer.design.batch import FIRST_TERM, ONE, TARGET, TERMS, Batch

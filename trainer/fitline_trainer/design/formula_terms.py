@@ -10,8 +10,7 @@ from fitline_models.model.recipe import Recipe
 from fitline_models.model.terms.factors.calendar import Calendar
 from fitline_models.model.terms.factors.curve import Curve
 from fitline_models.model.terms.factors.levels import Levels
-from fitline_models.model.terms.factors.log import Log
-from fitline_models.model.terms.factors.power import Power
+from fitline_models.model.terms.factors.numeric import Log, Power
 from fitline_models.model.terms.features import CategoryFeature, Feature, NumberFeature, has_many_levels
 from fitline_models.model.terms.formula import Named, named_terms, parse_reference
 from fitline_models.model.terms.polynomial import polynomial_terms

@@ -14,11 +14,10 @@ from fitline_models.core.errors import InputError
 from fitline_models.core.text import quote
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.terms.encoder import Encoder
-from fitline_models.model.terms.factors.blank import Blank
 from fitline_models.model.terms.factors.calendar import Calendar
 from fitline_models.model.terms.factors.curve import Curve
 from fitline_models.model.terms.factors.levels import Levels
-from fitline_models.model.terms.factors.power import Power
+from fitline_models.model.terms.factors.numeric import Blank, Power
 from fitline_models.model.terms.features import Feature, NumberFeature
 from fitline_models.model.terms.formula import column_of
 from fitline_models.model.terms.term import AnyFactor, Term

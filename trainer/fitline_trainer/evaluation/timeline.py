@@ -7,7 +7,7 @@ import numpy as np
 from fitline_models.core.arrays import Floats
 from fitline_models.core.text import fold
 from fitline_models.model.linear_model import Model
-from fitline_models.model.series import Course, Key, Timeline
+from fitline_models.model.series import DatedTotals, Key, Timeline
 from fitline_trainer.design.panel import Panel
 from fitline_trainer.evaluation.backtest import Backtest
 
@@ -38,11 +38,11 @@ def timeline(panel: Panel, model: Model, backtest: Backtest | None, points: bool
     predicted = np.full(recent.actual.shape, np.nan)
     predicted[recent.present] = model.predict(recent.rows(*np.nonzero(recent.present)))
     origins = zip(panel.spans, backtest.actual, backtest.predicted, strict=True) if backtest else ()
-    tests = tuple(_course(panel.dates[span], actual, guesses) for span, actual, guesses in origins)
+    tests = tuple(_dated_totals(panel.dates[span], actual, guesses) for span, actual, guesses in origins)
     shown = slice(-max(3 * panel.series.dates_in_horizon, 2 * panel.series.season), None)
     last = recent.actual[running, shown].astype(np.float32)
     kept = replace(kept, recent=last, recent_dates=tuple(recent.dates[shown].tolist()))
-    return replace(kept, history=_course(recent.dates, recent.actual, predicted), backtests=tests)
+    return replace(kept, history=_dated_totals(recent.dates, recent.actual, predicted), backtests=tests)
 
 
 def _natural(key: Key) -> tuple[float, str]:
@@ -52,8 +52,8 @@ def _natural(key: Key) -> tuple[float, str]:
     return (float(key) if key and key.isdecimal() else np.inf), fold(key or "")
 
 
-def _course(dates: Floats, actual: Floats, predicted: Floats) -> Course:
+def _dated_totals(dates: Floats, actual: Floats, predicted: Floats) -> DatedTotals:
     """Adds up the series. A long horizon is thinned."""
     shown = np.flatnonzero(~np.isnan(actual).all(axis=0))[:: -(-len(dates) // (2 * MOST_DATES))]
     totals = dates[shown], np.nansum(actual, axis=0)[shown], np.nansum(predicted, axis=0)[shown]
-    return Course(*(tuple(each.tolist()) for each in totals))
+    return DatedTotals(*(tuple(each.tolist()) for each in totals))

@@ -13,9 +13,8 @@ from fitline_models.core.text import quote
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.terms.factors.calendar import Calendar
 from fitline_models.model.terms.factors.curve import Curve
-from fitline_models.model.terms.factors.log import Log
+from fitline_models.model.terms.factors.numeric import YEAR, Log, Wave
 from fitline_models.model.terms.factors.recurring import Holiday, Season
-from fitline_models.model.terms.factors.wave import YEAR, Wave
 from fitline_models.model.terms.features import Feature
 from fitline_models.model.terms.term import AnyFactor, Term
 from fitline_trainer.design.dataset import Block

@@ -6,12 +6,10 @@ from math import floor
 import numpy as np
 
 from fitline_models.core.arrays import Floats
-from fitline_models.model.terms.factors.blank import Blank
 from fitline_models.model.terms.factors.calendar import Calendar, Unit
 from fitline_models.model.terms.factors.curve import Curve
-from fitline_models.model.terms.factors.integers import Integers
-from fitline_models.model.terms.factors.levels import Levels
-from fitline_models.model.terms.factors.power import Power
+from fitline_models.model.terms.factors.levels import Integers, Levels
+from fitline_models.model.terms.factors.numeric import Blank, Power
 from fitline_models.model.terms.features import CategoryFeature, Feature
 from fitline_models.model.terms.term import AnyFactor, Term
 from fitline_trainer.design.dataset import Block

@@ -14,7 +14,7 @@ from fitline_models.model.families.by_name import family_of
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.terms.encoder import Encoder
 from fitline_models.model.terms.factors.curve import Curve
-from fitline_models.model.terms.factors.power import Power
+from fitline_models.model.terms.factors.numeric import Power
 from fitline_models.model.terms.features import NumberFeature, has_many_levels
 from fitline_models.model.terms.formula import parse_reference
 from fitline_models.model.terms.term import AnyFactor, Term

@@ -12,11 +12,9 @@ from fitline_models.core.arrays import Floats, Ints, all_true
 from fitline_models.core.rows import Rows
 from fitline_models.core.tags import stored_as
 from fitline_models.model.terms.factors.factor import Factor, Reader
-from fitline_models.model.terms.factors.integers import Integers
-from fitline_models.model.terms.factors.levels import Levels
-from fitline_models.model.terms.factors.log import Log
+from fitline_models.model.terms.factors.levels import Integers, Levels
 from fitline_models.model.terms.factors.members import SeriesKeys
-from fitline_models.model.terms.factors.power import Power
+from fitline_models.model.terms.factors.numeric import Log, Power
 from fitline_models.model.terms.features import CategoryFeature, Feature, NumberFeature
 from fitline_models.model.terms.term import Term
 

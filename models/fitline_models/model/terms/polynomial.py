@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations, product
 
 from fitline_models.model.terms.factors.levels import Levels
-from fitline_models.model.terms.factors.power import Power
+from fitline_models.model.terms.factors.numeric import Power
 from fitline_models.model.terms.features import Feature, NumberFeature
 from fitline_models.model.terms.term import Term
 

@@ -3,16 +3,12 @@
 from dataclasses import dataclass, replace
 
 from fitline_models.core.tags import stored_as
-from fitline_models.model.terms.factors.blank import Blank
 from fitline_models.model.terms.factors.calendar import Calendar
 from fitline_models.model.terms.factors.curve import Curve
-from fitline_models.model.terms.factors.integers import Integers
-from fitline_models.model.terms.factors.levels import Levels
-from fitline_models.model.terms.factors.log import Log
+from fitline_models.model.terms.factors.levels import Integers, Levels
 from fitline_models.model.terms.factors.members import SeriesKeys
-from fitline_models.model.terms.factors.power import Power
+from fitline_models.model.terms.factors.numeric import Blank, Log, Power, Wave
 from fitline_models.model.terms.factors.recurring import Holiday, Season
-from fitline_models.model.terms.factors.wave import Wave
 
 AnyFactor = Power | Log | Blank | Wave | Curve | Levels | Calendar | Integers | SeriesKeys | Season | Holiday
 

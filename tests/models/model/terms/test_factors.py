@@ -9,7 +9,7 @@ from fitline_models.model.linear_model import LinearMap
 from fitline_models.model.terms.encoder import Encoder
 from fitline_models.model.terms.factors.calendar import Calendar
 from fitline_models.model.terms.factors.curve import Curve
-from fitline_models.model.terms.factors.wave import Wave
+from fitline_models.model.terms.factors.numeric import Wave
 from fitline_models.model.terms.features import NumberFeature
 from fitline_models.model.terms.formula import Named, parse_reference, parse_term
 from fitline_models.model.terms.term import Term

@@ -14,7 +14,7 @@ from fitline_models.io.cells.periods import PERIODS
 from fitline_models.model.frequency import DAY, Frequency
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.series import Series
-from fitline_models.model.terms.factors.wave import YEAR
+from fitline_models.model.terms.factors.numeric import YEAR
 from fitline_models.model.terms.features import Column
 from fitline_trainer.design.dataset import Block, Dataset, TimeIndex, columns_of
 from fitline_trainer.design.parallel import Pool

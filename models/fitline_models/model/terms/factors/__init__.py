@@ -1,1 +1,1 @@
-"""Holds one file for each kind of factor. `terms.term.AnyFactor` lists them."""
+"""Holds the kinds of factor. `terms.term.AnyFactor` lists them."""

@@ -1,4 +1,4 @@
-"""Defines a category's indicator columns: one for each level, which is 1 in the rows that have it."""
+"""Defines the factors with an indicator column for each level: of a category, or of a whole number."""
 
 from dataclasses import dataclass
 from typing import ClassVar, Literal
@@ -7,8 +7,9 @@ import numpy as np
 
 from fitline_models.core.arrays import Floats, Ints
 from fitline_models.core.tags import stored_as
+from fitline_models.model.terms.expression import VALUE, Expression
 from fitline_models.model.terms.factors.factor import Factor
-from fitline_models.model.terms.features import CategoryFeature
+from fitline_models.model.terms.features import CategoryFeature, NumberFeature
 
 
 @stored_as("Levels")
@@ -45,3 +46,26 @@ class Levels(Factor):
 
     def usual(self, feature: CategoryFeature) -> float:
         return feature.average
+
+
+@stored_as("Integers")
+@dataclass(frozen=True)
+class Integers(Factor):
+    """Has a slot for each integer or day from `low` to `high`, and one with no effect for those past either end."""
+
+    use: ClassVar[Literal["look_up"]] = "look_up"
+    low: int
+    high: int
+
+    def width(self, feature: NumberFeature) -> int:
+        return self.high - self.low + 1
+
+    def expression(self, feature: NumberFeature) -> Expression:
+        share = Expression("position", (VALUE // 1, self.low - 1.0, self.high + 1.0))
+        return (share * (self.width(feature) + 1.0) + 0.5) // 1
+
+    def table(self, feature: NumberFeature, coefficients: Floats) -> Floats:
+        return np.insert(coefficients, [0, len(coefficients)], 0.0, axis=0)
+
+    def usual(self, feature: NumberFeature) -> float:
+        return 0

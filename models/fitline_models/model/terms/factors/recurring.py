@@ -11,7 +11,7 @@ from fitline_models.core.tags import stored_as
 from fitline_models.model.terms.expression import VALUE, Expression
 from fitline_models.model.terms.factors.calendar import UNITS, day_of_year
 from fitline_models.model.terms.factors.factor import Factor
-from fitline_models.model.terms.factors.wave import YEAR
+from fitline_models.model.terms.factors.numeric import YEAR
 from fitline_models.model.terms.features import NumberFeature
 
 SeasonUnit = Literal["hour", "weekday", "month", "hour_of_week", "period", "day_of_year", "day_of_month", "month_end"]
