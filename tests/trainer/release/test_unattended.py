@@ -122,6 +122,14 @@ def test_a_flag_swapped_with_a_share_is_held(held):
     assert "changed places" in held(live, swapped(live, "flag", "share"))
 
 
+def test_other_units_and_a_leak_are_held_though_the_live_version_still_predicts_the_rows(held):
+    random = np.random.default_rng(0)
+    months, idle, noise = random.uniform(0, 120, 2000), random.normal(size=2000), random.normal(size=2000)
+    live = {"months": months, "idle": idle, "price": months / 60 + noise}
+    assert '"months" is 0.0833 times what it was' in held(live, live | {"months": months / 12})
+    assert "leakage" in held(live, live | {"idle": live["price"]})
+
+
 def test_a_useless_feature_may_go_blank(held):
     noise = {"noise": np.random.default_rng(5).normal(size=2000)}
     assert held(LIVE | noise, blank(FRESH | noise, "noise")) is None

@@ -18,7 +18,7 @@ from fitline_trainer.release.clients import some_labels
 from fitline_trainer.release.evidence import named_as
 
 COLLAPSE = 1 / 3  # Less than this share of the rows, or of a feature's values or labels, is a collapse.
-TRIFLE = 0.05  # A share that is as good as nothing: of an error, of a spread, or of the rows that used to vary.
+NEGLIGIBLE = 0.05  # A share that is as good as nothing: of an error, of a spread, or of the rows that used to vary.
 _OTHER_UNITS = 1.5  # The least factor that is taken for a change of units. Miles to kilometres is 1.6.
 _FEWEST_EXPECTED = 20  # Of a rare value's rows, before their absence is more than chance.
 
@@ -109,7 +109,7 @@ class _Marginal:
 
     @property
     def matters(self) -> bool:
-        return self.effect > TRIFLE * self.error
+        return self.effect > NEGLIGIBLE * self.error
 
     @cached_property
     def below(self) -> Floats:
@@ -150,7 +150,7 @@ def _gone_blank(was: _Marginal, now: _Marginal) -> str | None:
     if 1 - now.missing < COLLAPSE * (1 - was.missing) and (1 - was.missing) * rows >= _FEWEST_EXPECTED:
         return f"is blank in {now.missing:.0%} of the rows, and was in {was.missing:.0%}"
     varied, varies = (each.shares.sum() - each.shares.max(initial=0) for each in (was, now))
-    if varies < TRIFLE * varied and varied * rows >= _FEWEST_EXPECTED:
+    if varies < NEGLIGIBLE * varied and varied * rows >= _FEWEST_EXPECTED:
         return f"has one value in {now.shares.max():.0%} of the rows, and had in {was.shares.max():.0%}"
     return None
 
@@ -199,7 +199,7 @@ def _has_moved(was: _Marginal, now: _Marginal) -> bool:
     if was.feature.kind != "number" or min(len(was.shares), len(now.shares)) < 2:
         return False
     chance = math.sqrt(sum(1 / (each.rows * (1 - each.missing)) for each in (was, now)))
-    return _distance(was, now) > max(2.2 * chance, 2 * TRIFLE)  # Chance passes 2.2 once in 8,000 times.
+    return _distance(was, now) > max(2.2 * chance, 2 * NEGLIGIBLE)  # Chance passes 2.2 once in 8,000 times.
 
 
 def _distance(a: _Marginal, b: _Marginal) -> float:

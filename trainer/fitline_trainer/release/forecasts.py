@@ -1,4 +1,4 @@
-"""Answers the gate's question for series: do the two versions forecast the same dates far apart?
+"""Answers the gate's second question for series: do the two versions forecast the same dates far apart?
 
 It needs no table, only what each version predicts, and the live one's intervals.
 """

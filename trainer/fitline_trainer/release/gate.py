@@ -1,10 +1,10 @@
-"""Decides whether a new version may replace the live one, by four questions.
+"""Decides whether a new version may replace the live one, by three questions.
 
 1. Would clients break? (`clients.py`)
 2. Is this the same kind of table? It is not if it has lost or redefined something (`columns.py`), or if the live
-   version misses its rows. The gate cannot know which side is right, so it says what moved.
-3. Of series: do the two forecast the same dates far apart? (`forecasts.py`)
-4. Is it worse?
+   version misses its rows, or for series forecasts the same dates far from it (`forecasts.py`). The gate cannot know
+   which side is right, so it says what moved.
+3. Is it worse?
 
 Every difference in error must meet the policy `BLOCK`. Errors are mean absolute ones, which few wild rows cannot sway.
 """
@@ -23,7 +23,7 @@ from fitline_models.reporting.wording import number
 from fitline_trainer.release.clients import other_target, refuses_more
 from fitline_trainer.release.columns import (
     COLLAPSE,
-    TRIFLE,
+    NEGLIGIBLE,
     furthest_moved,
     leaks,
     mattering,
@@ -33,8 +33,8 @@ from fitline_trainer.release.columns import (
 from fitline_trainer.release.evidence import GateEvidence, PairedSample, held_out_alike, named_as
 from fitline_trainer.release.forecasts import forecasts_apart
 
-FAR = 2.0  # Times the live version's expected error.
-_WILD = 10  # Times the expected error. Such a row would hide how the new version does on all the others.
+MOST_ERROR_RATIO = 2.0  # Times the live version's expected error.
+_OUTLIER_RATIO = 10  # Times the expected error. Such a row would hide how the new version does on all the others.
 
 
 @np.errstate(all="ignore")
@@ -61,7 +61,7 @@ def _expected_errors(fit: Fit, forecast: bool = True) -> Errors:
     scores, rows = fit.record.metrics, fit.record.rows
     freedom = rows.used - fit.model.encoder.fixed.size - 1
     trained = (scores.train.mae or 0) * (math.sqrt(2 * rows.used / freedom - 1) if freedom > 0 else 1)
-    least = max(trained, TRIFLE * target_spread(fit))  # Between near-perfect fits, a ratio of errors means nothing.
+    least = max(trained, NEGLIGIBLE * target_spread(fit))  # Between near-perfect fits, a ratio of errors means nothing.
     if fit.record.series and not forecast and freedom > 0:
         return recorded_errors(least, freedom)
     count = rows.held_out if fit.record.series else max(rows.held_out, freedom)
@@ -81,7 +81,11 @@ def _same_aim(live: Fit, new: Fit) -> bool:
 def _live_misses(live: Fit, new: Fit, sample: PairedSample | None) -> str | None:
     """Says how the live version fails on the new rows, if it misses them by far or they no longer follow it."""
     if sample is None:  # With no rows to predict, the two records must do.
-        return _level_moved(live, new.constant, FAR * _expected_errors(live).mae) if _same_aim(live, new) else None
+        return (
+            _level_moved(live, new.constant, MOST_ERROR_RATIO * _expected_errors(live).mae)
+            if _same_aim(live, new)
+            else None
+        )
     for forecast in np.unique(sample.forecast).tolist():
         rows, expected = sample.take(sample.forecast == forecast), _expected_errors(live, forecast)
         guesses, allowed, lost = [rows.live], expected, _lost_signal(live, rows)
@@ -94,7 +98,7 @@ def _live_misses(live: Fit, new: Fit, sample: PairedSample | None) -> str | None
             each * np.clip((rows.weights @ rows.actual) / (rows.weights @ each), 1 / DRIFT, DRIFT) for each in guesses
         ]
         least = min(map(rows.errors, guesses + drifted), key=lambda errors: errors.mae)
-        if lost or _exceeds(least, allowed, FAR):
+        if lost or _exceeds(least, allowed, MOST_ERROR_RATIO):
             level = new.constant if _same_aim(live, new) and not forecast else least.mean
             cause = _level_moved(live, level, expected.mae) or furthest_moved(live, new) or _guess(live, lost)
             sizes = f"{number(rows.errors(rows.live).mae, 3)}, and was {number(expected.mae, 3)}"
@@ -163,7 +167,7 @@ def _worse(live: Fit, new: Fit, evidence: GateEvidence) -> str | None:
             expected,
         )
     if sample:  # A wild row among the held-out ones spoils the published fit, and not the one that was compared.
-        rows = sample.take(np.abs(sample.actual - sample.live) <= _WILD * expected.mae)
+        rows = sample.take(np.abs(sample.actual - sample.live) <= _OUTLIER_RATIO * expected.mae)
         pairs["on its own rows"] = rows.errors(rows.new), max(rows.errors(rows.live), expected, key=lambda e: e.mae)
     for where, (own, other) in pairs.items():
         if _exceeds(own, other, DRIFT):

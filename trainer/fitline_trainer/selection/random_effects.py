@@ -26,7 +26,7 @@ from fitline_trainer.design.profile import Profile
 from fitline_trainer.design.subset import Subset
 from fitline_trainer.design.table_columns import TableColumns
 from fitline_trainer.selection.terms import Selector, open_scales
-from fitline_trainer.selection.trials import TRIFLE, TrialFit, error_of
+from fitline_trainer.selection.trials import LEAST_GAIN, TrialFit, error_of
 from fitline_trainer.solvers.model_spec import ModelSpec
 from fitline_trainer.solvers.problem import Problem
 from fitline_trainer.solvers.random_effects import left_out_variance
@@ -123,7 +123,7 @@ class _TermFit:
 
     @property
     def is_clear(self) -> bool:
-        return ADVISE.is_met(self.comparison, 1 + TRIFLE)
+        return ADVISE.is_met(self.comparison, 1 + LEAST_GAIN)
 
 
 @dataclass(frozen=True, eq=False)

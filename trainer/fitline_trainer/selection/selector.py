@@ -32,7 +32,7 @@ from fitline_trainer.validation.splitters import FOLDS, k_fold, rolling
 HIGHEST_DEGREE = 10
 _PATIENCE = 4  # The search for a degree ends after this many in a row that are clearly no better.
 _REWEIGHTINGS = 3
-_STRAY = 2.3  # A factor of ten, on the linear predictor's scale.
+_MOST_LINEAR_CHANGE = 2.3  # A factor of ten, on the linear predictor's scale.
 
 
 @dataclass(frozen=True)
@@ -183,7 +183,7 @@ def _for_loss(trials: Trials, recipe: Recipe, rows: int) -> Trials:
         return working
     # Rounds start halfway from each target to the mean. No later one strays far beyond that start.
     linear = np.nan_to_num(loss.link.linear((target + trials.weights @ target / len(target)) / 2), neginf=0, posinf=0)
-    low, high = linear.min() - _STRAY, linear.max() + _STRAY
+    low, high = linear.min() - _MOST_LINEAR_CHANGE, linear.max() + _MOST_LINEAR_CHANGE
     for count in range(1 + _REWEIGHTINGS):
         step = loss.working(target, np.clip(main_effects(working).fitted, low, high) if count else linear)
         working = trials.reweighted(step.weights, step.response)

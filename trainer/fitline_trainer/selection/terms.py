@@ -23,7 +23,7 @@ from fitline_trainer.design.monotone import directions_of, held
 from fitline_trainer.design.profile import POOL_ABOVE_LEVELS, Profile
 from fitline_trainer.selection.curves import MOST_CURVES, Curves
 from fitline_trainer.selection.pairs import Pairs
-from fitline_trainer.selection.trials import TRIFLE, Group, TrialFit, Trials
+from fitline_trainer.selection.trials import LEAST_GAIN, Group, TrialFit, Trials
 
 PAIRS_LEAD = 0.5  # In standard errors on the folds: what a round of pairs must show.
 _PAIRS_A_ROUND = 6
@@ -151,11 +151,13 @@ class Selector:
             tried.update(term.key for term in fresh)
             groups = self.groups([*fresh, *map(_straightened, fresh)])
             trial = self.trials.fit(best.free, groups | dict(best.strengths), best.log) if fresh else best
-            if trial.error**2 >= (1 - TRIFLE) * best.error**2 or best.against(trial).z < PAIRS_LEAD:
+            if trial.error**2 >= (1 - LEAST_GAIN) * best.error**2 or best.against(trial).z < PAIRS_LEAD:
                 yield best
                 return
             # Idle pairs ride along with a round's good one. Each would cost a picture, and time for every row.
-            yield (best := trial.without({group for group in trial.strengths if trial.shares[group] <= TRIFLE} - main))
+            yield (
+                best := trial.without({group for group in trial.strengths if trial.shares[group] <= LEAST_GAIN} - main)
+            )
 
 
 def open_scales(profile: Profile, recipe: Recipe) -> list[bool]:

@@ -22,7 +22,7 @@ from fitline_trainer.solvers.model_spec import SelectedTerms, reach_of
 from fitline_trainer.validation.entities import Entity
 from fitline_trainer.validation.splitters import Splitter
 
-TRIFLE = 0.002  # Of the residuals' variance. In a full sample, chance gives an idle pair up to half of that.
+LEAST_GAIN = 0.002  # Of the residuals' variance. In a full sample, chance gives an idle pair up to half of that.
 Group = tuple[Term, ...]  # Terms that share one ridge strength.
 
 

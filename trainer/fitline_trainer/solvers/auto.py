@@ -24,8 +24,10 @@ DECORRELATE_ABOVE = 1e6  # A condition number. A penalty needs the terms themsel
 # Relative errors to stop at. A ridge that was itself estimated leaves a fit uncertain by far more than SMOOTHED.
 EXACT, SMOOTHED, ROUGH = 1e-10, 1e-4, 1e-3
 _MANY_TERMS = 200
-_NEARLY = 0.8  # The margin allows for rows at the corner of a loss, whose slope is not one number.
-_LACKING = 0.1  # A rough lasso may lack this share of its terms. The last to join are the weakest, and cost the most.
+_JOINING_PULL = 0.8  # The margin allows for rows at the corner of a loss, whose slope is not one number.
+_MOST_LACKING = (
+    0.1  # A rough lasso may lack this share of its terms. The last to join are the weakest, and cost the most.
+)
 _SMOOTHING = {EXACT: FINEST, SMOOTHED: 0.05, ROUGH: 0.01}  # What is left of a corner, beside the mean residual.
 
 
@@ -81,8 +83,8 @@ def _on_working_set(
         gradient = problem.total(partial(loss_sums, loss, theta))[1] / gram.weight
         pulls[problem.standard.used] = np.abs(problem.hessian.slope(gradient))
         hardest = np.argsort(-pulls * ~working)[: max(_MANY_TERMS // 4, 2 * working.sum())]
-        joining = hardest[(pulls * ~working)[hardest] > _NEARLY * objective.l1]
-        rough = error >= ROUGH and (pulls[joining] > objective.l1).sum() <= _LACKING * np.count_nonzero(theta[1:])
+        joining = hardest[(pulls * ~working)[hardest] > _JOINING_PULL * objective.l1]
+        rough = error >= ROUGH and (pulls[joining] > objective.l1).sum() <= _MOST_LACKING * np.count_nonzero(theta[1:])
         if solution and (rough or not joining.size):
             return replace(solution, theta=theta, last_step=None)
         working = np.isin(owners, kept := np.union1d(owners[working], owners[[hardest[0], *joining]]))

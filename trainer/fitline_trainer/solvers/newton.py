@@ -18,7 +18,7 @@ from fitline_trainer.solvers.trace import Trace
 _MAX_STEPS = 200
 _MAX_TRIALS = 40
 _ACTIVE_SET_ROUNDS = 4  # The next step carries on where these stop.
-_FAST = 0.05  # A preconditioner is kept while each step leaves at most this share of the way.
+_FAST_CONVERGENCE = 0.05  # A preconditioner is kept while each step leaves at most this share of the way.
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class NewtonDescent:
                 self.shape = curvature / curvature[0, 0]
             step, promise = self._step(here)
             self.last_step = step
-            slow = promise > _FAST * promised
+            slow = promise > _FAST_CONVERGENCE * promised
             if promise <= tolerance or (measure and slow and promise <= 1e-13 * here.value):
                 return self.without(loss, here, here.theta + step == 0), True
             there = self._search(loss, here, step, promise)

@@ -16,9 +16,9 @@ from fitline_trainer.solvers.trace import Trace
 
 # Smoothing is measured against the mean absolute residual, plus any penalty.
 FINEST = 1e-11
-_BROAD = 0.008
+_BROAD_SMOOTHING = 0.008
 _FINEST_WITH_RIDGE = 1e-6
-_SHARPEN = 0.1
+_SMOOTHING_DECAY = 0.1
 _ROUNDING = 1e-15  # Of the scaled target.
 _MANY_ROWS = 20_000
 
@@ -31,15 +31,15 @@ def fit_pinball(
     descent = NewtonDescent(problem, objective, trace)
     descent.record(descent.at(loss, start))
     many = problem.rows > max(_MANY_ROWS, 200 * len(start))
-    theta, smoothing, converged = _sharpen(descent, loss, start, np.inf, max(finest, _BROAD * many), many)
-    if many and finest < _BROAD:
+    theta, smoothing, converged = _sharpen(descent, loss, start, np.inf, max(finest, _BROAD_SMOOTHING * many), many)
+    if many and finest < _BROAD_SMOOTHING:
         shortcut = _finish_on_near_rows(problem, objective, theta, smoothing, finest, trace)
         theta, smoothing, converged = shortcut or _sharpen(descent, loss, theta, smoothing, finest, False)
     end = descent.at(loss, theta)
     if objective.ridge is not None and problem.standard.intercept:
         # Where rows crowd along the line, a rounded corner pushes it off them. Then the wrong share lies below.
         allowed = (loss.above + loss.below) * max(2 * sqrt(loss.quantile * (1 - loss.quantile) / problem.rows), 0.003)
-        while abs(end.gradient[0]) > allowed and (finest := finest * _SHARPEN) > _FINEST_WITH_RIDGE:
+        while abs(end.gradient[0]) > allowed and (finest := finest * _SMOOTHING_DECAY) > _FINEST_WITH_RIDGE:
             theta, smoothing, converged = _sharpen(descent, loss, theta, smoothing, finest, False)
             end = descent.at(loss, theta)
     end = descent.without(loss, end, np.abs(theta) < 1e-7 * end.value)
@@ -57,14 +57,16 @@ def _sharpen(
         last = max(finest * size, _ROUNDING)
         if smoothing <= 1.5 * last or size <= 1e3 * _ROUNDING:
             return theta, smoothing, converged
-        smoothing = max(min(smoothing * _SHARPEN, size / 2), last)
+        smoothing = max(min(smoothing * _SMOOTHING_DECAY, size / 2), last)
         rounded = replace(loss, smoothing=smoothing)
         here = descent.at(rounded, theta)
         if before is not None and not broad:  # Late on, the optimum moves in proportion to the smoothing.
-            guess = descent.at(rounded, np.where(theta == 0, 0.0, theta + _SHARPEN * (theta - before)))
+            guess = descent.at(rounded, np.where(theta == 0, 0.0, theta + _SMOOTHING_DECAY * (theta - before)))
             here = min(here, guess, key=lambda point: point.value)
         before = theta
-        tolerance = smoothing / descent.batches.rows * (0.1 * len(theta) if broad or finest > _BROAD else 1e-4)
+        tolerance = (
+            smoothing / descent.batches.rows * (0.1 * len(theta) if broad or finest > _BROAD_SMOOTHING else 1e-4)
+        )
         here, converged = descent.minimise(rounded, here, tolerance * min(loss.above, loss.below), broad)
         theta = here.theta
 

@@ -31,12 +31,12 @@ from fitline_trainer.solvers.problem import Problem
 
 _HELD_CELLS = 30_000_000  # Fewer encoded cells than this stay in memory between passes.
 _MAX_PASSES = 150
-_MEMORY = 8  # How many steps L-BFGS remembers.
+_REMEMBERED_STEPS = 8  # How many steps L-BFGS remembers.
 _TOLERANCE = 3e-6  # Of the loss. Noise leaves the levels far less certain than that.
 _STRENGTHS = 1e-3, 10.0, 1e7  # The least, the first and the greatest, in rows.
 _SAMPLE_ROWS = 50_000
 _ACTIVE_SET_ROUNDS = 3
-_STIFF = 1e3  # A ridge on standardised terms.
+_STIFF_RIDGE = 1e3  # A ridge on standardised terms.
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,7 +151,7 @@ class _Descent:
         from scipy.linalg import cho_factor
 
         standard = self._sample.standard
-        ridge = self._l2 + _STIFF * held[standard.used]
+        ridge = self._l2 + _STIFF_RIDGE * held[standard.used]
         self._ridge = np.zeros(self._fixed)  # Over the summed curvature.
         self._ridge[1:][standard.used] = ridge * standard.spread**2
         self._cholesky = cho_factor(self._sample.hessian.matrix + np.diag(ridge + 1e-8), check_finite=False)
@@ -183,7 +183,7 @@ class _Descent:
         return Posterior(tuple(self._strengths.tolist()), self._information.astype(np.float32))
 
     def minimise(self, loss: Loss, x: Floats) -> Floats:
-        here, steps = self._at(loss, x), deque[tuple[Floats, Floats]](maxlen=_MEMORY)
+        here, steps = self._at(loss, x), deque[tuple[Floats, Floats]](maxlen=_REMEMBERED_STEPS)
         for count in range(_MAX_PASSES):
             settled = count > 1 and self._update_strengths(here)
             ridge = here.curvature * np.append(self._ridge, self._by_level(self._strengths) / self._problem.rows)

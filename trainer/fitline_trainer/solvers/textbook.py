@@ -114,7 +114,6 @@ class Textbook:
         in_units = objective.for_target_over(1 / self._target.scale)
         signs = 0 * spread if objective.signs is None else np.append(0.0, objective.signs)
         self._penalty = Penalty(in_units.l1 * spread, in_units.l2 * spread**2, signs)
-        self._l2 = self._penalty.l2
         ridge = 0 * spread if objective.ridge is None else np.append(0.0, objective.ridge) / frame.stretch**2
         # What a slope of the scaled objective is worth in the target's own units.
         self._slope_unit = self._target.scale ** (objective.function.degree - 1) * (self._target.scale / frame.scale)
@@ -139,13 +138,13 @@ class Textbook:
         if family := self._problem.basis.family:  # It curves most at the highest target: at the start, or at the end.
             high = np.array([self._target.high])
             largest *= np.nanmax(family.derivatives(high, np.append(0.0, family.link.linear(high)))[1])
-        return float(2 / ((largest + self._l2.max()) or 1.0))
+        return float(2 / ((largest + self._penalty.l2.max()) or 1.0))
 
     def _default_rate(self, curvatures: Floats) -> float:
         rate = self._limit / (2 if self._recipe.optimizer == "batch" else 4)
         if self._objective.pinball:  # Its slope does not shrink with the residual, so a step must be small beside them.
             rate *= self._frame.scale / 20
-            return min(rate, 1 / float(self._l2.max())) if self._l2.any() else rate
+            return min(rate, 1 / float(self._penalty.l2.max())) if self._penalty.l2.any() else rate
         if self._size >= self._problem.rows or not curvatures.any() or self._problem.basis.family:
             return rate
         # Small batches jitter about the optimum in proportion to the rate. Go as slowly as settling needs,
@@ -220,7 +219,7 @@ class Textbook:
 
     def _update(self, parameters: Floats, gradient: Floats) -> Floats:
         """Takes one step. A term's own ridge acts by a proximal step, which is stable at any strength."""
-        stepped = gradient_step(parameters, gradient + self._l2 * parameters, self._rate, self._penalty)
+        stepped = gradient_step(parameters, gradient + self._penalty.l2 * parameters, self._rate, self._penalty)
         return np.asarray(stepped / (1 + self._rate * self._ridge))
 
     def _sgd_by_rows(self, loss: Loss, parameters: Floats, pieces: Iterable[_Piece]) -> Floats:

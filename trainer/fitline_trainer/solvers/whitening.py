@@ -9,9 +9,9 @@ import numpy as np
 from fitline_models.core.arrays import Floats
 from fitline_trainer.solvers.gram import Hessian
 
-_WEAK = 1e-8  # Cross-products give a curvature this far below the largest to only 8 digits.
-_LOST = 1e-13  # And one this far below to next to none.
-_FLAT = 1e-11  # Terms that agree this closely, in standard deviations, are one and the same.
+_WEAK_CURVATURE = 1e-8  # Cross-products give a curvature this far below the largest to only 8 digits.
+_LOST_CURVATURE = 1e-13  # And one this far below to next to none.
+_COLLINEAR_WITHIN = 1e-11  # Terms that agree this closely, in standard deviations, are one and the same.
 
 # For columns V of directions in z: curvature · V and Vᵀ · curvature · V, taken from the rows.
 Remeasure = Callable[[Floats], tuple[Floats, Floats]]
@@ -48,7 +48,7 @@ def whiten(
     curvatures, axes = hessian.axes
     curvatures = curvatures + l2
     steepest = float(curvatures.max(initial=0.0)) or 1.0
-    strong = curvatures > (_WEAK if remeasure else _LOST) * steepest
+    strong = curvatures > (_WEAK_CURVATURE if remeasure else _LOST_CURVATURE) * steepest
     factor, flat, curvatures = (axes[:, strong] / np.sqrt(curvatures[strong]), axes[:, ~strong], curvatures[strong])
 
     if remeasure and flat.size:
@@ -58,7 +58,7 @@ def whiten(
         overlap = factor.T @ (pushed + l2 * flat)
         weak, turn = np.linalg.eigh(inner + l2 * np.eye(len(inner)) - overlap.T @ overlap)
         directions = (flat - factor @ overlap) @ turn
-        floor = _FLAT * np.sqrt(steepest) + (0.0 if noise is None else noise @ np.abs(directions))
+        floor = _COLLINEAR_WITHIN * np.sqrt(steepest) + (0.0 if noise is None else noise @ np.abs(directions))
         real = weak > floor**2
         flat = np.linalg.qr(directions[:, ~real]).Q
         factor = np.hstack([directions[:, real] / np.sqrt(weak[real]), factor])
