@@ -11,7 +11,7 @@ from fitline.client.interface import TrainingRequest
 from fitline_models.io.sources.source import Source, with_query
 from fitline_models.model.recipe_schema import load_recipe
 from fitline_models.model.version import Step
-from fitline_models.registry.jobs import Promotion
+from fitline_models.registry.job import Promotion
 from fitline_models.reporting.wording import step_line
 from fitline_trainer.progress import Progress
 

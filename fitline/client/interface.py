@@ -15,7 +15,7 @@ from fitline_trainer.progress import Progress
 
 if TYPE_CHECKING:
     from fitline_models.monitoring.documents import AccuracyReport, ActualsReceipt, Period
-    from fitline_models.monitoring.recording import Recording
+    from fitline_models.monitoring.writer import Recording
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ from fitline.client.inputs import tracked
 from fitline.client.interface import Trained, TrainingRequest
 from fitline_models.io.sources.source import Source
 from fitline_models.model.version import Version
-from fitline_models.registry.jobs import Jobs, Promotion
+from fitline_models.registry.job import Promotion
+from fitline_models.registry.jobs import Jobs
 from fitline_models.registry.store import Store
 from fitline_models.registry.store.documents import ModelDetail, ModelList, model_document, models_document
 from fitline_models.registry.store.snapshot import Snapshot, snapshot_of
@@ -17,7 +18,7 @@ from fitline_trainer.progress import Progress
 
 if TYPE_CHECKING:
     from fitline_models.monitoring.documents import AccuracyReport, ActualsReceipt, Period
-    from fitline_models.monitoring.recording import Recording
+    from fitline_models.monitoring.writer import Recording
 
 
 class LocalClient(Store):
@@ -59,7 +60,7 @@ class LocalClient(Store):
         Jobs(self).delete_model(name, latest_version)
 
     def journal(self, version: Version, enabled: bool) -> AbstractContextManager["Recording"]:
-        from fitline_models.monitoring.recording import recording
+        from fitline_models.monitoring.writer import recording
 
         return recording(self, version, enabled)
 

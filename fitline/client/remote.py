@@ -35,7 +35,7 @@ from fitline_trainer.progress import Progress
 if TYPE_CHECKING:
     from fitline_models.inference.prediction import Prediction
     from fitline_models.monitoring.documents import AccuracyReport, ActualsReceipt, Period
-    from fitline_models.monitoring.recording import Recording
+    from fitline_models.monitoring.writer import Recording
 
 _OUTAGE_SECONDS = 120  # A job outlasts a restart of the service, and so does the wait for it.
 _BATCH_CELLS = 100_000  # In each request that journals predictions.
@@ -113,7 +113,7 @@ class RemoteClient:
 
     def journal(self, version: Version, enabled: bool) -> AbstractContextManager["Recording"]:
         """Journals rows by having `/predict` answer them too, so a token can journal no more than it could there."""
-        from fitline_models.monitoring.recording import recording_to
+        from fitline_models.monitoring.writer import recording_to
 
         arrow = dict.fromkeys(("Content-Type", "Accept"), "application/vnd.apache.arrow.stream")
         query = {"model": version.name, "version": version.number, "unknown": "average", "missing": "average"}

@@ -46,8 +46,8 @@ def _working():
     import polars  # noqa: F401
     import scipy.special  # noqa: F401
 
+    from fitline_models.registry.claims import claim_next
     from fitline_models.registry.jobs import Jobs
-    from fitline_models.registry.jobs.claims import claim_next
     from fitline_models.registry.store import Store
     from fitline_trainer.jobs.job_process import run_job
     from fitline_trainer.progress import Progress

@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 
 from werkzeug.serving import WSGIRequestHandler, make_server
 
+from fitline_models.registry.claims import claim_next
 from fitline_models.registry.jobs import Jobs
-from fitline_models.registry.jobs.claims import claim_next
 from fitline_models.registry.store import Store
 from fitline_service.app import create_app
 from fitline_service.serving.service import service_of

@@ -16,7 +16,7 @@ from fitline_models.model.record import Finding
 from fitline_models.model.terms.features import CategoryFeature, Feature, source_columns
 from fitline_models.model.version import Fit, Version
 from fitline_models.monitoring.training_rows import training_hashes
-from fitline_models.registry.jobs import Promotion
+from fitline_models.registry.job import Promotion
 from fitline_models.registry.store import Store, check_name, name_from
 from fitline_trainer.design.cluster import open_pool
 from fitline_trainer.design.subset import Subset

@@ -12,7 +12,7 @@ from fitline.client import connect
 from fitline.client.interface import Client
 from fitline_models.core.errors import InputError, NotFoundError
 from fitline_models.core.text import counted, listing, quote
-from fitline_models.registry.jobs import Promotion
+from fitline_models.registry.job import Promotion
 from fitline_models.registry.store import check_name
 
 

@@ -29,7 +29,7 @@ def run_server(
     for name in _OTHER_SERVERS_SETTINGS:
         os.environ.pop(name, None)
 
-    from fitline_models.registry.jobs.claims import job_minutes
+    from fitline_models.registry.claims import job_minutes
     from fitline_models.registry.store import Store, check_name
     from fitline_service import console
     from fitline_service.server import master

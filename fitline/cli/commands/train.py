@@ -8,7 +8,7 @@ from fitline.cli import options
 from fitline.client import connect
 from fitline.client.interface import TrainingRequest
 from fitline_models.io.sources.source import Source
-from fitline_models.registry.jobs import Promotion
+from fitline_models.registry.job import Promotion
 
 
 @click.command(cls=options.GroupedCommand)

@@ -13,14 +13,12 @@ from fitline_models.model.record import Record
 from fitline_models.model.version import Fit, Version
 from fitline_models.reporting import wording
 from fitline_models.reporting.coefficients import coefficient_table
-from fitline_models.reporting.effects import effect_table
+from fitline_models.reporting.effects import effect_table, level_table
 from fitline_models.reporting.equation import equation_notes, equation_parts
-from fitline_models.reporting.levels import level_table
-from fitline_models.reporting.series import worst_series_table
 from fitline_models.reporting.shapes import choices, shape_table
-from fitline_models.reporting.table import Row, SummaryTable
-from fitline_models.reporting.training import score_table, training_notes
+from fitline_models.reporting.training import score_table, training_notes, worst_series_table
 from fitline_models.reporting.verdict import verdict
+from fitline_models.reporting.wording import Row, SummaryTable
 
 _BRIEF_ROWS = 10
 

@@ -1,13 +1,19 @@
-"""Words what `GET /models/NAME/accuracy` and `fitline accuracy` say."""
+"""Keeps the stored summary up to date, and words it for `GET /models/NAME/accuracy` and `fitline accuracy`."""
 
+import hashlib
 import math
 import random
+import threading
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from typing import Any, Literal
 
+import msgspec
+
 from fitline_models.core.comparison import BLOCK, DRIFT, Comparison
+from fitline_models.core.errors import StoreError
 from fitline_models.core.literals.dates import date_of
 from fitline_models.core.metrics import Errors, finite
 from fitline_models.core.rows import ID_SEPARATOR
@@ -28,18 +34,23 @@ from fitline_models.monitoring.documents import (
     WorstMiss,
     shown_id,
 )
-from fitline_models.monitoring.entries import Expectation, Shadowed, expectation_of
-from fitline_models.monitoring.refreshing import current_summary
+from fitline_models.monitoring.entries import Expectation, Shadowed, expectation_of, microseconds
+from fitline_models.monitoring.segments import ModelPaths, Segments
 from fitline_models.monitoring.summary import (
     FEWEST_ROWS,
+    SUMMARY_KEY,
+    TRAINED,
     Day,
     ScoreSums,
     Summary,
+    stored_summary,
     total,
     watched_version,
 )
 from fitline_models.registry.store import ModelState, Store
 from fitline_models.reporting.wording import number
+
+_joining = threading.Lock()  # One at a time, so that a process's memory stays bounded.
 
 
 def accuracy_report(
@@ -238,3 +249,38 @@ def _start(day: int, period: Period) -> date:
 
 def _moment(microseconds: int) -> str:
     return datetime.fromtimestamp(microseconds / 1e6, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def lacks_true_values(paths: ModelPaths, summary: Summary | None) -> bool:
+    """Tells whether true values have come or gone since the summary was made."""
+    known = Segments(paths, "actuals").sizes()
+    return summary.inputs[0] != _digest(known) if summary else bool(known)
+
+
+def current_summary(store: Store, state: ModelState) -> Summary:
+    """Returns the summary, joined again if anything has changed. After a slow join, new predictions wait a while."""
+    paths = ModelPaths(store, state.name, state.identity)
+    journal, actuals = Segments(paths, "journal"), Segments(paths, "actuals")
+    rivals = (state.live, state.candidate.version) if state.live and state.candidate else None
+    with _joining:
+        predicted, known, remembered = journal.sizes(), actuals.sizes(), store.objects.list(paths.key(TRAINED))
+        inputs, now = (_digest(known), _digest(predicted), _digest((rivals, remembered))), microseconds()
+        if not (predicted or known):
+            return Summary(made=now, inputs=inputs)
+        stored = stored_summary(paths)
+        if stored and stored.inputs[::2] == inputs[::2] and (stored.inputs == inputs or stored.backing_off):
+            return stored
+        from fitline_models.monitoring.join import join  # Polars is slow to import.
+
+        started = microseconds()
+        summary = join(paths, journal.read(predicted), actuals.read(known), remembered, rivals)
+        summary.made, summary.took, summary.inputs = now, microseconds() - started, inputs
+        summary.secret, summary.damaged = min(known, default=""), journal.damaged + actuals.damaged
+        with suppress(StoreError):  # A store that is read-only can still be reported on.
+            if paths.exists():
+                store.objects.put(paths.key(SUMMARY_KEY), [msgspec.json.encode(summary)])
+        return summary
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()

@@ -96,7 +96,7 @@ class Summary(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     damaged: list[str] = []
 
     @property
-    def resting(self) -> bool:
+    def backing_off(self) -> bool:
         """Tells whether the join took over two seconds, and less than twenty times as long has passed since."""
         return self.took > 2e6 and microseconds() < self.made + 20 * self.took
 

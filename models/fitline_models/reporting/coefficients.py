@@ -8,8 +8,7 @@ from fitline_models.model.record import FeatureSummary, Record
 from fitline_models.model.version import Fit
 from fitline_models.reporting.equation import coefficients_of, strengths
 from fitline_models.reporting.shapes import shape_terms
-from fitline_models.reporting.table import Row, SummaryTable
-from fitline_models.reporting.wording import beside, isolate, p_value, ratio
+from fitline_models.reporting.wording import Row, SummaryTable, beside, isolate, p_value, ratio
 
 FEW_TERMS = 40  # More than these are cut down to the three limits below.
 _FEATURES, _TERMS_EACH, _PRODUCTS = 12, 3, 5

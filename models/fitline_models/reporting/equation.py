@@ -15,7 +15,7 @@ from fitline_models.model.terms.factors.levels import Levels
 from fitline_models.model.terms.factors.recurring import Holiday
 from fitline_models.model.terms.features import CategoryFeature, Feature, NumberFeature
 from fitline_models.model.version import Fit
-from fitline_models.reporting.probing import RARE, in_own_units
+from fitline_models.reporting.profiles import RARE_SHARE, in_own_units
 from fitline_models.reporting.shapes import parts_of, shape_terms, strongest_parts
 from fitline_models.reporting.wording import isolate, number, printable
 
@@ -80,7 +80,7 @@ def strengths(fit: Fit) -> dict[str, float]:
             if isinstance(levels := term.factors[0], Levels) and isinstance(feature, CategoryFeature):
                 shares = np.array(feature.shares)[levels.codes(feature)]
             sizes = sizes * np.sqrt(shares)
-            sizes *= np.minimum(1, shares / RARE) / (sizes.max(initial=0) or 1)
+            sizes *= np.minimum(1, shares / RARE_SHARE) / (sizes.max(initial=0) or 1)
             found |= zip(names, (effects[feature.name] * sizes).tolist(), strict=True)
     if record.recipe.exposure:
         found[f"log({encoder.features[-1].name})"] = math.inf

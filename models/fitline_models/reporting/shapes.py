@@ -10,24 +10,26 @@ import numpy as np
 from fitline_models.core.arrays import Floats
 from fitline_models.core.text import counted, day, listing
 from fitline_models.model.families.by_name import family_of
+from fitline_models.model.linear_model import Model
 from fitline_models.model.terms.encoder import Encoder
 from fitline_models.model.terms.factors.calendar import Calendar
 from fitline_models.model.terms.factors.curve import Curve
 from fitline_models.model.terms.factors.numeric import Blank, Wave
+from fitline_models.model.terms.factors.recurring import Holiday, Season
 from fitline_models.model.terms.features import NumberFeature, has_many_levels
 from fitline_models.model.terms.term import Term
 from fitline_models.model.version import Fit
-from fitline_models.reporting.coverage import over_rows
-from fitline_models.reporting.probing import RARE, Grid, Probe, quantiles
-from fitline_models.reporting.series import special_days
-from fitline_models.reporting.table import Row, SummaryTable
-from fitline_models.reporting.wording import beside, isolate, number
+from fitline_models.reporting.profiles import RARE_SHARE, Grid, Profile, quantiles, within_support
+from fitline_models.reporting.wording import Row, SummaryTable, beside, isolate, number, spelt_effect
 
 _BLOCKS, _SPARK_WIDTH = "▁▂▃▄▅▆▇█", 12
 _MOST_SHAPES = 12
 _TURN = 0.15  # Of a curve's whole height. A smaller reversal is not worth a word.
 _SLIGHT = 0.1
 _LEVEL = 0.3  # Of its width. A stretch this long that holds a tenth of a rise is called level.
+
+_SLIGHT = 0.01  # A day that multiplies by less is not worth naming.
+_DAYS = {"day_of_month": "day {} of each month", "month_end": "a month's {}"}
 
 
 def shape_terms(fit: Fit) -> set[Term]:
@@ -84,7 +86,7 @@ def pairs(fit: Fit, most: int | None = None) -> list[tuple[str, str]]:
 
 def usual_grid(fit: Fit, part: str, count: int) -> Grid:
     """Returns a grid of a few values that each stand for many rows."""
-    grid = Grid.of_part(fit, part, most_levels=count, least_share=RARE)
+    grid = Grid.of_part(fit, part, most_levels=count, least_share=RARE_SHARE)
     if grid.labels:
         return grid
     if grid.cycle or not isinstance(grid.feature, NumberFeature):
@@ -99,7 +101,7 @@ def usual_grid(fit: Fit, part: str, count: int) -> Grid:
 def _interaction(fit: Fit, *pair: str) -> float:
     """Returns the standard deviation of what the two do together, beyond what each does alone."""
     first, second = (usual_grid(fit, part, 7) for part in pair)
-    sums = Probe.across(fit, first, second).linear.reshape(len(second.values), -1)
+    sums = Profile.across(fit, first, second).linear.reshape(len(second.values), -1)
     return float(np.std(sums - sums.mean(axis=0) - sums.mean(axis=1, keepdims=True)))
 
 
@@ -148,10 +150,10 @@ def shape_table(fit: Fit) -> SummaryTable | None:
         return None
     rows = []
     for index, part in enumerate(shaped):
-        grid = over_rows(fit, Grid.of_part(fit, part, most_levels=None))
-        heights = Probe.along(fit, grid)
+        grid = within_support(fit, Grid.of_part(fit, part, most_levels=None))
+        heights = Profile.along(fit, grid)
         spark = "" if grid.feature.kind == "category" else sparkline(grid.places, heights)
-        words = course(grid, heights, yardstick(fit))
+        words = shape_words(grid, heights, typical_error(fit))
         if fit.record.series and grid.feature.name in fit.record.series.keys and not grid.labels:  # A store's number.
             highest, lowest = grid.values[[heights.argmax(), heights.argmin()]]
             spark, words = "", f"is highest for {highest:.0f}, lowest for {lowest:.0f}"
@@ -184,13 +186,13 @@ def spelt_place(grid: Grid, place: float) -> str:
     return spelt.replace(",", "") if np.abs(grid.places).max() < 10_000 else spelt  # It may be a year.
 
 
-def yardstick(fit: Fit) -> float | None:
+def typical_error(fit: Fit) -> float | None:
     """Returns the typical error. A family's is mostly chance, so the spread of its predictions may stand in."""
     error, tenths = fit.record.metrics.train.mae, fit.record.metrics.tenths
     return min(error, float(np.std([each.predicted for each in tenths]))) if error and tenths else error
 
 
-def course(grid: Grid, heights: Floats, error: float | None = None) -> str:
+def shape_words(grid: Grid, heights: Floats, error: float | None = None) -> str:
     """Words a shape, as in "rises until about 28, then levels off". One that is slight beside `error` is flat."""
     places, spell = grid.places, partial(spelt_place, grid)
     if not np.ptp(heights) > max(_SLIGHT * (error or 0), 1e-9 * np.abs(heights).max()):
@@ -244,3 +246,23 @@ def _pace(places: Floats, heights: Floats) -> str:
 def _in_turn(stretches: list[tuple[str, float]], spell: Callable[[float], str]) -> str:
     *earlier, (last, _) = stretches
     return ", ".join(f"{verb} until about {spell(end)}" for verb, end in earlier) + f", then {last}"
+
+
+def special_days(model: Model) -> str | None:
+    """Names the holidays and the other days that move a typical series, the strongest first, with their effects."""
+    encoder, effects = model.encoder.fixed, dict[str, float]()
+    for term, columns in encoder.columns.items():
+        factor, values = term.factors[0], model.coefficients[columns]
+        if isinstance(factor, Holiday):
+            at = np.abs(values).argmax()
+            effects[factor.labels[factor.columns[at]]] = float(values[at])
+        elif isinstance(factor, Season) and factor.event:
+            names = (_DAYS.get(factor.unit, "{}").format(factor.labels[slot]) for slot in factor.columns)
+            effects |= zip(names, values.tolist(), strict=True)
+    least = 0.0 if model.link.is_identity else _SLIGHT
+    shown = (name for name, effect in effects.items() if not 0 < abs(effect) < least)
+    strongest = sorted(shown, key=lambda name: -abs(effects[name]))
+    spelt = [
+        f"{name} ({spelt_effect(model.link, effects[name]) if effects[name] else 'some series'})" for name in strongest
+    ]
+    return f"Special days: {listing(spelt, 12)}." if spelt else None

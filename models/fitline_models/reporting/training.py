@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from fitline_models.core.metrics import Metrics, Tenth
 from fitline_models.core.text import counted, listing, quoted
 from fitline_models.model.record import Record, Training
-from fitline_models.reporting.series import rival_name
-from fitline_models.reporting.table import Row, SummaryTable
-from fitline_models.reporting.verdict import concordance
-from fitline_models.reporting.wording import isolate, number, ratio
+from fitline_models.model.series import series_name
+from fitline_models.model.version import Fit
+from fitline_models.reporting.verdict import concordance, rival_name
+from fitline_models.reporting.wording import Row, SummaryTable, isolate, number, ratio
 
 
 def score_table(record: Record) -> SummaryTable:
@@ -89,3 +89,12 @@ def training_notes(record: Record) -> Iterator[str]:
             yield f"The lasso gave no effect to {quoted(record.droppable, 12)}, so the model is a constant.{weaker}"
         else:
             yield f"The lasso gave no effect to {quoted(record.droppable, 12)}, which you could --exclude."
+
+
+def worst_series_table(fit: Fit, named: bool) -> SummaryTable | None:
+    """Lists the series that the backtest missed most. Keys may be people, so it is left out unless `named`."""
+    if not (named and fit.timeline and (scaled := fit.record.metrics.scaled) and scaled.series > 1):
+        return None
+    rows = [Row([isolate(series_name(key)), number(error, 3)]) for key, error in fit.timeline.worst.items()]
+    note = "A scaled error (MASE) is a series' typical error over its usual change in a season."
+    return SummaryTable(["Worst series", "Scaled error"], rows, [note])

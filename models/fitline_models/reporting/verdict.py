@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from fitline_models.core.metrics import Metrics, Tenth
 from fitline_models.core.text import counted, listing
 from fitline_models.model.record import Record, Scores
-from fitline_models.model.series import Series
+from fitline_models.model.series import Rival, Series
 from fitline_models.model.version import Fit
-from fitline_models.reporting.series import rival_name
 from fitline_models.reporting.wording import isolate, number, ratio
 
 _GRADES = ((0.9, "A close fit"), (0.7, "A good fit"), (0.4, "A moderate fit"), (0.1, "A weak fit"))
@@ -190,3 +189,10 @@ def _caveats(record: Record) -> Iterator[str]:
     latest = scores.latest.r2 if scores.latest else None
     if latest is not None and metrics.r2 is not None and latest < metrics.r2 - 0.1:
         yield f"As a forecast it does worse: R² is {ratio(latest, 2)} on the latest rows."
+
+
+def rival_name(series: Series, rival: Rival = "last_season") -> str:
+    if rival == "mean":
+        return "each series' own mean" if series.keys else "a constant guess"
+    seasonal = rival == "last_season" and series.season > 1
+    return f"repeating the last {series.frequency.spelt(series.season).removeprefix('1 ') if seasonal else 'value'}"

@@ -1,8 +1,14 @@
-"""Spells figures and users' text for the summary."""
+"""Spells figures and users' text for a summary, and defines the tables that the terminal and the console lay out."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
 
 from fitline_models.core.text import fold, quote
+from fitline_models.model.families.link import Link
 from fitline_models.model.terms.encoder import Encoder
 from fitline_models.model.version import Step
 
@@ -71,3 +77,29 @@ def moved_references(old: Encoder, new: Encoder) -> list[str]:
         for name, level in new.reference_levels.items()
         if fold(before.get(name, level)) != fold(level)
     ]
+
+
+@dataclass(frozen=True)
+class Row:
+    cells: Sequence[str]
+    inner: bool = False  # It belongs to a row above.
+    only: Literal["brief", "whole"] | None = None  # A long table has two forms.
+
+
+@dataclass(frozen=True)
+class SummaryTable:
+    headers: Sequence[str]
+    rows: Sequence[Row]
+    notes: Sequence[str] = ()
+    words: Sequence[int] = (0,)  # The columns that hold words. The others hold figures.
+    left_out: str = ""  # Says what the brief form lacks.
+
+    def shown(self, whole: bool) -> list[Row]:
+        return [row for row in self.rows if row.only != ("brief" if whole else "whole")]
+
+
+def spelt_effect(link: Link, effect: float) -> str:
+    """Spells an effect in the target's units, or under a link as the change of the prediction or of the odds."""
+    if link.is_identity:
+        return f"{'+' * (effect >= 0)}{number(effect, 3)}"
+    return f"{np.expm1(effect):+,.0%}{' odds' * (link.function == 'logit')}"

@@ -5,7 +5,7 @@ from typing import Any, get_args
 from marshmallow import Schema, fields, validate
 
 from fitline_models.model.recipe_schema import RecipeSchema
-from fitline_models.registry.jobs import Promotion
+from fitline_models.registry.job import Promotion
 from fitline_service.serving.options import LAST_VERSION, MAX_COLUMNS
 
 # Generators of clients leave out a route if one of its arrays has no `items`.

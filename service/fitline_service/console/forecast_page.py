@@ -13,9 +13,8 @@ from fitline_models.inference.forecast import checked_periods, key_columns, othe
 from fitline_models.model.series import Timeline, series_name
 from fitline_models.model.terms.features import has_many_levels
 from fitline_models.model.version import Version
-from fitline_models.reporting.table import Row, SummaryTable
 from fitline_models.reporting.verdict import verdict
-from fitline_models.reporting.wording import isolate, ratio
+from fitline_models.reporting.wording import Row, SummaryTable, isolate, ratio
 from fitline_service.console.pictures.effects import spelt_height
 from fitline_service.console.pictures.figure import Axis, Figure, Layer, target_axis
 from fitline_service.console.pictures.forecast import ahead_series, group_forecasts, span_ahead

@@ -10,11 +10,10 @@ from fitline_models.model.recipe import Recipe
 from fitline_models.model.terms.features import CategoryFeature
 from fitline_models.model.version import Version
 from fitline_models.reporting.coefficients import coefficient_table, effect_note
+from fitline_models.reporting.effects import level_table
 from fitline_models.reporting.equation import equation_notes, equation_parts
-from fitline_models.reporting.levels import level_table
-from fitline_models.reporting.series import worst_series_table
 from fitline_models.reporting.shapes import choices, pairs, shape_terms, strongest_parts
-from fitline_models.reporting.training import score_table, training_notes
+from fitline_models.reporting.training import score_table, training_notes, worst_series_table
 from fitline_models.reporting.trials import Sweep
 from fitline_models.reporting.verdict import headline, verdict
 from fitline_models.reporting.wording import isolate

@@ -8,7 +8,7 @@ from typing import Any
 
 from fitline_models.core.errors import FitlineError, StoreError
 from fitline_models.model.version import Version
-from fitline_models.monitoring.refreshing import current_summary, lacks_true_values
+from fitline_models.monitoring.report import current_summary, lacks_true_values
 from fitline_models.monitoring.segments import ModelPaths, Segments
 from fitline_models.monitoring.summary import Summary, stored_summary
 from fitline_models.registry.store import ModelState
@@ -95,7 +95,7 @@ class Standings:
                 stored.summary = summary = max(summaries, key=lambda each: each.made, default=None)
                 stored.counts = self._others_counts(paths)
                 stored.fresh_until = monotonic() + S3_SCRAPE_SECONDS * max(3, models) * self._store.objects.billed
-                if not (stored.joining or (summary and summary.resting)) and lacks_true_values(paths, summary):
+                if not (stored.joining or (summary and summary.backing_off)) and lacks_true_values(paths, summary):
                     stored.joining = self._joiner.submit(current_summary, self._store, state)
 
     def _others_counts(self, paths: ModelPaths) -> Counts:

@@ -15,8 +15,8 @@ import requests
 import fitline
 from fitline.cli import run
 from fitline.client import connect
+from fitline_models.registry.claims import claim_next
 from fitline_models.registry.jobs import Jobs
-from fitline_models.registry.jobs.claims import claim_next
 from fitline_models.registry.store import Store
 from fitline_models.registry.store.codec import encode
 from fitline_models.registry.store.snapshot import MEDIA_TYPE, redacted, snapshot_of

@@ -12,7 +12,7 @@ import pytest
 
 from fitline_models.export.effects import effects_frame
 from fitline_models.reporting.effects import effect_table
-from fitline_models.reporting.probing import Grid
+from fitline_models.reporting.profiles import Grid
 from tests.support.building import fit_of, rows_of
 
 

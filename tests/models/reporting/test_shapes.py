@@ -9,8 +9,8 @@ import pytest
 from fitline_models.model.terms.features import NumberFeature
 from fitline_models.reporting.coefficients import coefficient_table
 from fitline_models.reporting.equation import equation
-from fitline_models.reporting.probing import Grid
-from fitline_models.reporting.shapes import choices, course, pairs, shape_table, sparkline
+from fitline_models.reporting.profiles import Grid
+from fitline_models.reporting.shapes import choices, pairs, shape_table, shape_words, sparkline
 from fitline_models.reporting.verdict import verdict
 from fitline_models.reporting.wording import number
 from tests.support.building import fit_of
@@ -33,7 +33,7 @@ X = DAYS.places
     ],
 )
 def test_a_curve_in_words(heights, words):
-    assert course(DAYS, heights) == words
+    assert shape_words(DAYS, heights) == words
 
 
 def test_a_sparkline_spans_the_curves_own_height():

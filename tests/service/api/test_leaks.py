@@ -9,8 +9,8 @@ from itertools import compress, product
 
 import numpy as np
 
+from fitline_models.registry.claims import claim_next
 from fitline_models.registry.jobs import Jobs
-from fitline_models.registry.jobs.claims import claim_next
 from fitline_trainer.jobs.job_process import run_job
 from fitline_trainer.progress import Progress
 from fitline_trainer.release.forecasts import forecasts_apart

@@ -3,8 +3,8 @@ import io
 import pytest
 from werkzeug.test import encode_multipart
 
+from fitline_models.registry.claims import claim_next
 from fitline_models.registry.jobs import Jobs
-from fitline_models.registry.jobs.claims import claim_next
 from fitline_service.app import create_app
 from fitline_service.serving.service import service_of
 from fitline_service.settings import Settings

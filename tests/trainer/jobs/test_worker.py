@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from fitline_models.model.recipe import Recipe
+from fitline_models.registry.claims import claim_next
 from fitline_models.registry.jobs import Jobs
-from fitline_models.registry.jobs.claims import claim_next
 from fitline_models.registry.store import Store
 from fitline_trainer.jobs.job_process import run_job
 from fitline_trainer.progress import Progress

@@ -4,8 +4,8 @@ from statsmodels.regression.mixed_linear_model import MixedLM
 
 from fitline_models.core.errors import InputError
 from fitline_models.inference.bounds import Bounds
+from fitline_models.reporting.effects import level_table
 from fitline_models.reporting.equation import equation
-from fitline_models.reporting.levels import level_table
 from fitline_trainer.solvers import random_effects
 from tests.support.building import fit_of, rows_of, version_of
 

@@ -11,7 +11,7 @@ from fitline_models.model.families.link import Link
 from fitline_models.model.linear_model import Model
 from fitline_models.model.record import FeatureSummary
 from fitline_models.model.terms.features import CategoryFeature, Feature
-from fitline_models.reporting.levels import level_spread
+from fitline_models.reporting.effects import level_spread
 from fitline_trainer.design.basis import Basis
 from fitline_trainer.design.batch import FIRST_TERM, TARGET, TERMS
 from fitline_trainer.design.dataset import Block

@@ -14,10 +14,9 @@ from typing import TextIO
 from fitline_models.core.errors import ConflictError, FitlineError, StoreError
 from fitline_models.io.sources.source import Upload
 from fitline_models.model.recipe import OPTIONS
-from fitline_models.registry.job import Decision
-from fitline_models.registry.jobs import Job, Jobs
-from fitline_models.registry.jobs.claims import fail, holds
-from fitline_models.registry.jobs.queue import open_key
+from fitline_models.registry.claims import fail, holds
+from fitline_models.registry.job import Decision, Job
+from fitline_models.registry.jobs import Jobs, open_key
 from fitline_models.registry.store import Store, snapshot
 from fitline_models.registry.store.codec import UnusableError
 from fitline_models.registry.store.store import JobOrigin

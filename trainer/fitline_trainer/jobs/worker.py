@@ -21,8 +21,8 @@ from pathlib import Path
 from typing import IO
 
 from fitline_models.core.errors import StoreError
+from fitline_models.registry.claims import LEASE_SECONDS, Claim, claim_next, fail, job_minutes
 from fitline_models.registry.jobs import Jobs
-from fitline_models.registry.jobs.claims import LEASE_SECONDS, Claim, claim_next, fail, job_minutes
 from fitline_models.registry.store import Store
 
 POLL_SECONDS = 0.5

@@ -7,16 +7,23 @@ import numpy as np
 from fitline_models.core.arrays import Floats
 from fitline_models.model.terms.features import CategoryFeature, NumberFeature
 from fitline_models.model.version import Fit
-from fitline_models.reporting.coverage import have_rows, over_rows
-from fitline_models.reporting.probing import RARE, Grid, Probe, spread_of, usual_range
+from fitline_models.reporting.profiles import (
+    RARE_SHARE,
+    Grid,
+    Profile,
+    histogram_of,
+    supported_cells,
+    usual_range,
+    within_support,
+)
 from fitline_models.reporting.shapes import (
-    course,
     pairs,
+    shape_words,
     shaped_parts,
     spelt_place,
     strongest_parts,
+    typical_error,
     usual_grid,
-    yardstick,
 )
 from fitline_models.reporting.wording import beside, isolate, printable
 from fitline_service.console.pictures.figure import Figure, Layer, axis_of, span_of, target_axis
@@ -69,8 +76,8 @@ def effect_figures(fit: Fit) -> list[Figure | Bars]:
         return []
     curves = shaped - {each.name for each in fit.model.encoder.categories}
     chosen = [part for index, part in enumerate(parts) if index < MOST_EFFECTS or part in curves]
-    grids = [over_rows(fit, Grid.of_part(fit, part, 31, _MOST_BARS, RARE)) for part in chosen]
-    heights, average = {grid: Probe.along(fit, grid) for grid in grids}, float(Probe(fit, {}).predictions[0])
+    grids = [within_support(fit, Grid.of_part(fit, part, 31, _MOST_BARS, RARE_SHARE)) for part in chosen]
+    heights, average = {grid: Profile.along(fit, grid) for grid in grids}, float(Profile(fit, {}).predictions[0])
     levels = [grid for grid in grids if isinstance(grid.feature, CategoryFeature)]
     span = span_of([np.array([average]), *(heights[grid] for grid in grids if grid not in levels)], 0.1)
     longest = max((np.abs(each - average).max() for each in heights.values()), default=0) or 1.0
@@ -84,19 +91,19 @@ def effect_figures(fit: Fit) -> list[Figure | Bars]:
 
 def _bars(fit: Fit, grid: Grid, heights: Floats, average: float, longest: float) -> Bars:
     """Draws the levels. The caption covers those that are left out too, as they may be why the feature is strong."""
-    whole = over_rows(fit, Grid.of(grid.feature, most_levels=None))
+    whole = within_support(fit, Grid.of(grid.feature, most_levels=None))
     bars = [
         Bar(grid.labels[at], spelt_height(fit, heights[at]), float((heights[at] - average) / longest))
         for at in np.argsort(-heights, kind="stable")
     ]
-    return Bars(grid.name, f"Predicts {reach(fit, whole, Probe.along(fit, whole))}.{grid.omission}", bars)
+    return Bars(grid.name, f"Predicts {reach(fit, whole, Profile.along(fit, whole))}.{grid.omission}", bars)
 
 
 def _curve(fit: Fit, grid: Grid, heights: Floats, span: tuple[float, float] | None, is_shaped: bool) -> Figure:
     series = [Layer("path" if grid.labels else "line", "fit", "", grid.places, heights)]
     if isinstance(grid.feature, NumberFeature) and not grid.cycle:
         series.append(_spread(fit, grid.feature))
-    words = course(grid, heights, yardstick(fit))
+    words = shape_words(grid, heights, typical_error(fit))
     caption = f"It {words}." if is_shaped else f"Predicts {reach(fit, grid, heights)}."
     across = replace(axis_of(grid), span=span_of([grid.places], 0.03))
     return Figure(grid.name, caption, across, replace(target_axis(fit), span=span), series)
@@ -104,7 +111,7 @@ def _curve(fit: Fit, grid: Grid, heights: Floats, span: tuple[float, float] | No
 
 def _spread(fit: Fit, feature: NumberFeature) -> Layer:
     """Draws a histogram on a square-root scale, so that a crowded bin does not hide the others."""
-    ends, shares = spread_of(fit, feature)
+    ends, shares = histogram_of(fit, feature)
     least = np.ptp(usual_range(fit, feature)) / 50 or 1
     density = np.sqrt(shares / np.maximum(np.diff(ends), least))
     ends[[0, -1]] = min(ends[0], ends[1] - least), max(ends[-1], ends[-2] + least)  # A bin may hold one value.
@@ -118,7 +125,8 @@ def pair_figures(fit: Fit) -> list[Figure]:
     figures = []
     for pair in pairs(fit, MOST_PAIRS):
         grids = (
-            over_rows(fit, Grid.of_part(fit, part, 31, _MOST_BARS, RARE), other) for part, other in (pair, pair[::-1])
+            within_support(fit, Grid.of_part(fit, part, 31, _MOST_BARS, RARE_SHARE), other)
+            for part, other in (pair, pair[::-1])
         )
         first, second = sorted(grids, key=_fewness)
         heat = not (_fewness(first) or _fewness(second))
@@ -140,7 +148,7 @@ def _title(first: Grid, second: Grid) -> str:
 def _heat_map(fit: Fit, *grids: Grid) -> Figure:
     first, second = (_tiled(fit, grid) for grid in grids)
     x, y = (each.ravel() for each in np.meshgrid(first.places, second.places))
-    z = np.where(have_rows(fit, first, second), Probe.across(fit, first, second).predictions, np.nan)
+    z = np.where(supported_cells(fit, first, second), Profile.across(fit, first, second).predictions, np.nan)
     extremes = int(np.nanargmin(z)), int(np.nanargmax(z))
     ends = (
         f"{spelt_height(fit, z[at])}, at {spelt_place(first, x[at])} and {spelt_place(second, y[at])}"
@@ -161,8 +169,8 @@ def _tiled(fit: Fit, grid: Grid) -> Grid:
 
 def _lines(fit: Fit, along: Grid, other: Grid) -> Figure:
     few = usual_grid(fit, other.name, _LINES)
-    predictions = Probe.across(fit, along, few).predictions
-    heights = np.where(have_rows(fit, along, few), predictions, np.nan).reshape(len(few.values), -1)
+    predictions = Profile.across(fit, along, few).predictions
+    heights = np.where(supported_cells(fit, along, few), predictions, np.nan).reshape(len(few.values), -1)
     series = [
         Layer("diamonds" if along.labels else "line", tone, printable(spelt_place(few, place)), along.places, line)
         for tone, (place, line) in enumerate(zip(few.places, heights, strict=True))

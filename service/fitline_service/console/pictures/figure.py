@@ -8,7 +8,7 @@ import numpy as np
 
 from fitline_models.core.arrays import Floats
 from fitline_models.model.version import Fit
-from fitline_models.reporting.probing import Grid
+from fitline_models.reporting.profiles import Grid
 
 Tone = Literal["data", "fit", "alert", "guide"] | int  # A number picks from the palette for groups.
 Mark = Literal[

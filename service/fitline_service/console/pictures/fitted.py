@@ -8,8 +8,8 @@ from fitline_models.inference.bounds import Bounds
 from fitline_models.model.record import FeatureSummary, Record
 from fitline_models.model.terms.features import CategoryFeature, Feature, NumberFeature
 from fitline_models.model.version import Fit
-from fitline_models.reporting.probing import Grid, Probe
-from fitline_models.reporting.shapes import course, shaped_parts
+from fitline_models.reporting.profiles import Grid, Profile
+from fitline_models.reporting.shapes import shape_words, shaped_parts
 from fitline_models.reporting.wording import isolate
 from fitline_service.console.pictures.effects import fits_one_picture, reach, spelt_height
 from fitline_service.console.pictures.figure import PALETTE_SIZE, Figure, Layer, Tone, axis_of, joined, target_axis
@@ -24,12 +24,12 @@ def by_effect(record: Record) -> list[FeatureSummary]:
 
 
 def prediction_series(fit: Fit, grid: Grid, tone: Tone = "fit", label: str = "Prediction") -> Layer:
-    return Layer("diamonds" if grid.labels else "line", tone, label, grid.places, Probe.along(fit, grid))
+    return Layer("diamonds" if grid.labels else "line", tone, label, grid.places, Profile.along(fit, grid))
 
 
 def in_order(fit: Fit, grid: Grid) -> Grid:
     """Levels go by their effect."""
-    return grid.only(np.argsort(-Probe.along(fit, grid), kind="stable")) if grid.labels else grid
+    return grid.only(np.argsort(-Profile.along(fit, grid), kind="stable")) if grid.labels else grid
 
 
 def fitted_figure(fit: Fit) -> Figure | None:
@@ -47,8 +47,8 @@ def _curve(fit: Fit, feature: Feature) -> Figure:
     grid = in_order(fit, Grid.of(feature, 241))
     curve = prediction_series(fit, grid)
     series = [curve, *against(grid, fit.points)]
-    heights = Probe.along(fit, whole := Grid.of(feature, 241, most_levels=None))
-    shape = f" It {course(whole, heights)}." if feature.name in shaped_parts(fit) else ""
+    heights = Profile.along(fit, whole := Grid.of(feature, 241, most_levels=None))
+    shape = f" It {shape_words(whole, heights)}." if feature.name in shaped_parts(fit) else ""
     caption = f"The prediction runs {reach(fit, whole, heights)}.{shape}{grid.omission}{sample_note(fit)}"
     if bounds := _interval(fit, grid):
         label = f"{LEVEL:.0%} interval for a new row"
@@ -75,7 +75,7 @@ def _interval(fit: Fit, grid: Grid) -> tuple[Floats, Floats] | None:
 def _curves_by_group(fit: Fit, feature: Feature, category: CategoryFeature) -> Figure:
     grid, groups = in_order(fit, Grid.of(feature, most_levels=12)), Grid.of(category, most_levels=PALETTE_SIZE)
     width = 0.7 / len(groups.values) if grid.labels else 0.0
-    heights = Probe.across(fit, grid, groups).predictions.reshape(len(groups.values), -1)
+    heights = Profile.across(fit, grid, groups).predictions.reshape(len(groups.values), -1)
     series = []
     for index, label in enumerate(groups.labels):
         shift = width * (index - (len(groups.values) - 1) / 2)
@@ -92,7 +92,7 @@ def _curves_by_group(fit: Fit, feature: Feature, category: CategoryFeature) -> F
 def _plane(fit: Fit, first: NumberFeature, second: NumberFeature) -> Figure:
     across, deep = Grid.of(first, _MESH), Grid.of(second, _MESH)
     x, y = (each.ravel() for each in np.meshgrid(across.values, deep.values))
-    z = Probe.across(fit, across, deep).predictions
+    z = Profile.across(fit, across, deep).predictions
     series = [Layer("mesh", "fit", "Prediction", x, y, z)]
     if points := fit.points:
         series += scatter(points, along(across, points), along(deep, points), np.array(points.actual))

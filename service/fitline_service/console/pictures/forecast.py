@@ -11,7 +11,7 @@ from fitline_models.inference.forecast import future_rows, other_features, total
 from fitline_models.inference.prediction import PredictOptions, Predictor
 from fitline_models.model.series import Series, Timeline
 from fitline_models.model.version import Fit, Version
-from fitline_models.reporting.series import rival_name
+from fitline_models.reporting.verdict import rival_name
 from fitline_models.reporting.wording import isolate, number
 from fitline_service.console.pictures.effects import spelt_height
 from fitline_service.console.pictures.figure import Axis, Figure, Layer, target_axis

@@ -4,7 +4,7 @@ import numpy as np
 
 from fitline_models.core.arrays import Floats
 from fitline_models.model.version import Fit, Points
-from fitline_models.reporting.probing import Grid
+from fitline_models.reporting.profiles import Grid
 from fitline_service.console.pictures.figure import Layer, Tone
 
 _GOLDEN = 0.6180339887

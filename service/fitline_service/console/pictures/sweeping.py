@@ -7,7 +7,7 @@ import numpy as np
 from fitline_models.core.text import listing
 from fitline_models.model.recipe import flag
 from fitline_models.model.version import Fit
-from fitline_models.reporting.probing import Grid
+from fitline_models.reporting.profiles import Grid
 from fitline_models.reporting.trials import Sweep
 from fitline_models.reporting.wording import isolate
 from fitline_service.console.pictures.figure import PALETTE_SIZE, Axis, Figure, Layer, axis_of, span_of, target_axis

@@ -8,8 +8,8 @@ import pytest
 from fitline_models.core import s3
 from fitline_models.core.errors import StoreError
 from fitline_models.model.recipe import Recipe
+from fitline_models.registry.claims import claim_next
 from fitline_models.registry.jobs import Jobs
-from fitline_models.registry.jobs.claims import claim_next
 from fitline_models.registry.store import Store, Watcher
 from fitline_models.registry.store.watching import TRUSTED_SECONDS, ChangeToken
 from tests.support.stores import counting, publish

@@ -6,10 +6,9 @@ import pytest
 from fitline_models.core.documents import as_json
 from fitline_models.core.errors import ConflictError, InvalidValuesError, NotFoundError, StoreError, TooLargeError
 from fitline_models.model.recipe import Recipe
+from fitline_models.registry.claims import MAX_TRIES, claim_next
 from fitline_models.registry.job import Decision
-from fitline_models.registry.jobs import Jobs, QueueFullError, queue
-from fitline_models.registry.jobs.claims import MAX_TRIES, claim_next
-from fitline_models.registry.jobs.queue import open_key
+from fitline_models.registry.jobs import Jobs, QueueFullError, open_key
 from fitline_models.registry.store import Store
 from fitline_models.registry.store.objects import unique_id
 from fitline_models.registry.store.store import JobOrigin
@@ -164,7 +163,7 @@ def test_a_cancellation_that_was_cut_short_is_finished(jobs):
 
 
 def test_old_jobs_and_stray_uploads_are_removed(jobs, monkeypatch):
-    monkeypatch.setattr(queue, "KEPT_JOBS", 2)
+    monkeypatch.setattr("fitline_models.registry.jobs.KEPT_JOBS", 2)
     for job_id in ("0" * 24, "f" * 24):
         jobs.store.objects.put(open_key(job_id, "upload"), [b"rows"])
     ids = [jobs.cancel(submit(jobs).id).id for _ in range(3)]
@@ -173,7 +172,7 @@ def test_old_jobs_and_stray_uploads_are_removed(jobs, monkeypatch):
 
 
 def test_the_job_that_ended_last_is_kept_however_old(jobs, monkeypatch):
-    monkeypatch.setattr(queue, "KEPT_JOBS", 2)
+    monkeypatch.setattr("fitline_models.registry.jobs.KEPT_JOBS", 2)
     slow = submit(jobs)
     for _ in range(2):
         jobs.cancel(submit(jobs).id)

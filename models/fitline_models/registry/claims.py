@@ -11,7 +11,7 @@ from typing import Any
 
 from fitline_models.core.errors import InputError
 from fitline_models.registry.job import Job, Lease
-from fitline_models.registry.jobs.queue import Jobs, Parts, last_attempt, open_key
+from fitline_models.registry.jobs import Jobs, Parts, last_attempt, open_key
 from fitline_models.registry.store.codec import DamagedError, NewerFormatError, encode
 from fitline_models.registry.store.objects import unique_id
 from fitline_models.registry.store.store import JobOrigin

@@ -1,13 +1,17 @@
-"""Asks a model what it predicts as some features move and the rest stay at their averages."""
+"""Computes a model's profiles: what it predicts as some features move, with the rest at their averages.
+
+A profile is shown only within the training rows' support, since elsewhere it would be a guess.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitline_models.core.arrays import Floats, Ints
+from fitline_models.core.arrays import Floats, Ints, Mask
 from fitline_models.model.linear_model import LinearMap
 from fitline_models.model.terms.encoder import Encoder
+from fitline_models.model.terms.expression import evaluate
 from fitline_models.model.terms.factors.calendar import Calendar
 from fitline_models.model.terms.factors.curve import Curve
 from fitline_models.model.terms.factors.factor import Factor
@@ -18,9 +22,11 @@ from fitline_models.model.version import Fit
 from fitline_models.reporting.wording import isolate
 
 MOST_LEVELS = 24
-RARE = 0.01  # A level with a smaller share of the rows can have a wild coefficient, which would hide the others.
+RARE_SHARE = 0.01  # A level with a smaller share of the rows can have a wild coefficient, which would hide the others.
 _FEWEST_EDGES = 7  # With fewer, a few values hold most rows, and the tail is what there is to see.
 _MONDAY = 11_323.0  # 2001-01-01, which starts a year, a week and a day.
+
+_TAIL = 0.02  # Of the rows at one value. So few on one side of a point do not put it among them.
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +100,7 @@ class Grid:
         return np.array([places.get(code, np.nan) for code in codes])
 
 
-class Probe:
+class Profile:
     """Predicts rows in which the named features, or parts of a date, take the given values."""
 
     def __init__(self, fit: Fit, values: Mapping[str, Floats]) -> None:
@@ -107,14 +113,14 @@ class Probe:
             # A weekday is the mean of its hours. At midnight alone, a shop may be closed on all of them.
             hours = (grid.values[:, None] + np.arange(24) / 24).ravel()
             moved = {grid.name: hours, f"daily({grid.feature.name})": hours}
-            return np.asarray(Probe(fit, moved).predictions.reshape(-1, 24).mean(axis=1))
-        return Probe(fit, {grid.name: grid.values}).predictions
+            return np.asarray(Profile(fit, moved).predictions.reshape(-1, 24).mean(axis=1))
+        return Profile(fit, {grid.name: grid.values}).predictions
 
     @staticmethod
-    def across(fit: Fit, first: Grid, second: Grid) -> "Probe":
+    def across(fit: Fit, first: Grid, second: Grid) -> "Profile":
         """Probes every pairing of two grids' values, with `first` moving fastest."""
         pairs = np.meshgrid(first.values, second.values)
-        return Probe(fit, {first.name: pairs[0].ravel(), second.name: pairs[1].ravel()})
+        return Profile(fit, {first.name: pairs[0].ravel(), second.name: pairs[1].ravel()})
 
     @property
     def predictions(self) -> Floats:
@@ -159,7 +165,7 @@ def in_own_units(encoder: Encoder) -> Encoder:
     return replace(encoder, features=tuple(features))
 
 
-def spread_of(fit: Fit, feature: NumberFeature) -> tuple[Floats, Floats]:
+def histogram_of(fit: Fit, feature: NumberFeature) -> tuple[Floats, Floats]:
     """Returns the edges of the bins that training's values fell in, and each bin's share of those not missing."""
     histogram = fit.reference.numbers[fit.model.encoder.numbers.index(feature)]
     shares = np.array(histogram.shares[:-1])
@@ -168,7 +174,7 @@ def spread_of(fit: Fit, feature: NumberFeature) -> tuple[Floats, Floats]:
 
 def usual_range(fit: Fit, feature: NumberFeature) -> tuple[float, float]:
     """Returns the training range without a long thin tail, beside which most rows would be too crowded to see."""
-    inner = spread_of(fit, feature)[0][1:-1]
+    inner = histogram_of(fit, feature)[0][1:-1]
     if len(inner) < _FEWEST_EDGES:
         return feature.low, feature.high
     return max(feature.low, inner[0] - np.ptp(inner)), min(feature.high, inner[-1] + np.ptp(inner))
@@ -176,5 +182,55 @@ def usual_range(fit: Fit, feature: NumberFeature) -> tuple[float, float]:
 
 def quantiles(fit: Fit, feature: NumberFeature, shares: Floats) -> Floats:
     """Estimates quantiles of training's values from their histogram."""
-    ends, each = spread_of(fit, feature)
+    ends, each = histogram_of(fit, feature)
     return np.interp(shares, np.append(0, np.cumsum(each)), ends)
+
+
+def within_support(fit: Fit, grid: Grid, moving: str | None = None) -> Grid:
+    """Keeps the values whose rows lie on both sides of the average of every number that they are paired with.
+
+    An effect is shown with the other features at their averages, and elsewhere that would be a guess. The part
+    that is `moving` too is not held there.
+    """
+    kept = np.ones(len(grid.values), bool)
+    for own, other, rows in _pairs_of(fit, grid):
+        if other.use == "interpolate" and fit.model.encoder.part_of(other) != moving:
+            at, shares = (
+                round(other.usual(fit.model.encoder.feature_of(other))),
+                rows / rows.sum(axis=1)[:, None].clip(1),
+            )
+            around = np.minimum(shares[:, : at + 1].sum(axis=1), shares[:, at:].sum(axis=1)) > _TAIL
+            kept &= around[_slots(own, grid, grid.values)]
+    chosen = np.flatnonzero(kept)
+    if len(chosen) < 2:
+        return grid
+    return grid.only(chosen if grid.labels else np.arange(chosen[0], chosen[-1] + 1))
+
+
+def supported_cells(fit: Fit, first: Grid, second: Grid) -> Mask:
+    """Marks the pairings of `Profile.across` whose cell held a training row, or all of them if that was not counted."""
+    x, y = (each.ravel() for each in np.meshgrid(first.values, second.values))
+    marks = np.ones(len(x), bool)
+    for own, other, rows in _pairs_of(fit, first):
+        if fit.model.encoder.part_of(other) == second.name:
+            marks &= rows[_slots(own, first, x), _slots(other, second, y)] > 0
+    return marks if marks.any() else ~marks
+
+
+def _pairs_of(fit: Fit, grid: Grid) -> list[tuple[Factor, Factor, Ints]]:
+    """Returns each fixed pair's own factor, its other one, and its rows by their slots."""
+    encoder, pairs = fit.model.encoder, []
+    fixed = {frozenset(term.features) for term in encoder.fixed.terms}
+    for term, rows in fit.cell_rows.items():
+        factors: tuple[Factor, ...] = term.factors
+        if len(factors) == 2 and frozenset(term.features) in fixed and all(each.use != "multiply" for each in factors):
+            first = encoder.feature_of(factors[0])
+            table = rows.reshape(len(factors[0].table(first, np.zeros(factors[0].width(first)))), -1)
+            sides = (factors[0], factors[1], table), (factors[1], factors[0], table.T)
+            pairs += [each for each in sides if encoder.part_of(each[0]) == grid.name]
+    return pairs
+
+
+def _slots(factor: Factor, grid: Grid, values: Floats) -> Ints:
+    expression = factor.expression(grid.feature)
+    return np.rint(values if expression is None else evaluate(expression, values, values)).astype(int)
