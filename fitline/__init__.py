@@ -41,21 +41,8 @@ __all__ = [
 ]
 
 # These names load on first use: every command imports this package, and most need few of them.
-_HOMES = {
-    "FitlineWarning": "fitline.api.results",
-    "GradientDescentRegressor": "fitline_trainer.estimator.regressor",
-    "Predictions": "fitline.api.results",
-    "Scored": "fitline.api.results",
-    "StoredModel": "fitline.api.model",
-    "load": "fitline.api.model",
-    "retrain": "fitline.api.training",
-    "train": "fitline.api.training",
-}
-
 if TYPE_CHECKING:
-    from fitline.api.model import StoredModel, load
-    from fitline.api.results import FitlineWarning, Predictions, Scored
-    from fitline.api.training import retrain, train
+    from fitline.api import FitlineWarning, Predictions, Scored, StoredModel, load, retrain, train
     from fitline_trainer.estimator.regressor import GradientDescentRegressor
 
     __version__: str
@@ -64,8 +51,10 @@ else:
     def __getattr__(name: str) -> object:
         if name == "__version__":
             return import_module("importlib.metadata").version("fitline")
-        if name in _HOMES:
-            return getattr(import_module(_HOMES[name]), name)
+        if name == "GradientDescentRegressor":
+            return import_module("fitline_trainer.estimator.regressor").GradientDescentRegressor
+        if name in __all__:
+            return getattr(import_module("fitline.api"), name)
         raise AttributeError(f"module 'fitline' has no attribute {name!r}")
 
     def __dir__() -> list[str]:

@@ -53,12 +53,12 @@ SECTIONS = {
 }
 # Any other subcommand is in the module of its own name.
 _MODULES = {
-    "train": ("retrain",),
-    "predict": ("score",),
+    "train": ("retrain", "sweep"),
+    "predict": ("forecast", "score"),
     "export": ("report",),
-    "manage": (*SECTIONS["Manage"], "candidate"),
-    "watch": ("actuals", "accuracy"),
-    "serve": ("worker", "token"),
+    "manage": SECTIONS["Manage"],
+    "watch": SECTIONS["Watch"],
+    "serve": SECTIONS["Serve"],
 }
 
 

@@ -18,7 +18,7 @@ Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 
 @dataclass(frozen=True)
 class Address:
-    """Holds NAME[:VERSION]. No number means the live version."""
+    """Names a version, as NAME[:VERSION] does. No number means the live one."""
 
     name: str
     number: int | None = None
@@ -39,14 +39,11 @@ class AddressType(click.ParamType[Address]):
         return Address(name, int(number) if colon else None)
 
 
-OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
-
 address_argument = click.argument("address", type=AddressType(), metavar=AddressType.name)
 numbered_argument = click.argument("address", type=AddressType(numbered=True), metavar="NAME:VERSION")
 store_option = click.option(
     "--store",
     "location",
-    envvar="FITLINE_STORE",
     metavar="PATH_OR_URL",
     help="A folder, s3:// or a service's address. Default: FITLINE_STORE, or ./models/artifacts.",
 )
@@ -59,6 +56,12 @@ promote_option = click.option(
 )
 reason_option = click.option("--reason", help="Why, for the model's history.")
 scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Train on this Dask cluster.")
+
+
+def output_option(about: str, required: bool = False) -> Callable[[Decorated], Decorated]:
+    return click.option(
+        "--output", "-o", type=click.Path(dir_okay=False, path_type=Path), required=required, help=about
+    )
 
 
 def data_argument(command: Decorated) -> Decorated:
@@ -77,7 +80,7 @@ def data_argument(command: Decorated) -> Decorated:
 
 
 class RecipeOption(click.Option):
-    """Takes one field of the recipe. Its value stays text, for `load_recipe` to check as it does a job's."""
+    """Parses one field of the recipe. Its value stays text, for `load_recipe` to check as it does a job's."""
 
     def __init__(self, declarations: tuple[str, ...], **settings: Any) -> None:
         self.group: str = settings.pop("group")

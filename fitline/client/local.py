@@ -5,8 +5,7 @@ from contextlib import AbstractContextManager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from fitline.client.inputs import tracked
-from fitline.client.interface import Trained, TrainingRequest
+from fitline.client.inputs import Trained, TrainingRequest, tracked
 from fitline_models.io.sources.source import Source
 from fitline_models.model.version import Version
 from fitline_models.registry.job import Promotion
@@ -22,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class LocalClient(Store):
-    is_served = False
+    is_served = False  # Whether the store is a running service.
 
     def list_models(self) -> ModelList:
         return models_document(self.models())
@@ -38,6 +37,7 @@ class LocalClient(Store):
         return with_training_rows(self, snapshot_of(self, name, number))
 
     def record(self, name: str, number: int) -> object:
+        """Returns the `VersionRecord`. A service gives it to any reader, even of a version that it withholds."""
         return self.snapshot(name, number).record()
 
     def train(self, request: TrainingRequest, progress: Progress) -> Trained:
@@ -51,6 +51,7 @@ class LocalClient(Store):
         return Trained(Snapshot(outcome.version, outcome.live, outcome.held, None), outcome.changes)
 
     def add(self, snapshot: Snapshot, promote: Promotion, progress: Progress) -> Snapshot:
+        """Stores another store's version under the next number, through the gate."""
         from fitline_trainer.release.publishing import copied, publish
 
         outcome = publish(self, snapshot.version.name, copied(snapshot), promote)

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fitline.client.interface import Trained, TrainingRequest
-from fitline.client.transport import Multipart, Transport, UnavailableError, rebuilt
+from fitline.client.inputs import Trained, TrainingRequest
+from fitline.client.transport import Multipart, Transport, UnavailableError, remote_error
 from fitline_models.core.documents import json_bytes
 from fitline_models.core.errors import FitlineError, InputError
 from fitline_models.core.literals.dates import MICROSECONDS_A_DAY
@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from fitline_models.monitoring.writer import Recording
 
 _OUTAGE_SECONDS = 120  # A job outlasts a restart of the service, and so does the wait for it.
-_BATCH_CELLS = 100_000  # In each request that journals predictions.
+_BATCH_CELLS = 100_000  # The most in one request that journals predictions.
 
 
 class RemoteClient:
@@ -148,7 +148,7 @@ class RemoteClient:
         reserved = f"/jobs/ids/{self._http.document(JobId, 'POST', '/jobs/ids').id}"
         try:
             job = self._http.document(JobStatus, "PUT", reserved, data=body, headers=body.headers)
-            job = self._followed(job, progress)
+            job = self._poll_until_ended(job, progress)
         except KeyboardInterrupt:
             try:
                 self._http.send("DELETE", reserved)
@@ -156,10 +156,10 @@ class RemoteClient:
                 raise FitlineError(f"Interrupted, but the job was not cancelled. {error}") from None
             raise
         if job.version is None:
-            raise rebuilt(job.error_type, job.error or f"Job {job.id} was cancelled.", job.errors, job.remedies)
+            raise remote_error(job.error_type, job.error or f"Job {job.id} was cancelled.", job.errors, job.remedies)
         return Trained(replace(self.snapshot(job.model, job.version), live=bool(job.live), held=job.held), job.changes)
 
-    def _followed(self, job: JobStatus, progress: Progress) -> JobStatus:
+    def _poll_until_ended(self, job: JobStatus, progress: Progress) -> JobStatus:
         started = answered = time.monotonic()
         while not job.ended_at:
             progress.advance(job.stage or "Waiting for a worker", job.progress)

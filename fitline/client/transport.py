@@ -24,17 +24,17 @@ from fitline_trainer.progress import Progress
 Answer = TypeVar("Answer")
 
 _TIMEOUTS = 15, 600  # Seconds of silence: while connecting or sending, and while waiting for the answer.
-_PASSING = 502, 503, 504
+_TRANSIENT_STATUSES = 502, 503, 504
 # Every PUT may be repeated: an upload goes under a reserved id, so it makes one job however often it arrives.
 _RETRIES = Retry(
-    3, connect=2, other=0, allowed_methods=("GET", "PUT"), status_forcelist=_PASSING, backoff_factor=0.25,
+    3, connect=2, other=0, allowed_methods=("GET", "PUT"), status_forcelist=_TRANSIENT_STATUSES, backoff_factor=0.25,
     raise_on_status=False, respect_retry_after_header=False,
 )  # fmt: skip
 _ERRORS = {400: "UnreadableError", 404: "NotFoundError", 409: "ConflictError", 413: "TooLargeError", 422: "InputError"}
 
 
 class UnavailableError(StoreError):
-    """The service did not answer, or cannot just now. That may pass."""
+    """The service did not answer, or cannot just now. A later try may succeed."""
 
 
 class Transport:
@@ -61,7 +61,7 @@ class Transport:
         try:
             return msgspec.json.decode(self.send(method, path, **request), type=kind)
         except msgspec.DecodeError:
-            raise self._foreign() from None
+            raise self._not_fitline() from None
 
     def send(self, method: str, path: str, **request: Any) -> bytes:
         """Returns the body of a successful answer. `request` holds the keywords of `requests.request`."""
@@ -91,28 +91,28 @@ class Transport:
             target = urlsplit(answer.headers["Location"])
             place = f"{target.scheme}://{target.hostname}" if target.hostname else "another path"
             return StoreError(f"{self.url} redirects to {place}, where the token is not sent. Give the final address.")
-        kind = UnavailableError if status in _PASSING else StoreError
+        kind = UnavailableError if status in _TRANSIENT_STATUSES else StoreError
         with suppress(msgspec.DecodeError):
             problem = msgspec.json.decode(answer.content, type=ProblemDocument)
             if status == 401:
                 token = f"refused the token in {self._variable}" if self._token else "needs a token in FITLINE_TOKEN"
                 return StoreError(f"{self.url} {token}. On the service's machine, `fitline token` prints it.")
             if status == 405 or problem.detail.startswith("There is no such route"):
-                return self._foreign()
+                return self._not_fitline()
             if status not in _ERRORS:
                 return kind(problem.detail)
             name = "InvalidValuesError" if problem.errors else _ERRORS[status]
-            return rebuilt(name, problem.detail, problem.errors or (), problem.remedies or ())
+            return remote_error(name, problem.detail, problem.errors or (), problem.remedies or ())
         advice = (
             "Raise its limit on a body's size." if status == 413 else "Check the address, the proxy and the service."
         )
         return kind(f"{self.url} answered {status}, from a proxy or another program, not from Fitline. {advice}")
 
-    def _foreign(self) -> StoreError:
+    def _not_fitline(self) -> StoreError:
         return StoreError(f"{self.url} does not answer as this release of Fitline does. Check the address, or upgrade.")
 
 
-def rebuilt(name: str | None, message: str, faults: Sequence[Fault], remedies: Sequence[Remedy]) -> FitlineError:
+def remote_error(name: str | None, message: str, faults: Sequence[Fault], remedies: Sequence[Remedy]) -> FitlineError:
     """Returns the error that the service raised, given the name of its class."""
     kind = getattr(errors, name or "", None)
     if kind is errors.InvalidValuesError:

@@ -63,8 +63,8 @@ def demo(port: int, location: str | None, trained: str | None) -> None:
         run_server(location, port=port, default_model=trained, on_ready=lambda address: _invite(address, trained))
         return
 
-    from fitline.cli.display.summary import summary
-    from fitline.cli.display.terminal import show, text
+    from fitline.cli.summary import summary
+    from fitline.cli.terminal import show, text
 
     store = Store(location)
     version = demo_version(store)

@@ -6,7 +6,7 @@ from typing import IO, BinaryIO, cast
 
 import click
 
-from fitline.cli.options import OUTPUT_FILE, Address, address_argument, store_option
+from fitline.cli.options import Address, address_argument, output_option, store_option
 from fitline.cli.whole_file import whole_file
 from fitline.client import connect
 from fitline_models.core.errors import InputError
@@ -15,12 +15,12 @@ from fitline_models.model.version import Version
 
 @click.command()
 @address_argument
-@click.option("--output", "-o", type=OUTPUT_FILE, required=True, help="The HTML file, or - for standard output.")
+@output_option("The HTML file, or - for standard output.", required=True)
 @click.option("--no-points", is_flag=True, help="Leave out the sample of training rows.")
 @store_option
 def report(address: Address, output: Path, no_points: bool, location: str | None) -> None:
     """Write a version's page as one self-contained HTML file."""
-    from fitline.cli.display.terminal import say
+    from fitline.cli.terminal import say
     from fitline_models.core.text import counted
     from fitline_service.console.pages import report
 
@@ -40,7 +40,7 @@ def report(address: Address, output: Path, no_points: bool, location: str | None
 @click.option(
     "--format", "form", type=click.Choice(["sql", "onnx", "joblib", "csv"]), required=True, help="What to write."
 )
-@click.option("--output", "-o", type=OUTPUT_FILE, required=True, help="The file to write, or - for standard output.")
+@output_option("The file to write, or - for standard output.", required=True)
 @click.option("--table", metavar="NAME", help="The table that the SQL reads. Default: data.")
 @click.option(
     "--dialect",

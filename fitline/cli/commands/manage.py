@@ -1,19 +1,27 @@
-"""These commands list a store's versions, and change which are live, tried or kept."""
+"""Defines the commands that list a store's versions, and change which are live or kept."""
 
 import sys
+from collections.abc import Iterator
 
 import click
+from rich.console import RenderableType
 
 from fitline.cli import options
-from fitline.cli.display.catalogue import model_list, version_list
-from fitline.cli.display.summary import summary
-from fitline.cli.display.terminal import command_line, commands, section, show, show_json, show_result, text
-from fitline.client import connect
-from fitline.client.interface import Client
-from fitline_models.core.errors import InputError, NotFoundError
+from fitline.cli.progress import terminal_progress
+from fitline.cli.summary import raise_if_held, summary
+from fitline.cli.terminal import command_line, commands, section, show, show_change, show_json, show_result, table, text
+from fitline.client import Client, connect
+from fitline_models.core.errors import InputError
 from fitline_models.core.text import counted, listing, quote
 from fitline_models.registry.job import Promotion
 from fitline_models.registry.store import check_name
+from fitline_models.registry.store.documents import ModelDetail, ModelList, Overview, VersionSummary
+from fitline_models.registry.store.entries import Candidate
+from fitline_models.reporting.verdict import leading_score
+from fitline_models.reporting.wording import UNDEFINED, ratio
+
+_FIGURES = ["Rows", "Score", "Trained (UTC)"]
+_R2_NOTE = "The score is R² unless named, on held-out rows, or on training rows where marked *."
 
 
 @click.command()
@@ -27,9 +35,9 @@ def models(address: options.Address | None, location: str | None, as_json: bool)
         listed = client.list_models()
         first = [command_line("demo")] * (not client.is_served) + [command_line("train", "DATA", "--target", "COL")]
         empty = text(f"There are no models in {client.location}."), commands("Next", *first)
-        show_result(listed, as_json, model_list(listed) if listed.models else empty)
+        show_result(listed, as_json, _model_list(listed) if listed.models else empty)
     elif address.number is None:
-        show_result(model := client.describe(address.name), as_json, version_list(model))
+        show_result(model := client.describe(address.name), as_json, _version_list(model))
     elif as_json:
         show_json(client.record(address.name, address.number))
     else:
@@ -47,7 +55,7 @@ def promote(address: options.Address, reason: str | None, location: str | None, 
     """Make a version live, whatever the gate said. A running service switches to it by itself."""
     assert address.number is not None
     (client := connect(location)).promote(address.name, address.number, reason)
-    _show_change(client, address.name, f"{address.name}:{address.number} is live.", as_json)
+    show_change(client, address.name, f"{address.name}:{address.number} is live.", as_json)
 
 
 @click.command()
@@ -59,34 +67,7 @@ def rollback(name: str, reason: str | None, location: str | None, as_json: bool)
     """Go back to the version that was live before. Run it again to go further back."""
     client = connect(location)
     number = client.rollback(name, reason)
-    _show_change(client, name, f"{name}:{number} is live again.", as_json)
-
-
-@click.command()
-@options.address_argument
-@click.option("--percent", type=float, metavar="P", help="Of the requests that name no version, answer P%. Default: 0.")
-@click.option("--stop", is_flag=True, help="End the trial. Give NAME alone.")
-@options.reason_option
-@options.store_option
-@options.json_option
-def candidate(
-    address: options.Address, percent: float | None, stop: bool, reason: str | None, location: str | None, as_json: bool
-) -> None:
-    """Try a version beside the live one: it predicts the same requests, and `fitline accuracy` compares the two.
-
-    Promoting it, deleting it or --stop ends the trial.
-    """
-    client, name, number = connect(location), address.name, address.number
-    if stop and number is None and percent is None:
-        stopped = client.stop_candidate(name, reason)
-        sentence = f"{name}:{stopped} is no longer the candidate." if stopped else f"{name} has no candidate."
-    elif number is not None and not stop:
-        client.set_candidate(name, number, percent or 0.0, reason)
-        share = f"answers {percent:g}% of the requests" if percent else "predicts in the shadow"
-        sentence = f"{name}:{number} is the candidate, and {share}."
-    else:
-        raise InputError(f"Write {name}:VERSION [--percent P] to start a trial, or {name} --stop to end it.")
-    _show_change(client, name, sentence, as_json)
+    show_change(client, name, f"{name}:{number} is live again.", as_json)
 
 
 @click.command()
@@ -102,7 +83,7 @@ def delete(address: options.Address, yes: bool, location: str | None, as_json: b
     client, name = connect(location), address.name
     if address.number is not None:
         client.delete(name, address.number)
-        _show_change(client, name, f"{name}:{address.number} is deleted.", as_json)
+        show_change(client, name, f"{name}:{address.number} is deleted.", as_json)
         return
     client.remove_model(name, None if yes else _confirmed(client, name))
     show_result({"name": name, "deleted": True}, as_json, [text(f"{name} is deleted.")])
@@ -132,7 +113,7 @@ def prune(name: str, keep: int, location: str | None, as_json: bool) -> None:
         sentence = f"Deleted {counted(len(numbers), 'version')} of {name}: {listing([str(each) for each in numbers])}."
     else:
         sentence = f"{name} has no version to delete."
-    _show_change(client, name, sentence, as_json)
+    show_change(client, name, sentence, as_json)
 
 
 @click.command()
@@ -146,9 +127,6 @@ def copy(address: options.Address, destination: str, promote: Promotion, locatio
 
     It goes live there unless that store's gate holds it back, and then the exit code is 3.
     """
-    from fitline.cli.display.outcome import raise_if_held
-    from fitline.cli.display.progress import terminal_progress
-
     source, target = connect(location), connect(destination)
     original = source.snapshot(address.name, address.number, to_copy=True)
     named = f"{address.name}:{original.version.number}"
@@ -161,9 +139,56 @@ def copy(address: options.Address, destination: str, promote: Promotion, locatio
     raise_if_held(added, destination)
 
 
-def _show_change(client: Client, name: str, sentence: str, as_json: bool) -> None:
-    """Says what was done to a model, or with `--json` prints the model as it now stands."""
-    try:
-        show_result(as_json and client.describe(name), as_json, [text(sentence)])
-    except NotFoundError:  # Its last version has gone.
-        show_json({"name": name, "deleted": True})
+def _model_list(document: ModelList) -> Iterator[RenderableType]:
+    models = document.models
+    rows = [
+        [
+            each.name,
+            each.target or UNDEFINED,
+            str(each.live_version or UNDEFINED),
+            str(each.version_count),
+            *_figures(each),
+        ]
+        for each in models
+    ]
+    yield table(["Model", "Target", "Live", "Versions", *_FIGURES], rows, left=(0, 1), notes=[_R2_NOTE])
+    if problems := [text(f"{each.name}: {each.error}") for each in models if each.error]:
+        yield section("Problems", problems)
+
+
+def _version_list(document: ModelDetail) -> Iterator[RenderableType]:
+    versions = document.versions
+    rows = [
+        [
+            f"{document.name}:{each.version}",
+            _state(each, document.candidate),
+            each.target or UNDEFINED,
+            *_figures(each),
+        ]
+        for each in versions
+    ]
+    yield table(["Version", "State", "Target", *_FIGURES], rows, left=(0, 1, 2), notes=[_R2_NOTE])
+    if held := [text(f"Version {each.version}: {each.held}") for each in versions if each.held]:
+        yield section("Held back", held)
+    if problems := dict.fromkeys(filter(None, [document.error, *(each.error for each in versions)])):
+        yield section("Problems", map(text, problems))
+    if history := [[_time(each.at), str(each.version), each.reason] for each in document.history]:
+        yield table(["When (UTC)", "Version", "Why"], history, left=(0, 2))
+
+
+def _state(version: VersionSummary, candidate: Candidate | None) -> str:
+    if candidate and candidate.version == version.version:
+        return f"candidate, {candidate.percent:g}%"
+    return next((state for state in ("error", "live", "held") if getattr(version, state)), "")
+
+
+def _figures(version: Overview) -> list[str]:
+    if not ((metrics := version.metrics) and version.rows and version.created_at):
+        return [UNDEFINED] * len(_FIGURES)
+    name, value = leading_score(metrics.test or metrics.train)
+    score = f"{name.split()[0]} " * (name != "R²") + "*" * (not metrics.test) + ratio(value)
+    return [f"{version.rows.used:,}", score, _time(version.created_at)]
+
+
+def _time(stamp: str) -> str:
+    return stamp[:16].replace("T", " ")

@@ -1,7 +1,8 @@
-"""Defines `fitline predict` and `score`."""
+"""Defines `fitline predict`, `forecast` and `score`."""
 
 import gzip
 from collections.abc import Iterable, Mapping
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, get_args
 
@@ -9,53 +10,70 @@ import click
 from rich.console import Group
 
 from fitline.cli import options
-from fitline.cli.display.progress import terminal_progress
-from fitline.cli.display.terminal import json_bytes, say, show, show_json, table, text
 from fitline.cli.options import Decorated
+from fitline.cli.progress import terminal_progress
+from fitline.cli.terminal import json_bytes, say, show, show_json, table, text
 from fitline.cli.whole_file import whole_file
 from fitline.client import connect
-from fitline.client.inputs import asked_for, table_for, tracked
+from fitline.client.inputs import predict_options, table_for, tracked
 from fitline_models.core.errors import InputError
 from fitline_models.core.metrics import Metrics
 from fitline_models.core.text import counted
-from fitline_models.inference.answers import OrAverage, OrSkip
+from fitline_models.inference import forecast as forecasting
+from fitline_models.inference.answers import OrAverage, OrSkip, PredictOptions
 from fitline_models.inference.notices import Notice
 from fitline_models.inference.prediction import Predictor
-from fitline_models.inference.table_prediction import predict_table, score_table, write_predictions
+from fitline_models.inference.table_prediction import forecast_table, predict_table, score_table, write_predictions
 from fitline_models.io.output.form import Form
+from fitline_models.io.output.writing import write_frames
 from fitline_models.io.sources.source import Source
 from fitline_models.reporting import wording
 from fitline_models.reporting.training import spelt_metrics, tenths_table
 
-_OPTIONS = {
+_ROW_OPTIONS = {
     "--unknown": (OrAverage, "What a category that training never saw is: an error (the default), or the average."),
     "--missing": (OrAverage, "The same for a blank in a feature that had none in training."),
     "--on-error": (OrSkip, "A refused row ends the command (the default), or is skipped."),
 }
+_output_option = options.output_option(
+    "Write this file, not standard output. Its name picks the format: .csv, .xlsx, .parquet, .jsonl, .csv.gz."
+)
+_journal_option = click.option("--no-journal", is_flag=True, help="Keep no record of the rows for `fitline accuracy`.")
 
 
-def row_options(command: Decorated) -> Decorated:
-    for flag, (kind, words) in reversed(_OPTIONS.items()):
+def _row_options(command: Decorated) -> Decorated:
+    for flag, (kind, words) in reversed(_ROW_OPTIONS.items()):
         command = click.option(flag, type=click.Choice(get_args(kind)), default="error", help=words)(command)
     return command
 
 
-def output_form(output: Path | None, as_json: bool, plain: bool = False) -> Form:
+def _output_form(output: Path | None, as_json: bool, plain: bool = False) -> Form:
     form = Form(plain=plain) if output in (None, Path("-")) else Form.named(str(output), plain)
     if as_json and form.format not in ("text", "json"):
         raise InputError(f"--json writes one JSON document, which {output} is not. Drop --json, or name a .json file.")
     return form
 
 
-def json_in(form: Form, document: object) -> bytes:
+def _json_in(form: Form, document: object) -> bytes:
     return gzip.compress(json_bytes(document), mtime=0) if form.gzip else json_bytes(document)
 
 
-def warn(notices: Iterable[Notice], skipped: int, rows: int, why: str) -> None:
+def _warn(
+    notices: Iterable[Notice], skipped: int = 0, rows: int = 0, why: str = "", journal: str | None = None
+) -> None:
+    """Prints the doubts about some predictions, how many rows were skipped, and any failure to journal them."""
     for notice in notices:
         say(f"Warning: {notice.in_file}")
     if skipped:
         say(f"Skipped {skipped:,} of {rows:,} rows. {why}")
+    if journal:
+        say(f"Warning: {journal}")
+
+
+def _separated(given: dict[str, Any]) -> tuple[PredictOptions, dict[str, Any]]:
+    """Separates the options of the prediction from those that say how to read the file."""
+    asked = {each.name: given.pop(each.name) for each in fields(PredictOptions) if each.name in given}
+    return predict_options(**asked), given
 
 
 @click.command(cls=options.GroupedCommand)
@@ -63,15 +81,10 @@ def warn(notices: Iterable[Notice], skipped: int, rows: int, why: str) -> None:
 @options.data_argument
 @click.option("--interval", type=float, metavar="LEVEL", help="Add lower and upper bounds, at a level such as 0.95.")
 @click.option("--explain", is_flag=True, help="Add a base and each feature's contribution.")
-@row_options
-@click.option(
-    "--output",
-    "-o",
-    type=options.OUTPUT_FILE,
-    help="Write this file, not standard output. Its name picks the format: .csv, .xlsx, .parquet, .jsonl, .csv.gz.",
-)
+@_row_options
+@_output_option
 @click.option("--plain-csv", is_flag=True, help="Write commas and decimal points, whatever DATA has.")
-@click.option("--no-journal", is_flag=True, help="Keep no record of these predictions for `fitline accuracy`.")
+@_journal_option
 @options.store_option
 @options.json_option
 @options.file_options
@@ -79,24 +92,19 @@ def warn(notices: Iterable[Notice], skipped: int, rows: int, why: str) -> None:
 def predict(
     address: options.Address,
     data: tuple[Source, ...],
-    interval: float | None,
-    explain: bool,
-    unknown: OrAverage,
-    missing: OrAverage,
-    on_error: OrSkip,
     output: Path | None,
     plain_csv: bool,
     no_journal: bool,
     location: str | None,
     as_json: bool,
-    **reading: Any,
+    **given: Any,
 ) -> None:
     """Write the rows of DATA back, with a prediction column.
 
     Every row is kept, in order. If any row is refused, nothing is written, unless such rows are skipped.
     """
-    asked = asked_for(interval, explain, unknown, on_error, missing)
-    form, client = output_form(output, as_json, plain_csv), connect(location)
+    asked, reading = _separated(given)
+    form, client = _output_form(output, as_json, plain_csv), connect(location)
     predictor = Predictor(client.snapshot(address.name, address.number).version)
     with (
         client.journal(predictor.version, enabled=not no_journal) as journal,
@@ -107,43 +115,33 @@ def predict(
         table = tracked(opened, progress, "Predicting")
         if as_json:
             answer = predict_table(predictor, table, asked, journal.observe)
-            out.write(json_in(form, answer.document()))
+            out.write(_json_in(form, answer.document()))
             told = answer.notices, answer.skipped, len(answer.predictions), '"errors" says why.'
         else:
             written = write_predictions(predictor, table, asked, out, form, journal.observe)
             told = written.notices, written.skipped, written.rows, 'The column "error" says why.'
-    warn(*told)
-    if journal.warning:
-        say(f"Warning: {journal.warning}")
+    _warn(*told, journal.warning)
 
 
 @click.command(cls=options.GroupedCommand)
 @options.address_argument
 @options.data_argument
 @click.option("--interval", type=float, metavar="LEVEL", help="Add the share of rows inside intervals of this level.")
-@row_options
+@_row_options
 @options.store_option
 @options.json_option
 @options.file_options
 @options.spelling_options
 def score(
-    address: options.Address,
-    data: tuple[Source, ...],
-    interval: float | None,
-    unknown: OrAverage,
-    missing: OrAverage,
-    on_error: OrSkip,
-    location: str | None,
-    as_json: bool,
-    **reading: Any,
+    address: options.Address, data: tuple[Source, ...], location: str | None, as_json: bool, **given: Any
 ) -> None:
     """Measure a model on the rows of DATA that hold its target."""
-    asked = asked_for(interval, False, unknown, on_error, missing)
+    asked, reading = _separated(given)
     version = connect(location).snapshot(address.name, address.number).version
     with terminal_progress() as progress, table_for(version, data, reading, scoring=True) as opened:
         score = score_table(Predictor(version), tracked(opened, progress, "Scoring"), asked)
     document = score.document()
-    warn(score.notices, score.skipped, score.skipped + score.errors.rows, 'With --json, "errors" says why.')
+    _warn(score.notices, score.skipped, score.skipped + score.errors.rows, 'With --json, "errors" says why.')
     if as_json:
         show_json(document)
         return
@@ -160,7 +158,7 @@ def score(
     by = tenths_table(document.tenths) if document.tenths else None
     side = "too high" if score.errors.bias > 0 else "too low"
     lines = [f"Bias: predictions are {wording.number(abs(score.errors.bias))} {side} on average."]
-    if interval is not None:
+    if interval := asked.interval:
         lines.append(f"Coverage: {document.coverage:.1%} of the rows are inside their {interval * 100:g}% interval.")
     show(
         text(f"{version.name}:{version.number}, scored on {counted(score.errors.rows, 'row')}."),
@@ -175,3 +173,61 @@ def _side_by_side(columns: Mapping[str, Metrics | None], notes: Iterable[str]) -
     present = {title: metrics for title, metrics in columns.items() if metrics}
     spelt = [spelt_metrics(each, next(iter(present.values()))) for each in present.values()]
     return table(["Score", *present], [[name, *(each[name] for each in spelt)] for name in spelt[0]], notes=notes)
+
+
+def _conditions(_context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, list[str]]:
+    where: dict[str, list[str]] = {}
+    for pair in pairs:
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise click.BadParameter(f"Write it as COL=VALUE, not {pair!r}.")
+        where.setdefault(name, []).append(value)
+    return where
+
+
+@click.command()
+@options.address_argument
+@click.option("--periods", type=int, required=True, metavar="N", help="How many dates to go ahead.")
+@click.option("--interval", type=float, metavar="LEVEL", help="Add lower and upper bounds, at a level such as 0.9.")
+@click.option("--explain", is_flag=True, help="Add a base, and what the trend and each cycle contribute.")
+@click.option("--where", multiple=True, metavar="COL=VALUE", callback=_conditions, help="Only these series.")
+@click.option("--total-by", multiple=True, metavar="COL", help="Add up the series that share this column's value.")
+@click.option("--total", is_flag=True, help="Add up all the series.")
+@_output_option
+@_journal_option
+@options.store_option
+@options.json_option
+def forecast(
+    address: options.Address,
+    periods: int,
+    interval: float | None,
+    explain: bool,
+    where: dict[str, list[str]],
+    total_by: tuple[str, ...],
+    total: bool,
+    output: Path | None,
+    no_journal: bool,
+    location: str | None,
+    as_json: bool,
+) -> None:
+    """Write the next dates of a series, each with its prediction.
+
+    A table of several series gets these dates for each. If the model needs other columns too, use predict.
+    """
+    if total and total_by:
+        raise InputError("--total adds up all the series, and --total-by some of them. Drop one.")
+    asked, scope = (
+        predict_options(interval, explain),
+        forecasting.Scope(periods, where, () if total else total_by or None),
+    )
+    form, client = _output_form(output, as_json), connect(location)
+    predictor = Predictor(client.snapshot(address.name, address.number).version)
+    with client.journal(predictor.version, enabled=not no_journal) as journal, whole_file(output) as out:
+        ahead = forecasting.forecast(predictor, scope, asked)
+        if ahead.rows:
+            journal.observe(ahead.rows, ahead.prediction)
+        if as_json:
+            out.write(_json_in(form, ahead.document()))
+        else:
+            write_frames([forecast_table(ahead, form.format in ("text", "json", "jsonl"))], out, form)
+    _warn(ahead.prediction.notices, journal=journal.warning)

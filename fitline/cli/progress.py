@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import rich.progress
 from rich.console import RenderableType
 
-from fitline.cli.display.terminal import console
+from fitline.cli.terminal import console
 from fitline_models.model.version import Step
 from fitline_models.reporting.wording import printable, step_line
 from fitline_trainer.progress import Progress

@@ -1,9 +1,9 @@
-"""Defines `fitline.load`, and the model that it returns."""
+"""Defines the Python interface: `train`, `retrain`, `load`, and the model and predictions that they give."""
 
 import io
 import warnings
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from copy import copy
 from functools import partial
@@ -11,34 +11,70 @@ from html import escape
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard, cast
 
 import numpy as np
-from msgspec.structs import asdict
 
-from fitline.api.results import FitlineWarning, Predictions, Scored
 from fitline.client import Location, connect
-from fitline.client.inputs import asked_for, table_for
+from fitline.client.inputs import TrainingRequest, predict_options, table_for
 from fitline_models.core.documents import as_json
 from fitline_models.core.errors import InputError
-from fitline_models.core.rows import Rows
-from fitline_models.inference.answers import OrAverage, OrSkip, Prediction, PredictOptions
+from fitline_models.inference.answers import OrAverage, OrSkip, Prediction, PredictOptions, ScoreAnswer
 from fitline_models.inference.forecast import Forecast, Scope, forecast
 from fitline_models.inference.prediction import Predictor
-from fitline_models.inference.records import RecordReader
 from fitline_models.io.output.form import Form
 from fitline_models.io.sources.source import Source, with_query
 from fitline_models.io.tables.table import Table
+from fitline_models.model.recipe_schema import load_recipe
 from fitline_models.model.record import Finding, Scores
 from fitline_models.model.series import Key
+from fitline_models.model.version import Step
+from fitline_models.registry.job import Promotion
 from fitline_models.registry.store.documents import version_document
 from fitline_models.registry.store.snapshot import Snapshot
 from fitline_models.reporting import wording
 from fitline_models.reporting.equation import equation
 from fitline_models.reporting.shapes import choices
 from fitline_models.reporting.verdict import verdict
+from fitline_models.reporting.wording import step_line
+from fitline_trainer.progress import Progress
 
 if TYPE_CHECKING:
     import polars as pl
 
 Records: TypeAlias = Mapping[str, Any] | Sequence[Mapping[str, Any]] | Sequence[Sequence[Any]]
+Scored = ScoreAnswer
+
+
+class FitlineWarning(UserWarning):
+    """Warns of a prediction that deserves doubt, or of a version that the gate held back."""
+
+
+class Predictions(list[float]):
+    """Lists one number a row, or None for a skipped one. `/predict`'s other keys are attributes, or None."""
+
+    def __init__(self, prediction: Prediction, frame: Callable[[], "pl.DataFrame"], index: Any = None) -> None:
+        self._frame, self._index = frame, index
+        answer = prediction.document()
+        super().__init__(cast(list[float], answer.predictions))
+        self.model, self.version, self.warnings = answer.model, answer.version, answer.warnings
+        self.ids, self.errors = prediction.sent_ids, answer.errors
+        self.lower, self.upper, self.interval_method = answer.lower, answer.upper, answer.interval_method
+        self.base, self.contributions = answer.base, answer.contributions
+        self.dates: list[str] | None = None  # Of a forecast's rows, as ISO text,
+        self.series: dict[str, list[Any]] | None = None  # and by column, which of the table's series each belongs to.
+
+    def to_polars(self) -> "pl.DataFrame":
+        """Returns the columns that `fitline predict` or `forecast` would write: the inputs, and then the results."""
+        return self._frame()
+
+    def to_pandas(self) -> Any:
+        """Returns the same as a pandas frame, with the index of the frame that was predicted."""
+        import pandas as pd
+
+        def converted(column: "pl.Series") -> Any:  # Polars' own conversion needs pyarrow.
+            values, zone = pd.Series(column.to_numpy()), getattr(column.dtype, "time_zone", None)
+            return values.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else values
+
+        frame = pd.DataFrame({column.name: converted(column) for column in self._frame()})
+        return frame if self._index is None else frame.set_axis(self._index)
 
 
 class StoredModel:
@@ -76,12 +112,12 @@ class StoredModel:
         on_error: OrSkip = "error",
         missing: OrAverage = "error",
     ) -> Predictions:
-        """Takes dictionaries, lists beside `columns`, a frame, a path, or a database's address with `query`."""
-        asked = asked_for(interval, explain, unknown, on_error, missing)
+        """Predicts dictionaries, lists beside `columns`, a frame, a path, or a database's address with `query`."""
+        asked = predict_options(interval, explain, unknown, on_error, missing)
         sources = with_query([cast(Source, rows)], query)
         if not _is_table(rows):
             records = _records(rows)
-            prediction = self._predictor.predict(_read(self._predictor.reader, records, columns), asked)
+            prediction = self._predictor.predict(self._predictor.reader.read(records, _header(columns)), asked)
             kept = list(map(copy, records))  # The caller may reuse them.
             predictions = Predictions(prediction, partial(_records_frame, kept, columns, prediction))
         else:
@@ -110,7 +146,7 @@ class StoredModel:
         `where` picks series by their keys. `total_by` adds up those that share these keys, or all if it is empty.
         """
         scope = Scope(periods, where or {}, [total_by] if isinstance(total_by, str) else total_by)
-        ahead = forecast(self._predictor, scope, asked_for(interval, explain))
+        ahead = forecast(self._predictor, scope, predict_options(interval, explain))
         predictions = Predictions(ahead.prediction, partial(_forecast_frame, ahead))
         predictions.dates, predictions.series = ahead.dates, ahead.series
         _warn(predictions.warnings)
@@ -127,17 +163,17 @@ class StoredModel:
         on_error: OrSkip = "error",
         missing: OrAverage = "error",
     ) -> Scored:
-        """Takes what `predict` does, with the target in each row."""
-        asked = asked_for(interval, False, unknown, on_error, missing)
+        """Measures the errors on rows that hold the target, given in any form that `predict` takes."""
+        asked = predict_options(interval, False, unknown, on_error, missing)
         sources = with_query([cast(Source, rows)], query)
         if not _is_table(rows):
-            score = self._predictor.score(_read(self._predictor.scoring_reader, _records(rows), columns), asked)
+            score = self._predictor.score(self._predictor.scoring_reader.read(_records(rows), _header(columns)), asked)
         else:
             from fitline_models.inference.table_prediction import score_table
 
             with table_for(self._version, sources, {}, scoring=True) as table:
                 score = score_table(self._predictor, table, asked)
-        scored = Scored(**asdict(score.document()))
+        scored = score.document()
         _warn(scored.warnings)
         return scored
 
@@ -180,8 +216,14 @@ def _records(rows: Any) -> Any:
     return [rows] if isinstance(rows, Mapping) else list(rows) if isinstance(rows, Iterator) else rows
 
 
-def _read(reader: RecordReader, records: Any, columns: Sequence[str] | None) -> Rows:
-    return reader.read(records, None if columns is None else list(columns))
+def _header(columns: Sequence[str] | None) -> list[str] | None:
+    return None if columns is None else list(columns)
+
+
+def _forecast_frame(ahead: Forecast) -> "pl.DataFrame":
+    from fitline_models.inference.table_prediction import forecast_table
+
+    return forecast_table(ahead)
 
 
 def _records_frame(records: list[Any], columns: Sequence[str] | None, prediction: Prediction) -> "pl.DataFrame":
@@ -209,12 +251,6 @@ def _table_frame(table: Table, asked: PredictOptions, prediction: Prediction) ->
     return frame
 
 
-def _forecast_frame(ahead: Forecast) -> "pl.DataFrame":
-    from fitline_models.inference.table_prediction import forecast_table
-
-    return forecast_table(ahead)
-
-
 def _is_table(rows: Records | Source) -> TypeGuard[Source]:
     lazy_records = isinstance(rows, Iterator) and not hasattr(rows, "read")  # An open file is an iterator too.
     return not (isinstance(rows, Mapping | list | tuple | np.ndarray) or lazy_records or _is_series(rows))
@@ -232,3 +268,57 @@ def load(name: str, version: int | None = None, *, store: Location = None) -> St
     if isinstance(version, bool) or not isinstance(version, int | np.integer | None):
         raise InputError(f"The version cannot be {version!r}. Give a whole number, or None for the live one.")
     return StoredModel(connect(store).snapshot(name, None if version is None else int(version)))
+
+
+class _PrintedSteps(Progress):
+    def log(self, step: Step) -> None:
+        print(step_line(step))
+
+
+def train(
+    data: Source | list[Source],
+    target: str,
+    *,
+    name: str | None = None,
+    store: Location = None,
+    promote: Promotion = "auto",
+    scheduler: str | None = None,
+    query: str | None = None,
+    **recipe: Any,
+) -> StoredModel:
+    """Fits a path, a frame or a list of those, and stores a new version.
+
+    `recipe` takes the options of `fitline train`, with underscores: `l2="auto"`, `log_target=True`.
+    """
+    checked = load_recipe({**recipe, "target": target})
+    return _trained(store, TrainingRequest(name, _sources(data, query), checked, promote, scheduler))
+
+
+def retrain(
+    name: str,
+    data: Source | list[Source],
+    *,
+    store: Location = None,
+    promote: Promotion = "auto",
+    scheduler: str | None = None,
+    query: str | None = None,
+    sheet: str | None = None,
+    header_row: int | None = None,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+) -> StoredModel:
+    """Fits new data with the options and features of the live version. Its file may be laid out anew."""
+    reading = {"sheet": sheet, "header_row": header_row, "encoding": encoding, "delimiter": delimiter}
+    return _trained(store, TrainingRequest(name, _sources(data, query), None, promote, scheduler, reading))
+
+
+def _sources(data: Source | list[Source], query: str | None) -> Sequence[Source]:
+    return with_query(list(data) if isinstance(data, list | tuple) else [data], query)
+
+
+def _trained(store: Location, request: TrainingRequest) -> StoredModel:
+    model = StoredModel(connect(store).train(request, _PrintedSteps()).snapshot)
+    if model.held:
+        message = f"{model.name}:{model.version} was stored, but is not live. {model.held}"
+        warnings.warn(message, FitlineWarning, stacklevel=3)
+    return model

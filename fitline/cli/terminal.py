@@ -12,11 +12,13 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from fitline.client import Client
 from fitline_models.core import documents
+from fitline_models.core.errors import NotFoundError
 from fitline_models.reporting.wording import printable
 
-_NARROWEST_WORDS = 12
-_GAP = 2  # Between columns.
+_NARROWEST_WORDS = 12  # A column of words is never wrapped to fewer characters.
+_COLUMN_GAP = 2
 
 
 def console(stderr: bool = False) -> Console:
@@ -37,14 +39,14 @@ def table(
 ) -> Group:
     """Lays out a table. The `left` columns hold words, and wrap; the others hold figures, which are never cut."""
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    titles, *body = [[text(cell) for cell in row] for row in (headers, *rows)]
-    for index, title in enumerate(titles):
-        widest = max(row[index].cell_len for row in (titles, *body))
+    body = [[text(cell) for cell in row] for row in rows]
+    for index, title in enumerate(map(Text, headers)):  # They are never users' text, and may have several lines.
+        widest = max(each.cell_len for each in (*title.split(), *(row[index] for row in body)))
         if index in left:
             grid.add_column(title, overflow="fold", min_width=min(widest, _NARROWEST_WORDS))
         else:
             grid.add_column(title, justify="right", no_wrap=True, min_width=widest)
-    least = sum((column.min_width or 0) + _GAP for column in grid.columns) - _GAP
+    least = sum((column.min_width or 0) + _COLUMN_GAP for column in grid.columns) - _COLUMN_GAP
     if least > console().width:
         grid.width = least  # Rich would drop whole columns to fit.
     for row in body:
@@ -98,3 +100,11 @@ def command_line(*words: str) -> str:
     if context.get_parameter_source("location") is ParameterSource.COMMANDLINE:
         words += ("--store", context.params["location"])
     return shlex.join(["fitline", *words])
+
+
+def show_change(client: Client, name: str, sentence: str, as_json: bool) -> None:
+    """Says what was done to a model, or with `--json` prints the model as it now stands."""
+    try:
+        show_result(as_json and client.describe(name), as_json, [text(sentence)])
+    except NotFoundError:  # Its last version has gone.
+        show_json({"name": name, "deleted": True})

@@ -1,29 +1,105 @@
-"""Lays out what `train` and `retrain` print: the new version, and how it differs from the one that was live."""
+"""Lays out a version for a terminal: its summary, and after a training how it differs from the one that was live."""
 
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from rich.cells import cell_len
 from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
 
 from fitline.cli import HeldError
-from fitline.cli.display.summary import findings, opening, summary
-from fitline.cli.display.terminal import command_line, commands, show_result, table, text
-from fitline.client.interface import Client, Trained, TrainingRequest
+from fitline.cli.terminal import command_line, commands, console, section, show_result, table, text
+from fitline.client import Client
+from fitline.client.inputs import Trained, TrainingRequest
 from fitline_models.core.errors import NotFoundError
 from fitline_models.core.metrics import Metrics
 from fitline_models.core.text import counted, quoted
 from fitline_models.inference.forecast import can_forecast
 from fitline_models.io.sources.source import Source
 from fitline_models.model.recipe import FILE_OPTIONS, flag
-from fitline_models.model.version import Version
+from fitline_models.model.record import Record
+from fitline_models.model.version import Fit, Version
 from fitline_models.registry.job import Changes
 from fitline_models.registry.store.snapshot import Snapshot
-from fitline_models.reporting.coefficients import FEW_TERMS
-from fitline_models.reporting.equation import strengths
-from fitline_models.reporting.training import spelt_metrics
-from fitline_models.reporting.wording import UNDEFINED, moved_references, number
+from fitline_models.reporting import wording
+from fitline_models.reporting.coefficients import FEW_TERMS, coefficient_table
+from fitline_models.reporting.effects import effect_table, level_table
+from fitline_models.reporting.equation import equation_notes, equation_parts, strengths
+from fitline_models.reporting.shapes import choices, shape_table
+from fitline_models.reporting.training import score_table, spelt_metrics, training_notes, worst_series_table
+from fitline_models.reporting.verdict import verdict
+from fitline_models.reporting.wording import UNDEFINED, Row, SummaryTable, moved_references, number
+
+_BRIEF_ROWS = 10
+
+
+def summary(version: Version, live: bool, whole: bool = False) -> Iterator[RenderableType]:
+    """Yields what fits one screen, or if `whole` every score, coefficient and effect."""
+    fit = version.fit
+    yield from _opening(version, live, whole)
+    shapes, coefficients = shape_table(fit), coefficient_table(fit)
+    levels = level_table(fit.model, named=True) or worst_series_table(fit, named=True)
+    notes = list(training_notes(fit.record))
+    if whole:
+        has_coefficients = not shapes or len(coefficients.rows) > 1  # The equation has the intercept.
+        tables = score_table(fit.record), shapes, levels, effect_table(fit), coefficients if has_coefficients else None
+        yield from (_laid_out(each, each.shown(whole=True), each.notes) for each in tables if each)
+        yield section("Training", map(text, notes))
+    else:
+        for each in filter(None, (shapes or coefficients, levels)):
+            rows = each.shown(whole=False)[: _BRIEF_ROWS // (1 + bool(levels))]
+            more = len(rows) < len(each.shown(whole=True))
+            yield _laid_out(each, rows, ["There are more, which fitline models lists."] * more)
+        yield from map(text, notes[1:])  # The first says only how the descent went.
+    yield from _findings(fit.record)
+
+
+def _opening(version: Version, live: bool, whole: bool = False) -> Iterator[RenderableType]:
+    record = version.fit.record
+    yield Text.assemble(
+        text(f"{version.name}:{version.number}", "bold"),
+        text(" is live", "green") if live else text(" is not live", "yellow"),
+        text(
+            f". It predicts {record.target.name} from {counted(len(record.features), 'feature')}, "
+            f"fitted to {counted(record.rows.used, 'row')}."
+        ),
+    )
+    yield text(verdict(version.fit))
+    if chosen := choices(version.fit):
+        yield text(chosen)
+    yield _equation(version.fit, whole)
+
+
+def _findings(record: Record) -> Iterator[RenderableType]:
+    for title, about_data in (("Skipped or filled in", True), ("Findings", False)):
+        grid = Table.grid(padding=(0, 2))
+        grid.add_column(no_wrap=True, style="dim" if about_data else "yellow")
+        grid.add_column(overflow="fold")
+        for finding in record.findings:
+            if (finding.code in wording.ABOUT_THE_DATA) == about_data:
+                grid.add_row(text(finding.code), text(finding.message))
+        if grid.row_count:
+            yield section(title, [grid])
+
+
+def _equation(fit: Fit, whole: bool) -> Group:
+    """Lays out the equation, with lines that break between terms and never inside one."""
+    first, *parts = map(wording.printable, equation_parts(fit))
+    lines, width = [f"  {first}"], console().width
+    for part in parts:
+        if cell_len(f"{lines[-1]} {part}") > width:
+            lines.append("     ")
+        lines[-1] += f" {part}"
+    notes = [text(f"  {note}", "dim") for note in equation_notes(fit) if whole]
+    return Group(*(text(line, "cyan") for line in lines), *notes)
+
+
+def _laid_out(found: SummaryTable, rows: Sequence[Row], notes: Sequence[str]) -> Group:
+    cells = [["  " * row.inner + row.cells[0], *row.cells[1:]] for row in rows]
+    return table(found.headers, cells, found.words, notes) if cells else Group(*map(text, found.notes))
 
 
 def show_trained(client: Client, request: TrainingRequest, trained: Trained, as_json: bool) -> None:
@@ -47,17 +123,17 @@ def raise_if_held(snapshot: Snapshot, store: str | None = None) -> None:
 def _blocks(client: Client, request: TrainingRequest, trained: Trained) -> Iterator[RenderableType | None]:
     snapshot, changes = trained
     version, retrained = snapshot.version, request.recipe is None
-    yield from (opening if retrained else summary)(version, snapshot.live)
+    yield from (_opening if retrained else summary)(version, snapshot.live)
     if changes:
         with suppress(NotFoundError):  # It may have been pruned since.
             old = client.snapshot(version.name, changes.previous).version
             if old.fit.record.target.name == version.fit.record.target.name:
-                yield score_changes(old, version, changes)
-                yield coefficient_changes(old, version) if retrained and not version.fit.record.is_forecast else None
+                yield _score_changes(old, version, changes)
+                yield _coefficient_changes(old, version) if retrained and not version.fit.record.is_forecast else None
         if changes.new_columns:
             yield text(f"New columns, left out: {quoted(changes.new_columns)}. To use them, run `fitline train`.")
     if retrained:
-        yield from findings(version.fit.record)
+        yield from _findings(version.fit.record)
     if not snapshot.held:
         yield _next(snapshot, request.sources, is_served=client.is_served)
 
@@ -79,7 +155,7 @@ def _next(snapshot: Snapshot, data: Sequence[Source], is_served: bool) -> Render
     )
 
 
-def score_changes(old: Version, new: Version, changes: Changes) -> Group:
+def _score_changes(old: Version, new: Version, changes: Changes) -> Group:
     before, after = old.fit.record, new.fit.record
     scaled = before.metrics.scaled, after.metrics.scaled
     rows = [
@@ -96,7 +172,7 @@ def score_changes(old: Version, new: Version, changes: Changes) -> Group:
     return table(["Score", *_titles(old, new)], rows, notes=notes)
 
 
-def coefficient_changes(old: Version, new: Version) -> Group:
+def _coefficient_changes(old: Version, new: Version) -> Group:
     before, after = ({"(intercept)": each.fit.record.intercept, **each.fit.record.coefficients} for each in (old, new))
     terms = list(after | before)
     effects = strengths(new.fit)

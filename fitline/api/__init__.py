@@ -1,1 +1,0 @@
-"""The Python interface is `train`, `retrain`, `load` and what they return."""

@@ -1,1 +1,0 @@
-"""These modules lay out results for a terminal."""
