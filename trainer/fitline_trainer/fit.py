@@ -1,17 +1,23 @@
-"""Fits a dataset, and gathers everything that a version holds."""
+"""Fits a dataset, by regression or by the forecaster, and gathers everything that a version holds."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
+from fitline_models.core.arrays import Floats
 from fitline_models.core.metrics import Errors, finite
+from fitline_models.model.families.by_name import loss_named
+from fitline_models.model.intervals.methods import Uncertainty
 from fitline_models.model.linear_model import Model
 from fitline_models.model.recipe import Recipe
-from fitline_models.model.record import Finding, Record, RowCounts, Scores, Training
+from fitline_models.model.record import FeatureSummary, Finding, Record, RowCounts, Scores, Training
 from fitline_models.model.terms.features import Feature, has_many_levels
 from fitline_models.model.terms.formula import is_auto
-from fitline_models.model.version import Fit
+from fitline_models.model.version import Fit, Support
 from fitline_models.reporting.effects import count_rows, counted_terms
-from fitline_trainer.design.dataset import Dataset
+from fitline_trainer.design.basis import Basis
+from fitline_trainer.design.dataset import Block, Dataset
 from fitline_trainer.design.monotone import directions_of
 from fitline_trainer.design.parallel import Pool
 from fitline_trainer.design.profile import profile, widen
@@ -20,16 +26,15 @@ from fitline_trainer.diagnostics import effects, sampling
 from fitline_trainer.diagnostics.findings import all_findings
 from fitline_trainer.diagnostics.findings.context import DiagnosticContext
 from fitline_trainer.diagnostics.findings.outliers import find_outliers
+from fitline_trainer.diagnostics.findings.redundancy import leakage_findings
 from fitline_trainer.diagnostics.null_space import support_of
-from fitline_trainer.diagnostics.residuals import review
-from fitline_trainer.diagnostics.standard_errors import StandardErrors, standard_errors
+from fitline_trainer.diagnostics.residuals import fingerprint, summarise_residuals
+from fitline_trainer.diagnostics.standard_errors import Method, standard_errors
 from fitline_trainer.evaluation.backtest import Backtest
 from fitline_trainer.evaluation.calibration import Calibration, calibrate
-from fitline_trainer.evaluation.evaluator import Evaluator
+from fitline_trainer.evaluation.evaluator import Evaluator, HoldoutScore, Score
 from fitline_trainer.evaluation.forecast_intervals import calibrate_forecast
 from fitline_trainer.evaluation.inference import Inference
-from fitline_trainer.evaluation.scoring import HoldoutScore
-from fitline_trainer.evaluation.timeline import timeline
 from fitline_trainer.exposure import as_rates, with_exposure
 from fitline_trainer.progress import Progress, Stages
 from fitline_trainer.selection.selector import FitContext, check_model, starting_spec
@@ -37,6 +42,7 @@ from fitline_trainer.solvers.problem import Problem
 from fitline_trainer.solvers.result import FitResult, best_constant, fit_spec
 from fitline_trainer.solvers.trace import History
 from fitline_trainer.solvers.units import Units
+from fitline_trainer.validation.splitters import SAMPLE_ROWS
 
 
 def fit_dataset(
@@ -68,63 +74,142 @@ def _fit(dataset: Dataset, recipe: Recipe, pool: Pool, progress: Progress, earli
     check_model(columns, recipe)
     line = Problem(everything, starting_spec(recipe).basis(columns, recipe))
     time_index = None if recipe.loss == "logistic" else dataset.time_index  # A forecast is of an amount.
-    setting = FitContext(recipe, columns.target.low, time_index)
-    evaluator = Evaluator(dataset, columns, line, setting)
+    evaluator = Evaluator(dataset, columns, line, FitContext(recipe, columns.target.low, time_index))
     held = directions_of(columns.features, recipe)
     if time_index and recipe.uses_forecaster and time_index.date not in held:
-        from fitline_trainer.forecasting.fit import fit_forecast  # SciPy's filters are slow to import.
+        return _forecast(evaluator, stages, earlier)
+    return _regression(evaluator, stages, progress, earlier)
 
-        forecast = fit_forecast(dataset, columns, evaluator, line, stages)
-        return replace(forecast, model=_widened(forecast.model, earlier))
-    spec = evaluator.choose(recipe)
+
+def _regression(evaluator: Evaluator, stages: Stages, progress: Progress, earlier: Sequence[Feature]) -> Fit:
+    dataset, columns, line, setting = evaluator.dataset, evaluator.columns, evaluator.line, evaluator.setting
+    spec = evaluator.choose(recipe := setting.recipe)
 
     stages.begin("Fitting", 0.78)
     basis = spec.basis(columns, recipe)
     history = History(basis, spec.objective, recipe.log_every, progress)
-    result = fit_spec(line if basis == line.basis else Problem(everything, basis), spec, recipe, history)
+    result = fit_spec(line if basis == line.basis else Problem(line.subset, basis), spec, recipe, history)
 
     stages.begin("Scoring", 0.9)
     score = evaluator.score(recipe, spec)
     latest, plain = evaluator.latest(score), evaluator.plain_line()
-    tested = score if isinstance(score, Backtest) else None
     model = _widened(result.model, earlier)
 
     stages.begin("Checking", 0.99)
-    fit = DiagnosticContext(dataset, columns, setting, score, result, line, reviewed := review(result, model.link))
+    residuals = summarise_residuals(result, model.link)
+    fit, sample = DiagnosticContext(dataset, columns, setting, score, result, line, residuals), residuals.sample
     outliers, correlations = find_outliers(fit), effects.correlations(line, columns)
-    units, names, calibration = Units(basis), model.encoder.term_names, _calibration(fit)
-    raw = units.exactly(result.solution)
-    errors = standard_errors(result, reviewed, recipe, units, raw, time_index.number if time_index else None)
-    held_out = score.errors.rows if score else 0
-    record = Record(
-        target=dataset.target,
-        features=effects.summaries(model.features, result, reviewed.sample, correlations),
-        intercept=float(raw[0]),
-        coefficients=dict(zip(names, raw[1:].tolist(), strict=True)),
-        intercept_estimate=errors.estimates[0] if errors.estimates and model.encoder.intercept else None,
-        estimates=dict(zip(names, errors.estimates[1:], strict=False)),
+    units, inference = Units(basis), Inference.of(result, residuals.mean_square)
+    calibration = _calibration(fit, inference if result.is_exact_least_squares else None)
+    raw, date = units.exactly(result.solution), setting.time_index.number if setting.time_index else None
+    estimates, method = standard_errors(inference, sample, recipe, units, raw, date)
+    features = effects.summaries(model.features, result, sample, correlations)
+    scores = _scores(fit, plain, latest, evaluator.new_entities(score, sample), calibration)
+    training = _training(result, recipe, history.epoch, method)
+    findings = all_findings(fit, correlations, outliers, _forecast_advice(fit, model))
+    record = replace(
+        _record(evaluator, score, model, raw, features, scores, training, findings, residuals.fingerprint),
+        intercept_estimate=estimates[0] if estimates and model.encoder.intercept else None,
+        estimates=dict(zip(model.encoder.term_names, estimates[1:], strict=False)),
         droppable=effects.droppable(result),
-        metrics=_scores(fit, plain, latest, evaluator.new_entities(score, reviewed.sample), calibration),
-        rows=RowCounts(dataset.rows_read, dataset.rows_used, dataset.rows_read - dataset.rows_used, held_out),
-        training=_training(result, recipe, history.epoch, errors),
-        findings=all_findings(fit, correlations, outliers, _forecast_advice(fit, model)),
-        recipe=recipe,
-        fingerprint=reviewed.fingerprint,
-        series=(time_index.series if tested else replace(time_index.series, origins=0)) if time_index else None,
     )
-    points = not recipe.no_points
+    whole = _with_summaries(evaluator, score, model, record, calibration.uncertainty, sample, outliers.rows)
+    return replace(whole, history=history.steps(), support=support_of(fit.unsmoothed, columns.target, dataset.weight))
+
+
+def _forecast(evaluator: Evaluator, stages: Stages, earlier: Sequence[Feature]) -> Fit:
+    """Runs the forecaster. The backtest settles its choices and intervals, even if no score is recorded."""
+    from fitline_trainer.forecasting.findings import odd_row_findings  # SciPy's filters are slow to import.
+    from fitline_trainer.forecasting.forecaster import Forecaster
+
+    dataset, columns, line, panel = evaluator.dataset, evaluator.columns, evaluator.line, evaluator.panel
+    rows, recipe = line.subset, evaluator.setting.recipe
+    stages.begin("Fitting", 0.9)
+    forecast, backtest = Forecaster(panel, columns.features, recipe, rows).fit()
+    model = forecast.model()
+    interval, coverage, misses = calibrate_forecast(backtest, model)
+    if recipe.quantile not in (None, 0.5) and len(misses):
+        quantile = float(np.quantile(misses, recipe.quantile or 0.5))
+        model = forecast.raised(quantile * interval.spreads[: len(panel.actual), None]).model()
+        interval = replace(interval, centre=interval.centre - quantile)
+
+    stages.begin("Checking", 0.99)
+    keys, sample = rows.total_and_sample(lambda block: int(block.keys.sum()), SAMPLE_ROWS)
+    fitted, weights = panel.predict(model), None if panel.weights is None else panel.weights[panel.present]
+    errors = loss_named(recipe).errors(panel.actual[panel.present], fitted[panel.present], weights)
+    correlations, tested = effects.correlations(line, columns), backtest if recipe.test_size else None
+    own = {panel.series.date, *panel.series.keys}  # Series of very different sizes are no leak.
+    leaks = (each for each in leakage_findings(line, columns.target, correlations) if not own.issuperset(each.columns))
+    findings = (*leaks, *odd_row_findings(panel, fitted, forecast.components.odd), *dataset.findings)
+    model, sizes = _widened(model, earlier), effects.contribution_spreads(model, sample, float(sample.target.std()))
+    features = tuple(effects.summary(each, correlations.get(each.name), sizes[each.name]) for each in model.features)
+    basis = Basis(model.encoder.fixed, replace(columns.target, centre=0.0, scale=1.0))
+    raw = Units(basis).roughly(np.append(0.0, model.coefficients[: basis.encoder.size]))
+    plain = None if panel.series.keys else evaluator.plain_line()
+    scores = Scores(errors.metrics, None, None, line=plain.metrics if plain else None)
+    scores = replace(tested.scores(scores), coverage=coverage) if tested else scores
+    training = Training("auto", 0, True, None, 1, 0.0, 0.0, log_scale=not model.link.is_identity)
+    record = _record(evaluator, tested, model, raw, features, scores, training, findings, fingerprint(rows.rows, keys))
+    support = Support(columns.target.low, columns.target.high, dataset.weight, line.gram.weight / rows.rows, None)
+    return replace(
+        _with_summaries(evaluator, tested, model, record, interval, sample, sample.take(slice(0))), support=support
+    )
+
+
+def _record(
+    evaluator: Evaluator,
+    score: Score | None,
+    model: Model,
+    coefficients: Floats,
+    features: tuple[FeatureSummary, ...],
+    scores: Scores,
+    training: Training,
+    findings: tuple[Finding, ...],
+    rows_fingerprint: str,
+) -> Record:
+    """Returns a record without standard errors. `coefficients` begin with the intercept, in the data's own units."""
+    dataset, time_index = evaluator.dataset, evaluator.setting.time_index
+    read, used = dataset.rows_read, dataset.rows_used
+    return Record(
+        target=dataset.target,
+        features=features,
+        intercept=float(coefficients[0]),
+        coefficients=dict(zip(model.encoder.term_names, coefficients[1:].tolist(), strict=True)),
+        intercept_estimate=None,
+        estimates={},
+        droppable=(),
+        metrics=scores,
+        rows=RowCounts(read, used, read - used, score.errors.rows if score else 0),
+        training=training,
+        findings=findings,
+        recipe=evaluator.setting.recipe,
+        fingerprint=rows_fingerprint,
+        series=(time_index.series if score else replace(time_index.series, origins=0)) if time_index else None,
+    )
+
+
+def _with_summaries(
+    evaluator: Evaluator,
+    score: Score | None,
+    model: Model,
+    record: Record,
+    uncertainty: Uncertainty,
+    sample: Block,
+    outliers: Block,
+) -> Fit:
+    """Adds what a version keeps of the rows: the best constant, the holdout, the drift reference and the points."""
+    points, backtest = not record.recipe.no_points, score if isinstance(score, Backtest) else None
     return Fit(
         record=record,
         model=model,
-        constant=best_constant(everything, columns, spec.objective),
-        uncertainty=calibration.uncertainty,
+        constant=best_constant(evaluator.line.subset, evaluator.columns, starting_spec(record.recipe).objective),
+        uncertainty=uncertainty,
         evaluation=score.evaluation if score else None,
-        history=history.steps(),
-        reference=sampling.reference(model, reviewed.sample),
-        points=sampling.points(model, reviewed.sample, outliers.rows) if points else None,
-        timeline=timeline(evaluator.panel, model, tested, points) if time_index else None,
-        obstacle=dataset.obstacle,
-        support=support_of(fit.unsmoothed, columns.target, dataset.weight),
+        history=(),
+        reference=sampling.reference(model, sample),
+        points=sampling.points(model, sample, outliers) if points else None,
+        timeline=sampling.timeline(evaluator.panel, model, backtest, points) if record.series else None,
+        obstacle=evaluator.dataset.obstacle,
     )
 
 
@@ -134,7 +219,7 @@ def _widened(model: Model, earlier: Sequence[Feature]) -> Model:
 
 
 def _forecast_advice(fit: DiagnosticContext, model: Model) -> Finding | None:
-    if not isinstance(fit.score, Backtest) or is_auto(fit.recipe) or fit.review.is_exact:
+    if not isinstance(fit.score, Backtest) or is_auto(fit.recipe) or fit.summary.is_exact:
         return None
     from fitline_trainer.forecasting.findings import forecast_advice
 
@@ -150,32 +235,32 @@ def _scores(
 ) -> Scores:
     score = fit.score
     scores = Scores(
-        train=fit.review.errors.metrics,
+        train=fit.summary.errors.metrics,
         test=score.errors.metrics if score else None,
         baseline=score.baseline.metrics if score else None,
         latest=latest[0].metrics if latest else None,
         latest_baseline=latest[1].metrics if latest else None,
         coverage=calibration.coverage,
         line=line.metrics if line else None,
-        train_baseline=fit.review.baseline.metrics if fit.review.baseline else None,
-        tenths=(score.errors if score else fit.review.errors).tenths,
+        train_baseline=fit.summary.baseline.metrics if fit.summary.baseline else None,
+        tenths=(score.errors if score else fit.summary.errors).tenths,
         cluster=fit.recipe.cluster if isinstance(score, HoldoutScore) else None,
         new_entities={name: each.metrics for name, each in new_entities.items()} or None,
     )
     return score.scores(scores) if isinstance(score, Backtest) else scores
 
 
-def _calibration(fit: DiagnosticContext) -> Calibration:
+def _calibration(fit: DiagnosticContext, inference: Inference | None) -> Calibration:
     score = fit.score
-    inference = Inference.of(fit.result, fit.review.mean_square)
     if not isinstance(score, Backtest):
-        return calibrate(fit.result, inference, fit.review.sample, score, fit.recipe)
+        return calibrate(fit.result, inference, fit.summary.sample, score, fit.recipe)
     if inference and fit.recipe.errors == "classical":
         return Calibration(inference.uncertainty, None)
-    return calibrate_forecast(score, fit.result.model)[0]
+    interval, coverage, _ = calibrate_forecast(score, fit.result.model)
+    return Calibration(interval, coverage)
 
 
-def _training(result: FitResult, recipe: Recipe, epochs: int, errors: StandardErrors) -> Training:
+def _training(result: FitResult, recipe: Recipe, epochs: int, errors: Method) -> Training:
     solution, spec, link = result.solution, result.spec, result.model.link
     scale = result.problem.basis.target.scale
     return Training(
@@ -188,7 +273,7 @@ def _training(result: FitResult, recipe: Recipe, epochs: int, errors: StandardEr
         l2=spec.objective.l2,
         learning_rate=solution.learning_rate,
         rule=solution.rule,
-        errors=errors.method,
+        errors=errors,
         log_scale=link.function == "log",
         mean_factor=link.mean_factor,
     )

@@ -11,9 +11,8 @@ from scipy.signal import lfilter
 
 from fitline_models.core.errors import InputError
 from fitline_models.model.recipe import Recipe
-from fitline_trainer.diagnostics import sandwich
-from fitline_trainer.diagnostics.residuals import review
-from fitline_trainer.diagnostics.standard_errors import standard_errors
+from fitline_trainer.diagnostics.residuals import summarise_residuals
+from fitline_trainer.diagnostics.standard_errors import newey_west, standard_errors
 from fitline_trainer.evaluation.inference import Inference
 from fitline_trainer.pipeline import fit_sources
 from fitline_trainer.solvers.model_spec import ModelSpec
@@ -31,8 +30,9 @@ def learned_from(x, y):
 def errors_of(x, y, date=None):
     learned = learned_from(x, y)
     units = Units(learned.problem.basis)
-    reviewed = review(learned, learned.model.link)
-    return standard_errors(learned, reviewed, Recipe(target="y"), units, units.exactly(learned.solution), date)
+    residuals, raw = summarise_residuals(learned, learned.model.link), units.exactly(learned.solution)
+    inference = Inference.of(learned, residuals.mean_square)
+    return standard_errors(inference, residuals.sample, Recipe(target="y"), units, raw, date)
 
 
 def wandering(rng, rows=200):
@@ -68,7 +68,7 @@ def test_they_match_statsmodels(method, levels, tmp_path):
 def test_clusters_may_be_joined_to_bound_the_memory(tmp_path, monkeypatch):
     source, recipe = write_csv(tmp_path / "shops.csv", shops(3)), Recipe(target="y", feature=("a",), cluster="shop")
     apart = fit_sources([source], recipe).record.estimates["a"].standard_error
-    monkeypatch.setattr(sandwich, "GROUP_CELLS", 90)
+    monkeypatch.setattr("fitline_trainer.diagnostics.standard_errors.GROUP_CELLS", 90)
     monkeypatch.setattr("fitline_trainer.design.basis.CELLS_IN_CACHE", 300)
     joined = fit_sources([source], recipe).record.estimates["a"].standard_error
     assert joined != pytest.approx(apart, rel=1e-6)
@@ -95,12 +95,12 @@ def test_newey_west_matches_statsmodels_in_any_order_of_rows(stores):
     days = np.repeat(np.arange(200), stores)
     x = np.column_stack([days, rng.normal(size=len(days))])
     y, order = x[:, 1] + wandering(rng)[days] + rng.normal(size=len(days)), rng.permutation(len(days))
-    ours, learned = errors_of(x[order], y[order], date=0), learned_from(x, y)
-    lags = sandwich.Periods.of(Inference.of(learned, 1.0), 0).bandwidth - 1
+    estimates, method = errors_of(x[order], y[order], date=0)
+    lags = round(200 / newey_west(Inference.of(learned_from(x, y), 1.0), 0).freedom) - 1
     options = {"time": days, "maxlags": lags, "use_correction": "hac"}
     theirs = sm.OLS(y, sm.add_constant(x)).fit(cov_type="hac-groupsum", cov_kwds=options)
-    assert ours.method == "newey_west"
-    assert [each.standard_error for each in ours.estimates] == pytest.approx(theirs.bse, rel=1e-9)
+    assert method == "newey_west"
+    assert [each.standard_error for each in estimates] == pytest.approx(theirs.bse, rel=1e-9)
 
 
 def test_a_series_is_noticed_in_training():
@@ -115,8 +115,8 @@ def over_200_tables(draw, date=None):
     results = []
     for seed in range(200):
         x, noise = draw(np.random.default_rng(seed))
-        errors = errors_of(x, x.sum(axis=1) + noise, date)
-        results.append((errors.estimates[-1].low < 1 < errors.estimates[-1].high, errors.method == "classical"))
+        estimates, method = errors_of(x, x.sum(axis=1) + noise, date)
+        results.append((estimates[-1].low < 1 < estimates[-1].high, method == "classical"))
     return np.mean(results, axis=0)
 
 

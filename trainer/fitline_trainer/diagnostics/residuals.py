@@ -17,7 +17,7 @@ from fitline_trainer.design.subset import join
 from fitline_trainer.solvers.result import FitResult
 from fitline_trainer.validation.splitters import SAMPLE_ROWS
 
-_SUSPECTS_IN_PART = 12
+_OUTLIER_CANDIDATES = 12  # From each part, by residual and again by leverage.
 
 
 @dataclass(frozen=True)
@@ -42,12 +42,12 @@ class ResidualSummary:
         return rows.take(np.unique(rows.positions, return_index=True)[1])
 
 
-def review(result: FitResult, link: Link) -> ResidualSummary:
+def summarise_residuals(result: FitResult, link: Link) -> ResidualSummary:
     problem, subset = result.problem, result.problem.subset
     variances = problem.gram.variances[TERMS][: len(problem.basis.encoder.straight)]
     precisions = np.divide(1, variances, out=np.zeros_like(variances), where=variances > 0)
     (errors, baseline, squares, negatives, suspects, keys), sample = subset.total_and_sample(
-        partial(_review_block, problem.basis, link, result.solution.theta, precisions), SAMPLE_ROWS
+        partial(_summarise_block, problem.basis, link, result.solution.theta, precisions), SAMPLE_ROWS
     )
     mean_square = squares / problem.gram.weight
     if result.solution.remainder is not None and result.spec.objective.is_least_squares:
@@ -62,7 +62,7 @@ def fingerprint(rows: int, keys: int) -> str:
     return f"{rows}-{keys % 2**64:016x}"
 
 
-def _review_block(
+def _summarise_block(
     basis: Basis, link: Link, theta: Floats, precisions: Floats, block: Block
 ) -> tuple[Errors, Errors | None, float, int, list[Block], int]:
     pieces = [
@@ -82,5 +82,5 @@ def _review_block(
 
 
 def _largest(values: Floats) -> Ints:
-    count = min(_SUSPECTS_IN_PART, len(values))
+    count = min(_OUTLIER_CANDIDATES, len(values))
     return np.argpartition(values, -count)[-count:]

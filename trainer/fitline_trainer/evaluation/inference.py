@@ -39,35 +39,26 @@ class Inference:
 
     @staticmethod
     def of(result: FitResult, mean_square: float) -> "Inference | None":
-        """Returns None unless the fit is plain least squares, with a row left over to measure the noise."""
-        if not result.is_exact_least_squares:
-            return None
-        return Inference._around(result, result.problem, mean_square)
-
-    @staticmethod
-    def of_family(result: FitResult) -> "Inference | None":
-        """Returns None unless the fit is an unpenalised family's. An unknown dispersion is Pearson's estimate.
+        """Returns None unless the fit is least squares or a family's, unpenalised, and has a degree of freedom left.
 
         Random effects count as a penalty. Taking them as a known offset would make the errors far too small.
+        `mean_square` is that of least squares' residuals. A family's unknown dispersion is Pearson's estimate.
         """
-        family, theta = result.problem.basis.family, result.solution.theta
-        if not family or result.spec.objective.is_penalised or result.effects or not result.solution.converged:
+        problem, theta, objective = result.problem, result.solution.theta, result.spec.objective
+        family = problem.basis.family
+        if family and result.solution.converged and not (objective.is_penalised or result.effects):
+            problem = working_problem(problem, theta)
+            mean_square = problem.gram.mean_square(theta)
+        elif not result.is_exact_least_squares:
             return None
-        problem = working_problem(result.problem, theta)
-        return Inference._around(result, problem, None if family.dispersion else problem.gram.mean_square(theta))
-
-    @staticmethod
-    def _around(result: FitResult, problem: Problem, mean_square: float | None) -> "Inference | None":
         if (freedom := problem.rows - rank(problem)) < 1:
             return None
-        if mean_square is None:
-            unit = problem.basis.target.scale**result.spec.objective.function.degree
-            variance = problem.rows / problem.gram.weight / unit
-        else:
-            variance = mean_square * problem.rows / freedom
+        variance = mean_square * problem.rows / freedom
+        if family and family.dispersion:
+            variance = problem.rows / problem.gram.weight / problem.basis.target.scale**objective.function.degree
         # A textbook method's 0.1% from the least loss is many standard errors when the rows are many.
         excess = result.solution.excess if isinstance(result.solution, TextbookSolution) else 0.0
-        return Inference(problem, result.solution.theta, np.sqrt(variance), freedom, excess * freedom <= 0.01)
+        return Inference(problem, theta, np.sqrt(variance), freedom, excess * freedom <= 0.01)
 
     @property
     def known_dispersion(self) -> bool:

@@ -11,9 +11,8 @@ from fitline_models.model.recipe import Recipe
 from fitline_trainer.design.dataset import Dataset
 from fitline_trainer.design.profile import Profile
 from fitline_trainer.diagnostics.residuals import ResidualSummary
-from fitline_trainer.evaluation.evaluator import Evaluator, Score
+from fitline_trainer.evaluation.evaluator import Evaluator, HoldoutScore, Score
 from fitline_trainer.evaluation.inference import rank
-from fitline_trainer.evaluation.scoring import HoldoutScore
 from fitline_trainer.selection.selector import FitContext, starting_spec
 from fitline_trainer.solvers.problem import Problem
 from fitline_trainer.solvers.result import FitResult
@@ -27,7 +26,7 @@ class DiagnosticContext:
     score: Score | None
     result: FitResult
     line: Problem  # All the rows in the terms that the recipe names, before any `auto` has added to them.
-    review: ResidualSummary
+    summary: ResidualSummary
 
     @property
     def recipe(self) -> Recipe:
@@ -46,7 +45,7 @@ class DiagnosticContext:
 
     @cached_property
     def _on_sample(self) -> tuple[Evaluator, Score | None]:
-        rows = replace(self.review.examined, offset=None)  # Each fit finds its own random effects.
+        rows = replace(self.summary.examined, offset=None)  # Each fit finds its own random effects.
         subset = self.line.subset.holding(rows)
         problem = Problem(subset, starting_spec(self.recipe).basis(self.columns, self.recipe))
         evaluator = Evaluator(self.dataset, self.columns, problem, self.setting)

@@ -24,8 +24,8 @@ _AUTO = (Remedy("term", "auto"),)
 
 
 def missed_terms_finding(fit: DiagnosticContext) -> Finding | None:
-    problem, sample, columns = fit.result.problem, fit.review.sample, fit.columns
-    if is_auto(fit.recipe) or fit.review.is_exact or problem.rows < fit.parameters + 5:
+    problem, sample, columns = fit.result.problem, fit.summary.sample, fit.columns
+    if is_auto(fit.recipe) or fit.summary.is_exact or problem.rows < fit.parameters + 5:
         return None
     bent, paired, codes = _score_tests(fit)
     if not (bent or paired or codes):
@@ -67,7 +67,7 @@ def _score_tests(fit: DiagnosticContext) -> tuple[list[int], tuple[int, ...], li
 
     These tests name the causes. They also spare clean data the trials, which would take longer than its fit.
     """
-    sample, basis, features = fit.review.sample, fit.result.problem.basis, fit.columns.features
+    sample, basis, features = fit.summary.sample, fit.result.problem.basis, fit.columns.features
     sample = sample.take(slice(None, None, -(-len(sample.rows) // QUICK.rows)))
     batch, curves = basis.encode(sample), Curves(features, sample, len(sample.rows), QUICK.columns)
     residuals = basis.residuals(batch, fit.result.solution.theta)

@@ -38,17 +38,17 @@ class Outliers:
 
 
 def find_outliers(fit: DiagnosticContext) -> Outliers:
-    result, review = fit.result, fit.review
+    result, summary = fit.result, fit.summary
     if result.problem.basis.family:  # The noise varies with the mean, which the working least squares allows for.
         result = replace(result, problem=working_problem(result.problem, result.solution.theta))
-        review = replace(review, mean_square=result.problem.gram.mean_square(result.solution.theta))
-    rows = review.examined
-    sizes = _outlier_scores(result, review, rows, fit.parameters)
+        summary = replace(summary, mean_square=result.problem.gram.mean_square(result.solution.theta))
+    rows = summary.examined
+    sizes = _outlier_scores(result, summary, rows, fit.parameters)
     pulling = _number_leverage(result, rows) > PULLING_LEVERAGE
     order = np.argsort(-np.where(pulling, np.inf, sizes), kind="stable")
     marked = order[(pulling | (sizes > 1))[order]]
     far = rows.positions[marked[~pulling[marked]]]
-    complete, fanning = len(rows.rows) == result.problem.rows, len(far) > 0 and _fans_out(result, review.sample)
+    complete, fanning = len(rows.rows) == result.problem.rows, len(far) > 0 and _fans_out(result, summary.sample)
     return Outliers(rows.take(marked), far, rows.positions[pulling], complete, fanning)
 
 
@@ -62,7 +62,7 @@ def _fans_out(result: FitResult, sample: Block) -> bool:
     return bool(np.median(np.abs(high - np.median(high))) > 2 * np.median(np.abs(low - np.median(low))))
 
 
-def _outlier_scores(result: FitResult, review: ResidualSummary, rows: Block, parameters: int) -> Floats:
+def _outlier_scores(result: FitResult, summary: ResidualSummary, rows: Block, parameters: int) -> Floats:
     """Returns each row's studentised residual, over the largest that chance would give among so many rows."""
     from scipy.special import stdtrit
 
@@ -70,9 +70,9 @@ def _outlier_scores(result: FitResult, review: ResidualSummary, rows: Block, par
     freedom = count - parameters - 1
     if freedom < 3 or (problem.basis.family and problem.basis.target.binary):  # No yes or no is far from its chance.
         return np.zeros(len(rows.rows))
-    batch, sampled = problem.basis.encode(rows), np.isin(rows.positions, review.sample.positions)
+    batch, sampled = problem.basis.encode(rows), np.isin(rows.positions, summary.sample.positions)
     weights, residuals = (batch.row_weights * count / problem.gram.weight, batch.residuals(result.solution.theta))
-    squares, unexplained = review.mean_square * count, np.ones(len(batch))
+    squares, unexplained = summary.mean_square * count, np.ones(len(batch))
     if result.is_exact_least_squares:
         # A row draws the line towards itself by its leverage, which hides that much of its residual.
         factor = np.insert(covariance_factor(problem), 0, 0.0, axis=0)
@@ -126,7 +126,7 @@ def _are_influential(fit: DiagnosticContext, rows: Block) -> bool:
     problem, theta = fit.result.problem, fit.result.solution.theta
     batch = problem.basis.encode(rows)
     theirs = batch.weighted(np.square(problem.basis.residuals(batch, theta))).sum()
-    if len(batch) <= 10 and theirs > fit.review.mean_square * problem.gram.weight / 4:
+    if len(batch) <= 10 and theirs > fit.summary.mean_square * problem.gram.weight / 4:
         return True
     if fit.recipe.loss != "squared" or problem.basis.encoder.size > QUICK.columns:
         return False

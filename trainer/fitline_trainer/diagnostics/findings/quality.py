@@ -14,8 +14,8 @@ from fitline_models.model.record import Finding
 from fitline_models.reporting.wording import number
 from fitline_trainer.design.batch import TARGET
 from fitline_trainer.diagnostics.findings.context import DiagnosticContext
+from fitline_trainer.evaluation.evaluator import HoldoutScore
 from fitline_trainer.evaluation.inference import rank
-from fitline_trainer.evaluation.scoring import HoldoutScore
 from fitline_trainer.selection.selector import outnumbers_rows
 from fitline_trainer.solvers.problem import Problem
 from fitline_trainer.solvers.result import FitResult
@@ -27,21 +27,21 @@ MANY_NEGATIVES = 0.005  # Of the rows. A request for one of fewer still gets its
 
 
 def underfitting_findings(fit: DiagnosticContext) -> Iterator[Finding]:
-    result, review = fit.result, fit.review
+    result, summary = fit.result, fit.summary
     problem, objective = result.problem, result.spec.objective
     variance, freedom = problem.gram.variances[TARGET], problem.rows - fit.parameters
     if not variance or freedom < 10 or not result.solution.converged:
         return
     # With random effects, the problem's target is only what they leave.
-    left = 1 - (review.errors.metrics.r2 or 0.0) if result.effects else review.mean_square / variance
+    left = 1 - (summary.errors.metrics.r2 or 0.0) if result.effects else summary.mean_square / variance
     explained = 1 - left * (problem.rows - 1) / freedom
     measure, little = "variation", LITTLE
-    if review.baseline and (null := review.baseline.deviance):
+    if summary.baseline and (null := summary.baseline.deviance):
         # Most of a family's deviance is chance, so any gain counts that is well past what chance gives: χ² on p terms.
-        explained, terms = 1 - (review.errors.deviance or 0.0) / null, max(fit.parameters - 1, 1)
+        explained, terms = 1 - (summary.errors.deviance or 0.0) / null, max(fit.parameters - 1, 1)
         measure, little = "deviance", min(LITTLE, (terms + 3 * np.sqrt(2 * terms)) / problem.rows)
     elif objective.loss != "squared":  # These ignore outliers or sit off centre on purpose, so compare medians.
-        batch = problem.basis.encode(review.sample)
+        batch = problem.basis.encode(summary.sample)
         target, residuals = batch.dense[:, TARGET], problem.basis.residuals(batch, result.solution.theta)
         before, after = (np.median(np.abs(each - np.median(each))) for each in (target, residuals))
         explained = max(explained, 1 - (after / before) ** 2 if before else 1.0)
@@ -67,7 +67,7 @@ def _best_share(problem: Problem) -> float:
 
 
 def overfitting_findings(fit: DiagnosticContext) -> Iterator[Finding]:
-    result, score, train, terms = fit.result, fit.score, fit.review.errors, fit.parameters - 1
+    result, score, train, terms = fit.result, fit.score, fit.summary.errors, fit.parameters - 1
     if outnumbers_rows(fit.columns, fit.recipe, fit.line.rows):
         yield _forced_ridge(result, fit.recipe)
         return
@@ -133,7 +133,7 @@ def convergence_findings(fit: DiagnosticContext) -> Iterator[Finding]:
 
 
 def negative_findings(fit: DiagnosticContext, missed_terms: Sequence[Finding]) -> Iterator[Finding]:
-    negatives, lowest, name = fit.review.negatives, fit.setting.lowest_target, fit.columns.target.name
+    negatives, lowest, name = fit.summary.negatives, fit.setting.lowest_target, fit.columns.target.name
     if lowest < 0 or negatives < max(2, MANY_NEGATIVES * fit.line.rows):
         return
     remedy, advice = Remedy("term", "auto"), "--term auto never does."

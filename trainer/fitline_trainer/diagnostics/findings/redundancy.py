@@ -117,7 +117,7 @@ def separation_findings(fit: DiagnosticContext) -> Iterator[Finding]:
             "Check that no feature gives the answer away, or merge rare levels.",
             _features_in(problem, separated),
         )
-    elif (fit.review.errors.metrics.auc or 0) > 1 - 1e-5:
+    elif (fit.summary.errors.metrics.auc or 0) > 1 - 1e-5:
         yield Finding(
             "separation",
             f"The features tell every yes in {quote(problem.basis.target.name)} from every no, and only a penalty or "
