@@ -4,7 +4,7 @@ Ingest reads the exposure as the last feature. In the stored model it is that ag
 readers, exports and monitoring need not know of it.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import takewhile
 
 import numpy as np
@@ -16,33 +16,24 @@ from fitline_models.model.terms.factors.numeric import Log
 from fitline_models.model.terms.features import NumberFeature
 from fitline_models.model.terms.term import Term
 from fitline_models.model.version import Fit
-from fitline_trainer.design.dataset import Block, Dataset, Part
+from fitline_trainer.design.dataset import Block, Dataset
 from fitline_trainer.design.profile import profile
 from fitline_trainer.design.subset import Subset
 from fitline_trainer.diagnostics import sampling
+from fitline_trainer.ingest.parts import DerivedPart
 from fitline_trainer.validation.splitters import SAMPLE_ROWS, with_seen_rows
-
-
-@dataclass(frozen=True)
-class _RatePart:
-    part: Part
-
-    @property
-    def home(self) -> int:
-        """Keeps the work on the Dask worker that holds the rows."""
-        return int(getattr(self.part, "home", 0))
-
-    def load(self) -> Block:
-        block = self.part.load()
-        numbers, exposure = block.rows.numbers[:, :-1], block.rows.numbers[:, -1]
-        weights = exposure if block.weights is None else exposure * block.weights
-        return replace(block, rows=Rows(numbers, block.rows.labels, block.target / exposure), weights=weights)
 
 
 def as_rates(dataset: Dataset) -> Dataset:
     """Returns the dataset without its exposure column: the target is divided by it, and the weights multiplied."""
-    parts = tuple(map(_RatePart, dataset.parts))
+    parts = tuple(DerivedPart(part, _rates) for part in dataset.parts)
     return replace(dataset, features=dataset.features[:-1], parts=parts, keyed_by_features=True)
+
+
+def _rates(block: Block) -> Block:
+    numbers, exposure = block.rows.numbers[:, :-1], block.rows.numbers[:, -1]
+    rows = Rows(numbers, block.rows.labels, block.target / exposure)
+    return replace(block, rows=rows, weights=exposure * block.row_weights)
 
 
 def with_exposure(rates: Fit, dataset: Dataset, rows: Subset) -> Fit:

@@ -22,7 +22,7 @@ from fitline_models.model.terms.features import Column, Kind
 from fitline_models.model.terms.formula import is_auto, named_terms
 from fitline_trainer.ingest.roles import Roles
 
-NEARLY_ALL = 0.9
+_SURE_SHARE = 0.9  # So many of a column's cells settle its kind or its unit. The others are faults.
 _SCALES = frozenset(("%", "‰", "k", "m", "b", "bn", "mn", "mio"))  # Leaving one out changes the number.
 _MARKS = (Remedy("decimal", "."), Remedy("decimal", ","))
 
@@ -51,6 +51,7 @@ class Schema:
 
 
 def schema_of(ours: "TypeInference", usual: "TypeInference") -> Schema:
+    """Joins the types under the recipe's roles with those under the default roles."""
     roles = ours.roles
     columns = {key: ours.column(key) for key in filter(None, (*roles.candidates, roles.target, roles.weight))}
     by_default = []
@@ -78,14 +79,14 @@ def given_spellings(keys: Iterable[str], recipe: Recipe, roles: Roles) -> dict[s
             zones=spelling.zones if named_zone else None,
             na=tuple(dict.fromkeys(spelling.na + recipe.na)),
             keep=tuple(dict.fromkeys(spelling.keep + recipe.keep)),
-            date_format=(recipe.date_format or spelling.date_format)
-            if key not in (roles.target, roles.weight)
-            else None,
+            date_format=None if key in (roles.target, roles.weight) else recipe.date_format or spelling.date_format,
         )
     return spellings
 
 
 class TypeInference:
+    """Decides the kind and the spelling of each column that these roles read."""
+
     def __init__(
         self,
         table: Table,
@@ -115,11 +116,11 @@ class TypeInference:
         evidence = self._evidence[key]
         filled, bare, shares = evidence.count("filled"), evidence.count("bare", "zero"), _shares(evidence)
         money = sum(each.count for unit, each in evidence.units.items() if unit == "%" or is_currency(unit))
-        if evidence.date_count > filled * (NEARLY_ALL if bare > filled / 2 else 0.5):
+        if evidence.date_count > filled * (_SURE_SHARE if bare > filled / 2 else 0.5):
             return "date"
         if (key in self._declared or evidence.suggests_codes) and key not in self.roles.numeric:
             return "category"
-        if bare + money > filled / 2 or bare + max(shares.values(), default=0) >= NEARLY_ALL * filled > 0:
+        if bare + money > filled / 2 or bare + max(shares.values(), default=0) >= _SURE_SHARE * filled > 0:
             return "number"
         return "category"
 
@@ -147,9 +148,8 @@ class TypeInference:
         kind, spelling = self.kinds[key], self._given[key]
         if kind == "date":
             if spelling.last_year == dates.LAST_YEAR:  # Or else the live version has settled it.
-                spelling = replace(
-                    spelling, last_year=short_years.last_year(self._evidence[key].years, key, date.today())
-                )
+                last_year = short_years.last_year(self._evidence[key].years, key, date.today())
+                spelling = replace(spelling, last_year=last_year)
             if spelling.local_time and spelling.zones is None:  # Or else the live version's zone stays.
                 spelling = replace(spelling, zones=tuple(sorted(self._evidence[key].zones)))
             return Column(key, kind, replace(spelling, date_order=self._order(key)))
@@ -205,7 +205,7 @@ class TypeInference:
         money, bare = written == "%" or is_currency(written), evidence.count("bare")
         if key not in self.roles.earlier and (money or shares[commonest] > bare):
             unit = written
-        too_many = not money and unit and bare > (1 - NEARLY_ALL) * evidence.count("filled")
+        too_many = not money and unit and bare > (1 - _SURE_SHARE) * evidence.count("filled")
         if bare and (written == "%" or unit_key(unit) in _SCALES or (too_many and not self.roles.earlier)):
             usual, odd = sorted((evidence.signs["bare"], evidence.units[written]), key=lambda each: -each.count)
             advice = ", or pass --categorical if they are labels" if key in self._candidates else ""

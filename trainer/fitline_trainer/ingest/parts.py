@@ -14,14 +14,19 @@ from fitline_models.core.rows import Labels, Rows
 from fitline_models.io.tables.table import Place, Places
 from fitline_models.model.holdout import label_keys, row_keys
 from fitline_models.model.terms.features import Column
-from fitline_trainer.design.dataset import Block
+from fitline_trainer.design.dataset import Block, Part
 from fitline_trainer.design.parallel import Pool
+from fitline_trainer.design.subset import Subset, sampled
 from fitline_trainer.ingest.segments import Segment
 from fitline_trainer.ingest.spill import Arrays, cache_of
 from fitline_trainer.ingest.vocabulary import Vocabulary
 
-FEWEST_ROWS = 10_000
-ENOUGH_CELLS = 400_000  # A wide table's part is worth a task with fewer rows.
+FEWEST_ROWS = 10_000  # In a part, unless it has `TASK_CELLS`.
+TASK_CELLS = 400_000  # So many cells are worth a task of the pool, however few their rows.
+_ROWS_SAMPLED_FOR_COPIES = 50_000
+_NEGLIGIBLE_COPIES = 0.05  # With a smaller share of copies, it matters little where they go.
+_MOST_LIFT = 10  # By chance, equal features may make equal targets this many times as likely,
+_MOST_DROP = 50  # and unequal targets this many times less so.
 
 
 @dataclass(frozen=True)
@@ -98,6 +103,8 @@ class _UsableRows:
 
 @dataclass(frozen=True)
 class CachedPart:
+    """Builds its block when it is first loaded, and keeps it in the cache in place of its segments."""
+
     layout: Layout
     segments: tuple[tuple[Segment, int], ...]  # Each with its count of usable rows.
     start: int  # The position of its first row.
@@ -141,8 +148,23 @@ class CachedPart:
         return Places(self.segments[bisect_right(ends, row)][0].piece, self._arrays()[0])[row]
 
 
+@dataclass(frozen=True, eq=False)
+class DerivedPart:
+    """Loads another part's block and transforms it, on the Dask worker that holds that part."""
+
+    part: Part
+    transform: Callable[[Block], Block]
+
+    @property
+    def home(self) -> int:
+        return getattr(self.part, "home", 0)
+
+    def load(self) -> Block:
+        return self.transform(self.part.load())
+
+
 def cut_parts(layout: Layout, segments: Sequence[tuple[Segment, int]]) -> Iterator[CachedPart]:
-    enough = min(FEWEST_ROWS, ENOUGH_CELLS // len(layout.features))
+    enough = min(FEWEST_ROWS, TASK_CELLS // len(layout.features))
     waiting: list[tuple[Segment, int]] = []
     start = rows = 0
     for index, (segment, used) in enumerate(segments, 1):
@@ -153,10 +175,31 @@ def cut_parts(layout: Layout, segments: Sequence[tuple[Segment, int]]) -> Iterat
             waiting, start, rows = [], start + rows, 0
 
 
-def build(part: CachedPart) -> None:
-    part.load()
-
-
 def place_of(position: int, parts: Sequence[CachedPart], pool: Pool) -> Place:
     part = parts[bisect_right(parts, position, key=lambda part: part.start) - 1]
     return next(pool.map(partial(CachedPart.place, position=position), [part]))
+
+
+def equal_by_chance(rows: Subset) -> bool:
+    """Tells whether many rows are copies, and are so by chance rather than because they were entered twice.
+
+    A split keeps the second kind together, or a fit would be scored on rows that it saw. Doing so with the first, as in
+    a table of segments and yes or no, would hold out all of a segment's yeses and fit all of its noes.
+    """
+    whole, targets = map(np.concatenate, rows.total(partial(_keys, _ROWS_SAMPLED_FOR_COPIES / rows.rows)))
+    if len(np.unique(whole)) > (1 - _NEGLIGIBLE_COPIES) * len(whole):
+        return False
+    among_twins = _equal_pairs(whole) / _equal_pairs(whole - targets)
+    among_all = _equal_pairs(targets) / (len(targets) * (len(targets) - 1))
+    return among_twins < _MOST_LIFT * among_all and 1 - among_twins > (1 - among_all) / _MOST_DROP
+
+
+def _keys(share: float, block: Block) -> tuple[list[Keys], list[Keys]]:
+    """Returns some rows' keys, and what their targets add to those."""
+    chosen = sampled(share, block)
+    return [block.keys[chosen]], [row_keys((), Rows(np.empty((chosen.sum(), 0)), (), block.target[chosen]))]
+
+
+def _equal_pairs(keys: Keys) -> float:
+    counts = np.unique(keys, return_counts=True)[1]
+    return float(counts @ (counts - 1.0))

@@ -11,7 +11,7 @@ import polars as pl
 
 from fitline_models.core.errors import InputError
 from fitline_models.core.text import quote
-from fitline_models.io.tables.table import Table
+from fitline_models.io.tables.table import Place, Table
 from fitline_models.model.families.by_name import family_of
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.terms.features import Column, Feature
@@ -20,19 +20,20 @@ from fitline_trainer.design.dataset import Dataset
 from fitline_trainer.design.headings import heading
 from fitline_trainer.design.parallel import Pool
 from fitline_trainer.design.subset import Subset
-from fitline_trainer.ingest.binary_target import with_classes
 from fitline_trainer.ingest.column_types import Schema, TypeInference, given_spellings, schema_of
-from fitline_trainer.ingest.copies import equal_by_chance
-from fitline_trainer.ingest.findings import Narrator, columns_skipped
-from fitline_trainer.ingest.parts import Layout, build, cut_parts, place_of
+from fitline_trainer.ingest.parts import Layout, cut_parts, equal_by_chance, place_of
 from fitline_trainer.ingest.roles import Roles, assign_roles, default_roles
-from fitline_trainer.ingest.scanning import Scan, scan
-from fitline_trainer.ingest.segments import Reading
-from fitline_trainer.ingest.skipping import ColumnScreen, are_codes, are_recurring_ids
+from fitline_trainer.ingest.segments import Reading, Scan, scan
+from fitline_trainer.ingest.skipping import ColumnFilter, are_codes, are_recurring_ids, skipped_column_findings
 from fitline_trainer.ingest.spill import discard
 from fitline_trainer.ingest.statistics import Statistics, table_statistics
-from fitline_trainer.ingest.validation import refuse_bad_rows, refuse_bad_values
-from fitline_trainer.ingest.vocabulary import SAMPLED_VALUES, Vocabulary, count_values, learn_vocabulary
+from fitline_trainer.ingest.validation import (
+    dropped_row_findings,
+    missing_value_findings,
+    refuse_bad_rows,
+    refuse_bad_values,
+)
+from fitline_trainer.ingest.vocabulary import SAMPLED_VALUES, Vocabulary, count_values, learn_vocabulary, with_classes
 from fitline_trainer.progress import Progress
 
 
@@ -51,6 +52,8 @@ def read_dataset(
 
 
 class _Intake:
+    """Makes the passes over one table, and reports their progress."""
+
     def __init__(self, table: Table, recipe: Recipe, roles: Roles, pool: Pool, progress: Progress) -> None:
         self._table, self._recipe, self._roles = table, recipe, roles
         self._pool, self._progress = pool, progress
@@ -80,8 +83,7 @@ class _Intake:
             if found <= labels:
                 break
             labels |= found
-            for segment in scanned.segments:
-                segment.forget()
+            scanned.forget()
         refuse_bad_rows(table.name, schema, statistics, recipe, bool(roles.earlier))
 
         def learn(columns: Collection[Column], sample: bool) -> dict[str, Vocabulary]:
@@ -90,7 +92,7 @@ class _Intake:
 
         # A sample tells which categories to skip, so that only those in use are counted in full.
         vocabularies = learn([c for c in (*schema.candidates, *schema.key_only) if c.kind == "category"], sample=True)
-        screen = ColumnScreen(table, statistics, vocabularies, numbers)
+        screen = ColumnFilter(table, statistics, vocabularies, numbers)
         skipped = screen.skipped(schema.candidates, roles, recipe)
         kept = [each for each in schema.candidates if each.name not in skipped]
         usual = [each for each in schema.by_default if not screen.reason(each)]
@@ -111,20 +113,19 @@ class _Intake:
         entity = max(left_out, key=lambda each: len(by_column[each].values), default=None)
         layout = Layout(read_as, schema.target, schema.weight, cluster or entity, hashed, by_column, not entity)
         parts, advance = tuple(cut_parts(layout, segments)), self._stage("Checking", 0.45, 0.5)
-        for done, _ in enumerate(pool.map(build, parts), 1):
-            advance(done / len(parts))
-        if by_chance := equal_by_chance(Subset(parts, pool, statistics.used)):
+        done = iter(np.arange(1, len(parts) + 1) / len(parts))
+        rows = Subset(parts, pool, statistics.used, tick=lambda: advance(next(done)))
+        if by_chance := equal_by_chance(rows):  # This pass also builds the parts.
             parts = tuple(replace(part, copies_apart=True) for part in parts)
 
-        narrator = Narrator(several_files=len({piece.file for piece in table.pieces}) > 1)
-        missing = [(vocabularies if c.kind == "category" else statistics.ranges)[c.name].missing for c in read_as]
+        where = partial(_where, len({piece.file for piece in table.pieces}) > 1)
+        counts = ((vocabularies if c.kind == "category" else statistics.ranges)[c.name].missing for c in read_as)
+        missing = {feature: rows for feature, rows in zip(features, counts, strict=True) if rows}
         unused = tuple(each.name for each in useful if each.name in roles.unused)
         findings = (
-            *narrator.missing_values(
-                list(zip(features, missing, strict=True)), statistics, roles.target, scanned.short_rows
-            ),
-            *columns_skipped(skipped, () if recipe.feature else unused),
-            *narrator.rows_dropped(statistics, roles.target),
+            *missing_value_findings(missing, statistics, roles.target, scanned.short_rows, where),
+            *skipped_column_findings(skipped, () if recipe.feature else unused),
+            *dropped_row_findings(statistics, roles.target, where),
         )
         return Dataset(
             features,
@@ -133,7 +134,7 @@ class _Intake:
             statistics.read,
             statistics.used,
             findings,
-            locate=lambda position: narrator.where(place_of(position, parts, pool)),
+            locate=lambda position: where(place_of(position, parts, pool)),
             weight=schema.weight,
             keyed_by_features=hashed is None and not by_chance,
             unused=unused,
@@ -151,26 +152,27 @@ class _Intake:
         ids = {key for key, each in counts.items() if are_recurring_ids(self._table.header(key), each)}
         return counts, ids | {key for key, each in texts.items() if are_codes(numbers[key], each)}
 
-    def _scan(self, table: Table) -> tuple[Schema, Scan]:
+    def _scan(self, table: Table, unsure: frozenset[str] = frozenset()) -> tuple[Schema, Scan]:
         """Parses the table and infers its types. A second scan reads as text the columns whose spelling matters."""
         recipe, roles = self._recipe, self._roles
         default = default_roles(table, recipe, roles)
         keys = tuple(dict.fromkeys((*roles.keys, *default.keys)))
         given = given_spellings(keys, recipe, roles)
-
-        def read(as_text: frozenset[str], start: float, stop: float) -> tuple[Scan, list[TypeInference]]:
-            twice = () if table.delimiter else tuple(sorted(roles.categorical))
-            reading = Reading(self.run, keys, as_text, len(table.pieces), twice)
-            scanned = scan(table, reading, given, self._pool, self._stage("Reading", start, stop))
-            return scanned, [TypeInference(table, recipe, each, given, scanned.evidence) for each in (roles, default)]
-
         declared = table.categories.intersection(keys).difference(roles.earlier, [roles.target, roles.weight])
-        scanned, (ours, usual) = read(roles.categorical | declared, 0.0, 0.35)
-        if unsure := ours.unsure() | usual.unsure():
-            for segment in scanned.segments:
-                segment.forget()
-            scanned, (ours, usual) = read(roles.categorical | declared | unsure, 0.35, 0.4)
+        twice = () if table.delimiter else tuple(sorted(roles.categorical))
+        reading = Reading(self.run, keys, roles.categorical | declared | unsure, len(table.pieces), twice)
+        scanned = scan(
+            table, reading, given, self._pool, self._stage("Reading", *((0.35, 0.4) if unsure else (0, 0.35)))
+        )
+        ours, usual = (TypeInference(table, recipe, each, given, scanned.evidence) for each in (roles, default))
+        if not unsure and (unsure := frozenset(ours.unsure() | usual.unsure())):
+            scanned.forget()
+            return self._scan(table, unsure)
         return schema_of(ours, usual), scanned
+
+
+def _where(several_files: bool, place: Place) -> str:
+    return f"{place.file} {place.line}" if several_files else place.line
 
 
 def _spelt(columns: Iterable[Column], vocabularies: Mapping[str, Vocabulary]) -> tuple[Column, ...]:

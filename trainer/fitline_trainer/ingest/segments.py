@@ -1,9 +1,10 @@
-"""Caches each piece's parsed cells in segments of a handy length, so that it is parsed only once."""
+"""Parses each piece once, in the first pass: gathers the evidence for column types, and caches cells in segments."""
 
 import io
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from itertools import compress, pairwise
 from operator import not_
 
@@ -12,15 +13,20 @@ import polars as pl
 
 from fitline_models.core.arrays import Floats, Ints, Mask
 from fitline_models.core.literals.numbers import EXACT_INTEGERS
+from fitline_models.core.literals.spelling import Spelling
 from fitline_models.io.cells.dictionary import DictionaryArray, encode
+from fitline_models.io.cells.evidence import SpellingEvidence
+from fitline_models.io.cells.gathering import PADDED, gather
 from fitline_models.io.cells.parsing import as_text, cells_of, read_quantities, without_codes
-from fitline_models.io.tables.table import Cells, Piece, Places
+from fitline_models.io.tables.table import Cells, Occurrences, Piece, Places, Table
 from fitline_models.model.terms.features import Column
+from fitline_trainer.design.parallel import Pool
 from fitline_trainer.ingest.spill import Arrays, cache_of
 
 MOST_ROWS = 150_000  # Threads that work on fewer spend their time handing each other the GIL.
 _MANY_PIECES = 8  # So many keep the threads busy as they are, so their segments may be three times as long.
 _LABELS = "\0labels"
+_MOST_CELL_LOOKUPS = 100  # Each splits a whole row. For more columns, parsing the piece again is quicker.
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,8 @@ class Reading:
 
 @dataclass(frozen=True)
 class Segment:
+    """Stands for a run of one piece's rows, whose cells any process can open."""
+
     reading: Reading
     piece: Piece
     home: int  # The piece's index in the table.
@@ -161,3 +169,69 @@ class OpenSegment:
         """Marks the rows that have a target and a weight other than 0."""
         present: Mask = ~np.isnan(self.quantities(target))
         return present if weight is None else present & (self.quantities(weight) != 0)
+
+
+@dataclass
+class Scan:
+    """Holds what the cells of some pieces say about each column's type and spelling, and where they are cached."""
+
+    evidence: dict[str, SpellingEvidence]
+    segments: list[Segment] = field(default_factory=list)
+    short_rows: Occurrences | None = None  # Those with fewer cells than the header.
+
+    def absorb(self, later: "Scan") -> None:
+        for key, evidence in later.evidence.items():
+            self.evidence[key].absorb(evidence)
+        self.segments += later.segments
+        if later.short_rows:
+            self.short_rows = self.short_rows + later.short_rows if self.short_rows else later.short_rows
+
+    def forget(self) -> None:
+        for segment in self.segments:
+            segment.forget()
+
+
+def scan(
+    table: Table, reading: Reading, spellings: dict[str, Spelling], pool: Pool, advance: Callable[[float], None]
+) -> Scan:
+    whole = Scan({key: SpellingEvidence() for key in reading.keys})
+    # Outside delimited text, inspecting every cell costs nothing: numbers stay numbers.
+    inspected = reading.as_text if table.delimiter else frozenset(reading.keys)
+    results = pool.map(partial(_scan_piece, reading, spellings, inspected), list(enumerate(table.pieces)))
+    for done, result in enumerate(results, 1):
+        whole.absorb(result)
+        advance(done / len(table.pieces))
+    return whole
+
+
+def _scan_piece(
+    reading: Reading, spellings: dict[str, Spelling], inspected: frozenset[str], numbered: tuple[int, Piece]
+) -> Scan:
+    index, piece = numbered
+    cells, columns = reading.parse(piece)
+    places, short = Places(piece, cells.lines), cells.short_lines
+    evidence = {key: gather(columns[key], places, spellings[key], key in inspected) for key in reading.keys}
+    maybe_whole = [key for key in reading.keys if isinstance(columns[key], pl.Series) and not evidence[key].count(".")]
+    for key in _padded(piece, cells, maybe_whole):
+        evidence[key].signs["padded"] = Occurrences(1, places[0])
+    segments = cache_segments(reading, index, piece, cells.lines, columns)
+    return Scan(evidence, segments, Occurrences(len(short), Places(piece, short)[0]) if len(short) else None)
+
+
+def _padded(piece: Piece, cells: Cells, keys: list[str]) -> list[str]:
+    """Returns the columns whose leading zeros the parser dropped, by the text of each one's smallest number."""
+    if cells.written is None or not len(cells.lines):
+        return []
+    rows: dict[str, int] = {}
+    for key in keys:
+        column = cells.frame.get_column(key)
+        if any(each and each % 1 for each in column.head(8).to_list()):  # No column of codes has a fraction.
+            continue
+        numbers = column.to_numpy()
+        row = int(np.where(numbers > 0, numbers, np.inf).argmin())
+        if numbers[row] > 0 and numbers[row] % 1 == 0:
+            rows[key] = row
+    if len(rows) <= _MOST_CELL_LOOKUPS:
+        return [key for key, row in rows.items() if re.match(PADDED, cells.written(int(cells.lines[row]), key))]
+    texts = piece.read(list(rows), rows).frame
+    return [key for key, row in rows.items() if re.match(PADDED, texts.get_column(key)[row].strip())]

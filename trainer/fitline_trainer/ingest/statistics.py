@@ -131,20 +131,20 @@ def _of_rows(schema: Schema, cells: OpenSegment, rows: slice) -> Statistics:
 def _events(
     schema: Schema, target: Floats, weights: Floats | None, exposure: Floats | None, usable: Mask, places: Places
 ) -> dict[Event, Occurrences]:
-    sorts: dict[Event, tuple[Mask, Floats]] = {
+    kinds: dict[Event, tuple[Mask, Floats]] = {
         "no target": (np.isnan(target), target),
         "target not positive": (usable & (target <= 0), target),
     }
     if schema.family:
-        sorts["outside the domain"] = usable & schema.family.outside(target), target
+        kinds["outside the domain"] = usable & schema.family.outside(target), target
     if exposure is not None:
-        sorts["no exposure"] = usable & ~(exposure > 0), exposure
+        kinds["no exposure"] = usable & ~(exposure > 0), exposure
     if weights is not None:
-        sorts["zero weight"] = ~usable & ~np.isnan(target), weights
-        sorts["no weight"] = usable & np.isnan(weights), weights
-        sorts["negative weight"] = usable & (weights < 0), weights
+        kinds["zero weight"] = ~usable & ~np.isnan(target), weights
+        kinds["no weight"] = usable & np.isnan(weights), weights
+        kinds["negative weight"] = usable & (weights < 0), weights
     return {
         event: Occurrences(int(where.sum()), places[int(where.argmax())], written(float(values[where.argmax()])))
-        for event, (where, values) in sorts.items()
+        for event, (where, values) in kinds.items()
         if where.any()
     }

@@ -1,15 +1,20 @@
-"""Refuses values that training must not go on with. One error lists all of a sort, their places and the way out."""
+"""Reports what the statistics show: errors for values that stop a training, and findings for those that do not.
+
+One error lists all the values of a sort, their places and the way out.
+"""
 
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from fitline_models.core.errors import MAX_FAULTS, InputError, Remedy
-from fitline_models.core.text import counted, quote
+from fitline_models.core.text import counted, listing, quote
 from fitline_models.io.cells.placeholders import written
-from fitline_models.io.tables.table import Occurrences
+from fitline_models.io.tables.table import Occurrences, Place
 from fitline_models.model.recipe import Recipe, flag
+from fitline_models.model.record import Finding
 from fitline_models.model.terms.features import Column
 from fitline_trainer.ingest.column_types import Schema
+from fitline_trainer.ingest.skipping import MOST_NAMED
 from fitline_trainer.ingest.statistics import Event, Statistics
 
 
@@ -101,3 +106,40 @@ def _remedies(option: str, values: Iterable[str]) -> list[Remedy]:
 
 def _as_typed(remedies: Iterable[Remedy], between: str = " ") -> str:
     return between.join(f"{flag(each.option)} {shlex.quote(quote(each.value)[1:-1])}" for each in remedies)
+
+
+def dropped_row_findings(statistics: Statistics, target: str, where: Callable[[Place], str]) -> Iterator[Finding]:
+    """Tells which rows were dropped, and why."""
+    causes: dict[Event, str] = {
+        "no target": f"without a value for {quote(target)}",
+        "zero weight": "with a weight of 0",
+        "total row": "holding the total of the others",
+    }
+    if found := [_rows(statistics.events[each], causes[each], where) for each in causes if each in statistics.events]:
+        yield Finding("rows_dropped", f"Dropped {listing(found)}.")
+
+
+def missing_value_findings(
+    missing: Mapping[Column, int],
+    statistics: Statistics,
+    target: str,
+    short_rows: Occurrences | None,
+    where: Callable[[Place], str],
+) -> Iterator[Finding]:
+    """Tells how each feature's missing values are treated. `missing` has the counts that are not 0."""
+    sentences, columns = [], [column.name for column in missing]
+    for categories, treatment in ((False, "take the training mean"), (True, "are a level of their own")):
+        alike = (column for column in missing if (column.kind == "category") == categories)
+        if counts := [f"{quote(column.name)} ({counted(missing[column], 'row')})" for column in alike]:
+            sentences.append(f"Missing values {treatment} in {listing(counts, MOST_NAMED)}.")
+    if absent := statistics.events.get("no target"):
+        sentences.append(f"The target {quote(target)} is missing in {counted(absent.count, 'row')}, not used.")
+        columns.append(target)
+    if short_rows:
+        sentences.append(f"Check {_rows(short_rows, 'with fewer cells than the header', where)}.")
+    if sentences:
+        yield Finding("missing_values", " ".join(sentences), tuple(columns))
+
+
+def _rows(found: Occurrences, what: str, where: Callable[[Place], str]) -> str:
+    return f"{counted(found.count, 'row')} {what} ({'first at ' * (found.count > 1)}{where(found.place)})"

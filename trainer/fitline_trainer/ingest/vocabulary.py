@@ -1,4 +1,7 @@
-"""Counts a column's values, and turns a category's texts into its levels. The order of the rows plays no part."""
+"""Counts a column's values, and finds its labels: a category's levels, or the two classes of a yes-or-no target.
+
+The order of the rows plays no part.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -11,17 +14,20 @@ import numpy as np
 import polars as pl
 
 from fitline_models.core.arrays import Ints, bottom_k
+from fitline_models.core.errors import InputError, Remedy
 from fitline_models.core.literals.labels import TRUTH_PAIRS, plain_numeral, trimmed
 from fitline_models.core.literals.spelling import Spelling
 from fitline_models.core.rows import Labels
-from fitline_models.core.text import fold
+from fitline_models.core.text import fold, quote, quoted
 from fitline_models.io.cells.dictionary import DictionaryArray
+from fitline_models.model.recipe import Recipe
 from fitline_models.model.terms.features import CategoryFeature, Column, Feature
 from fitline_trainer.design.parallel import Pool
 from fitline_trainer.ingest.column_types import Schema
 from fitline_trainer.ingest.segments import Segment
 
 SAMPLED_VALUES = 10_000
+_FEWEST_BINARY_ROWS = 20  # In a smaller table, any numbers may happen to be two.
 
 
 def count_values(
@@ -107,7 +113,7 @@ def learn_vocabulary(counts: pl.DataFrame, spelling: Spelling, earlier: Feature 
     known, texts = _known_labels(earlier), counts["value"].to_list()
     written = set(map(fold, texts))
     present = {trimmed(text) for text in texts if not spelling.is_missing_label(text)}
-    truth = spelling.truth or _truth(set(map(fold, present)) | set(known), present)
+    truth = spelling.truth or _truth_labels(set(map(fold, present)) | set(known), present)
     spelling = replace(spelling, truth=truth, numerals=spelling.numerals + _numerals(present, known))
     # NA is North America, or "no alley". Kept as a label, it fits as it would as the missing level.
     if present and not truth and not (earlier and earlier.nullable):
@@ -124,7 +130,7 @@ def _known_labels(earlier: Feature | None) -> dict[str, str]:
     return {fold(label): label for label in (*earlier.levels, *earlier.pooled, *earlier.retired)}
 
 
-def _truth(folded: set[str], present: set[str]) -> tuple[str, ...]:
+def _truth_labels(folded: set[str], present: set[str]) -> tuple[str, ...]:
     """Returns the labels for false and true, if any. A column may mix true and yes; other pairs count only alone."""
     for pair in TRUTH_PAIRS:
         if folded and folded <= {*pair, *(TRUTH_PAIRS[0] if folded & set(pair) - {"0", "1"} else ())}:
@@ -138,3 +144,64 @@ def _numerals(present: set[str], known: dict[str, str]) -> tuple[str, ...]:
     values = {text: value for text in present if (value := plain_numeral(text)) and value not in taken}
     unusual = {value for text, value in values.items() if text != value}
     return tuple(sorted(text for text, value in values.items() if value in unusual))
+
+
+def with_classes(target: Column, segments: Sequence[Segment], recipe: Recipe, pool: Pool) -> Column:
+    """Returns the target with its two labels, if it has them. A target of 0 and 1 needs none, and stays as it is."""
+    found: dict[str, str] = {}
+    for some in segments[:1], segments[1:]:  # The first nearly always has a third value.
+        for labels in pool.map(partial(_labels, target), some if len(found) < 3 else ()):
+            found = labels | found
+    for usual in TRUTH_PAIRS:  # Beside a yes and a no, a third value is a bad cell, which is reported with its line.
+        if set(usual) < set(found) and not plain_numeral(usual[0]):
+            found = {label: found[label] for label in usual}
+    if len(found) == 1 and not _is_number(target.spelling, only := next(iter(found.values()))):
+        raise InputError(f"{quote(target.name)} is {quote(only)} in every row. A target needs numbers, or two labels.")
+    if len(found) != 2:
+        if recipe.positive is None:
+            return target
+        has = f"{quoted(sorted(found.values())[:3])}{', at least' * (len(found) > 2)}" if found else "no values"
+        raise InputError(f"--positive is for a target with two labels, but {quote(target.name)} has {has}.")
+    if recipe.positive is not None:
+        if (positive := fold(target.spelling.label(recipe.positive) or "")) not in found:
+            has = quoted(sorted(found.values()))
+            raise InputError(f"--positive: {quote(target.name)} has {has}, but no {quote(recipe.positive)}.")
+        pair = sorted(found, key=lambda label: label == positive)
+    elif not (pair := next((list(each) for each in TRUTH_PAIRS if set(each) == set(found)), [])):
+        many = sum(each.stop - each.start for each in segments) >= _FEWEST_BINARY_ROWS
+        amounts = recipe.log_target or recipe.names_a_series
+        numbers = all(_is_number(target.spelling, each) for each in found.values())
+        if numbers and not (recipe.loss == "logistic" or (recipe.loss == "auto" and many and not amounts)):
+            return target
+        raise _which_is_positive(target.name, sorted(found.values()), numbers)
+    if pair == ["0", "1"]:
+        return target
+    classes = tuple(found[each] for each in pair)
+    return Column(target.name, spelling=Spelling(na=target.spelling.na, keep=target.spelling.keep, classes=classes))
+
+
+def _labels(target: Column, segment: Segment) -> dict[str, str]:
+    """Returns up to three of a segment's labels, by their folded form."""
+    found: dict[str, str] = {}
+    for value in segment.open().cells(target.name).values:
+        if (label := target.spelling.label(value)) is not None:
+            found.setdefault(fold(label), label)
+        if len(found) == 3:
+            break
+    return found
+
+
+def _is_number(spelling: Spelling, label: str) -> bool:
+    try:
+        return bool(plain_numeral(label)) or spelling.number(label) is not None
+    except ValueError:
+        return False
+
+
+def _which_is_positive(target: str, labels: list[str], numbers: bool) -> InputError:
+    message = (
+        f"{quote(target)} has two values, {quoted(labels)}, so the model predicts the probability of one. "
+        f"Name it with --positive{', or pass --loss squared to predict the number' * numbers}."
+    )
+    remedies = [Remedy("positive", each) for each in labels] + [Remedy("loss", "squared")] * numbers
+    return InputError(message).offering(*remedies)

@@ -8,6 +8,8 @@ import pytest
 
 import fitline
 from fitline_models.core.errors import InputError
+from fitline_models.model.recipe import Recipe
+from fitline_trainer.pipeline import fit_sources
 from tests.support.exporting import in_joblib, in_onnx, in_sqlite
 
 pytestmark = pytest.mark.filterwarnings("ignore::fitline.FitlineWarning")
@@ -78,3 +80,14 @@ def test_keys_can_be_named(train):
 def test_a_table_with_a_column_for_each_month_is_told_so(train):
     with pytest.raises(InputError, match='run across the columns, from "Jan" to "Jun"'):
         train(pl.DataFrame({name: [1, 2] for name in ("year", "Jan", "Feb", "Mar", "Apr", "May", "Jun")}))
+
+
+@pytest.mark.parametrize(("months", "remedies"), [(12, ["date", "date", "sum_by"]), (13, ["date", "date"])])
+def test_events_with_a_year_and_a_month_stay_numbers_and_say_what_a_series_needs(months, remedies):
+    rng = np.random.default_rng(0)
+    year, month = rng.integers(2020, 2024, 600), rng.integers(1, months + 1, 600).astype(float)
+    month[5] = np.nan
+    events = pl.DataFrame({"year": year, "month": month, "sales": rng.normal(size=600)}, nan_to_null=True)
+    fit = fit_sources([events], Recipe(target="sales", term=("auto",)))
+    assert [(each.name, each.kind) for each in fit.model.features] == [("year", "number"), ("month", "number")]
+    assert [each.option for each in fit.obstacle.remedies] == remedies

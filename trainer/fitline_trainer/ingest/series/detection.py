@@ -23,9 +23,9 @@ from fitline_trainer.design.subset import Subset, join
 ORIGINS = 4
 _FEWEST_DATES = 10
 _LATEST_DATES, _LATEST_ROWS = 200_000, 50_000  # Only so many are looked at.
-_FILLED = 0.5  # With a date on fewer of the steps, or a row for fewer of a date's members, a series is sparse.
-_STRAY = 0.02  # Of the dates or rows may be off the grid or repeated, as when the clocks change.
-_UNDATED = 0.1  # Of the rows may have a blank date.
+_LEAST_FILLED = 0.5  # With a date on fewer of the steps, or a row for fewer of a date's members, a series is sparse.
+_MOST_IRREGULAR = 0.02  # The share of dates or rows that may be off the grid or repeated, as when the clocks change.
+_MOST_UNDATED = 0.1  # The share of rows that may have a blank date.
 _MOST_KEYS = 3
 
 
@@ -133,7 +133,7 @@ def _examine(
     dates = rows.total(partial(Dates.of, number))
     if len(dates.latest) < _FEWEST_DATES:
         raise NotSeriesError(f"{name} has {counted(len(dates.latest), 'date')}, and a series needs {_FEWEST_DATES}.")
-    if dates.blanks > _UNDATED * rows.rows:
+    if dates.blanks > _MOST_UNDATED * rows.rows:
         raise NotSeriesError(f"{name} is blank in {counted(dates.blanks, 'row')}. Fill them in, or remove them.")
     frequency, filled = (frequency, True) if frequency else _frequency(dates.latest)
     unit = "month" if frequency and frequency.days > 7 else "week" if frequency and frequency.days == 7 else "day"
@@ -145,7 +145,7 @@ def _examine(
     latest = join(rows.where(partial(_since, number, since), 0).total(lambda block: [block])).rows
     search = _KeySearch(columns_of([each.kind for each in features], latest), date)
     found = search.named(keys) if keys is not None else search.best([each.kind == "category" for each in features])
-    if found is None or (keys is None and not (filled and search.recurring) and not search.is_surprising()):
+    if found is None or (keys is None and not (filled and search.recurring) and not search.is_beyond_chance()):
         same = quoted(features[at].name for at in (date, *(keys or ())))
         problem = f"Several rows have the same {same}." if found is None else f"The rows' {name} does not step evenly."
         raise NotSeriesError(f"{problem} {events}").offering(Remedy("sum_by", unit))
@@ -162,15 +162,15 @@ def _frequency(dates: Floats) -> tuple[Frequency | None, bool]:
     for frequency in _calendars(dates):
         gaps = np.diff(frequency.steps(dates))
         whole = np.maximum(np.round(gaps), 1)
-        if np.mean(np.abs(gaps - whole) > 0.15) <= _STRAY:
-            if np.mean(whole == 1) >= _FILLED:
+        if np.mean(np.abs(gaps - whole) > 0.15) <= _MOST_IRREGULAR:
+            if np.mean(whole == 1) >= _LEAST_FILLED:
                 return frequency, True
             sparse = sparse or (frequency if frequency.days >= 1 else None)
     return sparse, False
 
 
 def _calendars(dates: Floats) -> Iterator[Frequency]:
-    """Months come first, as they differ in length, and business days before the days that they are a part of."""
+    """Yields the frequencies to try. Months come first, as they differ in length, and business days before days."""
     days = np.floor(dates + 1e-9).astype("datetime64[D]")
     months = days.astype("datetime64[M]")
     day, left = (days - months).astype(int) + 1, ((months + 1) - days).astype(int)
@@ -201,7 +201,7 @@ def _usual_day(day: Ints, left: Ints) -> int:
 
 
 def _usual_gap(gaps: Ints) -> int:
-    """Returns seconds. Readings that are stamped a little early or late still step by whole days, hours or minutes."""
+    """Returns the usual step in seconds. Stamps that are a little off still step by whole days, hours or minutes."""
     middle = float(np.median(gaps))
     spread = np.median(np.abs(gaps - middle))
     rounded = (unit * round(middle / unit) for unit in (DAY, 3_600, 60))
@@ -228,7 +228,7 @@ class _Grouping:
 
     @property
     def is_unique(self) -> bool:
-        return bool(self.cells.max() + 1 >= (1 - _STRAY) * len(self.cells))
+        return bool(self.cells.max() + 1 >= (1 - _MOST_IRREGULAR) * len(self.cells))
 
 
 def _numbered(values: Floats | Ints) -> Ints:
@@ -263,22 +263,24 @@ class _KeySearch:
             self._found = max(best, key=lambda each: (each.cells.max(), -each.members.max()))
         return found.keys
 
-    def is_surprising(self) -> bool:
+    def is_beyond_chance(self) -> bool:
         """Tells whether events at random would have shared a cell far more often, as in the birthday problem."""
         members, cells, rows = self._found.members, self._found.cells, len(self._dates)
         dates = np.unique(self._columns[self._date])
-        same_date = (
-            np.sum((np.bincount(self._dates) / rows) ** 2) if self._found.keys else np.diff(dates).min() / np.ptp(dates)
-        )
+        shares = np.bincount(self._dates) / rows
+        same_date = shares @ shares if self._found.keys else np.diff(dates).min() / np.ptp(dates)
         sizes = np.bincount(members)
         return bool(same_date * np.sum(sizes * (sizes - 1.0)) / 2 > 3 + 10 * (rows - cells.max() - 1))
 
     def _fills_all(self, grouping: _Grouping) -> bool:
-        return bool(grouping.cells.max() + 1 >= _FILLED * (self._dates.max() + 1) * (grouping.members.max() + 1))
+        every_cell = (self._dates.max() + 1) * (grouping.members.max() + 1)
+        return bool(grouping.cells.max() + 1 >= _LEAST_FILLED * every_cell)
 
     def _fills_own(self, grouping: _Grouping) -> bool:
         members, dates = grouping.members, self._dates
         first, last = np.full(members.max() + 1, dates.max()), np.zeros(members.max() + 1, np.int64)
         np.minimum.at(first, members, dates)
         np.maximum.at(last, members, dates)
-        return bool(grouping.cells.max() + 1 >= max(_FILLED * (last - first + 1).sum(), _FEWEST_DATES * len(first)))
+        return bool(
+            grouping.cells.max() + 1 >= max(_LEAST_FILLED * (last - first + 1).sum(), _FEWEST_DATES * len(first))
+        )

@@ -1,7 +1,7 @@
 """Decides what a series' absent rows mean, and gives them a target of 0 where nothing happened."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Literal
@@ -19,13 +19,14 @@ from fitline_models.model.terms.formula import is_auto
 from fitline_trainer.design.dataset import Block, Dataset, Part, TimeIndex
 from fitline_trainer.design.parallel import Pool
 from fitline_trainer.design.subset import Subset
+from fitline_trainer.ingest.parts import DerivedPart
 from fitline_trainer.ingest.segments import MOST_ROWS
 from fitline_trainer.ingest.series.detection import DetectedSeries, NotSeriesError
 
 Meaning = Literal["zero", "missing", "either"]
 CHOICES = Remedy("gaps", "zero"), Remedy("gaps", "missing")
-_MOST_CELLS = 250_000_000  # A gigabyte.
-_BUSY = 7  # Where so many events are usual, a date without any comes by chance once in a thousand.
+_MOST_CELLS = 250_000_000  # Series times steps. They take a gigabyte.
+CLOSED_EVENTS = 7  # Where so many events are expected, none means closed: it is chance once in a thousand.
 
 
 def indexed(
@@ -72,15 +73,14 @@ def indexed(
 class _Gaps:
     """Lays the targets out by series and step. NaN is an absent row."""
 
-    def __init__(self, rows: Subset, index: TimeIndex, members: Keys) -> None:
+    def __init__(self, rows: Subset, index: TimeIndex, members: Keys, steps: int) -> None:
         self._index, self._frequency, self._parts = index, index.series.frequency, rows.parts
-        steps = _steps_from_first(index, np.array([index.series.last]))[0] + 1
         if len(members) * steps > _MOST_CELLS:
             problem = f"{len(members):,} series of {steps:,} steps are too many to fill with zeros."
-            raise NotSeriesError(f"{problem} Use fewer dates or longer steps, or pass --gaps missing.").offering(
-                CHOICES[1]
-            )
+            advice = "Use fewer dates or longer steps, or pass --gaps missing."
+            raise NotSeriesError(f"{problem} {advice}").offering(CHOICES[1])
         self._dates = np.append(index.first, self._frequency.after(index.first, steps - 1))
+        self._slots = self._frequency.slots(self._dates, index.series.season)
         targets, self._cells = np.full(len(members) * steps + 1, np.nan, np.float32), []
         for cells, target in rows.pool.map(partial(_cells, index, members, steps), rows.parts):
             targets[cells] = target
@@ -92,16 +92,18 @@ class _Gaps:
     def of(rows: Subset, index: TimeIndex, unless_zeros: bool) -> "_Gaps | None":
         """Returns None if no row is absent, or if `unless_zeros` and the table has rows for 0 or less."""
         found, zeros, negatives = rows.total(partial(_survey, index))
-        members = np.unique(np.concatenate(found))
-        cells = len(members) * (_steps_from_first(index, np.array([index.series.last]))[0] + 1)
-        if rows.rows == cells or (unless_zeros and (zeros > 0.01 * rows.rows or negatives > 0.1 * rows.rows)):
-            return None
-        return _Gaps(rows, index, members)
+        members, steps = (
+            np.unique(np.concatenate(found)),
+            _steps_from_first(index, np.array([index.series.last]))[0] + 1,
+        )
+        has_zeros = unless_zeros and (zeros > 0.01 * rows.rows or negatives > 0.1 * rows.rows)
+        return None if has_zeros or rows.rows == len(members) * steps else _Gaps(rows, index, members, steps)
 
     def meaning(self) -> Meaning:
-        """Gaps are zeros if they lie among counts that are often 1: gaps by chance would have left some zeros.
+        """Returns what the absent rows seem to mean.
 
-        They are missing if they are few, or lie among values too steady to reach 0.
+        They are zeros if they lie among counts that are often 1: gaps by chance would have left some zeros. They are
+        missing if they are few, or lie among values too steady to reach 0.
         """
         is_open = ~np.isin(self._slots, self._index.series.closed)
         present = self._present[:, is_open]
@@ -115,10 +117,6 @@ class _Gaps:
         doubtful = (4 * noise > np.nanmean(np.abs(targets), axis=1)) | (2 * runs > rows)
         return "either" if doubtful.sum() >= 0.1 * len(gappy) else "missing"
 
-    @property
-    def _slots(self) -> Ints:
-        return self._frequency.slots(self._dates, self._index.series.season)
-
     def filled(self, dataset: Dataset, events: Floats | None, why: str) -> tuple[Dataset, Floats]:
         """Returns the dataset with zeros from each series' first row on, and the dates that then have rows.
 
@@ -128,12 +126,9 @@ class _Gaps:
         slots, steps = self._slots, len(self._dates)
         cells = np.concatenate(self._cells)
         by_slot = np.bincount(slots[cells % steps], events, slots.max() + 1) / np.maximum(np.bincount(slots), 1)
-        closed = np.isin(slots, self._index.series.closed) | (by_slot[slots] >= _BUSY)
+        closed = np.isin(slots, self._index.series.closed) | (by_slot[slots] >= CLOSED_EVENTS)
         is_open = self._present.any(axis=0) | ~closed
-        places, dates = (
-            np.cumsum(is_open, dtype=np.int32),
-            self._dates[is_open],
-        )  # How many open dates there are up to each step.
+        dates, places = self._dates[is_open], np.cumsum(is_open, dtype=np.int32)  # The open dates up to each step.
         taken = np.append(np.flatnonzero(self._present), [self._present.size + steps] * 2)
         parts, start = list(dataset.parts), dataset.rows_used
         for part, cells in zip(self._parts, self._cells, strict=True):
@@ -141,7 +136,8 @@ class _Gaps:
             firsts = places[cells % steps]
             runs: Ints = np.where(cells < self._present.size, places[(following - 1) % steps] - firsts, 0)
             for rows in _chunks(runs):
-                parts.append(_Zeros(part, rows, firsts.take(rows), runs[rows], dates, self._index.number, start))
+                zeros = partial(_zeros, rows, firsts.take(rows), runs[rows], dates, self._index.number, start)
+                parts.append(DerivedPart(part, zeros))
                 start += int(runs[rows].sum())
         if start == dataset.rows_used:
             return dataset, dates
@@ -161,32 +157,17 @@ class _Gaps:
     @property
     def counts(self) -> Floats:
         """Returns each row's target, as a number of events."""
-        return np.nan_to_num(self._targets.take(np.concatenate(self._cells), mode="clip"))
+        return np.nan_to_num(self._targets.take(np.concatenate(self._cells), mode="clip")).astype(float)
 
 
-@dataclass(frozen=True, eq=False)
-class _Zeros:
-    """Loads rows that repeat some of another part's, on the absent dates after each, with a target of 0."""
-
-    part: Part
-    rows: Ints
-    firsts: Ints  # For each of the rows, the first absent one of `dates`.
-    runs: Ints  # And how many are absent.
-    dates: Floats
-    number: int
-    start: int
-
-    @property
-    def home(self) -> int:
-        return getattr(self.part, "home", 0)
-
-    def load(self) -> Block:
-        block = self.part.load().take(np.repeat(self.rows, self.runs))
-        counter = np.arange(len(block.rows))
-        places = counter + np.repeat(self.firsts - (np.cumsum(self.runs) - self.runs), self.runs)
-        block.rows.numbers[:, self.number], block.target[:] = self.dates[places], 0
-        later = (places + 1 - np.repeat(self.firsts, self.runs)).astype(np.uint64)
-        return replace(block, keys=block.keys + later * np.uint64(0x9E3779B97F4A7C15), positions=self.start + counter)
+def _zeros(rows: Ints, firsts: Ints, runs: Ints, dates: Floats, number: int, start: int, block: Block) -> Block:
+    """Repeats each of these rows with a target of 0, on its run of absent `dates`, which begins at `firsts`."""
+    block = block.take(np.repeat(rows, runs))
+    counter = np.arange(len(block.rows))
+    later = counter - np.repeat(np.cumsum(runs) - runs, runs)
+    block.rows.numbers[:, number], block.target[:] = dates[np.repeat(firsts, runs) + later], 0
+    keys = block.keys + (later + 1).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    return replace(block, keys=keys, positions=start + counter)
 
 
 def _chunks(runs: Ints) -> Iterator[Ints]:

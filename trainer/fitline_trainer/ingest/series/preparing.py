@@ -6,17 +6,18 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+import polars as pl
 
 from fitline_models.core.arrays import Floats
 from fitline_models.core.errors import InputError, Remedy
 from fitline_models.core.literals import dates
-from fitline_models.core.literals.date_parts import units_in
+from fitline_models.core.literals.date_parts import joined, units_in
 from fitline_models.core.literals.spelling import Spelling
 from fitline_models.core.rows import Labels, Rows
 from fitline_models.core.text import counted, day, fold, listing, quote, quoted
 from fitline_models.io.cells.gathering import gather
 from fitline_models.io.cells.joined_dates import with_joined_dates
-from fitline_models.io.cells.parsing import as_text, cells_of
+from fitline_models.io.cells.parsing import as_text, cells_of, read_quantities
 from fitline_models.io.cells.periods import PeriodSums, days_of
 from fitline_models.io.tables.table import Places, Table
 from fitline_models.model.holdout import row_keys
@@ -29,6 +30,7 @@ from fitline_models.model.version import Obstacle
 from fitline_trainer.design.dataset import Block, Dataset
 from fitline_trainer.design.parallel import Pool
 from fitline_trainer.design.subset import HeldPart, Subset
+from fitline_trainer.ingest.parts import DerivedPart
 from fitline_trainer.ingest.preparing import read_dataset
 from fitline_trainer.ingest.roles import numeric_columns
 from fitline_trainer.ingest.segments import MOST_ROWS
@@ -53,7 +55,10 @@ def prepare(
     earlier: Sequence[Feature] = (),
     was: Series | None = None,
 ) -> Iterator[Dataset]:
-    """Yields the dataset, whose parts can be loaded until the context ends. The last two are the live version's."""
+    """Yields the dataset, whose parts can be loaded until the context ends.
+
+    `earlier` are the live version's features, and `was` is its series.
+    """
     _refuse_wide(table, recipe)
     with ExitStack() as stack:
         reader = _SeriesReader(table, pool, progress, earlier, was, stack)
@@ -65,9 +70,8 @@ def prepare(
             dataset = kept if set(source_columns(own)).issuperset(ids) else None
         dataset = dataset or reader.read(recipe, date)
         if dataset.obstacle and recipe.names_a_series:
-            raise InputError(f"{table.name} is not a series. {dataset.obstacle.message}").offering(
-                *dataset.obstacle.remedies[:1]
-            )
+            error = InputError(f"{table.name} is not a series. {dataset.obstacle.message}")
+            raise error.offering(*dataset.obstacle.remedies[:1])
         yield dataset
 
 
@@ -98,9 +102,9 @@ class _SeriesReader:
             return indexed(dataset, found, recipe, self.pool, events, self.was, ask=not self.earlier)
         except NotSeriesError as error:
             dataset = replace(dataset, obstacle=Obstacle(str(error), error.remedies))
-        return dataset if date else self._guessing(recipe, dataset)
+        return dataset if date else self._with_guessed_date(recipe, dataset)
 
-    def _guessing(self, recipe: Recipe, dataset: Dataset) -> Dataset:
+    def _with_guessed_date(self, recipe: Recipe, dataset: Dataset) -> Dataset:
         """Tries the columns whose headers name a date. A plain line keeps them as the numbers that they are."""
         if any(each.kind == "date" for each in dataset.features) or not (date := _guessed_date(self.table, recipe)):
             return dataset
@@ -110,13 +114,38 @@ class _SeriesReader:
         obstacle = Obstacle(problem, tuple(Remedy("date", name) for name in names))
         if (plain or recipe.names_a_series) and not self.earlier:  # A retraining keeps its features.
             try:
+                if probe := _with_joined_date(dataset, date):  # Most tables are no series, and are not read again.
+                    candidate_of(probe, recipe, self.pool, date)
                 if not (dated := self.read(recipe, date)).obstacle:
                     return dated
                 obstacle = Obstacle(dated.obstacle.message, obstacle.remedies + dated.obstacle.remedies)
+            except NotSeriesError as error:
+                obstacle = Obstacle(str(error), obstacle.remedies + error.remedies)
             except InputError as error:
                 if error.remedies == CHOICES:
                     raise
         return replace(dataset, obstacle=obstacle)
+
+
+def _with_joined_date(dataset: Dataset, date: Column) -> Dataset | None:
+    """Returns the dataset with this date in place of its parts, or None unless they are all among its numbers."""
+    numbers, parts = [each.name for each in dataset.features if each.kind != "category"], date.spelling.parts
+    if not parts or not set(parts) <= set(numbers):
+        return None
+    features = (*(each for each in dataset.features if each.name not in parts), date)
+    join = partial(_join_date, date, [numbers.index(name) for name in parts])
+    return replace(dataset, features=features, parts=tuple(DerivedPart(part, join) for part in dataset.parts))
+
+
+def _join_date(date: Column, places: list[int], block: Block) -> Block:
+    cells = pl.DataFrame(block.rows.numbers[:, places], orient="row", nan_to_null=True)
+    ranks = cells.select(pl.struct(pl.all()).rank("dense")).to_series().to_numpy() - 1
+    distinct = cells[np.unique(ranks, return_index=True)[1]].iter_rows()
+    days = read_quantities(pl.Series([joined(date.spelling.parts, row) for row in distinct], dtype=pl.String), date)
+    if np.isinf(days).any():
+        raise InputError(f"{quote(date.name)} is not always a date.")
+    numbers = np.column_stack([np.delete(block.rows.numbers, places, axis=1), days[ranks]])
+    return replace(block, rows=replace(block.rows, numbers=numbers))
 
 
 def _narrowed(table: Table, recipe: Recipe, date: Column | None) -> tuple[Table, Recipe]:
@@ -125,17 +154,14 @@ def _narrowed(table: Table, recipe: Recipe, date: Column | None) -> tuple[Table,
     own = (date.name, *keys) if date else keys
     others = tuple(name for name in recipe.feature if table.find(name) not in (*own, *map(table.find, parts)))
     if not recipe.sum_by:
-        features = recipe.feature and (*own, *others)
-        return table, replace(
-            recipe, feature=features, exclude=recipe.exclude + parts, categorical=recipe.categorical + keys
-        )
+        recipe = replace(recipe, exclude=recipe.exclude + parts, categorical=recipe.categorical + keys)
+        return table, replace(recipe, feature=recipe.feature and (*own, *others))
     if others:
         raise InputError(f"--sum-by keeps only the date and each --key, so {quoted(others)} cannot be a --feature.")
     kept = tuple(key for key in table.keys if key in (*own, table.require(recipe.target, "--target")))
     loss = "squared" if recipe.loss == "auto" else recipe.loss  # Events of just two sizes are still amounts.
-    return replace(table, keys=kept, headers=kept), replace(
-        recipe, feature=own, exclude=(), categorical=keys, loss=loss
-    )
+    recipe = replace(recipe, feature=own, exclude=(), categorical=keys, loss=loss)
+    return replace(table, keys=kept, headers=kept), recipe
 
 
 def _summed(dataset: Dataset, recipe: Recipe, pool: Pool) -> tuple[Dataset, Floats]:
@@ -156,9 +182,8 @@ def _summed(dataset: Dataset, recipe: Recipe, pool: Pool) -> tuple[Dataset, Floa
     message = f"Added up {counted(int(frame['events'].sum()), 'row')} by {unit}."
     finding = Finding("summed", message + (f" Left out {listing(left_out)}." if left_out else ""))
     summed = replace(dataset, parts=parts, rows_read=len(rows), rows_used=len(rows), keyed_by_features=True)
-    return replace(
-        summed, findings=(finding, *dataset.findings), locate=lambda position: day(rows.numbers[position, 0])
-    ), frame["events"].to_numpy()
+    summed = replace(summed, findings=(finding, *dataset.findings), locate=lambda at: day(rows.numbers[at, 0]))
+    return summed, frame["events"].to_numpy()
 
 
 def _totals(unit: str, block: Block) -> PeriodSums:
@@ -185,16 +210,25 @@ def _named_date(table: Table, recipe: Recipe, earlier: Sequence[Feature], was: S
 def _date_column(table: Table, keys: Sequence[str]) -> Column:
     if keys[1:]:
         return Column("-".join(keys), "date", Spelling(parts=tuple(keys)))
-    cells = cells_of(table.pieces[0].read(keys, keys).frame, keys[0])
-    texts = as_text(cells.drop_nulls()).str.strip_chars()
-    found = (each for form, each in _DIGITS.items() if 2 * texts.str.contains(f"^(?:{form})$").sum() > len(texts))
-    return Column(keys[0], "date", next(found, Spelling()))
+    return _digit_dates(table, keys)[0]
+
+
+def _digit_dates(table: Table, keys: Sequence[str]) -> list[Column]:
+    """Returns each column as a date. Where most of its first cells are digits that spell one, its spelling says how."""
+    frame = table.pieces[0].read(keys, keys).frame
+
+    def spelling(key: str) -> Spelling:
+        texts = as_text(cells_of(frame, key).drop_nulls()).str.strip_chars()
+        forms = (form for form in _DIGITS if 2 * texts.str.contains(f"^(?:{form})$").sum() > len(texts))
+        return _DIGITS.get(next(forms, ""), Spelling())
+
+    return [Column(key, "date", spelling(key)) for key in keys]
 
 
 def _guessed_date(table: Table, recipe: Recipe) -> Column | None:
     """Returns a column of digits under a date's header, or else a year with its month and day, or else a year."""
     units = {key: found for key in _free_columns(table, recipe) if (found := units_in(key))}
-    alone = [each for key in units if (each := _date_column(table, [key])).spelling != Spelling()]
+    alone = [each for each in _digit_dates(table, list(units)) if each.spelling != Spelling()] if units else []
     if finer := [each for each in alone if each.spelling.date_format != "%Y"]:
         return finer[0]
     if not (years := [each for each in alone if units[each.name] == ["year"]]):
