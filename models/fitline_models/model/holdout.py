@@ -106,9 +106,7 @@ class Holdout:
     cut: float
     seed: int = 0
     date_index: int = 0  # The date's column in `Rows.numbers`.
-    seen: SeenRows | None = (
-        None  # Where the hash took in other columns than the features, which a later table may lack.
-    )
+    seen: SeenRows | None = None  # Where the hash took in more than the features, which a later table may lack.
 
     def holds(self, rows: Rows, keys: Keys, positions: Ints) -> Mask:
         """Marks the held-out rows of the table that was split. `positions` count its usable rows from 0."""

@@ -81,11 +81,8 @@ def _same_aim(live: Fit, new: Fit) -> bool:
 def _live_misses(live: Fit, new: Fit, sample: PairedSample | None) -> str | None:
     """Says how the live version fails on the new rows, if it misses them by far or they no longer follow it."""
     if sample is None:  # With no rows to predict, the two records must do.
-        return (
-            _level_moved(live, new.constant, MOST_ERROR_RATIO * _expected_errors(live).mae)
-            if _same_aim(live, new)
-            else None
-        )
+        least = MOST_ERROR_RATIO * _expected_errors(live).mae
+        return _level_moved(live, new.constant, least) if _same_aim(live, new) else None
     for forecast in np.unique(sample.forecast).tolist():
         rows, expected = sample.take(sample.forecast == forecast), _expected_errors(live, forecast)
         guesses, allowed, lost = [rows.live], expected, _lost_signal(live, rows)
@@ -97,9 +94,9 @@ def _live_misses(live: Fit, new: Fit, sample: PairedSample | None) -> str | None
         drifted = [
             each * np.clip((rows.weights @ rows.actual) / (rows.weights @ each), 1 / DRIFT, DRIFT) for each in guesses
         ]
-        least = min(map(rows.errors, guesses + drifted), key=lambda errors: errors.mae)
-        if lost or _exceeds(least, allowed, MOST_ERROR_RATIO):
-            level = new.constant if _same_aim(live, new) and not forecast else least.mean
+        best = min(map(rows.errors, guesses + drifted), key=lambda errors: errors.mae)
+        if lost or _exceeds(best, allowed, MOST_ERROR_RATIO):
+            level = new.constant if _same_aim(live, new) and not forecast else best.mean
             cause = _level_moved(live, level, expected.mae) or furthest_moved(live, new) or _guess(live, lost)
             sizes = f"{number(rows.errors(rows.live).mae, 3)}, and was {number(expected.mae, 3)}"
             return (

@@ -155,9 +155,8 @@ class Selector:
                 yield best
                 return
             # Idle pairs ride along with a round's good one. Each would cost a picture, and time for every row.
-            yield (
-                best := trial.without({group for group in trial.strengths if trial.shares[group] <= LEAST_GAIN} - main)
-            )
+            idle = {group for group in trial.strengths.keys() - main if trial.shares[group] <= LEAST_GAIN}
+            yield (best := trial.without(idle))
 
 
 def open_scales(profile: Profile, recipe: Recipe) -> list[bool]:

@@ -25,9 +25,7 @@ DECORRELATE_ABOVE = 1e6  # A condition number. A penalty needs the terms themsel
 EXACT, SMOOTHED, ROUGH = 1e-10, 1e-4, 1e-3
 _MANY_TERMS = 200
 _JOINING_PULL = 0.8  # The margin allows for rows at the corner of a loss, whose slope is not one number.
-_MOST_LACKING = (
-    0.1  # A rough lasso may lack this share of its terms. The last to join are the weakest, and cost the most.
-)
+_MOST_LACKING = 0.1  # A rough lasso may lack this share of its terms: the last to join are weakest, and cost most.
 _SMOOTHING = {EXACT: FINEST, SMOOTHED: 0.05, ROUGH: 0.01}  # What is left of a corner, beside the mean residual.
 
 

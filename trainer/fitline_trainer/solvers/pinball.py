@@ -64,9 +64,8 @@ def _sharpen(
             guess = descent.at(rounded, np.where(theta == 0, 0.0, theta + _SMOOTHING_DECAY * (theta - before)))
             here = min(here, guess, key=lambda point: point.value)
         before = theta
-        tolerance = (
-            smoothing / descent.batches.rows * (0.1 * len(theta) if broad or finest > _BROAD_SMOOTHING else 1e-4)
-        )
+        rough = broad or finest > _BROAD_SMOOTHING
+        tolerance = smoothing / descent.batches.rows * (0.1 * len(theta) if rough else 1e-4)
         here, converged = descent.minimise(rounded, here, tolerance * min(loss.above, loss.below), broad)
         theta = here.theta
 
