@@ -25,7 +25,7 @@ from fitline_models.model.version import Fit, Version
 from fitline_models.registry.job import Changes
 from fitline_models.registry.store.snapshot import Snapshot
 from fitline_models.reporting import wording
-from fitline_models.reporting.coefficients import FEW_TERMS, coefficient_table
+from fitline_models.reporting.coefficients import MOST_LISTED_TERMS, coefficient_table
 from fitline_models.reporting.effects import effect_table, level_table
 from fitline_models.reporting.equation import equation_notes, equation_parts, strengths
 from fitline_models.reporting.shapes import choices, shape_table
@@ -176,11 +176,11 @@ def _coefficient_changes(old: Version, new: Version) -> Group:
     before, after = ({"(intercept)": each.fit.record.intercept, **each.fit.record.coefficients} for each in (old, new))
     terms = list(after | before)
     effects = strengths(new.fit)
-    if len(terms) > FEW_TERMS:
+    if len(terms) > MOST_LISTED_TERMS:
         terms[1:] = sorted(terms[1:], key=lambda term: -effects.get(term, 0))
     rows = [
         [term, number(before.get(term)), number(after.get(term)), _change(before.get(term), after.get(term))]
-        for term in terms[:FEW_TERMS]
+        for term in terms[:MOST_LISTED_TERMS]
     ]
     moved = moved_references(old.fit.model.encoder, new.fit.model.encoder)
     rest = [f"And {counted(len(terms) - len(rows), 'more term')}."] if len(terms) > len(rows) else []

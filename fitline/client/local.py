@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from fitline.client.inputs import Trained, TrainingRequest, tracked
 from fitline_models.io.sources.source import Source
 from fitline_models.model.version import Version
+from fitline_models.monitoring.documents import AccuracyReport, ActualsReceipt, Period
 from fitline_models.registry.job import Promotion
 from fitline_models.registry.jobs import Jobs
 from fitline_models.registry.store import Store
@@ -16,7 +17,6 @@ from fitline_models.registry.store.snapshot import Snapshot, snapshot_of
 from fitline_trainer.progress import Progress
 
 if TYPE_CHECKING:
-    from fitline_models.monitoring.documents import AccuracyReport, ActualsReceipt, Period
     from fitline_models.monitoring.writer import Recording
 
 
@@ -65,14 +65,14 @@ class LocalClient(Store):
 
         return recording(self, version, enabled)
 
-    def accuracy(self, name: str, period: "Period") -> "AccuracyReport":
+    def accuracy(self, name: str, period: Period) -> AccuracyReport:
         from fitline_models.monitoring.report import accuracy_report
 
         return accuracy_report(self, name, period)
 
     def add_actuals(
         self, name: str, sources: Sequence[Source], reading: Mapping[str, Any], progress: Progress
-    ) -> "ActualsReceipt":
+    ) -> ActualsReceipt:
         from fitline_models.monitoring.actuals import TrueValues
 
         return TrueValues(self, name, reading).add_table(sources, partial(tracked, progress=progress, stage="Reading"))

@@ -19,12 +19,14 @@ from fitline_models.core.documents import json_bytes
 from fitline_models.core.errors import FitlineError, InputError
 from fitline_models.core.literals.dates import MICROSECONDS_A_DAY
 from fitline_models.core.rows import Rows, canonical_id
+from fitline_models.inference.answers import Prediction
 from fitline_models.inference.ids import IdColumns
 from fitline_models.io.sources.source import Source, Upload, blobs_of
 from fitline_models.io.tables.blobs import Blob, FileBlob, MemoryBlob
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.recipe_schema import load_recipe
 from fitline_models.model.version import Version
+from fitline_models.monitoring.documents import AccuracyReport, ActualsReceipt, Period
 from fitline_models.registry.job import JobId, JobStatus, Promotion
 from fitline_models.registry.store import check_name
 from fitline_models.registry.store.codec import decode, encode
@@ -33,8 +35,6 @@ from fitline_models.registry.store.snapshot import MEDIA_TYPE, Snapshot
 from fitline_trainer.progress import Progress
 
 if TYPE_CHECKING:
-    from fitline_models.inference.prediction import Prediction
-    from fitline_models.monitoring.documents import AccuracyReport, ActualsReceipt, Period
     from fitline_models.monitoring.writer import Recording
 
 _OUTAGE_SECONDS = 120  # A job outlasts a restart of the service, and so does the wait for it.
@@ -122,16 +122,12 @@ class RemoteClient:
             _request_bodies if enabled and version.fit.record.id_columns else None,
         )
 
-    def accuracy(self, name: str, period: "Period") -> "AccuracyReport":
-        from fitline_models.monitoring.documents import AccuracyReport
-
+    def accuracy(self, name: str, period: Period) -> AccuracyReport:
         return self._http.document(AccuracyReport, "GET", f"{_path(name)}/accuracy", params={"period": period})
 
     def add_actuals(
         self, name: str, sources: Sequence[Source], reading: Mapping[str, Any], progress: Progress
-    ) -> "ActualsReceipt":
-        from fitline_models.monitoring.documents import ActualsReceipt
-
+    ) -> ActualsReceipt:
         with _files(sources) as files:
             body = Multipart(reading, files, progress)
             return self._http.document(
@@ -207,7 +203,7 @@ def _as_parquet(source: Source, folder: Path) -> Blob:
     return FileBlob(table.name, path, path.stat().st_size)
 
 
-def _request_bodies(rows: Rows, prediction: "Prediction") -> Iterator[tuple[bytes, int]]:
+def _request_bodies(rows: Rows, prediction: Prediction) -> Iterator[tuple[bytes, int]]:
     """Yields the rows that were predicted as Arrow streams, each with its number of rows."""
     if (extra := IdColumns(prediction.version.fit).extra) and not any(rows.ids or ()):
         return

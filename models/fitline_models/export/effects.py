@@ -12,16 +12,11 @@ _SCHEMA = {name: pl.String for side in _SIDES for name in side} | {"effect": pl.
 
 def effects_frame(fit: Fit) -> pl.DataFrame:
     """Returns the base, any limits on the prediction, and a row for each level, knot, slope and cell of a pair."""
-    link = fit.model.link
-    heads = {"base": decomposed(fit.model)[0], "floor": link.floor, "ceiling": link.ceiling}
-    frames = [pl.DataFrame(schema=_SCHEMA)]
-    for rule, value in heads.items():
-        if value is not None:
-            base = {"value": link.function, "effect": value, "rows": float(fit.record.rows.used)}
-            row = {"feature": fit.record.target.name, "rule": rule} | (
-                base if rule == "base" else {"value": repr(value)}
-            )
-            frames.append(pl.DataFrame([row]))
+    link, target = fit.model.link, fit.record.target.name
+    base = {"value": link.function, "effect": decomposed(fit.model)[0], "rows": float(fit.record.rows.used)}
+    limits = {"floor": link.floor, "ceiling": link.ceiling}
+    heads = {"base": base} | {rule: {"value": repr(each)} for rule, each in limits.items() if each is not None}
+    frames = [pl.from_dicts([{"feature": target, "rule": rule} | row for rule, row in heads.items()], _SCHEMA)]
     for _, axes, table, rows in tables(fit):
         # A pair leaves out the levels at which it does nothing, but no knot of a level that it lists.
         knots = tuple(side for side, axis in enumerate(axes) if axis.rule == "knot")

@@ -153,7 +153,7 @@ def _series(graph: _Graph, members: SeriesKeys, keys: Sequence[str]) -> str:
 
 
 def _position(graph: _Graph, value: str, knots: Floats) -> str:
-    """Returns the sum of a ramp across each stretch."""
+    """Returns a value's position among the knots, as the sum of one ramp from 0 to 1 between each two."""
     across = graph.constant(np.array([1.0]), np.int64)
     shares = graph("Sub", graph("Unsqueeze", value, across), graph.constant(knots[:-1]))
     ramps = graph("Clip", graph("Div", shares, graph.constant(np.diff(knots))), graph.constant(0), graph.constant(1))
@@ -192,12 +192,10 @@ def _linked(graph: _Graph, link: Link, total: str) -> str:
         total = graph("Mul", graph("Exp", total), graph.constant(link.mean_factor))
     if link.function == "logit":  # The runtime's own Sigmoid rounds small probabilities.
         total = graph("Div", graph.constant(1), graph("Add", graph.constant(1), graph("Exp", graph("Neg", total))))
-    if link.floor is not None:
-        floor = graph.constant(link.floor)
-        total = graph("Where", graph("Less", total, floor), floor, total)
-    if link.ceiling is not None:
-        ceiling = graph.constant(link.ceiling)
-        total = graph("Where", graph("Greater", total, ceiling), ceiling, total)
+    for beyond, limit in (("Less", link.floor), ("Greater", link.ceiling)):
+        if limit is not None:
+            bound = graph.constant(limit)
+            total = graph("Where", graph(beyond, total, bound), bound, total)
     return total
 
 

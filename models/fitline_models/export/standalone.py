@@ -64,8 +64,9 @@ class ExportedModel:
         return f"<Fitline model {self.name}:{self.version}>"
 
     def predict(self, X: Any, unknown: str = "error") -> Floats:
-        """Takes a list of dictionaries, a dictionary of columns, a pandas or Polars frame, or an array
-        with columns in the order of `feature_names_in_`. Raises ValueError for what `/predict` refuses.
+        """Predicts a list of dictionaries, a dictionary of columns, a pandas or Polars frame, or an array.
+
+        An array's columns are in the order of `feature_names_in_`. What `/predict` refuses raises ValueError.
         """
         if unknown not in ("error", "average"):
             raise InputError('`unknown` is "error" or "average".')

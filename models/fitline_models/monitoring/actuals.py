@@ -1,4 +1,4 @@
-"""Takes in true values. Only what is new, corrected or withdrawn is stored, so a table may be sent twice."""
+"""Stores true values. Only what is new, corrected or withdrawn is written, so a table may be sent twice."""
 
 import tempfile
 import threading
@@ -29,7 +29,7 @@ from fitline_models.model.recipe_schema import load_recipe
 from fitline_models.model.terms.features import Column, source_columns
 from fitline_models.monitoring.documents import ActualsReceipt, shown_id
 from fitline_models.monitoring.entries import ENTRY_ROWS, Actuals, microseconds, packed
-from fitline_models.monitoring.join import IS_ACTUAL, WORST_ROWS, Events, episodes, shares
+from fitline_models.monitoring.join import IS_ACTUAL, LISTED_IDS, Events, episodes, partitions
 from fitline_models.monitoring.segments import ModelPaths, Retention, Segments, id_hashes
 from fitline_models.monitoring.summary import watched_version
 from fitline_models.registry.store import Store
@@ -68,7 +68,7 @@ class TrueValues:
         with open_table(sources, self._recipe, [*self._ids.extra, *source_columns(self._columns)]) as table:
             for name in self._ids.extra:
                 table.require(name)
-            self._refuse_unclear_marks(table)
+            self._refuse_ambiguous_decimals(table)
             periods, note = summed(track(table), self._fit, self._target)
             receipt = self._add(self._pieces(periods))
             if self._ids.features and (absent := absent_rows(periods, self._fit.record.series, self._columns, None)):
@@ -81,8 +81,8 @@ class TrueValues:
             (read.rows, Places(read.piece, read.lines)) for read in read_rows(table, self._columns, id=self._ids.extra)
         )
 
-    def _refuse_unclear_marks(self, table: Table) -> None:
-        """Asks about 361.628 where no cell settles it, and the file suggests another decimal mark than training's."""
+    def _refuse_ambiguous_decimals(self, table: Table) -> None:
+        """Refuses a number like 361.628 if no cell settles its decimal mark, and the file's may not be training's."""
         if table.decimal or table.format not in ("text", "workbook"):
             return
         key, spelling, evidence = table.require(self._target.name), self._target.spelling, SpellingEvidence()
@@ -99,10 +99,10 @@ class TrueValues:
                 "no other cell settles it. Pass --decimal . or --decimal , to name the decimal mark."
             ).offering(Remedy("decimal", "."), Remedy("decimal", ","))
 
-    def _checked(
+    def _validated(
         self, pieces: Iterable[tuple[Rows, Places | list[Place]]], counts: dict[str, int]
     ) -> Iterator[Actuals]:
-        """Yields the rows that have an id. It ends by refusing codes such as -999, beside training's values too."""
+        """Yields the rows that have an id, and then refuses any code such as -999 that lies far from the rest."""
         fit, name, family = self._fit, self._target.name, family_of(self._fit.record.recipe)
         usual = [fit.constant, *fit.reference.predictions.edges, *(fit.points.actual if fit.points else ())]
         found, count = ValueRange(0, min(usual), max(usual)), fit.record.rows.used
@@ -126,25 +126,27 @@ class TrueValues:
             ).offering(Remedy("na", each.text), Remedy("keep", each.text))
 
     def _add(self, pieces: Iterable[tuple[Rows, Places | list[Place]]], corrects: bool = True) -> ActualsReceipt:
-        """Reads all the rows before it stores any, so that a bad cell stores nothing. Stored values may be spared."""
+        """Reads every row before it stores any, so that a bad cell stores nothing. `corrects` allows overwriting."""
         counts = dict.fromkeys(ActualsReceipt.__struct_fields__[1:-2], 0)
         unmatched: list[str] = []
         with tempfile.TemporaryFile() as spill:
-            given = Events(self._checked(pieces, counts), spill)
+            given = Events(self._validated(pieces, counts), spill)
             with _storing:
                 journal, actuals, now = Segments(self.paths, "journal"), _open_segments(self.paths), microseconds()
                 names: list[Iterable[str]] = [journal.sizes(), actuals.sizes()]
                 if given.rows <= ENTRY_ROWS:  # More are in nearly every segment.
-                    hashes = id_hashes(pl.concat(given.pieces(shares(given)[0]))["id"])
-                    names = [journal.holding(hashes), actuals.holding(hashes)]
+                    hashes = id_hashes(pl.concat(given.pieces(partitions(given)[0]))["id"])
+                    names = [journal.containing(hashes), actuals.containing(hashes)]
                 predicted, stored = Events(journal.read(names[0]), spill), Events(actuals.read(names[1]), spill)
                 if not self.paths.exists():
                     raise NotFoundError(f"{quote(self.paths.name)} has just been deleted.")
-                for share in shares(given, predicted, stored):
-                    rows = _beside_stored(pl.concat(given.pieces(share)), predicted.pieces(share), stored.pieces(share))
+                for partition in partitions(given, predicted, stored):
+                    rows = _with_previous(
+                        pl.concat(given.pieces(partition)), predicted.pieces(partition), stored.pieces(partition)
+                    )
                     for name, count in rows.select(**_COUNTS).sum().row(0, named=True).items():
                         counts[name] += count
-                    unmatched += rows.filter(_COUNTS["unmatched"])["id"].bottom_k(WORST_ROWS).to_list()
+                    unmatched += rows.filter(_COUNTS["unmatched"])["id"].bottom_k(LISTED_IDS).to_list()
                     changed = pl.col("value").ne_missing(pl.col("before")) if corrects else ~_KNOWN
                     for some in rows.filter(changed).iter_slices(ENTRY_ROWS):
                         actuals.append(packed(Actuals(now, some["id"].to_list(), some["value"].to_list())))
@@ -152,7 +154,7 @@ class TrueValues:
             raise InputError(
                 f"No row has both an id and a true value. Send {quoted([*self._ids.names, self._target.name])}."
             )
-        return _receipt(self.paths.name, counts, sorted(unmatched)[:WORST_ROWS])
+        return _receipt(self.paths.name, counts, sorted(unmatched)[:LISTED_IDS])
 
 
 _SENT, _KNOWN = pl.col("value").is_not_null(), pl.col("before").is_not_null()
@@ -175,7 +177,7 @@ def _open_segments(paths: ModelPaths) -> Segments:
     return Segments(paths, "actuals")
 
 
-def _beside_stored(
+def _with_previous(
     given: pl.DataFrame, predicted: Iterable[pl.DataFrame], stored: Iterable[pl.DataFrame]
 ) -> pl.DataFrame:
     """Returns each id's last value, whether its latest episode was `predicted`, and that episode's value `before`."""

@@ -1,6 +1,6 @@
 """Defines the documents that the routes and commands for true values and accuracy answer with."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from fitline_models.core.documents import Document
 from fitline_models.core.metrics import Tenth
@@ -9,11 +9,11 @@ from fitline_models.core.rows import ID_SEPARATOR
 Period = Literal["day", "week", "month"]
 ShownId = str | list[str]  # A list has a value for each id column.
 
-PERIODS: tuple[Period, ...] = ("day", "week", "month")
+PERIODS: tuple[Period, ...] = get_args(Period)
 
 
 class ActualsReceipt(Document):
-    """`rows` are the distinct ids that came with a value. `unmatched_ids` lists the first few with no prediction."""
+    """Counts what became of some true values. `rows` are the distinct ids, and `unmatched_ids` only the first few."""
 
     model: str
     rows: int
@@ -30,7 +30,7 @@ class ActualsReceipt(Document):
 
 
 class LiveMetrics(Document):
-    """`bias` is the mean of prediction minus true value. A family adds its deviance, and a version's AUC or Gini."""
+    """Gives the errors in use. `bias` is the mean of prediction minus true value. The last three are a family's."""
 
     mae: float
     rmse: float
@@ -49,7 +49,7 @@ class ExpectedError(Document):
 
 
 class Figures(Document):
-    """`rows` are the `predictions` that have a true value. `baseline` scores training's constant guess on them."""
+    """Scores the `rows` among the `predictions` that have a true value. `baseline` scores training's constant guess."""
 
     version: int
     predictions: int
@@ -69,7 +69,7 @@ class RecentError(Document):
 
 
 class VersionAccuracy(Figures):
-    """`tenths` set true values against predictions, lowest predictions first. They are for the admin."""
+    """Scores one version. `tenths`, for the admin, compare true values with predictions, the lowest first."""
 
     live: bool
     candidate: bool
@@ -94,7 +94,7 @@ class PredictionDifference(Document):
 
 
 class CandidateAccuracy(Document):
-    """`rows` were predicted by both versions, and have a true value. Clients got its answer for `answered` ids."""
+    """Compares both versions on the `rows` that have a true value. Clients got its answer for `answered` ids."""
 
     version: int
     percent: float
@@ -129,7 +129,7 @@ class WorstMiss(Document):
 
 
 class AccuracyReport(Document):
-    """`judged` is false while there are too few true values. Only the admin gets `worst`, and exact figures."""
+    """Reports accuracy, which is `judged` once true values suffice. Only the admin gets `worst`, and exact figures."""
 
     model: str
     target: str

@@ -25,7 +25,6 @@ from fitline_models.model.recipe import Recipe
 from fitline_models.model.series import Key
 from fitline_models.model.version import Fit, Version
 
-DAY = 86_400_000_000
 ENTRY_ROWS = 20_000  # The most in one entry, which is read whole.
 
 # When, in seconds, and what was asked and answered. A plain tuple, because every request makes one.
@@ -74,7 +73,7 @@ class Differences(msgspec.Struct, frozen=True):
 
 
 class Shadowed(msgspec.Struct, frozen=True, tag="shadowed"):
-    """Tells how a candidate fared on some of the live version's traffic, with ids or without."""
+    """Compares a candidate's predictions with the live version's on some traffic, with ids or without."""
 
     live: int
     candidate: int
@@ -160,7 +159,7 @@ def _stacked(parts: Sequence[Rows], features: bool) -> Rows:
 
 
 def expectation_of(version: Version) -> Expectation:
-    """Takes the errors on held-out rows; or on the latest rows if those are larger, as new rows are later still."""
+    """Returns the errors to expect of a version: those on held-out rows, or on the latest rows if larger."""
     fit, record, recipe = version.fit, version.fit.record, version.fit.record.recipe
     tried = [each for each in (record.metrics.test, record.metrics.latest) if each]
     scores = max(tried, key=lambda each: each.deviance or each.mae or 0) if tried else record.metrics.train

@@ -18,14 +18,15 @@ import polars as pl
 
 from fitline_models.core.arrays import Floats
 from fitline_models.core.comparison import paired_losses
+from fitline_models.core.literals.dates import MICROSECONDS_A_DAY
 from fitline_models.core.metrics import Errors
-from fitline_models.monitoring.entries import DAY, ENTRY_ROWS, Actuals, Entry, Expectation, Gap, Predicted, Shadowed
+from fitline_models.monitoring.entries import ENTRY_ROWS, Actuals, Entry, Expectation, Gap, Predicted, Shadowed
 from fitline_models.monitoring.segments import ModelPaths
 from fitline_models.monitoring.summary import Day, Miss, Ranks, ScoreSums, Summary
 from fitline_models.monitoring.training_rows import were_trained_on
 
 HELD_ROWS = 200_000  # About how many rows of a table are in memory at once.
-WORST_ROWS = 10
+LISTED_IDS = 10  # The most that a report names, of the largest errors or of the unmatched values.
 _BUCKETS = 256
 _KEY = pl.col("id").hash()
 # A row with no version is a true value.
@@ -55,15 +56,15 @@ class Events:
                 piece.write_ipc_stream(stream := io.BytesIO())
                 self._places[bucket].append((spill.seek(0, io.SEEK_END), spill.write(stream.getvalue())))
 
-    def pieces(self, share: range) -> Iterator[pl.DataFrame]:
+    def pieces(self, partition: range) -> Iterator[pl.DataFrame]:
         """Yields the rows of some buckets, in at least one frame. Rows of one id keep their order."""
 
         def spilled() -> Iterator[pl.DataFrame]:
-            for start, size in (place for bucket in share for place in self._places[bucket]):
+            for start, size in (place for bucket in partition for place in self._places[bucket]):
                 self._spill.seek(start)
                 yield pl.read_ipc_stream(io.BytesIO(self._spill.read(size)))
 
-        rest = self._rest.filter((_KEY % _BUCKETS).is_between(share.start, share.stop, closed="left"))
+        rest = self._rest.filter((_KEY % _BUCKETS).is_between(partition.start, partition.stop, closed="left"))
         return _gathered(chain(spilled(), [rest]))
 
     def _frames(self, entries: Iterable[Entry]) -> Iterator[pl.DataFrame]:
@@ -91,7 +92,7 @@ class Events:
         yield pl.DataFrame(columns, _EVENT, orient="col")
 
 
-def shares(*tables: Events) -> list[range]:
+def partitions(*tables: Events) -> list[range]:
     """Returns runs of buckets, each holding about `HELD_ROWS` of the longest table."""
     width = math.ceil(_BUCKETS / max(1, math.ceil(max(table.rows for table in tables) / HELD_ROWS)))
     return [range(start, start + width) for start in range(0, _BUCKETS, width)]
@@ -131,20 +132,22 @@ def join(
     remembered: Container[str],
     rivals: tuple[int, int] | None,
 ) -> Summary:
-    """Scores the joined rows. `remembered` versions' training rows are known; `rivals` are live and candidate."""
+    """Scores the joined rows, but for `remembered` versions' training rows. `rivals` are live and candidate."""
     with tempfile.TemporaryFile() as spill:
         predicted, known = Events(journal, spill), Events(actuals, spill)
         summary = Summary(expectations=predicted.expectations, gaps=predicted.gaps)
         summary.shadowed = predicted.shadowed.get(rivals) if rivals else None
         days: defaultdict[tuple[int, int, bool], ScoreSums] = defaultdict(ScoreSums)
         ranked: defaultdict[int, Errors] = defaultdict(Errors)
-        for share in shares(predicted, known):
-            events = episodes(pl.concat(known.pieces(share)), predicted.pieces(share))
+        for partition in partitions(predicted, known):
+            events = episodes(pl.concat(known.pieces(partition)), predicted.pieces(partition))
             values = events.filter(IS_ACTUAL).select("episode", actual="value").drop_nulls()
             rows = events.filter(~IS_ACTUAL).join(values, "episode", "left", maintain_order="left")
             # Another version's prediction from days before was for an earlier occasion, unless the row has a date.
-            stale = (pl.col("time") < pl.col("time").max().over("episode") - DAY) & pl.col("expected").is_null()
-            rows = rows.with_columns(actual=pl.when(~stale).then("actual"), day=pl.col("time") // DAY)
+            stale = (pl.col("time") < pl.col("time").max().over("episode") - MICROSECONDS_A_DAY) & pl.col(
+                "expected"
+            ).is_null()
+            rows = rows.with_columns(actual=pl.when(~stale).then("actual"), day=pl.col("time") // MICROSECONDS_A_DAY)
             matched, scored = rows.drop_nulls("actual")["episode"].n_unique(), {}
             for (version,), own in rows.partition_by("version", as_dict=True).items():
                 by = predicted.expectations[version]
@@ -205,6 +208,6 @@ def _compare(summary: Summary, live: pl.DataFrame, candidate: pl.DataFrame, by: 
 
 
 def _worst(rows: pl.DataFrame, so_far: list[Miss]) -> list[Miss]:
-    top = rows.filter(~pl.col("shadow")).top_k(WORST_ROWS, by=[(pl.col("value") - pl.col("actual")).abs(), "id"])
+    top = rows.filter(~pl.col("shadow")).top_k(LISTED_IDS, by=[(pl.col("value") - pl.col("actual")).abs(), "id"])
     found = [*so_far, *(Miss(*row) for row in top.select("id", "version", "value", "actual").iter_rows())]
-    return sorted(found, key=lambda miss: (abs(miss.prediction - miss.actual), miss.id), reverse=True)[:WORST_ROWS]
+    return sorted(found, key=lambda miss: (abs(miss.prediction - miss.actual), miss.id), reverse=True)[:LISTED_IDS]

@@ -7,7 +7,7 @@ import threading
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, timedelta
 from typing import Any, Literal
 
 import msgspec
@@ -37,9 +37,9 @@ from fitline_models.monitoring.documents import (
 from fitline_models.monitoring.entries import Expectation, Shadowed, expectation_of, microseconds
 from fitline_models.monitoring.segments import ModelPaths, Segments
 from fitline_models.monitoring.summary import (
-    FEWEST_ROWS,
+    MIN_SCORED_ROWS,
     SUMMARY_KEY,
-    TRAINED,
+    TRAINING_ROWS_FOLDER,
     Day,
     ScoreSums,
     Summary,
@@ -48,6 +48,7 @@ from fitline_models.monitoring.summary import (
     watched_version,
 )
 from fitline_models.registry.store import ModelState, Store
+from fitline_models.registry.store.objects import timestamp
 from fitline_models.reporting.wording import number
 
 _joining = threading.Lock()  # One at a time, so that a process's memory stays bounded.
@@ -84,7 +85,7 @@ class Reporter:
             target=record.target.name,
             id=shown_id(ID_SEPARATOR.join(record.id_columns)) or None,
             live_version=state.live,
-            as_of=_moment(summary.made),
+            as_of=timestamp(summary.made / 1e6),
             judged=bool(decay),
             decayed=bool(decay and decay.decayed),
             message=self._message(bool(record.id_columns)),
@@ -96,7 +97,7 @@ class Reporter:
             ],
             candidate=self._candidate(expectations.get(state.live or 0)),
             actuals=ActualsCount(summary.actuals, summary.unmatched, summary.trained_on),
-            gaps=[JournalGap(_moment(gap.start), _moment(gap.end), gap.rows) for gap in summary.gaps],
+            gaps=[JournalGap(timestamp(gap.start / 1e6), timestamp(gap.end / 1e6), gap.rows) for gap in summary.gaps],
             journal_error=journal_error,
             worst=worst if self.admin else None,
         )
@@ -155,7 +156,7 @@ class Reporter:
 
     def _may_show(self, errors: Errors) -> bool:
         """Tells whether the figures rest on enough rows. Where most targets are 0, a reader needs 5 that are not."""
-        if self.admin or errors.rows < FEWEST_ROWS:
+        if self.admin or errors.rows < MIN_SCORED_ROWS:
             return self.admin and errors.rows > 0
         losses = {by.loss for by in self.summary.expectations.values() if by.family}
         means = [errors.mean, 1 - errors.mean] if "logistic" in losses else [errors.mean] if losses else []
@@ -194,7 +195,7 @@ class Reporter:
         if not known:
             return f"No prediction has a true value yet.{left_out} Send them with: fitline actuals {name} FILE"
         if decay is None:
-            return f"Too few true values to judge: {known:,} so far, and it takes {FEWEST_ROWS}.{left_out}"
+            return f"Too few true values to judge: {known:,} so far, and it takes {MIN_SCORED_ROWS}.{left_out}"
         who, losses = f"version {live}" if alone else "the versions that answered", decay.scores.losses
         expected = decay.scores.expected_loss / losses.weight  # The floor under `decay.expected` follows true values.
         figures = (
@@ -213,7 +214,7 @@ class Reporter:
         (old, new), shadowed = self.summary.paired, self.summary.shadowed or Shadowed(0, 0)
         apart, live, rows = shadowed.differences, self.state.live, old.errors.rows
         difference = PredictionDifference(apart.rows, None, None, None, shadowed.refused, shadowed.dropped)
-        z = Comparison.of_pairs(self.summary.excess).z if rows >= FEWEST_ROWS else 0.0
+        z = Comparison.of_pairs(self.summary.excess).z if rows >= MIN_SCORED_ROWS else 0.0
         better: Literal["candidate", "live"] | None = "live" if z > BLOCK.z else "candidate" if z < -BLOCK.z else None
         sentences, by_deviance = [], bool(by and by.deviance is not None)
         if self._may_show(old.errors):
@@ -222,7 +223,7 @@ class Reporter:
                 f"Version {candidate.version} {verdict}: on the same {counted(rows, 'row')} it "
                 f"{self._loss(new, by_deviance)}, and version {live} {self._loss(old, by_deviance)}."
             )
-        if apart.rows >= (1 if self.admin else FEWEST_ROWS):
+        if apart.rows >= (1 if self.admin else MIN_SCORED_ROWS):
             difference.mean, difference.mean_absolute = apart.total / apart.rows, apart.absolute / apart.rows
             difference.largest = apart.largest
             sentences.append(
@@ -247,10 +248,6 @@ def _start(day: int, period: Period) -> date:
     return when - timedelta(days={"day": 0, "week": when.weekday(), "month": when.day - 1}[period])
 
 
-def _moment(microseconds: int) -> str:
-    return datetime.fromtimestamp(microseconds / 1e6, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
 def lacks_true_values(paths: ModelPaths, summary: Summary | None) -> bool:
     """Tells whether true values have come or gone since the summary was made."""
     known = Segments(paths, "actuals").sizes()
@@ -263,7 +260,11 @@ def current_summary(store: Store, state: ModelState) -> Summary:
     journal, actuals = Segments(paths, "journal"), Segments(paths, "actuals")
     rivals = (state.live, state.candidate.version) if state.live and state.candidate else None
     with _joining:
-        predicted, known, remembered = journal.sizes(), actuals.sizes(), store.objects.list(paths.key(TRAINED))
+        predicted, known, remembered = (
+            journal.sizes(),
+            actuals.sizes(),
+            store.objects.list(paths.key(TRAINING_ROWS_FOLDER)),
+        )
         inputs, now = (_digest(known), _digest(predicted), _digest((rivals, remembered))), microseconds()
         if not (predicted or known):
             return Summary(made=now, inputs=inputs)

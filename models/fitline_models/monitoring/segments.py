@@ -12,11 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fitline_models.core.errors import InputError, StoreError
+from fitline_models.core.literals.dates import MICROSECONDS_A_DAY
 from fitline_models.core.text import quote
 from fitline_models.io.tables.limits import MB
-from fitline_models.monitoring.entries import DAY, Entry, microseconds, unpacked
+from fitline_models.monitoring.entries import Entry, microseconds, unpacked
 from fitline_models.registry.store import Store
-from fitline_models.registry.store.objects import unique_id
+from fitline_models.registry.store.objects import CONCURRENT_READS, unique_id
 from fitline_models.registry.store.reader import model_folder
 
 SEGMENT_BYTES = 256 * 1024  # A segment takes no more entries once it is this large, or a day old.
@@ -59,7 +60,7 @@ class Retention(msgspec.Struct, frozen=True):
         return Retention(given=bool(limits), **limits)
 
     def in_force(self, paths: ModelPaths) -> "Retention":
-        """Records a server's own limits. One that has none keeps at least what the last that had some meant to."""
+        """Returns the limits to apply. Those that were set are stored, and a server that sets none keeps as much."""
         stored = paths.store.objects.get(key := paths.key("retention.json"))
         if self.given and stored != msgspec.json.encode(self):
             paths.store.objects.put(key, [msgspec.json.encode(self)])
@@ -82,7 +83,7 @@ def id_hashes(ids: Iterable[str]) -> NDArray[np.uint32]:
 
 
 class Segments:
-    """Keeps a journal's segments, each named by when it began. An index holds its size and its ids' hashes."""
+    """Keeps a journal's segments, each named by when it began and indexed by its size and its ids' hashes."""
 
     def __init__(self, paths: ModelPaths, kind: Literal["journal", "actuals"], room: int = SEGMENT_BYTES) -> None:
         self.paths, self.room = paths, room
@@ -102,7 +103,7 @@ class Segments:
             except DAMAGE:
                 self.damaged.append(f"{self._folder}/{name}")
 
-    def holding(self, hashes: NDArray[np.uint32]) -> list[str]:
+    def containing(self, hashes: NDArray[np.uint32]) -> list[str]:
         """Names the segments that may hold any of these ids. It makes the indexes that are missing or stale."""
         sizes, without = self.sizes(), set()
         # Reading a small segment costs no more than reading its index.
@@ -140,14 +141,18 @@ class Segments:
         return index
 
     def _fetched(self, folder: str, names: Sequence[str]) -> Iterator[tuple[str, bytes]]:
-        """Reads a few at once. One that was trimmed since it was listed is empty."""
-        for start in range(0, len(names), 16):
-            some = names[start : start + 16]
+        """Yields each object's name and content, which is empty if it was trimmed since it was listed."""
+        for start in range(0, len(names), CONCURRENT_READS):
+            some = names[start : start + CONCURRENT_READS]
             contents = self._objects.map(lambda name: self._objects.get(f"{folder}/{name}") or b"", some)
             yield from zip(some, contents, strict=True)
 
     def _is_open(self) -> bool:
-        if not self._name or len(self._content) >= self.room or _begun(self._name) < microseconds() - DAY:
+        if (
+            not self._name
+            or len(self._content) >= self.room
+            or _begun(self._name) < microseconds() - MICROSECONDS_A_DAY
+        ):
             return False
         # A folder may be restored while it serves. Writing the segment again would bring back what that undid.
         key = f"{self._folder}/{self._name}"
@@ -155,9 +160,9 @@ class Segments:
 
 
 def _expired(sizes: Mapping[str, int], retention: Retention) -> Iterator[str]:
-    oldest, total = microseconds() - retention.days * DAY, sum(sizes.values())
+    oldest, total = microseconds() - retention.days * MICROSECONDS_A_DAY, sum(sizes.values())
     for name, size in sizes.items():
-        if total > retention.size or _begun(name) + DAY < oldest:
+        if total > retention.size or _begun(name) + MICROSECONDS_A_DAY < oldest:
             total -= size
             yield name
 

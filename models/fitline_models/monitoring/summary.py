@@ -1,4 +1,4 @@
-"""Holds what joining the journal to the true values comes to, and judges decay from it."""
+"""Holds the errors that result from joining the journal to the true values, and tests them for decay."""
 
 import math
 from collections.abc import Iterable
@@ -17,14 +17,14 @@ from fitline_models.monitoring.segments import ModelPaths
 from fitline_models.registry.store import ModelState, Store
 from fitline_models.registry.store.codec import UnusableError
 
-FEWEST_ROWS = 20  # To judge anything, or to show a reader any figure.
+MIN_SCORED_ROWS = 20  # To judge anything, or to show a reader any figure.
 RECENT_ROWS = 300  # The latest days that hold this many true values are judged, so that the past dilutes nothing.
-TRAINED = "trained"  # The folder of `training_rows`.
+TRAINING_ROWS_FOLDER = "trained"
 SUMMARY_KEY = "accuracy.json"
 
 
 class ScoreSums(msgspec.Struct, frozen=True):
-    """Sums over some predictions. All but the first field are of those that have a true value."""
+    """Holds sums over some predictions. All but the first are over those that have a true value."""
 
     predictions: int = 0
     errors: Errors = Errors()
@@ -62,7 +62,7 @@ class Miss(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Decay:
-    """Sets a mean loss against what training expected of the same rows."""
+    """Compares a mean loss with what training expected of the same rows."""
 
     scores: ScoreSums
     expected: float
@@ -83,10 +83,7 @@ class Summary(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     days: list[Day] = []
     ranks: dict[int, Ranks] = {}
     shadowed: Shadowed | None = None
-    paired: tuple[ScoreSums, ScoreSums] = (
-        ScoreSums(),
-        ScoreSums(),
-    )  # The live version's and the candidate's, on the same rows.
+    paired: tuple[ScoreSums, ScoreSums] = ScoreSums(), ScoreSums()  # Live's and the candidate's, on the same rows.
     excess: Errors = Errors()  # `paired_losses` of the candidate over the live version.
     actuals: int = 0
     unmatched: int = 0
@@ -104,7 +101,7 @@ class Summary(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
         return [day for day in self.days if day.version == version]
 
     def decay(self, days: Iterable[Day]) -> Decay | None:
-        """Tests whether the latest loss is clearly and materially above training's. None with too few true values."""
+        """Tests whether the latest loss is clearly and materially above training's, if there are enough rows."""
         known = sorted((day for day in days if day.scores.losses.rows), key=attrgetter("day", "version"), reverse=True)
         by_deviance = bool(known) and self.expectations[known[0].version].deviance is not None
         scores, noise = ScoreSums(), 0.0
@@ -114,7 +111,7 @@ class Summary(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
                     scores, noise = scores + day.scores, noise + day.scores.losses.rows / by.rows
             if scores.losses.rows >= RECENT_ROWS:
                 break
-        if (losses := scores.losses).rows < FEWEST_ROWS:
+        if (losses := scores.losses).rows < MIN_SCORED_ROWS:
             return None
         if not by_deviance:  # One wild true value must not widen the allowance without limit, and so hide the rest.
             losses = replace(losses, rmse=min(losses.rmse, 3 * losses.mae))

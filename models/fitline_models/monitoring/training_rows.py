@@ -19,7 +19,7 @@ from fitline_models.io.cells.reading import read_rows
 from fitline_models.io.tables.table import Table
 from fitline_models.model.version import Fit, Version
 from fitline_models.monitoring.segments import ModelPaths, id_hashes
-from fitline_models.monitoring.summary import TRAINED
+from fitline_models.monitoring.summary import TRAINING_ROWS_FOLDER
 from fitline_models.registry.store import Store
 from fitline_models.registry.store.snapshot import Snapshot
 
@@ -41,7 +41,10 @@ def training_hashes(fit: Fit, table: Table) -> Iterator[bytes]:
 
 def remember_training_rows(store: Store, version: Version, hashes: Iterable[bytes]) -> None:
     """Stores the hashes, if there are any. A failure is only logged, since the version is already stored."""
-    key, rest = ModelPaths(store, version.name, version.identity).key(TRAINED, str(version.number)), iter(hashes)
+    key, rest = (
+        ModelPaths(store, version.name, version.identity).key(TRAINING_ROWS_FOLDER, str(version.number)),
+        iter(hashes),
+    )
     try:
         if first := next(rest, None):
             store.objects.put(key, chain([first], rest))
@@ -52,7 +55,9 @@ def remember_training_rows(store: Store, version: Version, hashes: Iterable[byte
 def with_training_rows(store: Store, snapshot: Snapshot) -> Snapshot:
     """Adds the version's hashes to its snapshot, so that a copy in another store knows them too."""
     version = snapshot.version
-    hashes = store.objects.get(ModelPaths(store, version.name, version.identity).key(TRAINED, str(version.number)))
+    hashes = store.objects.get(
+        ModelPaths(store, version.name, version.identity).key(TRAINING_ROWS_FOLDER, str(version.number))
+    )
     return replace(snapshot, training_rows=np.frombuffer(hashes or b"", np.uint8))
 
 
@@ -62,7 +67,7 @@ def were_trained_on(paths: ModelPaths, version: int, ids: list[str], predictions
     order = np.argsort(wanted, axis=None)
     ordered = wanted.ravel()[order]
     with suppress(StoreError):  # It has been deleted since it was listed.
-        for chunk in paths.store.objects.stream(paths.key(TRAINED, str(version))):
+        for chunk in paths.store.objects.stream(paths.key(TRAINING_ROWS_FOLDER, str(version))):
             whole = len(chunk := rest + chunk) // 8
             known, rest = np.sort(np.frombuffer(chunk, np.uint64, whole)), chunk[8 * whole :]
             found.ravel()[order] |= np.searchsorted(known, ordered, "right") > np.searchsorted(known, ordered)

@@ -16,10 +16,10 @@ from fitline_models.inference.answers import Prediction
 from fitline_models.model.version import Version
 from fitline_models.monitoring.entries import Entry, Gap, Predicted, microseconds, packed, predicted_entries
 from fitline_models.monitoring.segments import SEGMENT_BYTES, ModelPaths, Retention, Segments
-from fitline_models.monitoring.summary import TRAINED, stored_summary
+from fitline_models.monitoring.summary import TRAINING_ROWS_FOLDER, stored_summary
 from fitline_models.registry.store import Store
 
-BACKLOG_BYTES = 32 << 20  # About two million rows.
+BACKLOG_BYTES = 32 << 20  # The most that waits in memory for the store: about two million rows.
 
 Pack = Callable[[Rows, Prediction], Iterable[tuple[bytes, int]]]  # Yields batches, each with its number of rows.
 
@@ -99,8 +99,8 @@ def trim(paths: ModelPaths, retention: Retention) -> None:
         Segments(paths, "actuals").trim(retention)
         summary = stored_summary(paths)
         needed = {*paths.store.state(paths.name).versions, *(summary.expectations if summary else ())}
-        for name in set(paths.store.objects.list(paths.key(TRAINED))) - set(map(str, needed)):
-            paths.store.objects.delete(paths.key(TRAINED, name))
+        for name in set(paths.store.objects.list(paths.key(TRAINING_ROWS_FOLDER))) - set(map(str, needed)):
+            paths.store.objects.delete(paths.key(TRAINING_ROWS_FOLDER, name))
 
 
 class Recording:
@@ -113,7 +113,7 @@ class Recording:
 
     @property
     def warning(self) -> str | None:
-        """Says afterwards how many could not be journalled, and why."""
+        """Says, once the recording has ended, how many predictions could not be journalled and why."""
         missed = f"{counted(self._unwritten, 'prediction')} could not be journalled, so no true value will match them."
         return f"{missed} {self._problem}" if self._unwritten else None
 
@@ -138,7 +138,7 @@ class Recording:
 
 @contextmanager
 def recording_to(send: Callable[[bytes], object], pack: Pack | None) -> Iterator[Recording]:
-    """Sends what the recording observes, or with no `pack` nothing. A failure is no error: see its `warning` after."""
+    """Yields a recording, and sends its batches if the block ends well. A failure only sets its `warning`."""
     spool = tempfile.SpooledTemporaryFile(8 << 20)  # noqa: SIM115
     try:
         yield (made := Recording(spool, pack))
@@ -149,7 +149,7 @@ def recording_to(send: Callable[[bytes], object], pack: Pack | None) -> Iterator
 
 
 def recording(store: Store, version: Version, enabled: bool = True) -> AbstractContextManager[Recording]:
-    """Records to the store's own journal."""
+    """Returns a recording that is appended to the store's own journal."""
     segments = Segments(ModelPaths(store, version.name, version.identity), "journal")
 
     def append(entry: bytes) -> None:

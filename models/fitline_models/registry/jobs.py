@@ -19,7 +19,7 @@ from fitline_models.model.recipe import Recipe
 from fitline_models.registry.job import STATES, Decision, Job, JobFile, Lease, Promotion, State
 from fitline_models.registry.store import Store, check_name, name_from, snapshot
 from fitline_models.registry.store.codec import Content, UnusableError, decode, encode
-from fitline_models.registry.store.objects import is_abandoned, now, unique_id
+from fitline_models.registry.store.objects import is_abandoned, timestamp, unique_id
 from fitline_models.registry.store.watching import ChangeToken
 
 MAX_UPLOAD_BYTES = 1024 * MB
@@ -88,7 +88,7 @@ class Jobs:
         self._objects.put(open_key(job_id, "upload"), self._chunks(files, stored))
         job = Job(
             id=job_id, model=model, files=tuple(stored), recipe=recipe, promote=promote, reading=dict(reading or {}),
-            after=state.last_number, identity=state.identity, created_at=now(), retrain=retrain,
+            after=state.last_number, identity=state.identity, created_at=timestamp(), retrain=retrain,
         )  # fmt: skip
         try:
             self._check_room(job_id)  # Others may have filled the queue during a long upload.
@@ -187,8 +187,8 @@ class Jobs:
         return job
 
     def end(self, job: Job, state: State, **results: Any) -> Job:
-        """Returns the job as it ended, which is another way if someone else ended it first."""
-        job = replace(job, state=state, stage=None, ended_at=now(), **results)
+        """Ends a job and returns it. If someone else ended it first, their outcome stands."""
+        job = replace(job, state=state, stage=None, ended_at=timestamp(), **results)
         if not self._objects.create(f"jobs/ended/{job.id}.job", encode(job)):
             job = self.ended(job.id) or job
         self.tidy()

@@ -8,12 +8,12 @@ from fitline_models.model.record import FeatureSummary, Record
 from fitline_models.model.version import Fit
 from fitline_models.reporting.equation import coefficients_of, strengths
 from fitline_models.reporting.shapes import shape_terms
-from fitline_models.reporting.wording import Row, SummaryTable, beside, isolate, p_value, ratio
+from fitline_models.reporting.wording import BRIEF_FEATURES, Row, SummaryTable, beside, isolate, p_value, ratio
 
-FEW_TERMS = 40  # More than these are cut down to the three limits below.
-_FEATURES, _TERMS_EACH, _PRODUCTS = 12, 3, 5
-_LONG_PRODUCT = 20
-_ERRORS = {
+MOST_LISTED_TERMS = 40  # A longer table gets a brief form, with `BRIEF_FEATURES` and the limits below.
+_BRIEF_TERMS_EACH, _BRIEF_PRODUCTS = 3, 5
+_LONGEST_UNBROKEN_NAME = 20
+_STANDARD_ERRORS = {
     "hc3": "Intervals and p-values allow for uneven noise (HC3).",
     "newey_west": "Intervals and p-values allow for noise that carries over in time (Newey–West).",
     "cluster": "Intervals and p-values allow for noise that rows of one {} share.",
@@ -29,7 +29,7 @@ def coefficient_table(fit: Fit) -> SummaryTable:
     for term, columns in encoder.columns.items():
         first, *second = encoder.features_of(term)
         own[None if second else first.name] += () if term in shapes else encoder.term_names[columns]
-    cut = sum(map(len, own.values())) > FEW_TERMS
+    cut = sum(map(len, own.values())) > MOST_LISTED_TERMS
     features: Sequence[FeatureSummary] = [each for each in record.features if own[each.name]]
     if cut:
         features = sorted(features, key=lambda each: -abs(each.effect or 0))
@@ -37,9 +37,9 @@ def coefficient_table(fit: Fit) -> SummaryTable:
     rows = [] if record.recipe.no_intercept else [rows_of.term("(intercept)", None)]
     for index, feature in enumerate(features):
         found = rows_of.feature(feature, own[feature.name], cut)
-        rows += _folded(list(found)) if cut and index >= _FEATURES else found
+        rows += _left_out_of_brief(list(found)) if cut and index >= BRIEF_FEATURES else found
     products = [rows_of.term(_breakable(name), name) for name in own[None]]
-    rows += [*products[:_PRODUCTS], *_folded(products[_PRODUCTS:])] if cut else products
+    rows += [*products[:_BRIEF_PRODUCTS], *_left_out_of_brief(products[_BRIEF_PRODUCTS:])] if cut else products
 
     inference = ["95% interval", "p-value"] if record.estimates else []
     return SummaryTable(
@@ -64,16 +64,16 @@ def _notes(fit: Fit, has_products: bool) -> Iterator[str]:
     if has_products and record.effects_omit_pairs:
         yield "An effect leaves out the products that its feature is in."
     if record.estimates:
-        yield _ERRORS[record.training.errors].format(isolate(record.recipe.cluster or ""))
+        yield _STANDARD_ERRORS[record.training.errors].format(isolate(record.recipe.cluster or ""))
 
 
-def _folded(rows: list[Row]) -> list[Row]:
+def _left_out_of_brief(rows: list[Row]) -> list[Row]:
     return [replace(row, only="whole") for row in rows if row.only != "brief"]
 
 
 def _breakable(product: str) -> str:
     """Returns a product's name. A long one gets a space to wrap at, between its factors."""
-    return isolate(product.replace("*", " * ") if len(product) > _LONG_PRODUCT else product)
+    return isolate(product.replace("*", " * ") if len(product) > _LONGEST_UNBROKEN_NAME else product)
 
 
 class _CoefficientRows:
@@ -98,11 +98,11 @@ class _CoefficientRows:
         if cut and feature.kind == "category":
             names = sorted(names, key=lambda name: -self._strengths.get(name, 0))
         rows = [self.term(isolate(name.removeprefix(f"{feature.name}=")), name, inner=True) for name in names]
-        if not cut or len(rows) <= _TERMS_EACH:
+        if not cut or len(rows) <= _BRIEF_TERMS_EACH:
             yield from rows
             return
-        yield from (*rows[:_TERMS_EACH], *_folded(rows[_TERMS_EACH:]))
-        yield Row([f"and {len(rows) - _TERMS_EACH:,} more", *self._blank, "", ""], inner=True, only="brief")
+        yield from (*rows[:_BRIEF_TERMS_EACH], *_left_out_of_brief(rows[_BRIEF_TERMS_EACH:]))
+        yield Row([f"and {len(rows) - _BRIEF_TERMS_EACH:,} more", *self._blank, "", ""], inner=True, only="brief")
 
 
 def _inference(record: Record, name: str | None) -> list[str]:

@@ -1,4 +1,4 @@
-"""Converts a model to tables that a person can sign off: a base, one for each feature, and one for each pair.
+"""Converts a model to tables of effects: a base, one for each feature, and one for each pair.
 
 Terms over the same features are added up on all their knots, and each pair gives up what either feature does alone (an
 anchored ANOVA decomposition). So an effect is 0 at a number's mean, and at a category's reference level or average.
@@ -33,7 +33,7 @@ from fitline_models.model.version import Fit
 from fitline_models.reporting.shapes import shape_terms
 from fitline_models.reporting.wording import Row, SummaryTable, isolate, number, spelt_effect
 
-_MOST_LINES = 60  # The summary gives only the range of a longer table.
+_MOST_LISTED_CELLS = 60  # The summary gives only the range of a longer table.
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def decomposed(model: Model) -> tuple[float, dict[Term, Floats]]:
 
 
 def _kind(factor: AnyFactor) -> AnyFactor:
-    """Returns what the factors have in common whose tables can be added up."""
+    """Returns a key that is the same for all the factors whose tables can be added up."""
     if isinstance(factor, Curve):
         return Curve(factor.feature, (), "hats")
     if isinstance(factor, Calendar):
@@ -108,7 +108,7 @@ def _added_up(kinds: Sequence[AnyFactor], parts: list[tuple[Sequence[AnyFactor],
 
 
 def counted_terms(model: Model) -> Encoder:
-    """Returns an encoder of the tables whose rows training must count. A category knows its own."""
+    """Returns an encoder of the tables whose rows training must count. A category's are counted already."""
     terms = () if all(term.is_plain for term in model.encoder.terms) else decomposed(model)[1]
     return Encoder(model.features, tuple(term for term in terms if term.has_table and not term.is_plain))
 
@@ -204,7 +204,7 @@ def effect_table(fit: Fit) -> SummaryTable | None:
         if term.factors[0].event and not axes[1:]:  # Most days are not special.
             days = zip(axes[0].values, table, strict=True)
             rows += (Row([f"{name}={value}", spelt(effect), ""]) for value, effect in days if value and effect)
-        elif axes[1:] or table.size > _MOST_LINES:
+        elif axes[1:] or table.size > _MOST_LISTED_CELLS:
             rows.append(Row([f"{name}, {table.size:,} cells", f"{spelt(table.min())} to {spelt(table.max())}", ""]))
         elif not term.has_table:
             rows.append(Row([f"{name}, {axes[0].rule} from {_short(axes[0], 0)}", spelt(table.item()), ""]))

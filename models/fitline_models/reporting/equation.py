@@ -20,20 +20,24 @@ from fitline_models.reporting.shapes import parts_of, shape_terms, strongest_par
 from fitline_models.reporting.wording import isolate, number, printable
 
 _MOST_DIGITS = 17  # All that a double has.
-_SLACK = 0.01  # The share of the model's own error that rounding its coefficients may add.
+_ROUNDING_SHARE = 0.01  # The share of the model's own error that rounding its coefficients may add.
 
 
 @dataclass(frozen=True)
 class Coefficient:
+    """Holds a coefficient, and what decides how many of its digits are shown."""
+
     value: float
-    reach: float  # The largest size of the column that it multiplies.
-    slack: float  # How far rounding it may move the sum.
+    magnitude: float  # The largest size of the column that it multiplies.
+    tolerance: float  # How far rounding it may move the sum.
     negligible: bool
 
     def spelt(self, least_digits: int) -> str:
         digits = range(least_digits, _MOST_DIGITS)
         close = (
-            each for each in digits if abs(float(f"{self.value:.{each}g}") - self.value) * self.reach <= self.slack
+            each
+            for each in digits
+            if abs(float(f"{self.value:.{each}g}") - self.value) * self.magnitude <= self.tolerance
         )
         return number(self.value, next(close, _MOST_DIGITS))
 
@@ -46,18 +50,18 @@ def coefficients_of(fit: Fit) -> dict[str | None, Coefficient]:
     if not fit.model.link.is_identity:  # On that scale a difference is a share.
         width, error = 1.0, min(1.0, error / (fit.constant or 1.0))
     # A row meets one coefficient of each term, and their rounding errors may all lean one way.
-    slack = max(_SLACK * error, ROUNDING * width) / (len(encoder.terms) + 1)
-    reaches = np.ones(encoder.size)
+    tolerance = max(_ROUNDING_SHARE * error, ROUNDING * width) / (len(encoder.terms) + 1)
+    magnitudes = np.ones(encoder.size)
     for term, columns in encoder.columns.items():
-        reaches[columns] = math.prod(_reach(encoder, factor) for factor in term.factors)
+        magnitudes[columns] = math.prod(_magnitude(encoder, factor) for factor in term.factors)
     named = zip((None, *record.coefficients), (record.intercept, *record.coefficients.values()), strict=True)
     return {
-        name: Coefficient(value, reach, slack, not value or abs(value) * reach <= ROUNDING * width)
-        for (name, value), reach in zip(named, [1.0, *reaches.tolist()], strict=True)
+        name: Coefficient(value, magnitude, tolerance, not value or abs(value) * magnitude <= ROUNDING * width)
+        for (name, value), magnitude in zip(named, [1.0, *magnitudes.tolist()], strict=True)
     }
 
 
-def _reach(encoder: Encoder, factor: Factor) -> float:
+def _magnitude(encoder: Encoder, factor: Factor) -> float:
     feature = encoder.feature_of(factor)
     if factor.use != "multiply" or not isinstance(feature, NumberFeature):
         return 1.0
@@ -67,7 +71,7 @@ def _reach(encoder: Encoder, factor: Factor) -> float:
 
 
 def strengths(fit: Fit) -> dict[str, float]:
-    """Rates each coefficient, for showing, by its share of its feature's effect. A rare level gets little."""
+    """Returns each coefficient's share of its feature's effect, which ranks it. A rare level gets little."""
     record, encoder = fit.record, fit.model.encoder.fixed
     effects = {each.name: abs(each.effect or 0) for each in record.features}
     found: dict[str, float] = {}
@@ -161,5 +165,7 @@ def equation_notes(fit: Fit) -> Iterator[str]:
             yield f"A prediction {side} {number(limit)} counts as {number(limit)}."
     if shapes or fit.model.encoder.random:
         yield "A term with no coefficient is a shape. fitline export writes it out in full."
-    elif any(abs(each.value) * each.reach * 1e-16 > 10 * each.slack > 0 for each in coefficients_of(fit).values()):
+    elif any(
+        abs(each.value) * each.magnitude * 1e-16 > 10 * each.tolerance > 0 for each in coefficients_of(fit).values()
+    ):
         yield "These terms nearly cancel, so no number of digits reproduces the model. Use fitline export."

@@ -23,10 +23,10 @@ from fitline_models.reporting.wording import isolate
 
 MOST_LEVELS = 24
 RARE_SHARE = 0.01  # A level with a smaller share of the rows can have a wild coefficient, which would hide the others.
-_FEWEST_EDGES = 7  # With fewer, a few values hold most rows, and the tail is what there is to see.
+_FEWEST_EDGES_TO_TRIM = 7  # With fewer bin edges, a few values hold most rows, and the tail is all there is to see.
 _MONDAY = 11_323.0  # 2001-01-01, which starts a year, a week and a day.
 
-_TAIL = 0.02  # Of the rows at one value. So few on one side of a point do not put it among them.
+_SUPPORT_SHARE = 0.02  # A point is within some rows' support if more than this share lies on each side.
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ class Grid:
 
     @staticmethod
     def of(feature: Feature, steps: int = 61, most_levels: int | None = MOST_LEVELS, least_share: float = 0) -> "Grid":
-        """Spans a number's training range, or a category's commonest levels, of which at least two are kept."""
+        """Returns a grid over a number's training range, or over two or more of a category's commonest levels."""
         if isinstance(feature, NumberFeature):
             values = np.linspace(feature.low, feature.high, steps)
             return Grid(feature.name, feature, values, values)
@@ -56,7 +56,7 @@ class Grid:
     def of_part(
         fit: Fit, part: str, steps: int = 61, most_levels: int | None = MOST_LEVELS, least_share: float = 0
     ) -> "Grid":
-        """Spans one of `Encoder.parts`: a curve's usual range with its knots, or one turn of a cycle."""
+        """Returns a grid for one of `Encoder.parts`: a curve's usual range with its knots, or one turn of a cycle."""
         encoder = fit.model.encoder if part in fit.model.encoder.parts else fit.model.encoder.fixed
         factors = [each for each in _factors(encoder) if encoder.part_of(each) == part]
         feature, cycle = encoder.feature_of(factors[0]), factors[0].cycle
@@ -101,7 +101,7 @@ class Grid:
 
 
 class Profile:
-    """Predicts rows in which the named features, or parts of a date, take the given values."""
+    """Holds the predictions where the named features, or parts of a date, take the given values."""
 
     def __init__(self, fit: Fit, values: Mapping[str, Floats]) -> None:
         self._fit, self._values = fit, values
@@ -118,7 +118,7 @@ class Profile:
 
     @staticmethod
     def across(fit: Fit, first: Grid, second: Grid) -> "Profile":
-        """Probes every pairing of two grids' values, with `first` moving fastest."""
+        """Returns the profile at every pairing of two grids' values, with `first` moving fastest."""
         pairs = np.meshgrid(first.values, second.values)
         return Profile(fit, {first.name: pairs[0].ravel(), second.name: pairs[1].ravel()})
 
@@ -175,7 +175,7 @@ def histogram_of(fit: Fit, feature: NumberFeature) -> tuple[Floats, Floats]:
 def usual_range(fit: Fit, feature: NumberFeature) -> tuple[float, float]:
     """Returns the training range without a long thin tail, beside which most rows would be too crowded to see."""
     inner = histogram_of(fit, feature)[0][1:-1]
-    if len(inner) < _FEWEST_EDGES:
+    if len(inner) < _FEWEST_EDGES_TO_TRIM:
         return feature.low, feature.high
     return max(feature.low, inner[0] - np.ptp(inner)), min(feature.high, inner[-1] + np.ptp(inner))
 
@@ -199,7 +199,7 @@ def within_support(fit: Fit, grid: Grid, moving: str | None = None) -> Grid:
                 round(other.usual(fit.model.encoder.feature_of(other))),
                 rows / rows.sum(axis=1)[:, None].clip(1),
             )
-            around = np.minimum(shares[:, : at + 1].sum(axis=1), shares[:, at:].sum(axis=1)) > _TAIL
+            around = np.minimum(shares[:, : at + 1].sum(axis=1), shares[:, at:].sum(axis=1)) > _SUPPORT_SHARE
             kept &= around[_slots(own, grid, grid.values)]
     chosen = np.flatnonzero(kept)
     if len(chosen) < 2:

@@ -1,13 +1,13 @@
 """Describes curves, cycles and pairs by their shape, and not by their coefficients."""
 
-from collections.abc import Callable, Iterator
-from datetime import date, timedelta
+from collections.abc import Iterator
 from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
 from fitline_models.core.arrays import Floats
+from fitline_models.core.literals.dates import date_of, whole_day
 from fitline_models.core.text import counted, day, listing
 from fitline_models.model.families.by_name import family_of
 from fitline_models.model.linear_model import Model
@@ -20,15 +20,14 @@ from fitline_models.model.terms.features import NumberFeature, has_many_levels
 from fitline_models.model.terms.term import Term
 from fitline_models.model.version import Fit
 from fitline_models.reporting.profiles import RARE_SHARE, Grid, Profile, quantiles, within_support
-from fitline_models.reporting.wording import Row, SummaryTable, beside, isolate, number, spelt_effect
+from fitline_models.reporting.wording import BRIEF_FEATURES, Row, SummaryTable, beside, isolate, number, spelt_effect
 
 _BLOCKS, _SPARK_WIDTH = "▁▂▃▄▅▆▇█", 12
-_MOST_SHAPES = 12
-_TURN = 0.15  # Of a curve's whole height. A smaller reversal is not worth a word.
-_SLIGHT = 0.1
-_LEVEL = 0.3  # Of its width. A stretch this long that holds a tenth of a rise is called level.
+_SMALLEST_TURN = 0.15  # As a share of a curve's whole height. A smaller reversal is not described.
+_FLAT_HEIGHT = 0.1  # As a share of the typical error. A curve of less height is called flat.
+_SHORTEST_PLATEAU = 0.3  # As a share of a curve's width. A plateau holds at most a tenth of a rise.
 
-_SLIGHT = 0.01  # A day that multiplies by less is not worth naming.
+_SMALLEST_DAY_EFFECT = 0.01  # Under a link, a special day with less effect is not named.
 _DAYS = {"day_of_month": "day {} of each month", "month_end": "a month's {}"}
 
 
@@ -74,13 +73,13 @@ def shaped_parts(fit: Fit) -> list[str]:
 
 
 def pairs(fit: Fit, most: int | None = None) -> list[tuple[str, str]]:
-    """Returns the parts that share a term, strongest first. Of very many, only the strongest features' are weighed."""
+    """Returns the parts that interact, strongest first. Only the strongest features' interactions are measured."""
     encoder = fit.model.encoder.fixed
     rank = {part: index for index, part in enumerate(strongest_parts(fit))}
     paired = (term for term in encoder.terms if len(term.factors) > 1)
     found = {tuple(sorted(parts_of(encoder, term), key=rank.__getitem__)): None for term in paired}
     both = sorted(((each[0], each[1]) for each in found if len(each) == 2), key=lambda pair: rank[pair[1]])
-    weighed = sorted(both[: 2 * _MOST_SHAPES], key=lambda pair: -_interaction(fit, *pair))
+    weighed = sorted(both[: 2 * BRIEF_FEATURES], key=lambda pair: -_interaction(fit, *pair))
     return [*weighed, *both[len(weighed) :]][:most]
 
 
@@ -158,13 +157,13 @@ def shape_table(fit: Fit) -> SummaryTable | None:
             highest, lowest = grid.values[[heights.argmax(), heights.argmin()]]
             spark, words = "", f"is highest for {highest:.0f}, lowest for {lowest:.0f}"
         cells = [isolate(grid.name), spark, number(np.ptp(heights), 3), words]
-        rows.append(Row(cells, only="whole" if index >= _MOST_SHAPES else None))
+        rows.append(Row(cells, only="whole" if index >= BRIEF_FEATURES else None))
     notes = ["Each is the prediction over the usual values, with the other features at their averages."] * bool(rows)
     if together := [" with ".join(map(isolate, pair)) for pair in pairs(fit) if frozenset(pair) in drawn]:
         notes.append(f"Pairs, in which each changes what the other does: {listing(together, 6)}.")
         if not fit.record.series:
             notes.append("Features that move together, as latitude and longitude do, are best read as their pair.")
-    weaker = f"There are {len(rows) - _MOST_SHAPES:,} weaker shapes too." if len(rows) > _MOST_SHAPES else ""
+    weaker = f"There are {len(rows) - BRIEF_FEATURES:,} weaker shapes too." if len(rows) > BRIEF_FEATURES else ""
     return SummaryTable(["Feature", "Shape", "Moves it by", "In words"], rows, notes, (0, 1, 3), weaker)
 
 
@@ -179,7 +178,7 @@ def spelt_place(grid: Grid, place: float) -> str:
     if grid.labels:
         return isolate(grid.labels[round(place)])
     if grid.cycle:
-        return f"{place:.0f}:00" if grid.cycle == "daily" else f"{date(1970, 1, 1) + timedelta(days=place):%B}"
+        return f"{place:.0f}:00" if grid.cycle == "daily" else f"{date_of(whole_day(place)):%B}"
     if grid.feature.kind == "date":
         return day(place)
     spelt = beside(place, float(np.ptp(grid.places)) / 2, 3)
@@ -193,9 +192,9 @@ def typical_error(fit: Fit) -> float | None:
 
 
 def shape_words(grid: Grid, heights: Floats, error: float | None = None) -> str:
-    """Words a shape, as in "rises until about 28, then levels off". One that is slight beside `error` is flat."""
+    """Describes a profile, as in "rises until about 28, then levels off". It is flat if small beside `error`."""
     places, spell = grid.places, partial(spelt_place, grid)
-    if not np.ptp(heights) > max(_SLIGHT * (error or 0), 1e-9 * np.abs(heights).max()):
+    if not np.ptp(heights) > max(_FLAT_HEIGHT * (error or 0), 1e-9 * np.abs(heights).max()):
         return "is all but flat"
     if isinstance(grid.feature, NumberFeature) and grid.feature.binary:
         return f"is {'higher' if heights[-1] > heights[0] else 'lower'} at 1 than at 0"
@@ -206,13 +205,14 @@ def shape_words(grid: Grid, heights: Floats, error: float | None = None) -> str:
         return f"is {extremes}" if grid.cycle or grid.labels else f"goes up and down; {extremes}"
     stretches = list(_stretches(places, heights, turns))
     if len(stretches) == 1:
-        return f"{stretches[0][0]} {_pace(places, heights)}"
-    return _in_turn(stretches, spell)
+        return f"{stretches[0][0]} {_convexity(places, heights)}"
+    *earlier, (last, _) = stretches
+    return ", ".join(f"{verb} until about {spell(end)}" for verb, end in earlier) + f", then {last}"
 
 
 def _turns(heights: Floats) -> list[int]:
     """Returns the places of both ends, and each peak or trough from which the curve then moves far."""
-    least, turns = _TURN * np.ptp(heights), [0]
+    least, turns = _SMALLEST_TURN * np.ptp(heights), [0]
     far = int(np.argmax(np.maximum.accumulate(heights) - np.minimum.accumulate(heights) > least))
     sign, best = np.sign(heights[far] - heights[far - 1]), far
     for index in range(far, len(heights)):
@@ -230,7 +230,7 @@ def _stretches(places: Floats, heights: Floats, turns: list[int]) -> Iterator[tu
         x, change = places[start : end + 1], heights[start : end + 1] - heights[start]
         done = change / change[np.abs(change).argmax()]
         begins, ends = x[np.argmax(done > 0.05) - 1], x[np.argmax(done >= 0.9)]
-        slow_start, slow_end = (length > _LEVEL * np.ptp(places) for length in (begins - x[0], x[-1] - ends))
+        slow_start, slow_end = (length > _SHORTEST_PLATEAU * np.ptp(places) for length in (begins - x[0], x[-1] - ends))
         if slow_start:
             yield "is level", begins
         yield "rises" if change[np.abs(change).argmax()] > 0 else "falls", ends if slow_end else x[-1]
@@ -238,14 +238,9 @@ def _stretches(places: Floats, heights: Floats, turns: list[int]) -> Iterator[tu
             yield "levels off", x[-1]
 
 
-def _pace(places: Floats, heights: Floats) -> str:
+def _convexity(places: Floats, heights: Floats) -> str:
     halfway = (np.interp(places[0] / 2 + places[-1] / 2, places, heights) - heights[0]) / (heights[-1] - heights[0])
     return "ever more slowly" if halfway > 0.65 else "ever faster" if halfway < 0.35 else "throughout"
-
-
-def _in_turn(stretches: list[tuple[str, float]], spell: Callable[[float], str]) -> str:
-    *earlier, (last, _) = stretches
-    return ", ".join(f"{verb} until about {spell(end)}" for verb, end in earlier) + f", then {last}"
 
 
 def special_days(model: Model) -> str | None:
@@ -259,7 +254,7 @@ def special_days(model: Model) -> str | None:
         elif isinstance(factor, Season) and factor.event:
             names = (_DAYS.get(factor.unit, "{}").format(factor.labels[slot]) for slot in factor.columns)
             effects |= zip(names, values.tolist(), strict=True)
-    least = 0.0 if model.link.is_identity else _SLIGHT
+    least = 0.0 if model.link.is_identity else _SMALLEST_DAY_EFFECT
     shown = (name for name, effect in effects.items() if not 0 < abs(effect) < least)
     strongest = sorted(shown, key=lambda name: -abs(effects[name]))
     spelt = [

@@ -1,4 +1,4 @@
-"""Describes a sweep: one option at several values, and what came of each. The trainer makes it and pages show it."""
+"""Holds the results of a sweep, which fits one option at several values, and compares them."""
 
 import math
 from collections.abc import Iterator

@@ -27,7 +27,7 @@ def verdict(fit: Fit) -> str:
     elif record.series and scores.test and scores.last_season:
         sentences = [_forecast(record, record.series, scores.test, scores.last_season)]
     elif (judged := _family_scores(scores)) and scores.tenths:
-        sentences = [_signal(record, *judged, r2_margin(fit)), _extreme_tenths(record, scores.tenths)]
+        sentences = [_family_fit(record, *judged, r2_margin(fit)), _extreme_tenths(record, scores.tenths)]
     else:
         sentences = [_fit(record, r2_margin(fit)), *_caveats(record)]
     sentences += _new_entities(record)
@@ -75,7 +75,7 @@ def r2_margin(fit: Fit) -> float | None:
 
 
 def _forecast(record: Record, series: Series, backtest: Metrics, repeated: Metrics) -> str:
-    """Sets the backtest against the best simple rival. Of several series, each counts equally."""
+    """Compares the backtest with the best naive forecast. Of several series, each counts equally."""
     scaled, constant = record.metrics.scaled, record.metrics.baseline
     own, name, rival = backtest.mae, rival_name(series), repeated.mae
     if scaled and own:
@@ -111,8 +111,8 @@ def leading_score(metrics: Metrics) -> tuple[str, float | None]:
     return ("R²", metrics.r2) if metrics.deviance is None else concordance(metrics)
 
 
-def _signal(record: Record, own: Metrics, constant: Metrics, margin: float | None) -> str:
-    """Grades a family's fit. Most of a count's or a yes's deviance is chance, so a small sure gain is worth having."""
+def _family_fit(record: Record, own: Metrics, constant: Metrics, margin: float | None) -> str:
+    """Grades a family's fit. Most of its deviance is chance, so even a small gain is useful if it is significant."""
     gain, (name, value) = 1 - (own.deviance or 0.0) / (constant.deviance or 1.0), concordance(own)
     strength = gain if own.auc is None else 2 * own.auc - 1
     grade = next((words for least, words in _GRADES[:-1] if strength >= least), None)
@@ -141,7 +141,7 @@ def _extreme_tenths(record: Record, tenths: Sequence[Tenth]) -> str:
 
 
 def _new_entities(record: Record) -> Iterator[str]:
-    """Says whom the score holds for, where the rows repeat an entity and new ones would fare clearly worse."""
+    """Gives the scores for new entities, such as customers, where those are clearly worse than for known ones."""
     if not (found := record.metrics.new_entities):
         return
     figures = (

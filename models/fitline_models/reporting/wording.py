@@ -13,6 +13,7 @@ from fitline_models.model.terms.encoder import Encoder
 from fitline_models.model.version import Step
 
 UNDEFINED = "–"
+BRIEF_FEATURES = 12  # The most that the brief form of a table lists.
 ABOUT_THE_DATA = ("column_skipped", "rows_dropped", "missing_values")  # Findings that are routine.
 ISOLATE, END_ISOLATE = "\u2068", "\u2069"
 _JOINERS = "\u200c\u200d"  # Unprintable, but part of how Persian and Indic words are spelt.
@@ -27,7 +28,7 @@ def printable(text: str) -> str:
 
 
 def isolate(name: str) -> str:
-    """Marks users' text for a sentence, so that a page can keep right-to-left words from reordering it."""
+    """Wraps users' text in Unicode isolates, so that right-to-left words cannot reorder the sentence around them."""
     return name if name.isascii() else f"{ISOLATE}{printable(name)}{END_ISOLATE}"
 
 

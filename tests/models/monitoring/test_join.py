@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 
 from fitline_models.core.documents import as_json
+from fitline_models.core.literals.dates import MICROSECONDS_A_DAY
 from fitline_models.monitoring import join
 from fitline_models.monitoring.actuals import TrueValues
-from fitline_models.monitoring.entries import DAY, Actuals, Expectation, Predicted, microseconds, packed
+from fitline_models.monitoring.entries import Actuals, Expectation, Predicted, microseconds, packed
 from fitline_models.monitoring.report import accuracy_report
 from fitline_models.monitoring.segments import Segments
 from tests.support.journalling import entries_of
@@ -30,7 +31,7 @@ def test_the_join_agrees_with_a_plain_loop_whether_or_not_it_spills(home, monkey
     monkeypatch.setattr(join, "HELD_ROWS", held_rows)
     monkeypatch.setattr(join, "ENTRY_ROWS", 40)
     rng, journal, actuals, episodes = random.Random(0), [], [], defaultdict(lambda: [{}])
-    for time in sorted(rng.sample(range(1, 6 * DAY), 120)):
+    for time in sorted(rng.sample(range(1, 6 * MICROSECONDS_A_DAY), 120)):
         ids, values = [str(rng.randrange(100)) for _ in range(12)], [rng.random() for _ in range(12)]
         if version := rng.choice([0, 1, 2]):
             journal.append(Predicted(Expectation(version, 0.5, 1, 1, 10), False, ids, [time] * 12, values))
@@ -45,9 +46,11 @@ def test_the_join_agrees_with_a_plain_loop_whether_or_not_it_spills(home, monkey
         _, truth = episode.pop(0, (0, None))
         unmatched += truth is not None and not episode
         latest = max((time for time, _ in episode.values()), default=0)
-        found = {v: value - truth for v, (time, value) in episode.items() if truth and time >= latest - DAY}
+        found = {
+            v: value - truth for v, (time, value) in episode.items() if truth and time >= latest - MICROSECONDS_A_DAY
+        }
         for version, (time, _) in episode.items():
-            misses[time // DAY, version].append(found.get(version, np.nan))
+            misses[time // MICROSECONDS_A_DAY, version].append(found.get(version, np.nan))
         paired += [abs(found[2])] if len(found) == 2 else []
 
     summary = join.join(home, journal, actuals, (), (1, 2))
@@ -102,10 +105,10 @@ def test_one_true_value_reads_only_the_files_that_hold_its_id(home, version, mon
 
 
 def test_rows_are_grouped_by_when_they_were_predicted(home, version):
-    today = microseconds() // DAY
+    today = microseconds() // MICROSECONDS_A_DAY
     monday = today - (today + 3) % 7 - 14
     for day in (monday, monday + 6, monday + 7):
-        append(home, *entries_of(version, [day], [1], at=day * DAY + 5))
+        append(home, *entries_of(version, [day], [1], at=day * MICROSECONDS_A_DAY + 5))
     send(home, [monday, monday + 6, monday + 7], [2, 4, 9])
     weeks = [(each["period"], each["metrics"]["mae"]) for each in report(home, "week")["periods"]]
     assert weeks == [(str(np.datetime64(monday, "D")), 2), (str(np.datetime64(monday + 7, "D")), 8)]

@@ -7,13 +7,11 @@ becomes NULL, which carries through the arithmetic to the prediction.
 from fitline_models.core.errors import InputError
 from fitline_models.export.sql.arithmetic import arithmetic_stages
 from fitline_models.export.sql.categories import category_stages
-from fitline_models.export.sql.dates import date_stages
-from fitline_models.export.sql.dialects import DIALECTS, Dialect
-from fitline_models.export.sql.numbers import number_stages
-from fitline_models.export.sql.syntax import Stages, blank_of, case, double, identifier
+from fitline_models.export.sql.dialects import DIALECTS, Dialect, Stages, blank_of, case, double, identifier
+from fitline_models.export.sql.quantities import date_stages, number_stages
 from fitline_models.model.terms.encoder import Encoder
 from fitline_models.model.terms.expression import BLANK, VALUE, Expression
-from fitline_models.model.terms.features import CategoryFeature, Feature, NumberFeature
+from fitline_models.model.terms.features import CategoryFeature, Feature
 from fitline_models.model.version import Version
 
 
@@ -45,15 +43,11 @@ def _stages(sql: Dialect, feature: Feature, column: str, degree: int, flagged: b
         return category_stages(sql, feature, cell, column)
     stages, value, missing = (date_stages if feature.kind == "date" else number_stages)(sql, feature, cell, column)
     flag = blank_of(column)
-    read = {column: case([(missing, _filling(feature))], value)}
+    read = {column: case([(missing, double(feature.mean) if feature.nullable else "NULL")], value)}
     usable = {column: sql.usable(column, feature.scale, degree)}
     if flagged:
         read[flag], usable[flag] = case([(missing, "1")], "0"), flag
     return [*stages, read, usable]
-
-
-def _filling(feature: NumberFeature) -> str:
-    return double(feature.mean) if feature.nullable else "NULL"
 
 
 def _degree(encoder: Encoder) -> int:

@@ -9,8 +9,7 @@ import numpy as np
 
 from fitline_models.core.arrays import Floats, Ints
 from fitline_models.export.labels import MOST_INLINE
-from fitline_models.export.sql.dialects import Dialect
-from fitline_models.export.sql.syntax import Stages, blank_of, case, double
+from fitline_models.export.sql.dialects import Dialect, Stages, blank_of, case, double
 from fitline_models.model.linear_model import Model
 from fitline_models.model.terms.expression import Expression
 from fitline_models.model.terms.factors.factor import Factor
@@ -88,13 +87,15 @@ def _translated(expression: Expression | float, column: str) -> str:
 
 def _term(sql: Dialect, model: Model, term: Term, readings: Mapping[Factor, str]) -> str:
     table = model.encoder.table(term, model.coefficients)
-    coefficient = (_from_table if table.size <= MOST_INLINE else partial(_joined, sql))(table, term.factors, readings)
+    coefficient = (_by_branches if table.size <= MOST_INLINE else partial(_by_look_up, sql))(
+        table, term.factors, readings
+    )
     multiplier = " * ".join(readings[factor] for factor in term.factors if factor.use == "multiply")
     return f"{coefficient} * ({multiplier})" if multiplier else coefficient
 
 
-def _joined(sql: Dialect, table: Floats, factors: Sequence[Factor], readings: Mapping[Factor, str]) -> str:
-    """Does what `_from_table` does, by looking up each entry that the row touches in a table of those not 0."""
+def _by_look_up(sql: Dialect, table: Floats, factors: Sequence[Factor], readings: Mapping[Factor, str]) -> str:
+    """Does what `_by_branches` does, by looking up each entry that the row touches in a table of those not 0."""
     entry = sql.look_up({"0": 0.0} | {str(at): value for at, value in enumerate(table.ravel().tolist()) if value})
 
     def corners(factor: Factor, stride: int) -> list[tuple[str, str]]:
@@ -113,14 +114,14 @@ def _joined(sql: Dialect, table: Floats, factors: Sequence[Factor], readings: Ma
     return f"({' + '.join(parts)})"
 
 
-def _from_table(table: Floats, factors: Sequence[Factor], readings: Mapping[Factor, str]) -> str:
+def _by_branches(table: Floats, factors: Sequence[Factor], readings: Mapping[Factor, str]) -> str:
     """Returns the entry that the row's readings pick. The table has an axis for each factor."""
     if not factors:
         return double(float(table))
     reading, use = readings[factors[0]], factors[0].use
 
     def entry(row: Floats) -> str:
-        return _from_table(row, factors[1:], readings)
+        return _by_branches(row, factors[1:], readings)
 
     if use == "multiply":
         return entry(table[0])
@@ -141,10 +142,9 @@ def _link(sql: Dialect, model: Model, total: str) -> Iterator[str]:
         yield f"{sql.exp(total)} * {double(link.mean_factor)}"
     if link.function == "logit":
         yield case([(f"{total} < -689", double(0))], f"1 / (1 + {sql.exp(f'(-{total})')})")
-    if link.floor is not None:
-        yield case([(f"{total} < {double(link.floor)}", double(link.floor))], total)
-    if link.ceiling is not None:
-        yield case([(f"{total} > {double(link.ceiling)}", double(link.ceiling))], total)
+    for beyond, limit in (("<", link.floor), (">", link.ceiling)):
+        if limit is not None:
+            yield case([(f"{total} {beyond} {double(limit)}", double(limit))], total)
     yield case([(f"{total} - {total} = 0", f"CAST({total} AS DOUBLE PRECISION)")])  # Only if it is finite.
 
 

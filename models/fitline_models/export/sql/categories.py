@@ -10,8 +10,7 @@ from fitline_models.core.literals.labels import plain_numeral
 from fitline_models.core.literals.numbers import EXACT_DIGITS
 from fitline_models.core.text import fold
 from fitline_models.export.labels import MOST_INLINE, code_of_text, listed_texts, other_code
-from fitline_models.export.sql.dialects import Dialect
-from fitline_models.export.sql.syntax import Stages, case, double, text
+from fitline_models.export.sql.dialects import Dialect, Stages, case, double, text
 from fitline_models.model.terms.features import CategoryFeature
 
 _REPLACEMENTS_A_STAGE = 12  # SQLite's parser has a short stack.
@@ -40,12 +39,12 @@ def category_stages(sql: Dialect, feature: CategoryFeature, cell: str, column: s
     otherwise, numerals = _code(other_code(feature)), _numerals(feature, texts)
     if feature.accepts_unseen:  # Fitline may know such a label in its usual width, so it must not pass as new.
         otherwise = case([(f"NOT {sql.has_full_width(column)}", otherwise)])
-    chosen = (_tested if len(texts) <= MOST_INLINE else _joined)(sql, column, keys, numerals, otherwise)
+    chosen = (_by_branches if len(texts) <= MOST_INLINE else _by_look_up)(sql, column, keys, numerals, otherwise)
     return [{column: step} for step in [*steps, chosen]]
 
 
-def _tested(sql: Dialect, column: str, keys: _Codes[str], numerals: _Codes[float], otherwise: str) -> str:
-    """Finds the code by a branch for each."""
+def _by_branches(sql: Dialect, column: str, keys: _Codes[str], numerals: _Codes[float], otherwise: str) -> str:
+    """Finds the code by a CASE with one branch for each code."""
     by_code: dict[int | None, list[str]] = {}
     for key, code in keys.items():
         by_code.setdefault(code, []).append(key)
@@ -56,7 +55,7 @@ def _tested(sql: Dialect, column: str, keys: _Codes[str], numerals: _Codes[float
     return case(branches, otherwise)
 
 
-def _joined(sql: Dialect, column: str, keys: _Codes[str], numerals: _Codes[float], otherwise: str) -> str:
+def _by_look_up(sql: Dialect, column: str, keys: _Codes[str], numerals: _Codes[float], otherwise: str) -> str:
     """Finds the code in a table of levels, where -1 refuses. A whole number is also found by its shortest spelling."""
     wholes = {str(int(number)): code for number, code in numerals.items() if number.is_integer()}
     code_of = sql.look_up({key: -1 if code is None else code for key, code in (wholes | keys).items()})

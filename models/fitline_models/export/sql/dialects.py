@@ -1,13 +1,48 @@
-"""Holds what the databases do differently: a few functions, and how a row goes through a chain of stages."""
+"""Spells SQL: first what means the same to every database, and then what each does differently."""
 
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from fitline_models.export.sql import syntax
-from fitline_models.export.sql.syntax import DIGITS, case, double
+from fitline_models.core.errors import InputError
+from fitline_models.core.text import quote
+
+# What one feature computes in each stage, by column name. A stage reads the columns of the one before.
+Stages = list[dict[str, str]]
+
+DIGITS = "0123456789"
 
 _SPACES = " \t\n\r\u00a0\u3000"
+
+
+def identifier(name: str) -> str:
+    return _quoted(name, '"')
+
+
+def text(value: str) -> str:
+    return _quoted(value, "'")
+
+
+def _quoted(value: str, mark: str) -> str:
+    if "\0" in value:
+        raise InputError(f"SQL cannot hold the NUL character in {quote(value)}. Export as joblib.")
+    return mark + value.replace(mark, mark * 2) + mark
+
+
+def double(value: float) -> str:
+    """Spells a double, always with an exponent: without one, DuckDB reads a DECIMAL."""
+    written = repr(float(value))
+    return written if "e" in written else f"{written}e0"
+
+
+def case(branches: Sequence[tuple[str, str]], otherwise: str | None = None, subject: str = "") -> str:
+    words = ["CASE", subject, *(f"WHEN {when} THEN {then}" for when, then in branches)]
+    return " ".join(filter(None, [*words, otherwise and f"ELSE {otherwise}", "END"]))
+
+
+def blank_of(column: str) -> str:
+    """Returns the column that is 1 where a feature is missing, and otherwise 0."""
+    return f"{column}_blank"
 
 
 class Dialect:
@@ -21,7 +56,7 @@ class Dialect:
         self._tables: list[str] = []  # Common table expressions, which `look_up` adds and `statement` writes.
 
     def text(self, value: str) -> str:
-        return syntax.text(value)
+        return text(value)
 
     def look_up(self, table: Mapping[str, float]) -> Callable[[str], str]:
         """Adds a table to the statement, and returns a function that joins a key to its value, or else to NULL."""
@@ -158,7 +193,7 @@ class PostgreSQL(Dialect):
 
     def text(self, value: str) -> str:
         """Writes backslashes in an E'' string, which means the same whatever `standard_conforming_strings` says."""
-        return "E" + syntax.text(value.replace("\\", "\\\\")) if "\\" in value else syntax.text(value)
+        return "E" + text(value.replace("\\", "\\\\")) if "\\" in value else text(value)
 
     def look_up(self, table: Mapping[str, float]) -> Callable[[str], str]:
         """Holds the table as jsonb, which is searched by bisection. A joined one would be scanned for every row."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,8 +14,10 @@ from fitline_models.model.series import Series, iso_dates
 from fitline_models.model.terms.features import Kind
 from fitline_models.model.version import Version
 from fitline_models.registry.store.codec import UnusableError
-from fitline_models.registry.store.entries import Candidate, Manifest
+from fitline_models.registry.store.entries import Candidate
 from fitline_models.registry.store.reader import ModelState, StoreReader
+
+Shown = TypeVar("Shown", bound=Document)
 
 
 class Overview(Document):
@@ -93,7 +96,7 @@ class FeatureRecord(Document):
 
 
 class SeriesRecord(Document):
-    """Says how a series steps, and how it was tested. `last` is its latest date."""
+    """Gives a series' frequency and the settings of its backtest. `last` is its latest date."""
 
     date: str
     keys: tuple[str, ...]
@@ -146,8 +149,9 @@ def models_document(states: Iterable[ModelState], errors: Mapping[str, str] | No
     """Returns what `GET /models` answers. `errors` are the caller's own failures to load, by model."""
     return ModelList(
         [
-            ModelSummary(
-                *_overview(state.manifest),
+            _copied(
+                ModelSummary,
+                state.manifest,
                 error=state.error or (errors or {}).get(state.name),
                 name=state.name,
                 live_version=state.live,
@@ -170,11 +174,11 @@ def model_document(store: StoreReader, name: str) -> ModelDetail:
             manifest = store.manifest(name, number)
         except UnusableError as error:
             problem = str(error)
-        return VersionSummary(*_overview(manifest), problem, number, number == state.live, store.held(state, number))
+        live, held = number == state.live, store.held(state, number)
+        return _copied(VersionSummary, manifest, error=problem, version=number, live=live, held=held)
 
     versions = list(store.objects.map(summary, state.versions))
-    history = [Change(each.version, each.action, each.at, each.reason) for each in store.log(state)]
-    history = [each for each in history if each.action != "delete"]
+    history = [_copied(Change, each) for each in store.log(state) if each.action != "delete"]
     return ModelDetail(name, state.live, state.candidate, versions, history, state.error)
 
 
@@ -182,7 +186,9 @@ def version_document(version: Version, live: bool, held: str | None = None) -> V
     """Returns what `GET /models/NAME/versions/N` answers."""
     record = version.fit.record
     estimates = {term: _estimate(estimate) for term, estimate in record.estimates.items()}
-    return VersionRecord(
+    return _copied(
+        VersionRecord,
+        record,
         model=version.name,
         version=version.number,
         live=live,
@@ -190,42 +196,30 @@ def version_document(version: Version, live: bool, held: str | None = None) -> V
         created_at=version.created_at,
         target=record.target.name,
         features=list(map(_feature, record.features)),
-        intercept=record.intercept,
-        coefficients=record.coefficients,
         standard_errors={term: each.standard_error for term, each in estimates.items()},
         confidence_intervals={term: each.confidence_interval for term, each in estimates.items()},
         p_values={term: each.p_value for term, each in estimates.items()},
         intercept_estimate=_estimate(record.intercept_estimate) if record.intercept_estimate else None,
         interval_method=version.fit.uncertainty.method,
-        droppable=record.droppable,
-        metrics=record.metrics,
-        rows=record.rows,
-        training=record.training,
-        findings=record.findings,
-        recipe=record.recipe,
-        fingerprint=record.fingerprint,
         series=_series(record.series) if record.series else None,
-        provenance=record.provenance,
     )
 
 
-def _overview(manifest: Manifest | None) -> tuple[str | None, str | None, Scores | None, RowCounts | None]:
-    return (manifest.created_at, manifest.target, manifest.metrics, manifest.rows) if manifest else (None,) * 4
+def _copied(kind: type[Shown], source: object, **own: Any) -> Shown:
+    """Returns a document with the `own` fields, and the attributes of `source` as the rest, or else None."""
+    return kind(**{name: getattr(source, name, None) for name in kind.__struct_fields__} | own)
 
 
 def _feature(each: FeatureSummary) -> FeatureRecord:
-    values = {name: getattr(each, name) for name in FeatureRecord.__struct_fields__}
-    if each.kind == "date" and each.mean is not None:
-        values["low"], values["high"] = iso_dates(np.array([each.low, each.high]))
-        values["mean"] = day(each.mean)
-    return FeatureRecord(**values)
+    if each.kind != "date" or each.mean is None:
+        return _copied(FeatureRecord, each)
+    low, high = iso_dates(np.array([each.low, each.high]))
+    return _copied(FeatureRecord, each, mean=day(each.mean), low=low, high=high)
 
 
 def _series(series: Series) -> SeriesRecord:
-    values = {name: getattr(series, name) for name in SeriesRecord.__struct_fields__}
-    values["frequency"] = {name: getattr(series.frequency, name) for name in ("unit", "size", "day_of_month")}
-    values["last"] = iso_dates(np.array([series.last]))[0]
-    return SeriesRecord(**values)
+    frequency = {name: getattr(series.frequency, name) for name in ("unit", "size", "day_of_month")}
+    return _copied(SeriesRecord, series, frequency=frequency, last=iso_dates(np.array([series.last]))[0])
 
 
 def _estimate(estimate: Estimate) -> EstimateRecord:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from fitline_models.core.tags import stored_as
 from fitline_models.model.record import RowCounts, Scores
-from fitline_models.registry.store.objects import now, unique_id
+from fitline_models.registry.store.objects import timestamp, unique_id
 
 Action = Literal["promote", "rollback", "delete", "candidate", "stop"]
 Ranges = tuple[tuple[int, int], ...]
@@ -16,7 +16,7 @@ Ranges = tuple[tuple[int, int], ...]
 @stored_as("Manifest")
 @dataclass(frozen=True)
 class Manifest:
-    """Commits a version, and sums it up. It outlasts the version's deletion, which keeps the number taken."""
+    """Commits a version, and summarises it. It outlasts the version's deletion, which keeps the number taken."""
 
     number: int
     created_at: str
@@ -40,7 +40,7 @@ class Hold:
 @stored_as("Candidate")
 @dataclass(frozen=True)
 class Candidate:
-    """This version predicts beside the live one, and answers `percent` of the requests that name none."""
+    """Names a version that predicts beside the live one, and answers `percent` of the requests that name none."""
 
     version: int
     percent: float = 0.0
@@ -57,7 +57,7 @@ class LogEntry:
     live: int | None
     deleted: Ranges
     candidate: Candidate | None = None
-    at: str = field(default_factory=now)
+    at: str = field(default_factory=timestamp)
     id: str = field(default_factory=unique_id)  # Tells apart two writers of the same change.
 
 

@@ -11,7 +11,7 @@ from fitline_models.core.text import quote, without_secrets
 MAX_NAME_LENGTH = 64
 NAME_PATTERN = rf"[A-Za-z0-9](?:[A-Za-z0-9._-]{{0,{MAX_NAME_LENGTH - 2}}}[A-Za-z0-9_-])?"
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".zip")
-_MARK_LENGTH = 6
+_HASH_LENGTH = 6
 
 
 def is_name(name: str) -> bool:
@@ -45,8 +45,8 @@ def _made_valid(text: str) -> str:
     words = re.findall("[A-Za-z0-9]+", "".join(c for c in text if not unicodedata.combining(c)))
     if not any(c.isalnum() and not c.isascii() for c in text) and is_name("-".join(words)):
         return "-".join(words)
-    mark = hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:_MARK_LENGTH]
-    return f"{'-'.join(words)[: MAX_NAME_LENGTH - _MARK_LENGTH - 1] or 'model'}-{mark}"
+    digest = hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:_HASH_LENGTH]
+    return f"{'-'.join(words)[: MAX_NAME_LENGTH - _HASH_LENGTH - 1] or 'model'}-{digest}"
 
 
 def folder_of(name: str) -> str:

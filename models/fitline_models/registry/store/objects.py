@@ -3,7 +3,6 @@
 import secrets
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from datetime import UTC, datetime
 from typing import Protocol, TypeVar
 
 from fitline_models.core.errors import StoreError
@@ -11,7 +10,8 @@ from fitline_models.core.errors import StoreError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-ABANDONED_AFTER = 24 * 3600  # Seconds after which a half-finished write cannot still be going on.
+ABANDONED_SECONDS = 24 * 3600  # After this long, a half-finished write cannot still be going on.
+CONCURRENT_READS = 16
 
 
 class ForbiddenError(StoreError):
@@ -62,8 +62,9 @@ def unique_id() -> str:
 
 def is_abandoned(made_id: str) -> bool:
     """Tells whether a `unique_id` was made longer ago than any write takes."""
-    return made_id < f"{int((time.time() - ABANDONED_AFTER) * 1e6):014x}"
+    return made_id < f"{int((time.time() - ABANDONED_SECONDS) * 1e6):014x}"
 
 
-def now() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+def timestamp(seconds: float | None = None) -> str:
+    """Spells a moment, by default the present one, in UTC as ISO 8601 does."""
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() if seconds is None else seconds))

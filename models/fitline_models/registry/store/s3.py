@@ -13,11 +13,10 @@ from obstore.store import S3Store
 
 from fitline_models.core.errors import StoreError
 from fitline_models.core.s3 import RETRIES, NoAnswerError, S3Error, aws_variables, request
-from fitline_models.registry.store.objects import Item, Result
+from fitline_models.registry.store.objects import CONCURRENT_READS, Item, Result
 
-_LARGE_BYTES = 1 << 20
+_LARGE_BYTES = 1 << 20  # A larger write may take longer, and is streamed in parts.
 _RANGE_BYTES = 8 << 20
-_AT_ONCE = 16
 
 
 class S3Objects:
@@ -88,7 +87,7 @@ class S3Objects:
         self.map(self.delete, [each["path"].removeprefix(self._prefix) for each in found])
 
     def map(self, read: Callable[[Item], Result], items: Iterable[Item]) -> Sequence[Result]:
-        with ThreadPoolExecutor(_AT_ONCE) as pool:
+        with ThreadPoolExecutor(CONCURRENT_READS) as pool:
             return list(pool.map(read, items))
 
     def _listing(self, folder: str) -> tuple[Sequence[str], Mapping[str, int]]:

@@ -13,7 +13,7 @@ from fitline_models.registry.store.codec import UnusableError, checksum, encode
 from fitline_models.registry.store.entries import Action, Candidate, Hold, LogEntry, Manifest, ranges_of
 from fitline_models.registry.store.folder import FolderObjects
 from fitline_models.registry.store.names import is_name
-from fitline_models.registry.store.objects import DiskFullError, Objects, is_abandoned, now, unique_id
+from fitline_models.registry.store.objects import DiskFullError, Objects, is_abandoned, timestamp, unique_id
 from fitline_models.registry.store.reader import ModelState, StoreReader, key_of, model_folder, no_such_model
 from fitline_models.registry.store.watching import announce
 
@@ -60,7 +60,7 @@ class Store(StoreReader):
             if origin and (number := self.version_of_job(name, origin.job, origin.candidates(state))):
                 self.objects.delete(key_of(name, "fit", fit_id))
                 return self.load(name, number)
-            manifest = Manifest(state.last_number + 1, now(), *summary, origin.job if origin else None)
+            manifest = Manifest(state.last_number + 1, timestamp(), *summary, origin.job if origin else None)
             if self.objects.create(key_of(name, "version", manifest.number), encode(manifest)):
                 break
             state = self.look_up(name)

@@ -62,7 +62,7 @@ class Watcher:
     """Keeps every model's state current. One thread polls; any may read `models`, which is replaced whole."""
 
     def __init__(self, store: StoreReader, round_step: float = 2.0) -> None:
-        """Prepares to poll. At most every `round_step` seconds, one model is read again without a note."""
+        """Prepares to poll. Every `round_step` seconds, the next model in turn is reread though it has no note."""
         self.models: Mapping[str, ModelState] = {}
         self._store, self._round_step = store, round_step
         self._token = ChangeToken(store.objects, _TOKEN_KEY)
