@@ -24,23 +24,16 @@ class Address:
     number: int | None = None
 
 
-class AddressType(click.ParamType[Address]):
-    name = "NAME[:VERSION]"
-
-    def __init__(self, numbered: bool = False) -> None:
-        self._numbered = numbered
-
-    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> Address:
-        name, colon, number = without_secrets(value).partition(":")
-        if self._numbered and not colon:
-            raise InputError(f"Say which version of {quote(name)}: write NAME:VERSION, such as price:3.")
-        if colon and not (number.isascii() and number.isdigit() and len(number) < 10):
-            raise InputError(f"{quote(number)} is not a version's number. Write NAME:VERSION, such as price:3.")
-        return Address(name, int(number) if colon else None)
+def parsed_address(_context: click.Context, _argument: click.Parameter, value: str | None) -> Address | None:
+    if value is None:
+        return None
+    name, colon, number = without_secrets(value).partition(":")
+    if colon and not (number.isascii() and number.isdigit() and len(number) < 10):
+        raise InputError(f"{quote(number)} is not a version's number. Write NAME:VERSION, such as price:3.")
+    return Address(name, int(number) if colon else None)
 
 
-address_argument = click.argument("address", type=AddressType(), metavar=AddressType.name)
-numbered_argument = click.argument("address", type=AddressType(numbered=True), metavar="NAME:VERSION")
+address_argument = click.argument("address", callback=parsed_address, metavar="NAME[:VERSION]")
 store_option = click.option(
     "--store",
     "location",

@@ -25,7 +25,7 @@ _R2_NOTE = "The score is R² unless named, on held-out rows, or on training rows
 
 
 @click.command()
-@click.argument("address", type=options.AddressType(), metavar="[NAME[:VERSION]]", required=False)
+@click.argument("address", callback=options.parsed_address, metavar="[NAME[:VERSION]]", required=False)
 @options.store_option
 @options.json_option
 def models(address: options.Address | None, location: str | None, as_json: bool) -> None:
@@ -47,13 +47,14 @@ def models(address: options.Address | None, location: str | None, as_json: bool)
 
 
 @click.command()
-@options.numbered_argument
+@click.argument("address", callback=options.parsed_address, metavar="NAME:VERSION")
 @options.reason_option
 @options.store_option
 @options.json_option
 def promote(address: options.Address, reason: str | None, location: str | None, as_json: bool) -> None:
     """Make a version live, whatever the gate said. A running service switches to it by itself."""
-    assert address.number is not None
+    if address.number is None:
+        raise InputError(f"Say which version of {quote(address.name)}: write NAME:VERSION, such as price:3.")
     (client := connect(location)).promote(address.name, address.number, reason)
     show_change(client, address.name, f"{address.name}:{address.number} is live.", as_json)
 

@@ -206,8 +206,9 @@ def version_document(version: Version, live: bool, held: str | None = None) -> V
 
 
 def _copied(kind: type[Shown], source: object, **own: Any) -> Shown:
-    """Returns a document with the `own` fields, and the attributes of `source` as the rest, or else None."""
-    return kind(**{name: getattr(source, name, None) for name in kind.__struct_fields__} | own)
+    """Returns a document with the `own` fields. The rest are the attributes of `source`, or None without one."""
+    rest = (name for name in kind.__struct_fields__ if name not in own)
+    return kind(**own, **{name: None if source is None else getattr(source, name) for name in rest})
 
 
 def _feature(each: FeatureSummary) -> FeatureRecord:
