@@ -43,7 +43,7 @@ __all__ = [
 # These names load on first use: every command imports this package, and most need few of them.
 if TYPE_CHECKING:
     from fitline.api import FitlineWarning, Predictions, Scored, StoredModel, load, retrain, train
-    from fitline_trainer.estimator.regressor import GradientDescentRegressor
+    from fitline_trainer.estimator import GradientDescentRegressor
 
     __version__: str
 else:
@@ -52,7 +52,7 @@ else:
         if name == "__version__":
             return import_module("importlib.metadata").version("fitline")
         if name == "GradientDescentRegressor":
-            return import_module("fitline_trainer.estimator.regressor").GradientDescentRegressor
+            return import_module("fitline_trainer.estimator").GradientDescentRegressor
         if name in __all__:
             return getattr(import_module("fitline.api"), name)
         raise AttributeError(f"module 'fitline' has no attribute {name!r}")

@@ -54,7 +54,7 @@ def train(
     check_promotion(promote)
     store.look_up(name)  # A store that is out of reach should fail now, not after the fit.
     with _fitted(sources, recipe, scheduler, progress) as challenger:
-        return _publish(store, name, challenger, promote, progress, job)
+        return publish(store, name, challenger, promote, job, on_storing=partial(progress.advance, "Storing", 1.0))
 
 
 def retrain(
@@ -81,7 +81,7 @@ def retrain(
         own = {name: getattr(recipe, name) or "" for name in OPTIONS if recipe and OPTIONS[name].group == "reading"}
         recipe = for_another_file(recipe_as_given(live.fit), reading or own)
     with advising, _fitted(sources, recipe, scheduler, progress, live, afresh) as challenger:
-        outcome = _publish(store, name, challenger, promote, progress, job)
+        outcome = publish(store, name, challenger, promote, job, on_storing=partial(progress.advance, "Storing", 1.0))
         return replace(outcome, new_columns=tuple(key for key in challenger.columns if not known.places(key)))
 
 
@@ -109,6 +109,7 @@ def _pointing_to_train(live: Version) -> Iterator[None]:
 
 
 def default_name(sources: Sequence[Source], recipe: Recipe) -> str:
+    """Returns a model's name from its first source, or from its target where that has no name."""
     first = sources[0] if sources else None
     if isinstance(first, Upload | Query):
         return name_from(first.name)
@@ -130,6 +131,7 @@ def _fitted(
     live: Version | None = None,
     afresh: bool = False,
 ) -> Iterator[Challenger]:
+    """Yields a fit, and keeps its rows open for the gate. It has the `live` version's features unless `afresh`."""
     earlier = live.fit.model.features if live else ()
     kept, series = (earlier, live.fit.record.series) if live and not afresh else ((), None)
     expected = [recipe.target, *recipe.feature, *source_columns(kept)]
@@ -145,29 +147,25 @@ def _fitted(
         elif live:  # The record keeps its names, however this table's header spells them.
             dataset = replace(dataset, target=replace(dataset.target, name=live.fit.record.target.name))
         fit = fit_dataset(dataset, recipe, pool, progress, earlier)
-        fit = traced(_noting_idle_features(fit, earlier), table, Subset(dataset.parts, pool, dataset.rows_used), live)
+        fit = traced(
+            _noting_constant_features(fit, earlier), table, Subset(dataset.parts, pool, dataset.rows_used), live
+        )
         evidence = partial(compare, new=fit, table=table, dataset=dataset, progress=progress)
         yield Challenger(fit, table.keys, evidence, live, training_hashes(fit, table))
 
 
-def _noting_idle_features(fit: Fit, earlier: Sequence[Feature]) -> Fit:
+def _noting_constant_features(fit: Fit, earlier: Sequence[Feature]) -> Fit:
     varied = {feature.name for feature in earlier if _varies(feature)}
-    idle = tuple(feature.name for feature in fit.model.features if feature.name in varied and not _varies(feature))
-    if not idle:
+    constant = tuple(feature.name for feature in fit.model.features if feature.name in varied and not _varies(feature))
+    if not constant:
         return fit
     message = (
-        f"Nothing was learned from {quoted(idle)}: empty or constant here, unlike in the live version's rows. "
+        f"Nothing was learned from {quoted(constant)}: empty or constant here, unlike in the live version's rows. "
         "Requests are accepted as before, but their values there tell this version nothing. Check the data's source."
     )
-    findings = (Finding("column_skipped", message, idle), *fit.record.findings)
+    findings = (Finding("column_skipped", message, constant), *fit.record.findings)
     return replace(fit, record=replace(fit.record, findings=findings))
 
 
 def _varies(feature: Feature) -> bool:
     return len(feature.shares) > 1 if isinstance(feature, CategoryFeature) else feature.low < feature.high
-
-
-def _publish(
-    store: Store, name: str, challenger: Challenger, promote: Promotion, progress: Progress, job: JobTerms | None
-) -> Outcome:
-    return publish(store, name, challenger, promote, job, on_storing=partial(progress.advance, "Storing", 1.0))

@@ -55,6 +55,11 @@ class Policy:
     ratio: float
     z: float
 
+    @property
+    def false_alarms(self) -> float:
+        """Returns the two-sided p-value that `z` stands for."""
+        return math.erfc(self.z / math.sqrt(2))
+
     def is_met(self, comparison: Comparison, ratio: float | None = None) -> bool:
         """Tells whether the first loss is clearly the larger. `ratio` asks for more than the policy's own."""
         return comparison.ratio > (ratio or self.ratio) and comparison.z > self.z

@@ -20,8 +20,7 @@ from fitline_models.registry.jobs import Jobs
 from fitline_models.registry.store import Store
 from fitline_models.registry.store.codec import encode
 from fitline_models.registry.store.snapshot import MEDIA_TYPE, redacted, snapshot_of
-from fitline_trainer.jobs.job_process import run_job
-from fitline_trainer.jobs.uploaded_version import checked_upload
+from fitline_trainer.jobs.job_process import checked_upload, run_job
 from fitline_trainer.progress import Progress
 from tests.support.serving import TOKEN
 from tests.support.threaded_service import READ_TOKEN, threaded_service

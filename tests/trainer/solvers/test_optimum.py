@@ -14,7 +14,7 @@ from fitline_models.model.families.poisson import Poisson
 from fitline_models.model.families.squared import Squared
 from fitline_trainer.design.batch import Batch
 from fitline_trainer.design.subset import total_of
-from fitline_trainer.estimator.regressor import GradientDescentRegressor
+from fitline_trainer.estimator import GradientDescentRegressor
 from fitline_trainer.solvers import pinball, problem, quantiles
 from fitline_trainer.solvers.newton import loss_sums
 from tests.support.building import fit_of, rows_of

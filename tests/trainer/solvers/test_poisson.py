@@ -8,7 +8,7 @@ import statsmodels.formula.api as smf
 from sklearn.linear_model import PoissonRegressor
 
 from fitline_models.core.errors import InputError
-from fitline_trainer.estimator.regressor import GradientDescentRegressor
+from fitline_trainer.estimator import GradientDescentRegressor
 from tests.support.building import fit_of, rows_of
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import Lasso, PoissonRegressor, QuantileRegressor, Ridge
 
-from fitline_trainer.estimator.regressor import GradientDescentRegressor
+from fitline_trainer.estimator import GradientDescentRegressor
 from fitline_trainer.solvers import squared
 from fitline_trainer.solvers.auto import solve
 from fitline_trainer.solvers.gram import WideGram

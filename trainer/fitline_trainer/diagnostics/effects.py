@@ -19,7 +19,7 @@ from fitline_trainer.design.profile import Profile
 from fitline_trainer.solvers.problem import Problem
 from fitline_trainer.solvers.result import FitResult
 
-_EXPLAINED_ROWS = 1_000
+_EXPLAINED_ROWS = 1_000  # The contributions of so many rows give the size of each effect.
 
 
 def _unit(result: FitResult) -> float:
@@ -30,7 +30,7 @@ def _unit(result: FitResult) -> float:
 def _effects(result: FitResult) -> dict[str, float | None]:
     """Returns the spread of what each feature's terms add to the fit, over the target's. A slope keeps its sign."""
     encoder, gram = result.problem.basis.encoder, result.problem.gram
-    variances, unit = gram.variances, _unit(result)
+    variances, unit = gram.variances[TERMS], _unit(result)
     own: dict[str, list[int]] = {feature.name: [] for feature in encoder.features}
     for term, columns in encoder.columns.items():
         if len(features := encoder.features_of(term)) == 1:
@@ -39,9 +39,7 @@ def _effects(result: FitResult) -> dict[str, float | None]:
     def effect(feature: Feature) -> float | None:
         terms = np.array(own[feature.name], int)
         coefficients = result.solution.theta[1:][terms]
-        spreads = (
-            variances[TERMS][terms, None] if len(terms) == 1 else gram.covariance[TERMS, TERMS][np.ix_(terms, terms)]
-        )
+        spreads = variances[terms, None] if len(terms) == 1 else gram.covariance[TERMS, TERMS][np.ix_(terms, terms)]
         variance = max(coefficients @ spreads @ coefficients, 0.0)
         falls = len(terms) == 1 and feature.kind != "category" and coefficients[0] < 0
         return float(np.sqrt(variance / unit)) * (-1 if falls else 1) if unit else None

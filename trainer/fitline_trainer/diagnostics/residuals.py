@@ -22,6 +22,8 @@ _OUTLIER_CANDIDATES = 12  # From each part, by residual and again by leverage.
 
 @dataclass(frozen=True)
 class ResidualSummary:
+    """Holds what one pass shows of a fit's errors on its own rows."""
+
     errors: Errors
     baseline: Errors | None  # For a family: of the mean target.
     mean_square: float  # Of the residuals, in the basis.

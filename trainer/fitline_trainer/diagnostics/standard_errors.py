@@ -35,7 +35,6 @@ _LEAST_SHARE = 1e-8  # A row whose 1 - leverage is less than this sets a coeffic
 GROUP_CELLS = 4_000_000  # With more groups times columns, groups are joined. The covariance stays valid.
 _HARMLESS_RATIO = 1.1  # A standard error that is off by less still gives a 95% interval that covers 92%.
 _MOST_TESTED = 256  # Coefficients, of which the numbers' come first. Uneven noise seldom shows in one alone.
-FALSE_ALARMS = 0.01  # For each of two tests: the chance that even noise is taken for uneven.
 
 
 @dataclass(frozen=True, eq=False)
@@ -243,9 +242,9 @@ def is_heteroscedastic(inference: Inference, loadings: Floats, sample: Block) ->
     if not (matter := (ratios > _HARMLESS_RATIO**2) | (ratios < _HARMLESS_RATIO**-2)).any():
         return False
     shares = shares[:, matter] - (0.0 if known_noise else 1 / len(noise))
-    if _ratio_p_values(ratios[matter], noise, shares).min() * len(ratios) < FALSE_ALARMS:
+    if _ratio_p_values(ratios[matter], noise, shares).min() * len(ratios) < ADVISE.false_alarms:
         return True
-    return bool(_trend_p_value(noise, influences[:, matter]) * len(ratios) < FALSE_ALARMS)
+    return bool(_trend_p_value(noise, influences[:, matter]) * len(ratios) < ADVISE.false_alarms)
 
 
 def _ratio_p_values(ratios: Floats, noise: Floats, shares: Floats) -> Floats:

@@ -77,9 +77,8 @@ class Backtest:
         return Evaluation(self.models[-1], Holdout("date", origin, date_index=self.panel.time_index.number), None)
 
     def _errors(self, predicted: Floats, origins: slice = slice(None)) -> Errors:
-        actual, guesses, weights = (
-            each[origins][self.scored[origins]] for each in (self.actual, predicted, self.weights)
-        )
+        scored = self.scored[origins]
+        actual, guesses, weights = (each[origins][scored] for each in (self.actual, predicted, self.weights))
         return loss_named(self.recipe).errors(actual, guesses, weights)
 
     @cached_property

@@ -19,32 +19,30 @@ from fitline_trainer.forecasting.levels import TINY, disturbances, filled, idle_
 from fitline_trainer.forecasting.regression import Regression
 from fitline_trainer.forecasting.seasons import SeasonIndex
 from fitline_trainer.forecasting.structure import Structure, cycles
+from fitline_trainer.ingest.series.gaps import CLOSED_EVENTS
 
-ZERO = -1_000.0  # A logarithm whose exponential is exactly 0.
-_LEAST = 0.01  # No effect but ZERO multiplies by less.
-_SURELY_SOLD = 7  # A slot is closed if it had no sale where so many were to be expected.
+LOG_ZERO = -1_000.0  # A logarithm whose exponential is exactly 0.
+_LEAST_FACTOR = 0.01  # No effect but LOG_ZERO multiplies by less.
 
 
 class Decomposition:
-    """Works on each series over its own scale. Effects are logarithms if `log`, and else in that scale."""
+    """Decomposes each series, divided by its own scale. Effects are logarithms if `log`, and else in that scale."""
 
     def __init__(self, panel: Panel, structure: Structure, log: bool, own_scales: bool) -> None:
         self._panel, self._structure, self._log = panel, structure, log
         series, actual, known = panel.series, np.nan_to_num(panel.actual), panel.present
         season, days = series.season - len(series.closed), series.frequency.days
-        self._width = max(8, 4 * season + 1 if 1 <= days < 7 else season)
-        self._lasting = 3 if days >= 7 else max(7, round(1 / days))
-        self._reach = max(2 * self._lasting, round(min(70 / days, 14 / days + 70)))
+        self._width = max(8, 4 * season + 1 if 1 <= days < 7 else season)  # The local level's window, in rows.
+        self._lasting = 3 if days >= 7 else max(7, round(1 / days))  # So many rows make a run a new level.
+        self._reach = max(2 * self._lasting, round(min(70 / days, 14 / days + 70)))  # Half the median's window.
 
-        self._cycles = [(each, self._turns(each)) for each in cycles(panel)]
+        self._cycles = [(each, self._season_index(each)) for each in cycles(panel)]
         self._season = season if self._cycles else 1
-        self._days = [(each, self._turns(each)) for each in structure.special_days(panel)]
+        self._days = [(each, self._season_index(each)) for each in structure.special_days(panel)]
         self._sold = known & (actual != 0)
         before, self.stopped = idle_ends(known & ~self._sold, known, self._lasting + 7 * (days < 7))
         self.idle, known = before | self.stopped, known & ~(before | self.stopped)
-        self._closed: dict[object, Mask] = (
-            {each: self._never_sold(turns, known) for each, turns in self._cycles} if log else {}
-        )
+        self._closed: dict[object, Mask] = {each: self._never_sold(turns, known) for each, turns in self._cycles if log}
         for each, turns in self._cycles if log else ():
             known = known & ~self._closed[each][:, turns.slots]
         self.known: Mask = known
@@ -60,7 +58,7 @@ class Decomposition:
         self.odd, self._special, self.steps = np.zeros_like(known), np.zeros_like(known), np.zeros_like(actual)
 
     def fit(self, pairs: bool) -> "Decomposition":
-        """Leaves out odd rows, except in the first look at other columns and special days, which may explain them."""
+        """Backfits the components. Outliers count only at first, as other columns or special days may explain them."""
         self._find_disturbances(steps=False)
         if (regression := self._structure.with_waves(self._panel, yearly=False)).groups:
             self._regress(regression, first=True)
@@ -83,7 +81,9 @@ class Decomposition:
         """Returns the series without their effects and steps, each cell's weight, and the local level."""
         values, weights = self._without(self._total + self.steps)
         weights = weights * ~self.odd
-        ordinary = np.where(self._special, weights * _LEAST, weights)  # A day's own effect would absorb any level.
+        ordinary = np.where(
+            self._special, weights * _LEAST_FACTOR, weights
+        )  # A day's own effect would absorb any level.
         return values, weights, local_level(values, ordinary, self._width, self._log)
 
     @property
@@ -91,12 +91,13 @@ class Decomposition:
         """Returns each term's [series, columns] of coefficients, in the units of the stored model."""
         effects = {Term.of(factor): table for factor, table in self._tables.items()}
         for factor, table in self._tables.items() if self._log else ():
-            effects[Term.of(factor)] = np.where(self._closed.get(factor, table <= np.log(_LEAST)), ZERO, table)
-        return {
-            term: each * (1.0 if self._log else self.scale) for term, each in (effects | dict(self._slopes)).items()
-        }
+            effects[Term.of(factor)] = np.where(
+                self._closed.get(factor, table <= np.log(_LEAST_FACTOR)), LOG_ZERO, table
+            )
+        scale = 1.0 if self._log else self.scale
+        return {term: each * scale for term, each in (effects | dict(self._slopes)).items()}
 
-    def _turns(self, factor: Season | Holiday) -> SeasonIndex:
+    def _season_index(self, factor: Season | Holiday) -> SeasonIndex:
         dates = self._panel.dates
         slots: Ints = evaluate(factor.expression(None), dates, dates).astype(np.intp)  # type: ignore[arg-type]
         return SeasonIndex(slots, len(factor.labels))
@@ -105,7 +106,7 @@ class Decomposition:
         """Returns [series, slots]: whether a slot's latest rows are all 0, and too many to be chance."""
         sold, rows = turns.sums(self._sold)[:, ::-1], turns.sums(known)[:, ::-1]
         zeros = (rows * (np.cumsum(sold, axis=1) == 0)).sum(axis=1)
-        return np.asarray(zeros * mean(self._sold, known) >= np.maximum(_SURELY_SOLD, (rows.sum(axis=1) - zeros) / 4))
+        return np.asarray(zeros * mean(self._sold, known) >= np.maximum(CLOSED_EVENTS, (rows.sum(axis=1) - zeros) / 4))
 
     def _without(self, effects: Floats) -> tuple[Floats, Floats]:
         """Returns the values without these effects, and weights. A cell that they all but close says little."""
@@ -146,21 +147,19 @@ class Decomposition:
                 named, counted = factor.reach if isinstance(factor, Holiday) else None, weights if first else usual
                 table = seasons.special_days(deviations, counted * shares, ~self.odd, days, turns, named)[:, None]
                 table = table * np.array(list(map(bool, factor.labels)))
-            table = np.log(np.maximum(1 + table, _LEAST)) if self._log else table
+            table = np.log(np.maximum(1 + table, _LEAST_FACTOR)) if self._log else table
             self._tables[factor] = table[:, -1]
             self._put(factor, table[:, turns.turns if factor.cycle else 0, turns.slots])
-        self._special = (
-            np.any([self._parts[each] for each, _ in self._days if each in self._parts], axis=0) & self.known
-        )
+        special = [self._parts[each] for each, _ in self._days if each in self._parts]
+        self._special = np.any(special, axis=0) & self.known
 
     def _regress(self, regression: Regression, first: bool) -> None:
         values, weights, level = self.adjusted()
         weights = self._weights if first else weights
         residuals = np.where(weights > 0, values, level)
         if self._log:  # Logarithms come close to large effects, and Fisher scoring then makes them those of the mean.
-            residuals = (
-                np.log(residuals + 0.05) if first else np.log(level + 0.05) + (residuals - level) / (level + 0.05)
-            )
+            raised = level + 0.05
+            residuals = np.log(residuals + 0.05) if first else np.log(raised) + (residuals - level) / raised
         turns = self._cycles[-1][1] if self._cycles else SeasonIndex(np.zeros(len(self._panel.dates), np.intp), 1)
         response = residuals + self._parts.get(Regression, 0.0)
         self._slopes, fitted = regression.fit(self._panel, response, weights, residuals, turns)

@@ -11,12 +11,12 @@ from scipy.signal import lfilter
 from fitline_models.core.arrays import Floats, Ints
 from fitline_trainer.forecasting.levels import TINY, mean
 
-_DAMPING = 0.9
+_DAMPING = 0.9  # What is left of a trend after each step.
 # How quickly the level and the slope follow an error: α, and β as a share of α.
 _GAINS = [(alpha, 0.0) for alpha in (0.01, 0.05, 0.12, 0.25, 0.45, 0.7, 1.0)]
 _GAINS += [(alpha, beta) for alpha in (0.15, 0.45, 0.9) for beta in (0.1, 0.35)]
-_WINDOWS = 20_000  # Enough to fit an autoregression.
-_RIDGE = 300  # In windows.
+_MOST_WINDOWS = 20_000  # Enough to fit an autoregression.
+_RIDGE_WINDOWS = 300  # The autoregression's ridge counts as much as so many windows.
 
 
 def continued(values: Floats, lengths: Ints, near: int, far: int, lags: int, log: bool) -> Floats:
@@ -83,12 +83,12 @@ def _autoregressed(values: Floats, lengths: Ints, drift: Floats, ahead: int, lag
     usual = mean(np.abs(changes), inside) + TINY
     windows = sliding_window_view(np.pad(changes / usual, ((0, 0), (lags, 0))), lags + 1, axis=1)
     series, ends = np.nonzero(inside & (time > lags // 2))
-    some = np.random.default_rng(0).permutation(len(series))[:_WINDOWS]
+    some = np.random.default_rng(0).permutation(len(series))[:_MOST_WINDOWS]
     rows = windows[series[some], ends[some]]
     rows /= np.maximum(1, np.sqrt(np.square(rows).mean(axis=1, keepdims=True)))  # No wild stretch decides.
     # The values' own weights are the differences of the changes' weights. The ridge pulls them to a smoother's.
     gram, differences = rows.T @ rows, np.diff(np.eye(lags + 1)[:, 1:], axis=0)
-    ridge, smoothing = _RIDGE * differences.T @ differences, np.cumsum((1 - gain) ** np.arange(lags, -1, -1))
+    ridge, smoothing = _RIDGE_WINDOWS * differences.T @ differences, np.cumsum((1 - gain) ** np.arange(lags, -1, -1))
     weights = np.linalg.solve(gram[:-1, :-1] + ridge, gram[:-1, -1] - ridge @ smoothing[:-1] / smoothing[-1])
     path = np.pad(windows[each, lengths - 1, 1:], ((0, 0), (0, ahead)))
     for at in range(ahead):

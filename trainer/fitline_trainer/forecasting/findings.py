@@ -12,17 +12,18 @@ from fitline_models.model.linear_model import Model
 from fitline_models.model.record import Finding
 from fitline_trainer.design.panel import Panel
 from fitline_trainer.design.subset import Subset
+from fitline_trainer.diagnostics.findings.missed_terms import trial_advice
 from fitline_trainer.evaluation.backtest import Backtest, masked_mean
 from fitline_trainer.forecasting.forecaster import Forecaster
 
-_TRIED_SERIES, _TRIED_CELLS = 30, 20_000
-_UNFINISHED = 0.9  # An odd last row with more of its fitted value than this is not far lower.
+_TRIED_SERIES, _TRIED_CELLS = 30, 20_000  # The most that the forecaster is tried on.
+_UNFINISHED_BELOW = 0.9  # An outlying last row looks unfinished if it has less than this of its fitted value.
 
 
 def odd_row_findings(panel: Panel, fitted: Floats, odd: Mask) -> Iterator[Finding]:
     """Names the dates of the odd rows, those of the most rows first."""
     series, counts = panel.series, odd.sum(axis=0)
-    if 2 * (odd & (panel.actual < _UNFINISHED * fitted))[:, -1].sum() > panel.present[:, -1].sum():
+    if 2 * (odd & (panel.actual < _UNFINISHED_BELOW * fitted))[:, -1].sum() > panel.present[:, -1].sum():
         period, counts[-1] = series.frequency.spelt(1).removeprefix("1 "), 0
         message = f"The last {period}, {day(series.last)}, is far lower than usual and looks unfinished."
         yield Finding("outliers", f"{message} The forecast leaves it out.", (series.date,))
@@ -58,7 +59,7 @@ def forecast_advice(backtest: Backtest, model: Model, rows: Subset) -> Finding |
         kept = [not any(factor.cycle == cycle for factor in term.factors) for term in better.encoder.terms]
         without = Model(better.encoder, 0.0, better.coefficients * np.repeat(kept, better.encoder.widths), better.link)
         sizes[cycle] = masked_mean(np.abs(panel.predict(without) - panel.predict(better)))
-    advice = f"Train again with --term auto: in a trial it cut the error by {min(1 - 1 / ratio, 0.99):.0%}."
+    advice = trial_advice("--term auto", 1 - 1 / ratio)
     date, remedies = panel.series.date, (Remedy("term", "auto"),)
     if missed := [f"a {cycle}" for cycle in sorted(sizes, reverse=True) if sizes[cycle] > trial.errors.mae / 2]:
         cause = f"The rows follow {listing(missed)} cycle in {quote(date)}, which this model misses."

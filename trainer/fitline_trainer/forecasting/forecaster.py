@@ -25,16 +25,16 @@ from fitline_models.model.terms.term import Term
 from fitline_trainer.design.panel import Panel
 from fitline_trainer.design.subset import Subset
 from fitline_trainer.evaluation.backtest import Backtest, masked_mean
-from fitline_trainer.forecasting.decomposition import ZERO, Decomposition
+from fitline_trainer.forecasting.decomposition import LOG_ZERO, Decomposition
 from fitline_trainer.forecasting.extrapolation import continued
 from fitline_trainer.forecasting.levels import TINY, mean
 from fitline_trainer.forecasting.structure import Structure
+from fitline_trainer.ingest.parts import TASK_CELLS
 
-_CELLS_A_TASK = 400_000
-_SHARES = np.linspace(0, 1, 6)
-_BLOCKS = 32  # In a horizon. The steps of a longer one are continued several at a time.
-_MEMORY = 13  # The years of months, or four-week spells of days, that a series' continuation looks at.
-_PAST_KNOTS = 12, 120, 200_000  # The fewest and the most for a series, and what a table aims at in all.
+_BLENDS = np.linspace(0, 1, 6)  # The autoregression's shares of the path that are tried.
+_HORIZON_BLOCKS = 32  # The steps of a longer horizon are continued several at a time.
+_HISTORY_PERIODS = 13  # The years of months, or four-week spells of days, that a series' continuation looks at.
+_PAST_KNOTS = 200_000  # Of all the series' paths together. Each has from 12 to 120.
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,46 +47,44 @@ class Components:
 
 
 @dataclass(frozen=True, eq=False)
-class FitTask:
+class _FitTask:
     """Fits some series up to one origin, as one task of the pool."""
 
-    panel: Panel
     structure: Structure
     log: bool
     alone: bool  # Whether these are all the table's series.
-    past: Ints  # The columns of the path's knots so far,
-    ahead: Floats  # and how many dates after the last each later one is.
-    block: int
+    ahead: Floats  # How many dates after the last each future knot of the path is.
+    block: int  # So many dates are continued as one step.
 
     @np.errstate(all="ignore")
-    def __call__(self) -> Components:
-        named, log = self.structure.has_pairs, self.log
-        parts = Decomposition(self.panel, self.structure, log, own_scales=not named)
+    def __call__(self, series: tuple[Panel, Ints]) -> Components:
+        """Fits a panel. It comes with the columns at which the path has its past knots."""
+        (panel, knots), named, log = series, self.structure.has_pairs, self.log
+        parts = Decomposition(panel, self.structure, log, own_scales=not named)
         parts.fit(pairs=self.alone and (log or named or len(parts.scale) == 1))
         values, weights, level = parts.adjusted()
-        near, far = 2 * -(-self.panel.series.dates_in_horizon // self.block), int(self.ahead[-1] / self.block) + 2
-        lags, period = (24, 12) if self.panel.series.frequency.days > 7 else (14, 28)
-        future = continued(*_blocks(values, weights, level, self.block, _MEMORY * period), near, far, lags, log)
+        near, far = 2 * -(-panel.series.dates_in_horizon // self.block), int(self.ahead[-1] / self.block) + 2
+        lags, period = (24, 12) if panel.series.frequency.days > 7 else (14, 28)
+        history, lengths = _blocks(values, weights, level, self.block, _HISTORY_PERIODS * period)
+        future = continued(history, lengths, near, far, lags, log)
         places = ((self.ahead - (self.block + 1) / 2) / self.block).clip(0)
         below, share = places.astype(int), places % 1
         future = future[..., below] * (1 - share) + future[..., below + 1] * share
-        past = level[:, self.past]
+        past = level[:, knots]
         if log:
             future = np.log(np.maximum(future, 0.05 * level[:, -1:] + TINY) * parts.scale)
-            past = np.log((past + TINY) * parts.scale) + parts.steps[:, self.past]
+            past = np.log((past + TINY) * parts.scale) + parts.steps[:, knots]
         else:
-            future, past = future * parts.scale, (past + parts.steps[:, self.past]) * parts.scale
-        past = np.where(parts.idle[:, self.past], ZERO * log, past)
-        future = np.where(parts.stopped[:, -1:], ZERO * log, future)
+            future, past = future * parts.scale, (past + parts.steps[:, knots]) * parts.scale
+        past = np.where(parts.idle[:, knots], LOG_ZERO * log, past)
+        future = np.where(parts.stopped[:, -1:], LOG_ZERO * log, future)
         return Components(parts.effects, np.concatenate([[past] * len(future), future], axis=2), parts.odd)
 
 
 def _blocks(values: Floats, weights: Floats, level: Floats, size: int, most: int) -> tuple[Floats, Ints]:
     """Returns the latest means of `size` dates, with each series moved to start in column 0, and how many each has."""
     count = min(most, values.shape[1] // size)
-    values, weights, level = (
-        each[:, -count * size :].reshape(len(each), count, size) for each in (values, weights, level)
-    )
+    values, weights, level = (each[:, -count * size :].reshape(-1, count, size) for each in (values, weights, level))
     known = np.asarray(weights.any(axis=2))
     means = np.where(known, mean(values, weights, 2)[..., 0], level.mean(axis=2))
     first = np.where(known.any(axis=1), known.argmax(axis=1), count - 1)
@@ -108,7 +106,7 @@ class PanelFit:
         """Adds this to each series' path, or where effects multiply, to its root."""
         paths = self.components.paths
         if not self.link.is_identity:
-            by = np.where(paths > ZERO, 2 * np.log(np.maximum(1 + by / np.exp(paths / 2), TINY)), 0.0)
+            by = np.where(paths > LOG_ZERO, 2 * np.log(np.maximum(1 + by / np.exp(paths / 2), TINY)), 0.0)
         return replace(self, components=replace(self.components, paths=paths + by))
 
     def model(self) -> Model:
@@ -138,12 +136,12 @@ class Forecaster:
     def __init__(self, panel: Panel, features: tuple[Feature, ...], recipe: Recipe, rows: Subset) -> None:
         self._panel, self._features, self._recipe, self._rows = panel, features, recipe, rows
         self._structure, count = Structure.of(panel, features, recipe), len(panel.actual)
-        groups = 1 if self._structure.has_pairs else min(count, -(-panel.actual.size // _CELLS_A_TASK))
+        groups = 1 if self._structure.has_pairs else min(count, -(-panel.actual.size // TASK_CELLS))
         self._groups = [slice(first, None, groups) for first in range(groups)]
         self._members = panel.factor(features)
 
         horizon = panel.series.dates_in_horizon
-        self._block = -(-horizon // _BLOCKS)
+        self._block = -(-horizon // _HORIZON_BLOCKS)
         near, far = np.arange(1, 2 * horizon + 1, self._block), 2 * horizon * np.sqrt(2) ** np.arange(1, 9)
         self._ahead = np.unique(np.round([*2 ** np.arange(np.log2(self._block)), *near, *far]))
 
@@ -176,37 +174,22 @@ class Forecaster:
         own, other = (Backtest.of(self._panel, models(share), self._recipe) for share in (0, 1))
         misses, gap = (own.actual - own.predicted) / own.scales, (other.predicted - own.predicted) / own.scales
         # Squared errors favour means. Their roots keep a few series from deciding.
-        by_series = (np.sqrt(masked_mean((misses - share * gap) ** 2, axis=(0, 2))) for share in _SHARES)
+        by_series = (np.sqrt(masked_mean((misses - share * gap) ** 2, axis=(0, 2))) for share in _BLENDS)
         errors = np.nan_to_num([masked_mean(each) for each in by_series]) + TINY
-        share = float(np.average(_SHARES, weights=(errors.min() / errors) ** (2 * np.sqrt(own.scored.sum()))))
+        share = float(np.average(_BLENDS, weights=(errors.min() / errors) ** (2 * np.sqrt(own.scored.sum()))))
         return Backtest.of(self._panel, models(share), self._recipe), share
 
     def _forecasts(self, link: Link, cuts: Sequence[int]) -> list[PanelFit]:
         """Fits the dates before each cut."""
-        panel, alone = self._panel, len(self._groups) == 1
-        count = np.clip(_PAST_KNOTS[2] // len(panel.actual), *_PAST_KNOTS[:2])
+        panel, count = self._panel, np.clip(_PAST_KNOTS // len(self._panel.actual), 12, 120)
         knots = {cut: np.unique(np.linspace(0, cut - 1, count).round().astype(int)) for cut in cuts}
-        tasks = [
-            FitTask(
-                panel.take(some, slice(cut)),
-                self._structure,
-                not link.is_identity,
-                alone,
-                past,
-                self._ahead,
-                self._block,
-            )
-            for cut, past in knots.items()
-            for some in self._groups
-        ]
-        results, forecasts = self._rows.pool.map(FitTask.__call__, tasks), []
+        task = _FitTask(self._structure, not link.is_identity, len(self._groups) == 1, self._ahead, self._block)
+        series = [(panel.take(some, slice(cut)), past) for cut, past in knots.items() for some in self._groups]
+        results, forecasts = self._rows.pool.map(task, series), []
         for cut, past in knots.items():
             later = replace(panel.series, last=panel.dates[cut - 1]).next_dates(int(self._ahead[-1]))
-            path = Curve(
-                panel.time_index.date,
-                (*panel.dates[past].tolist(), *later[self._ahead.astype(int) - 1].tolist()),
-                "hats",
-            )
+            dates = (*panel.dates[past].tolist(), *later[self._ahead.astype(int) - 1].tolist())
+            path = Curve(panel.time_index.date, dates, "hats")
             forecasts.append(PanelFit(self._features, self._members, path, link, self._joined(results)))
         return forecasts
 

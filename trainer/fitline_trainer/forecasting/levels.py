@@ -10,9 +10,9 @@ from fitline_models.core.arrays import Floats, Ints, Mask
 from fitline_models.core.comparison import ADVISE
 
 TINY = 1e-12
-_FLOOR = 0.2  # Added before a logarithm is taken, so that low counts are not wild.
-_BLOCKS = 12  # What happens in most of so many stretches of a series is usual for it.
-_ODD = 2.2  # Times the usual extreme. For normal noise, that is 3 to 6 standard deviations.
+_LOG_OFFSET = 0.2  # Added before a logarithm is taken, so that low counts are not wild.
+_STRETCHES = 12  # What happens in most of so many stretches of a series is usual for it.
+_OUTLIER_FACTOR = 2.2  # Times the usual extreme. For normal noise, that is 3 to 6 standard deviations.
 
 
 def mean(values: Floats, weights: Floats | Mask, axis: int | tuple[int, ...] = 1) -> Floats:
@@ -55,7 +55,7 @@ def disturbances(
     further from it than the series usually gets, so lumps that recur are not. Only stretches with an `active` row say
     what is usual. At either end, a run is a step once it is `lasting` rows long. With `log`, steps are logarithms.
     """
-    values = np.log(values + _FLOOR) if log else values
+    values = np.log(values + _LOG_OFFSET) if log else values
     count, ends = values.shape[1], np.array([known.argmax(axis=1), known.shape[1] - 1 - known[:, ::-1].argmax(axis=1)])
     inward = (ends[..., None] + np.arange(reach) * np.array([1, -1])[:, None, None]).clip(*ends[..., None])
     edges = np.take_along_axis(values[None], inward, axis=2)
@@ -68,8 +68,8 @@ def disturbances(
     distances, jumps = np.abs(values - median), np.abs(np.diff(values, axis=1, prepend=values[:, :1]))
     spikes = np.minimum(jumps, np.roll(jumps, -1, axis=1))  # Neither end of a run is a spike.
     # The extremes of a short series understate its noise, so its mean change sets a floor.
-    jump = np.maximum(_ODD * _usual_extreme(spikes * known, active, ends, 0.7), 3 * mean(jumps, known))
-    limit = np.maximum(jump, _ODD * _usual_extreme(distances * known, active, ends, 0.4))
+    jump = np.maximum(_OUTLIER_FACTOR * _usual_extreme(spikes * known, active, ends, 0.7), 3 * mean(jumps, known))
+    limit = np.maximum(jump, _OUTLIER_FACTOR * _usual_extreme(distances * known, active, ends, 0.4))
     odd = known & (distances > limit.clip(log * np.log(ADVISE.ratio)))
 
     cleaned, steps = filled(values, ~odd), np.zeros_like(values)
@@ -90,20 +90,20 @@ def disturbances(
     least = (np.vstack([rises, np.median(now - then, axis=1)]) * np.sign(rises[0])).min(axis=0)
     real = (least > 0.7 * jump[series, 0]) & (dates + lasting <= ends[1, series])
     sides = cleaned[series, dates] + np.outer([0, 1], np.median(rises, axis=0))
-    sides = np.log(np.maximum(np.exp(sides) - _FLOOR, _FLOOR / 10)) if log else sides
+    sides = np.log(np.maximum(np.exp(sides) - _LOG_OFFSET, _LOG_OFFSET / 10)) if log else sides
     steps[series[real], dates[real]] = (sides[1] - sides[0])[real]
     return odd, -np.cumsum(steps[:, ::-1], axis=1)[:, ::-1]
 
 
 def _usual_extreme(sizes: Floats, active: Mask, ends: Ints, share: float) -> Floats:
-    """Cuts each series' own span into blocks, and returns a quantile of their maxima. A short series has no limit."""
+    """Returns a quantile of the maxima in stretches of each series' own span. A short series has no limit."""
     first, last = ends[..., None]
-    starts = first + (last + 1 - first) * np.arange(_BLOCKS) // _BLOCKS
+    starts = first + (last + 1 - first) * np.arange(_STRETCHES) // _STRETCHES
     edges = (starts + sizes.shape[1] * np.arange(len(sizes))[:, None]).ravel()
     counted = np.logical_or.reduceat(active.ravel(), edges).reshape(starts.shape)
     maxima = np.sort(np.where(counted, np.maximum.reduceat(sizes.ravel(), edges).reshape(starts.shape), np.inf))
     usual = np.take_along_axis(maxima, (counted.sum(axis=1, keepdims=True) * share).astype(int), axis=1)
-    return np.where(last - first >= _BLOCKS, np.maximum(usual, 1e-6), np.inf)
+    return np.where(last - first >= _STRETCHES, np.maximum(usual, 1e-6), np.inf)
 
 
 def idle_ends(zero: Mask, known: Mask, shortest: int) -> tuple[Mask, Mask]:

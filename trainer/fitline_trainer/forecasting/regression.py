@@ -25,13 +25,15 @@ from fitline_trainer.selection.smoothing import by_parameter, normal_equations, 
 from fitline_trainer.selection.trials import Group
 from fitline_trainer.solvers.gram import Gram
 
-_GAINS = (0.01, 0.03, 0.08, 0.2, 0.45, 1.0)
+_GAINS = (0.01, 0.03, 0.08, 0.2, 0.45, 1.0)  # The values of exponential smoothing's α that are tried.
 _CELLS_AT_ONCE = 1 << 18
-_NARROW = 3  # A term with more columns is the same for all series.
+_MOST_OWN_COLUMNS = 3  # A term with more columns is the same for all series.
 
 
 @dataclass(frozen=True)
 class Regression:
+    """Holds the terms to regress on. Those of one group share a ridge strength."""
+
     features: tuple[Feature, ...]
     groups: tuple[Group, ...]
     directions: Directions
@@ -47,19 +49,15 @@ class Regression:
         widths = encoder.widths
         groups = np.repeat([at for at, group in enumerate(self.groups) for _ in group], widths)
         bounds = signs(encoder, self.directions)
-        own = np.repeat(
-            [len(t.factors) == 1 and n <= _NARROW for t, n in zip(encoder.terms, widths, strict=True)], widths
-        )
-        own &= (bounds == 0) & (len(response) > 1)
+        narrow = np.array([len(term.factors) == 1 for term in encoder.terms]) & (np.array(widths) <= _MOST_OWN_COLUMNS)
+        own = np.repeat(narrow, widths) & (bounds == 0) & (len(response) > 1)
 
         few = slice(None, None, -(-len(response) // 30))
-        costs = [
-            np.log(mean(_errors(residuals[few], gain, weights[few]) ** 2, weights[few]) + TINY).sum() for gain in _GAINS
-        ]
+        costs = [np.log(_noise(residuals[few], gain, weights[few]) + TINY).sum() for gain in _GAINS]
         dated = all(term.features == (panel.time_index.date,) for term in encoder.terms)
         # A forecast needs what another column does over much of its horizon, not from one step to the next.
         gain = min(_GAINS[int(np.argmin(costs))], 1.0 if dated else 4 / panel.series.dates_in_horizon)
-        noise = mean(_errors(residuals, gain, weights) ** 2, weights)
+        noise = _noise(residuals, gain, weights)
         roots = np.sqrt(weights / (noise + 0.01 * np.median(noise) + TINY))
         target = _errors(response, gain, weights) * roots
 
@@ -87,9 +85,8 @@ class Regression:
         if dated:
             fitted = coefficients @ columns[0][0]
         else:
-            fitted = np.vstack(
-                [np.einsum("ik,ikt->it", coefficients[s], x) for s, x in zip(batches, columns, strict=True)]
-            )
+            by_batch = zip(batches, columns, strict=True)
+            fitted = np.vstack([np.einsum("ik,ikt->it", coefficients[some], each) for some, each in by_batch])
         return {term: coefficients[:, at] for term, at in encoder.columns.items()}, fitted
 
 
@@ -109,6 +106,10 @@ def _errors(values: Floats, gain: float, weights: Floats) -> Floats:
     start = values[..., : round(1 / gain)].mean(axis=-1, keepdims=True)
     errors: Floats = lfilter([1, -1], [1, gain - 1], values - start)
     return errors - mean(errors, np.broadcast_to(weights, errors.shape), -1)
+
+
+def _noise(values: Floats, gain: float, weights: Floats) -> Floats:
+    return mean(_errors(values, gain, weights) ** 2, weights)
 
 
 def _within(columns: Floats, weights: Floats, turns: SeasonIndex) -> Floats:
@@ -132,10 +133,8 @@ def _bounded(gram: Gram, groups: Ints, signs: Floats) -> Floats:
 def _departures(grams: Floats, moments: Floats, groups: Sequence[int] | Floats) -> Floats:
     """Returns each series' random slopes. A group's variance comes from how far its scores exceed chance."""
     information, members = np.einsum("ikk->ik", grams), np.equal.outer(groups, groups)
-    excess, size = (
-        (np.square(moments) - information).sum(axis=0) @ members,
-        np.square(information).sum(axis=0) @ members,
-    )
+    excess = (np.square(moments) - information).sum(axis=0) @ members
+    size = np.square(information).sum(axis=0) @ members
     spreads = np.sqrt(np.where(excess > 3 * np.sqrt(2 * size), excess, 0) / (size + TINY))
     scaled = grams * np.outer(spreads, spreads) + np.eye(len(spreads))
     return np.asarray(np.linalg.solve(scaled, (moments * spreads)[..., None])[..., 0] * spreads)

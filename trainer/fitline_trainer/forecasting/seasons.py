@@ -10,9 +10,9 @@ from fitline_models.core.comparison import BLOCK
 from fitline_trainer.forecasting.levels import TINY, mean
 
 _DISCOUNTS = np.array([1.0, 0.95, 0.85, 0.7, 0.45])  # What a turn of the cycle counts, beside the next.
-_SCORED_TURNS = 50
-_TEMPER = 0.25  # Half of what the likelihood says, as errors are not independent.
-_SOME_SERIES = 0.02  # A day is special to single series only if it is to this share. Chance makes it so to fewer.
+_SCORED_CYCLES = 50  # So many of the latest choose the discount.
+_LIKELIHOOD_WEIGHT = 0.25  # Half of what the likelihood says, as errors are not independent.
+_LEAST_SERIES_SHARE = 0.02  # By chance, a day seems special to fewer of the series than this.
 
 
 class SeasonIndex:
@@ -43,14 +43,13 @@ def cycle(values: Floats, weights: Floats, turns: SeasonIndex) -> Floats:
     """
     cells, weights = (each.swapaxes(0, 1).copy() for each in turns.means(values, weights))  # By turn, for the loops.
     weights /= mean(weights, known := weights > 0, (0, 2)) + TINY
-    rate = _discount(cells[-_SCORED_TURNS:], weights[-_SCORED_TURNS:])
+    rate = _discount(cells[-_SCORED_CYCLES:], weights[-_SCORED_CYCLES:])
     decay = np.where(known, rate, 1.0)
     sums, totals = _both_ways(np.stack([weights * cells, weights], axis=1), decay).swapaxes(0, 1)
     own = sums / (totals := totals + TINY)
 
-    freedom, left = (
-        each.sum(axis=0).sum(axis=1)[:, None] for each in (known - weights / totals, weights * (cells - own) ** 2)
-    )
+    freedom = (known - weights / totals).sum(axis=0).sum(axis=1)[:, None]
+    left = (weights * (cells - own) ** 2).sum(axis=0).sum(axis=1)[:, None]
     usual = np.median((left / freedom.clip(1))[freedom >= 1]) if (freedom >= 1).any() else np.square(cells).max()
     # The variance of a discounted mean of n turns is the noise's, times (1 + rateⁿ) / ((1 + rate) · its weight).
     noise = (left + 0.5 * usual) / (freedom + 0.5) * (1 + decay.prod(axis=0)) / (1 + rate) / totals[-1] + TINY
@@ -72,7 +71,7 @@ def _discount(cells: Floats, weights: Floats) -> Floats:
         counts += scored.sum(axis=1)
         decay = np.where(weight > 0, _DISCOUNTS[:, None, None], 1.0)
         sums, totals = decay * sums + weight * cell, decay * totals + weight
-    costs = counts * np.log(squares / (squares.min(axis=0) + TINY) + TINY).clip(0) * _TEMPER
+    costs = counts * np.log(squares / (squares.min(axis=0) + TINY) + TINY).clip(0) * _LIKELIHOOD_WEIGHT
     costs += 0.5 * costs.mean(axis=1, keepdims=True) * (len(counts) > 1)
     chances = np.exp(costs.min(axis=0) - costs)
     return np.asarray(_DISCOUNTS @ chances / chances.sum(axis=0))[:, None]
@@ -110,9 +109,8 @@ def special_days(
         effects, counts = mean(cells, weights), (weights > 0).sum(axis=1)
         scatter = (weights * np.square(cells - effects)).sum(axis=1) / (counts - 1).clip(1)
         squares = np.square(effects[:, 0]) * weights.sum(axis=1) / np.maximum(scatter, noise)  # Student's t, squared.
-        return np.where(
-            (squares > least**2) & (counts > (named is None)), effects[:, 0] * (1 - 1 / squares.clip(1)), 0.0
-        )
+        significant = (squares > least**2) & (counts > (named is None))
+        return np.where(significant, effects[:, 0] * (1 - 1 / squares.clip(1)), 0.0)
 
     def noise_of(values: Floats, weights: Floats) -> Floats:
         cells, weights = days.means(values, weights)
@@ -123,4 +121,4 @@ def special_days(
     total, ordinary = precisions.sum(axis=0, keepdims=True), mean(usual.astype(float), precisions, 0) > 0.5
     shared = standing_out(pooled, total, noise_of(pooled, total * ordinary), least)
     own = standing_out(values - shared[:, turns.slots], weights, noise, BLOCK.z)
-    return np.asarray(shared + own * ((own != 0).mean(axis=0) > _SOME_SERIES))
+    return np.asarray(shared + own * ((own != 0).mean(axis=0) > _LEAST_SERIES_SHARE))

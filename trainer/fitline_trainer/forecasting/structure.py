@@ -24,13 +24,14 @@ from fitline_trainer.design.panel import Panel
 from fitline_trainer.forecasting.regression import Regression
 from fitline_trainer.selection.curves import Curves
 from fitline_trainer.selection.pairs import Pairs
+from fitline_trainer.selection.terms import THOROUGH
 from fitline_trainer.selection.trials import Group
 
-_FEWEST_TURNS = 1.5  # With less than this of a cycle in the rows, it cannot be told from a trend.
+_FEWEST_CYCLES = 1.5  # With less than this of a cycle in the rows, it cannot be told from a trend.
 _HARMONICS = ((1,), (2,), (3, 4), (5, 6, 7), (8, 9, 10, 11, 12))  # Those of a band share a strength.
-_CLOCK = 0.99  # A correlation with the date.
+_MOST_DATE_CORRELATION = 0.99  # A number with more only restates the date.
 _HOLIDAY_YEARS = 20  # After the last row.
-_SAMPLE_ROWS, _CURVE_COLUMNS, _PAIRS = 20_000, 60, 4
+_MOST_CURVE_COLUMNS, _MOST_PAIRS = 60, 4
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,9 @@ class Structure:
     @staticmethod
     def of(panel: Panel, features: tuple[Feature, ...], recipe: Recipe) -> "Structure":
         sample, directions = _sample(panel, panel.present)[0], directions_of(features, recipe)
-        curves = Curves(features, sample, int(panel.present.sum()), _CURVE_COLUMNS)
-        others = [
-            at for at in panel.varying if not _is_clock(curves.values.get(at), curves.values[panel.time_index.date])
-        ]
+        curves = Curves(features, sample, int(panel.present.sum()), _MOST_CURVE_COLUMNS)
+        dates = curves.values[panel.time_index.date]
+        others = [at for at in panel.varying if not _restates_date(curves.values.get(at), dates)]
         terms = [term for at in others for term in curves.own_terms(at, may_bend=True)]
         if panel.series.keys:  # An elasticity suits products whose prices differ widely.
             terms += [Term.of(Log(at)) for at in others if getattr(features[at], "low", 0) > 0]
@@ -80,7 +80,7 @@ class Structure:
         clock = [Calendar(at, "hour")] * _shows(panel, 1.0) + [Calendar(at, "weekend")] * _shows(panel, 7.0)
         sample, cells = _sample(panel, known)
         scores = Pairs(features, [*self.sides, *clock], sample, np.ones(len(sample.rows))).scores(residuals[cells])
-        chosen = list(islice((term for term in scores if term.features != (at,)), _PAIRS))
+        chosen = list(islice((term for term in scores if term.features != (at,)), _MOST_PAIRS))
         # With a strength of its own, a curve's straight part is not smoothed away with the rest.
         ends = (Term(tuple(_ends(each) for each in term.factors)) for term in chosen)
         terms = dict.fromkeys(held(features, [*chosen, *ends], self.columns.directions))
@@ -110,24 +110,25 @@ def cycles(panel: Panel) -> Iterator[Season]:
 
 
 def _shows(panel: Panel, cycle: float) -> bool:
+    """Tells whether the steps are fine enough, and the dates long enough, to estimate a cycle of so many days."""
     step = panel.series.frequency.days
-    return bool(step <= cycle / 1.9 and np.ptp(panel.dates) + step >= _FEWEST_TURNS * cycle)
+    return bool(step <= cycle / 1.9 and np.ptp(panel.dates) + step >= _FEWEST_CYCLES * cycle)
 
 
 def _sample(panel: Panel, known: Mask) -> tuple[Block, tuple[Ints, ...]]:
     """Returns some of these cells as rows, and their places."""
     places = np.flatnonzero(known)
-    places = places[np.random.default_rng(0).choice(len(places), min(len(places), _SAMPLE_ROWS), replace=False)]
+    places = places[np.random.default_rng(0).choice(len(places), min(len(places), THOROUGH.rows), replace=False)]
     cells = np.unravel_index(places, known.shape)
     return Block(panel.rows(*cells), None, places.astype(np.uint64), places), cells
 
 
-def _is_clock(values: Floats | None, dates: Floats) -> bool:
+def _restates_date(values: Floats | None, dates: Floats) -> bool:
     """Tells whether a number only restates the date, as a row's number does. It would take a share of the trend."""
     if values is None:
         return False
     known = ~np.isnan(values)
-    return bool(known.sum() > 2 and abs(np.corrcoef(values[known], dates[known])[0, 1]) > _CLOCK)
+    return bool(known.sum() > 2 and abs(np.corrcoef(values[known], dates[known])[0, 1]) > _MOST_DATE_CORRELATION)
 
 
 def _ends(factor: AnyFactor) -> AnyFactor:
@@ -140,10 +141,9 @@ def _holidays(panel: Panel, region: str) -> Iterator[Holiday]:
 
     country, _, part = region.upper().partition("-")
     first, last = (date.fromordinal(719_163 + int(each)).year for each in panel.dates[[0, -1]])
+    years = range(first, last + _HOLIDAY_YEARS)
     try:
-        calendar = holidays.country_holidays(
-            country, part or None, range(first, last + _HOLIDAY_YEARS), language="en_US"
-        )
+        calendar = holidays.country_holidays(country, part or None, years, language="en_US")
     except NotImplementedError as error:
         raise InputError(f"--holidays {quote(region)}: {error}. Give a code such as US, GB or DE-BY.") from None
     if (days := panel.series.frequency.days) > 7:
@@ -152,8 +152,7 @@ def _holidays(panel: Panel, region: str) -> Iterator[Holiday]:
     for day in sorted(calendar):
         for name in calendar.get_list(day):
             dates, number = named.setdefault(name, []), day.toordinal() - 719_163
-            if (
-                not dates or number > dates[-1] + (2 * reach + 1) * step
-            ):  # A holiday of several days counts from its first.
+            # A holiday of several days counts from its first.
+            if not dates or number > dates[-1] + (2 * reach + 1) * step:
                 dates.append(number)
     yield from (Holiday(panel.time_index.date, name, tuple(dates), step, reach) for name, dates in named.items())

@@ -7,20 +7,26 @@ import sys
 import threading
 import time
 import traceback
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TextIO
 
-from fitline_models.core.errors import ConflictError, FitlineError, StoreError
+import numpy as np
+
+from fitline_models.core.errors import ConflictError, FitlineError, InputError, StoreError, UnreadableError
+from fitline_models.core.rows import Labels, Rows
+from fitline_models.inference.prediction import PredictOptions, Predictor
 from fitline_models.io.sources.source import Upload
 from fitline_models.model.recipe import OPTIONS
+from fitline_models.model.recipe_schema import load_recipe
+from fitline_models.model.version import Version
 from fitline_models.registry.claims import fail, holds
 from fitline_models.registry.job import Decision, Job
 from fitline_models.registry.jobs import Jobs, open_key
 from fitline_models.registry.store import Store, snapshot
-from fitline_models.registry.store.codec import UnusableError
+from fitline_models.registry.store.codec import DamagedError, UnusableError, conforms, decode
+from fitline_models.registry.store.snapshot import Snapshot
 from fitline_models.registry.store.store import JobOrigin
-from fitline_trainer.jobs.uploaded_version import checked_upload
 from fitline_trainer.pipeline import retrain, train
 from fitline_trainer.progress import Progress
 from fitline_trainer.release.publishing import JobTerms, Outcome, copied, publish
@@ -93,6 +99,35 @@ def _downloaded(jobs: Jobs, job: Job, scratch: Path) -> list[Upload]:
                 chunk = chunk[written:]
         uploads.append(Upload(file.name, path, file.media_type))
     return uploads
+
+
+def checked_upload(content: bytes) -> Snapshot:
+    """Returns a version that a client uploaded, if every field has its type, the recipe is valid, and it predicts."""
+    try:
+        snapshot = decode(Snapshot, content, "The uploaded version")
+        if not conforms(snapshot, Snapshot) or snapshot.columns is None:
+            raise ValueError("it is incomplete, or a field has the wrong type")
+        snapshot.record()
+        _exercise(snapshot.version)
+    except (DamagedError, ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError) as error:
+        raise UnreadableError(f"The upload is not a usable version: {str(error).partition('. ')[0]}.") from error
+    return snapshot
+
+
+def _exercise(version: Version) -> None:
+    """Predicts a row of means for each label, which uses every coefficient."""
+    fit, encoder = version.fit, version.fit.model.encoder
+    load_recipe({name: each for name, each in asdict(fit.record.recipe).items() if each not in (None, (), False)})
+    if (len(fit.reference.numbers), len(fit.reference.categories)) != (len(encoder.numbers), len(encoder.categories)):
+        raise InputError("its drift reference is for other features")
+    count = max((len(each.levels) for each in encoder.categories), default=1)
+    numbers = np.tile([each.mean for each in encoder.numbers], (count, 1))
+    labels = (each.levels or (None,) for each in encoder.categories)
+    rows = Rows(numbers, tuple(Labels(np.arange(count) % len(each), each) for each in labels))
+    asked = PredictOptions(explain=True, unknown="average", missing="average", on_error="skip")
+    Predictor(version).predict(rows, asked)
+    if not np.isfinite([fit.model.intercept, *fit.model.coefficients]).all():
+        raise InputError("a coefficient is not finite")
 
 
 def _die_with_worker(scratch: Path) -> None:

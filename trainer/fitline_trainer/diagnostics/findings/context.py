@@ -20,6 +20,8 @@ from fitline_trainer.solvers.result import FitResult
 
 @dataclass(frozen=True)
 class DiagnosticContext:
+    """Holds a fit to all the rows, with its held-out score and a summary of its residuals."""
+
     dataset: Dataset
     columns: Profile
     setting: FitContext

@@ -20,8 +20,6 @@ from fitline_trainer.selection.selector import starting_spec, trials_on
 from fitline_trainer.selection.terms import QUICK, Selector
 from fitline_trainer.selection.trials import TrialFit
 
-_AUTO = (Remedy("term", "auto"),)
-
 
 def missed_terms_finding(fit: DiagnosticContext) -> Finding | None:
     problem, sample, columns = fit.result.problem, fit.summary.sample, fit.columns
@@ -35,11 +33,9 @@ def missed_terms_finding(fit: DiagnosticContext) -> Finding | None:
     if fit.result.effects or problem.basis.encoder.size > QUICK.columns:
         # Wide categories stay as they were fitted, and the other terms are tried on what the fit leaves.
         linear = fit.result.model.sum_of_terms(sample.rows)
-        sample, logged = (
-            replace(sample, offset=linear - linear.mean()),
-            columns.log_target if recipe.log_target else None,
-        )
-        columns = replace(columns, features=tuple(map(_set_aside, columns.features)), log_target=logged)
+        sample = replace(sample, offset=linear - linear.mean())
+        logged = columns.log_target if recipe.log_target else None
+        columns = replace(columns, features=tuple(map(_as_random_if_wide, columns.features)), log_target=logged)
     if replace(starting_spec(recipe), degree=degree).basis(columns, recipe).encoder.size > QUICK.columns:
         return None
     with trials_on(problem.subset.holding(sample), columns, replace(fit.setting, recipe=recipe), QUICK) as trials:
@@ -52,11 +48,11 @@ def missed_terms_finding(fit: DiagnosticContext) -> Finding | None:
     curving, joint = (tuple(columns.features[at].name for at in each) for each in (bent, paired))
     causes = [f"The target curves with {quoted(curving, 5)}."] * bool(curving)
     causes += [f"The effects of {quoted(joint)} do not simply add up."] * bool(joint)
-    message = f"{' '.join(causes) or 'A straight line misses a pattern.'} {_advice('--term auto', gain)}"
-    return Finding("nonlinear", message, tuple(dict.fromkeys(curving + joint)), _AUTO)
+    message = f"{' '.join(causes) or 'A straight line misses a pattern.'} {trial_advice('--term auto', gain)}"
+    return Finding("nonlinear", message, tuple(dict.fromkeys(curving + joint)), (Remedy("term", "auto"),))
 
 
-def _set_aside(feature: Feature) -> Feature:
+def _as_random_if_wide(feature: Feature) -> Feature:
     if isinstance(feature, CategoryFeature) and feature.average > POOL_ABOVE_LEVELS:
         return replace(feature, many_levels=True)
     return feature
@@ -72,7 +68,7 @@ def _score_tests(fit: DiagnosticContext) -> tuple[list[int], tuple[int, ...], li
     batch, curves = basis.encode(sample), Curves(features, sample, len(sample.rows), QUICK.columns)
     residuals = basis.residuals(batch, fit.result.solution.theta)
     residuals -= residuals.mean()
-    places = [at for at, each in enumerate(features) if not has_many_levels(_set_aside(each))][: QUICK.columns]
+    places = [at for at, each in enumerate(features) if not has_many_levels(_as_random_if_wide(each))][: QUICK.columns]
     pairs = Pairs(features, list(map(curves.side, places)), sample, batch.row_weights / batch.row_weights.mean())
     shares, chance = pairs.alone(residuals), 2 * ADVISE.z + 2 * log(len(features))
     least = max(0.01 + chance / len(residuals), shares.max(initial=0) / 4)
@@ -95,7 +91,7 @@ def _gain(better: TrialFit, now: TrialFit) -> float:
     return 1 - 1 / comparison.ratio if ADVISE.is_met(comparison) else 0.0
 
 
-def _advice(option: str, gain: float) -> str:
+def trial_advice(option: str, gain: float) -> str:
     return f"Train again with {option}: in a trial it cut the error by {min(gain, 0.99):.0%}."
 
 
@@ -109,6 +105,5 @@ def _codes(selector: Selector, at: int, best: TrialFit) -> Finding | None:
     if as_levels.error > min(as_curve.error / DRIFT, ADVISE.ratio * best.error) or not (gain := _gain(as_levels, now)):
         return None
     cause = f"The whole numbers in {quote(name := feature.name)} behave as codes, not amounts."
-    return Finding(
-        "nonlinear", f"{cause} {_advice(f'--categorical {name}', gain)}", (name,), (Remedy("categorical", name),)
-    )
+    advice = trial_advice(f"--categorical {name}", gain)
+    return Finding("nonlinear", f"{cause} {advice}", (name,), (Remedy("categorical", name),))

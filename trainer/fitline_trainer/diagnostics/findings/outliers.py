@@ -24,15 +24,16 @@ from fitline_trainer.solvers.result import FitResult
 from fitline_trainer.solvers.squared import rough_least_squares
 from fitline_trainer.solvers.whitening import whiten
 
-FALSE_ALARMS = 0.005  # The chance that normal noise puts any row of a table past the cut.
-PULLING_LEVERAGE = 0.95
+_HIGH_LEVERAGE = 0.95  # The line must pass through such a row.
 
 
 @dataclass(frozen=True)
 class Outliers:
+    """Holds the rows that lie far from the fit, and those whose leverage forces the fit through them."""
+
     rows: Block  # The worst first.
-    far: Ints  # Positions.
-    pulling: Ints
+    far: Ints  # Their positions.
+    leveraged: Ints  # The positions of the rows with high leverage.
     complete: bool  # Whether every row was looked at, not only a sample and the suspects.
     fanning: bool  # Whether the noise grows with the prediction, which makes large rows look like outliers.
 
@@ -44,12 +45,12 @@ def find_outliers(fit: DiagnosticContext) -> Outliers:
         summary = replace(summary, mean_square=result.problem.gram.mean_square(result.solution.theta))
     rows = summary.examined
     sizes = _outlier_scores(result, summary, rows, fit.parameters)
-    pulling = _number_leverage(result, rows) > PULLING_LEVERAGE
-    order = np.argsort(-np.where(pulling, np.inf, sizes), kind="stable")
-    marked = order[(pulling | (sizes > 1))[order]]
-    far = rows.positions[marked[~pulling[marked]]]
+    leveraged = _number_leverage(result, rows) > _HIGH_LEVERAGE
+    order = np.argsort(-np.where(leveraged, np.inf, sizes), kind="stable")
+    marked = order[(leveraged | (sizes > 1))[order]]
+    far = rows.positions[marked[~leveraged[marked]]]
     complete, fanning = len(rows.rows) == result.problem.rows, len(far) > 0 and _fans_out(result, summary.sample)
-    return Outliers(rows.take(marked), far, rows.positions[pulling], complete, fanning)
+    return Outliers(rows.take(marked), far, rows.positions[leveraged], complete, fanning)
 
 
 def _fans_out(result: FitResult, sample: Block) -> bool:
@@ -95,16 +96,15 @@ def _outlier_scores(result: FitResult, summary: ResidualSummary, rows: Block, pa
     if batch.weights is not None:
         # Weights may be precisions, or only say how much rows matter. An outlier is far on both readings.
         sizes = np.minimum(sizes, studentised(np.ones(len(batch)), np.square(misses[sampled]).mean() * count))
-    return np.asarray(sizes / -stdtrit(freedom, FALSE_ALARMS / (2 * count)))
+    return np.asarray(sizes / -stdtrit(freedom, ADVISE.false_alarms / (2 * count)))
 
 
 def _imputation_variance(result: FitResult, rows: Block) -> Floats:
     """Returns the variance that each row's residual gains because means stand in for its missing numbers."""
     count = len(straight := result.problem.basis.encoder.straight)
     variances = result.problem.gram.variances[TERMS][:count]
-    return np.asarray(
-        np.isnan(rows.rows.numbers[:, straight]) @ (result.solution.theta[1 : 1 + count] ** 2 * variances)
-    )
+    slopes = result.solution.theta[1 : 1 + count]
+    return np.asarray(np.isnan(rows.rows.numbers[:, straight]) @ (slopes**2 * variances))
 
 
 def _number_leverage(result: FitResult, rows: Block) -> Floats:
@@ -137,7 +137,7 @@ def _are_influential(fit: DiagnosticContext, rows: Block) -> bool:
 
 
 def outlier_findings(fit: DiagnosticContext, outliers: Outliers) -> Iterator[Finding]:
-    if not (len(outliers.pulling) or (len(outliers.far) and _are_influential(fit, outliers.rows))):
+    if not (len(outliers.leveraged) or (len(outliers.far) and _are_influential(fit, outliers.rows))):
         return
 
     def named(positions: Ints) -> str:
@@ -148,9 +148,9 @@ def outlier_findings(fit: DiagnosticContext, outliers: Outliers) -> Iterator[Fin
     parts = []
     if len(outliers.far):
         parts.append(f"Far from the fitted line: {named(outliers.far)}.")
-    if len(outliers.pulling):
-        parts.append(f"So far from the other rows that the line must pass there: {named(outliers.pulling)}.")
-    rows = "that row" if len(outliers.far) + len(outliers.pulling) == 1 else "those rows"
+    if len(outliers.leveraged):
+        parts.append(f"So far from the other rows that the line must pass there: {named(outliers.leveraged)}.")
+    rows = "that row" if len(outliers.far) + len(outliers.leveraged) == 1 else "those rows"
     may_resist = len(outliers.far) and fit.recipe.loss == "squared" and not is_auto(fit.recipe)
     gain = fit.gain_from(loss="huber") if may_resist else None
     resisting = f", or train again with --loss huber: it cut the error by {gain:.0%}" if gain else ""

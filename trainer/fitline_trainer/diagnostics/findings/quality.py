@@ -22,8 +22,8 @@ from fitline_trainer.solvers.result import FitResult
 from fitline_trainer.solvers.squared import rough_least_squares
 from fitline_trainer.solvers.textbook import EPOCHS, TextbookSolution
 
-LITTLE = 0.1  # Of the target's variation explained.
-MANY_NEGATIVES = 0.005  # Of the rows. A request for one of fewer still gets its warning.
+_LEAST_EXPLAINED = 0.1  # A fit that explains a smaller share of the target's variation underfits.
+_TOLERATED_NEGATIVES = 0.005  # Of the rows. A request for one of fewer still gets its warning.
 
 
 def underfitting_findings(fit: DiagnosticContext) -> Iterator[Finding]:
@@ -35,11 +35,11 @@ def underfitting_findings(fit: DiagnosticContext) -> Iterator[Finding]:
     # With random effects, the problem's target is only what they leave.
     left = 1 - (summary.errors.metrics.r2 or 0.0) if result.effects else summary.mean_square / variance
     explained = 1 - left * (problem.rows - 1) / freedom
-    measure, little = "variation", LITTLE
+    measure, little = "variation", _LEAST_EXPLAINED
     if summary.baseline and (null := summary.baseline.deviance):
         # Most of a family's deviance is chance, so any gain counts that is well past what chance gives: χ² on p terms.
         explained, terms = 1 - (summary.errors.deviance or 0.0) / null, max(fit.parameters - 1, 1)
-        measure, little = "deviance", min(LITTLE, (terms + 3 * np.sqrt(2 * terms)) / problem.rows)
+        measure, little = "deviance", min(_LEAST_EXPLAINED, (terms + 3 * np.sqrt(2 * terms)) / problem.rows)
     elif objective.loss != "squared":  # These ignore outliers or sit off centre on purpose, so compare medians.
         batch = problem.basis.encode(summary.sample)
         target, residuals = batch.dense[:, TARGET], problem.basis.residuals(batch, result.solution.theta)
@@ -49,9 +49,9 @@ def underfitting_findings(fit: DiagnosticContext) -> Iterator[Finding]:
         encoder = problem.basis.encoder
         names = tuple(feature.name for feature in encoder.features)
         fixes = ["drop --no-intercept"] * (not encoder.intercept)
-        fixes += ["weaken the penalty"] * (bool(objective.l1 or objective.l2) and _best_share(fit.unsmoothed) >= LITTLE)
-        fixes += ["add features"]
-        advice = ", or ".join(fixes)
+        if (objective.l1 or objective.l2) and _best_share(fit.unsmoothed) >= _LEAST_EXPLAINED:
+            fixes.append("weaken the penalty")
+        advice = ", or ".join([*fixes, "add features"])
         yield Finding(
             "underfitting",
             f"The fit on {quoted(names, 4)} explains {max(explained, 0):.0%} of the {measure} in "
@@ -78,21 +78,16 @@ def overfitting_findings(fit: DiagnosticContext) -> Iterator[Finding]:
     large = test.rmse > max(1.5 * train.rmse, np.hypot(train.rmse, 0.2 * train.spread))
     sure = 3 * terms >= train.rows - test.rows or ADVISE.is_met(Comparison.unpaired(test, train))
     # The held-out rows are fitted much better once they are seen. An outlier among them would not be.
-    if (
-        large
-        and sure
-        and test.rmse > DRIFT * Errors.of(held.target, result.model.predict(held.rows), held.weights).rmse
-    ):
+    seen = Errors.of(held.target, result.model.predict(held.rows), held.weights)
+    if large and sure and test.rmse > DRIFT * seen.rmse:
         names = quoted([each.name for each in fit.columns.features], 4)
         gain = None if fit.recipe.l1 or fit.recipe.l2 == "auto" else fit.gain_from(l2="auto")
-        advice = (
-            f"Train again with --l2 auto: it cut the error by {gain:.0%}." if gain else "More rows would curb that."
-        )
+        ridge = f"Train again with --l2 auto: it cut the error by {gain:.0%}." if gain else None
         yield Finding(
             "overfitting",
             f"RMSE is {number(test.rmse)} on held-out rows but {number(train.rmse)} on training rows: the "
-            f"{counted(result.model.encoder.size, 'term')} of {names} "
-            f"may be following the noise. {advice}",
+            f"{counted(result.model.encoder.size, 'term')} of {names} may be following the noise. "
+            f"{ridge or 'More rows would curb that.'}",
             remedies=(Remedy("l2", "auto"),) if gain else (),
         )
 
@@ -134,7 +129,7 @@ def convergence_findings(fit: DiagnosticContext) -> Iterator[Finding]:
 
 def negative_findings(fit: DiagnosticContext, missed_terms: Sequence[Finding]) -> Iterator[Finding]:
     negatives, lowest, name = fit.summary.negatives, fit.setting.lowest_target, fit.columns.target.name
-    if lowest < 0 or negatives < max(2, MANY_NEGATIVES * fit.line.rows):
+    if lowest < 0 or negatives < max(2, _TOLERATED_NEGATIVES * fit.line.rows):
         return
     remedy, advice = Remedy("term", "auto"), "--term auto never does."
     if not any(remedy in each.remedies for each in missed_terms):

@@ -19,9 +19,9 @@ from fitline_trainer.solvers.squared import rough_least_squares
 from fitline_trainer.solvers.whitening import whiten
 from fitline_trainer.validation.splitters import SAMPLE_ROWS
 
-INFLATION = 100  # The variance inflation factor past which a number is nearly a mix of the others.
-PERFECT = 1e-6  # Of the target's variance left unexplained.
-NEAR_COPY = 0.9999  # Pearson's r.
+_MOST_INFLATION = 100  # The variance inflation factor past which a number is nearly a mix of the others.
+_LEAK_UNEXPLAINED = 1e-6  # Features that leave a smaller share of the target's variance give it away.
+_LEAK_CORRELATION = 0.9999  # So does one number with this Pearson's r.
 
 
 def collinear_findings(fit: DiagnosticContext) -> Iterator[Finding]:
@@ -76,7 +76,7 @@ def _inflated(problem: Problem) -> Mask:
         gram = problem.gram.take(range(FIRST_TERM + count))
         standard = Standardisation.of(gram, intercept=True)
         factor = whiten(gram.hessian(standard)).factor
-        inflated[:count][standard.used] = np.square(factor).sum(axis=1) > INFLATION
+        inflated[:count][standard.used] = np.square(factor).sum(axis=1) > _MOST_INFLATION
     return inflated
 
 
@@ -90,7 +90,7 @@ def leakage_findings(problem: Problem, target: Column, correlations: Mapping[str
     """Looks for a leak by plain least squares, so that a penalty or an unfinished descent cannot hide it."""
     if problem.rows - rank(problem) < 5 or not problem.gram.variances[TARGET]:
         return
-    names = tuple(name for name, r in correlations.items() if abs(r) >= NEAR_COPY) or _exact_predictors(problem)
+    names = tuple(name for name, r in correlations.items() if abs(r) >= _LEAK_CORRELATION) or _exact_predictors(problem)
     if not names and problem.basis.log_target:
         names = _exact_predictors(_without_logarithm(problem))
     if names and len(problem.basis.encoder.features) > 1:  # With one feature, an exact line is the point.
@@ -128,7 +128,7 @@ def separation_findings(fit: DiagnosticContext) -> Iterator[Finding]:
 def _exact_predictors(problem: Problem) -> tuple[str, ...]:
     """Returns the features that together leave next to nothing of the target, if any do."""
     variance, theta = problem.gram.variances[TARGET], rough_least_squares(problem)
-    if not variance or problem.gram.mean_square(theta) > PERFECT * variance:
+    if not variance or problem.gram.mean_square(theta) > _LEAK_UNEXPLAINED * variance:
         return ()
     needed = np.zeros_like(problem.standard.used)
     needed[problem.standard.used] = np.abs(problem.standard.coordinates(theta)) > 0.01 * np.sqrt(variance)

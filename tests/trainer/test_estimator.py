@@ -3,6 +3,7 @@ import sys
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV
@@ -11,8 +12,11 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fitline import GradientDescentRegressor
-from fitline_trainer.estimator.array_input import matrix_of, target_of
+from fitline_trainer.estimator import matrix_of, target_of
 from tests.support.building import fit_of
+
+DAYS = np.arange("2024-01-01", "2024-01-21", dtype="datetime64[D]")
+MARCH = np.array([["2024-03-01"]], "datetime64[D]")
 
 
 def data(rows=200):
@@ -81,3 +85,24 @@ def test_works_without_scikit_learn():
         "print(fitline.GradientDescentRegressor().fit([[1], [2], [3]], [3, 5, 7]).predict([[10]])[0])"
     )
     assert float(subprocess.check_output([sys.executable, "-c", code])) == pytest.approx(21)
+
+
+@pytest.mark.parametrize("unit", ["M", "D", "s", "us", "ns"])
+def test_a_date_means_the_same_in_every_unit(unit):
+    model = GradientDescentRegressor().fit(DAYS.astype("datetime64[ns]")[:, None], np.arange(20))
+    assert model.predict(MARCH.astype(f"datetime64[{unit}]")) == pytest.approx([60])
+    assert model.coef_ == pytest.approx([1])
+
+
+def test_frames_with_dates_and_durations_beside_numbers():
+    hours, area = np.random.default_rng(0).integers(1, 99, (2, 20))
+    columns = {"sold": DAYS.astype("datetime64[ms]"), "took": (hours * 3_600_000).astype("m8[ms]"), "area": area}
+    zoned = pd.DataFrame(columns).assign(sold=lambda frame: frame["sold"].dt.tz_localize("UTC"))
+    for frame in (pd.DataFrame(columns), zoned, pl.DataFrame(columns)):
+        model = GradientDescentRegressor().fit(frame, np.arange(20) + 2 * hours + 3 * area)
+        assert model.coef_ == pytest.approx([1, 2, 3])
+
+
+def test_a_missing_date_is_refused():
+    with pytest.raises(ValueError, match="NaN"):
+        GradientDescentRegressor().fit(np.array([["2024"], ["NaT"], ["2025"]], "datetime64[ns]"), [1, 2, 3])

@@ -1,1 +1,0 @@
-"""Offers the regressor for arrays, by scikit-learn's conventions."""
