@@ -11,7 +11,6 @@ import numpy as np
 
 from fitline_models.core.rows import Rows
 from fitline_models.model.linear_model import Model
-from fitline_models.model.record import FeatureSummary
 from fitline_models.model.terms.factors.numeric import Log
 from fitline_models.model.terms.features import NumberFeature
 from fitline_models.model.terms.term import Term
@@ -19,7 +18,7 @@ from fitline_models.model.version import Fit
 from fitline_trainer.design.dataset import Block, Dataset
 from fitline_trainer.design.profile import profile
 from fitline_trainer.design.subset import Subset
-from fitline_trainer.diagnostics import sampling
+from fitline_trainer.diagnostics import effects, sampling
 from fitline_trainer.ingest.parts import DerivedPart
 from fitline_trainer.validation.splitters import SAMPLE_ROWS, with_seen_rows
 
@@ -44,9 +43,7 @@ def with_exposure(rates: Fit, dataset: Dataset, rows: Subset) -> Fit:
     if evaluation:
         holdout = with_seen_rows(evaluation.holdout, dataset, rows)
         evaluation = replace(evaluation, model=_exposed(evaluation.model, exposure), holdout=holdout)
-    summary = FeatureSummary(
-        exposure.name, "number", False, None, None, mean=exposure.mean, low=exposure.low, high=exposure.high
-    )
+    summary = effects.summary(exposure, None, None)
     coefficients = {name: record.coefficients.get(name, 1.0) for name in model.encoder.term_names}
     return replace(
         rates,

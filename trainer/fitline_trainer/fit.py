@@ -119,7 +119,7 @@ def _regression(evaluator: Evaluator, stages: Stages, progress: Progress, earlie
 
 def _forecast(evaluator: Evaluator, stages: Stages, earlier: Sequence[Feature]) -> Fit:
     """Runs the forecaster. The backtest settles its choices and intervals, even if no score is recorded."""
-    from fitline_trainer.forecasting.findings import odd_row_findings  # SciPy's filters are slow to import.
+    from fitline_trainer.forecasting.findings import left_out_findings  # SciPy's filters are slow to import.
     from fitline_trainer.forecasting.forecaster import Forecaster
 
     dataset, columns, line, panel = evaluator.dataset, evaluator.columns, evaluator.line, evaluator.panel
@@ -140,7 +140,7 @@ def _forecast(evaluator: Evaluator, stages: Stages, earlier: Sequence[Feature]) 
     correlations, tested = effects.correlations(line, columns), backtest if recipe.test_size else None
     own = {panel.series.date, *panel.series.keys}  # Series of very different sizes are no leak.
     leaks = (each for each in leakage_findings(line, columns.target, correlations) if not own.issuperset(each.columns))
-    findings = (*leaks, *odd_row_findings(panel, fitted, forecast.components.odd), *dataset.findings)
+    findings = (*leaks, *left_out_findings(panel, fitted, forecast.components.outliers), *dataset.findings)
     model, sizes = _widened(model, earlier), effects.contribution_spreads(model, sample, float(sample.target.std()))
     features = tuple(effects.summary(each, correlations.get(each.name), sizes[each.name]) for each in model.features)
     basis = Basis(model.encoder.fixed, replace(columns.target, centre=0.0, scale=1.0))

@@ -22,7 +22,7 @@ from fitline_trainer.design.cluster import open_pool
 from fitline_trainer.design.subset import Subset
 from fitline_trainer.fit import fit_dataset
 from fitline_trainer.ingest import prepare
-from fitline_trainer.ingest.preparing import remembered
+from fitline_trainer.ingest.passes import remembered
 from fitline_trainer.progress import Progress
 from fitline_trainer.release.evidence import compare
 from fitline_trainer.release.provenance import recipe_as_given, traced

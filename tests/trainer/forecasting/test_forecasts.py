@@ -7,6 +7,7 @@ import pytest
 import fitline
 from fitline_models.core.errors import InputError
 from fitline_models.registry.store import Store
+from tests.support.building import fit_of
 
 
 @pytest.fixture
@@ -264,3 +265,13 @@ def test_the_reference_series_beat_prophet_with_intervals_that_hold(reference_da
         ratios.append(np.mean(misses) / prophet)
     assert np.exp(np.log(ratios).mean()) <= 0.8
     assert 0.83 <= np.mean(inside) <= 0.96
+
+
+def test_a_retrained_forecast_records_that_it_still_accepts_blanks():
+    price, noise = np.random.default_rng(0).normal(size=(2, 100))
+    columns = {"day": (np.datetime64("2024-01-01") + np.arange(100)).tolist(), "price": price, "y": 50 - price + noise}
+    live = fit_of(columns | {"price": np.where(np.arange(100) == 5, np.nan, price)}, "y", term=("auto",))
+    fit = fit_of(columns, "y", earlier=live.model.features, term=("auto",))
+    assert fit.record.is_forecast
+    assert [each.nullable for each in fit.record.features] == [each.nullable for each in fit.model.features]
+    assert fit.record.features[1].nullable

@@ -1,4 +1,4 @@
-"""Takes series apart by backfitting: a level, cycles, special days, other columns, steps and odd rows.
+"""Takes series apart by backfitting: a level, cycles, special days, other columns, steps and outliers.
 
 Where effects multiply, each is estimated from ratios to the level and not from logarithms, so that zeros count and
 the forecast is a mean.
@@ -42,9 +42,9 @@ class Decomposition:
         self._sold = known & (actual != 0)
         before, self.stopped = idle_ends(known & ~self._sold, known, self._lasting + 7 * (days < 7))
         self.idle, known = before | self.stopped, known & ~(before | self.stopped)
-        self._closed: dict[object, Mask] = {each: self._never_sold(turns, known) for each, turns in self._cycles if log}
-        for each, turns in self._cycles if log else ():
-            known = known & ~self._closed[each][:, turns.slots]
+        self._closed: dict[object, Mask] = {each: self._never_sold(index, known) for each, index in self._cycles if log}
+        for each, index in self._cycles if log else ():
+            known = known & ~self._closed[each][:, index.slots]
         self.known: Mask = known
         self._weights: Floats = np.where(known, 1.0 if panel.weights is None else panel.weights, 0.0)
 
@@ -55,7 +55,7 @@ class Decomposition:
         self._parts: dict[object, Floats] = {}
         self._tables: dict[Season | Holiday, Floats] = {}
         self._slopes: Mapping[Term, Floats] = {}
-        self.odd, self._special, self.steps = np.zeros_like(known), np.zeros_like(known), np.zeros_like(actual)
+        self.outliers, self._special, self.steps = np.zeros_like(known), np.zeros_like(known), np.zeros_like(actual)
 
     def fit(self, pairs: bool) -> "Decomposition":
         """Backfits the components. Outliers count only at first, as other columns or special days may explain them."""
@@ -80,7 +80,7 @@ class Decomposition:
     def adjusted(self) -> tuple[Floats, Floats, Floats]:
         """Returns the series without their effects and steps, each cell's weight, and the local level."""
         values, weights = self._without(self._total + self.steps)
-        weights = weights * ~self.odd
+        weights = weights * ~self.outliers
         ordinary = np.where(
             self._special, weights * _LEAST_FACTOR, weights
         )  # A day's own effect would absorb any level.
@@ -102,9 +102,9 @@ class Decomposition:
         slots: Ints = evaluate(factor.expression(None), dates, dates).astype(np.intp)  # type: ignore[arg-type]
         return SeasonIndex(slots, len(factor.labels))
 
-    def _never_sold(self, turns: SeasonIndex, known: Mask) -> Mask:
+    def _never_sold(self, index: SeasonIndex, known: Mask) -> Mask:
         """Returns [series, slots]: whether a slot's latest rows are all 0, and too many to be chance."""
-        sold, rows = turns.sums(self._sold)[:, ::-1], turns.sums(known)[:, ::-1]
+        sold, rows = index.sums(self._sold)[:, ::-1], index.sums(known)[:, ::-1]
         zeros = (rows * (np.cumsum(sold, axis=1) == 0)).sum(axis=1)
         return np.asarray(zeros * mean(self._sold, known) >= np.maximum(CLOSED_EVENTS, (rows.sum(axis=1) - zeros) / 4))
 
@@ -127,29 +127,29 @@ class Decomposition:
         if not self.known.all():
             values = np.where(self.known, values, local_level(values, weights, self._width, self._log))
         rules = self._reach, self._lasting, self._season, self._log
-        self.odd, shifts = disturbances(values, self.known, self._sold, *rules)
-        if len(values) > 1:  # A day that is odd for all the series may show only in their mean.
-            seen = np.asarray((ordinary := self.known & ~self.odd).any(axis=0, keepdims=True))
-            self.odd |= self.known & disturbances(filled(mean(values, ordinary, 0), seen), seen, seen, *rules)[0]
+        self.outliers, shifts = disturbances(values, self.known, self._sold, *rules)
+        if len(values) > 1:  # A day that is an outlier for all the series may show only in their mean.
+            seen = np.asarray((ordinary := self.known & ~self.outliers).any(axis=0, keepdims=True))
+            self.outliers |= self.known & disturbances(filled(mean(values, ordinary, 0), seen), seen, seen, *rules)[0]
         if steps:
             self.steps = shifts
 
     def _fit_seasons(self, factors: Sequence[tuple[Season | Holiday, SeasonIndex]], first: bool) -> None:
         _, _, level = self.adjusted()
         weights = self._weights * (level / (level + 0.3) if self._log else 1.0)  # Low counts are noisier, by share.
-        usual, days = weights * ~self.odd, SeasonIndex((np.floor(self._panel.dates + 1e-9) % 7).astype(np.intp), 7)
-        for factor, turns in factors:
+        usual, days = weights * ~self.outliers, SeasonIndex((np.floor(self._panel.dates + 1e-9) % 7).astype(np.intp), 7)
+        for factor, index in factors:
             values, shares = self._without(self._total + self.steps - self._parts.get(factor, 0.0))
             deviations = self._deviations(values, level)
             if factor.cycle:
-                table = seasons.cycle(deviations, usual * shares, turns)
+                table = seasons.cycle(deviations, usual * shares, index)
             else:
                 named, counted = factor.reach if isinstance(factor, Holiday) else None, weights if first else usual
-                table = seasons.special_days(deviations, counted * shares, ~self.odd, days, turns, named)[:, None]
+                table = seasons.special_days(deviations, counted * shares, ~self.outliers, days, index, named)[:, None]
                 table = table * np.array(list(map(bool, factor.labels)))
             table = np.log(np.maximum(1 + table, _LEAST_FACTOR)) if self._log else table
             self._tables[factor] = table[:, -1]
-            self._put(factor, table[:, turns.turns if factor.cycle else 0, turns.slots])
+            self._put(factor, table[:, index.turns if factor.cycle else 0, index.slots])
         special = [self._parts[each] for each, _ in self._days if each in self._parts]
         self._special = np.any(special, axis=0) & self.known
 
@@ -160,7 +160,7 @@ class Decomposition:
         if self._log:  # Logarithms come close to large effects, and Fisher scoring then makes them those of the mean.
             raised = level + 0.05
             residuals = np.log(residuals + 0.05) if first else np.log(raised) + (residuals - level) / raised
-        turns = self._cycles[-1][1] if self._cycles else SeasonIndex(np.zeros(len(self._panel.dates), np.intp), 1)
+        index = self._cycles[-1][1] if self._cycles else SeasonIndex(np.zeros(len(self._panel.dates), np.intp), 1)
         response = residuals + self._parts.get(Regression, 0.0)
-        self._slopes, fitted = regression.fit(self._panel, response, weights, residuals, turns)
+        self._slopes, fitted = regression.fit(self._panel, response, weights, residuals, index)
         self._put(Regression, fitted)

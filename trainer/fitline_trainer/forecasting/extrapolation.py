@@ -1,4 +1,4 @@
-"""Continues series that have been rid of their cycles, other effects and odd rows, in two ways.
+"""Continues series that have been rid of their cycles, other effects and outliers, in two ways.
 
 Arrays are [series, steps]. Each series starts in column 0, and has `lengths` values.
 """

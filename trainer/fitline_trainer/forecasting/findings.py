@@ -1,4 +1,4 @@
-"""Reports what a forecast left out as odd, and what a plain line on a series would gain from one."""
+"""Reports what a forecast left out as outliers, and what a plain line on a series would gain from one."""
 
 from collections.abc import Iterator
 
@@ -20,17 +20,17 @@ _TRIED_SERIES, _TRIED_CELLS = 30, 20_000  # The most that the forecaster is trie
 _UNFINISHED_BELOW = 0.9  # An outlying last row looks unfinished if it has less than this of its fitted value.
 
 
-def odd_row_findings(panel: Panel, fitted: Floats, odd: Mask) -> Iterator[Finding]:
-    """Names the dates of the odd rows, those of the most rows first."""
-    series, counts = panel.series, odd.sum(axis=0)
-    if 2 * (odd & (panel.actual < _UNFINISHED_BELOW * fitted))[:, -1].sum() > panel.present[:, -1].sum():
+def left_out_findings(panel: Panel, fitted: Floats, outliers: Mask) -> Iterator[Finding]:
+    """Names the dates of the outliers, those of the most rows first."""
+    series, counts = panel.series, outliers.sum(axis=0)
+    if 2 * (outliers & (panel.actual < _UNFINISHED_BELOW * fitted))[:, -1].sum() > panel.present[:, -1].sum():
         period, counts[-1] = series.frequency.spelt(1).removeprefix("1 "), 0
         message = f"The last {period}, {day(series.last)}, is far lower than usual and looks unfinished."
         yield Finding("outliers", f"{message} The forecast leaves it out.", (series.date,))
     if len(dates := np.flatnonzero(counts)):
         runs = np.split(dates, np.flatnonzero(np.diff(dates) > 1) + 1)
         runs.sort(key=lambda run: (-counts[run].sum(), -run[0]))
-        among = f" in {odd[:, dates].any(axis=1).sum():,} series" * bool(series.keys)
+        among = f" in {outliers[:, dates].any(axis=1).sum():,} series" * bool(series.keys)
         message = (
             f"The forecast leaves out {counted(int(counts.sum()), 'odd row')}{among}: "
             f"{listing([_spelt(panel.dates, run) for run in runs], 6)}. If such rows will recur, add a column that "

@@ -43,7 +43,7 @@ class Components:
 
     effects: dict[Term, Floats]  # [series, columns]
     paths: Floats  # [methods, series, knots]
-    odd: Mask  # [series, dates]: whether each row was left out.
+    outliers: Mask  # [series, dates]: whether each row was left out.
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +78,7 @@ class _FitTask:
             future, past = future * parts.scale, (past + parts.steps[:, knots]) * parts.scale
         past = np.where(parts.idle[:, knots], LOG_ZERO * log, past)
         future = np.where(parts.stopped[:, -1:], LOG_ZERO * log, future)
-        return Components(parts.effects, np.concatenate([[past] * len(future), future], axis=2), parts.odd)
+        return Components(parts.effects, np.concatenate([[past] * len(future), future], axis=2), parts.outliers)
 
 
 def _blocks(values: Floats, weights: Floats, level: Floats, size: int, most: int) -> tuple[Floats, Ints]:
@@ -157,7 +157,7 @@ class Forecaster:
         with threadpool_limits(1, "blas"):  # SciPy has a BLAS of its own, which the pool has not limited.
             forecast, *others = (self._forecasts(link, [len(panel.dates)])[0] for link in links)
             for other in others:
-                usual = panel.present & ~(forecast.components.odd & other.components.odd)
+                usual = panel.present & ~(forecast.components.outliers & other.components.outliers)
                 guesses = [panel.predict(each.model()) for each in (forecast, other)]
                 multiplied, added = np.abs(panel.actual - guesses)[:, usual].sum(axis=1)
                 forecast = other if added * ADVISE.ratio < multiplied else forecast
@@ -206,5 +206,5 @@ class Forecaster:
             # The groups are alike, so a day that is special in few of them is so by chance.
             real = np.mean([each.any(axis=0) for each in tables], axis=0) >= 0.5 if term.factors[0].event else True
             effects[term] = np.vstack(tables)[order] * real
-        paths, odd = np.hstack([each.paths for each in parts])[:, order], np.vstack([each.odd for each in parts])[order]
-        return Components(effects, paths, odd)
+        paths = np.hstack([each.paths for each in parts])[:, order]
+        return Components(effects, paths, np.vstack([each.outliers for each in parts])[order])

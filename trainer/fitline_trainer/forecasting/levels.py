@@ -1,4 +1,4 @@
-"""Estimates a series' local level, and what disturbs it: odd rows, lasting steps, and zeros at either end.
+"""Estimates a series' local level, and what disturbs it: outliers, lasting steps, and zeros at either end.
 
 Arrays are [series, dates]. A cell without a row has a weight of 0.
 """
@@ -49,11 +49,11 @@ def local_level(values: Floats, weights: Floats, width: int, positive: bool) -> 
 def disturbances(
     values: Floats, known: Mask, active: Mask, reach: int, lasting: int, season: int, log: bool
 ) -> tuple[Mask, Floats]:
-    """Returns the odd rows, and each date's level less today's as far as sudden steps explain it.
+    """Returns the outliers, and each date's level less today's as far as sudden steps explain it.
 
-    A running median follows a step, but not a run that comes back within `reach` rows. Rows are odd if they are much
-    further from it than the series usually gets, so lumps that recur are not. Only stretches with an `active` row say
-    what is usual. At either end, a run is a step once it is `lasting` rows long. With `log`, steps are logarithms.
+    A running median follows a step, but not a run that comes back within `reach` rows. An outlier is much further from
+    it than the series usually gets, so a lump that recurs is none. Only stretches with an `active` row say what is
+    usual. At either end, a run is a step once it is `lasting` rows long. With `log`, steps are logarithms.
     """
     values = np.log(values + _LOG_OFFSET) if log else values
     count, ends = values.shape[1], np.array([known.argmax(axis=1), known.shape[1] - 1 - known[:, ::-1].argmax(axis=1)])
@@ -70,9 +70,9 @@ def disturbances(
     # The extremes of a short series understate its noise, so its mean change sets a floor.
     jump = np.maximum(_OUTLIER_FACTOR * _usual_extreme(spikes * known, active, ends, 0.7), 3 * mean(jumps, known))
     limit = np.maximum(jump, _OUTLIER_FACTOR * _usual_extreme(distances * known, active, ends, 0.4))
-    odd = known & (distances > limit.clip(log * np.log(ADVISE.ratio)))
+    outliers = known & (distances > limit.clip(log * np.log(ADVISE.ratio)))
 
-    cleaned, steps = filled(values, ~odd), np.zeros_like(values)
+    cleaned, steps = filled(values, ~outliers), np.zeros_like(values)
     series, dates = np.nonzero(np.abs(np.diff(cleaned, axis=1)) > jump)
     around = cleaned[series[:, None], (dates[:, None] + np.arange(1 - reach, reach + 1)).clip(0, count - 1)]
     # A step must show in the nearest row and over longer spans, both with and without the trend around it.
@@ -92,7 +92,7 @@ def disturbances(
     sides = cleaned[series, dates] + np.outer([0, 1], np.median(rises, axis=0))
     sides = np.log(np.maximum(np.exp(sides) - _LOG_OFFSET, _LOG_OFFSET / 10)) if log else sides
     steps[series[real], dates[real]] = (sides[1] - sides[0])[real]
-    return odd, -np.cumsum(steps[:, ::-1], axis=1)[:, ::-1]
+    return outliers, -np.cumsum(steps[:, ::-1], axis=1)[:, ::-1]
 
 
 def _usual_extreme(sizes: Floats, active: Mask, ends: Ints, share: float) -> Floats:

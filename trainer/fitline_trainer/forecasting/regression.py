@@ -39,11 +39,11 @@ class Regression:
     directions: Directions
 
     def fit(
-        self, panel: Panel, response: Floats, weights: Floats, residuals: Floats, turns: SeasonIndex
+        self, panel: Panel, response: Floats, weights: Floats, residuals: Floats, index: SeasonIndex
     ) -> tuple[Mapping[Term, Floats], Floats]:
         """Returns each term's [series, columns] of coefficients, and their sum in each cell.
 
-        `residuals` are the response less the last fit. What the slots of `turns` could explain is left to that cycle.
+        `residuals` are the response less the last fit. What the slots of `index` could explain is left to that cycle.
         """
         encoder = Encoder(self.features, tuple(term for group in self.groups for term in group))
         widths = encoder.widths
@@ -69,7 +69,7 @@ class Regression:
         for some in batches:
             if filtered is None:
                 columns.append(_columns(encoder, panel.take(some), dated))
-                design = _within(_errors(columns[-1], gain, weights[some, None]), weights[some, None], turns)
+                design = _within(_errors(columns[-1], gain, weights[some, None]), weights[some, None], index)
             design = (design if filtered is None else filtered) * roots[some, None]
             products, moments[some] = design @ design.swapaxes(1, 2), np.einsum("ikt,it->ik", design, target[some])
             gram += products.sum(axis=0)
@@ -112,10 +112,10 @@ def _noise(values: Floats, gain: float, weights: Floats) -> Floats:
     return mean(_errors(values, gain, weights) ** 2, weights)
 
 
-def _within(columns: Floats, weights: Floats, turns: SeasonIndex) -> Floats:
+def _within(columns: Floats, weights: Floats, index: SeasonIndex) -> Floats:
     """Subtracts each series' mean in each slot of the cycle."""
-    slots = np.eye(turns.slots.max() + 1)[turns.slots]
-    return np.asarray(columns - ((columns * weights) @ slots / (weights @ slots + TINY))[..., turns.slots])
+    slots = np.eye(index.slots.max() + 1)[index.slots]
+    return np.asarray(columns - ((columns * weights) @ slots / (weights @ slots + TINY))[..., index.slots])
 
 
 def _bounded(gram: Gram, groups: Ints, signs: Floats) -> Floats:

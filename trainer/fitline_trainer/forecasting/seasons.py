@@ -16,7 +16,7 @@ _LEAST_SERIES_SHARE = 0.02  # By chance, a day seems special to fewer of the ser
 
 
 class SeasonIndex:
-    """Arranges dates as [turns of a cycle, slots]."""
+    """Places each date by its turn, which counts the cycle's repetitions, and its slot, such as its weekday."""
 
     def __init__(self, slots: Ints, count: int) -> None:
         self.slots, self.turns = slots, np.cumsum(np.diff(slots, prepend=slots[0]) < 0)
@@ -35,13 +35,13 @@ class SeasonIndex:
         return self.sums(values * weights) / (totals + TINY), totals
 
 
-def cycle(values: Floats, weights: Floats, turns: SeasonIndex) -> Floats:
+def cycle(values: Floats, weights: Floats, index: SeasonIndex) -> Floats:
     """Returns [series, turns, slots]: the cycle as it was at each turn.
 
     Each slot is an exponentially weighted mean over the turns. James and Stein's rule then shrinks it towards a
     multiple of the other series' cycle.
     """
-    cells, weights = (each.swapaxes(0, 1).copy() for each in turns.means(values, weights))  # By turn, for the loops.
+    cells, weights = (each.swapaxes(0, 1).copy() for each in index.means(values, weights))  # By turn, for the loops.
     weights /= mean(weights, known := weights > 0, (0, 2)) + TINY
     rate = _discount(cells[-_SCORED_CYCLES:], weights[-_SCORED_CYCLES:])
     decay = np.where(known, rate, 1.0)
@@ -95,7 +95,7 @@ def _borrowed(own: Floats, noise: Floats) -> Floats:
 
 
 def special_days(
-    values: Floats, weights: Floats, usual: Mask, days: SeasonIndex, turns: SeasonIndex, named: int | None
+    values: Floats, weights: Floats, usual: Mask, days: SeasonIndex, index: SeasonIndex, named: int | None
 ) -> Floats:
     """Returns [series, slots]: the effects that stand out from the noise, and 0 for the others.
 
@@ -105,7 +105,7 @@ def special_days(
     """
 
     def standing_out(values: Floats, weights: Floats, noise: Floats, least: Floats | float) -> Floats:
-        cells, weights = turns.means(values, weights)
+        cells, weights = index.means(values, weights)
         effects, counts = mean(cells, weights), (weights > 0).sum(axis=1)
         scatter = (weights * np.square(cells - effects)).sum(axis=1) / (counts - 1).clip(1)
         squares = np.square(effects[:, 0]) * weights.sum(axis=1) / np.maximum(scatter, noise)  # Student's t, squared.
@@ -116,9 +116,9 @@ def special_days(
         cells, weights = days.means(values, weights)
         return np.asarray(mean(weights * np.square(cells), weights > 0, (1, 2))[:, 0] + TINY)
 
-    noise, least = noise_of(values, weights * usual), np.where(np.arange(turns.count) == named, 2.0, BLOCK.z)
+    noise, least = noise_of(values, weights * usual), np.where(np.arange(index.count) == named, 2.0, BLOCK.z)
     pooled = mean(values, precisions := weights / (noise + np.median(noise)), 0)
     total, ordinary = precisions.sum(axis=0, keepdims=True), mean(usual.astype(float), precisions, 0) > 0.5
     shared = standing_out(pooled, total, noise_of(pooled, total * ordinary), least)
-    own = standing_out(values - shared[:, turns.slots], weights, noise, BLOCK.z)
+    own = standing_out(values - shared[:, index.slots], weights, noise, BLOCK.z)
     return np.asarray(shared + own * ((own != 0).mean(axis=0) > _LEAST_SERIES_SHARE))

@@ -20,7 +20,7 @@ from fitline_trainer.design.parallel import Pool
 from fitline_trainer.ingest.column_types import Schema
 from fitline_trainer.ingest.segments import OpenSegment, Segment
 
-Event = Literal[
+RowProblem = Literal[
     "no target", "zero weight", "total row", "no weight", "negative weight", "target not positive",
     "outside the domain", "no exposure",
 ]  # fmt: skip
@@ -36,11 +36,11 @@ class BadCell:
 
 @dataclass
 class Statistics:
-    """Sums up some rows. Only `read`, `events` and `totals` count those that are not usable."""
+    """Sums up some rows. Only `read`, `problems` and `totals` count those that are not usable."""
 
     read: int = 0
     used: int = 0
-    events: dict[Event, Occurrences] = field(default_factory=dict)
+    problems: dict[RowProblem, Occurrences] = field(default_factory=dict)
     totals: RunningTotals = field(default_factory=RunningTotals)
     ranges: dict[str, ValueRange] = field(default_factory=dict)
     bad_counts: Counter[str] = field(default_factory=Counter)
@@ -50,8 +50,8 @@ class Statistics:
         self.read += later.read
         self.used += later.used
         self.totals.absorb(later.totals)
-        for event, found in later.events.items():
-            note(self.events, event, found)
+        for kind, found in later.problems.items():
+            note(self.problems, kind, found)
         for key, extent in later.ranges.items():
             self.ranges.setdefault(key, ValueRange()).absorb(extent)
         self.bad_counts += later.bad_counts
@@ -74,8 +74,8 @@ def table_statistics(
         if tail is not None:
             last, place = tail
             if last.used and file.totals.are_totalled_by(last.totals, target):
-                notes: dict[Event, Occurrences] = {
-                    event: found for event, found in last.events.items() if event == "no target"
+                notes: dict[RowProblem, Occurrences] = {
+                    kind: found for kind, found in last.problems.items() if kind == "no target"
                 }
                 last = Statistics(last.read, 0, {**notes, "total row": Occurrences(1, place)})
                 segment = replace(segment, stop=segment.stop - last.read)
@@ -110,7 +110,7 @@ def _of_rows(schema: Schema, cells: OpenSegment, rows: slice) -> Statistics:
     columns = [each for each in (*schema.columns, *schema.key_only) if each.kind != "category"]
     in_recipe = {each: cells.quantities(each)[rows] for each in schema.columns if each.kind != "category"}
     weights, exposure = (in_recipe[each] if each else None for each in (schema.weight, schema.exposure))
-    statistics.events = _events(schema, in_recipe[schema.target], weights, exposure, usable, every)
+    statistics.problems = _problems(schema, in_recipe[schema.target], weights, exposure, usable, every)
     numbers = {column.name: values for column, values in in_recipe.items() if column.kind == "number"}
     labels = [cells.cells(key).take(rows) for key in cells.text_keys]
     statistics.totals = running_totals(numbers, labels, schema.target, every)
@@ -128,23 +128,23 @@ def _of_rows(schema: Schema, cells: OpenSegment, rows: slice) -> Statistics:
     return statistics
 
 
-def _events(
+def _problems(
     schema: Schema, target: Floats, weights: Floats | None, exposure: Floats | None, usable: Mask, places: Places
-) -> dict[Event, Occurrences]:
-    kinds: dict[Event, tuple[Mask, Floats]] = {
+) -> dict[RowProblem, Occurrences]:
+    masks: dict[RowProblem, tuple[Mask, Floats]] = {
         "no target": (np.isnan(target), target),
         "target not positive": (usable & (target <= 0), target),
     }
     if schema.family:
-        kinds["outside the domain"] = usable & schema.family.outside(target), target
+        masks["outside the domain"] = usable & schema.family.outside(target), target
     if exposure is not None:
-        kinds["no exposure"] = usable & ~(exposure > 0), exposure
+        masks["no exposure"] = usable & ~(exposure > 0), exposure
     if weights is not None:
-        kinds["zero weight"] = ~usable & ~np.isnan(target), weights
-        kinds["no weight"] = usable & np.isnan(weights), weights
-        kinds["negative weight"] = usable & (weights < 0), weights
+        masks["zero weight"] = ~usable & ~np.isnan(target), weights
+        masks["no weight"] = usable & np.isnan(weights), weights
+        masks["negative weight"] = usable & (weights < 0), weights
     return {
-        event: Occurrences(int(where.sum()), places[int(where.argmax())], written(float(values[where.argmax()])))
-        for event, (where, values) in kinds.items()
+        kind: Occurrences(int(where.sum()), places[int(where.argmax())], written(float(values[where.argmax()])))
+        for kind, (where, values) in masks.items()
         if where.any()
     }

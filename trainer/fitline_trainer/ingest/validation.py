@@ -15,7 +15,7 @@ from fitline_models.model.record import Finding
 from fitline_models.model.terms.features import Column
 from fitline_trainer.ingest.column_types import Schema
 from fitline_trainer.ingest.skipping import MOST_NAMED
-from fitline_trainer.ingest.statistics import Event, Statistics
+from fitline_trainer.ingest.statistics import RowProblem, Statistics
 
 
 def refuse_bad_rows(table: str, schema: Schema, statistics: Statistics, recipe: Recipe, retraining: bool) -> None:
@@ -26,7 +26,7 @@ def refuse_bad_rows(table: str, schema: Schema, statistics: Statistics, recipe: 
     _refuse(statistics, "negative weight", weight, "the weight {text} is negative{more}. Weights must be 0 or more.")
     if not statistics.used:
         reason = "it has a header and nothing else"
-        if "zero weight" in statistics.events:
+        if "zero weight" in statistics.problems:
             reason = f"every row with a target has 0 in {quote(weight)}"
         elif statistics.read:
             reason = f"the target {quote(schema.target.name)} is missing in every row"
@@ -53,8 +53,8 @@ def refuse_bad_values(schema: Schema, features: Sequence[Column], statistics: St
         _refuse(statistics, "no exposure", schema.exposure.name, problem)
 
 
-def _refuse(statistics: Statistics, event: Event, column: str, problem: str) -> None:
-    if found := statistics.events.get(event):
+def _refuse(statistics: Statistics, kind: RowProblem, column: str, problem: str) -> None:
+    if found := statistics.problems.get(kind):
         more = f" (the first of {found.count:,} such rows)" if found.count > 1 else ""
         raise InputError(f"{found.place.at(column)}: {problem.format(text=found.text, more=more)}")
 
@@ -110,12 +110,13 @@ def _as_typed(remedies: Iterable[Remedy], between: str = " ") -> str:
 
 def dropped_row_findings(statistics: Statistics, target: str, where: Callable[[Place], str]) -> Iterator[Finding]:
     """Tells which rows were dropped, and why."""
-    causes: dict[Event, str] = {
+    causes: dict[RowProblem, str] = {
         "no target": f"without a value for {quote(target)}",
         "zero weight": "with a weight of 0",
         "total row": "holding the total of the others",
     }
-    if found := [_rows(statistics.events[each], causes[each], where) for each in causes if each in statistics.events]:
+    problems = statistics.problems
+    if found := [_rows(problems[kind], cause, where) for kind, cause in causes.items() if kind in problems]:
         yield Finding("rows_dropped", f"Dropped {listing(found)}.")
 
 
@@ -132,7 +133,7 @@ def missing_value_findings(
         alike = (column for column in missing if (column.kind == "category") == categories)
         if counts := [f"{quote(column.name)} ({counted(missing[column], 'row')})" for column in alike]:
             sentences.append(f"Missing values {treatment} in {listing(counts, MOST_NAMED)}.")
-    if absent := statistics.events.get("no target"):
+    if absent := statistics.problems.get("no target"):
         sentences.append(f"The target {quote(target)} is missing in {counted(absent.count, 'row')}, not used.")
         columns.append(target)
     if short_rows:

@@ -31,7 +31,7 @@ from fitline_trainer.design.dataset import Block, Dataset
 from fitline_trainer.design.parallel import Pool
 from fitline_trainer.design.subset import HeldPart, Subset
 from fitline_trainer.ingest.parts import DerivedPart
-from fitline_trainer.ingest.preparing import read_dataset
+from fitline_trainer.ingest.passes import read_dataset
 from fitline_trainer.ingest.roles import numeric_columns
 from fitline_trainer.ingest.segments import MOST_ROWS
 from fitline_trainer.ingest.series.detection import NotSeriesError, candidate_of
