@@ -12,15 +12,15 @@ from fitline_models.io.tables.limits import MB
 from fitline_models.registry.store import Store
 from fitline_service import console
 from fitline_service.access import level_of
-from fitline_service.api.answers import problem_response
+from fitline_service.api.answers import problem_response, protocol_error
 from fitline_service.api.predicting import Dispatcher
 from fitline_service.api.protocols import mlflow, open_inference
 from fitline_service.api.routes import describing, jobs, models, monitoring, predicting
-from fitline_service.serving import served
+from fitline_service.serving.inference import ROUTE
 from fitline_service.serving.service import Service, current_service
 from fitline_service.settings import Settings, read_settings
+from fitline_service.telemetry.monitor import Monitor
 from fitline_service.telemetry.recorder import Recorder
-from fitline_service.telemetry.standings import Standings
 from fitline_service.tokens import admin_token
 
 
@@ -46,13 +46,12 @@ def create_app(settings: Settings | None = None) -> Flask:
 
 
 def _install_telemetry(app: Flask, service: Service) -> None:
-    """Records every request that `app` answers, and lets candidates take part."""
-    candidates, recorder = service.candidates, Recorder(app.wsgi_app, service.settings, service.store)
-    candidates.record = recorder.record_trial
-    app.wsgi_app = recorder  # type: ignore[method-assign]
-    app.extensions["standings"] = Standings(service, recorder, candidates.shadow)
-    service.on_start.append(lambda: recorder.flusher.sweep_daily(lambda: service.catalog.states().values()))
-    service.on_stop += [candidates.shadow.stop, recorder.stop]
+    """Records every request that `app` answers, and what the candidates make of it."""
+    app.wsgi_app = recorder = Recorder(app.wsgi_app, service.settings, service.store)  # type: ignore[method-assign]
+    app.extensions["monitor"] = Monitor(service, recorder)
+    service.candidates.record = recorder.record_compared
+    service.on_start.append(lambda: recorder.flusher.sweep_daily(lambda: service.cache.states().values()))
+    service.on_stop.append(recorder.stop)
 
 
 def _starting(app: WSGIApplication, service: Service) -> WSGIApplication:
@@ -65,7 +64,7 @@ def _starting(app: WSGIApplication, service: Service) -> WSGIApplication:
                 if not started.is_set():
                     service.start()
                     atexit.register(service.stop)
-                    service.catalog.catch_up()
+                    service.cache.catch_up()
                     started.set()
         return app(environ, start_response)
 
@@ -77,7 +76,7 @@ def _admit() -> None:
     access, environ = current_service().access, request.environ
     if not (rule := request.url_rule):
         return
-    environ[served.ROUTE] = rule.rule
+    environ[ROUTE] = rule.rule
     if not rule.endpoint.endswith(".static"):
         access.check(environ, level_of(current_app.view_functions[rule.endpoint], request.method))
     request.max_content_length = limit = access.body_limit(environ)
@@ -89,5 +88,9 @@ def _admit() -> None:
 
 
 def _answer_error(error: Exception) -> Response:
-    current_service().catalog.report(error)
+    current_service().cache.report(error)
+    if f"{request.path}/".startswith("/v2/"):  # An unknown path belongs to no blueprint.
+        return protocol_error(error, open_inference.error_document)
+    if request.blueprint == mlflow.blueprint.name:
+        return protocol_error(error, mlflow.error_document)
     return problem_response(error)

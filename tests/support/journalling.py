@@ -22,8 +22,7 @@ def line_fit(slope=2.0, noise=1.0, id="ref"):
 
 def stop(app):
     """As a worker does before it exits."""
-    for each in service_of(app).on_stop:
-        each()
+    service_of(app).stop()
 
 
 def entries_of(version, ids, predictions, at=None, shadow=False):

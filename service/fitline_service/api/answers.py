@@ -1,5 +1,6 @@
 """Defines media types, and the responses that routes return."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from flask import Response
@@ -35,3 +36,11 @@ def no_content() -> Response:
 def problem_response(error: Exception) -> Response:
     problem = problems.problem_of(error)
     return Response(problem.body(), problem.status, problem.headers, content_type=problems.MEDIA_TYPE)
+
+
+def protocol_error(error: Exception, document: Callable[[int, str], object]) -> Response:
+    """Answers an error with another protocol's `document`. Those say 400 where Fitline's own routes say 422."""
+    problem = problems.problem_of(error)
+    status = 400 if problem.status == 422 else problem.status
+    body = json_bytes(document(status, problems.encodable(problem.detail)))
+    return Response(body, status, problem.headers, content_type=JSON)

@@ -1,8 +1,9 @@
 """Reads a request's body, and checks it against a schema."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import starmap
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -105,6 +106,17 @@ def parse_json(body: bytes, max_rows: int) -> Any:
     except (msgspec.DecodeError, ValueError) as error:
         advice = " JSON has no NaN or Infinity: send null for a missing value." if _NOT_FINITE.search(body) else ""
         raise UnreadableError(f"The body is not JSON in UTF-8: {error}.{advice}") from None
+
+
+def parse_python_json(body: bytes) -> Any:
+    """Parses JSON in which a missing value may be a bare NaN, as the clients of other protocols write it."""
+    try:
+        return parse_json(body, current_service().settings.max_rows)
+    except UnreadableError:
+        if b"NaN" in body:
+            with suppress(ValueError, RecursionError):
+                return json.loads(body, parse_constant=lambda word: None if word == "NaN" else float(word))
+        raise
 
 
 def refuse_crowded(body: bytes, max_rows: int) -> None:

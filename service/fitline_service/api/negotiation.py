@@ -20,7 +20,7 @@ from fitline_models.core.errors import Fault, InputError, InvalidValuesError
 from fitline_models.model.recipe import SPELLING_OPTIONS, Recipe
 from fitline_service.api.answers import ARROW, CSV, JSON
 from fitline_service.api.bodies import loaded
-from fitline_service.serving.options import Options
+from fitline_service.serving.inference import Options
 
 _OFFERS = {kind: kind for kind in (JSON, CSV, ARROW)} | {f"{kind}; charset=utf-8": kind for kind in (JSON, CSV)}
 _BARE_FRACTION = re.compile(r"\bq=\.")  # Java 8 ends its default with */*; q=.2, which Werkzeug would drop.

@@ -15,7 +15,7 @@ from fitline_models.core.documents import ProblemDocument
 from fitline_service import problems
 from fitline_service.access import Level, level_of
 from fitline_service.api.answers import JSON, json_response
-from fitline_service.serving.options import LAST_VERSION
+from fitline_service.serving.inference import MAX_VERSION
 
 # A marshmallow schema or a document's type, as JSON; or a media type; or several of those, each with its type.
 Content = type | str | Mapping[str, type | None] | None
@@ -112,5 +112,5 @@ def _content(kinds: Content, components: dict[str, Any]) -> dict[str, Any]:
 
 
 def _parameter(kind: str, name: str) -> dict[str, Any]:
-    schema = {"type": "integer", "minimum": 1, "maximum": LAST_VERSION} if kind == "int" else {"type": "string"}
+    schema = {"type": "integer", "minimum": 1, "maximum": MAX_VERSION} if kind == "int" else {"type": "string"}
     return {"name": name, "in": "path", "required": True, "schema": schema}

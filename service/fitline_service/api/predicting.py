@@ -17,9 +17,8 @@ from fitline_service.api.bodies import parse_json, refuse_crowded, table_upload
 from fitline_service.api.negotiation import CleanEnvelope, answer_type, checked_envelope, clean_envelope, read_query
 from fitline_service.api.queues import Queue, queue_by_route, queue_by_work
 from fitline_service.api.schemas import PREDICT_QUERY, PREDICT_REQUEST
-from fitline_service.serving import served
-from fitline_service.serving.loaded import LoadedModel, Run
-from fitline_service.serving.options import Options
+from fitline_service.serving.inference import ROUTE, Inference, Options
+from fitline_service.serving.loaded import LoadedModel
 from fitline_service.serving.service import Service
 
 _CALL = "fitline.call"
@@ -48,14 +47,14 @@ class PredictCall:
 
     def queue(self) -> Queue:
         """Decodes the rows if they are clean and their version is in memory, and so learns what the request costs."""
-        catalog, options = self._service.catalog, self._options
-        if not (options and (model := catalog.loaded(options.model, options.version))):
+        cache, options = self._service.cache, self._options
+        if not (options and (model := cache.loaded(options.model, options.version))):
             return Queue.LIGHT
         rows = None
-        if self._kind(options) in model.answered:  # The first of a kind may import Polars or SciPy.
+        if self._kind(options) in model.warmed_up:  # The first of a kind may import Polars or SciPy.
             rows = self._rows = self._clean_rows(model, options)
             self._model = model
-        if rows is None or (options.version is None and catalog.has_share(model)):
+        if rows is None or (options.version is None and cache.has_share(model)):
             at_most = len(self._body) // len(model.model.features or " ")  # A value takes a byte at least.
             return max(Queue.LIGHT, queue_by_work(at_most, model.work_for_a_row(options.asked)))
         queue = queue_by_work(len(rows.numbers), model.work_for_a_row(asked := options.asked))
@@ -66,35 +65,35 @@ class PredictCall:
         options = self._options or self._check_envelope()
         return self._service.predict(self._service.begin(environ, options, self._model), self._respond)
 
-    def _respond(self, run: Run) -> Reply:
+    def _respond(self, inference: Inference) -> Reply:
         options = self._options
         assert options
-        rows = self._rows if run.model is self._model else self._clean_rows(run.model, options)
+        rows = self._rows if inference.model is self._model else self._clean_rows(inference.model, options)
         if self._type == JSON:
             if rows is None:
                 self._check_envelope()
-                rows = run.read(self._records or (), options.columns)
-            reply = table_bodies.reply_with(self._predict(run, rows, options), self._accept)
+                rows = inference.read(self._records or (), options.columns)
+            reply = table_bodies.reply_with(self._predict(inference, rows, options), self._accept)
         else:
-            reply = self._respond_to_table(run, rows, options)
+            reply = self._respond_to_table(inference, rows, options)
         if self._model is None:
-            run.model.answered.add(self._kind(options))
+            inference.model.warmed_up.add(self._kind(options))
         return reply
 
-    def _respond_to_table(self, run: Run, rows: Rows | None, options: Options) -> Reply:
+    def _respond_to_table(self, inference: Inference, rows: Rows | None, options: Options) -> Reply:
         if rows is not None:
             try:
-                prediction = self._predict(run, rows, options)
+                prediction = self._predict(inference, rows, options)
                 if self._accept == CSV:
                     return table_bodies.reply_with_lines(prediction, self._body)
                 return table_bodies.reply_with(prediction, self._accept)
             except InvalidValuesError:
-                run.restart()  # The reader's message names the line.
+                inference.rows_asked = 0  # The reader of tables tries again, as its message names the line.
         upload = table_upload(self._body, self._content_type)
-        return table_bodies.reply_to_upload(run, upload, self._accept, self._query)
+        return table_bodies.reply_to_upload(inference, upload, self._accept, self._query)
 
-    def _predict(self, run: Run, rows: Rows, options: Options) -> Prediction:
-        return run.predict(rows, options.asked, self._batched if rows is self._rows else None)
+    def _predict(self, inference: Inference, rows: Rows, options: Options) -> Prediction:
+        return inference.predict(rows, options.asked, self._batched if rows is self._rows else None)
 
     def _clean_rows(self, model: LoadedModel, options: Options) -> Rows | None:
         if isinstance(options, CleanEnvelope):
@@ -153,6 +152,6 @@ class Dispatcher:
             return None
         if (size := int(length)) > self._service.settings.max_body:
             return None
-        environ[served.ROUTE] = "/predict"
+        environ[ROUTE] = "/predict"
         self._service.access.check(environ, "reader")
         return PredictCall(self._service, environ, environ["wsgi.input"].read(size), kind)

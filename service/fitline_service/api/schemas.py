@@ -2,16 +2,16 @@
 
 from typing import Any, get_args
 
-from marshmallow import Schema, fields, validate
+from marshmallow import EXCLUDE, Schema, fields, validate
 
 from fitline_models.model.recipe_schema import RecipeSchema
 from fitline_models.registry.job import Promotion
-from fitline_service.serving.options import LAST_VERSION, MAX_COLUMNS
+from fitline_service.serving.inference import MAX_COLUMNS, MAX_VERSION
 
 # Generators of clients leave out a route if one of its arrays has no `items`.
 OBJECT_OR_LIST = {"anyOf": [{"type": "object"}, {"type": "array", "items": {}}]}
 
-_VERSIONS = validate.Range(1, LAST_VERSION)
+_VERSIONS = validate.Range(1, MAX_VERSION)
 INTERVAL_LEVELS = validate.Range(0, 1, min_inclusive=False, max_inclusive=False)
 
 
@@ -70,6 +70,17 @@ class Leniency(Schema):
     unknown = _error_or("average", "For a category that training never saw.")  # type: ignore[assignment]
     missing = _error_or("average", "For a blank in a feature that had none in training.")
     on_error = _error_or("skip", "With `skip`, a refused row gets null and an entry in `errors`.")
+
+
+class OpenSchema(Schema):
+    """Ignores unknown keys, which clients add for other servers."""
+
+    class Meta:
+        unknown = EXCLUDE
+
+
+class ScoringParameters(OpenSchema, Leniency):
+    """Holds the same options as the parameters of another server's protocol."""
 
 
 class _Choice(Leniency):

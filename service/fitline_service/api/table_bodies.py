@@ -20,7 +20,7 @@ from fitline_models.model.version import Version
 from fitline_service.api import plain_tables
 from fitline_service.api.answers import ARROW, CSV, JSON, Reply
 from fitline_service.api.negotiation import QueryOptions
-from fitline_service.serving.loaded import Metered, Run
+from fitline_service.serving.inference import Inference
 
 if TYPE_CHECKING:
     from fitline_models.io.sources.source import Upload
@@ -29,40 +29,44 @@ _WARNING_BYTES = 2000  # Proxies refuse a response whose headers pass 4 KB.
 
 
 @contextmanager
-def opened(run: Run, upload: "Upload", reading: Recipe | None) -> Iterator[Table]:
+def opened(inference: Inference, upload: "Upload", reading: Recipe | None) -> Iterator[Table]:
     """Opens a table for a version. `reading` holds the client's options for it, such as its encoding."""
     from fitline_models.io.sources.opening import open_table
 
-    fit = run.model.version.fit
+    fit = inference.model.version.fit
     recipe = replace(reading or Recipe(target=""), target=fit.record.target.name)
     with open_table([upload], recipe, [feature.name for feature in fit.model.features]) as table:
         yield table
 
 
-def predict_upload(run: Run, upload: "Upload", asked: PredictOptions, reading: Recipe | None = None) -> Prediction:
+def predict_upload(
+    inference: Inference, upload: "Upload", asked: PredictOptions, reading: Recipe | None = None
+) -> Prediction:
     from fitline_models.inference.table_prediction import predict_table
 
-    with opened(run, upload, reading) as table:
-        return predict_table(Metered(run), table, asked)
+    with opened(inference, upload, reading) as table:
+        return predict_table(inference.as_predictor(), table, asked)
 
 
-def score_upload(run: Run, upload: "Upload", query: QueryOptions) -> Score:
+def score_upload(inference: Inference, upload: "Upload", query: QueryOptions) -> Score:
     from fitline_models.inference.table_prediction import score_table
 
-    with opened(run, upload, query.reading) as table:
-        return score_table(Metered(run), table, query.options.asked)
+    with opened(inference, upload, query.reading) as table:
+        return score_table(inference.as_predictor(), table, query.options.asked)
 
 
-def reply_to_upload(run: Run, upload: "Upload", media_type: str, query: QueryOptions) -> Reply:
+def reply_to_upload(inference: Inference, upload: "Upload", media_type: str, query: QueryOptions) -> Reply:
     """Predicts a table. An answer in CSV repeats the table's own columns, as `fitline predict` does."""
     from fitline_models.inference.table_prediction import write_predictions
 
     asked, reading = query.options.asked, query.reading
     if media_type != CSV:
-        return reply_with(predict_upload(run, upload, asked, reading), media_type)
-    with opened(run, upload, reading) as table:
-        written = write_predictions(Metered(run), table, asked, out := io.BytesIO(), Form(plain=query.plain_csv))
-    return Reply(out.getvalue(), table_headers(CSV, run.model.version, written.notices))
+        return reply_with(predict_upload(inference, upload, asked, reading), media_type)
+    with opened(inference, upload, reading) as table:
+        written = write_predictions(
+            inference.as_predictor(), table, asked, out := io.BytesIO(), Form(plain=query.plain_csv)
+        )
+    return Reply(out.getvalue(), table_headers(CSV, inference.model.version, written.notices))
 
 
 def reply_with_lines(prediction: Prediction, body: bytes) -> Reply:

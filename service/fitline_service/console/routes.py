@@ -17,8 +17,7 @@ from fitline_service.api.bodies import json_body, saved_uploads
 from fitline_service.api.negotiation import checked_envelope, read_query
 from fitline_service.api.schemas import PREDICT_QUERY, PREDICT_REQUEST
 from fitline_service.api.table_bodies import opened, table_headers
-from fitline_service.serving.loaded import Metered
-from fitline_service.serving.service import current_service
+from fitline_service.serving.service import current_service, is_admin
 
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -57,7 +56,7 @@ def access() -> Response:
         rules.check(request.environ, "reader")
     except HTTPException as refusal:
         return json_response({"role": None, "refusal": refusal.description})
-    role = "admin" if rules.is_admin(request.environ) else "reader"
+    role = "admin" if is_admin() else "reader"
     return json_response({"role": role if "Authorization" in request.headers else None, "refusal": None})
 
 
@@ -77,8 +76,7 @@ for _path in _PAGES:
 def report(name: str, number: int) -> Response:
     from fitline_service.console import pages
 
-    service = current_service()
-    html = pages.report(service.store.load(name, number), service.access.is_admin(request.environ))
+    html = pages.report(current_service().store.load(name, number), is_admin())
     return Response(html, headers={"Content-Disposition": f'attachment; filename="{name}-{number}.html"'})
 
 
@@ -96,8 +94,8 @@ def try_row() -> Response:
     """Answers as `/predict` does, for the form's made-up rows, which must count as no traffic."""
     service = current_service()
     options, rows = checked_envelope(PREDICT_REQUEST, json_body(), {})
-    run = service.begin({}, options)
-    prediction = run.predict(run.read(rows, options.columns), options.asked)
+    inference = service.begin({}, options)
+    prediction = inference.predict(inference.read(rows, options.columns), options.asked)
     answer = prediction.document()
     answer.warnings = [f"{quote(each.field)}: {each.problem}" for each in prediction.notices]  # No row to name.
     return json_response(answer)
@@ -111,17 +109,21 @@ def predictions() -> Response:
     from fitline_models.io.output.writing import Form
 
     query = read_query(PREDICT_QUERY, request.environ.get("QUERY_STRING", ""))
-    run = current_service().begin(request.environ, query.options)
+    inference = current_service().begin(request.environ, query.options)
     asked = replace(query.options.asked, on_error="skip")
-    with saved_uploads(1) as (upload,), opened(run, upload, _reading()) as table:
-        written = write_predictions(Metered(run), table, asked, out := io.BytesIO(), form := Form.like(table))
+    with saved_uploads(1) as (upload,), opened(inference, upload, _reading()) as table:
+        written = write_predictions(
+            inference.as_predictor(), table, asked, out := io.BytesIO(), form := Form.like(table)
+        )
     outcome = {
         "suffix": form.suffix,
         "predicted": written.rows - written.skipped,
         "refused": written.skipped,
         "first": written.errors[0].message[:200] if written.errors else None,
     }
-    response = Response(out.getvalue(), headers=table_headers(form.media_type, run.model.version, written.notices))
+    response = Response(
+        out.getvalue(), headers=table_headers(form.media_type, inference.model.version, written.notices)
+    )
     response.headers["Fitline-File"] = json.dumps(outcome)
     return response
 

@@ -16,14 +16,14 @@ from fitline_models.registry.store.documents import model_document, models_docum
 from fitline_models.registry.store.names import MAX_NAME_LENGTH
 from fitline_models.reporting.shapes import shape_terms
 from fitline_models.reporting.verdict import verdict
-from fitline_service.api.routes.monitoring import accuracy_of, standings
+from fitline_service.api.routes.monitoring import accuracy_of, monitor
 from fitline_service.console.forecast_page import forecast_context
 from fitline_service.console.pages import chosen_options, option_pairs, version_context
 from fitline_service.console.pictures.accuracy import accuracy_figure
 from fitline_service.console.prediction_form import form_of
 from fitline_service.console.rendering import render
 from fitline_service.problems import problem_of
-from fitline_service.serving.service import current_service
+from fitline_service.serving.service import current_service, is_admin
 
 # The table of columns sets the first four, and a job has no terminal for the last.
 _NOT_IN_FORM = ("target", "feature", "exclude", "categorical", "log_every")
@@ -33,7 +33,7 @@ def models() -> str:
     found = models_document(current_service().store.models()).models
     if not found:
         return train(first=True)
-    watched = standings().of_live_models(standings().totals())
+    watched = monitor().of_live_models(monitor().totals())
     decays = {each.state.name: each.summary and each.summary.verdict(each.state.live)[0] for each in watched}
     drifts = {each.state.name: each.drift for each in watched}
     return render("models.html", models=found, drifts=drifts, decays=decays)
@@ -77,23 +77,20 @@ def versions(name: str) -> str:
 
 
 def fit(name: str, number: int | None = None) -> str:
-    service, frame = current_service(), _frame(name, number)
-    version = service.store.load(name, frame["number"])
-    return render("version.html", **frame, **version_context(version, service.access.is_admin(request.environ)))
+    frame = _frame(name, number)
+    version = current_service().store.load(name, frame["number"])
+    return render("version.html", **frame, **version_context(version, is_admin()))
 
 
 def predict(name: str, number: int) -> str:
     service, frame = current_service(), _frame(name, number)
-    fit = service.store.load(name, frame["number"]).fit
-    needs_token = not service.access.reads_are_open
-    form = form_of(fit, service.access.is_admin(request.environ))
-    return render("predict.html", **frame, record=fit.record, form=form, needs_token=needs_token)
+    fit, needs_token = service.store.load(name, number).fit, not service.access.reads_are_open
+    return render("predict.html", **frame, record=fit.record, form=form_of(fit, is_admin()), needs_token=needs_token)
 
 
 def forecast(name: str, number: int) -> str:
-    service, frame = current_service(), _frame(name, number)
-    version, is_admin = service.store.load(name, frame["number"]), service.access.is_admin(request.environ)
-    return render("forecast.html", **frame, **forecast_context(version, request.args, is_admin))
+    frame, version = _frame(name, number), current_service().store.load(name, number)
+    return render("forecast.html", **frame, **forecast_context(version, request.args, is_admin()))
 
 
 def drift(name: str, number: int) -> str:

@@ -26,7 +26,7 @@ from werkzeug.exceptions import BadRequest
 from fitline_service.api.answers import problem_response
 from fitline_service.api.queues import LARGE_BODY, THREADS, Queue
 from fitline_service.server.connection import LEFT
-from fitline_service.serving.loaded import CLIENT_LEFT, Abandoned
+from fitline_service.serving.inference import CLIENT_LEFT, ClientDisconnected
 
 _HARMLESS = 4096  # Bytes that anyone may send. The app checks the limit again.
 _LINGER_SECONDS = 30
@@ -74,7 +74,7 @@ class Bridge:
                     await asyncio.sleep(0)
                     start, content = _call(self._app, environ)
                     await asyncio.sleep(0)
-        except (Abandoned, asyncio.CancelledError):  # The client has left.
+        except (ClientDisconnected, asyncio.CancelledError):  # The client has left.
             return
         except Exception as error:
             start, content = _call(problem_response(error), environ)
@@ -159,7 +159,7 @@ async def _discard_the_rest(receive: Receive) -> None:
 
 def _part(message: Message) -> tuple[bytes, bool]:
     if message["type"] != "http.request":
-        raise Abandoned
+        raise ClientDisconnected
     return message["body"], message["more_body"]
 
 

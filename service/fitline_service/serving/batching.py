@@ -3,9 +3,7 @@
 NumPy takes as long over one row as over dozens, and a row's prediction does not depend on the rows around it.
 """
 
-from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 
 import numpy as np
 
@@ -15,26 +13,29 @@ from fitline_models.inference.prediction import Prediction, Predictor
 
 
 class Cohort:
-    """Gathers rows until the first of them is asked for. Only the event loop may use it."""
+    """Gathers rows until the first of them is asked for. Only the event loop may use it.
 
-    def __init__(self, predictor: Predictor) -> None:
-        self._predictor, self.is_open = predictor, True
+    It holds no predictor: the cycle would keep a replaced version in memory until a full garbage collection.
+    """
+
+    def __init__(self) -> None:
+        self.is_open = True
         self._rows: list[Rows] = []
         self._whole: Prediction | None = None
 
-    def add(self, row: Rows) -> Callable[[], Prediction]:
-        """Returns the function that gives the row's prediction."""
+    def add(self, row: Rows) -> int:
+        """Adds a row, and returns its place."""
         self._rows.append(row)
-        return partial(self._predict, len(self._rows) - 1)
+        return len(self._rows) - 1
 
-    def _predict(self, at: int) -> Prediction:
+    def predict(self, predictor: Predictor, at: int) -> Prediction:
         """Returns one row's prediction. If any row earns a warning or an error, each is predicted by itself."""
         if self.is_open:
             self.is_open = False
             with suppress(InvalidValuesError):
-                self._whole = self._predictor.predict(_stacked(self._rows)) if self._rows[1:] else None
+                self._whole = predictor.predict(_stacked(self._rows)) if self._rows[1:] else None
         if (whole := self._whole) is None or whole.notices:
-            return self._predictor.predict(self._rows[at])
+            return predictor.predict(self._rows[at])
         own = slice(at, at + 1)
         codes, ids = [each[own] for each in whole.codes], whole.sent_ids and whole.sent_ids[own]
         return Prediction(whole.version, whole.predictions[own], [], codes, sent_ids=ids)

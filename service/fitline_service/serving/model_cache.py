@@ -1,14 +1,17 @@
 """Holds the models that one worker has loaded, kept in step with the store by one thread."""
 
 import logging
+import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
+from weakref import WeakValueDictionary
 
 from fitline_models.core.errors import ConflictError, Fault, InvalidValuesError, NotFoundError, StoreError
 from fitline_models.core.text import quoted
+from fitline_models.model.version import Version
 from fitline_models.registry.store import ModelState, Store, Watcher
 from fitline_models.registry.store.codec import UnusableError
 from fitline_models.registry.store.reader import no_such_model
@@ -16,11 +19,30 @@ from fitline_service.problems import problem_of
 from fitline_service.serving.loaded import LoadedModel
 
 POLL_SECONDS = 0.25
-BILLED_POLL_SECONDS = 1.5  # On S3, where each look is a read: $0.70 a month for each worker.
+S3_POLL_SECONDS = 1.5  # On S3, where each look is a read: $0.70 a month for each worker.
 RETRY_SECONDS = 2.0
-PINNED_VERSIONS = 64  # Versions that are not live stay loaded until this many others have been.
+CATCH_UP_SECONDS = 2.5  # The longest that a request waits for another thread or worker to finish what it has begun.
+MAX_PINNED_VERSIONS = 64  # Versions that are not live stay loaded until this many others have been.
 
 log = logging.getLogger(__name__)
+
+
+class SharingStore(Store):
+    """Reads one version at a time, and shares any that this process still holds: a wide one takes hundreds of MB."""
+
+    def __init__(self, location: str | os.PathLike[str] | None) -> None:
+        super().__init__(location)
+        self._reading = threading.Lock()
+        self._held: WeakValueDictionary[tuple[str, int, str], Version] = WeakValueDictionary()
+
+    def load(self, name: str, number: int | None = None) -> Version:
+        number = self.state(name).number(number)
+        key = name, number, self.manifest(name, number).fit_id
+        if version := self._held.get(key):
+            return version
+        with self._reading:
+            version = self._held[key] = self._held.get(key) or self.read(name, number)
+            return version
 
 
 class ModelCache:
@@ -45,7 +67,7 @@ class ModelCache:
     def start(self) -> None:
         """Starts the watching thread, after any fork. Until then, every call takes a fresh look at the store."""
         self._watching = True
-        threading.Thread(target=self._watch, name="catalog", daemon=True).start()
+        threading.Thread(target=self._watch, name="model cache", daemon=True).start()
 
     @property
     def ready(self) -> bool:
@@ -104,7 +126,7 @@ class ModelCache:
         if self._watching and not self.store_error:
             with self._polled:
                 wanted = self._polls + 2  # The poll under way may have begun too early.
-                self._polled.wait_for(lambda: self._reached(wanted), 2.0 if self._listed else 30.0)
+                self._polled.wait_for(lambda: self._reached(wanted), CATCH_UP_SECONDS if self._listed else 30.0)
 
     @contextmanager
     def changing(self) -> Iterator[None]:
@@ -151,7 +173,7 @@ class ModelCache:
             self._due.setdefault(name, 0.0)  # It may have been deleted while it loaded.
             return model
         self._pinned[name, number] = model
-        for oldest in list(self._pinned)[:-PINNED_VERSIONS]:
+        for oldest in list(self._pinned)[:-MAX_PINNED_VERSIONS]:
             self._pinned.pop(oldest, None)
         return model
 
@@ -167,7 +189,7 @@ class ModelCache:
             with self._polled:
                 self._polls += 1
                 self._polled.notify_all()
-            self._wake.wait(BILLED_POLL_SECONDS if self._store.objects.billed else POLL_SECONDS)
+            self._wake.wait(S3_POLL_SECONDS if self._store.objects.billed else POLL_SECONDS)
 
     def _poll(self) -> None:
         changed: set[str] = set()

@@ -17,22 +17,22 @@ from fitline_models.registry.store import ModelState, Store
 from fitline_service.telemetry.drift.counts import DAY, HOUR, remove_spent_counts, store_counts
 from fitline_service.telemetry.ledger import JOURNALS, Ledger
 
-FOLDER_SECONDS = 2.0  # Between two writes of one thing.
-S3_SECONDS = 20.0  # For each busy model, and for at least three, because each write is billed.
-STOP_SECONDS = 6.0
+FLUSH_SECONDS = 2.0  # Between two writes of one thing.
+S3_FLUSH_SECONDS = 20.0  # For each busy model, and for at least three, because each write is billed.
+LAST_FLUSH_SECONDS = 6.0
 
 _log = logging.getLogger("fitline.monitoring")
 
 
 class Flusher:
-    """Writes at once after a quiet spell, and otherwise when its interval is up or another worker hurries it."""
+    """Writes at once after a quiet spell, and otherwise when its interval is up or another worker asks it to."""
 
     def __init__(self, store: Store, ledger: Ledger) -> None:
         self._store, self._ledger = store, ledger
         self.retention = Retention.from_environment()
         self._writers: dict[ModelPaths, JournalWriter] = {}
         self._counted: set[ModelPaths] = set()  # The ledger may have drift counts of theirs that the store has not.
-        self._promise: int | None = None
+        self._pending: int | None = None
         self._thread: threading.Thread | None = None
         self._due = 0.0
         self._lock, self._writing, self._stopping = threading.Lock(), threading.Lock(), threading.Event()
@@ -45,7 +45,7 @@ class Flusher:
             writer = self._writers.get(paths) or self._writers.setdefault(paths, JournalWriter(paths, self.retention))
         lost = writer.add(entry)
         with self._lock:
-            self._promise = self._promise or self._ledger.promise(JOURNALS)
+            self._pending = self._pending or self._ledger.lock_pending(JOURNALS)
             self._start()
         return lost
 
@@ -57,13 +57,13 @@ class Flusher:
     def write_journals(self) -> None:
         with self._writing:
             with self._lock:
-                promise, self._promise = self._promise, None
+                pending, self._pending = self._pending, None
                 writers = [writer for writer in self._writers.values() if writer.waiting]
             errors = {each.paths.name: self._attempt(each.flush, "Predictions wait in memory.") for each in writers}
             with suppress(OSError), self._ledger.totals(write=bool(errors)) as totals:
                 totals.journal_errors |= errors
-            if promise:
-                self._ledger.release(promise)
+            if pending:
+                self._ledger.release(pending)
 
     def stop(self) -> None:
         """Makes a last try, which a silent store cannot hold up for long."""
@@ -71,7 +71,7 @@ class Flusher:
         with self._lock:
             thread = self._thread
         if thread:
-            thread.join(STOP_SECONDS)
+            thread.join(LAST_FLUSH_SECONDS)
         for paths, writer in self._writers.copy().items():
             if rows := writer.waiting_rows:
                 _log.error("%s of %s never reached the journal.", counted(rows, "prediction"), paths.name)
@@ -101,11 +101,11 @@ class Flusher:
     def _run(self) -> None:
         while True:
             while time.monotonic() < self._due and not self._stopping.wait(0.1):
-                if (promise := self._promise) and self._ledger.is_hurried(promise):
+                if (pending := self._pending) and self._ledger.is_flush_requested(pending):
                     self.write_journals()
             last = self._stopping.is_set()
             with self._lock:
-                interval = S3_SECONDS * max(3, len(self._busy())) if self._store.objects.billed else FOLDER_SECONDS
+                interval = S3_FLUSH_SECONDS * max(3, len(self._busy())) if self._store.objects.billed else FLUSH_SECONDS
                 counted, self._counted, self._due = self._counted, set(), time.monotonic() + interval
             self.write_journals()
             for paths in counted:

@@ -10,9 +10,10 @@ from wsgiref.types import WSGIEnvironment
 from flask import has_request_context, request
 
 from fitline_models.core.documents import json_bytes
-from fitline_service.serving.served import REQUEST_ID, Kind
+from fitline_service.telemetry.ledger import RequestLabels
 
-_LONGEST_PATH = 200
+REQUEST_ID = "fitline.request_id"  # Its key in the WSGI environment.
+_MAX_PATH_LENGTH = 200
 _writing = threading.Lock()
 
 
@@ -51,15 +52,15 @@ class AccessLines:
         # A pipe keeps a write of up to PIPE_BUF bytes whole, so workers' lines never interleave.
         self._chunks = [bytearray()]
 
-    def add(self, environ: WSGIEnvironment, kind: Kind, rows: int, seconds: float) -> None:
-        route, method, status, model, version = kind
+    def add(self, environ: WSGIEnvironment, labels: RequestLabels, rows: int, seconds: float) -> None:
+        route, _, status, model, version, _ = labels
         entry = {
             "time": datetime.now(UTC),
             "level": "info" if status < 500 else "error",
             "logger": "fitline.access",
             "request_id": environ[REQUEST_ID],
-            "method": method,
-            "path": environ.get("PATH_INFO", "")[:_LONGEST_PATH],
+            "method": environ["REQUEST_METHOD"],
+            "path": environ.get("PATH_INFO", "")[:_MAX_PATH_LENGTH],
             "route": route,
             "status": status,
             "duration_ms": int(seconds * 1e6) / 1e3,

@@ -13,8 +13,8 @@ from fitline_models.core.errors import StoreError
 from fitline_models.monitoring.report import Reporter
 from fitline_service.serving.service import Service
 from fitline_service.telemetry.ledger import Totals
+from fitline_service.telemetry.monitor import ModelHealth, Monitor
 from fitline_service.telemetry.recorder import BUCKETS
-from fitline_service.telemetry.standings import Standing, Standings
 
 _EVENTS = {
     "skipped_rows": "Rows that were refused in a request that asked to skip them.",
@@ -37,15 +37,16 @@ class _Collector:
         return self.families
 
 
-def exposition(service: Service, standings: Standings) -> bytes:
-    models = standings.of_live_models(totals := standings.totals())
+def exposition(service: Service, monitor: Monitor) -> bytes:
+    models = monitor.of_live_models(totals := monitor.totals())
     return generate_latest(_Collector([*_traffic(totals), *_store(service), *_drift(models), *_accuracy(models)]))
 
 
 def _traffic(totals: Totals) -> Iterator[Metric]:
     answered, failed, rows = (Counter[tuple[object, ...]]() for _ in range(3))
     latencies: defaultdict[tuple[str, ...], list[float]] = defaultdict(lambda: [0] * (len(BUCKETS) + 2))
-    for (route, method, status, model, version, bucket), (requests, seconds, count) in totals.requests.items():
+    for (route, method, status, name, number, bucket), (requests, seconds, count) in totals.requests.items():
+        model, version = name or "", str(number or "")
         answered[route, model, version, method, status] += int(requests)
         failed[route, model, version, status] += int(requests) * (status >= 400)
         rows[route, model, version] += int(count)
@@ -68,8 +69,8 @@ def _traffic(totals: Totals) -> Iterator[Metric]:
 
 def _store(service: Service) -> Iterator[Metric]:
     """Yields the store's gauges. One that is out of reach is a figure to report, and does not fail the scrape."""
-    live, problems, jobs = service.catalog.live_versions(), service.catalog.problems(), None
-    if not service.catalog.store_error:
+    live, problems, jobs = service.cache.live_versions(), service.cache.problems(), None
+    if not service.cache.store_error:
         with suppress(StoreError):
             jobs = service.jobs.counts()
     yield _family("store_up", "1 if the store can be read.", [], [([], jobs is not None)])
@@ -79,7 +80,7 @@ def _store(service: Service) -> Iterator[Metric]:
     yield _family("model_failing", "1 if the live version cannot be loaded.", ["model"], failing)
 
 
-def _drift(models: Sequence[Standing]) -> Iterator[Metric]:
+def _drift(models: Sequence[ModelHealth]) -> Iterator[Metric]:
     drifts = [([each.drift.model, each.drift.version], each.drift) for each in models if each.drift]
     yield _family("drift_rows", "Recent rows that drift is judged on.", _VERSION, ((at, d.rows) for at, d in drifts))
     judged = [(place, drift) for place, drift in drifts if drift.enough_rows]
@@ -96,7 +97,7 @@ def _drift(models: Sequence[Standing]) -> Iterator[Metric]:
             yield _family(f"drift_{subject}_{field}", help_, labels, ((at, getattr(v, field)) for at, v in verdicts))
 
 
-def _accuracy(models: Sequence[Standing]) -> Iterator[Metric]:
+def _accuracy(models: Sequence[ModelHealth]) -> Iterator[Metric]:
     """Gives a reader's figures of the live version and the candidate. The verdict is the model's."""
     versions, verdicts = [], []
     for state, summary in ((each.state, each.summary) for each in models if each.summary):

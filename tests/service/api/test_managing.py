@@ -59,14 +59,14 @@ def test_a_deleted_model_stops_answering_and_its_successor_is_not_taken_for_it(l
 
 
 def test_a_candidate_is_loaded_and_one_that_is_damaged_leaves_the_live_version_alone(lined, admin, app):
-    catalog = service_of(app).catalog
+    cache = service_of(app).cache
     answer = admin.put("/models/line/candidate", json={"version": 1, "percent": 5})
     assert served_version(admin, version=3) == 3
-    assert (answer.json["candidate"], catalog.candidates["line"][1]) == ({"version": 1, "percent": 5}, 5)
+    assert (answer.json["candidate"], cache.candidates["line"][1]) == ({"version": 1, "percent": 5}, 5)
     assert admin.put("/models/line/candidate", json={"version": 1, "percent": 101}).status_code == 422
     lined.set_candidate("line", 2)
     lined.objects.delete(f"models/line/fit-{lined.manifest('line', 2).fit_id}.json")
-    assert (served_version(admin), catalog.candidates) == (3, {})
+    assert (served_version(admin), cache.candidates) == (3, {})
     assert "candidate is not running" in admin.get("/models/line").json["error"]
     assert admin.delete("/models/line/candidate").json["candidate"] is None
     assert admin.get("/models").json["models"][0]["error"] is None

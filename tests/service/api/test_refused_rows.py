@@ -11,7 +11,7 @@ import pytest
 from fitline_models.core.documents import ProblemDocument, as_json
 from fitline_models.inference.answers import PredictAnswer
 from fitline_service.api.answers import ARROW, CSV
-from fitline_service.serving import loaded
+from fitline_service.serving import inference
 from tests.support.building import fit_of
 
 COLUMNS = {"ref": ["a", "b", "007", None], "x": ["1", "oops", None, "4"]}
@@ -122,6 +122,6 @@ def test_a_semicolon_table_returns_as_it_came_unless_asked_plain(client):
 
 
 def test_short_rows_cannot_buy_endless_messages(client, monkeypatch):
-    monkeypatch.setattr(loaded, "MAX_SKIPPED", 3)
+    monkeypatch.setattr(inference, "MAX_SKIPPED", 3)
     statuses = [client.post("/predict", json={"rows": [{}] * count, **BOTH}).status_code for count in (3, 4)]
     assert statuses == [200, 413]

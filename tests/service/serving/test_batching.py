@@ -1,10 +1,14 @@
 """One-row requests that come together are answered as each would be alone."""
 
+import weakref
+
 import numpy as np
 import pytest
 from werkzeug.test import EnvironBuilder, run_wsgi_app
 
+from fitline_models.inference.prediction import PredictOptions
 from fitline_service.api.queues import Queue
+from fitline_service.serving.loaded import LoadedModel
 from tests.support.building import fit_of
 
 ODDITIES = [{}, {"city": "Paris"}, {"city": None}, {"area": None}, {"area": 9e9}, {"age": None}, {"city": " rome"}]
@@ -40,3 +44,12 @@ def test_each_gets_its_own_answer_whatever_the_others_send(store, curved, app, c
     for at in rng.permutation(len(bodies))[1:]:  # One client has left.
         content, status, _ = run_wsgi_app(app, environs[at])
         assert (status, b"".join(content)) == (alone[at].status, alone[at].data)
+
+
+def test_a_replaced_version_is_freed_without_the_garbage_collector(lined):
+    model = LoadedModel(lined.load("line"))
+    asked = [model.batched(model.reader.read([{"x": x}]), PredictOptions()) for x in (1, 2)]
+    assert [each().predictions[0] for each in asked] == pytest.approx([3, 6])
+    held = weakref.ref(model)
+    del model, asked
+    assert held() is None

@@ -17,7 +17,7 @@ from fitline_models.registry.store import Store
 from fitline_service.app import create_app
 from fitline_service.serving.service import service_of
 from fitline_service.settings import Settings
-from fitline_service.telemetry.flusher import FOLDER_SECONDS
+from fitline_service.telemetry.flusher import FLUSH_SECONDS
 from tests.support.building import fit_of
 from tests.support.journalling import journalled, line_fit, stop
 from tests.support.s3 import s3_server, s3_url  # noqa: F401
@@ -241,6 +241,6 @@ def test_a_killed_server_has_written_all_but_its_last_seconds(store):
         for row in ROWS[:20]:
             server.request("POST", "/predict", json={"rows": [row]})
             time.sleep(0.05)
-        eventually(lambda: len(journalled(store)) == 20, seconds=5 * FOLDER_SECONDS)
+        eventually(lambda: len(journalled(store)) == 20, seconds=5 * FLUSH_SECONDS)
         os.killpg(server.pid, signal.SIGKILL)
     assert len(journalled(store)) == 20

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fitline_service.serving import shadow
 from fitline_service.serving.service import service_of
 from tests.support.building import fit_of
 from tests.support.journalling import journalled, line_fit, stop
@@ -104,7 +103,7 @@ def test_a_bare_matrix_never_goes_to_a_candidate_with_other_features(start, clie
 @pytest.mark.parametrize("percent", [0, 100])
 def test_a_candidate_that_fails_reaches_no_client(start, app, client, monkeypatch, percent):
     start(percent)
-    monkeypatch.setattr(service_of(app).catalog.candidates["line"][0], "predict", lambda *_: 1 / 0)
+    monkeypatch.setattr(service_of(app).cache.candidates["line"][0], "predict", lambda *_: 1 / 0)
     assert ask(client, 1) == 1
     assert candidate(client)["difference"]["refused"] == 1
     assert "fitline_errors_total{" not in client.get("/metrics").text
@@ -112,11 +111,11 @@ def test_a_candidate_that_fails_reaches_no_client(start, app, client, monkeypatc
 
 def test_a_shadow_that_hangs_holds_up_no_answer_and_no_more_than_its_bound(start, app, client, monkeypatch):
     start()
-    model, free = service_of(app).catalog.candidates["line"][0], threading.Event()
+    model, free = service_of(app).cache.candidates["line"][0], threading.Event()
     predict = model.predict
     monkeypatch.setattr(model, "predict", lambda *given: free.wait(60) and predict(*given))
     with monkeypatch.context() as small:
-        small.setattr(shadow, "HELD_BYTES", 10_000)
+        small.setattr("fitline_service.serving.candidate.MAX_SHADOW_BYTES", 10_000)
         assert {ask(client, at) for at in range(10)} == {1}
     free.set()
     assert candidate(client)["difference"].items() >= {"rows": 3, "dropped": 7}.items()
@@ -124,9 +123,9 @@ def test_a_shadow_that_hangs_holds_up_no_answer_and_no_more_than_its_bound(start
 
 def test_what_the_shadow_never_reached_is_dropped_when_the_worker_stops(start, app, client, monkeypatch):
     start()
-    model, free = service_of(app).catalog.candidates["line"][0], threading.Event()
+    model, free = service_of(app).cache.candidates["line"][0], threading.Event()
     monkeypatch.setattr(model, "predict", lambda *_: free.wait(60))
-    monkeypatch.setattr(shadow, "PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr("fitline_service.serving.candidate.CATCH_UP_SECONDS", 0.05)
     assert {ask(client, at) for at in range(10)} == {1}
     stop(app)
     free.set()

@@ -14,7 +14,7 @@ from fitline_models.monitoring.segments import ModelPaths
 from fitline_models.registry.store import Store
 from fitline_service.app import create_app
 from fitline_service.settings import Settings
-from fitline_service.telemetry import recorder, standings
+from fitline_service.telemetry import monitor, recorder
 from fitline_service.telemetry.drift.counts import DAY, LONGEST_WINDOW, remove_spent_counts
 from tests.support.building import fit_of
 from tests.support.journalling import stop
@@ -176,7 +176,7 @@ def test_a_version_that_is_not_live_has_only_its_own_counts(client, store, rng):
 
 
 def days_later(monkeypatch, days):
-    for module in (recorder, standings):
+    for module in (recorder, monitor):
         monkeypatch.setattr(module, "time", lambda: time.time() + days * DAY)
 
 

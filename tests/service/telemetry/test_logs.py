@@ -5,10 +5,9 @@ import sys
 import pytest
 
 from fitline_service.app import create_app
-from fitline_service.serving.served import REQUEST_ID
 from fitline_service.serving.service import service_of
 from fitline_service.settings import Settings
-from fitline_service.telemetry.logs import JsonFormatter
+from fitline_service.telemetry.logs import REQUEST_ID, JsonFormatter
 from tests.support.serving import TOKEN
 
 
@@ -20,8 +19,7 @@ def test_a_line_for_each_request_without_tokens_or_values(store, line, capsys):
         client.post("/predict", json={"rows": [{"x": "private"}]}, headers=headers),
         *(client.get(f"/nowhere%0A%FF?token={TOKEN}") for _ in range(50)),
     ]
-    for stop in service_of(app).on_stop:
-        stop()
+    service_of(app).stop()
     log = capsys.readouterr().err
     lines = {each["request_id"]: each for each in map(json.loads, log.splitlines())}
     found = [lines[reply.headers["X-Request-ID"]] for reply in replies]

@@ -4,30 +4,61 @@ from functools import partial
 from typing import Any
 
 from flask import Blueprint, Response, request
+from marshmallow import fields
 from werkzeug.exceptions import UnsupportedMediaType
 
-from fitline_models.core.documents import json_bytes
-from fitline_models.core.errors import InputError, InvalidValuesError
-from fitline_models.core.rows import Rows
+from fitline_models.core.documents import Document, json_bytes
+from fitline_models.core.errors import Fault, InputError, InvalidValuesError
+from fitline_models.core.rows import Id, Rows
 from fitline_models.core.text import quoted
 from fitline_models.inference.prediction import PredictOptions
 from fitline_service.access import public, reader
 from fitline_service.api import openapi
 from fitline_service.api.answers import CSV, JSON, Reply
-from fitline_service.api.bodies import loaded, plain_body, table_body
-from fitline_service.api.protocols import schemas
-from fitline_service.api.protocols.adapting import names_by_position, parse_python_json, refusal
+from fitline_service.api.bodies import loaded, parse_python_json, plain_body, table_body
 from fitline_service.api.routes.describing import readiness
+from fitline_service.api.schemas import (
+    OBJECT_OR_LIST,
+    BoundedList,
+    OpenSchema,
+    ScoringParameters,
+)
 from fitline_service.api.table_bodies import predict_upload, table_headers
-from fitline_service.serving.loaded import Run
-from fitline_service.serving.options import Options
+from fitline_service.serving.inference import MAX_COLUMNS, Inference, Options
 from fitline_service.serving.service import current_service
 
+
+class SplitFrame(OpenSchema):
+    columns = BoundedList(fields.Raw(), MAX_COLUMNS, allow_none=True)
+    data = BoundedList(required=True)
+
+
+class Invocation(OpenSchema):
+    """Holds the rows under exactly one of its first four keys."""
+
+    dataframe_split = fields.Nested(SplitFrame)
+    dataframe_records = BoundedList()
+    instances = fields.Raw(metadata=OBJECT_OR_LIST)
+    inputs = fields.Raw(metadata=OBJECT_OR_LIST)
+    params = fields.Nested(ScoringParameters, allow_none=True)
+
+
+class InvocationResult(Document):
+    predictions: list[float | None]
+    ids: list[Id] | None = None
+    errors: list[Fault] | None = None
+
+
+class InvocationError(Document):
+    error_code: str
+    message: str
+
+
 blueprint = Blueprint("mlflow", __name__)
-described = partial(openapi.described, refusal=schemas.InvocationError)
+described = partial(openapi.described, refusal=InvocationError)
 
 _FORMATS = ("dataframe_split", "dataframe_records", "instances", "inputs")
-_REQUEST, _PARAMETERS = schemas.Invocation(), schemas.ScoringParameters()
+_REQUEST, _PARAMETERS = Invocation(), ScoringParameters()
 _ERROR_CODES = {
     401: "UNAUTHENTICATED",
     403: "PERMISSION_DENIED",
@@ -37,9 +68,8 @@ _ERROR_CODES = {
 }
 
 
-@blueprint.errorhandler(Exception)
-def _refuse(error: Exception) -> Response:
-    return refusal(error, lambda status, text: schemas.InvocationError(_ERROR_CODES.get(status, "BAD_REQUEST"), text))
+def error_document(status: int, message: str) -> InvocationError:
+    return InvocationError(_ERROR_CODES.get(status, "BAD_REQUEST"), message)
 
 
 @blueprint.get("/ping")
@@ -67,25 +97,27 @@ def release() -> Response:
 @reader
 @described(
     "Predict with the default model",
-    body={JSON: schemas.Invocation, CSV: None},
-    query=schemas.ScoringParameters,
-    answer=schemas.InvocationResult,
+    body={JSON: Invocation, CSV: None},
+    query=ScoringParameters,
+    answer=InvocationResult,
     errors=(404,),
 )
 def invocations() -> Response:
     if not request.is_json and request.mimetype != CSV:
         raise UnsupportedMediaType(f"Set Content-Type to {JSON} or {CSV}.")
-    run = _begin()
+    inference = _begin()
     sent = loaded(_REQUEST, parse_python_json(plain_body())) if request.is_json else {}
     upload, asked = None if request.is_json else table_body(), _asked(sent.get("params"))
 
-    def respond(run: Run) -> Reply:
-        prediction = predict_upload(run, upload, asked) if upload else run.predict(_rows(run, sent), asked)
+    def respond(inference: Inference) -> Reply:
+        prediction = (
+            predict_upload(inference, upload, asked) if upload else inference.predict(_rows(inference, sent), asked)
+        )
         whole = prediction.document()
-        answer = schemas.InvocationResult(whole.predictions, whole.ids, whole.errors)
+        answer = InvocationResult(whole.predictions, whole.ids, whole.errors)
         return Reply(json_bytes(answer), table_headers(JSON, prediction.version, prediction.notices))
 
-    return current_service().predict(run, respond).response()
+    return current_service().predict(inference, respond).response()
 
 
 def _asked(params: dict[str, Any] | None) -> PredictOptions:
@@ -93,36 +125,36 @@ def _asked(params: dict[str, Any] | None) -> PredictOptions:
     return PredictOptions(**params or loaded(_PARAMETERS, request.args))
 
 
-def _begin() -> Run:
+def _begin() -> Inference:
     try:
         return current_service().begin(request.environ, Options())
     except InvalidValuesError:  # Its advice is to name a model, which this protocol cannot.
         raise InputError("The store has several models. Choose one with: fitline serve --default-model NAME") from None
 
 
-def _rows(run: Run, sent: dict[str, Any]) -> Rows:
+def _rows(inference: Inference, sent: dict[str, Any]) -> Rows:
     if len(given := [name for name in _FORMATS if name in sent]) != 1:
         raise InputError(f"The body must hold exactly one of {quoted(_FORMATS)}.")
     data = sent[given[0]]
     if given == ["dataframe_split"]:
         rows, columns = data["data"], data.get("columns") and list(map(str, data["columns"]))
     else:
-        rows, columns = _from_columns(run, data) if isinstance(data, dict) else (data, None)
+        rows, columns = _from_columns(inference, data) if isinstance(data, dict) else (data, None)
     if not (isinstance(rows, list) and rows):
         raise InputError(f'"{given[0]}" must hold at least one row.')
-    run.check_size(len(rows))
+    inference.check_size(len(rows))
     if not columns and not isinstance(rows[0], dict):
-        columns = names_by_position(run)
+        columns = inference.matrix_columns()
         if len(columns) == 1 and not isinstance(rows[0], list):
             rows = list(zip(rows))
-    return run.read(rows, columns or None)
+    return inference.read(rows, columns or None)
 
 
-def _from_columns(run: Run, data: dict[str, Any]) -> tuple[list[Any], list[str] | None]:
+def _from_columns(inference: Inference, data: dict[str, Any]) -> tuple[list[Any], list[str] | None]:
     """Returns the rows and names of an object of columns. An object of single values is one row."""
     if not any(isinstance(values, list) for values in data.values()):
         return [data], None
     if not all(isinstance(values, list) for values in data.values()) or len(set(map(len, data.values()))) > 1:
         raise InputError("Every column must be a list, and all of one length.")
-    run.check_size(max(map(len, data.values())))
+    inference.check_size(max(map(len, data.values())))
     return list(zip(*data.values(), strict=True)), list(data)

@@ -6,8 +6,10 @@ from operator import attrgetter
 from typing import Any
 
 from flask import Blueprint, Response, request
+from marshmallow import fields, validate
 
 from fitline_models.core.arrays import Floats
+from fitline_models.core.documents import Document
 from fitline_models.core.errors import InputError, UnreadableError
 from fitline_models.core.text import quote, quoted
 from fitline_models.inference.prediction import Prediction, PredictOptions
@@ -15,94 +17,166 @@ from fitline_models.model.version import Version
 from fitline_service.access import public, reader
 from fitline_service.api import openapi
 from fitline_service.api.answers import JSON
-from fitline_service.api.bodies import loaded, plain_body
-from fitline_service.api.protocols import schemas
-from fitline_service.api.protocols.adapting import parse_python_json, refusal
-from fitline_service.api.protocols.tensors import read_tensors
+from fitline_service.api.bodies import loaded, parse_python_json, plain_body
+from fitline_service.api.protocols.tensors import DATATYPES, read_tensors
 from fitline_service.api.routes.describing import readiness
+from fitline_service.api.schemas import (
+    INTERVAL_LEVELS,
+    BoundedList,
+    OpenSchema,
+    ScoringParameters,
+    about,
+)
 from fitline_service.problems import encodable
-from fitline_service.serving.loaded import Run
-from fitline_service.serving.options import Options
+from fitline_service.serving.inference import MAX_COLUMNS, Inference, Options
 from fitline_service.serving.service import current_service
 
+
+def _count(**options: Any) -> fields.Integer:
+    return fields.Integer(strict=True, validate=validate.Range(0, 2**31), **options)
+
+
+class InferParameters(ScoringParameters):
+    interval = fields.Float(validate=INTERVAL_LEVELS, metadata=about("Adds the outputs `lower` and `upper`."))
+
+
+class TensorParameters(OpenSchema):
+    binary_data_size = _count(metadata=about("In place of `data`: its bytes follow the JSON."))
+
+
+class InputTensor(OpenSchema):
+    name = fields.String(required=True)
+    shape = BoundedList(_count(), 32, required=True)
+    datatype = fields.String(required=True, metadata=about(f"One of {', '.join(DATATYPES)}."))
+    parameters = fields.Nested(TensorParameters, allow_none=True)
+    data = BoundedList(allow_none=True)
+
+
+class RequestedOutput(OpenSchema):
+    name = fields.String(required=True)
+
+
+class InferRequest(OpenSchema):
+    id = fields.String(allow_none=True, validate=validate.Length(max=1024))
+    parameters = fields.Nested(InferParameters, allow_none=True)
+    inputs = BoundedList(fields.Nested(InputTensor), MAX_COLUMNS, required=True)
+    outputs = BoundedList(fields.Nested(RequestedOutput), 5, allow_none=True)
+
+
+class TensorMetadata(Document):
+    name: str
+    datatype: str
+    shape: list[int]
+
+
+class OutputTensor(TensorMetadata):
+    data: list[Any]
+
+
+class InferResponse(Document):
+    """`parameters` holds `warnings`, one a line, if there are any."""
+
+    model_name: str
+    model_version: str
+    outputs: list[OutputTensor]
+    id: str | None = None
+    parameters: dict[str, str] | None = None
+
+
+class ServerMetadata(Document):
+    name: str
+    version: str
+    extensions: list[str]
+
+
+class ModelMetadata(Document):
+    name: str
+    versions: list[str]
+    platform: str
+    inputs: list[TensorMetadata]
+    outputs: list[TensorMetadata]
+
+
+class Health(Document):
+    name: str | None = None
+    live: bool | None = None
+    ready: bool | None = None
+
+
+class InferError(Document):
+    error: str
+
+
 blueprint = Blueprint("open_inference", __name__, url_prefix="/v2")
-described = partial(openapi.described, refusal=schemas.InferError)
+described = partial(openapi.described, refusal=InferError)
 
 _MODEL, _VERSION = "/models/<name>", "/models/<name>/versions/<int:number>"
 _HEADER_LENGTH = "Inference-Header-Content-Length"
-_REQUEST = schemas.InferRequest()
-_BODY = {JSON: schemas.InferRequest, "application/octet-stream": None}
+_REQUEST = InferRequest()
+_BODY = {JSON: InferRequest, "application/octet-stream": None}
 
 
-@blueprint.errorhandler(Exception)
-def _refuse(error: Exception) -> Response:
-    return refusal(error, lambda _, message: schemas.InferError(message))
-
-
-@blueprint.before_app_request
-def _refuse_unrouted() -> Response | None:
-    """Gives this protocol's shape to the error for an unknown path, which belongs to no blueprint."""
-    error = request.routing_exception
-    return _refuse(error) if error and f"{request.path}/".startswith("/v2/") else None
+def error_document(status: int, message: str) -> InferError:
+    return InferError(message)
 
 
 @blueprint.get("")
 @described("The server's name and version")
-def server_metadata() -> schemas.ServerMetadata:
-    return schemas.ServerMetadata("fitline", openapi.release(), ["binary_tensor_data"])
+def server_metadata() -> ServerMetadata:
+    return ServerMetadata("fitline", openapi.release(), ["binary_tensor_data"])
 
 
 @blueprint.get("/health/live")
 @public
 @described("Whether the process answers")
-def server_live() -> schemas.Health:
-    return schemas.Health(live=True)
+def server_live() -> Health:
+    return Health(live=True)
 
 
 @blueprint.get("/health/ready")
 @public
 @described("Whether the store has been read", errors=(503,))
-def server_ready() -> schemas.Health:
+def server_ready() -> Health:
     readiness()
-    return schemas.Health(live=True, ready=True)  # The specification reads one, KServe the other.
+    return Health(live=True, ready=True)  # The specification reads one, KServe the other.
 
 
 @blueprint.get(_MODEL)
-@described("The live version's tensors", answer=schemas.ModelMetadata, errors=(404,))
+@described("The live version's tensors", answer=ModelMetadata, errors=(404,))
 def model_metadata(name: str) -> Response:
     return version_metadata(name, None)
 
 
 @blueprint.get(_VERSION)
 @described("A version's tensors", errors=(404,))
-def version_metadata(name: str, number: int | None) -> schemas.ModelMetadata:
-    catalog = current_service().catalog
-    version, state = catalog.predictor(name, number).version, catalog.states().get(name)
+def version_metadata(name: str, number: int | None) -> ModelMetadata:
+    cache = current_service().cache
+    version, state = cache.predictor(name, number).version, cache.states().get(name)
     inputs = [
-        schemas.TensorMetadata(each.name, "FP64" if each.kind == "number" else "BYTES", [-1])
+        TensorMetadata(each.name, "FP64" if each.kind == "number" else "BYTES", [-1])
         for each in version.fit.model.features
     ]
-    outputs = [schemas.TensorMetadata("prediction", "FP64", [-1])]
-    outputs += (schemas.TensorMetadata(each, "BYTES", [-1]) for each in _id_outputs(version))
+    outputs = [TensorMetadata("prediction", "FP64", [-1])]
+    outputs += (TensorMetadata(each, "BYTES", [-1]) for each in _id_outputs(version))
     versions = sorted({version.number, *(state.versions if state and number is None else ())})
-    return schemas.ModelMetadata(version.name, list(map(str, versions)), "fitline", inputs, outputs)
+    return ModelMetadata(version.name, list(map(str, versions)), "fitline", inputs, outputs)
 
 
 @blueprint.get(f"{_MODEL}/ready")
-@described("Whether the live version can answer", answer=schemas.Health, errors=(404,))
+@described("Whether the live version can answer", answer=Health, errors=(404,))
 def model_ready(name: str) -> Response:
     return version_ready(name, None)
 
 
 @blueprint.get(f"{_VERSION}/ready")
 @described("Whether a version can answer", errors=(404,))
-def version_ready(name: str, number: int | None) -> schemas.Health:
-    return schemas.Health(current_service().catalog.predictor(name, number).version.name, ready=True)
+def version_ready(name: str, number: int | None) -> Health:
+    return Health(current_service().cache.predictor(name, number).version.name, ready=True)
 
 
 @blueprint.post(f"{_MODEL}/infer")
 @reader
-@described("Predict with the live version", body=_BODY, answer=schemas.InferResponse, errors=(404,))
+@described("Predict with the live version", body=_BODY, answer=InferResponse, errors=(404,))
 def model_infer(name: str) -> Response:
     return version_infer(name, None)
 
@@ -110,17 +184,17 @@ def model_infer(name: str) -> Response:
 @blueprint.post(f"{_VERSION}/infer")
 @reader
 @described("Predict with a version", body=_BODY, errors=(404,))
-def version_infer(name: str, number: int | None) -> schemas.InferResponse:
+def version_infer(name: str, number: int | None) -> InferResponse:
     service = current_service()
-    run = service.begin(request.environ, Options(model=name, version=number))
+    inference = service.begin(request.environ, Options(model=name, version=number))
     header, binary = _split_body()
     sent = loaded(_REQUEST, parse_python_json(header))
     asked = PredictOptions(**sent.get("parameters") or {})
 
-    def respond(run: Run) -> schemas.InferResponse:
-        return _answer(run.predict(read_tensors(run, sent["inputs"], binary), asked), sent)
+    def respond(inference: Inference) -> InferResponse:
+        return _answer(inference.predict(read_tensors(inference, sent["inputs"], binary), asked), sent)
 
-    return service.predict(run, respond)
+    return service.predict(inference, respond)
 
 
 def _split_body() -> tuple[bytes, memoryview]:
@@ -146,12 +220,12 @@ def _outputs(prediction: Prediction) -> dict[str, Floats | list[str]]:
     return outputs
 
 
-def _tensor(name: str, data: Floats | list[str]) -> schemas.OutputTensor:
+def _tensor(name: str, data: Floats | list[str]) -> OutputTensor:
     datatype, values = ("BYTES", data) if isinstance(data, list) else ("FP64", data.tolist())
-    return schemas.OutputTensor(name, datatype, [len(data)], values)
+    return OutputTensor(name, datatype, [len(data)], values)
 
 
-def _answer(prediction: Prediction, asked: dict[str, Any]) -> schemas.InferResponse:
+def _answer(prediction: Prediction, asked: dict[str, Any]) -> InferResponse:
     outputs = _outputs(prediction)
     names = [each["name"] for each in asked.get("outputs") or ()] or list(outputs)
     if unknown := [name for name in names if name not in outputs]:
@@ -159,7 +233,7 @@ def _answer(prediction: Prediction, asked: dict[str, Any]) -> schemas.InferRespo
             f"There is no output {quote(unknown[0])}, only {quoted(outputs)}. "
             'The parameter "interval" adds "lower" and "upper", and "on_error" adds "error".'
         )
-    return schemas.InferResponse(
+    return InferResponse(
         model_name=prediction.version.name,
         model_version=str(prediction.version.number),
         outputs=[_tensor(name, outputs[name]) for name in names],

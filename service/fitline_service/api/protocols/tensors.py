@@ -13,10 +13,14 @@ from numpy.typing import NDArray
 from fitline_models.core.errors import Fault, InputError, InvalidValuesError
 from fitline_models.core.rows import Rows
 from fitline_models.core.text import Names, counted, quoted
-from fitline_service.api.protocols.adapting import names_by_position
-from fitline_service.api.protocols.schemas import DATATYPES
-from fitline_service.serving.loaded import Run
+from fitline_service.serving.inference import Inference
 
+# The NumPy type of each binary element. BYTES are texts, each after its length.
+DATATYPES = {
+    "BOOL": "?", "UINT8": "u1", "UINT16": "<u2", "UINT32": "<u4", "UINT64": "<u8",
+    "INT8": "i1", "INT16": "<i2", "INT32": "<i4", "INT64": "<i8",
+    "FP16": "<f2", "FP32": "<f4", "FP64": "<f8", "BYTES": "O",
+}  # fmt: skip
 _LENGTH = struct.Struct("<I")
 
 Values = list[Any] | NDArray[Any]
@@ -52,9 +56,9 @@ class Tensor:
         return values
 
 
-def read_tensors(run: Run, inputs: Sequence[Mapping[str, Any]], binary: memoryview) -> Rows:
+def read_tensors(inference: Inference, inputs: Sequence[Mapping[str, Any]], binary: memoryview) -> Rows:
     """Reads one tensor for each feature, by name, or one [rows, features] tensor under any name. Ignores others."""
-    model, tensors = run.model, list(_tensors(inputs, binary))
+    model, tensors = inference.model, list(_tensors(inputs, binary))
     features, optional = Names(each.name for each in model.model.features), Names(model.optional_columns)
     extras = [each for each in tensors if optional.places(each.name)]
     others = [each for each in tensors if not optional.places(each.name)]
@@ -63,23 +67,23 @@ def read_tensors(run: Run, inputs: Sequence[Mapping[str, Any]], binary: memoryvi
     counts = {each.rows for each in used + extras} or {1}
     if not tensors or len(counts) != 1 or 0 in counts:
         raise InputError("Send at least one row, and the same number of rows in every feature's tensor.")
-    run.check_size(counts.pop())
-    columns = [*(_matrix(run, used[0]) if is_matrix else map(_column, used)), *map(_column, extras)]
+    inference.check_size(counts.pop())
+    columns = [*(_matrix(inference, used[0]) if is_matrix else map(_column, used)), *map(_column, extras)]
     names, values = [name for name, _ in columns], [each for _, each in columns]
     if model.plain_numbers and sorted(names) == sorted(model.plain_numbers) and all(map(_is_numeric, values)):
         by_name = dict(columns)
         with np.errstate(invalid="ignore"):  # A signalling NaN is as missing as any other.
             return Rows(np.array([by_name[name] for name in model.plain_numbers], np.float64).T)
     lists = (each if isinstance(each, list) else each.tolist() for each in values)
-    return run.read(list(zip(*lists, strict=True)), names)
+    return inference.read(list(zip(*lists, strict=True)), names)
 
 
 def _is_numeric(values: Values) -> bool:
     return isinstance(values, np.ndarray) and values.dtype.kind in "iuf"
 
 
-def _matrix(run: Run, tensor: Tensor) -> list[tuple[str, Values]]:
-    names = names_by_position(run)
+def _matrix(inference: Inference, tensor: Tensor) -> list[tuple[str, Values]]:
+    names = inference.matrix_columns()
     if tensor.width != len(names):
         raise _wrong(tensor.name, f"Its shape must be [rows, {len(names)}], for {quoted(names)}.")
     values = tensor.values()

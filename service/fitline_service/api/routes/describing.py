@@ -33,8 +33,8 @@ def description() -> Response:
     if request.script_root:
         document["servers"] = [{"url": request.script_root}]
     with suppress(FitlineError):  # With no model to serve, there is no example.
-        name = service.settings.default_model or min(service.catalog.live_versions(), default=None)
-        version = service.catalog.predictor(name).version
+        name = service.settings.default_model or min(service.cache.live_versions(), default=None)
+        version = service.cache.predictor(name).version
         row, target = {each.name: _typical(each) for each in version.fit.model.features}, version.fit.record.target
         known = {target.name: next(iter(target.spelling.classes), float(f"{version.fit.constant:.6g}"))}
         for path, example in (("/predict", row), ("/score", row | known)):
@@ -85,6 +85,6 @@ def health() -> Status:
 @public
 @described("Whether the store has been read, even if it is empty", errors=(503,))
 def readiness() -> Status:
-    if not current_service().catalog.ready:
+    if not current_service().cache.ready:
         raise ServiceUnavailable("The store has not been read yet. The log says if it cannot be.")
     return Status("ready")

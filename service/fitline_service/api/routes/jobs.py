@@ -14,7 +14,7 @@ from fitline_service.api.answers import json_response, no_content
 from fitline_service.api.bodies import MULTIPART, loaded, uploaded_files
 from fitline_service.api.openapi import described
 from fitline_service.api.schemas import JobForm, JobOptions
-from fitline_service.serving.service import current_service
+from fitline_service.serving.service import current_service, is_admin
 
 blueprint = Blueprint("jobs", __name__, url_prefix="/jobs")
 
@@ -30,7 +30,7 @@ def submit_job(job_id: str | None = None) -> Response:
     reading = {name: form.pop(name) for name in FILE_OPTIONS if inherits and name in form}
     reading |= {name: "" for name in FILE_OPTIONS if name in options["detect"].split(",")}
     recipe = _recipe(form, inherits or files[0][2] == snapshot.MEDIA_TYPE)
-    with service.catalog.changing():
+    with service.cache.changing():
         retrain = options["retrain"] and not inherits
         job = service.jobs.submit(files, recipe, options.get("name"), options["promote"], reading, job_id, retrain)
     response = json_response(job.document(for_admin=True), 202)
@@ -66,23 +66,19 @@ def withdraw_job(job: str) -> Response:
 @blueprint.get("")
 @described("List the jobs, newest first")
 def list_jobs() -> JobList:
-    return JobList([job.document(_is_admin()) for job in current_service().jobs.list()])
+    return JobList([job.document(is_admin()) for job in current_service().jobs.list()])
 
 
 @blueprint.get("/<job>")
 @described("Follow a job", errors=(404,))
 def show_job(job: str) -> JobStatus:
-    return current_service().jobs.get(job).document(_is_admin())
+    return current_service().jobs.get(job).document(is_admin())
 
 
 @blueprint.delete("/<job>")
 @described("Cancel a job", errors=(404, 409))
 def cancel_job(job: str) -> JobStatus:
     return current_service().jobs.cancel(job).document(for_admin=True)
-
-
-def _is_admin() -> bool:
-    return current_service().access.is_admin(request.environ)
 
 
 def _form() -> dict[str, Any]:

@@ -21,7 +21,7 @@ from fitline_service.api import schemas
 from fitline_service.api.answers import no_content
 from fitline_service.api.bodies import json_body, loaded, require_json
 from fitline_service.api.openapi import described
-from fitline_service.serving.service import current_service
+from fitline_service.serving.service import current_service, is_admin
 
 blueprint = Blueprint("models", __name__, url_prefix="/models")
 
@@ -30,10 +30,10 @@ blueprint = Blueprint("models", __name__, url_prefix="/models")
 @described("List the models")
 def list_models() -> ModelList:
     """Answers from memory, so that it still works when the store does not."""
-    catalog = current_service().catalog
-    catalog.catch_up()
-    document = models_document(catalog.states().values(), catalog.problems())
-    document.store_error = catalog.store_error or catalog.write_error
+    cache = current_service().cache
+    cache.catch_up()
+    document = models_document(cache.states().values(), cache.problems())
+    document.store_error = cache.store_error or cache.write_error
     return document
 
 
@@ -46,7 +46,7 @@ def show_model(name: str) -> ModelDetail:
 def _detail(name: str) -> ModelDetail:
     service = current_service()
     document = model_document(service.store, name)
-    document.error = document.error or service.catalog.problems().get(name)
+    document.error = document.error or service.cache.problems().get(name)
     return document
 
 
@@ -68,13 +68,12 @@ def download_version(name: str) -> Response:
 
         service.access.check(request.environ, "admin")
         snapshot = with_training_rows(service.store, snapshot)
-    is_admin = service.access.is_admin(request.environ)
-    if not is_admin and (private := snapshot.private_features()):
+    if not is_admin() and (private := snapshot.private_features()):
         raise Forbidden(
             f"{name}:{snapshot.version.number} holds labels of {quoted(private)} that only the admin may list, so it "
             "cannot be downloaded. Set FITLINE_TOKEN, or have the service predict: POST /predict."
         )
-    content = encode(snapshot) if is_admin else encode(snapshot, redacted)
+    content = encode(snapshot) if is_admin() else encode(snapshot, redacted)
     return Response(content, content_type=MEDIA_TYPE, headers={"Cache-Control": "no-store"})
 
 
@@ -82,7 +81,7 @@ def download_version(name: str) -> Response:
 @described("Remove a version that is not live", status=204, errors=(404, 409))
 def delete_version(name: str, number: int) -> Response:
     service = current_service()
-    with service.catalog.changing():
+    with service.cache.changing():
         service.store.delete(name, number)
     return no_content()
 
@@ -91,7 +90,7 @@ def delete_version(name: str, number: int) -> Response:
 @described("Remove a whole model, and cancel its jobs", query=schemas.DeleteQuery, status=204, errors=(404, 409))
 def delete_model(name: str) -> Response:
     service = current_service()
-    with service.catalog.changing():
+    with service.cache.changing():
         service.jobs.delete_model(name, **loaded(schemas.DeleteQuery(), request.args))
     return no_content()
 
@@ -100,7 +99,7 @@ def delete_model(name: str) -> Response:
 @described("Remove old versions", body=schemas.PruneRequest, errors=(404, 409))
 def prune(name: str) -> Pruned:
     service, asked = current_service(), _asked(schemas.PruneRequest())
-    with service.catalog.changing():
+    with service.cache.changing():
         return Pruned(service.store.prune(name, asked["keep"]))
 
 
@@ -108,7 +107,7 @@ def prune(name: str) -> Pruned:
 @described("Make a version live", body=schemas.PromoteRequest, errors=(404, 409))
 def promote(name: str) -> ModelDetail:
     service, asked = current_service(), _asked(schemas.PromoteRequest())
-    with service.catalog.changing():
+    with service.cache.changing():
         service.store.promote(name, asked["version"], asked.get("reason"))
     return _detail(name)
 
@@ -119,7 +118,7 @@ def promote(name: str) -> ModelDetail:
 )
 def roll_back(name: str) -> ModelDetail:
     service, asked = current_service(), _asked(schemas.RollbackRequest()) if request.get_data() else {}
-    with service.catalog.changing():
+    with service.cache.changing():
         service.store.rollback(name, **asked)
     return _detail(name)
 
@@ -128,7 +127,7 @@ def roll_back(name: str) -> ModelDetail:
 @described("Try a version beside the live one", body=schemas.CandidateRequest, errors=(404, 409))
 def set_candidate(name: str) -> ModelDetail:
     service, asked = current_service(), _asked(schemas.CandidateRequest())
-    with service.catalog.changing():
+    with service.cache.changing():
         service.store.set_candidate(name, asked["version"], asked["percent"], asked.get("reason"))
     return _detail(name)
 
@@ -137,7 +136,7 @@ def set_candidate(name: str) -> ModelDetail:
 @described("Stop trying the candidate", query=schemas.ChangeRequest, errors=(404, 409))
 def stop_candidate(name: str) -> ModelDetail:
     service = current_service()
-    with service.catalog.changing():
+    with service.cache.changing():
         service.store.stop_candidate(name, **loaded(schemas.ChangeRequest(), request.args))
     return _detail(name)
 

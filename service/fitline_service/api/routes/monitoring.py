@@ -12,16 +12,16 @@ from fitline_service.api.answers import ARROW, CSV, JSON
 from fitline_service.api.bodies import MULTIPART, json_body, loaded, saved_uploads, table_body
 from fitline_service.api.openapi import described
 from fitline_service.api.schemas import about
-from fitline_service.serving.options import LAST_VERSION
-from fitline_service.serving.service import current_service
+from fitline_service.serving.inference import MAX_VERSION
+from fitline_service.serving.service import current_service, is_admin
 from fitline_service.telemetry.drift.verdicts import DriftReport
-from fitline_service.telemetry.standings import Standings
+from fitline_service.telemetry.monitor import Monitor
 
 blueprint = Blueprint("monitoring", __name__)
 
 
 class DriftQuery(Schema):
-    version = fields.Integer(validate=validate.Range(1, LAST_VERSION), metadata=about("Default: the live one."))
+    version = fields.Integer(validate=validate.Range(1, MAX_VERSION), metadata=about("Default: the live one."))
 
 
 class AccuracyQuery(Schema):
@@ -40,7 +40,7 @@ class ActualsForm(Schema):
 @blueprint.get("/models/<name>/drift")
 @described("Recent inputs and predictions against training", query=DriftQuery, errors=(404,))
 def show_drift(name: str) -> DriftReport:
-    return standings().drift(name, loaded(DriftQuery(), request.args).get("version"))
+    return monitor().drift(name, loaded(DriftQuery(), request.args).get("version"))
 
 
 @blueprint.post("/models/<name>/actuals")
@@ -57,13 +57,13 @@ def send_actuals(name: str) -> ActualsReceipt:
         given = {key: request.form.getlist(key) or request.args.getlist(key) for key in ACTUALS_OPTIONS}
         reading = {key: each if OPTIONS[key].type == "texts" else each[0] for key, each in given.items() if each}
         values = TrueValues(current_service().store, name, reading)
-        standings().settle_journal(name)
+        monitor().flush_journal(name)
         if request.is_json:
             sent = loaded(ActualsRequest(), json_body())
             receipt = values.add_records(sent["rows"], sent.get("columns"))
         else:
             receipt = values.add_table(uploads or [table_body()])
-    standings().took_true_values(values.paths)
+    monitor().took_true_values(values.paths)
     return receipt
 
 
@@ -76,8 +76,8 @@ def show_accuracy(name: str) -> AccuracyReport:
 def accuracy_of(name: str) -> AccuracyReport:
     """Returns the report that the present request asks for, with as much as it may see."""
     service, period = current_service(), loaded(AccuracyQuery(), request.args)["period"]
-    error = standings().settle_journal(name)
-    return accuracy_report(service.store, name, period, service.access.is_admin(request.environ), error)
+    error = monitor().flush_journal(name)
+    return accuracy_report(service.store, name, period, is_admin(), error)
 
 
 @blueprint.get("/metrics")
@@ -85,10 +85,10 @@ def accuracy_of(name: str) -> AccuracyReport:
 def show_metrics() -> Response:
     from fitline_service.telemetry.metrics import exposition
 
-    text = exposition(current_service(), standings())
+    text = exposition(current_service(), monitor())
     return Response(text, content_type="text/plain; version=0.0.4; charset=utf-8")
 
 
-def standings() -> Standings:
-    found: Standings = current_app.extensions["standings"]
+def monitor() -> Monitor:
+    found: Monitor = current_app.extensions["monitor"]
     return found

@@ -19,8 +19,8 @@ from fitline_service.api.negotiation import answer_type, checked_envelope, read_
 from fitline_service.api.openapi import described
 from fitline_service.api.predicting import PredictCall
 from fitline_service.api.table_bodies import score_upload, table_headers
-from fitline_service.serving.options import Options
-from fitline_service.serving.service import current_service
+from fitline_service.serving.inference import Options
+from fitline_service.serving.service import current_service, is_admin
 
 blueprint = Blueprint("predicting", __name__)
 
@@ -58,9 +58,9 @@ def score() -> ScoreAnswer:
         return score_upload(service.begin(request.environ, query.options), upload, query).document()
     query.check_for_json()
     options, records = checked_envelope(schemas.SCORE_REQUEST, json_body(), query.given)
-    run = service.begin(request.environ, options)
-    run.check_size(len(records))
-    return run.score(run.model.scoring_reader.read(records, options.columns), options.asked).document()
+    inference = service.begin(request.environ, options)
+    inference.check_size(len(records))
+    return inference.score(inference.model.scoring_reader.read(records, options.columns), options.asked).document()
 
 
 def _is_json() -> bool:
@@ -84,18 +84,17 @@ def forecast() -> Response:
     service, media_type = current_service(), answer_type(request.headers.get("Accept"))
     given = loaded(schemas.FORECAST_REQUEST, json_body())
     scope = forecasting.Scope(given.pop("periods"), given.pop("where", None) or {}, given.pop("total_by", None))
-    run, asked = service.begin(request.environ, options := Options(**given)), options.asked
-    fit, is_admin = run.model.version.fit, service.access.is_admin(request.environ)
-    if not is_admin and (private := forecasting.private_keys(run.model.version, scope)):
+    inference, asked = service.begin(request.environ, options := Options(**given)), options.asked
+    if not is_admin() and (private := forecasting.private_keys(inference.model.version, scope)):
         raise Forbidden(
             f"Only the admin may list every label of {quoted(private)}. "
             'Name those you want in "where", add them up with "total_by", or send the admin token.'
         )
-    ahead = forecasting.forecast(run.model, scope, asked, lambda rows: run.check_size(rows, asked))
-    if not is_admin and any(map(has_many_levels, fit.model.features)):
+    ahead = forecasting.forecast(inference.model, scope, asked, lambda rows: inference.check_size(rows, asked))
+    if not is_admin() and any(map(has_many_levels, inference.model.model.features)):
         ahead.prediction.notices[:] = (replace(each, labels=()) for each in ahead.prediction.notices)
     if ahead.rows:
-        run.note(ahead.rows, ahead.prediction)
+        inference.observe(ahead.rows, ahead.prediction)
     if media_type == JSON:
         return json_response(ahead.document())
     from fitline_models.inference.table_prediction import forecast_table  # Polars is slow to import.
@@ -103,4 +102,6 @@ def forecast() -> Response:
 
     form = Form("text" if media_type == CSV else "arrow stream")
     write_frames([forecast_table(ahead, dates_as_text=media_type == CSV)], out := io.BytesIO(), form)
-    return Response(out.getvalue(), headers=table_headers(media_type, run.model.version, ahead.prediction.notices))
+    return Response(
+        out.getvalue(), headers=table_headers(media_type, inference.model.version, ahead.prediction.notices)
+    )

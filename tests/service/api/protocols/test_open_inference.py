@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fitline_service.api.protocols.schemas import DATATYPES
+from fitline_service.api.protocols.tensors import DATATYPES
 from tests.support.serving import serving
 
 INFER = "/v2/models/plane/infer"
