@@ -17,6 +17,7 @@ from fitline_service.tokens import checked
 Level = Literal["public", "reader", "admin"]
 View = TypeVar("View", bound=Callable[..., Any])
 
+ANONYMOUS_BODY_BYTES = 4096  # The most that a request which will be refused may send.
 _PROXY_HEADERS = frozenset(
     f"HTTP_{name}"
     for name in (
@@ -68,7 +69,8 @@ class Access:
         """Returns the most that a request may send: a file for the admin, and next to nothing for a stranger."""
         if environ.get("CONTENT_TYPE", "").lower().startswith("multipart/") and self.is_admin(environ):
             return self._settings.max_upload
-        return min(4096, self._settings.max_body) if self._refusal(environ, "reader") else self._settings.max_body
+        limit = self._settings.max_body
+        return min(ANONYMOUS_BODY_BYTES, limit) if self._refusal(environ, "reader") else limit
 
     def _refusal(self, environ: WSGIEnvironment, level: Level) -> HTTPException | None:
         if (token := _bearer(environ)) is not None:

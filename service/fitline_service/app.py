@@ -3,6 +3,7 @@
 import atexit
 import threading
 from collections.abc import Iterable
+from functools import cache
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from flask import Flask, Response, current_app, request
@@ -10,12 +11,12 @@ from werkzeug.exceptions import RequestEntityTooLarge
 
 from fitline_models.io.tables.limits import MB
 from fitline_models.registry.store import Store
-from fitline_service import console
 from fitline_service.access import level_of
 from fitline_service.api.answers import problem_response, protocol_error
 from fitline_service.api.predicting import Dispatcher
 from fitline_service.api.protocols import mlflow, open_inference
 from fitline_service.api.routes import describing, jobs, models, monitoring, predicting
+from fitline_service.console import routes as console
 from fitline_service.serving.inference import ROUTE
 from fitline_service.serving.service import Service, current_service
 from fitline_service.settings import Settings, read_settings
@@ -35,9 +36,8 @@ def create_app(settings: Settings | None = None) -> Flask:
     app.extensions["fitline"] = service = Service(settings)
     app.before_request(_admit)
     app.register_error_handler(Exception, _answer_error)
-    for routes in (predicting, models, jobs, describing, open_inference, mlflow, monitoring):
+    for routes in (predicting, models, jobs, describing, open_inference, mlflow, monitoring, console):
         app.register_blueprint(routes.blueprint)
-    console.install(app)
     app.wsgi_app = app.extensions["dispatcher"] = Dispatcher(app.wsgi_app, service)  # type: ignore[method-assign]
     _install_telemetry(app, service)  # After the dispatcher, because it must see every request.
     if settings.host is None:
@@ -56,16 +56,17 @@ def _install_telemetry(app: Flask, service: Service) -> None:
 
 def _starting(app: WSGIApplication, service: Service) -> WSGIApplication:
     """Starts the service at each process's first request, as another server does not say when it has forked."""
-    lock, started = threading.Lock(), threading.Event()
+    lock = threading.Lock()
+
+    @cache
+    def start() -> None:
+        service.start()
+        atexit.register(service.stop)
+        service.cache.catch_up()
 
     def answer(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        if not started.is_set():
-            with lock:
-                if not started.is_set():
-                    service.start()
-                    atexit.register(service.stop)
-                    service.cache.catch_up()
-                    started.set()
+        with lock:
+            start()
         return app(environ, start_response)
 
     return answer

@@ -32,8 +32,7 @@ def run_server(
     from fitline_models.registry.claims import job_minutes
     from fitline_models.registry.store import Store, check_name
     from fitline_service import console
-    from fitline_service.server import master
-    from fitline_service.server.trainer import Trainer
+    from fitline_service.server import processes
     from fitline_service.settings import read_settings
     from fitline_service.telemetry.logs import configure_logging
     from fitline_service.tokens import admin_token
@@ -61,8 +60,8 @@ def run_server(
 
     configure_logging()
     # -P keeps a fitline.py in the working folder from being run in our place.
-    beside = Trainer([sys.executable, "-P", "-m", "fitline", "worker", "--store", opened.location])
-    master.run(settings, port, workers or _default_workers(), beside if trainer else None, announce)
+    beside = processes.Trainer([sys.executable, "-P", "-m", "fitline", "worker", "--store", opened.location])
+    processes.run(settings, port, workers or _default_workers(), beside if trainer else None, announce)
 
 
 def _is_watched() -> bool:

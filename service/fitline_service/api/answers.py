@@ -11,6 +11,7 @@ from fitline_service import problems
 JSON = "application/json"
 CSV = "text/csv"
 ARROW = "application/vnd.apache.arrow.stream"
+MULTIPART = "multipart/form-data"
 
 
 class Reply(NamedTuple):

@@ -14,9 +14,9 @@ from fitline_models.core.documents import json_bytes
 from fitline_models.core.rows import Rows
 from fitline_models.inference.prediction import Prediction, PredictOptions
 from fitline_models.io.formats.typed.arrow_stream import check_stream
-from fitline_service.serving.loaded import LoadedModel
+from fitline_service.serving.inference import LoadedModel
 
-_CSV_BYTES = 16 * 1024  # Past this, the reader's set-up is worth its cost.
+_MAX_CSV_BYTES = 16 * 1024  # Past this, the reader's set-up is worth its cost.
 _LINES = re.compile(r'(?:[^\x00-\x1f";|\ufeff]++(?:\r?\n|\Z)){2,}')  # No quotes, and no delimiter but the comma.
 _is_number = re.compile(r"-?[0-9]++(?:\.[0-9]++)?(?:[eE][-+]?[0-9]{1,2})?").fullmatch
 _is_day = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}").fullmatch
@@ -32,7 +32,7 @@ _is_plain_id = re.compile(r"\w[\w.:-]*").fullmatch
 def csv_rows(model: LoadedModel, body: bytes) -> Rows | None:
     """Reads a short CSV in UTF-8 whose header spells each feature exactly, with bare numbers and ISO dates."""
     try:
-        if len(body) > _CSV_BYTES or not _LINES.fullmatch(text := body.decode()):
+        if len(body) > _MAX_CSV_BYTES or not _LINES.fullmatch(text := body.decode()):
             return None
         header, *lines = (line.split(",") for line in text.replace("\r", "").removesuffix("\n").split("\n"))
         if len(set(map(str.strip, header))) < len(header) or not all(map(_is_filled, lines)):
@@ -80,8 +80,8 @@ def arrow_rows(model: LoadedModel, body: bytes) -> Rows | None:
 
 
 def can_repeat(body: bytes, asked: PredictOptions) -> bool:
-    """Tells whether the answer to a CSV that `csv_rows` reads is its own lines, `with_results`."""
-    is_simple = len(body) <= _CSV_BYTES and not asked.explain and asked.on_error == "error"
+    """Tells whether the answer to a CSV that `csv_rows` reads can be its own lines, with the results appended."""
+    is_simple = len(body) <= _MAX_CSV_BYTES and not asked.explain and asked.on_error == "error"
     return is_simple and not _needs_writer(body.decode(errors="replace"))
 
 

@@ -13,12 +13,19 @@ from fitline_models.core.rows import Rows
 from fitline_models.inference.prediction import Prediction
 from fitline_service.api import plain_tables, table_bodies
 from fitline_service.api.answers import ARROW, CSV, JSON, Reply, problem_response
-from fitline_service.api.bodies import parse_json, refuse_crowded, table_upload
-from fitline_service.api.negotiation import CleanEnvelope, answer_type, checked_envelope, clean_envelope, read_query
 from fitline_service.api.queues import Queue, queue_by_route, queue_by_work
+from fitline_service.api.reading import (
+    CleanEnvelope,
+    answer_type,
+    checked_envelope,
+    clean_envelope,
+    parse_json,
+    read_query,
+    refuse_crowded,
+    table_upload,
+)
 from fitline_service.api.schemas import PREDICT_QUERY, PREDICT_REQUEST
-from fitline_service.serving.inference import ROUTE, Inference, Options
-from fitline_service.serving.loaded import LoadedModel
+from fitline_service.serving.inference import ROUTE, Inference, LoadedModel, Options
 from fitline_service.serving.service import Service
 
 _CALL = "fitline.call"
@@ -26,7 +33,7 @@ _USUAL_TYPES = {kind + end: kind for kind in (JSON, CSV, ARROW) for end in ("", 
 
 
 class PredictCall:
-    """Holds a request to predict. Making one does only what is quick, and waits on nothing."""
+    """Holds a request to predict. Making one and choosing its queue are quick, so both run on the event loop."""
 
     def __init__(self, service: Service, environ: WSGIEnvironment, body: bytes, body_type: str | None) -> None:
         """Reads the request's options. `body_type` is None for a table that only the reader of tables can take."""
@@ -66,6 +73,7 @@ class PredictCall:
         return self._service.predict(self._service.begin(environ, options, self._model), self._respond)
 
     def _respond(self, inference: Inference) -> Reply:
+        """Reads, predicts and writes the rows, for the chosen version or for its candidate."""
         options = self._options
         assert options
         rows = self._rows if inference.model is self._model else self._clean_rows(inference.model, options)
@@ -96,6 +104,7 @@ class PredictCall:
         return inference.predict(rows, options.asked, self._batched if rows is self._rows else None)
 
     def _clean_rows(self, model: LoadedModel, options: Options) -> Rows | None:
+        """Returns the rows, if one of the quick decoders can read them all."""
         if isinstance(options, CleanEnvelope):
             return model.reader.read_clean(options.rows, options.columns) or None
         if self._type == CSV and (self._accept != CSV or plain_tables.can_repeat(self._body, options.asked)):

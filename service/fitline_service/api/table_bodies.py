@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,22 +14,20 @@ from fitline_models.core.documents import json_bytes
 from fitline_models.inference.notices import Notice
 from fitline_models.inference.prediction import Prediction, PredictOptions, Score
 from fitline_models.io.output.form import Form
+from fitline_models.io.sources.source import Upload
 from fitline_models.io.tables.table import Table
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.version import Version
 from fitline_service.api import plain_tables
 from fitline_service.api.answers import ARROW, CSV, JSON, Reply
-from fitline_service.api.negotiation import QueryOptions
+from fitline_service.api.reading import QueryOptions
 from fitline_service.serving.inference import Inference
 
-if TYPE_CHECKING:
-    from fitline_models.io.sources.source import Upload
-
-_WARNING_BYTES = 2000  # Proxies refuse a response whose headers pass 4 KB.
+_MAX_WARNING_BYTES = 2000  # Proxies refuse a response whose headers pass 4 KB.
 
 
 @contextmanager
-def opened(inference: Inference, upload: "Upload", reading: Recipe | None) -> Iterator[Table]:
+def opened(inference: Inference, upload: Upload, reading: Recipe | None) -> Iterator[Table]:
     """Opens a table for a version. `reading` holds the client's options for it, such as its encoding."""
     from fitline_models.io.sources.opening import open_table
 
@@ -40,7 +38,7 @@ def opened(inference: Inference, upload: "Upload", reading: Recipe | None) -> It
 
 
 def predict_upload(
-    inference: Inference, upload: "Upload", asked: PredictOptions, reading: Recipe | None = None
+    inference: Inference, upload: Upload, asked: PredictOptions, reading: Recipe | None = None
 ) -> Prediction:
     from fitline_models.inference.table_prediction import predict_table
 
@@ -48,14 +46,14 @@ def predict_upload(
         return predict_table(inference.as_predictor(), table, asked)
 
 
-def score_upload(inference: Inference, upload: "Upload", query: QueryOptions) -> Score:
+def score_upload(inference: Inference, upload: Upload, query: QueryOptions) -> Score:
     from fitline_models.inference.table_prediction import score_table
 
     with opened(inference, upload, query.reading) as table:
         return score_table(inference.as_predictor(), table, query.options.asked)
 
 
-def reply_to_upload(inference: Inference, upload: "Upload", media_type: str, query: QueryOptions) -> Reply:
+def reply_to_upload(inference: Inference, upload: Upload, media_type: str, query: QueryOptions) -> Reply:
     """Predicts a table. An answer in CSV repeats the table's own columns, as `fitline predict` does."""
     from fitline_models.inference.table_prediction import write_predictions
 
@@ -70,7 +68,7 @@ def reply_to_upload(inference: Inference, upload: "Upload", media_type: str, que
 
 
 def reply_with_lines(prediction: Prediction, body: bytes) -> Reply:
-    """Answers a CSV that `plain_tables.can_repeat`, as `reply_to_upload` would."""
+    """Answers a plain CSV with its own lines and their results, just as `reply_to_upload` would."""
     notices = [replace(each, places=tuple(f"line {row + 2}" for row in each.first)) for each in prediction.notices]
     answer = plain_tables.with_results(body.splitlines(), prediction)
     return Reply(answer, table_headers(CSV, prediction.version, notices))
@@ -121,7 +119,7 @@ def table_headers(media_type: str, version: Version, notices: Sequence[Notice]) 
     shown: list[str] = []
     for notice in notices:
         warning = str(notice) if media_type in (JSON, ARROW) else notice.in_file
-        if len(json.dumps([*shown, warning])) > _WARNING_BYTES:
+        if len(json.dumps([*shown, warning])) > _MAX_WARNING_BYTES:
             shown.append(f"{len(notices) - len(shown)} more. Ask for JSON to see them all.")
             break
         shown.append(warning)

@@ -9,12 +9,12 @@ from flask import Blueprint, Response, request
 from werkzeug.exceptions import HTTPException
 
 from fitline_models.core.text import quote
+from fitline_models.io.output.form import Form
 from fitline_models.model.recipe import OPTIONS, Recipe
 from fitline_models.model.recipe_schema import load_recipe
 from fitline_service.access import public, reader
 from fitline_service.api.answers import json_response
-from fitline_service.api.bodies import json_body, saved_uploads
-from fitline_service.api.negotiation import checked_envelope, read_query
+from fitline_service.api.reading import checked_envelope, form_fields, json_body, read_query, saved_uploads
 from fitline_service.api.schemas import PREDICT_QUERY, PREDICT_REQUEST
 from fitline_service.api.table_bodies import opened, table_headers
 from fitline_service.serving.service import current_service, is_admin
@@ -51,9 +51,8 @@ def shell() -> Response:
 @public
 def access() -> Response:
     """Tells what this request's token is good for, so that the console can ask for one before it is refused."""
-    rules = current_service().access
     try:
-        rules.check(request.environ, "reader")
+        current_service().access.check(request.environ, "reader")
     except HTTPException as refusal:
         return json_response({"role": None, "refusal": refusal.description})
     role = "admin" if is_admin() else "reader"
@@ -92,9 +91,8 @@ def columns() -> str:
 @reader
 def try_row() -> Response:
     """Answers as `/predict` does, for the form's made-up rows, which must count as no traffic."""
-    service = current_service()
     options, rows = checked_envelope(PREDICT_REQUEST, json_body(), {})
-    inference = service.begin({}, options)
+    inference = current_service().begin({}, options)
     prediction = inference.predict(inference.read(rows, options.columns), options.asked)
     answer = prediction.document()
     answer.warnings = [f"{quote(each.field)}: {each.problem}" for each in prediction.notices]  # No row to name.
@@ -106,7 +104,6 @@ def try_row() -> Response:
 def predictions() -> Response:
     """Predicts a file of any format, and returns it in that format with its bad rows marked."""
     from fitline_models.inference.table_prediction import write_predictions
-    from fitline_models.io.output.writing import Form
 
     query = read_query(PREDICT_QUERY, request.environ.get("QUERY_STRING", ""))
     inference = current_service().begin(request.environ, query.options)
@@ -139,6 +136,5 @@ def protect(response: Response) -> Response:
 
 def _reading() -> Recipe:
     """Returns the form's options for reading its file."""
-    form, names = request.form, (name for name, option in OPTIONS.items() if option.group == "reading")
-    options = {name: form.getlist(name) if OPTIONS[name].type == "texts" else form.get(name) or None for name in names}
+    options = form_fields(name for name, option in OPTIONS.items() if option.group == "reading")
     return load_recipe({**options, "target": "not chosen yet"})

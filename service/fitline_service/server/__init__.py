@@ -1,1 +1,1 @@
-"""Runs the service as processes: gunicorn, uvicorn in each of its workers, and the trainer beside them."""
+"""Serves the app over HTTP/1.1, with gunicorn and uvicorn."""

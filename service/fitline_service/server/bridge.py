@@ -23,13 +23,13 @@ from wsgiref.types import WSGIApplication, WSGIEnvironment
 
 from werkzeug.exceptions import BadRequest
 
+from fitline_service.access import ANONYMOUS_BODY_BYTES
 from fitline_service.api.answers import problem_response
-from fitline_service.api.queues import LARGE_BODY, THREADS, Queue
+from fitline_service.api.queues import LARGE_BODY_BYTES, THREADS, Queue
 from fitline_service.server.connection import LEFT
 from fitline_service.serving.inference import CLIENT_LEFT, ClientDisconnected
 
-_HARMLESS = 4096  # Bytes that anyone may send. The app checks the limit again.
-_LINGER_SECONDS = 30
+_LINGER_SECONDS = 30  # For reading the rest of a body that was refused.
 
 Message = dict[str, Any]
 Receive = Callable[[], Awaitable[Message]]
@@ -91,14 +91,14 @@ class Bridge:
     async def _body(self, environ: WSGIEnvironment, receive: Receive) -> tuple[IO[bytes], bool]:
         """Returns the body, and whether that is all of it. One past its limit is left for the app to refuse."""
         declared = int(environ.get("CONTENT_LENGTH", 0))
-        limit = declared if 0 < declared <= _HARMLESS else self._body_limit(environ)
+        limit = declared if 0 < declared <= ANONYMOUS_BODY_BYTES else self._body_limit(environ)
         if declared > limit:
             return io.BytesIO(), False
         part, more = _part(await receive())
         body: IO[bytes] = io.BytesIO(part)
         size = len(part)
         if more:
-            body = SpooledTemporaryFile(LARGE_BODY)  # noqa: SIM115 - The caller closes it.
+            body = SpooledTemporaryFile(LARGE_BODY_BYTES)  # noqa: SIM115 - The caller closes it.
             try:
                 body.write(part)
                 while more and size <= limit:

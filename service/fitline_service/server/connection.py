@@ -15,24 +15,26 @@ from fitline_models.io.tables.limits import MB
 from fitline_service.problems import MEDIA_TYPE, HttpProblem
 from fitline_service.settings import Settings
 
-MAX_HEAD = 32 * 1024
+MAX_HEAD_BYTES = 32 * 1024
 MAX_HEADERS = 100
 MAX_PIPELINED = 100
 MAX_CONNECTIONS = 2000
-MAX_UNREAD = 256 * MB  # Of answers. Past it, the clients that stopped reading theirs first are dropped.
+MAX_UNREAD_BYTES = 256 * MB  # Of answers. Past it, the clients that stopped reading theirs first are dropped.
 DRAIN_SECONDS = 25  # For the requests that have begun when the server is told to stop.
-SLOWEST = 1024  # Bytes a second. A client that trickles fewer runs out of time.
+MIN_BYTES_PER_SECOND = 1024  # A client that trickles fewer runs out of time.
 LEFT = "fitline.left"  # In a request's state: a future that is done once its client has gone.
 
 _QUIET_SECONDS = 0.5  # A client that was active this recently may well have more on its way.
-_HEAD_TOO_LARGE = HttpProblem(431, f"A request may have {MAX_HEADERS} headers, of {MAX_HEAD // 1024} KB with its URL.")
+_HEAD_TOO_LARGE = HttpProblem(
+    431, f"A request may have {MAX_HEADERS} headers, of {MAX_HEAD_BYTES // 1024} KB with its URL."
+)
 
 
 class Clients:
     """Tracks one worker's connections."""
 
     def __init__(self, settings: Settings) -> None:
-        self.patience, self.keep_alive = settings.client_timeout, settings.keep_alive
+        self.timeout, self.keep_alive = settings.client_timeout, settings.keep_alive
         self._sweeping: asyncio.TimerHandle | None = None
         self.connections: set[Connection] = set()
         self._most = _room_for_connections()
@@ -48,7 +50,7 @@ class Clients:
     def _sweep(self) -> None:
         """Drops the clients that are out of time or room, once a second."""
         self._sweeping = asyncio.get_running_loop().call_later(1, self._sweep)
-        now, room = monotonic(), MAX_UNREAD
+        now, room = monotonic(), MAX_UNREAD_BYTES
         for connection in self.connections:
             connection.measure_unread(now)
         for connection in sorted(self.connections, key=lambda each: -each.active):
@@ -80,12 +82,14 @@ class _OnePacket:
 
 
 class Connection(HttpToolsProtocol):
+    """Speaks HTTP/1.1 to one client, and tracks how long it has stalled and how much it has left unread."""
+
     def __init__(self, clients: Clients, **uvicorns: Any) -> None:
         super().__init__(**uvicorns)
         self._clients = clients
         self.active = monotonic()
         self.unread = 0  # Bytes of its answers that wait in our memory.
-        self._due = self.active + clients.patience
+        self._due = self.active + clients.timeout
         self._sending = True  # The next move is the client's: it has sent nothing, or part of a request.
         self._unanswered = 0  # Whole requests.
         self._head_bytes = 0  # Since the last byte that ended a head or belonged to a body.
@@ -100,7 +104,7 @@ class Connection(HttpToolsProtocol):
     def measure_unread(self, now: float) -> None:
         unread, self.unread = self.unread, self.transport.get_write_buffer_size()
         if unread != self.unread or self.waiting:
-            self.active, self._due = now, now + self._clients.patience
+            self.active, self._due = now, now + self._clients.timeout
 
     def is_overdue(self, now: float) -> bool:
         is_idle = not (self._sending or self.unread or self._refusal)
@@ -132,8 +136,8 @@ class Connection(HttpToolsProtocol):
         if self._refusal:
             return None
         self.active = monotonic()
-        latest = self.active + self._clients.patience
-        self._due = min(latest, self._due + len(data) / SLOWEST) if self._sending else latest
+        latest = self.active + self._clients.timeout
+        self._due = min(latest, self._due + len(data) / MIN_BYTES_PER_SECOND) if self._sending else latest
         self._sending = True
         self._head_bytes += len(data)
         while data:
@@ -146,7 +150,7 @@ class Connection(HttpToolsProtocol):
                 if isinstance(refused := error.__context__, _RefusalError):
                     return self._refuse(refused.args[0])
                 return self._refuse(HttpProblem(400, f"The request is not valid HTTP/1.1: {error}."))
-        if self._head_bytes > MAX_HEAD:
+        if self._head_bytes > MAX_HEAD_BYTES:
             self._refuse(_HEAD_TOO_LARGE)
         return None
 
@@ -155,7 +159,9 @@ class Connection(HttpToolsProtocol):
         self._sending = True
 
     def on_headers_complete(self) -> None:
-        if len(self.headers) > MAX_HEADERS or (self._head_bytes > MAX_HEAD and self._head_size() > MAX_HEAD):
+        if len(self.headers) > MAX_HEADERS or (
+            self._head_bytes > MAX_HEAD_BYTES and self._head_size() > MAX_HEAD_BYTES
+        ):
             raise _RefusalError(_HEAD_TOO_LARGE)
         if len(self.pipeline) >= MAX_PIPELINED:
             raise _RefusalError(

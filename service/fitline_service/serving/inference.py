@@ -1,8 +1,9 @@
-"""Defines a request's options, and one version's work on that request."""
+"""Defines a version that is ready to serve, a request's options, and that version's work on the request."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from copy import copy
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Annotated, Any
 
 import msgspec
@@ -12,7 +13,9 @@ from fitline_models.core.rows import Rows
 from fitline_models.core.text import quoted
 from fitline_models.inference.answers import OrAverage, OrSkip
 from fitline_models.inference.prediction import Prediction, PredictOptions, Predictor, Score
-from fitline_service.serving.loaded import DEFAULT_OPTIONS, LoadedModel
+from fitline_models.model.intervals.methods import student_t
+from fitline_models.model.version import Version
+from fitline_service.serving.batching import Cohort
 
 MAX_COLUMNS = 20_000
 MAX_VERSION = 999_999_999
@@ -23,6 +26,48 @@ MAX_SKIPPED = 100_000  # A row of three bytes may earn three messages.
 ROUTE = "fitline.route"  # The rule that matched, such as /models/<name>.
 INFERENCE = "fitline.inference"
 CLIENT_LEFT = "fitline.client_left"  # A function that says whether the client has disconnected.
+
+
+DEFAULT_OPTIONS = PredictOptions()
+
+
+class LoadedModel(Predictor):
+    """Extends a predictor with the cost of a row, and with dynamic batching."""
+
+    def __init__(self, version: Version) -> None:
+        super().__init__(version)
+        self._steps = max(1, len(self.model.encoder.numbers) + len(self.model.linear.entries.owners))
+        for feature in self.model.encoder.categories:
+            feature.code_of(None)  # Indexes the labels now, and not in the first request.
+        self.warmed_up: set[Hashable] = set()  # The kinds of request whose imports and caches are in place.
+        self._cohort: Cohort | None = None
+
+    @cached_property
+    def plain_numbers(self) -> tuple[str, ...] | None:
+        """Returns the features' names, if rows hold only numbers, and no value stands for a missing one."""
+        features = self.model.features
+        plain = all(each.kind == "number" and not each.spelling.missing_numbers for each in features)
+        return tuple(each.name for each in features) if plain and not self.optional_columns else None
+
+    @cached_property
+    def _explanation_work(self) -> int:
+        """Estimates the work to explain a row. Names are repeated, and a byte of JSON costs about 8 multiplications."""
+        return 8 * sum(len(name.encode()) + 24 for name in self.model.encoder.parts)
+
+    def batched(self, rows: Rows, asked: PredictOptions) -> Callable[[], Prediction] | None:
+        """Adds a single row with no options to the open cohort, and returns the function that predicts it."""
+        if len(rows.numbers) != 1 or asked != DEFAULT_OPTIONS:
+            return None
+        if not (self._cohort and self._cohort.is_open):
+            self._cohort = Cohort()
+        return partial(self._cohort.predict, self, self._cohort.add(rows))
+
+    def work_for_a_row(self, asked: PredictOptions) -> int:
+        """Estimates the multiplications that one row takes."""
+        work = self._steps
+        if asked.interval is not None and (spread := student_t(self.version.fit.uncertainty)):
+            work += self._steps * spread.factor.shape[1]
+        return work + 4 * self._steps + self._explanation_work if asked.explain else work
 
 
 class Options(msgspec.Struct, frozen=True, gc=False, forbid_unknown_fields=True, kw_only=True):

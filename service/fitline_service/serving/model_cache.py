@@ -16,7 +16,7 @@ from fitline_models.registry.store import ModelState, Store, Watcher
 from fitline_models.registry.store.codec import UnusableError
 from fitline_models.registry.store.reader import no_such_model
 from fitline_service.problems import problem_of
-from fitline_service.serving.loaded import LoadedModel
+from fitline_service.serving.inference import LoadedModel
 
 POLL_SECONDS = 0.25
 S3_POLL_SECONDS = 1.5  # On S3, where each look is a read: $0.70 a month for each worker.
@@ -129,10 +129,10 @@ class ModelCache:
                 self._polled.wait_for(lambda: self._reached(wanted), CATCH_UP_SECONDS if self._listed else 30.0)
 
     @contextmanager
-    def changing(self) -> Iterator[None]:
-        """Wraps a write, so that this worker's next answers show its effect, or why it failed."""
+    def changing(self) -> Iterator[Store]:
+        """Lends the store for a write, so that this worker's next answers show its effect, or why it failed."""
         try:
-            yield
+            yield self._store
         except UnusableError as error:  # The store is sound, but not the version that was asked for.
             raise ConflictError(str(error)) from error
         except StoreError as error:

@@ -9,8 +9,7 @@ from werkzeug.wsgi import get_content_length
 from fitline_models.registry.jobs import Jobs
 from fitline_service.access import Access
 from fitline_service.serving.candidate import Answer, CandidateRunner
-from fitline_service.serving.inference import CLIENT_LEFT, INFERENCE, Inference, Options
-from fitline_service.serving.loaded import LoadedModel
+from fitline_service.serving.inference import CLIENT_LEFT, INFERENCE, Inference, LoadedModel, Options
 from fitline_service.serving.model_cache import ModelCache, SharingStore
 from fitline_service.settings import Settings
 

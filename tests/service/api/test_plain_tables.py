@@ -17,7 +17,7 @@ from fitline_models.model.recipe import Recipe
 from fitline_models.registry.store import Store
 from fitline_service.api.plain_tables import arrow_rows, can_repeat, csv_rows
 from fitline_service.app import create_app
-from fitline_service.serving.loaded import LoadedModel
+from fitline_service.serving.inference import LoadedModel
 from fitline_service.serving.service import service_of
 from fitline_service.settings import Settings
 from tests.support.building import fit_of

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from fitline_models.core.errors import InvalidValuesError
 from fitline_service.api.answers import ARROW, CSV, JSON
-from fitline_service.api.negotiation import checked_envelope, clean_envelope
+from fitline_service.api.reading import checked_envelope, clean_envelope
 from fitline_service.api.schemas import PREDICT_REQUEST
 from fitline_service.app import create_app
 from fitline_service.serving.service import service_of

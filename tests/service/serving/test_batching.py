@@ -8,7 +8,7 @@ from werkzeug.test import EnvironBuilder, run_wsgi_app
 
 from fitline_models.inference.prediction import PredictOptions
 from fitline_service.api.queues import Queue
-from fitline_service.serving.loaded import LoadedModel
+from fitline_service.serving.inference import LoadedModel
 from tests.support.building import fit_of
 
 ODDITIES = [{}, {"city": "Paris"}, {"city": None}, {"area": None}, {"area": 9e9}, {"age": None}, {"city": " rome"}]

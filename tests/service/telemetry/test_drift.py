@@ -15,7 +15,7 @@ from fitline_models.registry.store import Store
 from fitline_service.app import create_app
 from fitline_service.settings import Settings
 from fitline_service.telemetry import monitor, recorder
-from fitline_service.telemetry.drift.counts import DAY, LONGEST_WINDOW, remove_spent_counts
+from fitline_service.telemetry.drift.counts import DAY, MAX_WINDOW_SECONDS, remove_spent_counts
 from tests.support.building import fit_of
 from tests.support.journalling import stop
 
@@ -256,7 +256,7 @@ def test_counts_outlast_a_server_and_add_up_over_replicas(store, rng):
     home = ModelPaths(store, "m", store.state("m").identity)
     remove_spent_counts(home, time.time() + 2 * DAY)
     assert len(store.objects.list(home.key("drift"))) == 2
-    remove_spent_counts(home, time.time() + LONGEST_WINDOW)
+    remove_spent_counts(home, time.time() + MAX_WINDOW_SECONDS)
     assert not store.objects.list(home.key("drift"))
 
 
@@ -302,7 +302,7 @@ def test_old_rows_are_forgotten(client, store, rng, monkeypatch):
     train(store, rng, 400)
     send(client, population(rng, 200) | {"x0": [99.0] * 200})
     assert flagged(client) == ["x0"]
-    days_later(monkeypatch, LONGEST_WINDOW / DAY)
+    days_later(monkeypatch, MAX_WINDOW_SECONDS / DAY)
     assert drift(client)["rows"] == 0
     send(client, population(rng, 150))
     assert (drift(client)["rows"], flagged(client)) == (150, [])

@@ -15,7 +15,7 @@ from fitline_models.inference.prediction import PredictOptions
 from fitline_service.access import public, reader
 from fitline_service.api import openapi
 from fitline_service.api.answers import CSV, JSON, Reply
-from fitline_service.api.bodies import loaded, parse_python_json, plain_body, table_body
+from fitline_service.api.reading import parse_python_json, plain_body, table_body, validated
 from fitline_service.api.routes.describing import readiness
 from fitline_service.api.schemas import (
     OBJECT_OR_LIST,
@@ -106,7 +106,7 @@ def invocations() -> Response:
     if not request.is_json and request.mimetype != CSV:
         raise UnsupportedMediaType(f"Set Content-Type to {JSON} or {CSV}.")
     inference = _begin()
-    sent = loaded(_REQUEST, parse_python_json(plain_body())) if request.is_json else {}
+    sent = validated(_REQUEST, parse_python_json(plain_body())) if request.is_json else {}
     upload, asked = None if request.is_json else table_body(), _asked(sent.get("params"))
 
     def respond(inference: Inference) -> Reply:
@@ -122,7 +122,7 @@ def invocations() -> Response:
 
 def _asked(params: dict[str, Any] | None) -> PredictOptions:
     """Returns the options. A CSV body has no place for `params`, so the query string may stand in."""
-    return PredictOptions(**params or loaded(_PARAMETERS, request.args))
+    return PredictOptions(**params or validated(_PARAMETERS, request.args))
 
 
 def _begin() -> Inference:

@@ -17,8 +17,8 @@ from fitline_models.model.version import Version
 from fitline_service.access import public, reader
 from fitline_service.api import openapi
 from fitline_service.api.answers import JSON
-from fitline_service.api.bodies import loaded, parse_python_json, plain_body
 from fitline_service.api.protocols.tensors import DATATYPES, read_tensors
+from fitline_service.api.reading import parse_python_json, plain_body, validated
 from fitline_service.api.routes.describing import readiness
 from fitline_service.api.schemas import (
     INTERVAL_LEVELS,
@@ -188,7 +188,7 @@ def version_infer(name: str, number: int | None) -> InferResponse:
     service = current_service()
     inference = service.begin(request.environ, Options(model=name, version=number))
     header, binary = _split_body()
-    sent = loaded(_REQUEST, parse_python_json(header))
+    sent = validated(_REQUEST, parse_python_json(header))
     asked = PredictOptions(**sent.get("parameters") or {})
 
     def respond(inference: Inference) -> InferResponse:

@@ -5,14 +5,14 @@ from typing import Any
 from flask import Blueprint, Response, request, url_for
 
 from fitline_models.core.errors import Fault, InvalidValuesError
-from fitline_models.model.recipe import FILE_OPTIONS, OPTIONS, Recipe
+from fitline_models.model.recipe import FILE_OPTIONS, Recipe
 from fitline_models.model.recipe_schema import load_recipe
 from fitline_models.registry.job import JobId, JobList, JobStatus
 from fitline_models.registry.store import snapshot
 from fitline_models.registry.store.objects import unique_id
-from fitline_service.api.answers import json_response, no_content
-from fitline_service.api.bodies import MULTIPART, loaded, uploaded_files
+from fitline_service.api.answers import MULTIPART, json_response, no_content
 from fitline_service.api.openapi import described
+from fitline_service.api.reading import form_fields, uploaded_files, validated
 from fitline_service.api.schemas import JobForm, JobOptions
 from fitline_service.serving.service import current_service, is_admin
 
@@ -24,8 +24,8 @@ blueprint = Blueprint("jobs", __name__, url_prefix="/jobs")
 def submit_job(job_id: str | None = None) -> Response:
     service, schema = current_service(), JobOptions()
     files = [(each.filename or "", each.stream, each.mimetype or None) for each in uploaded_files()]
-    form = _form()
-    options = loaded(schema, {name: form.pop(name) for name in schema.fields if name in form})
+    form = form_fields(request.form)
+    options = validated(schema, {name: form.pop(name) for name in schema.fields if name in form})
     inherits = options["retrain"] and "target" not in form
     reading = {name: form.pop(name) for name in FILE_OPTIONS if inherits and name in form}
     reading |= {name: "" for name in FILE_OPTIONS if name in options["detect"].split(",")}
@@ -79,19 +79,6 @@ def show_job(job: str) -> JobStatus:
 @described("Cancel a job", errors=(404, 409))
 def cancel_job(job: str) -> JobStatus:
     return current_service().jobs.cancel(job).document(for_admin=True)
-
-
-def _form() -> dict[str, Any]:
-    """Returns the form's fields that are not blank. Only an option that is a list may come more than once."""
-    form: dict[str, Any] = {}
-    for name, given in request.form.lists():
-        values = [value.replace("\r\n", "\n") for value in given if value]  # Browsers send every break as CRLF.
-        repeatable = name in OPTIONS and OPTIONS[name].type == "texts"
-        if len(values) > 1 and not repeatable:
-            raise InvalidValuesError([Fault(None, name, "Given more than once. Keep one.")])
-        if values:
-            form[name] = values if repeatable else values[0]
-    return form
 
 
 def _recipe(form: dict[str, Any], has_one: bool) -> Recipe | None:

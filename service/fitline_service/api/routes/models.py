@@ -1,9 +1,6 @@
-"""These routes show models, and change what is live."""
-
-from typing import Any
+"""Defines the routes that show models, and change what is live."""
 
 from flask import Blueprint, Response, request
-from marshmallow import Schema
 from werkzeug.exceptions import Forbidden
 
 from fitline_models.core.text import quoted
@@ -19,8 +16,8 @@ from fitline_models.registry.store.documents import (
 from fitline_models.registry.store.snapshot import MEDIA_TYPE, redacted, snapshot_of
 from fitline_service.api import schemas
 from fitline_service.api.answers import no_content
-from fitline_service.api.bodies import json_body, loaded, require_json
 from fitline_service.api.openapi import described
+from fitline_service.api.reading import json_request, validated
 from fitline_service.serving.service import current_service, is_admin
 
 blueprint = Blueprint("models", __name__, url_prefix="/models")
@@ -61,7 +58,7 @@ def show_version(name: str, number: int) -> VersionRecord:
     "A version, for `fitline --store URL`", query=schemas.DownloadQuery, answer={MEDIA_TYPE: dict}, errors=(404,)
 )
 def download_version(name: str) -> Response:
-    service, asked = current_service(), loaded(schemas.DownloadQuery(), request.args)
+    service, asked = current_service(), validated(schemas.DownloadQuery(), request.args)
     snapshot = snapshot_of(service.store, name, asked.get("version"))
     if asked.get("to_copy"):
         from fitline_models.monitoring.training_rows import with_training_rows  # Polars is slow to import.
@@ -80,9 +77,8 @@ def download_version(name: str) -> Response:
 @blueprint.delete("/<name>/versions/<int:number>")
 @described("Remove a version that is not live", status=204, errors=(404, 409))
 def delete_version(name: str, number: int) -> Response:
-    service = current_service()
-    with service.cache.changing():
-        service.store.delete(name, number)
+    with current_service().cache.changing() as store:
+        store.delete(name, number)
     return no_content()
 
 
@@ -91,24 +87,24 @@ def delete_version(name: str, number: int) -> Response:
 def delete_model(name: str) -> Response:
     service = current_service()
     with service.cache.changing():
-        service.jobs.delete_model(name, **loaded(schemas.DeleteQuery(), request.args))
+        service.jobs.delete_model(name, **validated(schemas.DeleteQuery(), request.args))
     return no_content()
 
 
 @blueprint.post("/<name>/prune")
 @described("Remove old versions", body=schemas.PruneRequest, errors=(404, 409))
 def prune(name: str) -> Pruned:
-    service, asked = current_service(), _asked(schemas.PruneRequest())
-    with service.cache.changing():
-        return Pruned(service.store.prune(name, asked["keep"]))
+    asked = json_request(schemas.PruneRequest())
+    with current_service().cache.changing() as store:
+        return Pruned(store.prune(name, asked["keep"]))
 
 
 @blueprint.put("/<name>/live")
 @described("Make a version live", body=schemas.PromoteRequest, errors=(404, 409))
 def promote(name: str) -> ModelDetail:
-    service, asked = current_service(), _asked(schemas.PromoteRequest())
-    with service.cache.changing():
-        service.store.promote(name, asked["version"], asked.get("reason"))
+    asked = json_request(schemas.PromoteRequest())
+    with current_service().cache.changing() as store:
+        store.promote(name, asked["version"], asked.get("reason"))
     return _detail(name)
 
 
@@ -117,30 +113,24 @@ def promote(name: str) -> ModelDetail:
     "Go back to the version that was live before", body=schemas.RollbackRequest, needs_body=False, errors=(404, 409)
 )
 def roll_back(name: str) -> ModelDetail:
-    service, asked = current_service(), _asked(schemas.RollbackRequest()) if request.get_data() else {}
-    with service.cache.changing():
-        service.store.rollback(name, **asked)
+    asked = json_request(schemas.RollbackRequest()) if request.get_data() else {}
+    with current_service().cache.changing() as store:
+        store.rollback(name, **asked)
     return _detail(name)
 
 
 @blueprint.put("/<name>/candidate")
 @described("Try a version beside the live one", body=schemas.CandidateRequest, errors=(404, 409))
 def set_candidate(name: str) -> ModelDetail:
-    service, asked = current_service(), _asked(schemas.CandidateRequest())
-    with service.cache.changing():
-        service.store.set_candidate(name, asked["version"], asked["percent"], asked.get("reason"))
+    asked = json_request(schemas.CandidateRequest())
+    with current_service().cache.changing() as store:
+        store.set_candidate(name, asked["version"], asked["percent"], asked.get("reason"))
     return _detail(name)
 
 
 @blueprint.delete("/<name>/candidate")
 @described("Stop trying the candidate", query=schemas.ChangeRequest, errors=(404, 409))
 def stop_candidate(name: str) -> ModelDetail:
-    service = current_service()
-    with service.cache.changing():
-        service.store.stop_candidate(name, **loaded(schemas.ChangeRequest(), request.args))
+    with current_service().cache.changing() as store:
+        store.stop_candidate(name, **validated(schemas.ChangeRequest(), request.args))
     return _detail(name)
-
-
-def _asked(schema: Schema) -> dict[str, Any]:
-    require_json()
-    return loaded(schema, json_body())

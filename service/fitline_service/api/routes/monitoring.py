@@ -8,9 +8,9 @@ from marshmallow import Schema, fields, validate
 from fitline_models.model.recipe import ACTUALS_OPTIONS, OPTIONS
 from fitline_models.monitoring.documents import PERIODS, AccuracyReport, ActualsReceipt
 from fitline_models.monitoring.report import accuracy_report
-from fitline_service.api.answers import ARROW, CSV, JSON
-from fitline_service.api.bodies import MULTIPART, json_body, loaded, saved_uploads, table_body
+from fitline_service.api.answers import ARROW, CSV, JSON, MULTIPART
 from fitline_service.api.openapi import described
+from fitline_service.api.reading import json_request, saved_uploads, table_body, validated
 from fitline_service.api.schemas import about
 from fitline_service.serving.inference import MAX_VERSION
 from fitline_service.serving.service import current_service, is_admin
@@ -40,7 +40,7 @@ class ActualsForm(Schema):
 @blueprint.get("/models/<name>/drift")
 @described("Recent inputs and predictions against training", query=DriftQuery, errors=(404,))
 def show_drift(name: str) -> DriftReport:
-    return monitor().drift(name, loaded(DriftQuery(), request.args).get("version"))
+    return monitor().drift(name, validated(DriftQuery(), request.args).get("version"))
 
 
 @blueprint.post("/models/<name>/actuals")
@@ -59,7 +59,7 @@ def send_actuals(name: str) -> ActualsReceipt:
         values = TrueValues(current_service().store, name, reading)
         monitor().flush_journal(name)
         if request.is_json:
-            sent = loaded(ActualsRequest(), json_body())
+            sent = json_request(ActualsRequest())
             receipt = values.add_records(sent["rows"], sent.get("columns"))
         else:
             receipt = values.add_table(uploads or [table_body()])
@@ -75,7 +75,7 @@ def show_accuracy(name: str) -> AccuracyReport:
 
 def accuracy_of(name: str) -> AccuracyReport:
     """Returns the report that the present request asks for, with as much as it may see."""
-    service, period = current_service(), loaded(AccuracyQuery(), request.args)["period"]
+    service, period = current_service(), validated(AccuracyQuery(), request.args)["period"]
     error = monitor().flush_journal(name)
     return accuracy_report(service.store, name, period, is_admin(), error)
 

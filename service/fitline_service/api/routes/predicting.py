@@ -1,6 +1,5 @@
 """Defines the routes that predict, score and forecast, with JSON, CSV or Arrow."""
 
-import io
 from dataclasses import replace
 
 from flask import Blueprint, Response, request
@@ -9,16 +8,23 @@ from werkzeug.exceptions import Forbidden, UnsupportedMediaType
 from fitline_models.core.text import quoted
 from fitline_models.inference import forecast as forecasting
 from fitline_models.inference.answers import PredictAnswer, ScoreAnswer
-from fitline_models.io.output.form import Form
 from fitline_models.model.terms.features import has_many_levels
 from fitline_service.access import reader
 from fitline_service.api import schemas
 from fitline_service.api.answers import ARROW, CSV, JSON, json_response
-from fitline_service.api.bodies import json_body, loaded, plain_body, require_json, table_body, whole_body
-from fitline_service.api.negotiation import answer_type, checked_envelope, read_query
 from fitline_service.api.openapi import described
 from fitline_service.api.predicting import PredictCall
-from fitline_service.api.table_bodies import score_upload, table_headers
+from fitline_service.api.reading import (
+    answer_type,
+    checked_envelope,
+    json_body,
+    json_request,
+    plain_body,
+    read_query,
+    table_body,
+    whole_body,
+)
+from fitline_service.api.table_bodies import score_upload, table_headers, written_table
 from fitline_service.serving.inference import Options
 from fitline_service.serving.service import current_service, is_admin
 
@@ -80,9 +86,8 @@ def _is_json() -> bool:
 )
 def forecast() -> Response:
     """Answers a forecast. A candidate takes no part: trained on other rows, it would forecast other dates."""
-    require_json()
     service, media_type = current_service(), answer_type(request.headers.get("Accept"))
-    given = loaded(schemas.FORECAST_REQUEST, json_body())
+    given = json_request(schemas.FORECAST_REQUEST)
     scope = forecasting.Scope(given.pop("periods"), given.pop("where", None) or {}, given.pop("total_by", None))
     inference, asked = service.begin(request.environ, options := Options(**given)), options.asked
     if not is_admin() and (private := forecasting.private_keys(inference.model.version, scope)):
@@ -98,10 +103,6 @@ def forecast() -> Response:
     if media_type == JSON:
         return json_response(ahead.document())
     from fitline_models.inference.table_prediction import forecast_table  # Polars is slow to import.
-    from fitline_models.io.output.writing import write_frames
 
-    form = Form("text" if media_type == CSV else "arrow stream")
-    write_frames([forecast_table(ahead, dates_as_text=media_type == CSV)], out := io.BytesIO(), form)
-    return Response(
-        out.getvalue(), headers=table_headers(media_type, inference.model.version, ahead.prediction.notices)
-    )
+    body = written_table(forecast_table(ahead, dates_as_text=media_type == CSV).to_dict(), media_type)
+    return Response(body, headers=table_headers(media_type, inference.model.version, ahead.prediction.notices))

@@ -20,7 +20,7 @@ from fitline_service.telemetry.drift.sampling import BLOCK_ROWS, LATEST_ROWS, Sa
 
 HOUR = 3600
 DAY = 24 * HOUR
-LONGEST_WINDOW = 30 * DAY  # How far back the latest rows may reach.
+MAX_WINDOW_SECONDS = 30 * DAY  # How far back the latest rows may reach.
 
 
 class TimedTally(msgspec.Struct, frozen=True):
@@ -52,7 +52,8 @@ class Counts(msgspec.Struct, frozen=True):
 
     @staticmethod
     def of(version: Version, live: bool, sampler: Sampler, now: float) -> "Counts":
-        sampler.settle()
+        """Counts a sampler's rows: all of them in this hour's tally, and the latest in blocks as well."""
+        sampler.close_block()
         blocks: list[list[Sample]] = []
         rows = BLOCK_ROWS
         for sample in sampler.latest:
@@ -135,7 +136,7 @@ class Counts(msgspec.Struct, frozen=True):
         return rebinned(tally, msgspec.msgpack.decode(self.axes[blocks[0].version], type=list[ColumnBins]), axes)
 
     def _recent(self, now: float) -> list[TimedTally]:
-        return [block for block in self.latest if block.at > now - LONGEST_WINDOW]
+        return [block for block in self.latest if block.at > now - MAX_WINDOW_SECONDS]
 
 
 def store_counts(paths: ModelPaths, replica: str, counts: bytes) -> None:

@@ -10,9 +10,9 @@ from fitline_models.inference.answers import Prediction
 
 LATEST_ROWS = 500  # The newest rows are judged apart, so that a sudden change is not diluted.
 BLOCK_ROWS = 100  # They are kept, and forgotten, in blocks of about this many.
-MOST_ROWS = 2048  # Of one request.
-WHOLE_ROWS = 400  # Of the earlier rows, this many are all counted. The nth then has a chance of this over n.
-FEW_ROWS = 32  # No draw is smaller, since counting this many costs about as much as drawing them.
+MAX_SAMPLE_ROWS = 2048  # Of one request.
+UNSAMPLED_ROWS = 400  # Of the earlier rows, this many are all counted. The nth then has a chance of this over n.
+MIN_SAMPLE_ROWS = 32  # No draw is smaller, since counting this many costs about as much as drawing them.
 
 # Numbers, category codes and predictions; how many rows they stand for; and when they came.
 # A plain tuple, because every request makes one.
@@ -20,6 +20,8 @@ Sample = tuple[Floats, list[Ints], Floats, int, float]
 
 
 class Sampler:
+    """Keeps the latest rows, and a random sample of the earlier ones."""
+
     def __init__(self) -> None:
         self.earlier: list[Sample] = []
         self.latest: deque[Sample] = deque()
@@ -33,8 +35,8 @@ class Sampler:
             self.refused += prediction.skipped
             kept = ~np.isnan(predictions)
             numbers, codes, predictions = numbers[kept], [each[kept] for each in codes], predictions[kept]
-        if (rows := len(predictions)) > FEW_ROWS:
-            self.settle()
+        if (rows := len(predictions)) > MIN_SAMPLE_ROWS:
+            self.close_block()
             self._keep((numbers, codes, predictions, rows, at))
         elif rows:
             self._small = self._small or [bytearray() for _ in range(2 + len(codes))]
@@ -42,9 +44,9 @@ class Sampler:
                 held.extend(values.tobytes())
             self._small_rows, self._small_at = self._small_rows + rows, at
             if self._small_rows >= BLOCK_ROWS:
-                self.settle()
+                self.close_block()
 
-    def settle(self) -> None:
+    def close_block(self) -> None:
         """Makes a block of the small requests. Joining their arrays here would show in the 99th percentile."""
         if rows := self._small_rows:
             numbers, predictions = map(np.frombuffer, self._small[:2])
@@ -54,17 +56,17 @@ class Sampler:
 
     def _keep(self, sample: Sample) -> None:
         rows, latest = sample[3], self.latest
-        latest.append(sample if rows <= MOST_ROWS else _drawn(sample, MOST_ROWS))
+        latest.append(sample if rows <= MAX_SAMPLE_ROWS else _drawn(sample, MAX_SAMPLE_ROWS))
         self._latest_rows += rows
         while self._latest_rows - latest[0][3] >= LATEST_ROWS:
             sample = latest.popleft()
             rows = sample[3]
             self._latest_rows -= rows
             self._earlier_rows += rows
-            if rows <= FEW_ROWS or self._earlier_rows <= WHOLE_ROWS:
+            if rows <= MIN_SAMPLE_ROWS or self._earlier_rows <= UNSAMPLED_ROWS:
                 self.earlier.append(sample)
             else:
-                self.earlier.append(_drawn(sample, max(FEW_ROWS, rows * WHOLE_ROWS // self._earlier_rows)))
+                self.earlier.append(_drawn(sample, max(MIN_SAMPLE_ROWS, rows * UNSAMPLED_ROWS // self._earlier_rows)))
 
 
 def _drawn(sample: Sample, count: int) -> Sample:

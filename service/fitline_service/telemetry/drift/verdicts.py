@@ -15,7 +15,7 @@ from fitline_models.model.terms.features import CategoryFeature, Feature, Kind
 from fitline_models.model.version import Fit, Version
 from fitline_models.reporting.wording import number
 from fitline_service.telemetry.drift.bins import ABOVE, BELOW, GROUPED, MISSING, Bins, ColumnBins, by_column
-from fitline_service.telemetry.drift.counts import DAY, LONGEST_WINDOW, Counts
+from fitline_service.telemetry.drift.counts import DAY, MAX_WINDOW_SECONDS, Counts
 
 MINIMUM_ROWS = 100
 NOTABLE_PSI = 0.2  # The customary line between a small change and one worth a look.
@@ -118,7 +118,7 @@ def _sentences(report: DriftReport) -> Iterator[str]:
     if (refused := report.refused).notable:
         yield f"It refused {refused.share:.0%} of the last day's rows: {refused.rows:,}. The answers to them say why."
     if not report.enough_rows:
-        days = LONGEST_WINDOW // DAY
+        days = MAX_WINDOW_SECONDS // DAY
         yield f"Too few rows to judge: {report.rows} in the last {days} days, and it takes {MINIMUM_ROWS}."
     elif moved := [quoted(names)] * bool(names) + ["the predictions"] * report.prediction.drifted:
         yield f"Drift in {', and in '.join(moved)}. Check the inputs, or retrain on recent rows."
