@@ -1,4 +1,4 @@
-"""The Forecast page: the next periods of some series or totals, each beside its recent past."""
+"""Builds the Forecast page: the next periods of some series or totals, each beside its recent past."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,14 +15,14 @@ from fitline_models.model.terms.features import has_many_levels
 from fitline_models.model.version import Version
 from fitline_models.reporting.verdict import verdict
 from fitline_models.reporting.wording import Row, SummaryTable, isolate, ratio
-from fitline_service.console.pictures.effects import spelt_height
+from fitline_service.console.pictures.effects import format_prediction
 from fitline_service.console.pictures.figure import Axis, Figure, Layer, target_axis
-from fitline_service.console.pictures.forecast import ahead_series, group_forecasts, span_ahead
+from fitline_service.console.pictures.forecast import forecast_layers, group_forecasts, span_ahead
 
 LEVELS = (80, 90, 95)
-_MOST_SHOWN = 6
-_MOST_PERIODS = 1_000
-_MOST_ROWS = 2_000_000  # Predicted for one page.
+_MAX_GROUPS = 6
+_MAX_PERIODS = 1_000
+_MAX_ROWS = 2_000_000  # Predicted for one page.
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,16 +46,16 @@ def forecast_context(version: Version, query: Mapping[str, str], is_admin: bool)
     view = query["view"] if query.get("view") in views else next(iter(views))
     level = next((each for each in LEVELS if str(each) == query.get("level")), LEVELS[1])
     asked = query.get("periods", "")
-    periods = int(asked) if asked.isdecimal() and len(asked) < 10 else min(series.dates_in_horizon, _MOST_PERIODS)
+    periods = int(asked) if asked.isdecimal() and len(asked) < 10 else min(series.dates_in_horizon, _MAX_PERIODS)
     found = _groups(version, timeline, views[view], fold(query.get("search", "")))
-    shown = found[:_MOST_SHOWN]
+    shown = found[:_MAX_GROUPS]
     form = {"periods": periods, "level": level, "view": view, "search": query.get("search", "")}
     context = {"form": form, "views": list(views), "levels": LEVELS, "found": len(found), "series": series}
     context |= {"withheld": sorted(private & set(series.keys)), "hides_past": not is_admin}
     context |= {"figures": [], "table": None, "problem": None}
     if not shown:
         return context
-    most = min(_MOST_PERIODS, _MOST_ROWS // sum(len(each.members) for each in shown))
+    most = min(_MAX_PERIODS, _MAX_ROWS // sum(len(each.members) for each in shown))
     try:
         dates = series.next_dates(checked_periods(periods, series, most))
     except InputError:
@@ -93,13 +93,15 @@ def _groups(version: Version, timeline: Timeline, by: list[str], search: str) ->
 def _figure(
     version: Version, group: _Group, ahead: Floats, dates: Floats, level: float, past: Timeline | None
 ) -> Figure:
-    fit, drawn = version.fit, ahead_series(dates, ahead, level)
+    fit, drawn = version.fit, forecast_layers(dates, ahead, level)
     assert fit.record.series
     if past and past.recent is not None:
         values = past.recent[group.members].astype(float)
         actual = np.where(np.isnan(values).all(axis=0), np.nan, np.nansum(values, axis=0))
         drawn.insert(0, Layer("thread", "data", "Actual", np.array(past.recent_dates), actual))
-    caption = f"Lowest forecast: {spelt_height(fit, ahead[0].min())}. Highest: {spelt_height(fit, ahead[0].max())}."
+    caption = (
+        f"Lowest forecast: {format_prediction(fit, ahead[0].min())}. Highest: {format_prediction(fit, ahead[0].max())}."
+    )
     if len(group.members) == 1 and group.error >= 0:
         caption += f" Scaled error: {ratio(group.error, 2)}."
     return Figure(isolate(group.name), caption, Axis(fit.record.series.date, "date"), target_axis(fit), drawn)
@@ -110,5 +112,5 @@ def _table(version: Version, groups: list[_Group], columns: Floats, dates: Float
     for group, ahead in zip(groups, columns, strict=True):
         rows.append(Row([isolate(group.name)]))
         for date, values in zip(dates, ahead.T, strict=True):
-            rows.append(Row([day(date), *(spelt_height(version.fit, each) for each in values)], inner=True))
+            rows.append(Row([day(date), *(format_prediction(version.fit, each) for each in values)], inner=True))
     return SummaryTable(["Date", "Forecast", "Lower", "Upper"][: 1 + columns.shape[1]], rows)

@@ -1,4 +1,4 @@
-"""The version page, which is also the report, and the sweep's page."""
+"""Builds the version page, which is also the report, and the sweep's page."""
 
 from dataclasses import asdict, replace
 from typing import Any
@@ -18,11 +18,10 @@ from fitline_models.reporting.trials import Sweep
 from fitline_models.reporting.verdict import headline, verdict
 from fitline_models.reporting.wording import isolate
 from fitline_service.console.pictures.effects import effect_figures, pair_figures
-from fitline_service.console.pictures.fitted import by_effect, fitted_figure
+from fitline_service.console.pictures.fitted import by_effect, fitted_figure, residual_figures
 from fitline_service.console.pictures.forecast import forecast_figures
-from fitline_service.console.pictures.misses import miss_figures
 from fitline_service.console.pictures.replay import replay_of
-from fitline_service.console.pictures.sweeping import sweep_figures
+from fitline_service.console.pictures.sweep import sweep_figures
 from fitline_service.console.rendering import render_alone
 
 
@@ -73,7 +72,7 @@ def version_context(version: Version, with_points: bool) -> dict[str, Any]:
         "part_count": len(strongest_parts(fit)),
         "pairs": pair_figures(fit),
         "pair_count": len(pairs(fit)),
-        "misses": miss_figures(fit),
+        "misses": residual_figures(fit),
         "replay": replay_of(fit),
     }
 

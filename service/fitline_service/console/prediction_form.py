@@ -19,8 +19,8 @@ from fitline_models.model.version import Fit, Histogram
 from fitline_models.reporting.wording import number, printable
 from fitline_service.console.pictures.fitted import by_effect
 
-_MOST_IN_VIEW = 12
-_SHORT_SPAN = 7  # Dates that span fewer days than this need the time of day.
+_MAX_FIELDS_IN_VIEW = 12
+_TIME_OF_DAY_SPAN = 7  # Dates that span fewer days than this need the time of day.
 
 
 @dataclass(frozen=True)
@@ -52,13 +52,13 @@ def form_of(fit: Fit, is_admin: bool) -> tuple[list[Field], list[Field]]:
         else _quantity(fit, each, values[each.name])
         for each in fit.model.features
     }
-    if len(fields) <= _MOST_IN_VIEW + 3:
+    if len(fields) <= _MAX_FIELDS_IN_VIEW + 3:
         return list(fields.values()), []
-    return [fields.pop(each.name) for each in by_effect(fit.record)[:_MOST_IN_VIEW]], list(fields.values())
+    return [fields.pop(each.name) for each in by_effect(fit.record)[:_MAX_FIELDS_IN_VIEW]], list(fields.values())
 
 
 def _first_series(fit: Fit) -> dict[str, float]:
-    """Returns the values or codes of one series' keys. The commonest of each key may be no series together."""
+    """Returns the values or codes of the first series' keys. The commonest value of each may name no real series."""
     first = {name: column.values[0] for name, column in key_columns(fit).items()} if fit.timeline else {}
     numbers = {name: value for name, value in first.items() if isinstance(value, float)}
     categories = (each for each in fit.model.encoder.categories if first.get(each.name) in each.levels)
@@ -66,7 +66,7 @@ def _first_series(fit: Fit) -> dict[str, float]:
 
 
 def _median(feature: NumberFeature, spread: Histogram) -> float:
-    """Estimates the median, in round figures. The mean of a skewed column, such as a pool's area, is no row's."""
+    """Estimates the median from the histogram, in round figures. A skewed column's mean would be no typical value."""
     low, high = feature.low, feature.high
     shares, bounds = spread.shares[:-1], (low, *spread.edges, high)
     at = bisect_left(list(accumulate(shares)), sum(shares) / 2)
@@ -99,7 +99,7 @@ def _determined(fit: Fit, row: Floats) -> Floats:
         tried = [row[None]]
         for at, each in reversed([(at, each) for at, each in enumerate(features) if each.name in names]):
             if isinstance(each, CategoryFeature):
-                values = np.argsort(each.shares[: len(each.levels)])[::-1][:_MOST_IN_VIEW].astype(float)
+                values = np.argsort(each.shares[: len(each.levels)])[::-1][:_MAX_FIELDS_IN_VIEW].astype(float)
             else:  # The secant method finds where each offset is 0.
                 here, there = checks.offsets(encoded(changed(at, row[at] + np.array([0, each.scale]))))
                 values = np.array([float(f"{root:.8g}") for root in row[at] + each.scale * here / (here - there)])
@@ -123,7 +123,7 @@ def _quantity(fit: Fit, feature: NumberFeature, middle: float) -> Field:
             datetime(1970, 1, 1) + timedelta(seconds=round(middle * 86_400)),
             f"Trained on {day(low)} to {day(high)}{blank}",
         )
-        if daily or (high - low < _SHORT_SPAN and (low % 1 or high % 1)):
+        if daily or (high - low < _TIME_OF_DAY_SPAN and (low % 1 or high % 1)):
             return Field(feature.name, "datetime-local", moment.isoformat(timespec="seconds"), hint, required)
         return Field(feature.name, "date", moment.date().isoformat(), hint, required)
     hint = f"{number(low, 6)} to {number(high, 6)}{blank}".replace(",", "")  # As they are typed.

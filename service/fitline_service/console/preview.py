@@ -15,8 +15,8 @@ from fitline_models.io.sources.source import Upload
 from fitline_models.io.tables.table import Places
 from fitline_models.model.recipe import Recipe
 
-_ROWS, _EXAMPLES, _LONGEST = 200, 4, 40
-_TOP, _BELOW_HEADER, _WIDEST = 25, 4, 100
+_MAX_ROWS, _MAX_EXAMPLES, _MAX_CELL_LENGTH = 200, 4, 40
+_HEAD_ROWS, _ROWS_BELOW_HEADER, _MAX_COLUMNS = 25, 4, 100
 
 
 @dataclass(frozen=True)
@@ -40,12 +40,12 @@ class Preview:
 
 def preview_of(upload: Upload, recipe: Recipe, expected: Sequence[str], ask_sheet: bool) -> Preview:
     """Previews the file's first piece. With `ask_sheet`, no sheet is guessed among several."""
-    top = file_head(upload, recipe, expected, rows=_TOP)
+    top = file_head(upload, recipe, expected, rows=_HEAD_ROWS)
     if ask_sheet and top.sheets[1:] and not recipe.sheet:
         return Preview(top.sheets, None, [], 0, [])
     header_row = top.header_row or 0
-    last = sum(line <= header_row for line, _ in top.rows) + _BELOW_HEADER
-    rows = [(line, list(map(_shown, cells[:_WIDEST]))) for line, cells in top.rows[:last]]
+    last = sum(line <= header_row for line, _ in top.rows) + _ROWS_BELOW_HEADER
+    rows = [(line, list(map(_shown, cells[:_MAX_COLUMNS]))) for line, cells in top.rows[:last]]
     preview = Preview(top.sheets, top.sheet, rows, header_row, [])
     try:
         with open_table([upload], replace(recipe, sheet=top.sheet), expected) as table:
@@ -54,11 +54,11 @@ def preview_of(upload: Upload, recipe: Recipe, expected: Sequence[str], ask_shee
         if not rows:
             raise
         return replace(preview, problem=error)
-    frame, places = cells.frame.head(_ROWS), Places(table.pieces[0], cells.lines)
+    frame, places = cells.frame.head(_MAX_ROWS), Places(table.pieces[0], cells.lines)
     spelling = Spelling(na=recipe.na, keep=recipe.keep, date_format=recipe.date_format)
     columns = [_column(frame[key], _kind(cells_of(frame, key), places, spelling)) for key in table.keys]
-    own = [table.keys, *frame.head(_BELOW_HEADER).rows()]
-    rows = rows or [(line, list(map(_shown, row[:_WIDEST]))) for line, row in enumerate(own)]
+    own = [table.keys, *frame.head(_ROWS_BELOW_HEADER).rows()]
+    rows = rows or [(line, list(map(_shown, row[:_MAX_COLUMNS]))) for line, row in enumerate(own)]
     return replace(preview, rows=rows, columns=columns)
 
 
@@ -75,9 +75,9 @@ def _kind(cells: pl.Series, places: Places, spelling: Spelling) -> str:
 def _column(cells: pl.Series, kind: str) -> ColumnPreview:
     values = list(dict.fromkeys(map(_shown, cells.drop_nulls().to_list())))
     dated = kind == "dates" or bool(units_in(cells.name))
-    return ColumnPreview(cells.name, kind, values[:_EXAMPLES], dated, [] if values[2:] else values)
+    return ColumnPreview(cells.name, kind, values[:_MAX_EXAMPLES], dated, [] if values[2:] else values)
 
 
 def _shown(cell: object) -> str:
     text = "" if cell is None else f"{cell:.12g}" if isinstance(cell, float) else str(cell).removesuffix(" 00:00:00")
-    return text if len(text) <= _LONGEST else text[: _LONGEST - 1] + "…"
+    return text if len(text) <= _MAX_CELL_LENGTH else text[: _MAX_CELL_LENGTH - 1] + "…"

@@ -11,15 +11,14 @@ from fitline_models.inference.prediction import PredictOptions, Predictor
 from fitline_models.model.version import Step
 from fitline_service.console.pictures.contours import contours
 from fitline_service.console.pictures.effects import effect_figures, pair_figures
-from fitline_service.console.pictures.fitted import fitted_figure
+from fitline_service.console.pictures.fitted import fitted_figure, residual_figures
 from fitline_service.console.pictures.forecast import forecast_figures
-from fitline_service.console.pictures.misses import miss_figures
-from fitline_service.console.pictures.replay import MOST_STEPS, replay_of, thinned
+from fitline_service.console.pictures.replay import MAX_STEPS, replay_of, thinned
 from tests.support.building import fit_of, rows_of, version_of
 
 
 def marked(figure, mark):
-    return [series for series in figure.series if series.mark == mark]
+    return [layer for layer in figure.layers if layer.mark == mark]
 
 
 def path_of(fit):
@@ -66,11 +65,11 @@ def test_a_pair_is_a_heat_map_or_a_family_of_lines_and_both_are_the_model(homes)
     columns = {name: homes[name] for name in ("area", "rooms", "city", "price")}
     fit = fit_of(columns, "price", term=("area*rooms", "area*city"))
     figures, means = {each.title: each for each in pair_figures(fit)}, fit.model.encoder.means
-    (heat,) = figures["area with rooms"].series
+    (heat,) = figures["area with rooms"].layers
     rows = rows_of({"area": heat.x, "rooms": heat.y, "city": ["the average"] * len(heat.x)}, fit.model.features)
     np.testing.assert_allclose(heat.z, fit.model.predict(rows))
-    assert [line.label for line in figures["area with city"].series] == ["Lima", "Oslo", "Rome"]
-    for line in figures["area with city"].series:
+    assert [line.label for line in figures["area with city"].layers] == ["Lima", "Oslo", "Rome"]
+    for line in figures["area with city"].layers:
         row = {"area": line.x, "rooms": 0 * line.x + means[1], "city": [line.label] * len(line.x)}
         np.testing.assert_allclose(line.y, fit.model.predict(rows_of(row, fit.model.features)))
 
@@ -90,7 +89,7 @@ def test_a_series_shows_its_forecast_its_backtest_and_its_parts(shapes):
 
 def test_the_marked_outliers_are_owned_up_to_as_a_sample():
     x, noise = np.random.default_rng(0).normal(size=(2, 3000))
-    _, residuals = miss_figures(fit_of({"x": x, "y": x + noise + 30 * (np.arange(3000) % 50 == 0)}, "y"))
+    _, residuals = residual_figures(fit_of({"x": x, "y": x + noise + 30 * (np.arange(3000) % 50 == 0)}, "y"))
     assert f"{len(marked(residuals, 'crosses')[0].x)}, not all" in residuals.caption
 
 
@@ -113,7 +112,7 @@ def test_years_are_written_without_a_comma():
 def test_an_outlier_is_marked_among_the_residuals(homes):
     price = homes["price"].copy()
     price[4] += 20_000
-    _, residuals = miss_figures(fit_of({"area": homes["area"], "price": price}, "price"))
+    _, residuals = residual_figures(fit_of({"area": homes["area"], "price": price}, "price"))
     (crosses,) = marked(residuals, "crosses")
     assert crosses.y == pytest.approx([20_000], rel=0.1)
 
@@ -128,7 +127,7 @@ def test_the_replay_shows_the_textbook_steps():
     np.testing.assert_allclose(
         [steps.x[[0, 1, -1]], steps.y[[0, 1, -1]]], [[1, 1.022, 1.101919], [0, 0.01, 0.387911]], atol=1e-6
     )
-    np.testing.assert_allclose(settling.series[0].frames[1], [1.032, 5.12])
+    np.testing.assert_allclose(settling.layers[0].frames[1], [1.032, 5.12])
     (lowest,) = marked(path, "crosses")  # Not where the descent stopped.
     assert (lowest.x[0], lowest.y[0]) == pytest.approx((0.6, 2.2), abs=1e-6)
 
@@ -156,7 +155,7 @@ def test_the_replays_advice_gives_a_descent_to_watch(shapes, shape):
 @pytest.mark.parametrize("shape", ["curve", "date", "category", "yes-or-no", "origin"])
 def test_the_replay_ends_on_the_fit(shapes, shape):
     columns, options = shapes[shape]
-    curve = replay_of(fit_of(columns, "price", **options)).figures[0].series[0]
+    curve = replay_of(fit_of(columns, "price", **options)).figures[0].layers[0]
     np.testing.assert_allclose(curve.frames[-1], curve.x if curve.mark == "diamonds" else curve.y, rtol=1e-6)
 
 
@@ -211,11 +210,11 @@ def test_contours_that_cannot_be_true_say_why(shapes, shape, reason):
     assert reason in contours(fit, path_of(fit))
 
 
-@pytest.mark.parametrize("length", [1, MOST_STEPS, MOST_STEPS + 1, 5_000])
+@pytest.mark.parametrize("length", [1, MAX_STEPS, MAX_STEPS + 1, 5_000])
 def test_thinning_keeps_real_steps_in_order_and_both_ends(length):
     epochs = [step.epoch for step in thinned([Step(epoch, 0, 0, ()) for epoch in range(length)])]
     assert epochs == sorted(set(epochs))
-    assert (epochs[0], epochs[-1], len(epochs)) == (0, length - 1, min(length, MOST_STEPS))
+    assert (epochs[0], epochs[-1], len(epochs)) == (0, length - 1, min(length, MAX_STEPS))
 
 
 def test_a_date_measures_the_bias_at_its_mean(homes):
@@ -273,12 +272,12 @@ def test_a_lone_dates_cycle_is_drawn_by_itself_and_not_sampled_along_the_years()
 def test_a_powers_weight_is_scaled_by_the_range_of_the_power():
     x = np.linspace(0, 10, 50)
     settling = replay_of(fit_of({"x": x, "y": 2 * x + 3 * x**2}, "y", degree=2)).figures[-2]
-    assert {each.label: each.y[-1] for each in settling.series} == pytest.approx({"x": 20, "x^2": 300})
+    assert {each.label: each.y[-1] for each in settling.layers} == pytest.approx({"x": 20, "x^2": 300})
 
 
 def test_a_family_is_drawn_by_tenth():
     rng = np.random.default_rng(0)
     fit = fit_of({"x": (x := rng.normal(size=2_000)), "y": 1.0 * (x + rng.logistic(size=2_000) > 0)}, "y")
-    predicted, actual = (each.y for each in miss_figures(fit)[0].series)
+    predicted, actual = (each.y for each in residual_figures(fit)[0].layers)
     assert (np.diff(predicted) > 0).all()
     assert actual == pytest.approx(predicted, abs=0.25)

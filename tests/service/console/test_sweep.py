@@ -54,7 +54,7 @@ def test_a_descent_that_arrives_at_once_is_not_squeezed_against_the_axis(sweep, 
 def test_a_diverging_loss_leaves_the_picture_for_good(sweep, tmp_path):
     sweep("--batch-size", "100", "--learning-rate", "0.01,2.1,1e9")
     figure = drawn(tmp_path / "sweep.html", "Loss by epoch")
-    *inside, last = figure["series"][1]["y"]
+    *inside, last = figure["layers"][1]["y"]
     assert max(inside) <= figure["y"]["span"][1] < last
     assert "With 1e9 it diverged at once" in figure["caption"]
 

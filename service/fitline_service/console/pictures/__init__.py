@@ -1,1 +1,1 @@
-"""What the pages draw, worked out here as plain data. `static/charts.js` only puts it on a canvas."""
+"""Works out what the pages draw, as plain data. `static/charts.js` only puts it on a canvas."""

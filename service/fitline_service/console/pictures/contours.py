@@ -1,7 +1,7 @@
-"""Contours of the objective over weight and bias, for a model of one term."""
+"""Draws descents over the contours of the objective in weight and bias, for a model of one term."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,12 +9,15 @@ from fitline_models.core.arrays import Floats
 from fitline_models.model.families.by_name import family_of, loss_of
 from fitline_models.model.intervals.methods import student_t
 from fitline_models.model.terms.features import NumberFeature
-from fitline_models.model.version import Fit, Points
+from fitline_models.model.version import Fit, Points, Step
 from fitline_models.reporting.profiles import Grid, Profile
-from fitline_service.console.pictures.sample import sample_note
+from fitline_models.reporting.wording import isolate
+from fitline_service.console.pictures.figure import Axis, Figure, Layer, Tone, joined, span_of
+from fitline_service.console.pictures.fitted import sample_note
 
 # Rings pass these shares of the way from the lowest point to the farthest step.
 _RINGS = np.array([0.02, 0.06, 0.13, 0.25, 0.42, 0.66, 1.0, 1.5, 2.2, 3.3, 5.0, 7.5])
+_INNER_RING = 3  # It stays in view, so that the bowl shows around a short path.
 _ANGLES = np.linspace(0, 2 * np.pi, 121)
 _RAYS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
 
@@ -27,7 +30,7 @@ class Contours:
 
 
 def contours(fit: Fit, path: Floats) -> Contours | str:
-    """Rings around a path of (weight, bias), or the reason why none can be drawn truthfully."""
+    """Returns contours around a path of (weight, bias), or the reason why no true ones can be drawn."""
     recipe, terms = fit.record.recipe, fit.model.encoder.size
     if terms != 1:
         return f"Contours of weight and bias suit a model with one weight, and this one has {terms:,}."
@@ -80,7 +83,7 @@ def _from_covariance(fit: Fit) -> tuple[Floats, Floats] | None:
 
 
 def _from_points(fit: Fit, points: Points, path: Floats) -> Contours | None:
-    """Works on the standardised term, where the rings are roughly round, and maps them back."""
+    """Finds the contours numerically from the points, on the standardised term, where they are roughly round."""
     from scipy.optimize import minimize
 
     grid = Grid.of(fit.model.features[0])
@@ -134,3 +137,34 @@ def _trace(objective: Callable[[Floats], Floats], lowest: Floats, farthest: Floa
     crossings = [np.interp(levels, log_rise(radii[:, None] * ray), np.log(radii)) for ray in _RAYS]
     rings: Floats = lowest + np.exp(crossings).T[..., None] * _RAYS
     return rings
+
+
+def path_layer(steps: Sequence[Step], tone: Tone, label: str, trail: bool = False) -> Layer:
+    weights = np.array([step.weights[0] if step.weights else np.nan for step in steps])
+    return Layer("path", tone, label, weights, np.array([step.bias for step in steps]), trail=trail)
+
+
+def paths_figure(fit: Fit, paths: Sequence[Layer]) -> Figure | str:
+    """Draws the descents over the objective's contours, or says why this fit has none."""
+    stops: Floats = np.concatenate([np.column_stack([path.x, path.y]) for path in paths])
+    if isinstance(found := contours(fit, stops), str):
+        return found
+    caption = f"Each contour joins equal values of the {fit.record.recipe.loss} loss. {found.source}"
+    (feature,), origin, height = fit.model.features, 0.0, "Bias"
+    if isinstance(feature, NumberFeature) and abs(feature.mean) > 2 * (feature.high - feature.low):
+        # So far from 0, as a date is, the bowl would be drawn as a valley too narrow to see.
+        origin, height = feature.mean, "Bias at the mean"
+        caption += f" The bias is measured at the mean of {isolate(feature.name)}, which lies far from 0."
+    layers = [
+        *paths,
+        Layer("crosses", "alert", "Lowest loss", found.lowest[:1], found.lowest[1:]),
+        Layer("rings", "guide", "", joined(found.rings[..., 0]), joined(found.rings[..., 1])),
+    ]
+    weights, biases = np.concatenate([stops, found.rings[_INNER_RING]]).T
+    return Figure(
+        "The path over the loss" if len(paths) == 1 else "The paths over the loss",
+        caption,
+        Axis("Weight", span=span_of([weights], 0.1)),
+        Axis(height, span=span_of([biases + origin * weights], 0.1)),
+        [replace(each, y=each.y + origin * each.x) for each in layers],
+    )

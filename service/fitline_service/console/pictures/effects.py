@@ -1,4 +1,4 @@
-"""What each feature, each part of a date and each pair does to the prediction."""
+"""Draws how each feature, each part of a date and each pair moves the prediction (partial dependence)."""
 
 from dataclasses import dataclass, replace
 
@@ -28,8 +28,8 @@ from fitline_models.reporting.shapes import (
 from fitline_models.reporting.wording import beside, isolate, printable
 from fitline_service.console.pictures.figure import Figure, Layer, axis_of, span_of, target_axis
 
-MOST_EFFECTS, MOST_PAIRS = 12, 6
-_MOST_BARS, _LINES, _TILES = 10, 5, 28
+MAX_EFFECTS, MAX_PAIRS = 12, 6
+_MAX_BARS, _MAX_LINES, _TILES_PER_AXIS = 10, 5, 28
 
 
 @dataclass(frozen=True)
@@ -48,16 +48,19 @@ class Bars:
     bars: list[Bar]
 
 
-def spelt_height(fit: Fit, value: float) -> str:
+def format_prediction(fit: Fit, value: float) -> str:
+    """Writes a prediction with as many digits as the model's typical error warrants."""
     return beside(value, fit.record.metrics.train.mae if fit.record.metrics.train.r2 != 1 else None)
 
 
-def reach(fit: Fit, grid: Grid, heights: Floats) -> str:
+def describe_range(fit: Fit, grid: Grid, heights: Floats) -> str:
     """Says how far a feature moves the prediction, as in `from 3 to 7 as area goes from 10 to 20`."""
     if grid.labels:
         ends = int(heights.argmin()), int(heights.argmax())
-        return "from " + " to ".join(f"{spelt_height(fit, heights[at])} for {isolate(grid.labels[at])}" for at in ends)
-    first, last = (spelt_height(fit, each) for each in heights[[0, -1]])
+        return "from " + " to ".join(
+            f"{format_prediction(fit, heights[at])} for {isolate(grid.labels[at])}" for at in ends
+        )
+    first, last = (format_prediction(fit, each) for each in heights[[0, -1]])
     low, high = (spelt_place(grid, each) for each in grid.places[[0, -1]])
     return f"from {first} to {last} as {isolate(grid.name)} goes from {low} to {high}"
 
@@ -75,8 +78,8 @@ def effect_figures(fit: Fit) -> list[Figure | Bars]:
     if fits_one_picture(fit) and not (shaped and count > 1):
         return []
     curves = shaped - {each.name for each in fit.model.encoder.categories}
-    chosen = [part for index, part in enumerate(parts) if index < MOST_EFFECTS or part in curves]
-    grids = [within_support(fit, Grid.of_part(fit, part, 31, _MOST_BARS, RARE_SHARE)) for part in chosen]
+    chosen = [part for index, part in enumerate(parts) if index < MAX_EFFECTS or part in curves]
+    grids = [within_support(fit, Grid.of_part(fit, part, 31, _MAX_BARS, RARE_SHARE)) for part in chosen]
     heights, average = {grid: Profile.along(fit, grid) for grid in grids}, float(Profile(fit, {}).predictions[0])
     levels = [grid for grid in grids if isinstance(grid.feature, CategoryFeature)]
     span = span_of([np.array([average]), *(heights[grid] for grid in grids if grid not in levels)], 0.1)
@@ -90,23 +93,23 @@ def effect_figures(fit: Fit) -> list[Figure | Bars]:
 
 
 def _bars(fit: Fit, grid: Grid, heights: Floats, average: float, longest: float) -> Bars:
-    """Draws the levels. The caption covers those that are left out too, as they may be why the feature is strong."""
+    """Draws a category's levels as bars. The caption's range includes the levels that are not drawn."""
     whole = within_support(fit, Grid.of(grid.feature, most_levels=None))
     bars = [
-        Bar(grid.labels[at], spelt_height(fit, heights[at]), float((heights[at] - average) / longest))
+        Bar(grid.labels[at], format_prediction(fit, heights[at]), float((heights[at] - average) / longest))
         for at in np.argsort(-heights, kind="stable")
     ]
-    return Bars(grid.name, f"Predicts {reach(fit, whole, Profile.along(fit, whole))}.{grid.omission}", bars)
+    return Bars(grid.name, f"Predicts {describe_range(fit, whole, Profile.along(fit, whole))}.{grid.omission}", bars)
 
 
 def _curve(fit: Fit, grid: Grid, heights: Floats, span: tuple[float, float] | None, is_shaped: bool) -> Figure:
-    series = [Layer("path" if grid.labels else "line", "fit", "", grid.places, heights)]
+    layers = [Layer("path" if grid.labels else "line", "fit", "", grid.places, heights)]
     if isinstance(grid.feature, NumberFeature) and not grid.cycle:
-        series.append(_spread(fit, grid.feature))
+        layers.append(_spread(fit, grid.feature))
     words = shape_words(grid, heights, typical_error(fit))
-    caption = f"It {words}." if is_shaped else f"Predicts {reach(fit, grid, heights)}."
+    caption = f"It {words}." if is_shaped else f"Predicts {describe_range(fit, grid, heights)}."
     across = replace(axis_of(grid), span=span_of([grid.places], 0.03))
-    return Figure(grid.name, caption, across, replace(target_axis(fit), span=span), series)
+    return Figure(grid.name, caption, across, replace(target_axis(fit), span=span), layers)
 
 
 def _spread(fit: Fit, feature: NumberFeature) -> Layer:
@@ -123,18 +126,18 @@ def pair_figures(fit: Fit) -> list[Figure]:
     if fits_one_picture(fit):
         return []
     figures = []
-    for pair in pairs(fit, MOST_PAIRS):
+    for pair in pairs(fit, MAX_PAIRS):
         grids = (
-            within_support(fit, Grid.of_part(fit, part, 31, _MOST_BARS, RARE_SHARE), other)
+            within_support(fit, Grid.of_part(fit, part, 31, _MAX_BARS, RARE_SHARE), other)
             for part, other in (pair, pair[::-1])
         )
-        first, second = sorted(grids, key=_fewness)
-        heat = not (_fewness(first) or _fewness(second))
+        first, second = sorted(grids, key=_discreteness)
+        heat = not (_discreteness(first) or _discreteness(second))
         figures.append(_heat_map(fit, first, second) if heat else _lines(fit, first, second))
     return figures
 
 
-def _fewness(grid: Grid) -> int:
+def _discreteness(grid: Grid) -> int:
     """Returns 0 for a number that takes many values, and more for what is better drawn as separate lines."""
     if isinstance(grid.feature, CategoryFeature):
         return 3
@@ -151,30 +154,32 @@ def _heat_map(fit: Fit, *grids: Grid) -> Figure:
     z = np.where(supported_cells(fit, first, second), Profile.across(fit, first, second).predictions, np.nan)
     extremes = int(np.nanargmin(z)), int(np.nanargmax(z))
     ends = (
-        f"{spelt_height(fit, z[at])}, at {spelt_place(first, x[at])} and {spelt_place(second, y[at])}"
+        f"{format_prediction(fit, z[at])}, at {spelt_place(first, x[at])} and {spelt_place(second, y[at])}"
         for at in extremes
     )
-    across, up = (replace(axis_of(grid), span=span_of([grid.places], 0.5 / (_TILES - 1))) for grid in (first, second))
+    across, up = (
+        replace(axis_of(grid), span=span_of([grid.places], 0.5 / (_TILES_PER_AXIS - 1))) for grid in (first, second)
+    )
     caption = "It predicts from {}, to {}.".format(*ends) + " Blank where no row was." * bool(np.isnan(z).any())
-    tiles, key = [Layer("heat", "fit", "", x, y, z)], tuple(spelt_height(fit, z[at]) for at in extremes)
+    tiles, key = [Layer("heat", "fit", "", x, y, z)], tuple(format_prediction(fit, z[at]) for at in extremes)
     return Figure(_title(first, second), caption, across, up, tiles, target_axis(fit), key)
 
 
 def _tiled(fit: Fit, grid: Grid) -> Grid:
     assert isinstance(grid.feature, NumberFeature)
     low, high = np.clip(usual_range(fit, grid.feature), grid.values[0], grid.values[-1])
-    values = np.linspace(low, high, _TILES)
+    values = np.linspace(low, high, _TILES_PER_AXIS)
     return replace(grid, values=values, places=values)
 
 
 def _lines(fit: Fit, along: Grid, other: Grid) -> Figure:
-    few = usual_grid(fit, other.name, _LINES)
+    few = usual_grid(fit, other.name, _MAX_LINES)
     predictions = Profile.across(fit, along, few).predictions
     heights = np.where(supported_cells(fit, along, few), predictions, np.nan).reshape(len(few.values), -1)
-    series = [
+    layers = [
         Layer("diamonds" if along.labels else "line", tone, printable(spelt_place(few, place)), along.places, line)
         for tone, (place, line) in enumerate(zip(few.places, heights, strict=True))
     ]
     caption = f"The prediction against {isolate(along.name)}, in a colour for each {isolate(few.name)}."
     caption += along.omission + few.omission
-    return Figure(_title(along, few), caption, axis_of(along), target_axis(fit), series).readable()
+    return Figure(_title(along, few), caption, axis_of(along), target_axis(fit), layers).with_levels_down()

@@ -1,4 +1,4 @@
-"""A picture as data."""
+"""Defines a picture as data: its axes, and its layers of marks."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -47,19 +47,19 @@ class Figure:
     caption: str  # Says what there is to see, also to those who cannot see it.
     x: Axis
     y: Axis
-    series: Sequence[Layer]
+    layers: Sequence[Layer]
     z: Axis | None = None
     key: tuple[str, ...] = ()  # What a heat map's palest and deepest colours stand for.
 
     @property
     def is_solid(self) -> bool:
-        return any(each.mark == "mesh" for each in self.series)
+        return any(each.mark == "mesh" for each in self.layers)
 
-    def readable(self) -> "Figure":
-        """Levels run down the side, where there is room for their names."""
+    def with_levels_down(self) -> "Figure":
+        """Swaps the axes if x is a category, so that its levels run down the side, where their names have room."""
         if self.x.kind != "category":
             return self
-        return replace(self, x=self.y, y=self.x, series=[replace(each, x=each.y, y=each.x) for each in self.series])
+        return replace(self, x=self.y, y=self.x, layers=[replace(each, x=each.y, y=each.x) for each in self.layers])
 
 
 def target_axis(fit: Fit) -> Axis:
@@ -89,5 +89,5 @@ def span_of(values: Iterable[Floats], margin: float = 0.06) -> tuple[float, floa
 
 
 def joined(strokes: Floats) -> Floats:
-    """Makes each row one stroke of a single broken line."""
+    """Joins the rows of `strokes` into one line, with a NaN after each to break it."""
     return np.column_stack([strokes, np.full(len(strokes), np.nan)]).ravel()

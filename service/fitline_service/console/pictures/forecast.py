@@ -1,4 +1,4 @@
-"""A series: its history with the forecast, and its backtest."""
+"""Draws a time series' history with its forecast, and its backtest."""
 
 from collections.abc import Sequence
 
@@ -13,11 +13,11 @@ from fitline_models.model.series import Series, Timeline
 from fitline_models.model.version import Fit, Version
 from fitline_models.reporting.verdict import rival_name
 from fitline_models.reporting.wording import isolate, number
-from fitline_service.console.pictures.effects import spelt_height
+from fitline_service.console.pictures.effects import format_prediction
 from fitline_service.console.pictures.figure import Axis, Figure, Layer, target_axis
 
-LEVEL = 0.9
-_MOST_ROWS = 500_000  # Predicted for one picture.
+_INTERVAL_LEVEL = 0.9
+_MAX_ROWS = 500_000  # Predicted for one picture.
 _PAST_HORIZONS = 8  # Beside more of the past, the forecast would be a sliver.
 
 
@@ -26,7 +26,7 @@ def forecast_figures(version: Version) -> list[Figure]:
     if not (fit.record.series and fit.timeline):
         return []
     figures = _forecast(version, fit.record.series, fit.timeline), _backtest(fit, fit.record.series, fit.timeline)
-    return [figure for figure in figures if figure.series]
+    return [figure for figure in figures if figure.layers]
 
 
 def _forecast(version: Version, series: Series, timeline: Timeline) -> Figure:
@@ -41,13 +41,13 @@ def _forecast(version: Version, series: Series, timeline: Timeline) -> Figure:
     if others := other_features(fit):
         caption = f"There is no forecast to draw, as it needs future values of {listing([*map(isolate, others)])}."
     else:
-        periods = max(1, min(series.dates_in_horizon, _MOST_ROWS // len(timeline.members)))
+        periods = max(1, min(series.dates_in_horizon, _MAX_ROWS // len(timeline.members)))
         dates = series.next_dates(periods)
-        ahead = group_forecasts(version, [np.arange(len(timeline.members))], dates, LEVEL)[0]
-        drawn, values = drawn + ahead_series(dates, ahead, LEVEL), ahead[0]
+        ahead = group_forecasts(version, [np.arange(len(timeline.members))], dates, _INTERVAL_LEVEL)[0]
+        drawn, values = drawn + forecast_layers(dates, ahead, _INTERVAL_LEVEL), ahead[0]
         caption = (
             f"Over the next {span_ahead(series, dates)}, up to {day(dates[-1])}, the forecast lies between "
-            f"{spelt_height(fit, values.min())} and {spelt_height(fit, values.max())}."
+            f"{format_prediction(fit, values.min())} and {format_prediction(fit, values.max())}."
         )
     title = "The history and the forecast" if history and not others else "The history" if history else "The forecast"
     return Figure(title, caption + _summed(timeline), Axis(series.date, "date"), target_axis(fit), drawn)
@@ -69,8 +69,8 @@ def group_forecasts(version: Version, groups: Sequence[Ints], dates: Floats, lev
     return np.reshape([ahead.predictions, *(ahead.bounds or ())], (-1, len(groups), len(dates))).swapaxes(0, 1)
 
 
-def ahead_series(dates: Floats, ahead: Floats, level: float) -> list[Layer]:
-    """Draws one of `group_forecasts` as a line, with its band."""
+def forecast_layers(dates: Floats, ahead: Floats, level: float) -> list[Layer]:
+    """Draws one group's forecast as a line, with its interval as a band if `ahead` has one."""
     line = Layer("line" if len(dates) > 1 else "diamonds", "alert", "Forecast", dates, ahead[0])
     return [line, Layer("band", "alert", f"{level:.0%} interval", dates, *ahead[1:])] if len(ahead) > 1 else [line]
 

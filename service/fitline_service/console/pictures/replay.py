@@ -1,4 +1,4 @@
-"""The descent, step by step. Every step shown is one that the optimizer recorded."""
+"""Draws the descent step by step. Every step shown is one that the optimizer recorded."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -16,13 +16,12 @@ from fitline_models.reporting.profiles import Grid, Profile, in_own_units
 from fitline_models.reporting.shapes import shape_terms
 from fitline_models.reporting.training import update_rule
 from fitline_models.reporting.wording import number
+from fitline_service.console.pictures.contours import path_layer, paths_figure
 from fitline_service.console.pictures.figure import PALETTE_SIZE, Axis, Figure, Layer, axis_of, span_of, target_axis
-from fitline_service.console.pictures.fitted import prediction_series
-from fitline_service.console.pictures.paths import path_series, paths_figure
-from fitline_service.console.pictures.sample import against
+from fitline_service.console.pictures.fitted import prediction_layer, scatter_against
 
-MOST_STEPS = 150
-_TOO_FEW_STEPS = 5
+MAX_STEPS = 150
+_MIN_STEPS_TO_WATCH = 5
 
 
 @dataclass(frozen=True)
@@ -42,9 +41,9 @@ def replay_of(fit: Fit) -> Replay | None:
         and len(fit.model.encoder.parts) == 1
         and weights.shape[1] == fit.model.encoder.size
     ):
-        figures.append(_settling(fit, weights, biases))
+        figures.append(_fit_by_step(fit, weights, biases))
     if weights.size and not shape_terms(fit):  # A curve's coefficients mean nothing one by one.
-        path = paths_figure(fit, [path_series(steps, "fit", "Steps taken", trail=True)])
+        path = paths_figure(fit, [path_layer(steps, "fit", "Steps taken", trail=True)])
         figures.append(_weights(fit, steps, path) if isinstance(path, str) else path)
     note = f"It was fitted by {update_rule(fit.record.training)}, and every step shown is a real one."
     if len(steps) < len(fit.history):
@@ -55,19 +54,24 @@ def replay_of(fit: Fit) -> Replay | None:
 
 
 def _slower_rate(fit: Fit, steps: Sequence[Step]) -> float | None:
-    """Suggests a rate for least squares that converged at once. No standardised term has a curvature above 1."""
+    """Suggests a learning rate if least squares converged too fast to watch. Standardised terms have curvature ≤ 1."""
     recipe, falls = fit.record.recipe, np.array([step.loss - steps[-1].loss for step in steps])
-    if recipe.loss != "squared" or recipe.term or recipe.no_scale or (falls > 0.01 * falls[0]).sum() >= _TOO_FEW_STEPS:
+    if (
+        recipe.loss != "squared"
+        or recipe.term
+        or recipe.no_scale
+        or (falls > 0.01 * falls[0]).sum() >= _MIN_STEPS_TO_WATCH
+    ):
         return None
     return min(0.05, 0.5 / max(1, fit.model.encoder.size))
 
 
 def thinned(history: Sequence[Step]) -> list[Step]:
-    """Returns at most `MOST_STEPS`, closest together at the start, where most happens. Both ends are kept."""
-    if len(history) <= MOST_STEPS:
+    """Returns at most `MAX_STEPS`, closest together at the start, where most happens. Both ends are kept."""
+    if len(history) <= MAX_STEPS:
         return list(history)
-    ranks = np.arange(MOST_STEPS)
-    skipped = (len(history) - MOST_STEPS) * ranks**3 // (MOST_STEPS - 1) ** 3
+    ranks = np.arange(MAX_STEPS)
+    skipped = (len(history) - MAX_STEPS) * ranks**3 // (MAX_STEPS - 1) ** 3
     return [history[index] for index in ranks + skipped]
 
 
@@ -87,12 +91,12 @@ def _readout(step: Step) -> str:
     return f"Epoch {step.epoch:,}: loss {number(step.loss, 6)}{weight}, bias {number(step.bias, 6)}"
 
 
-def _settling(fit: Fit, weights: Floats, biases: Floats) -> Figure:
+def _fit_by_step(fit: Fit, weights: Floats, biases: Floats) -> Figure:
     straight = all(term.is_straight for term in fit.model.encoder.terms) and fit.model.link.is_identity
     grid = Grid.of(fit.model.features[0], 2 if straight else 41)
     terms = Profile(fit, {grid.feature.name: grid.values}).raw_terms()
     frames = fit.model.in_target_units(weights @ terms.T + biases[:, None])
-    final, points = prediction_series(fit, grid, label="At this step"), against(grid, fit.points)
+    final, points = prediction_layer(fit, grid, label="At this step"), scatter_against(grid, fit.points)
     heights = [final.y, *(each.y for each in points)]
     # The start is in view if that leaves the data a fair part of the picture.
     near, wide = span_of(heights), span_of([*heights, frames[0]])
@@ -103,7 +107,7 @@ def _settling(fit: Fit, weights: Floats, biases: Floats) -> Figure:
         axis_of(grid),
         replace(target_axis(fit), span=span),
         [replace(final, frames=frames), *points],
-    ).readable()
+    ).with_levels_down()
 
 
 def _weights(fit: Fit, steps: Sequence[Step], why_no_contours: str) -> Figure:
@@ -114,17 +118,17 @@ def _weights(fit: Fit, steps: Sequence[Step], why_no_contours: str) -> Figure:
         widths[columns] = np.prod([_range(encoder, factor) for factor in term.factors])
     courses = (weights * widths[: weights.shape[1]]).T
     largest = np.argsort(-np.abs(courses[:, -1]), kind="stable")[:PALETTE_SIZE]
-    series = [
+    layers = [
         Layer("path", tone, encoder.term_names[term], epochs, courses[term], trail=True)
         for tone, term in enumerate(largest)
     ]
-    which = "Each weight" if len(series) == encoder.size else f"Each of {len(series)} of the weights"
+    which = "Each weight" if len(layers) == encoder.size else f"Each of {len(layers)} of the weights"
     return Figure(
         "The weights settling",
         f"{which}, times its term's range, so that they can be compared. {why_no_contours}",
         Axis("Epoch", "integer"),
         Axis("Weight × range"),
-        series,
+        layers,
     )
 
 

@@ -33,7 +33,7 @@ export function valueOn(axis, value, digits = 6) {
 }
 
 export function spanOf(figure, key, margin = 0) {
-  const values = figure.series.flatMap((series) => series[key]).filter((value) => value !== null);
+  const values = figure.layers.flatMap((layer) => layer[key]).filter((value) => value !== null);
   const [low, high] = [Math.min(...values), Math.max(...values)];
   const room = high > low ? margin * (high - low) : Math.abs(high) / 10 || 1;
   return [low - room, high + room];

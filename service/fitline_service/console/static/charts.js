@@ -30,14 +30,14 @@ for (const type of ["beforeprint", "afterprint"]) {
 function draw(element) {
   const figure = JSON.parse(element.querySelector("script").textContent);
   const small = element.matches(".multiples:not(.large) > *");
-  const labels = figure.series.map((series) => series.label);
-  const few = figure.series.flatMap((series) => (series.mark === "points" ? series.x : [])).length <= 60;
+  const labels = figure.layers.map((layer) => layer.label);
+  const few = figure.layers.flatMap((layer) => (layer.mark === "points" ? layer.x : [])).length <= 60;
   const x = scaleOf({ ...figure.x, span: figure.x.span ?? spanOf(figure, "x", 0.03) }, small);
   const y = figure.y.kind === "category" ? levelScale(figure.y, element) : scaleOf(figure.y, small);
-  const plugins = { mesh: () => solid(figure, element.querySelector("[data-turn]")), heat: () => heat(figure.series[0]) };
+  const plugins = { mesh: () => solid(figure, element.querySelector("[data-turn]")), heat: () => heat(figure.layers[0]) };
   const chart = new Chart(element.querySelector("canvas"), {
     type: "scatter",
-    data: { datasets: figure.series.flatMap((series) => datasetsOf(series, few)) },
+    data: { datasets: figure.layers.flatMap((layer) => datasetsOf(layer, few)) },
     options: {
       animation: false,
       maintainAspectRatio: false,
@@ -54,29 +54,29 @@ function draw(element) {
             boxHeight: 7,
             sort: (a, b) => a.datasetIndex - b.datasetIndex,
             filter: (item, { datasets }) =>
-              item.text && datasets.findIndex(({ series }) => series.label === datasets[item.datasetIndex].series.label) === item.datasetIndex,
+              item.text && datasets.findIndex(({ layer }) => layer.label === datasets[item.datasetIndex].layer.label) === item.datasetIndex,
           },
         },
         tooltip: {
           displayColors: false,
-          filter: ({ dataset: { series }, dataIndex }, index) =>
-            index === 0 && !["rings", "spread"].includes(series.mark) && series.z?.[dataIndex] !== null,
+          filter: ({ dataset: { layer }, dataIndex }, index) =>
+            index === 0 && !["rings", "spread"].includes(layer.mark) && layer.z?.[dataIndex] !== null,
           callbacks: { title: (items) => items[0]?.dataset.label, label: (item) => describe(figure, item) },
         },
       },
     },
-    plugins: figure.z ? [plugins[figure.series[0].mark]()] : [],
+    plugins: figure.z ? [plugins[figure.layers[0].mark]()] : [],
   });
   drawn.set(element, chart);
 }
 
-function datasetsOf(series, few) {
+function datasetsOf(layer, few) {
   const palette = property("palette").split(/\s+/);
-  const grouped = typeof series.tone === "number";
-  const colour = grouped ? palette[series.tone % palette.length] : property(series.tone);
-  const pairs = (heights) => series.x.map((x, index) => ({ x: x ?? NaN, y: heights[index] ?? NaN }));
+  const grouped = typeof layer.tone === "number";
+  const colour = grouped ? palette[layer.tone % palette.length] : property(layer.tone);
+  const pairs = (heights) => layer.x.map((x, index) => ({ x: x ?? NaN, y: heights[index] ?? NaN }));
   const line = { showLine: true, pointRadius: 0, pointHoverRadius: 3, pointStyle: "line", borderWidth: 2.5 };
-  if (grouped && series.tone >= palette.length) line.borderDash = series.tone < 2 * palette.length ? [9, 3] : [2, 3];
+  if (grouped && layer.tone >= palette.length) line.borderDash = layer.tone < 2 * palette.length ? [9, 3] : [2, 3];
   const looks = {
     points: { pointRadius: few ? 4 : 2.5, borderWidth: 0, backgroundColor: colour + (few ? "cc" : "88"), order: 3 },
     crosses: { pointStyle: "crossRot", pointRadius: 5, borderWidth: 2, order: 0 },
@@ -95,30 +95,30 @@ function datasetsOf(series, few) {
       borderWidth: 2,
       pointStyle: "circle",
       pointRadius: ({ dataIndex, dataset }) =>
-        series.trail && dataIndex === dataset.step ? 5.5 : series.x.length <= 40 ? 3 : 0,
+        layer.trail && dataIndex === dataset.step ? 5.5 : layer.x.length <= 40 ? 3 : 0,
     },
   };
   const dataset = {
-    series,
-    label: series.label && isolated(series.label, 32),
-    data: pairs(series.y),
+    layer,
+    label: layer.label && isolated(layer.label, 32),
+    data: pairs(layer.y),
     borderColor: colour,
     backgroundColor: colour,
     yAxisID: "y",
     order: 1,
-    ...looks[series.mark],
+    ...looks[layer.mark],
   };
-  if (series.trail) {
+  if (layer.trail) {
     // The steps still to come stay in place, faintly, so that the axes hold still.
     dataset.segment = { borderColor: (at) => (at.p1DataIndex > dataset.step ? `${colour}38` : colour) };
     dataset.pointBackgroundColor = (at) => (at.dataIndex > dataset.step ? `${colour}38` : colour);
     dataset.pointBorderWidth = 0;
   }
-  return series.mark === "band" ? [dataset, { ...dataset, data: pairs(series.z), fill: "-1" }] : [dataset];
+  return layer.mark === "band" ? [dataset, { ...dataset, data: pairs(layer.z), fill: "-1" }] : [dataset];
 }
 
-function describe(figure, { dataset: { series }, dataIndex, raw }) {
-  const values = figure.z ? { x: series.x[dataIndex], y: series.y[dataIndex], z: series.z[dataIndex] } : raw;
+function describe(figure, { dataset: { layer }, dataIndex, raw }) {
+  const values = figure.z ? { x: layer.x[dataIndex], y: layer.y[dataIndex], z: layer.z[dataIndex] } : raw;
   return Object.entries(values).map(([key, value]) => `${isolated(figure[key].title)}: ${valueOn(figure[key], value)}`);
 }
 
@@ -133,11 +133,11 @@ function replay(section) {
     for (const element of section.querySelectorAll("figure")) {
       const chart = drawn.get(element);
       for (const dataset of chart?.data.datasets ?? []) {
-        const { frames } = dataset.series;
+        const { frames } = dataset.layer;
         dataset.step = step;
         // Where levels run down the side, it is x that moves.
         const [fixed, moving] = chart.options.scales.y.reverse ? ["y", "x"] : ["x", "y"];
-        if (frames) dataset.data = frames[step].map((value, index) => ({ [fixed]: dataset.series[fixed][index], [moving]: value ?? NaN }));
+        if (frames) dataset.data = frames[step].map((value, index) => ({ [fixed]: dataset.layer[fixed][index], [moving]: value ?? NaN }));
       }
       chart?.update();
     }

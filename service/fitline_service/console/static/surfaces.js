@@ -30,8 +30,8 @@ export function heat({ x, y, z }) {
 export function solid(figure, slider) {
   const keys = ["x", "y", "z"];
   const ranges = keys.map((key) => spanOf(figure, key));
-  const inBox = (series, index) =>
-    keys.map((key, axis) => (2 * (series[key][index] - ranges[axis][0])) / (ranges[axis][1] - ranges[axis][0]) - 1);
+  const inBox = (layer, index) =>
+    keys.map((key, axis) => (2 * (layer[key][index] - ranges[axis][0])) / (ranges[axis][1] - ranges[axis][0]) - 1);
   const project = ([x, y, z]) => {
     const turn = (slider.value * Math.PI) / 180;
     const depth = x * Math.sin(turn) + y * Math.cos(turn);
@@ -47,7 +47,7 @@ export function solid(figure, slider) {
     },
     beforeUpdate(chart) {
       for (const dataset of chart.data.datasets) {
-        dataset.data = dataset.series.x.map((_, index) => project(inBox(dataset.series, index)));
+        dataset.data = dataset.layer.x.map((_, index) => project(inBox(dataset.layer, index)));
       }
     },
     beforeDatasetsDraw({ ctx, scales, width }) {
@@ -92,7 +92,7 @@ export function solid(figure, slider) {
       for (const [text, at] of [-0.7, 0, 0.7].map((near) => tick(2, near))) write(text, [leftX, leftY, at], "right");
       write(isolated(figure.z.title, 20), [leftX, leftY, 1], "center", 700, -12);
 
-      const [mesh] = figure.series;
+      const [mesh] = figure.layers;
       const side = Math.sqrt(mesh.x.length);
       for (let at = 0; at < side * (side - 1); at++) {
         const corners = [at, at + 1, at + side + 1, at + side].map((index) => inBox(mesh, index));

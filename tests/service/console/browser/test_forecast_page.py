@@ -41,7 +41,7 @@ def test_the_worst_series_come_first_and_others_are_found_and_downloaded(visit, 
     ahead = shops.forecast(3, interval=0.8, where={"shop": "Köln & 119"})
     cells = np.reshape(page.locator("tbody td").all_inner_texts(), (3, 3))
     assert cells.astype(float) == pytest.approx(np.array([ahead, ahead.lower, ahead.upper]).T, abs=0.1)
-    assert [each["label"] for each in page.locator("figure script").evaluate("e => JSON.parse(e.text).series")] == [
+    assert [each["label"] for each in page.locator("figure script").evaluate("e => JSON.parse(e.text).layers")] == [
         "Actual", "Forecast", "80% interval"
     ]  # fmt: skip
 

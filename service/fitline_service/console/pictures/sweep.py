@@ -1,4 +1,4 @@
-"""The fits of a sweep, side by side."""
+"""Draws the fits of a sweep side by side."""
 
 from dataclasses import replace
 
@@ -10,17 +10,18 @@ from fitline_models.model.version import Fit
 from fitline_models.reporting.profiles import Grid
 from fitline_models.reporting.trials import Sweep
 from fitline_models.reporting.wording import isolate
+from fitline_service.console.pictures.contours import path_layer, paths_figure
 from fitline_service.console.pictures.figure import PALETTE_SIZE, Axis, Figure, Layer, axis_of, span_of, target_axis
-from fitline_service.console.pictures.fitted import by_effect, prediction_series
-from fitline_service.console.pictures.paths import path_series, paths_figure
+from fitline_service.console.pictures.fitted import by_effect, prediction_layer, sample_note, scatter_against
 from fitline_service.console.pictures.replay import epochs_and_losses, loss_axis, thinned
-from fitline_service.console.pictures.sample import against, sample_note
 
 
 def sweep_figures(sweep: Sweep) -> list[Figure]:
     fits = [(index, trial.fit) for index, trial in enumerate(sweep.trials) if trial.fit]
     curves = [_curves(sweep, fits), _errors(sweep)] if fits else []
-    figures = [_losses(sweep), _paths(sweep, fits), *curves] if sweep.about_descent else [*curves, _sizes(sweep, fits)]
+    figures = (
+        [_losses(sweep), _paths(sweep, fits), *curves] if sweep.about_descent else [*curves, _effects(sweep, fits)]
+    )
     return [figure for figure in figures if figure]
 
 
@@ -34,17 +35,17 @@ def _curves(sweep: Sweep, fits: list[tuple[int, Fit]]) -> Figure | None:
     if not features:
         return None
     grid = Grid.of(features[by_effect(first.record)[0].name], 241)
-    series = [prediction_series(fit, grid, index, sweep.trials[index].value) for index, fit in fits]
+    layers = [prediction_layer(fit, grid, index, sweep.trials[index].value) for index, fit in fits]
     height, caption = target_axis(first), f"The prediction for each value of {flag(sweep.option)}."
     if len(features) > 1:
         caption += f" The strongest feature, {isolate(grid.name)}, moves; the others stay at their averages."
-    elif points := against(grid, first.points):
+    elif points := scatter_against(grid, first.points):
         # A wild curve may leave the picture, so that it does not flatten the data.
         rows = np.concatenate([each.y for each in points])
-        shown = [each.y if np.ptp(each.y) < 1.5 * np.ptp(rows) else np.median(each.y, keepdims=True) for each in series]
+        shown = [each.y if np.ptp(each.y) < 1.5 * np.ptp(rows) else np.median(each.y, keepdims=True) for each in layers]
         height = replace(height, span=span_of([rows, *shown], 0.1))
-        series, caption = series + points, caption + sample_note(first)
-    return Figure("The fits", caption + grid.omission, axis_of(grid), height, series).readable()
+        layers, caption = layers + points, caption + sample_note(first)
+    return Figure("The fits", caption + grid.omission, axis_of(grid), height, layers).with_levels_down()
 
 
 def _errors(sweep: Sweep) -> Figure:
@@ -52,18 +53,18 @@ def _errors(sweep: Sweep) -> Figure:
     places = np.arange(len(scores), dtype=float)
     train = np.array([each.train.rmse if each else None for each in scores], dtype=float)
     test = np.array([each.test.rmse if each and each.test else None for each in scores], dtype=float)
-    series, caption = [Layer("path", "guide", "Training rows", places, train)], "Lower is better."
+    layers, caption = [Layer("path", "guide", "Training rows", places, train)], "Lower is better."
     if np.isfinite(test).any():
-        series.append(Layer("path", "fit", "Held-out rows", places, test))
-    if len(series) > 1 and sweep.option in ("degree", "l1", "l2"):
+        layers.append(Layer("path", "fit", "Held-out rows", places, test))
+    if len(layers) > 1 and sweep.option in ("degree", "l1", "l2"):
         caption += " Where the training error falls and the held-out error rises, the model is overfitting."
-    kind = loss_axis(np.concatenate([each.y[np.isfinite(each.y)] for each in series])).kind
+    kind = loss_axis(np.concatenate([each.y[np.isfinite(each.y)] for each in layers])).kind
     height = Axis("RMSE (log scale)" if kind == "log" else "RMSE", kind)
-    return Figure("The errors", caption, _values(sweep), height, series)
+    return Figure("The errors", caption, _values(sweep), height, layers)
 
 
 def _losses(sweep: Sweep) -> Figure | None:
-    series = [
+    layers = [
         Layer(
             "line" if trial.fit else "dashes",
             index,
@@ -73,22 +74,22 @@ def _losses(sweep: Sweep) -> Figure | None:
         for index, trial in enumerate(sweep.trials)
         if trial.history
     ]
-    if not series:
+    if not layers:
         return None
     # A diverging loss leaves by the top for good, so that it neither flattens the others nor scribbles on them.
-    shown = np.concatenate([each.y if each.mark == "line" else each.y[:1] for each in series])
+    shown = np.concatenate([each.y if each.mark == "line" else each.y[:1] for each in layers])
     height = loss_axis(shown)
-    if any(each.mark == "dashes" for each in series):
+    if any(each.mark == "dashes" for each in layers):
         low, high = float(shown.min()), float(shown.max())
         span = (low / 1.5, high * 5) if height.kind == "log" else (0, high * 1.5)
-        height, series = replace(height, span=span), [_until_above(each, span[1]) for each in series]
+        height, layers = replace(height, span=span), [_until_above(each, span[1]) for each in layers]
     caption = "A good setting falls fast and levels off. A slow one is still falling; a diverging one climbs."
     if at_once := [trial.value for trial in sweep.trials if len(trial.history) < 2 and not trial.fit]:
         caption += f" With {listing(at_once)} it diverged at once, so there is no curve."
-    epochs, last = Axis("Epoch", "integer"), 2 * max(map(_last_move, series)) + 2
-    if last < max(each.x[-1] for each in series):
+    epochs, last = Axis("Epoch", "integer"), 2 * max(map(_last_move, layers)) + 2
+    if last < max(each.x[-1] for each in layers):
         epochs, caption = replace(epochs, span=(0, last)), f"{caption} Later epochs change little, and are not shown."
-    return Figure("Loss by epoch", caption, epochs, height, series)
+    return Figure("Loss by epoch", caption, epochs, height, layers)
 
 
 def _until_above(loss: Layer, top: float) -> Layer:
@@ -102,10 +103,10 @@ def _last_move(loss: Layer) -> float:
 
 
 def _paths(sweep: Sweep, fits: list[tuple[int, Fit]]) -> Figure | None:
-    """Draws the fits over shared contours, since an option of the descent leaves the objective as it is."""
+    """Draws every fit's descent over one set of contours, as an option of the optimizer does not move them."""
     if not sweep.only_term:
         return None
-    paths = [path_series(thinned(fit.history), index, sweep.trials[index].value) for index, fit in fits]
+    paths = [path_layer(thinned(fit.history), index, sweep.trials[index].value) for index, fit in fits]
     best = min((fit for _, fit in fits), key=lambda fit: fit.history[-1].loss)
     figure = paths_figure(best, paths)
     if isinstance(figure, str):
@@ -116,15 +117,15 @@ def _paths(sweep: Sweep, fits: list[tuple[int, Fit]]) -> Figure | None:
     return figure
 
 
-def _sizes(sweep: Sweep, fits: list[tuple[int, Fit]]) -> Figure | None:
+def _effects(sweep: Sweep, fits: list[tuple[int, Fit]]) -> Figure | None:
     if not fits or len(fits[0][1].record.features) < 2:
         return None
     places = np.array([index for index, _ in fits], dtype=float)
     effects = [{each.name: each.effect for each in fit.record.features} for _, fit in fits]
     names = [each.name for each in by_effect(fits[0][1].record)[:PALETTE_SIZE]]
-    series = [
+    layers = [
         Layer("path", tone, name, places, np.array([each.get(name) for each in effects], dtype=float))
         for tone, name in enumerate(names)
     ]
     caption = "How much each of the strongest features moves the prediction, beside the target's own spread."
-    return Figure("The effects", caption, _values(sweep), Axis("Effect"), series)
+    return Figure("The effects", caption, _values(sweep), Axis("Effect"), layers)
