@@ -17,7 +17,7 @@ from fitline_service.tokens import checked
 Level = Literal["public", "reader", "admin"]
 View = TypeVar("View", bound=Callable[..., Any])
 
-ANONYMOUS_BODY_BYTES = 4096  # The most that a request which will be refused may send.
+_MAX_REFUSED_BYTES = 4096  # The most that a request which will be refused may send.
 _PROXY_HEADERS = frozenset(
     f"HTTP_{name}"
     for name in (
@@ -70,7 +70,7 @@ class Access:
         if environ.get("CONTENT_TYPE", "").lower().startswith("multipart/") and self.is_admin(environ):
             return self._settings.max_upload
         limit = self._settings.max_body
-        return min(ANONYMOUS_BODY_BYTES, limit) if self._refusal(environ, "reader") else limit
+        return min(_MAX_REFUSED_BYTES, limit) if self._refusal(environ, "reader") else limit
 
     def _refusal(self, environ: WSGIEnvironment, level: Level) -> HTTPException | None:
         if (token := _bearer(environ)) is not None:

@@ -81,7 +81,8 @@ def document(app: Flask, reads_are_open: bool) -> dict[str, Any]:
     for rule in app.url_map.iter_rules():
         view = app.view_functions[rule.endpoint]
         if description := getattr(view, "description", None):
-            names = {"operationId": view.__name__, "tags": [rule.endpoint.partition(".")[0]]}
+            blueprint, _, endpoint = rule.endpoint.partition(".")
+            names = {"operationId": endpoint, "tags": [blueprint]}
             operations = {
                 method.lower(): names
                 | description.operation(level_of(view, method), reads_are_open, spec.components.schemas)

@@ -64,7 +64,7 @@ class PredictCall:
         if rows is None or (options.version is None and cache.has_share(model)):
             at_most = len(self._body) // len(model.model.features or " ")  # A value takes a byte at least.
             return max(Queue.LIGHT, queue_by_work(at_most, model.work_for_a_row(options.asked)))
-        queue = queue_by_work(len(rows.numbers), model.work_for_a_row(asked := options.asked))
+        queue = queue_by_work(len(rows), model.work_for_a_row(asked := options.asked))
         self._batched = model.batched(rows, asked) if queue is Queue.LOOP else None
         return queue
 

@@ -23,7 +23,6 @@ from wsgiref.types import WSGIApplication, WSGIEnvironment
 
 from werkzeug.exceptions import BadRequest
 
-from fitline_service.access import ANONYMOUS_BODY_BYTES
 from fitline_service.api.answers import problem_response
 from fitline_service.api.queues import LARGE_BODY_BYTES, THREADS, Queue
 from fitline_service.server.connection import LEFT
@@ -90,9 +89,8 @@ class Bridge:
 
     async def _body(self, environ: WSGIEnvironment, receive: Receive) -> tuple[IO[bytes], bool]:
         """Returns the body, and whether that is all of it. One past its limit is left for the app to refuse."""
-        declared = int(environ.get("CONTENT_LENGTH", 0))
-        limit = declared if 0 < declared <= ANONYMOUS_BODY_BYTES else self._body_limit(environ)
-        if declared > limit:
+        limit = self._body_limit(environ)
+        if int(environ.get("CONTENT_LENGTH", 0)) > limit:
             return io.BytesIO(), False
         part, more = _part(await receive())
         body: IO[bytes] = io.BytesIO(part)

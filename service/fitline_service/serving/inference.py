@@ -56,7 +56,7 @@ class LoadedModel(Predictor):
 
     def batched(self, rows: Rows, asked: PredictOptions) -> Callable[[], Prediction] | None:
         """Adds a single row with no options to the open cohort, and returns the function that predicts it."""
-        if len(rows.numbers) != 1 or asked != DEFAULT_OPTIONS:
+        if len(rows) != 1 or asked != DEFAULT_OPTIONS:
             return None
         if not (self._cohort and self._cohort.is_open):
             self._cohort = Cohort()
@@ -114,7 +114,7 @@ class Inference:
     def predict(
         self, rows: Rows, asked: PredictOptions = DEFAULT_OPTIONS, batched: Callable[[], Prediction] | None = None
     ) -> Prediction:
-        self.rows_asked += len(rows.numbers)
+        self.rows_asked += len(rows)
         self.check_size(self.rows_asked, asked)
         prediction = batched() if batched else self.model.predict(rows, asked)
         self.observe(rows, prediction)
@@ -122,7 +122,7 @@ class Inference:
 
     def observe(self, rows: Rows, prediction: Prediction) -> None:
         """Keeps a prediction for monitoring. Neither argument may change afterwards."""
-        if count := len(rows.numbers):
+        if count := len(rows):
             self.predicted.append((rows, prediction))
             self._count(count, prediction.skipped)
 

@@ -73,18 +73,12 @@ def error_document(status: int, message: str) -> InvocationError:
 
 
 @blueprint.get("/ping")
+@blueprint.get("/health", endpoint="scoring_health")
 @public
 @described("Whether the store has been read", answer="text/plain", errors=(503,))
 def ping() -> Response:
     readiness()
     return Response("\n", mimetype="text/plain")
-
-
-@blueprint.get("/health")
-@public
-@described("The same as /ping", answer="text/plain", errors=(503,))
-def scoring_health() -> Response:
-    return ping()
 
 
 @blueprint.get("/version")

@@ -5,7 +5,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
-from flask import Blueprint, Response, request
+from flask import Blueprint, request
 from marshmallow import fields, validate
 
 from fitline_models.core.arrays import Floats
@@ -142,14 +142,9 @@ def server_ready() -> Health:
 
 
 @blueprint.get(_MODEL)
-@described("The live version's tensors", answer=ModelMetadata, errors=(404,))
-def model_metadata(name: str) -> Response:
-    return version_metadata(name, None)
-
-
-@blueprint.get(_VERSION)
-@described("A version's tensors", errors=(404,))
-def version_metadata(name: str, number: int | None) -> ModelMetadata:
+@blueprint.get(_VERSION, endpoint="version_metadata")
+@described("The tensors of a version, by default the live one", errors=(404,))
+def model_metadata(name: str, number: int | None = None) -> ModelMetadata:
     cache = current_service().cache
     version, state = cache.predictor(name, number).version, cache.states().get(name)
     inputs = [
@@ -163,28 +158,17 @@ def version_metadata(name: str, number: int | None) -> ModelMetadata:
 
 
 @blueprint.get(f"{_MODEL}/ready")
-@described("Whether the live version can answer", answer=Health, errors=(404,))
-def model_ready(name: str) -> Response:
-    return version_ready(name, None)
-
-
-@blueprint.get(f"{_VERSION}/ready")
-@described("Whether a version can answer", errors=(404,))
-def version_ready(name: str, number: int | None) -> Health:
+@blueprint.get(f"{_VERSION}/ready", endpoint="version_ready")
+@described("Whether a version can answer, by default the live one", errors=(404,))
+def model_ready(name: str, number: int | None = None) -> Health:
     return Health(current_service().cache.predictor(name, number).version.name, ready=True)
 
 
 @blueprint.post(f"{_MODEL}/infer")
+@blueprint.post(f"{_VERSION}/infer", endpoint="version_infer")
 @reader
-@described("Predict with the live version", body=_BODY, answer=InferResponse, errors=(404,))
-def model_infer(name: str) -> Response:
-    return version_infer(name, None)
-
-
-@blueprint.post(f"{_VERSION}/infer")
-@reader
-@described("Predict with a version", body=_BODY, errors=(404,))
-def version_infer(name: str, number: int | None) -> InferResponse:
+@described("Predict with a version, by default the live one", body=_BODY, errors=(404,))
+def model_infer(name: str, number: int | None = None) -> InferResponse:
     service = current_service()
     inference = service.begin(request.environ, Options(model=name, version=number))
     header, binary = _split_body()

@@ -20,8 +20,15 @@ blueprint = Blueprint("jobs", __name__, url_prefix="/jobs")
 
 
 @blueprint.post("")
-@described("Upload a table to train on", body={MULTIPART: JobForm}, status=202, answer=JobStatus, errors=(404, 409))
-def submit_job(job_id: str | None = None) -> Response:
+@blueprint.put("/ids/<job>", endpoint="submit_reserved_job")
+@described(
+    "Upload a table to train on. Under a reserved id, a repeat gets the same job",
+    body={MULTIPART: JobForm},
+    status=202,
+    answer=JobStatus,
+    errors=(404, 409),
+)
+def submit_job(job: str | None = None) -> Response:
     service, schema = current_service(), JobOptions()
     files = [(each.filename or "", each.stream, each.mimetype or None) for each in uploaded_files()]
     form = form_fields(request.form)
@@ -32,9 +39,9 @@ def submit_job(job_id: str | None = None) -> Response:
     recipe = _recipe(form, inherits or files[0][2] == snapshot.MEDIA_TYPE)
     with service.cache.changing():
         retrain = options["retrain"] and not inherits
-        job = service.jobs.submit(files, recipe, options.get("name"), options["promote"], reading, job_id, retrain)
-    response = json_response(job.document(for_admin=True), 202)
-    response.location = url_for("jobs.show_job", job=job.id)
+        queued = service.jobs.submit(files, recipe, options.get("name"), options["promote"], reading, job, retrain)
+    response = json_response(queued.document(for_admin=True), 202)
+    response.location = url_for("jobs.show_job", job=queued.id)
     return response
 
 
@@ -42,18 +49,6 @@ def submit_job(job_id: str | None = None) -> Response:
 @described("Reserve a job's id, so that its upload can be repeated or withdrawn")
 def reserve_job() -> JobId:
     return JobId(unique_id())
-
-
-@blueprint.put("/ids/<job>")
-@described(
-    "Upload under a reserved id. A repeat gets the same job",
-    body={MULTIPART: JobForm},
-    status=202,
-    answer=JobStatus,
-    errors=(404, 409),
-)
-def submit_reserved_job(job: str) -> Response:
-    return submit_job(job)
 
 
 @blueprint.delete("/ids/<job>")

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from fitline_models.model.version import Version
 from fitline_models.monitoring.segments import DAMAGE, ModelPaths
 from fitline_service.telemetry.drift.bins import Bins, ColumnBins, Tally, rebinned
-from fitline_service.telemetry.drift.sampling import BLOCK_ROWS, LATEST_ROWS, Sample, Sampler
+from fitline_service.telemetry.drift.sampling import BLOCK_ROWS, LATEST_ROWS, Sampler
 
 HOUR = 3600
 DAY = 24 * HOUR
@@ -54,20 +54,12 @@ class Counts(msgspec.Struct, frozen=True):
     def of(version: Version, live: bool, sampler: Sampler, now: float) -> "Counts":
         """Counts a sampler's rows: all of them in this hour's tally, and the latest in blocks as well."""
         sampler.close_block()
-        blocks: list[list[Sample]] = []
-        rows = BLOCK_ROWS
-        for sample in sampler.latest:
-            if rows >= BLOCK_ROWS:
-                blocks.append([])
-                rows = 0
-            blocks[-1].append(sample)
-            rows += sample[3]
         bins, hour = Bins.of(version.fit), now // HOUR * HOUR
         key = bins.key(version.number)
         refused = [TimedTally(key, live, hour, sampler.refused, b"")] if sampler.refused else []
-        if not blocks:
+        if not sampler.latest:
             return Counts(refused=refused)
-        earlier, *latest = bins.count([sampler.earlier, *blocks])
+        earlier, *latest = bins.count([sampler.earlier, *([sample] for sample in sampler.latest)])
 
         def block(at: float, tally: Tally) -> TimedTally:
             return TimedTally(key, live, at, tally.rows, bytes(tally))
@@ -75,7 +67,7 @@ class Counts(msgspec.Struct, frozen=True):
         return Counts(
             {key: msgspec.Raw(bins.packed)},
             [block(hour, sum(latest, earlier))],
-            [block(samples[-1][4], tally) for samples, tally in zip(blocks, latest, strict=True)],
+            [block(sample.at, tally) for sample, tally in zip(sampler.latest, latest, strict=True)],
             refused,
         )
 

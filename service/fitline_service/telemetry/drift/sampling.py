@@ -2,6 +2,7 @@
 
 import random
 from collections import deque
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,9 +15,15 @@ MAX_SAMPLE_ROWS = 2048  # Of one request.
 UNSAMPLED_ROWS = 400  # Of the earlier rows, this many are all counted. The nth then has a chance of this over n.
 MIN_SAMPLE_ROWS = 32  # No draw is smaller, since counting this many costs about as much as drawing them.
 
-# Numbers, category codes and predictions; how many rows they stand for; and when they came.
-# A plain tuple, because every request makes one.
-Sample = tuple[Floats, list[Ints], Floats, int, float]
+
+class Sample(NamedTuple):
+    """Holds some rows as the model read them, and their predictions."""
+
+    numbers: Floats
+    codes: list[Ints]
+    predictions: Floats
+    rows: int  # How many they stand for.
+    at: float
 
 
 class Sampler:
@@ -37,7 +44,7 @@ class Sampler:
             numbers, codes, predictions = numbers[kept], [each[kept] for each in codes], predictions[kept]
         if (rows := len(predictions)) > MIN_SAMPLE_ROWS:
             self.close_block()
-            self._keep((numbers, codes, predictions, rows, at))
+            self._keep(Sample(numbers, codes, predictions, rows, at))
         elif rows:
             self._small = self._small or [bytearray() for _ in range(2 + len(codes))]
             for held, values in zip(self._small, (numbers, predictions, *codes), strict=True):
@@ -51,16 +58,14 @@ class Sampler:
         if rows := self._small_rows:
             numbers, predictions = map(np.frombuffer, self._small[:2])
             codes: list[Ints] = [np.frombuffer(each, np.int32) for each in self._small[2:]]
-            self._keep((numbers.reshape(rows, len(numbers) // rows), codes, predictions, rows, self._small_at))
+            self._keep(Sample(numbers.reshape(rows, len(numbers) // rows), codes, predictions, rows, self._small_at))
             self._small, self._small_rows = [], 0
 
     def _keep(self, sample: Sample) -> None:
-        rows, latest = sample[3], self.latest
-        latest.append(sample if rows <= MAX_SAMPLE_ROWS else _drawn(sample, MAX_SAMPLE_ROWS))
-        self._latest_rows += rows
-        while self._latest_rows - latest[0][3] >= LATEST_ROWS:
-            sample = latest.popleft()
-            rows = sample[3]
+        self.latest.append(sample if sample.rows <= MAX_SAMPLE_ROWS else _drawn(sample, MAX_SAMPLE_ROWS))
+        self._latest_rows += sample.rows
+        while self._latest_rows - (rows := self.latest[0].rows) >= LATEST_ROWS:
+            sample = self.latest.popleft()
             self._latest_rows -= rows
             self._earlier_rows += rows
             if rows <= MIN_SAMPLE_ROWS or self._earlier_rows <= UNSAMPLED_ROWS:
@@ -74,4 +79,4 @@ def _drawn(sample: Sample, count: int) -> Sample:
     numbers, codes, predictions, rows, at = sample
     chosen = np.frombuffer(random.randbytes(8 * count), np.int64) % len(predictions)
     # Indexing, unlike `take`, does not first copy an array that is laid out by column.
-    return numbers[chosen], [each[chosen] for each in codes], predictions[chosen], rows, at
+    return Sample(numbers[chosen], [each[chosen] for each in codes], predictions[chosen], rows, at)
