@@ -37,7 +37,7 @@ def _needs(level: Level) -> Callable[[View], View]:
     return mark
 
 
-public, reader, admin = _needs("public"), _needs("reader"), _needs("admin")
+public, reader = _needs("public"), _needs("reader")
 
 
 def level_of(view: object, method: str) -> Level:
