@@ -1,6 +1,6 @@
 """Defines what a caller brings to a store: a request to train, the options of a prediction, and its table."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, get_args
 from fitline_models.core.errors import InputError
 from fitline_models.inference.answers import OrAverage, OrSkip, PredictOptions
 from fitline_models.io.sources.source import Source
-from fitline_models.io.tables.table import Cells, Table, WrappedPiece
+from fitline_models.io.tables.table import Cells, Table
 from fitline_models.model.recipe import Recipe
 from fitline_models.model.version import Version
 from fitline_models.registry.job import Changes, Promotion
@@ -69,19 +69,12 @@ def table_for(
     return open_table(sources, load_recipe({**reading, "target": target}), expected)
 
 
-@dataclass(frozen=True)
-class _TrackedPiece(WrappedPiece):
-    reached: Callable[[], None]
-
-    def read(self, keys: Sequence[str], as_text: Collection[str] = ()) -> Cells:
-        self.reached()
-        return self.piece.read(keys, as_text)
-
-
 def tracked(table: Table, progress: Progress, stage: str) -> Table:
     """Returns the same table, which advances `progress` as its pieces are read."""
-    pieces = (
-        _TrackedPiece(piece, partial(progress.advance, stage, index / len(table.pieces)))
-        for index, piece in enumerate(table.pieces)
-    )
+
+    def read(index: int, keys: Sequence[str], as_text: Collection[str]) -> Cells:
+        progress.advance(stage, index / len(table.pieces))
+        return table.pieces[index].read(keys, as_text)
+
+    pieces = (replace(piece, reader=partial(read, index)) for index, piece in enumerate(table.pieces))
     return replace(table, pieces=tuple(pieces))

@@ -192,7 +192,7 @@ def _as_parquet(source: Source, folder: Path) -> Blob:
     """Writes a table with the notes in which pandas marks categories and an index, since training heeds them."""
     import polars as pl
 
-    from fitline_models.io.output.spool import spooled
+    from fitline_models.io.output.writing import spooled
     from fitline_models.io.sources.opening import open_table
 
     with open_table([source], load_recipe({"target": "any"})) as table:

@@ -16,8 +16,7 @@ import numpy as np
 
 from fitline_models.core.arrays import Floats
 from fitline_models.core.errors import Fault, InputError, InvalidValuesError
-from fitline_models.core.refusals import Refusal, Refusals
-from fitline_models.core.rows import Labels, Rows
+from fitline_models.core.rows import Labels, Refusal, Refusals, Rows
 from fitline_models.core.text import Names, quoted
 from fitline_models.inference.screening import Screen
 from fitline_models.model.linear_model import Model

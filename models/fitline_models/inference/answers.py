@@ -19,7 +19,7 @@ OrSkip = Literal["error", "skip"]
 
 @dataclass(frozen=True, slots=True)
 class PredictOptions:
-    """Says what the caller wants besides the predictions, and what is to become of rows that are not in order."""
+    """Says what the caller wants besides the predictions, and how rows with a problem are handled."""
 
     interval: float | None = None  # Between 0 and 1.
     explain: bool = False

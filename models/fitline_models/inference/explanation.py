@@ -49,15 +49,12 @@ class Explainer:
         return parts
 
     def _add_entries(self, parts: Floats, scaled: Floats, codes: Sequence[Ints]) -> None:
+        """Splits the change in each table term between its two factors."""
         readings, first = self._model.linear.entries.readings(scaled, codes), np.array([[True], [False]])
-        both = self._values(readings) - self._values(self._usual)
-        lead = self._values(np.where(first, readings, self._usual)) - self._values(
-            np.where(first, self._usual, readings)
-        )
-        leading = (both + lead) / 2
-        if self._of_series.any():
-            alone = self._values(np.where(first, readings, self._usual)) - self._values(self._usual)
-            leading = np.where(self._of_series, alone, leading)
+        usual, first_alone = self._values(self._usual), self._values(np.where(first, readings, self._usual))
+        both = self._values(readings) - usual
+        shapley = (both + (first_alone - self._values(np.where(first, self._usual, readings)))) / 2
+        leading = np.where(self._of_series, first_alone - usual, shapley)
         np.add.at(parts.T, self._parts[0], leading.T)
         np.add.at(parts.T, self._parts[1], (both - leading).T)
 

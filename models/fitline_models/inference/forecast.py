@@ -181,7 +181,7 @@ def totals(prediction: Prediction, members: Ints, groups: Ints) -> Prediction:
 
 
 def _forecastable(version: Version) -> tuple[Series, Timeline]:
-    """Refuses with what stands in the way, and with the training command that removes it."""
+    """Returns the version's series, or raises with why it cannot forecast and a training command that would."""
     fit = version.fit
     if not ((series := fit.record.series) and fit.timeline):
         found = fit.obstacle or Obstacle("That takes an amount, with a row for each evenly spaced date.")
@@ -199,7 +199,7 @@ def _forecastable(version: Version) -> tuple[Series, Timeline]:
 
 
 def _command(version: Version, remedies: Sequence[Remedy]) -> str:
-    """Spells a training that reads the table as this version's did, with the remedies.
+    """Returns a `train` command with this version's reading options and the remedies.
 
     It makes another model: as a version of this one it would break clients, and the gate would hold it.
     """

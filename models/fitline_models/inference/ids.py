@@ -1,6 +1,7 @@
 """Names rows by a version's id columns, which may be features: a series' date and keys."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -31,25 +32,21 @@ class IdColumns:
         return [ID_SEPARATOR.join(each) if each[0] else None for each in parts]
 
     def _columns(self, rows: Rows, read_as: Sequence[Feature]) -> list[list[str]]:
-        """Spells each value in one way, however it was sent."""
         numbers, labels = iter(rows.numbers.T), iter(rows.labels)
-        columns = {}
-        for feature in read_as:
-            if isinstance(feature, CategoryFeature):
-                column = next(labels)
-                if feature.name not in self.names:
-                    continue
-                codes, texts = column.codes, [_level(feature, label) for label in column.values]
-            else:
-                values = next(numbers)
-                if feature.name not in self.names:
-                    continue
-                distinct, codes = np.unique(values, return_inverse=True)
-                present = distinct[np.isfinite(distinct)]
-                spelt = iter(iso_dates(present) if feature.kind == "date" else map(canonical_id, present.tolist()))
-                texts = [str(next(spelt)).removesuffix("T00:00:00") if np.isfinite(each) else "" for each in distinct]
-            columns[feature.name] = np.array(texts, object)[codes].tolist()
-        return [columns[name] for name in self.names]
+        cells = {each.name: next(labels if each.kind == "category" else numbers) for each in read_as}
+        return [_canonical(feature, cells[feature.name]) for feature in self.features]
+
+
+def _canonical(feature: Feature, cells: Any) -> list[str]:
+    """Spells each value in one way, however it was sent. A category's `cells` are `Labels`, and others numbers."""
+    if isinstance(feature, CategoryFeature):
+        codes, texts = cells.codes, [_level(feature, label) for label in cells.values]
+    else:
+        distinct, codes = np.unique(cells, return_inverse=True)
+        present = distinct[np.isfinite(distinct)]
+        spelt = iter(iso_dates(present) if feature.kind == "date" else map(canonical_id, present.tolist()))
+        texts = [str(next(spelt)).removesuffix("T00:00:00") if np.isfinite(each) else "" for each in distinct]
+    return list(np.array(texts, object)[codes].tolist())
 
 
 def _level(feature: CategoryFeature, label: str | None) -> str:

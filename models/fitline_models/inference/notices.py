@@ -1,16 +1,16 @@
 """Defines the warnings about some of a request's rows, which add up over a table's pieces."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from fitline_models.core.arrays import Ints, Mask
+from fitline_models.core.arrays import Ints
 from fitline_models.core.errors import MAX_FAULTS
 from fitline_models.core.rows import Labels
 from fitline_models.core.text import counted, listing, quote, quoted
 
-_NAMED = 5  # Rows that a warning names. It counts the rest.
+_MOST_NAMED_ROWS = 5  # A warning only counts the rest.
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Notice:
 
     def __add__(self, later: "Notice") -> "Notice":
         labels = tuple(dict.fromkeys(self.labels + later.labels))[:MAX_FAULTS]
-        first, places = (self.first + later.first)[:_NAMED], (self.places + later.places)[:_NAMED]
+        first, places = (self.first + later.first)[:_MOST_NAMED_ROWS], (self.places + later.places)[:_MOST_NAMED_ROWS]
         return Notice(self.field, self.problem, self.rows + later.rows, labels, first, places)
 
     def __str__(self) -> str:
@@ -55,9 +55,6 @@ class RowWarning:
     problem: str
     labels: Labels | None = None  # The column whose labels the warning lists.
 
-    def without(self, refused: Mask) -> "RowWarning":
-        return replace(self, rows=self.rows[~refused[self.rows]])
-
     @property
     def notice(self) -> Notice:
         names: tuple[str, ...] = ()
@@ -65,7 +62,7 @@ class RowWarning:
             names = tuple(
                 self.labels.values[code] or "" for code in np.unique(self.labels.codes[self.rows])[:MAX_FAULTS]
             )
-        return Notice(self.field, self.problem, len(self.rows), names, tuple(self.rows[:_NAMED].tolist()))
+        return Notice(self.field, self.problem, len(self.rows), names, tuple(self.rows[:_MOST_NAMED_ROWS].tolist()))
 
 
 def merged(notices: Iterable[Notice]) -> list[Notice]:

@@ -10,17 +10,17 @@ from fitline_models.core.arrays import Floats, Mask, all_true
 from fitline_models.core.comparison import ROUNDING
 from fitline_models.core.text import quoted
 from fitline_models.inference.notices import RowWarning
-from fitline_models.inference.screening import FAR
+from fitline_models.inference.screening import RANGE_MARGIN
 from fitline_models.model.intervals.encoded import Encoded
 from fitline_models.model.linear_model import LinearMap
 from fitline_models.model.version import PROBES, Fit
 
-_OFF_THE_DATA = 0.01  # Standard deviations. Less is what rounding a value does.
+_NULL_SPACE_TOLERANCE = 0.01  # Standard deviations. Less is what rounding a value does.
 _LARGEST = float(np.finfo(float).max)
 
 
 class Plausibility:
-    """Checks predictions against a fit's support. A version that stored none warns of nothing."""
+    """Checks rows against the target's range and the design's null space, if the version stored those."""
 
     def __init__(self, fit: Fit) -> None:
         self._fit, self._support = fit, fit.support
@@ -28,8 +28,8 @@ class Plausibility:
         if support := self._support:
             width = support.high - support.low or abs(support.high) or 1.0
             if not fit.record.series:  # A forecast is meant to leave the range.
-                self._lowest = max(support.low - FAR * width, -_LARGEST)
-                self._highest = min(support.high + FAR * width, _LARGEST)
+                self._lowest = max(support.low - RANGE_MARGIN * width, -_LARGEST)
+                self._highest = min(support.high + RANGE_MARGIN * width, _LARGEST)
             self._negative = -ROUNDING * width if support.low >= 0 else -_LARGEST
             self._raised = fit.model.link.floor == 0 < support.low
             if self._raised:  # The floor would hide a sum that has gone negative.
@@ -56,13 +56,15 @@ class Plausibility:
         """Returns a [rows, gaps] mask of the rows that reach into the design's null space, or None if none does."""
         if self._gaps is None:
             return None
-        off = np.abs(self.offsets(rows)) > _OFF_THE_DATA
+        off = np.abs(self.offsets(rows)) > _NULL_SPACE_TOLERANCE
         return np.asarray(off.reshape(len(off), -1, PROBES).any(axis=2)) if off.any() else None
 
     def offsets(self, rows: Encoded) -> Floats:
         """Returns each row's projections on the null space, which are 0 for every training row."""
-        encoder = self._mixes.encoder
-        return self._mixes(rows.scaled if encoder is rows.model.encoder else encoder.scaled(rows.numbers), rows.codes)
+        encoder = self._projection.encoder
+        return self._projection(
+            rows.scaled if encoder is rows.model.encoder else encoder.scaled(rows.numbers), rows.codes
+        )
 
     def undetermined(self, gaps: Mask) -> Iterator[RowWarning]:
         assert self._gaps is not None
@@ -79,7 +81,7 @@ class Plausibility:
         return {each.name for each in self._fit.model.encoder.numbers if each.low == each.high}
 
     @cached_property
-    def _mixes(self) -> LinearMap:
+    def _projection(self) -> LinearMap:
         assert self._gaps is not None
         encoder, mixes = self._fit.model.encoder, self._gaps.mixes
         if encoder.terms != self._gaps.terms:

@@ -7,21 +7,20 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fitline_models.core.arrays import Floats, Ints
+from fitline_models.core.arrays import Floats, Ints, Mask
 from fitline_models.core.errors import Fault
-from fitline_models.core.refusals import Refusal, Refusals
-from fitline_models.core.rows import Rows
+from fitline_models.core.rows import Refusal, Refusals, Rows
 from fitline_models.inference.answers import Prediction, PredictOptions, Score
-from fitline_models.inference.bounds import Bounds
 from fitline_models.inference.explanation import Explainer
 from fitline_models.inference.ids import IdColumns
 from fitline_models.inference.notices import RowWarning
 from fitline_models.inference.plausibility import Plausibility
-from fitline_models.inference.screening import Found, Screen
+from fitline_models.inference.screening import RowProblem, Screen
 from fitline_models.model.families.by_name import family_of, loss_named
 from fitline_models.model.intervals.encoded import Encoded
+from fitline_models.model.intervals.methods import ends
 from fitline_models.model.terms.features import Column
-from fitline_models.model.version import Version
+from fitline_models.model.version import Fit, Version
 
 if TYPE_CHECKING:
     from fitline_models.inference.records import RecordReader
@@ -36,7 +35,7 @@ class Predictor:
         self.version = version
         self.model = version.fit.model
         self.ids = IdColumns(version.fit)
-        self._bounds, self._plausibility = Bounds(version.fit), Plausibility(version.fit)
+        self._plausibility = Plausibility(version.fit)
         support, weight = version.fit.support, version.fit.record.recipe.weight
         self.weight = support.weight if support else Column(weight) if weight else None
         self._has_exposure = bool(version.fit.record.recipe.exposure)
@@ -88,8 +87,8 @@ class Predictor:
         if gaps is not None:
             found += self._plausibility.undetermined(gaps)
         if asked.interval is not None:
-            bounds = self._bounds.of(asked.interval, encoded, rows.weights, gaps)
-            found += self._bounds.unusable(rows.weights)
+            bounds = _bounds(self.version.fit, asked.interval, encoded, rows.weights, gaps)
+            found += _unusable_weights(self.version.fit, rows.weights)
             results += bounds
         if asked.explain:
             explanation = self._explainer.base, self._explainer.contributions(scaled, codes)
@@ -130,7 +129,7 @@ class Predictor:
         if self.weight and weights is not None and (wrong := np.isinf(weights) | (weights < 0)).any():
             yield Refusal(np.flatnonzero(wrong), self.weight.name, "A weight must be a number, 0 or more.")
 
-    def _overflows(self, rows: Ints, scaled: Floats, found: Sequence[Found]) -> list[Refusal]:
+    def _overflows(self, rows: Ints, scaled: Floats, found: Sequence[RowProblem]) -> list[Refusal]:
         """Blames the most extreme number of each row that is not refused already."""
         for each in found:
             rows = np.setdiff1d(rows, each.rows) if isinstance(each, Refusal) else rows
@@ -140,7 +139,44 @@ class Predictor:
         return [Refusal(rows[blamed == at], numbers[at].name, message) for at in np.unique(blamed)]
 
 
-def _reported(prediction: Prediction, found: Sequence[Found]) -> Prediction:
+def interval_bounds(fit: Fit, level: float, numbers: Floats, codes: Sequence[Ints]) -> tuple[Floats, Floats]:
+    """Returns the lower and upper bounds of rows that need no screening.
+
+    Raises `InvalidValuesError` if the version has no interval at that level.
+    """
+    rows = Encoded.of(fit.model, numbers, codes)
+    return _bounds(fit, level, rows, None, Plausibility(fit).gaps_of(rows))
+
+
+def _bounds(fit: Fit, level: float, rows: Encoded, weights: Floats | None, gaps: Mask | None) -> tuple[Floats, Floats]:
+    """Returns the lower and upper bounds. A row in the design's null space gets the target's whole range more."""
+    exposure = fit.exposure(Rows(rows.numbers)) if fit.record.recipe.exposure else None
+    if exposure is not None:  # The intervals were calibrated on rates, weighted by the exposure.
+        rows = replace(rows, linear=rows.linear - np.log(exposure))
+    if support := None if fit.record.recipe.errors == "classical" else fit.support:
+        size = 1.0 if exposure is None else exposure / rows.model.encoder.means[-1]
+        relative = 1.0 if weights is None else np.where(_is_usable(weights), weights / support.mean_weight, 1.0)
+        rows = replace(rows, weights=size * relative)
+    lower, upper = ends(fit.uncertainty, level, rows, never_negative=support is not None and support.low >= 0)
+    if support and gaps is not None:
+        unknown, width = gaps.any(axis=1), support.high - support.low
+        lower[unknown] = np.maximum(lower[unknown] - width, 0.0 if support.low >= 0 else -np.inf)
+        upper[unknown] += width
+    return (lower, upper) if exposure is None else (lower * exposure, upper * exposure)
+
+
+def _unusable_weights(fit: Fit, weights: Floats | None) -> Iterator[RowWarning]:
+    if weights is not None and fit.support and fit.support.weight and fit.record.recipe.errors != "classical":
+        problem = "not a number above 0, so the interval is that of the mean weight."
+        if len(rows := np.flatnonzero(~(_is_usable(weights) | np.isnan(weights)))):
+            yield RowWarning(rows, fit.support.weight.name, problem)
+
+
+def _is_usable(weights: Floats) -> Mask:
+    return np.isfinite(weights) & (weights > 0)
+
+
+def _reported(prediction: Prediction, found: Sequence[RowProblem]) -> Prediction:
     """Raises for the refused rows or blanks them out, and warns of the others."""
     doubts = [each for each in found if isinstance(each, RowWarning)]
     if len(doubts) < len(found):
@@ -151,6 +187,6 @@ def _reported(prediction: Prediction, found: Sequence[Found]) -> Prediction:
         for results in (prediction.predictions, *(prediction.bounds or ()), *contributions):
             results[refusals.refused] = np.nan
         prediction = replace(prediction, errors=refusals.by_row(), skipped=int(refusals.refused.sum()))
-        doubts = [each.without(refusals.refused) for each in doubts]
+        doubts = [replace(each, rows=each.rows[~refusals.refused[each.rows]]) for each in doubts]
     prediction.notices.extend(each.notice for each in doubts if len(each.rows))
     return prediction

@@ -7,8 +7,7 @@ import numpy as np
 
 from fitline_models.core.arrays import Floats, Ints, all_true
 from fitline_models.core.errors import Remedy
-from fitline_models.core.refusals import Refusal
-from fitline_models.core.rows import Labels, Rows
+from fitline_models.core.rows import Labels, Refusal, Rows
 from fitline_models.core.text import day, quote, quoted
 from fitline_models.inference.notices import RowWarning
 from fitline_models.model.linear_model import Model
@@ -17,8 +16,8 @@ from fitline_models.model.terms.encoder import Encoder
 from fitline_models.model.terms.factors.curve import Curve
 from fitline_models.model.terms.features import CategoryFeature, NumberFeature
 
-FAR = 0.5  # A number is far outside the training range when it is past it by this share of its width.
-_CAPPED = 0.02  # The same share for a number with a curve, which is flat out there.
+RANGE_MARGIN = 0.5  # A value earns a warning when it is past the training range by this share of its width.
+_CURVE_MARGIN = 0.02  # The same share for a number with a curve, which is flat out there.
 HORIZONS = 2  # A forecast is far ahead when it is past this many of the horizons that were tested.
 NOT_NULLABLE = "A value is needed: this feature had no missing values in training."
 _FILLED = "blank, which it never was in training, so predicted as the average."
@@ -27,10 +26,10 @@ _NEW_INTEGER = "not seen in training, so it has no effect of its own."
 _NEW_SERIES = "no such series was learnt, so the prediction is that of a typical one."
 _AVERAGE_BLANKS = Remedy("missing", "average")
 
-Found = Refusal | RowWarning
+RowProblem = Refusal | RowWarning
 
 
-def show(feature: NumberFeature, value: float) -> str:
+def _shown(feature: NumberFeature, value: float) -> str:
     return day(value) if feature.kind == "date" else f"{value:.12g}"
 
 
@@ -43,14 +42,17 @@ class Screen:
         self._encoder, self._series = (encoder := model.encoder), series
         curved = (encoder.feature_of(each) for each in encoder.reading_of if isinstance(each, Curve) and not series)
         self._capped = {each.name for each in curved if each.kind == "number"}
-        margins = [(each.high - each.low) * (_CAPPED if each.name in self._capped else FAR) for each in encoder.numbers]
+        margins = [
+            (each.high - each.low) * (_CURVE_MARGIN if each.name in self._capped else RANGE_MARGIN)
+            for each in encoder.numbers
+        ]
         self._lowest = np.array([each.low for each in encoder.numbers]) - margins
         self._highest = np.array([each.high for each in encoder.numbers]) + margins
         if exposure:  # The prediction is proportional to it, so no size is far out.
             self._lowest[-1], self._highest[-1] = -np.finfo(float).max, np.finfo(float).max
         self._positive = encoder.positive
         self._time = None
-        self._ended = _Ended(encoder, series, timeline) if series and timeline and timeline.ended else None
+        self._ended = _EndedSeries(encoder, series, timeline) if series and timeline and timeline.ended else None
         names = [each.name for each in encoder.numbers]
         self._codes = {  # Such as stores' numbers, which format 2 held as the knots of a curve.
             names.index(name): np.array(each.knots)
@@ -64,10 +66,10 @@ class Screen:
             # Half a step more, as months differ in length.
             self._highest[self._time] = series.last + (HORIZONS * series.horizon + 0.5) * series.frequency.days
 
-    def check(self, rows: Rows, any_label: bool, any_blank: bool) -> tuple[list[Ints], list[Found]]:
+    def check(self, rows: Rows, any_label: bool, any_blank: bool) -> tuple[list[Ints], list[RowProblem]]:
         """Returns each category's codes, and what is wrong or unusual."""
         encoder, numbers = self._encoder, rows.numbers
-        found: list[Found] = [*rows.refusals]
+        found: list[RowProblem] = [*rows.refusals]
         if not all_true((numbers >= self._lowest[None]) & (numbers <= self._highest[None])):  # True for NaN too.
             found += self._unusual_numbers(numbers, any_blank)
         for index in self._positive:
@@ -86,9 +88,7 @@ class Screen:
         for feature, labels in zip(encoder.categories, rows.labels, strict=True):
             known = [feature.code_of(label) for label in labels.values]
             if None in known or feature.average in known:
-                found += (
-                    each for each in _unusual_labels(feature, labels, known, any_label, any_blank) if len(each.rows)
-                )
+                found += _unusual_labels(feature, labels, known, any_label, any_blank)
                 stand_ins = (feature.average if label is None else feature.unseen_code for label in labels.values)
                 known = [other if code is None else code for code, other in zip(known, stand_ins, strict=True)]
             lookup = np.array(known, np.int32)
@@ -102,15 +102,14 @@ class Screen:
             found += [RowWarning(np.flatnonzero(new), keys[0][0].name, _NEW_SERIES)] if new.any() else []
         if self._ended:
             found += self._ended.check(numbers, codes)
-        return codes, found
+        return codes, found and [each for each in found if len(each.rows)]
 
-    def _unusual_numbers(self, numbers: Floats, any_blank: bool) -> Iterator[Found]:
+    def _unusual_numbers(self, numbers: Floats, any_blank: bool) -> Iterator[RowProblem]:
         for index in np.flatnonzero(~((numbers >= self._lowest) & (numbers <= self._highest)).all(axis=0)):
             feature, values = self._encoder.numbers[index], numbers[:, index]
-            if len(infinite := np.flatnonzero(np.isinf(values))):
-                yield Refusal(infinite, feature.name, "The number must be finite.")
-            if not feature.nullable and len(blank := np.flatnonzero(np.isnan(values))):
-                yield _blank(blank, feature.name, any_blank)
+            yield Refusal(np.flatnonzero(np.isinf(values)), feature.name, "The number must be finite.")
+            if not feature.nullable:
+                yield _blank(np.flatnonzero(np.isnan(values)), feature.name, any_blank)
             low, high = values < self._lowest[index], values > self._highest[index]
             if self._series and index == self._time and high.any():
                 yield RowWarning(np.flatnonzero(high), feature.name, _far_ahead(self._series))
@@ -119,7 +118,7 @@ class Screen:
                 yield RowWarning(far, feature.name, _far_from(feature, feature.name in self._capped))
 
 
-class _Ended:
+class _EndedSeries:
     """Warns of the rows that ask for a series after it ended."""
 
     def __init__(self, encoder: Encoder, series: Series, timeline: Timeline) -> None:
@@ -147,7 +146,7 @@ class _Ended:
 def _far_from(feature: NumberFeature, capped: bool) -> str:
     if feature.low == feature.high:
         return "this feature did not vary in training, so the model knows nothing of such values."
-    outside = f"outside the training range, {show(feature, feature.low)} to {show(feature, feature.high)}"
+    outside = f"outside the training range, {_shown(feature, feature.low)} to {_shown(feature, feature.high)}"
     return f"{outside}, so its curve is held at the nearer end." if capped else f"far {outside}."
 
 
@@ -157,7 +156,7 @@ def _far_ahead(series: Series) -> str:
     return f"more than {reach} after the last training date, {day(series.last)}. Training tested {ahead}."
 
 
-def _blank(rows: Ints, name: str, accepted: bool, advice: str = "") -> Found:
+def _blank(rows: Ints, name: str, accepted: bool, advice: str = "") -> RowProblem:
     if accepted:
         return RowWarning(rows, name, _FILLED)
     advice = advice or 'Fill it in, or set "missing" to "average" (--missing average).'
@@ -166,7 +165,9 @@ def _blank(rows: Ints, name: str, accepted: bool, advice: str = "") -> Found:
 
 def _unusual_labels(
     feature: CategoryFeature, labels: Labels, codes: list[int | None], any_label: bool, any_blank: bool
-) -> Iterator[Found]:
+) -> Iterator[RowProblem]:
+    """Yields the problems of blank, unseen and retired labels. Some of them may have no rows."""
+
     def rows_with(chosen: list[bool]) -> Ints:
         return np.flatnonzero(np.array(chosen)[labels.codes]) if any(chosen) else np.empty(0, np.intp)
 

@@ -1,6 +1,6 @@
 """Predicts and scores a whole table, one piece at a time."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import chain, groupby, starmap
@@ -11,17 +11,20 @@ import numpy as np
 import polars as pl
 
 from fitline_models.core.errors import MAX_FAULTS, Fault, InputError, InvalidValuesError
+from fitline_models.core.literals.numbers import Mark
+from fitline_models.core.literals.spelling import Spelling
 from fitline_models.core.rows import Rows
 from fitline_models.core.text import counted, fold, quote
 from fitline_models.inference.forecast import Forecast
 from fitline_models.inference.notices import Notice, merged
 from fitline_models.inference.prediction import Prediction, PredictOptions, Predictor, Score
-from fitline_models.io.cells.decimal_mark import own_mark
+from fitline_models.io.cells.evidence import ROWS_FOR_MARK, gather
+from fitline_models.io.cells.parsing import cells_of
 from fitline_models.io.cells.periods import absent_rows, summed
 from fitline_models.io.cells.reading import ReadPiece, TableFaults, read_rows
-from fitline_models.io.output.writing import Form, InputColumns, returned, write_frames
+from fitline_models.io.output.writing import Form, InputColumns, echoed_columns, write_frames
 from fitline_models.io.tables.header import unused_name
-from fitline_models.io.tables.table import Cells, Table
+from fitline_models.io.tables.table import Cells, Places, Table
 from fitline_models.model.terms.features import Column
 
 Observer = Callable[[Rows, Prediction], None]  # Called once for each piece.
@@ -30,6 +33,8 @@ Answer = TypeVar("Answer", Prediction, Score)
 
 @dataclass
 class Written:
+    """Reports what `write_predictions` wrote."""
+
     notices: list[Notice] = field(default_factory=list)
     rows: int = 0  # Those skipped included.
     skipped: int = 0
@@ -41,8 +46,6 @@ def predict_table(
 ) -> Prediction:
     """Returns the predictions for every row. Only they are held, never the rows."""
     parts = [prediction for _, prediction in _predictions(predictor, table, asked, observe)]
-    if len(parts) == 1:
-        return parts[0]
     bounds = [part.bounds for part in parts if part.bounds]
     explanations = [part.explanation for part in parts if part.explanation]
     return Prediction(
@@ -64,7 +67,7 @@ def score_table(predictor: Predictor, table: Table, asked: PredictOptions) -> Sc
 
     def score_of(table: Table) -> Score:
         answers = _answers(predictor, predictor.score, table, asked, record.target)
-        return reduce(add, (replace(score, faults=_in_table(score.faults, read)) for read, score in answers))
+        return reduce(add, (replace(score, faults=_with_table_rows(score.faults, read)) for read, score in answers))
 
     table, left_out = summed(table, predictor.version.fit, record.target)
     score, notes = score_of(table), [left_out] * bool(left_out)
@@ -97,17 +100,17 @@ def write_predictions(
             yield read.piece.read(table.keys, as_text=table.keys), prediction
 
     def frame(cells: Cells, prediction: Prediction) -> pl.DataFrame:
-        columns = (column.alias(name) for column, name in zip(returned(cells, form), names, strict=True))
+        columns = (column.alias(name) for column, name in zip(echoed_columns(cells, form), names, strict=True))
         return pl.DataFrame([*columns, *result_columns(prediction).values()])
 
     first = next(rest := pieces())
     columns = [*predictor.model.features, predictor.version.fit.record.target]
-    form = form.following(table, own_mark(table, first[0].frame, columns))
+    form = form.following(table, _decimal_mark(table, first[0].frame, columns))
     names = _names(table, form, result_columns(first[1]))
     numbers = {table.find(each.name) for each in columns if each.kind == "number"}
     inputs = InputColumns(
         unnamed=[name for name, header in zip(names, table.headers, strict=True) if not header],
-        spelt=set(names) if table.format == "text" else (),
+        from_text=set(names) if table.format == "text" else (),
         numbers={name for name, key in zip(names, table.keys, strict=True) if key in numbers},
     )
     frames = starmap(frame, chain(iter([first]), rest))
@@ -131,9 +134,7 @@ def forecast_table(forecast: Forecast, dates_as_text: bool = False) -> pl.DataFr
 def with_results(inputs: Mapping[str, Any], prediction: Prediction) -> pl.DataFrame:
     """Returns the columns `inputs` and then the results. An input that has a result's name gains `_input`."""
     results = result_columns(prediction)
-    reserved, taken = set(map(fold, results)), set(map(fold, (*results, *inputs)))
-    names = (unused_name(f"{name}_input", taken) if fold(name) in reserved else name for name in inputs)
-    return pl.DataFrame(dict(zip(names, inputs.values(), strict=True)) | results)
+    return pl.DataFrame(dict(zip(_unlike(results, inputs), inputs.values(), strict=True)) | results)
 
 
 def result_columns(prediction: Prediction) -> dict[str, pl.Series]:
@@ -163,7 +164,7 @@ def _predictions(
         if observe:
             observe(read.rows, prediction)
         notices = [*prediction.notices, *_short_rows(read)]
-        yield read, replace(prediction, notices=notices, errors=_in_table(prediction.errors, read))
+        yield read, replace(prediction, notices=notices, errors=_with_table_rows(prediction.errors, read))
 
 
 def _answers(
@@ -183,17 +184,17 @@ def _answers(
         except InvalidValuesError as error:
             faults.add(read, error)
         if not faults.count:
-            yield read, replace(found, notices=[_placed(each, read, several) for each in found.notices])
+            yield read, replace(found, notices=[_with_places(each, read, several) for each in found.notices])
     faults.raise_any()
     if read is None:
         raise InputError(f"{table.name} has column names but no rows. Add at least one.")
 
 
-def _in_table(faults: list[Fault] | None, read: ReadPiece) -> list[Fault] | None:
+def _with_table_rows(faults: list[Fault] | None, read: ReadPiece) -> list[Fault] | None:
     return faults and [Fault(int(read.positions[each.row]), each.field, each.message) for each in faults]
 
 
-def _placed(notice: Notice, read: ReadPiece, several_files: bool) -> Notice:
+def _with_places(notice: Notice, read: ReadPiece, several_files: bool) -> Notice:
     places = (f"{each.file} {each.line}" if several_files else each.line for each in map(read.place, notice.first))
     return replace(notice, first=tuple(read.positions[list(notice.first)].tolist()), places=tuple(places))
 
@@ -205,14 +206,48 @@ def _short_rows(read: ReadPiece) -> Iterator[Notice]:
         yield Notice(read.piece.file, problem, count, lines)
 
 
-def _names(table: Table, form: Form, results: Iterable[str]) -> list[str]:
-    """Returns names for the input's columns that differ from the results'. An unnamed index keeps pandas' own."""
-    reserved = set(map(fold, results))
-    taken = reserved | set(map(fold, table.keys))
-    names = {key: unused_name(f"{key}_input", taken) if fold(key) in reserved else key for key in table.keys}
+def _unlike(results: Collection[str], inputs: Collection[str]) -> list[str]:
+    """Returns the names `inputs`, with `_input` added to any that a result has."""
+    reserved, taken = set(map(fold, results)), set(map(fold, (*results, *inputs)))
+    return [unused_name(f"{name}_input", taken) if fold(name) in reserved else name for name in inputs]
+
+
+def _names(table: Table, form: Form, results: Collection[str]) -> list[str]:
+    """Returns the names of the input's columns in the output. An unnamed index keeps pandas' own."""
+    names = _unlike(results, table.keys)
     if form.format in ("parquet", "arrow"):
-        levels = (
-            key for key, header in zip(table.keys, table.headers, strict=True) if key in table.index and not header
-        )
-        names |= {key: unused_name(f"__index_level_{level}__", taken) for level, key in enumerate(levels)}
-    return list(names.values())
+        levels = (at for at, key in enumerate(table.keys) if key in table.index and not table.headers[at])
+        for level, at in enumerate(levels):
+            names[at] = unused_name(f"__index_level_{level}__", set(map(fold, names)))
+    return names
+
+
+def _decimal_mark(table: Table, frame: pl.DataFrame, columns: Sequence[Column]) -> Mark:
+    """Returns a text file's decimal mark, so that results written beside its cells have the same.
+
+    The first rows tell it, read as text. The version's number `columns` count before the others.
+    """
+    if table.delimiter is None:
+        return "."
+    numbers = {key: each for each in columns if each.kind == "number" and (key := table.find(each.name))}
+    cells = _stacked(frame, list(numbers))
+    if mark := _proven_mark(table, cells):
+        return mark
+    if table.decimal:
+        return table.decimal
+    if cells.str.contains("[0-9][.,][0-9]").any():  # Only such as 1,234, which is read as in training.
+        return next(iter(numbers.values())).spelling.decimal
+    if table.delimiter == ",":
+        return "."
+    return _proven_mark(table, _stacked(frame, table.keys)) or ("," if table.delimiter == ";" else ".")
+
+
+def _stacked(frame: pl.DataFrame, keys: Sequence[str]) -> pl.Series:
+    columns = (cells_of(frame, key).head(ROWS_FOR_MARK).cast(pl.String) for key in keys)
+    return pl.concat([pl.Series("cells", [], pl.String), *columns])
+
+
+def _proven_mark(table: Table, cells: pl.Series) -> Mark | None:
+    """Returns the mark of most cells that can be read in only one way."""
+    evidence = gather(cells, Places(table.pieces[0], np.arange(len(cells))), Spelling())
+    return None if evidence.count(".") == evidence.count(",") else max(evidence.marks, key=evidence.count)

@@ -15,8 +15,7 @@ from fitline_models.core.rows import Rows
 from fitline_models.core.text import counted, quote, quoted
 from fitline_models.inference.ids import IdColumns
 from fitline_models.inference.records import RecordReader
-from fitline_models.io.cells.evidence import SpellingEvidence
-from fitline_models.io.cells.gathering import gather
+from fitline_models.io.cells.evidence import SpellingEvidence, gather
 from fitline_models.io.cells.parsing import cells_of
 from fitline_models.io.cells.periods import absent_rows, summed
 from fitline_models.io.cells.placeholders import ValueRange, range_of

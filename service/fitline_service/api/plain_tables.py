@@ -13,7 +13,7 @@ from fitline_models.core.arrays import all_true
 from fitline_models.core.documents import json_bytes
 from fitline_models.core.rows import Rows
 from fitline_models.inference.prediction import Prediction, PredictOptions
-from fitline_models.io.formats.typed.arrow_stream import check_stream
+from fitline_models.io.formats.arrow_stream import check_stream
 from fitline_service.serving.inference import LoadedModel
 
 _MAX_CSV_BYTES = 16 * 1024  # Past this, the reader's set-up is worth its cost.

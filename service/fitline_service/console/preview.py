@@ -8,7 +8,7 @@ import polars as pl
 from fitline_models.core.errors import InputError
 from fitline_models.core.literals.date_parts import units_in
 from fitline_models.core.literals.spelling import Spelling
-from fitline_models.io.cells.gathering import gather
+from fitline_models.io.cells.evidence import gather
 from fitline_models.io.cells.parsing import cells_of
 from fitline_models.io.sources.opening import file_head, open_table
 from fitline_models.io.sources.source import Upload

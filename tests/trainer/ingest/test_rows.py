@@ -8,9 +8,9 @@ import polars as pl
 import pytest
 
 from fitline_models.core.errors import InputError, Remedy
-from fitline_models.io.formats.text.delimited_piece import DelimitedPiece
 from fitline_models.io.sources.opening import open_table
 from fitline_models.io.sources.source import Upload
+from fitline_models.io.tables.table import Piece
 from fitline_models.model.holdout import row_keys
 from fitline_models.model.recipe import Recipe
 from fitline_trainer.design.parallel import threads
@@ -184,8 +184,8 @@ def test_the_cut_into_pieces_changes_nothing(request):
 
 @pytest.mark.usefixtures("small_pieces")
 def test_a_clean_table_is_parsed_once_and_let_go_at_the_end(monkeypatch):
-    reads, read = [], DelimitedPiece.read
-    monkeypatch.setattr(DelimitedPiece, "read", lambda *arguments: reads.append(1) or read(*arguments))
+    reads, read = [], Piece.read
+    monkeypatch.setattr(Piece, "read", lambda *arguments: reads.append(1) or read(*arguments))
     recipe = Recipe(target="y")
     with open_table([mixed_table()], recipe, []) as table, threads() as pool:
         with prepare(table, recipe, pool, Progress()) as dataset:

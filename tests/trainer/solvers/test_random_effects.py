@@ -3,7 +3,7 @@ import pytest
 from statsmodels.regression.mixed_linear_model import MixedLM
 
 from fitline_models.core.errors import InputError
-from fitline_models.inference.bounds import Bounds
+from fitline_models.inference.prediction import interval_bounds
 from fitline_models.reporting.effects import level_table
 from fitline_models.reporting.equation import equation
 from fitline_trainer.solvers import random_effects
@@ -115,7 +115,7 @@ def test_a_new_levels_interval_has_equal_tails_on_the_log_scale():
     columns, effects, rng = customers(1_000, 6_000)
     version = version_of(columns | {"y": np.exp(effects + rng.normal(0, 0.4, 6_000))}, "y", term=("auto",))
     rows = rows_of({"x": [0.0], "customer": ["nobody"]}, version.fit.model.features)
-    bounds = Bounds(version.fit).bounds(0.9, rows.numbers, version.fit.model.encoder.codes(rows))
+    bounds = interval_bounds(version.fit, 0.9, rows.numbers, version.fit.model.encoder.codes(rows))
     assert np.log(np.ravel(bounds)) == pytest.approx([-1.77, 1.77], abs=0.25)
 
 

@@ -15,8 +15,7 @@ from fitline_models.core.arrays import Floats, Ints, Mask
 from fitline_models.core.literals.numbers import EXACT_INTEGERS
 from fitline_models.core.literals.spelling import Spelling
 from fitline_models.io.cells.dictionary import DictionaryArray, encode
-from fitline_models.io.cells.evidence import SpellingEvidence
-from fitline_models.io.cells.gathering import PADDED, gather
+from fitline_models.io.cells.evidence import PADDED, SpellingEvidence, gather
 from fitline_models.io.cells.parsing import as_text, cells_of, read_quantities, without_codes
 from fitline_models.io.tables.table import Cells, Occurrences, Piece, Places, Table
 from fitline_models.model.terms.features import Column

@@ -25,7 +25,7 @@ def trimmed(text: str) -> str:
 
 
 def plain_numeral(text: str) -> str | None:
-    """Returns the shortest spelling of a numeral, such as `20` for `020`. None for any other text."""
+    """Returns the shortest spelling of a numeral, such as `20` for `020`, or None for any other text."""
     if _SHORTEST.fullmatch(text):  # Spares a million ids the decimal arithmetic.
         return text
     if not _NUMERAL.fullmatch(text):

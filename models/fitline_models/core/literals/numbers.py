@@ -61,6 +61,11 @@ class Template:
     bracketed: bool
 
 
+def plain_pattern(mark: Mark) -> str:
+    """Returns the pattern of a plain number. Neither 007 nor 12e3 is one: both are likelier to be codes."""
+    return rf"^-?(?:0|[1-9][0-9]*)(?:[{mark}][0-9]+(?:[eE][-+]?[0-9]{{1,2}})?|[eE][-+][0-9]{{1,2}})?$"
+
+
 def is_currency(unit: str) -> bool:
     return _currency.fullmatch(unit) is not None
 

@@ -21,9 +21,8 @@ MISSING = frozenset(
     ("", "na", "n/a", "n.a.", "<na>", "nan", "null", "\\n", "?", "--", *numbers.DASHES, *_SPREADSHEET_ERRORS)
 )
 MISSING_QUANTITY = frozenset(("none", "nat", "."))  # Missing as a number or a date, but fine as a label.
-_DAY_NUMBER = re.compile(
-    r"[1-6][0-9]{4}(?:[.,][0-9]+)?"
-)  # Excel counts from 1900 or 1904, and a cell does not say which.
+# Excel counts from 1900 or 1904, and a cell does not say which.
+_DAY_NUMBER = re.compile(r"[1-6][0-9]{4}(?:[.,][0-9]+)?")
 _DAY_NUMBER_OF_1970 = 25_569
 
 
@@ -184,7 +183,7 @@ class Spelling:
         return next(iter(found.values()))
 
     def label(self, value: str | bool | int | float | None) -> str | None:
-        """Returns a category's label, the same for `2`, `2.0` and `"2"`. None if it is missing."""
+        """Returns a category's label, the same for `2`, `2.0` and `"2"`, or None if it is missing."""
         if value is None:
             return None
         text = trimmed(str(value).lower() if isinstance(value, bool) else str(value))

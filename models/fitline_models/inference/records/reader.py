@@ -14,12 +14,11 @@ import numpy as np
 from fitline_models.core.arrays import Floats
 from fitline_models.core.errors import Fault, InvalidValuesError
 from fitline_models.core.literals import date_parts
-from fitline_models.core.refusals import Refusal, Refusals
-from fitline_models.core.rows import LONGEST_ID, Labels, Rows, zipped_ids
+from fitline_models.core.rows import LONGEST_ID, Labels, Refusal, Refusals, Rows, zipped_ids
 from fitline_models.core.text import Names
 from fitline_models.inference.records import compiled
 from fitline_models.inference.records.compiled import NOT_CLEAN, Decoder
-from fitline_models.inference.records.schema import Cell, IdCell, RowSchema, load
+from fitline_models.inference.records.schema import IdField, RowSchema, ValueField, load
 from fitline_models.model.terms.features import Column
 
 _NUMBER_OR_TEXT: Any = float | str | None
@@ -32,11 +31,11 @@ _ID: Any = (
 )
 _MOST_KEYS = 5_000  # A wider object is not worth compiling for.
 
-Places = Sequence[int | None]  # Where each column is in a decoded row.
+Positions = Sequence[int | None]  # Where each column is in a decoded row.
 
 
 class RecordReader:
-    """Reads rows for one set of columns. Worth keeping, and threads may share it.
+    """Reads rows for one set of columns. It caches its decoders, and threads may share it.
 
     A row may leave out its `id` and its `weight`. If `lenient`, wrong rows end in `Rows.refusals`, not in an error.
     """
@@ -90,7 +89,7 @@ class RecordReader:
         loaded = []
         for column, cells in zip(self._columns, values, strict=False):
             clean = _clean_numbers(column, cells) if only_doubtful else None
-            read, wrong = load(Cell(column), column.name, cells) if clean is None else (clean, [])
+            read, wrong = load(ValueField(column), column.name, cells) if clean is None else (clean, [])
             if self._has_weight and column is self._columns[-1]:  # Only an interval needs it, so it refuses no row.
                 for row in wrong.pop().rows if wrong else ():
                     read[row] = np.inf
@@ -98,7 +97,7 @@ class RecordReader:
             refusals += wrong
         ids = []
         for name, cells in zip(self._id, values[len(self._columns) :], strict=True):
-            read, wrong = load(IdCell(), name, cells)
+            read, wrong = load(IdField(), name, cells)
             ids.append(read)
             refusals += wrong
         if refusals and not self._lenient:
@@ -137,7 +136,7 @@ class RecordReader:
                 yield names, header is not None, False
             yield names, header is not None, True
 
-    def _compile(self, names: tuple[str, ...] | None, lists: bool, any_text: bool) -> tuple[Decoder, Places]:
+    def _compile(self, names: tuple[str, ...] | None, lists: bool, any_text: bool) -> tuple[Decoder, Positions]:
         """Compiles a decoder. With `any_text`, it leaves a number that comes as text for its column to read."""
         given = self._schema.names if names is None else names
         places = self._schema.places(given)
@@ -155,7 +154,7 @@ class RecordReader:
         exact = set(given).issuperset(self._schema.names)
         return compiled.object_decoder(list(zip(given, types, strict=True)), closed=not exact), places
 
-    def _from_tuples(self, rows: list[tuple[Any, ...]], places: Places) -> Rows | None:
+    def _from_tuples(self, rows: list[tuple[Any, ...]], places: Positions) -> Rows | None:
         def column(at: int) -> list[Any]:
             place = places[at]
             return [None] * len(rows) if place is None else list(map(itemgetter(place), rows))

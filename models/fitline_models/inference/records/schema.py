@@ -13,18 +13,17 @@ import numpy as np
 from marshmallow import ValidationError, fields, missing
 
 from fitline_models.core.errors import Fault, InvalidValuesError
-from fitline_models.core.refusals import Refusal
-from fitline_models.core.rows import LONG_ID, LONGEST_ID, Id
+from fitline_models.core.rows import LONG_ID, LONGEST_ID, Id, Refusal
 from fitline_models.core.text import Names, counted, quoted
 from fitline_models.model.terms.features import Column
 
 Value = float | str | None  # A number or date, with NaN for a missing one; or a label, with None.
 
 _MISSING = "Missing data for required field."
-_ABSENT_CELLS = 200_000  # Past this, half must be there: a short body of empty rows would fill a huge table.
+_MOST_ABSENT_CELLS = 200_000  # Past this, half must be there: a short body of empty rows would fill a huge table.
 
 
-class Cell(fields.Field[Value]):
+class ValueField(fields.Field[Value]):
     """Reads one value as its column was read in training."""
 
     default_error_messages = {  # noqa: RUF012 - marshmallow's convention.
@@ -64,7 +63,7 @@ class Cell(fields.Field[Value]):
         return number
 
 
-class IdCell(fields.Field[Id]):
+class IdField(fields.Field[Id]):
     """Reads one value of an id column."""
 
     def __init__(self) -> None:
@@ -149,7 +148,7 @@ class RowSchema:
         table: list[list[Any]] = []
         misshapen: dict[int, str] = {}
         twins: dict[str, dict[int, str]] = {}
-        allowance = _ABSENT_CELLS
+        allowance = _MOST_ABSENT_CELLS
         for number, row in enumerate(rows):
             allowance += 2 * (len(row) if isinstance(row, Sized) and not isinstance(row, str) else 0) - len(nothing)
             if allowance < 0:

@@ -7,7 +7,7 @@ import polars as pl
 
 from fitline_models.core.arrays import Ints, Mask
 
-_SAMPLE = 8192
+_SAMPLE_ROWS = 8192
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,8 @@ def encode(cells: pl.Series) -> DictionaryArray:
         cells = cells.cast(pl.String)
     if cells.dtype == pl.String:
         cells = cells.fill_null("")
-        early = cells.head(_SAMPLE).unique(maintain_order=True)
-        if len(early) < 0.9 * _SAMPLE:
+        early = cells.head(_SAMPLE_ROWS).unique(maintain_order=True)
+        if len(early) < 0.9 * _SAMPLE_ROWS:
             return _by_texts(cells, early)
     return DictionaryArray(np.arange(len(cells), dtype=np.int32), cells)
 
@@ -63,7 +63,7 @@ def encode(cells: pl.Series) -> DictionaryArray:
 def distinct(text: pl.Series) -> DictionaryArray:
     """Encodes text so that no value repeats, even where that does not pay."""
     text = text.fill_null("")
-    return _by_texts(text, text.head(_SAMPLE).unique(maintain_order=True))
+    return _by_texts(text, text.head(_SAMPLE_ROWS).unique(maintain_order=True))
 
 
 def _by_texts(text: pl.Series, early: pl.Series) -> DictionaryArray:

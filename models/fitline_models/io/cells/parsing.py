@@ -16,8 +16,7 @@ from fitline_models.core.rows import Labels
 from fitline_models.io.cells.dictionary import distinct
 from fitline_models.model.terms.features import Column
 
-BAD = np.inf  # Marks a cell that cannot be read. No cell that can is infinite.
-FEW = 32  # Up to this many cells, Python is quicker than starting Polars' kernels.
+_MAX_PYTHON_CELLS = 32  # Up to this many cells, Python is quicker than starting Polars' kernels.
 _ISO_DAY = "[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}"
 _ISO_MOMENT = rf"^({_ISO_DAY}[T ][0-9]{{2}}:[0-9]{{2}}:[0-5][0-9](?:\.[0-9]{{1,6}})?)"
 
@@ -34,18 +33,18 @@ def read_quantities(cells: pl.Series, column: Column) -> Floats:
         days = _read_days(cells, spelling)
         return days if spelling.day_shift is None else np.floor(days + spelling.day_shift + 1e-9)
     if spelling.classes:
-        return _completed(None, as_text(cells), spelling.number)
+        return _read_singly(None, as_text(cells), spelling.number)
     if cells.dtype.is_numeric():
         return without_codes(cells.cast(pl.Float64).to_numpy(), spelling)
     text = as_text(cells)
-    if len(text) <= FEW:
-        return _completed(None, text, spelling.number)
+    if len(text) <= _MAX_PYTHON_CELLS:
+        return _read_singly(None, text, spelling.number)
     values = np.full(len(text), np.nan)
     if spelling.decimal == ".":
         values[:] = text.cast(pl.Float64, strict=False).to_numpy()
     if len(rest := np.flatnonzero(np.isnan(values))):
         values[rest] = _well_formed_numbers(text.gather(rest), spelling)
-    return _completed(without_codes(values, spelling), text, spelling.number)
+    return _read_singly(without_codes(values, spelling), text, spelling.number)
 
 
 def _read_days(cells: pl.Series, spelling: Spelling) -> Floats:
@@ -57,11 +56,12 @@ def _read_days(cells: pl.Series, spelling: Spelling) -> Floats:
         elif spelling.local_time:
             cells = _with_offsets(cells)
     if cells.dtype in (pl.Date, pl.Datetime):
-        return _without_placeholders(_days(cells), spelling)
+        days, missing = days_of(cells), spelling.missing_days
+        return np.where(np.isin(np.floor(days.clip(FIRST_DAY, LAST_DAY)), missing), np.nan, days) if missing else days
     text = as_text(cells)
-    quick = len(text) > FEW and not (spelling.missing_days or spelling.date_format)
+    quick = len(text) > _MAX_PYTHON_CELLS and not (spelling.missing_days or spelling.date_format)
     utc = spelling.zones is None or "UTC" in spelling.zones
-    return _completed(_iso_days(text, utc) if quick else None, text, spelling.days)
+    return _read_singly(_iso_days(text, utc) if quick else None, text, spelling.days)
 
 
 def _with_offsets(cells: pl.Series) -> pl.Series:
@@ -70,16 +70,10 @@ def _with_offsets(cells: pl.Series) -> pl.Series:
 
 
 def without_codes(values: Floats, spelling: Spelling) -> Floats:
-    """Returns NaN in place of the numbers that stand for a missing value. The same array if there is none."""
+    """Returns NaN in place of the numbers that stand for a missing value, or the same array if there is none."""
     if spelling.missing_numbers and (coded := np.isin(values, spelling.missing_numbers)).any():
         return np.where(coded, np.nan, values)
     return values
-
-
-def _without_placeholders(days: Floats, spelling: Spelling) -> Floats:
-    if not spelling.missing_days:
-        return days
-    return np.where(np.isin(np.floor(days.clip(FIRST_DAY, LAST_DAY)), spelling.missing_days), np.nan, days)
 
 
 def complaint(cells: pl.Series, row: int, column: Column) -> tuple[str, str]:
@@ -110,16 +104,16 @@ def split_numbers(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     return text.str.extract(numbers.DIGITS, 0), text.str.replace(numbers.DIGITS, numbers.SLOT)
 
 
-def _completed(values: Floats | None, text: pl.Series, read: Callable[[str], float]) -> Floats:
-    """Returns `values`, with each gap filled by reading its cell alone."""
+def _read_singly(values: Floats | None, text: pl.Series, read: Callable[[str], float]) -> Floats:
+    """Returns `values`, with each gap filled by reading its cell alone. One that cannot be read becomes infinite."""
 
     def attempt(cell: str | None) -> float:
         try:
             return read(cell or "")
         except ValueError:
-            return BAD
+            return np.inf
 
-    if values is None and len(text) <= FEW:
+    if values is None and len(text) <= _MAX_PYTHON_CELLS:
         return np.array([attempt(cell) for cell in text.to_list()], np.float64)
     values = np.full(len(text), np.nan) if values is None else values.copy()
     if len(gaps := np.flatnonzero(~np.isfinite(values))):
@@ -149,11 +143,11 @@ def _well_formed_numbers(text: pl.Series, spelling: Spelling) -> Floats:
 def _iso_days(text: pl.Series, utc: bool) -> Floats:
     """Reads ISO dates and times without a zone, or if `utc` also those in UTC. The others are NaN."""
     if text.str.contains(f"^(?:{_ISO_DAY})?$").all():
-        return _days(text.str.to_date("%Y-%m-%d", strict=False))
+        return days_of(text.str.to_date("%Y-%m-%d", strict=False))
     moments = text.str.extract(_ISO_MOMENT + (r"(?:Z|\+00:00)?$" if utc else "$")).str.replace(" ", "T", literal=True)
-    return _days(moments.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f", time_unit="us", strict=False))
+    return days_of(moments.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f", time_unit="us", strict=False))
 
 
-def _days(moments: pl.Series) -> Floats:
-    microseconds: Floats = moments.dt.epoch("us").cast(pl.Float64).to_numpy()
-    return microseconds / MICROSECONDS_A_DAY
+def days_of(moments: pl.Series) -> Floats:
+    """Converts dates or times to days since 1970-01-01. A null becomes NaN."""
+    return np.asarray(moments.dt.epoch("us").cast(pl.Float64).to_numpy() / MICROSECONDS_A_DAY)

@@ -14,8 +14,9 @@ from fitline_models.core.errors import InputError
 from fitline_models.core.literals.dates import MICROSECONDS_A_DAY
 from fitline_models.core.rows import Rows
 from fitline_models.core.text import day, fold, listing
+from fitline_models.io.cells.parsing import days_of
 from fitline_models.io.cells.reading import read_rows
-from fitline_models.io.formats.typed.frames import table_of
+from fitline_models.io.formats.frames import table_of
 from fitline_models.io.tables.table import Table
 from fitline_models.model.frequency import DAY, Frequency
 from fitline_models.model.series import Series
@@ -29,7 +30,7 @@ PERIODS = {
     "month": ("1mo", Frequency("month")),
     "quarter": ("1q", Frequency("month", 3)),
 }
-_LONG_WEEKEND = 4  # Days without events that need no other period to excuse them.
+_LONG_WEEKEND_DAYS = 4  # Days without events that need no other period to excuse them.
 _TOTALS = pl.sum("target", "events"), pl.min("first"), pl.max("last")
 
 
@@ -67,7 +68,7 @@ class PeriodSums:
         unfinished = set()
         if (frame["events"] > 1).any() or (frame["first"] != frame["period"]).any():  # Or they came added up.
             for edge, silence in (0, days_of(spans["first"]) - starts), (-1, ends - days_of(spans["last"])):
-                usual = np.quantile(silence[1:-1], 0.95) if len(silence) > 4 else _LONG_WEEKEND
+                usual = np.quantile(silence[1:-1], 0.95) if len(silence) > 4 else _LONG_WEEKEND_DAYS
                 if silence[edge] > usual + 0.02 * frequency.days:
                     unfinished.add(float(starts[edge]))
         frame = frame.filter(~np.isin(days_of(frame["period"]), list(unfinished))).sort("period", "^key .*$")
@@ -81,10 +82,6 @@ def _events(rows: Rows, keys: Sequence[Any], target: Floats | None) -> pl.DataFr
 
 def _times(days: Floats) -> pl.Series:
     return pl.Series(np.round(days * MICROSECONDS_A_DAY)).cast(pl.Int64, strict=False).cast(pl.Datetime("us"))
-
-
-def days_of(times: pl.Series) -> Floats:
-    return np.asarray(times.dt.epoch("us").to_numpy() / MICROSECONDS_A_DAY)
 
 
 def summed(table: Table, fit: Fit, target: Column) -> tuple[Table, str]:

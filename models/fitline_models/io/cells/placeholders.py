@@ -13,10 +13,10 @@ from fitline_models.core.literals import dates
 from fitline_models.io.tables.table import Occurrences, Place, Places, note
 from fitline_models.model.terms.features import Column, Kind
 
-_MOST_AT_AN_END = 4  # Of a segment.
-_FEWEST_OTHERS = 5
-_FAR, _VERY_FAR = 2, 6  # The gap to the other values, in multiples of their range.
-_FEWEST_DAYS_APART = 3650
+_MOST_SUSPECTS_AT_AN_END = 4  # Of the range of one segment.
+_FEWEST_OTHERS = 5  # Without these, no value can be called far from the rest.
+# The least gap between a placeholder and the other values: in multiples of their range, and for a date in days.
+_LEAST_GAP, _LEAST_GAP_IF_PLAUSIBLE, _LEAST_GAP_DAYS = 2, 6, 3650
 
 _MACHINE_LIMITS = r"-?3276[78]|65535|-?214748364[78]|4294967295"
 _NUMBER = re.compile(rf"-?9+(\.9+)?|-?99+[78]|-?(777+|888+)|-(1|77|88|98|[1-9]00+|111+|666+)|{_MACHINE_LIMITS}|.*e\+.*")
@@ -57,20 +57,20 @@ class ValueRange:
     def _is_far(self, value: float, found: Occurrences, kind: Kind) -> bool:
         gap, width = max(self.low - value, value - self.high), self.high - self.low
         if kind == "date":
-            return gap > max(width / 2, _FEWEST_DAYS_APART)
+            return gap > max(width / 2, _LEAST_GAP_DAYS)
         if found.count == 1 and not _EVEN_ALONE.fullmatch(found.text):
             return False
         if value <= -99 and self.low >= 0 and found.text.startswith("-99"):  # Whatever the column's scale.
             return True
         plausible = abs(value) < 99 or (found.count == 1 and value > 0)  # 999 is a common price.
-        return width > 0 and gap > width * (_VERY_FAR if plausible else _FAR)
+        return width > 0 and gap > width * (_LEAST_GAP_IF_PLAUSIBLE if plausible else _LEAST_GAP)
 
 
 def range_of(values: Floats, kind: Kind, places: Places | list[Place]) -> ValueRange:
     """Finds the values' range and suspects."""
     found, rest = ValueRange(int(np.count_nonzero(np.isnan(values))), *ends_of(values)), values
     pattern = _DATE if kind == "date" else _NUMBER
-    for _ in range(_MOST_AT_AN_END):
+    for _ in range(_MOST_SUSPECTS_AT_AN_END):
         texts = {end: written(end, kind) for end in (found.low, found.high) if math.isfinite(end)}
         if not (suspects := [end for end, text in texts.items() if pattern.fullmatch(text)]):
             break

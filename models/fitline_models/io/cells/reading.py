@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress, zip_longest
 from typing import Any
 
@@ -12,18 +12,16 @@ import polars as pl
 
 from fitline_models.core.arrays import Floats, Ints, Mask
 from fitline_models.core.errors import MAX_FAULTS, Fault, InputError, InvalidValuesError, Remedy
+from fitline_models.core.literals import date_parts
 from fitline_models.core.literals.dates import Order, order_of
 from fitline_models.core.literals.numbers import OTHER_MARK, Mark
-from fitline_models.core.refusals import Refusal, Refusals, refusing
-from fitline_models.core.rows import LONG_ID, LONGEST_ID, Id, Rows, zipped_ids
+from fitline_models.core.rows import LONG_ID, LONGEST_ID, Id, Refusal, Refusals, Rows, refusing, zipped_ids
 from fitline_models.core.text import quote, quoted
-from fitline_models.io.cells.decimal_mark import ROWS_FOR_MARK
 from fitline_models.io.cells.dictionary import encode
-from fitline_models.io.cells.evidence import SpellingEvidence
-from fitline_models.io.cells.gathering import gather
-from fitline_models.io.cells.joined_dates import with_joined_dates
+from fitline_models.io.cells.evidence import ROWS_FOR_MARK, SpellingEvidence, gather
 from fitline_models.io.cells.parsing import as_text, cells_of, complaint, read_labels, read_quantities
 from fitline_models.io.cells.totals import RunningTotals, running_totals
+from fitline_models.io.tables.columns import with_column
 from fitline_models.io.tables.table import Cells, Piece, Place, Places, Table
 from fitline_models.model.terms.features import Column
 
@@ -35,6 +33,8 @@ _AMBIGUOUS = {
 
 @dataclass(frozen=True)
 class ReadPiece:
+    """Holds the rows that were read from one piece, and where each came from."""
+
     piece: Piece
     rows: Rows
     lines: Ints  # Where each row starts in its file.
@@ -117,7 +117,7 @@ def find_columns(table: Table, columns: Sequence[Column]) -> list[str]:
 
 
 class _TableReader:
-    """Takes the pieces of a table, in order."""
+    """Converts a table's pieces to `Rows`. It must be given them in order, as it counts rows and keeps totals."""
 
     def __init__(
         self, table: Table, features: Sequence[Column], target: Column | None, id: Sequence[str], weight: Column | None
@@ -217,7 +217,7 @@ class _TableReader:
 
 
 class _ColumnReader:
-    """Follows the options, or else the version's spelling, unless the cells themselves prove another."""
+    """Reads one column as the options or else the version spell it, unless its cells prove another spelling."""
 
     def __init__(self, table: Table, key: str, column: Column) -> None:
         self._table, self.key, self.column = table, key, Column(column.name, column.kind, column.spelling)
@@ -289,3 +289,19 @@ class _ColumnReader:
             )
         stale = unexpected and order_of(expected.date_format or "")
         self.respell(date_order=order, date_format=None if stale else expected.date_format)
+
+
+def with_joined_dates(table: Table, columns: Sequence[Column]) -> Table:
+    """Adds a column for each date whose parts the table has, unless it has that column too."""
+    for column in columns:
+        if column.spelling.parts and table.find(column.name) is None:
+            parts = tuple(map(table.require, column.spelling.parts))
+            table = with_column(table, column.name, parts, partial(_joined_dates, parts))
+    return table
+
+
+def _joined_dates(keys: Sequence[str], frame: pl.DataFrame) -> pl.Series:
+    parts = pl.DataFrame({str(at): cells_of(frame, key) for at, key in enumerate(keys)})
+    known = parts.unique()
+    texts = pl.Series("date", [date_parts.joined(keys, row) for row in known.iter_rows()], pl.String)
+    return parts.join(known.hstack([texts]), parts.columns, "left", nulls_equal=True, maintain_order="left")["date"]

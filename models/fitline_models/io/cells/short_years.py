@@ -10,7 +10,7 @@ from fitline_models.core.text import fold
 _TWO_DIGIT_PARTS = re.compile("([0-9]{2})[-/.]([0-9]{1,2})[-/.]([0-9]{2})")
 _NAME_AND_NUMBER = re.compile(r"([^\W\d]{3,})[-/.,'’ ]{1,2}([0-9]{1,2})")
 _BIRTH = re.compile("born|birth|(?<![a-z])dob(?![a-z])|geb(?:urt|oren|oorte)|naissance|nacimiento|nascita|nascimento")
-_YEARS_AHEAD = 15  # The middle of a column of due dates lies no further in the future: loans run for 30 years.
+_MOST_YEARS_AHEAD = 15  # The middle of a column of due dates lies no further in the future: loans run for 30 years.
 
 
 def may_start_with_year(text: str) -> bool:
@@ -57,6 +57,6 @@ def last_year(years: Collection[int], header: str, today: date) -> int:
         # The years lie on a circle. They run from one side of its widest gap to the other.
         ordered = sorted(years)
         gap, first = max(((year - ordered[at - 1]) % 100 or 100, year) for at, year in enumerate(ordered))
-        first -= 100 * (first + (100 - gap) // 2 > today.year + _YEARS_AHEAD)
+        first -= 100 * (first + (100 - gap) // 2 > today.year + _MOST_YEARS_AHEAD)
         last = first + 100 - gap
     return (first + last) // 2 + 50

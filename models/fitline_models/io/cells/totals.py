@@ -25,10 +25,10 @@ _MEAN_WORDS = (
 )
 _LABEL = r"(?i)^[ *=]*(?:{0})(?:$|[ :.,(*-])| (?:{0})[ :]*$"
 _SUM_LABEL, _ANY_LABEL = _LABEL.format(_SUM_WORDS), _LABEL.format(f"{_SUM_WORDS}|{_MEAN_WORDS}")
-_ROUNDING = 1e-3  # A spreadsheet adds up the unrounded values of the cells that it shows.
-_FEWEST_ROWS = 4  # Without a label: in x = 1, 2, 3 the last is the sum of the others.
-_MOST_LABELLED = 100
-_SUMMED = 4  # The target, and a few other number columns to bear it out.
+_SUM_TOLERANCE = 1e-3  # A spreadsheet adds up the unrounded values of the cells that it shows.
+_FEWEST_ADDENDS = 4  # Without a label: in x = 1, 2, 3 the last is the sum of the others.
+_MOST_LABELLED_ROWS = 100
+_MOST_SUMS = 4  # The target, and a few other number columns to bear it out.
 
 # The sums of the summed columns over some rows, and below them the counts of values. The target is first.
 # A sum is NaN if it was not taken.
@@ -36,7 +36,7 @@ Sums = Floats
 
 
 @dataclass(frozen=True)
-class Labelled:
+class _LabelledRow:
     """Holds a row with a cell such as Subtotal."""
 
     place: Place
@@ -62,18 +62,18 @@ class Labelled:
 
 @dataclass
 class RunningTotals:
-    """Sums consecutive rows of a file."""
+    """Holds the sums of consecutive rows of a file, against which a supposed total is checked."""
 
     rows: int = 0
     by_column: dict[str, float] = field(default_factory=dict)  # The sum of each number column that has a value.
     ends: tuple[float, float] = (math.inf, -math.inf)  # The lowest and the highest target.
-    sums: Sums = field(default_factory=lambda: np.zeros((2, _SUMMED)))  # Of the rows with a target and no label.
-    labelled: list[Labelled] = field(default_factory=list)
+    sums: Sums = field(default_factory=lambda: np.zeros((2, _MOST_SUMS)))  # Of the rows with a target and no label.
+    labelled: list[_LabelledRow] = field(default_factory=list)
     has_gap: bool = False  # Whether the first row has an empty cell.
 
     @np.errstate(over="ignore", invalid="ignore")
     def absorb(self, later: "RunningTotals") -> None:
-        room = _MOST_LABELLED - len(self.labelled)
+        room = _MOST_LABELLED_ROWS - len(self.labelled)
         self.labelled += [replace(each, above=self.sums + each.above) for each in later.labelled[:room]]
         self.rows, self.sums = self.rows + later.rows, self.sums + later.sums
         self.ends = min(self.ends[0], later.ends[0]), max(self.ends[1], later.ends[1])
@@ -90,7 +90,7 @@ class RunningTotals:
         # A column with one value that is not zero would match any row that repeats it.
         if target not in matches or numbers[target] in self.ends:
             return False
-        return self.rows >= _FEWEST_ROWS and len(matches) + last.has_gap >= 2 and 2 * len(matches) >= len(numbers)
+        return self.rows >= _FEWEST_ADDENDS and len(matches) + last.has_gap >= 2 and 2 * len(matches) >= len(numbers)
 
     def refuse_summaries(self, target: Column) -> None:
         """Raises if most labelled rows add up. In a level that is called Average, a few will by chance."""
@@ -121,16 +121,16 @@ def running_totals(
     labels, plain = _labels(texts, np.isfinite(targets), target.spelling.keep)
     # Counters and years tend to come first. A table without text has no label to check.
     others = [values for key, values in numbers.items() if texts and key != target.name]
-    rows = sorted(labels)[:_MOST_LABELLED]
-    sums, above = np.full((2, _SUMMED), np.nan), np.full((len(rows), 2, _SUMMED), np.nan)
-    own = np.full((len(rows), _SUMMED), np.nan)
-    for at, values in enumerate([targets, *others[1 - _SUMMED :]]):
+    rows = sorted(labels)[:_MOST_LABELLED_ROWS]
+    sums, above = np.full((2, _MOST_SUMS), np.nan), np.full((len(rows), 2, _MOST_SUMS), np.nan)
+    own = np.full((len(rows), _MOST_SUMS), np.nan)
+    for at, values in enumerate([targets, *others[1 - _MOST_SUMS :]]):
         counted = plain & np.isfinite(values) if at else plain
         sums[:, at] = values.sum(where=counted), np.count_nonzero(counted)
         if rows:
             above[:, 0, at], above[:, 1, at] = np.where(counted, values, 0).cumsum()[rows], counted.cumsum()[rows]
             own[:, at] = values[rows]
-    labelled = [Labelled(places[row], *labels[row], own[at], above[at]) for at, row in enumerate(rows)]
+    labelled = [_LabelledRow(places[row], *labels[row], own[at], above[at]) for at, row in enumerate(rows)]
     by_column = {key: total for key, values in numbers.items() if (total := _finite_sum(values)) is not None}
     has_gap = len(targets) > 0 and (
         len(by_column) < len(numbers) or any(each.cell(0).item() in (None, "") for each in cells)
@@ -148,7 +148,7 @@ def _labels(
         if not (labelled := text.values.str.contains(_ANY_LABEL)).any():
             continue
         says = labelled.to_numpy()[text.codes] & plain
-        if not len(rows := np.flatnonzero(says)[:_MOST_LABELLED]):
+        if not len(rows := np.flatnonzero(says)[:_MOST_LABELLED_ROWS]):
             continue
         found = text.values.gather(text.codes[rows]).str.strip_chars()
         if kept.isdisjoint(map(fold, found)):
@@ -166,7 +166,7 @@ def _finite_sum(values: Floats) -> float | None:
 
 
 def _agree(value: float, total: float) -> bool:
-    return value != 0 and math.isclose(value, total, rel_tol=_ROUNDING)
+    return value != 0 and math.isclose(value, total, rel_tol=_SUM_TOLERANCE)
 
 
 def _is_mean(value: float, mean: float) -> bool:

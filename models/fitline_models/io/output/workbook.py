@@ -12,18 +12,20 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+from python_calamine import CalamineError, CalamineWorkbook
 
 from fitline_models.core.errors import InputError, TooLargeError
-from fitline_models.core.literals.numbers import EXACT_DIGITS
+from fitline_models.core.literals.numbers import EXACT_DIGITS, plain_pattern
 from fitline_models.core.text import listing, quote
+from fitline_models.io.formats.workbook import xml_chunks
 from fitline_models.io.output.form import Form
-from fitline_models.io.output.spool import numeral
 from fitline_models.io.tables.header import SAMPLE_ROWS, find_header
 
 MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 1_048_576, 16_384, 32_767  # Of a sheet, and of a cell.
 _FORMATS = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss", time: "hh:mm:ss", timedelta: "[h]:mm:ss"}
 _FIRST_YEAR = 1901  # Spreadsheets disagree about the days of 1900, and have none before.
-_WIDTHS = 12, 40
+_MIN_WIDTH, _MAX_WIDTH = 12, 40  # Of a column, in characters.
+_SHEET_NAME = re.compile(r"(?!')[^\[\]:*?/\\]{1,31}(?<!')")  # What xlsx allows.
 # The signs in a workbook's XML of what a table of values cannot hold.
 _BEYOND_A_TABLE = {
     "formulas": rb'<(\w+:)?f[ >/]| t="e"',
@@ -35,6 +37,7 @@ _BEYOND_A_TABLE = {
 
 
 def within_a_sheet(frames: Iterable[pl.DataFrame]) -> Iterable[pl.DataFrame]:
+    """Passes the frames on, and raises as soon as they exceed what a sheet or a cell holds."""
     rows = 1
     for frame in frames:
         rows += len(frame)
@@ -53,17 +56,8 @@ def _utf16_lengths(text: pl.Series) -> pl.Series:
     return text.str.len_chars() + text.str.count_matches("[\U00010000-\U0010ffff]")
 
 
-def _sheet_name(form: Form) -> str | None:
-    """Returns the input's sheet name, unless xlsx does not allow it."""
-    return form.sheet if re.fullmatch(r"(?!')[^\[\]:*?/\\]{1,31}(?<!')", form.sheet or "") else None
-
-
 def refuse_to_replace(path: Path) -> None:
     """Raises if `path` is a workbook that holds more than one plain table, which is all that Fitline writes."""
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    from fitline_models.io.formats.typed.workbook import xml_chunks
-
     losses: list[str] = []
     with suppress(OSError, zipfile.BadZipFile, zlib.error, CalamineError), zipfile.ZipFile(path) as archive:
         for name in filter(re.compile(r"xl/(worksheets/[^/]+|styles|workbook)\.xml").fullmatch, archive.namelist()):
@@ -92,9 +86,9 @@ def write_workbook(
     import xlsxwriter  # type: ignore[import-untyped]
 
     mark = form.decimal or "."
-    is_numeral = re.compile(numeral(mark)).fullmatch
+    is_numeral = re.compile(plain_pattern(mark)).fullmatch
     with xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": path.parent, "use_zip64": True}) as book:
-        sheet, line = book.add_worksheet(_sheet_name(form)), 0
+        sheet, line = book.add_worksheet(form.sheet if _SHEET_NAME.fullmatch(form.sheet or "") else None), 0
         formats = {kind: book.add_format({"num_format": shown}) for kind, shown in _FORMATS.items()}
         for frame in frames:
             if line == 0:
@@ -109,8 +103,8 @@ def write_workbook(
 def _write_header(sheet: Any, frame: pl.DataFrame, unnamed: Collection[str], style: Any) -> None:
     sheet.freeze_panes(1, 0)
     for place, (name, kind) in enumerate(frame.schema.items()):
-        least = len(_FORMATS[datetime]) if kind == pl.Datetime else _WIDTHS[0]  # A date that does not fit shows as ###.
-        sheet.set_column(place, place, min(max(len(name), least) + 2, _WIDTHS[1]))
+        least = len(_FORMATS[datetime]) if kind == pl.Datetime else _MIN_WIDTH  # A date that does not fit shows as ###.
+        sheet.set_column(place, place, min(max(len(name), least) + 2, _MAX_WIDTH))
         if name not in unnamed:
             _write_text(sheet, 0, place, name, style)
 
@@ -121,7 +115,7 @@ def _write_cell(sheet: Any, line: int, place: int, value: Any, formats: dict[typ
         return
     if kind is bool:
         sheet.write_boolean(line, place, value)
-    elif (kind is float and math.isfinite(value)) or (kind in (int, Decimal) and _is_short(value)):
+    elif (kind is float and math.isfinite(value)) or (kind in (int, Decimal) and _fits_a_double(value)):
         sheet.write_number(line, place, value)
     elif kind in formats and getattr(value, "year", _FIRST_YEAR) >= _FIRST_YEAR and not getattr(value, "tzinfo", None):
         sheet.write_datetime(line, place, value, formats[kind])
@@ -129,7 +123,7 @@ def _write_cell(sheet: Any, line: int, place: int, value: Any, formats: dict[typ
         _write_text(sheet, line, place, str(value))
 
 
-def _is_short(number: int | Decimal) -> bool:
+def _fits_a_double(number: int | Decimal) -> bool:
     return abs(number) < 10**EXACT_DIGITS and Decimal(f"{float(number):.{EXACT_DIGITS}g}") == number
 
 

@@ -4,9 +4,9 @@ import io
 import os
 import shutil
 import sqlite3
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from functools import partial
 from importlib.util import find_spec
 from itertools import pairwise
 from pathlib import Path
@@ -16,27 +16,12 @@ import numpy as np
 import polars as pl
 
 from fitline_models.core.errors import InputError
-from fitline_models.io.formats.typed.frames import FramePiece
+from fitline_models.io.formats.frames import batched, typed_piece
 from fitline_models.io.sources.source import Batches, Query
-from fitline_models.io.tables import header, limits
-from fitline_models.io.tables.blobs import Region, spool
+from fitline_models.io.tables import header
+from fitline_models.io.tables.blobs import Region, changed, spool
 from fitline_models.io.tables.columns import column_of
-from fitline_models.io.tables.table import Cells, Table, Unit
-
-
-@dataclass(frozen=True)
-class FetchedPiece:
-    region: Region  # An Arrow stream.
-    first_row: int
-    unit: Unit = "row"
-
-    @property
-    def file(self) -> str:
-        return self.region.blob.name
-
-    def read(self, keys: Sequence[str], as_text: Collection[str] = ()) -> Cells:
-        frame = pl.read_ipc_stream(io.BytesIO(self.region.read()))
-        return FramePiece(self.file, frame, self.first_row + np.arange(frame.height)).read(keys, as_text)
+from fitline_models.io.tables.table import Cells, Table
 
 
 def open_query(query: Query, cleanup: ExitStack) -> Table:
@@ -55,12 +40,18 @@ def open_query(query: Query, cleanup: ExitStack) -> Table:
 
     with closing(_batches(query)) as batches:
         blob = spool(query.name, streams(batches), cleanup)
-    pieces = (FetchedPiece(Region(blob, start, stop), row) for (start, row), (stop, _) in pairwise(ends))
-    return Table(query.name, names[0], names[1], tuple(pieces), format="database")
+    loaders = (partial(_load, Region(blob, start, stop), row) for (start, row), (stop, _) in pairwise(ends))
+    pieces = tuple(typed_piece(query.name, "row", each) for each in loaders)
+    return Table(query.name, names[0], names[1], pieces, format="database")
+
+
+def _load(stream: Region, first_row: int, keys: Sequence[str]) -> Cells:
+    frame = pl.read_ipc_stream(io.BytesIO(stream.read()))
+    return Cells(frame, first_row + np.arange(frame.height))
 
 
 def _batches(query: Query) -> Batches:
-    if query.engine == "sqlite":
+    if query.url.lower().startswith("sqlite"):
         return _sqlite_batches(query)
     if not find_spec("adbc_driver_postgresql"):
         raise InputError("Reading from PostgreSQL needs an extra: pip install 'fitline[db]'")
@@ -77,12 +68,8 @@ def _sqlite_batches(query: Query) -> Batches:
             database.set_authorizer(lambda action, *_: sqlite3.SQLITE_DENY * (action == sqlite3.SQLITE_ATTACH))
             cursor = database.execute(query.sql)
             names = [each[0] for each in cursor.description or ()]
-            size = max(1, limits.PIECE_CELLS // 4 // max(1, len(names)))  # Python's values are four times as large.
-            rows = cursor.fetchmany(size)
-            while True:
+            for rows in batched(cursor, len(names)):
                 yield names, [column_of([row[place] for row in rows]) for place in range(len(names))]
-                if not (rows := cursor.fetchmany(size)):
-                    return
     except (sqlite3.Error, UnicodeError, OSError) as error:
         denied = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_AUTH
         raise query.failed("the query is read-only, so it cannot ATTACH or VACUUM" if denied else error) from None
@@ -104,7 +91,7 @@ def _readable(query: Query) -> Iterator[str]:
     else:
         yield f"{path.as_uri()}?immutable=1"  # No program has it open, and this takes no lock.
         if path.stat().st_mtime_ns != before:
-            raise InputError(f"{query.name} changed while it was read. Try again.")
+            raise changed(query.name)
 
 
 def _path(query: Query) -> Path:

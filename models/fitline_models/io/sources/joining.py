@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import compress
 from typing import Self
 from urllib.parse import unquote
@@ -12,27 +13,22 @@ import polars as pl
 from fitline_models.core.errors import InputError
 from fitline_models.core.text import fold, quoted
 from fitline_models.io.tables import header
-from fitline_models.io.tables.table import Cells, Table, WrappedPiece
+from fitline_models.io.tables.columns import with_column
+from fitline_models.io.tables.table import Cells, Piece, Table
 
 
-@dataclass(frozen=True)
-class RenamedPiece(WrappedPiece):
+def _read_renamed(piece: Piece, own: Mapping[str, str], keys: Sequence[str], as_text: Collection[str]) -> Cells:
     """Reads a piece of a file that spells some column names differently from the first file."""
-
-    own: Mapping[str, str]
-
-    def read(self, keys: Sequence[str], as_text: Collection[str] = ()) -> Cells:
-        cells = self.piece.read([self.own[key] for key in keys], [self.own[key] for key in as_text])
-        frame, stored = (
-            pl.DataFrame(dict(zip(keys, each.get_columns(), strict=True))) for each in (cells.frame, cells.stored)
-        )
-        mixed = {key: cells.mixed[self.own[key]] for key in keys if self.own[key] in cells.mixed}
-        cell_at = cells.written
-        written = cell_at and (lambda line, key: cell_at(line, self.own[key]))
-        return replace(cells, frame=frame, original=stored, written=written, mixed=mixed)
+    cells = piece.read([own[key] for key in keys], [own[key] for key in as_text])
+    frame, stored = (pl.DataFrame(dict(zip(keys, each, strict=True))) for each in (cells.frame, cells.stored))
+    mixed = {key: cells.mixed[own[key]] for key in keys if own[key] in cells.mixed}
+    cell_at = cells.written
+    written = cell_at and (lambda line, key: cell_at(line, own[key]))
+    return replace(cells, frame=frame, original=stored, written=written, mixed=mixed)
 
 
 def joined(tables: Sequence[Table]) -> Table:
+    """Returns one table of the rows of all, which must have the same columns in any order."""
     if len(tables) == 1:
         return tables[0]
     # pandas stores an index only if it is not 0, 1, 2 and so on, so files of one table differ in having one.
@@ -41,8 +37,8 @@ def joined(tables: Sequence[Table]) -> Table:
     whole, pieces = first, list(first.pieces)
     for table in others:
         own = _own_keys(first, table)
-        same = all(key == each for key, each in own.items())
-        pieces += table.pieces if same else (RenamedPiece(piece, own) for piece in table.pieces)
+        renamed = (replace(piece, reader=partial(_read_renamed, piece, own)) for piece in table.pieces)
+        pieces += table.pieces if list(own) == list(own.values()) else renamed
         key_of = {each: key for key, each in own.items()}
         whole = replace(
             whole,
@@ -80,7 +76,7 @@ _MISSING = ("", "__HIVE_DEFAULT_PARTITION__")
 
 @dataclass(frozen=True)
 class Partition:
-    """Holds what one file's folders say."""
+    """Holds the column values in one file's path, as Hive partitions write them."""
 
     values: Mapping[str, str | None] = field(default_factory=dict)
     found: frozenset[str] = frozenset()  # The names that the user did not spell out, but a folder or a glob led to.
@@ -96,34 +92,17 @@ class Partition:
         return cls(values, frozenset(found))
 
 
-@dataclass(frozen=True)
-class PartitionPiece(WrappedPiece):
-    values: Mapping[str, str | None]
-    first_key: str  # Of the file itself. Reading it counts the rows.
-
-    def read(self, keys: Sequence[str], as_text: Collection[str] = ()) -> Cells:
-        own = [key for key in keys if key not in self.values] or [self.first_key]
-        cells = self.piece.read(own, [key for key in as_text if key not in self.values])
-        rows = len(cells.lines)
-        added = {key: pl.repeat(value, rows, dtype=pl.String, eager=True) for key, value in self.values.items()}
-
-        def widened(frame: pl.DataFrame) -> pl.DataFrame:
-            return pl.DataFrame({key: added[key] if key in added else frame.get_column(key) for key in keys})
-
-        return replace(cells, frame=widened(cells.frame), original=widened(cells.stored))
-
-
-def with_partitions(files: Sequence[tuple[Table, Partition]], expected: Sequence[str]) -> list[Table]:
-    """Returns each table with its folders' columns after its own."""
+def with_partitions(files: Sequence[tuple[Table, Partition]], expected: Sequence[str]) -> Iterator[Table]:
+    """Yields each table with its folders' columns after its own."""
     names = list(_columns([partition for _, partition in files], expected))
-    tables = []
     for table, partition in files:
-        added = tuple(name for name in names if name in partition.values and table.find(name) is None)
-        if values := {name: partition.values[name] for name in added}:
-            pieces = tuple(PartitionPiece(piece, values, table.keys[0]) for piece in table.pieces)
-            table = replace(table, headers=table.headers + added, keys=table.keys + added, pieces=pieces)
-        tables.append(table)
-    return tables
+        for name in [name for name in names if name in partition.values and table.find(name) is None]:
+            table = with_column(table, name, (), partial(_constant, partition.values[name]))
+        yield table
+
+
+def _constant(value: str | None, frame: pl.DataFrame) -> pl.Series:
+    return pl.repeat(value, len(frame), dtype=pl.String, eager=True)
 
 
 def _columns(partitions: Sequence[Partition], expected: Sequence[str]) -> Iterator[str]:
@@ -131,5 +110,5 @@ def _columns(partitions: Sequence[Partition], expected: Sequence[str]) -> Iterat
     for name in dict.fromkeys(name for each in partitions for name in each.values):
         values = [each.values[name] for each in partitions if name in each.values]
         varies = len(values) == len(partitions) and len(set(values)) > 1
-        if varies or any(name in each.found for each in partitions) or header.matches([name], expected):
+        if varies or any(name in each.found for each in partitions) or header.count_expected([name], expected):
             yield name

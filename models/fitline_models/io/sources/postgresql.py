@@ -54,7 +54,7 @@ def batches(query: Query) -> Batches:
             cursor.adbc_statement.set_options(**_SMALL_BATCHES)
             cursor.execute(f"SELECT {', '.join(cells)} FROM ({_bare(query.sql)}) AS q({', '.join(columns)})")
             result = pl.scan_arrow_c_stream(cursor.fetch_arrow())
-            frames = iter(result.collect_batches(chunk_size=max(1, limits.PIECE_CELLS // len(names))))
+            frames = iter(result.collect_batches(chunk_size=limits.piece_rows(len(names))))
             for frame in chain([next(frames, result.collect_schema().to_frame())], frames):
                 yield names, [_typed(column, kind, zone) for column, kind in zip(frame, kinds, strict=True)]
     except (dbapi.Error, pl.exceptions.PolarsError) as error:

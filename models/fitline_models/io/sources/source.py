@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from email.message import Message
 from functools import partial
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING, Any, BinaryIO, Literal, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, BinaryIO, Protocol, TypeAlias
 
 from fitline_models.core.errors import InputError
 from fitline_models.core.text import nearest, without_secrets
@@ -27,16 +27,14 @@ _SCHEME = re.compile(r"(sqlite|postgres)(?:ql|3)?(?:\+\w+)?://", re.IGNORECASE) 
 
 @dataclass(frozen=True)
 class Query:
+    """Holds a database's address, and the SQL that selects the rows."""
+
     url: str = field(repr=False)
     sql: str
 
     @property
     def name(self) -> str:
         return without_secrets(self.url)
-
-    @property
-    def engine(self) -> Literal["sqlite", "postgresql"]:
-        return "sqlite" if self.url.lower().startswith("sqlite") else "postgresql"
 
     @property
     def place(self) -> str:
@@ -51,7 +49,7 @@ def is_database(source: object) -> bool:
     return isinstance(source, str) and _SCHEME.match(source) is not None
 
 
-_Finder = Callable[[str], dict[str, int]]  # The files that match a glob, with their sizes.
+_Finder = Callable[[str], Sequence[Blob]]  # It returns the files that match a glob.
 
 _TABLE_SUFFIXES = {
     *(".csv", ".tsv", ".tab", ".psv", ".json", ".jsonl", ".ndjson"),
@@ -115,20 +113,20 @@ def blobs_of(source: str | os.PathLike[str] | Upload, cleanup: ExitStack) -> Seq
             f"{without_secrets(name)} is not a file, nor an s3://, sqlite:// or postgresql:// address. "
             "Download it first."
         )
-    return [_file(each, Path(each), cleanup) for each in _on_disk(os.path.expanduser(name))]  # noqa: PTH111
+    return _on_disk(os.path.expanduser(name), cleanup)  # noqa: PTH111
 
 
-def _on_disk(name: str) -> list[str]:
-    def find(pattern: str) -> dict[str, int]:
-        paths = glob.glob(pattern, recursive=True)  # noqa: PTH207
-        return {path: Path(path).stat().st_size for path in paths if os.path.isfile(path)}  # noqa: PTH113
+def _on_disk(name: str, cleanup: ExitStack) -> list[Blob]:
+    def find(pattern: str) -> list[Blob]:
+        paths = filter(os.path.isfile, glob.glob(pattern, recursive=True))  # noqa: PTH207
+        return [_file(path, Path(path), cleanup) for path in paths]
 
     if os.path.isdir(name):  # noqa: PTH112 - Unlike Path's, these checks never raise.
         if tables := _in_folder(name, find):
             return tables
         raise InputError(f"{name} holds no tables. To look in its subfolders, give a glob such as **/*.csv.")
     if os.path.exists(name):  # noqa: PTH110
-        return [name]
+        return [_file(name, Path(name), cleanup)]
     if matches := _matching(name, find):
         return matches
     folder = PurePath(name).parent
@@ -142,41 +140,34 @@ def _on_s3(url: str) -> Sequence[Blob]:
 
     if single := s3.find_object(url):
         return [single]
-    seen: dict[str, Blob] = {}
-
-    def find(pattern: str) -> dict[str, int]:
-        found = {blob.name: blob for blob in s3.matching_objects(pattern)}
-        seen.update(found)
-        return {name: blob.size for name, blob in found.items()}
-
-    names = (_matching(url, find) if glob.escape(url) != url else []) or _in_folder(url, find)
-    if not names:
-        raise InputError(f"There is no table at {url}. Check the address, or give a glob such as **/*.csv.")
-    return [seen[name] for name in names]
+    find = s3.matching_objects
+    if tables := (_matching(url, find) if glob.escape(url) != url else []) or _in_folder(url, find):
+        return tables
+    raise InputError(f"There is no table at {url}. Check the address, or give a glob such as **/*.csv.")
 
 
-def _matching(pattern: str, find: _Finder) -> list[str]:
+def _matching(pattern: str, find: _Finder) -> list[Blob]:
     """Leaves out the empty markers, such as _SUCCESS, that `*` catches."""
-    return sorted((name for name, size in find(pattern).items() if size or _suffix(name)), key=_natural_order)
+    return _in_order(blob for blob in find(pattern) if blob.size or _suffix(blob.name))
 
 
-def _in_folder(folder: str, find: _Finder) -> list[str]:
+def _in_folder(folder: str, find: _Finder) -> list[Blob]:
     """Returns a folder's own tables, or else those in its partitions, such as year=2026/month=1/."""
     folder = folder.rstrip("/")
-    if (own := _tables_among(find(f"{glob.escape(folder)}/*"))) and _suffix(own[0]) in _TABLE_SUFFIXES:
+    if (own := _tables_among(find(f"{glob.escape(folder)}/*"))) and _suffix(own[0].name) in _TABLE_SUFFIXES:
         return own
     below = find(f"{glob.escape(folder)}/*=*/**/*")
-    parts = (name for name in below if all("=" in part for part in name[len(folder) :].split("/")[1:-1]))
+    parts = (blob for blob in below if all("=" in part for part in blob.name[len(folder) :].split("/")[1:-1]))
     return _tables_among(parts) or own
 
 
-def _tables_among(names: Iterable[str]) -> list[str]:
+def _tables_among(blobs: Iterable[Blob]) -> list[Blob]:
     """Leaves out markers such as _SUCCESS, Excel's lock files, and notes that lie beside the tables."""
-    shown = [name for name in names if not PurePath(name).name.startswith((".", "_", "~$"))]
-    shown = [name for name in shown if not name.endswith("_$folder$")]  # How Hadoop marks a folder on S3.
+    shown = [blob for blob in blobs if not PurePath(blob.name).name.startswith((".", "_", "~$"))]
+    shown = [blob for blob in shown if not blob.name.endswith("_$folder$")]  # How Hadoop marks a folder on S3.
     for suffixes in (_TABLE_SUFFIXES, {".txt", ".dat", ""}):
-        if tables := [name for name in shown if _suffix(name) in suffixes]:
-            return sorted(tables, key=_natural_order)
+        if tables := _in_order(blob for blob in shown if _suffix(blob.name) in suffixes):
+            return tables
     return []
 
 
@@ -184,9 +175,10 @@ def _suffix(name: str) -> str:
     return PurePath(name.lower().removesuffix(".gz")).suffix
 
 
-def _natural_order(name: str) -> tuple[str, str]:
-    """Puts part-2 before part-10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name
+def _in_order(blobs: Iterable[Blob]) -> list[Blob]:
+    """Returns each file once, in natural order: part-2 comes before part-10."""
+    keyed = {(re.sub(r"\d+", lambda digits: digits[0].zfill(20), blob.name), blob.name): blob for blob in blobs}
+    return [keyed[key] for key in sorted(keyed)]
 
 
 def _file(name: str, path: Path, cleanup: ExitStack, private: bool = False) -> Blob:

@@ -83,6 +83,12 @@ def unopened(name: str, error: OSError) -> InputError:
     return InputError(f"{name} cannot be read: {error.strerror}. Check the path and its permissions.")
 
 
+def read_whole(blob: Blob) -> bytes:
+    """Returns all the bytes, for a format that cannot be read in pieces."""
+    limits.check_held_bytes(blob.name, blob.size)
+    return blob.read(0, blob.size)
+
+
 def blocks(blob: Blob) -> Iterator[bytes]:
     for start in range(0, blob.size, limits.PIECE_BYTES):
         yield blob.read(start, start + limits.PIECE_BYTES)

@@ -3,10 +3,12 @@
 import json
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from functools import partial
 from uuid import UUID
 
 import numpy as np
@@ -14,16 +16,15 @@ import polars as pl
 
 from fitline_models.core.arrays import Ints
 from fitline_models.core.errors import InputError, TooLargeError
-from fitline_models.core.literals.dates import FIRST_DAY, LAST_DAY
+from fitline_models.core.literals.dates import FIRST_DAY, LAST_DAY, offset_of
 from fitline_models.core.literals.numbers import EXACT_INTEGERS
 from fitline_models.core.text import quote
 from fitline_models.io.tables import limits
-from fitline_models.io.tables.table import Piece
+from fitline_models.io.tables.table import Cells, Piece, Table, Unit
 
 _LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 _HOUR = timedelta(hours=1)  # The unit of durations and times of day.
 _KEPT: dict[type, type[pl.DataType]] = {bool: pl.Boolean, date: pl.Date, time: pl.Time, timedelta: pl.Duration}
-_OFFSET = re.compile(r"([-+])(\d\d):?(\d\d)")
 _PERIODS = {"Y-DEC": "Y", "Q-DEC": "3M", "M": "M", "D": "D", "h": "h", "min": "m", "s": "s"}  # As NumPy's units.
 
 
@@ -40,7 +41,7 @@ def column_of(values: Sequence[object]) -> pl.Series:
             numbers = np.array(values, float)
             large = np.flatnonzero(np.abs(numbers) >= EXACT_INTEGERS).tolist()
             if all(isinstance(values[at], float) for at in large):
-                return tidy(pl.Series("", numbers))
+                return normalized(pl.Series("", numbers))
     elif len(kinds) == 1 and (kind := _KEPT.get(next(iter(kinds)))):
         return pl.Series("", values, kind)
     elif all(issubclass(kind, date) for kind in kinds):
@@ -48,7 +49,7 @@ def column_of(values: Sequence[object]) -> pl.Series:
             return pl.Series("", [_moment(each) if isinstance(each, date) else None for each in values])
     elif kinds & {time, timedelta} and not kinds & {date, datetime}:
         return column_of(list(map(_hours, values)))
-    return pl.Series("", [spelt(each) or None for each in values], pl.String)
+    return pl.Series("", [to_text(each) or None for each in values], pl.String)
 
 
 def _moment(value: date) -> datetime:
@@ -61,7 +62,7 @@ def _hours(value: object) -> object:
     return value / _HOUR if isinstance(value, timedelta) else value
 
 
-def spelt(value: object) -> str:
+def to_text(value: object) -> str:
     """Returns a typed value as text that can be read in only one way."""
     if isinstance(value, str):
         return value if value.isascii() else value.encode(errors="replace").decode()
@@ -74,17 +75,17 @@ def spelt(value: object) -> str:
     if isinstance(value, float) and value.is_integer() and abs(value) < EXACT_INTEGERS:
         return str(int(value))
     if isinstance(value, bool | list | dict):
-        return spelt(json.dumps(value, ensure_ascii=False, default=str))
+        return to_text(json.dumps(value, ensure_ascii=False, default=str))
     text = str(value)
     # Beside text with decimal commas, 1.234 would pass for a thousand and more.
     return text + "0" if _LIKE_THOUSANDS.fullmatch(text) else text
 
 
-def tidy(column: pl.Series, as_label: bool = False) -> pl.Series:
+def normalized(column: pl.Series, as_label: bool = False) -> pl.Series:
     """Returns one column of a Polars frame, in one of the types that `Cells` promises."""
     kind = column.dtype
     if isinstance(kind, pl.BaseExtension):
-        return tidy(_unwrapped(column, kind), as_label)
+        return normalized(_unwrapped(column, kind), as_label)
     if kind.is_float():
         if kind != pl.Float64:  # The nearest 32 bits to 1.8 are 1.7999999523162842, but they are written 1.8.
             column = (column.cast(pl.String) if as_label else column).cast(pl.Float64)
@@ -110,7 +111,7 @@ def tidy(column: pl.Series, as_label: bool = False) -> pl.Series:
     values = column.to_list()
     if kind == pl.Binary and _are_uuids(values):
         values = [each and UUID(bytes=each) for each in values]
-    return pl.Series("", [spelt(each) or None for each in values], pl.String)
+    return pl.Series("", [to_text(each) or None for each in values], pl.String)
 
 
 def _are_uuids(values: list[bytes | None]) -> bool:
@@ -128,7 +129,7 @@ def _beyond_calendar(column: pl.Series) -> pl.Series:
 
 def _with_bad_dates(column: pl.Series, beyond: pl.Series) -> pl.Series:
     """Returns the column as text, in which those dates are cells that cannot be read."""
-    rest = tidy(column.set(beyond, None))
+    rest = normalized(column.set(beyond, None))
     zone = "%:z" if getattr(rest.dtype, "time_zone", None) else ""
     text = rest.dt.to_string(f"%F %T%.f{zone}") if rest.dtype == pl.Datetime else rest.cast(pl.String)
     return text.set(beyond, "a year outside 1 to 9999")
@@ -154,9 +155,8 @@ def _unwrapped(column: pl.Series, kind: pl.BaseExtension) -> pl.Series:
 def _in_known_zone(column: pl.Series, zone: str) -> pl.Series:
     """Returns the times in a zone of the tz database, which Polars needs, or as text with any other offset."""
     instants = column.dt.epoch("us").cast(pl.Datetime("us"))
-    if offset := _OFFSET.fullmatch(zone):
-        ahead = timedelta(hours=int(offset[2]), minutes=int(offset[3])) * (-1 if offset[1] == "-" else 1)
-        return (instants + ahead).dt.to_string(f"%Y-%m-%d %H:%M:%S%.f{zone}")
+    if zone[0] in "+-" and (minutes := offset_of(zone)) is not None:
+        return (instants + timedelta(minutes=minutes)).dt.to_string(f"%Y-%m-%d %H:%M:%S%.f{zone}")
     with suppress(pl.exceptions.ComputeError):
         column.head(1).dt.replace_time_zone(None)
         return column
@@ -172,13 +172,40 @@ def without_empty_text(column: pl.Series) -> pl.Series:
     return column.set(empty.fill_null(False), None) if empty.any() else column
 
 
-def check_cell_lengths(piece: Piece, frame: pl.DataFrame, lines: Ints) -> None:
+def with_column(table: Table, key: str, needs: Sequence[str], compute: Callable[[pl.DataFrame], pl.Series]) -> Table:
+    """Returns the table with one more column, which `compute` makes from a frame that has the columns `needs`."""
+    column = _Computed(key, needs, compute, table.keys[0])
+    pieces = (replace(piece, reader=partial(column.read, piece)) for piece in table.pieces)
+    return replace(table, headers=(*table.headers, key), keys=(*table.keys, key), pieces=tuple(pieces))
+
+
+@dataclass(frozen=True)
+class _Computed:
+    key: str
+    needs: Sequence[str]
+    compute: Callable[[pl.DataFrame], pl.Series]
+    first_key: str  # It is read to count the rows, if no other column is.
+
+    def read(self, piece: Piece, keys: Sequence[str], as_text: Collection[str]) -> Cells:
+        others, texts = ([key for key in each if key != self.key] for each in (keys, as_text))
+        if len(others) == len(keys):
+            return piece.read(keys, texts)
+        cells = piece.read(list(dict.fromkeys([*others, *self.needs])) or [self.first_key], texts)
+        added = self.compute(cells.frame)
+        frame, stored = (
+            pl.DataFrame({key: added if key == self.key else each.get_column(key) for key in keys})
+            for each in (cells.frame, cells.stored)
+        )
+        return replace(cells, frame=frame, original=stored)
+
+
+def check_cell_lengths(file: str, unit: Unit, frame: pl.DataFrame, lines: Ints) -> None:
     for column in frame.get_columns():
         if column.dtype == pl.String and column.estimated_size() > limits.MAX_CELL_BYTES:
             long = (column.alias("").str.len_bytes() > limits.MAX_CELL_BYTES).arg_true()
             if len(long):
                 raise TooLargeError(
-                    f"{piece.file}, {piece.unit} {lines[long[0]]}, column {quote(column.name)}: the cell is "
+                    f"{file}, {unit} {lines[long[0]]}, column {quote(column.name)}: the cell is "
                     f"longer than the limit of {limits.size_text(limits.MAX_CELL_BYTES)}. Shorten it."
                 )
 

@@ -17,7 +17,7 @@ _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _FIGURE = re.compile(r"\W{0,4}\d")  # A number, an amount or a date.
 
 
-def extent(row: Row) -> int:
+def filled_width(row: Row) -> int:
     """Returns how many cells a row has, without the empty ones at its end."""
     count = len(row)
     while count and not row[count - 1].strip():
@@ -25,16 +25,17 @@ def extent(row: Row) -> int:
     return count
 
 
-def matches(row: Row, expected: Sequence[str]) -> int:
+def count_expected(row: Row, expected: Sequence[str]) -> int:
+    """Returns how many of the `expected` column names the row holds."""
     return len(set(map(fold, expected)).intersection(map(fold, row)))
 
 
 def find_header(rows: Sequence[Row], expected: Sequence[str]) -> int:
-    """Picks, of the rows with the most expected names, the one above the data that looks most like a header."""
-    width = Counter(map(extent, reversed(rows))).most_common(1)[0][0]
-    if matches(rows[0], expected) == len(set(map(fold, expected))) > 0 and not _flaws(rows[0], width):
+    """Returns the header's index: of the rows with the most expected names, the one that looks least like a title."""
+    width = Counter(map(filled_width, reversed(rows))).most_common(1)[0][0]
+    if count_expected(rows[0], expected) == len(set(map(fold, expected))) > 0 and not _title_signs(rows[0], width):
         return 0
-    counts = [matches(row, expected) for row in rows]
+    counts = [count_expected(row, expected) for row in rows]
     named = [index for index, count in enumerate(counts) if count == max(counts)]
     wide = [index for index in named if sum(bool(cell.strip()) for cell in rows[index]) > width / 2] or named
     if len(wide) == 1:
@@ -42,7 +43,7 @@ def find_header(rows: Sequence[Row], expected: Sequence[str]) -> int:
     above = list(takewhile(_lacks_figures(rows), wide))
     # Names may be figures too, as years are, but only an expected name tells such a row from data.
     choices = wide[: len(above) + 1] if max(counts) else above or wide[:1]
-    return min(choices, key=lambda index: _flaws(rows[index], width))
+    return min(choices, key=lambda index: _title_signs(rows[index], width))
 
 
 def _lacks_figures(rows: Sequence[Row]) -> Callable[[int], bool]:
@@ -52,9 +53,9 @@ def _lacks_figures(rows: Sequence[Row]) -> Callable[[int], bool]:
     return lambda index: bool(usual) and len(figures[index] & usual) <= len(usual) / 2
 
 
-def _flaws(row: Row, width: int) -> int:
+def _title_signs(row: Row, width: int) -> int:
     """Counts the signs of a title: an odd width, gaps, figures, and the space after a comma in prose."""
-    cells = row[: extent(row)]
+    cells = row[: filled_width(row)]
     gaps = sum(not cell.strip() for cell in cells[1:])  # An index leaves the first cell empty.
     prose = len(cells) > 1 and all(cell.startswith(" ") for cell in cells[1:])
     return abs(len(cells) - width) + gaps + sum(bool(_FIGURE.match(cell)) for cell in cells) + prose
@@ -73,7 +74,7 @@ def saved_index(headers: Row, keys: Row, body: Sequence[Row]) -> frozenset[str]:
 
 def check_header(place: str, row: Row, expected: Sequence[str]) -> None:
     """Refuses a first row of data, which would otherwise be lost as a header."""
-    if all(_NUMBER.fullmatch(cell.strip()) for cell in row if cell.strip()) and not matches(row, expected):
+    if all(_NUMBER.fullmatch(cell.strip()) for cell in row if cell.strip()) and not count_expected(row, expected):
         raise InputError(f"{place}: there are numbers where the column names should be. Add a header row.")
 
 

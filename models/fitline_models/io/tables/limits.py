@@ -1,4 +1,4 @@
-"""Sets how much the reader takes. docs/tables.md states the same figures."""
+"""Sets the limits of size on what is read. docs/tables.md states the same figures."""
 
 from fitline_models.core.errors import TooLargeError
 
@@ -6,6 +6,8 @@ MB = 2**20
 
 PIECE_BYTES = 16 * MB  # Also the longest row, because a piece holds whole rows.
 PIECE_CELLS = 1_000_000  # The same amount of a typed table.
+PEEK_ROWS = 16  # The first rows of a column, which suggest how to read the rest quickly.
+SIGNATURE_BYTES = 4096  # The start of a file, which tells its format.
 
 MAX_FILE_BYTES = 2**40
 MAX_COLUMNS = 10_000
@@ -18,6 +20,11 @@ MAX_EXPANSION = 200  # Past MAX_HELD_BYTES, a file may unpack to this many times
 
 def size_text(size: int) -> str:
     return f"{size // MB:,} MB"
+
+
+def piece_rows(columns: int) -> int:
+    """Returns how many rows of a typed table make one piece."""
+    return max(1, PIECE_CELLS // max(1, columns))
 
 
 def check_columns(file: str, count: int) -> None:

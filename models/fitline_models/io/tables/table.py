@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, Protocol, TypeVar
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 import numpy as np
 
@@ -41,34 +41,17 @@ class Cells:
         return self.frame if self.original is None else self.original
 
 
-class Piece(Protocol):
+@dataclass(frozen=True, eq=False)
+class Piece:
     """Reads some megabytes of one file. It can be pickled, and read by any process that can reach the file."""
 
-    @property
-    def file(self) -> str:
-        """Returns the file's name, as messages give it."""
-
-    @property
-    def unit(self) -> Unit:
-        """Returns what `Cells.lines` counts."""
+    file: str  # As messages give it.
+    unit: Unit  # What `Cells.lines` counts.
+    reader: Callable[[Sequence[str], Collection[str]], Cells]
 
     def read(self, keys: Sequence[str], as_text: Collection[str] = ()) -> Cells:
         """Reads the columns `keys`. Those in `as_text` are wanted as labels, and keep their spelling."""
-
-
-@dataclass(frozen=True)
-class WrappedPiece:
-    """Forwards to another piece, for a subclass that changes how it is read."""
-
-    piece: Piece
-
-    @property
-    def file(self) -> str:
-        return self.piece.file
-
-    @property
-    def unit(self) -> Unit:
-        return self.piece.unit
+        return self.reader(keys, as_text)
 
 
 @dataclass(frozen=True)
@@ -116,7 +99,7 @@ class Table:
 
 @dataclass(frozen=True)
 class FileHead:
-    """Holds the top of a file as it lies, titles included. Empty for a format that names its own columns."""
+    """Holds a file's first rows, titles included. It is empty for a format that names its own columns."""
 
     rows: tuple[tuple[int, tuple[str, ...]], ...] = ()  # Those that are not blank, each with its number.
     header_row: int | None = None
@@ -166,4 +149,5 @@ class Occurrences:
 
 
 def note(counted: dict[Key, Occurrences], key: Key, later: Occurrences) -> None:
+    """Adds later occurrences to those that are counted under `key`."""
     counted[key] = counted[key] + later if key in counted else later

@@ -7,7 +7,7 @@ import numpy as np
 from fitline_models.core.arrays import Floats
 from fitline_models.core.errors import InvalidValuesError
 from fitline_models.core.text import counted
-from fitline_models.inference.bounds import Bounds
+from fitline_models.inference.prediction import interval_bounds
 from fitline_models.model.record import FeatureSummary, Record
 from fitline_models.model.terms.features import CategoryFeature, Feature, NumberFeature
 from fitline_models.model.version import Fit, Points
@@ -115,7 +115,7 @@ def _interval(fit: Fit, grid: Grid) -> tuple[Floats, Floats] | None:
     column = grid.values[:, None]
     numbers, codes = (column[:, :0], [grid.values.astype(int)]) if grid.labels else (column, [])
     try:
-        return Bounds(fit).bounds(_INTERVAL_LEVEL, numbers, codes)
+        return interval_bounds(fit, _INTERVAL_LEVEL, numbers, codes)
     except InvalidValuesError:
         return None
 

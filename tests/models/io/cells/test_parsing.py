@@ -9,10 +9,10 @@ import pytest
 
 from fitline_models.core.literals.spelling import Spelling
 from fitline_models.io.cells.dictionary import encode
-from fitline_models.io.cells.gathering import gather
-from fitline_models.io.cells.parsing import BAD, read_labels, read_quantities
-from fitline_models.io.formats.typed.frames import FramePiece
-from fitline_models.io.tables.table import Places
+from fitline_models.io.cells.evidence import gather
+from fitline_models.io.cells.parsing import read_labels, read_quantities
+from fitline_models.io.formats.frames import typed_piece
+from fitline_models.io.tables.table import Cells, Places
 from fitline_models.model.terms.features import Column
 
 NUMBER_PARTS = [
@@ -45,7 +45,7 @@ def alone(read, text):
     try:
         return read(text or "")
     except ValueError:
-        return BAD
+        return np.inf
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,8 @@ def test_the_evidence_counts_every_date_that_can_be_read():
     spelling = Spelling(date_order="day first")
     cells = pl.Series([text for text in cells_from(DATE_PARTS, 2000) if np.isfinite(alone(spelling.days, text))])
     lines = np.arange(len(cells))
-    assert gather(cells, Places(FramePiece("t", cells.to_frame(), lines), lines), spelling).count("date") == len(cells)
+    places = Places(typed_piece("t", "row", Cells(cells.to_frame(), lines)), lines)
+    assert gather(cells, places, spelling).count("date") == len(cells)
 
 
 def test_typed_dates_are_those_of_their_text():

@@ -177,7 +177,7 @@ def test_any_text_is_read_or_refused_clearly(text, start):
 def test_a_line_break_inside_quotes_never_ends_a_piece(tmp_path):
     notes = ["x\n" * (row % 40) + "é" for row in range(200)]
     (path := tmp_path / "notes.csv").write_bytes(("note,price\n" + "".join(f'"{n}",1\n' for n in notes)).encode())
-    with patch.object(limits, "PIECE_BYTES", 1000), patch("fitline_models.io.formats.text.cutting._PEEK_BYTES", 50):
+    with patch.object(limits, "PIECE_BYTES", 1000), patch("fitline_models.io.formats.cutting._PEEK_BYTES", 50):
         found = opened(path)
     assert len(found.table.pieces) > 1
     assert found.columns["note"] == notes

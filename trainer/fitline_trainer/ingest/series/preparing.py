@@ -15,10 +15,10 @@ from fitline_models.core.literals.date_parts import joined, units_in
 from fitline_models.core.literals.spelling import Spelling
 from fitline_models.core.rows import Labels, Rows
 from fitline_models.core.text import counted, day, fold, listing, quote, quoted
-from fitline_models.io.cells.gathering import gather
-from fitline_models.io.cells.joined_dates import with_joined_dates
-from fitline_models.io.cells.parsing import as_text, cells_of, read_quantities
-from fitline_models.io.cells.periods import PeriodSums, days_of
+from fitline_models.io.cells.evidence import gather
+from fitline_models.io.cells.parsing import as_text, cells_of, days_of, read_quantities
+from fitline_models.io.cells.periods import PeriodSums
+from fitline_models.io.cells.reading import with_joined_dates
 from fitline_models.io.tables.table import Places, Table
 from fitline_models.model.holdout import row_keys
 from fitline_models.model.recipe import Recipe

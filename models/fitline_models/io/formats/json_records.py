@@ -2,9 +2,9 @@
 
 import json
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,28 +12,23 @@ import polars as pl
 
 from fitline_models.core.errors import InputError, UnreadableError
 from fitline_models.core.text import fold, quote
-from fitline_models.io.formats.text.cutting import cut, text_start
-from fitline_models.io.formats.text.decoding import check_utf8
-from fitline_models.io.formats.typed.frames import FramePiece
+from fitline_models.io.formats.cutting import cut, text_start
+from fitline_models.io.formats.decoding import check_utf8
+from fitline_models.io.formats.frames import batched, typed_piece
 from fitline_models.io.tables import header, limits
-from fitline_models.io.tables.blobs import Blob, Region
-from fitline_models.io.tables.columns import column_of, spelt
-from fitline_models.io.tables.table import Cells, Table, Unit
+from fitline_models.io.tables.blobs import Blob, Region, read_whole
+from fitline_models.io.tables.columns import column_of, to_text
+from fitline_models.io.tables.table import Cells, Table
 
 Record = tuple[int, dict[str, Any]]  # With its line.
 
 _SPACE = re.compile(r"\s*")
-_BATCH = 20_000
-_MARK_BYTES = 30  # Room for byte-order marks, which some programs repeat.
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(record := dict(pairs)) < len(pairs):
-        seen: set[str] = set()
-        for name, _ in pairs:
-            if name in seen:
-                raise ValueError(f"the key {quote(name)} is repeated")
-            seen.add(name)
+        repeated, _ = Counter(name for name, _ in pairs).most_common(1)[0]
+        raise ValueError(f"the key {quote(repeated)} is repeated")
     return record
 
 
@@ -41,37 +36,28 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _DECODER = json.JSONDecoder(object_pairs_hook=_object)
 
 
-@dataclass(frozen=True)
-class JsonLinesPiece:
-    region: Region
-    first_line: int
-    key_of: Mapping[str, str]
-    unit: Unit = "line"
-
-    @property
-    def file(self) -> str:
-        return self.region.blob.name
-
-    def read(self, keys: Sequence[str], as_text: Collection[str] = ()) -> Cells:
-        return _piece(self.file, list(_lines(self.region, self.first_line)), self.key_of, keys).read(keys)
-
-
 def open_json_lines(blob: Blob) -> Table:
-    regions = list(cut(blob, text_start(blob.read(0, _MARK_BYTES)), 1))
+    regions = list(cut(blob, text_start(blob.read(0, limits.SIGNATURE_BYTES)), 1))
     headers, keys, key_of = _columns(blob.name, (each for region in regions for each in _lines(*region)))
-    return Table(blob.name, headers, keys, tuple(JsonLinesPiece(*region, key_of) for region in regions), format="jsonl")
+    pieces = (typed_piece(blob.name, "line", partial(_load_lines, *region, key_of)) for region in regions)
+    return Table(blob.name, headers, keys, tuple(pieces), format="jsonl")
 
 
 def open_json_list(blob: Blob) -> Table:
-    limits.check_held_bytes(blob.name, blob.size)
-    check_utf8(blob.name, content := blob.read(0, blob.size))
+    check_utf8(blob.name, content := read_whole(blob))
     text = content[text_start(content) :].decode()
     headers, keys, key_of = _columns(blob.name, _items(blob.name, text))
-    records, pieces = _items(blob.name, text), list[FramePiece]()
-    while batch := list(islice(records, min(_BATCH, max(1, limits.PIECE_CELLS // len(keys))))):
-        pieces.append(_piece(blob.name, batch, key_of, keys))
-        limits.check_held_cells(blob.name, len(keys) * sum(len(piece.lines) for piece in pieces))
+    pieces, rows = [], 0
+    for batch in batched(_items(blob.name, text), len(keys)):
+        limits.check_held_cells(blob.name, len(keys) * (rows := rows + len(batch)))
+        pieces.append(typed_piece(blob.name, "line", _cells(batch, key_of, keys)))
     return Table(blob.name, headers, keys, tuple(pieces), format="json")
+
+
+def _load_lines(region: Region, first_line: int, key_of: Mapping[str, str], keys: Sequence[str]) -> Cells:
+    records = list(_lines(region, first_line))
+    limits.check_held_cells(region.blob.name, len(records) * len(keys))
+    return _cells(records, key_of, keys)
 
 
 def _lines(region: Region, first_line: int) -> Iterator[Record]:
@@ -135,17 +121,16 @@ def _columns(file: str, records: Iterable[Record]) -> tuple[tuple[str, ...], tup
     first: dict[str, str] = {}
     column = {name: name if each in distinct else first.setdefault(each, name) for name, each in names.items()}
     order = list(dict.fromkeys(column.values()))
-    headers, keys = header.name_columns(file, list(map(spelt, order)))
+    headers, keys = header.name_columns(file, list(map(to_text, order)))
     key_of = dict(zip(order, keys, strict=True))
     return headers, keys, {name: key_of[each] for name, each in column.items()}
 
 
-def _piece(file: str, records: list[Record], key_of: Mapping[str, str], keys: Sequence[str]) -> FramePiece:
-    limits.check_held_cells(file, len(records) * len(keys))
+def _cells(records: list[Record], key_of: Mapping[str, str], keys: Sequence[str]) -> Cells:
     values: dict[str, list[object]] = {key: [None] * len(records) for key in keys}
     for row, (_, record) in enumerate(records):
         for name, value in record.items():
             if (column := values.get(key_of[name])) is not None:
                 column[row] = value
     frame = pl.DataFrame([column_of(column).alias(key) for key, column in values.items()])
-    return FramePiece(file, frame, np.array([line for line, _ in records], np.int64), "line")
+    return Cells(frame, np.array([line for line, _ in records], np.int64))

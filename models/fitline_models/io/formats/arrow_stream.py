@@ -14,6 +14,7 @@ from dataclasses import dataclass, field, replace
 from fitline_models.io.tables import limits
 from fitline_models.io.tables.table import Table
 
+FILE_MAGIC = b"ARROW1"  # A stream has none.
 _CONTINUATION = -1
 _SCHEMA, _DICTIONARY_BATCH, _RECORD_BATCH = 1, 2, 3
 _UNNAMED_INDEX = "__index_level_"
@@ -82,14 +83,14 @@ def number_at(content: bytes, form: str, place: int) -> int:
     return number
 
 
-def footer_of(content: bytes) -> FlatTable:
+def _footer_of(content: bytes) -> FlatTable:
     start = len(content) - 10 - number_at(content, "<I", len(content) - 10)
     return FlatTable(content, start + number_at(content, "<I", start))
 
 
 def first_batch(content: bytes) -> int:
     """Returns where the batches of an Arrow file's stream begin, as its footer says."""
-    footer = footer_of(content)
+    footer = _footer_of(content)
     lists = [footer.table(field).start + 4 for field in (2, 3) if footer.length(field)]
     return min((number_at(content, "<Q", at) for at in lists), default=len(content))
 
@@ -162,17 +163,15 @@ def parquet_declarations(metadata: Mapping[str, str]) -> Declarations:
     found = Declarations()
     if "ARROW:schema" in metadata:
         with suppress(ValueError, EOFError):
-            found = arrow_declarations(stream_schema(base64.b64decode(metadata["ARROW:schema"])))
+            found = arrow_declarations(schema_of(base64.b64decode(metadata["ARROW:schema"])))
     found.add_pandas(metadata.get("pandas", ""))
     return found
 
 
-def file_schema(content: bytes) -> FlatTable:
-    return footer_of(content).table(1)
-
-
-def stream_schema(content: bytes) -> FlatTable:
-    """Returns the first message of a stream, which follows a marker and its length."""
+def schema_of(content: bytes) -> FlatTable:
+    """Returns the schema: in a file's footer, or a stream's first message, which follows a marker and its length."""
+    if content.startswith(FILE_MAGIC):
+        return _footer_of(content).table(1)
     return FlatTable(content, 8 + number_at(content, "<I", 8)).table(2)
 
 

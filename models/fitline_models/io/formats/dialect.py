@@ -72,7 +72,7 @@ class CsvDialect:
         )
 
     def rows(self, text: bytes, start: int) -> Iterator[tuple[list[str], int]]:
-        """Yields each row's cells, and where the next row starts. Slow, and meant for the first few rows."""
+        """Yields each row's cells, and where the next row starts. It is slow, and meant for the first rows."""
         while start < len(text):
             if plain := _PLAIN_LINE.match(text, start):
                 start = plain.end()

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -11,14 +11,14 @@ import numpy as np
 import polars as pl
 
 from fitline_models.core.errors import InputError, UnreadableError
-from fitline_models.io.formats.typed import arrow_stream
-from fitline_models.io.formats.typed.frames import FramePiece, row_ranges, table_of
+from fitline_models.io.formats import arrow_stream
+from fitline_models.io.formats.frames import row_ranges, table_of, typed_piece
 from fitline_models.io.tables import header, limits
-from fitline_models.io.tables.blobs import Blob, FileBlob, MemoryBlob, is_private
+from fitline_models.io.tables.blobs import Blob, FileBlob, MemoryBlob, is_private, read_whole
 from fitline_models.io.tables.columns import bulky_keys, unreadable_column
-from fitline_models.io.tables.table import Cells, Table, Unit
+from fitline_models.io.tables.table import Cells, Table
 
-# Without it, Polars panics at the schema of a file with an offset such as +05:30. `tidy` deals with those.
+# Without it, Polars panics at the schema of a file with an offset such as +05:30. `normalized` deals with those.
 os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
 pl.Config.reload_env_vars()
 
@@ -26,34 +26,29 @@ _DECIMAL_DIGITS = 38  # The most that Polars reads.
 
 
 @dataclass(frozen=True)
-class ParquetPiece:
+class _ParquetRows:
+    """Loads a range of rows. Sent to another process, it takes along the rows that only this one can reach."""
+
     blob: Blob
     places: dict[str, int | None]  # Each key's position in the file. None if its type cannot be read.
     start: int
     stop: int
-    unit: Unit = "row"
 
-    @property
-    def file(self) -> str:
-        return self.blob.name
-
-    def read(self, keys: Sequence[str], as_text: Collection[str] = ()) -> Cells:
-        return FramePiece(*self._loaded(keys)).read(keys, as_text)
-
-    def _loaded(self, keys: Sequence[str]) -> tuple[Any, ...]:
+    def __call__(self, keys: Sequence[str]) -> Cells:
         # By position, because Polars takes some names for patterns.
         places = {key: place for key in keys if (place := self.places[key]) is not None}
         with _explained(self.blob, "Parquet"):
             rows = _scan(self.blob).slice(self.start, self.stop - self.start)
             found = rows.select(pl.nth(place).alias(key) for key, place in places.items()).collect()
-        nulls = pl.Series([], dtype=pl.Null).extend_constant(None, self.stop - self.start)
+        nulls = pl.repeat(None, self.stop - self.start, eager=True)
         frame = pl.DataFrame({key: found.get_column(key) if key in places else nulls for key in keys})
-        return self.file, frame, np.arange(self.start, self.stop) + 1
+        return Cells(frame, np.arange(self.start, self.stop) + 1)
 
     def __reduce__(self) -> tuple[Any, ...]:
         if is_private(self.blob):
-            return FramePiece, self._loaded(list(self.places))
-        return ParquetPiece, (self.blob, self.places, self.start, self.stop)
+            cells = self(list(self.places))
+            return Cells, (cells.frame, cells.lines)
+        return _ParquetRows, (self.blob, self.places, self.start, self.stop)
 
 
 def open_parquet(blob: Blob) -> Table:
@@ -72,18 +67,17 @@ def open_parquet(blob: Blob) -> Table:
     }
     headers, keys = header.name_columns(blob.name, arrow_stream.shown_names(names))
     places = {key: None if names[place] in declared.unreadable else place for place, key in enumerate(keys)}
-    pieces = (ParquetPiece(blob, places, start, stop) for start, stop in row_ranges(rows, len(names)))
+    pieces = (typed_piece(blob.name, "row", _ParquetRows(blob, places, *each)) for each in row_ranges(rows, len(names)))
     table = Table(blob.name, headers, keys, tuple(pieces), bulky=bulky_keys(keys, schema.dtypes()), format="parquet")
     return declared.applied(table, names)
 
 
 def open_arrow(blob: Blob) -> Table:
-    limits.check_held_bytes(blob.name, blob.size)
-    content = blob.read(0, blob.size)
-    is_file = content.startswith(b"ARROW1")
+    content = read_whole(blob)
+    is_file = content.startswith(arrow_stream.FILE_MAGIC)
     with _explained(blob, "Arrow"):
         arrow_stream.check_stream(blob.name, content, arrow_stream.first_batch(content) if is_file else 0)
-        schema = (arrow_stream.file_schema if is_file else arrow_stream.stream_schema)(content)
+        schema = arrow_stream.schema_of(content)
         limits.check_columns(blob.name, schema.length(1))
         declared, names = arrow_stream.arrow_declarations(schema), [column.text(0) for column in schema.tables(1)]
     places = [place for place, name in enumerate(names) if name not in declared.unreadable]
@@ -95,7 +89,7 @@ def open_arrow(blob: Blob) -> Table:
             if "delta dictionary" not in str(error):
                 raise
             frame = _read_deltas(blob.name, content, is_file, places)
-        nulls = pl.Series([], dtype=pl.Null).extend_constant(None, frame.height)
+        nulls = pl.repeat(None, frame.height, eager=True)
         columns = [nulls if name in declared.unreadable else frame.get_column(name) for name in names]
     return declared.applied(table_of(blob.name, arrow_stream.shown_names(names), columns, "arrow"), names)
 
@@ -130,7 +124,7 @@ def _access(blob: Blob) -> dict[str, Any]:
     from fitline_models.core.s3 import settings_from
 
     settings = settings_from(os.environ)
-    http = str(settings.get("endpoint", "").startswith("http://")).lower()
+    http = str(settings.get("endpoint", "").lower().startswith("http://")).lower()
     return {"storage_options": {**settings, "allow_http": http}, "credential_provider": None}
 
 

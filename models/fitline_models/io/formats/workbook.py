@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import islice
 from operator import itemgetter
 from typing import IO, Any
 from xml.etree import ElementTree
@@ -22,17 +22,17 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from fitline_models.core.errors import InputError, Remedy, TooLargeError, UnreadableError
 from fitline_models.core.literals.numbers import EXACT_INTEGERS
 from fitline_models.core.text import Names, quote, quoted
-from fitline_models.io.formats.typed.frames import FramePiece
+from fitline_models.io.formats.frames import batched, typed_piece
 from fitline_models.io.tables import header, limits
-from fitline_models.io.tables.blobs import Blob
-from fitline_models.io.tables.columns import column_of, spelt
-from fitline_models.io.tables.table import FileHead, Table
+from fitline_models.io.tables.blobs import Blob, read_whole
+from fitline_models.io.tables.columns import column_of, to_text
+from fitline_models.io.tables.table import Cells, FileHead, Table
 from fitline_models.model.recipe import Recipe
 
 _FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d{1,9})"[^<>/]*+>')
 # A cell with a formula: its column, its row, its other attributes, and its saved result if it has one.
 _FORMULA_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,9})"([^<>]*+)><f[^<]*+(?:</f>)?(?:<v>([^<]*+)</v>|<v ?/>)?</c>')
-_DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, pl.exceptions.PanicException)
+_READ_ERRORS = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, pl.exceptions.PanicException)
 
 _Merges = list[tuple[tuple[int, int], tuple[int, int]]]  # The row and column of each range's first and last cell.
 
@@ -53,7 +53,7 @@ def open_workbook(blob: Blob, recipe: Recipe, expected: Sequence[str]) -> Table:
     with _opened(blob) as (book, merges, content):
         best, most, tied = None, -1, list[str]()
         for sheet in _sheets(blob.name, book, merges, recipe, expected):
-            if (count := header.matches(sheet.names, expected)) > most:
+            if (count := header.count_expected(sheet.names, expected)) > most:
                 best, most, tied = sheet, count, []
             tied += [sheet.cells.name] * (count == most)
         several = len(book.sheet_names) > 1
@@ -82,7 +82,7 @@ def head_of_workbook(blob: Blob, recipe: Recipe, expected: Sequence[str], count:
 
     def ranked(sheet: _Sheet) -> tuple[tuple[int, int], FileHead]:
         rows = tuple((number, tuple(cells)) for number, cells in islice(sheet.top.items(), count))
-        rank = header.matches(sheet.names, expected), sheet.cells.height * sheet.cells.width
+        rank = header.count_expected(sheet.names, expected), sheet.cells.height * sheet.cells.width
         return rank, FileHead(rows, sheet.header_row, sheet=sheet.cells.name)
 
     with _opened(blob) as (book, merges, _):
@@ -96,21 +96,20 @@ def head_of_workbook(blob: Blob, recipe: Recipe, expected: Sequence[str], count:
 
 @contextmanager
 def _opened(blob: Blob) -> Iterator[tuple[CalamineWorkbook, Mapping[str, _Merges], bytes]]:
-    """Yields the workbook, by sheet the merged cells that calamine cannot find, and the file's bytes."""
-    limits.check_held_bytes(blob.name, blob.size)
-    content = blob.read(0, blob.size)
+    """Yields the workbook, each .ods sheet's merged cells (which calamine cannot find), and the file's bytes."""
+    content = read_whole(blob)
     try:
-        merges = _survey(blob.name, content) if content.startswith(b"PK") else {}
+        merges = _inspect_archive(blob.name, content) if content.startswith(b"PK") else {}
         with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
             yield book, merges, content
-    except _DAMAGE:
+    except _READ_ERRORS:
         raise UnreadableError(
             f"{blob.name} cannot be read as a workbook. If it is a zip archive, unpack it. "
             "If it has a password, remove that. Otherwise save it again."
         ) from None
 
 
-def _survey(file: str, content: bytes) -> Mapping[str, _Merges]:
+def _inspect_archive(file: str, content: bytes) -> Mapping[str, _Merges]:
     """Checks the size of each sheet, which calamine lays out as a full grid. Returns an .ods file's merged cells."""
     merges: Mapping[str, _Merges] = {}
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
@@ -119,7 +118,7 @@ def _survey(file: str, content: bytes) -> Mapping[str, _Merges]:
             raise TooLargeError(f"{file} unpacks to more than the limit of {most}. Save the sheet as CSV.")
         if "content.xml" in archive.namelist():
             with archive.open("content.xml") as stream:
-                merges = _OdsSurvey(file).read(stream)
+                merges = _OdsScanner(file).read(stream)
         for member in archive.infolist():
             rows, letters = 0, b""
             for chunk in xml_chunks(archive, member):
@@ -162,7 +161,7 @@ def _uncalculated(content: bytes, sheet: _Sheet) -> str | None:
     return None
 
 
-class _OdsSurvey:
+class _OdsScanner:
     """Walks the cells of an .ods file, in which one element may stand for many rows or columns."""
 
     def __init__(self, file: str) -> None:
@@ -214,7 +213,7 @@ def _sheets(
         cells = book.get_sheet_by_name(name, load_merged_cells=not known)
         merges = known.get(name, []) if known else cells.merged_cell_ranges or []
         first = islice(_rows(cells, merges), header.SAMPLE_ROWS + (recipe.header_row or 0))
-        if top := {number: list(map(spelt, row)) for number, row in first}:
+        if top := {number: list(map(to_text, row)) for number, row in first}:
             yield _Sheet(
                 cells, merges, top, recipe.header_row or list(top)[header.find_header(list(top.values()), expected)]
             )
@@ -240,20 +239,17 @@ def _rows(sheet: CalamineSheet, ranges: _Merges) -> Iterator[tuple[int, Sequence
 def _table(file: str, sheet: _Sheet) -> Table:
     headers, keys = header.name_columns(f"{file}, row {sheet.header_row}", sheet.names)
     body = (each for each in _rows(sheet.cells, sheet.merges) if each[0] > sheet.header_row)
-    batches = iter(lambda: list(islice(body, max(1, limits.PIECE_CELLS // len(keys)))), [])
-    pieces = []
-    for batch in chain([next(batches, [])], batches):
+    pieces, filled = [], set[str]()
+    for batch in batched(body, len(keys)):
         values = {key: [None if row[at] == "" else row[at] for _, row in batch] for at, key in enumerate(keys)}
         frame = pl.DataFrame([_column(cells).alias(key) for key, cells in values.items()])
         mixed = {key: cells for key, cells in values.items() if len(set(map(type, cells)) - {type(None)}) > 1}
-        pieces.append(FramePiece(file, frame, np.array([number for number, _ in batch], np.int64), mixed=mixed))
-    used = [
-        (name, key)
-        for name, key in zip(headers, keys, strict=True)
-        if name or any(piece.frame[key].count() for piece in pieces)
-    ]
+        lines = np.array([number for number, _ in batch], np.int64)
+        pieces.append(typed_piece(file, "row", Cells(frame, lines, mixed=mixed)))
+        filled.update(column.name for column in frame if column.count())
+    used = {key: name for name, key in zip(headers, keys, strict=True) if name or key in filled}
     index = header.saved_index(headers, keys, [row for number, row in sheet.top.items() if number > sheet.header_row])
-    headers, keys = tuple(name for name, _ in used), tuple(key for _, key in used)
+    headers, keys = tuple(used.values()), tuple(used)
     return Table(file, headers, keys, tuple(pieces), index=index, format="workbook", sheet=sheet.cells.name)
 
 

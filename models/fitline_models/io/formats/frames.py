@@ -1,43 +1,50 @@
 """Reads tables that are already in memory: pandas and Polars frames, and what other formats load whole."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, tzinfo
-from typing import Any
+from functools import partial
+from itertools import islice
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 
-from fitline_models.core.arrays import Ints
 from fitline_models.core.errors import InputError
-from fitline_models.io.formats.typed.arrow_stream import Declarations
+from fitline_models.io.formats.arrow_stream import Declarations
 from fitline_models.io.tables import header, limits
-from fitline_models.io.tables.columns import bulky_keys, check_cell_lengths, column_of, tidy
-from fitline_models.io.tables.table import Cells, Format, Table, Unit
+from fitline_models.io.tables.columns import bulky_keys, check_cell_lengths, column_of, normalized
+from fitline_models.io.tables.table import Cells, Format, Piece, Table, Unit
 
-_NAME = "the data frame"
+Loader = Callable[[Sequence[str]], Cells]  # It returns at least the columns that it is asked for.
+_Row = TypeVar("_Row")
 
 
-@dataclass(frozen=True, eq=False)
-class FramePiece:
-    file: str
-    frame: pl.DataFrame
-    lines: Ints
-    unit: Unit = "row"
-    mixed: Mapping[str, Sequence[object]] = field(default_factory=dict)
+def typed_piece(file: str, unit: Unit, cells: Cells | Loader) -> Piece:
+    """Returns a piece of a typed format, given its cells in any of Polars' types, or a function that loads them."""
+    return Piece(file, unit, partial(_read, file, unit, cells))
 
-    def read(self, keys: Sequence[str], as_text: Collection[str] = ()) -> Cells:
-        # Columns are worked on without their names, some of which Polars would take for patterns.
-        original = {key: self.frame.get_column(key).alias("") for key in keys}
-        labels = set(as_text)
-        frame = pl.DataFrame({key: tidy(column, key in labels) for key, column in original.items()})
-        check_cell_lengths(self, frame, self.lines)
-        return Cells(frame, self.lines, original=pl.DataFrame(original), mixed=self.mixed)
+
+def _read(file: str, unit: Unit, source: Cells | Loader, keys: Sequence[str], as_text: Collection[str]) -> Cells:
+    cells, labels = source if isinstance(source, Cells) else source(keys), set(as_text)
+    # Columns are worked on without their names, some of which Polars would take for patterns.
+    original = {key: cells.frame.get_column(key).alias("") for key in keys}
+    frame = pl.DataFrame({key: normalized(column, key in labels) for key, column in original.items()})
+    check_cell_lengths(file, unit, frame, cells.lines)
+    return replace(cells, frame=frame, original=pl.DataFrame(original))
+
+
+def batched(rows: Iterator[_Row], columns: int) -> Iterator[list[_Row]]:
+    """Yields rows of Python's values a piece at a time, and at least one piece. They take four times the memory."""
+    size = limits.piece_rows(4 * columns)
+    yield list(islice(rows, size))
+    while batch := list(islice(rows, size)):
+        yield batch
 
 
 def row_ranges(rows: int, columns: int) -> list[tuple[int, int]]:
     """Returns the start and stop of each piece of a typed table."""
-    step = max(1, limits.PIECE_CELLS // columns)
+    step = limits.piece_rows(columns)
     return [(start, min(start + step, rows)) for start in range(0, max(rows, 1), step)]
 
 
@@ -47,7 +54,7 @@ def table_of(file: str, names: Sequence[str], columns: Sequence[pl.Series], form
     headers, keys = header.name_columns(file, names)
     frame = pl.DataFrame([column.alias(key) for key, column in zip(keys, columns, strict=True)])
     pieces = (
-        FramePiece(file, frame.slice(start, stop - start), np.arange(start, stop) + 1)
+        typed_piece(file, "row", Cells(frame[start:stop], np.arange(start, stop) + 1))
         for start, stop in row_ranges(frame.height, frame.width)
     )
     return Table(file, headers, keys, tuple(pieces), bulky=bulky_keys(keys, frame.dtypes), format=form)
@@ -67,7 +74,7 @@ def open_frame(frame: Any) -> Table:
         declared = Declarations(categories, set(map(str, levels)))
     else:
         raise InputError(f"The data is a {type(frame).__name__}. Pass a path, or a pandas or Polars frame.")
-    return declared.applied(table_of(_NAME, names, columns, "frame"), names)
+    return declared.applied(table_of("the data frame", names, columns, "frame"), names)
 
 
 def _from_pandas(column: Any) -> pl.Series:

@@ -8,8 +8,8 @@ from contextlib import suppress
 from itertools import takewhile
 
 from fitline_models.core.errors import TooLargeError
-from fitline_models.io.formats.text.decoding import NotUtf8Error, check_utf8
-from fitline_models.io.formats.text.dialect import count_lines
+from fitline_models.io.formats.decoding import NotUtf8Error, check_utf8
+from fitline_models.io.formats.dialect import count_lines
 from fitline_models.io.tables import limits
 from fitline_models.io.tables.blobs import Blob, Region
 

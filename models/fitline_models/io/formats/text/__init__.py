@@ -1,1 +1,0 @@
-"""Reads the formats that are text: delimited files and JSON."""
