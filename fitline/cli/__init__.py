@@ -58,7 +58,7 @@ _MODULES = {
     "export": ("report",),
     "manage": SECTIONS["Manage"],
     "watch": SECTIONS["Watch"],
-    "serve": SECTIONS["Serve"],
+    "serve": ("demo", *SECTIONS["Serve"]),
 }
 
 

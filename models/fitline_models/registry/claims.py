@@ -14,7 +14,6 @@ from fitline_models.registry.job import Job, Lease
 from fitline_models.registry.jobs import Jobs, Parts, last_attempt, open_key
 from fitline_models.registry.store.codec import DamagedError, NewerFormatError, encode
 from fitline_models.registry.store.objects import unique_id
-from fitline_models.registry.store.store import JobOrigin
 
 LEASE_SECONDS = 15.0
 MAX_TRIES = 3
@@ -32,6 +31,8 @@ def job_minutes() -> float:
 
 @dataclass
 class Claim:
+    """Holds a worker's lease on a job, which each renewal extends by `seconds`."""
+
     jobs: Jobs
     job: Job
     lease: Lease
@@ -103,10 +104,10 @@ def _claim(jobs: Jobs, job_id: str, parts: Parts, seconds: float) -> Claim | Non
 
 
 def fail(jobs: Jobs, job: Job, error: str, **details: Any) -> Job:
-    """Ends a job that cannot go on. If an earlier attempt got as far as storing a version, that stands."""
+    """Ends a job that cannot go on. It counts as succeeded if an earlier attempt stored its version."""
     store = jobs.store
     state = store.look_up(job.model)
-    number = store.version_of_job(job.model, job.id, JobOrigin(job.id, job.after).candidates(state))
+    number = store.version_of_job(state, job)
     if number is None:
         return jobs.end(job, "failed", error=error, **details)
     live = any(entry.version == number and entry.action == "promote" for entry in store.log(state))

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from fitline.cli.commands.demo import TABLE, curl_command, demo_version
+from fitline.cli.commands.serve import TABLE, curl_command, demo_version
 from tests.support.programs import require
 
 

@@ -11,7 +11,6 @@ from fitline_models.registry.job import Decision
 from fitline_models.registry.jobs import Jobs, QueueFullError, open_key
 from fitline_models.registry.store import Store
 from fitline_models.registry.store.objects import unique_id
-from fitline_models.registry.store.store import JobOrigin
 from tests.support.stores import at_once, some_fit
 
 RECIPE = Recipe(target="price", exclude=("id",), l2="auto")
@@ -132,7 +131,7 @@ def test_a_job_out_of_tries_keeps_the_version_that_it_stored(jobs):
     job = submit(jobs)
     for _ in range(MAX_TRIES):
         claim_next(jobs, EXPIRED)
-    jobs.store.publish(job.model, some_fit(), live=False, origin=JobOrigin(job.id, job.after))
+    jobs.store.publish(job.model, some_fit(), live=False, origin=job)
     claim_next(jobs)
     ended = jobs.get(job.id)
     assert (ended.state, ended.version, ended.live) == ("succeeded", 1, False)

@@ -26,7 +26,6 @@ from fitline_models.registry.jobs import Jobs, open_key
 from fitline_models.registry.store import Store, snapshot
 from fitline_models.registry.store.codec import DamagedError, UnusableError, conforms, decode
 from fitline_models.registry.store.snapshot import Snapshot
-from fitline_models.registry.store.store import JobOrigin
 from fitline_trainer.pipeline import retrain, train
 from fitline_trainer.progress import Progress
 from fitline_trainer.release.publishing import JobTerms, Outcome, copied, publish
@@ -79,7 +78,7 @@ def _train(jobs: Jobs, job: Job, scratch: Path, progress: Progress) -> Outcome:
             raise ConflictError("The job was cancelled, or taken over by another worker.")
 
     sources = _downloaded(jobs, job, scratch)
-    terms = JobTerms(JobOrigin(job.id, job.after, job.identity), before_publishing)
+    terms = JobTerms(job, before_publishing)
     if job.recipe is None and sources[0].media_type == snapshot.MEDIA_TYPE:
         return publish(jobs.store, job.model, copied(checked_upload((scratch / "0").read_bytes())), job.promote, terms)
     if job.recipe is None or job.retrain:

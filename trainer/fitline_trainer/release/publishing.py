@@ -8,11 +8,10 @@ from fitline_models.core.errors import ConflictError, InputError
 from fitline_models.core.text import quote
 from fitline_models.model.version import Fit, Version
 from fitline_models.monitoring.training_rows import remember_training_rows
-from fitline_models.registry.job import Changes, Promotion
+from fitline_models.registry.job import Changes, Job, Promotion
 from fitline_models.registry.store import ModelState, Store
 from fitline_models.registry.store.codec import DamagedError, UnusableError
 from fitline_models.registry.store.snapshot import Snapshot
-from fitline_models.registry.store.store import JobOrigin
 from fitline_trainer.release import gate
 from fitline_trainer.release.clients import other_target
 from fitline_trainer.release.evidence import GateEvidence, PairedScores
@@ -40,7 +39,7 @@ class Outcome:
 class JobTerms:
     """Holds what a job adds to a training."""
 
-    origin: JobOrigin
+    origin: Job
     before_publishing: Callable[[], None]  # Raises if the job was cancelled or taken over.
 
 

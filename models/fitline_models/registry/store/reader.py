@@ -10,12 +10,13 @@ from typing import Literal
 from fitline_models.core.errors import NotFoundError, StoreError
 from fitline_models.core.text import listing, nearest, quote, quoted
 from fitline_models.model.version import Fit, Version
+from fitline_models.registry.job import Job
 from fitline_models.registry.store.codec import Content, DamagedError, NewerFormatError, UnusableError, checksum, decode
 from fitline_models.registry.store.entries import Candidate, Hold, LogEntry, Manifest, numbers_in, promotion_stack
 from fitline_models.registry.store.names import folder_of, is_name, name_in
 from fitline_models.registry.store.objects import ForbiddenError, Objects
 
-_NAMES_CHECKED = 12
+_NAMES_CHECKED = 12  # The most models that are looked up in order to suggest one.
 _NUMBER = "[1-9][0-9]*"
 # `deleted-N` and `removed-N-K` are empty, so that a full disk takes them. Their names say all.
 _FILE = re.compile(
@@ -195,11 +196,11 @@ class StoreReader:
         earlier = reversed(promotion_stack(self.log(state)))
         return next((each for each in earlier if each != state.live and each in state.versions), None)
 
-    def version_of_job(self, name: str, job: str, numbers: Iterable[int]) -> int | None:
-        """Returns which of these versions a job published, if any."""
-        for number in numbers:
+    def version_of_job(self, state: ModelState, job: Job) -> int | None:
+        """Returns the version that a job published, if any."""
+        for number in range(job.after + 1, state.last_number + 1):
             with suppress(UnusableError):
-                if self.manifest(name, number).job == job:
+                if self.manifest(state.name, number).job == job.id:
                     return number
         return None
 

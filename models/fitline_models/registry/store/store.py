@@ -3,12 +3,13 @@
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from fitline_models.core.errors import ConflictError, InputError, StoreError
 from fitline_models.core.text import quote, without_secrets
 from fitline_models.model.version import Fit, Version
+from fitline_models.registry.job import Job
 from fitline_models.registry.store.codec import UnusableError, checksum, encode
 from fitline_models.registry.store.entries import Action, Candidate, Hold, LogEntry, Manifest, ranges_of
 from fitline_models.registry.store.folder import FolderObjects
@@ -18,20 +19,6 @@ from fitline_models.registry.store.reader import ModelState, StoreReader, key_of
 from fitline_models.registry.store.watching import announce
 
 DEFAULT_LOCATION = "./models/artifacts"
-BY_REQUEST = "Promoted on request."
-_DELETED = "Deleted on request."
-
-
-@dataclass(frozen=True)
-class JobOrigin:
-    """Identifies the job that publishes a version, so that it gets one version however often it tries."""
-
-    job: str
-    after: int  # The model's last number when the job was submitted,
-    identity: str | None = None  # and its `ModelState.identity` then.
-
-    def candidates(self, state: ModelState) -> range:
-        return range(self.after + 1, state.last_number + 1)
 
 
 class Store(StoreReader):
@@ -46,9 +33,9 @@ class Store(StoreReader):
         return Path(self.location) if isinstance(self.objects, FolderObjects) else None
 
     def publish(
-        self, name: str, fit: Fit, *, live: bool = True, columns: Sequence[str] = (), origin: JobOrigin | None = None
+        self, name: str, fit: Fit, *, live: bool = True, columns: Sequence[str] = (), origin: Job | None = None
     ) -> Version:
-        """Stores the next version. It knows no gate: `live` promotes it whatever it is like."""
+        """Stores the next version, and if `live` promotes it without the gate. One job never stores two versions."""
         state, fit_id, stored, record = self.look_up(name), unique_id(), encode(fit), fit.record
         identity = state.identity
         if origin and origin.identity not in (None, identity):
@@ -57,10 +44,10 @@ class Store(StoreReader):
         self.objects.put(key_of(name, "fit", fit_id), [stored])
         summary = fit_id, checksum(stored), record.target.name, record.metrics, record.rows, tuple(columns)
         while True:
-            if origin and (number := self.version_of_job(name, origin.job, origin.candidates(state))):
+            if origin and (number := self.version_of_job(state, origin)):
                 self.objects.delete(key_of(name, "fit", fit_id))
                 return self.load(name, number)
-            manifest = Manifest(state.last_number + 1, timestamp(), *summary, origin.job if origin else None)
+            manifest = Manifest(state.last_number + 1, timestamp(), *summary, origin.id if origin else None)
             if self.objects.create(key_of(name, "version", manifest.number), encode(manifest)):
                 break
             state = self.look_up(name)
@@ -86,7 +73,8 @@ class Store(StoreReader):
         while True:
             state = self.state(name)
             on_trial = state.candidate and state.candidate.version == number
-            if self.promote_from(state, number, reason or ("Promoted the candidate." if on_trial else BY_REQUEST)):
+            why = reason or ("Promoted the candidate." if on_trial else "Promoted on request.")
+            if self.promote_from(state, number, why):
                 return
 
     def promote_from(self, state: ModelState, number: int, reason: str) -> bool:
@@ -203,10 +191,11 @@ class Store(StoreReader):
     def _delete(self, name: str, choose: Callable[[ModelState], list[int]]) -> list[int]:
         """Deletes the chosen versions. It is logged like a promotion, so that of two rivals only one wins."""
         while numbers := choose(state := self._settled_state(name)):
+            after = replace(state, deleted=state.deleted | {*numbers})
             try:
                 if state.candidate and state.candidate.version in numbers:
                     self.stop_candidate(name, "Deleted the candidate.")
-                elif self._append(replace(state, deleted=state.deleted | {*numbers}), "delete", numbers[-1], _DELETED):
+                elif self._append(after, "delete", numbers[-1], "Deleted on request."):
                     break
             except DiskFullError:  # The log cannot grow, so neither can a rival promote.
                 for number in numbers:

@@ -7,11 +7,11 @@ import pytest
 
 from fitline_models.core.documents import as_json
 from fitline_models.core.errors import ConflictError, InputError, NotFoundError, StoreError
+from fitline_models.registry.job import Job
 from fitline_models.registry.store import Store, documents
 from fitline_models.registry.store.codec import DamagedError, NewerFormatError, UnusableError, encode
 from fitline_models.registry.store.reader import key_of
 from fitline_models.registry.store.snapshot import snapshot_of
-from fitline_models.registry.store.store import JobOrigin
 from tests.support.stores import at_once, publish, some_fit
 
 
@@ -99,7 +99,8 @@ def test_racing_publishers_get_different_numbers(store):
 
 def test_a_job_gets_one_version_however_many_publish_it(store):
     publish(store, 1)
-    again = partial(store.publish, "price", some_fit(), live=False, origin=JobOrigin("job", after=1))
+    job = Job(id="job", model="price", files=(), recipe=None, promote="auto", after=1, created_at="")
+    again = partial(store.publish, "price", some_fit(), live=False, origin=job)
     assert [version.number for version in [*at_once(again, again, again), again()]] == [2] * 4
     assert len(store.state("price").fit_ids) == 2
 
