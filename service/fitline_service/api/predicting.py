@@ -11,19 +11,9 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 from fitline_models.core.errors import InvalidValuesError
 from fitline_models.core.rows import Rows
 from fitline_models.inference.prediction import Prediction
-from fitline_service.api import plain_tables, table_bodies
+from fitline_service.api import plain_tables, reading, table_bodies
 from fitline_service.api.answers import ARROW, CSV, JSON, Reply, problem_response
 from fitline_service.api.queues import Queue, queue_by_route, queue_by_work
-from fitline_service.api.reading import (
-    CleanEnvelope,
-    answer_type,
-    checked_envelope,
-    clean_envelope,
-    parse_json,
-    read_query,
-    refuse_crowded,
-    table_upload,
-)
 from fitline_service.api.schemas import PREDICT_QUERY, PREDICT_REQUEST
 from fitline_service.serving.inference import ROUTE, Inference, LoadedModel, Options
 from fitline_service.serving.service import Service
@@ -38,8 +28,9 @@ class PredictCall:
     def __init__(self, service: Service, environ: WSGIEnvironment, body: bytes, body_type: str | None) -> None:
         """Reads the request's options. `body_type` is None for a table that only the reader of tables can take."""
         self._service, self._body, self._type = service, body, body_type
-        self._accept, self._content_type = answer_type(environ.get("HTTP_ACCEPT")), environ.get("CONTENT_TYPE", "")
-        self._query = query = read_query(PREDICT_QUERY, environ.get("QUERY_STRING", ""))
+        self._accept = reading.answer_type(environ.get("HTTP_ACCEPT"))
+        self._content_type = environ.get("CONTENT_TYPE", "")
+        self._query = query = reading.read_query(PREDICT_QUERY, environ.get("QUERY_STRING", ""))
         self._options: Options | None = query.options
         self._records: list[Any] | None = None
         self._model: LoadedModel | None = None  # These two are set if the rows were decoded to choose the queue.
@@ -47,8 +38,8 @@ class PredictCall:
         self._batched: Callable[[], Prediction] | None = None
         if body_type == JSON:
             query.check_for_json()
-            refuse_crowded(body, service.settings.max_rows)
-            self._options = None if environ.get("QUERY_STRING") else clean_envelope(body)
+            reading.refuse_crowded(body, service.settings.max_rows)
+            self._options = None if environ.get("QUERY_STRING") else reading.clean_envelope(body)
         elif query.describes_table:
             self._type = None
 
@@ -97,7 +88,7 @@ class PredictCall:
                 return table_bodies.reply_with(prediction, self._accept)
             except InvalidValuesError:
                 inference.rows_asked = 0  # The reader of tables tries again, as its message names the line.
-        upload = table_upload(self._body, self._content_type)
+        upload = reading.table_upload(self._body, self._content_type)
         return table_bodies.reply_to_upload(inference, upload, self._accept, self._query)
 
     def _predict(self, inference: Inference, rows: Rows, options: Options) -> Prediction:
@@ -105,7 +96,7 @@ class PredictCall:
 
     def _clean_rows(self, model: LoadedModel, options: Options) -> Rows | None:
         """Returns the rows, if one of the quick decoders can read them all."""
-        if isinstance(options, CleanEnvelope):
+        if isinstance(options, reading.CleanEnvelope):
             return model.reader.read_clean(options.rows, options.columns) or None
         if self._type == CSV and (self._accept != CSV or plain_tables.can_repeat(self._body, options.asked)):
             return plain_tables.csv_rows(model, self._body)
@@ -113,8 +104,8 @@ class PredictCall:
 
     def _check_envelope(self) -> Options:
         if self._records is None or self._options is None:
-            document = parse_json(self._body, self._service.settings.max_rows)
-            options, self._records = checked_envelope(PREDICT_REQUEST, document, self._query.given)
+            document = reading.parse_json(self._body, self._service.settings.max_rows)
+            options, self._records = reading.checked_envelope(PREDICT_REQUEST, document, self._query.given)
             self._options = self._options or options
         return self._options
 

@@ -2,6 +2,7 @@
 
 import re
 from enum import IntEnum
+from functools import lru_cache
 
 LARGE_BODY_BYTES = 512 * 1024  # A larger body waits in a temporary file, and is heavy work.
 
@@ -24,8 +25,13 @@ _ROUTES = (
 
 
 def queue_by_route(path: str, body_size: int) -> Queue:
-    queue = next((queue for queue, paths in _ROUTES if paths.fullmatch(path[:300])), Queue.CONTROL)
+    queue = _by_path(path[:300])
     return Queue.HEAVY if queue is Queue.LIGHT and body_size > LARGE_BODY_BYTES else queue
+
+
+@lru_cache(maxsize=64)
+def _by_path(path: str) -> Queue:
+    return next((queue for queue, paths in _ROUTES if paths.fullmatch(path)), Queue.CONTROL)
 
 
 def queue_by_work(rows: int, work_for_a_row: int) -> Queue:

@@ -68,7 +68,7 @@ class CandidateRunner:
         unread = bool(percent and not ids and candidate.model.ids.extra)
         if not (unread or is_in_share(version, ids, percent)):
             # Parsed JSON takes several times the room of its text, and a request holds a few KB besides.
-            size = 4 * live.body_size + unanswered.live_predictions.nbytes + 4096
+            size = 4 * int(live.content_length or 0) + unanswered.live_predictions.nbytes + 4096
             self._queue(lambda: _attempt(candidate, respond, unanswered)[1], unanswered, size)
             return None
         answer, compared = _attempt(candidate, respond, unanswered)

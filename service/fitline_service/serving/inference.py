@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from copy import copy
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Annotated, Any
 
 import msgspec
@@ -27,8 +27,8 @@ ROUTE = "fitline.route"  # The rule that matched, such as /models/<name>.
 INFERENCE = "fitline.inference"
 CLIENT_LEFT = "fitline.client_left"  # A function that says whether the client has disconnected.
 
-
 DEFAULT_OPTIONS = PredictOptions()
+_cached_options = lru_cache(maxsize=64)(PredictOptions)
 
 
 class LoadedModel(Predictor):
@@ -84,7 +84,7 @@ class Options(msgspec.Struct, frozen=True, gc=False, forbid_unknown_fields=True,
 
     @property
     def asked(self) -> PredictOptions:
-        return PredictOptions(self.interval, self.explain, self.unknown, self.on_error, self.missing)
+        return _cached_options(self.interval, self.explain, self.unknown, self.on_error, self.missing)
 
 
 class ClientDisconnected(BaseException):
@@ -99,7 +99,7 @@ class Inference:
     requested: LoadedModel  # It differs from `model` when that is a candidate.
     max_rows: int
     follows_live: bool = True  # The request named no version, so a candidate may take part.
-    body_size: int = 0
+    content_length: str | None = None  # The header, as it was sent.
     client_left: Callable[[], bool] | None = None
     rows_asked: int = 0  # Even if they are then refused. A table comes in pieces, and the limits are on their sum.
     rows_answered: int = 0

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from wsgiref.types import WSGIEnvironment
 
 from flask import Flask, current_app, request
-from werkzeug.wsgi import get_content_length
 
 from fitline_models.registry.jobs import Jobs
 from fitline_service.access import Access
@@ -39,8 +38,8 @@ class Service:
     def begin(self, environ: WSGIEnvironment, options: Options, model: LoadedModel | None = None) -> Inference:
         """Starts the work of the version that `options` choose. From here on, even a refusal counts against it."""
         model = model or self.cache.predictor(options.model, options.version)
-        size, client_left = get_content_length(environ) or 0, environ.get(CLIENT_LEFT)
-        inference = Inference(model, model, self.settings.max_rows, options.version is None, size, client_left)
+        length, client_left = environ.get("CONTENT_LENGTH"), environ.get(CLIENT_LEFT)
+        inference = Inference(model, model, self.settings.max_rows, options.version is None, length, client_left)
         environ[INFERENCE] = inference
         return inference
 
