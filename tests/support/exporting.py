@@ -20,7 +20,7 @@ from fitline_models.export.joblib_file import write_joblib
 from fitline_models.export.onnx_graph import to_onnx
 from fitline_models.export.sql import to_sql
 from fitline_models.inference.prediction import Predictor
-from fitline_models.inference.records import RecordReader
+from fitline_models.inference.records.reader import RecordReader
 from tests.support.building import version_of
 
 DATABASES = ("sqlite", "duckdb", "postgresql")

@@ -10,7 +10,7 @@ import numpy as np
 
 from fitline_models.core.arrays import Floats, Ints, Mask
 from fitline_models.core.errors import MAX_FAULTS, Fault, InvalidValuesError, Remedy, fault_list
-from fitline_models.core.literals.labels import trimmed
+from fitline_models.core.literals.spelling import trimmed
 
 _MOST_FAULTS_A_ROW = 3
 _SKIP = Remedy("on_error", "skip")

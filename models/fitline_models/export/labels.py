@@ -2,7 +2,7 @@
 
 import unicodedata
 
-from fitline_models.core.literals.labels import TRUTH_WORDS
+from fitline_models.core.literals.spelling import TRUTH_WORDS
 from fitline_models.model.terms.features import CategoryFeature
 
 MOST_INLINE = 2_500  # An export tests this many labels or coefficients one by one. More become a table to look up.

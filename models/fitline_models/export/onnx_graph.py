@@ -11,7 +11,7 @@ import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from fitline_models.core.arrays import Floats
-from fitline_models.core.literals.labels import plain_numeral
+from fitline_models.core.literals.spelling import plain_numeral
 from fitline_models.core.text import fold
 from fitline_models.export.labels import MOST_INLINE, code_of_text, listed_texts, other_code
 from fitline_models.model.families.link import Link

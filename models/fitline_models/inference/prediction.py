@@ -23,7 +23,7 @@ from fitline_models.model.terms.features import Column
 from fitline_models.model.version import Fit, Version
 
 if TYPE_CHECKING:
-    from fitline_models.inference.records import RecordReader
+    from fitline_models.inference.records.reader import RecordReader
 
 __all__ = ["PredictOptions", "Prediction", "Predictor", "Score"]
 
@@ -60,7 +60,7 @@ class Predictor:
         return self._reader(self.version.fit.record.target)
 
     def _reader(self, target: Column | None) -> "RecordReader":
-        from fitline_models.inference.records import RecordReader  # marshmallow is slow to import.
+        from fitline_models.inference.records.reader import RecordReader  # marshmallow is slow to import.
 
         return RecordReader(
             self.model.features, target, id=() if target else self.ids.extra, weight=self.weight, lenient=True

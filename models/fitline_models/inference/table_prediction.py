@@ -22,7 +22,8 @@ from fitline_models.io.cells.evidence import ROWS_FOR_MARK, gather
 from fitline_models.io.cells.parsing import cells_of
 from fitline_models.io.cells.periods import absent_rows, summed
 from fitline_models.io.cells.reading import ReadPiece, TableFaults, read_rows
-from fitline_models.io.output.writing import Form, InputColumns, echoed_columns, write_frames
+from fitline_models.io.output.form import Form
+from fitline_models.io.output.writing import InputColumns, echoed_columns, write_frames
 from fitline_models.io.tables.header import unused_name
 from fitline_models.io.tables.table import Cells, Places, Table
 from fitline_models.model.terms.features import Column

@@ -14,7 +14,7 @@ from fitline_models.core.errors import ConflictError, InputError, NotFoundError,
 from fitline_models.core.rows import Rows
 from fitline_models.core.text import counted, quote, quoted
 from fitline_models.inference.ids import IdColumns
-from fitline_models.inference.records import RecordReader
+from fitline_models.inference.records.reader import RecordReader
 from fitline_models.io.cells.evidence import SpellingEvidence, gather
 from fitline_models.io.cells.parsing import cells_of
 from fitline_models.io.cells.periods import absent_rows, summed

@@ -5,7 +5,7 @@ import pytest
 
 import fitline
 from fitline_models.inference.prediction import Predictor
-from fitline_models.inference.records import RecordReader
+from fitline_models.inference.records.reader import RecordReader
 from fitline_models.inference.screening import Screen
 from fitline_models.reporting.shapes import shape_table
 from tests.support.building import fit_of, rows_of, version_of, write_csv

@@ -15,8 +15,7 @@ import polars as pl
 
 from fitline_models.core.arrays import Ints, bottom_k
 from fitline_models.core.errors import InputError, Remedy
-from fitline_models.core.literals.labels import TRUTH_PAIRS, plain_numeral, trimmed
-from fitline_models.core.literals.spelling import Spelling
+from fitline_models.core.literals.spelling import TRUTH_PAIRS, Spelling, plain_numeral, trimmed
 from fitline_models.core.rows import Labels
 from fitline_models.core.text import fold, quote, quoted
 from fitline_models.io.cells.dictionary import DictionaryArray

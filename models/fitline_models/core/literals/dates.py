@@ -15,7 +15,7 @@ from fitline_models.core.text import fold, quote
 Order = Literal["day first", "month first"]
 ORDERS: tuple[Order, ...] = ("day first", "month first")
 MICROSECONDS_A_DAY = 86_400_000_000
-LONGEST = 80  # Characters.
+MAX_LENGTH = 80  # Of a date, in characters.
 LAST_YEAR = 2068  # The latest that a two-digit year can mean, as strptime has it.
 FIRST_DAY, LAST_DAY = -719_162, 2_932_896  # Of the years 1 and 9999.
 

@@ -17,7 +17,7 @@ OTHER_MARK: dict[Mark, Mark] = {".": ",", ",": "."}
 SPACERS = "'’ \u00a0\u202f\u2009"  # Group thousands, whichever the decimal mark is.
 SLOT = "□"
 DASHES = "-−–—"
-LONGEST = 400  # Characters. The largest double has 309 digits.
+MAX_LENGTH = 400  # Of a number, in characters. The largest double has 309 digits.
 EXACT_DIGITS = 15  # A double, and so a spreadsheet, keeps this many.
 EXACT_INTEGERS = 2**53  # Past this, a double cannot hold every whole number.
 
@@ -101,7 +101,7 @@ def read_template(template: str) -> Template | None:
 def split(text: str) -> tuple[str, Template] | None:
     """Returns a number's digits and template."""
     text = text if text.isascii() else text.translate(_to_ascii)
-    found = _digits.search(text) if len(text) <= LONGEST else None
+    found = _digits.search(text) if len(text) <= MAX_LENGTH else None
     if found is None:
         return None
     template = read_template(text[: found.start()] + SLOT + text[found.end() :])

@@ -1,14 +1,14 @@
-"""Describes how one column's cells are written."""
+"""Describes how one column's cells are written, and reads single cells as numbers, dates or labels."""
 
 import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from decimal import Context
 from functools import cached_property
 
 from fitline_models.core.literals import dates, numbers
 from fitline_models.core.literals.dates import Order
-from fitline_models.core.literals.labels import TRUTH_PAIRS, TRUTH_WORDS, plain_numeral, trimmed
 from fitline_models.core.literals.numbers import OTHER_MARK, Mark
 from fitline_models.core.tags import stored_as
 from fitline_models.core.text import fold, listing, quote
@@ -24,6 +24,19 @@ MISSING_QUANTITY = frozenset(("none", "nat", "."))  # Missing as a number or a d
 # Excel counts from 1900 or 1904, and a cell does not say which.
 _DAY_NUMBER = re.compile(r"[1-6][0-9]{4}(?:[.,][0-9]+)?")
 _DAY_NUMBER_OF_1970 = 25_569
+
+TRUTH_PAIRS = (
+    ("false", "true"), ("no", "yes"), ("n", "y"), ("f", "t"), ("0", "1"), ("off", "on"),
+    ("falsch", "wahr"), ("nein", "ja"), ("nee", "ja"), ("nej", "ja"), ("faux", "vrai"), ("non", "oui"),
+    ("falso", "verdadero"), ("falso", "vero"), ("no", "sí"), ("no", "si"), ("não", "sim"),
+    ("hayir", "evet"), ("ложь", "истина"), ("нет", "да"),
+)  # fmt: skip
+TRUTH_WORDS = {"false": False, "no": False, "true": True, "yes": True}
+
+_NUMERAL = re.compile(r"[-+]?(?:[0-9]{1,40}(?:\.[0-9]{0,40})?|\.[0-9]{1,40})(?:[eE][-+]?[0-9]{1,2})?")
+_SHORTEST = re.compile("[1-9][0-9]{0,39}")
+_WHOLE = re.compile(r"(-?[0-9]+)\.0+")
+_EXACT = Context(prec=80)
 
 
 @stored_as("Spelling")
@@ -166,11 +179,11 @@ class Spelling:
         text = text.strip()
         if self.day_numbers and _DAY_NUMBER.fullmatch(text):
             return float(text.replace(",", ".")) - _DAY_NUMBER_OF_1970
-        if self.date_format and len(text) <= dates.LONGEST:
+        if self.date_format and len(text) <= dates.MAX_LENGTH:
             days = dates.formatted(text, self.date_format, self.local_time, self.last_year)
             if days is not None:
                 return days
-        found = dates.readings(text, self.local_time, self.last_year) if len(text) <= dates.LONGEST else {}
+        found = dates.readings(text, self.local_time, self.last_year) if len(text) <= dates.MAX_LENGTH else {}
         if self.date_order and self.date_order in found:
             return found[self.date_order]
         if not found:
@@ -208,3 +221,19 @@ class Spelling:
     def _as_written(self) -> dict[str, str]:
         by_value = {plain_numeral(each) or each: each for each in self.numerals}
         return by_value | {fold(each): each for each in self.numerals}
+
+
+def trimmed(text: str) -> str:
+    """Strips outer spaces, and the `.0` that a whole number gains in a column of floats."""
+    text = text.strip()
+    whole = "." in text and _WHOLE.fullmatch(text)
+    return whole[1] if whole else text
+
+
+def plain_numeral(text: str) -> str | None:
+    """Returns the shortest spelling of a numeral, such as `20` for `020`, or None for any other text."""
+    if _SHORTEST.fullmatch(text):  # Spares a million ids the decimal arithmetic.
+        return text
+    if not _NUMERAL.fullmatch(text):
+        return None
+    return format(_EXACT.normalize(_EXACT.create_decimal(text)), "f")

@@ -6,8 +6,8 @@ from functools import reduce
 from string import ascii_lowercase, ascii_uppercase
 from typing import TypeVar
 
-from fitline_models.core.literals.labels import plain_numeral
 from fitline_models.core.literals.numbers import EXACT_DIGITS
+from fitline_models.core.literals.spelling import plain_numeral
 from fitline_models.core.text import fold
 from fitline_models.export.labels import MOST_INLINE, code_of_text, listed_texts, other_code
 from fitline_models.export.sql.dialects import Dialect, Stages, case, double, text

@@ -1,5 +1,1 @@
 """Reads rows that come as JSON or as Python objects: a list of objects, or of lists beside their columns."""
-
-from fitline_models.inference.records.reader import RecordReader
-
-__all__ = ["RecordReader"]

@@ -115,7 +115,7 @@ _NUMBER_TESTS = {"number_like": _TEXT.str.contains(_NUMBER_LIKE), "dash_or_inf":
 _TESTS = _NUMBER_TESTS | {
     "digits": _TEXT.str.contains("^[0-9]+$"),
     "foreign": _TEXT.str.contains(f"[{''.join(numbers.TO_ASCII)}]"),
-    "date_like": _TEXT.str.contains(dates.OUTLINE) & (_TEXT.str.len_chars() <= dates.LONGEST),
+    "date_like": _TEXT.str.contains(dates.OUTLINE) & (_TEXT.str.len_chars() <= dates.MAX_LENGTH),
 }
 
 
@@ -147,7 +147,7 @@ def _of_text(cells: DictionaryArray, places: Places, spelling: Spelling, by_text
     frame = pl.DataFrame({"text": cells.values, "row": cells.first_rows(), "len": cells.counts()})
 
     def occurrences(count: int, row: int) -> Occurrences:
-        return Occurrences(count, places[row], cells.cell(row).item().strip()[: numbers.LONGEST])
+        return Occurrences(count, places[row], cells.cell(row).item().strip()[: numbers.MAX_LENGTH])
 
     def note_all(sign: Sign, found: pl.DataFrame) -> None:
         if len(found):
@@ -163,7 +163,7 @@ def _of_text(cells: DictionaryArray, places: Places, spelling: Spelling, by_text
     frame = frame.with_columns(
         accounting=_TEXT.str.contains("^ +- +$"),  # How that format writes zero.
         filled=filled,
-        text=pl.when(filled & (text.str.len_bytes() <= numbers.LONGEST)).then(text),
+        text=pl.when(filled & (text.str.len_bytes() <= numbers.MAX_LENGTH)).then(text),
     ).with_columns(**_TESTS)
     note_all("accounting", _where(frame, frame["accounting"]))
     note_all("filled", _where(frame, frame["filled"]))
@@ -274,7 +274,8 @@ def _number_signs(frame: pl.DataFrame) -> Iterator[_Group]:
 def _date_signs(frame: pl.DataFrame, date_format: str | None, evidence: SpellingEvidence) -> Iterator[_Group]:
     """Yields the signs of each group of dates, and adds those with a two-digit year to `evidence`."""
     if date_format:
-        fitting = frame.filter(_TEXT.str.len_chars() <= dates.LONGEST, _TEXT.str.contains(_format_pattern(date_format)))
+        short = _TEXT.str.len_chars() <= dates.MAX_LENGTH
+        fitting = frame.filter(short, _TEXT.str.contains(_format_pattern(date_format)))
         groups = _groups(fitting, text=fitting["text"])
         read = [dates.formatted(text, date_format) for text in groups["text"]]
         groups = groups.filter(pl.Series([each is not None for each in read], dtype=pl.Boolean))

@@ -135,7 +135,7 @@ def _well_formed_numbers(text: pl.Series, spelling: Spelling) -> Floats:
     plain = plain.str.replace(mark, ".", literal=True) if mark != "." else plain
     if percent.any():
         plain = (plain + "e-2").zip_with(pl.Series(percent[codes]), plain)
-    sound = digits.str.contains(numbers.WELL_FORMED[mark]) & (text.str.len_bytes() <= numbers.LONGEST)
+    sound = digits.str.contains(numbers.WELL_FORMED[mark]) & (text.str.len_bytes() <= numbers.MAX_LENGTH)
     values = plain.cast(pl.Float64, strict=False).to_numpy() * signs[codes]
     return np.where(sound.fill_null(False).to_numpy(), values, np.nan)
 

@@ -18,8 +18,6 @@ from fitline_models.io.output.form import Form
 from fitline_models.io.output.workbook import within_a_sheet, write_workbook
 from fitline_models.io.tables.table import Cells
 
-__all__ = ["Form", "InputColumns", "echoed_columns", "spooled", "write_frames"]
-
 _JSON = msgspec.json.Encoder(decimal_format="number")
 # Beside the types of `Cells.frame`, those that each format can hold as they are stored.
 _NATIVE = {"workbook": (pl.Decimal, pl.Duration, pl.Time), "json": (pl.Decimal, pl.List, pl.Array, pl.Struct)}

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fitline_models.core.literals.labels import plain_numeral
+from fitline_models.core.literals.spelling import plain_numeral
 from fitline_models.core.text import fold
 from fitline_models.model.families.link import Link
 from fitline_models.model.terms.features import CategoryFeature

@@ -9,7 +9,7 @@ import pytest
 
 from fitline_models.core.documents import as_json
 from fitline_models.inference.prediction import PredictOptions, Predictor
-from fitline_models.inference.records import RecordReader
+from fitline_models.inference.records.reader import RecordReader
 from fitline_models.model.holdout import row_keys
 from fitline_models.registry.store import Store, documents
 from tests.support.stores import some_fit

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from fitline_models.core.errors import InvalidValuesError
 from fitline_models.core.literals.spelling import Spelling
-from fitline_models.inference.records import RecordReader
+from fitline_models.inference.records.reader import RecordReader
 from fitline_models.model.terms.features import Column
 
 AREA, CITY, SOLD = Column("area"), Column("city", "category"), Column("sold", "date")
