@@ -100,7 +100,7 @@ class Grid:
         return np.array([places.get(code, np.nan) for code in codes])
 
 
-class Profile:
+class WhatIf:
     """Holds the predictions where the named features, or parts of a date, take the given values."""
 
     def __init__(self, fit: Fit, values: Mapping[str, Floats]) -> None:
@@ -113,14 +113,14 @@ class Profile:
             # A weekday is the mean of its hours. At midnight alone, a shop may be closed on all of them.
             hours = (grid.values[:, None] + np.arange(24) / 24).ravel()
             moved = {grid.name: hours, f"daily({grid.feature.name})": hours}
-            return np.asarray(Profile(fit, moved).predictions.reshape(-1, 24).mean(axis=1))
-        return Profile(fit, {grid.name: grid.values}).predictions
+            return np.asarray(WhatIf(fit, moved).predictions.reshape(-1, 24).mean(axis=1))
+        return WhatIf(fit, {grid.name: grid.values}).predictions
 
     @staticmethod
-    def across(fit: Fit, first: Grid, second: Grid) -> "Profile":
+    def across(fit: Fit, first: Grid, second: Grid) -> "WhatIf":
         """Returns the profile at every pairing of two grids' values, with `first` moving fastest."""
         pairs = np.meshgrid(first.values, second.values)
-        return Profile(fit, {first.name: pairs[0].ravel(), second.name: pairs[1].ravel()})
+        return WhatIf(fit, {first.name: pairs[0].ravel(), second.name: pairs[1].ravel()})
 
     @property
     def predictions(self) -> Floats:
@@ -208,7 +208,7 @@ def within_support(fit: Fit, grid: Grid, moving: str | None = None) -> Grid:
 
 
 def supported_cells(fit: Fit, first: Grid, second: Grid) -> Mask:
-    """Marks the pairings of `Profile.across` whose cell held a training row, or all of them if that was not counted."""
+    """Marks the pairings of `WhatIf.across` whose cell held a training row, or all of them if that was not counted."""
     x, y = (each.ravel() for each in np.meshgrid(first.values, second.values))
     marks = np.ones(len(x), bool)
     for own, other, rows in _pairs_of(fit, first):

@@ -19,7 +19,7 @@ from fitline_models.model.terms.factors.recurring import Holiday, Season
 from fitline_models.model.terms.features import NumberFeature, has_many_levels
 from fitline_models.model.terms.term import Term
 from fitline_models.model.version import Fit
-from fitline_models.reporting.profiles import RARE_SHARE, Grid, Profile, quantiles, within_support
+from fitline_models.reporting.profiles import RARE_SHARE, Grid, WhatIf, quantiles, within_support
 from fitline_models.reporting.wording import BRIEF_FEATURES, Row, SummaryTable, beside, isolate, number, spelt_effect
 
 _BLOCKS, _SPARK_WIDTH = "▁▂▃▄▅▆▇█", 12
@@ -100,7 +100,7 @@ def usual_grid(fit: Fit, part: str, count: int) -> Grid:
 def _interaction(fit: Fit, *pair: str) -> float:
     """Returns the standard deviation of what the two do together, beyond what each does alone."""
     first, second = (usual_grid(fit, part, 7) for part in pair)
-    sums = Profile.across(fit, first, second).linear.reshape(len(second.values), -1)
+    sums = WhatIf.across(fit, first, second).linear.reshape(len(second.values), -1)
     return float(np.std(sums - sums.mean(axis=0) - sums.mean(axis=1, keepdims=True)))
 
 
@@ -150,7 +150,7 @@ def shape_table(fit: Fit) -> SummaryTable | None:
     rows = []
     for index, part in enumerate(shaped):
         grid = within_support(fit, Grid.of_part(fit, part, most_levels=None))
-        heights = Profile.along(fit, grid)
+        heights = WhatIf.along(fit, grid)
         spark = "" if grid.feature.kind == "category" else sparkline(grid.places, heights)
         words = shape_words(grid, heights, typical_error(fit))
         if fit.record.series and grid.feature.name in fit.record.series.keys and not grid.labels:  # A store's number.

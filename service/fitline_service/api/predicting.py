@@ -15,7 +15,7 @@ from fitline_service.api import plain_tables, reading, table_bodies
 from fitline_service.api.answers import ARROW, CSV, JSON, Reply, problem_response
 from fitline_service.api.queues import Queue, queue_by_route, queue_by_work
 from fitline_service.api.schemas import PREDICT_QUERY, PREDICT_REQUEST
-from fitline_service.serving.inference import ROUTE, Inference, LoadedModel, Options
+from fitline_service.serving.inference import ROUTE, LoadedModel, ModelCall, Options
 from fitline_service.serving.service import Service
 
 _CALL = "fitline.call"
@@ -63,7 +63,7 @@ class PredictCall:
         options = self._options or self._check_envelope()
         return self._service.predict(self._service.begin(environ, options, self._model), self._respond)
 
-    def _respond(self, inference: Inference) -> Reply:
+    def _respond(self, inference: ModelCall) -> Reply:
         """Reads, predicts and writes the rows, for the chosen version or for its candidate."""
         options = self._options
         assert options
@@ -79,7 +79,7 @@ class PredictCall:
             inference.model.warmed_up.add(self._kind(options))
         return reply
 
-    def _respond_to_table(self, inference: Inference, rows: Rows | None, options: Options) -> Reply:
+    def _respond_to_table(self, inference: ModelCall, rows: Rows | None, options: Options) -> Reply:
         if rows is not None:
             try:
                 prediction = self._predict(inference, rows, options)
@@ -91,7 +91,7 @@ class PredictCall:
         upload = reading.table_upload(self._body, self._content_type)
         return table_bodies.reply_to_upload(inference, upload, self._accept, self._query)
 
-    def _predict(self, inference: Inference, rows: Rows, options: Options) -> Prediction:
+    def _predict(self, inference: ModelCall, rows: Rows, options: Options) -> Prediction:
         return inference.predict(rows, options.asked, self._batched if rows is self._rows else None)
 
     def _clean_rows(self, model: LoadedModel, options: Options) -> Rows | None:

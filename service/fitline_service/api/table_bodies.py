@@ -21,13 +21,13 @@ from fitline_models.model.version import Version
 from fitline_service.api import plain_tables
 from fitline_service.api.answers import ARROW, CSV, JSON, Reply
 from fitline_service.api.reading import QueryOptions
-from fitline_service.serving.inference import Inference
+from fitline_service.serving.inference import ModelCall
 
 _MAX_WARNING_BYTES = 2000  # Proxies refuse a response whose headers pass 4 KB.
 
 
 @contextmanager
-def opened(inference: Inference, upload: Upload, reading: Recipe | None) -> Iterator[Table]:
+def opened(inference: ModelCall, upload: Upload, reading: Recipe | None) -> Iterator[Table]:
     """Opens a table for a version. `reading` holds the client's options for it, such as its encoding."""
     from fitline_models.io.sources.opening import open_table
 
@@ -38,7 +38,7 @@ def opened(inference: Inference, upload: Upload, reading: Recipe | None) -> Iter
 
 
 def predict_upload(
-    inference: Inference, upload: Upload, asked: PredictOptions, reading: Recipe | None = None
+    inference: ModelCall, upload: Upload, asked: PredictOptions, reading: Recipe | None = None
 ) -> Prediction:
     from fitline_models.inference.table_prediction import predict_table
 
@@ -46,14 +46,14 @@ def predict_upload(
         return predict_table(inference.as_predictor(), table, asked)
 
 
-def score_upload(inference: Inference, upload: Upload, query: QueryOptions) -> Score:
+def score_upload(inference: ModelCall, upload: Upload, query: QueryOptions) -> Score:
     from fitline_models.inference.table_prediction import score_table
 
     with opened(inference, upload, query.reading) as table:
         return score_table(inference.as_predictor(), table, query.options.asked)
 
 
-def reply_to_upload(inference: Inference, upload: Upload, media_type: str, query: QueryOptions) -> Reply:
+def reply_to_upload(inference: ModelCall, upload: Upload, media_type: str, query: QueryOptions) -> Reply:
     """Predicts a table. An answer in CSV repeats the table's own columns, as `fitline predict` does."""
     from fitline_models.inference.table_prediction import write_predictions
 

@@ -22,7 +22,7 @@ from fitline_models.inference.prediction import Prediction
 from fitline_models.io.tables.limits import MB
 from fitline_models.model.version import Version
 from fitline_service.problems import problem_of
-from fitline_service.serving.inference import Inference
+from fitline_service.serving.inference import ModelCall
 from fitline_service.serving.model_cache import CATCH_UP_SECONDS
 
 Answer = TypeVar("Answer")
@@ -44,7 +44,7 @@ class ComparedRequest:
     candidate: Version
     live_predictions: Floats
     predictions: Floats | None = None  # None if the shadow had no time for it.
-    parts: Sequence[tuple[Rows, Prediction]] = ()  # The candidate's `Inference.predicted`.
+    parts: Sequence[tuple[Rows, Prediction]] = ()  # The candidate's `ModelCall.predicted`.
     sent: bool = False  # The client got the candidate's answer.
 
 
@@ -59,7 +59,7 @@ class CandidateRunner:
         self._running = False
 
     def take_part(
-        self, live: Inference, candidate: Inference, percent: float, respond: Callable[[Inference], Answer]
+        self, live: ModelCall, candidate: ModelCall, percent: float, respond: Callable[[ModelCall], Answer]
     ) -> Answer | None:
         """Returns the candidate's answer, if that is the one to send. The `live` inference has succeeded."""
         version, ids = candidate.model.version, _ids(live)
@@ -133,7 +133,7 @@ class CandidateRunner:
 
 
 def _attempt(
-    candidate: Inference, respond: Callable[[Inference], Answer], unanswered: ComparedRequest
+    candidate: ModelCall, respond: Callable[[ModelCall], Answer], unanswered: ComparedRequest
 ) -> tuple[Answer | None, ComparedRequest]:
     """Runs the candidate. If it fails in any way, it has refused every row."""
     try:
@@ -145,11 +145,11 @@ def _attempt(
     return None, replace(unanswered, predictions=np.full(len(unanswered.live_predictions), np.nan))
 
 
-def _predictions(inference: Inference) -> Floats:
+def _predictions(inference: ModelCall) -> Floats:
     return np.concatenate([part.predictions for _, part in inference.predicted])
 
 
-def _ids(inference: Inference) -> list[Id]:
+def _ids(inference: ModelCall) -> list[Id]:
     return [each for _, part in inference.predicted for each in part.sent_ids or ()]
 
 

@@ -92,7 +92,7 @@ class ClientDisconnected(BaseException):
 
 
 @dataclass(slots=True, eq=False)
-class Inference:
+class ModelCall:
     """Does one version's work on one request, within the limits, and keeps the results for monitoring."""
 
     model: LoadedModel
@@ -105,7 +105,7 @@ class Inference:
     rows_answered: int = 0
     rows_skipped: int = 0
     predicted: list[tuple[Rows, Prediction]] = field(default_factory=list)  # One entry for each piece.
-    replaced_by: "Inference | None" = None  # The candidate's, if the client got that answer instead.
+    replaced_by: "ModelCall | None" = None  # The candidate's, if the client got that answer instead.
 
     def read(self, records: Sequence[Any], columns: Sequence[str] | None = None) -> Rows:
         self.check_size(len(records))

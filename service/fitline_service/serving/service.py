@@ -8,7 +8,7 @@ from flask import Flask, current_app, request
 from fitline_models.registry.jobs import Jobs
 from fitline_service.access import Access
 from fitline_service.serving.candidate import Answer, CandidateRunner
-from fitline_service.serving.inference import CLIENT_LEFT, INFERENCE, Inference, LoadedModel, Options
+from fitline_service.serving.inference import CLIENT_LEFT, INFERENCE, LoadedModel, ModelCall, Options
 from fitline_service.serving.model_cache import ModelCache, SharingStore
 from fitline_service.settings import Settings
 
@@ -35,15 +35,15 @@ class Service:
         for stop in self.on_stop:
             stop()
 
-    def begin(self, environ: WSGIEnvironment, options: Options, model: LoadedModel | None = None) -> Inference:
+    def begin(self, environ: WSGIEnvironment, options: Options, model: LoadedModel | None = None) -> ModelCall:
         """Starts the work of the version that `options` choose. From here on, even a refusal counts against it."""
         model = model or self.cache.predictor(options.model, options.version)
         length, client_left = environ.get("CONTENT_LENGTH"), environ.get(CLIENT_LEFT)
-        inference = Inference(model, model, self.settings.max_rows, options.version is None, length, client_left)
+        inference = ModelCall(model, model, self.settings.max_rows, options.version is None, length, client_left)
         environ[INFERENCE] = inference
         return inference
 
-    def predict(self, inference: Inference, respond: Callable[[Inference], Answer]) -> Answer:
+    def predict(self, inference: ModelCall, respond: Callable[[ModelCall], Answer]) -> Answer:
         """Returns the answer to a request to predict, in any protocol: the chosen version's, or its candidate's.
 
         `respond` reads the rows, predicts and writes the answer. For a candidate it may be called on another thread,
@@ -53,7 +53,7 @@ class Service:
         if (entry := self.cache.candidates.get(live.version.name)) and inference.follows_live and inference.predicted:
             model, percent = entry
             if model.version.number != live.version.number:  # It may be being promoted just now.
-                candidate = Inference(model, live, self.settings.max_rows)
+                candidate = ModelCall(model, live, self.settings.max_rows)
                 return self.candidates.take_part(inference, candidate, percent, respond) or answer
         return answer
 

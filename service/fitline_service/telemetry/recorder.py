@@ -22,7 +22,7 @@ from fitline_models.model.version import Version
 from fitline_models.monitoring.entries import Answered, Differences, Entry, Shadowed, predicted_entries
 from fitline_models.registry.store import Store
 from fitline_service.serving.candidate import ComparedRequest
-from fitline_service.serving.inference import INFERENCE, ROUTE, Inference
+from fitline_service.serving.inference import INFERENCE, ROUTE, ModelCall
 from fitline_service.serving.model_cache import CATCH_UP_SECONDS
 from fitline_service.settings import Settings
 from fitline_service.telemetry.drift.counts import Counts
@@ -38,7 +38,7 @@ _is_request_id = re.compile(r"[\w.:/=+@;-]{1,128}", re.ASCII).fullmatch
 _log = logging.getLogger("fitline.monitoring")
 
 
-class _Batch:
+class _Unflushed:
     """Holds what has been recorded since the last flush."""
 
     def __init__(self, lock: int) -> None:
@@ -70,7 +70,7 @@ class Recorder:
         self.ledger = Ledger()
         self.flusher = Flusher(store, self.ledger)
         self._journal = bool(self.flusher.retention)
-        self._batch: _Batch | None = None
+        self._batch: _Unflushed | None = None
         self._adding, self._flushing, self._stopping = threading.Lock(), threading.Lock(), threading.Event()
         self._timers: WeakSet[threading.Thread] = WeakSet()
 
@@ -106,7 +106,7 @@ class Recorder:
             if inference:
                 self._record_inference(batch, inference, status, self._drift and route not in ("/score", "/forecast"))
 
-    def _record_inference(self, batch: _Batch, inference: Inference, status: int, drift: bool) -> None:
+    def _record_inference(self, batch: _Unflushed, inference: ModelCall, status: int, drift: bool) -> None:
         sent, live = inference.replaced_by or inference, inference.follows_live
         version, shadow = sent.model.version, sent is not inference
         if status < 400:
@@ -124,7 +124,7 @@ class Recorder:
             for rows, prediction in compared.parts:
                 self._record_rows(batch, (compared.at, rows, prediction), not sent, self._drift and sent, True)
 
-    def _record_rows(self, batch: _Batch, answered: Answered, shadow: bool, drift: bool, live: bool) -> None:
+    def _record_rows(self, batch: _Unflushed, answered: Answered, shadow: bool, drift: bool, live: bool) -> None:
         now, rows, prediction = answered
         version = prediction.version
         if self._journal and (prediction.sent_ids or version.fit.record.series):
@@ -132,8 +132,8 @@ class Recorder:
         if drift:
             batch.samplers[version, live].add(rows.numbers, prediction, now)
 
-    def _begin(self) -> _Batch:
-        self._batch = batch = _Batch(self.ledger.lock_pending(BATCHES))
+    def _begin(self) -> _Unflushed:
+        self._batch = batch = _Unflushed(self.ledger.lock_pending(BATCHES))
         timer = threading.Thread(target=self._finish, args=[batch.lines], name="monitoring")
         timer.start()
         self._timers.add(timer)
@@ -166,7 +166,7 @@ class Recorder:
                     _log.exception("The counts of the latest requests were lost.")
                 self.ledger.release(batch.lock)
 
-    def _write(self, batch: _Batch) -> None:
+    def _write(self, batch: _Unflushed) -> None:
         for version, entry in batch.entries():
             if self._journal:
                 lost, place = self.flusher.journal(version, entry), (version.name, version.number)

@@ -47,19 +47,20 @@ class Pairs:
         """Returns the scores of the pairs that stand out, best first."""
         shapes = self._shapes.reshape(-1, len(residuals))
         pulled = shapes * (self._weights * residuals / (residuals.std() or 1.0)).astype(np.float32)
-        excess = np.square(pulled @ shapes.T) / np.maximum(np.square(pulled) @ np.square(shapes).T, 1e-20) - 1
+        products, variances = pulled @ shapes.T, np.square(pulled, out=pulled) @ np.square(shapes).T
+        excess = np.square(products) / np.maximum(variances, 1e-20) - 1
         summed = np.einsum("ai,aibj,bj->ab", self._counts, excess.reshape(self._counts.shape * 2), self._counts)
         chance = np.square(self._counts).sum(axis=1)
         scores = summed / np.sqrt(2 * np.outer(chance, chance) + 1e-20)
-        pairs = [pair for pair in combinations(range(len(self._sides)), 2) if scores[pair] > _LEAST_SCORE]
-        # A date's curve times its own weekday would only memorise single days.
-        pairs = [pair for pair in pairs if _may_pair(*(self._sides[at] for at in pair))]
-        return {
-            pair_of(*(self._sides[at] for at in pair)): scores[pair] for pair in sorted(pairs, key=lambda p: -scores[p])
-        }
+        places = (pair for pair in combinations(range(len(self._sides)), 2) if scores[pair] > _LEAST_SCORE)
+        sides = ((self._sides[one], self._sides[other], scores[one, other]) for one, other in places)
+        found = {pair_of(one, other): score for one, other, score in sides if _may_pair(one, other)}
+        least = max(found.values(), default=0.0) / 100  # Far weaker pairs wait until the best one has been fitted.
+        return {pair: score for pair, score in sorted(found.items(), key=lambda each: -each[1]) if score > least}
 
 
 def _may_pair(first: AnyFactor, second: AnyFactor) -> bool:
+    """Tells whether two sides may form a pair. A date's curve times its own weekday would memorise single days."""
     return first.feature != second.feature or bool(first.cycle and second.cycle)
 
 

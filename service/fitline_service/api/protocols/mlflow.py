@@ -24,7 +24,7 @@ from fitline_service.api.schemas import (
     ScoringParameters,
 )
 from fitline_service.api.table_bodies import predict_upload, table_headers
-from fitline_service.serving.inference import MAX_COLUMNS, Inference, Options
+from fitline_service.serving.inference import MAX_COLUMNS, ModelCall, Options
 from fitline_service.serving.service import current_service
 
 
@@ -103,7 +103,7 @@ def invocations() -> Response:
     sent = validated(_REQUEST, parse_python_json(plain_body())) if request.is_json else {}
     upload, asked = None if request.is_json else table_body(), _asked(sent.get("params"))
 
-    def respond(inference: Inference) -> Reply:
+    def respond(inference: ModelCall) -> Reply:
         prediction = (
             predict_upload(inference, upload, asked) if upload else inference.predict(_rows(inference, sent), asked)
         )
@@ -119,14 +119,14 @@ def _asked(params: dict[str, Any] | None) -> PredictOptions:
     return PredictOptions(**params or validated(_PARAMETERS, request.args))
 
 
-def _begin() -> Inference:
+def _begin() -> ModelCall:
     try:
         return current_service().begin(request.environ, Options())
     except InvalidValuesError:  # Its advice is to name a model, which this protocol cannot.
         raise InputError("The store has several models. Choose one with: fitline serve --default-model NAME") from None
 
 
-def _rows(inference: Inference, sent: dict[str, Any]) -> Rows:
+def _rows(inference: ModelCall, sent: dict[str, Any]) -> Rows:
     if len(given := [name for name in _FORMATS if name in sent]) != 1:
         raise InputError(f"The body must hold exactly one of {quoted(_FORMATS)}.")
     data = sent[given[0]]
@@ -144,7 +144,7 @@ def _rows(inference: Inference, sent: dict[str, Any]) -> Rows:
     return inference.read(rows, columns or None)
 
 
-def _from_columns(inference: Inference, data: dict[str, Any]) -> tuple[list[Any], list[str] | None]:
+def _from_columns(inference: ModelCall, data: dict[str, Any]) -> tuple[list[Any], list[str] | None]:
     """Returns the rows and names of an object of columns. An object of single values is one row."""
     if not any(isinstance(values, list) for values in data.values()):
         return [data], None

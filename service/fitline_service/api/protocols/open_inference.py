@@ -28,7 +28,7 @@ from fitline_service.api.schemas import (
     about,
 )
 from fitline_service.problems import encodable
-from fitline_service.serving.inference import MAX_COLUMNS, Inference, Options
+from fitline_service.serving.inference import MAX_COLUMNS, ModelCall, Options
 from fitline_service.serving.service import current_service
 
 
@@ -111,7 +111,7 @@ blueprint = Blueprint("open_inference", __name__, url_prefix="/v2")
 described = partial(openapi.described, refusal=InferError)
 
 _MODEL, _VERSION = "/models/<name>", "/models/<name>/versions/<int:number>"
-_HEADER_LENGTH = "Inference-Header-Content-Length"
+_HEADER_LENGTH = "ModelCall-Header-Content-Length"
 _REQUEST = InferRequest()
 _BODY = {JSON: InferRequest, "application/octet-stream": None}
 
@@ -175,7 +175,7 @@ def model_infer(name: str, number: int | None = None) -> InferResponse:
     sent = validated(_REQUEST, parse_python_json(header))
     asked = PredictOptions(**sent.get("parameters") or {})
 
-    def respond(inference: Inference) -> InferResponse:
+    def respond(inference: ModelCall) -> InferResponse:
         return _answer(inference.predict(read_tensors(inference, sent["inputs"], binary), asked), sent)
 
     return service.predict(inference, respond)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from fitline_models.core.errors import Fault, InputError, InvalidValuesError
 from fitline_models.core.rows import Rows
 from fitline_models.core.text import Names, counted, quoted
-from fitline_service.serving.inference import Inference
+from fitline_service.serving.inference import ModelCall
 
 # The NumPy type of each binary element. BYTES are texts, each after its length.
 DATATYPES = {
@@ -56,7 +56,7 @@ class Tensor:
         return values
 
 
-def read_tensors(inference: Inference, inputs: Sequence[Mapping[str, Any]], binary: memoryview) -> Rows:
+def read_tensors(inference: ModelCall, inputs: Sequence[Mapping[str, Any]], binary: memoryview) -> Rows:
     """Reads one tensor for each feature, by name, or one [rows, features] tensor under any name. Ignores others."""
     model, tensors = inference.model, list(_tensors(inputs, binary))
     features, optional = Names(each.name for each in model.model.features), Names(model.optional_columns)
@@ -82,7 +82,7 @@ def _is_numeric(values: Values) -> bool:
     return isinstance(values, np.ndarray) and values.dtype.kind in "iuf"
 
 
-def _matrix(inference: Inference, tensor: Tensor) -> list[tuple[str, Values]]:
+def _matrix(inference: ModelCall, tensor: Tensor) -> list[tuple[str, Values]]:
     names = inference.matrix_columns()
     if tensor.width != len(names):
         raise _wrong(tensor.name, f"Its shape must be [rows, {len(names)}], for {quoted(names)}.")

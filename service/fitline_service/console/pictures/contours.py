@@ -10,7 +10,7 @@ from fitline_models.model.families.by_name import family_of, loss_of
 from fitline_models.model.intervals.methods import student_t
 from fitline_models.model.terms.features import NumberFeature
 from fitline_models.model.version import Fit, Points, Step
-from fitline_models.reporting.profiles import Grid, Profile
+from fitline_models.reporting.profiles import Grid, WhatIf
 from fitline_models.reporting.wording import isolate
 from fitline_service.console.pictures.figure import Axis, Figure, Layer, Tone, joined, span_of
 from fitline_service.console.pictures.fitted import sample_note
@@ -87,7 +87,7 @@ def _from_points(fit: Fit, points: Points, path: Floats) -> Contours | None:
     from scipy.optimize import minimize
 
     grid = Grid.of(fit.model.features[0])
-    x = Profile(fit, {grid.feature.name: grid.place(points.values[grid.feature.name])}).raw_terms()[:, 0]
+    x = WhatIf(fit, {grid.feature.name: grid.place(points.values[grid.feature.name])}).raw_terms()[:, 0]
     family = family_of(fit.record.recipe)  # A family takes the target as it is.
     y = np.array(points.actual) if family else fit.model.link.linear(np.array(points.actual))
     if sample_note(fit):  # A sample starts with the worst outliers, which were put there and not drawn.

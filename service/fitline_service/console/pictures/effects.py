@@ -10,7 +10,7 @@ from fitline_models.model.version import Fit
 from fitline_models.reporting.profiles import (
     RARE_SHARE,
     Grid,
-    Profile,
+    WhatIf,
     histogram_of,
     supported_cells,
     usual_range,
@@ -80,7 +80,7 @@ def effect_figures(fit: Fit) -> list[Figure | Bars]:
     curves = shaped - {each.name for each in fit.model.encoder.categories}
     chosen = [part for index, part in enumerate(parts) if index < MAX_EFFECTS or part in curves]
     grids = [within_support(fit, Grid.of_part(fit, part, 31, _MAX_BARS, RARE_SHARE)) for part in chosen]
-    heights, average = {grid: Profile.along(fit, grid) for grid in grids}, float(Profile(fit, {}).predictions[0])
+    heights, average = {grid: WhatIf.along(fit, grid) for grid in grids}, float(WhatIf(fit, {}).predictions[0])
     levels = [grid for grid in grids if isinstance(grid.feature, CategoryFeature)]
     span = span_of([np.array([average]), *(heights[grid] for grid in grids if grid not in levels)], 0.1)
     longest = max((np.abs(each - average).max() for each in heights.values()), default=0) or 1.0
@@ -99,7 +99,7 @@ def _bars(fit: Fit, grid: Grid, heights: Floats, average: float, longest: float)
         Bar(grid.labels[at], format_prediction(fit, heights[at]), float((heights[at] - average) / longest))
         for at in np.argsort(-heights, kind="stable")
     ]
-    return Bars(grid.name, f"Predicts {describe_range(fit, whole, Profile.along(fit, whole))}.{grid.omission}", bars)
+    return Bars(grid.name, f"Predicts {describe_range(fit, whole, WhatIf.along(fit, whole))}.{grid.omission}", bars)
 
 
 def _curve(fit: Fit, grid: Grid, heights: Floats, span: tuple[float, float] | None, is_shaped: bool) -> Figure:
@@ -151,7 +151,7 @@ def _title(first: Grid, second: Grid) -> str:
 def _heat_map(fit: Fit, *grids: Grid) -> Figure:
     first, second = (_tiled(fit, grid) for grid in grids)
     x, y = (each.ravel() for each in np.meshgrid(first.places, second.places))
-    z = np.where(supported_cells(fit, first, second), Profile.across(fit, first, second).predictions, np.nan)
+    z = np.where(supported_cells(fit, first, second), WhatIf.across(fit, first, second).predictions, np.nan)
     extremes = int(np.nanargmin(z)), int(np.nanargmax(z))
     ends = (
         f"{format_prediction(fit, z[at])}, at {spelt_place(first, x[at])} and {spelt_place(second, y[at])}"
@@ -174,7 +174,7 @@ def _tiled(fit: Fit, grid: Grid) -> Grid:
 
 def _lines(fit: Fit, along: Grid, other: Grid) -> Figure:
     few = usual_grid(fit, other.name, _MAX_LINES)
-    predictions = Profile.across(fit, along, few).predictions
+    predictions = WhatIf.across(fit, along, few).predictions
     heights = np.where(supported_cells(fit, along, few), predictions, np.nan).reshape(len(few.values), -1)
     layers = [
         Layer("diamonds" if along.labels else "line", tone, printable(spelt_place(few, place)), along.places, line)

@@ -11,7 +11,7 @@ from fitline_models.inference.prediction import interval_bounds
 from fitline_models.model.record import FeatureSummary, Record
 from fitline_models.model.terms.features import CategoryFeature, Feature, NumberFeature
 from fitline_models.model.version import Fit, Points
-from fitline_models.reporting.profiles import Grid, Profile
+from fitline_models.reporting.profiles import Grid, WhatIf
 from fitline_models.reporting.shapes import shape_words, shaped_parts
 from fitline_models.reporting.wording import isolate
 from fitline_service.console.pictures.effects import describe_range, fits_one_picture, format_prediction
@@ -71,12 +71,12 @@ def by_effect(record: Record) -> list[FeatureSummary]:
 
 
 def prediction_layer(fit: Fit, grid: Grid, tone: Tone = "fit", label: str = "Prediction") -> Layer:
-    return Layer("diamonds" if grid.labels else "line", tone, label, grid.places, Profile.along(fit, grid))
+    return Layer("diamonds" if grid.labels else "line", tone, label, grid.places, WhatIf.along(fit, grid))
 
 
 def _sorted_by_effect(fit: Fit, grid: Grid) -> Grid:
     """Sorts a category's levels from the highest prediction down. Any other grid stays as it is."""
-    return grid.only(np.argsort(-Profile.along(fit, grid), kind="stable")) if grid.labels else grid
+    return grid.only(np.argsort(-WhatIf.along(fit, grid), kind="stable")) if grid.labels else grid
 
 
 def fitted_figure(fit: Fit) -> Figure | None:
@@ -95,7 +95,7 @@ def _curve(fit: Fit, feature: Feature) -> Figure:
     grid = _sorted_by_effect(fit, Grid.of(feature, 241))
     curve = prediction_layer(fit, grid)
     layers = [curve, *scatter_against(grid, fit.points)]
-    heights = Profile.along(fit, whole := Grid.of(feature, 241, most_levels=None))
+    heights = WhatIf.along(fit, whole := Grid.of(feature, 241, most_levels=None))
     shape = f" It {shape_words(whole, heights)}." if feature.name in shaped_parts(fit) else ""
     caption = f"The prediction runs {describe_range(fit, whole, heights)}.{shape}{grid.omission}{sample_note(fit)}"
     if bounds := _interval(fit, grid):
@@ -123,7 +123,7 @@ def _interval(fit: Fit, grid: Grid) -> tuple[Floats, Floats] | None:
 def _curves_by_group(fit: Fit, feature: Feature, category: CategoryFeature) -> Figure:
     grid, groups = _sorted_by_effect(fit, Grid.of(feature, most_levels=12)), Grid.of(category, most_levels=PALETTE_SIZE)
     width = 0.7 / len(groups.values) if grid.labels else 0.0
-    heights = Profile.across(fit, grid, groups).predictions.reshape(len(groups.values), -1)
+    heights = WhatIf.across(fit, grid, groups).predictions.reshape(len(groups.values), -1)
     layers = []
     for index, label in enumerate(groups.labels):
         shift = width * (index - (len(groups.values) - 1) / 2)
@@ -140,7 +140,7 @@ def _curves_by_group(fit: Fit, feature: Feature, category: CategoryFeature) -> F
 def _plane(fit: Fit, first: NumberFeature, second: NumberFeature) -> Figure:
     across, deep = Grid.of(first, _MESH_LINES), Grid.of(second, _MESH_LINES)
     x, y = (each.ravel() for each in np.meshgrid(across.values, deep.values))
-    z = Profile.across(fit, across, deep).predictions
+    z = WhatIf.across(fit, across, deep).predictions
     layers = [Layer("mesh", "fit", "Prediction", x, y, z)]
     if points := fit.points:
         layers += scatter(

@@ -12,7 +12,7 @@ from fitline_models.model.terms.expression import evaluate
 from fitline_models.model.terms.factors.factor import Factor
 from fitline_models.model.terms.features import NumberFeature
 from fitline_models.model.version import Fit, Step
-from fitline_models.reporting.profiles import Grid, Profile, in_own_units
+from fitline_models.reporting.profiles import Grid, WhatIf, in_own_units
 from fitline_models.reporting.shapes import shape_terms
 from fitline_models.reporting.training import update_rule
 from fitline_models.reporting.wording import number
@@ -94,7 +94,7 @@ def _readout(step: Step) -> str:
 def _fit_by_step(fit: Fit, weights: Floats, biases: Floats) -> Figure:
     straight = all(term.is_straight for term in fit.model.encoder.terms) and fit.model.link.is_identity
     grid = Grid.of(fit.model.features[0], 2 if straight else 41)
-    terms = Profile(fit, {grid.feature.name: grid.values}).raw_terms()
+    terms = WhatIf(fit, {grid.feature.name: grid.values}).raw_terms()
     frames = fit.model.in_target_units(weights @ terms.T + biases[:, None])
     final, points = prediction_layer(fit, grid, label="At this step"), scatter_against(grid, fit.points)
     heights = [final.y, *(each.y for each in points)]

@@ -14,7 +14,7 @@ from fitline_models.core.text import fold
 from fitline_models.model.stability import level_groups
 from fitline_models.model.terms.features import CategoryFeature, NumberFeature
 from fitline_models.model.version import Fit, Histogram
-from fitline_service.telemetry.drift.sampling import Sample
+from fitline_service.telemetry.drift.sampling import Subsample
 
 MISSING, BELOW, ABOVE = -3, -2, -1  # A number's last bins.
 GROUPED = "levels"  # The kind of an axis whose bins hold `level_groups`, and so name no label.
@@ -89,7 +89,7 @@ class Bins:
         """Names a version's bins. Once a backup is restored, its number alone may stand for other bins."""
         return f"{number}-{zlib.crc32(self.packed):08x}"
 
-    def count(self, blocks: Sequence[Sequence[Sample]]) -> list[Tally]:
+    def count(self, blocks: Sequence[Sequence[Subsample]]) -> list[Tally]:
         """Returns a tally for each block, from one pass over them all."""
         numbers, codes, predictions, stood_for, _ = zip(*(s for block in blocks for s in block), strict=True)
         reference, size = self._reference, int(self._starts[-1])

@@ -16,7 +16,7 @@ UNSAMPLED_ROWS = 400  # Of the earlier rows, this many are all counted. The nth 
 MIN_SAMPLE_ROWS = 32  # No draw is smaller, since counting this many costs about as much as drawing them.
 
 
-class Sample(NamedTuple):
+class Subsample(NamedTuple):
     """Holds some rows as the model read them, and their predictions."""
 
     numbers: Floats
@@ -30,8 +30,8 @@ class Sampler:
     """Keeps the latest rows, and a random sample of the earlier ones."""
 
     def __init__(self) -> None:
-        self.earlier: list[Sample] = []
-        self.latest: deque[Sample] = deque()
+        self.earlier: list[Subsample] = []
+        self.latest: deque[Subsample] = deque()
         self._small: list[bytearray] = []  # The numbers, predictions and codes of the small requests that wait.
         self._small_at = 0.0
         self.refused = self._small_rows = self._earlier_rows = self._latest_rows = 0
@@ -44,7 +44,7 @@ class Sampler:
             numbers, codes, predictions = numbers[kept], [each[kept] for each in codes], predictions[kept]
         if (rows := len(predictions)) > MIN_SAMPLE_ROWS:
             self.close_block()
-            self._keep(Sample(numbers, codes, predictions, rows, at))
+            self._keep(Subsample(numbers, codes, predictions, rows, at))
         elif rows:
             self._small = self._small or [bytearray() for _ in range(2 + len(codes))]
             for held, values in zip(self._small, (numbers, predictions, *codes), strict=True):
@@ -58,10 +58,10 @@ class Sampler:
         if rows := self._small_rows:
             numbers, predictions = map(np.frombuffer, self._small[:2])
             codes: list[Ints] = [np.frombuffer(each, np.int32) for each in self._small[2:]]
-            self._keep(Sample(numbers.reshape(rows, len(numbers) // rows), codes, predictions, rows, self._small_at))
+            self._keep(Subsample(numbers.reshape(rows, len(numbers) // rows), codes, predictions, rows, self._small_at))
             self._small, self._small_rows = [], 0
 
-    def _keep(self, sample: Sample) -> None:
+    def _keep(self, sample: Subsample) -> None:
         self.latest.append(sample if sample.rows <= MAX_SAMPLE_ROWS else _drawn(sample, MAX_SAMPLE_ROWS))
         self._latest_rows += sample.rows
         while self._latest_rows - (rows := self.latest[0].rows) >= LATEST_ROWS:
@@ -74,9 +74,9 @@ class Sampler:
                 self.earlier.append(_drawn(sample, max(MIN_SAMPLE_ROWS, rows * UNSAMPLED_ROWS // self._earlier_rows)))
 
 
-def _drawn(sample: Sample, count: int) -> Sample:
+def _drawn(sample: Subsample, count: int) -> Subsample:
     """Draws rows at random rather than at a stride, which could fall in step with a pattern in the request."""
     numbers, codes, predictions, rows, at = sample
     chosen = np.frombuffer(random.randbytes(8 * count), np.int64) % len(predictions)
     # Indexing, unlike `take`, does not first copy an array that is laid out by column.
-    return Sample(numbers[chosen], [each[chosen] for each in codes], predictions[chosen], rows, at)
+    return Subsample(numbers[chosen], [each[chosen] for each in codes], predictions[chosen], rows, at)
