@@ -52,7 +52,7 @@ class FitResult:
 
 def fit_spec(problem: Problem, spec: ModelSpec, recipe: Recipe, trace: Trace | None = None) -> FitResult:
     """Minimises the specification's objective with the recipe's optimizer."""
-    spec, trace = spec.on(problem.basis, problem.rows, recipe), trace or Trace()
+    spec, trace = spec.on(problem.basis, problem.rows, recipe), trace or Trace(is_read=False)
     objective = spec.objective.for_target_over(problem.basis.target.scale)
     effects = None
     if strengths := spec.random_strengths(problem.basis.encoder.features, recipe):

@@ -99,7 +99,8 @@ def fit_squared(problem: Problem, objective: Objective, trace: Trace) -> Solutio
     quadratic.record(z, trace)
     limit = min(MAX_STEPS, MAX_WORK // (1 + problem.hessian.cells))
     # Neighbouring stretches of a curve are so alike that a fit needs a step for each, at least.
-    if whitening.condition <= NEWTON_ABOVE if whitening else objective.ridge is None or limit >= len(z):
+    may_arrive = objective.ridge is None or (trace.is_read and limit >= len(z))
+    if whitening.condition <= NEWTON_ABOVE if whitening else may_arrive:
         rule, steps = quadratic.gradient_steps(z)
         z, arrived = quadratic.follow(islice(steps, limit), z, trace)
         rules.append(rule)

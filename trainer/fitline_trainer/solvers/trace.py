@@ -15,7 +15,8 @@ MAX_STEPS = 200
 class Trace:
     """Counts epochs, and keeps a bounded number: the first ones, then ever fewer, and the last."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_read: bool = True) -> None:
+        self.is_read = is_read  # If nobody reads the steps, a solver may go straight to the optimum.
         self.epoch = -1  # The first point recorded is the start.
         self.kept: list[tuple[int, float, Floats]] = []
         self._stride = 1
