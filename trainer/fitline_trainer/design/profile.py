@@ -40,11 +40,13 @@ class _Spans:
         mean, low, high = np.dot(weights / weights.sum(), numbers), numbers.min(axis=0), numbers.max(axis=0)
         missing = np.isnan(low)
         for index in np.flatnonzero(missing):
-            present = np.flatnonzero(~np.isnan(numbers[:, index]))
-            values, shares = numbers[:, index].take(present), weights.take(present)
+            values = numbers[:, index]
+            blank = np.flatnonzero(np.isnan(values))
+            shares, filled = weights.copy(), values.copy()
+            shares[blank] = filled[blank] = 0.0
             weight[index] = shares.sum()
-            mean[index] = np.dot(shares / weight[index], values)
-            low[index], high[index] = values.min(initial=np.inf), values.max(initial=-np.inf)
+            mean[index] = np.dot(shares / (weight[index] or 1.0), filled)
+            low[index], high[index] = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
         binary = (low >= 0) & (high <= 1)
         binary[binary] = ~((numbers[:, binary] > 0) & (numbers[:, binary] < 1)).any(axis=0)
         return _Spans(weight, mean, low, high, missing, binary)

@@ -53,12 +53,11 @@ def _count_segment(columns: Sequence[Column], schema: Schema, sample: bool, segm
     for column in columns:
         if column.kind == "category":
             texts = cells.texts(column.name).take(usable)
-            values, rows = texts.values, texts.counts()
+            batches.append(_sampled(pl.DataFrame({"value": texts.values, "rows": texts.counts()}), sample))
         else:
             numbers = cells.quantities(column)
-            found, rows = np.unique(numbers[usable & ~np.isnan(numbers)], return_counts=True)
-            values = pl.Series(found)
-        batches.append(_sampled(pl.DataFrame({"value": values, "rows": rows}), sample))
+            values = pl.DataFrame({"value": numbers[usable & ~np.isnan(numbers)]})
+            batches.append(_sampled(values, sample).group_by("value").agg(rows=pl.len().cast(pl.Int64)))
     return batches
 
 

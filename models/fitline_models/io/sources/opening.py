@@ -17,7 +17,6 @@ from fitline_models.io.formats.decoding import NotUtf8Error, as_utf8, detected_e
 from fitline_models.io.formats.delimited import head_of_delimited, open_delimited
 from fitline_models.io.formats.frames import open_frame
 from fitline_models.io.formats.json_records import open_json_lines, open_json_list
-from fitline_models.io.formats.workbook import head_of_workbook, open_workbook
 from fitline_models.io.sources.databases import open_query
 from fitline_models.io.sources.joining import Partition, joined, with_partitions
 from fitline_models.io.sources.source import Query, Source, Upload, blobs_of
@@ -69,6 +68,8 @@ def file_head(upload: Upload, recipe: Recipe, expected: Sequence[str] = (), rows
 
     def look(blob: Blob, form: Format, encoding: str) -> FileHead:
         if form == "workbook":
+            from fitline_models.io.formats.workbook import head_of_workbook
+
             return head_of_workbook(blob, recipe, expected, rows)
         return head_of_delimited(blob, recipe, expected, rows) if form == "text" else FileHead()
 
@@ -78,6 +79,8 @@ def file_head(upload: Upload, recipe: Recipe, expected: Sequence[str] = (), rows
 
 def _open(blob: Blob, form: Format, encoding: str, recipe: Recipe, expected: Sequence[str]) -> Table:
     if form == "workbook":
+        from fitline_models.io.formats.workbook import open_workbook  # Slow to import.
+
         return open_workbook(blob, recipe, expected)
     if form == "text":
         return replace(open_delimited(blob, recipe, expected), encoding=encoding)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-import polars as pl
 
 from fitline_models.core.arrays import Floats, Ints, Mask
 from fitline_models.core.errors import InputError, Remedy
@@ -44,7 +43,7 @@ class Dates:
     @staticmethod
     def of(number: int, block: Block) -> "Dates":
         blank = np.isnan(dates := block.rows.numbers[:, number])
-        distinct = pl.Series(dates[~blank]).unique().sort().to_numpy()
+        distinct = np.unique(dates[~blank])
         return Dates(distinct[-_LATEST_DATES:], distinct.min(initial=np.inf), int(blank.sum()))
 
     def __add__(self, other: "Dates") -> "Dates":
