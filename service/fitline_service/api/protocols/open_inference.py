@@ -111,7 +111,7 @@ blueprint = Blueprint("open_inference", __name__, url_prefix="/v2")
 described = partial(openapi.described, refusal=InferError)
 
 _MODEL, _VERSION = "/models/<name>", "/models/<name>/versions/<int:number>"
-_HEADER_LENGTH = "ModelCall-Header-Content-Length"
+_HEADER_LENGTH = "Inference-Header-Content-Length"
 _REQUEST = InferRequest()
 _BODY = {JSON: InferRequest, "application/octet-stream": None}
 

@@ -26,7 +26,7 @@ def post_binary(client, tensors, path=INFER, tail=b""):
     ]
     header = json.dumps({"inputs": inputs}).encode()
     body = header + b"".join(each[3] for each in tensors) + tail
-    return client.post(path, data=body, headers={"ModelCall-Header-Content-Length": str(len(header))})
+    return client.post(path, data=body, headers={"Inference-Header-Content-Length": str(len(header))})
 
 
 def output(reply):
@@ -123,7 +123,7 @@ def test_wrong_bytes(client, plane):
     assert "BYTES" in refusal(post_binary(client, [("a", [1], "BYTES", b"\xff\0\0\0a")]))
     assert "UTF-8" in refusal(post_binary(client, [("a", [1], "BYTES", b"\1\0\0\0\xff")]))
     for length in ("-1", "99", "x", ""):
-        assert "Length" in refusal(client.post(INFER, data="{}", headers={"ModelCall-Header-Content-Length": length}))
+        assert "Length" in refusal(client.post(INFER, data="{}", headers={"Inference-Header-Content-Length": length}))
 
 
 def test_a_model_with_categories_takes_no_matrix(client, homes):
