@@ -57,7 +57,8 @@ def test_200_promotions_and_rollbacks_under_load(lined, tmp_path):
             "-m",
             "locust",
             "-f",
-            Path(__file__).with_name("locustfile.py"),
+            Path(__file__).parents[1] / "locustfile.py",
+            "WithoutIds",
             "--headless",
         ]
         command += [

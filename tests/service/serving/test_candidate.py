@@ -146,8 +146,9 @@ def test_a_candidates_whole_life_under_load(store, tmp_path):
         ("PUT", "live", {"version": 4}),
     ]
     with serving(store, "--workers", "2") as server:
-        command = [sys.executable, "-m", "locust", "-f", Path(__file__).with_name("locustfile.py"), "--headless"]
-        command += ["-H", server.url, "-u", "8", "-r", "8", "-t", "240", "--csv", tmp_path / "load", "--only-summary"]
+        command = [sys.executable, "-m", "locust", "-f", Path(__file__).parents[1] / "locustfile.py", "WithIds"]
+        command += ["--headless", "-H", server.url, "-u", "8", "-r", "8", "-t", "240"]
+        command += ["--csv", tmp_path / "load", "--only-summary"]
         with subprocess.Popen(command, stdin=subprocess.PIPE) as load:
             eventually(lambda: "/predict" in server.log())
             for method, path, body in steps:
