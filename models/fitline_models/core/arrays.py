@@ -20,8 +20,14 @@ def all_true(mask: Mask) -> bool:
 
 def bottom_k(keys: Keys, count: int) -> Keys:
     """Returns the `count` least distinct keys, in rising order. Of hashes, they are a sample of the distinct values."""
-    for some in np.partition(keys, 2 * count)[: 2 * count] if len(keys) > 2 * count else keys, keys:
-        ordered = np.sort(some)
-        if len(distinct := ordered[np.append(True, ordered[1:] != ordered[:-1])]) >= count:
-            break
-    return np.asarray(distinct[:count])
+    if len(keys) > 2 * count:  # Unless keys repeat much, the least few are enough, and the rest need no sorting.
+        least = _distinct(np.partition(keys, 2 * count)[: 2 * count])
+        if len(least) >= count:
+            return least[:count]
+    return _distinct(keys)[:count]
+
+
+def _distinct(keys: Keys) -> Keys:
+    """Returns `np.unique(keys)` by sorting, which is quicker than the hash table that NumPy uses for integers."""
+    ordered = np.sort(keys)
+    return np.asarray(ordered[np.append(True, ordered[1:] != ordered[:-1])])

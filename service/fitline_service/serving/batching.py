@@ -12,7 +12,7 @@ from fitline_models.core.rows import Labels, Rows
 from fitline_models.inference.prediction import Prediction, Predictor
 
 
-class Cohort:
+class DynamicBatch:
     """Gathers rows until the first of them is asked for. Only the event loop may use it.
 
     It holds no predictor: the cycle would keep a replaced version in memory until a full garbage collection.

@@ -15,7 +15,7 @@ from fitline_models.inference.answers import OrAverage, OrSkip
 from fitline_models.inference.prediction import Prediction, PredictOptions, Predictor, Score
 from fitline_models.model.intervals.methods import student_t
 from fitline_models.model.version import Version
-from fitline_service.serving.batching import Cohort
+from fitline_service.serving.batching import DynamicBatch
 
 MAX_COLUMNS = 20_000
 MAX_VERSION = 999_999_999
@@ -40,7 +40,7 @@ class LoadedModel(Predictor):
         for feature in self.model.encoder.categories:
             feature.code_of(None)  # Indexes the labels now, and not in the first request.
         self.warmed_up: set[Hashable] = set()  # The kinds of request whose imports and caches are in place.
-        self._cohort: Cohort | None = None
+        self._batch: DynamicBatch | None = None
 
     @cached_property
     def plain_numbers(self) -> tuple[str, ...] | None:
@@ -55,12 +55,12 @@ class LoadedModel(Predictor):
         return 8 * sum(len(name.encode()) + 24 for name in self.model.encoder.parts)
 
     def batched(self, rows: Rows, asked: PredictOptions) -> Callable[[], Prediction] | None:
-        """Adds a single row with no options to the open cohort, and returns the function that predicts it."""
+        """Adds a single row with no options to the open batch, and returns the function that predicts it."""
         if len(rows) != 1 or asked != DEFAULT_OPTIONS:
             return None
-        if not (self._cohort and self._cohort.is_open):
-            self._cohort = Cohort()
-        return partial(self._cohort.predict, self, self._cohort.add(rows))
+        if not (self._batch and self._batch.is_open):
+            self._batch = DynamicBatch()
+        return partial(self._batch.predict, self, self._batch.add(rows))
 
     def work_for_a_row(self, asked: PredictOptions) -> int:
         """Estimates the multiplications that one row takes."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fitline_models.core.arrays import CELLS_IN_CACHE, Floats, Ints
+from fitline_models.core.arrays import Floats, Ints
 from fitline_models.model.terms.encoder import Encoder
 from fitline_models.model.terms.entries import Entries
 from fitline_models.model.terms.factors.factor import Factor
@@ -52,11 +52,7 @@ class TableColumns:
     def sparse(self, scaled: Floats, codes: Sequence[Ints]) -> Any:
         """Returns a CSR array of the columns, or with curves of the places that `mix` turns into columns."""
         if self.has_curves:
-            step = 1 + CELLS_IN_CACHE // (16 * self.cells_in_row)
-            spans = (slice(start, start + step) for start in range(0, len(scaled) or 1, step))
-            found = [self._entries.of_rows(scaled[some], [each[some] for each in codes]) for some in spans]
-            places, weights = map(np.concatenate, zip(*found, strict=True))
-            return _csr(places, weights, self._entries.size)
+            return _csr(*self._entries.of_rows(scaled, codes), self._entries.size)
         return self.by_column(scaled, codes)
 
     def by_column(self, scaled: Floats, codes: Sequence[Ints]) -> Any:

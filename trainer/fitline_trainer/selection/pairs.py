@@ -7,7 +7,6 @@ import numpy as np
 
 from fitline_models.core.arrays import Floats, Ints
 from fitline_models.model.terms.encoder import Encoder
-from fitline_models.model.terms.expression import evaluate
 from fitline_models.model.terms.features import Feature
 from fitline_models.model.terms.term import AnyFactor, Term
 from fitline_trainer.design.dataset import Block
@@ -23,16 +22,11 @@ class Pairs:
 
     def __init__(self, features: Sequence[Feature], sides: Sequence[AnyFactor], sample: Block, weights: Floats) -> None:
         self._sides, self._weights = sides, weights
-        encoder = Encoder(tuple(features), ())
-        codes, self._shapes = encoder.codes(sample.rows), np.zeros((len(sides), _SHAPES, len(weights)), np.float32)
+        encoder = Encoder(tuple(features), tuple(map(Term.of, sides)))
+        readings = [*encoder.scaled(sample.rows.numbers).T, *encoder.codes(sample.rows)]
+        self._shapes = np.zeros((len(sides), _SHAPES, len(weights)), np.float32)
         for shapes, side in zip(self._shapes, sides, strict=True):
-            place = encoder.places[side.feature]
-            if expression := side.expression(encoder.feature_of(side)):  # type: ignore[arg-type]
-                raw = sample.rows.numbers[:, place]
-                readings = evaluate(expression, np.nan_to_num(raw, nan=encoder.means[place]), raw)
-            else:
-                readings = codes[place]
-            found = _shapes(readings, side.use == "look_up")
+            found = _shapes(readings[encoder.reading_of[side]], side.use == "look_up")
             shapes[: len(found)] = found
         # Smooth shapes and common levels count for more.
         falls = np.array([0.5 if side.use == "look_up" else 1.0 for side in sides])

@@ -109,8 +109,6 @@ def _plain(value: Any, edit: Callable[[Any], Any]) -> Any:
         case None | str() | int() | float():
             return value
         case tuple() | list():
-            if all(type(each) is float for each in value) and math.isfinite(sum(value)):  # Most of a version is these.
-                return list(value)
             return [_plain(each, edit) for each in value]
         case frozenset():
             return {_TAG: "set", "value": _plain(sorted(value), edit)}
